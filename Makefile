@@ -1,0 +1,51 @@
+# A thin layer over Meson. Targets that need packages install them when run as root.
+PREFIX ?= /usr/local
+AS_OWNER = scripts/as-owner
+
+.PHONY: all sanitized test-programs demo test lint format bench install clean
+.NOTPARALLEL:
+
+all: build/build.ninja
+	@$(AS_OWNER) ninja -C build
+
+build/build.ninja:
+	@$(AS_OWNER) meson setup build || { echo 'Try: sudo scripts/install-packages build' >&2; exit 1; }
+
+build/sanitized/build.ninja:
+	@$(AS_OWNER) meson setup build/sanitized -Dtests=true -Db_sanitize=address,undefined \
+		-Db_lundef=false -Doptimization=1 -Dc_args=-fno-sanitize-recover=all
+
+sanitized: build/sanitized/build.ninja
+	@$(AS_OWNER) ninja -C build/sanitized
+
+test-programs:
+	@$(AS_OWNER) make -s -j$$(nproc) -C tests/programs OUT=../../build/programs
+
+packages-%:
+	@scripts/install-packages build $*
+
+demo: packages-demo all
+	@scripts/demo
+
+# TESTS='-k shapes' goes to pytest.
+test: packages-test all sanitized test-programs
+	@scripts/test $(TESTS)
+
+lint: packages-lint sanitized
+	@$(AS_OWNER) scripts/lint
+
+format: packages-lint
+	@$(AS_OWNER) scripts/lint --fix
+
+# BENCH='build storm' picks benchmarks.
+bench: packages-bench all
+	@/usr/bin/python3 -B bench/run.py $(BENCH)
+
+install: build/build.ninja
+	@$(AS_OWNER) meson configure build --prefix $(abspath $(PREFIX))
+	@$(AS_OWNER) ninja -C build
+	@meson install -C build --no-rebuild
+	@chown --reference=build build/meson-logs/install-log.txt
+
+clean:
+	rm -rf build node_modules

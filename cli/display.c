@@ -1,0 +1,124 @@
+#include "display.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+// Three significant digits.
+static struct figure with_unit(double value, const char *unit)
+{
+	struct figure figure;
+	double size = value < 0 ? -value : value;
+	int decimals = !size || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+	snprintf(figure.text, sizeof(figure.text), "%.*f %s", decimals, value, unit);
+	return figure;
+}
+
+struct figure display_duration(int64_t nanoseconds)
+{
+	int64_t seconds = nanoseconds / SECOND;
+	struct figure figure;
+	if (seconds >= 3600)
+		snprintf(figure.text, sizeof(figure.text), "%" PRId64 "h%02" PRId64 "m",
+			 seconds / 3600, seconds / 60 % 60);
+	else if (seconds >= 100)
+		snprintf(figure.text, sizeof(figure.text), "%" PRId64 "m%02" PRId64 "s",
+			 seconds / 60, seconds % 60);
+	else if (seconds)
+		figure = with_unit((double)nanoseconds / SECOND, "s");
+	else
+		figure = with_unit((double)nanoseconds / MILLISECOND, "ms");
+	return figure;
+}
+
+struct figure display_bytes(int64_t bytes)
+{
+	static const char *const units[] = { "kB", "MB", "GB", "TB" };
+	double value = (double)bytes / 1000;
+	size_t unit = 0;
+	for (; value >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+		value /= 1000;
+	return with_unit(value, units[unit]);
+}
+
+struct figure display_count(uint64_t count)
+{
+	struct figure figure = { 0 };
+	char digits[24], *out = figure.text;
+	int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+	for (int i = 0; i < length; i++) {
+		if (i && (length - i) % 3 == 0)
+			*out++ = ',';
+		*out++ = digits[i];
+	}
+	return figure;
+}
+
+struct figure display_percent(double part, double whole)
+{
+	struct figure figure = { "100%" };
+	double percent = whole > 0 ? 100 * part / whole : 0;
+	if (percent < 100)
+		snprintf(figure.text, sizeof(figure.text), "%.1f%%",
+			 percent > 99.9 ? 99.9 : percent);
+	return figure;
+}
+
+// The bytes that the first `characters` of UTF-8 text take.
+static size_t bytes_of(const char *text, size_t characters)
+{
+	size_t size = 0;
+	for (; text[size]; size++)
+		if ((text[size] & 0xc0) != 0x80 && characters-- == 0)
+			break;
+	return size;
+}
+
+char *display_shortened(const char *text, unsigned width)
+{
+	if (!text[bytes_of(text, width)])
+		return string_copy(text);
+	const char *tail = text + strlen(text);
+	for (unsigned kept = 0; kept < width / 2 && tail > text;)
+		kept += (*--tail & 0xc0) != 0x80;
+	return string_format("%.*s…%s", (int)bytes_of(text, (width - 1) / 2), text, tail);
+}
+
+__attribute__((format(printf, 2, 0))) static void print_line(bool is_bold, const char *format,
+							     va_list arguments)
+{
+	OWNED(free) char *raw = NULL;
+	if (vasprintf(&raw, format, arguments) < 0)
+		abort();
+	OWNED(free) char *line = text_printable(raw);
+
+	struct winsize window;
+	bool is_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0;
+	bool is_cut = is_terminal && window.ws_col && line[bytes_of(line, window.ws_col)];
+	if (is_cut)
+		line[bytes_of(line, window.ws_col - 1U)] = '\0';
+	is_bold &= is_terminal && !getenv("NO_COLOR");
+	printf("%s%s%s%s\n", is_bold ? "\033[1m" : "", line, is_cut ? "…" : "",
+	       is_bold ? "\033[0m" : "");
+}
+
+void display_line(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	print_line(false, format, arguments);
+	va_end(arguments);
+}
+
+void display_heading(const char *format, ...)
+{
+	putchar('\n');
+	va_list arguments;
+	va_start(arguments, format);
+	print_line(true, format, arguments);
+	va_end(arguments);
+}

@@ -1,0 +1,101 @@
+#include <errno.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "export/export.h"
+#include "options.h"
+#include "output.h"
+
+static const struct format {
+	const char *name;
+	struct ember_error *(*write)(const struct profile *profile, FILE *out);
+	bool is_binary;
+	const char *extensions[4];
+} formats[] = {
+#define X(name, is_binary, ...) { #name, export_##name, is_binary, { __VA_ARGS__ } },
+	EXPORT_FORMATS(X)
+#undef X
+};
+
+#define X(name, ...) "|" #name
+static const char *const format_names = &EXPORT_FORMATS(X)[1];
+#undef X
+
+static const char *parse_format(const char *text, void *target)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (strcasecmp(text, formats[i].name) == 0) {
+			*(const struct format **)target = &formats[i];
+			return NULL;
+		}
+	}
+	return format_names;
+}
+
+static const char *parse_metric(const char *text, void *target)
+{
+	(void)target;
+	return strcasecmp(text, "cpu") == 0 ? NULL : "cpu, the only metric there is";
+}
+
+static const struct format *format_of_path(const char *path)
+{
+	size_t length = strlen(path);
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		for (const char *const *end = formats[i].extensions; *end; end++)
+			if (length >= strlen(*end) &&
+			    strcasecmp(path + length - strlen(*end), *end) == 0)
+				return &formats[i];
+	return NULL;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static struct ember_error *export(const char *path, const struct format *format,
+				  const char *out_path)
+{
+	if (out_path && is_same_file(path, out_path))
+		return error_new(EINVAL, "%s is the recording itself; give -o another name",
+				 out_path);
+
+	OWNED(reader_close) struct reader *reader = NULL;
+	OWNED(profile_destroy) struct profile *profile = NULL;
+	TRY(reader_open(path, &reader));
+	TRY(profile_load(reader, NULL, &profile));
+	if (!profile->samples)
+		say("there are no samples to export");
+
+	FILE *out;
+	TRY(output_open(out_path, sudo_user(), 0666, &out));
+	OWNED(ember_error_destroy) struct ember_error *error = format->write(profile, out);
+	TRY(output_close(out, out_path));
+	return TAKE(error);
+}
+
+int command_export(const struct command *command, int argc, char **argv)
+{
+	const struct format *format = NULL;
+	const char *out_path = NULL;
+	const struct option_spec specs[] = {
+		{ 'f', "format", "FORMAT", parse_format, &format, format_names },
+		{ 'o', "output", "OUT", parse_string, &out_path,
+		  "where to write; its extension can give the format" },
+		{ 0, "metric", "METRIC", parse_metric, NULL, "what to count (cpu)" },
+		{ 0 },
+	};
+	char **operands = options_parse(command, specs, argc, argv);
+	options_expect(command, operands, 0, 1);
+
+	format = format ?: out_path ? format_of_path(out_path) : NULL;
+	if (!format)
+		command_misused(command, "choose a format with --format %s", format_names);
+	if (format->is_binary && !out_path && isatty(STDOUT_FILENO))
+		command_misused(command, "%s is not text; give -o FILE", format->name);
+	return command_status(command, export(operands[0] ?: DEFAULT_RECORDING, format, out_path));
+}

@@ -1,0 +1,103 @@
+#include <errno.h>
+#include <stdarg.h>
+#include <strings.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "commands.h"
+
+static const struct command commands[] = {
+#define X(name, takes_scope, operands, summary) \
+	{ #name, takes_scope, operands, summary, command_##name },
+	COMMANDS(X)
+#undef X
+};
+
+__attribute__((format(printf, 2, 0))) static void say_with(const char *ending, const char *format,
+							   va_list arguments)
+{
+	OWNED(free) char *message = NULL;
+	if (vasprintf(&message, format, arguments) < 0)
+		abort();
+	OWNED(free) char *printable = text_printable(message);
+	fprintf(stderr, "emberline: %s%s\n", printable, ending);
+}
+
+void say(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	say_with("", format, arguments);
+	va_end(arguments);
+}
+
+int command_status(const struct command *command, struct ember_error *error)
+{
+	if (!error)
+		return EXIT_SUCCESS;
+	say("%s", ember_error_message(error));
+	ember_error_destroy(error);
+	return command->takes_scope ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+}
+
+void command_misused(const struct command *command, const char *format, ...)
+{
+	char ending[64];
+	snprintf(ending, sizeof(ending), "; see emberline %s --help", command->name);
+	va_list arguments;
+	va_start(arguments, format);
+	say_with(ending, format, arguments);
+	va_end(arguments);
+	exit(command->takes_scope ? EXIT_OWN_FAILURE : EXIT_USAGE);
+}
+
+static void print_help(FILE *out)
+{
+	fputs("Usage: emberline COMMAND [OPTIONS]\n\n"
+	      "A profiler for which no process is too short.\n\n",
+	      out);
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
+	fputs("\nFor example:\n"
+	      "  sudo emberline record -- make -j2\n"
+	      "  emberline report\n"
+	      "  emberline export -o flames.svg\n\n"
+	      "emberline COMMAND --help lists a command's options.\n",
+	      out);
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	int status = command->run(command, argc, argv);
+	if (!status && !command->takes_scope && (fflush(stdout) != 0 || ferror(stdout)))
+		return command_status(command, error_errno("cannot write the output"));
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
+		printf("emberline %s\n", ember_version());
+		return EXIT_SUCCESS;
+	}
+
+	bool wants_help = strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
+			  strcmp(argv[1], "-h") == 0;
+	if (wants_help && argc == 2) {
+		print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+
+	const char *name = argv[wants_help ? 2 : 1];
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		if (strcasecmp(name, commands[i].name) == 0)
+			return wants_help
+				       ? run(&commands[i], 2, (char *[]){ argv[2], "--help", NULL })
+				       : run(&commands[i], argc - 1, argv + 1);
+	say("there is no command '%s'; see emberline --help", name);
+	return EXIT_USAGE;
+}

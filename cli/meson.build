@@ -1,0 +1,18 @@
+cli_includes = include_directories('.')
+cli_values = files('values.c')
+cli_sources = cli_values + files(
+  'display.c',
+  'export.c',
+  'inspect.c',
+  'losses.c',
+  'main.c',
+  'options.c',
+  'output.c',
+  'query.c',
+  'record.c',
+  'report/json.c',
+  'report/report.c',
+  'report/samples.c',
+  'report/summary.c',
+  'session.c',
+)

@@ -1,0 +1,33 @@
+// Parses a command line from a table, which also gives --help.
+#pragma once
+
+#include <stdint.h>
+
+#include "commands.h"
+
+// Stores the value at `target` and returns NULL, or returns what was expected instead.
+typedef const char *value_parser(const char *text, void *target);
+
+value_parser parse_string; // const char *
+value_parser parse_count; // uint64_t, at least 1
+value_parser parse_size; // uint64_t bytes: 4096, 64K, 16M, 1G
+value_parser parse_duration; // int64_t nanoseconds, more than 0: 500ms, 10s, 5m, 1h, 1.5
+value_parser parse_time; // the same, or 0
+value_parser parse_pids; // adds to an array of pid_t: 1,2,3
+
+struct option_spec {
+	char letter; // or 0
+	const char *name;
+	const char *value_name; // NULL for a flag, whose target is a bool
+	value_parser *parse;
+	void *target;
+	const char *help;
+};
+
+// Parses the options of a table that ends with an empty item. Returns the operands, which end with
+// NULL. Exits after --help or a mistake.
+char **options_parse(const struct command *command, const struct option_spec *specs, int argc,
+		     char **argv);
+
+// Exits unless there are from `least` to `most` operands.
+void options_expect(const struct command *command, char **operands, size_t least, size_t most);

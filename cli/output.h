@@ -1,0 +1,16 @@
+// Files that a command writes on the user's behalf.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+// Who called sudo, as a number, or NULL.
+const char *sudo_user(void);
+
+// Opens `path` with the rights of the named user (or for NULL, our own), so that sudo cannot be
+// used to overwrite what its caller may not. Gives standard output for NULL and "-".
+struct ember_error *output_open(const char *path, const char *user_name, mode_t mode, FILE **ret);
+
+// Closes `out`, and reports any write that failed.
+struct ember_error *output_close(FILE *out, const char *path);

@@ -1,0 +1,200 @@
+#include <inttypes.h>
+#include <strings.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "losses.h"
+#include "session.h"
+#include "unwind/outcome.h"
+
+// Work that takes less than this shows no progress.
+#define PROGRESS_DELAY (300 * MILLISECOND)
+
+struct recording {
+	const char *path;
+	struct scope scope;
+	struct ember_recorder *recorder;
+	struct session *session;
+	int64_t phase_start_ns, progress_ns;
+	bool was_cut_short;
+};
+
+static uint64_t counter(const void *context, const char *name)
+{
+	const struct recording *recording = context;
+	return ember_recorder_counter(recording->recorder, name);
+}
+
+static bool is_progress_due(struct recording *recording)
+{
+	int64_t now = monotonic_ns();
+	if (now - recording->phase_start_ns < PROGRESS_DELAY ||
+	    now - recording->progress_ns < PROGRESS_DELAY / 3)
+		return false;
+	recording->progress_ns = now;
+	return true;
+}
+
+// Replaces the terminal's current line. Consumes `line`.
+static void show_progress(char *line)
+{
+	struct winsize window;
+	OWNED(free) char *printable = text_printable(line);
+	if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0)
+		fprintf(stderr, "\r%.*s\033[K", (window.ws_col ?: 80) - 1, printable);
+	free(line);
+}
+
+static void clear_progress(struct recording *recording)
+{
+	if (recording->progress_ns)
+		show_progress(string_copy(""));
+	recording->progress_ns = 0;
+}
+
+static struct ember_error *start(void *context, int *ret_fd)
+{
+	struct recording *recording = context;
+	TRY(ember_recorder_create(recording->path, &recording->scope.options,
+				  &recording->recorder));
+	*ret_fd = ember_recorder_fd(recording->recorder);
+	recording->phase_start_ns = monotonic_ns();
+	if (!recording->scope.command)
+		say("recording to %s; Ctrl-C stops", recording->path);
+	return NULL;
+}
+
+static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
+{
+	struct recording *recording = context;
+	return ember_recorder_run(recording->recorder, argv, ret);
+}
+
+static struct ember_error *poll_recorder(void *context, bool *is_done)
+{
+	struct recording *recording = context;
+	struct ember_error *error = ember_recorder_poll(recording->recorder, 0);
+	if (error) {
+		clear_progress(recording);
+		return error_wrap(error, "recording has stopped, keeping what was saved");
+	}
+	// A command has the terminal to itself, and its end is noticed by waiting for it.
+	if (recording->scope.command)
+		return NULL;
+
+	*is_done = ember_recorder_targets_exited(recording->recorder);
+	if (is_progress_due(recording))
+		show_progress(string_format("%" PRId64 " s, %" PRIu64 " samples, %" PRIu64 " execs",
+					    (monotonic_ns() - recording->phase_start_ns) / SECOND,
+					    counter(recording, "samples.total"),
+					    counter(recording, "events.exec")));
+	return NULL;
+}
+
+static bool on_progress(void *context, const char *path, size_t done, size_t total)
+{
+	struct recording *recording = context;
+	// The Ctrl-C that ended the recording may arrive twice, from the terminal and from sudo.
+	bool is_interrupted = session_is_interrupted(recording->session);
+	if (is_interrupted && monotonic_ns() - recording->phase_start_ns > PROGRESS_DELAY)
+		recording->was_cut_short = true;
+	if (is_progress_due(recording))
+		show_progress(string_format("reading debug information (Ctrl-C skips) %zu/%zu: %s",
+					    done + 1, total, path));
+	return !recording->was_cut_short;
+}
+
+static void print_samples(const struct recording *recording, FILE *line)
+{
+	static const char *const outcomes[] = {
+#define X(constant, name, advice) [constant] = "walks." name,
+		WALK_OUTCOMES(X)
+#undef X
+	};
+	fprintf(line,
+		"%" PRIu64 " samples: %" PRIu64 " complete, %" PRIu64 " kernel only, %" PRIu64
+		" incomplete",
+		counter(recording, "samples.total"), counter(recording, "samples.complete"),
+		counter(recording, "samples.kernel_only"),
+		counter(recording, "samples.incomplete"));
+
+	bool is_first = true;
+	for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
+		uint64_t count = counter(recording, outcomes[i]);
+		if (count && i != WALK_COMPLETE && i != WALK_KERNEL_ONLY) {
+			fprintf(line, "%s%" PRIu64 " %s", is_first ? " (" : ", ", count,
+				strchr(outcomes[i], '.') + 1);
+			is_first = false;
+		}
+	}
+	fputs(is_first ? "; " : "); ", line);
+}
+
+static void print_summary(const struct recording *recording)
+{
+	char samples[1024] = "";
+	FILE *line = recording->scope.options.no_samples ? NULL
+							 : fmemopen(samples, sizeof(samples), "w");
+	if (line) {
+		print_samples(recording, line);
+		fclose(line);
+	}
+	OWNED(free) char *losses = losses_describe(counter, recording);
+	say("%s%" PRIu64 " execs; %s; wrote %s%s", samples, counter(recording, "events.exec"),
+	    losses, recording->path,
+	    recording->was_cut_short ? ", without all of its lines and inlined calls" : "");
+}
+
+static struct ember_error *finish(void *context, struct session *session)
+{
+	struct recording *recording = context;
+	recording->session = session;
+	recording->phase_start_ns = monotonic_ns();
+	struct ember_error *error =
+		ember_recorder_finish(recording->recorder, on_progress, recording);
+	clear_progress(recording);
+	TRY(error);
+	print_summary(recording);
+	return NULL;
+}
+
+static void release(void *context)
+{
+	struct recording *recording = context;
+	ember_recorder_destroy(TAKE(recording->recorder));
+	scope_deinit(&recording->scope);
+}
+
+static const char *parse_event(const char *text, void *target)
+{
+	(void)target;
+	return strcasecmp(text, "cpu-clock") == 0 ? NULL : "cpu-clock, the only event there is";
+}
+
+int command_record(const struct command *command, int argc, char **argv)
+{
+	struct recording recording = { .path = DEFAULT_RECORDING };
+	struct ember_capture_options *options = &recording.scope.options;
+	const struct option_spec specs[] = {
+		{ 'o', "output", "FILE", parse_string, &recording.path,
+		  "the recording (" DEFAULT_RECORDING ")" },
+		{ 'F', "frequency", "HZ", parse_count, &options->frequency,
+		  "samples a second on each CPU (999)" },
+		{ 'e', "event", "EVENT", parse_event, NULL, "what to sample (cpu-clock)" },
+		{ 0, "no-samples", NULL, NULL, &options->no_samples,
+		  "record only the lifecycle of processes" },
+		{ 0, "table-memory", "SIZE", parse_size, &options->table_memory,
+		  "the budget for unwind tables (16M)" },
+		SCOPE_OPTIONS(recording.scope),
+		{ 0 },
+	};
+	scope_finish(&recording.scope, command, options_parse(command, specs, argc, argv));
+	if (strcmp(recording.path, "-") == 0)
+		command_misused(command,
+				"a recording is a database, and cannot go to standard output");
+	return session_run(
+		command, &recording.scope,
+		&(struct consumer){ &recording, start, run, poll_recorder, finish, release });
+}

@@ -1,0 +1,62 @@
+// The head of the report: what was recorded, and how far it can be trusted.
+#include "base/memory.h"
+#include "display.h"
+#include "losses.h"
+#include "report/report.h"
+
+static uint64_t counter(const void *reader, const char *name)
+{
+	return (uint64_t)reader_counter(reader, name);
+}
+
+static void print_stack_quality(const struct profile *profile)
+{
+	uint64_t complete = profile_count(profile, STACK_COMPLETE),
+		 incomplete = profile_count(profile, STACK_INCOMPLETE);
+	display_line(
+		"%s samples at %s Hz: %s of stacks complete, %s incomplete, %s kernel only; %s unwound in the kernel",
+		display_count(profile->samples).text,
+		display_count((uint64_t)profile->frequency).text,
+		display_percent((double)complete, (double)(complete + incomplete)).text,
+		display_count(incomplete).text,
+		display_count(profile_count(profile, STACK_KERNEL_ONLY)).text,
+		display_percent((double)profile->in_kernel, (double)profile->samples).text);
+	array_each(outcome, profile->outcomes)
+		if (outcome->class == STACK_INCOMPLETE && outcome->samples)
+			display_line("  %s %s: %s", display_count(outcome->samples).text,
+				     outcome->name, outcome->advice);
+}
+
+static void print_problems(const struct report *report)
+{
+	enum {
+		SHOWN_PROBLEMS = 3
+	};
+	size_t count = 0;
+	array_each(object, report->profile->objects)
+		if (*object->problem && count++ < SHOWN_PROBLEMS)
+			display_line("  %s: %s", object->path, object->problem);
+	if (count > SHOWN_PROBLEMS)
+		display_line("  and %zu more: see the objects view", count - SHOWN_PROBLEMS);
+	if (reader_info(report->reader, "warning"))
+		display_line("  %s", reader_info(report->reader, "warning"));
+}
+
+void report_print_summary(const struct report *report)
+{
+	const struct profile *profile = report->profile;
+	OWNED(free) char *title = display_shortened(profile->title, 200);
+	OWNED(free) char *losses = losses_describe(counter, report->reader);
+	display_line("%s", title);
+	display_line("%s on %s CPUs; %s", display_duration(profile->duration_ns).text,
+		     reader_info(report->reader, "cpus") ?: "?", losses);
+	if (!reader_info_number(report->reader, "finished"))
+		display_line(
+			"This recording was cut short or is still being made, so it has no lines or inlined calls.");
+
+	if (profile->samples)
+		print_stack_quality(profile);
+	else if (profile->frequency)
+		display_line("No samples: too little CPU time was used. A higher -F takes more.");
+	print_problems(report);
+}

@@ -1,0 +1,145 @@
+#include "session.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "output.h"
+
+struct session {
+	int signal_fd;
+	pid_t child; // 0 unless the command is running
+	int child_status;
+	unsigned forwarded;
+};
+
+void scope_finish(struct scope *scope, const struct command *command, char **operands)
+{
+	struct ember_capture_options *options = &scope->options;
+	options->size = sizeof(*options);
+	options->pids = scope->pids;
+	options->pid_count = arrlenu(scope->pids);
+	options->user = options->user ?: sudo_user();
+	scope->command = operands[0] ? operands : NULL;
+
+	int kinds = !!scope->pids + !!options->cgroup + options->all_processes;
+	if (kinds > 1)
+		command_misused(command, "give only one of -p, --cgroup and -a");
+	if (!kinds && !scope->command)
+		command_misused(command, "say what to %s: -- COMMAND, -p PID, --cgroup PATH or -a",
+				command->name);
+}
+
+void scope_deinit(struct scope *scope)
+{
+	arrfree(scope->pids);
+}
+
+// Signals are blocked rather than handled or ignored, so that the command inherits nothing.
+static struct ember_error *catch_signals(struct session *session)
+{
+	static const int stops[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGCHLD);
+	signal(SIGCHLD, SIG_DFL);
+	for (size_t i = 0; i < COUNT_OF(stops); i++) {
+		// nohup means it. A shell ignores the others for any job that it starts with &.
+		struct sigaction action;
+		sigaction(stops[i], NULL, &action);
+		if (stops[i] != SIGHUP || action.sa_handler != SIG_IGN)
+			sigaddset(&set, stops[i]);
+	}
+	session->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+
+	// These two become errors of the write that raised them.
+	sigaddset(&set, SIGPIPE);
+	sigaddset(&set, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	return session->signal_fd < 0 ? error_errno("cannot wait for signals") : NULL;
+}
+
+// While a command runs, signals are its business: the terminal has sent it Ctrl-C already, and what
+// another process sent to us alone is passed on.
+bool session_is_interrupted(struct session *session)
+{
+	bool is_interrupted = false;
+	struct signalfd_siginfo signal;
+	while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
+		if (signal.ssi_signo == SIGCHLD)
+			continue;
+		if (!session->child) {
+			is_interrupted = true;
+		} else if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP) {
+			kill(session->child, (int)signal.ssi_signo);
+			// One that takes no notice must not keep the recording from being finished.
+			is_interrupted |= ++session->forwarded > 1;
+		}
+	}
+	return is_interrupted;
+}
+
+static bool reap_child(struct session *session)
+{
+	int status;
+	if (!session->child || waitpid(session->child, &status, WNOHANG) <= 0)
+		return false;
+	session->child = 0;
+	session->child_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	return true;
+}
+
+static struct ember_error *capture(struct session *session, const struct scope *scope,
+				   const struct consumer *consumer, int fd)
+{
+	int64_t deadline = scope->duration_ns ? monotonic_ns() + scope->duration_ns : INT64_MAX;
+	for (;;) {
+		bool is_done = false;
+		TRY(consumer->poll(consumer->context, &is_done));
+		int64_t left = deadline - monotonic_ns();
+		if (session_is_interrupted(session) || reap_child(session) || is_done || left <= 0)
+			return consumer->finish(consumer->context, session);
+
+		struct pollfd waits[] = { { fd, POLLIN, 0 }, { session->signal_fd, POLLIN, 0 } };
+		ppoll(waits, COUNT_OF(waits), &(struct timespec){ left / SECOND, left % SECOND },
+		      NULL);
+	}
+}
+
+static void wait_for_child(struct session *session)
+{
+	while (session->child && !reap_child(session)) {
+		poll(&(struct pollfd){ session->signal_fd, POLLIN, 0 }, 1, -1);
+		session_is_interrupted(session);
+	}
+}
+
+int session_run(const struct command *command, const struct scope *scope,
+		const struct consumer *consumer)
+{
+	struct session session = { 0 };
+	int fd = -1,
+	    status = command_status(command, catch_signals(&session)
+						     ?: consumer->start(consumer->context, &fd));
+
+	if (!status && scope->command) {
+		struct ember_error *error =
+			consumer->run(consumer->context, scope->command, &session.child);
+		if (error)
+			status = ember_error_code(error) == ENOENT ? EXIT_NOT_FOUND
+								   : EXIT_CANNOT_EXECUTE;
+		command_status(command, error);
+	}
+	if (!status)
+		status = command_status(command, capture(&session, scope, consumer, fd));
+
+	consumer->release(consumer->context);
+	wait_for_child(&session);
+	close_fd(&session.signal_fd);
+	return status ?: session.child_status;
+}

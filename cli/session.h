@@ -1,0 +1,51 @@
+// What the commands that take a scope share: its options, running the command, signals, and when to
+// stop.
+#pragma once
+
+#include "options.h"
+
+struct scope {
+	struct ember_capture_options options;
+	pid_t *pids; // array
+	int64_t duration_ns;
+	char **command; // NULL if there is none
+};
+
+// clang-format off
+#define SCOPE_OPTIONS(scope) \
+	{ 'p', "pid", "PID[,PID]...", parse_pids, &(scope).pids, "these processes, with their threads and descendants" }, \
+	{ 0, "cgroup", "PATH", parse_string, &(scope).options.cgroup, "a version 2 cgroup and those below it" }, \
+	{ 'a', "all", NULL, NULL, &(scope).options.all_processes, "every process" }, \
+	{ 'd', "duration", "DURATION", parse_duration, &(scope).duration_ns, "stop after this long, such as 500ms, 10s or 5m" }, \
+	{ 0, "user", "USER", parse_string, &(scope).options.user, "who runs the command and owns the output (who called sudo)" }, \
+	{ 0, "env", NULL, NULL, &(scope).options.environment, "include each environment, which may hold secrets" }, \
+	{ 0, "no-args", NULL, NULL, &(scope).options.no_arguments, "leave arguments out" }, \
+	{ 0, "no-failed-execs", NULL, NULL, &(scope).options.no_failed_execs, "do not watch system calls for execs that fail" }, \
+	{ 0, "ring-size", "SIZE", parse_size, &(scope).options.ring_size, "the buffer between the kernel and emberline (8M)" }
+// clang-format on
+
+// Completes the scope from the operands, and exits if it is missing or contradicts itself.
+void scope_finish(struct scope *scope, const struct command *command, char **operands);
+void scope_deinit(struct scope *scope);
+
+struct session;
+
+// Something that captures. Each function gets `context` first.
+struct consumer {
+	void *context;
+	struct ember_error *(*start)(void *context, int *ret_fd);
+	struct ember_error *(*run)(void *context, char *const argv[], pid_t *ret);
+	// Does the work that is ready. Sets `*is_done` if there is nothing more to wait for.
+	struct ember_error *(*poll)(void *context, bool *is_done);
+	struct ember_error *(*finish)(void *context, struct session *session);
+	// Called however the capture ended, before waiting for a command that still runs.
+	void (*release)(void *context);
+};
+
+// Captures until the command, the duration, the processes or the user ends it. Returns the exit
+// status.
+int session_run(const struct command *command, const struct scope *scope,
+		const struct consumer *consumer);
+
+// Whether a signal to stop has come since the last call.
+bool session_is_interrupted(struct session *session);

@@ -1,0 +1,99 @@
+// libemberline: records which processes ran and where their CPU time went.
+//
+// A function that can fail returns NULL, or an error that the caller destroys. The library never
+// prints or installs signal handlers. It aborts only if memory runs out. Use each object from one
+// thread at a time.
+#ifndef EMBERLINE_H
+#define EMBERLINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+// The library's version, such as "0.1.0".
+const char *ember_version(void);
+
+struct ember_error;
+
+// One line that names the cause and, where there is one, the cure.
+const char *ember_error_message(const struct ember_error *error);
+// The nearest errno value.
+int ember_error_code(const struct ember_error *error);
+// Accepts NULL, as every destructor here does.
+void ember_error_destroy(struct ember_error *error);
+
+// What to capture. Zero the structure and set `size` to its size; zero means the default.
+struct ember_capture_options {
+	size_t size;
+
+	// Processes to record, besides any command that is run. At most one kind may be given.
+	const pid_t *pids; // with their threads and descendants
+	size_t pid_count;
+	const char *cgroup; // the directory of a version 2 cgroup, which includes those below it
+	bool all_processes;
+
+	bool no_samples; // record only the lifecycle of processes
+	bool no_arguments;
+	bool no_failed_execs; // watching for them costs every system call a little
+	bool environment; // record it at each exec; it often holds secrets
+
+	// A name or number. Commands run as this user, and files are written with this user's
+	// rights.
+	const char *user;
+
+	uint64_t frequency; // samples a second on each CPU; 999
+	uint64_t table_memory; // bytes for unwind tables; 16 MiB
+	uint64_t ring_size; // bytes on their way from the kernel; 8 MiB, more on large machines
+};
+
+struct ember_recorder;
+
+// Begins to capture for a recording at `path`. A file that is already there is replaced only by
+// the first ember_recorder_poll() or ember_recorder_finish(). Raises the soft limit on open files.
+struct ember_error *ember_recorder_create(const char *path,
+					  const struct ember_capture_options *options,
+					  struct ember_recorder **ret);
+
+// Starts a command, searching PATH, and records it and its descendants. `argv` ends with NULL. The
+// command is the caller's child to wait for, and does not depend on the recorder in any way. If it
+// cannot be executed, the error's code is exec's errno.
+struct ember_error *ember_recorder_run(struct ember_recorder *recorder, char *const argv[],
+				       pid_t *ret);
+
+// A descriptor that is readable when ember_recorder_poll() has work to do.
+int ember_recorder_fd(const struct ember_recorder *recorder);
+
+// Waits up to `timeout_ms` for work and does it. Commits the recording about once a second. After
+// an error, the file holds what was last committed.
+struct ember_error *ember_recorder_poll(struct ember_recorder *recorder, int timeout_ms);
+
+// Whether every process that was given in `pids` or run has exited.
+bool ember_recorder_targets_exited(const struct ember_recorder *recorder);
+
+// Is told of each file whose debug information is being read or fetched. Returning false skips the
+// rest, which leaves frames with function names but without lines and inlined calls.
+typedef bool ember_progress_callback(void *context, const char *path, size_t done, size_t total);
+
+// Stops capturing, adds lines and inlined calls, and closes the recording. `progress` may be NULL.
+struct ember_error *ember_recorder_finish(struct ember_recorder *recorder,
+					  ember_progress_callback *progress, void *context);
+
+// A counter as of the last commit, such as "samples.total" or "samples.lost"; 0 if it is unknown.
+uint64_t ember_recorder_counter(const struct ember_recorder *recorder, const char *name);
+
+void ember_recorder_destroy(struct ember_recorder *recorder);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,54 @@
+project(
+  'emberline',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+arch = host_machine.cpu_family()
+if not import('fs').exists('src/unwind/arch_' + arch + '.h')
+  error('emberline has not been ported to ' + arch)
+endif
+
+arch_args = ['-DARCH_FILE=arch_' + arch + '.h', '-include', meson.project_source_root() / 'src/base/arch.h']
+add_project_arguments(
+  arch_args,
+  '-D_GNU_SOURCE',
+  '-DEMBERLINE_VERSION="@0@"'.format(meson.project_version()),
+  '-DSOURCE_ROOT="@0@/"'.format(meson.project_source_root()),
+  '-Wshadow',
+  '-Wformat=2',
+  '-Wmissing-prototypes',
+  language: 'c',
+)
+
+includes = include_directories('include', 'src')
+dependencies = [
+  dependency('capstone', include_type: 'system'),
+  dependency('jansson'),
+  dependency('libbpf', version: '>=1.0'),
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('liblzma'),
+  dependency('libprotobuf-c'),
+  dependency('sqlite3'),
+  dependency('zlib'),
+  cc.find_library('iberty'),
+  cc.find_library('dl', required: false),
+]
+
+subdir('src')
+subdir('cli')
+executable(
+  'emberline',
+  cli_sources,
+  include_directories: cli_includes,
+  dependencies: internals_dependency,
+  install: true,
+)
+if get_option('tests')
+  subdir('tests')
+endif

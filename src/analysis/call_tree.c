@@ -1,0 +1,144 @@
+#include "analysis/call_tree.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+struct edge {
+	uint64_t key; // a node and a label or a stack
+	uint32_t value; // a node
+};
+
+struct builder {
+	const struct profile *profile;
+	struct call_tree *tree;
+	struct edge *children; // map
+	struct edge *stacks; // map: where a stack ends, when it starts from a given node
+};
+
+static uint32_t child(struct builder *builder, uint32_t parent, struct label label)
+{
+	struct call_tree *tree = builder->tree;
+	ptrdiff_t number = hmgeti(tree->labels, label);
+	if (number < 0) {
+		number = hmlen(tree->labels);
+		hmputs(tree->labels, (__typeof__(*tree->labels)){ label });
+	}
+
+	uint64_t key = (uint64_t)parent << 32 | (uint64_t)number;
+	uint32_t node = hmget(builder->children, key);
+	if (!node) {
+		node = (uint32_t)arrlenu(tree->nodes);
+		uint32_t depth = node ? tree->nodes[parent].depth + 1 : 0;
+		arrput(tree->nodes,
+		       ((struct call_node){
+			       .label = (uint32_t)number, .parent = parent, .depth = depth }));
+		hmput(builder->children, key, node);
+	}
+	return node;
+}
+
+static uint32_t add_frame(struct builder *builder, uint32_t node, const struct profile_frame *frame)
+{
+	static const enum label_kind kinds[] = {
+		[CODE_USER] = LABEL_USER, [CODE_KERNEL] = LABEL_KERNEL, [CODE_JIT] = LABEL_JIT
+	};
+	const struct profile_object *object = &builder->profile->objects[frame->object];
+	array_each(line, frame->lines) {
+		enum label_kind kind = line == frame->lines ? kinds[object->kind] : LABEL_INLINED;
+		node = child(builder, node, (struct label){ line->function, object->name, kind });
+	}
+	return node;
+}
+
+// Only the part of a stack that has not been seen before is walked.
+static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stack)
+{
+	const struct profile *profile = builder->profile;
+	uint64_t from = (uint64_t)start << 32;
+	OWNED_ARRAY uint32_t *unseen = NULL;
+	uint32_t node = 0;
+	for (; stack && !(node = hmget(builder->stacks, from | stack));
+	     stack = profile->stacks[stack].parent)
+		arrput(unseen, stack);
+
+	node = node ?: start;
+	while (arrlen(unseen)) {
+		stack = arrpop(unseen);
+		node = add_frame(builder, node, &profile->frames[profile->stacks[stack].frame]);
+		hmput(builder->stacks, from | stack, node);
+	}
+	return node;
+}
+
+static int compare_backwards(const void *left, const void *right, void *context)
+{
+	const struct label *a = call_tree_label(context, *(const uint32_t *)left);
+	const struct label *b = call_tree_label(context, *(const uint32_t *)right);
+	return strcmp(b->name, a->name) ?: COMPARE(b->kind, a->kind) ?: strcmp(b->object, a->object);
+}
+
+static void link_nodes(struct call_tree *tree)
+{
+	size_t count = arrlenu(tree->nodes) - 1;
+	OWNED(free) uint32_t *order = memory_zeroed(count, sizeof(*order));
+	for (size_t i = count; i > 0; i--) {
+		tree->nodes[tree->nodes[i].parent].total += tree->nodes[i].total;
+		order[i - 1] = (uint32_t)i;
+	}
+	qsort_r(order, count, sizeof(*order), compare_backwards, tree);
+	for (size_t i = 0; i < count; i++) {
+		struct call_node *node = &tree->nodes[order[i]],
+				 *parent = &tree->nodes[node->parent];
+		node->next_sibling = parent->first_child;
+		parent->first_child = order[i];
+	}
+}
+
+struct call_tree *call_tree_create(const struct profile *profile)
+{
+	struct call_tree *tree = NEW(struct call_tree);
+	struct builder builder = { .profile = profile, .tree = tree };
+	child(&builder, 0, (struct label){ "all", "", LABEL_ALL });
+
+	map_each(entry, profile->entries) {
+		const struct profile_outcome *outcome = &profile->outcomes[entry->key.outcome];
+		uint32_t node = child(
+			&builder, 0,
+			(struct label){ profile->strings[entry->key.program], "", LABEL_PROGRAM });
+		if (outcome->class == STACK_INCOMPLETE)
+			node = child(&builder, node,
+				     (struct label){ outcome->name, "", LABEL_INCOMPLETE });
+		node = add_stack(&builder, node, entry->key.stack);
+		tree->nodes[node].self += entry->samples;
+		tree->nodes[node].total += entry->samples;
+	}
+	hmfree(builder.children);
+	hmfree(builder.stacks);
+	link_nodes(tree);
+	return tree;
+}
+
+void call_tree_destroy(struct call_tree *tree)
+{
+	if (!tree)
+		return;
+	hmfree(tree->labels);
+	arrfree(tree->nodes);
+	free(tree);
+}
+
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t node)
+{
+	if (tree->nodes[node].first_child)
+		return tree->nodes[node].first_child;
+	while (node && !tree->nodes[node].next_sibling)
+		node = tree->nodes[node].parent;
+	return tree->nodes[node].next_sibling;
+}
+
+char *label_text(const struct label *label)
+{
+	OWNED(free) char *name = text_printable(label->name);
+	return label->kind == LABEL_INCOMPLETE ? string_format("[incomplete: %s]", name)
+					       : TAKE(name);
+}

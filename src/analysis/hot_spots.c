@@ -1,0 +1,97 @@
+#include "analysis/hot_spots.h"
+
+#include "base/memory.h"
+
+static bool is_function(const struct label *label)
+{
+	return label->kind == LABEL_USER || label->kind == LABEL_KERNEL || label->kind == LABEL_JIT;
+}
+
+static int hottest_function_first(const void *left, const void *right)
+{
+	const struct hot_function *a = left, *b = right;
+	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?: strcmp(a->label->name, b->label->name);
+}
+
+static int hottest_path_first(const void *left, const void *right)
+{
+	const struct hot_path *a = left, *b = right;
+	return COMPARE(b->samples, a->samples) ?: COMPARE(a->key.calls[0], b->key.calls[0]);
+}
+
+static struct hot_path_key path_to(const struct call_tree *tree, uint32_t node)
+{
+	struct hot_path_key key = { 0 };
+	for (unsigned depth = 0; node; node = tree->nodes[node].parent) {
+		key.program = call_tree_label(tree, node);
+		if (depth < HOT_PATH_DEPTH && is_function(key.program))
+			key.calls[depth++] = key.program;
+	}
+	return key;
+}
+
+struct tally {
+	uint64_t self, total;
+	uint32_t outermost; // the node that last added to the total
+};
+
+static void count_totals(const struct call_tree *tree, struct tally *tallies)
+{
+	OWNED_ARRAY uint32_t *path = NULL;
+	for (uint32_t node = 0; (node = call_tree_next(tree, node));) {
+		arrsetlen(path, tree->nodes[node].depth + 1);
+		arrlast(path) = node;
+
+		// A recursive call's samples are already in its outermost caller's.
+		struct tally *tally = &tallies[tree->nodes[node].label];
+		uint32_t depth = tree->nodes[tally->outermost].depth;
+		if (!tally->outermost || depth >= arrlenu(path) ||
+		    path[depth] != tally->outermost) {
+			tally->total += tree->nodes[node].total;
+			tally->outermost = node;
+		}
+	}
+}
+
+struct hot_spots hot_spots_find(const struct call_tree *tree)
+{
+	struct hot_spots spots = { 0 };
+	OWNED(free) struct tally *tallies = memory_zeroed(hmlenu(tree->labels), sizeof(*tallies));
+	count_totals(tree, tallies);
+
+	struct hot_path *paths = NULL;
+	for (uint32_t node = 1; node < arrlenu(tree->nodes); node++) {
+		uint64_t self = tree->nodes[node].self;
+		if (!self)
+			continue;
+		struct hot_path path = { .key = path_to(tree, node) };
+		path.samples = hmgets(paths, path.key).samples + self;
+		hmputs(paths, path);
+		if (path.key.calls[0])
+			tallies[path.key.calls[0] - &tree->labels[0].key].self += self;
+	}
+	map_each(path, paths)
+		arrput(spots.paths, *path);
+	hmfree(paths);
+
+	for (size_t i = 0; i < hmlenu(tree->labels); i++) {
+		const struct label *label = &tree->labels[i].key;
+		if (label->kind == LABEL_PROGRAM)
+			arrput(spots.programs, ((struct hot_function){ label, tallies[i].total,
+								       tallies[i].total }));
+		else if (is_function(label))
+			arrput(spots.functions,
+			       ((struct hot_function){ label, tallies[i].self, tallies[i].total }));
+	}
+	array_sort(spots.programs, hottest_function_first);
+	array_sort(spots.functions, hottest_function_first);
+	array_sort(spots.paths, hottest_path_first);
+	return spots;
+}
+
+void hot_spots_deinit(struct hot_spots *spots)
+{
+	arrfree(spots->programs);
+	arrfree(spots->functions);
+	arrfree(spots->paths);
+}

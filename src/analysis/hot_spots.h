@@ -1,0 +1,29 @@
+// The programs, functions and call paths that have the most samples. An inlined call counts
+// towards the function that it was inlined into.
+#pragma once
+
+#include "analysis/call_tree.h"
+
+#define HOT_PATH_DEPTH 5
+
+struct hot_function {
+	const struct label *label;
+	uint64_t self, total;
+};
+
+struct hot_path {
+	struct hot_path_key {
+		const struct label *program;
+		const struct label *calls[HOT_PATH_DEPTH]; // the last few, leaf first; then NULL
+	} key;
+	uint64_t samples;
+};
+
+// Arrays, the hottest first, which point into the tree.
+struct hot_spots {
+	struct hot_function *programs, *functions;
+	struct hot_path *paths;
+};
+
+struct hot_spots hot_spots_find(const struct call_tree *tree);
+void hot_spots_deinit(struct hot_spots *spots);

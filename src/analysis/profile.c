@@ -1,0 +1,257 @@
+#include "analysis/profile.h"
+
+#include "base/memory.h"
+
+// A real stack has at most 1,024 user frames and 127 kernel frames, each with its inlined calls.
+#define STACK_DEPTH_LIMIT 2048
+#define INLINED_DEPTH_LIMIT 256
+
+struct profile_text {
+	char *key;
+};
+
+struct loader {
+	struct profile *profile;
+	const struct sample_filter *filter;
+	uint16_t *stack_depths; // array
+	int64_t *thread_processes; // array
+};
+
+static const char *intern(struct profile *profile, const char *text)
+{
+	ptrdiff_t index = shgeti(profile->texts, text);
+	if (index < 0) {
+		index = shlen(profile->texts);
+		shputs(profile->texts, (struct profile_text){ (char *)text });
+	}
+	return profile->texts[index].key;
+}
+
+static const char *column_text(struct profile *profile, sqlite3_stmt *row, int column)
+{
+	return intern(profile, row_text(row, column));
+}
+
+// Ids count up from 1, so a row's must be the next index of its array.
+#define IS_NEXT(row, array) (row_number(row, 0) == arrlen(array))
+#define IS_INDEX(number, array) ((uint64_t)(number) < arrlenu(array))
+
+static bool load_string(void *context, sqlite3_stmt *row)
+{
+	struct profile *profile = context;
+	if (!IS_NEXT(row, profile->strings))
+		return false;
+	arrput(profile->strings, column_text(profile, row, 1));
+	return true;
+}
+
+static bool load_object(void *context, sqlite3_stmt *row)
+{
+	struct profile *profile = context;
+	const char *kind = row_text(row, 1);
+	struct profile_object object = {
+		.kind = strcmp(kind, "kernel") == 0 ? CODE_KERNEL
+			: strcmp(kind, "jit") == 0  ? CODE_JIT
+						    : CODE_USER,
+		.name = column_text(profile, row, 2),
+		.path = column_text(profile, row, 3),
+		.build_id = column_text(profile, row, 4),
+		.problem = column_text(profile, row, 5),
+	};
+	if (!IS_NEXT(row, profile->objects))
+		return false;
+	arrput(profile->objects, object);
+	return true;
+}
+
+static void add_line(struct profile *profile, struct profile_frame *frame, sqlite3_stmt *row)
+{
+	struct profile_line line = { column_text(profile, row, 1), column_text(profile, row, 2),
+				     row_number(row, 3) };
+	arrput(frame->lines, line);
+}
+
+static bool load_frame(void *context, sqlite3_stmt *row)
+{
+	struct profile *profile = context;
+	int64_t object = row_number(row, 4);
+	if (!IS_NEXT(row, profile->frames) || !object || !IS_INDEX(object, profile->objects))
+		return false;
+	struct profile_frame frame = { .object = (uint32_t)object,
+				       .file_offset = (uint64_t)sqlite3_column_int64(row, 5) };
+	add_line(profile, &frame, row);
+	arrput(profile->frames, frame);
+	return true;
+}
+
+static bool load_inlined(void *context, sqlite3_stmt *row)
+{
+	struct profile *profile = context;
+	int64_t frame = row_number(row, 0);
+	if (!frame || !IS_INDEX(frame, profile->frames) ||
+	    arrlen(profile->frames[frame].lines) > INLINED_DEPTH_LIMIT)
+		return false;
+	add_line(profile, &profile->frames[frame], row);
+	return true;
+}
+
+static bool load_stack(void *context, sqlite3_stmt *row)
+{
+	struct loader *loader = context;
+	struct profile *profile = loader->profile;
+	int64_t parent = row_number(row, 1), frame = row_number(row, 2);
+	if (!IS_NEXT(row, profile->stacks) || !IS_INDEX(parent, profile->stacks) || !frame ||
+	    !IS_INDEX(frame, profile->frames) || loader->stack_depths[parent] == STACK_DEPTH_LIMIT)
+		return false;
+	uint16_t depth = loader->stack_depths[parent] + 1;
+	arrput(loader->stack_depths, depth);
+	arrput(profile->stacks, ((struct profile_stack){ (uint32_t)parent, (uint32_t)frame }));
+	return true;
+}
+
+static bool load_outcome(void *context, sqlite3_stmt *row)
+{
+	struct profile *profile = context;
+	struct profile_outcome outcome = { .name = column_text(profile, row, 1),
+					   .advice = column_text(profile, row, 2),
+					   .class = STACK_INCOMPLETE };
+	if (strcmp(outcome.name, "complete") == 0)
+		outcome.class = STACK_COMPLETE;
+	else if (strcmp(outcome.name, "kernel_only") == 0)
+		outcome.class = STACK_KERNEL_ONLY;
+	if (!IS_NEXT(row, profile->outcomes))
+		return false;
+	arrput(profile->outcomes, outcome);
+	return true;
+}
+
+static bool load_thread(void *context, sqlite3_stmt *row)
+{
+	struct loader *loader = context;
+	if (!IS_NEXT(row, loader->thread_processes))
+		return false;
+	arrput(loader->thread_processes, row_number(row, 1));
+	return true;
+}
+
+static bool is_kept(const struct loader *loader, sqlite3_stmt *row, const char *program)
+{
+	if (!loader->filter)
+		return true;
+	int64_t thread = row_number(row, 6);
+	int64_t process =
+		IS_INDEX(thread, loader->thread_processes) ? loader->thread_processes[thread] : 0;
+	return loader->filter->keep(loader->filter->context, process, program, row_number(row, 7));
+}
+
+static bool load_sample(void *context, sqlite3_stmt *row)
+{
+	struct loader *loader = context;
+	struct profile *profile = loader->profile;
+	int64_t program = row_number(row, 0), stack = row_number(row, 1),
+		outcome = row_number(row, 2);
+	if (!IS_INDEX(program, profile->strings) || !IS_INDEX(stack, profile->stacks) || !outcome ||
+	    !IS_INDEX(outcome, profile->outcomes))
+		return false;
+	if (!is_kept(loader, row, profile->strings[program]))
+		return true;
+
+	struct profile_key key = { (uint32_t)program, (uint32_t)stack, (uint32_t)outcome };
+	if (hmgeti(profile->entries, key) < 0)
+		hmputs(profile->entries, (struct profile_entry){ .key = key });
+	struct profile_entry *entry = hmgetp(profile->entries, key);
+	uint64_t weight = (uint64_t)row_number(row, 3);
+	entry->samples++;
+	entry->weight += weight;
+	profile->outcomes[outcome].samples++;
+	profile->samples++;
+	profile->weight += weight;
+	profile->in_kernel += row_number(row, 4) != 0;
+	profile->recovered += row_number(row, 5) != 0;
+	return true;
+}
+
+static struct ember_error *load_rows(struct reader *reader, struct loader *loader)
+{
+	struct profile *profile = loader->profile;
+	TRY(reader_each(reader, "SELECT id, text FROM string ORDER BY id", load_string, profile));
+	TRY(reader_each(reader,
+			"SELECT id, kind, name, path, build_id, problem FROM objects ORDER BY id",
+			load_object, profile));
+	TRY(reader_each(
+		reader,
+		"SELECT id, function, file, line, object_id, file_offset FROM frames ORDER BY id",
+		load_frame, profile));
+	TRY(reader_each(
+		reader,
+		"SELECT frame_id, function, file, line FROM inlined_calls ORDER BY frame_id, depth",
+		load_inlined, profile));
+	TRY(reader_each(reader, "SELECT id, parent_id, frame_id FROM stacks ORDER BY id",
+			load_stack, loader));
+	TRY(reader_each(reader, "SELECT id, name, advice FROM outcome ORDER BY id", load_outcome,
+			profile));
+	if (loader->filter)
+		TRY(reader_each(reader, "SELECT id, process_id FROM thread ORDER BY id",
+				load_thread, loader));
+	return reader_each(
+		reader,
+		"SELECT program_id, stack_id, outcome_id, weight, in_kernel, recovered, thread_id, time_ns FROM sample",
+		load_sample, loader);
+}
+
+struct ember_error *profile_load(struct reader *reader, const struct sample_filter *filter,
+				 struct profile **ret)
+{
+	OWNED(profile_destroy) struct profile *profile = NEW(struct profile);
+	sh_new_arena(profile->texts);
+	profile->start_unix_ns = reader_info_number(reader, "start_unix_ns");
+	profile->duration_ns = reader_info_number(reader, "duration_ns");
+	profile->frequency = reader_info_number(reader, "frequency");
+
+	const char *scope = reader_info(reader, "scope"), *command = reader_info(reader, "command");
+	OWNED(free)
+	char *title =
+		string_format("%s%s%s", scope ?: "", scope && command ? " -- " : "", command ?: "");
+	profile->title = intern(profile, title);
+
+	struct loader loader = { .profile = profile, .filter = filter };
+	arrput(profile->strings, "");
+	arrput(profile->objects, ((struct profile_object){ CODE_USER, "", "", "", "" }));
+	arrput(profile->frames, (struct profile_frame){ 0 });
+	arrput(profile->stacks, (struct profile_stack){ 0 });
+	arrput(profile->outcomes, ((struct profile_outcome){ .name = "", .advice = "" }));
+	arrput(loader.stack_depths, 0);
+	arrput(loader.thread_processes, 0);
+
+	struct ember_error *error = load_rows(reader, &loader);
+	arrfree(loader.stack_depths);
+	arrfree(loader.thread_processes);
+	TRY(error);
+	*ret = TAKE(profile);
+	return NULL;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	array_each(frame, profile->frames)
+		arrfree(frame->lines);
+	arrfree(profile->strings);
+	arrfree(profile->objects);
+	arrfree(profile->frames);
+	arrfree(profile->stacks);
+	arrfree(profile->outcomes);
+	hmfree(profile->entries);
+	shfree(profile->texts);
+	free(profile);
+}
+
+uint64_t profile_count(const struct profile *profile, unsigned class)
+{
+	uint64_t count = 0;
+	array_each(outcome, profile->outcomes)
+		if (outcome->class == class)
+			count += outcome->samples;
+	return count;
+}

@@ -1,0 +1,82 @@
+// The samples of a recording, with their stacks and frames, in memory.
+//
+// Each array is indexed by the recording's ids, so item 0 stands for "none".
+#pragma once
+
+#include "store/reader.h"
+
+enum code_kind {
+	CODE_USER,
+	CODE_KERNEL,
+	CODE_JIT,
+};
+
+struct profile_object {
+	enum code_kind kind;
+	const char *name, *path, *build_id, *problem; // the last two may be empty
+};
+
+struct profile_line {
+	const char *function;
+	const char *file; // may be empty
+	int64_t number;
+};
+
+struct profile_frame {
+	uint32_t object;
+	uint64_t file_offset;
+	struct profile_line *lines; // array: the function itself, then each call inlined into it
+};
+
+struct profile_stack {
+	uint32_t parent; // always a lower id
+	uint32_t frame;
+};
+
+struct profile_outcome {
+	const char *name, *advice;
+	enum {
+		STACK_COMPLETE,
+		STACK_KERNEL_ONLY,
+		STACK_INCOMPLETE
+	} class;
+	uint64_t samples;
+};
+
+// All the samples that have this much in common.
+struct profile_entry {
+	struct profile_key {
+		uint32_t program, stack, outcome;
+	} key;
+	uint64_t samples, weight;
+};
+
+// Says which samples to load.
+struct sample_filter {
+	bool (*keep)(const void *context, int64_t process_id, const char *program, int64_t time_ns);
+	const void *context;
+};
+
+struct profile {
+	const char **strings; // a program is an index here
+	struct profile_object *objects;
+	struct profile_frame *frames;
+	struct profile_stack *stacks;
+	struct profile_outcome *outcomes;
+	struct profile_entry *entries; // map
+
+	uint64_t samples, weight, in_kernel, recovered;
+	int64_t start_unix_ns, duration_ns, frequency;
+	const char *title; // the command or scope
+
+	struct profile_text *texts; // owns every string above; equal ones have one address
+};
+
+// `filter` may be NULL.
+struct ember_error *profile_load(struct reader *reader, const struct sample_filter *filter,
+				 struct profile **ret);
+void profile_destroy(struct profile *profile);
+DEFINE_OWNED(struct profile *, profile_destroy)
+
+// How many samples have stacks of one class.
+uint64_t profile_count(const struct profile *profile, unsigned class);

@@ -1,0 +1,46 @@
+// Scope-bound ownership. Every destructor used here accepts NULL or a zeroed value.
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// Calls `function(&variable)` when the variable goes out of scope.
+#define CLEANUP(function) __attribute__((cleanup(function)))
+
+// Calls `destructor(pointer)` when the pointer goes out of scope, unless it is NULL.
+#define OWNED(destructor) CLEANUP(destructor##_at)
+#define DEFINE_OWNED(type, destructor)                    \
+	static inline void destructor##_at(type *pointer) \
+	{                                                 \
+		if (*pointer)                             \
+			destructor(*pointer);             \
+	}
+
+// Moves a pointer or a descriptor out of a variable that would otherwise release it.
+#define TAKE(pointer)                          \
+	({                                     \
+		__auto_type taken = (pointer); \
+		(pointer) = NULL;              \
+		taken;                         \
+	})
+
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+	*fd = -1;
+	return taken;
+}
+
+static inline void close_fd(int *fd)
+{
+	if (*fd >= 0)
+		close(take_fd(fd));
+}
+
+static inline void free_at(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+DEFINE_OWNED(FILE *, fclose)

@@ -1,0 +1,12 @@
+// Jansson, for bytes that may not be UTF-8.
+#pragma once
+
+#include <jansson.h>
+
+#include "base/cleanup.h"
+
+DEFINE_OWNED(json_t *, json_decref)
+
+// A string with its invalid bytes escaped, or null for NULL.
+json_t *json_text(const char *bytes);
+json_t *json_texts(char *const *strings, size_t count);

@@ -1,0 +1,48 @@
+#include <stddef.h>
+
+// These shift bytes into the sign bit, which GNU C allows and the sanitizer does not.
+#define ALLOW_SHIFTS __attribute__((no_sanitize("shift")))
+ALLOW_SHIFTS size_t stbds_hash_bytes(void *p, size_t len, size_t seed);
+ALLOW_SHIFTS static size_t stbds_siphash_bytes(void *p, size_t len, size_t seed);
+
+#define STB_DS_IMPLEMENTATION
+#include "base/memory.h"
+
+#include <stdarg.h>
+
+static void *or_abort(void *memory)
+{
+	if (!memory)
+		abort();
+	return memory;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+	return or_abort(calloc(count ?: 1, size));
+}
+
+void *memory_resize(void *memory, size_t size)
+{
+	return or_abort(realloc(memory, size ?: 1));
+}
+
+char *string_copy(const char *text)
+{
+	return or_abort(strdup(text));
+}
+
+char *string_format(const char *format, ...)
+{
+	char *text;
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return or_abort(length < 0 ? NULL : text);
+}
+
+void array_free_at(void *array)
+{
+	arrfree(*(char **)array);
+}

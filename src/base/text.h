@@ -1,0 +1,19 @@
+// Turns bytes that anyone may have chosen (arguments, paths, symbols) into harmless text.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// Each returns a string that the caller frees.
+
+// Valid UTF-8: a byte that is not part of a character becomes \xNN.
+char *text_valid(const char *bytes);
+
+// As text_valid(), and control characters become \xNN too, so a terminal only displays it.
+char *text_printable(const char *bytes);
+
+// One shell word that is also printable: bare, 'quoted' or $'escaped'.
+char *text_shell_word(const char *bytes);
+
+// The arguments as shell words, joined by spaces.
+char *text_shell_command(char *const *arguments, size_t count);

@@ -1,0 +1,39 @@
+// The user on whose behalf emberline works: who runs the command and owns the output.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct user {
+	uid_t uid;
+	gid_t gid;
+	gid_t *groups; // array
+	char *name, *home, *shell; // NULL for a number that has no account
+};
+
+// Finds a user by name or number. Gives NULL for NULL, and for the user that we already are.
+struct ember_error *user_create(const char *name, struct user **ret);
+void user_destroy(struct user *user);
+DEFINE_OWNED(struct user *, user_destroy)
+
+// Becomes the user for good. Safe between fork and exec. Sets errno when it returns false.
+bool user_become(const struct user *user);
+
+struct borrowed_rights {
+	bool active;
+	uid_t uid;
+	gid_t gid;
+	gid_t *groups; // array
+};
+
+// Gives the calling thread the file-system rights of `user` until user_return_rights(). Does
+// nothing if `user` is NULL.
+struct ember_error *user_borrow_rights(const struct user *user, struct borrowed_rights *ret);
+void user_return_rights(struct borrowed_rights *own);
+
+// Uses the rights of `user` to the end of the scope, or returns an error from the caller.
+#define WITH_RIGHTS_OF(user)                                                        \
+	CLEANUP(user_return_rights) struct borrowed_rights borrowed_rights = { 0 }; \
+	TRY(user_borrow_rights(user, &borrowed_rights))

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Where x86-64 keeps a task's user registers, and how it makes system calls.
+#pragma once
+
+#include "bpf/kernel.h"
+#include "unwind/registers.h"
+
+// The kernel's `struct pt_regs`, which is ABI.
+struct saved_registers {
+	uint64_t r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	uint64_t orig_ax, ip, cs, flags, sp, ss;
+};
+
+#define USER32_CS 0x23
+#define TS_COMPAT 0x0002
+#define KERNEL_STACK_SIZE 16384
+
+static __always_inline bool arch_is_user_mode(const struct saved_registers *saved)
+{
+	return saved->cs & 3;
+}
+
+static __always_inline bool arch_is_32_bit(const struct saved_registers *saved)
+{
+	return (uint16_t)saved->cs == USER32_CS;
+}
+
+// Where the user registers are on a kernel that cannot say: at the top of the kernel stack.
+static __always_inline const void *arch_guess_saved_registers(struct task_struct *task)
+{
+	return (char *)BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE -
+	       sizeof(struct saved_registers);
+}
+
+static __always_inline void arch_load_registers(const struct saved_registers *saved,
+						struct unwind_registers *registers)
+{
+	uint64_t *value = registers->value;
+	value[REGISTER_AX] = saved->ax;
+	value[REGISTER_DX] = saved->dx;
+	value[REGISTER_CX] = saved->cx;
+	value[REGISTER_BX] = saved->bx;
+	value[REGISTER_SI] = saved->si;
+	value[REGISTER_DI] = saved->di;
+	value[REGISTER_FP] = saved->bp;
+	value[REGISTER_SP] = saved->sp;
+	value[REGISTER_R8] = saved->r8;
+	value[REGISTER_R9] = saved->r9;
+	value[REGISTER_R10] = saved->r10;
+	value[REGISTER_R11] = saved->r11;
+	value[REGISTER_R12] = saved->r12;
+	value[REGISTER_R13] = saved->r13;
+	value[REGISTER_R14] = saved->r14;
+	value[REGISTER_R15] = saved->r15;
+	value[REGISTER_PC] = saved->ip;
+}
+
+// If the system call now returning is an exec, gives the address of its path.
+static __always_inline bool arch_exec_path(const struct saved_registers *saved, uint64_t *ret)
+{
+	enum {
+		EXECVE = 59,
+		EXECVEAT = 322,
+		EXECVE_32 = 11,
+		EXECVEAT_32 = 358
+	};
+
+	uint64_t number = (uint64_t)read_pointer(&saved->orig_ax);
+	if (number != EXECVE && number != EXECVEAT && number != EXECVE_32 && number != EXECVEAT_32)
+		return false;
+
+	// A 64-bit program can make 32-bit calls, so this asks about the call, not the program.
+	struct task_struct *task = current_task();
+	if (BPF_CORE_READ(task, thread_info.status) & TS_COMPAT) {
+		*ret = (uint32_t)(uint64_t)read_pointer(number == EXECVE_32 ? &saved->bx
+									    : &saved->cx);
+		return number == EXECVE_32 || number == EXECVEAT_32;
+	}
+	*ret = (uint64_t)read_pointer(number == EXECVE ? &saved->di : &saved->si);
+	return number == EXECVE || number == EXECVEAT;
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Sends user space the rest of a stack that the kernel has no table for yet.
+#pragma once
+
+#include "bpf/walk.h"
+
+// A stack whose top is out of reach is either too deep to finish, or a coroutine's small one inside
+// a large heap. This much serves both.
+#define STACK_COPY_WITHOUT_TOP (64 * 1024)
+// How far below the top of an alternate stack the kernel's signal frame may be.
+#define SIGNAL_FRAME_MAX_SIZE (16 * 1024)
+
+// Returns whether the ring can take more.
+__noinline int copy_stack_piece(uint64_t address)
+{
+	struct walk *walk = walk_get();
+	if (!walk)
+		return false;
+
+	struct stack_piece_record *piece =
+		ring_has_room_for_bulk() ? bpf_ringbuf_reserve(&ring, sizeof(*piece), 0) : NULL;
+	if (!piece) {
+		walk->record.if_unreadable = WALK_RING_FULL;
+		return false;
+	}
+
+	piece->header = walk->record.sample.header;
+	piece->header.type = RECORD_STACK_PIECE;
+	piece->address = address;
+	// Untouched parts of a large frame have no page, and no walk needs them.
+	if (bpf_probe_read_user(piece->bytes, sizeof(piece->bytes), (void *)address))
+		bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+	return true;
+}
+
+// Copies from `sp` up to `top`, or with a `top` of 0, to wherever that stack begins.
+__noinline int copy_stack(uint64_t sp, uint64_t top)
+{
+	struct walk *walk = walk_get();
+	if (!walk)
+		return 0;
+
+	if (!top) {
+		struct vm_area_struct *vma = (struct vm_area_struct *)vma_find(sp);
+		top = vma ? BPF_CORE_READ(vma, vm_end) : UINT64_MAX;
+		// Above the first frame there are only arguments and the environment.
+		if (walk->record.initial_sp >= sp && walk->record.initial_sp < top)
+			top = walk->record.initial_sp + sizeof(uint64_t);
+	}
+
+	uint64_t start = (sp - RED_ZONE_SIZE) & -(uint64_t)STACK_PIECE_SIZE;
+	if (top - start > STACK_COPY_LIMIT) {
+		top = start + STACK_COPY_WITHOUT_TOP;
+		walk->record.if_unreadable = WALK_SHORT_COPY;
+	}
+	for (uint64_t done = 0; done < STACK_COPY_LIMIT; done += STACK_PIECE_SIZE)
+		if (start + done >= top || !copy_stack_piece(start + done))
+			break;
+	return 0;
+}
+
+// If a signal frame for the alternate stack [base, base + size) is at `frame`, returns the stack
+// pointer that it interrupted.
+__noinline uint64_t interrupted_sp_at(uint64_t frame, uint64_t base, uint64_t size)
+{
+	struct {
+		uint64_t base, flags, size;
+	} stack;
+	uint64_t sp = 0;
+	if (!bpf_probe_read_user(&stack, sizeof(stack),
+				 (void *)(frame + SIGNAL_FRAME_STACK_OFFSET)) &&
+	    stack.base == base && stack.size == size)
+		stack_read(NULL, frame + signal_frame_offset(REGISTER_SP), &sp);
+	return sp;
+}
+
+// The first signal frame is near the top of the alternate stack, below processor state whose size
+// varies. It describes the stack that it is on, which tells it from other bytes.
+__noinline uint64_t find_interrupted_sp(uint64_t base, uint64_t size)
+{
+	uint64_t top = (base + size) & ~15ULL;
+	for (uint64_t depth = 16; depth <= SIGNAL_FRAME_MAX_SIZE; depth += 16) {
+		uint64_t sp = interrupted_sp_at(top - depth, base, size);
+		if (sp)
+			return sp;
+	}
+	return 0;
+}
+
+// Reads a register that was saved in a frame already walked, which the copy will not include.
+__noinline int settle_register(uint64_t number)
+{
+	struct walk *walk = walk_get();
+	OPAQUE(number);
+	if (!walk || number >= REGISTER_COUNT)
+		return 0;
+
+	struct unwind_registers *registers = &walk->record.registers;
+	uint64_t *value = &registers->value[number];
+	if ((registers->in_memory >> number & 1) && !stack_read(NULL, *value, value))
+		registers->known &= ~(1ULL << number);
+	registers->in_memory &= ~(1ULL << number);
+	return 0;
+}
+
+// Sends the stack above the last frame, and fills in the rest of the cold record.
+static __always_inline void hand_over(struct walk *walk, struct task_struct *task)
+{
+	struct cold_sample_record *record = &walk->record;
+	struct unwind_registers *registers = &record->registers;
+	record->header = record->sample.header;
+	record->header.type = RECORD_COLD_SAMPLE;
+	record->initial_sp = BPF_CORE_READ(task, mm, start_stack);
+	record->if_unreadable = WALK_UNREADABLE_STACK;
+
+	for (uint64_t number = 0; number < REGISTER_COUNT; number++)
+		settle_register(number);
+
+	uint64_t sp = registers->value[REGISTER_SP];
+	uint64_t base = BPF_CORE_READ(task, sas_ss_sp), size = BPF_CORE_READ(task, sas_ss_size);
+	if (sp - base < size) {
+		copy_stack(sp, base + size);
+		sp = find_interrupted_sp(base, size);
+	}
+	if (sp)
+		copy_stack(sp, 0);
+}

@@ -1,0 +1,37 @@
+clang = find_program('clang', native: true)
+# Ubuntu's bpftool is a script that wants the running kernel's tools; any version of it will do.
+bpftool = find_program(
+  run_command(meson.project_source_root() / 'scripts/find-bpftool', check: true).stdout().strip(),
+  native: true,
+)
+
+# The kernel's headers are the same on every architecture for what these programs use.
+multiarch = run_command(clang, '-print-multiarch', check: false).stdout().strip()
+bpf_compile = [
+  clang, '--target=bpf', '-mcpu=v1', '-std=gnu11', '-O2', '-g', '-ffreestanding',
+  '-Wall', '-Wextra', '-Werror', arch_args,
+  '-I', meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch,
+  '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+]
+
+bpf_objects = []
+foreach name : ['scope', 'exec', 'sample']
+  bpf_objects += custom_target(
+    input: name + '.bpf.c',
+    output: name + '.bpf.o',
+    depfile: name + '.bpf.d',
+    command: bpf_compile,
+  )
+endforeach
+
+bpf_linked = custom_target(
+  input: bpf_objects,
+  output: 'programs.bpf.o',
+  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+)
+skeleton = custom_target(
+  input: bpf_linked,
+  output: 'skeleton.h',
+  capture: true,
+  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'skeleton'],
+)

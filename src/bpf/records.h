@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// What the BPF programs and user space say to each other.
+#pragma once
+
+#include "unwind/registers.h"
+
+#define TASK_NAME_SIZE 16
+#define PATH_SIZE 4096
+#define KERNEL_MAX_DEPTH 127
+
+// Stacks are copied in pieces that no page boundary crosses, on any architecture.
+#define STACK_PIECE_SIZE 4096
+#define STACK_COPY_LIMIT (512 * 1024)
+
+// The kernel lets a new image have up to 6 MiB of arguments and environment.
+#define STRINGS_LIMIT (6 * 1024 * 1024)
+#define STRINGS_PIECE_SIZE 16384
+
+// Fixed before the programs are loaded.
+struct settings {
+	uint64_t cgroup_id; // 0 unless a cgroup is in scope
+	uint32_t pid_namespace; // its inode number; PIDs are given as seen from there
+	uint32_t ring_size;
+	uint32_t page_shift;
+	bool all_tasks;
+	bool with_arguments;
+	bool with_environment;
+};
+
+// What only the kernel can count, for each CPU. X(constant, name in a recording).
+#define KERNEL_COUNTERS(X)                                      \
+	X(COUNTER_SAMPLES_TAKEN, "samples.taken")               \
+	X(COUNTER_SAMPLES_LOST, "samples.lost")                 \
+	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")           \
+	X(COUNTER_STARTS_LOST, "events.lost.start")             \
+	X(COUNTER_EXECS_LOST, "events.lost.exec")               \
+	X(COUNTER_FAILED_EXECS_LOST, "events.lost.failed_exec") \
+	X(COUNTER_RENAMES_LOST, "events.lost.rename")           \
+	X(COUNTER_EXITS_LOST, "events.lost.exit")               \
+	X(COUNTER_USAGE_LOST, "usage_reports.lost")             \
+	X(COUNTER_TASKS_UNTRACKED, "events.lost.untracked_task")
+
+enum kernel_counter {
+#define X(constant, name) constant,
+	KERNEL_COUNTERS(X)
+#undef X
+	// The number of counters.
+	KERNEL_COUNTER_COUNT,
+};
+
+enum record_type {
+	RECORD_START, // struct start_record: a task was created
+	RECORD_ADOPTED, // struct start_record: a task that already ran came into scope
+	RECORD_STRINGS, // struct strings_record, before its exec
+	RECORD_EXEC, // struct exec_record
+	RECORD_FAILED_EXEC, // struct exec_record
+	RECORD_RENAME, // struct rename_record
+	RECORD_EXIT, // struct usage_record
+	RECORD_GONE, // struct usage_record: the last word on a task, whether freed or out of scope
+	RECORD_STACK_PIECE, // struct stack_piece_record, before its cold sample
+	RECORD_COLD_SAMPLE, // struct cold_sample_record
+	RECORD_SAMPLE, // struct sample_record
+};
+
+struct task_identity {
+	uint64_t task; // unique until RECORD_GONE
+	uint64_t process_start_ns; // with the PID, unique for good
+	uint32_t pid;
+	uint32_t tid;
+};
+
+struct record_header {
+	uint32_t type; // enum record_type
+	uint32_t cpu;
+	uint64_t time_ns;
+	struct task_identity who;
+};
+
+// What one thread has used. X(field).
+#define USAGE_FIELDS(X)         \
+	X(cpu_ns)               \
+	X(user_tick_ns)         \
+	X(system_tick_ns)       \
+	X(runnable_ns)          \
+	X(minor_faults)         \
+	X(major_faults)         \
+	X(voluntary_switches)   \
+	X(involuntary_switches) \
+	X(read_bytes)           \
+	X(written_bytes)        \
+	X(storage_read_bytes)   \
+	X(storage_written_bytes)
+
+struct usage {
+#define X(field) uint64_t field;
+	USAGE_FIELDS(X)
+#undef X
+};
+
+struct start_record {
+	struct record_header header;
+	struct task_identity parent; // the creator; of an adopted task, its parent process
+	struct usage usage;
+	uint64_t start_ns;
+	char name[TASK_NAME_SIZE];
+	uint32_t mount_namespace;
+	bool shares_memory; // with its creator, as after vfork
+	bool is_kernel_thread;
+	bool is_command;
+};
+
+struct strings_record {
+	struct record_header header;
+	uint32_t is_environment;
+	char bytes[STRINGS_PIECE_SIZE]; // sent only as far as it is filled
+};
+
+struct exec_record {
+	struct record_header header;
+	uint64_t max_rss_pages; // so far, in the images before this one
+	uint32_t arguments_size; // what the strings records should add up to
+	uint32_t environment_size;
+	uint32_t uid;
+	uint32_t mount_namespace;
+	int32_t error; // of a failed exec
+	bool directory_cut;
+	char name[TASK_NAME_SIZE];
+	// The path, then the components of the working directory from its last to its first. Each
+	// ends in a NUL, and the record ends with them.
+	char paths[2 * PATH_SIZE + 256];
+};
+
+struct rename_record {
+	struct record_header header;
+	char name[TASK_NAME_SIZE];
+};
+
+struct usage_record {
+	struct record_header header;
+	struct usage usage;
+	uint64_t max_rss_pages;
+	int32_t wait_status; // of the process, if `ends_process`
+	bool ends_process;
+	bool oom_victim;
+};
+
+struct sample_record {
+	struct record_header header;
+	uint64_t period;
+	uint8_t outcome; // enum walk_outcome
+	bool recovered; // a rule on the way was worked out from the code
+	uint32_t kernel_depth;
+	uint32_t user_depth;
+	// Kernel frames, then user frames, each leaf first. The record ends with them.
+	uint64_t frames[KERNEL_MAX_DEPTH + WALK_MAX_DEPTH];
+};
+
+// The kernel's name for the contents of a file. User space only hands it back.
+struct file_key {
+	uint64_t inode;
+	uint64_t size;
+	uint64_t change_ns;
+	uint32_t device;
+	uint32_t generation;
+};
+
+// The vDSO is no file. Its key is zero but for this inode.
+#define VDSO_INODE UINT64_MAX
+
+struct stack_piece_record {
+	struct record_header header;
+	uint64_t address;
+	uint8_t bytes[STACK_PIECE_SIZE];
+};
+
+// A walk that user space has to finish, from the last frame of `sample`.
+struct cold_sample_record {
+	struct record_header header;
+	struct unwind_registers registers;
+	uint64_t initial_sp; // where the kernel started the process's stack
+	struct file_key file; // that holds the last frame; its inode is 0 if none was found
+	uint64_t file_offset;
+	uint8_t if_unreadable; // enum walk_outcome: why a word would be missing from the copy
+	struct sample_record sample;
+};
+
+// What the adopt program returns.
+enum adoption {
+	ADOPTION_NONE,
+	ADOPTION_NEW,
+	ADOPTION_KNOWN,
+};

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Runs at every tick of every CPU's perf event, and samples the current task if it is in scope.
+#include "bpf/handover.h"
+#include "bpf/scope.h"
+
+#include ARCH_HEADER(bpf)
+
+struct ticks {
+	uint64_t last_count;
+	struct saved_registers saved;
+};
+
+DEFINE_SCRATCH(ticks, struct ticks)
+
+// The real shape of a perf-event program's context. The verifier only offers it word by word.
+struct bpf_perf_event_data {
+	struct saved_registers regs;
+	uint64_t sample_period;
+};
+
+// Only for asking libbpf whether the running kernel has a helper.
+enum bpf_func_id___probe {
+	BPF_FUNC_task_pt_regs___probe,
+};
+
+static __always_inline const void *find_saved_registers(struct task_struct *task)
+{
+	// Since Linux 5.15.
+	if (bpf_core_enum_value_exists(enum bpf_func_id___probe, BPF_FUNC_task_pt_regs___probe))
+		return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	return arch_guess_saved_registers(task);
+}
+
+// The kernel drops a tick, without a trace, when another BPF program or map operation is active on
+// the CPU or interrupts stay off for long. The event's count goes on, so the gap shows.
+static __always_inline uint64_t ticks_skipped(struct bpf_perf_event_data *context,
+					      struct ticks *ticks)
+{
+	struct bpf_perf_event_value value;
+	uint64_t period = context->sample_period, last = ticks->last_count;
+	if (bpf_perf_prog_read_value(context, &value, sizeof(value)) || !period)
+		return 0;
+
+	ticks->last_count = value.counter;
+	uint64_t periods = (value.counter - last + period / 2) / period;
+	return last && value.counter > last && periods > 1 ? periods - 1 : 0;
+}
+
+// From the moment exec swaps the address space until it completes, the registers are the old
+// image's and the memory is the new one's.
+static __always_inline bool has_user_stack(struct task_struct *task, const struct task_state *state)
+{
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	if (!mm || (BPF_CORE_READ(task, flags) & PF_KTHREAD))
+		return false;
+	return !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
+	       (BPF_CORE_READ(mm, end_code) &&
+		(uint32_t)BPF_CORE_READ(task, self_exec_id) == state->exec_id);
+}
+
+static __always_inline void walk_begin(struct walk *walk, const struct saved_registers *saved)
+{
+	struct unwind_registers *registers = &walk->record.registers;
+	arch_load_registers(saved, registers);
+	registers->known = ALL_REGISTERS;
+	registers->in_memory = 0;
+	registers->interrupted = true;
+	registers->stack_switches = 0;
+	walk->record.sample.user_depth = 0;
+	walk->record.sample.recovered = false;
+}
+
+static __always_inline enum walk_outcome walk_user_stack(struct walk *walk,
+							 const struct saved_registers *saved)
+{
+	struct cold_sample_record *record = &walk->record;
+	walk_begin(walk, saved);
+	// Workers that the kernel runs for a process, such as io_uring's, never enter user mode.
+	if (!record->registers.value[REGISTER_PC])
+		return WALK_KERNEL_ONLY;
+	if (arch_is_32_bit(saved)) {
+		walk_push(&record->sample, registers_frame(&record->registers));
+		return WALK_32_BIT;
+	}
+
+	uint64_t epoch = cell_read(NULL, CELL_EPOCH);
+	enum walk_outcome outcome = walk_stack();
+	if (cell_read(NULL, CELL_EPOCH) == epoch)
+		return outcome;
+
+	// The tables were evicted under the walk, so none of it can be trusted.
+	walk_begin(walk, saved);
+	walk_push(&record->sample, registers_frame(&record->registers));
+	record->file.inode = 0;
+	return WALK_HANDED_OVER;
+}
+
+static __always_inline bool send_sample(struct cold_sample_record *record)
+{
+	uint64_t depth = (uint64_t)record->sample.kernel_depth + record->sample.user_depth;
+	OPAQUE(depth);
+	if (depth > KERNEL_MAX_DEPTH + WALK_MAX_DEPTH)
+		return false;
+
+	uint64_t size = offsetof(struct sample_record, frames) + depth * sizeof(uint64_t);
+	if (record->sample.outcome == WALK_HANDED_OVER)
+		return ring_send(record, offsetof(struct cold_sample_record, sample) + size, true);
+	return ring_send(&record->sample, size, false);
+}
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *context)
+{
+	struct ticks *ticks = ticks_get();
+	struct walk *walk = walk_get();
+	if (!ticks || !walk)
+		return 0;
+
+	uint64_t skipped = ticks_skipped(context, ticks);
+	struct task_struct *task = current_task();
+	struct task_state *state = scope_find(task);
+	if (!state || state->awaits_exec)
+		return 0;
+
+	counter_add(COUNTER_SAMPLES_TAKEN, 1);
+	if (skipped)
+		counter_add(COUNTER_SAMPLES_SKIPPED, skipped);
+
+	struct sample_record *sample = &walk->record.sample;
+	header_init(&sample->header, RECORD_SAMPLE, &state->who);
+	sample->period = context->sample_period;
+	sample->kernel_depth = sample->user_depth = 0;
+	sample->recovered = false;
+
+	if (!arch_is_user_mode(&context->regs)) {
+		long size = bpf_get_stack(context, sample->frames,
+					  KERNEL_MAX_DEPTH * sizeof(uint64_t), 0);
+		sample->kernel_depth = size > 0 ? size / sizeof(uint64_t) : 0;
+	}
+
+	// Whether it was interrupted just now or entered the kernel earlier, the task's user
+	// registers are at the top of its kernel stack.
+	sample->outcome = WALK_KERNEL_ONLY;
+	if (has_user_stack(task, state)) {
+		bpf_probe_read_kernel(&ticks->saved, sizeof(ticks->saved),
+				      find_saved_registers(task));
+		sample->outcome = walk_user_stack(walk, &ticks->saved);
+	}
+	if (sample->outcome == WALK_HANDED_OVER)
+		hand_over(walk, task);
+
+	if (!send_sample(&walk->record))
+		counter_add(COUNTER_SAMPLES_LOST, 1);
+	return 0;
+}

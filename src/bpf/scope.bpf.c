@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Follows tasks from their creation, or adoption, to their end.
+#include "bpf/scope.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct settings settings;
+
+// While user space sets this, the next child of that thread is the command.
+volatile uint32_t launcher_tid;
+
+__noinline int scope_enter(uint64_t task_address, uint32_t entry)
+{
+	struct task_struct *task = (struct task_struct *)task_address;
+	struct task_state state = {
+		.exec_id = BPF_CORE_READ(task, self_exec_id),
+		.is_followed = entry & ENTRY_FOLLOWED,
+		.awaits_exec = entry & ENTRY_COMMAND,
+	};
+	task_identify(task, &state.who);
+	if (!state.who.pid || !state.who.tid)
+		return false; // the idle task, one already dead, or one outside our PID namespace
+
+	bool is_created = entry & ENTRY_CREATED;
+	if (bpf_map_update_elem(&tasks, &task, &state, is_created ? BPF_ANY : BPF_NOEXIST)) {
+		if (!scope_lookup(task))
+			counter_add(COUNTER_TASKS_UNTRACKED, 1);
+		return false;
+	}
+
+	struct start_record record;
+	__builtin_memset(&record, 0, sizeof(record));
+	struct task_struct *parent = is_created ? current_task() : BPF_CORE_READ(task, real_parent);
+	task_identify(parent, &record.parent);
+	if (!is_created)
+		task_read_usage(task, &record.usage);
+	record.start_ns = BPF_CORE_READ(task, start_time);
+	BPF_CORE_READ_INTO(&record.name, task, comm);
+	record.mount_namespace = task_mount_namespace(task);
+	record.is_kernel_thread = BPF_CORE_READ(task, flags) & PF_KTHREAD;
+	record.shares_memory = BPF_CORE_READ(task, mm) == BPF_CORE_READ(parent, mm);
+	record.is_command = entry & ENTRY_COMMAND;
+	header_init(&record.header, is_created ? RECORD_START : RECORD_ADOPTED, &state.who);
+	if (!ring_send(&record, sizeof(record), !is_created))
+		counter_add(COUNTER_STARTS_LOST, 1);
+	return true;
+}
+
+static __always_inline void usage_record_init(struct usage_record *record, enum record_type type,
+					      struct task_struct *task,
+					      const struct task_state *state)
+{
+	__builtin_memset(record, 0, sizeof(*record));
+	header_init(&record->header, type, &state->who);
+	task_read_usage(task, &record->usage);
+	record->max_rss_pages = BPF_CORE_READ(task, signal, maxrss);
+}
+
+__noinline int scope_leave(uint64_t task_address)
+{
+	struct task_struct *task = (struct task_struct *)task_address;
+	struct task_state *state = scope_lookup(task);
+	if (!state)
+		return 0;
+
+	struct usage_record record;
+	usage_record_init(&record, RECORD_GONE, task, state);
+	if (!bpf_map_delete_elem(&tasks, &task) && !ring_send(&record, sizeof(record), false))
+		counter_add(COUNTER_USAGE_LOST, 1);
+	return 0;
+}
+
+// Runs before the child does, so the child cannot do anything unseen.
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *parent = (struct task_struct *)context->args[0];
+	struct task_struct *child = (struct task_struct *)context->args[1];
+	struct task_state *state = scope_find(parent);
+
+	if (launcher_tid && task_tid(parent) == launcher_tid)
+		scope_enter((uint64_t)child, ENTRY_CREATED | ENTRY_FOLLOWED | ENTRY_COMMAND);
+	else if (state && state->is_followed)
+		scope_enter((uint64_t)child, ENTRY_CREATED | ENTRY_FOLLOWED);
+	else if (scope_covers(child))
+		scope_enter((uint64_t)child, ENTRY_CREATED);
+	return 0;
+}
+
+SEC("raw_tp/task_rename")
+int on_rename(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (struct task_struct *)context->args[0];
+	struct task_state *state = scope_lookup(task);
+	if (!state || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		return 0;
+
+	struct rename_record record = { 0 };
+	header_init(&record.header, RECORD_RENAME, &state->who);
+	bpf_probe_read_kernel_str(record.name, sizeof(record.name), (void *)context->args[1]);
+	if (!ring_send(&record, sizeof(record), false))
+		counter_add(COUNTER_RENAMES_LOST, 1);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (struct task_struct *)context->args[0];
+	struct task_state *state = scope_find(task);
+	if (!state)
+		return 0;
+
+	struct usage_record record;
+	usage_record_init(&record, RECORD_EXIT, task, state);
+
+	// Threads that exit together may each see that none is left.
+	struct signal_struct *signal = BPF_CORE_READ(task, signal);
+	record.ends_process = BPF_CORE_READ(signal, live.counter) == 0;
+	if (record.ends_process) {
+		record.wait_status = BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT
+					     ? BPF_CORE_READ(signal, group_exit_code)
+					     : BPF_CORE_READ(task, group_leader, exit_code);
+		record.oom_victim = BPF_CORE_READ(signal, oom_mm);
+	}
+	if (!ring_send(&record, sizeof(record), false))
+		counter_add(COUNTER_EXITS_LOST, 1);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_free")
+int on_free(struct bpf_raw_tracepoint_args *context)
+{
+	scope_leave(context->args[0]);
+	return 0;
+}
+
+// Finds a task by its number in the caller's PID namespace, in that namespace's radix tree.
+static __always_inline struct task_struct *find_task(uint64_t tid)
+{
+	enum {
+		NODE_TAG = 2,
+		TAG_MASK = 3,
+		SLOT_BITS = 6,
+		MAX_HEIGHT = 5
+	};
+
+	struct task_struct *self = current_task();
+	struct pid *own = BPF_CORE_READ(self, thread_pid);
+	struct upid *innermost = pid_at_level(own, BPF_CORE_READ(own, level));
+	char *entry = BPF_CORE_READ(innermost, ns, idr.idr_rt.xa_head);
+
+	for (int i = 0; i < MAX_HEIGHT && ((uintptr_t)entry & TAG_MASK) == NODE_TAG; i++) {
+		struct xa_node *node = (struct xa_node *)(entry - NODE_TAG);
+		uint64_t slot = (tid >> BPF_CORE_READ(node, shift)) % (1 << SLOT_BITS);
+		entry = read_pointer((char *)field_address(node, slots) + slot * sizeof(void *));
+	}
+
+	struct pid *pid = (struct pid *)entry;
+	struct hlist_node *link = BPF_CORE_READ(pid, tasks[0].first);
+	struct task_struct *task = enclosing(link, struct task_struct, pid_links);
+	return link && task_tid(task) == tid ? task : NULL;
+}
+
+// User space runs this on a thread that already exists: with `follow`, to record it and its
+// descendants; without, to record it if the scope covers it. Returns an `enum adoption`.
+SEC("raw_tp")
+int adopt(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = find_task(context->args[0]);
+	bool follow = context->args[1];
+	if (!task || (!follow && !scope_covers(task)))
+		return ADOPTION_NONE;
+	if (scope_enter((uint64_t)task, follow ? ENTRY_FOLLOWED : 0))
+		return ADOPTION_NEW;
+
+	struct task_state *state = scope_lookup(task);
+	if (!state)
+		return ADOPTION_NONE;
+	state->is_followed |= follow;
+	return ADOPTION_KNOWN;
+}
+
+// User space runs this on each task still in scope at the end, to learn what it has used.
+SEC("raw_tp")
+int release(struct bpf_raw_tracepoint_args *context)
+{
+	scope_leave(context->args[0]);
+	return 0;
+}

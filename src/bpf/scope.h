@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The set of tasks being recorded. A task enters when it is created or adopted, and stays until
+// the kernel frees it, since tearing down its memory is much of a short process's CPU time.
+#pragma once
+
+#include "bpf/task.h"
+
+struct task_state {
+	struct task_identity who; // kept, because a dying task loses its PID
+	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
+	bool is_followed; // in scope by descent, whatever its cgroup
+	bool awaits_exec; // the command, while it still runs emberline's code
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); // set by user space
+	__type(key, uint64_t);
+	__type(value, struct task_state);
+} tasks __weak SEC(".maps");
+
+static __always_inline struct task_state *scope_lookup(struct task_struct *task)
+{
+	return bpf_map_lookup_elem(&tasks, &task);
+}
+
+// Whether the task is in scope for where it is, rather than for who created it.
+static __always_inline bool scope_covers(struct task_struct *task)
+{
+	return settings.all_tasks || (settings.cgroup_id && task_is_in_cgroup(task));
+}
+
+enum entry {
+	ENTRY_CREATED = 1 << 0, // by the current task, just now
+	ENTRY_FOLLOWED = 1 << 1,
+	ENTRY_COMMAND = 1 << 2,
+};
+
+// Brings a task into scope, and returns whether it is new there. The functions that are not static
+// are verified once, not at every call, and can take only numbers.
+int scope_enter(uint64_t task_address, uint32_t entry);
+int scope_leave(uint64_t task_address);
+
+// Returns the state of a task that is in scope. Notices one that has changed cgroups.
+static __always_inline struct task_state *scope_find(struct task_struct *task)
+{
+	struct task_state *state = scope_lookup(task);
+	if (state && (state->is_followed || scope_covers(task)))
+		return state;
+	if (state)
+		scope_leave((uint64_t)task);
+	else if (scope_covers(task) && scope_enter((uint64_t)task, 0))
+		return scope_lookup(task);
+	return NULL;
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Walks the current task's user stack with the tables that user space has loaded.
+#pragma once
+
+#include "bpf/file_key.h"
+#include "bpf/ring.h"
+#include "bpf/vma.h"
+#include "unwind/lookup.h"
+#include "unwind/step.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); // set by user space
+	__type(key, uint32_t);
+	__type(value, uint64_t);
+} table_cells SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, TABLE_MAX_RULES);
+	__type(key, uint32_t);
+	__type(value, struct unwind_rule);
+} table_rules SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, TABLE_MAX_FILES);
+	__type(key, struct file_key);
+	__type(value, struct table_handle);
+} table_files SEC(".maps");
+
+struct code_mapping {
+	uint64_t start, end;
+	uint64_t file_offset; // of `start`
+	struct file_key file;
+	struct table_handle table;
+};
+
+struct walk {
+	struct cold_sample_record record; // its `registers` are those of the last frame
+	struct unwind_registers caller;
+	// Stacks mostly go back and forth between two files, so the last two are remembered.
+	struct code_mapping mappings[2];
+	uint32_t newest_mapping;
+};
+
+DEFINE_SCRATCH(walk, struct walk)
+
+static __always_inline uint64_t cell_read(const struct table_cells *cells __attribute__((unused)),
+					  uint32_t index)
+{
+	volatile uint64_t *cell = bpf_map_lookup_elem(&table_cells, &index);
+	return cell ? *cell : 0;
+}
+
+static __always_inline bool stack_read(struct stack_memory *memory __attribute__((unused)),
+				       uint64_t address, uint64_t *ret)
+{
+	return !bpf_probe_read_user(ret, sizeof(*ret), (void *)address);
+}
+
+// Makes the mapping that holds `address` the newest. Returns an `enum walk_outcome`.
+__noinline int walk_find_mapping(uint64_t address)
+{
+	struct walk *walk = walk_get();
+	if (!walk)
+		return WALK_NO_MAPPING;
+
+	struct code_mapping *mapping = &walk->mappings[++walk->newest_mapping & 1];
+	if (address >= mapping->start && address < mapping->end)
+		return WALK_CONTINUES;
+
+	__builtin_memset(mapping, 0, sizeof(*mapping));
+	struct vm_area_struct *vma = (struct vm_area_struct *)vma_find(address);
+	if (!vma)
+		return WALK_HANDED_OVER;
+	if (!(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+		return WALK_NO_MAPPING;
+
+	mapping->start = BPF_CORE_READ(vma, vm_start);
+	mapping->end = BPF_CORE_READ(vma, vm_end);
+	struct file *file = BPF_CORE_READ(vma, vm_file);
+	if (file) {
+		mapping->file_offset = BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift;
+		file_key_read(file, &mapping->file);
+	} else if (mapping->start == (uint64_t)BPF_CORE_READ(vma, vm_mm, context.vdso)) {
+		mapping->file.inode = VDSO_INODE;
+	} else {
+		return WALK_JIT_CODE;
+	}
+
+	struct table_handle *table = bpf_map_lookup_elem(&table_files, &mapping->file);
+	if (!table)
+		return WALK_HANDED_OVER;
+	mapping->table = *table;
+	return mapping->table.directory ? WALK_CONTINUES : (int)mapping->table.outcome;
+}
+
+__noinline int walk_find_rule(uint64_t table, uint64_t file_offset)
+{
+	struct table_handle handle = { .directory = table, .page_count = table >> 32 };
+	return table_lookup(NULL, handle, file_offset);
+}
+
+static __always_inline bool walk_push(struct sample_record *sample, uint64_t frame)
+{
+	uint64_t index = (uint64_t)sample->kernel_depth + sample->user_depth;
+	if (sample->user_depth >= WALK_MAX_DEPTH)
+		return false;
+	OPAQUE(index);
+	if (index >= KERNEL_MAX_DEPTH + WALK_MAX_DEPTH)
+		return false;
+	sample->frames[index] = frame;
+	sample->user_depth++;
+	return true;
+}
+
+// Moves to the caller by the numbered rule. Returns an `enum walk_outcome`.
+__noinline int walk_follow_rule(uint32_t number)
+{
+	struct walk *walk = walk_get();
+	struct unwind_rule *rule = bpf_map_lookup_elem(&table_rules, &number);
+	if (!walk || !rule)
+		return WALK_UNSUPPORTED_RULE;
+
+	struct sample_record *sample = &walk->record.sample;
+	sample->recovered |= rule->recovered;
+	if (rule->kind == RULE_SIGNAL) {
+		// The trampoline was returned to, but never called.
+		sample->user_depth--;
+		walk_push(sample, walk->record.registers.value[REGISTER_PC] | FRAME_EXACT);
+	}
+
+	enum walk_outcome outcome = unwind_step(rule, &walk->record.registers, NULL, &walk->caller);
+	if (outcome == WALK_CONTINUES)
+		walk->record.registers = walk->caller;
+	return outcome;
+}
+
+// Adds the current frame to the sample and moves to its caller. Returns an `enum walk_outcome`.
+__noinline int walk_frame(void)
+{
+	struct walk *walk = walk_get();
+	if (!walk)
+		return WALK_NO_MAPPING;
+
+	uint64_t frame = registers_frame(&walk->record.registers);
+	if (!walk_push(&walk->record.sample, frame))
+		return WALK_DEPTH_LIMIT;
+
+	uint64_t address = frame_instruction(frame);
+	enum walk_outcome outcome = WALK_CONTINUES;
+	struct code_mapping *mapping = &walk->mappings[walk->newest_mapping & 1];
+	if (address < mapping->start || address >= mapping->end) {
+		outcome = walk_find_mapping(address);
+		mapping = &walk->mappings[walk->newest_mapping & 1];
+	}
+
+	uint64_t file_offset = address - mapping->start + mapping->file_offset;
+	if (outcome == WALK_CONTINUES) {
+		uint64_t table =
+			(uint64_t)mapping->table.page_count << 32 | mapping->table.directory;
+		uint32_t number = walk_find_rule(table, file_offset);
+		if (number != RULE_NUMBER_NOT_LOADED && number != RULE_NUMBER_NO_CFI)
+			return walk_follow_rule(number);
+		outcome = WALK_HANDED_OVER;
+	}
+	walk->record.file = mapping->file;
+	walk->record.file_offset = file_offset;
+	return outcome;
+}
+
+// Walks from `record.registers`, after the sample's kernel frames. Returns an `enum walk_outcome`.
+__noinline int walk_stack(void)
+{
+	struct walk *walk = walk_get();
+	if (!walk)
+		return WALK_NO_MAPPING;
+
+	walk->mappings[0].end = walk->mappings[1].end = 0;
+	for (int depth = 0; depth <= WALK_MAX_DEPTH; depth++) {
+		int outcome = walk_frame();
+		if (outcome != WALK_CONTINUES)
+			return outcome;
+	}
+	return WALK_DEPTH_LIMIT;
+}

@@ -1,0 +1,282 @@
+#include "capture/capture.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "capture/command.h"
+#include "capture/perf_event.h"
+#include "capture/procfs.h"
+#include "capture/samples.h"
+#include "capture/scope.h"
+#include "capture/sideband.h"
+
+#define MIB (UINT64_C(1) << 20)
+#define DEFAULT_TABLE_MEMORY (16 * MIB)
+#define DEFAULT_RING_SIZE (8 * MIB)
+#define RING_SIZE_FOR_EACH_CPU (MIB / 4)
+#define SIZE_LIMIT (1024 * MIB)
+
+// The ring is read this often, and for no longer than this at a time.
+#define POLL_INTERVAL (50 * MILLISECOND)
+#define TRIM_INTERVAL SECOND
+
+struct capture {
+	struct capture_sink sink;
+	struct programs_options options;
+	struct command_limits limits;
+	struct cpu_counters *counters; // array
+	int epoll_fd, timer_fd;
+	struct pollfd *targets; // array of pidfds
+
+	struct programs *programs;
+	struct ring_buffer *ring;
+	struct processes *processes;
+	int64_t consume_until_ns, trimmed_ns;
+
+	// Only with samples.
+	struct files *files;
+	struct sideband *sideband;
+	struct samples *samples;
+	int *sampling_events; // array
+};
+
+static void on_mapped(void *context, const struct mapping_report *report)
+{
+	struct capture *capture = context;
+	struct process *process = processes_find(capture->processes, report->pid);
+	if (process)
+		files_map(capture->files, process, report);
+}
+
+static void on_exec_began(void *context, uint32_t pid)
+{
+	struct capture *capture = context;
+	struct process *process = processes_find(capture->processes, pid);
+	if (process)
+		address_space_release(TAKE(process->space));
+}
+
+static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
+{
+	struct capture *capture = context;
+	capture->sink.kernel_code(capture->sink.context, address, size, name);
+}
+
+static void on_mappings_lost(void *context, uint32_t cpu, uint64_t count)
+{
+	struct capture *capture = context;
+	capture->counters[cpu].value[COUNTER_MAPPINGS_LOST] += count;
+	processes_reread_mappings(capture->processes);
+}
+
+// The two streams are merged by time: each record finds the mappings as they were when it was made.
+static int on_record(void *context, void *data, size_t size)
+{
+	struct capture *capture = context;
+	const struct record_header *header = data;
+	if (capture->sideband)
+		sideband_advance(capture->sideband, (int64_t)header->time_ns);
+	if (!capture->samples || !samples_handle(capture->samples, header))
+		processes_handle(capture->processes, header, size);
+	return (int64_t)header->time_ns > capture->consume_until_ns ? -EAGAIN : 0;
+}
+
+static void drain(void *context)
+{
+	struct capture *capture = context;
+	capture->consume_until_ns = monotonic_ns();
+	ring_buffer__consume(capture->ring);
+
+	// Once the ring is empty, the fork of any process that had mapped something has been seen.
+	struct pollfd ring = { .fd = programs_ring_fd(capture->programs), .events = POLLIN };
+	if (capture->sideband && poll(&ring, 1, 0) == 0)
+		sideband_advance(capture->sideband, capture->consume_until_ns);
+}
+
+static struct ember_error *choose_sizes(const struct ember_capture_options *options,
+					size_t cpu_count, struct programs_options *ret)
+{
+	uint64_t tables = options->table_memory ?: DEFAULT_TABLE_MEMORY;
+	if (tables < TABLE_MEMORY_MINIMUM || tables > SIZE_LIMIT)
+		return error_new(EINVAL, "the memory for unwind tables must be from 2M to 1G");
+	ret->table_cells = options->no_samples ? 0 : (uint32_t)(tables / sizeof(uint64_t));
+
+	uint64_t wanted = options->ring_size ?: cpu_count * RING_SIZE_FOR_EACH_CPU;
+	if (wanted > SIZE_LIMIT)
+		return error_new(EINVAL, "the ring can be at most 1G");
+	uint64_t ring = options->ring_size ? (uint64_t)getpagesize() : DEFAULT_RING_SIZE;
+	while (ring < wanted)
+		ring *= 2;
+	ret->settings.ring_size = (uint32_t)ring;
+	return NULL;
+}
+
+static struct ember_error *add_target(struct capture *capture, pid_t pid)
+{
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	pid_t owner = fd < 0 ? (pid_t)procfs_status(pid, "Tgid") : 0;
+	if (owner && owner != pid)
+		return error_new(EINVAL, "%d is a thread; give its process, %d", pid, owner);
+	if (fd < 0)
+		return error_errno("cannot find process %d", pid);
+	arrput(capture->targets, ((struct pollfd){ .fd = fd, .events = POLLIN }));
+	return NULL;
+}
+
+static struct ember_error *create_wakeups(struct capture *capture)
+{
+	struct timespec interval = { .tv_nsec = POLL_INTERVAL };
+	struct epoll_event readable = { .events = EPOLLIN };
+	capture->ring =
+		ring_buffer__new(programs_ring_fd(capture->programs), on_record, capture, NULL);
+	if (!capture->ring)
+		return error_errno("cannot map the ring");
+
+	// A ring that holds anything counts as readable, so only its wake-ups are waited for.
+	struct epoll_event woken = { .events = EPOLLIN | EPOLLET };
+	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	capture->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (timerfd_settime(capture->timer_fd, 0, &(struct itimerspec){ interval, interval },
+			    NULL) < 0 ||
+	    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->timer_fd, &readable) < 0 ||
+	    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, programs_ring_fd(capture->programs),
+		      &woken) < 0)
+		return error_errno("cannot wait for the ring");
+	return NULL;
+}
+
+static struct ember_error *create_consumers(struct capture *capture, bool with_samples)
+{
+	capture->files = with_samples ? files_create() : NULL;
+	capture->processes = processes_create(&capture->options.settings, capture->files,
+					      &capture->sink, capture->counters);
+	if (!with_samples)
+		return NULL;
+
+	capture->samples = samples_create(capture->programs, capture->processes, &capture->sink,
+					  capture->counters);
+	struct sideband_sink sink = { capture, on_mapped, on_exec_began, on_kernel_code,
+				      on_mappings_lost };
+	return sideband_create(arrlenu(capture->counters), capture->epoll_fd, &sink,
+			       &capture->sideband);
+}
+
+struct ember_error *capture_create(const struct ember_capture_options *options,
+				   const struct capture_sink *sink, struct capture **ret)
+{
+	OWNED(capture_destroy) struct capture *capture = NEW(struct capture);
+	capture->sink = *sink;
+	capture->epoll_fd = capture->timer_fd = -1;
+	capture->limits = command_limits_save();
+	capture->options.with_failed_execs = !options->no_failed_execs;
+	capture->options.settings = (struct settings){
+		.page_shift = (uint32_t)__builtin_ctz((unsigned)getpagesize()),
+		.with_arguments = !options->no_arguments,
+		.with_environment = options->environment,
+	};
+
+	int cpu_count = libbpf_num_possible_cpus();
+	if (cpu_count <= 0)
+		return error_new(ENOENT, "cannot count the CPUs; is /sys mounted?");
+	for (int cpu = 0; cpu < cpu_count; cpu++)
+		arrput(capture->counters, (struct cpu_counters){ 0 });
+
+	TRY(choose_sizes(options, (size_t)cpu_count, &capture->options));
+	TRY(scope_configure(options, &capture->options));
+	for (size_t i = 0; i < options->pid_count; i++)
+		TRY(add_target(capture, options->pids[i]));
+
+	TRY(programs_create(&capture->options, &capture->programs));
+	TRY(create_wakeups(capture));
+	TRY(create_consumers(capture, !options->no_samples));
+	TRY(scope_adopt(options, capture->programs, drain, capture));
+	if (!options->no_samples)
+		TRY(perf_events_sample(programs_sampler_fd(capture->programs),
+				       options->frequency ?: DEFAULT_FREQUENCY, (size_t)cpu_count,
+				       &capture->sampling_events));
+	*ret = TAKE(capture);
+	return NULL;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	if (!capture)
+		return;
+	perf_events_close(&capture->sampling_events);
+	sideband_destroy(capture->sideband);
+	samples_destroy(capture->samples);
+	processes_destroy(capture->processes);
+	files_destroy(capture->files);
+	ring_buffer__free(capture->ring);
+	programs_destroy(capture->programs);
+	array_each(target, capture->targets)
+		close(target->fd);
+	arrfree(capture->targets);
+	arrfree(capture->counters);
+	close_fd(&capture->epoll_fd);
+	close_fd(&capture->timer_fd);
+	free(capture);
+}
+
+struct ember_error *capture_run(struct capture *capture, char *const argv[],
+				const struct user *user, pid_t *ret)
+{
+	programs_set_launcher(capture->programs, gettid());
+	struct ember_error *error = command_start(argv, user, &capture->limits, ret);
+	programs_set_launcher(capture->programs, 0);
+	return error ?: add_target(capture, *ret);
+}
+
+int capture_fd(const struct capture *capture)
+{
+	return capture->epoll_fd;
+}
+
+void capture_poll(struct capture *capture, int timeout_ms)
+{
+	struct epoll_event events[64];
+	uint64_t expirations;
+	epoll_wait(capture->epoll_fd, events, COUNT_OF(events), timeout_ms);
+	bool is_due = read(capture->timer_fd, &expirations, sizeof(expirations)) > 0;
+
+	int64_t now = monotonic_ns();
+	do
+		drain(capture);
+	while (capture->samples && monotonic_ns() - now < POLL_INTERVAL &&
+	       samples_work_ahead(capture->samples));
+
+	if (is_due && capture->samples && now - capture->trimmed_ns > TRIM_INTERVAL) {
+		capture->trimmed_ns = now;
+		samples_trim(capture->samples);
+		files_trim(capture->files);
+	}
+}
+
+bool capture_targets_exited(const struct capture *capture)
+{
+	return capture->targets &&
+	       poll(capture->targets, arrlenu(capture->targets), 0) == arrlen(capture->targets);
+}
+
+int64_t capture_stop(struct capture *capture)
+{
+	perf_events_close(&capture->sampling_events);
+	programs_stop(capture->programs);
+	int64_t stopped_ns = monotonic_ns();
+	do
+		drain(capture);
+	while (programs_release_task(capture->programs));
+	return stopped_ns;
+}
+
+const struct cpu_counters *capture_counters(struct capture *capture)
+{
+	programs_read_counters(capture->programs, capture->counters);
+	return capture->counters;
+}

@@ -1,0 +1,33 @@
+// A capture: the stream of events and samples of one scope, from the kernel to a sink.
+#pragma once
+
+#include "base/user.h"
+#include "capture/counters.h"
+#include "capture/events.h"
+
+#define DEFAULT_FREQUENCY 999
+
+struct capture;
+
+// The sink is called from within this and the functions below.
+struct ember_error *capture_create(const struct ember_capture_options *options,
+				   const struct capture_sink *sink, struct capture **ret);
+void capture_destroy(struct capture *capture);
+DEFINE_OWNED(struct capture *, capture_destroy)
+
+// Starts a command in the scope, as `user` unless that is NULL.
+struct ember_error *capture_run(struct capture *capture, char *const argv[],
+				const struct user *user, pid_t *ret);
+
+// Readable when capture_poll() has work to do, and at least twenty times a second.
+int capture_fd(const struct capture *capture);
+void capture_poll(struct capture *capture, int timeout_ms);
+
+// Whether every process that was named in the options or run has exited.
+bool capture_targets_exited(const struct capture *capture);
+
+// Stops capturing, and delivers everything that is left. Returns the time at which it stopped.
+int64_t capture_stop(struct capture *capture);
+
+// Returns an array with the counters of each possible CPU, brought up to date.
+const struct cpu_counters *capture_counters(struct capture *capture);

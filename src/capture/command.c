@@ -1,0 +1,120 @@
+#include "capture/command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/memory.h"
+
+struct command_limits command_limits_save(void)
+{
+	// libbpf raises the limit on locked memory, on kernels that charge BPF to it.
+	struct command_limits limits;
+	getrlimit(RLIMIT_MEMLOCK, &limits.locked_memory);
+	getrlimit(RLIMIT_NOFILE, &limits.open_files);
+	setrlimit(RLIMIT_NOFILE,
+		  &(struct rlimit){ limits.open_files.rlim_max, limits.open_files.rlim_max });
+	return limits;
+}
+
+static void environment_free(char ***environment)
+{
+	array_each(entry, *environment)
+		free(*entry);
+	arrfree(*environment);
+}
+
+static void environment_set(char ***environment, const char *name, const char *value)
+{
+	for (size_t i = arrlenu(*environment); i-- > 0;) {
+		char *entry = (*environment)[i];
+		if (strncmp(entry, name, strlen(name)) == 0 && entry[strlen(name)] == '=') {
+			free(entry);
+			arrdel(*environment, i);
+		}
+	}
+	arrput(*environment, string_format("%s=%s", name, value));
+}
+
+// Returns an array that ends with NULL. sudo has set these variables for root.
+static char **environment_for(const struct user *user)
+{
+	char **environment = NULL;
+	for (char **entry = environ; *entry; entry++)
+		arrput(environment, string_copy(*entry));
+	if (user && user->name) {
+		environment_set(&environment, "HOME", user->home);
+		environment_set(&environment, "USER", user->name);
+		environment_set(&environment, "LOGNAME", user->name);
+		environment_set(&environment, "SHELL", user->shell);
+	}
+	arrput(environment, NULL);
+	return environment;
+}
+
+// Returns only on failure, with errno set.
+static void become_command(char *const argv[], char *const environment[], const struct user *user,
+			   const struct command_limits *limits)
+{
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	setrlimit(RLIMIT_NOFILE, &limits->open_files);
+	setrlimit(RLIMIT_MEMLOCK, &limits->locked_memory);
+	if (!user || user_become(user))
+		execvpe(argv[0], argv, environment);
+}
+
+// execvpe() reports a directory on PATH that the user cannot enter as if it held the program.
+static bool is_on_path(const char *name)
+{
+	OWNED(free) char *path = string_copy(getenv("PATH") ?: "/bin:/usr/bin");
+	char *rest = path;
+	for (const char *directory; (directory = strsep(&rest, ":"));) {
+		OWNED(free) char *file = string_format("%s/%s", *directory ? directory : ".", name);
+		if (access(file, F_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
+static struct ember_error *exec_error(const char *name, int code)
+{
+	if (!strchr(name, '/') && (code == ENOENT || code == EACCES) && !is_on_path(name))
+		return error_new(
+			ENOENT, "%s: command not found%s", name,
+			getenv("SUDO_USER")
+				? "; sudo resets PATH, so try: sudo -E env \"PATH=$PATH\" emberline ..."
+				: "");
+	return error_new(code, "cannot run %s: %s", name, strerror(code));
+}
+
+struct ember_error *command_start(char *const argv[], const struct user *user,
+				  const struct command_limits *limits, pid_t *ret)
+{
+	CLEANUP(environment_free) char **environment = environment_for(user);
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_errno("cannot make a pipe");
+	CLEANUP(close_fd) int reader = ends[0];
+	CLEANUP(close_fd) int writer = ends[1];
+
+	pid_t pid = fork();
+	if (pid < 0)
+		return error_errno("cannot start %s", argv[0]);
+	if (pid == 0) {
+		become_command(argv, environment, user, limits);
+		int code = errno;
+		_exit(write(writer, &code, sizeof(code)) < 0 ? 126 : 127);
+	}
+
+	int code;
+	close_fd(&writer);
+	if (TEMP_FAILURE_RETRY(read(reader, &code, sizeof(code))) == sizeof(code)) {
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+		return exec_error(argv[0], code);
+	}
+	*ret = pid;
+	return NULL;
+}

@@ -1,0 +1,18 @@
+// Starts the command to be recorded, as it would have started without emberline.
+#pragma once
+
+#include <sys/resource.h>
+
+#include "base/user.h"
+
+// The limits that emberline raises for itself.
+struct command_limits {
+	struct rlimit open_files, locked_memory;
+};
+
+// Notes the limits for commands to get, then raises our own.
+struct command_limits command_limits_save(void);
+
+// Returns once the command's exec has succeeded or failed. `user` may be NULL.
+struct ember_error *command_start(char *const argv[], const struct user *user,
+				  const struct command_limits *limits, pid_t *ret);

@@ -1,0 +1,43 @@
+// Every count that a capture keeps, so that nothing is dropped in silence.
+#pragma once
+
+#include "bpf/records.h"
+
+// X(constant, name in a recording)
+#define USER_COUNTERS(X)                                  \
+	X(COUNTER_IN_KERNEL, "samples.in_kernel")         \
+	X(COUNTER_IN_USER_SPACE, "samples.in_user_space") \
+	X(COUNTER_RECOVERED, "samples.recovered")         \
+	X(COUNTER_STARTS, "events.start")                 \
+	X(COUNTER_EXECS, "events.exec")                   \
+	X(COUNTER_FAILED_EXECS, "events.failed_exec")     \
+	X(COUNTER_RENAMES, "events.rename")               \
+	X(COUNTER_EXITS, "events.exit")                   \
+	X(COUNTER_EVENTS_MISSED, "events.lost.missed")    \
+	X(COUNTER_ARGUMENTS_CUT, "arguments.cut")         \
+	X(COUNTER_MAPPINGS_LOST, "mappings.lost")         \
+	X(COUNTER_THROTTLES, "sampling.throttled")        \
+	X(COUNTER_EVICTIONS, "tables.evictions")
+
+// These continue `enum kernel_counter`.
+enum {
+	COUNTER_BEFORE_USER = KERNEL_COUNTER_COUNT - 1,
+#define X(constant, name) constant,
+	USER_COUNTERS(X)
+#undef X
+	// Then one for each `enum walk_outcome`.
+	COUNTER_FIRST_OUTCOME,
+	COUNTER_COUNT = COUNTER_FIRST_OUTCOME + WALK_OUTCOME_COUNT,
+};
+
+struct cpu_counters {
+	uint64_t value[COUNTER_COUNT];
+};
+
+typedef void counter_visitor(void *context, const char *name, uint64_t value);
+
+// Visits each counter, and then the sums that are derived from them.
+void counters_visit(const struct cpu_counters *counters, counter_visitor *visit, void *context);
+
+// The sum over an array of CPUs of the named counter, or 0.
+uint64_t counters_sum(const struct cpu_counters *cpus, const char *name);

@@ -1,0 +1,109 @@
+// What a capture tells its consumer. Times are CLOCK_MONOTONIC. Pointers are valid during the call.
+#pragma once
+
+#include "bpf/records.h"
+#include "unwind/address_space.h"
+
+enum process_origin {
+	ORIGIN_FORK,
+	ORIGIN_VFORK, // shared its parent's memory, as posix_spawn does
+	ORIGIN_EARLIER, // was running before it came into scope
+	ORIGIN_UNSEEN, // the record of its start was lost
+};
+
+struct process {
+	uint64_t id, parent_id; // from 1; 0 if the parent is not in scope
+	uint32_t pid, parent_pid;
+	enum process_origin origin;
+	bool is_command, is_kernel_thread;
+	char *name; // of its program
+	int64_t start_ns, end_ns; // the end is 0 while it runs
+	int wait_status;
+	bool oom_killed;
+	struct usage usage; // of all its threads, while in scope
+	uint64_t max_rss_bytes;
+	uint64_t
+		inherited_rss_bytes; // the peak before its last exec, which the kernel carries over
+
+	uint64_t identity_ns; // tells it from others with its PID
+	unsigned thread_count;
+	uint32_t mount_namespace;
+	struct address_space *space;
+};
+
+// The kernel counts user and system time in ticks, which a short process never meets. So, as it
+// does for wait4(), the exact CPU time is split in the ratio of the ticks, and without any, is all
+// user.
+static inline uint64_t usage_system_ns(const struct usage *usage)
+{
+	uint64_t ticks = usage->user_tick_ns + usage->system_tick_ns;
+	return ticks ? (uint64_t)((unsigned __int128)usage->cpu_ns * usage->system_tick_ns / ticks)
+		     : 0;
+}
+
+struct thread {
+	uint64_t id;
+	uint32_t tid;
+	struct process *process;
+	char name[TASK_NAME_SIZE];
+	int64_t start_ns, end_ns;
+	struct usage usage; // while in scope
+
+	struct usage reported; // what the kernel last said
+	uint64_t strings_ns; // the exec that the next two arrays belong to
+	char *arguments, *environment;
+};
+
+// Strings that each end in a NUL.
+struct string_list {
+	const char *bytes; // NULL if they were not recorded
+	size_t size;
+	bool is_cut;
+};
+
+struct exec {
+	const char *path;
+	const char *directory; // NULL if unknown; begins with "..." if it was cut
+	struct string_list arguments, environment;
+	uint32_t uid;
+	int error; // why it failed, or 0
+	bool is_earlier; // happened before the process came into scope, and was read from /proc
+};
+
+enum event_kind {
+	EVENT_PROCESS_START,
+	EVENT_THREAD_START,
+	EVENT_EXEC,
+	EVENT_FAILED_EXEC,
+	EVENT_RENAME,
+	EVENT_THREAD_EXIT,
+	EVENT_PROCESS_EXIT,
+	EVENT_USAGE, // the final figures of a thread, which include tearing it down
+};
+
+struct event {
+	enum event_kind kind;
+	int64_t time_ns;
+	const struct thread *thread;
+	const struct exec *exec; // for the two kinds of exec
+};
+
+struct sample {
+	int64_t time_ns;
+	uint32_t cpu;
+	const struct thread *thread; // its process's `space` holds the user frames
+	uint64_t period;
+	enum walk_outcome outcome;
+	bool finished_in_kernel;
+	bool recovered;
+	const uint64_t *kernel_frames, *user_frames; // leaf first
+	uint32_t kernel_depth, user_depth;
+};
+
+struct capture_sink {
+	void *context;
+	void (*event)(void *context, const struct event *event);
+	// These two are needed only with samples.
+	void (*sample)(void *context, const struct sample *sample);
+	void (*kernel_code)(void *context, uint64_t address, uint32_t size, const char *name);
+};

@@ -1,0 +1,21 @@
+// Turns reports of mappings into objects, opening each file once, as soon as it is seen, and only
+// if it is the very file that was mapped.
+#pragma once
+
+#include "capture/events.h"
+#include "capture/mapping_report.h"
+
+struct files;
+
+struct files *files_create(void);
+void files_destroy(struct files *files);
+
+// Adds the mapping to the process's address space.
+void files_map(struct files *files, struct process *process, const struct mapping_report *report);
+
+// Notes the process's mount namespace, so that its files can be found after it has gone, and tries
+// again to open those that could not be.
+void files_enter_namespace(struct files *files, struct process *process, uint32_t mount_namespace);
+
+// Closes what nothing has used since the last call.
+void files_trim(struct files *files);

@@ -1,0 +1,24 @@
+// The processes and threads in scope, kept up to date from the kernel's records in time order.
+#pragma once
+
+#include "capture/counters.h"
+#include "capture/files.h"
+
+struct processes;
+
+// `files` is NULL when there are no samples, and then no mappings are kept. `counters` is an array.
+struct processes *processes_create(const struct settings *settings, struct files *files,
+				   const struct capture_sink *sink, struct cpu_counters *counters);
+void processes_destroy(struct processes *processes);
+
+// Handles any record but those of samples.
+void processes_handle(struct processes *processes, const struct record_header *header, size_t size);
+
+// The thread that a record is about. If its start was lost, it is made now.
+struct thread *processes_thread(struct processes *processes, const struct record_header *header);
+
+// Returns NULL unless the process is in scope and running.
+struct process *processes_find(struct processes *processes, uint32_t pid);
+
+// Reads every running process's mappings afresh, after records of them were lost.
+void processes_reread_mappings(struct processes *processes);

@@ -1,0 +1,97 @@
+#include "capture/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+char *procfs_read(const char *format, ...)
+{
+	char path[PATH_MAX], buffer[16384];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+
+	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	OWNED_ARRAY char *text = NULL;
+	ssize_t size;
+	while ((size = read(fd, buffer, sizeof(buffer))) > 0)
+		memcpy(arraddnptr(text, (size_t)size), buffer, (size_t)size);
+	arrput(text, '\0');
+	return size < 0 ? NULL : TAKE(text);
+}
+
+char *procfs_link(pid_t pid, const char *name)
+{
+	char target[PATH_MAX];
+	OWNED(free) char *path = string_format("/proc/%d/%s", pid, name);
+	ssize_t length = readlink(path, target, sizeof(target));
+	return length < 0 ? NULL : string_format("%.*s", (int)length, target);
+}
+
+uint64_t procfs_status(pid_t pid, const char *field)
+{
+	OWNED_ARRAY char *status = procfs_read("/proc/%d/status", pid);
+	OWNED(free) char *label = string_format("\n%s:", field);
+	const char *line = status ? strstr(status, label) : NULL;
+	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+static pid_t *list_numbers(const char *path)
+{
+	pid_t *numbers = NULL;
+	DIR *directory = opendir(path);
+	if (!directory)
+		return NULL;
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (number > 0)
+			arrput(numbers, number);
+	}
+	closedir(directory);
+	return numbers;
+}
+
+pid_t *procfs_processes(void)
+{
+	return list_numbers("/proc");
+}
+
+pid_t *procfs_threads(pid_t pid)
+{
+	OWNED(free) char *path = string_format("/proc/%d/task", pid);
+	return list_numbers(path);
+}
+
+// A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH".
+static bool parse_code_mapping(char *line, struct mapping_report *report)
+{
+	report->start = strtoull(line, &line, 16);
+	report->end = strtoull(line + 1, &line, 16);
+	if (strlen(line) < 6 || line[3] != 'x')
+		return false;
+	report->file_offset = strtoull(line + 5, &line, 16);
+	unsigned major = (unsigned)strtoul(line, &line, 16);
+	unsigned minor = (unsigned)strtoul(line + 1, &line, 16);
+	report->device = makedev(major, minor);
+	report->inode = strtoull(line, &line, 10);
+	report->path = line + strspn(line, " ");
+	return true;
+}
+
+void procfs_each_code_mapping(pid_t pid, void (*visit)(void *, const struct mapping_report *),
+			      void *context)
+{
+	OWNED_ARRAY char *maps = procfs_read("/proc/%d/maps", pid);
+	struct mapping_report report = { .pid = (uint32_t)pid, .time_ns = monotonic_ns() };
+	char *rest = maps;
+	for (char *line; (line = strsep(&rest, "\n")) && *line;)
+		if (parse_code_mapping(line, &report))
+			visit(context, &report);
+}

@@ -1,0 +1,23 @@
+// Reads /proc, for processes that were running before they came into scope.
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "capture/mapping_report.h"
+
+// Returns a whole file as an array whose last item is an added NUL, or NULL.
+char *procfs_read(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// Returns the target of /proc/PID/NAME, which the caller frees, or NULL.
+char *procfs_link(pid_t pid, const char *name);
+
+// Returns the first number of a line of /proc/PID/status, such as "PPid", or 0.
+uint64_t procfs_status(pid_t pid, const char *field);
+
+// These return arrays.
+pid_t *procfs_processes(void);
+pid_t *procfs_threads(pid_t pid);
+
+void procfs_each_code_mapping(pid_t pid, void (*visit)(void *, const struct mapping_report *),
+			      void *context);

@@ -1,0 +1,225 @@
+#include "capture/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/memory.h"
+#include "capture/privileges.h"
+
+#include "skeleton.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+struct programs {
+	struct skeleton *skeleton;
+	struct table_memory tables;
+	uint64_t *tasks_to_release; // array
+};
+
+static void configure(struct skeleton *skeleton, const struct programs_options *options)
+{
+	skeleton->rodata->settings = options->settings;
+	bpf_map__set_max_entries(skeleton->maps.ring, options->settings.ring_size);
+	bpf_map__set_max_entries(skeleton->maps.tasks, options->task_limit);
+	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, options->with_failed_execs);
+	bpf_program__set_autoload(skeleton->progs.on_tick, options->table_cells);
+
+	if (options->table_cells) {
+		bpf_map__set_max_entries(skeleton->maps.table_cells, options->table_cells);
+	} else {
+		bpf_map__set_max_entries(skeleton->maps.table_rules, 1);
+		bpf_map__set_max_entries(skeleton->maps.table_files, 1);
+	}
+}
+
+static struct ember_error *load(struct programs *programs, const struct programs_options *options)
+{
+	if (access(KERNEL_BTF, R_OK) < 0)
+		return error_new(ENOENT,
+				 "cannot find the kernel's type information at " KERNEL_BTF
+				 "; mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF");
+
+	programs->skeleton = skeleton__open();
+	if (!programs->skeleton)
+		return error_errno("cannot open the BPF programs");
+	configure(programs->skeleton, options);
+
+	int result = skeleton__load(programs->skeleton);
+	if (result == 0)
+		result = skeleton__attach(programs->skeleton);
+	if (result == -EPERM)
+		return privileges_error("load BPF programs");
+	if (result < 0)
+		return error_new(
+			-result,
+			"cannot load the BPF programs: %s; emberline needs Linux 5.10 or later, "
+			"and EMBERLINE_DEBUG=1 shows the details",
+			strerror(-result));
+	return NULL;
+}
+
+static size_t map_size(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *map_memory(const struct bpf_map *map)
+{
+	void *memory =
+		mmap(NULL, map_size(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void remove_all_files(void *context)
+{
+	struct programs *programs = context;
+	struct file_key key;
+	int files = bpf_map__fd(programs->skeleton->maps.table_files);
+	while (bpf_map_get_next_key(files, NULL, &key) == 0 &&
+	       bpf_map_delete_elem(files, &key) == 0)
+		;
+}
+
+DEFINE_OWNED(struct programs *, programs_destroy)
+
+struct ember_error *programs_create(const struct programs_options *options, struct programs **ret)
+{
+	OWNED(programs_destroy) struct programs *programs = NEW(struct programs);
+
+	bool is_quiet = !getenv("EMBERLINE_DEBUG");
+	libbpf_print_fn_t printer = is_quiet ? libbpf_set_print(NULL) : NULL;
+	struct ember_error *error = load(programs, options);
+	if (is_quiet)
+		libbpf_set_print(printer);
+	TRY(error);
+
+	if (options->table_cells) {
+		programs->tables = (struct table_memory){
+			.cells = map_memory(programs->skeleton->maps.table_cells),
+			.cell_count = options->table_cells,
+			.rules = map_memory(programs->skeleton->maps.table_rules),
+			.on_eviction = remove_all_files,
+			.context = programs,
+		};
+		if (!programs->tables.cells || !programs->tables.rules)
+			return error_errno("cannot map the memory for unwind tables");
+	}
+	*ret = TAKE(programs);
+	return NULL;
+}
+
+void programs_destroy(struct programs *programs)
+{
+	if (!programs)
+		return;
+	if (programs->tables.cells)
+		munmap(programs->tables.cells, map_size(programs->skeleton->maps.table_cells));
+	if (programs->tables.rules)
+		munmap(programs->tables.rules, map_size(programs->skeleton->maps.table_rules));
+	skeleton__destroy(programs->skeleton);
+	arrfree(programs->tasks_to_release);
+	free(programs);
+}
+
+int programs_ring_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.ring);
+}
+
+int programs_sampler_fd(const struct programs *programs)
+{
+	return bpf_program__fd(programs->skeleton->progs.on_tick);
+}
+
+struct table_memory programs_table_memory(struct programs *programs)
+{
+	return programs->tables;
+}
+
+bool programs_add_file(struct programs *programs, const struct file_key *file,
+		       struct table_handle handle)
+{
+	int files = bpf_map__fd(programs->skeleton->maps.table_files);
+	return bpf_map_update_elem(files, file, &handle, BPF_ANY) == 0;
+}
+
+void programs_remove_file(struct programs *programs, const struct file_key *file)
+{
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.table_files), file);
+}
+
+void programs_set_launcher(struct programs *programs, pid_t tid)
+{
+	programs->skeleton->bss->launcher_tid = (uint32_t)tid;
+}
+
+// Returns the program's result, or -1 with errno set.
+static int run(const struct bpf_program *program, uint64_t first, uint64_t second)
+{
+	uint64_t arguments[] = { first, second };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &run) < 0 ? -1 : (int)run.retval;
+}
+
+struct ember_error *programs_adopt(struct programs *programs, pid_t tid, bool follow,
+				   enum adoption *ret)
+{
+	int result = run(programs->skeleton->progs.adopt, (uint64_t)tid, follow);
+	if (result < 0)
+		return error_errno("cannot start to follow task %d", tid);
+	*ret = (enum adoption)result;
+	return NULL;
+}
+
+void programs_stop(struct programs *programs)
+{
+	// on_free stays, so that every task in the map is one that can still be read.
+	__auto_type links = &programs->skeleton->links;
+	bpf_link__destroy(TAKE(links->on_fork));
+	bpf_link__destroy(TAKE(links->on_exec));
+	bpf_link__destroy(TAKE(links->on_syscall_exit));
+	bpf_link__destroy(TAKE(links->on_rename));
+	bpf_link__destroy(TAKE(links->on_exit));
+
+	int tasks = bpf_map__fd(programs->skeleton->maps.tasks);
+	uint64_t task;
+	for (uint64_t *last = NULL; bpf_map_get_next_key(tasks, last, &task) == 0; last = &task)
+		arrput(programs->tasks_to_release, task);
+}
+
+bool programs_release_task(struct programs *programs)
+{
+	if (!arrlen(programs->tasks_to_release))
+		return false;
+	run(programs->skeleton->progs.release, arrpop(programs->tasks_to_release), 0);
+	return true;
+}
+
+// The kernel does not enter a program that is already running on the same CPU.
+static uint64_t count_missed_events(const struct skeleton *skeleton)
+{
+	const struct bpf_program *watched[] = { skeleton->progs.on_fork, skeleton->progs.on_exec,
+						skeleton->progs.on_exit,
+						skeleton->progs.on_rename };
+	uint64_t missed = 0;
+	for (size_t i = 0; i < COUNT_OF(watched); i++) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+		if (bpf_obj_get_info_by_fd(bpf_program__fd(watched[i]), &info, &size) == 0)
+			missed += info.recursion_misses;
+	}
+	return missed;
+}
+
+void programs_read_counters(struct programs *programs, struct cpu_counters *cpus)
+{
+	int counters = bpf_map__fd(programs->skeleton->maps.counters);
+	OWNED(free) uint64_t *values = memory_zeroed(arrlenu(cpus), sizeof(*values));
+	for (uint32_t counter = 0; counter < KERNEL_COUNTER_COUNT; counter++)
+		if (bpf_map_lookup_elem(counters, &counter, values) == 0)
+			for (size_t cpu = 0; cpu < arrlenu(cpus); cpu++)
+				cpus[cpu].value[counter] = values[cpu];
+	cpus[0].value[COUNTER_EVENTS_MISSED] = count_missed_events(programs->skeleton);
+}

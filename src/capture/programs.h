@@ -1,0 +1,46 @@
+// Loads, attaches and runs the BPF programs.
+#pragma once
+
+#include "base/error.h"
+#include "capture/counters.h"
+#include "unwind/tables.h"
+
+struct programs_options {
+	struct settings settings;
+	uint32_t task_limit;
+	uint32_t table_cells; // 0 without samples
+	bool with_failed_execs;
+};
+
+struct programs;
+
+// Attaches every program but the sampler, which perf events run.
+struct ember_error *programs_create(const struct programs_options *options, struct programs **ret);
+void programs_destroy(struct programs *programs);
+
+int programs_ring_fd(const struct programs *programs);
+int programs_sampler_fd(const struct programs *programs);
+
+// The memory that the sampler reads its tables from.
+struct table_memory programs_table_memory(struct programs *programs);
+
+// Lets the sampler find a file's table. Returns false if it can hold no more files.
+bool programs_add_file(struct programs *programs, const struct file_key *file,
+		       struct table_handle handle);
+void programs_remove_file(struct programs *programs, const struct file_key *file);
+
+// While `tid` is not 0, the next child of that thread is the command.
+void programs_set_launcher(struct programs *programs, pid_t tid);
+
+// Brings an existing thread into scope: see the adopt program.
+struct ember_error *programs_adopt(struct programs *programs, pid_t tid, bool follow,
+				   enum adoption *ret);
+
+// Lets no more tasks enter the scope.
+void programs_stop(struct programs *programs);
+
+// Takes a task out of scope, which sends its last record. Returns false when none is left.
+bool programs_release_task(struct programs *programs);
+
+// Copies the kernel's counts into an array with an item for each possible CPU.
+void programs_read_counters(struct programs *programs, struct cpu_counters *cpus);

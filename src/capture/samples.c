@@ -1,0 +1,168 @@
+#include "capture/samples.h"
+
+#include "base/memory.h"
+#include "unwind/walk.h"
+
+struct samples {
+	struct programs *programs;
+	struct processes *processes;
+	const struct capture_sink *sink;
+	struct cpu_counters *counters;
+	struct tables *tables;
+	// For each CPU, an array of the pieces that have come ahead of their sample.
+	struct stack_piece_record **pieces;
+	struct file_key *unopened; // array: files that the kernel was told have no table, for now
+};
+
+struct samples *samples_create(struct programs *programs, struct processes *processes,
+			       const struct capture_sink *sink, struct cpu_counters *counters)
+{
+	struct table_memory memory = programs_table_memory(programs);
+	struct samples *samples = NEW(struct samples);
+	*samples = (struct samples){
+		.programs = programs,
+		.processes = processes,
+		.sink = sink,
+		.counters = counters,
+		.tables = tables_create(&memory),
+		.pieces = memory_zeroed(arrlenu(counters), sizeof(*samples->pieces)),
+	};
+	return samples;
+}
+
+void samples_destroy(struct samples *samples)
+{
+	if (!samples)
+		return;
+	for (size_t cpu = 0; cpu < arrlenu(samples->counters); cpu++)
+		arrfree(samples->pieces[cpu]);
+	free(samples->pieces);
+	arrfree(samples->unopened);
+	tables_destroy(samples->tables);
+	free(samples);
+}
+
+static struct sample sample_from_record(struct samples *samples, const struct sample_record *record)
+{
+	return (struct sample){
+		.time_ns = (int64_t)record->header.time_ns,
+		.cpu = record->header.cpu,
+		.thread = processes_thread(samples->processes, &record->header),
+		.period = record->period,
+		.outcome = record->outcome,
+		.finished_in_kernel = record->outcome != WALK_HANDED_OVER,
+		.recovered = record->recovered,
+		.kernel_frames = record->frames,
+		.kernel_depth = record->kernel_depth,
+		.user_frames = record->frames + record->kernel_depth,
+		.user_depth = record->user_depth,
+	};
+}
+
+static void emit(struct samples *samples, const struct sample *sample)
+{
+	uint64_t *counters = samples->counters[sample->cpu].value;
+	counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
+	counters[sample->finished_in_kernel ? COUNTER_IN_KERNEL : COUNTER_IN_USER_SPACE]++;
+	counters[COUNTER_RECOVERED] += sample->recovered;
+	samples->sink->sample(samples->sink->context, sample);
+}
+
+// Drops the pieces of any sample before this one, which must have been lost.
+static struct stack_piece_record **pieces_for(struct samples *samples,
+					      const struct record_header *header)
+{
+	struct stack_piece_record **pieces = &samples->pieces[header->cpu];
+	if (arrlen(*pieces) && (*pieces)[0].header.time_ns != header->time_ns)
+		array_clear(*pieces);
+	return pieces;
+}
+
+// The kernel names the file where it stopped in its own terms, and we know it by its mapping.
+static void share_table(struct samples *samples, const struct cold_sample_record *record,
+			const struct address_space *space)
+{
+	uint64_t address = frame_instruction(registers_frame(&record->registers));
+	const struct mapping *mapping = address_space_find(space, address);
+	if (!record->file.inode || !mapping ||
+	    mapping_file_offset(mapping, address) != record->file_offset)
+		return;
+
+	// After lost records the two could be different files, and every later walk would suffer.
+	struct object *object = mapping->object;
+	bool is_vdso = record->file.inode == VDSO_INODE;
+	if (object->kind != (is_vdso ? OBJECT_VDSO : OBJECT_FILE) ||
+	    (!is_vdso && !object->problem && object->size != record->file.size))
+		return;
+
+	struct table_handle handle = tables_handle(samples->tables, object);
+	if (!handle.directory)
+		handle.outcome = walk_outcome_without_table(object);
+	if (!programs_add_file(samples->programs, &record->file, handle))
+		tables_evict(samples->tables);
+	else if (object->fd < 0)
+		arrput(samples->unopened, record->file);
+}
+
+static void finish_cold(struct samples *samples, const struct cold_sample_record *record)
+{
+	struct sample sample = sample_from_record(samples, &record->sample);
+	struct stack_piece_record **records = pieces_for(samples, &record->header);
+	OWNED_ARRAY struct stack_piece *pieces = NULL;
+	array_each(piece, *records)
+		arrput(pieces, ((struct stack_piece){ piece->address, sizeof(piece->bytes),
+						      piece->bytes }));
+
+	uint64_t frames[WALK_MAX_DEPTH];
+	struct walk walk = {
+		.space = sample.thread->process->space,
+		.pieces = pieces,
+		.piece_count = arrlenu(pieces),
+		.if_unreadable = record->if_unreadable,
+		.initial_sp = record->initial_sp,
+		.registers = record->registers,
+		.frames = memcpy(frames, sample.user_frames, sample.user_depth * sizeof(*frames)),
+		.depth = sample.user_depth,
+		.recovered = sample.recovered,
+	};
+	sample.outcome = walk_finish(&walk, samples->tables);
+	sample.user_frames = frames;
+	sample.user_depth = walk.depth;
+	sample.recovered = walk.recovered;
+
+	share_table(samples, record, walk.space);
+	samples->counters[0].value[COUNTER_EVICTIONS] = tables_eviction_count(samples->tables);
+	emit(samples, &sample);
+	arrfree(*records);
+}
+
+bool samples_handle(struct samples *samples, const struct record_header *header)
+{
+	const void *record = header;
+	if (header->type == RECORD_SAMPLE) {
+		struct sample sample = sample_from_record(samples, record);
+		emit(samples, &sample);
+	} else if (header->type == RECORD_STACK_PIECE) {
+		struct stack_piece_record **pieces = pieces_for(samples, header);
+		arrput(*pieces, *(const struct stack_piece_record *)record);
+	} else if (header->type == RECORD_COLD_SAMPLE) {
+		finish_cold(samples, record);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+bool samples_work_ahead(struct samples *samples)
+{
+	return tables_work_ahead(samples->tables);
+}
+
+void samples_trim(struct samples *samples)
+{
+	// Another process may map the same file where it can be opened.
+	array_each(file, samples->unopened)
+		programs_remove_file(samples->programs, file);
+	array_clear(samples->unopened);
+	tables_trim(samples->tables);
+}

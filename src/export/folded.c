@@ -1,0 +1,43 @@
+#include <inttypes.h>
+
+#include "analysis/call_tree.h"
+#include "base/memory.h"
+#include "export/export.h"
+
+static char *folded_name(const struct label *label)
+{
+	static const char *const suffixes[] = {
+		[LABEL_INLINED] = "_[i]", [LABEL_KERNEL] = "_[k]", [LABEL_JIT] = "_[j]"
+	};
+	OWNED(free) char *text = label_text(label);
+	// The format has no way to escape its separator.
+	for (char *separator = text; (separator = strchr(separator, ';'));)
+		*separator = ':';
+	return string_format("%s%s", text, suffixes[label->kind] ?: "");
+}
+
+struct ember_error *export_folded(const struct profile *profile, FILE *out)
+{
+	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(profile);
+	OWNED_ARRAY char **names = NULL, **path = NULL;
+	map_each(label, tree->labels)
+		arrput(names, folded_name(&label->key));
+
+	for (uint32_t index = 0; (index = call_tree_next(tree, index));) {
+		const struct call_node *node = &tree->nodes[index];
+		arrsetlen(path, node->depth);
+		arrlast(path) = names[node->label];
+		if (!node->self)
+			continue;
+		array_each(name, path) {
+			if (name != path)
+				fputc(';', out);
+			fputs(*name, out);
+		}
+		fprintf(out, " %" PRIu64 "\n", node->self);
+	}
+
+	array_each(name, names)
+		free(*name);
+	return NULL;
+}

@@ -1,0 +1,249 @@
+// Profiles in pprof's format. A mapping stands for a whole file, laid at a made-up address, so that
+// a location's address less its mapping's start is the frame's file offset.
+#include <errno.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "export/export.h"
+
+#include "pprof.pb-c.h"
+
+#define MAPPING_SIZE (1ULL << 32)
+
+struct builder {
+	const struct profile *profile;
+	Pprof__Profile message; // its repeated fields are arrays
+	void **allocations; // array
+	struct {
+		char *key;
+	} * strings; // string map, in the order of the message's
+	struct function_id {
+		struct function_key {
+			int64_t name, file;
+		} key;
+		uint64_t value;
+	} * functions; // map
+	struct {
+		int64_t key; // the name
+		uint64_t value;
+	} * made_up_locations; // map
+	uint64_t *frame_locations, *object_mappings; // ids, by the profile's
+};
+
+static void *allocate(struct builder *builder, size_t count, size_t size)
+{
+	arrput(builder->allocations, memory_zeroed(count, size));
+	return arrlast(builder->allocations);
+}
+
+#define NEW_MESSAGE(builder, initial)                                                         \
+	({                                                                                    \
+		__auto_type message = (initial);                                              \
+		(__typeof__(&message))memcpy(allocate(builder, 1, sizeof(message)), &message, \
+					     sizeof(message));                                \
+	})
+
+static int64_t string_index(struct builder *builder, const char *bytes)
+{
+	ptrdiff_t index = shgeti(builder->strings, bytes);
+	if (index < 0) {
+		index = shlen(builder->strings);
+		shputs(builder->strings, (__typeof__(*builder->strings)){ (char *)bytes });
+		// pprof prints these on terminals as they are.
+		arrput(builder->allocations, text_printable(bytes));
+		arrput(builder->message.strings, arrlast(builder->allocations));
+	}
+	return index;
+}
+
+static Pprof__ValueType *value_type(struct builder *builder, const char *type, const char *unit)
+{
+	Pprof__ValueType *result = NEW_MESSAGE(builder, (Pprof__ValueType)PPROF__VALUE_TYPE__INIT);
+	result->type = string_index(builder, type);
+	result->unit = string_index(builder, unit);
+	return result;
+}
+
+static uint64_t function_id(struct builder *builder, const struct profile_line *line)
+{
+	struct function_key key = { string_index(builder, line->function),
+				    string_index(builder, line->file) };
+	if (!hmget(builder->functions, key)) {
+		Pprof__Function *function =
+			NEW_MESSAGE(builder, (Pprof__Function)PPROF__FUNCTION__INIT);
+		arrput(builder->message.functions, function);
+		function->id = arrlenu(builder->message.functions);
+		function->name = key.name;
+		function->file_name = key.file;
+		hmput(builder->functions, key, function->id);
+	}
+	return hmget(builder->functions, key);
+}
+
+static uint64_t mapping_id(struct builder *builder, uint32_t object)
+{
+	if (!builder->object_mappings[object]) {
+		Pprof__Mapping *mapping =
+			NEW_MESSAGE(builder, (Pprof__Mapping)PPROF__MAPPING__INIT);
+		arrput(builder->message.mappings, mapping);
+		mapping->id = builder->object_mappings[object] = arrlenu(builder->message.mappings);
+		mapping->start = mapping->id * MAPPING_SIZE;
+		mapping->limit = mapping->start + MAPPING_SIZE;
+		mapping->file_name = string_index(builder, builder->profile->objects[object].path);
+		mapping->build_id =
+			string_index(builder, builder->profile->objects[object].build_id);
+		// Otherwise pprof would look for the file, and might find another.
+		mapping->has_functions = mapping->has_file_names = true;
+		mapping->has_line_numbers = mapping->has_inlined_frames = true;
+	}
+	return builder->object_mappings[object];
+}
+
+static Pprof__Location *add_location(struct builder *builder, const struct profile_line *lines,
+				     size_t count)
+{
+	Pprof__Location *location = NEW_MESSAGE(builder, (Pprof__Location)PPROF__LOCATION__INIT);
+	arrput(builder->message.locations, location);
+	location->id = arrlenu(builder->message.locations);
+	location->lines = allocate(builder, count, sizeof(Pprof__Line *));
+	while (count--) {
+		Pprof__Line *line = NEW_MESSAGE(builder, (Pprof__Line)PPROF__LINE__INIT);
+		line->function_id = function_id(builder, &lines[count]);
+		line->number = lines[count].number;
+		location->lines[location->n_lines++] = line;
+	}
+	return location;
+}
+
+static uint64_t frame_location(struct builder *builder, uint32_t index)
+{
+	if (!builder->frame_locations[index]) {
+		const struct profile_frame *frame = &builder->profile->frames[index];
+		Pprof__Location *location =
+			add_location(builder, frame->lines, arrlenu(frame->lines));
+		location->mapping_id = mapping_id(builder, frame->object);
+		location->address =
+			location->mapping_id * MAPPING_SIZE + frame->file_offset % MAPPING_SIZE;
+		builder->frame_locations[index] = location->id;
+	}
+	return builder->frame_locations[index];
+}
+
+// A frame that is only a name.
+static uint64_t made_up_location(struct builder *builder, const char *name)
+{
+	int64_t key = string_index(builder, name);
+	if (!hmget(builder->made_up_locations, key)) {
+		uint64_t id =
+			add_location(builder,
+				     &(struct profile_line){ .function = name, .file = "" }, 1)
+				->id;
+		hmput(builder->made_up_locations, key, id);
+	}
+	return hmget(builder->made_up_locations, key);
+}
+
+static void add_sample(struct builder *builder, const struct profile_entry *entry)
+{
+	const struct profile *profile = builder->profile;
+	const struct profile_outcome *outcome = &profile->outcomes[entry->key.outcome];
+	OWNED_ARRAY uint64_t *locations = NULL;
+	for (uint32_t stack = entry->key.stack; stack; stack = profile->stacks[stack].parent)
+		arrput(locations, frame_location(builder, profile->stacks[stack].frame));
+	if (outcome->class == STACK_INCOMPLETE || !locations) {
+		OWNED(free) char *mark = string_format("[incomplete: %s]", outcome->name);
+		arrput(locations, made_up_location(builder, mark));
+	}
+
+	Pprof__Sample *sample = NEW_MESSAGE(builder, (Pprof__Sample)PPROF__SAMPLE__INIT);
+	sample->n_location_ids = arrlenu(locations);
+	sample->location_ids = allocate(builder, arrlenu(locations), sizeof(*locations));
+	memcpy(sample->location_ids, locations, arrlenu(locations) * sizeof(*locations));
+
+	sample->values = allocate(builder, 2, sizeof(*sample->values));
+	sample->values[sample->n_values++] = (int64_t)entry->samples;
+	sample->values[sample->n_values++] = (int64_t)entry->weight;
+
+	Pprof__Label *label = NEW_MESSAGE(builder, (Pprof__Label)PPROF__LABEL__INIT);
+	label->key = string_index(builder, "program");
+	label->text = string_index(builder, profile->strings[entry->key.program]);
+	sample->labels = allocate(builder, 1, sizeof(Pprof__Label *));
+	sample->labels[sample->n_labels++] = label;
+	arrput(builder->message.samples, sample);
+}
+
+static void build(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	Pprof__Profile *message = &builder->message;
+	sh_new_arena(builder->strings);
+	string_index(builder, "");
+	builder->frame_locations = allocate(builder, arrlenu(profile->frames), sizeof(uint64_t));
+	builder->object_mappings = allocate(builder, arrlenu(profile->objects), sizeof(uint64_t));
+
+	message->period_type = value_type(builder, "cpu", "nanoseconds");
+	message->period = profile->frequency > 0 ? SECOND / profile->frequency : 0;
+	message->time_ns = profile->start_unix_ns;
+	message->duration_ns = profile->duration_ns;
+	arrput(message->sample_types, value_type(builder, "samples", "count"));
+	arrput(message->sample_types, message->period_type);
+	arrput(message->comments, string_index(builder, profile->title));
+	map_each(entry, profile->entries)
+		add_sample(builder, entry);
+}
+
+#define REPEATED_FIELDS(X) \
+	X(sample_types) X(samples) X(mappings) X(locations) X(functions) X(strings) X(comments)
+
+static void builder_deinit(struct builder *builder)
+{
+#define X(field) arrfree(builder->message.field);
+	REPEATED_FIELDS(X)
+#undef X
+	array_each(allocation, builder->allocations)
+		free(*allocation);
+	arrfree(builder->allocations);
+	shfree(builder->strings);
+	hmfree(builder->functions);
+	hmfree(builder->made_up_locations);
+}
+
+static struct ember_error *write_gzip(uint8_t *bytes, size_t size, FILE *out)
+{
+	enum {
+		GZIP_WINDOW = 16 + MAX_WBITS,
+		MEMORY_LEVEL = 8
+	};
+	CLEANUP(deflateEnd) z_stream stream = { .next_in = bytes, .avail_in = (uInt)size };
+	if (size > INT32_MAX)
+		return error_new(EFBIG,
+				 "the profile is past the 2 GiB that pprof can read; narrow it");
+	int result = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW,
+				  MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+	while (result == Z_OK) {
+		uint8_t buffer[65536];
+		stream.next_out = buffer;
+		stream.avail_out = sizeof(buffer);
+		result = deflate(&stream, Z_FINISH);
+		fwrite(buffer, 1, sizeof(buffer) - stream.avail_out, out);
+	}
+	return result == Z_STREAM_END
+		       ? NULL
+		       : error_new(EIO, "cannot compress the profile: %s", zError(result));
+}
+
+struct ember_error *export_pprof(const struct profile *profile, FILE *out)
+{
+	CLEANUP(builder_deinit)
+	struct builder builder = { .profile = profile, .message = PPROF__PROFILE__INIT };
+	build(&builder);
+#define X(field) builder.message.n_##field = arrlenu(builder.message.field);
+	REPEATED_FIELDS(X)
+#undef X
+	size_t size = pprof__profile__get_packed_size(&builder.message);
+	uint8_t *bytes = allocate(&builder, size, 1);
+	pprof__profile__pack(&builder.message, bytes);
+	return write_gzip(bytes, size, out);
+}

@@ -1,0 +1,153 @@
+// A flame graph, root at the top. It is whole without its script, which adds zoom and search.
+#include <inttypes.h>
+#include <zlib.h>
+
+#include "analysis/call_tree.h"
+#include "base/embed.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "export/export.h"
+
+EMBED(flame_graph_css, "web/flame_graph.css");
+EMBED(flame_graph_js, "web/flame_graph.js");
+
+// Browsers slow down past this, so the narrowest frames are left out, and the graph says so.
+#define FRAME_LIMIT 40000
+#define ROW_HEIGHT 17
+#define HEADER_HEIGHT 76
+// Narrower frames are drawn only once zoomed in on, and without their names. The script agrees.
+#define VISIBLE_PERCENT 0.02
+#define NAMED_PERCENT 1.2
+
+static void put_escaped(const char *printable, FILE *out)
+{
+	for (const char *at = printable; *at; at++) {
+		if (strchr("<>&\"'", *at))
+			fprintf(out, "&#%d;", *at);
+		else
+			fputc(*at, out);
+	}
+}
+
+static void put_text(const char *bytes, FILE *out)
+{
+	OWNED(free) char *printable = text_printable(bytes);
+	put_escaped(printable, out);
+}
+
+// The hue says what kind of frame it is, and varies a little by name to tell neighbours apart.
+static void put_colour(const struct label *label, FILE *out)
+{
+	static const struct {
+		unsigned hue, spread, saturation, lightness;
+	} colours[] = {
+		[LABEL_ALL] = { 220, 1, 10, 82 },	 [LABEL_PROGRAM] = { 255, 25, 45, 82 },
+		[LABEL_INCOMPLETE] = { 350, 1, 80, 72 }, [LABEL_USER] = { 16, 26, 92, 69 },
+		[LABEL_INLINED] = { 40, 14, 85, 82 },	 [LABEL_KERNEL] = { 192, 24, 58, 73 },
+		[LABEL_JIT] = { 105, 30, 45, 72 },
+	};
+	uLong hash = crc32(0, (const Bytef *)label->name, (uInt)strlen(label->name));
+	__auto_type colour = &colours[label->kind];
+	fprintf(out, "hsl(%lu,%u%%,%lu%%)", colour->hue + hash % colour->spread, colour->saturation,
+		colour->lightness + (hash >> 16) % 7);
+}
+
+static void put_frame(const struct call_tree *tree, uint32_t index, uint64_t start, FILE *out)
+{
+	const struct call_node *node = &tree->nodes[index];
+	const struct label *label = call_tree_label(tree, index);
+	double scale = 100.0 / (double)tree->nodes[0].total, width = (double)node->total * scale;
+	OWNED(free) char *name = label_text(label);
+
+	fprintf(out,
+		"<svg class=\"%s\" x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\" "
+		"data-start=\"%" PRIu64 "\" data-samples=\"%" PRIu64 "\"><title>",
+		width < VISIBLE_PERCENT ? "hidden"
+		: width < NAMED_PERCENT ? "narrow"
+					: "",
+		(double)start * scale, node->depth * ROW_HEIGHT, width, ROW_HEIGHT - 1, start,
+		node->total);
+	put_escaped(name, out);
+	if (*label->object) {
+		fputs(label->kind == LABEL_INLINED ? ", inlined in " : " in ", out);
+		put_text(label->object, out);
+	}
+	fprintf(out,
+		": %" PRIu64
+		" samples, %.2f%%</title><rect width=\"100%%\" height=\"100%%\" fill=\"",
+		node->total, width);
+	put_colour(label, out);
+	fputs("\"/><text x=\"3\" y=\"12\">", out);
+	put_escaped(name, out);
+	fputs("</text></svg>\n", out);
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+// The fewest samples that a frame needs in order to be drawn.
+static uint64_t smallest_drawn(const struct call_tree *tree)
+{
+	OWNED_ARRAY uint64_t *totals = NULL;
+	if (arrlen(tree->nodes) <= FRAME_LIMIT)
+		return 1;
+	array_each(node, tree->nodes)
+		arrput(totals, node->total);
+	array_sort(totals, compare_totals);
+	return totals[FRAME_LIMIT] + 1;
+}
+
+static void put_header(const struct profile *profile, uint64_t smallest, FILE *out)
+{
+	fputs("<svg x=\"1%\" width=\"98%\" height=\"76\">\n<svg width=\"72%\"><text id=\"title\" y=\"24\">",
+	      out);
+	put_text(profile->title, out);
+	fprintf(out,
+		"</text></svg>\n<text class=\"note\" y=\"44\">%" PRIu64
+		" samples over %.2f s; %" PRIu64 " incomplete.",
+		profile->samples, (double)profile->duration_ns / 1e9,
+		profile_count(profile, STACK_INCOMPLETE));
+	if (smallest > 1)
+		fprintf(out, " Frames with under %" PRIu64 " samples are left out.", smallest);
+	fputs(profile->samples ? " Orange is user code, yellow inlined, blue the kernel."
+			       : " There is nothing to draw: no CPU time was sampled.",
+	      out);
+	fputs("</text>\n<text id=\"details\" y=\"66\"/>\n"
+	      "<text id=\"matched\" class=\"note\" x=\"100%\" y=\"44\" text-anchor=\"end\"/>\n"
+	      "<foreignObject x=\"74%\" y=\"6\" width=\"26%\" height=\"26\">"
+	      "<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" "
+	      "placeholder=\"Search (/). Click a frame to zoom; Esc resets.\"/></foreignObject>\n</svg>\n",
+	      out);
+}
+
+struct ember_error *export_svg(const struct profile *profile, FILE *out)
+{
+	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(profile);
+	uint64_t smallest = smallest_drawn(tree);
+	uint32_t deepest = 0;
+	array_each(node, tree->nodes)
+		if (node->total >= smallest && node->depth > deepest)
+			deepest = node->depth;
+
+	fprintf(out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%u\">\n"
+		"<style><![CDATA[\n%s]]></style>\n<rect id=\"background\" width=\"100%%\" height=\"100%%\"/>\n",
+		HEADER_HEIGHT + (deepest + 2) * ROW_HEIGHT, flame_graph_css);
+	put_header(profile, smallest, out);
+
+	// Leaves come in order, so a frame starts after all the samples of those before it.
+	fprintf(out, "<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\">\n", HEADER_HEIGHT);
+	uint64_t start = 0;
+	uint32_t node = 0;
+	do {
+		if (tree->nodes[node].total >= smallest)
+			put_frame(tree, node, start, out);
+		start += tree->nodes[node].self;
+	} while ((node = call_tree_next(tree, node)));
+
+	fprintf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_graph_js);
+	return NULL;
+}

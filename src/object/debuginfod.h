@@ -1,0 +1,16 @@
+// Downloads debug files from the servers that DEBUGINFOD_URLS names.
+#pragma once
+
+#include "object/object.h"
+
+struct debuginfod;
+
+// Gives NULL if DEBUGINFOD_URLS names no server. `keep_going` is called during a download, and
+// cancels it by returning false.
+struct ember_error *debuginfod_create(bool (*keep_going)(void *context), void *context,
+				      struct debuginfod **ret);
+void debuginfod_destroy(struct debuginfod *client);
+DEFINE_OWNED(struct debuginfod *, debuginfod_destroy)
+
+// Returns a descriptor of the debug file with `build_id`, or -1. `client` may be NULL.
+int debuginfod_fetch(struct debuginfod *client, const char *build_id);

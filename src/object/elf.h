@@ -1,0 +1,31 @@
+// The few things that emberline asks of libelf.
+//
+// Files are read, never mapped: a mapped file that someone truncates would kill us with SIGBUS.
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+// No section is read, or decompressed, if it is larger than this.
+#define SECTION_SIZE_LIMIT (1ULL << 30)
+#define BUILD_ID_SIZE_LIMIT 64
+
+DEFINE_OWNED(Elf *, elf_end)
+
+// Returns NULL unless `fd` is an ELF file.
+Elf *elf_open(int fd);
+
+// Returns the named section if the file has its contents.
+Elf_Scn *elf_find_section(Elf *elf, const char *name);
+
+// The size of a section once it is decompressed.
+uint64_t elf_section_size(Elf_Scn *section);
+
+// Returns the decompressed contents, or NULL if they are missing, damaged or too large.
+Elf_Data *elf_section_contents(Elf_Scn *section);
+
+// These return hexadecimal digits that the caller frees, or NULL.
+char *build_id_format(const void *bytes, size_t size);
+char *elf_build_id(Elf *elf);

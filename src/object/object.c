@@ -1,0 +1,180 @@
+#include "object/object.h"
+
+#include <errno.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "object/open.h"
+
+#define SEGMENT_COUNT_LIMIT 1024
+
+struct object *object_create(uint64_t id, enum object_kind kind, const char *path)
+{
+	struct object *object = NEW(struct object);
+	object->references = 1;
+	object->id = id;
+	object->kind = kind;
+	object->path = string_copy(path);
+	object->root = OWN_ROOT;
+	object->fd = object->debug_fd = -1;
+	return object;
+}
+
+struct object *object_hold(struct object *object)
+{
+	object->references++;
+	return object;
+}
+
+void object_release(struct object *object)
+{
+	if (!object || --object->references)
+		return;
+	close_fd(&object->root);
+	close_fd(&object->fd);
+	close_fd(&object->debug_fd);
+	free(object->path);
+	free(object->problem);
+	free(object->build_id);
+	free(object->debug_path);
+	arrfree(object->segments);
+	free(object);
+}
+
+void object_set_problem(struct object *object, const char *problem)
+{
+	free(object->problem);
+	object->problem = problem ? string_copy(problem) : NULL;
+}
+
+static bool lies_within(uint64_t offset, uint64_t size, uint64_t limit)
+{
+	return offset <= limit && size <= limit - offset;
+}
+
+// These two return what is wrong with the file, or NULL.
+static const char *read_segments(struct object *object, Elf *elf, const GElf_Ehdr *header)
+{
+	if (header->e_phnum > SEGMENT_COUNT_LIMIT)
+		return "it has more than 1,024 segments";
+
+	for (int i = 0; i < header->e_phnum; i++) {
+		GElf_Phdr segment;
+		if (!gelf_getphdr(elf, i, &segment))
+			return "its program headers are truncated or malformed";
+		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) || !segment.p_filesz)
+			continue;
+		if (!lies_within(segment.p_offset, segment.p_filesz, object->size))
+			return "it is truncated: its code ends past the end of the file";
+		if (!lies_within(segment.p_offset, segment.p_filesz, CODE_OFFSET_LIMIT) ||
+		    !lies_within(segment.p_vaddr, segment.p_filesz, UINT64_MAX))
+			return "it has code more than 4 GiB into the file, or at an impossible address";
+		arrput(object->segments,
+		       ((struct segment){ segment.p_offset, segment.p_vaddr, segment.p_filesz }));
+	}
+	return object->segments ? NULL : "it has no code to load (an object or debug file?)";
+}
+
+static const char *read_headers(struct object *object)
+{
+	struct stat status;
+	if (fstat(object->fd, &status) < 0)
+		return strerror(errno);
+	object->size = (uint64_t)status.st_size;
+	object->modified_ns = timespec_ns(status.st_mtim);
+
+	GElf_Ehdr header;
+	OWNED(elf_end) Elf *elf = elf_open(object->fd);
+	if (!elf || !gelf_getehdr(elf, &header))
+		return "it is not an ELF file, or its header is truncated";
+
+	object->machine = header.e_machine;
+	object->entry_address = header.e_entry;
+	object->build_id = elf_build_id(elf);
+	return read_segments(object, elf, &header);
+}
+
+void object_attach(struct object *object, int fd)
+{
+	object->fd = fd;
+	object_set_problem(object, read_headers(object));
+	if (object->problem)
+		arrfree(object->segments);
+}
+
+void object_attach_vdso(struct object *object)
+{
+	const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+	CLEANUP(close_fd) int fd = memfd_create("vdso", MFD_CLOEXEC);
+	// The section headers come last.
+	if (!image || write(fd, image, image->e_shoff + image->e_shnum * sizeof(ElfW(Shdr))) < 0)
+		object_set_problem(object, "emberline has no vDSO of its own to read");
+	else
+		object_attach(object, take_fd(&fd));
+}
+
+struct ember_error *object_open(const char *path, struct object **ret)
+{
+	int fd = open_regular(OWN_ROOT, path);
+	if (fd < 0)
+		return error_errno("cannot open %s", path);
+
+	// Debug links are relative to where the file really is.
+	OWNED(free) char *real_path = realpath(path, NULL);
+	OWNED(object_release)
+	struct object *object = object_create(1, OBJECT_FILE, real_path ?: path);
+	object_attach(object, fd);
+	if (object->problem)
+		return error_new(ENOEXEC,
+				 "cannot use %s: %s; give a whole executable or shared library",
+				 path, object->problem);
+	*ret = TAKE(object);
+	return NULL;
+}
+
+bool object_is_intact(struct object *object)
+{
+	struct stat status;
+	if (object->problem || object->fd < 0)
+		return false;
+	if (fstat(object->fd, &status) == 0 && (uint64_t)status.st_size == object->size &&
+	    timespec_ns(status.st_mtim) == object->modified_ns)
+		return true;
+	object_set_problem(object, "it was rewritten during the recording");
+	return false;
+}
+
+bool object_address(const struct object *object, uint64_t file_offset, uint64_t *ret)
+{
+	array_each(segment, object->segments) {
+		if (file_offset - segment->file_offset < segment->size) {
+			*ret = file_offset - segment->file_offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool object_file_offset(const struct object *object, uint64_t address, uint64_t *ret)
+{
+	array_each(segment, object->segments) {
+		if (address - segment->address < segment->size) {
+			*ret = address - segment->address + segment->file_offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+uint64_t object_code_end(const struct object *object)
+{
+	uint64_t end = 0;
+	array_each(segment, object->segments)
+		if (segment->file_offset + segment->size > end)
+			end = segment->file_offset + segment->size;
+	return end;
+}

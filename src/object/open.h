@@ -1,0 +1,14 @@
+// Opens files whose names come from the profiled program.
+#pragma once
+
+// Stands for emberline's own root directory.
+#define OWN_ROOT (-1)
+
+// Opens `path` for reading as a process whose root is the directory `root` would see it. Never
+// opens anything but a regular file, since a FIFO would block and a device might act. Returns a
+// descriptor, or -1 with errno set.
+int open_regular(int root, const char *path);
+
+// Returns a descriptor for the same file as `fd`, which it consumes, that does not keep the file's
+// mount busy, where the kernel allows that. The profiled program may want to unmount it.
+int detach_from_mount(int fd);

@@ -1,0 +1,136 @@
+// The public recorder: a capture whose sink is a recording.
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "capture/capture.h"
+#include "store/writer.h"
+
+#define COMMIT_INTERVAL SECOND
+
+struct ember_recorder {
+	struct user *user;
+	struct writer *writer;
+	struct capture *capture; // NULL once finished
+	struct cpu_counters *counters; // array, as of the last commit
+	int64_t committed_ns;
+	bool with_arguments;
+};
+
+DEFINE_OWNED(struct ember_recorder *, ember_recorder_destroy)
+
+const char *ember_version(void)
+{
+	return EMBERLINE_VERSION;
+}
+
+// Takes options from a program built against any version of the header.
+static struct ember_error *read_options(const struct ember_capture_options *given,
+					struct ember_capture_options *ret)
+{
+	*ret = (struct ember_capture_options){ 0 };
+	if (!given)
+		return NULL;
+	if (given->size < sizeof(given->size))
+		return error_new(EINVAL,
+				 "set the options' size to sizeof(struct ember_capture_options)");
+	for (size_t i = sizeof(*ret); i < given->size; i++)
+		if (((const char *)given)[i])
+			return error_new(ENOTSUP, "an option is newer than libemberline %s",
+					 ember_version());
+	memcpy(ret, given, given->size < sizeof(*ret) ? given->size : sizeof(*ret));
+	return NULL;
+}
+
+struct ember_error *ember_recorder_create(const char *path,
+					  const struct ember_capture_options *given,
+					  struct ember_recorder **ret)
+{
+	struct ember_capture_options options;
+	TRY(read_options(given, &options));
+
+	OWNED(ember_recorder_destroy) struct ember_recorder *recorder = NEW(struct ember_recorder);
+	recorder->with_arguments = !options.no_arguments;
+	TRY(user_create(options.user, &recorder->user));
+	TRY(writer_create(path, recorder->user, &recorder->writer));
+	struct capture_sink sink = writer_sink(recorder->writer);
+	TRY(capture_create(&options, &sink, &recorder->capture));
+	writer_begin(recorder->writer, &options);
+	*ret = TAKE(recorder);
+	return NULL;
+}
+
+void ember_recorder_destroy(struct ember_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	capture_destroy(recorder->capture);
+	writer_destroy(recorder->writer);
+	user_destroy(recorder->user);
+	arrfree(recorder->counters);
+	free(recorder);
+}
+
+static struct ember_error *check_running(const struct ember_recorder *recorder)
+{
+	return recorder->capture ? NULL : error_new(EINVAL, "the recording has already finished");
+}
+
+struct ember_error *ember_recorder_run(struct ember_recorder *recorder, char *const argv[],
+				       pid_t *ret)
+{
+	TRY(check_running(recorder));
+	if (!argv || !argv[0])
+		return error_new(EINVAL, "the command is empty");
+	TRY(capture_run(recorder->capture, argv, recorder->user, ret));
+	writer_note_command(recorder->writer,
+			    recorder->with_arguments ? argv : (char *[]){ argv[0], NULL });
+	return NULL;
+}
+
+int ember_recorder_fd(const struct ember_recorder *recorder)
+{
+	return recorder->capture ? capture_fd(recorder->capture) : -1;
+}
+
+static struct ember_error *commit(struct ember_recorder *recorder, int64_t now_ns)
+{
+	const struct cpu_counters *counters = capture_counters(recorder->capture);
+	array_clear(recorder->counters);
+	array_each(cpu, counters)
+		arrput(recorder->counters, *cpu);
+	recorder->committed_ns = now_ns;
+	return writer_commit(recorder->writer, counters, now_ns);
+}
+
+struct ember_error *ember_recorder_poll(struct ember_recorder *recorder, int timeout_ms)
+{
+	TRY(check_running(recorder));
+	// This first commit has no samples, so it does not wait for the kernel's symbols.
+	if (!recorder->committed_ns)
+		TRY(commit(recorder, monotonic_ns()));
+
+	capture_poll(recorder->capture, timeout_ms);
+	int64_t now = monotonic_ns();
+	return now - recorder->committed_ns >= COMMIT_INTERVAL ? commit(recorder, now) : NULL;
+}
+
+bool ember_recorder_targets_exited(const struct ember_recorder *recorder)
+{
+	return recorder->capture && capture_targets_exited(recorder->capture);
+}
+
+struct ember_error *ember_recorder_finish(struct ember_recorder *recorder,
+					  ember_progress_callback *progress, void *context)
+{
+	TRY(check_running(recorder));
+	struct ember_error *error = commit(recorder, capture_stop(recorder->capture));
+	// The kernel's memory goes before the debug information comes.
+	capture_destroy(TAKE(recorder->capture));
+	return error ?: writer_finish(recorder->writer, progress, context);
+}
+
+uint64_t ember_recorder_counter(const struct ember_recorder *recorder, const char *name)
+{
+	return counters_sum(recorder->counters, name);
+}

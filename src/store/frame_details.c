@@ -1,0 +1,106 @@
+#include "store/frame_details.h"
+
+#include "object/debug_file.h"
+#include "symbols/demangle.h"
+#include "symbols/source_lines.h"
+#include "symbols/symbol_table.h"
+#include "unwind/cfi.h"
+
+static struct value function_id(struct store *store, const char *symbol)
+{
+	OWNED(free) char *name = symbol ? demangle(symbol) : NULL;
+	return store_string(store, name);
+}
+
+static void set_name(struct store *store, struct stored_frame *frame, const char *symbol)
+{
+	if (frame->is_named || !symbol)
+		return;
+	frame->is_named = true;
+	STORE(store, "UPDATE frame SET function_id = ? WHERE id = ?", function_id(store, symbol),
+	      INTEGER(frame->id));
+}
+
+static void fetch_debug_file(struct store *store, struct object *object,
+			     struct stored_frame *frames, struct debuginfod *client)
+{
+	if (!client || source_lines_exist(object->fd) || debug_file_find(object) >= 0 ||
+	    !debug_file_accept(object, debuginfod_fetch(client, object->build_id), "debuginfod"))
+		return;
+
+	OWNED(symbol_table_destroy) struct symbol_table *symbols = symbol_table_create(object);
+	array_each(frame, frames)
+		set_name(store, frame, symbol_table_find(symbols, frame->address));
+}
+
+static void write_lines(struct store *store, struct stored_frame *frame,
+			const struct source_line *lines)
+{
+	set_name(store, frame, lines[0].function);
+	STORE(store, "UPDATE frame SET file_id = ?, line = ? WHERE id = ?",
+	      store_string(store, lines[0].file), store_id((uint32_t)lines[0].line),
+	      INTEGER(frame->id));
+	for (size_t depth = 1; depth < arrlenu(lines); depth++)
+		STORE(store, "INSERT OR REPLACE INTO inlined VALUES (?, ?, ?, ?, ?)",
+		      INTEGER(frame->id), INTEGER(depth),
+		      function_id(store, lines[depth].function ?: "[inlined]"),
+		      store_string(store, lines[depth].file),
+		      store_id((uint32_t)lines[depth].line));
+}
+
+static int compare_queries(const void *left, const void *right)
+{
+	const struct source_query *a = left, *b = right;
+	return COMPARE(a->address, b->address);
+}
+
+static struct ember_error *add_lines(struct store *store, struct object *object,
+				     struct stored_frame *frames, struct debuginfod *client)
+{
+	OWNED(source_lines_close) struct source_lines *lines = NULL;
+	TRY(source_lines_open(object, client, &lines));
+	if (!lines || !object_is_intact(object))
+		return NULL;
+
+	OWNED_ARRAY struct source_query *queries = NULL;
+	for (size_t i = 0; i < arrlenu(frames); i++)
+		arrput(queries, ((struct source_query){ .address = frames[i].address, .tag = i }));
+	array_sort(queries, compare_queries);
+	source_lines_answer(lines, queries);
+
+	array_each(query, queries) {
+		if (arrlen(query->lines))
+			write_lines(store, &frames[query->tag], query->lines);
+		arrfree(query->lines);
+	}
+	return NULL;
+}
+
+// A stripped file's unwind rules still say where its functions begin, which lets the frames of one
+// function be counted together.
+static void add_function_offsets(struct store *store, struct object *object,
+				 const struct stored_frame *frames)
+{
+	OWNED(cfi_destroy) struct cfi *cfi = NULL;
+	array_each(frame, frames) {
+		uint64_t start, offset;
+		if (frame->is_named)
+			continue;
+		cfi = cfi ?: cfi_create(object);
+		if (cfi_function_start(cfi, frame->address, &start) &&
+		    object_file_offset(object, start, &offset))
+			STORE(store, "UPDATE frame SET function_offset = ? WHERE id = ?",
+			      INTEGER(offset), INTEGER(frame->id));
+	}
+}
+
+struct ember_error *frame_details_write(struct store *store, struct object *object,
+					struct stored_frame *frames, struct debuginfod *client)
+{
+	if (!object_is_intact(object))
+		return NULL;
+	fetch_debug_file(store, object, frames, client);
+	struct ember_error *error = add_lines(store, object, frames, client);
+	add_function_offsets(store, object, frames);
+	return error;
+}

@@ -1,0 +1,16 @@
+// Adds to stored frames what takes long to find: lines, inlined calls, and names from debuginfod.
+#pragma once
+
+#include "object/debuginfod.h"
+#include "store/store.h"
+
+struct stored_frame {
+	uint32_t id;
+	uint64_t address; // link-time, inside the frame's instruction
+	bool is_named;
+};
+
+// `frames` is an array. `client` may be NULL. An error says why the object's frames lack details,
+// and does no harm to the recording.
+struct ember_error *frame_details_write(struct store *store, struct object *object,
+					struct stored_frame *frames, struct debuginfod *client);

@@ -1,0 +1,21 @@
+// Replaces a recording's file in one step, and keeps two recorders from sharing one.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct output_file {
+	char *path;
+	int fd; // holds the lock; closing it would also drop SQLite's locks, so it goes last
+};
+
+// Checks that nothing is in the way at `path`. Changes nothing.
+struct ember_error *output_file_init(struct output_file *file, const char *path);
+void output_file_deinit(struct output_file *file);
+
+// Checks that a file of `size` bytes can be made beside it.
+struct ember_error *output_file_check_room(const struct output_file *file, int64_t size);
+
+// Puts a new file with these contents, and mode 0600, at the path.
+struct ember_error *output_file_publish(struct output_file *file, const void *bytes, size_t size);

@@ -1,0 +1,255 @@
+#include "store/stack_writer.h"
+
+#include "store/frame_details.h"
+#include "symbols/demangle.h"
+#include "symbols/kernel.h"
+#include "symbols/symbol_table.h"
+
+// Past this many open objects, those that no process maps any more are finished early.
+#define OPEN_OBJECT_LIMIT 256
+// Past this many, the stacks seen are forgotten. One that comes again is only stored again.
+#define REMEMBERED_STACK_LIMIT (1 << 21)
+
+struct id_map {
+	uint64_t key;
+	uint32_t value;
+};
+
+struct open_object {
+	uint64_t key; // the object's id
+	uint32_t row;
+	struct object *object;
+	struct symbol_table *symbols;
+	struct id_map *frames; // map, by file offset and FRAME_EXACT
+	struct stored_frame *stored; // array
+};
+
+struct kernel_frame {
+	uint32_t id;
+	uint64_t address;
+	bool is_return;
+};
+
+struct stack_writer {
+	struct store *store;
+	uint32_t last_object, last_frame, last_stack;
+	struct open_object *objects; // map
+	struct object *unknown; // stands for addresses outside any mapping
+	struct id_map *stacks; // map, by parent and frame
+
+	struct kernel_symbols *kernel;
+	struct id_map *kernel_frames; // map, by address
+	struct kernel_frame *unnamed_kernel_frames; // array
+	struct {
+		char *key;
+		uint32_t value;
+	} * kernel_parts; // string map, to rows of objects
+};
+
+struct stack_writer *stack_writer_create(struct store *store)
+{
+	struct stack_writer *writer = NEW(struct stack_writer);
+	writer->store = store;
+	writer->unknown = object_create(0, OBJECT_FILE, "[unknown]");
+	object_set_problem(writer->unknown, "no mapping holds these addresses");
+	writer->kernel = kernel_symbols_create();
+	sh_new_arena(writer->kernel_parts);
+	return writer;
+}
+
+static void close_object(struct stack_writer *writer, struct open_object open)
+{
+	symbol_table_destroy(open.symbols);
+	hmfree(open.frames);
+	arrfree(open.stored);
+	object_release(open.object);
+	(void)hmdel(writer->objects, open.key);
+}
+
+void stack_writer_destroy(struct stack_writer *writer)
+{
+	if (!writer)
+		return;
+	while (hmlen(writer->objects))
+		close_object(writer, writer->objects[0]);
+	hmfree(writer->objects);
+	object_release(writer->unknown);
+	hmfree(writer->stacks);
+	kernel_symbols_destroy(writer->kernel);
+	hmfree(writer->kernel_frames);
+	arrfree(writer->unnamed_kernel_frames);
+	shfree(writer->kernel_parts);
+	free(writer);
+}
+
+static void write_object(struct stack_writer *writer, uint32_t row, const char *kind,
+			 const char *path, const char *build_id, const char *problem)
+{
+	const char *slash = strrchr(path, '/');
+	STORE(writer->store, "INSERT OR REPLACE INTO object VALUES (?, ?, ?, ?, ?, ?)",
+	      INTEGER(row), TEXT(kind), TEXT(slash ? slash + 1 : path), TEXT(path), TEXT(build_id),
+	      TEXT(problem));
+}
+
+static void write_user_object(struct stack_writer *writer, const struct open_object *open,
+			      const char *problem)
+{
+	const struct object *object = open->object;
+	write_object(writer, open->row, object->kind == OBJECT_ANONYMOUS ? "jit" : "user",
+		     object->path, object->build_id, object->problem ?: problem);
+}
+
+static void write_frame(struct stack_writer *writer, uint32_t id, uint32_t object_row,
+			uint64_t offset, bool is_return, const char *symbol)
+{
+	OWNED(free) char *name = symbol ? demangle(symbol) : NULL;
+	STORE(writer->store,
+	      "INSERT INTO frame (id, object_id, file_offset, is_return, function_id) VALUES (?, ?, ?, ?, ?)",
+	      INTEGER(id), INTEGER(object_row), INTEGER(offset), INTEGER(is_return),
+	      store_string(writer->store, name));
+}
+
+static struct open_object *open_object(struct stack_writer *writer, struct object *object)
+{
+	struct open_object *open = hmgetp_null(writer->objects, object->id);
+	if (open)
+		return open;
+
+	struct open_object fresh = { .key = object->id,
+				     .row = ++writer->last_object,
+				     .object = object_hold(object) };
+	write_user_object(writer, &fresh, NULL);
+	hmputs(writer->objects, fresh);
+	return hmgetp(writer->objects, object->id);
+}
+
+// `frame` has a file offset in place of its address.
+static uint32_t user_frame(struct stack_writer *writer, struct open_object *open, uint64_t frame)
+{
+	uint32_t id = hmget(open->frames, frame);
+	if (id)
+		return id;
+
+	struct stored_frame stored = { .id = ++writer->last_frame };
+	const char *symbol = NULL;
+	if (object_address(open->object, frame_instruction(frame), &stored.address)) {
+		if (!open->symbols)
+			open->symbols = symbol_table_create(open->object);
+		symbol = symbol_table_find(open->symbols, stored.address);
+		stored.is_named = symbol;
+		arrput(open->stored, stored);
+	}
+	write_frame(writer, stored.id, open->row, frame & ~FRAME_EXACT, !(frame & FRAME_EXACT),
+		    symbol);
+	hmput(open->frames, frame, stored.id);
+	return stored.id;
+}
+
+static uint32_t kernel_frame(struct stack_writer *writer, uint64_t address, bool is_return)
+{
+	// Kernel addresses all have the top bit set, which leaves it free for this.
+	uint64_t key = is_return ? address & ~FRAME_EXACT : address;
+	uint32_t id = hmget(writer->kernel_frames, key);
+	if (!id) {
+		id = ++writer->last_frame;
+		hmput(writer->kernel_frames, key, id);
+		arrput(writer->unnamed_kernel_frames,
+		       ((struct kernel_frame){ id, address, is_return }));
+	}
+	return id;
+}
+
+static uint32_t push_frame(struct stack_writer *writer, uint32_t parent, uint32_t frame)
+{
+	uint64_t key = (uint64_t)parent << 32 | frame;
+	uint32_t id = hmget(writer->stacks, key);
+	if (!id) {
+		id = ++writer->last_stack;
+		hmput(writer->stacks, key, id);
+		STORE(writer->store, "INSERT INTO stack VALUES (?, ?, ?)", INTEGER(id),
+		      store_id(parent), INTEGER(frame));
+	}
+	return id;
+}
+
+uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample)
+{
+	struct mapping mapping = { 0 };
+	struct open_object *open = NULL;
+	uint32_t stack = 0;
+
+	for (uint32_t i = sample->user_depth; i-- > 0;) {
+		uint64_t frame = sample->user_frames[i], address = frame_instruction(frame);
+		if (!open || address < mapping.start || address >= mapping.end) {
+			const struct mapping *found =
+				address_space_find(sample->thread->process->space, address);
+			mapping = found ? *found : (struct mapping){ .object = writer->unknown };
+			open = open_object(writer, mapping.object);
+		}
+		uint64_t in_file =
+			mapping_file_offset(&mapping, frame & ~FRAME_EXACT) | (frame & FRAME_EXACT);
+		stack = push_frame(writer, stack, user_frame(writer, open, in_file));
+	}
+	for (uint32_t i = sample->kernel_depth; i-- > 0;)
+		stack = push_frame(writer, stack,
+				   kernel_frame(writer, sample->kernel_frames[i], i > 0));
+	return stack;
+}
+
+void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
+				  const char *name)
+{
+	kernel_symbols_add(writer->kernel, address, size, name);
+}
+
+static void write_kernel_frame(struct stack_writer *writer, const struct kernel_frame *frame)
+{
+	struct kernel_location location =
+		kernel_symbols_find(writer->kernel, frame->address - frame->is_return);
+	uint32_t row = shget(writer->kernel_parts, location.part);
+	if (!row) {
+		row = ++writer->last_object;
+		shput(writer->kernel_parts, location.part, row);
+		write_object(writer, row, "kernel", location.part, location.build_id,
+			     location.problem);
+	}
+	write_frame(writer, frame->id, row, location.offset + frame->is_return, frame->is_return,
+		    location.function);
+}
+
+static void finish_object(struct stack_writer *writer, struct open_object *open,
+			  struct debuginfod *client)
+{
+	symbol_table_destroy(TAKE(open->symbols));
+	OWNED(ember_error_destroy)
+	struct ember_error *error =
+		frame_details_write(writer->store, open->object, open->stored, client);
+	write_user_object(writer, open, error ? ember_error_message(error) : NULL);
+	close_object(writer, *open);
+}
+
+void stack_writer_flush(struct stack_writer *writer)
+{
+	array_each(frame, writer->unnamed_kernel_frames)
+		write_kernel_frame(writer, frame);
+	array_clear(writer->unnamed_kernel_frames);
+
+	if (hmlen(writer->stacks) > REMEMBERED_STACK_LIMIT)
+		hmfree(writer->stacks);
+	// An object that nothing maps is held by us and by the capture's list of files at most.
+	for (ptrdiff_t i = hmlen(writer->objects);
+	     i-- > 0 && hmlen(writer->objects) > OPEN_OBJECT_LIMIT;)
+		if (writer->objects[i].object->references <= 2)
+			finish_object(writer, &writer->objects[i], NULL);
+}
+
+const char *stack_writer_next_object(const struct stack_writer *writer, size_t *ret_left)
+{
+	*ret_left = hmlenu(writer->objects);
+	return *ret_left ? writer->objects[0].object->path : NULL;
+}
+
+void stack_writer_finish_object(struct stack_writer *writer, struct debuginfod *client)
+{
+	finish_object(writer, &writer->objects[0], client);
+}

@@ -1,0 +1,193 @@
+#include "store/store.h"
+
+#include <errno.h>
+
+#include "base/embed.h"
+#include "base/text.h"
+#include "store/format.h"
+#include "store/output_file.h"
+
+EMBED(schema_sql, "src/store/schema.sql");
+
+struct store {
+	const struct user *user;
+	struct output_file file;
+	sqlite3 *database;
+	bool is_published;
+	struct ember_error *error;
+	struct {
+		uintptr_t key; // the address of its SQL
+		sqlite3_stmt *value;
+	} * statements; // map
+	struct {
+		char *key;
+	} * strings; // string map, whose order gives the ids
+};
+
+DEFINE_OWNED(struct store *, store_destroy)
+
+static void check(struct store *store, sqlite3 *database, int result)
+{
+	if (result == SQLITE_OK || result == SQLITE_DONE || store->error)
+		return;
+	int code = database_errno(database);
+	store->error = error_new(code, "cannot write %s: %s", store->file.path,
+				 code == EIO ? sqlite3_errmsg(database) : strerror(code));
+}
+
+static void execute(struct store *store, const char *sql)
+{
+	if (!store->error)
+		check(store, store->database, sqlite3_exec(store->database, sql, NULL, NULL, NULL));
+}
+
+// The kept error stays, so that nothing more is written after a failure.
+static struct ember_error *report(const struct store *store)
+{
+	return store->error ? error_new(ember_error_code(store->error), "%s",
+					ember_error_message(store->error))
+			    : NULL;
+}
+
+static void disconnect(struct store *store)
+{
+	map_each(statement, store->statements)
+		sqlite3_finalize(statement->value);
+	hmfree(store->statements);
+	sqlite3_close_v2(TAKE(store->database));
+}
+
+struct ember_error *store_create(const char *path, const struct user *user, struct store **ret)
+{
+	OWNED(store_destroy) struct store *store = NEW(struct store);
+	store->user = user;
+	store->file.fd = -1;
+	sh_new_arena(store->strings);
+
+	WITH_RIGHTS_OF(user);
+	TRY(output_file_init(&store->file, path));
+
+	int result = sqlite3_open_v2(":memory:", &store->database,
+				     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+	check(store, store->database, result);
+	OWNED(free)
+	char *marks = string_format("PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN",
+				    RECORDING_APPLICATION_ID, RECORDING_FORMAT_VERSION);
+	execute(store, marks);
+	execute(store, schema_sql);
+	TRY(report(store));
+
+	// Prove now, while a failure costs nothing, that the disk has room to begin.
+	sqlite3_int64 size = 0;
+	sqlite3_serialize(store->database, "main", &size, SQLITE_SERIALIZE_NOCOPY);
+	TRY(output_file_check_room(&store->file, size));
+	*ret = TAKE(store);
+	return NULL;
+}
+
+void store_destroy(struct store *store)
+{
+	if (!store)
+		return;
+	// Closing a database in WAL mode deletes files, which only its user's rights may do.
+	CLEANUP(user_return_rights) struct borrowed_rights rights = { 0 };
+	ember_error_destroy(user_borrow_rights(store->database ? store->user : NULL, &rights));
+	disconnect(store);
+	output_file_deinit(&store->file);
+	ember_error_destroy(store->error);
+	shfree(store->strings);
+	free(store);
+}
+
+static struct ember_error *publish(struct store *store)
+{
+	WITH_RIGHTS_OF(store->user);
+	sqlite3_int64 size;
+	unsigned char *image = sqlite3_serialize(store->database, "main", &size, 0);
+	if (!image)
+		return error_new(ENOMEM, "cannot write %s: out of memory", store->file.path);
+	struct ember_error *error = output_file_publish(&store->file, image, (size_t)size);
+	sqlite3_free(image);
+	TRY(error);
+
+	disconnect(store);
+	store->is_published = true;
+	int result = database_open(store->file.path, SQLITE_OPEN_READWRITE, &store->database);
+	check(store, store->database, result);
+	// Syncing would stall behind a build's own writes, and guards only against the machine
+	// going down. The journal is off for the switch so that a crash cannot leave one. The first
+	// read opens the log, while we still have the user's rights.
+	execute(store,
+		"PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA journal_mode = OFF;"
+		"PRAGMA journal_mode = WAL; SELECT * FROM setting");
+	return NULL;
+}
+
+struct ember_error *store_commit(struct store *store)
+{
+	execute(store, "COMMIT");
+	if (!store->is_published && !store->error)
+		store->error = publish(store);
+	// Keep the main file current, for someone who copies it alone after a crash.
+	if (!store->error)
+		sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL,
+					  NULL);
+	execute(store, "BEGIN");
+	return report(store);
+}
+
+struct ember_error *store_close(struct store *store)
+{
+	TRY(store_commit(store));
+	WITH_RIGHTS_OF(store->user);
+	execute(store, "COMMIT");
+	// This fails only while someone is reading, and then the log stays, as after a crash.
+	if (!store->error)
+		sqlite3_exec(store->database, "PRAGMA journal_mode = OFF", NULL, NULL, NULL);
+	disconnect(store);
+	return report(store);
+}
+
+static void bind(sqlite3_stmt *statement, int index, struct value value)
+{
+	if (value.type == VALUE_INTEGER)
+		sqlite3_bind_int64(statement, index, value.integer);
+	else if (value.type == VALUE_NULL || !value.bytes)
+		sqlite3_bind_null(statement, index);
+	else if (value.type == VALUE_TEXT)
+		sqlite3_bind_text(statement, index, text_valid(value.bytes), -1, free);
+	else
+		sqlite3_bind_blob64(statement, index, value.bytes, (uint64_t)value.integer,
+				    SQLITE_STATIC);
+}
+
+void store_run(struct store *store, const char *sql, const struct value *values, size_t count)
+{
+	sqlite3_stmt *statement = hmget(store->statements, (uintptr_t)sql);
+	if (!statement && !store->error) {
+		check(store, store->database,
+		      sqlite3_prepare_v2(store->database, sql, -1, &statement, NULL));
+		hmput(store->statements, (uintptr_t)sql, statement);
+	}
+	if (store->error)
+		return;
+
+	for (size_t i = 0; i < count; i++)
+		bind(statement, (int)i + 1, values[i]);
+	check(store, store->database, sqlite3_step(statement));
+	sqlite3_reset(statement);
+}
+
+struct value store_string(struct store *store, const char *text)
+{
+	if (!text)
+		return store_id(0);
+
+	ptrdiff_t index = shgeti(store->strings, text);
+	if (index < 0) {
+		index = shlen(store->strings);
+		shputs(store->strings, (__typeof__(*store->strings)){ (char *)text });
+		STORE(store, "INSERT INTO string VALUES (?, ?)", INTEGER(index + 1), TEXT(text));
+	}
+	return INTEGER(index + 1);
+}

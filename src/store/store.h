@@ -1,0 +1,55 @@
+// A recording's database while it is being written.
+//
+// It begins in memory, so that a start that fails leaves an earlier file alone. Once published it
+// is a file in WAL mode, which a crash cannot damage, and once closed, a single file. Files are
+// made with the rights of the user, since SQLite opens them by path.
+//
+// Writes report no errors: the first is kept, and the next commit returns it.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/memory.h"
+#include "base/user.h"
+
+struct store;
+
+// Checks that `path` can be written. `user` may be NULL, and must outlive the store.
+struct ember_error *store_create(const char *path, const struct user *user, struct store **ret);
+void store_destroy(struct store *store);
+
+// The first commit publishes the file.
+struct ember_error *store_commit(struct store *store);
+struct ember_error *store_close(struct store *store);
+
+struct value {
+	enum {
+		VALUE_NULL,
+		VALUE_INTEGER,
+		VALUE_TEXT,
+		VALUE_BLOB
+	} type;
+	int64_t integer; // or the size of a blob
+	const char *bytes;
+};
+
+#define INTEGER(number) ((struct value){ .type = VALUE_INTEGER, .integer = (int64_t)(number) })
+#define INTEGER_IF(condition, number) ((condition) ? INTEGER(number) : (struct value){ 0 })
+#define BLOB(data, size) ((struct value){ VALUE_BLOB, (int64_t)(size), (data) })
+// NULL stays NULL. Bytes that are not UTF-8 are escaped.
+#define TEXT(string) ((struct value){ .type = VALUE_TEXT, .bytes = (string) })
+
+// 0 stands for NULL.
+static inline struct value store_id(uint64_t id)
+{
+	return INTEGER_IF(id, id);
+}
+
+// Runs `sql`, which must be a string literal, with the values for its parameters.
+#define STORE(store, sql, ...)                                    \
+	store_run(store, "" sql, (struct value[]){ __VA_ARGS__ }, \
+		  COUNT_OF(((struct value[]){ __VA_ARGS__ })))
+void store_run(struct store *store, const char *sql, const struct value *values, size_t count);
+
+// The id of `text` in the table of strings, or NULL for NULL.
+struct value store_string(struct store *store, const char *text);

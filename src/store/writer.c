@@ -1,0 +1,195 @@
+#include "store/writer.h"
+
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/capture.h"
+#include "store/event_writer.h"
+#include "store/stack_writer.h"
+
+struct writer {
+	struct store *store;
+	struct stack_writer *stacks;
+	struct event_writer *events; // once the clock has started
+	int64_t origin_ns;
+};
+
+struct ember_error *writer_create(const char *path, const struct user *user, struct writer **ret)
+{
+	struct store *store;
+	TRY(store_create(path, user, &store));
+	// An outcome's id is its constant plus one.
+#define X(constant, name, advice)                                                                 \
+	STORE(store, "INSERT INTO outcome VALUES (?, ?, ?)", INTEGER((constant) + 1), TEXT(name), \
+	      TEXT(advice));
+	WALK_OUTCOMES(X)
+#undef X
+
+	*ret = NEW(struct writer);
+	(*ret)->store = store;
+	(*ret)->stacks = stack_writer_create(store);
+	return NULL;
+}
+
+void writer_destroy(struct writer *writer)
+{
+	if (!writer)
+		return;
+	event_writer_destroy(writer->events);
+	stack_writer_destroy(writer->stacks);
+	store_destroy(writer->store);
+	free(writer);
+}
+
+static void set(struct writer *writer, const char *key, struct value value)
+{
+	STORE(writer->store, "INSERT OR REPLACE INTO setting VALUES (?, ?)", TEXT(key), value);
+}
+
+static void start_clock(struct writer *writer)
+{
+	if (writer->events)
+		return;
+	writer->origin_ns = monotonic_ns();
+	writer->events = event_writer_create(writer->store, writer->origin_ns);
+	set(writer, "start_monotonic_ns", INTEGER(writer->origin_ns));
+	set(writer, "start_unix_ns", INTEGER(clock_ns(CLOCK_REALTIME)));
+}
+
+static void on_event(void *context, const struct event *event)
+{
+	struct writer *writer = context;
+	start_clock(writer);
+	event_writer_add(writer->events, event);
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	struct writer *writer = context;
+	struct value stack = store_id(stack_writer_add(writer->stacks, sample));
+	STORE(writer->store, "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	      INTEGER(sample->time_ns - writer->origin_ns), INTEGER(sample->thread->id),
+	      store_string(writer->store, sample->thread->process->name), stack,
+	      INTEGER(sample->cpu), INTEGER(sample->period), INTEGER(sample->outcome + 1),
+	      INTEGER(sample->finished_in_kernel), INTEGER(sample->recovered));
+}
+
+static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
+{
+	struct writer *writer = context;
+	stack_writer_add_kernel_code(writer->stacks, address, size, name);
+}
+
+struct capture_sink writer_sink(struct writer *writer)
+{
+	return (struct capture_sink){ writer, on_event, on_sample, on_kernel_code };
+}
+
+static char *describe_scope(const struct ember_capture_options *options)
+{
+	if (options->all_processes)
+		return string_copy("-a");
+	if (options->cgroup)
+		return string_format("--cgroup %s", options->cgroup);
+
+	char *scope = NULL;
+	for (size_t i = 0; i < options->pid_count; i++) {
+		OWNED(free) char *before = scope;
+		scope = string_format("%s%c%d", before ?: "-p", before ? ',' : ' ',
+				      options->pids[i]);
+	}
+	return scope;
+}
+
+void writer_begin(struct writer *writer, const struct ember_capture_options *options)
+{
+	struct utsname system;
+	uname(&system);
+	OWNED(free) char *scope = describe_scope(options);
+
+	start_clock(writer);
+	set(writer, "emberline_version", TEXT(ember_version()));
+	set(writer, "host", TEXT(system.nodename));
+	set(writer, "kernel", TEXT(system.release));
+	set(writer, "machine", TEXT(system.machine));
+	set(writer, "cpus", INTEGER(sysconf(_SC_NPROCESSORS_ONLN)));
+	set(writer, "scope", TEXT(scope));
+	set(writer, "event", TEXT(options->no_samples ? NULL : "cpu-clock"));
+	set(writer, "frequency",
+	    INTEGER_IF(!options->no_samples, options->frequency ?: DEFAULT_FREQUENCY));
+	set(writer, "finished", INTEGER(false));
+}
+
+void writer_note_command(struct writer *writer, char *const argv[])
+{
+	size_t count = 0;
+	while (argv[count])
+		count++;
+	OWNED(free) char *command = text_shell_command(argv, count);
+	set(writer, "command", TEXT(command));
+}
+
+struct counter_row {
+	struct store *store;
+	size_t cpu;
+};
+
+// Every counter has a row for CPU 0, so that one which stayed at zero is seen to have.
+static void write_counter(void *context, const char *name, uint64_t value)
+{
+	const struct counter_row *row = context;
+	if (value || !row->cpu)
+		STORE(row->store, "INSERT OR REPLACE INTO counter VALUES (?, ?, ?)", TEXT(name),
+		      INTEGER(row->cpu), INTEGER(value));
+}
+
+struct ember_error *writer_commit(struct writer *writer, const struct cpu_counters *counters,
+				  int64_t now_ns)
+{
+	event_writer_flush(writer->events);
+	stack_writer_flush(writer->stacks);
+	for (size_t cpu = 0; cpu < arrlenu(counters); cpu++)
+		counters_visit(&counters[cpu], write_counter,
+			       &(struct counter_row){ writer->store, cpu });
+	set(writer, "duration_ns", INTEGER(now_ns - writer->origin_ns));
+	return store_commit(writer->store);
+}
+
+struct progress {
+	ember_progress_callback *callback;
+	void *context;
+	const char *path;
+	size_t done, total;
+	bool is_cancelled;
+};
+
+static bool keep_going(void *context)
+{
+	struct progress *progress = context;
+	if (progress->callback && !progress->is_cancelled)
+		progress->is_cancelled = !progress->callback(progress->context, progress->path,
+							     progress->done, progress->total);
+	return !progress->is_cancelled;
+}
+
+struct ember_error *writer_finish(struct writer *writer, ember_progress_callback *callback,
+				  void *context)
+{
+	struct progress progress = { .callback = callback, .context = context };
+	OWNED(debuginfod_destroy) struct debuginfod *client = NULL;
+	OWNED(ember_error_destroy)
+	struct ember_error *error = debuginfod_create(keep_going, &progress, &client);
+	if (error)
+		set(writer, "warning", TEXT(ember_error_message(error)));
+
+	size_t left;
+	for (; (progress.path = stack_writer_next_object(writer->stacks, &left)); progress.done++) {
+		progress.total = progress.done + left;
+		if (!keep_going(&progress))
+			break;
+		stack_writer_finish_object(writer->stacks, client);
+	}
+	set(writer, "finished", INTEGER(true));
+	return store_close(writer->store);
+}

@@ -1,0 +1,27 @@
+// Writes the stream of a capture to a recording.
+#pragma once
+
+#include "base/user.h"
+#include "capture/counters.h"
+#include "capture/events.h"
+
+struct writer;
+
+// `user` may be NULL, and must outlive the writer.
+struct ember_error *writer_create(const char *path, const struct user *user, struct writer **ret);
+void writer_destroy(struct writer *writer);
+
+struct capture_sink writer_sink(struct writer *writer);
+
+// Starts the recording's clock, unless an event already has, and notes what is being recorded.
+void writer_begin(struct writer *writer, const struct ember_capture_options *options);
+void writer_note_command(struct writer *writer, char *const argv[]);
+
+// Saves everything so far, with an array of each CPU's counters, as a recording that ends at
+// `now_ns`.
+struct ember_error *writer_commit(struct writer *writer, const struct cpu_counters *counters,
+				  int64_t now_ns);
+
+// After the last commit: adds the details of frames, and closes the file.
+struct ember_error *writer_finish(struct writer *writer, ember_progress_callback *progress,
+				  void *context);

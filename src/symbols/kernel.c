@@ -1,0 +1,219 @@
+#include "symbols/kernel.h"
+
+#include <elf.h>
+#include <stdbool.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "object/elf.h"
+
+// The kernel does not say where a symbol ends. No BPF program is taken to be longer than this.
+#define GENERATED_SIZE_LIMIT (256U << 10)
+#define RELOAD_INTERVAL (10 * SECOND)
+
+struct part {
+	char *name, *build_id;
+	uint64_t start, size;
+};
+
+struct symbol {
+	uint64_t address;
+	uint32_t name; // offset in `names`
+	bool is_generated;
+};
+
+struct generated {
+	uint64_t address;
+	uint32_t size;
+	char *name;
+};
+
+struct kernel_symbols {
+	int64_t loaded_ns; // 0 until they are
+	struct part *parts; // array: the kernel, then its modules
+	struct symbol *symbols; // array, sorted
+	char *names; // array
+	struct generated *generated; // array, sorted and without overlaps
+};
+
+struct kernel_symbols *kernel_symbols_create(void)
+{
+	return NEW(struct kernel_symbols);
+}
+
+static void unload(struct kernel_symbols *symbols)
+{
+	array_each(part, symbols->parts) {
+		free(part->name);
+		free(part->build_id);
+	}
+	arrfree(symbols->parts);
+	arrfree(symbols->symbols);
+	arrfree(symbols->names);
+}
+
+void kernel_symbols_destroy(struct kernel_symbols *symbols)
+{
+	if (!symbols)
+		return;
+	unload(symbols);
+	array_each(generated, symbols->generated)
+		free(generated->name);
+	arrfree(symbols->generated);
+	free(symbols);
+}
+
+static char *read_build_id(const char *notes_path)
+{
+	OWNED(fclose) FILE *notes = fopen(notes_path, "re");
+	Elf64_Nhdr note;
+	char body[1024];
+	while (notes && fread(&note, sizeof(note), 1, notes) == 1) {
+		size_t name_size = (note.n_namesz + 3ULL) & ~3ULL;
+		size_t size = name_size + ((note.n_descsz + 3ULL) & ~3ULL);
+		if (size > sizeof(body) || fread(body, 1, size, notes) != size)
+			break;
+		if (note.n_type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(body, "GNU", 4) == 0)
+			return build_id_format(body + name_size, note.n_descsz);
+	}
+	return NULL;
+}
+
+// A line is "NAME SIZE USERS DEPENDENTS STATE ADDRESS".
+static void load_modules(struct kernel_symbols *symbols)
+{
+	OWNED(fclose) FILE *modules = fopen("/proc/modules", "re");
+	OWNED(free) char *line = NULL;
+	for (size_t capacity = 0; modules && getline(&line, &capacity, modules) > 0;) {
+		char *size = strchr(line, ' '), *address = strstr(line, " 0x");
+		if (!size || !address)
+			continue;
+		*size++ = '\0';
+		OWNED(free)
+		char *notes = string_format("/sys/module/%s/notes/.note.gnu.build-id", line);
+		struct part part = { string_format("[%s]", line), read_build_id(notes),
+				     strtoull(address, NULL, 16), strtoull(size, NULL, 10) };
+		arrput(symbols->parts, part);
+	}
+}
+
+// A line is "ADDRESS TYPE NAME", then a tab and "[MODULE]" unless it is the kernel's own.
+static void add_line(struct kernel_symbols *symbols, char *line)
+{
+	char *rest;
+	uint64_t address = strtoull(line, &rest, 16);
+	if (!address || strlen(rest) < 4 || !strchr("tTwW", rest[1]))
+		return;
+
+	char *name = rest + 3, *end = name + strcspn(name, "\t\n");
+	bool is_own = *end != '\t';
+	bool is_generated =
+		strncmp(end, "\t[bpf]", 6) == 0 || strncmp(end, "\t[__builtin", 11) == 0;
+	*end = '\0';
+
+	struct part *kernel = &symbols->parts[0];
+	if (is_own && (!kernel->start || address < kernel->start))
+		kernel->start = address;
+	if (is_own && address - kernel->start > kernel->size)
+		kernel->size = address - kernel->start;
+	if (strncmp(name, "__pfx_", 6) == 0) // the padding before each function
+		return;
+
+	arrput(symbols->symbols,
+	       ((struct symbol){ address, (uint32_t)arrlenu(symbols->names), is_generated }));
+	memcpy(arraddnptr(symbols->names, (size_t)(end - name) + 1), name,
+	       (size_t)(end - name) + 1);
+}
+
+// Of the names of one address, the kernel itself prints the first that it lists, so that goes last.
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+	return COMPARE(a->address, b->address) ?: COMPARE(b->name, a->name);
+}
+
+static void load(struct kernel_symbols *symbols)
+{
+	unload(symbols);
+	symbols->loaded_ns = monotonic_ns();
+	struct part kernel = { .name = string_copy("[kernel]"),
+			       .build_id = read_build_id("/sys/kernel/notes") };
+	arrput(symbols->parts, kernel);
+	load_modules(symbols);
+
+	OWNED(fclose) FILE *list = fopen("/proc/kallsyms", "re");
+	OWNED(free) char *line = NULL;
+	for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;)
+		add_line(symbols, line);
+	array_sort(symbols->symbols, compare_symbols);
+}
+
+void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32_t size,
+			const char *name)
+{
+	size_t index = array_count_up_to(symbols->generated, address, address + size - 1);
+	for (; index &&
+	       symbols->generated[index - 1].address + symbols->generated[index - 1].size > address;
+	     index--) {
+		free(symbols->generated[index - 1].name);
+		arrdel(symbols->generated, index - 1);
+	}
+	arrins(symbols->generated, index, ((struct generated){ address, size, string_copy(name) }));
+}
+
+static bool find(const struct kernel_symbols *symbols, uint64_t address,
+		 struct kernel_location *ret)
+{
+	*ret = (struct kernel_location){ .part = "[bpf]", .offset = address };
+	size_t count = array_count_up_to(symbols->generated, address, address);
+	const struct generated *generated = count ? &symbols->generated[count - 1] : NULL;
+	if (generated && address - generated->address < generated->size) {
+		ret->function = generated->name;
+		return true;
+	}
+
+	count = array_count_up_to(symbols->symbols, address, address);
+	const struct symbol *symbol = count ? &symbols->symbols[count - 1] : NULL;
+	if (symbol && symbol->is_generated && address - symbol->address < GENERATED_SIZE_LIMIT) {
+		ret->function = symbols->names + symbol->name;
+		return true;
+	}
+
+	// A module's size includes its data, which may lie elsewhere, so the nearest start wins.
+	const struct part *part = NULL;
+	array_each(candidate, symbols->parts)
+		if (address - candidate->start < candidate->size &&
+		    (!part || candidate->start > part->start))
+			part = candidate;
+	if (!part || !symbol || symbol->address < part->start)
+		return false;
+	*ret = (struct kernel_location){ .part = part->name,
+					 .build_id = part->build_id,
+					 .offset = address - part->start,
+					 .function = symbols->names + symbol->name };
+	return true;
+}
+
+struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address)
+{
+	struct kernel_location location;
+	if (find(symbols, address, &location))
+		return location;
+
+	// A module may have been loaded since.
+	bool are_hidden = symbols->loaded_ns && !symbols->symbols;
+	if (!symbols->loaded_ns ||
+	    (!are_hidden && monotonic_ns() - symbols->loaded_ns > RELOAD_INTERVAL)) {
+		load(symbols);
+		if (find(symbols, address, &location))
+			return location;
+	}
+	return (struct kernel_location){
+		.part = "[kernel]",
+		.build_id = symbols->parts[0].build_id,
+		.problem = symbols->symbols
+				   ? NULL
+				   : "/proc/kallsyms hides addresses; see kernel.kptr_restrict",
+		.offset = address - symbols->parts[0].start,
+	};
+}

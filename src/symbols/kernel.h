@@ -1,0 +1,27 @@
+// Names addresses in the running kernel, its modules and BPF programs.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+struct kernel_location {
+	const char *part; // "[kernel]", "[bpf]", or a module's name in brackets
+	const char *build_id; // or NULL
+	const char *problem; // why there are no names, or NULL
+	uint64_t offset; // from the start of that part's code
+	const char *function; // or NULL
+};
+
+struct kernel_symbols;
+
+// Reading the symbols is slow, so that waits for the first question.
+struct kernel_symbols *kernel_symbols_create(void);
+void kernel_symbols_destroy(struct kernel_symbols *symbols);
+
+// Tells of code that the kernel has just generated.
+void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32_t size,
+			const char *name);
+
+// The strings are valid until the next call.
+struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address);

@@ -1,0 +1,19 @@
+// Finds what each stub of a procedure linkage table calls, since no symbol says.
+#pragma once
+
+#include <stdint.h>
+
+#include "object/elf.h"
+
+struct plt_entry {
+	uint64_t address;
+	uint32_t size;
+	const char *name; // owned by the Elf; NULL for an IFUNC of the same file
+	uint64_t resolver; // the address of that IFUNC
+};
+
+// Returns an array.
+struct plt_entry *plt_entries(Elf *elf);
+
+// Each architecture provides this: the address of the GOT slot that the stub jumps through, or 0.
+uint64_t arch_plt_slot(const uint8_t *stub, size_t size, uint64_t address);

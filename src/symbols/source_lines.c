@@ -1,0 +1,230 @@
+#include "symbols/source_lines.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/memory.h"
+#include "object/debug_file.h"
+
+struct source_lines {
+	Elf *elf, *shared_elf;
+	Dwarf *dwarf, *shared_dwarf;
+	int shared_fd; // the file into which dwz moved what several files have in common
+};
+
+bool source_lines_exist(int fd)
+{
+	OWNED(elf_end) Elf *elf = elf_open(fd);
+	return elf_find_section(elf, ".debug_info") || elf_find_section(elf, ".zdebug_info");
+}
+
+// libdw reads all the debug sections when it starts.
+static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
+{
+	uint64_t size = 0;
+	*elf = elf_open(fd);
+	for (Elf_Scn *section = NULL; *elf && (section = elf_nextscn(*elf, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) || (header.sh_flags & SHF_ALLOC))
+			continue;
+		if (elf_section_size(section) > SECTION_SIZE_LIMIT - size)
+			return error_new(EFBIG, "its debug information is larger than 1 GiB");
+		size += elf_section_size(section);
+	}
+	*dwarf = *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
+	return *dwarf ? NULL
+		      : error_new(ENOEXEC, "its debug information cannot be read: %s",
+				  dwarf_errmsg(-1));
+}
+
+// Left to itself, libdw would open whatever path the file names.
+static struct ember_error *open_shared(struct source_lines *lines, const struct object *object,
+				       struct debuginfod *client)
+{
+	const char *name;
+	const void *bytes;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(lines->dwarf, &name, &bytes);
+	if (size <= 0)
+		return NULL;
+
+	const char *base = object->debug_path ?: object->path, *slash = strrchr(base, '/');
+	OWNED(free)
+	char *path = name[0] == '/' || !slash
+			     ? string_copy(name)
+			     : string_format("%.*s/%s", (int)(slash - base), base, name);
+	OWNED(free) char *build_id = build_id_format(bytes, (size_t)size);
+	if (build_id)
+		lines->shared_fd = debug_file_open(object->root, build_id, path);
+	if (lines->shared_fd < 0)
+		lines->shared_fd = debuginfod_fetch(client, build_id);
+	if (lines->shared_fd < 0)
+		return error_new(ENOENT, "its debug information needs %s, which is missing", path);
+
+	TRY(begin(lines->shared_fd, &lines->shared_elf, &lines->shared_dwarf));
+	dwarf_setalt(lines->dwarf, lines->shared_dwarf);
+	return NULL;
+}
+
+struct ember_error *source_lines_open(struct object *object, struct debuginfod *client,
+				      struct source_lines **ret)
+{
+	*ret = NULL;
+	int fd = source_lines_exist(object->fd) ? object->fd : debug_file_find(object);
+	if (!source_lines_exist(fd))
+		return NULL;
+
+	OWNED(source_lines_close) struct source_lines *lines = NEW(struct source_lines);
+	lines->shared_fd = -1;
+	TRY(begin(fd, &lines->elf, &lines->dwarf));
+	TRY(open_shared(lines, object, client));
+	*ret = TAKE(lines);
+	return NULL;
+}
+
+void source_lines_close(struct source_lines *lines)
+{
+	if (!lines)
+		return;
+	dwarf_end(lines->dwarf);
+	dwarf_end(lines->shared_dwarf);
+	elf_end(lines->elf);
+	elf_end(lines->shared_elf);
+	close_fd(&lines->shared_fd);
+	free(lines);
+}
+
+struct unit {
+	struct source_query *queries; // array
+	Dwarf_Files *files;
+	size_t file_count;
+};
+
+// Returns an array of the queries whose addresses `die` covers.
+static struct source_query **queries_within(Dwarf_Die *die, struct source_query *queries)
+{
+	struct source_query **found = NULL;
+	Dwarf_Addr base, start, end;
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
+		// Linkers leave the entries of discarded code behind, at address 0.
+		size_t i = start ? array_count_up_to(queries, address, start - 1) : SIZE_MAX;
+		for (; i < arrlenu(queries) && queries[i].address < end; i++)
+			if (arrlenu(found) < arrlenu(queries))
+				arrput(found, &queries[i]);
+	}
+	return found;
+}
+
+static const char *function_name(Dwarf_Die *die)
+{
+	static const unsigned names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
+	Dwarf_Attribute attribute;
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		const char *name =
+			dwarf_formstring(dwarf_attr_integrate(die, names[i], &attribute));
+		// In C, a linkage name is an internal alias, such as glibc's __GI_memcpy.
+		if (name && (names[i] == DW_AT_name || strncmp(name, "_Z", 2) == 0 ||
+			     strncmp(name, "_R", 2) == 0))
+			return name;
+	}
+	return NULL;
+}
+
+static void set_call_site(const struct unit *unit, Dwarf_Die *call, struct source_line *caller)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0 &&
+	    number < unit->file_count)
+		caller->file = dwarf_filesrc(unit->files, number, NULL, NULL);
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) == 0)
+		caller->line = (int)number;
+}
+
+// Adds a function or an inlined call to the queries that it covers. Returns whether there are any.
+static bool enter_function(const struct unit *unit, Dwarf_Die *die, bool is_inlined)
+{
+	OWNED_ARRAY struct source_query **covered = queries_within(die, unit->queries);
+	struct source_line entered = { .function = covered ? function_name(die) : NULL };
+	array_each(each, covered) {
+		struct source_query *query = *each;
+		if (!is_inlined)
+			array_clear(query->lines);
+		else if (query->lines && arrlen(query->lines) < SCOPE_DEPTH_LIMIT)
+			set_call_site(unit, die, &arrlast(query->lines));
+		else
+			continue;
+		arrput(query->lines, entered);
+	}
+	return covered;
+}
+
+static bool may_hold_code(const struct unit *unit, Dwarf_Die *die)
+{
+	switch (dwarf_tag(die)) {
+	case DW_TAG_inlined_subroutine:
+		return enter_function(unit, die, true);
+	case DW_TAG_subprogram:
+		enter_function(unit, die, false);
+		return true; // a lambda or a nested function lies outside its parent's addresses
+	case DW_TAG_lexical_block:
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void visit_scopes(const struct unit *unit, Dwarf_Die *root)
+{
+	Dwarf_Die path[SCOPE_DEPTH_LIMIT];
+	int depth = dwarf_child(root, &path[0]) == 0 ? 0 : -1;
+	while (depth >= 0) {
+		if (may_hold_code(unit, &path[depth]) && depth + 1 < SCOPE_DEPTH_LIMIT &&
+		    dwarf_child(&path[depth], &path[depth + 1]) == 0) {
+			depth++;
+			continue;
+		}
+		while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]) != 0)
+			depth--;
+	}
+}
+
+static void answer_unit(Dwarf_Die *root, struct source_query *queries)
+{
+	OWNED_ARRAY struct source_query **covered = queries_within(root, queries);
+	if (!covered)
+		return;
+
+	struct unit unit = { .queries = queries };
+	if (dwarf_getsrcfiles(root, &unit.files, &unit.file_count) != 0)
+		unit.file_count = 0;
+	visit_scopes(&unit, root);
+
+	array_each(each, covered) {
+		struct source_query *query = *each;
+		Dwarf_Line *line = dwarf_getsrc_die(root, query->address);
+		if (!line)
+			continue;
+		if (!query->lines)
+			arrput(query->lines, (struct source_line){ 0 });
+		arrlast(query->lines).file = dwarf_linesrc(line, NULL, NULL);
+		dwarf_lineno(line, &arrlast(query->lines).line);
+	}
+}
+
+void source_lines_answer(struct source_lines *lines, struct source_query *queries)
+{
+	// .debug_aranges would lead straight to a unit, but clang does not write it.
+	Dwarf_Die root;
+	uint8_t type;
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(lines->dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;)
+		if (type == DW_UT_compile || type == DW_UT_skeleton)
+			answer_unit(&root, queries);
+}

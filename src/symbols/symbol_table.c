@@ -1,0 +1,195 @@
+#include "symbols/symbol_table.h"
+
+#include "base/memory.h"
+#include "object/debug_file.h"
+#include "symbols/plt.h"
+
+// How many symbols that lie inside a larger one are looked past.
+#define NESTING_LIMIT 8
+
+struct symbol {
+	uint64_t address;
+	const char *name;
+	uint32_t size; // for a label, as far as its section goes
+	uint8_t binding_rank;
+	bool is_label; // has no size of its own
+};
+
+struct symbol_table {
+	struct symbol *symbols; // array, sorted, one for each address
+	char **name_blocks; // array
+	size_t counts[SYMBOL_SOURCE_COUNT];
+};
+
+static Elf_Scn *find_table(Elf *elf, GElf_Word type, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, header) && header->sh_type == type)
+			return section;
+	return NULL;
+}
+
+static uint64_t code_section_end(Elf *elf, size_t index)
+{
+	GElf_Shdr header;
+	if (!gelf_getshdr(elf_getscn(elf, index), &header) || !(header.sh_flags & SHF_EXECINSTR))
+		return 0;
+	return header.sh_addr + header.sh_size;
+}
+
+static bool describe_symbol(Elf *elf, const GElf_Sym *entry, bool with_labels,
+			    struct symbol *symbol)
+{
+	int type = GELF_ST_TYPE(entry->st_info), binding = GELF_ST_BIND(entry->st_info);
+	// Names that begin with '$' mark where code and data alternate on Arm.
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+	    entry->st_shndx == SHN_UNDEF || !symbol->name[0] || symbol->name[0] == '$')
+		return false;
+
+	uint64_t size = entry->st_size;
+	if (!size || type == STT_NOTYPE) {
+		uint64_t end = code_section_end(elf, entry->st_shndx);
+		if (end <= entry->st_value || (!size && !with_labels))
+			return false;
+		size = size ?: end - entry->st_value;
+	}
+	symbol->address = entry->st_value;
+	symbol->size = size > UINT32_MAX ? UINT32_MAX : (uint32_t)size;
+	symbol->is_label = !entry->st_size;
+	symbol->binding_rank = binding == STB_LOCAL;
+	return true;
+}
+
+static bool read_table(struct symbol_table *table, Elf *elf, enum symbol_source source)
+{
+	GElf_Shdr header;
+	Elf_Scn *section =
+		find_table(elf, source == SYMBOLS_DYNSYM ? SHT_DYNSYM : SHT_SYMTAB, &header);
+	Elf_Data *entries = elf_section_contents(section);
+	Elf_Data *strings = entries ? elf_section_contents(elf_getscn(elf, header.sh_link)) : NULL;
+	if (!strings)
+		return false;
+
+	char *names =
+		memcpy(memory_zeroed(strings->d_size + 1, 1), strings->d_buf, strings->d_size);
+	arrput(table->name_blocks, names);
+
+	GElf_Sym entry;
+	for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
+		if (entry.st_name >= strings->d_size)
+			continue;
+		// A label reaches to the next symbol, which is safe only if the table has them all.
+		struct symbol symbol = { .name = names + entry.st_name };
+		if (describe_symbol(elf, &entry, source != SYMBOLS_DYNSYM, &symbol)) {
+			arrput(table->symbols, symbol);
+			table->counts[source]++;
+		}
+	}
+	return true;
+}
+
+// Among the names of one address, the one that a programmer would have called comes first.
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+	if (a->address != b->address)
+		return COMPARE(a->address, b->address);
+	return COMPARE(a->is_label, b->is_label) ?:
+	       COMPARE(a->binding_rank, b->binding_rank) ?:
+	       COMPARE(strspn(a->name, "_"), strspn(b->name, "_")) ?:
+	       COMPARE(!!strchr(a->name, '@') && !strstr(a->name, "@@"),
+		       !!strchr(b->name, '@') && !strstr(b->name, "@@")) ?:
+	       COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@")) ?:
+	       strcmp(a->name, b->name);
+}
+
+// Keeps one symbol for each address, and no label that lies inside a function.
+static void settle(struct symbol_table *table)
+{
+	size_t kept = 0;
+	array_sort(table->symbols, compare_symbols);
+	array_each(symbol, table->symbols) {
+		struct symbol *last = kept ? &table->symbols[kept - 1] : NULL;
+		bool is_inside = last && symbol->address - last->address < last->size;
+		if (is_inside &&
+		    (symbol->address == last->address || (symbol->is_label && !last->is_label)))
+			continue;
+		if (is_inside && last->is_label)
+			last->size = (uint32_t)(symbol->address - last->address);
+		table->symbols[kept++] = *symbol;
+	}
+	if (table->symbols)
+		arrsetlen(table->symbols, kept);
+}
+
+static void add_plt(struct symbol_table *table, Elf *elf)
+{
+	OWNED_ARRAY struct plt_entry *entries = plt_entries(elf);
+	OWNED_ARRAY struct symbol *added = NULL;
+	array_each(entry, entries) {
+		const char *target = entry->name ?: symbol_table_find(table, entry->resolver);
+		if (!target)
+			continue;
+		char *name = string_format("%.*s@plt", (int)strcspn(target, "@"), target);
+		arrput(table->name_blocks, name);
+		arrput(added,
+		       ((struct symbol){
+			       .address = entry->address, .name = name, .size = entry->size }));
+	}
+	array_each(symbol, added)
+		arrput(table->symbols, *symbol);
+	table->counts[SYMBOLS_PLT] = arrlenu(added);
+	if (added)
+		settle(table);
+}
+
+struct symbol_table *symbol_table_create(struct object *object)
+{
+	struct symbol_table *table = NEW(struct symbol_table);
+	OWNED(elf_end) Elf *elf = object->problem ? NULL : elf_open(object->fd);
+	if (!elf)
+		return table;
+
+	if (!read_table(table, elf, SYMBOLS_SYMTAB)) {
+		OWNED(elf_end) Elf *debug = elf_open(debug_file_find(object));
+		if (!read_table(table, debug, SYMBOLS_DEBUG_FILE)) {
+			CLEANUP(close_fd) int fd = debug_file_embedded(elf);
+			OWNED(elf_end) Elf *embedded = elf_open(fd);
+			read_table(table, embedded, SYMBOLS_MINI_DEBUG_INFO);
+		}
+	}
+	read_table(table, elf, SYMBOLS_DYNSYM);
+	settle(table);
+	add_plt(table, elf);
+
+	if (!object_is_intact(object))
+		arrfree(table->symbols);
+	return table;
+}
+
+void symbol_table_destroy(struct symbol_table *table)
+{
+	if (!table)
+		return;
+	array_each(block, table->name_blocks)
+		free(*block);
+	arrfree(table->name_blocks);
+	arrfree(table->symbols);
+	free(table);
+}
+
+const char *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+	size_t count = array_count_up_to(table->symbols, address, address);
+	for (size_t back = 1; back <= count && back <= NESTING_LIMIT; back++) {
+		const struct symbol *symbol = &table->symbols[count - back];
+		if (address - symbol->address < symbol->size)
+			return symbol->name;
+	}
+	return NULL;
+}
+
+size_t symbol_table_count(const struct symbol_table *table, enum symbol_source source)
+{
+	return table->counts[source];
+}

@@ -1,0 +1,33 @@
+// Names the functions of an object from its ELF symbol tables.
+#pragma once
+
+#include "object/object.h"
+
+// X(constant, description)
+#define SYMBOL_SOURCES(X)                           \
+	X(SYMBOLS_SYMTAB, ".symtab")                \
+	X(SYMBOLS_DEBUG_FILE, "debug file")         \
+	X(SYMBOLS_MINI_DEBUG_INFO, "MiniDebugInfo") \
+	X(SYMBOLS_DYNSYM, ".dynsym")                \
+	X(SYMBOLS_PLT, "PLT")
+
+enum symbol_source {
+#define X(constant, description) constant,
+	SYMBOL_SOURCES(X)
+#undef X
+	// The number of sources.
+	SYMBOL_SOURCE_COUNT,
+};
+
+struct symbol_table;
+
+// Never fails: an object that cannot be read has no symbols.
+struct symbol_table *symbol_table_create(struct object *object);
+void symbol_table_destroy(struct symbol_table *table);
+DEFINE_OWNED(struct symbol_table *, symbol_table_destroy)
+
+// Returns the mangled name of the function that holds the link-time `address`, or NULL.
+const char *symbol_table_find(const struct symbol_table *table, uint64_t address);
+
+// How many function symbols came from `source`.
+size_t symbol_table_count(const struct symbol_table *table, enum symbol_source source);

@@ -1,0 +1,25 @@
+// The call-frame information of one object, from .eh_frame and .debug_frame, indexed by address.
+#pragma once
+
+#include "object/object.h"
+#include "unwind/cfi_program.h"
+
+struct cfi;
+
+// Never fails: what is missing or damaged is code without CFI.
+struct cfi *cfi_create(struct object *object);
+void cfi_destroy(struct cfi *cfi);
+DEFINE_OWNED(struct cfi *, cfi_destroy)
+
+// Gives `sink` rows that cover the link-time addresses [start, end), in order.
+void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct row_sink *sink);
+
+// Finds where the function that holds `address` begins.
+bool cfi_function_start(const struct cfi *cfi, uint64_t address, uint64_t *ret);
+
+// How many functions .eh_frame, or else .debug_frame, describes.
+size_t cfi_function_count(const struct cfi *cfi, bool in_eh_frame);
+size_t cfi_damaged_count(const struct cfi *cfi);
+
+// The bytes of memory that `cfi` holds.
+size_t cfi_memory(const struct cfi *cfi);

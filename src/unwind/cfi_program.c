@@ -1,0 +1,259 @@
+#include "unwind/cfi_program.h"
+
+#include <dwarf.h>
+
+#include "unwind/expression.h"
+
+#define REMEMBERED_LIMIT 16
+
+struct state {
+	struct symbolic cfa;
+	struct cursor cfa_expression; // in force instead, unless `at` is NULL
+	struct symbolic slots[SLOT_COUNT];
+	bool is_root;
+};
+
+struct program {
+	const struct cfi_section *section;
+	const struct cie *cie;
+	const struct row_sink *sink;
+	uint64_t location, start, end;
+	struct state state, initial;
+	struct state remembered[REMEMBERED_LIMIT];
+	unsigned remembered_count;
+};
+
+static int slot_of(const struct program *program, uint64_t column)
+{
+	if (column == program->cie->return_address_column)
+		return SLOT_RETURN_ADDRESS;
+	for (int slot = SLOT_SP; slot < SLOT_COUNT; slot++)
+		if (column == slot_register((unsigned)slot))
+			return slot;
+	return -1;
+}
+
+static void set_column(struct program *program, uint64_t column, struct symbolic value)
+{
+	int slot = slot_of(program, column);
+	if (slot >= 0)
+		program->state.slots[slot] = value;
+	if (slot == SLOT_RETURN_ADDRESS)
+		program->state.is_root = false;
+}
+
+static void restore_column(struct program *program, uint64_t column)
+{
+	int slot = slot_of(program, column);
+	if (slot >= 0)
+		set_column(program, column, program->initial.slots[slot]);
+}
+
+static struct unwind_rule current_rule(const struct program *program, uint64_t pc, bool *uses_pc)
+{
+	const struct state *state = &program->state;
+	if (state->is_root)
+		return (struct unwind_rule){ .kind = RULE_ROOT };
+	if (!state->cfa_expression.at)
+		return rule_from_symbolic(&state->cfa, state->slots);
+	struct symbolic cfa = expression_evaluate(state->cfa_expression, NULL, pc, uses_pc);
+	return rule_from_symbolic(&cfa, state->slots);
+}
+
+// Emits the current state for the addresses up to `next`.
+static void advance_to(struct program *program, uint64_t next)
+{
+	uint64_t pc = program->location > program->start ? program->location : program->start;
+	// An expression of the pc becomes plain rows, so that no walk has to evaluate one.
+	for (bool uses_pc = true; uses_pc && pc < next && pc < program->end; pc++) {
+		uses_pc = false;
+		struct unwind_rule rule = current_rule(program, pc, &uses_pc);
+		program->sink->add(program->sink->context, pc, &rule);
+	}
+	if (next > program->location)
+		program->location = next;
+}
+
+static void advance_by(struct program *program, uint64_t steps)
+{
+	advance_to(program, program->location + steps * program->cie->code_alignment);
+}
+
+static struct cursor read_block(struct cursor *code)
+{
+	return cursor_split(code, cursor_uleb128(code));
+}
+
+static struct symbolic read_column_expression(struct cursor *code)
+{
+	bool uses_pc = false;
+	struct symbolic cfa = symbolic_cfa(0);
+	struct symbolic value = expression_evaluate(read_block(code), &cfa, 0, &uses_pc);
+	return uses_pc ? SYMBOLIC_UNKNOWN : value;
+}
+
+// Reads an offset that is scaled by the data alignment.
+static uint64_t read_scaled(const struct program *program, struct cursor *code, bool is_signed)
+{
+	return cursor_leb128(code, is_signed) * program->cie->data_alignment;
+}
+
+// Each of these three runs one group of instructions, and returns false for any other.
+static bool run_column_instruction(struct program *program, uint8_t opcode, struct cursor *code)
+{
+	struct cursor operands = *code;
+	uint64_t column = cursor_uleb128(&operands);
+	struct symbolic value;
+
+	switch (opcode) {
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		value = symbolic_load(symbolic_cfa(
+			read_scaled(program, &operands, opcode == DW_CFA_offset_extended_sf)));
+		break;
+	case DW_CFA_GNU_negative_offset_extended:
+		value = symbolic_load(symbolic_cfa(-read_scaled(program, &operands, false)));
+		break;
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+		value = symbolic_cfa(
+			read_scaled(program, &operands, opcode == DW_CFA_val_offset_sf));
+		break;
+	case DW_CFA_register:
+		value = symbolic_register(cursor_uleb128(&operands), 0);
+		break;
+	case DW_CFA_same_value:
+		value = symbolic_register(column, 0);
+		break;
+	case DW_CFA_undefined:
+		value = SYMBOLIC_UNKNOWN;
+		break;
+	case DW_CFA_expression:
+		value = symbolic_load(read_column_expression(&operands));
+		break;
+	case DW_CFA_val_expression:
+		value = read_column_expression(&operands);
+		break;
+	default:
+		return false;
+	}
+
+	*code = operands;
+	set_column(program, column, value);
+	if (opcode == DW_CFA_undefined && column == program->cie->return_address_column)
+		program->state.is_root = true;
+	return true;
+}
+
+static bool run_cfa_instruction(struct program *program, uint8_t opcode, struct cursor *code)
+{
+	struct state *state = &program->state;
+	switch (opcode) {
+	case DW_CFA_def_cfa:
+	case DW_CFA_def_cfa_sf:
+	case DW_CFA_def_cfa_register:
+		state->cfa = symbolic_register(cursor_uleb128(code), state->cfa.offset);
+		state->cfa_expression.at = NULL;
+		if (opcode == DW_CFA_def_cfa)
+			state->cfa.offset = cursor_uleb128(code);
+		else if (opcode == DW_CFA_def_cfa_sf)
+			state->cfa.offset = read_scaled(program, code, true);
+		return true;
+	case DW_CFA_def_cfa_offset:
+		state->cfa.offset = cursor_uleb128(code);
+		return true;
+	case DW_CFA_def_cfa_offset_sf:
+		state->cfa.offset = read_scaled(program, code, true);
+		return true;
+	case DW_CFA_def_cfa_expression:
+		state->cfa_expression = read_block(code);
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool run_control_instruction(struct program *program, uint8_t opcode, struct cursor *code)
+{
+	switch (opcode) {
+	case DW_CFA_nop:
+		return true;
+	case DW_CFA_GNU_args_size:
+		cursor_uleb128(code);
+		return true;
+	case DW_CFA_set_loc:
+		advance_to(program, cfi_pointer_read(program->section, code,
+						     program->cie->pointer_encoding));
+		return true;
+	case DW_CFA_advance_loc1:
+	case DW_CFA_advance_loc2:
+	case DW_CFA_advance_loc4:
+		advance_by(program,
+			   cursor_unsigned(code, (size_t)1 << (opcode - DW_CFA_advance_loc1)));
+		return true;
+	case DW_CFA_restore_extended:
+		restore_column(program, cursor_uleb128(code));
+		return true;
+	case DW_CFA_remember_state:
+		if (program->remembered_count == REMEMBERED_LIMIT)
+			return false;
+		program->remembered[program->remembered_count++] = program->state;
+		return true;
+	case DW_CFA_restore_state:
+		if (!program->remembered_count)
+			return false;
+		program->state = program->remembered[--program->remembered_count];
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool run(struct program *program, struct cursor code)
+{
+	while (cursor_has_more(&code) && program->location < program->end) {
+		uint8_t opcode = cursor_byte(&code), operand = opcode & 0x3f;
+		if ((opcode & 0xc0) == DW_CFA_advance_loc)
+			advance_by(program, operand);
+		else if ((opcode & 0xc0) == DW_CFA_offset)
+			set_column(program, operand,
+				   symbolic_load(symbolic_cfa(read_scaled(program, &code, false))));
+		else if ((opcode & 0xc0) == DW_CFA_restore)
+			restore_column(program, operand);
+		else if (!run_cfa_instruction(program, opcode, &code) &&
+			 !run_control_instruction(program, opcode, &code) &&
+			 !run_column_instruction(program, opcode, &code))
+			return false;
+	}
+	return !code.failed;
+}
+
+void cfi_program_run(const struct cfi_section *section, const struct fde *fde, uint64_t start,
+		     uint64_t end, const struct row_sink *sink)
+{
+	if (fde->cie.is_signal_frame) {
+		sink->add(sink->context, start, &(struct unwind_rule){ .kind = RULE_SIGNAL });
+		return;
+	}
+
+	// Not zeroed as a whole: `remembered` is large, and this runs for every function.
+	struct program program;
+	program.section = section;
+	program.cie = &fde->cie;
+	program.sink = sink;
+	program.location = fde->start;
+	program.start = start;
+	program.end = end;
+	program.remembered_count = 0;
+	program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN };
+	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
+		program.state.slots[slot] = symbolic_register(slot_register(slot), 0);
+	program.state.slots[SLOT_SP] = symbolic_cfa(0);
+	program.initial = program.state;
+
+	bool is_sound = run(&program, fde->cie.instructions);
+	program.initial = program.state;
+	if (!is_sound || !run(&program, fde->instructions))
+		program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN };
+	advance_to(&program, end);
+}

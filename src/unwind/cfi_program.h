@@ -1,0 +1,15 @@
+// Runs the instructions of an FDE, to get the rule at each address of its function.
+#pragma once
+
+#include "unwind/cfi_entry.h"
+#include "unwind/rule.h"
+
+// Is told that `rule` holds from `address` up to the address of the next call.
+struct row_sink {
+	void (*add)(void *context, uint64_t address, const struct unwind_rule *rule);
+	void *context;
+};
+
+// Gives `sink` the rows that cover [start, end), which lies within the FDE's range.
+void cfi_program_run(const struct cfi_section *section, const struct fde *fde, uint64_t start,
+		     uint64_t end, const struct row_sink *sink);

@@ -1,0 +1,35 @@
+// The ways in which the walk of a stack can end. Shared with the BPF programs.
+#pragma once
+
+// X(constant, name, what a user can do about it). The name is stored in recordings.
+#define WALK_OUTCOMES(X)                                                                     \
+	X(WALK_COMPLETE, "complete", "")                                                     \
+	X(WALK_KERNEL_ONLY, "kernel_only", "")                                               \
+	X(WALK_DEPTH_LIMIT, "depth_limit", "the stack is deeper than 1,024 frames")          \
+	X(WALK_NO_MAPPING, "no_mapping", "an address lies outside the process's code")       \
+	X(WALK_NO_TABLE, "no_table", "a file could not be read; see the objects view")       \
+	X(WALK_NO_ROW, "no_row", "code without unwind rules; build with -funwind-tables")    \
+	X(WALK_UNSUPPORTED_RULE, "unsupported_rule", "an unwind rule cannot be followed")    \
+	X(WALK_UNREADABLE_STACK, "unreadable_stack", "a page of the stack was not resident") \
+	X(WALK_BAD_FRAME, "bad_frame", "a frame was zero or did not advance")                \
+	X(WALK_SHORT_COPY, "short_copy", "the stack was larger than its copy")               \
+	X(WALK_JIT_CODE, "jit_code", "code generated at run time")                           \
+	X(WALK_VDSO, "vdso", "the vDSO could not be unwound")                                \
+	X(WALK_RING_FULL, "ring_full", "no room for a copy of the stack; raise --ring-size") \
+	X(WALK_32_BIT, "32_bit", "32-bit processes are not unwound")
+
+enum walk_outcome {
+#define X(constant, name, advice) constant,
+	WALK_OUTCOMES(X)
+#undef X
+	// The number of outcomes. The values after it describe a walk that has not ended.
+	WALK_OUTCOME_COUNT,
+	WALK_CONTINUES,
+	WALK_HANDED_OVER, // the kernel lacks a table, so user space goes on
+};
+
+#define WALK_MAX_DEPTH 1024
+
+// A user frame is a return address, unless this bit says that it is the address of the next
+// instruction to run: the leaf, and either side of a signal frame.
+#define FRAME_EXACT (1ULL << 63)

@@ -1,0 +1,54 @@
+// A rule says how to get from one frame to its caller. Shared with the BPF programs.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include ARCH_HEADER(unwind)
+
+#define SHARED_INLINE static inline __attribute__((always_inline))
+
+enum rule_kind {
+	RULE_NO_CFI, // nothing describes this address; a rule may yet be recovered from the code
+	RULE_NO_ROW, // nothing describes it, and recovery failed
+	RULE_UNSUPPORTED,
+	RULE_ROOT, // the outermost frame
+	RULE_SIGNAL, // the signal-return trampoline: the kernel's signal frame has every register
+	RULE_STEP,
+	RULE_CLONE, // just after the clone system call: the root in the child, a step in the parent
+};
+
+enum place_kind {
+	PLACE_SAME,
+	PLACE_UNKNOWN,
+	PLACE_MEMORY, // saved at base + offset
+	PLACE_VALUE, // equal to base + offset
+};
+
+// As a base, stands for the frame's canonical frame address.
+#define BASE_CFA 0xff
+
+enum {
+	SLOT_RETURN_ADDRESS,
+	SLOT_SP,
+};
+
+// Rules are compared and hashed as bytes, so this has no padding and unused fields are zero.
+struct unwind_rule {
+	uint8_t kind; // enum rule_kind
+	bool recovered; // worked out from the code, not read from CFI
+
+	// CFA = base + index * scale + offset; or, if loaded, the word there plus the addend.
+	uint8_t cfa_base;
+	uint8_t cfa_index;
+	uint8_t cfa_scale;
+	bool cfa_loaded;
+	uint8_t unused[2];
+	int32_t cfa_offset;
+	int32_t cfa_addend;
+
+	// Where the caller's value of each slot's register is.
+	uint8_t place[SLOT_COUNT]; // enum place_kind
+	uint8_t base[SLOT_COUNT];
+	int32_t offset[SLOT_COUNT];
+};

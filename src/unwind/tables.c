@@ -1,0 +1,315 @@
+#include "unwind/tables.h"
+
+#include "base/memory.h"
+#include "unwind/arch.h"
+#include "unwind/cfi.h"
+#include "unwind/lookup.h"
+
+// An object that has missed this many pages gets the rest of them built ahead.
+#define MISSES_OF_BUSY_OBJECT 3
+#define RULE_NUMBER_UNSUPPORTED 1
+// Rules that one page may add. Real pages have a few hundred.
+#define RULES_PER_PAGE_LIMIT 2048
+#define RECENT_RULES 1024
+
+struct table {
+	uint64_t key; // the object's id
+	struct table_handle handle;
+	unsigned misses;
+};
+
+// An object whose pages are being built.
+struct source {
+	struct object *object;
+	struct cfi *cfi;
+	uint32_t next_page; // to be built ahead
+	bool is_busy;
+};
+
+struct table_cells {
+	struct table_memory memory;
+};
+
+struct tables {
+	struct table_cells shared;
+	uint32_t cells_used;
+	struct table *by_object; // map
+	struct source *sources; // array, oldest first
+	struct {
+		struct unwind_rule key;
+	} * rules; // map, whose order gives the rules their numbers
+	// A binary repeats few rules, so most are found here without the cost of a strong hash.
+	uint16_t recent_rules[RECENT_RULES];
+};
+
+static uint64_t cell_read(const struct table_cells *cells, uint32_t index)
+{
+	return cells->memory.cells[index];
+}
+
+// Whatever the cell points to is written before it.
+static void cell_publish(struct tables *tables, uint32_t index, uint64_t value)
+{
+	__atomic_store_n(&tables->shared.memory.cells[index], value, __ATOMIC_RELEASE);
+}
+
+static uint16_t *recent_rule(struct tables *tables, const struct unwind_rule *rule)
+{
+	uint64_t words[sizeof(*rule) / sizeof(uint64_t)], hash = 0;
+	memcpy(words, rule, sizeof(words));
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		hash = (hash + words[i]) * 0x9e3779b97f4a7c15;
+	return &tables->recent_rules[(hash >> 48) % RECENT_RULES];
+}
+
+static uint16_t rule_number(struct tables *tables, const struct unwind_rule *rule)
+{
+	uint16_t *recent = recent_rule(tables, rule);
+	if (*recent < hmlen(tables->rules) &&
+	    memcmp(&tables->rules[*recent].key, rule, sizeof(*rule)) == 0)
+		return *recent;
+
+	ptrdiff_t number = hmgeti(tables->rules, *rule);
+	if (number < 0) {
+		number = hmlen(tables->rules);
+		if (number == TABLE_MAX_RULES)
+			return RULE_NUMBER_UNSUPPORTED;
+		tables->shared.memory.rules[number] = *rule;
+		hmputs(tables->rules, (__typeof__(*tables->rules)){ *rule });
+	}
+	return *recent = (uint16_t)number;
+}
+
+static void start_empty(struct tables *tables)
+{
+	tables->cells_used = CELL_FIRST_FREE;
+	rule_number(tables, &(struct unwind_rule){ .kind = RULE_NO_CFI });
+	rule_number(tables, &(struct unwind_rule){ .kind = RULE_UNSUPPORTED });
+}
+
+struct tables *tables_create(const struct table_memory *memory)
+{
+	struct tables *tables = NEW(struct tables);
+	tables->shared.memory = *memory;
+	start_empty(tables);
+	return tables;
+}
+
+static void source_remove(struct tables *tables, size_t index)
+{
+	cfi_destroy(tables->sources[index].cfi);
+	object_release(tables->sources[index].object);
+	arrdel(tables->sources, index);
+}
+
+void tables_destroy(struct tables *tables)
+{
+	if (!tables)
+		return;
+	while (arrlen(tables->sources))
+		source_remove(tables, 0);
+	arrfree(tables->sources);
+	hmfree(tables->by_object);
+	hmfree(tables->rules);
+	free(tables);
+}
+
+void tables_trim(struct tables *tables)
+{
+	for (size_t i = arrlenu(tables->sources); i-- > 0;)
+		if (!tables->sources[i].is_busy)
+			source_remove(tables, i);
+}
+
+uint64_t tables_eviction_count(const struct tables *tables)
+{
+	return cell_read(&tables->shared, CELL_EPOCH);
+}
+
+void tables_evict(struct tables *tables)
+{
+	const struct table_memory *memory = &tables->shared.memory;
+	if (memory->on_eviction)
+		memory->on_eviction(memory->context);
+	// A walk that began before this sees the epoch change. One that begins after finds no
+	// handle.
+	__atomic_add_fetch(&memory->cells[CELL_EPOCH], 1, __ATOMIC_SEQ_CST);
+
+	memset(memory->cells + CELL_FIRST_RECOVERED, 0, TABLE_PAGE_SIZE * sizeof(uint64_t));
+	hmfree(tables->by_object);
+	hmfree(tables->rules);
+	array_each(source, tables->sources)
+		source->is_busy = false;
+	start_empty(tables);
+}
+
+// CFI takes more memory than the rows made from it, so it has a budget of the same size.
+static struct source *source_get(struct tables *tables, struct object *object)
+{
+	size_t used = 0;
+	array_each(source, tables->sources) {
+		if (source->object == object)
+			return source;
+		used += cfi_memory(source->cfi);
+	}
+	while (used > tables->shared.memory.cell_count * sizeof(uint64_t)) {
+		used -= cfi_memory(tables->sources[0].cfi);
+		source_remove(tables, 0);
+	}
+	struct source source = { .object = object_hold(object), .cfi = cfi_create(object) };
+	arrput(tables->sources, source);
+	return &arrlast(tables->sources);
+}
+
+// Whether a directory of `cells` and then any page would fit.
+static bool has_room(const struct tables *tables, uint32_t cells)
+{
+	return tables->cells_used + cells + TABLE_PAGE_SIZE / 2 <=
+		       tables->shared.memory.cell_count &&
+	       hmlen(tables->rules) + RULES_PER_PAGE_LIMIT <= TABLE_MAX_RULES;
+}
+
+static struct table *table_get(struct tables *tables, struct object *object)
+{
+	struct table *table = hmgetp_null(tables->by_object, object->id);
+	if (table || object->problem || object->machine != arch_elf_machine)
+		return table;
+
+	uint32_t pages =
+		(uint32_t)((object_code_end(object) + TABLE_PAGE_SIZE - 1) / TABLE_PAGE_SIZE);
+	if (!has_room(tables, pages))
+		tables_evict(tables);
+	struct table fresh = { .key = object->id,
+			       .handle = { .directory = tables->cells_used, .page_count = pages } };
+	memset(tables->shared.memory.cells + tables->cells_used, 0, pages * sizeof(uint64_t));
+	tables->cells_used += pages;
+	hmputs(tables->by_object, fresh);
+	return hmgetp(tables->by_object, object->id);
+}
+
+struct table_handle tables_handle(struct tables *tables, struct object *object)
+{
+	const struct table *table = table_get(tables, object);
+	return table ? table->handle : (struct table_handle){ 0 };
+}
+
+struct page_builder {
+	struct tables *tables;
+	uint64_t page_address; // the link-time address that the page's first byte would have
+	uint32_t *rows;
+	uint32_t count;
+};
+
+static void page_add(struct page_builder *page, uint64_t offset, uint16_t number)
+{
+	// Segments that overlap in the file could go backwards.
+	if (page->count && offset < page->rows[page->count - 1] >> 16)
+		return;
+	if (page->count && offset == page->rows[page->count - 1] >> 16)
+		page->count--;
+	if (offset < TABLE_PAGE_SIZE &&
+	    (!page->count || (uint16_t)page->rows[page->count - 1] != number))
+		page->rows[page->count++] = table_row((uint16_t)offset, number);
+}
+
+static void page_add_row(void *context, uint64_t address, const struct unwind_rule *rule)
+{
+	struct page_builder *page = context;
+	page_add(page, address - page->page_address, rule_number(page->tables, rule));
+}
+
+static void page_build(struct tables *tables, const struct source *source,
+		       struct table_handle handle, uint32_t index)
+{
+	struct page_builder page = {
+		.tables = tables,
+		.rows = (uint32_t *)(tables->shared.memory.cells + tables->cells_used),
+	};
+	uint64_t page_start = (uint64_t)index * TABLE_PAGE_SIZE,
+		 page_end = page_start + TABLE_PAGE_SIZE;
+
+	page_add(&page, 0, RULE_NUMBER_NO_CFI);
+	array_each(segment, source->object->segments) {
+		uint64_t start = segment->file_offset, end = start + segment->size;
+		uint64_t bias = segment->address - segment->file_offset;
+		start = start > page_start ? start : page_start;
+		end = end < page_end ? end : page_end;
+		if (start >= end)
+			continue;
+		page.page_address = page_start + bias;
+		cfi_rows(source->cfi, start + bias, end + bias,
+			 &(struct row_sink){ page_add_row, &page });
+		page_add(&page, end - page_start, RULE_NUMBER_NO_CFI);
+	}
+
+	cell_publish(tables, handle.directory + index,
+		     directory_cell(2 * tables->cells_used, page.count));
+	tables->cells_used += (page.count + 1) / 2;
+}
+
+bool tables_find(struct tables *tables, struct object *object, uint64_t file_offset,
+		 struct unwind_rule *ret)
+{
+	struct table *table = table_get(tables, object);
+	if (!table)
+		return false;
+
+	uint16_t number = table_lookup(&tables->shared, table->handle, file_offset);
+	if (number == RULE_NUMBER_NOT_LOADED) {
+		struct source *source = source_get(tables, object);
+		if (object->problem)
+			return false;
+		if (!has_room(tables, 0)) {
+			tables_evict(tables);
+			table = table_get(tables, object);
+		}
+		page_build(tables, source, table->handle,
+			   (uint32_t)(file_offset >> TABLE_PAGE_BITS));
+		if (++table->misses >= MISSES_OF_BUSY_OBJECT && !source->is_busy) {
+			source->is_busy = true;
+			source->next_page = 0;
+		}
+		number = table_lookup(&tables->shared, table->handle, file_offset);
+	}
+	*ret = tables->shared.memory.rules[number];
+	return true;
+}
+
+void tables_remember(struct tables *tables, struct object *object, uint64_t file_offset,
+		     const struct unwind_rule *rule)
+{
+	const struct table *table = hmgetp_null(tables->by_object, object->id);
+	if (!table || file_offset >> TABLE_PAGE_BITS >= table->handle.page_count ||
+	    !has_room(tables, 0))
+		return;
+
+	uint32_t page_cell = table->handle.directory + (uint32_t)(file_offset >> TABLE_PAGE_BITS);
+	uint16_t offset = (uint16_t)file_offset;
+	cell_publish(tables, recovered_index(page_cell, offset),
+		     recovered_cell(page_cell, offset, rule_number(tables, rule)));
+}
+
+bool tables_work_ahead(struct tables *tables)
+{
+	// The last quarter is kept for pages that are really needed, so guessing never evicts.
+	bool may_guess = has_room(tables, tables->shared.memory.cell_count / 4) &&
+			 hmlen(tables->rules) < TABLE_MAX_RULES / 4 * 3;
+
+	array_each(source, tables->sources) {
+		if (!source->is_busy)
+			continue;
+		struct table_handle handle = hmgets(tables->by_object, source->object->id).handle;
+		while (source->next_page < handle.page_count &&
+		       cell_read(&tables->shared, handle.directory + source->next_page))
+			source->next_page++;
+
+		if (source->next_page == handle.page_count)
+			source_remove(tables, (size_t)(source - tables->sources));
+		else if (may_guess)
+			page_build(tables, source, handle, source->next_page);
+		else
+			source->is_busy = false;
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,131 @@
+#include "unwind/walk.h"
+
+#include <string.h>
+
+#include "unwind/arch.h"
+#include "unwind/step.h"
+
+// The entry stub of a program or of the dynamic linker is this long at most, and uses this little
+// of the stack.
+#define ENTRY_STUB_SIZE 128
+#define ENTRY_STUB_STACK 64
+// The ABI aligns the stack to this at every call.
+#define STACK_ALIGNMENT 16
+
+struct stack_memory {
+	const struct walk *walk;
+};
+
+static bool stack_read(struct stack_memory *memory, uint64_t address, uint64_t *ret)
+{
+	for (size_t i = 0; i < memory->walk->piece_count; i++) {
+		const struct stack_piece *piece = &memory->walk->pieces[i];
+		if (address - piece->address <= piece->size - sizeof(*ret)) {
+			memcpy(ret, piece->bytes + (address - piece->address), sizeof(*ret));
+			return true;
+		}
+	}
+	return false;
+}
+
+static enum walk_outcome step(const struct walk *walk, const struct unwind_rule *rule,
+			      struct unwind_registers *caller)
+{
+	return unwind_step(rule, &walk->registers, &(struct stack_memory){ walk }, caller);
+}
+
+// Having no CFI does not make a frame the root. Being at the entry point, on a stack that is as the
+// kernel made it, does.
+static bool is_entry_stub(const struct walk *walk, const struct object *object,
+			  uint64_t file_offset)
+{
+	uint64_t address, sp = walk->registers.value[REGISTER_SP];
+	return object_address(object, file_offset, &address) &&
+	       address - object->entry_address < ENTRY_STUB_SIZE &&
+	       sp + ENTRY_STUB_STACK - walk->initial_sp <= 2ULL * ENTRY_STUB_STACK;
+}
+
+static bool is_believable_caller(const struct walk *walk, const struct unwind_registers *caller)
+{
+	uint64_t pc = caller->value[REGISTER_PC], sp = caller->value[REGISTER_SP];
+	const struct mapping *mapping = address_space_find(walk->space, pc - 1);
+	// Alignment shows up a guess that ran on, past a call that never returns, into the next
+	// function. Only a function that calls nothing may itself be called without it.
+	return mapping && sp >= walk->registers.value[REGISTER_SP] &&
+	       (walk->registers.interrupted || sp % STACK_ALIGNMENT == 0) &&
+	       arch_is_return_site(mapping->object, mapping_file_offset(mapping, pc));
+}
+
+// Works out a rule for code without CFI. Returns false if this stack cannot settle the matter.
+static bool recover_rule(const struct walk *walk, const struct mapping *mapping,
+			 struct unwind_rule *ret)
+{
+	uint64_t file_offset = mapping_file_offset(mapping, walk->registers.value[REGISTER_PC]);
+	*ret = (struct unwind_rule){ .kind = RULE_ROOT, .recovered = true };
+	if (is_entry_stub(walk, mapping->object, file_offset))
+		return true;
+
+	struct guess guesses[GUESS_LIMIT];
+	size_t count = arch_guess_rules(mapping->object, file_offset, guesses);
+	for (size_t i = 0; i < count; i++) {
+		struct unwind_registers caller = { 0 };
+		*ret = guesses[i].rule;
+		ret->recovered = true;
+		if (guesses[i].is_certain || (step(walk, ret, &caller) == WALK_CONTINUES &&
+					      is_believable_caller(walk, &caller)))
+			return true;
+	}
+	*ret = (struct unwind_rule){ .kind = RULE_NO_ROW };
+	return walk->if_unreadable != WALK_RING_FULL;
+}
+
+enum walk_outcome walk_outcome_without_table(const struct object *object)
+{
+	if (object->kind == OBJECT_FILE)
+		return WALK_NO_TABLE;
+	return object->kind == OBJECT_VDSO ? WALK_VDSO : WALK_JIT_CODE;
+}
+
+static enum walk_outcome find_rule(const struct walk *walk, struct tables *tables,
+				   struct unwind_rule *ret)
+{
+	uint64_t address = frame_instruction(registers_frame(&walk->registers));
+	const struct mapping *mapping = address_space_find(walk->space, address);
+	if (!mapping)
+		return WALK_NO_MAPPING;
+
+	uint64_t file_offset = mapping_file_offset(mapping, address);
+	if (!tables_find(tables, mapping->object, file_offset, ret))
+		return walk_outcome_without_table(mapping->object);
+	if (ret->kind != RULE_NO_CFI)
+		return WALK_CONTINUES;
+
+	if (!recover_rule(walk, mapping, ret))
+		return walk->if_unreadable;
+	tables_remember(tables, mapping->object, file_offset, ret);
+	return WALK_CONTINUES;
+}
+
+enum walk_outcome walk_finish(struct walk *walk, struct tables *tables)
+{
+	for (;;) {
+		struct unwind_rule rule;
+		enum walk_outcome outcome = find_rule(walk, tables, &rule);
+		if (outcome != WALK_CONTINUES)
+			return outcome;
+
+		walk->recovered |= rule.recovered;
+		if (rule.kind == RULE_SIGNAL)
+			walk->frames[walk->depth - 1] |= FRAME_EXACT;
+
+		struct unwind_registers caller = { 0 };
+		outcome = step(walk, &rule, &caller);
+		if (outcome != WALK_CONTINUES)
+			return outcome == WALK_UNREADABLE_STACK ? walk->if_unreadable : outcome;
+		if (walk->depth == WALK_MAX_DEPTH)
+			return WALK_DEPTH_LIMIT;
+
+		walk->registers = caller;
+		walk->frames[walk->depth++] = registers_frame(&caller);
+	}
+}

@@ -1,0 +1,32 @@
+// Finishes in user space a walk that the kernel handed over, loading tables as it goes.
+#pragma once
+
+#include "unwind/address_space.h"
+#include "unwind/registers.h"
+#include "unwind/tables.h"
+
+// A copied part of a stack.
+struct stack_piece {
+	uint64_t address;
+	uint64_t size;
+	const uint8_t *bytes;
+};
+
+struct walk {
+	const struct address_space *space;
+	const struct stack_piece *pieces;
+	size_t piece_count;
+	enum walk_outcome if_unreadable; // why a word would be in none of the pieces
+	uint64_t initial_sp; // where the kernel started the process's stack
+
+	struct unwind_registers registers; // of the last frame
+	uint64_t *frames; // leaf first, with room for WALK_MAX_DEPTH
+	uint32_t depth; // at least 1
+	bool recovered;
+};
+
+// Adds the callers of the last frame, and returns how the walk ended.
+enum walk_outcome walk_finish(struct walk *walk, struct tables *tables);
+
+// How a walk ends in an object that has no table.
+enum walk_outcome walk_outcome_without_table(const struct object *object);
