@@ -35,6 +35,7 @@ dependencies = [
   dependency('liblzma'),
   dependency('libprotobuf-c'),
   dependency('sqlite3'),
+  dependency('threads'),
   dependency('zlib'),
   cc.find_library('iberty'),
   cc.find_library('dl', required: false),

@@ -144,13 +144,13 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 
 	state->who.tid = state->who.pid;
 	state->exec_id = BPF_CORE_READ(task, self_exec_id);
-	state->awaits_exec = false;
 
 	struct exec_record *record = &exec->record;
 	header_init(&record->header, RECORD_EXEC, &state->who);
 	record->max_rss_pages = BPF_CORE_READ(task, signal, maxrss);
 	record->uid = (uint32_t)bpf_get_current_uid_gid();
 	record->mount_namespace = task_mount_namespace(task);
+	task_read_pipes(task, &record->pipes);
 	bpf_get_current_comm(record->name, sizeof(record->name));
 
 	long path_size = bpf_probe_read_kernel_str(record->paths, PATH_SIZE,
@@ -166,6 +166,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	if (size > sizeof(record->paths) ||
 	    !ring_send(record, offsetof(struct exec_record, paths) + size, is_urgent))
 		counter_add(COUNTER_EXECS_LOST, 1);
+	state->awaits_exec = false;
 	return 0;
 }
 

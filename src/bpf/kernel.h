@@ -12,6 +12,8 @@
 #include <bpf/bpf_helpers.h>
 
 #define PF_KTHREAD 0x00200000
+#define S_IFMT 0170000
+#define S_IFIFO 0010000
 #define SIGNAL_GROUP_EXIT 0x00000004
 #define VM_EXEC 0x00000004
 
@@ -76,6 +78,7 @@ struct timespec64 {
 };
 
 struct inode {
+	unsigned short i_mode;
 	struct super_block *i_sb;
 	unsigned long i_ino;
 	int64_t i_size;
@@ -94,6 +97,14 @@ struct inode___5_10 {
 
 struct file {
 	struct inode *f_inode;
+};
+
+struct fdtable {
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
 };
 
 struct qstr {
@@ -237,6 +248,7 @@ struct task_struct {
 	unsigned long maj_flt;
 	char comm[16];
 	struct fs_struct *fs;
+	struct files_struct *files;
 	struct nsproxy *nsproxy;
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp;

@@ -97,6 +97,11 @@ struct usage {
 #undef X
 };
 
+// The inode numbers of standard input and output where those are pipes, or 0.
+struct pipes {
+	uint32_t input, output;
+};
+
 struct start_record {
 	struct record_header header;
 	struct task_identity parent; // the creator; of an adopted task, its parent process
@@ -122,6 +127,7 @@ struct exec_record {
 	uint32_t environment_size;
 	uint32_t uid;
 	uint32_t mount_namespace;
+	struct pipes pipes;
 	int32_t error; // of a failed exec
 	bool directory_cut;
 	char name[TASK_NAME_SIZE];
@@ -139,9 +145,11 @@ struct usage_record {
 	struct record_header header;
 	struct usage usage;
 	uint64_t max_rss_pages;
-	int32_t wait_status; // of the process, if `ends_process`
-	bool ends_process;
+	// These three are set if `ends_process` is.
+	struct pipes pipes;
+	int32_t wait_status;
 	bool oom_victim;
+	bool ends_process;
 };
 
 struct sample_record {

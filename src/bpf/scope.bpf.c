@@ -121,6 +121,7 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 		record.wait_status = BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT
 					     ? BPF_CORE_READ(signal, group_exit_code)
 					     : BPF_CORE_READ(task, group_leader, exit_code);
+		task_read_pipes(task, &record.pipes);
 		record.oom_victim = BPF_CORE_READ(signal, oom_mm);
 	}
 	if (!ring_send(&record, sizeof(record), false))

@@ -56,6 +56,20 @@ static __always_inline uint32_t task_mount_namespace(struct task_struct *task)
 	return BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
 }
 
+static __noinline uint32_t pipe_number(struct file **descriptor)
+{
+	struct file *file = read_pointer(descriptor);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	return (BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFIFO ? BPF_CORE_READ(inode, i_ino) : 0;
+}
+
+static __always_inline void task_read_pipes(struct task_struct *task, struct pipes *pipes)
+{
+	struct file **descriptors = BPF_CORE_READ(task, files, fdt, fd);
+	pipes->input = pipe_number(descriptors);
+	pipes->output = pipe_number(descriptors + 1);
+}
+
 #define READ_IF_CONFIGURED(task, field) \
 	(bpf_core_field_exists((task)->field) ? BPF_CORE_READ(task, field) : 0)
 

@@ -129,42 +129,33 @@ static struct ember_error *add_target(struct capture *capture, pid_t pid)
 	return NULL;
 }
 
-static struct ember_error *create_wakeups(struct capture *capture)
+static struct ember_error *create_waits(struct capture *capture, bool with_samples)
 {
 	struct timespec interval = { .tv_nsec = POLL_INTERVAL };
-	struct epoll_event readable = { .events = EPOLLIN };
-	capture->ring =
-		ring_buffer__new(programs_ring_fd(capture->programs), on_record, capture, NULL);
-	if (!capture->ring)
-		return error_errno("cannot map the ring");
-
-	// A ring that holds anything counts as readable, so only its wake-ups are waited for.
-	struct epoll_event woken = { .events = EPOLLIN | EPOLLET };
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	capture->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (timerfd_settime(capture->timer_fd, 0, &(struct itimerspec){ interval, interval },
-			    NULL) < 0 ||
-	    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->timer_fd, &readable) < 0 ||
-	    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, programs_ring_fd(capture->programs),
-		      &woken) < 0)
-		return error_errno("cannot wait for the ring");
-	return NULL;
+	if (timerfd_settime(capture->timer_fd, 0, &(struct itimerspec){ interval, interval }, NULL) < 0 ||
+	    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->timer_fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		return error_errno("cannot make a timer");
+
+	struct sideband_sink sink = { capture, on_mapped, on_exec_began, on_kernel_code, on_mappings_lost };
+	return with_samples ? sideband_create(arrlenu(capture->counters), capture->epoll_fd, &sink, &capture->sideband) : NULL;
 }
 
 static struct ember_error *create_consumers(struct capture *capture, bool with_samples)
 {
 	capture->files = with_samples ? files_create() : NULL;
-	capture->processes = processes_create(&capture->options.settings, capture->files,
-					      &capture->sink, capture->counters);
-	if (!with_samples)
-		return NULL;
+	capture->processes = processes_create(&capture->options.settings, capture->files, &capture->sink, capture->counters);
+	if (with_samples)
+		capture->samples = samples_create(capture->programs, capture->processes, &capture->sink, capture->counters);
 
-	capture->samples = samples_create(capture->programs, capture->processes, &capture->sink,
-					  capture->counters);
-	struct sideband_sink sink = { capture, on_mapped, on_exec_began, on_kernel_code,
-				      on_mappings_lost };
-	return sideband_create(arrlenu(capture->counters), capture->epoll_fd, &sink,
-			       &capture->sideband);
+	// A ring that holds anything counts as readable, so only its wake-ups are waited for.
+	int ring_fd = programs_ring_fd(capture->programs);
+	capture->ring = ring_buffer__new(ring_fd, on_record, capture, NULL);
+	if (!capture->ring ||
+	    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, ring_fd, &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
+		return error_errno("cannot read the ring");
+	return NULL;
 }
 
 struct ember_error *capture_create(const struct ember_capture_options *options,
@@ -192,8 +183,9 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	for (size_t i = 0; i < options->pid_count; i++)
 		TRY(add_target(capture, options->pids[i]));
 
+	// The sideband goes first, so that it reports our own programs.
+	TRY(create_waits(capture, !options->no_samples));
 	TRY(programs_create(&capture->options, &capture->programs));
-	TRY(create_wakeups(capture));
 	TRY(create_consumers(capture, !options->no_samples));
 	TRY(scope_adopt(options, capture->programs, drain, capture));
 	if (!options->no_samples)

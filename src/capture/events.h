@@ -20,6 +20,7 @@ struct process {
 	int64_t start_ns, end_ns; // the end is 0 while it runs
 	int wait_status;
 	bool oom_killed;
+	struct pipes pipes;
 	struct usage usage; // of all its threads, while in scope
 	uint64_t max_rss_bytes;
 	uint64_t

@@ -221,6 +221,7 @@ static void handle_exec(struct processes *processes, struct thread *thread,
 		process->inherited_rss_bytes = record->max_rss_pages
 					       << processes->settings->page_shift;
 		process->is_kernel_thread = false;
+		process->pipes = record->pipes;
 		if (processes->files)
 			files_enter_namespace(processes->files, process, record->mount_namespace);
 	}
@@ -272,6 +273,9 @@ static void handle_exit(struct processes *processes, struct thread *thread,
 	if (ends_process) {
 		int status = process->wait_status = record->wait_status;
 		process->end_ns = thread->end_ns;
+		// Many programs close these before they exit, but a subshell has no exec to show them.
+		process->pipes.input = process->pipes.input ?: record->pipes.input;
+		process->pipes.output = process->pipes.output ?: record->pipes.output;
 		process->oom_killed =
 			record->oom_victim && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
 	}

@@ -81,7 +81,7 @@ struct ember_error *sideband_create(size_t cpu_count, int epoll_fd,
 	};
 	OWNED(sideband_destroy) struct sideband *sideband = NEW(struct sideband);
 	sideband->sink = *sink;
-	TRY(perf_events_open(&attributes, cpu_count, "watch memory mappings", &sideband->events));
+	TRY(perf_events_open(&attributes, cpu_count, "open perf events", &sideband->events));
 
 	array_each(fd, sideband->events) {
 		void *ring = *fd < 0 ? NULL

@@ -52,7 +52,7 @@ struct ember_error *ember_recorder_create(const char *path,
 	OWNED(ember_recorder_destroy) struct ember_recorder *recorder = NEW(struct ember_recorder);
 	recorder->with_arguments = !options.no_arguments;
 	TRY(user_create(options.user, &recorder->user));
-	TRY(writer_create(path, recorder->user, &recorder->writer));
+	TRY(writer_create(path, recorder->user, !options.no_samples, &recorder->writer));
 	struct capture_sink sink = writer_sink(recorder->writer);
 	TRY(capture_create(&options, &sink, &recorder->capture));
 	writer_begin(recorder->writer, &options);
@@ -106,7 +106,7 @@ static struct ember_error *commit(struct ember_recorder *recorder, int64_t now_n
 struct ember_error *ember_recorder_poll(struct ember_recorder *recorder, int timeout_ms)
 {
 	TRY(check_running(recorder));
-	// This first commit has no samples, so it does not wait for the kernel's symbols.
+	// The first commit puts the file in place.
 	if (!recorder->committed_ns)
 		TRY(commit(recorder, monotonic_ns()));
 

@@ -11,7 +11,7 @@ CREATE TABLE process (
   start_ns INT, end_ns INT, wait_status INT, oom_killed INT, user_ns INT, system_ns INT,
   runnable_ns INT, max_rss_bytes INT, max_rss_inherited INT, minor_faults INT, major_faults INT,
   voluntary_switches INT, involuntary_switches INT, read_bytes INT, written_bytes INT,
-  storage_read_bytes INT, storage_written_bytes INT);
+  storage_read_bytes INT, storage_written_bytes INT, stdin_pipe INT, stdout_pipe INT);
 CREATE TABLE thread (
   id INTEGER PRIMARY KEY, process_id INT, tid INT, name_id INT, start_ns INT, end_ns INT,
   cpu_ns INT, runnable_ns INT);
@@ -44,7 +44,7 @@ SELECT p.id, parent_id, pid, s.text AS name, start_ns, end_ns, end_ns - start_ns
   nullif(wait_status & 127, 0) AS signal, wait_status >> 7 & 1 AS core_dumped, oom_killed,
   user_ns, system_ns, runnable_ns, max_rss_bytes, max_rss_inherited, minor_faults, major_faults,
   voluntary_switches, involuntary_switches, read_bytes, written_bytes, storage_read_bytes,
-  storage_written_bytes,
+  storage_written_bytes, stdin_pipe, stdout_pipe,
   CASE origin WHEN 0 THEN 'fork' WHEN 1 THEN 'vfork' WHEN 2 THEN 'earlier' ELSE 'unseen' END
     AS origin,
   origin = 2 AS began_earlier, end_ns IS NULL AS still_running, is_command

@@ -1,5 +1,6 @@
 #include "store/writer.h"
 
+#include <sched.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -10,12 +11,12 @@
 
 struct writer {
 	struct store *store;
-	struct stack_writer *stacks;
+	struct stack_writer *stacks; // only with samples
 	struct event_writer *events; // once the clock has started
 	int64_t origin_ns;
 };
 
-struct ember_error *writer_create(const char *path, const struct user *user, struct writer **ret)
+struct ember_error *writer_create(const char *path, const struct user *user, bool with_samples, struct writer **ret)
 {
 	struct store *store;
 	TRY(store_create(path, user, &store));
@@ -28,7 +29,7 @@ struct ember_error *writer_create(const char *path, const struct user *user, str
 
 	*ret = NEW(struct writer);
 	(*ret)->store = store;
-	(*ret)->stacks = stack_writer_create(store);
+	(*ret)->stacks = with_samples ? stack_writer_create(store) : NULL;
 	return NULL;
 }
 
@@ -102,6 +103,16 @@ static char *describe_scope(const struct ember_capture_options *options)
 	return scope;
 }
 
+// A command inherits our affinity, and may use no other CPUs.
+static long usable_cpus(const struct ember_capture_options *options)
+{
+	cpu_set_t allowed;
+	bool is_command_alone = !options->all_processes && !options->cgroup && !options->pid_count;
+	if (is_command_alone && sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		return CPU_COUNT(&allowed);
+	return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 void writer_begin(struct writer *writer, const struct ember_capture_options *options)
 {
 	struct utsname system;
@@ -113,7 +124,7 @@ void writer_begin(struct writer *writer, const struct ember_capture_options *opt
 	set(writer, "host", TEXT(system.nodename));
 	set(writer, "kernel", TEXT(system.release));
 	set(writer, "machine", TEXT(system.machine));
-	set(writer, "cpus", INTEGER(sysconf(_SC_NPROCESSORS_ONLN)));
+	set(writer, "cpus", INTEGER(usable_cpus(options)));
 	set(writer, "scope", TEXT(scope));
 	set(writer, "event", TEXT(options->no_samples ? NULL : "cpu-clock"));
 	set(writer, "frequency",
@@ -148,7 +159,8 @@ struct ember_error *writer_commit(struct writer *writer, const struct cpu_counte
 				  int64_t now_ns)
 {
 	event_writer_flush(writer->events);
-	stack_writer_flush(writer->stacks);
+	if (writer->stacks)
+		stack_writer_flush(writer->stacks);
 	for (size_t cpu = 0; cpu < arrlenu(counters); cpu++)
 		counters_visit(&counters[cpu], write_counter,
 			       &(struct counter_row){ writer->store, cpu });
@@ -173,7 +185,7 @@ static bool keep_going(void *context)
 	return !progress->is_cancelled;
 }
 
-struct ember_error *writer_finish(struct writer *writer, ember_progress_callback *callback,
+static void write_details(struct writer *writer, ember_progress_callback *callback,
 				  void *context)
 {
 	struct progress progress = { .callback = callback, .context = context };
@@ -190,6 +202,12 @@ struct ember_error *writer_finish(struct writer *writer, ember_progress_callback
 			break;
 		stack_writer_finish_object(writer->stacks, client);
 	}
+	}
+
+struct ember_error *writer_finish(struct writer *writer, ember_progress_callback *progress, void *context)
+{
+	if (writer->stacks)
+		write_details(writer, progress, context);
 	set(writer, "finished", INTEGER(true));
 	return store_close(writer->store);
 }

@@ -1,6 +1,8 @@
 #include "symbols/kernel.h"
 
 #include <elf.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 
 #include "base/clock.h"
@@ -29,16 +31,20 @@ struct generated {
 };
 
 struct kernel_symbols {
-	int64_t loaded_ns; // 0 until they are
+	pthread_t loader;
+	bool is_loading; // the loader has the next four fields to itself
+	int64_t loaded_ns;
 	struct part *parts; // array: the kernel, then its modules
 	struct symbol *symbols; // array, sorted
 	char *names; // array
 	struct generated *generated; // array, sorted and without overlaps
 };
 
-struct kernel_symbols *kernel_symbols_create(void)
+static void await_loader(struct kernel_symbols *symbols)
 {
-	return NEW(struct kernel_symbols);
+	if (symbols->is_loading)
+		pthread_join(symbols->loader, NULL);
+	symbols->is_loading = false;
 }
 
 static void unload(struct kernel_symbols *symbols)
@@ -56,6 +62,7 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 {
 	if (!symbols)
 		return;
+	await_loader(symbols);
 	unload(symbols);
 	array_each(generated, symbols->generated)
 		free(generated->name);
@@ -132,8 +139,9 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(a->address, b->address) ?: COMPARE(b->name, a->name);
 }
 
-static void load(struct kernel_symbols *symbols)
+static void *load(void *context)
 {
+	struct kernel_symbols *symbols = context;
 	unload(symbols);
 	symbols->loaded_ns = monotonic_ns();
 	struct part kernel = { .name = string_copy("[kernel]"),
@@ -146,6 +154,20 @@ static void load(struct kernel_symbols *symbols)
 	for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;)
 		add_line(symbols, line);
 	array_sort(symbols->symbols, compare_symbols);
+	return NULL;
+}
+
+struct kernel_symbols *kernel_symbols_create(void)
+{
+	struct kernel_symbols *symbols = NEW(struct kernel_symbols);
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	symbols->is_loading = pthread_create(&symbols->loader, NULL, load, symbols) == 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!symbols->is_loading)
+		load(symbols);
+	return symbols;
 }
 
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32_t size,
@@ -197,13 +219,12 @@ static bool find(const struct kernel_symbols *symbols, uint64_t address,
 struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address)
 {
 	struct kernel_location location;
+	await_loader(symbols);
 	if (find(symbols, address, &location))
 		return location;
 
 	// A module may have been loaded since.
-	bool are_hidden = symbols->loaded_ns && !symbols->symbols;
-	if (!symbols->loaded_ns ||
-	    (!are_hidden && monotonic_ns() - symbols->loaded_ns > RELOAD_INTERVAL)) {
+	if (symbols->symbols && monotonic_ns() - symbols->loaded_ns > RELOAD_INTERVAL) {
 		load(symbols);
 		if (find(symbols, address, &location))
 			return location;

@@ -15,7 +15,7 @@ struct kernel_location {
 
 struct kernel_symbols;
 
-// Reading the symbols is slow, so that waits for the first question.
+// Reading the symbols takes a tenth of a second, so a thread begins it now.
 struct kernel_symbols *kernel_symbols_create(void);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
 

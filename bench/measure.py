@@ -1,0 +1,87 @@
+"""Runs commands side by side, and measures their time and memory."""
+
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = Sequence[str | Path]
+QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+# Prints the seconds that its arguments take to run, from inside whatever wraps it.
+STOPWATCH = 'a=$(date +%s%N); "$@" >/dev/null 2>&1; echo $(($(date +%s%N) - a)) > elapsed'
+
+
+@dataclass
+class Timing:
+    command: list[float]  # seconds that the command itself took, in each round
+    whole: list[float]  # from the start of the tool to its exit
+
+
+def output(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True, errors="replace").stdout
+
+
+def seconds(*command: str | Path) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, **QUIET)
+    return time.perf_counter() - start
+
+
+def time_tools(
+    tools: dict[str, Command], command: Command, rounds: int, reset: Callable[[], object] = lambda: None
+) -> dict[str, Timing]:
+    """Runs the command under each tool in turn, so that a drifting machine affects all alike."""
+    timings = {name: Timing([], []) for name in tools}
+    for turn in range(rounds):
+        if sys.stderr.isatty():
+            print(f"round {turn + 1} of {rounds}", end="\r", file=sys.stderr)
+        names = list(tools)
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            reset()
+            timings[name].whole.append(seconds(*tools[name], "sh", "-c", STOPWATCH, "sh", *command))
+            timings[name].command.append(int(Path("elapsed").read_text()) / 1e9)
+    return timings
+
+
+def added(times: list[float], bare: list[float]) -> str:
+    """The median of each round's ratio to the bare command, and the quartiles."""
+    percents = [100 * (time / base - 1) for time, base in zip(times, bare, strict=True)]
+    low, middle, high = statistics.quantiles(percents, n=4)
+    return f"{middle:+.1f}% ({low:+.1f} to {high:+.1f})"
+
+
+def memory_of(pid: int) -> int:
+    """Resident bytes, plus the BPF maps that the process holds, each counted once."""
+    resident = 0
+    for mapping in re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text()):
+        if "bpf-map" not in mapping.partition("\n")[0] and (rss := re.search(r"\nRss: +(\d+)", mapping)):
+            resident += 1024 * int(rss[1])
+    maps = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        fields = dict(re.findall(r"^(\w+):\s+(\d+)$", path.read_text(), re.MULTILINE))
+        if "map_id" in fields:
+            maps[fields["map_id"]] = int(fields["memlock"])
+    return resident + sum(maps.values())
+
+
+def peak_memory(*command: str | Path) -> int:
+    """Of the tool alone, in a run of its own, since looking takes time."""
+    peak = 0
+    with subprocess.Popen(command, **QUIET) as process:
+        while process.poll() is None:
+            with suppress(OSError):
+                peak = max(peak, memory_of(process.pid))
+            time.sleep(0.01)
+    return peak
+
+
+def print_table(title: str, rows: list[list[str]]) -> None:
+    print(f"\n{title}")
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  " + "   ".join(map(str.ljust, row, widths)).rstrip(), flush=True)

@@ -1,0 +1,60 @@
+import itertools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import EMBERLINE, PROGRAMS, WORKLOADS, Recording, emberline, run
+
+
+def pytest_sessionstart():
+    if os.geteuid() != 0:
+        pytest.exit("the end-to-end tests load BPF programs; run: sudo make test", 1)
+    # The tests choose their own users and servers.
+    for name in [name for name in os.environ if name.startswith(("SUDO_", "DEBUGINFOD_", "MAKE"))]:
+        del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def record(tmp_path):
+    numbers = itertools.count()
+
+    def record_command(*command, options=(), program=EMBERLINE, **run_options):
+        path = tmp_path / f"{next(numbers)}.ember"
+        return Recording(
+            path, run(program, "record", "-o", path, *options, "--", *command, **run_options)
+        )
+
+    return record_command
+
+
+@pytest.fixture
+def public_folder(monkeypatch):
+    """A folder that any user can write, with a copy of emberline that any user can run."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o777)
+        shutil.copy(EMBERLINE, Path(name) / "emberline")
+        monkeypatch.chdir(name)
+        yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def build_recording(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("build")
+    run(WORKLOADS / "make-project", folder, "40")
+    path = folder / "build.ember"
+    return Recording(path, emberline("record", "-o", path, "--", "make", "-C", folder, "-j2"))
+
+
+@pytest.fixture(scope="session")
+def plain_recording(tmp_path_factory):
+    path = tmp_path_factory.mktemp("plain") / "plain.ember"
+    return Recording(
+        path, emberline("record", "-o", path, "--", PROGRAMS / "shapes-gcc", "plain", "300")
+    )

@@ -1,0 +1,125 @@
+"""Runs emberline, and reads what it recorded."""
+
+import json
+import os
+import re
+import sqlite3
+import subprocess
+import time
+from collections import Counter
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+EMBERLINE = Path(os.environ.get("EMBERLINE", ROOT / "build/emberline"))
+SANITIZED = ROOT / "build/sanitized/emberline"
+PROGRAMS = ROOT / "build/programs"
+WORKLOADS = ROOT / "tests/workloads"
+NOBODY = 65534
+
+
+def run(*command, status=0, **options):
+    """Runs a command to its end, and checks its exit status unless that is None."""
+    options = {"capture_output": True, "text": True, "timeout": 300, **options}
+    result = subprocess.run(
+        command, stdin=None if "input" in options else subprocess.DEVNULL, **options
+    )
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+def emberline(*arguments, **options):
+    return run(EMBERLINE, *arguments, **options)
+
+
+@contextmanager
+def background(*command, **options):
+    """Starts a command in a process group of its own, which is killed at the end."""
+    options = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        **options,
+    }
+    with subprocess.Popen(command, text=True, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, 9)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+def one_line(result):
+    """The error that a failed command printed."""
+    lines = result.stderr.splitlines()
+    assert len(lines) == 1 and lines[0].startswith("emberline: "), result.stderr
+    return lines[0]
+
+
+class Stacks(Counter):
+    """Counts of folded stacks."""
+
+    def where(self, pattern):
+        return Stacks({stack: count for stack, count in self.items() if re.search(pattern, stack)})
+
+    def without(self, pattern):
+        return Stacks(self - self.where(pattern))
+
+    def assert_mostly(self, pattern, share=0.99, least=20):
+        assert self.total() >= least, self
+        wrong = self.without(pattern)
+        assert wrong.total() <= (1 - share) * self.total(), wrong.most_common(3)
+
+    def assert_all(self, pattern, least=20):
+        self.assert_mostly(pattern, 1, least)
+
+
+class Recording:
+    def __init__(self, path, result=None):
+        self.path = Path(path)
+        self.result = result
+
+    def rows(self, sql, *parameters):
+        with closing(
+            sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
+        ) as database:
+            database.row_factory = sqlite3.Row
+            return [dict(row) for row in database.execute(sql, parameters)]
+
+    def column(self, sql, *parameters):
+        return [next(iter(row.values())) for row in self.rows(sql, *parameters)]
+
+    def value(self, sql, *parameters):
+        (value,) = self.column(sql, *parameters)
+        return value
+
+    def counters(self):
+        return {row["name"]: row["value"] for row in self.rows("SELECT * FROM counters")}
+
+    def report(self, *options):
+        return json.loads(emberline("report", self.path, "--json", *options).stdout)
+
+    def stacks(self, *options, inlined=False):
+        stacks = Stacks()
+        for line in emberline(
+            "export", self.path, "--format", "folded", *options
+        ).stdout.splitlines():
+            stack, count = line.rsplit(" ", 1)
+            stacks[stack if inlined else re.sub(r";[^;]*_\[i\]", "", stack)] += int(count)
+        return stacks
+
+    def complete_share(self):
+        samples = self.report()["samples"]
+        return samples["complete"] / (samples["complete"] + samples["incomplete"])
+
+    def has_committed(self, sql):
+        """For a recording that is still being made."""
+        return self.path.exists() and self.value(sql)

@@ -1,0 +1,71 @@
+"""The SVG flame graph, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+from harness import emberline
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+]
+
+
+@pytest.fixture
+def page(build_recording, tmp_path):
+    emberline("export", build_recording.path, "-o", "flames.svg")
+    options = webdriver.ChromeOptions()
+    for argument in ["--headless", "--disable-gpu", "--window-size=1400,1000", *QUIET]:
+        options.add_argument(argument)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(
+        service=Service(shutil.which("chromedriver")), options=options
+    ) as browser:
+        browser.get((tmp_path / "flames.svg").as_uri())
+        yield browser
+        assert browser.get_log("browser") == []
+
+
+def box(page, program):
+    return page.find_element(
+        By.XPATH, f"//*[@y='17'][*[local-name()='text']='{program}']/*[local-name()='rect']"
+    )
+
+
+def matched(page):
+    return page.find_element(By.ID, "matched").get_property("textContent")
+
+
+def test_zoom_and_search(page, build_recording):
+    stacks = build_recording.stacks(inlined=True)
+    whole = page.execute_script(
+        "return document.querySelector('#frames rect').getBoundingClientRect().width"
+    )
+    share = stacks.where("^as;").total() / stacks.total()
+    assert box(page, "as").rect["width"] == pytest.approx(whole * share, abs=3)
+
+    search = page.find_element(By.ID, "search")
+    search.send_keys("^_INT_malloc$")
+    matching = stacks.where(";_int_malloc(;|$)")
+    assert matched(page).startswith(f"{matching.total()} samples match")
+
+    box(page, "as").click()
+    assert box(page, "as").rect["width"] == pytest.approx(whole, abs=3)
+    assert not box(page, "cc1").is_displayed()
+    assert matched(page).startswith(
+        f"{matching.where('^as;').total()} samples match"
+    )
+
+    search.send_keys("[", Keys.ESCAPE)
+    assert box(page, "cc1").is_displayed()
+    assert matched(page) == ""

@@ -1,0 +1,97 @@
+"""Call chains that are known in advance, however the program was built."""
+
+import shutil
+
+import pytest
+from harness import PROGRAMS, run
+
+MAIN = r"^[^;]+;_start;__libc_start_main(_impl)?;__libc_start_call_main;main"
+PLAIN = ";outer;middle;inner;burn"
+SIGNAL = r";interrupted;(raise|gsignal);[^;]*pthread_kill[^;]*;(__restore_rt|__kernel_rt_sigreturn);on_signal;burn"
+CHAINS = {
+    "plain": MAIN + PLAIN,
+    "deep": MAIN + "(;descend){900};burn",
+    "wide": MAIN + ";wide_frame;burn",
+    "realigned": MAIN + ";realigned;burn",
+    "signal": MAIN + SIGNAL,
+    "altstack": MAIN + SIGNAL,
+    "callback": MAIN + r";sorter;[^;]*qsort[^;]*(;[^;]*sort[^;]*)*;compare;burn",
+    "vdso": MAIN + PLAIN,
+    "thread": r"^[^;]+;(_*clone3?|thread_start);start_thread;worker" + PLAIN,
+}
+
+
+def in_burn(recording):
+    return recording.stacks().where(";burn(;|$)")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("shape", CHAINS)
+def test_shape_gives_its_exact_chain(record, compiler, shape):
+    recording = record(PROGRAMS / f"shapes-{compiler}", shape, "200")
+    # Every one, so the first too, which user space finished.
+    in_burn(recording).assert_all(CHAINS[shape] + "(;|$)")
+    assert recording.counters()["samples.in_user_space"] >= 1
+
+
+def test_vdso_is_the_leaf(record):
+    recording = record(PROGRAMS / "shapes-gcc", "vdso", "300")
+    in_vdso = recording.rows(
+        "SELECT outcome FROM samples JOIN stack_frames USING (stack_id)"
+        " JOIN frames ON frames.id = frame_id WHERE path = '[vdso]'"
+    )
+    assert len(in_vdso) > 50
+    assert {row["outcome"] for row in in_vdso} == {"complete"}
+    recording.stacks().where(";burn;clock_gettime;").assert_all(CHAINS["plain"])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "gold",
+        "lld",
+        "mold",
+        "no-pie",
+        "static",
+        "static-pie",
+        "debug-frame",
+        "no-header",
+        "no-build-id",
+    ],
+)
+def test_any_layout_is_unwound_and_named(record, build):
+    in_burn(record(PROGRAMS / f"shapes-{build}", "plain", "150")).assert_all(CHAINS["plain"])
+
+
+@pytest.mark.parametrize("build", ["musl", "musl-static"])
+def test_musl_program_is_unwound_and_named(record, build):
+    # musl's own start-up code has no unwind rules.
+    in_burn(record(PROGRAMS / f"shapes-{build}", "plain", "150")).assert_all(";main" + PLAIN)
+
+
+def test_file_without_section_headers_is_unwound(record):
+    run("llvm-objcopy", "--strip-sections", PROGRAMS / "shapes-gcc", "bare")
+    recording = record("./bare", "deep", "150")
+    recording.stacks().where("(;bare[^;]*){900}").assert_all(
+        r"^bare;bare\+0x\w+;__libc_start_main;"
+    )
+    assert recording.counters()["samples.recovered"] < 10
+
+
+@pytest.mark.parametrize(
+    "shape", ["plain", "deep", "wide", "realigned", "signal", "callback", "thread"]
+)
+def test_program_without_any_cfi_is_recovered_and_counted(record, shape):
+    recording = record(PROGRAMS / "shapes-no-cfi", shape, "200")
+    stacks = in_burn(recording)
+    stacks.assert_all(CHAINS[shape])
+    assert recording.counters()["samples.recovered"] >= stacks.total()
+
+
+def test_debug_frame_in_a_separate_file_is_used(record):
+    shutil.copy(PROGRAMS / "shapes-debug-frame", "split")
+    run("objcopy", "--only-keep-debug", "split", "split.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=split.debug", "split")
+    recording = record("./split", "plain", "150")
+    in_burn(recording).assert_all(CHAINS["plain"])
+    assert recording.counters()["samples.recovered"] < 10

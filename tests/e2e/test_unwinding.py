@@ -1,0 +1,169 @@
+"""Stacks on which other profilers have failed, and each way that a walk can end."""
+
+import json
+import os
+import shutil
+
+import pytest
+from harness import PROGRAMS, run
+
+MAIN = r"^[^;]+;_start;__libc_start_main;__libc_start_call_main;main"
+AWKWARD = PROGRAMS / "awkward-gcc"
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize(
+    "mode, chain",
+    [
+        ("last_call", "last_call;burn_and_exit"),
+        ("frame_40k", "frame_40k"),
+        ("with_cfa_in_register", "with_cfa_in_register;clobbers_saved_register"),
+        ("with_cfa_on_stack", "with_cfa_on_stack"),
+        ("without_cfi", "without_cfi"),
+        ("fault", "fault;faults_at_once;[^;]+;on_fault;burn_and_exit"),
+    ],
+)
+def test_awkward_frame_is_crossed(record, compiler, mode, chain):
+    stacks = record(PROGRAMS / f"awkward-{compiler}", mode, "150").stacks()
+    stacks.where(";burn(;|$)").assert_all(f"{MAIN};{chain};burn")
+
+
+@pytest.mark.parametrize(
+    "mode, reason, last_frames",
+    [
+        ("too_deep", "depth_limit", "(descend;){1023}burn$"),
+        ("without_cfi_or_way_out", "no_row", "without_cfi_or_way_out;burn$"),
+        ("with_zero_return_address", "bad_frame", "with_zero_return_address;burn$"),
+        ("with_looping_frames", "bad_frame", "with_looping_frames;burn$"),
+        ("with_unsupported_rule", "unsupported_rule", "with_unsupported_rule;burn$"),
+        ("with_wild_frame", "unreadable_stack", "with_wild_frame;burn$"),
+        ("jit", "jit_code", r"\[jit\]\+0x\w+_\[j\];burn$"),
+    ],
+)
+def test_walk_that_cannot_finish_says_why(record, mode, reason, last_frames):
+    recording = record(AWKWARD, mode, "300")
+    stacks = recording.stacks().where(";burn$")
+    stacks.assert_all(rf"^[^;]+;\[incomplete: {reason}\];{last_frames}")
+    assert recording.counters()[f"walks.{reason}"] >= stacks.total()
+    assert reason in recording.result.stderr
+
+
+def test_stack_larger_than_its_copy_is_counted_and_then_walked_in_the_kernel(record):
+    stacks = record(AWKWARD, "frame_4m", "500").stacks().where(";burn$")
+    stacks.where("incomplete").assert_all(r"\[incomplete: short_copy\];frame_4m;burn$", least=1)
+    stacks.assert_mostly(MAIN + ";frame_4m;burn", share=0.5)
+
+
+@pytest.mark.parametrize("linker", ["gcc", "lld"])  # lld writes no unwind rules for its PLT
+def test_sample_in_the_plt(record, linker):
+    stacks = record(PROGRAMS / f"awkward-{linker}", "in_plt", "200").stacks()
+    stacks.where(";ffs@plt").assert_all(MAIN + ";in_plt;ffs@plt")
+
+
+@pytest.mark.parametrize("linker", ["gcc", "lld"])
+def test_lazy_binding(record, linker):
+    program = PROGRAMS / f"awkward-{linker}"
+    recording = record("env", "LD_BIND_NOT=1", program, "through_plt", "500")
+    resolving = recording.stacks().where(";through_plt;.*_dl_fixup")
+    resolving.assert_all(MAIN + r";through_plt;_dl_runtime_resolve\w*;_dl_fixup")
+    assert recording.complete_share() >= 0.995
+
+
+def test_inside_vfork(record):
+    stacks = record(AWKWARD, "in_vfork", "300").stacks()
+    stacks.where(";_*vfork(;|$)").assert_mostly(MAIN + ";in_vfork;_*vfork")
+
+
+def test_address_reused_after_dlclose(record):
+    libraries = [PROGRAMS / name for name in ["first.so", "second.so"] * 5]
+    recording = record(AWKWARD, "one_after_another", "30", *libraries)
+    assert len(set(recording.result.stdout.split())) == 1, "the address was not reused"
+    stacks = recording.stacks()
+    for name in ["first_library", "second_library"]:
+        stacks.where(name).assert_all(
+            f"{MAIN};(one_after_another;)?call_library;enter;{name}", least=50
+        )
+
+
+@pytest.mark.parametrize("mode", ["deleted", "replaced"])
+def test_library_gone_while_in_use_is_still_read(record, mode):
+    shutil.copy(PROGRAMS / "first.so", "used.so")
+    shutil.copy(PROGRAMS / "second.so", "new.so")
+    stacks = record(AWKWARD, mode, "300", "./used.so", "./new.so").stacks()
+    stacks.where(";enter;").assert_all(f"{MAIN};{mode};call_library;enter;first_library")
+    assert not stacks.where("second_library")
+
+
+@pytest.mark.parametrize("replace", ["mv new.so used.so", "cat new.so > used.so"])
+def test_file_replaced_before_it_could_be_opened_says_so(record, replace):
+    shutil.copy(PROGRAMS / "first.so", "used.so")
+    shutil.copy(PROGRAMS / "second.so", "new.so")
+    script = (
+        f"kill -STOP $PPID; {AWKWARD} one_after_another 60 ./used.so; {replace}; kill -CONT $PPID"
+    )
+    recording = record("sh", "-c", script)
+    stacks = recording.stacks()
+    stacks.where("used.so").assert_all(r"\[incomplete: no_table\];used.so\+0x")
+    assert not stacks.where("second_library")
+    assert "replaced" in recording.value("SELECT problem FROM objects WHERE name = 'used.so'")
+
+
+def test_file_rewritten_between_runs_gets_its_own_names(record):
+    run_library = f"{AWKWARD} one_after_another 200 ./used.so"
+    script = f"cat $0/first.so > used.so; {run_library}; cat $0/second.so > used.so; {run_library}"
+    stacks = record("sh", "-c", script, PROGRAMS).stacks()
+    for name in ["first_library", "second_library"]:
+        stacks.where(name).assert_all(f"{MAIN};.*enter;{name}", least=60)
+
+
+def test_tables_are_evicted_and_come_back(record):
+    # Each copy is a file of its own, and their tables together pass the budget.
+    cc1 = run("gcc", "-print-prog-name=cc1").stdout.strip()
+    for number in range(4):
+        shutil.copy(cc1, f"cc1-{number}")
+    with open("big.c", "w") as source:
+        source.writelines(
+            f"int f{i}(int n) {{ int s = 0; while (n--) s += n * {i} % 7; return s; }}\n"
+            for i in range(100)
+        )
+    script = "for cc1 in ./cc1-*; do $cc1 -quiet -O2 big.c; done"
+    recording = record("sh", "-c", script, options=["--table-memory", "2M"])
+    assert recording.counters()["tables.evictions"] >= 1
+    assert recording.complete_share() >= 0.99
+
+
+def kernel_stacks(*command):
+    output = run(PROGRAMS / "kernel_stacks", PROGRAMS / "kernel_stacks.bpf.o", *command).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_kernel_stack_helpers_agree():
+    samples = kernel_stacks("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=5000")
+    # An id is negative for an empty stack, and for one whose bucket another has taken.
+    in_kernel = [sample for sample in samples if sample["id"] >= 0]
+    assert len(in_kernel) >= 10
+    for sample in in_kernel:
+        assert sample["kernel"] and sample["kernel"] == sample["kernel_by_id"]
+
+
+def test_frame_pointer_stack_from_the_kernel_equals_ours(record):
+    program = PROGRAMS / "shapes-frame-pointer"
+    segment = run("readelf", "-lW", program).stdout.split("LOAD")[1].split()
+    base = int(segment[1], 16) - int(segment[0], 16)
+
+    def own_callers(addresses):
+        return tuple(
+            address for address in addresses[1:] if 0 < address - base < os.path.getsize(program)
+        )
+
+    theirs = [own_callers(sample["user"]) for sample in kernel_stacks(program, "plain", "200")]
+    recording = record(program, "plain", "200")
+    offsets = recording.column(
+        "SELECT file_offset FROM stack_frames JOIN frames ON frames.id = frame_id WHERE stack_id ="
+        " (SELECT stack_id FROM samples GROUP BY 1 ORDER BY count(*) DESC LIMIT 1) AND path = ?"
+        " AND function != '_start' ORDER BY depth",  # libc, on the way to it, has no frame pointers
+        str(program),
+    )
+    ours = own_callers([base + offset for offset in offsets])
+    assert len(ours) == 4
+    assert max(set(theirs), key=theirs.count)[:4] == ours

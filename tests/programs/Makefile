@@ -1,0 +1,60 @@
+# The programs that the end-to-end tests profile: make OUT=DIRECTORY.
+ARCH ?= $(shell uname -m)
+TOOL = $(ARCH)-linux-gnu-
+GCC = $(TOOL)gcc
+CLANG = clang --target=$(ARCH)-linux-gnu
+FLAGS = -O2 -g -fomit-frame-pointer -Wall -Wextra -Werror -pthread
+SHAPES = ../workloads/shapes.c
+
+shapes-gcc = $(GCC)
+shapes-clang = $(CLANG)
+shapes-gold = $(GCC) -fuse-ld=gold
+shapes-lld = $(CLANG) -fuse-ld=lld
+shapes-mold = $(CLANG) -fuse-ld=mold
+shapes-no-pie = $(GCC) -no-pie
+shapes-static = $(GCC) -static
+shapes-static-pie = $(GCC) -static-pie
+shapes-musl = musl-gcc
+shapes-musl-static = musl-gcc -static
+shapes-debug-frame = $(GCC) -fno-asynchronous-unwind-tables -fno-unwind-tables -gz
+shapes-no-cfi = $(GCC) -fno-asynchronous-unwind-tables -fno-unwind-tables
+shapes-no-header = $(GCC) -Wl,--no-eh-frame-hdr
+shapes-no-build-id = $(GCC) -Wl,--build-id=none
+shapes-few-symbols = $(GCC) -Wl,--export-dynamic-symbol=middle
+
+COMPILED = $(addprefix shapes-,gcc clang gold lld mold no-pie static static-pie musl musl-static \
+	debug-frame no-cfi no-header no-build-id few-symbols)
+PROGRAMS = $(COMPILED) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld names-gcc names-clang \
+	first.so second.so kernel_stacks kernel_stacks.bpf.o
+
+all: $(addprefix $(OUT)/,$(PROGRAMS))
+$(addprefix $(OUT)/,$(PROGRAMS)): Makefile burn.h | $(OUT)
+
+$(OUT):
+	mkdir -p $@
+
+$(addprefix $(OUT)/,$(COMPILED)): $(OUT)/%: $(SHAPES)
+	$($*) $(FLAGS) $(SHAPES) -o $@
+	$(if $(filter shapes-no-cfi,$*),$(TOOL)strip --strip-debug $@)
+
+$(OUT)/shapes-frame-pointer: $(SHAPES)
+	$(GCC) $(FLAGS) -fno-omit-frame-pointer -no-pie $(SHAPES) -o $@
+
+$(OUT)/awkward-gcc $(OUT)/awkward-clang $(OUT)/awkward-lld: $(OUT)/awkward-%: awkward.c awkward_$(ARCH).S
+	$(shapes-$*) $(FLAGS) -fno-builtin -Wl,-z,lazy awkward.c awkward_$(ARCH).S -o $@
+
+$(OUT)/names-gcc: names.cc
+	$(GCC) $(FLAGS) -fno-exceptions names.cc -o $@
+$(OUT)/names-clang: names.cc
+	$(CLANG) $(FLAGS) -fno-exceptions names.cc -o $@
+
+$(OUT)/first.so: library.c
+	$(GCC) $(FLAGS) -shared -fPIC library.c -o $@
+$(OUT)/second.so: library.c
+	$(GCC) $(FLAGS) -shared -fPIC -DNAME=second_library -DFRAME_SIZE=3000 library.c -o $@
+
+$(OUT)/kernel_stacks: kernel_stacks.c kernel_stacks.h
+	$(GCC) $(FLAGS) kernel_stacks.c -lbpf -o $@
+$(OUT)/kernel_stacks.bpf.o: kernel_stacks.bpf.c kernel_stacks.h
+	clang --target=bpf -mcpu=v1 -O2 -g -Wall -Wextra -Werror \
+		-idirafter /usr/include/$(shell gcc -print-multiarch) -c kernel_stacks.bpf.c -o $@

@@ -1,0 +1,218 @@
+// Stacks on which other profilers have failed: awkward MODE CPU_MILLISECONDS [LIBRARY...]
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+// In awkward_ARCH.S. Each calls its argument.
+void with_cfa_in_register(void (*call)(void));
+void with_cfa_on_stack(void (*call)(void));
+void without_cfi(void (*call)(void));
+void without_cfi_or_way_out(void (*call)(void));
+void with_zero_return_address(void (*call)(void));
+void with_looping_frames(void (*call)(void));
+void with_unsupported_rule(void (*call)(void));
+void with_wild_frame(void (*call)(void));
+extern const char movable_code[], movable_code_end[];
+// Its first instruction faults.
+void faults_at_once(void);
+void *plt_stub_of_ffs(void);
+void **global_offset_table(void);
+
+static long budget_ms;
+static char **libraries;
+
+FRAME void burn(void)
+{
+	SPIN(budget_ms);
+}
+
+__attribute__((noreturn)) FRAME void burn_and_exit(void)
+{
+	burn();
+	exit(0);
+}
+
+// The return address of this call is the first byte of whatever follows.
+FRAME void last_call(void)
+{
+	burn_and_exit();
+}
+
+FRAME void frame_40k(void)
+{
+	char buffer[40000];
+	KEEP(buffer);
+	burn();
+	KEEP(buffer);
+}
+
+FRAME void frame_4m(void)
+{
+	char buffer[4 << 20];
+	KEEP(buffer);
+	burn();
+	KEEP(buffer);
+}
+
+FRAME void descend(int levels) // NOLINT(misc-no-recursion)
+{
+	if (levels > 1)
+		descend(levels - 1);
+	else
+		burn();
+	NO_TAIL_CALL();
+}
+
+FRAME void too_deep(void)
+{
+	descend(2000);
+	NO_TAIL_CALL();
+}
+
+// Under LD_BIND_NOT=1, every call also goes through the dynamic linker.
+FRAME void through_plt(void)
+{
+	FOR_MS(budget_ms, 1000) KEEP(ffs(turn));
+}
+
+static void leave(int number)
+{
+	_exit(number != SIGVTALRM);
+}
+
+// Timers hardly ever land on the one instruction of a stub, so this makes it jump to itself.
+FRAME void in_plt(void)
+{
+	void *volatile *slot = global_offset_table();
+	void *target = dlsym(RTLD_DEFAULT, "ffs");
+	KEEP(ffs(1));
+	while (*slot != target)
+		slot++;
+	*slot = plt_stub_of_ffs();
+
+	signal(SIGVTALRM, leave);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = budget_ms * 1000 }, NULL);
+	KEEP(ffs(1));
+}
+
+FRAME void in_vfork(void)
+{
+	FOR_MS(budget_ms, 10)
+	{
+		if (vfork() == 0) // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+			_exit(0);
+		wait(NULL);
+	}
+}
+
+FRAME void on_fault(int number)
+{
+	(void)number;
+	burn_and_exit();
+}
+
+FRAME void fault(void)
+{
+	signal(SIGILL, on_fault);
+	faults_at_once();
+	NO_TAIL_CALL();
+}
+
+FRAME void jit(void)
+{
+	size_t size = (size_t)(movable_code_end - movable_code);
+	char *code = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memcpy(code, movable_code, size);
+	mprotect(code, size, PROT_READ | PROT_EXEC);
+	__builtin___clear_cache(code, code + size);
+	((void (*)(void (*)(void)))code)(burn);
+	NO_TAIL_CALL();
+}
+
+FRAME void call_library(void *library)
+{
+	void (*enter)(long) = library ? (void (*)(long))dlsym(library, "enter") : NULL;
+	if (!enter)
+		exit(3);
+	printf("%p\n", (void *)enter);
+	enter(budget_ms);
+	dlclose(library);
+}
+
+// Each is loaded where the one before was.
+FRAME void one_after_another(void)
+{
+	for (char **path = libraries; *path; path++)
+		call_library(dlopen(*path, RTLD_NOW));
+}
+
+FRAME void deleted(void)
+{
+	void *library = dlopen(libraries[0], RTLD_NOW);
+	unlink(libraries[0]);
+	call_library(library);
+	NO_TAIL_CALL();
+}
+
+FRAME void replaced(void)
+{
+	void *library = dlopen(libraries[0], RTLD_NOW);
+	rename(libraries[1], libraries[0]);
+	call_library(library);
+	NO_TAIL_CALL();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*plain)(void);
+		void (*caller)(void (*)(void));
+	} modes[] = {
+#define PLAIN(name) { #name, name, NULL }
+#define CALLER(name)              \
+	{                         \
+#name, NULL, name \
+	}
+		PLAIN(last_call),
+		PLAIN(frame_40k),
+		PLAIN(frame_4m),
+		PLAIN(too_deep),
+		PLAIN(through_plt),
+		PLAIN(in_plt), PLAIN(in_vfork),
+		PLAIN(fault),
+		PLAIN(jit),
+		PLAIN(one_after_another),
+		PLAIN(deleted),
+		PLAIN(replaced),
+		CALLER(with_cfa_in_register),
+		CALLER(with_cfa_on_stack),
+		CALLER(without_cfi),
+		CALLER(without_cfi_or_way_out),
+		CALLER(with_zero_return_address),
+		CALLER(with_looping_frames),
+		CALLER(with_unsupported_rule),
+		CALLER(with_wild_frame),
+	};
+	for (size_t i = 0; argc >= 3 && i < sizeof(modes) / sizeof(modes[0]); i++) {
+		if (strcmp(argv[1], modes[i].name) != 0)
+			continue;
+		budget_ms = atol(argv[2]);
+		libraries = argv + 3;
+		if (modes[i].plain)
+			modes[i].plain();
+		else
+			modes[i].caller(burn);
+		return 0;
+	}
+	return 2;
+}

@@ -1,0 +1,46 @@
+#include "unit.h"
+
+#include "unwind/address_space.h"
+
+TEST(agrees_with_a_byte_by_byte_model)
+{
+	enum {
+		SIZE = 64
+	};
+	OWNED(object_release) struct object *object = object_create(1, OBJECT_FILE, "file");
+	struct address_space *space = NULL;
+	uint64_t offsets[SIZE] = { 0 }, seed = 1;
+
+	for (uint64_t round = 1; round <= 500; round++) {
+		uint64_t start = random_below(&seed, SIZE),
+			 end = start + random_below(&seed, 1 + (SIZE - start) / 2);
+		address_space_add(&space, (struct mapping){ start, end, round * 1000, object });
+		for (uint64_t address = start; address < end; address++)
+			offsets[address] = round * 1000 + address - start;
+		for (uint64_t address = 0; address < SIZE; address++) {
+			const struct mapping *found = address_space_find(space, address);
+			assert_int_equal(found ? mapping_file_offset(found, address) : 0,
+					 offsets[address]);
+		}
+	}
+	address_space_release(space);
+	assert_int_equal(object->references, 1);
+}
+
+TEST(child_and_parent_part_ways)
+{
+	OWNED(object_release) struct object *object = object_create(1, OBJECT_FILE, "file");
+	struct address_space *parent = NULL;
+	address_space_add(&parent, (struct mapping){ 10, 20, 0, object });
+	struct address_space *child = address_space_hold(parent);
+	address_space_add(&child, (struct mapping){ 15, 30, 100, object });
+
+	assert_int_equal(address_space_find(parent, 16)->file_offset, 0);
+	assert_null(address_space_find(parent, 25));
+	assert_int_equal(address_space_find(child, 12)->end, 15);
+	assert_int_equal(address_space_find(child, 16)->file_offset, 100);
+	address_space_release(parent);
+	address_space_release(child);
+}
+
+RUN_TESTS(CASE(agrees_with_a_byte_by_byte_model), CASE(child_and_parent_part_ways))

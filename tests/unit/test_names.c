@@ -1,0 +1,40 @@
+#include "unit.h"
+
+#include "capture/exec.h"
+#include "symbols/demangle.h"
+
+TEST(cxx_and_rust_are_demangled)
+{
+	assert_text(demangle("_ZN4shop5BenchIlE4workEl"), "shop::Bench<long>::work");
+	assert_text(demangle("_ZN4shop4workEl.cold"), "shop::work");
+	assert_text(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
+	assert_text(demangle("_RNvNtCs1234_7mycrate5inner3run"), "mycrate::inner::run");
+}
+
+TEST(versions_go_and_other_names_stay)
+{
+	assert_text(demangle("memcpy@@GLIBC_2.14"), "memcpy");
+	assert_text(demangle("_Znwm@GLIBCXX_3.4"), "operator new");
+	assert_text(demangle("_Znwm@plt"), "operator new@plt");
+	assert_text(demangle("_Znonsense"), "_Znonsense");
+	assert_text(demangle("i"), "i");
+}
+
+TEST(name_that_doubles_at_every_step_stays_mangled)
+{
+	char symbol[1024], *end = stpcpy(symbol, "_Z1fI1AIiiE");
+	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+		end += sprintf(end, "S0_IS%c_S%c_E", *digit, *digit);
+	stpcpy(end, "Evv");
+	assert_text(demangle(symbol), symbol);
+}
+
+TEST(program_name_is_not_cut)
+{
+	assert_text(exec_program_name("/usr/bin/x86_64-linux-gnu-gcc-12", "x86_64-linux-gn"),
+		    "x86_64-linux-gnu-gcc-12");
+	assert_text(exec_program_name("/dev/fd/3", "runc"), "runc");
+}
+
+RUN_TESTS(CASE(cxx_and_rust_are_demangled), CASE(versions_go_and_other_names_stay),
+	  CASE(name_that_doubles_at_every_step_stays_mangled), CASE(program_name_is_not_cut))
