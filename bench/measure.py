@@ -23,7 +23,9 @@ class Timing:
 
 
 def output(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True, errors="replace").stdout
+    return subprocess.run(
+        command, check=True, capture_output=True, text=True, errors="replace"
+    ).stdout
 
 
 def seconds(*command: str | Path) -> float:
@@ -33,7 +35,10 @@ def seconds(*command: str | Path) -> float:
 
 
 def time_tools(
-    tools: dict[str, Command], command: Command, rounds: int, reset: Callable[[], object] = lambda: None
+    tools: dict[str, Command],
+    command: Command,
+    rounds: int,
+    reset: Callable[[], object] = lambda: None,
 ) -> dict[str, Timing]:
     """Runs the command under each tool in turn, so that a drifting machine affects all alike."""
     timings = {name: Timing([], []) for name in tools}
@@ -59,7 +64,9 @@ def memory_of(pid: int) -> int:
     """Resident bytes, plus the BPF maps that the process holds, each counted once."""
     resident = 0
     for mapping in re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text()):
-        if "bpf-map" not in mapping.partition("\n")[0] and (rss := re.search(r"\nRss: +(\d+)", mapping)):
+        if "bpf-map" not in mapping.partition("\n")[0] and (
+            rss := re.search(r"\nRss: +(\d+)", mapping)
+        ):
             resident += 1024 * int(rss[1])
     maps = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():

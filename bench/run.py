@@ -20,12 +20,27 @@ EMBERLINE = ROOT / "build/emberline"
 WORKLOADS = ROOT / "tests/workloads"
 ROUNDS = int(os.environ.get("ROUNDS", "11"))
 RECORD = [EMBERLINE, "record", "-o", "bench.ember"]
-PERF = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf", "-o", "perf.data"]
+PERF = [
+    "perf",
+    "record",
+    "-q",
+    "-N",
+    "-e",
+    "cpu-clock",
+    "-F",
+    "999",
+    "--call-graph",
+    "dwarf",
+    "-o",
+    "perf.data",
+]
 STRACE = ["strace", "-f", "--seccomp-bpf", "-e", "trace=process", "-o", "/dev/null"]
 
 
 def found(tools: dict[str, Command]) -> dict[str, Command]:
-    for name in [name for name, command in tools.items() if command and not shutil.which(command[0])]:
+    for name in [
+        name for name, command in tools.items() if command and not shutil.which(command[0])
+    ]:
         print(f"{name} is not installed, and is left out")
         del tools[name]
     return tools
@@ -43,19 +58,33 @@ def our_stacks() -> tuple[int, float]:
 
 
 def perf_stacks() -> tuple[int, float]:
-    """The same for perf. A root is called by no frame: _start, clone, or libc's start routine's caller."""
-    script = output("perf", "script", "-i", "perf.data", "-F", "ip,sym,dso", "--no-inline", "--max-stack=1024")
+    """The same for perf. To be generous, reaching libc's start-up code counts as a root."""
+    script = output(
+        "perf", "script", "-i", "perf.data", "-F", "ip,sym,dso", "--no-inline", "--max-stack=1024"
+    )
     stacks = [block for block in script.split("\n\n") if block.strip()]
     user = [stack for stack in stacks if re.search(r"\((/|\[unknown|\[vdso)", stack)]
-    roots = r" (_start|_dl_start_user|__libc_start_main\S*|_*(GI___)?clone3?) "
+    roots = r" (_start|_dl_start_user|__libc_start_\S*|_*(GI___)?clone3?) "
     return len(stacks), sum(bool(re.search(roots, stack)) for stack in user) / max(len(user), 1)
 
 
-def compare_profilers(title: str, command: Command, rounds: int, reset: Callable[[], object] = lambda: None) -> None:
+def compare_profilers(
+    title: str, command: Command, rounds: int, reset: Callable[[], object] = lambda: None
+) -> None:
     tools = found({"bare": [], "emberline": [*RECORD, "--"], "perf": [*PERF, "--"]})
     timings = time_tools(tools, command, rounds, reset)
     bare = timings.pop("bare")
-    rows = [["", "stacks whole", "CPU time sampled", "command's time", "start to exit", "memory", "file"]]
+    rows = [
+        [
+            "",
+            "stacks whole",
+            "CPU time sampled",
+            "command's time",
+            "start to exit",
+            "memory",
+            "file",
+        ]
+    ]
     for name, timing in timings.items():
         reset()
         memory = peak_memory(*tools[name], *command)
@@ -65,7 +94,7 @@ def compare_profilers(title: str, command: Command, rounds: int, reset: Callable
         rows.append(
             [
                 name,
-                f"{whole:.2%}",
+                f"{whole:.2%} of {samples:,}",
                 f"{samples / 999 / cpu_seconds:.0%}",
                 added(timing.command, bare.command),
                 added(timing.whole, bare.whole),
@@ -83,7 +112,9 @@ def build() -> None:
         for path in Path("project").glob("*.o"):
             path.unlink()
 
-    compare_profilers("gcc build of 60 files, make -j2", ["make", "-C", "project", "-j2"], ROUNDS, clean)
+    compare_profilers(
+        "gcc build of 60 files, make -j2", ["make", "-C", "project", "-j2"], ROUNDS, clean
+    )
 
 
 def storm() -> None:
@@ -91,19 +122,37 @@ def storm() -> None:
 
 
 def openssl() -> None:
-    command = ["openssl", "speed", "-seconds", "1", "-bytes", "1024", "sha256", "aes-128-cbc", "rsa2048"]
+    command = [
+        "openssl",
+        "speed",
+        "-seconds",
+        "1",
+        "-bytes",
+        "1024",
+        "sha256",
+        "aes-128-cbc",
+        "rsa2048",
+    ]
     compare_profilers("openssl speed, which runs for a fixed time", command, 3)
 
 
 def lifecycle() -> None:
-    tools = found({"bare": [], "emberline --no-samples": [*RECORD, "--no-samples", "--"], "strace": STRACE})
+    tools = found(
+        {"bare": [], "emberline --no-samples": [*RECORD, "--no-samples", "--"], "strace": STRACE}
+    )
     for title, command in [
         ("storm 5000", [WORKLOADS / "storm", "5000"]),
-        ("4 million one-byte reads and writes", ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=2000000"]),
+        (
+            "4 million one-byte reads and writes",
+            ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=2000000"],
+        ),
     ]:
         timings = time_tools(tools, command, ROUNDS)
         bare = timings.pop("bare")
-        rows = [[name, added(each.command, bare.command), added(each.whole, bare.whole)] for name, each in timings.items()]
+        rows = [
+            [name, added(each.command, bare.command), added(each.whole, bare.whole)]
+            for name, each in timings.items()
+        ]
         title = f"lifecycle alone, {title}: {statistics.median(bare.command):.2f} s bare, {ROUNDS} rounds"
         print_table(title, [["", "command's time", "start to exit"], *rows])
 
@@ -112,31 +161,61 @@ def repeat_processes(times: int) -> None:
     """Makes the recorded storm `times` as long, with arguments that all differ."""
     with closing(sqlite3.connect("bench.ember")) as database, database:
         count, span = database.execute("SELECT max(id) - 1, max(end_ns) FROM process").fetchone()
-        shifts = {"id": count, "process_id": count, "start_ns": span, "end_ns": span, "time_ns": span}
+        shifts = {
+            "id": count,
+            "process_id": count,
+            "start_ns": span,
+            "end_ns": span,
+            "time_ns": span,
+        }
         for table, key in [("process", "id"), ("thread", "id"), ("exec", "process_id")]:
             names = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
             for turn in range(1, times):
-                values = [f"{name} + {turn * shifts[name]}" if name in shifts else name for name in names]
+                values = [
+                    f"{name} + {turn * shifts[name]}" if name in shifts else name for name in names
+                ]
                 database.execute(
                     f"INSERT INTO {table} SELECT {', '.join(values)} FROM {table} WHERE {key} BETWEEN 2 AND {count + 1}"
                 )
-        database.execute("UPDATE exec SET argv = json_insert(argv, '$[#]', 'file' || process_id || '.c')")
+        database.execute(
+            "UPDATE exec SET argv = json_insert(argv, '$[#]', 'file' || process_id || '.c')"
+        )
         database.execute("UPDATE process SET end_ns = ? WHERE id = 1", [span * times])
         database.execute("UPDATE setting SET value = ? WHERE key = 'duration_ns'", [span * times])
 
 
 def report() -> None:
-    memory = [peak_memory(*RECORD, "--no-samples", "--", WORKLOADS / "storm", str(count)) for count in (10_000, 100_000)]
-    rows = [["processes", "lost", "record's memory", "report", "report --json", "report --tree", "report's memory"]]
+    memory = [
+        peak_memory(*RECORD, "--no-samples", "--", WORKLOADS / "storm", str(count))
+        for count in (10_000, 100_000)
+    ]
+    rows = [
+        [
+            "processes",
+            "lost",
+            "record's memory",
+            "report",
+            "report --json",
+            "report --tree",
+            "report's memory",
+        ]
+    ]
     for times in (1, 10):
         repeat_processes(times)
         command = [EMBERLINE, "report", "bench.ember"]
-        taken = [statistics.median(seconds(*command, *flag) for _ in range(3)) for flag in ([], ["--json"], ["--tree"])]
+        taken = [
+            statistics.median(seconds(*command, *flag) for _ in range(3))
+            for flag in ([], ["--json"], ["--tree"])
+        ]
         rows.append(
             [
                 f"{query('SELECT count(*) FROM processes'):,}",
-                str(query("SELECT value FROM counters WHERE name = 'events.lost'")) if times == 1 else "",
-                f"{memory[1] / 1e6:.0f} MB ({memory[0] / 1e6:.0f} MB for a tenth)" if times == 1 else "",
+                str(query("SELECT value FROM counters WHERE name = 'events.lost'"))
+                if times == 1
+                else "",
+                f"{memory[1] / 1e6:.0f} MB ({memory[0] / 1e6:.0f} MB for a tenth)"
+                if times == 1
+                else "",
                 *[f"{each:.2f} s" for each in taken],
                 f"{peak_memory(*command) / 1e6:.0f} MB",
             ]
@@ -145,7 +224,9 @@ def report() -> None:
 
 
 def main() -> None:
-    benchmarks = {function.__name__: function for function in (build, storm, openssl, lifecycle, report)}
+    benchmarks = {
+        function.__name__: function for function in (build, storm, openssl, lifecycle, report)
+    }
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(benchmarks)}")
     if os.geteuid() != 0:

@@ -19,6 +19,7 @@ enum {
 	X(export, false, "[FILE] [OPTIONS]",                                       \
 	  "Write a recording as a flame graph, or for other tools")                \
 	X(query, false, "FILE SQL [OPTIONS]", "Ask a recording a question in SQL") \
+	X(watch, true, "[OPTIONS] SCOPE", "Print processes as they start and end") \
 	X(inspect, false, "BINARY [OPTIONS]",                                      \
 	  "Show a binary's build ID, layout, symbols and unwind table")
 

@@ -88,12 +88,19 @@ char *display_shortened(const char *text, unsigned width)
 	return string_format("%.*s…%s", (int)bytes_of(text, (width - 1) / 2), text, tail);
 }
 
+char *display_column(const char *text, unsigned width)
+{
+	OWNED(free) char *printable = text_printable(text);
+	OWNED(free) char *shortened = display_shortened(printable, width);
+	char *padded = string_format("%s%*s", shortened, (int)width, "");
+	padded[bytes_of(padded, width)] = '\0';
+	return padded;
+}
+
 __attribute__((format(printf, 2, 0))) static void print_line(bool is_bold, const char *format,
 							     va_list arguments)
 {
-	OWNED(free) char *raw = NULL;
-	if (vasprintf(&raw, format, arguments) < 0)
-		abort();
+	OWNED(free) char *raw = string_vformat(format, arguments);
 	OWNED(free) char *line = text_printable(raw);
 
 	struct winsize window;

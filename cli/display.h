@@ -21,3 +21,6 @@ void display_heading(const char *format, ...) __attribute__((format(printf, 1, 2
 
 // Shortens `text` to `width` characters by dropping its middle. The caller frees the result.
 char *display_shortened(const char *text, unsigned width);
+
+// The same, made printable first, and padded to that width.
+char *display_column(const char *text, unsigned width);

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "export/export.h"
-#include "options.h"
+#include "narrow.h"
 #include "output.h"
 
 static const struct format {
@@ -57,8 +57,8 @@ static bool is_same_file(const char *a, const char *b)
 	       first.st_ino == second.st_ino;
 }
 
-static struct ember_error *export(const char *path, const struct format *format,
-				  const char *out_path)
+static struct ember_error *export(const char *path, struct selection *selection,
+				  const struct format *format, const char *out_path)
 {
 	if (out_path && is_same_file(path, out_path))
 		return error_new(EINVAL, "%s is the recording itself; give -o another name",
@@ -66,8 +66,13 @@ static struct ember_error *export(const char *path, const struct format *format,
 
 	OWNED(reader_close) struct reader *reader = NULL;
 	OWNED(profile_destroy) struct profile *profile = NULL;
+	OWNED(process_tree_destroy) struct process_tree *processes = NULL;
 	TRY(reader_open(path, &reader));
-	TRY(profile_load(reader, NULL, &profile));
+	if (!selection_is_everything(selection)) {
+		TRY(process_tree_load(reader, &processes));
+		TRY(selection_apply(selection, processes));
+	}
+	TRY(selection_load_profile(selection, reader, &profile));
 	if (!profile->samples)
 		say("there are no samples to export");
 
@@ -82,11 +87,13 @@ int command_export(const struct command *command, int argc, char **argv)
 {
 	const struct format *format = NULL;
 	const char *out_path = NULL;
+	CLEANUP(selection_deinit) struct selection selection = { 0 };
 	const struct option_spec specs[] = {
 		{ 'f', "format", "FORMAT", parse_format, &format, format_names },
 		{ 'o', "output", "OUT", parse_string, &out_path,
 		  "where to write; its extension can give the format" },
 		{ 0, "metric", "METRIC", parse_metric, NULL, "what to count (cpu)" },
+		NARROWING_OPTIONS(selection),
 		{ 0 },
 	};
 	char **operands = options_parse(command, specs, argc, argv);
@@ -97,5 +104,6 @@ int command_export(const struct command *command, int argc, char **argv)
 		command_misused(command, "choose a format with --format %s", format_names);
 	if (format->is_binary && !out_path && isatty(STDOUT_FILENO))
 		command_misused(command, "%s is not text; give -o FILE", format->name);
-	return command_status(command, export(operands[0] ?: DEFAULT_RECORDING, format, out_path));
+	return command_status(
+		command, export(operands[0] ?: DEFAULT_RECORDING, &selection, format, out_path));
 }

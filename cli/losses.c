@@ -22,20 +22,19 @@ char *losses_describe(counter_getter *counter, const void *context)
 	bool needs_room = false;
 	for (size_t i = 0; i < COUNT_OF(losses); i++) {
 		uint64_t count = counter(context, losses[i].counter);
-		if (!count)
-			continue;
-		OWNED(free) char *before = text;
-		text = string_format("%s%s %" PRIu64 " %s", before ?: "LOST", before ? "," : "",
-				     count, losses[i].what);
-		needs_room |= losses[i].is_for_want_of_room;
+		if (count)
+			string_append(&text, "%s %" PRIu64 " %s", text ? "," : "LOST", count,
+				      losses[i].what);
+		needs_room |= count && losses[i].is_for_want_of_room;
 	}
+	string_append(&text, "%s",
+		      !text	   ? "nothing lost"
+		      : needs_room ? " (raise --ring-size)"
+				   : "");
 
-	OWNED(free) char *lost = text;
 	uint64_t skipped = counter(context, "samples.skipped");
-	OWNED(free)
-	char *note = skipped ? string_format(" (the kernel skipped about %" PRIu64 " tick%s)",
-					     skipped, skipped == 1 ? "" : "s")
-			     : NULL;
-	return string_format("%s%s%s", lost ?: "nothing lost",
-			     needs_room ? " (raise --ring-size)" : "", note ?: "");
+	if (skipped)
+		string_append(&text, " (the kernel skipped about %" PRIu64 " tick%s)", skipped,
+			      skipped == 1 ? "" : "s");
+	return text;
 }

@@ -16,9 +16,7 @@ static const struct command commands[] = {
 __attribute__((format(printf, 2, 0))) static void say_with(const char *ending, const char *format,
 							   va_list arguments)
 {
-	OWNED(free) char *message = NULL;
-	if (vasprintf(&message, format, arguments) < 0)
-		abort();
+	OWNED(free) char *message = string_vformat(format, arguments);
 	OWNED(free) char *printable = text_printable(message);
 	fprintf(stderr, "emberline: %s%s\n", printable, ending);
 }

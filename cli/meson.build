@@ -11,8 +11,12 @@ cli_sources = cli_values + files(
   'query.c',
   'record.c',
   'report/json.c',
+  'report/processes.c',
   'report/report.c',
   'report/samples.c',
   'report/summary.c',
+  'report/tree.c',
   'session.c',
+  'watch.c',
+  'watch_format.c',
 )

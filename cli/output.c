@@ -13,9 +13,10 @@ const char *sudo_user(void)
 
 struct ember_error *output_open(const char *path, const char *user_name, mode_t mode, FILE **ret)
 {
-	*ret = stdout;
-	if (!path || strcmp(path, "-") == 0)
+	if (!path || strcmp(path, "-") == 0) {
+		*ret = stdout;
 		return NULL;
+	}
 
 	OWNED(user_destroy) struct user *user = NULL;
 	TRY(user_create(user_name, &user));

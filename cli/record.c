@@ -106,43 +106,35 @@ static bool on_progress(void *context, const char *path, size_t done, size_t tot
 	return !recording->was_cut_short;
 }
 
-static void print_samples(const struct recording *recording, FILE *line)
+static char *describe_samples(const struct recording *recording)
 {
 	static const char *const outcomes[] = {
 #define X(constant, name, advice) [constant] = "walks." name,
 		WALK_OUTCOMES(X)
 #undef X
 	};
-	fprintf(line,
-		"%" PRIu64 " samples: %" PRIu64 " complete, %" PRIu64 " kernel only, %" PRIu64
-		" incomplete",
-		counter(recording, "samples.total"), counter(recording, "samples.complete"),
-		counter(recording, "samples.kernel_only"),
-		counter(recording, "samples.incomplete"));
-
-	bool is_first = true;
+	OWNED(free) char *reasons = NULL;
 	for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
 		uint64_t count = counter(recording, outcomes[i]);
-		if (count && i != WALK_COMPLETE && i != WALK_KERNEL_ONLY) {
-			fprintf(line, "%s%" PRIu64 " %s", is_first ? " (" : ", ", count,
-				strchr(outcomes[i], '.') + 1);
-			is_first = false;
-		}
+		if (count && i != WALK_COMPLETE && i != WALK_KERNEL_ONLY)
+			string_append(&reasons, "%s%" PRIu64 " %s", reasons ? ", " : " (", count,
+				      strchr(outcomes[i], '.') + 1);
 	}
-	fputs(is_first ? "; " : "); ", line);
+	return string_format(
+		"%" PRIu64 " samples: %" PRIu64 " complete, %" PRIu64 " kernel only, %" PRIu64
+		" incomplete%s%s; ",
+		counter(recording, "samples.total"), counter(recording, "samples.complete"),
+		counter(recording, "samples.kernel_only"), counter(recording, "samples.incomplete"),
+		reasons ?: "", reasons ? ")" : "");
 }
 
 static void print_summary(const struct recording *recording)
 {
-	char samples[1024] = "";
-	FILE *line = recording->scope.options.no_samples ? NULL
-							 : fmemopen(samples, sizeof(samples), "w");
-	if (line) {
-		print_samples(recording, line);
-		fclose(line);
-	}
+	OWNED(free)
+	char *samples = recording->scope.options.no_samples ? NULL : describe_samples(recording);
 	OWNED(free) char *losses = losses_describe(counter, recording);
-	say("%s%" PRIu64 " execs; %s; wrote %s%s", samples, counter(recording, "events.exec"),
+	uint64_t execs = counter(recording, "events.exec");
+	say("%s%" PRIu64 " exec%s; %s; wrote %s%s", samples ?: "", execs, execs == 1 ? "" : "s",
 	    losses, recording->path,
 	    recording->was_cut_short ? ", without all of its lines and inlined calls" : "");
 }

@@ -58,6 +58,11 @@ const char *parse_count(const char *text, void *target)
 	return parse_whole(text, &(struct unit){ "", 1 }, target) ? NULL : "a whole number from 1";
 }
 
+const char *parse_id(const char *text, void *target)
+{
+	return parse_count(text + strspn(text, BLANKS "#"), target);
+}
+
 const char *parse_size(const char *text, void *target)
 {
 	static const struct unit units[] = {

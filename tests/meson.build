@@ -1,6 +1,6 @@
 cmocka = dependency('cmocka')
 
-foreach name : ['address_space', 'cfi', 'damage', 'names', 'step', 'tables', 'text', 'values']
+foreach name : ['address_space', 'cfi', 'critical_path', 'damage', 'labels', 'names', 'step', 'tables', 'text', 'values']
   test(
     name,
     executable(

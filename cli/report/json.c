@@ -1,5 +1,6 @@
 // The report for scripts. docs/commands.md describes each field.
 #include "base/json.h"
+#include "analysis/labels.h"
 #include "base/memory.h"
 #include "report/report.h"
 
@@ -38,16 +39,100 @@ static json_t *counters_json(const struct report *report)
 	return counters;
 }
 
+static json_t *take_text(char *text)
+{
+	OWNED(free) char *owned = text;
+	return json_text(owned);
+}
+
+// Adds which process an object is about.
+static json_t *about(const struct report *report, uint32_t id, json_t *object)
+{
+	json_object_set_new(object, "process_id", json_integer(id));
+	json_object_set_new(object, "label", take_text(process_label(report->processes, id)));
+	json_object_set_new(object, "command", take_text(process_command(report->processes, id)));
+	return object;
+}
+
+static json_t *processes_json(const struct report *report)
+{
+	const struct findings *findings = &report->findings;
+	return json_pack("{sI sI sI sI sI sI}", "total", NUMBER(findings->count), "failed",
+			 NUMBER(findings->failed_count), "began_earlier",
+			 NUMBER(findings->earlier_count), "still_running",
+			 NUMBER(findings->running_count), "cpu_ns", NUMBER(findings->cpu_ns),
+			 "runnable_ns", NUMBER(findings->runnable_ns));
+}
+
+static json_t *cores_json(const struct report *report)
+{
+	const struct core_use *use = &report->cores;
+	json_t *in_use = json_array(), *stretches = json_array();
+	array_each(cores, use->cores)
+		json_array_append_new(in_use, json_real(*cores));
+	array_each(stretch, use->stretches) {
+		json_t *running = json_array();
+		for (size_t rank = 0; rank < STRETCH_PROCESS_COUNT && stretch->running[rank];
+		     rank++)
+			json_array_append_new(running,
+					      about(report, stretch->running[rank], json_object()));
+		json_array_append_new(stretches, json_pack("{sI sI sf so}", "start_ns",
+							   NUMBER(stretch->start_ns), "end_ns",
+							   NUMBER(stretch->end_ns), "cores",
+							   stretch->cores, "running", running));
+	}
+	return json_pack("{sI sf sb so sI sI so}", "available", NUMBER(report->processes->cpus),
+			 "average", use->average, "is_estimate", use->is_estimate, "idle_stretches",
+			 stretches, "start_ns", NUMBER(use->start_ns), "interval_ns",
+			 NUMBER(use->interval_ns), "in_use", in_use);
+}
+
 static json_t *programs_json(const struct report *report)
 {
 	json_t *programs = json_array();
-	for (size_t i = 0; i < SHOWN(report, report->hot.programs); i++) {
-		const struct hot_function *program = &report->hot.programs[i];
-		json_array_append_new(programs, json_pack("{so sI}", "program",
-							  json_text(program->label->name),
-							  "samples", NUMBER(program->total)));
+	for (size_t i = 0; i < SHOWN(report, report->findings.programs); i++) {
+		const struct program_total *program = &report->findings.programs[i];
+		json_array_append_new(
+			programs,
+			json_pack("{so sI sI sI sI sI}", "program", json_text(program->key), "runs",
+				  NUMBER(program->runs), "cpu_ns", NUMBER(program->cpu_ns),
+				  "wall_ns", NUMBER(program->wall_ns), "critical_path_ns",
+				  NUMBER(program->path_ns), "max_rss_bytes",
+				  NUMBER(program->max_rss_bytes)));
 	}
 	return programs;
+}
+
+static json_t *ranking_json(const struct report *report, const uint32_t *ids)
+{
+	json_t *ranking = json_array();
+	for (size_t i = 0; i < SHOWN(report, ids); i++) {
+		const struct process_node *process = &report->processes->nodes[ids[i]];
+		json_array_append_new(
+			ranking, about(report, ids[i],
+				       json_pack("{sI sI sI sI}", "wall_ns",
+						 NUMBER(process_wall_ns(process)), "own_wall_ns",
+						 NUMBER(process->own_wall_ns), "cpu_ns",
+						 NUMBER(process->cpu_ns), "max_rss_bytes",
+						 NUMBER(process->max_rss_bytes))));
+	}
+	return ranking;
+}
+
+static json_t *groups_json(const struct report *report, const struct process_group *groups,
+			   bool are_failures)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < SHOWN(report, groups); i++) {
+		json_t *item = json_pack("{sI sI}", "count", NUMBER(groups[i].count), "wall_ns",
+					 NUMBER(groups[i].wall_ns));
+		if (are_failures)
+			json_object_set_new(
+				item, "failure",
+				take_text(process_failure(report->processes, groups[i].example)));
+		json_array_append_new(list, about(report, groups[i].example, item));
+	}
+	return list;
 }
 
 static json_t *functions_json(const struct report *report)
@@ -80,23 +165,64 @@ static json_t *paths_json(const struct report *report)
 	return paths;
 }
 
+// Consumes `value`.
+static void print_value(json_t *value)
+{
+	OWNED(free)
+	char *text =
+		json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(4));
+	fputs(text ?: "null", stdout);
+	json_decref(value);
+}
+
+static void print_member(const char *name, json_t *value)
+{
+	printf("\"%s\": ", name);
+	print_value(value);
+	puts(",");
+}
+
+// It can have millions of steps, so they are printed one at a time.
+static void print_critical_path(const struct report *report)
+{
+	const struct findings *findings = &report->findings;
+	printf("\"critical_path\": [");
+	array_each(step, findings->path) {
+		puts(step == findings->path ? "" : ",");
+		print_value(json_pack(
+			"{sI so sI sI sf}", "process_id", NUMBER(step->process), "command",
+			take_text(
+				process_command_at(report->processes, step->process, step->end_ns)),
+			"start_ns", NUMBER(step->start_ns), "end_ns", NUMBER(step->end_ns), "share",
+			(double)(step->end_ns - step->start_ns) / (double)findings->path_ns));
+	}
+	puts("]");
+}
+
 void report_print_json(const struct report *report)
 {
 	const struct reader *reader = report->reader;
-	OWNED(json_decref) json_t *root = json_object();
-	json_object_set_new(root, "command", json_text(reader_info(reader, "command")));
-	json_object_set_new(root, "scope", json_text(reader_info(reader, "scope")));
-	json_object_set_new(root, "finished", json_boolean(reader_info_number(reader, "finished")));
-	json_object_set_new(root, "duration_ns", json_integer(report->profile->duration_ns));
-	json_object_set_new(root, "frequency", json_integer(report->profile->frequency));
-	json_object_set_new(root, "samples", samples_json(report));
-	json_object_set_new(root, "events",
-			    json_pack("{so so}", "total", counter(report, "events.total"), "lost",
-				      counter(report, "events.lost")));
-	json_object_set_new(root, "top_programs", programs_json(report));
-	json_object_set_new(root, "top_functions", functions_json(report));
-	json_object_set_new(root, "top_paths", paths_json(report));
-	json_object_set_new(root, "counters", counters_json(report));
-	json_dumpf(root, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-	putchar('\n');
+	const struct findings *findings = &report->findings;
+	puts("{");
+	print_member("command", json_text(reader_info(reader, "command")));
+	print_member("scope", json_text(reader_info(reader, "scope")));
+	print_member("finished", json_boolean(reader_info_number(reader, "finished")));
+	print_member("duration_ns", json_integer(report->profile->duration_ns));
+	print_member("frequency", json_integer(report->profile->frequency));
+	print_member("samples", samples_json(report));
+	print_member("events", json_pack("{so so}", "total", counter(report, "events.total"),
+					 "lost", counter(report, "events.lost")));
+	print_member("processes", processes_json(report));
+	print_member("hint", take_text(report_hint(report)));
+	print_member("cores", cores_json(report));
+	print_member("top_programs", programs_json(report));
+	print_member("slowest", ranking_json(report, findings->slowest));
+	print_member("most_memory", ranking_json(report, findings->largest));
+	print_member("repeated", groups_json(report, findings->repeats, false));
+	print_member("failures", groups_json(report, findings->failures, true));
+	print_member("top_functions", functions_json(report));
+	print_member("top_paths", paths_json(report));
+	print_member("counters", counters_json(report));
+	print_critical_path(report);
+	puts("}");
 }

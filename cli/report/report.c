@@ -1,44 +1,78 @@
 #include "report/report.h"
 
-#include "options.h"
+#include "base/memory.h"
+#include "narrow.h"
 
-#define DEFAULT_ROWS 8
+#define DEFAULT_ROWS 5
+
+enum style {
+	STYLE_TEXT,
+	STYLE_JSON,
+	STYLE_TREE,
+	STYLE_UNFOLDED_TREE,
+};
 
 static void report_deinit(struct report *report)
 {
 	hot_spots_deinit(&report->hot);
-	call_tree_destroy(report->tree);
+	call_tree_destroy(report->calls);
 	profile_destroy(report->profile);
+	core_use_deinit(&report->cores);
+	findings_deinit(&report->findings);
+	process_tree_destroy(report->processes);
+	selection_deinit(&report->selection);
 	reader_close(report->reader);
 }
 
-static struct ember_error *run(const char *path, size_t rows, bool as_json)
+static struct ember_error *run(struct report *report, enum style style)
 {
-	CLEANUP(report_deinit) struct report report = { .rows = rows };
-	TRY(reader_open(path, &report.reader));
-	TRY(profile_load(report.reader, NULL, &report.profile));
-	report.tree = call_tree_create(report.profile);
-	report.hot = hot_spots_find(report.tree);
+	TRY(reader_open(report->named_file ?: DEFAULT_RECORDING, &report->reader));
+	TRY(process_tree_load(report->reader, &report->processes));
+	TRY(selection_apply(&report->selection, report->processes));
+	if (style == STYLE_TREE || style == STYLE_UNFOLDED_TREE) {
+		report_print_tree(report->processes, style == STYLE_TREE);
+		return NULL;
+	}
 
-	if (as_json) {
-		report_print_json(&report);
+	TRY(selection_load_profile(&report->selection, report->reader, &report->profile));
+	TRY(core_use_find(report->reader, &report->selection, report->rows, &report->cores));
+	report->findings = findings_collect(&report->selection);
+	report->calls = call_tree_create(report->profile);
+	report->hot = hot_spots_find(report->calls);
+
+	if (style == STYLE_JSON) {
+		report_print_json(report);
 	} else {
-		report_print_summary(&report);
-		report_print_samples(&report);
+		report_print_summary(report);
+		report_print_processes(report);
+		report_print_samples(report);
 	}
 	return NULL;
 }
 
 int command_report(const struct command *command, int argc, char **argv)
 {
-	bool as_json = false;
-	uint64_t rows = DEFAULT_ROWS;
+	CLEANUP(report_deinit) struct report report = { .rows = DEFAULT_ROWS };
+	bool as_json = false, as_tree = false, is_unfolded = false;
 	const struct option_spec specs[] = {
 		{ 0, "json", NULL, NULL, &as_json, "print JSON" },
-		{ 'n', "rows", "N", parse_count, &rows, "how many rows each list has (8)" },
+		{ 0, "tree", NULL, NULL, &as_tree, "print the tree of processes, folding repeats" },
+		{ 0, "no-fold", NULL, NULL, &is_unfolded,
+		  "print the tree with a line for each process" },
+		{ 'n', "rows", "N", parse_count, &report.rows,
+		  "how many rows the main lists have (5)" },
+		NARROWING_OPTIONS(report.selection),
 		{ 0 },
 	};
 	char **operands = options_parse(command, specs, argc, argv);
 	options_expect(command, operands, 0, 1);
-	return command_status(command, run(operands[0] ?: DEFAULT_RECORDING, rows, as_json));
+	if (as_json && (as_tree || is_unfolded))
+		command_misused(command, "the tree is text; for JSON, query the processes view");
+
+	report.named_file = operands[0];
+	enum style style = is_unfolded ? STYLE_UNFOLDED_TREE
+			   : as_tree   ? STYLE_TREE
+			   : as_json   ? STYLE_JSON
+				       : STYLE_TEXT;
+	return command_status(command, run(&report, style));
 }

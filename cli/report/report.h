@@ -1,19 +1,33 @@
 // What `report` finds in a recording, and the ways to print it.
 #pragma once
 
+#include "analysis/cores.h"
+#include "analysis/findings.h"
 #include "analysis/hot_spots.h"
 
 struct report {
+	const char *named_file; // NULL for the default
+	uint64_t rows; // for each list
+	struct selection selection;
 	struct reader *reader;
+
+	struct process_tree *processes;
+	struct findings findings;
+	struct core_use cores;
+
 	struct profile *profile;
-	struct call_tree *tree;
+	struct call_tree *calls;
 	struct hot_spots hot;
-	size_t rows; // for each list
 };
 
 // How many items of an array to show.
 #define SHOWN(report, array) (arrlenu(array) < (report)->rows ? arrlenu(array) : (report)->rows)
 
 void report_print_summary(const struct report *report);
+void report_print_processes(const struct report *report);
 void report_print_samples(const struct report *report);
 void report_print_json(const struct report *report);
+void report_print_tree(const struct process_tree *tree, bool folds);
+
+// Advice on recording a daemon too, which the caller frees, or NULL.
+char *report_hint(const struct report *report);

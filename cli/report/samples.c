@@ -11,15 +11,6 @@ static struct figure share(const struct report *report, uint64_t samples)
 	return display_percent((double)samples, (double)report->profile->samples);
 }
 
-static void print_programs(const struct report *report)
-{
-	display_heading("Top programs");
-	for (size_t i = 0; i < SHOWN(report, report->hot.programs); i++) {
-		const struct hot_function *program = &report->hot.programs[i];
-		display_line("%7s  %s", share(report, program->total).text, program->label->name);
-	}
-}
-
 static void print_functions(const struct report *report)
 {
 	display_heading("Top functions (self, then with callees)");
@@ -42,8 +33,7 @@ static void print_paths(const struct report *report)
 			OWNED(free)
 			char *name =
 				display_shortened(path->key.calls[depth]->name, PATH_STEP_WIDTH);
-			OWNED(free) char *before = line;
-			line = string_format("%s%s %s", before, depth ? " <" : "", name);
+			string_append(&line, "%s %s", depth ? " <" : "", name);
 		}
 		display_line("%7s  %s", share(report, path->samples).text, line);
 	}
@@ -53,7 +43,6 @@ void report_print_samples(const struct report *report)
 {
 	if (!report->profile->samples)
 		return;
-	print_programs(report);
 	print_functions(report);
 	print_paths(report);
 }

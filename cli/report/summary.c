@@ -42,14 +42,40 @@ static void print_problems(const struct report *report)
 		display_line("  %s", reader_info(report->reader, "warning"));
 }
 
+static void print_totals(const struct report *report, const char *losses)
+{
+	const struct findings *findings = &report->findings;
+	OWNED(free) char *notes = NULL;
+	const struct {
+		uint64_t count;
+		const char *what;
+	} kinds[] = {
+		{ findings->failed_count, "failed" },
+		{ findings->earlier_count, "began earlier" },
+		{ findings->running_count, "still running" },
+	};
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (kinds[i].count)
+			string_append(&notes, "%s%s %s", notes ? ", " : " (",
+				      display_count(kinds[i].count).text, kinds[i].what);
+
+	display_line("%s; %s process%s%s%s used %s of CPU, and waited %s for one",
+		     display_duration(report->cores.span_ns).text,
+		     display_count(findings->count).text, findings->count == 1 ? "" : "es",
+		     notes ?: "", notes ? ")" : "",
+		     display_duration((int64_t)findings->cpu_ns).text,
+		     display_duration((int64_t)findings->runnable_ns).text);
+	display_line("%s events; %s", display_count(counter(report->reader, "events.total")).text,
+		     losses);
+}
+
 void report_print_summary(const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	OWNED(free) char *title = display_shortened(profile->title, 200);
 	OWNED(free) char *losses = losses_describe(counter, report->reader);
 	display_line("%s", title);
-	display_line("%s on %s CPUs; %s", display_duration(profile->duration_ns).text,
-		     reader_info(report->reader, "cpus") ?: "?", losses);
+	print_totals(report, losses);
 	if (!reader_info_number(report->reader, "finished"))
 		display_line(
 			"This recording was cut short or is still being made, so it has no lines or inlined calls.");
@@ -59,4 +85,8 @@ void report_print_summary(const struct report *report)
 	else if (profile->frequency)
 		display_line("No samples: too little CPU time was used. A higher -F takes more.");
 	print_problems(report);
+
+	OWNED(free) char *hint = report_hint(report);
+	for (char *sentence, *rest = hint; (sentence = strsep(&rest, "\n"));)
+		display_line("%s", sentence);
 }

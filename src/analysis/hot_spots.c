@@ -76,14 +76,10 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 
 	for (size_t i = 0; i < hmlenu(tree->labels); i++) {
 		const struct label *label = &tree->labels[i].key;
-		if (label->kind == LABEL_PROGRAM)
-			arrput(spots.programs, ((struct hot_function){ label, tallies[i].total,
-								       tallies[i].total }));
-		else if (is_function(label))
+		if (is_function(label))
 			arrput(spots.functions,
 			       ((struct hot_function){ label, tallies[i].self, tallies[i].total }));
 	}
-	array_sort(spots.programs, hottest_function_first);
 	array_sort(spots.functions, hottest_function_first);
 	array_sort(spots.paths, hottest_path_first);
 	return spots;
@@ -91,7 +87,6 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 
 void hot_spots_deinit(struct hot_spots *spots)
 {
-	arrfree(spots->programs);
 	arrfree(spots->functions);
 	arrfree(spots->paths);
 }

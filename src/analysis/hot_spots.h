@@ -1,4 +1,4 @@
-// The programs, functions and call paths that have the most samples. An inlined call counts
+// The functions and call paths that have the most samples. An inlined call counts
 // towards the function that it was inlined into.
 #pragma once
 
@@ -21,7 +21,7 @@ struct hot_path {
 
 // Arrays, the hottest first, which point into the tree.
 struct hot_spots {
-	struct hot_function *programs, *functions;
+	struct hot_function *functions;
 	struct hot_path *paths;
 };
 

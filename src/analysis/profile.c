@@ -1,14 +1,11 @@
 #include "analysis/profile.h"
 
 #include "base/memory.h"
+#include "base/text_pool.h"
 
 // A real stack has at most 1,024 user frames and 127 kernel frames, each with its inlined calls.
 #define STACK_DEPTH_LIMIT 2048
 #define INLINED_DEPTH_LIMIT 256
-
-struct profile_text {
-	char *key;
-};
 
 struct loader {
 	struct profile *profile;
@@ -17,19 +14,9 @@ struct loader {
 	int64_t *thread_processes; // array
 };
 
-static const char *intern(struct profile *profile, const char *text)
-{
-	ptrdiff_t index = shgeti(profile->texts, text);
-	if (index < 0) {
-		index = shlen(profile->texts);
-		shputs(profile->texts, (struct profile_text){ (char *)text });
-	}
-	return profile->texts[index].key;
-}
-
 static const char *column_text(struct profile *profile, sqlite3_stmt *row, int column)
 {
-	return intern(profile, row_text(row, column));
+	return text_pool_add(&profile->texts, row_text(row, column));
 }
 
 // Ids count up from 1, so a row's must be the next index of its array.
@@ -203,7 +190,6 @@ struct ember_error *profile_load(struct reader *reader, const struct sample_filt
 				 struct profile **ret)
 {
 	OWNED(profile_destroy) struct profile *profile = NEW(struct profile);
-	sh_new_arena(profile->texts);
 	profile->start_unix_ns = reader_info_number(reader, "start_unix_ns");
 	profile->duration_ns = reader_info_number(reader, "duration_ns");
 	profile->frequency = reader_info_number(reader, "frequency");
@@ -212,7 +198,7 @@ struct ember_error *profile_load(struct reader *reader, const struct sample_filt
 	OWNED(free)
 	char *title =
 		string_format("%s%s%s", scope ?: "", scope && command ? " -- " : "", command ?: "");
-	profile->title = intern(profile, title);
+	profile->title = text_pool_add(&profile->texts, title);
 
 	struct loader loader = { .profile = profile, .filter = filter };
 	arrput(profile->strings, "");
@@ -243,7 +229,7 @@ void profile_destroy(struct profile *profile)
 	arrfree(profile->stacks);
 	arrfree(profile->outcomes);
 	hmfree(profile->entries);
-	shfree(profile->texts);
+	text_pool_destroy(profile->texts);
 	free(profile);
 }
 

@@ -69,7 +69,7 @@ struct profile {
 	int64_t start_unix_ns, duration_ns, frequency;
 	const char *title; // the command or scope
 
-	struct profile_text *texts; // owns every string above; equal ones have one address
+	struct text_pool *texts; // owns every string above; equal ones have one address
 };
 
 // `filter` may be NULL.

@@ -13,10 +13,7 @@ struct ember_error {
 __attribute__((format(printf, 3, 0))) static struct ember_error *
 compose(int code, const char *cause, const char *format, va_list arguments)
 {
-	OWNED(free) char *text = NULL;
-	if (vasprintf(&text, format, arguments) < 0)
-		abort();
-
+	OWNED(free) char *text = string_vformat(format, arguments);
 	struct ember_error *error = NEW(struct ember_error);
 	error->code = code;
 	error->message = cause ? string_format("%s: %s", text, cause) : TAKE(text);

@@ -8,8 +8,6 @@ ALLOW_SHIFTS static size_t stbds_siphash_bytes(void *p, size_t len, size_t seed)
 #define STB_DS_IMPLEMENTATION
 #include "base/memory.h"
 
-#include <stdarg.h>
-
 static void *or_abort(void *memory)
 {
 	if (!memory)
@@ -32,14 +30,29 @@ char *string_copy(const char *text)
 	return or_abort(strdup(text));
 }
 
-char *string_format(const char *format, ...)
+char *string_vformat(const char *format, va_list arguments)
 {
 	char *text;
+	return or_abort(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *string_format(const char *format, ...)
+{
 	va_list arguments;
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	char *text = string_vformat(format, arguments);
 	va_end(arguments);
-	return or_abort(length < 0 ? NULL : text);
+	return text;
+}
+
+void string_append(char **text, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	OWNED(free) char *before = *text;
+	OWNED(free) char *added = string_vformat(format, arguments);
+	va_end(arguments);
+	*text = string_format("%s%s", before ?: "", added);
 }
 
 void array_free_at(void *array)

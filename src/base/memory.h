@@ -4,6 +4,7 @@
 // before it gets here.
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -13,9 +14,21 @@ void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *memory, size_t size) __attribute__((returns_nonnull));
 char *string_copy(const char *text) __attribute__((returns_nonnull));
 char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *string_vformat(const char *format, va_list arguments)
+	__attribute__((format(printf, 1, 0), returns_nonnull));
+
+// Adds to `*text`, which may be NULL. For short texts: each call copies it.
+void string_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#define SWAP(a, b)                         \
+	do {                               \
+		__auto_type swapped = (a); \
+		(a) = (b);                 \
+		(b) = swapped;             \
+	} while (0)
 
 #define STBDS_REALLOC(context, memory, size) memory_resize(memory, size)
 #define STBDS_FREE(context, memory) free(memory)

@@ -134,26 +134,33 @@ static struct ember_error *create_waits(struct capture *capture, bool with_sampl
 	struct timespec interval = { .tv_nsec = POLL_INTERVAL };
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	capture->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (timerfd_settime(capture->timer_fd, 0, &(struct itimerspec){ interval, interval }, NULL) < 0 ||
-	    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->timer_fd, &(struct epoll_event){ .events = EPOLLIN }) < 0)
+	if (timerfd_settime(capture->timer_fd, 0, &(struct itimerspec){ interval, interval },
+			    NULL) < 0 ||
+	    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, capture->timer_fd,
+		      &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return error_errno("cannot make a timer");
 
-	struct sideband_sink sink = { capture, on_mapped, on_exec_began, on_kernel_code, on_mappings_lost };
-	return with_samples ? sideband_create(arrlenu(capture->counters), capture->epoll_fd, &sink, &capture->sideband) : NULL;
+	struct sideband_sink sink = { capture, on_mapped, on_exec_began, on_kernel_code,
+				      on_mappings_lost };
+	return with_samples ? sideband_create(arrlenu(capture->counters), capture->epoll_fd, &sink,
+					      &capture->sideband)
+			    : NULL;
 }
 
 static struct ember_error *create_consumers(struct capture *capture, bool with_samples)
 {
 	capture->files = with_samples ? files_create() : NULL;
-	capture->processes = processes_create(&capture->options.settings, capture->files, &capture->sink, capture->counters);
+	capture->processes = processes_create(&capture->options.settings, capture->files,
+					      &capture->sink, capture->counters);
 	if (with_samples)
-		capture->samples = samples_create(capture->programs, capture->processes, &capture->sink, capture->counters);
+		capture->samples = samples_create(capture->programs, capture->processes,
+						  &capture->sink, capture->counters);
 
 	// A ring that holds anything counts as readable, so only its wake-ups are waited for.
 	int ring_fd = programs_ring_fd(capture->programs);
 	capture->ring = ring_buffer__new(ring_fd, on_record, capture, NULL);
-	if (!capture->ring ||
-	    epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, ring_fd, &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
+	if (!capture->ring || epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, ring_fd,
+					&(struct epoll_event){ .events = EPOLLIN | EPOLLET }) < 0)
 		return error_errno("cannot read the ring");
 	return NULL;
 }

@@ -42,6 +42,12 @@ static inline uint64_t usage_system_ns(const struct usage *usage)
 		     : 0;
 }
 
+// Whether the peak is only that of the process that this one was copied from.
+static inline bool process_peak_is_inherited(const struct process *process)
+{
+	return process->max_rss_bytes && process->max_rss_bytes == process->inherited_rss_bytes;
+}
+
 struct thread {
 	uint64_t id;
 	uint32_t tid;

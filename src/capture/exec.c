@@ -100,7 +100,7 @@ bool exec_from_procfs(pid_t pid, const struct settings *settings, struct exec_st
 
 char *exec_program_name(const char *path, const char *task_name)
 {
-	const char *slash = strrchr(path, '/'), *file_name = slash ? slash + 1 : path;
+	const char *file_name = basename(path);
 	return string_copy(strncmp(file_name, task_name, TASK_NAME_SIZE - 1) == 0 ? file_name
 										  : task_name);
 }

@@ -273,7 +273,8 @@ static void handle_exit(struct processes *processes, struct thread *thread,
 	if (ends_process) {
 		int status = process->wait_status = record->wait_status;
 		process->end_ns = thread->end_ns;
-		// Many programs close these before they exit, but a subshell has no exec to show them.
+		// Many programs close these before they exit, but a subshell has no exec to show
+		// them.
 		process->pipes.input = process->pipes.input ?: record->pipes.input;
 		process->pipes.output = process->pipes.output ?: record->pipes.output;
 		process->oom_killed =

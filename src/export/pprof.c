@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/text_pool.h"
 #include "export/export.h"
 
 #include "pprof.pb-c.h"
@@ -16,9 +17,7 @@ struct builder {
 	const struct profile *profile;
 	Pprof__Profile message; // its repeated fields are arrays
 	void **allocations; // array
-	struct {
-		char *key;
-	} * strings; // string map, in the order of the message's
+	struct text_pool *strings; // in the order of the message's
 	struct function_id {
 		struct function_key {
 			int64_t name, file;
@@ -47,15 +46,13 @@ static void *allocate(struct builder *builder, size_t count, size_t size)
 
 static int64_t string_index(struct builder *builder, const char *bytes)
 {
-	ptrdiff_t index = shgeti(builder->strings, bytes);
-	if (index < 0) {
-		index = shlen(builder->strings);
-		shputs(builder->strings, (__typeof__(*builder->strings)){ (char *)bytes });
+	size_t index = text_pool_number(&builder->strings, bytes);
+	if (index == arrlenu(builder->message.strings)) {
 		// pprof prints these on terminals as they are.
 		arrput(builder->allocations, text_printable(bytes));
 		arrput(builder->message.strings, arrlast(builder->allocations));
 	}
-	return index;
+	return (int64_t)index;
 }
 
 static Pprof__ValueType *value_type(struct builder *builder, const char *type, const char *unit)
@@ -178,7 +175,6 @@ static void build(struct builder *builder)
 {
 	const struct profile *profile = builder->profile;
 	Pprof__Profile *message = &builder->message;
-	sh_new_arena(builder->strings);
 	string_index(builder, "");
 	builder->frame_locations = allocate(builder, arrlenu(profile->frames), sizeof(uint64_t));
 	builder->object_mappings = allocate(builder, arrlenu(profile->objects), sizeof(uint64_t));
@@ -195,7 +191,13 @@ static void build(struct builder *builder)
 }
 
 #define REPEATED_FIELDS(X) \
-	X(sample_types) X(samples) X(mappings) X(locations) X(functions) X(strings) X(comments)
+	X(sample_types)    \
+	X(samples)         \
+	X(mappings)        \
+	X(locations)       \
+	X(functions)       \
+	X(strings)         \
+	X(comments)
 
 static void builder_deinit(struct builder *builder)
 {
@@ -205,7 +207,7 @@ static void builder_deinit(struct builder *builder)
 	array_each(allocation, builder->allocations)
 		free(*allocation);
 	arrfree(builder->allocations);
-	shfree(builder->strings);
+	text_pool_destroy(builder->strings);
 	hmfree(builder->functions);
 	hmfree(builder->made_up_locations);
 }

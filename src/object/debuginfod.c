@@ -8,7 +8,12 @@
 
 // libdebuginfod brings in libcurl and some thirty libraries more, which take longer to load than
 // all the rest of emberline. So it is loaded only when there is a server to ask.
-#define FUNCTIONS(X) X(begin) X(end) X(find_debuginfo) X(set_progressfn) X(set_user_data)
+#define FUNCTIONS(X)      \
+	X(begin)          \
+	X(end)            \
+	X(find_debuginfo) \
+	X(set_progressfn) \
+	X(set_user_data)
 
 struct debuginfod {
 #define X(name) __typeof__(debuginfod_##name) *name;

@@ -68,7 +68,7 @@ const char *row_text(sqlite3_stmt *row, int column)
 
 int64_t row_number(sqlite3_stmt *row, int column)
 {
-	const int64_t limit = INT64_C(1) << 53;
+	const int64_t limit = ROW_NUMBER_LIMIT;
 	int64_t number = sqlite3_column_int64(row, column);
 	return number > limit ? limit : number < -limit ? -limit : number;
 }

@@ -25,8 +25,9 @@ struct ember_error *reader_each(struct reader *reader, const char *sql, row_hand
 // The text of a column, never NULL, and valid until the next row.
 const char *row_text(sqlite3_stmt *row, int column);
 
-// A column as a number, held within plus and minus 2^53 so that sums of any real recording are
-// exact and a difference cannot overflow.
+#define ROW_NUMBER_LIMIT (INT64_C(1) << 53)
+
+// A column as a number, held within plus and minus the limit so that arithmetic cannot overflow.
 int64_t row_number(sqlite3_stmt *row, int column);
 
 struct named_value {

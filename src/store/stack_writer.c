@@ -85,9 +85,8 @@ void stack_writer_destroy(struct stack_writer *writer)
 static void write_object(struct stack_writer *writer, uint32_t row, const char *kind,
 			 const char *path, const char *build_id, const char *problem)
 {
-	const char *slash = strrchr(path, '/');
 	STORE(writer->store, "INSERT OR REPLACE INTO object VALUES (?, ?, ?, ?, ?, ?)",
-	      INTEGER(row), TEXT(kind), TEXT(slash ? slash + 1 : path), TEXT(path), TEXT(build_id),
+	      INTEGER(row), TEXT(kind), TEXT(basename(path)), TEXT(path), TEXT(build_id),
 	      TEXT(problem));
 }
 

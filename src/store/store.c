@@ -4,6 +4,7 @@
 
 #include "base/embed.h"
 #include "base/text.h"
+#include "base/text_pool.h"
 #include "store/format.h"
 #include "store/output_file.h"
 
@@ -19,9 +20,7 @@ struct store {
 		uintptr_t key; // the address of its SQL
 		sqlite3_stmt *value;
 	} * statements; // map
-	struct {
-		char *key;
-	} * strings; // string map, whose order gives the ids
+	struct text_pool *strings; // whose numbers give the ids
 };
 
 DEFINE_OWNED(struct store *, store_destroy)
@@ -62,7 +61,6 @@ struct ember_error *store_create(const char *path, const struct user *user, stru
 	OWNED(store_destroy) struct store *store = NEW(struct store);
 	store->user = user;
 	store->file.fd = -1;
-	sh_new_arena(store->strings);
 
 	WITH_RIGHTS_OF(user);
 	TRY(output_file_init(&store->file, path));
@@ -95,7 +93,7 @@ void store_destroy(struct store *store)
 	disconnect(store);
 	output_file_deinit(&store->file);
 	ember_error_destroy(store->error);
-	shfree(store->strings);
+	text_pool_destroy(store->strings);
 	free(store);
 }
 
@@ -183,11 +181,9 @@ struct value store_string(struct store *store, const char *text)
 	if (!text)
 		return store_id(0);
 
-	ptrdiff_t index = shgeti(store->strings, text);
-	if (index < 0) {
-		index = shlen(store->strings);
-		shputs(store->strings, (__typeof__(*store->strings)){ (char *)text });
-		STORE(store, "INSERT INTO string VALUES (?, ?)", INTEGER(index + 1), TEXT(text));
-	}
-	return INTEGER(index + 1);
+	size_t known = text_pool_count(store->strings),
+	       id = text_pool_number(&store->strings, text) + 1;
+	if (id > known)
+		STORE(store, "INSERT INTO string VALUES (?, ?)", INTEGER(id), TEXT(text));
+	return INTEGER(id);
 }

@@ -16,7 +16,8 @@ struct writer {
 	int64_t origin_ns;
 };
 
-struct ember_error *writer_create(const char *path, const struct user *user, bool with_samples, struct writer **ret)
+struct ember_error *writer_create(const char *path, const struct user *user, bool with_samples,
+				  struct writer **ret)
 {
 	struct store *store;
 	TRY(store_create(path, user, &store));
@@ -95,11 +96,8 @@ static char *describe_scope(const struct ember_capture_options *options)
 		return string_format("--cgroup %s", options->cgroup);
 
 	char *scope = NULL;
-	for (size_t i = 0; i < options->pid_count; i++) {
-		OWNED(free) char *before = scope;
-		scope = string_format("%s%c%d", before ?: "-p", before ? ',' : ' ',
-				      options->pids[i]);
-	}
+	for (size_t i = 0; i < options->pid_count; i++)
+		string_append(&scope, "%s%d", i ? "," : "-p ", options->pids[i]);
 	return scope;
 }
 
@@ -185,8 +183,7 @@ static bool keep_going(void *context)
 	return !progress->is_cancelled;
 }
 
-static void write_details(struct writer *writer, ember_progress_callback *callback,
-				  void *context)
+static void write_details(struct writer *writer, ember_progress_callback *callback, void *context)
 {
 	struct progress progress = { .callback = callback, .context = context };
 	OWNED(debuginfod_destroy) struct debuginfod *client = NULL;
@@ -202,9 +199,10 @@ static void write_details(struct writer *writer, ember_progress_callback *callba
 			break;
 		stack_writer_finish_object(writer->stacks, client);
 	}
-	}
+}
 
-struct ember_error *writer_finish(struct writer *writer, ember_progress_callback *progress, void *context)
+struct ember_error *writer_finish(struct writer *writer, ember_progress_callback *progress,
+				  void *context)
 {
 	if (writer->stacks)
 		write_details(writer, progress, context);

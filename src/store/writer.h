@@ -8,7 +8,8 @@
 struct writer;
 
 // `user` may be NULL, and must outlive the writer.
-struct ember_error *writer_create(const char *path, const struct user *user, bool with_samples, struct writer **ret);
+struct ember_error *writer_create(const char *path, const struct user *user, bool with_samples,
+				  struct writer **ret);
 void writer_destroy(struct writer *writer);
 
 struct capture_sink writer_sink(struct writer *writer);

@@ -95,14 +95,15 @@ static const char *base_name(uint8_t base)
 	return base < REGISTER_COUNT ? names[base] : "cfa";
 }
 
-static void describe_step(const struct unwind_rule *rule, FILE *out)
+static char *describe_step(const struct unwind_rule *rule)
 {
-	fprintf(out, "cfa=%s%s", rule->cfa_loaded ? "[" : "", base_name(rule->cfa_base));
+	char *text =
+		string_format("cfa=%s%s", rule->cfa_loaded ? "[" : "", base_name(rule->cfa_base));
 	if (rule->cfa_scale)
-		fprintf(out, "+%s*%u", base_name(rule->cfa_index), rule->cfa_scale);
-	fprintf(out, "%+d%s", rule->cfa_offset, rule->cfa_loaded ? "]" : "");
+		string_append(&text, "+%s*%u", base_name(rule->cfa_index), rule->cfa_scale);
+	string_append(&text, "%+d%s", rule->cfa_offset, rule->cfa_loaded ? "]" : "");
 	if (rule->cfa_addend)
-		fprintf(out, "%+d", rule->cfa_addend);
+		string_append(&text, "%+d", rule->cfa_addend);
 
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
 		const char *name = slot == SLOT_RETURN_ADDRESS
@@ -112,12 +113,13 @@ static void describe_step(const struct unwind_rule *rule, FILE *out)
 		bool is_usual_sp =
 			slot == SLOT_SP && rule->base[slot] == BASE_CFA && !rule->offset[slot];
 		if (rule->place[slot] == PLACE_UNKNOWN)
-			fprintf(out, " %s=?", name);
+			string_append(&text, " %s=?", name);
 		else if (rule->place[slot] == PLACE_MEMORY)
-			fprintf(out, " %s=[%s%+d]", name, base, rule->offset[slot]);
+			string_append(&text, " %s=[%s%+d]", name, base, rule->offset[slot]);
 		else if (rule->place[slot] == PLACE_VALUE && !is_usual_sp)
-			fprintf(out, " %s=%s%+d", name, base, rule->offset[slot]);
+			string_append(&text, " %s=%s%+d", name, base, rule->offset[slot]);
 	}
+	return text;
 }
 
 char *rule_describe(const struct unwind_rule *rule)
@@ -130,14 +132,5 @@ char *rule_describe(const struct unwind_rule *rule)
 		[RULE_SIGNAL] = "signal",
 		[RULE_CLONE] = "clone",
 	};
-	if (rule->kind != RULE_STEP)
-		return string_copy(names[rule->kind]);
-
-	char text[1024] = "";
-	FILE *out = fmemopen(text, sizeof(text), "w");
-	if (out) {
-		describe_step(rule, out);
-		fclose(out);
-	}
-	return string_copy(text);
+	return rule->kind == RULE_STEP ? describe_step(rule) : string_copy(names[rule->kind]);
 }

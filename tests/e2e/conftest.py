@@ -5,7 +5,16 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import EMBERLINE, PROGRAMS, WORKLOADS, Recording, emberline, run
+from harness import (
+    EMBERLINE,
+    PROGRAMS,
+    WORKLOADS,
+    Recording,
+    background,
+    emberline,
+    run,
+    wait_until,
+)
 
 
 def pytest_sessionstart():
@@ -58,3 +67,25 @@ def plain_recording(tmp_path_factory):
     return Recording(
         path, emberline("record", "-o", path, "--", PROGRAMS / "shapes-gcc", "plain", "300")
     )
+
+
+@pytest.fixture
+def cgroup():
+    """A new version 2 cgroup below our own, with a child called `inner`."""
+    mount = run("findmnt", "-nt", "cgroup2", "-o", "TARGET").stdout.split()[0]
+    own = Path("/proc/self/cgroup").read_text().split("0::")[1].strip()
+    path = Path(tempfile.mkdtemp(prefix="emberline-test-", dir=mount + own))
+    (path / "inner").mkdir()
+    yield path
+    wait_until(lambda: "populated 0" in (path / "cgroup.events").read_text())
+    (path / "inner").rmdir()
+    path.rmdir()
+
+
+@pytest.fixture
+def daemon():
+    """A process that runs each line written to the FIFO `requests`."""
+    os.mkfifo("requests")
+    with background(PROGRAMS / "lifecycle", "daemon_with_thread", "requests") as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process

@@ -123,3 +123,13 @@ class Recording:
     def has_committed(self, sql):
         """For a recording that is still being made."""
         return self.path.exists() and self.value(sql)
+
+    def execs(self):
+        """Each exec with its process, in order."""
+        rows = self.rows("SELECT * FROM execs JOIN processes ON id = process_id ORDER BY time_ns")
+        return [row | {"argv": json.loads(row["argv"] or "null")} for row in rows]
+
+    def process(self, *argv):
+        """The one process that ran these arguments."""
+        (row,) = [row for row in self.execs() if row["argv"] == list(map(str, argv))]
+        return row

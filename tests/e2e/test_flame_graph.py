@@ -7,6 +7,7 @@ import pytest
 from harness import emberline
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
@@ -54,18 +55,15 @@ def test_zoom_and_search(page, build_recording):
     share = stacks.where("^as;").total() / stacks.total()
     assert box(page, "as").rect["width"] == pytest.approx(whole * share, abs=3)
 
-    search = page.find_element(By.ID, "search")
-    search.send_keys("^_INT_malloc$")
+    ActionChains(page).send_keys("/", "^_INT_malloc$").perform()
     matching = stacks.where(";_int_malloc(;|$)")
     assert matched(page).startswith(f"{matching.total()} samples match")
 
     box(page, "as").click()
     assert box(page, "as").rect["width"] == pytest.approx(whole, abs=3)
     assert not box(page, "cc1").is_displayed()
-    assert matched(page).startswith(
-        f"{matching.where('^as;').total()} samples match"
-    )
+    assert matched(page).startswith(f"{matching.where('^as;').total()} samples match")
 
-    search.send_keys("[", Keys.ESCAPE)
+    ActionChains(page).send_keys("/", "[", Keys.ESCAPE).perform()
     assert box(page, "cc1").is_displayed()
     assert matched(page) == ""

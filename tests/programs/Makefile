@@ -3,7 +3,7 @@ ARCH ?= $(shell uname -m)
 TOOL = $(ARCH)-linux-gnu-
 GCC = $(TOOL)gcc
 CLANG = clang --target=$(ARCH)-linux-gnu
-FLAGS = -O2 -g -fomit-frame-pointer -Wall -Wextra -Werror -pthread
+FLAGS = -O2 -g -fomit-frame-pointer -Wall -Wextra -Werror -pthread -ffile-prefix-map=$(CURDIR)=.
 SHAPES = ../workloads/shapes.c
 
 shapes-gcc = $(GCC)
@@ -25,7 +25,7 @@ shapes-few-symbols = $(GCC) -Wl,--export-dynamic-symbol=middle
 COMPILED = $(addprefix shapes-,gcc clang gold lld mold no-pie static static-pie musl musl-static \
 	debug-frame no-cfi no-header no-build-id few-symbols)
 PROGRAMS = $(COMPILED) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld names-gcc names-clang \
-	first.so second.so kernel_stacks kernel_stacks.bpf.o
+	lifecycle first.so second.so kernel_stacks kernel_stacks.bpf.o
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
 $(addprefix $(OUT)/,$(PROGRAMS)): Makefile burn.h | $(OUT)
@@ -58,3 +58,6 @@ $(OUT)/kernel_stacks: kernel_stacks.c kernel_stacks.h
 $(OUT)/kernel_stacks.bpf.o: kernel_stacks.bpf.c kernel_stacks.h
 	clang --target=bpf -mcpu=v1 -O2 -g -Wall -Wextra -Werror \
 		-idirafter /usr/include/$(shell gcc -print-multiarch) -c kernel_stacks.bpf.c -o $@
+
+$(OUT)/lifecycle: lifecycle.c
+	$(GCC) $(FLAGS) lifecycle.c -o $@

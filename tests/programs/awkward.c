@@ -94,14 +94,15 @@ FRAME void in_plt(void)
 {
 	void *volatile *slot = global_offset_table();
 	void *target = dlsym(RTLD_DEFAULT, "ffs");
-	KEEP(ffs(1));
+	KEEP(ffs((int)cpu_ms()));
 	while (*slot != target)
 		slot++;
 	*slot = plt_stub_of_ffs();
 
 	signal(SIGVTALRM, leave);
-	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = budget_ms * 1000 }, NULL);
-	KEEP(ffs(1));
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = budget_ms * 1000 },
+		  NULL);
+	KEEP(ffs((int)cpu_ms()));
 }
 
 FRAME void in_vfork(void)
@@ -188,7 +189,8 @@ int main(int argc, char **argv)
 		PLAIN(frame_4m),
 		PLAIN(too_deep),
 		PLAIN(through_plt),
-		PLAIN(in_plt), PLAIN(in_vfork),
+		PLAIN(in_plt),
+		PLAIN(in_vfork),
 		PLAIN(fault),
 		PLAIN(jit),
 		PLAIN(one_after_another),

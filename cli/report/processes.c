@@ -1,0 +1,219 @@
+// What ran, and what the command was waiting for.
+#include "analysis/labels.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "display.h"
+#include "report/report.h"
+
+#define GRAPH_WIDTH 60
+#define LABEL_WIDTH 44
+// Lists of lesser things get this many fewer rows.
+#define SHORT_LIST(report, array)                                               \
+	(SHOWN(report, array) < ((report)->rows + 1) / 2 ? SHOWN(report, array) \
+							 : ((report)->rows + 1) / 2)
+
+static char *tagged_label(const struct report *report, uint32_t id)
+{
+	OWNED(free) char *label = process_label(report->processes, id);
+	OWNED(free) char *shortened = display_shortened(label, 2 * LABEL_WIDTH);
+	return string_format("#%u %s", id, shortened);
+}
+
+static int longest_on_path_first(const void *left, const void *right)
+{
+	const struct program_total *a = left, *b = right;
+	return COMPARE(b->path_ns, a->path_ns) ?: strcmp(a->key, b->key);
+}
+
+static char *path_by_program(const struct report *report)
+{
+	enum {
+		SHOWN_PROGRAMS = 4
+	};
+	OWNED_ARRAY struct program_total *programs = NULL;
+	array_each(program, report->findings.programs)
+		if (program->path_ns)
+			arrput(programs, *program);
+	array_sort(programs, longest_on_path_first);
+
+	char *text = NULL;
+	for (size_t i = 0; i < arrlenu(programs) && i < SHOWN_PROGRAMS; i++)
+		string_append(&text, "%s%s %s", i ? ", " : "", programs[i].key,
+			      display_percent((double)programs[i].path_ns,
+					      (double)report->findings.path_ns)
+				      .text);
+	return text;
+}
+
+static int earliest_first(const void *left, const void *right, void *context)
+{
+	const struct process_node *nodes = context;
+	const struct process_group *a = left, *b = right;
+	return COMPARE(nodes[a->example].start_ns, nodes[b->example].start_ns);
+}
+
+static void print_critical_path(const struct report *report)
+{
+	const struct findings *findings = &report->findings;
+	size_t count = arrlenu(findings->path_processes),
+	       shown = SHOWN(report, findings->path_processes);
+	OWNED(free) char *programs = path_by_program(report);
+	display_heading("Critical path: %s in %s process%s; %s",
+			display_duration((int64_t)findings->path_ns).text,
+			display_count(count).text, count == 1 ? "" : "es", programs);
+
+	OWNED(free) struct process_group *longest = memory_zeroed(shown, sizeof(*longest));
+	memcpy(longest, findings->path_processes, shown * sizeof(*longest));
+	qsort_r(longest, shown, sizeof(*longest), earliest_first, report->processes->nodes);
+	for (size_t i = 0; i < shown; i++) {
+		OWNED(free) char *label = tagged_label(report, longest[i].example);
+		display_line(
+			"%7s %9s  at %-8s %s",
+			display_percent((double)longest[i].wall_ns, (double)findings->path_ns).text,
+			display_duration((int64_t)longest[i].wall_ns).text,
+			display_duration(report->processes->nodes[longest[i].example].start_ns)
+				.text,
+			label);
+	}
+	if (report->profile->samples && count > 1) {
+		OWNED(free)
+		char *file = report->named_file ? text_shell_word(report->named_file) : NULL;
+		display_line(
+			"  To see inside the longest: emberline export %s%s--process %u -o flames.svg",
+			file ?: "", file ? " " : "", findings->path_processes[0].example);
+	}
+}
+
+static char *draw_cores(const struct core_use *use, int64_t cpus)
+{
+	static const char *const bars[] = { "_", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+	size_t count = arrlenu(use->cores), width = count < GRAPH_WIDTH ? count : GRAPH_WIDTH;
+	char *graph = NULL;
+	for (size_t column = 0; column < width; column++) {
+		size_t first = column * count / width, end = (column + 1) * count / width;
+		double sum = 0;
+		for (size_t i = first; i < end; i++)
+			sum += use->cores[i];
+		double height = 8 * sum / (double)(end - first) / (double)cpus + 0.5;
+		string_append(&graph, "%s", bars[height >= 8 ? 8 : height >= 1 ? (int)height : 0]);
+	}
+	return graph;
+}
+
+static void print_cores(const struct report *report)
+{
+	const struct core_use *use = &report->cores;
+	OWNED(free) char *graph = draw_cores(use, report->processes->cpus);
+	display_heading("Cores in use: %.1f of %s on average%s", use->average,
+			display_count((uint64_t)report->processes->cpus).text,
+			use->is_estimate ? " (over time, an estimate without samples)" : "");
+	display_line("  %s", graph);
+	for (size_t i = 0; i < SHORT_LIST(report, use->stretches); i++) {
+		const struct idle_stretch *stretch = &use->stretches[i];
+		OWNED(free) char *running = NULL;
+		for (size_t rank = 0; rank < STRETCH_PROCESS_COUNT && stretch->running[rank];
+		     rank++) {
+			OWNED(free) char *label = tagged_label(report, stretch->running[rank]);
+			string_append(&running, "%s%s", rank ? ", " : ": ", label);
+		}
+		display_line("  only %.1f for %s from %s%s", stretch->cores,
+			     display_duration(stretch->end_ns - stretch->start_ns).text,
+			     display_duration(stretch->start_ns).text, running ?: "");
+	}
+}
+
+static void print_programs(const struct report *report)
+{
+	display_heading("%-17s %8s %9s %9s", "Top programs  CPU", "runs", "wall", "memory");
+	for (size_t i = 0; i < SHOWN(report, report->findings.programs); i++) {
+		const struct program_total *program = &report->findings.programs[i];
+		display_line(
+			"%7s %9s %8s %9s %9s  %s",
+			display_percent((double)program->cpu_ns, (double)report->findings.cpu_ns)
+				.text,
+			display_duration((int64_t)program->cpu_ns).text,
+			display_count(program->runs).text,
+			display_duration((int64_t)program->wall_ns).text,
+			program->max_rss_bytes ? display_bytes(program->max_rss_bytes).text : "",
+			program->key);
+	}
+}
+
+static void print_extremes(const struct report *report)
+{
+	const struct findings *findings = &report->findings;
+	const struct process_node *nodes = report->processes->nodes;
+	display_heading("%-*s Most memory", LABEL_WIDTH + 12, "Slowest, less the time of children");
+	for (size_t i = 0;
+	     i < SHORT_LIST(report, findings->slowest) || i < SHORT_LIST(report, findings->largest);
+	     i++) {
+		uint32_t slow = i < arrlenu(findings->slowest) ? findings->slowest[i] : 0;
+		uint32_t large = i < arrlenu(findings->largest) ? findings->largest[i] : 0;
+		OWNED(free) char *slow_label = slow ? tagged_label(report, slow) : string_copy("");
+		OWNED(free)
+		char *large_label = large ? tagged_label(report, large) : string_copy("");
+		OWNED(free) char *column = display_column(slow_label, LABEL_WIDTH);
+		display_line("%9s  %s %9s  %s",
+			     slow ? display_duration(nodes[slow].own_wall_ns).text : "", column,
+			     large ? display_bytes(nodes[large].max_rss_bytes).text : "",
+			     large_label);
+	}
+}
+
+static void print_repeats(const struct report *report)
+{
+	display_heading("Identical commands, run again");
+	for (size_t i = 0; i < SHORT_LIST(report, report->findings.repeats); i++) {
+		const struct process_group *group = &report->findings.repeats[i];
+		OWNED(free) char *command = process_command(report->processes, group->example);
+		OWNED(free) char *shortened = display_shortened(command, 2 * LABEL_WIDTH);
+		display_line("%9s %7s times  #%u %s",
+			     display_duration((int64_t)group->wall_ns).text,
+			     display_count(group->count).text, group->example, shortened);
+	}
+}
+
+static void print_failures(const struct report *report)
+{
+	display_heading("Failures, where they began");
+	for (size_t i = 0; i < SHORT_LIST(report, report->findings.failures); i++) {
+		const struct process_group *group = &report->findings.failures[i];
+		OWNED(free) char *label = tagged_label(report, group->example);
+		OWNED(free) char *how = process_failure(report->processes, group->example);
+		if (group->count > 1)
+			string_append(&how, ", %s times", display_count(group->count).text);
+		display_line("  at %-8s %s: %s",
+			     display_duration(report->processes->nodes[group->example].end_ns).text,
+			     label, how);
+	}
+}
+
+char *report_hint(const struct report *report)
+{
+	uint32_t client = report->findings.waiting_client;
+	if (!client)
+		return NULL;
+	OWNED(free) char *label = tagged_label(report, client);
+	OWNED(free) char *printable = text_printable(label);
+	return string_format(
+		"The command mostly waited, in %s.\nIf a daemon did its work, record that too: add %s.",
+		printable, daemon_advice(report->processes->nodes[client].name));
+}
+
+void report_print_processes(const struct report *report)
+{
+	const struct findings *findings = &report->findings;
+	if (!findings->count)
+		return;
+	// With one process, these would only repeat the summary.
+	if (findings->path && findings->count > 1)
+		print_critical_path(report);
+	print_cores(report);
+	print_programs(report);
+	if (findings->count > 1)
+		print_extremes(report);
+	if (findings->repeats)
+		print_repeats(report);
+	if (findings->failures)
+		print_failures(report);
+}

@@ -1,0 +1,155 @@
+// The tree of processes. Siblings that ran the same program fold into one line, and so, below it,
+// do all their children.
+#include "analysis/labels.h"
+#include "base/memory.h"
+#include "display.h"
+#include "report/report.h"
+
+#define SMALLEST_FOLD 3
+#define INDENT_LIMIT 30
+#define LABEL_WIDTH 100
+
+// One line of the tree.
+struct branch {
+	uint32_t *members; // array
+	unsigned depth;
+};
+
+struct printer {
+	const struct process_tree *tree;
+	bool folds;
+	// For each process, of its subtree.
+	double *cpu_ns;
+	int64_t *max_rss_bytes;
+	struct branch *pending; // array, the next to print last
+};
+
+static void sum_subtrees(struct printer *printer)
+{
+	for (size_t id = arrlenu(printer->tree->nodes); id-- > 1;) {
+		const struct process_node *process = &printer->tree->nodes[id];
+		if (!process->is_selected)
+			continue;
+		printer->cpu_ns[process->parent] += printer->cpu_ns[id] += (double)process->cpu_ns;
+		if (!process->max_rss_inherited &&
+		    process->max_rss_bytes > printer->max_rss_bytes[id])
+			printer->max_rss_bytes[id] = process->max_rss_bytes;
+		if (printer->max_rss_bytes[id] > printer->max_rss_bytes[process->parent])
+			printer->max_rss_bytes[process->parent] = printer->max_rss_bytes[id];
+	}
+}
+
+// Queues the lines for an array of siblings.
+static void add_branches(struct printer *printer, const uint32_t *siblings, unsigned depth)
+{
+	struct {
+		const char *key;
+		size_t count, branch; // the latter from 1
+	} *programs = NULL;
+	array_each(id, siblings) {
+		const char *name = printer->tree->nodes[*id].name;
+		if (hmgeti(programs, name) < 0)
+			hmputs(programs, (__typeof__(*programs)){ .key = name });
+		hmgetp(programs, name)->count++;
+	}
+
+	OWNED_ARRAY struct branch *branches = NULL;
+	array_each(id, siblings) {
+		__auto_type program = hmgetp(programs, printer->tree->nodes[*id].name);
+		if (!program->branch || !printer->folds || program->count < SMALLEST_FOLD) {
+			arrput(branches, (struct branch){ .depth = depth });
+			program->branch = arrlenu(branches);
+		}
+		arrput(branches[program->branch - 1].members, *id);
+	}
+	while (arrlen(branches))
+		arrput(printer->pending, arrpop(branches));
+	hmfree(programs);
+}
+
+static char *describe_one(const struct process_tree *tree, uint32_t id)
+{
+	const struct process_node *process = &tree->nodes[id];
+	OWNED(free) char *label = process_label(tree, id);
+	OWNED(free) char *shortened = display_shortened(label, LABEL_WIDTH);
+	OWNED(free) char *ending = process_failure(tree, id);
+	char *text = string_format("#%u %s%s", id, shortened,
+				   process->began_earlier ? " [began earlier]" : "");
+	if (process_has_failed(process) || process->still_running)
+		string_append(&text, " [%s]", ending);
+	return text;
+}
+
+static char *describe_fold(const struct process_tree *tree, const uint32_t *members)
+{
+	uint32_t longest = members[0];
+	uint64_t failed = 0, running = 0;
+	array_each(id, members) {
+		failed += process_has_failed(&tree->nodes[*id]);
+		running += tree->nodes[*id].still_running;
+		if (process_wall_ns(&tree->nodes[*id]) > process_wall_ns(&tree->nodes[longest]))
+			longest = *id;
+	}
+	OWNED(free) char *label = process_label(tree, longest);
+	OWNED(free) char *shortened = display_shortened(label, LABEL_WIDTH);
+	char *text = string_format("%s x %s", display_count(arrlenu(members)).text,
+				   tree->nodes[longest].name);
+	if (failed)
+		string_append(&text, " [%s failed]", display_count(failed).text);
+	if (running)
+		string_append(&text, " [%s still running]", display_count(running).text);
+	string_append(&text, " (longest: #%u %s, %s)", longest, shortened,
+		      display_duration(process_wall_ns(&tree->nodes[longest])).text);
+	return text;
+}
+
+static void print_branch(struct printer *printer, struct branch branch)
+{
+	const struct process_tree *tree = printer->tree;
+	OWNED_ARRAY uint32_t *members = branch.members, *children = NULL;
+	double wall_ns = 0, cpu_ns = 0;
+	int64_t max_rss_bytes = 0;
+	array_each(id, members) {
+		wall_ns += (double)process_wall_ns(&tree->nodes[*id]);
+		cpu_ns += printer->cpu_ns[*id];
+		max_rss_bytes = printer->max_rss_bytes[*id] > max_rss_bytes
+					? printer->max_rss_bytes[*id]
+					: max_rss_bytes;
+		for (uint32_t i = 0; i < tree->nodes[*id].child_count; i++)
+			if (tree->nodes[process_children(tree, *id)[i]].is_selected)
+				arrput(children, process_children(tree, *id)[i]);
+	}
+
+	OWNED(free)
+	char *text =
+		arrlen(members) > 1 ? describe_fold(tree, members) : describe_one(tree, members[0]);
+	int indent = 2 * (int)(branch.depth < INDENT_LIMIT ? branch.depth : INDENT_LIMIT);
+	display_line(
+		"%9s %9s %9s %9s  %*s%s", display_duration(tree->nodes[members[0]].start_ns).text,
+		display_duration((int64_t)wall_ns).text, display_duration((int64_t)cpu_ns).text,
+		max_rss_bytes ? display_bytes(max_rss_bytes).text : "", indent, "", text);
+	add_branches(printer, children, branch.depth + 1);
+}
+
+void report_print_tree(const struct process_tree *tree, bool folds)
+{
+	size_t count = arrlenu(tree->nodes);
+	OWNED(free) double *cpu_ns = memory_zeroed(count, sizeof(double));
+	OWNED(free) int64_t *max_rss_bytes = memory_zeroed(count, sizeof(int64_t));
+	struct printer printer = {
+		.tree = tree, .folds = folds, .cpu_ns = cpu_ns, .max_rss_bytes = max_rss_bytes
+	};
+	sum_subtrees(&printer);
+
+	OWNED_ARRAY uint32_t *roots = NULL;
+	for (uint32_t id = 1; id < count; id++)
+		if (tree->nodes[id].is_selected && !tree->nodes[tree->nodes[id].parent].is_selected)
+			arrput(roots, id);
+
+	display_line("%9s %9s %9s %9s  %s", "start", "wall", "CPU", "memory",
+		     "process (CPU and memory include its descendants)");
+	add_branches(&printer, roots, 0);
+	while (arrlen(printer.pending))
+		print_branch(&printer, arrpop(printer.pending));
+	arrfree(printer.pending);
+}

@@ -1,0 +1,180 @@
+#include "analysis/cores.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#define INTERVAL_LIMIT 1200
+// An interval is long enough for this many samples on a busy core.
+#define SAMPLES_FOR_EACH_INTERVAL 10
+// Cores count as idle while less than this share of them is in use. One core of two is.
+#define IDLE_SHARE 0.6
+// Shorter stretches than this part of the whole are not worth naming.
+#define SHORTEST_STRETCH 0.01
+#define STRETCH_LIMIT 20
+
+struct sample_counter {
+	const struct selection *selection;
+	struct core_use *use;
+};
+
+static size_t interval_of(const struct core_use *use, int64_t time_ns)
+{
+	size_t index = time_ns < use->start_ns
+			       ? 0
+			       : (size_t)((time_ns - use->start_ns) / use->interval_ns);
+	return index < arrlenu(use->cores) ? index : arrlenu(use->cores) - 1;
+}
+
+static bool count_sample(void *context, sqlite3_stmt *row)
+{
+	const struct sample_counter *counter = context;
+	struct core_use *use = counter->use;
+	int64_t time_ns = row_number(row, 0);
+	if (selection_has_sample(counter->selection, row_number(row, 1), row_text(row, 2), time_ns))
+		use->cores[interval_of(use, time_ns)] +=
+			(double)row_number(row, 3) / (double)use->interval_ns;
+	return true;
+}
+
+static int64_t overlap(const struct process_node *process, int64_t start_ns, int64_t end_ns)
+{
+	int64_t length = (process->end_ns < end_ns ? process->end_ns : end_ns) -
+			 (process->start_ns > start_ns ? process->start_ns : start_ns);
+	return length > 0 ? length : 0;
+}
+
+static void spread_cpu_time(const struct process_tree *tree, struct core_use *use)
+{
+	// Whole intervals are added as changes of level, so that a long process costs no more.
+	OWNED(free) double *changes = memory_zeroed(arrlenu(use->cores), sizeof(double));
+	array_each(process, tree->nodes) {
+		if (!process->is_selected || !process_wall_ns(process))
+			continue;
+		double level = (double)process->cpu_ns / (double)process_wall_ns(process);
+		size_t first = interval_of(use, process->start_ns),
+		       last = interval_of(use, process->end_ns);
+		for (size_t i = first; i <= last; i += last > first ? last - first : 1) {
+			int64_t start = use->start_ns + (int64_t)i * use->interval_ns;
+			use->cores[i] += level *
+					 (double)overlap(process, start, start + use->interval_ns) /
+					 (double)use->interval_ns;
+		}
+		if (last > first) {
+			changes[first + 1] += level;
+			changes[last] -= level;
+		}
+	}
+	double level = 0;
+	for (size_t i = 0; i < arrlenu(use->cores); i++) {
+		level += changes[i];
+		use->cores[i] += level > 0 ? level : 0;
+	}
+}
+
+// A parent is not counted while its children run, since it is probably waiting for them.
+static void name_running(const struct process_tree *tree, struct idle_stretch *stretch)
+{
+	int64_t best[STRETCH_PROCESS_COUNT] = { 0 };
+	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
+		const struct process_node *process = &tree->nodes[id];
+		int64_t alone = process->is_selected
+					? overlap(process, stretch->start_ns, stretch->end_ns)
+					: 0;
+		for (uint32_t i = 0; i < process->child_count && alone > 0; i++)
+			alone -= overlap(&tree->nodes[process_children(tree, id)[i]],
+					 stretch->start_ns, stretch->end_ns);
+		// A daemon that sleeps through the whole recording explains nothing.
+		if (process->began_earlier && process->cpu_ns < alone / 10)
+			alone = process->cpu_ns;
+
+		uint32_t candidate = id;
+		for (size_t rank = 0; rank < STRETCH_PROCESS_COUNT; rank++) {
+			if (alone > best[rank]) {
+				SWAP(alone, best[rank]);
+				SWAP(candidate, stretch->running[rank]);
+			}
+		}
+	}
+	for (size_t rank = 1; rank < STRETCH_PROCESS_COUNT; rank++)
+		if (best[rank] < best[0] / 10)
+			stretch->running[rank] = 0;
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	const struct idle_stretch *a = left, *b = right;
+	return COMPARE(b->end_ns - b->start_ns, a->end_ns - a->start_ns)
+		       ?: COMPARE(a->start_ns, b->start_ns);
+}
+
+static void find_stretches(const struct process_tree *tree, size_t limit, struct core_use *use)
+{
+	size_t count = arrlenu(use->cores);
+	for (size_t first = 0, end; first < count; first = end + 1) {
+		double sum = 0;
+		for (end = first; end < count && use->cores[end] < IDLE_SHARE * (double)tree->cpus;
+		     end++)
+			sum += use->cores[end];
+		if (end > first && (double)(end - first) >= SHORTEST_STRETCH * (double)count)
+			arrput(use->stretches,
+			       ((struct idle_stretch){
+				       .start_ns =
+					       use->start_ns + (int64_t)first * use->interval_ns,
+				       .end_ns = use->start_ns + (int64_t)end * use->interval_ns,
+				       .cores = sum / (double)(end - first) }));
+	}
+	array_sort(use->stretches, longest_first);
+	limit = limit < STRETCH_LIMIT ? limit : STRETCH_LIMIT;
+	if (arrlenu(use->stretches) > limit)
+		arrsetlen(use->stretches, limit);
+	array_each(stretch, use->stretches)
+		name_running(tree, stretch);
+}
+
+// The time in which a selected process was alive.
+static void choose_intervals(const struct selection *selection, int64_t shortest_ns,
+			     struct core_use *use)
+{
+	int64_t start = selection->to_ns, end = selection->from_ns;
+	array_each(process, selection->tree->nodes) {
+		if (process->is_selected && process->start_ns < start)
+			start = process->start_ns;
+		if (process->is_selected && process->end_ns > end)
+			end = process->end_ns;
+	}
+	use->start_ns = start > selection->from_ns ? start : selection->from_ns;
+	int64_t span = (end < selection->to_ns ? end : selection->to_ns) - use->start_ns;
+	use->span_ns = span > 0 ? span : 0;
+	int64_t count = span / shortest_ns;
+	count = count < 1 ? 1 : count < INTERVAL_LIMIT ? count : INTERVAL_LIMIT;
+	use->interval_ns = span >= count ? span / count : 1;
+	while (count--)
+		arrput(use->cores, 0);
+}
+
+struct ember_error *core_use_find(struct reader *reader, const struct selection *selection,
+				  size_t stretch_limit, struct core_use *ret)
+{
+	int64_t frequency = reader_info_number(reader, "frequency");
+	ret->is_estimate = frequency <= 0 || frequency > SECOND;
+	choose_intervals(selection,
+			 ret->is_estimate ? MILLISECOND
+					  : SAMPLES_FOR_EACH_INTERVAL * SECOND / frequency,
+			 ret);
+	if (ret->is_estimate)
+		spread_cpu_time(selection->tree, ret);
+	else
+		TRY(reader_each(reader, "SELECT time_ns, process_id, program, weight FROM samples",
+				count_sample, &(struct sample_counter){ selection, ret }));
+
+	array_each(cores, ret->cores)
+		ret->average += *cores / (double)arrlenu(ret->cores);
+	find_stretches(selection->tree, stretch_limit, ret);
+	return NULL;
+}
+
+void core_use_deinit(struct core_use *use)
+{
+	arrfree(use->cores);
+	arrfree(use->stretches);
+}

@@ -1,0 +1,13 @@
+// The chain of processes that set the end time. docs/analysis.md says how it is inferred.
+#pragma once
+
+#include "analysis/selection.h"
+
+// A stretch of time in which one process held everything else up.
+struct path_step {
+	uint32_t process;
+	int64_t start_ns, end_ns;
+};
+
+// Returns an array of steps in time order. Those of a whole command leave no gaps.
+struct path_step *critical_path_find(const struct selection *selection);

@@ -1,0 +1,238 @@
+#include "analysis/findings.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+// A command that ends sooner than this is given no advice about daemons.
+#define SHORTEST_WAIT (300 * MILLISECOND)
+
+// Empties a map into an array.
+#define MAP_TO_ARRAY(map, array)              \
+	do {                                  \
+		map_each(item, map)           \
+			arrput(array, *item); \
+		hmfree(map);                  \
+	} while (0)
+
+static void add_to_group(struct process_group **groups, uint64_t key, uint32_t id, int64_t wall_ns)
+{
+	struct process_group group = hmgets(*groups, key);
+	hmputs(*groups, ((struct process_group){ key, id, group.count + 1,
+						 group.wall_ns + (uint64_t)wall_ns }));
+}
+
+static int most_time_first(const void *left, const void *right)
+{
+	const struct process_group *a = left, *b = right;
+	return COMPARE(b->wall_ns, a->wall_ns) ?: COMPARE(a->example, b->example);
+}
+
+static int most_cpu_first(const void *left, const void *right)
+{
+	const struct program_total *a = left, *b = right;
+	return COMPARE(b->cpu_ns, a->cpu_ns) ?: strcmp(a->key, b->key);
+}
+
+static void total_programs(const struct process_tree *tree, struct findings *findings)
+{
+	struct program_total *programs = NULL;
+	array_each(process, tree->nodes) {
+		if (!process->is_selected)
+			continue;
+		if (hmgeti(programs, process->name) < 0)
+			hmputs(programs, (struct program_total){ .key = process->name });
+		struct program_total *total = hmgetp(programs, process->name);
+		total->runs++;
+		total->wall_ns += (uint64_t)process_wall_ns(process);
+		total->cpu_ns += (uint64_t)process->cpu_ns;
+		if (!process->max_rss_inherited && process->max_rss_bytes > total->max_rss_bytes)
+			total->max_rss_bytes = process->max_rss_bytes;
+	}
+	array_each(step, findings->path)
+		hmgetp(programs, tree->nodes[step->process].name)->path_ns +=
+			(uint64_t)(step->end_ns - step->start_ns);
+	MAP_TO_ARRAY(programs, findings->programs);
+	array_sort(findings->programs, most_cpu_first);
+}
+
+static void total_path(struct findings *findings)
+{
+	struct process_group *processes = NULL;
+	array_each(step, findings->path) {
+		add_to_group(&processes, step->process, step->process,
+			     step->end_ns - step->start_ns);
+		findings->path_ns += (uint64_t)(step->end_ns - step->start_ns);
+	}
+	MAP_TO_ARRAY(processes, findings->path_processes);
+	array_sort(findings->path_processes, most_time_first);
+}
+
+static int slowest_first(const void *left, const void *right, void *context)
+{
+	const struct process_node *nodes = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	return COMPARE(nodes[b].own_wall_ns, nodes[a].own_wall_ns) ?: COMPARE(a, b);
+}
+
+static int largest_first(const void *left, const void *right, void *context)
+{
+	const struct process_node *nodes = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	return COMPARE(nodes[b].max_rss_bytes, nodes[a].max_rss_bytes) ?: COMPARE(a, b);
+}
+
+static void rank_processes(const struct process_tree *tree, struct findings *findings)
+{
+	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
+		const struct process_node *process = &tree->nodes[id];
+		if (!process->is_selected)
+			continue;
+		findings->count++;
+		findings->earlier_count += process->began_earlier;
+		findings->running_count += process->still_running;
+		findings->failed_count += process_has_failed(process);
+		findings->cpu_ns += (uint64_t)process->cpu_ns;
+		findings->runnable_ns += (uint64_t)process->runnable_ns;
+
+		if (!process->began_earlier)
+			arrput(findings->slowest, id);
+		// A child that only forked shares its parent's memory.
+		if (process->max_rss_bytes > 0 && !process->max_rss_inherited &&
+		    (process->has_exec ||
+		     process->max_rss_bytes > tree->nodes[process->parent].max_rss_bytes))
+			arrput(findings->largest, id);
+	}
+	if (findings->slowest)
+		qsort_r(findings->slowest, arrlenu(findings->slowest), sizeof(uint32_t),
+			slowest_first, tree->nodes);
+	if (findings->largest)
+		qsort_r(findings->largest, arrlenu(findings->largest), sizeof(uint32_t),
+			largest_first, tree->nodes);
+}
+
+static void find_repeats(const struct process_tree *tree, struct findings *findings)
+{
+	OWNED(free)
+	struct process_group *groups = memory_zeroed(arrlenu(tree->invocations), sizeof(*groups));
+	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
+		const struct process_node *process = &tree->nodes[id];
+		if (!process->is_selected || !process->has_exec || process->began_earlier ||
+		    !*tree->invocations[process->invocation].arguments)
+			continue;
+		struct process_group *group = &groups[process->invocation];
+		group->example = id;
+		group->count++;
+		group->wall_ns += (uint64_t)process_wall_ns(process);
+	}
+	for (size_t i = 1; i < arrlenu(tree->invocations); i++) {
+		// What a repeated command runs once each time is not news.
+		uint32_t parent = tree->nodes[tree->nodes[groups[i].example].parent].invocation;
+		if (groups[i].count > 1 && (parent == i || groups[parent].count != groups[i].count))
+			arrput(findings->repeats, groups[i]);
+	}
+	array_sort(findings->repeats, most_time_first);
+}
+
+// A crash or the OOM killer matters most. After those the latest, which is what ended a build.
+static int gravest_first(const void *left, const void *right, void *context)
+{
+	const struct process_node *nodes = context;
+	const struct process_node *a = &nodes[((const struct process_group *)left)->example];
+	const struct process_node *b = &nodes[((const struct process_group *)right)->example];
+	return COMPARE(process_has_crashed(b), process_has_crashed(a)) ?: COMPARE(b->end_ns, a->end_ns) ?: COMPARE(a, b);
+}
+
+static void find_failures(const struct process_tree *tree, struct findings *findings)
+{
+	// A parent that fails after its child did is only passing the news on.
+	OWNED(free) bool *is_explained = memory_zeroed(arrlenu(tree->nodes), sizeof(bool));
+	OWNED(free) int64_t *last_child_end = memory_zeroed(arrlenu(tree->nodes), sizeof(int64_t));
+	array_each(child, tree->nodes) {
+		const struct process_node *parent = &tree->nodes[child->parent];
+		if (child->is_selected && child->end_ns <= parent->end_ns &&
+		    child->end_ns >= last_child_end[child->parent]) {
+			last_child_end[child->parent] = child->end_ns;
+			is_explained[child->parent] = process_has_failed(child) && !parent->signal;
+		}
+	}
+
+	struct process_group *groups = NULL;
+	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
+		const struct process_node *process = &tree->nodes[id];
+		const struct failed_exec *failed_exec = process_failed_exec(tree, id);
+		if (!process->is_selected ||
+		    (!failed_exec && (!process_has_failed(process) || is_explained[id])))
+			continue;
+		uint64_t way = (uint8_t)process->exit_code | (uint64_t)(uint8_t)process->signal
+								     << 8;
+		uint64_t what = failed_exec ? (uintptr_t)failed_exec->path : process->invocation ?: (uintptr_t)process->name;
+		add_to_group(&groups, way << 48 | what, id, process_wall_ns(process));
+	}
+	MAP_TO_ARRAY(groups, findings->failures);
+	if (findings->failures)
+		qsort_r(findings->failures, arrlenu(findings->failures),
+			sizeof(*findings->failures), gravest_first, tree->nodes);
+}
+
+static uint32_t find_waiting_client(const struct process_tree *tree,
+				    const struct findings *findings)
+{
+	if (!findings->path_processes || findings->earlier_count ||
+	    findings->path_ns < SHORTEST_WAIT || findings->cpu_ns > findings->path_ns / 4)
+		return 0;
+	// The same client may be run many times.
+	const struct program_total *longest = findings->programs;
+	array_each(program, findings->programs)
+		if (program->path_ns > longest->path_ns)
+			longest = program;
+	if (longest->path_ns < findings->path_ns / 2 || strcmp(longest->key, "sleep") == 0)
+		return 0;
+	array_each(group, findings->path_processes)
+		if (tree->nodes[group->example].name == longest->key)
+			return group->example;
+	return 0;
+}
+
+struct findings findings_collect(const struct selection *selection)
+{
+	const struct process_tree *tree = selection->tree;
+	struct findings findings = { .path = critical_path_find(selection) };
+	total_path(&findings);
+	total_programs(tree, &findings);
+	rank_processes(tree, &findings);
+	find_repeats(tree, &findings);
+	find_failures(tree, &findings);
+	if (selection_is_everything(selection))
+		findings.waiting_client = find_waiting_client(tree, &findings);
+	return findings;
+}
+
+void findings_deinit(struct findings *findings)
+{
+	arrfree(findings->path);
+	arrfree(findings->path_processes);
+	arrfree(findings->programs);
+	arrfree(findings->slowest);
+	arrfree(findings->largest);
+	arrfree(findings->repeats);
+	arrfree(findings->failures);
+}
+
+const char *daemon_advice(const char *program)
+{
+	static const struct {
+		const char *prefix, *advice;
+	} clients[] = {
+		{ "docker", "--cgroup system.slice, or -a" },
+		{ "buildctl", "-p $(pidof buildkitd)" },
+		{ "bazel", "-p $(bazel info server_pid)" },
+		{ "gradle", "-p \"$(pgrep -f GradleDaemon)\"" },
+		{ "java", "-p PID or --cgroup PATH (for Gradle: -p \"$(pgrep -f GradleDaemon)\")" },
+		{ "sccache", "-p $(pidof sccache)" },
+		{ "nix", "-p $(pidof nix-daemon)" },
+	};
+	for (size_t i = 0; i < COUNT_OF(clients); i++)
+		if (strncmp(program, clients[i].prefix, strlen(clients[i].prefix)) == 0)
+			return clients[i].advice;
+	return "-p PID or --cgroup PATH";
+}

@@ -1,0 +1,39 @@
+// What stands out among the selected processes.
+#pragma once
+
+#include "analysis/critical_path.h"
+
+// Sums are unsigned so that those of a hostile recording wrap around, and do no more harm.
+struct program_total {
+	const char *key; // its name
+	uint64_t runs, wall_ns, cpu_ns, path_ns; // the last is its time on the critical path
+	int64_t max_rss_bytes;
+};
+
+// Processes that have something in common.
+struct process_group {
+	uint64_t key;
+	uint32_t example; // the latest
+	uint64_t count, wall_ns;
+};
+
+// Arrays, the most notable first.
+struct findings {
+	struct path_step *path; // in time order
+	struct process_group *path_processes; // each with all its time on the path
+	struct program_total *programs;
+	uint32_t *slowest; // by their time without a running child
+	uint32_t *largest; // by peak memory
+	struct process_group *repeats; // of one command in one directory
+	struct process_group *failures; // of one command, in one way
+	uint32_t
+		waiting_client; // a process that the command mostly waited in, perhaps for a daemon
+
+	uint64_t count, earlier_count, running_count, failed_count, cpu_ns, runnable_ns, path_ns;
+};
+
+struct findings findings_collect(const struct selection *selection);
+void findings_deinit(struct findings *findings);
+
+// How to include the work of the daemon that `program` is a client of, or of one in general.
+const char *daemon_advice(const char *program);

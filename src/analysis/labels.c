@@ -1,0 +1,225 @@
+#include "analysis/labels.h"
+
+#include <ctype.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+
+#define SCRIPT_PREVIEW 48
+#define OPERAND_LIMIT 2
+
+// Whether `word` is one of the words of `list`, each of which has a space on both sides.
+static bool is_among(const char *word, const char *list)
+{
+	size_t length = strlen(word);
+	for (const char *found = list; length && (found = strstr(found + 1, word));)
+		if (found[-1] == ' ' && found[length] == ' ')
+			return true;
+	return false;
+}
+
+static const char *file_name(const char *path)
+{
+	return *basename(path) ? basename(path) : path;
+}
+
+// gcc and clang pass code between their stages in files such as /tmp/ccGx31aB.s.
+static bool is_temporary(const char *path)
+{
+	const char *name = file_name(path);
+	return path[0] == '/' && strncmp(name, "cc", 2) == 0 && strcspn(name, ".") == 8;
+}
+
+static bool is_source(const char *path)
+{
+	const char *dot = strrchr(file_name(path), '.');
+	return dot && !is_temporary(path) &&
+	       is_among(
+		       dot + 1,
+		       " c cc cpp cxx C m mm s S asm rs go java kt scala swift zig f f90 F90 d hs ml cu py "
+		       "js mjs ts rb pl sh y l proto tex ");
+}
+
+static bool takes_value(const char *option)
+{
+	return is_among(
+		option,
+		" -o -MF -MT -MQ -I -L -D -U -x -z -m -include -isystem -iquote -imultiarch -dumpdir "
+		"-dumpbase -dumpbase-ext -main-file-name -plugin -dynamic-linker -soname -rpath -j -f -C ");
+}
+
+struct arguments {
+	char *const *items;
+	size_t count;
+};
+
+static const char *value_of(struct arguments arguments, const char *option)
+{
+	for (size_t i = 0; i + 1 < arguments.count; i++)
+		if (strcmp(arguments.items[i], option) == 0)
+			return arguments.items[i + 1];
+	return NULL;
+}
+
+// Returns an array of the arguments that are neither options nor the values of known ones.
+static const char **operands_of(struct arguments arguments)
+{
+	const char **operands = NULL;
+	for (size_t i = 0; i < arguments.count; i++) {
+		const char *item = arguments.items[i];
+		if (item[0] == '-')
+			i += takes_value(item);
+		else if (*item && !is_temporary(item) && !strchr(item, '='))
+			arrput(operands, item);
+	}
+	return operands;
+}
+
+// The text of `sh -c SCRIPT`, with its runs of white space closed up.
+static char *script_preview(const char *script)
+{
+	char *preview = memory_zeroed(SCRIPT_PREVIEW + 4 + sizeof("..."), 1);
+	size_t length = 0;
+	for (; *script && (length < SCRIPT_PREVIEW ||
+			   ((*script & 0xc0) == 0x80 && length < SCRIPT_PREVIEW + 3));
+	     script++) {
+		bool is_space =
+			isspace((unsigned char)*script) || (script[0] == '\\' && script[1] == '\n');
+		if (!is_space)
+			preview[length++] = *script;
+		else if (length && preview[length - 1] != ' ')
+			preview[length++] = ' ';
+	}
+	stpcpy(preview + length, *script ? "..." : "");
+	return preview;
+}
+
+// For programs that name their work with an option.
+static char *subject_by_option(const char *program, struct arguments arguments)
+{
+	const char *value;
+	if ((value = value_of(arguments, "--crate-name")) ||
+	    (strcmp(program, "compile") == 0 && (value = value_of(arguments, "-p"))))
+		return string_copy(value);
+	if (strncmp(program, "python", 6) == 0 && (value = value_of(arguments, "-m")))
+		return string_format("-m %s", value);
+
+	bool runs_scripts = is_among(program, " sh bash dash zsh ksh ash ") ||
+			    strncmp(program, "python", 6) == 0;
+	for (size_t i = 0; runs_scripts && i + 1 < arguments.count && arguments.items[i][0] == '-';
+	     i++) {
+		if (arguments.items[i][1] != '-' && strchr(arguments.items[i], 'c')) {
+			OWNED(free) char *preview = script_preview(arguments.items[i + 1]);
+			return string_format("-c '%s'", preview);
+		}
+	}
+	return NULL;
+}
+
+static char *subject_by_operands(const char *program, struct arguments arguments)
+{
+	OWNED_ARRAY const char **operands = operands_of(arguments);
+	const char *source = NULL, *output = value_of(arguments, "-o");
+	size_t sources = 0;
+	array_each(operand, operands)
+		if (is_source(*operand) && !sources++)
+			source = *operand;
+
+	if (output && !is_temporary(output) && sources != 1)
+		return string_copy(file_name(output));
+	if (source)
+		return string_format("%s%s", file_name(source), sources > 1 ? " ..." : "");
+
+	const char *directory =
+		is_among(program, " make gmake ninja ") ? value_of(arguments, "-C") : NULL;
+	char *subject = directory ? string_format("-C %s", directory) : NULL;
+	for (size_t i = 0; i < arrlenu(operands) && i < OPERAND_LIMIT; i++) {
+		OWNED(free) char *preview = script_preview(file_name(operands[i]));
+		string_append(&subject, "%s%s", subject ? " " : "", preview);
+	}
+	return subject ?: arguments.count ? script_preview(arguments.items[0]) : NULL;
+}
+
+char *label_from_arguments(const char *program, const char *path, char *const *items, size_t count)
+{
+	// A script's own arguments follow its interpreter's, and its path.
+	size_t first = 1;
+	for (size_t i = 1; i < count && i <= 2; i++)
+		if (strcmp(items[i], path) == 0)
+			first = i + 1;
+	if (first >= count)
+		return string_copy(program);
+
+	struct arguments arguments = { items + first, count - first };
+	OWNED(free)
+	char *subject =
+		subject_by_option(program, arguments) ?: subject_by_operands(program, arguments);
+	return subject ? string_format("%s %s", program, subject) : string_copy(program);
+}
+
+// Gives an array of strings that the result owns.
+static json_t *parse_arguments(const struct invocation *invocation, char ***ret)
+{
+	json_t *array = json_loads(invocation->arguments, 0, NULL);
+	for (size_t i = 0; i < json_array_size(array); i++)
+		arrput(*ret, (char *)(json_string_value(json_array_get(array, i)) ?: ""));
+	return array;
+}
+
+char *process_label(const struct process_tree *tree, uint32_t id)
+{
+	const struct process_node *process = &tree->nodes[id];
+	const struct invocation *invocation = &tree->invocations[process->invocation];
+	if (!process->has_exec)
+		return string_format("%s%s", process->name,
+				     process->began_earlier ? "" : " (forked)");
+
+	OWNED_ARRAY char **arguments = NULL;
+	OWNED(json_decref) json_t *owner = parse_arguments(invocation, &arguments);
+	return label_from_arguments(process->name, invocation->path, arguments, arrlenu(arguments));
+}
+
+char *process_command(const struct process_tree *tree, uint32_t id)
+{
+	return process_command_at(tree, id, INT64_MAX);
+}
+
+char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t time_ns)
+{
+	const struct process_node *process = &tree->nodes[id];
+	bool is_earlier = time_ns < process->exec_ns && process->earlier_invocation;
+	OWNED_ARRAY char **arguments = NULL, *line = NULL;
+	OWNED(json_decref)
+	json_t *owner = parse_arguments(
+		&tree->invocations[is_earlier ? process->earlier_invocation : process->invocation],
+		&arguments);
+	if (!arguments)
+		return string_copy(process->name);
+	array_each(argument, arguments) {
+		size_t length = strlen(*argument);
+		*(char *)mempcpy(arraddnptr(line, length + 1), *argument, length) = ' ';
+	}
+	arrlast(line) = '\0';
+	return string_copy(line);
+}
+
+char *describe_ending(int exit_code, int signal, bool core_dumped, bool oom_killed)
+{
+	if (!signal)
+		return string_format("exit %d", exit_code);
+	const char *note = oom_killed ? ", out of memory" : core_dumped ? ", core dumped" : "";
+	return sigabbrev_np(signal) ? string_format("SIG%s%s", sigabbrev_np(signal), note)
+				    : string_format("signal %d%s", signal, note);
+}
+
+char *process_failure(const struct process_tree *tree, uint32_t id)
+{
+	const struct process_node *process = &tree->nodes[id];
+	const struct failed_exec *failed_exec = process_failed_exec(tree, id);
+	if (failed_exec)
+		return string_format("cannot exec %s: %s", failed_exec->path, failed_exec->error);
+	if (process->still_running)
+		return string_copy("still running");
+	return describe_ending(process->exit_code, process->signal, process->core_dumped,
+			       process->oom_killed);
+}

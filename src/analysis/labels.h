@@ -1,0 +1,18 @@
+// Says what a process ran and how it ended, for people. The caller frees each string.
+#pragma once
+
+#include "analysis/process_tree.h"
+
+// The program and what it worked on, such as "cc1 parser.c". `path` is what was passed to exec.
+char *label_from_arguments(const char *program, const char *path, char *const *arguments,
+			   size_t count);
+char *process_label(const struct process_tree *tree, uint32_t id);
+
+// The arguments joined by spaces, or without any, the program's name: at the end, or at some time.
+char *process_command(const struct process_tree *tree, uint32_t id);
+char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t time_ns);
+
+// Such as "exit 2" or "SIGSEGV, core dumped".
+char *describe_ending(int exit_code, int signal, bool core_dumped, bool oom_killed);
+// The same, or that it could not exec, or is still running.
+char *process_failure(const struct process_tree *tree, uint32_t id);

@@ -1,0 +1,229 @@
+#include "analysis/process_tree.h"
+
+#include "base/memory.h"
+#include "base/text_pool.h"
+
+struct loader {
+	struct process_tree *tree;
+	struct {
+		struct invocation key;
+	} * invocations; // map, in the order of the tree's
+};
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+	return value < least ? least : value > most ? most : value;
+}
+
+static const char *column_text(struct process_tree *tree, sqlite3_stmt *row, int column)
+{
+	return text_pool_add(&tree->texts, row_text(row, column));
+}
+
+static struct process_node *column_process(const struct process_tree *tree, sqlite3_stmt *row)
+{
+	int64_t id = row_number(row, 0);
+	return id > 0 && id < arrlen(tree->nodes) ? &tree->nodes[id] : NULL;
+}
+
+// X(name, SQL)
+#define PROCESS_COLUMNS(X)                \
+	X(PARENT, "parent_id")            \
+	X(PID, "pid")                     \
+	X(NAME, "name")                   \
+	X(START, "start_ns")              \
+	X(END, "end_ns")                  \
+	X(CPU, "user_ns + system_ns")     \
+	X(RUNNABLE, "runnable_ns")        \
+	X(RSS, "max_rss_bytes")           \
+	X(INHERITED, "max_rss_inherited") \
+	X(CODE, "exit_code")              \
+	X(SIGNAL, "signal")               \
+	X(CORE, "core_dumped")            \
+	X(OOM, "oom_killed")              \
+	X(COMMAND, "is_command")          \
+	X(EARLIER, "began_earlier")       \
+	X(RUNNING, "still_running")       \
+	X(STDIN, "stdin_pipe")            \
+	X(STDOUT, "stdout_pipe")
+
+enum {
+	COLUMN_ID,
+#define X(name, sql) COLUMN_##name,
+	PROCESS_COLUMNS(X)
+#undef X
+};
+
+static bool load_process(void *context, sqlite3_stmt *row)
+{
+	struct process_tree *tree = context;
+	int64_t id = row_number(row, COLUMN_ID), parent = row_number(row, COLUMN_PARENT);
+	if (id != arrlen(tree->nodes) || parent < 0 || parent >= id)
+		return false;
+
+	struct process_node node = {
+		.name = column_text(tree, row, COLUMN_NAME),
+		.pid = (uint32_t)row_number(row, COLUMN_PID),
+		.parent = (uint32_t)parent,
+		.stdin_pipe = (uint32_t)row_number(row, COLUMN_STDIN),
+		.stdout_pipe = (uint32_t)row_number(row, COLUMN_STDOUT),
+		.start_ns = clamp(row_number(row, COLUMN_START), 0, tree->duration_ns),
+		.cpu_ns = clamp(row_number(row, COLUMN_CPU), 0, ROW_NUMBER_LIMIT),
+		.runnable_ns = clamp(row_number(row, COLUMN_RUNNABLE), 0, ROW_NUMBER_LIMIT),
+		.max_rss_bytes = row_number(row, COLUMN_RSS),
+		.exit_code = (int)row_number(row, COLUMN_CODE),
+		.signal = (int)row_number(row, COLUMN_SIGNAL),
+		.is_command = row_number(row, COLUMN_COMMAND),
+		.began_earlier = row_number(row, COLUMN_EARLIER),
+		.still_running = row_number(row, COLUMN_RUNNING),
+		.core_dumped = row_number(row, COLUMN_CORE),
+		.oom_killed = row_number(row, COLUMN_OOM),
+		.max_rss_inherited = row_number(row, COLUMN_INHERITED),
+		.is_selected = true,
+	};
+	node.end_ns = node.still_running ? tree->duration_ns
+					 : clamp(row_number(row, COLUMN_END), node.start_ns,
+						 tree->duration_ns);
+	arrput(tree->nodes, node);
+	return true;
+}
+
+static bool load_thread(void *context, sqlite3_stmt *row)
+{
+	struct process_node *process = column_process(context, row);
+	if (process)
+		process->thread_count++;
+	return process;
+}
+
+static bool load_exec(void *context, sqlite3_stmt *row)
+{
+	struct loader *loader = context;
+	struct process_tree *tree = loader->tree;
+	struct process_node *process = column_process(tree, row);
+	if (!process)
+		return false;
+
+	struct invocation invocation = { column_text(tree, row, 2), column_text(tree, row, 3),
+					 column_text(tree, row, 4) };
+	ptrdiff_t number = hmgeti(loader->invocations, invocation);
+	if (number < 0) {
+		number = hmlen(loader->invocations);
+		hmputs(loader->invocations, (__typeof__(*loader->invocations)){ invocation });
+		arrput(tree->invocations, invocation);
+	}
+	process->earlier_invocation =
+		process->has_exec ? process->invocation : tree->nodes[process->parent].invocation;
+	process->invocation = (uint32_t)number + 1;
+	process->has_exec = true;
+	process->exec_ns = row_number(row, 1);
+	return true;
+}
+
+// A search of PATH fails in each folder before the right one, and those are no failures.
+static bool load_failed_exec(void *context, sqlite3_stmt *row)
+{
+	struct process_tree *tree = context;
+	const struct process_node *process = column_process(tree, row);
+	if (!process)
+		return false;
+
+	struct failed_exec failure = { .key = (uint32_t)(process - tree->nodes),
+				       .time_ns = row_number(row, 1) };
+	if (!process->has_exec || failure.time_ns > process->exec_ns) {
+		failure.path = column_text(tree, row, 2);
+		failure.error = column_text(tree, row, 3);
+		hmputs(tree->failed_execs, failure);
+	}
+	return true;
+}
+
+static int compare_starts(const void *left, const void *right, void *context)
+{
+	const struct process_node *nodes = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	return COMPARE(nodes[a].parent, nodes[b].parent) ?: COMPARE(nodes[a].start_ns, nodes[b].start_ns) ?: COMPARE(a, b);
+}
+
+static int64_t wall_without_children(const struct process_tree *tree, uint32_t id)
+{
+	const struct process_node *process = &tree->nodes[id];
+	int64_t alone = 0, covered_to = process->start_ns;
+	for (uint32_t i = 0; i < process->child_count; i++) {
+		const struct process_node *child = &tree->nodes[process_children(tree, id)[i]];
+		alone += clamp(child->start_ns, covered_to, process->end_ns) - covered_to;
+		covered_to = clamp(child->end_ns, covered_to, process->end_ns);
+	}
+	return alone + process->end_ns - covered_to;
+}
+
+static void link_nodes(struct process_tree *tree)
+{
+	uint32_t count = (uint32_t)arrlenu(tree->nodes);
+	arrsetcap(tree->children, count);
+	for (uint32_t id = 1; id < count; id++) {
+		struct process_node *node = &tree->nodes[id];
+		if (!node->has_exec && !node->began_earlier)
+			node->invocation = tree->nodes[node->parent].invocation;
+		arrput(tree->children, id);
+	}
+	qsort_r(tree->children, count - 1, sizeof(uint32_t), compare_starts, tree->nodes);
+
+	for (uint32_t i = count - 1; i-- > 0;) {
+		struct process_node *parent = &tree->nodes[tree->nodes[tree->children[i]].parent];
+		parent->first_child = i;
+		parent->child_count++;
+	}
+	for (uint32_t id = 1; id < count; id++)
+		tree->nodes[id].own_wall_ns = wall_without_children(tree, id);
+}
+
+static struct ember_error *load_execs(struct reader *reader, struct process_tree *tree)
+{
+	struct loader loader = { .tree = tree };
+	struct ember_error *error =
+		reader_each(reader, "SELECT process_id, time_ns, cwd, argv, path FROM execs",
+			    load_exec, &loader);
+	hmfree(loader.invocations);
+	return error
+		       ?: reader_each(reader,
+				      "SELECT process_id, time_ns, path, error FROM failed_execs",
+				      load_failed_exec, tree);
+}
+
+struct ember_error *process_tree_load(struct reader *reader, struct process_tree **ret)
+{
+	OWNED(process_tree_destroy) struct process_tree *tree = NEW(struct process_tree);
+	tree->duration_ns = clamp(reader_info_number(reader, "duration_ns"), 1, ROW_NUMBER_LIMIT);
+	tree->cpus = clamp(reader_info_number(reader, "cpus"), 1, UINT16_MAX);
+	arrput(tree->nodes, ((struct process_node){ .name = "", .end_ns = tree->duration_ns }));
+	arrput(tree->invocations, ((struct invocation){ "", "", "" }));
+
+#define X(name, sql) ", " sql
+	TRY(reader_each(reader, "SELECT id" PROCESS_COLUMNS(X) " FROM processes ORDER BY id",
+			load_process, tree));
+#undef X
+	TRY(reader_each(reader, "SELECT process_id FROM thread", load_thread, tree));
+	TRY(load_execs(reader, tree));
+	link_nodes(tree);
+	*ret = TAKE(tree);
+	return NULL;
+}
+
+void process_tree_destroy(struct process_tree *tree)
+{
+	if (!tree)
+		return;
+	arrfree(tree->nodes);
+	arrfree(tree->children);
+	arrfree(tree->invocations);
+	hmfree(tree->failed_execs);
+	text_pool_destroy(tree->texts);
+	free(tree);
+}
+
+const struct failed_exec *process_failed_exec(const struct process_tree *tree, uint32_t id)
+{
+	struct failed_exec *map = tree->failed_execs;
+	return map ? hmgetp_null(map, id) : NULL;
+}

@@ -1,0 +1,85 @@
+// The processes of a recording, in memory.
+#pragma once
+
+#include <signal.h>
+
+#include "store/reader.h"
+
+// What a process last ran. Processes that ran the same thing in the same place share one.
+struct invocation {
+	const char *directory;
+	const char *arguments; // a JSON array; empty if they were not recorded
+	const char *path;
+};
+
+struct process_node {
+	const char *name;
+	uint32_t pid;
+	uint32_t parent; // always a lower id; 0 for a root
+	uint32_t first_child, child_count; // in `children`
+	uint32_t invocation; // its own, or without an exec, its parent's; 0 if unknown
+	uint32_t earlier_invocation; // before its last exec
+	int64_t exec_ns;
+	uint32_t stdin_pipe, stdout_pipe;
+	int64_t start_ns, end_ns; // held within the recording
+	int64_t own_wall_ns; // the part of that in which no child was running
+	int64_t cpu_ns, runnable_ns, max_rss_bytes;
+	int exit_code, signal;
+	uint32_t thread_count;
+	bool has_exec, is_command, began_earlier, still_running, core_dumped, oom_killed;
+	bool max_rss_inherited; // its peak is that of the process that it was copied from
+	bool is_selected;
+};
+
+// A failed exec that no successful one followed.
+struct failed_exec {
+	uint32_t key; // the process
+	const char *path, *error;
+	int64_t time_ns;
+};
+
+struct process_tree {
+	// Arrays. Nodes are indexed by id, and node 0 is the parent of the roots.
+	struct process_node *nodes;
+	uint32_t *children; // of each node in turn, in order of start
+	struct invocation *invocations;
+	struct failed_exec *failed_execs; // map
+	int64_t duration_ns;
+	int64_t cpus;
+	struct text_pool *texts;
+};
+
+struct ember_error *process_tree_load(struct reader *reader, struct process_tree **ret);
+void process_tree_destroy(struct process_tree *tree);
+DEFINE_OWNED(struct process_tree *, process_tree_destroy)
+
+// Returns NULL unless the last exec that the process tried failed.
+const struct failed_exec *process_failed_exec(const struct process_tree *tree, uint32_t id);
+
+static inline int64_t process_wall_ns(const struct process_node *process)
+{
+	return process->end_ns - process->start_ns;
+}
+
+// How long it was neither running nor waiting for a CPU. Too low if it has several threads.
+static inline int64_t process_blocked_ns(const struct process_node *process)
+{
+	return process_wall_ns(process) - process->cpu_ns - process->runnable_ns;
+}
+
+static inline bool process_has_failed(const struct process_node *process)
+{
+	return process->exit_code || process->signal;
+}
+
+static inline bool process_has_crashed(const struct process_node *process)
+{
+	int signal = process->signal;
+	return process->oom_killed || process->core_dumped || signal == SIGSEGV ||
+	       signal == SIGABRT || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+}
+
+static inline const uint32_t *process_children(const struct process_tree *tree, uint32_t id)
+{
+	return tree->children + tree->nodes[id].first_child;
+}

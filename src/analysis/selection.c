@@ -1,0 +1,138 @@
+#include "analysis/selection.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "analysis/labels.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text_pool.h"
+
+void selection_deinit(struct selection *selection)
+{
+	arrfree(selection->pids);
+}
+
+static bool names_processes(const struct selection *selection)
+{
+	return selection->process_id || selection->subtree_id || selection->pids ||
+	       selection->program;
+}
+
+static bool cuts_time(const struct selection *selection)
+{
+	return selection->from_ns ||
+	       (selection->to_ns &&
+		(!selection->tree || selection->to_ns < selection->tree->duration_ns));
+}
+
+bool selection_is_everything(const struct selection *selection)
+{
+	return !names_processes(selection) && !cuts_time(selection);
+}
+
+static bool has_pid(const struct selection *selection, uint32_t pid)
+{
+	array_each(wanted, selection->pids)
+		if ((uint32_t)*wanted == pid)
+			return true;
+	return !selection->pids;
+}
+
+static struct ember_error *check(const struct selection *selection, const struct process_tree *tree)
+{
+	uint64_t id = selection->process_id > selection->subtree_id ? selection->process_id
+								    : selection->subtree_id;
+	if (id >= arrlenu(tree->nodes))
+		return error_new(ENOENT,
+				 "there is no process #%" PRIu64
+				 "; report --tree shows the ids, and --pid takes a PID",
+				 id);
+	if (selection->from_ns >= tree->duration_ns)
+		return error_new(ERANGE,
+				 "--from is past the end of the recording, which lasts %.3f s",
+				 (double)tree->duration_ns / SECOND);
+	if (selection->to_ns && selection->to_ns <= selection->from_ns)
+		return error_new(ERANGE, "--to must be later than --from");
+	return NULL;
+}
+
+struct ember_error *selection_apply(struct selection *selection, struct process_tree *tree)
+{
+	TRY(check(selection, tree));
+	selection->tree = tree;
+	if (!selection->to_ns || selection->to_ns > tree->duration_ns)
+		selection->to_ns = tree->duration_ns;
+
+	bool has_any = false;
+	OWNED(free) bool *in_subtree = memory_zeroed(arrlenu(tree->nodes), sizeof(bool));
+	for (uint32_t id = 0; id < arrlenu(tree->nodes); id++) {
+		struct process_node *node = &tree->nodes[id];
+		in_subtree[id] = id == selection->subtree_id || in_subtree[node->parent];
+		node->is_selected =
+			id && in_subtree[id] && has_pid(selection, node->pid) &&
+			(!selection->process_id || id == selection->process_id) &&
+			(!selection->program || strcmp(node->name, selection->program) == 0) &&
+			node->start_ns <= selection->to_ns && node->end_ns >= selection->from_ns;
+		has_any |= node->is_selected;
+	}
+	if (!has_any && names_processes(selection))
+		return error_new(ENOENT, "no process matches; report --tree lists them");
+	return NULL;
+}
+
+bool selection_has_sample(const struct selection *selection, int64_t process_id,
+			  const char *program, int64_t time_ns)
+{
+	const struct process_tree *tree = selection->tree;
+	// Until its exec, a process runs its parent's program.
+	if (selection->program && strcmp(program, selection->program) != 0)
+		return false;
+	if (cuts_time(selection) && (time_ns < selection->from_ns || time_ns >= selection->to_ns))
+		return false;
+	return !names_processes(selection) ||
+	       ((uint64_t)process_id < arrlenu(tree->nodes) && tree->nodes[process_id].is_selected);
+}
+
+static bool keep_sample(const void *context, int64_t process_id, const char *program,
+			int64_t time_ns)
+{
+	return selection_has_sample(context, process_id, program, time_ns);
+}
+
+static char *describe(const struct selection *selection)
+{
+	uint32_t id = (uint32_t)(selection->process_id ?: selection->subtree_id);
+	OWNED(free) char *label = id ? process_label(selection->tree, id) : NULL;
+	OWNED(free)
+	char *who =
+		id ? string_format("#%u %s%s", id, label, selection->process_id ? "" : " and below")
+		   : NULL;
+	OWNED(free)
+	char *when = string_format(" from %.3f s to %.3f s", (double)selection->from_ns / SECOND,
+				   (double)selection->to_ns / SECOND);
+	return string_format("%s%s%s%s", selection->program ?: "",
+			     selection->program && who ? " in " : "",
+			     who
+				     ?: selection->program ? ""
+				: selection->pids	   ? "some PIDs"
+							   : "everything",
+			     cuts_time(selection) ? when : "");
+}
+
+struct ember_error *selection_load_profile(const struct selection *selection, struct reader *reader,
+					   struct profile **ret)
+{
+	if (selection_is_everything(selection))
+		return profile_load(reader, NULL, ret);
+
+	TRY(profile_load(reader, &(struct sample_filter){ keep_sample, selection }, ret));
+	struct profile *profile = *ret;
+	OWNED(free) char *description = describe(selection);
+	OWNED(free) char *title = string_format("%s, of: %s", description, profile->title);
+	profile->title = text_pool_add(&profile->texts, title);
+	profile->start_unix_ns =
+		(int64_t)((uint64_t)profile->start_unix_ns + (uint64_t)selection->from_ns);
+	profile->duration_ns = selection->to_ns - selection->from_ns;
+	return NULL;
+}

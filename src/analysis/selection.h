@@ -1,0 +1,32 @@
+// Narrows a recording to some of its processes and part of its time.
+#pragma once
+
+#include <sys/types.h>
+
+#include "analysis/process_tree.h"
+#include "analysis/profile.h"
+
+// Zero selects everything. A process must meet each condition that is given.
+struct selection {
+	uint64_t process_id;
+	uint64_t subtree_id;
+	pid_t *pids; // array
+	const char *program;
+	int64_t from_ns, to_ns;
+
+	const struct process_tree *tree; // set by selection_apply()
+};
+
+void selection_deinit(struct selection *selection);
+bool selection_is_everything(const struct selection *selection);
+
+// Sets `is_selected` in the tree, and holds the time range within the recording.
+struct ember_error *selection_apply(struct selection *selection, struct process_tree *tree);
+
+// Loads the selected samples. Unless the selection is everything, it must have been applied.
+struct ember_error *selection_load_profile(const struct selection *selection, struct reader *reader,
+					   struct profile **ret);
+
+// Whether a sample is selected. The selection must have been applied.
+bool selection_has_sample(const struct selection *selection, int64_t process_id,
+			  const char *program, int64_t time_ns);

@@ -1,0 +1,217 @@
+"""What the report says of builds whose shape is known by construction."""
+
+import itertools
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, ROOT, SANITIZED, Recording, emberline, one_line, run
+
+SPIN = f"{PROGRAMS}/shapes-gcc plain"
+
+
+def sleeps_on_path(recording):
+    """Each sleep has a length of its own, which names it."""
+    path = recording.report()["critical_path"]
+    (command,) = recording.rows("SELECT * FROM processes WHERE is_command")
+    assert (path[0]["start_ns"], path[-1]["end_ns"]) == (command["start_ns"], command["end_ns"])
+    assert all(a["end_ns"] == b["start_ns"] for a, b in itertools.pairwise(path))
+    assert sum(step["share"] for step in path) == pytest.approx(1, abs=0.01)
+    return [step["command"].split()[1] for step in path if step["command"].startswith("sleep ")]
+
+
+def makefile(path, *rules):
+    Path(path).write_text("".join(f"{head}\n\t{recipe}\n" for head, recipe in rules))
+
+
+DIAMOND = [
+    ("all: long after_short", "sleep 0.11"),
+    ("long: first", "sleep 0.7"),
+    ("short: first", "sleep 0.12"),
+    ("after_short: short", "sleep 0.13"),
+    ("first:", "sleep 0.14"),
+]
+
+
+@pytest.mark.parametrize("options", [[], ["--no-samples"]])
+def test_make(record, options):
+    makefile("Makefile", *DIAMOND)
+    assert sleeps_on_path(record("make", "-j4", options=options)) == ["0.14", "0.7", "0.11"]
+
+
+def test_ninja(record):
+    builds = [
+        f"build {head.replace(':', ': run')}\n  what = {recipe}\n" for head, recipe in DIAMOND
+    ]
+    Path("build.ninja").write_text("rule run\n  command = $what\n" + "".join(builds))
+    assert sleeps_on_path(record("ninja", "-j4")) == ["0.14", "0.7", "0.11"]
+
+
+def test_recursive_make(record):
+    makefile("inner.mk", *DIAMOND)
+    makefile(
+        "Makefile",
+        ("all: inner other", "sleep 0.15"),
+        ("inner: before", "$(MAKE) -f inner.mk"),
+        ("other:", "sleep 0.5"),
+        ("before:", "sleep 0.16"),
+    )
+    assert sleeps_on_path(record("make", "-j8")) == ["0.16", "0.14", "0.7", "0.11", "0.15"]
+
+
+def test_job_that_waited_for_a_slot_held_by_another_make(record):
+    makefile("inner.mk", ("all: a b", "@:"), ("a:", "sleep 0.6"), ("b:", "sleep 0.7"))
+    makefile(
+        "Makefile",
+        ("all: other inner", "@:"),
+        ("inner:", "$(MAKE) -f inner.mk"),
+        ("other:", "sleep 0.3"),
+    )
+    assert sleeps_on_path(record("make", "-j2")) == ["0.3", "0.7"]
+
+
+@pytest.mark.parametrize(
+    "script, expected",
+    [
+        ("sleep 0.11; sleep 0.4 | cat | cat; sleep 0.12", ["0.11", "0.4", "0.12"]),
+        ("sleep 0.1 | sleep 0.5", ["0.5"]),
+        ("sleep 0.5 | sleep 0.1", ["0.5"]),
+        ("(sleep 0.21; sleep 0.22) | (cat; sleep 0.23)", ["0.21", "0.22", "0.23"]),
+        ("sleep 0.3 | while read -r line; do :; done", ["0.3"]),
+        ("sleep 0.1 & sleep 0.5 & sleep 0.2; wait", ["0.5"]),
+        ("sleep 3 >/dev/null 2>&1 & sleep 0.2", ["0.2"]),
+        (f"sleep 0.3 & exec {SPIN} 600", []),
+    ],
+)
+def test_shell(record, script, expected):
+    assert sleeps_on_path(record("sh", "-c", script)) == expected
+
+
+@pytest.mark.parametrize("options", [[], ["--no-samples"]])
+def test_idle_stretch_and_what_was_running(options):
+    cpu = str(min(os.sched_getaffinity(0)))
+    path = "idle.ember"
+    run(
+        "taskset",
+        "-c",
+        cpu,
+        SANITIZED,
+        "record",
+        "-o",
+        path,
+        *options,
+        "--",
+        "sh",
+        "-c",
+        f"{SPIN} 300; sleep 1.5; {SPIN} 300",
+    )
+    recording = Recording(path)
+    cores, sleep = recording.report()["cores"], recording.process("sleep", "1.5")
+    stretch = cores["idle_stretches"][0]
+    assert cores["available"] == 1 and cores["is_estimate"] == bool(options)
+    assert stretch["running"][0]["label"] == "sleep 1.5"
+    assert (
+        stretch["start_ns"] <= sleep["start_ns"] + 0.05e9
+        and stretch["end_ns"] >= sleep["end_ns"] - 0.05e9
+    )
+    assert sum(cores["in_use"]) * cores["interval_ns"] == pytest.approx(0.6e9, rel=0.25)
+
+
+def test_totals_extremes_repeats_and_failures(record):
+    script = f"""
+        for i in 1 2 3 4; do sleep 0.01; done; (cd /; sleep 0.01)
+        {PROGRAMS}/lifecycle consume; sleep 1.5
+        sh -c 'ls /nowhere; exit 1'; sh -c 'kill -SEGV $$'; true"""
+    recording = record("sh", "-c", script)
+    report = recording.report()
+    assert report["slowest"][0]["label"] == "sleep 1.5"
+    assert report["most_memory"][0]["label"] == "lifecycle consume"
+    assert [(each["command"], each["count"]) for each in report["repeated"]] == [("sleep 0.01", 4)]
+    failures = [(each["label"], each["failure"].split(",")[0]) for each in report["failures"]]
+    assert failures == [("sh -c 'kill -SEGV $$'", "SIGSEGV"), ("ls nowhere", "exit 2")]
+    for program in report["top_programs"]:
+        (row,) = recording.rows(
+            "SELECT count(*) AS runs, sum(user_ns + system_ns) AS cpu_ns, sum(wall_ns) AS wall_ns FROM processes WHERE name = ?",
+            program["program"],
+        )
+        assert row == {key: program[key] for key in row}
+
+    text = run(SANITIZED, "report", recording.path).stdout
+    assert re.search(r"4 times  #\d+ sleep 0.01", text) and re.search(r"ls nowhere: exit 2", text)
+
+
+def test_tree_folds_repeats(build_recording):
+    lines = run(SANITIZED, "report", build_recording.path, "--tree").stdout.splitlines()
+    column = lines[0].index("process")
+    shapes = [re.sub(r" \(longest.*| -C.*|#\d+ ", "", line[column:]) for line in lines[1:]]
+    assert shapes == [
+        "make",
+        "  42 x cc",
+        "    41 x cc1",
+        "    41 x as",
+        "    collect2 app",
+        "      ld app",
+    ]
+    unfolded = emberline("report", build_recording.path, "--no-fold").stdout
+    assert len(unfolded.splitlines()) - 1 == build_recording.value("SELECT count(*) FROM processes")
+    assert " cc1 unit7.c\n" in unfolded and " as unit7.o\n" in unfolded
+
+
+def test_narrowing(build_recording):
+    (compiler,) = build_recording.rows(
+        "SELECT * FROM processes WHERE name = 'cc1' ORDER BY wall_ns DESC LIMIT 1"
+    )
+    id_, parent = compiler["id"], compiler["parent_id"]
+    for options, condition in [
+        (["--process", f"#{id_}"], f"process_id = {id_}"),
+        (["--pid", str(compiler["pid"])], f"process_id = {id_}"),
+        (
+            ["--subtree", str(parent)],
+            f"process_id IN (SELECT id FROM processes WHERE {parent} IN (id, parent_id))",
+        ),
+        (["--program", "as"], "program = 'as'"),
+        (["--from", "200ms", "--to", "0.7"], "time_ns >= 2e8 AND time_ns < 7e8"),
+        (["--program", "cc1", "--to", "500ms"], "program = 'cc1' AND time_ns < 5e8"),
+    ]:
+        expected = build_recording.value(f"SELECT count(*) FROM samples WHERE {condition}")
+        assert (
+            0
+            < expected
+            == build_recording.stacks(*options).total()
+            == build_recording.report(*options)["samples"]["total"]
+        )
+
+    report = build_recording.report("--subtree", str(parent))
+    assert report["processes"]["total"] == 3
+    assert [step["command"].split()[0].split("/")[-1] for step in report["critical_path"]] == [
+        "cc",
+        "cc1",
+        "cc",
+        "as",
+        "cc",
+    ]
+
+    for options, message in [
+        (["--process", "99999"], "no process #"),
+        (["--program", "nope"], "no process matches"),
+        (["--from", "1h"], "past the end"),
+    ]:
+        assert message in one_line(emberline("report", build_recording.path, *options, status=1))
+
+
+def test_suggested_command_draws_the_longest_step(build_recording):
+    suggestion = re.search(
+        r"longest: emberline (.*)", emberline("report", build_recording.path).stdout
+    )[1]
+    emberline(*suggestion.split())
+    assert re.search(r'id="title" y="24">#\d+ \w+', Path("flames.svg").read_text())
+
+
+def test_documented_recipes_run(build_recording):
+    recipes = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/recording.md").read_text(), re.DOTALL)
+    assert len(recipes) >= 4
+    for recipe in recipes:
+        assert (
+            len(emberline("query", build_recording.path, "--", recipe).stdout.splitlines()) > 1
+        ), recipe

@@ -1,0 +1,59 @@
+#include "unit.h"
+
+#include "analysis/critical_path.h"
+#include "base/clock.h"
+
+// Any tree at all: children that outlive their parents, share pipes, and end at the same moment.
+static struct process_node *random_tree(uint64_t *seed)
+{
+	struct process_node *nodes = NULL;
+	arrput(nodes, (struct process_node){ .name = "" });
+	arrput(nodes, ((struct process_node){ .name = "make",
+					      .end_ns = SECOND,
+					      .is_command = true,
+					      .is_selected = true }));
+	for (uint64_t count = random_below(seed, 40); count--;) {
+		uint32_t parent = 1 + (uint32_t)random_below(seed, arrlenu(nodes) - 1);
+		int64_t tick = 10 * MILLISECOND;
+		int64_t start =
+			nodes[parent].start_ns +
+			tick * (int64_t)random_below(
+				       seed,
+				       1 + (uint64_t)(process_wall_ns(&nodes[parent]) / tick));
+		struct process_node node = {
+			.name = random_below(seed, 3) ? "job" : "make",
+			.parent = parent,
+			.start_ns = start,
+			.end_ns = start + tick * (int64_t)random_below(seed, 30),
+			.cpu_ns = tick * (int64_t)random_below(seed, 3),
+			.stdin_pipe = (uint32_t)random_below(seed, 3),
+			.stdout_pipe = (uint32_t)random_below(seed, 3),
+			.is_selected = true,
+		};
+		arrput(nodes, node);
+	}
+	return nodes;
+}
+
+TEST(steps_cover_the_command_and_lie_within_their_processes)
+{
+	uint64_t seed = 1;
+	for (int round = 0; round < 3000; round++) {
+		OWNED_ARRAY struct process_node *nodes = random_tree(&seed);
+		struct process_tree tree = { .nodes = nodes, .duration_ns = SECOND };
+		OWNED_ARRAY struct path_step *path =
+			critical_path_find(&(struct selection){ .to_ns = SECOND, .tree = &tree });
+
+		int64_t reached = 0;
+		array_each(step, path) {
+			assert_int_equal(step->start_ns, reached);
+			assert_in_range(step->start_ns, nodes[step->process].start_ns,
+					step->end_ns - 1);
+			assert_true(step->end_ns <= nodes[step->process].end_ns);
+			reached = step->end_ns;
+		}
+		assert_int_equal(reached, SECOND);
+	}
+}
+
+RUN_TESTS(CASE(steps_cover_the_command_and_lie_within_their_processes))

@@ -1,0 +1,48 @@
+#include "unit.h"
+
+#include "analysis/labels.h"
+
+// The words of `line` are separated by |.
+static char *label(const char *program, const char *path, const char *line)
+{
+	OWNED(free) char *copy = string_copy(line);
+	OWNED_ARRAY char **words = NULL;
+	for (char *word, *rest = copy; (word = strsep(&rest, "|"));)
+		arrput(words, word);
+	return label_from_arguments(program, path, words, arrlenu(words));
+}
+
+#define assert_label(program, line, expected) \
+	assert_text(label(program, "/bin/" program, line), expected)
+
+TEST(compilers_are_known_by_their_source)
+{
+	assert_label("cc1", "cc1|-quiet|-MT|x.c|src/parser.c|-dumpbase|other.c|-o|/tmp/ccAb12Cd.s",
+		     "cc1 parser.c");
+	assert_label("gcc", "gcc|-DX=a.c|-c|-o|out/a.o|a.c", "gcc a.c");
+	assert_label("as", "as|--64|-o|parser.o|/tmp/ccAb12Cd.s", "as parser.o");
+	assert_label("ld", "ld|-plugin|lto.so|-o|bin/app|a.o|b.o", "ld app");
+	assert_label("rustc", "rustc|--crate-name|serde|src/lib.rs", "rustc serde");
+	assert_label("javac", "javac|A.java|B.java", "javac A.java ...");
+}
+
+TEST(interpreters_are_known_by_their_script)
+{
+	assert_label("sh", "sh|-ec|cd lib &&\\\n\t  make", "sh -c 'cd lib && make'");
+	assert_label("python3", "python3|-m|pytest|tests", "python3 -m pytest");
+	assert_text(label("configure", "./configure", "/bin/sh|./configure"), "configure");
+	assert_text(
+		label("libtool", "../libtool", "/bin/sh|-e|../libtool|--mode=compile|gcc|-c|x.c"),
+		"libtool x.c");
+}
+
+TEST(other_programs_show_their_first_operands)
+{
+	assert_label("make", "make|-j|8|-C|lib|CC=gcc|all", "make -C lib all");
+	assert_label("git", "git|rev-parse|HEAD|more", "git rev-parse HEAD");
+	assert_label("uname", "uname|-m", "uname -m");
+	assert_label("true", "true", "true");
+}
+
+RUN_TESTS(CASE(compilers_are_known_by_their_source), CASE(interpreters_are_known_by_their_script),
+	  CASE(other_programs_show_their_first_operands))
