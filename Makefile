@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 AS_OWNER = scripts/as-owner
 
-.PHONY: all sanitized test-programs demo test lint format bench install clean
+.PHONY: all sanitized test-programs demo test test-vm lint format bench install clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -30,6 +30,10 @@ demo: packages-demo all
 # TESTS='-k shapes' goes to pytest.
 test: packages-test all sanitized test-programs
 	@scripts/test $(TESTS)
+
+# VM='--kernel x86-5.10 -k shapes' chooses; VM=--all runs everything.
+test-vm: packages-vm all
+	@$(AS_OWNER) /usr/bin/python3 -B tests/vm/run.py $(VM)
 
 lint: packages-lint sanitized
 	@$(AS_OWNER) scripts/lint

@@ -27,7 +27,7 @@ add_project_arguments(
 
 includes = include_directories('include', 'src')
 dependencies = [
-  dependency('capstone', include_type: 'system'),
+  arch == 'x86_64' ? dependency('capstone', include_type: 'system') : [],
   dependency('jansson'),
   dependency('libbpf', version: '>=1.0'),
   dependency('libdw'),

@@ -19,6 +19,7 @@
 // Fixed before the programs are loaded.
 struct settings {
 	uint64_t cgroup_id; // 0 unless a cgroup is in scope
+	uint64_t signature_bits; // see struct unwind_registers
 	uint32_t pid_namespace; // its inode number; PIDs are given as seen from there
 	uint32_t ring_size;
 	uint32_t page_shift;

@@ -64,6 +64,7 @@ static __always_inline void walk_begin(struct walk *walk, const struct saved_reg
 	arch_load_registers(saved, registers);
 	registers->known = ALL_REGISTERS;
 	registers->in_memory = 0;
+	registers->signature_bits = settings.signature_bits;
 	registers->interrupted = true;
 	registers->stack_switches = 0;
 	walk->record.sample.user_depth = 0;

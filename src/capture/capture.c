@@ -15,6 +15,7 @@
 #include "capture/samples.h"
 #include "capture/scope.h"
 #include "capture/sideband.h"
+#include "unwind/arch.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define DEFAULT_TABLE_MEMORY (16 * MIB)
@@ -175,6 +176,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	capture->options.with_failed_execs = !options->no_failed_execs;
 	capture->options.settings = (struct settings){
 		.page_shift = (uint32_t)__builtin_ctz((unsigned)getpagesize()),
+		.signature_bits = arch_signature_bits(),
 		.with_arguments = !options->no_arguments,
 		.with_environment = options->environment,
 	};

@@ -189,7 +189,8 @@ void files_map(struct files *files, struct process *process, const struct mappin
 	if (report->inode) {
 		mapping.object = find_file(files, process, report);
 		mapping.file_offset = report->file_offset;
-	} else if (strcmp(report->path, "[vdso]") == 0) {
+	} else if (strcmp(report->path, "[vdso]") == 0 && report->start > UINT32_MAX) {
+		// A 32-bit process has another one.
 		mapping.object = files->vdso;
 	} else {
 		mapping.object = files->anonymous;

@@ -2,6 +2,11 @@
 
 #include "symbols/plt.h"
 
+size_t arch_plt_stride(size_t size)
+{
+	return size;
+}
+
 // Linkers put different things first, but every stub has a `jmp *DISTANCE(%rip)`.
 uint64_t arch_plt_slot(const uint8_t *stub, size_t size, uint64_t address)
 {

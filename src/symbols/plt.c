@@ -18,7 +18,7 @@ static void find_stubs(Elf_Scn *section, struct stub **stubs)
 		return;
 
 	uint32_t size = header.sh_entsize == 8 ? 8 : 16;
-	for (size_t offset = 0; offset + size <= code->d_size; offset += size) {
+	for (size_t offset = 0; offset + size <= code->d_size; offset += arch_plt_stride(size)) {
 		struct plt_entry entry = { .address = header.sh_addr + offset, .size = size };
 		uint64_t slot = arch_plt_slot((uint8_t *)code->d_buf + offset, size, entry.address);
 		if (slot)

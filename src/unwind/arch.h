@@ -1,22 +1,48 @@
-// What each architecture provides for code that has no CFI, by reading the code itself.
+// What each architecture provides to the unwinder: mostly what its instructions mean, for code
+// that has no CFI.
 #pragma once
 
-#include "object/object.h"
-#include "unwind/rule.h"
+#include "unwind/code_path.h"
 
 extern const uint16_t arch_elf_machine;
 
-#define GUESS_LIMIT 8
+// The bits of a return address that may hold a signature.
+uint64_t arch_signature_bits(void);
 
-struct guess {
-	struct unwind_rule rule;
-	bool is_certain; // else it counts only if it leads to a believable caller
+#define MAX_INSTRUCTION_SIZE 15
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_BRANCH, // to the target, or on
+	FLOW_JUMP,
+	FLOW_RETURN,
+	FLOW_INDIRECT_JUMP, // perhaps a tail call
+	FLOW_STOP, // a trap, or no instruction at all
 };
 
-// Proposes rules, the likeliest first, for a frame that will next run the instruction at
-// `file_offset`. Returns how many.
-size_t arch_guess_rules(const struct object *object, uint64_t file_offset,
-			struct guess guesses[GUESS_LIMIT]);
+struct instruction {
+	enum flow flow;
+	uint64_t target;
+	unsigned extra_words; // how many an indirect jump may have pushed for its target
+};
+
+struct decoder;
+
+struct decoder *arch_decoder_create(void);
+void arch_decoder_destroy(struct decoder *decoder);
+
+// Applies the instruction in `code` to `path`, and moves its offset past it.
+struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, size_t size, struct code_path *path);
+
+// Does what a return does to the stack, and gives the address that it goes to.
+struct symbolic arch_return(struct code_path *path);
+
+// Takes down a frame by its frame pointer, up to the return. False if that cannot find the caller's
+// stack pointer.
+bool arch_leave_frame(struct code_path *path);
+
+// Recognizes the few pieces of code whose rule is known by heart.
+bool arch_known_rule(const struct object *object, uint64_t file_offset, struct unwind_rule *ret);
 
 // Whether a function could return to `file_offset`: a call precedes it, or a signal handler's
 // trampoline is there.

@@ -177,6 +177,7 @@ static bool run_control_instruction(struct program *program, uint8_t opcode, str
 {
 	switch (opcode) {
 	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state: // signatures are stripped whether there is one or not
 		return true;
 	case DW_CFA_GNU_args_size:
 		cursor_uleb128(code);
@@ -248,6 +249,7 @@ void cfi_program_run(const struct cfi_section *section, const struct fde *fde, u
 	program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN };
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
 		program.state.slots[slot] = symbolic_register(slot_register(slot), 0);
+	program.state.slots[SLOT_RETURN_ADDRESS] = symbolic_register(fde->cie.return_address_column, 0);
 	program.state.slots[SLOT_SP] = symbolic_cfa(0);
 	program.initial = program.state;
 

@@ -90,7 +90,11 @@ SHARED_INLINE enum walk_outcome step_arrive(const struct unwind_registers *calle
 	if (outcome != WALK_CONTINUES)
 		return outcome;
 
-	caller->value[REGISTER_PC] = pc;
+	// A call overwrites the link register, so only an interrupted frame still has its own.
+	if (!caller->interrupted)
+		caller->known &= ~(1ULL << REGISTER_RETURN_ADDRESS);
+	caller->signature_bits = callee->signature_bits;
+	caller->value[REGISTER_PC] = pc &= ~callee->signature_bits;
 	caller->value[REGISTER_SP] = sp;
 	caller->known |= 1ULL << REGISTER_PC;
 	caller->in_memory &= ~(1ULL << REGISTER_PC | 1ULL << REGISTER_SP);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "unwind/arch.h"
+#include "unwind/guess.h"
 #include "unwind/step.h"
 
 // The entry stub of a program or of the dynamic linker is this long at most, and uses this little
@@ -66,7 +67,7 @@ static bool recover_rule(const struct walk *walk, const struct mapping *mapping,
 		return true;
 
 	struct guess guesses[GUESS_LIMIT];
-	size_t count = arch_guess_rules(mapping->object, file_offset, guesses);
+	size_t count = guess_rules(mapping->object, file_offset, guesses);
 	for (size_t i = 0; i < count; i++) {
 		struct unwind_registers caller = { 0 };
 		*ret = guesses[i].rule;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import sqlite3
 import subprocess
@@ -12,10 +13,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 EMBERLINE = Path(os.environ.get("EMBERLINE", ROOT / "build/emberline"))
-SANITIZED = ROOT / "build/sanitized/emberline"
 PROGRAMS = ROOT / "build/programs"
 WORKLOADS = ROOT / "tests/workloads"
 NOBODY = 65534
+IN_GUEST = "EMBERLINE_GUEST" in os.environ
+IS_ARM = platform.machine() == "aarch64"
+SANITIZED = EMBERLINE if IN_GUEST else ROOT / "build/sanitized/emberline"
 
 
 def run(*command, status=0, **options):

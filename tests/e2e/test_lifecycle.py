@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from harness import PROGRAMS, SANITIZED, WORKLOADS, emberline, run
 
+pytestmark = pytest.mark.guest
+
 LIFECYCLE = PROGRAMS / "lifecycle"
 ALONE = ["--no-samples"]
 
@@ -92,6 +94,7 @@ def test_exec_from_a_thread_that_is_not_the_leader(record):
     recording.stacks().where("burn").assert_all("^shapes-gcc;_start;")
 
 
+@pytest.mark.short
 def test_process_ends_with_its_last_thread(record):
     recording = record(LIFECYCLE, "main_exits_first", options=ALONE, status=5)
     (process,) = recording.rows("SELECT * FROM processes")
@@ -144,6 +147,7 @@ def test_reused_pid_is_a_new_process(record):
     assert len({row["pid"] for row in rows}) == 1
 
 
+@pytest.mark.short
 def test_failed_execs(record):
     script = "/no/such 2>/dev/null; /etc/passwd 2>/dev/null; PATH=/nowhere:/bin /usr/bin/env true"
     recording = record("/bin/sh", "-c", script, options=ALONE)
@@ -233,6 +237,7 @@ def read_strace():
     return {pid: (parents.get(pid), each) for pid, each in execs.items()}
 
 
+@pytest.mark.host
 def test_tree_and_arguments_equal_straces(record):
     run(WORKLOADS / "make-project", "project", "5")
     Path("build").write_text("#!/bin/sh\n(cd project && make -j2) | cat\n")
@@ -269,6 +274,7 @@ def test_tree_and_arguments_equal_straces(record):
 
 
 @pytest.mark.parametrize("storms, count", [(1, 100_000), (2, 10_000)])
+@pytest.mark.host
 def test_storm_loses_nothing(record, storms, count):
     recording = record("sh", "-c", f"{WORKLOADS}/storm {count} & " * storms + "wait", timeout=900)
     assert recording.counters()["events.lost"] == recording.counters()["usage_reports.lost"] == 0

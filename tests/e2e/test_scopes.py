@@ -4,7 +4,10 @@ import os
 import shutil
 import signal
 
+import pytest
 from harness import EMBERLINE, PROGRAMS, Recording, background, emberline, one_line, run
+
+pytestmark = pytest.mark.guest
 
 SHAPES = PROGRAMS / "shapes-gcc"
 CHAIN = ";_start;.*;main;outer;middle;inner;burn"
@@ -16,6 +19,7 @@ def request(work):
     return ["sh", "-c", f"echo '{work}; echo done > answer' > requests; read -r _ < answer"]
 
 
+@pytest.mark.short
 def test_running_process_with_its_threads_and_descendants(record, daemon):
     recording = record(*request(f"{SHAPES} plain 400"), options=["-p", str(daemon.pid)])
     old = recording.process(PROGRAMS / "lifecycle", "daemon_with_thread", "requests")

@@ -3,7 +3,9 @@
 import shutil
 
 import pytest
-from harness import PROGRAMS, run
+from harness import IS_ARM, PROGRAMS, run
+
+pytestmark = pytest.mark.guest
 
 MAIN = r"^[^;]+;_start;__libc_start_main(_impl)?;__libc_start_call_main;main"
 PLAIN = ";outer;middle;inner;burn"
@@ -25,13 +27,25 @@ def in_burn(recording):
     return recording.stacks().where(";burn(;|$)")
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang", *["pac", "pac-clang"] * IS_ARM])
 @pytest.mark.parametrize("shape", CHAINS)
 def test_shape_gives_its_exact_chain(record, compiler, shape):
     recording = record(PROGRAMS / f"shapes-{compiler}", shape, "200")
     # Every one, so the first too, which user space finished.
     in_burn(recording).assert_all(CHAINS[shape] + "(;|$)")
     assert recording.counters()["samples.in_user_space"] >= 1
+
+
+@pytest.mark.short
+def test_all_shapes_in_one_recording(record):
+    program = PROGRAMS / ("shapes-pac" if IS_ARM else "shapes-gcc")
+    for shape in CHAINS:
+        shutil.copy(program, shape)
+    recording = record("sh", "-c", "; ".join(f"./{shape} {shape} 300" for shape in CHAINS))
+    stacks = in_burn(recording)
+    for shape, chain in CHAINS.items():
+        stacks.where(f"^{shape};").assert_all(chain + "(;|$)", least=10)
+    assert recording.counters()["samples.in_kernel"] > 100
 
 
 def test_vdso_is_the_leaf(record):
@@ -48,9 +62,9 @@ def test_vdso_is_the_leaf(record):
 @pytest.mark.parametrize(
     "build",
     [
-        "gold",
+        pytest.param("gold", marks=pytest.mark.host),
         "lld",
-        "mold",
+        pytest.param("mold", marks=pytest.mark.host),
         "no-pie",
         "static",
         "static-pie",
@@ -64,11 +78,13 @@ def test_any_layout_is_unwound_and_named(record, build):
 
 
 @pytest.mark.parametrize("build", ["musl", "musl-static"])
+@pytest.mark.host
 def test_musl_program_is_unwound_and_named(record, build):
     # musl's own start-up code has no unwind rules.
     in_burn(record(PROGRAMS / f"shapes-{build}", "plain", "150")).assert_all(";main" + PLAIN)
 
 
+@pytest.mark.host
 def test_file_without_section_headers_is_unwound(record):
     run("llvm-objcopy", "--strip-sections", PROGRAMS / "shapes-gcc", "bare")
     recording = record("./bare", "deep", "150")
@@ -88,6 +104,7 @@ def test_program_without_any_cfi_is_recovered_and_counted(record, shape):
     assert recording.counters()["samples.recovered"] >= stacks.total()
 
 
+@pytest.mark.host
 def test_debug_frame_in_a_separate_file_is_used(record):
     shutil.copy(PROGRAMS / "shapes-debug-frame", "split")
     run("objcopy", "--only-keep-debug", "split", "split.debug")

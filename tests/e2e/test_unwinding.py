@@ -7,6 +7,8 @@ import shutil
 import pytest
 from harness import PROGRAMS, run
 
+pytestmark = pytest.mark.guest
+
 MAIN = r"^[^;]+;_start;__libc_start_main;__libc_start_call_main;main"
 AWKWARD = PROGRAMS / "awkward-gcc"
 
@@ -116,6 +118,7 @@ def test_file_rewritten_between_runs_gets_its_own_names(record):
         stacks.where(name).assert_all(f"{MAIN};.*enter;{name}", least=60)
 
 
+@pytest.mark.host
 def test_tables_are_evicted_and_come_back(record):
     # Each copy is a file of its own, and their tables together pass the budget.
     cc1 = run("gcc", "-print-prog-name=cc1").stdout.strip()
@@ -146,6 +149,7 @@ def test_kernel_stack_helpers_agree():
         assert sample["kernel"] and sample["kernel"] == sample["kernel_by_id"]
 
 
+@pytest.mark.host
 def test_frame_pointer_stack_from_the_kernel_equals_ours(record):
     program = PROGRAMS / "shapes-frame-pointer"
     segment = run("readelf", "-lW", program).stdout.split("LOAD")[1].split()

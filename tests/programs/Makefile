@@ -1,4 +1,4 @@
-# The programs that the end-to-end tests profile: make OUT=DIRECTORY.
+# The programs that the end-to-end tests profile: make OUT=DIRECTORY [ARCH=... SYSROOT=FLAGS].
 ARCH ?= $(shell uname -m)
 TOOL = $(ARCH)-linux-gnu-
 GCC = $(TOOL)gcc
@@ -21,13 +21,20 @@ shapes-no-cfi = $(GCC) -fno-asynchronous-unwind-tables -fno-unwind-tables
 shapes-no-header = $(GCC) -Wl,--no-eh-frame-hdr
 shapes-no-build-id = $(GCC) -Wl,--build-id=none
 shapes-few-symbols = $(GCC) -Wl,--export-dynamic-symbol=middle
+shapes-pac = $(GCC) -mbranch-protection=pac-ret
+shapes-pac-clang = $(CLANG) -mbranch-protection=pac-ret+b-key+leaf
 
-COMPILED = $(addprefix shapes-,gcc clang gold lld mold no-pie static static-pie musl musl-static \
-	debug-frame no-cfi no-header no-build-id few-symbols)
-PROGRAMS = $(COMPILED) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld names-gcc names-clang \
-	lifecycle first.so second.so kernel_stacks kernel_stacks.bpf.o
+# Those that are built for guests too, and those that need more of the machine's own tools.
+PORTABLE_SHAPES = $(addprefix shapes-,gcc clang lld no-pie static static-pie debug-frame no-cfi \
+	no-header no-build-id $(if $(filter aarch64,$(ARCH)),pac pac-clang))
+NATIVE_SHAPES = $(addprefix shapes-,gold mold musl musl-static few-symbols)
+COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
+PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle \
+	thirty-two first.so second.so kernel_stacks kernel_stacks.bpf.o
+PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
+portable: $(addprefix $(OUT)/,$(PORTABLE))
 $(addprefix $(OUT)/,$(PROGRAMS)): Makefile burn.h | $(OUT)
 
 $(OUT):
@@ -54,10 +61,14 @@ $(OUT)/second.so: library.c
 	$(GCC) $(FLAGS) -shared -fPIC -DNAME=second_library -DFRAME_SIZE=3000 library.c -o $@
 
 $(OUT)/kernel_stacks: kernel_stacks.c kernel_stacks.h
-	$(GCC) $(FLAGS) kernel_stacks.c -lbpf -o $@
+	$(GCC) $(FLAGS) $(SYSROOT) kernel_stacks.c -lbpf -o $@
 $(OUT)/kernel_stacks.bpf.o: kernel_stacks.bpf.c kernel_stacks.h
 	clang --target=bpf -mcpu=v1 -O2 -g -Wall -Wextra -Werror \
 		-idirafter /usr/include/$(shell gcc -print-multiarch) -c kernel_stacks.bpf.c -o $@
 
 $(OUT)/lifecycle: lifecycle.c
 	$(GCC) $(FLAGS) lifecycle.c -o $@
+
+$(OUT)/thirty-two: thirty_two.c
+	clang --target=$(if $(filter aarch64,$(ARCH)),armv7-linux-gnueabi,i386-linux-gnu) -fuse-ld=lld \
+		-O1 -Wall -Wextra -Werror -static -nostdlib thirty_two.c -o $@

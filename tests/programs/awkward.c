@@ -95,8 +95,9 @@ FRAME void in_plt(void)
 	void *volatile *slot = global_offset_table();
 	void *target = dlsym(RTLD_DEFAULT, "ffs");
 	KEEP(ffs((int)cpu_ms()));
-	while (*slot != target)
-		slot++;
+	// The GOT's start is that of its PLT slots on x86-64, and just after or before them on arm64.
+	for (int distance = 0; *slot != target; distance = distance > 0 ? -distance - 1 : -distance + 1)
+		slot += distance;
 	*slot = plt_stub_of_ffs();
 
 	signal(SIGVTALRM, leave);

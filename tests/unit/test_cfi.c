@@ -6,7 +6,7 @@
 #include <gnu/lib-names.h>
 #include <inttypes.h>
 
-#include "unwind/arch.h"
+#include "unwind/guess.h"
 #include "unwind/cfi.h"
 #include "unwind/step.h"
 #include "unwind/symbolic.h"
@@ -197,7 +197,7 @@ static void try_recovery(void *context, uint64_t address, const struct unwind_ru
 		return;
 
 	recovery->tried++;
-	for (size_t i = arch_guess_rules(recovery->object, offset, guesses); i-- > 0;) {
+	for (size_t i = guess_rules(recovery->object, offset, guesses); i-- > 0;) {
 		if (guesses[i].rule.cfa_base == REGISTER_SP &&
 		    guesses[i].rule.cfa_offset == rule->cfa_offset) {
 			recovery->right++;

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "symbols/symbol_table.h"
-#include "unwind/arch.h"
+#include "unwind/guess.h"
 #include "unwind/cfi.h"
 
 struct row_check {
@@ -39,7 +39,7 @@ static bool read_everything(const uint8_t *bytes, size_t size, uint64_t *seed)
 		cfi_rows(cfi, check.next, check.end, &(struct row_sink){ check_row, &check });
 		uint64_t inside = random_below(seed, segment->size);
 		symbol_table_find(symbols, segment->address + inside);
-		assert_in_range(arch_guess_rules(object, segment->file_offset + inside, guesses), 1,
+		assert_in_range(guess_rules(object, segment->file_offset + inside, guesses), 0,
 				GUESS_LIMIT);
 	}
 	return !object->problem;

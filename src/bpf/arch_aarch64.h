@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Where arm64 keeps a task's user registers, and how it makes system calls.
+#pragma once
+
+#include "bpf/ring.h"
+#include "unwind/registers.h"
+
+// The kernel's `struct user_pt_regs`, which is ABI, and with which its `struct pt_regs` begins.
+struct saved_registers {
+	uint64_t x[31], sp, pc, pstate;
+};
+
+struct pt_regs {
+	uint64_t orig_x0;
+	int32_t syscallno;
+} __attribute__((preserve_access_index));
+
+#define PSTATE_LEVEL 0x0c
+#define PSTATE_32_BIT 0x10
+#define KERNEL_STACK_SIZE 16384
+
+static __always_inline bool arch_is_user_mode(const struct saved_registers *saved)
+{
+	return !(saved->pstate & PSTATE_LEVEL);
+}
+
+static __always_inline uint64_t arch_pc(const struct saved_registers *saved)
+{
+	return saved->pc;
+}
+
+static __always_inline bool arch_is_32_bit(const struct saved_registers *saved)
+{
+	return saved->pstate & PSTATE_32_BIT;
+}
+
+// Where the user registers are on a kernel that cannot say: at the top of the kernel stack, which is
+// at least a page.
+static __always_inline const void *arch_guess_saved_registers(struct task_struct *task)
+{
+	uint64_t page = 1ULL << settings.page_shift;
+	return (char *)BPF_CORE_READ(task, stack) + (page > KERNEL_STACK_SIZE ? page : KERNEL_STACK_SIZE) -
+	       bpf_core_type_size(struct pt_regs);
+}
+
+// The two are in the same order.
+static __always_inline void arch_load_registers(const struct saved_registers *saved,
+						struct unwind_registers *registers)
+{
+	__builtin_memcpy(registers->value, saved, sizeof(registers->value));
+}
+
+// If the system call now returning is an exec, gives the address of its path.
+static __always_inline bool arch_exec_path(const struct saved_registers *saved, uint64_t *ret)
+{
+	enum { EXECVE = 221, EXECVEAT = 281, EXECVE_32 = 11, EXECVEAT_32 = 387 };
+
+	const struct pt_regs *all = (const void *)saved;
+	int32_t number = BPF_CORE_READ(all, syscallno);
+	if (number != EXECVE && number != EXECVEAT && number != EXECVE_32 && number != EXECVEAT_32)
+		return false;
+
+	// The result has taken the place of the first argument.
+	bool is_execve = number == EXECVE || number == EXECVE_32;
+	*ret = is_execve ? BPF_CORE_READ(all, orig_x0) : (uint64_t)read_pointer(&saved->x[1]);
+	bool is_32_bit = (uint64_t)read_pointer(&saved->pstate) & PSTATE_32_BIT;
+	return is_32_bit == (number == EXECVE_32 || number == EXECVEAT_32);
+}

@@ -1,0 +1,50 @@
+// The registers of arm64, by their DWARF numbers, and its signal frame.
+#pragma once
+
+enum unwind_register {
+	REGISTER_X0,
+	REGISTER_X19 = 19,
+	REGISTER_FP = 29,
+	REGISTER_LR,
+	REGISTER_SP,
+	REGISTER_PC,
+	REGISTER_COUNT,
+	REGISTER_RESULT = REGISTER_X0,
+	REGISTER_RETURN_ADDRESS = REGISTER_LR, // the CFI column that holds the return address
+};
+
+#define REGISTER_NAMES \
+	"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", \
+	"x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", \
+	"x29", "x30", "sp", "pc"
+
+// A rule has slots for the return address, the stack pointer, the frame pointer, and x19 to x23.
+// x24 to x28 survive a call too, but no known code finds its frame through them.
+#define SLOT_COUNT 8
+
+static inline __attribute__((always_inline)) unsigned slot_register(unsigned slot)
+{
+	switch (slot) {
+	case 0:
+		return REGISTER_RETURN_ADDRESS;
+	case 1:
+		return REGISTER_SP;
+	case 2:
+		return REGISTER_FP;
+	default:
+		return REGISTER_X19 + slot - 3;
+	}
+}
+
+// The bytes below the stack pointer that a function may still be using.
+#define RED_ZONE_SIZE 0
+
+// Where `uc_stack` is, from the stack pointer of the signal-return trampoline, after the siginfo.
+#define SIGNAL_FRAME_STACK_OFFSET (128 + 16)
+
+// Where an interrupted register is, from the same stack pointer: see `struct sigcontext`.
+static inline __attribute__((always_inline)) unsigned signal_frame_offset(unsigned number)
+{
+	const unsigned context = 128 + 176, fault_address = 8;
+	return context + fault_address + 8 * number;
+}

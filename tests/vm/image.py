@@ -1,0 +1,93 @@
+"""Builds emberline and its tests for an architecture, and packs them into a root file system."""
+
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from packages import fetch_system, output
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / "build/vm"
+DEBIAN_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
+SYSTEM = """
+    bash busybox-static coreutils dash grep libc6-dbg make mount python3-pytest sed strace util-linux
+    libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
+    libjansson-dev liblzma-dev libprotobuf-c-dev libsqlite3-dev libstb-dev zlib1g-dev
+""".split()
+UNUSED = re.compile(r"^usr/(include|share)/|\.a$|/gconv/|/perl|/libpython|/config-3|/lib(a|t|l|hwa|ub)san")
+
+
+def cross_file(architecture, system):
+    triplet = f"{architecture}-linux-gnu"
+    libraries = f"{system}/usr/lib/{triplet}"
+    flags = [f"--sysroot={system}", f"-L{libraries}", f"-Wl,-rpath-link={libraries}"]
+    path = CACHE / f"{architecture}.ini"
+    path.write_text(
+        f"[binaries]\nc = '{triplet}-gcc'\nar = '{triplet}-ar'\nstrip = '{triplet}-strip'\n"
+        "pkgconfig = 'pkg-config'\n"
+        f"[properties]\nsys_root = '{system}'\npkg_config_libdir = '{libraries}/pkgconfig'\n"
+        f"[built-in options]\nc_args = {flags[:1]}\nc_link_args = {flags}\n"
+        f"[host_machine]\nsystem = 'linux'\ncpu_family = '{architecture}'\ncpu = '{architecture}'\n"
+        "endian = 'little'\n"
+    )
+    return path, " ".join(flags)
+
+
+def build(architecture, system):
+    """Returns the folder that has emberline and its test programs."""
+    folder, flags = ROOT / "build", ""
+    if architecture != platform.machine():
+        folder = CACHE / f"build-{architecture}"
+        path, flags = cross_file(architecture, system)
+        if not (folder / "build.ninja").exists():
+            output("meson", "setup", "--cross-file", path, folder, ROOT)
+    output("ninja", "-C", folder)
+    output("make", "-j2", "-C", ROOT / "tests/programs", f"ARCH={architecture}", f"OUT={folder}/programs", f"SYSROOT={flags}", "portable")
+    return folder
+
+
+def archive(tree, out):
+    """Appends a tree to an initramfs. The kernel unpacks one archive after another."""
+    names = [str(path.relative_to(tree)) for path in sorted(tree.rglob("*"))]
+    listing = "\0".join(name for name in names if not UNUSED.search(name))
+    command = ["cpio", "--quiet", "-0o", "-H", "newc", "-R", "0:0"]
+    subprocess.run(command, input=listing.encode(), stdout=out, cwd=tree, check=True)
+
+
+def pack(architecture):
+    """Returns an initramfs, in which the checkout is /emberline."""
+    system = fetch_system(CACHE, DEBIAN_NAMES[architecture], SYSTEM)
+    built = build(architecture, system)
+
+    overlay = CACHE / f"overlay-{architecture}"
+    shutil.rmtree(overlay, ignore_errors=True)
+    for name in ["tests/e2e", "tests/workloads"]:
+        shutil.copytree(ROOT / name, overlay / "emberline" / name)
+    shutil.copytree(built / "programs", overlay / "emberline/build/programs")
+    shutil.copy(built / "emberline", overlay / "emberline/build")
+    shutil.copy(ROOT / "pyproject.toml", overlay / "emberline")
+    shutil.copy(ROOT / "tests/vm/init", overlay)
+
+    image = CACHE / f"{architecture}.cpio"
+    with image.open("wb") as out:
+        archive(system, out)
+        archive(overlay, out)
+    return image
+
+
+def with_extras(image, kernel, arguments, path):
+    """Adds the arguments for pytest, and one of the kernel's modules."""
+    extras = path.with_suffix(".extras")
+    shutil.rmtree(extras, ignore_errors=True)
+    extras.mkdir()
+    (extras / "arguments").write_text("".join(f"{argument}\n" for argument in arguments))
+    module = next(kernel.glob("**/kernel/crypto/wp512.ko*"))
+    with (extras / "module.ko").open("wb") as out:
+        subprocess.run(["xz", "-dcf", module], stdout=out, check=True)
+
+    shutil.copy(image, path)
+    with path.open("ab") as out:
+        archive(extras, out)
+    shutil.rmtree(extras)

@@ -1,0 +1,110 @@
+"""Runs the end-to-end tests in Debian's kernels under QEMU, with no network and no KVM."""
+
+import argparse
+import base64
+import gzip
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
+
+from image import CACHE, DEBIAN_NAMES, ROOT, pack, with_extras
+from packages import fetch_kernel
+
+# Its architecture, the release that has it, and the meta package that follows its updates.
+KERNELS = {
+    "arm64-6.1": ("aarch64", "bookworm", "linux-image-cloud-arm64"),
+    "arm64-6.12": ("aarch64", "bookworm", "linux-image-6.12-cloud-arm64"),
+    "x86-5.10": ("x86_64", "bullseye", "linux-image-cloud-amd64"),
+    "x86-6.1": ("x86_64", "bookworm", "linux-image-cloud-amd64"),
+    "x86-6.12": ("x86_64", "bookworm", "linux-image-6.12-cloud-amd64"),
+}
+# QEMU 7.2 crashes x86 guests that patch their own code while it runs them on several threads.
+MACHINES = {
+    "x86_64": ("ttyS0", "-accel tcg,thread=single -cpu max"),
+    "aarch64": ("ttyAMA0", "-accel tcg -M virt -cpu max,pauth-impdef=on"),
+}
+KERNEL_TROUBLE = re.compile(r"Kernel panic|Oops|\bBUG:|Internal error|general protection fault|WARNING: CPU")
+RESULTS = ROOT / "build/results"
+
+
+def boot(name, kernel, image, arguments, seconds):
+    """Returns what the guest printed, and whether it ended in time."""
+    architecture = KERNELS[name][0]
+    console, machine = MACHINES[architecture]
+    initramfs, log = CACHE / f"{name}.initramfs", CACHE / f"{name}.log"
+    with_extras(image, kernel, arguments, initramfs)
+    command = [
+        f"qemu-system-{architecture}",
+        *f"{machine} -smp 2 -m 2G -nic none -display none -monitor none -no-reboot".split(),
+        *["-serial", f"file:{log}", "-kernel", next(kernel.glob("boot/vmlinuz*")), "-initrd", initramfs],
+        *["-append", f"console={console} loglevel=5 panic=-1"],
+    ]
+    try:
+        subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=seconds)
+        in_time = True
+    except subprocess.TimeoutExpired:
+        in_time = False
+    initramfs.unlink()
+    return log.read_text(errors="replace"), in_time
+
+
+def judge(text, in_time):
+    """The guest's test results, with one more for the health of its kernel."""
+    found = re.search(r"^results: (\S+)$", text, re.MULTILINE)
+    suites = ElementTree.Element("testsuites")
+    if found:
+        suites = ElementTree.fromstring(gzip.decompress(base64.b64decode(found[1])))
+
+    trouble = KERNEL_TROUBLE.search(text)
+    problem = (
+        (trouble and f"the kernel said: {trouble[0]}")
+        or (not in_time and "the guest hung")
+        or (suites.find(".//testcase") is None and "the guest ran no test")
+    )
+    case = ElementTree.SubElement(suites, "testcase", name="kernel stayed healthy")
+    if problem:
+        ElementTree.SubElement(case, "failure", message=problem)
+    return suites
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernel", action="append", choices=KERNELS, help="only this one")
+    parser.add_argument("-k", dest="tests", help="only these tests, as pytest's -k chooses them")
+    parser.add_argument("--all", action="store_true", help="every test that can run in a guest")
+    parser.add_argument("--jobs", type=int, default=2, help="how many guests run at once")
+    options = parser.parse_args()
+
+    arguments = ["-o", "python_files=test_*.py guest_*.py", "--ignore=tests/e2e/test_flame_graph.py"]
+    arguments += ["-m", "(guest or short) and not host" if options.all or options.tests else "short"]
+    arguments += ["-k", options.tests or "", "--durations=3"]
+    names = options.kernel or list(KERNELS)
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    for stale in RESULTS.glob("vm-*.xml"):
+        stale.unlink()
+
+    print("fetching and building", flush=True)
+    images = {each: pack(each) for each in {KERNELS[name][0] for name in names}}
+    kernels = {name: fetch_kernel(CACHE, KERNELS[name][1], DEBIAN_NAMES[KERNELS[name][0]], KERNELS[name][2]) for name in names}
+
+    def test(name):
+        start = time.monotonic()
+        seconds = 3600 if options.all or options.tests else 600
+        text, in_time = boot(name, kernels[name], images[KERNELS[name][0]], arguments, seconds)
+        suites = judge(text, in_time)
+        ElementTree.ElementTree(suites).write(RESULTS / f"vm-{name}.xml")
+        failures = [each.get("message") for each in suites.iter() if each.tag in ("failure", "error")]
+        if failures:
+            print(re.sub(r"(?m)^results: .*", "", text)[-20000:], failures[-1], sep="\n")
+        print(f"{name}: {'FAILED' if failures else 'ok'} in {time.monotonic() - start:.0f} s", flush=True)
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        list(pool.map(test, names))
+    sys.exit(subprocess.run([ROOT / "scripts/tally", *RESULTS.glob("vm-*.xml")]).returncode)
+
+
+if __name__ == "__main__":
+    main()
