@@ -43,7 +43,7 @@ dependencies = [
 
 subdir('src')
 subdir('cli')
-executable(
+emberline = executable(
   'emberline',
   cli_sources,
   include_directories: cli_includes,

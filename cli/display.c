@@ -97,15 +97,16 @@ char *display_column(const char *text, unsigned width)
 	return padded;
 }
 
-__attribute__((format(printf, 2, 0))) static void print_line(bool is_bold, const char *format,
-							     va_list arguments)
+__attribute__((format(printf, 3, 0))) static void print_line(bool is_bold, bool may_cut,
+							     const char *format, va_list arguments)
 {
 	OWNED(free) char *raw = string_vformat(format, arguments);
 	OWNED(free) char *line = text_printable(raw);
 
 	struct winsize window;
 	bool is_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0;
-	bool is_cut = is_terminal && window.ws_col && line[bytes_of(line, window.ws_col)];
+	bool is_cut =
+		may_cut && is_terminal && window.ws_col && line[bytes_of(line, window.ws_col)];
 	if (is_cut)
 		line[bytes_of(line, window.ws_col - 1U)] = '\0';
 	is_bold &= is_terminal && !getenv("NO_COLOR");
@@ -117,7 +118,15 @@ void display_line(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	print_line(false, format, arguments);
+	print_line(false, false, format, arguments);
+	va_end(arguments);
+}
+
+void display_row(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	print_line(false, true, format, arguments);
 	va_end(arguments);
 }
 
@@ -126,6 +135,6 @@ void display_heading(const char *format, ...)
 	putchar('\n');
 	va_list arguments;
 	va_start(arguments, format);
-	print_line(true, format, arguments);
+	print_line(true, false, format, arguments);
 	va_end(arguments);
 }

@@ -13,10 +13,13 @@ struct figure display_bytes(int64_t bytes); // "31.5 MB"
 struct figure display_count(uint64_t count); // "12,345"
 struct figure display_percent(double part, double whole); // "99.5%", and "100%" only for all
 
-// Prints a line, made printable, and on a terminal cut to its width.
+// Prints a line, made printable.
 void display_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-// The same after an empty line, and on a terminal in bold.
+// The same, but on a terminal cut to its width.
+void display_row(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// Prints an empty line and then this one, on a terminal in bold.
 void display_heading(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // Shortens `text` to `width` characters by dropping its middle. The caller frees the result.

@@ -15,7 +15,13 @@ char *losses_describe(counter_getter *counter, const void *context)
 		{ "events.lost", "events", true },
 		{ "usage_reports.lost", "final costs of threads", true },
 		{ "arguments.cut", "ends of argument lists", true },
+		{ "branch_records.lost", "sets of branch records", true },
 		{ "mappings.lost", "records of mappings", false },
+		{ "kernel_stacks.failed", "kernel stacks", false },
+		{ "kernel_stacks.cut", "roots of kernel stacks", false },
+		{ "sampling.throttled",
+		  "stretches in which the kernel throttled sampling (lower the rate)", false },
+		{ "cpus.joined_late", "half-seconds at most, of CPUs that came online", false },
 	};
 
 	char *text = NULL;

@@ -2,6 +2,7 @@ cli_includes = include_directories('.')
 cli_values = files('values.c')
 cli_sources = cli_values + files(
   'display.c',
+  'doctor.c',
   'export.c',
   'inspect.c',
   'losses.c',
@@ -17,6 +18,7 @@ cli_sources = cli_values + files(
   'report/summary.c',
   'report/tree.c',
   'session.c',
+  'symbolize.c',
   'watch.c',
   'watch_format.c',
 )

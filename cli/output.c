@@ -1,7 +1,12 @@
 #include "output.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/user.h"
 
@@ -22,6 +27,11 @@ struct ember_error *output_open(const char *path, const char *user_name, mode_t 
 	TRY(user_create(user_name, &user));
 	WITH_RIGHTS_OF(user);
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+	// A file that was there before keeps its mode, which may show secrets to others.
+	struct stat status;
+	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	    (status.st_mode & 0666 & ~mode))
+		fchmod(fd, status.st_mode & mode);
 	*ret = fd < 0 ? NULL : fdopen(fd, "w");
 	return *ret ? NULL : error_errno("cannot write %s", path);
 }
@@ -31,4 +41,38 @@ struct ember_error *output_close(FILE *out, const char *path)
 	bool failed = ferror(out);
 	failed |= (out == stdout ? fflush(out) : fclose(out)) != 0;
 	return failed ? error_errno("cannot write %s", out == stdout ? "the output" : path) : NULL;
+}
+
+static bool is_asked_to_stop(void)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGHUP);
+}
+
+// The descriptor may be the command's too, so it cannot be made non-blocking.
+static ssize_t write_patiently(void *cookie, const char *bytes, size_t size)
+{
+	struct pollfd writable = { .fd = fileno(cookie), .events = POLLOUT };
+	for (size_t done = 0; done < size;) {
+		if (poll(&writable, 1, 0) == 0 &&
+		    (is_asked_to_stop() || poll(&writable, 1, 100) == 0)) {
+			errno = EINTR;
+			if (is_asked_to_stop())
+				return 0;
+			continue;
+		}
+		ssize_t written = write(writable.fd, bytes + done,
+					size - done < PIPE_BUF ? size - done : PIPE_BUF);
+		if (written < 0)
+			return 0;
+		done += (size_t)written;
+	}
+	return (ssize_t)size;
+}
+
+FILE *output_interruptible(FILE *out)
+{
+	return fopencookie(out, "w", (cookie_io_functions_t){ .write = write_patiently });
 }

@@ -14,3 +14,7 @@ struct ember_error *output_open(const char *path, const char *user_name, mode_t 
 
 // Closes `out`, and reports any write that failed.
 struct ember_error *output_close(FILE *out, const char *path);
+
+// A stream onto `out` whose writes fail, instead of waiting for a stalled reader, once a signal to
+// stop is pending. Closing it leaves `out` open.
+FILE *output_interruptible(FILE *out);

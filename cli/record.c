@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <strings.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
@@ -61,6 +60,8 @@ static struct ember_error *start(void *context, int *ret_fd)
 				  &recording->recorder));
 	*ret_fd = ember_recorder_fd(recording->recorder);
 	recording->phase_start_ns = monotonic_ns();
+	if (ember_recorder_notice(recording->recorder))
+		say("%s", ember_recorder_notice(recording->recorder));
 	if (!recording->scope.command)
 		say("recording to %s; Ctrl-C stops", recording->path);
 	return NULL;
@@ -159,22 +160,26 @@ static void release(void *context)
 	scope_deinit(&recording->scope);
 }
 
-static const char *parse_event(const char *text, void *target)
-{
-	(void)target;
-	return strcasecmp(text, "cpu-clock") == 0 ? NULL : "cpu-clock, the only event there is";
-}
-
 int command_record(const struct command *command, int argc, char **argv)
 {
 	struct recording recording = { .path = DEFAULT_RECORDING };
 	struct ember_capture_options *options = &recording.scope.options;
+	bool with_branches = false, with_calls = false;
 	const struct option_spec specs[] = {
 		{ 'o', "output", "FILE", parse_string, &recording.path,
 		  "the recording (" DEFAULT_RECORDING ")" },
 		{ 'F', "frequency", "HZ", parse_count, &options->frequency,
 		  "samples a second on each CPU (999)" },
-		{ 'e', "event", "EVENT", parse_event, NULL, "what to sample (cpu-clock)" },
+		{ 'c', "period", "PERIOD", parse_count, &options->period,
+		  "events for each sample, in place of -F" },
+		{ 'e', "event", "EVENT", parse_string, &options->event,
+		  "what to sample, as perf spells it (cpu-clock)" },
+		{ 0, "lbr", NULL, NULL, &with_branches,
+		  "keep the last branches before each sample" },
+		{ 0, "lbr-call-stack", NULL, NULL, &with_calls,
+		  "keep the processor's own call stack" },
+		{ 0, "no-symbols", NULL, NULL, &options->no_symbols,
+		  "leave frames unnamed, for emberline symbolize" },
 		{ 0, "no-samples", NULL, NULL, &options->no_samples,
 		  "record only the lifecycle of processes" },
 		{ 0, "table-memory", "SIZE", parse_size, &options->table_memory,
@@ -183,6 +188,12 @@ int command_record(const struct command *command, int argc, char **argv)
 		{ 0 },
 	};
 	scope_finish(&recording.scope, command, options_parse(command, specs, argc, argv));
+	options->branches = with_calls	    ? EMBER_BRANCHES_CALL_STACK
+			    : with_branches ? EMBER_BRANCHES_ANY
+					    : EMBER_BRANCHES_NONE;
+	if (options->no_samples &&
+	    (options->event || options->frequency || options->period || options->branches))
+		command_misused(command, "--no-samples contradicts -e, -F, -c and --lbr");
 	if (strcmp(recording.path, "-") == 0)
 		command_misused(command,
 				"a recording is a database, and cannot go to standard output");

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "capture/procfs.h"
 #include "output.h"
 
 struct session {
@@ -64,8 +65,15 @@ static struct ember_error *catch_signals(struct session *session)
 	return session->signal_fd < 0 ? error_errno("cannot wait for signals") : NULL;
 }
 
-// While a command runs, signals are its business: the terminal has sent it Ctrl-C already, and what
-// another process sent to us alone is passed on.
+static bool is_from_command(const struct session *session, pid_t sender)
+{
+	for (int depth = 0; depth < 64 && sender > 0 && sender != session->child; depth++)
+		sender = (pid_t)procfs_status(sender, "PPid");
+	return sender == session->child;
+}
+
+// While a command runs, signals are its business. The terminal has sent it Ctrl-C already, and so
+// has its own `kill 0`. What another process sent is passed on.
 bool session_is_interrupted(struct session *session)
 {
 	bool is_interrupted = false;
@@ -75,7 +83,9 @@ bool session_is_interrupted(struct session *session)
 			continue;
 		if (!session->child) {
 			is_interrupted = true;
-		} else if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP) {
+		} else if (signal.ssi_code == SI_KERNEL
+				   ? signal.ssi_signo == SIGHUP
+				   : !is_from_command(session, (pid_t)signal.ssi_pid)) {
 			kill(session->child, (int)signal.ssi_signo);
 			// One that takes no notice must not keep the recording from being finished.
 			is_interrupted |= ++session->forwarded > 1;
@@ -139,6 +149,8 @@ int session_run(const struct command *command, const struct scope *scope,
 		status = command_status(command, capture(&session, scope, consumer, fd));
 
 	consumer->release(consumer->context);
+	if (session.child && !reap_child(&session))
+		say("the command runs on, unrecorded");
 	wait_for_child(&session);
 	close_fd(&session.signal_fd);
 	return status ?: session.child_status;

@@ -21,6 +21,7 @@ struct scope {
 	{ 0, "env", NULL, NULL, &(scope).options.environment, "include each environment, which may hold secrets" }, \
 	{ 0, "no-args", NULL, NULL, &(scope).options.no_arguments, "leave arguments out" }, \
 	{ 0, "no-failed-execs", NULL, NULL, &(scope).options.no_failed_execs, "do not watch system calls for execs that fail" }, \
+	{ 0, "btf", "FILE", parse_string, &(scope).options.btf, "the kernel's type information, if it has none of its own" }, \
 	{ 0, "ring-size", "SIZE", parse_size, &(scope).options.ring_size, "the buffer between the kernel and emberline (8M)" }
 // clang-format on
 

@@ -45,7 +45,7 @@ struct watcher {
 	const char *path;
 	bool as_json, shows_every_try;
 
-	FILE *out;
+	FILE *file, *out; // the latter writes to the former
 	struct held_line *held; // map
 	struct user *user;
 	struct capture *capture;
@@ -155,7 +155,10 @@ static struct ember_error *start(void *context, int *ret_fd)
 
 	watcher->origin_ns = monotonic_ns();
 	// Last, so that a start that fails leaves an earlier log alone.
-	TRY(output_open(watcher->path, options->user, 0600, &watcher->out));
+	TRY(output_open(watcher->path, options->user, 0600, &watcher->file));
+	watcher->out = output_interruptible(watcher->file);
+	if (!watcher->out)
+		return error_errno("cannot write the output");
 	if (!watcher->as_json)
 		watch_print_heading(watcher->out);
 	fflush(watcher->out);
@@ -189,9 +192,13 @@ static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
 				 watcher->as_json, watcher->out);
 	watcher->lost = lost;
 
+	// An earlier write's errno is gone by now, but the same cause fails this one.
+	if (ferror(watcher->out))
+		fputc('\n', watcher->out);
 	bool has_failed = fflush(watcher->out) != 0 || ferror(watcher->out);
 	int code = errno;
-	*is_closed = poll(&(struct pollfd){ .fd = fileno(watcher->out) }, 1, 0) > 0;
+	*is_closed = poll(&(struct pollfd){ .fd = fileno(watcher->file) }, 1, 0) > 0 ||
+		     (has_failed && code == EINTR);
 	if (has_failed && !*is_closed)
 		return error_new(code, "cannot write %s: %s", watcher->path ?: "the output",
 				 strerror(code));
@@ -201,7 +208,7 @@ static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
 static struct ember_error *poll_capture(void *context, bool *is_done)
 {
 	struct watcher *watcher = context;
-	capture_poll(watcher->capture, 0);
+	TRY(capture_poll(watcher->capture, 0));
 	TRY(flush(watcher, is_done));
 	*is_done |= !watcher->scope.command && capture_targets_exited(watcher->capture);
 	return NULL;
@@ -231,8 +238,10 @@ static void release(void *context)
 	while (hmlen(watcher->held))
 		settle_held(watcher, watcher->held[0], true);
 	hmfree(watcher->held);
-	if (watcher->out && watcher->out != stdout)
+	if (watcher->out)
 		fclose(watcher->out);
+	if (watcher->file && watcher->file != stdout)
+		fclose(watcher->file);
 	user_destroy(watcher->user);
 	scope_deinit(&watcher->scope);
 }

@@ -29,6 +29,12 @@ int ember_error_code(const struct ember_error *error);
 // Accepts NULL, as every destructor here does.
 void ember_error_destroy(struct ember_error *error);
 
+enum ember_branches {
+	EMBER_BRANCHES_NONE,
+	EMBER_BRANCHES_ANY, // the last branches taken before each sample
+	EMBER_BRANCHES_CALL_STACK, // the calls that have not yet returned, in user mode
+};
+
 // What to capture. Zero the structure and set `size` to its size; zero means the default.
 struct ember_capture_options {
 	size_t size;
@@ -51,6 +57,13 @@ struct ember_capture_options {
 	uint64_t frequency; // samples a second on each CPU; 999
 	uint64_t table_memory; // bytes for unwind tables; 16 MiB
 	uint64_t ring_size; // bytes on their way from the kernel; 8 MiB, more on large machines
+
+	const char *event; // as perf spells it, such as "cycles:upp"; "cpu-clock", or with
+			   // branches, "cycles"
+	uint64_t period; // events for each sample, in place of a frequency
+	const char *btf; // a file with the kernel's type information, if it has none of its own
+	enum ember_branches branches;
+	bool no_symbols; // leave user frames unnamed, for `emberline symbolize`
 };
 
 struct ember_recorder;
@@ -60,6 +73,9 @@ struct ember_recorder;
 struct ember_error *ember_recorder_create(const char *path,
 					  const struct ember_capture_options *options,
 					  struct ember_recorder **ret);
+
+// A line about something that differs from what was asked for, or NULL. Lasts until the finish.
+const char *ember_recorder_notice(const struct ember_recorder *recorder);
 
 // Starts a command, searching PATH, and records it and its descendants. `argv` ends with NULL. The
 // command is the caller's child to wait for, and does not depend on the recorder in any way. If it

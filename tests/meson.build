@@ -1,12 +1,13 @@
 cmocka = dependency('cmocka')
 
-foreach name : ['address_space', 'cfi', 'critical_path', 'damage', 'labels', 'names', 'step', 'tables', 'text', 'values']
+foreach name : ['address_space', 'branches', 'cfi', 'critical_path', 'damage', 'event_spec', 'labels', 'names', 'step', 'tables', 'text', 'values']
   test(
     name,
     executable(
       'test_' + name,
       'unit/test_' + name + '.c',
       name == 'values' ? cli_values : [],
+      c_args: '-DEMBERLINE_PROGRAM="@0@"'.format(emberline.full_path()),
       include_directories: cli_includes,
       dependencies: [internals_dependency, cmocka],
     ),

@@ -32,6 +32,7 @@ const flameFrames = Array.from(byId("frames").children, (child) => {
     y: Number(element.getAttribute("y")),
   };
 });
+const unit = byId("frames").dataset.unit;
 let zoomed = flameFrames[0];
 
 /** @param {Frame} frame The part of it that is in view, in samples from the left edge. */
@@ -70,7 +71,7 @@ function search() {
     }
   }
   const share = zoomed ? (100 * samples) / (zoomed.end - zoomed.start) : 0;
-  byId("matched").textContent = text && `${samples} samples match, ${share.toFixed(1)}%`;
+  byId("matched").textContent = text && `${samples} ${unit} match, ${share.toFixed(1)}%`;
 }
 
 /** @param {Frame} target */

@@ -165,6 +165,21 @@ static json_t *paths_json(const struct report *report)
 	return paths;
 }
 
+static json_t *branches_json(const struct report *report)
+{
+	json_t *branches = json_array();
+	for (size_t i = 0; i < SHOWN(report, report->branches); i++) {
+		const struct hot_branch *branch = &report->branches[i];
+		json_array_append_new(
+			branches, json_pack("{so so sI sI}", "from",
+					    take_text(report_place(report, branch->key.from)), "to",
+					    take_text(report_place(report, branch->key.to)),
+					    "count", NUMBER(branch->count), "mispredicted",
+					    NUMBER(branch->mispredicted)));
+	}
+	return branches;
+}
+
 // Consumes `value`.
 static void print_value(json_t *value)
 {
@@ -209,6 +224,8 @@ void report_print_json(const struct report *report)
 	print_member("finished", json_boolean(reader_info_number(reader, "finished")));
 	print_member("duration_ns", json_integer(report->profile->duration_ns));
 	print_member("frequency", json_integer(report->profile->frequency));
+	print_member("period", json_integer(report->profile->period));
+	print_member("event", json_text(reader_info(reader, "event")));
 	print_member("samples", samples_json(report));
 	print_member("events", json_pack("{so so}", "total", counter(report, "events.total"),
 					 "lost", counter(report, "events.lost")));
@@ -216,12 +233,14 @@ void report_print_json(const struct report *report)
 	print_member("hint", take_text(report_hint(report)));
 	print_member("cores", cores_json(report));
 	print_member("top_programs", programs_json(report));
+	print_member("phases", groups_json(report, findings->phases, false));
 	print_member("slowest", ranking_json(report, findings->slowest));
 	print_member("most_memory", ranking_json(report, findings->largest));
 	print_member("repeated", groups_json(report, findings->repeats, false));
 	print_member("failures", groups_json(report, findings->failures, true));
 	print_member("top_functions", functions_json(report));
 	print_member("top_paths", paths_json(report));
+	print_member("top_branches", branches_json(report));
 	print_member("counters", counters_json(report));
 	print_critical_path(report);
 	puts("}");

@@ -52,6 +52,27 @@ static int earliest_first(const void *left, const void *right, void *context)
 	return COMPARE(nodes[a->example].start_ns, nodes[b->example].start_ns);
 }
 
+static bool is_mostly_blocked(const struct process_node *process,
+			      const struct process_group *on_path)
+{
+	return (uint64_t)(process->cpu_ns + process->runnable_ns) < on_path->wall_ns / 4;
+}
+
+static void suggest_flame_graph(const struct report *report)
+{
+	const struct process_group *steps = report->findings.path_processes;
+	for (size_t i = 0; i < SHOWN(report, steps) && report->profile->samples; i++) {
+		if (is_mostly_blocked(&report->processes->nodes[steps[i].example], &steps[i]))
+			continue;
+		OWNED(free)
+		char *file = report->named_file ? text_shell_word(report->named_file) : NULL;
+		display_line(
+			"  Inside the longest busy one: emberline export %s%s--process %u -o flames.svg",
+			file ?: "", file ? " " : "", steps[i].example);
+		return;
+	}
+}
+
 static void print_critical_path(const struct report *report)
 {
 	const struct findings *findings = &report->findings;
@@ -62,26 +83,31 @@ static void print_critical_path(const struct report *report)
 			display_duration((int64_t)findings->path_ns).text,
 			display_count(count).text, count == 1 ? "" : "es", programs);
 
+	OWNED(free) char *phases = NULL;
+	array_each(phase, findings->phases) {
+		OWNED(free) char *label = process_label(report->processes, phase->example);
+		OWNED(free) char *shortened = display_shortened(label, LABEL_WIDTH);
+		string_append(
+			&phases, "%s%s under #%u %s", phases ? ", " : "",
+			display_percent((double)phase->wall_ns, (double)findings->path_ns).text,
+			phase->example, shortened);
+	}
+	if (phases)
+		display_line("  %s", phases);
+
 	OWNED(free) struct process_group *longest = memory_zeroed(shown, sizeof(*longest));
 	memcpy(longest, findings->path_processes, shown * sizeof(*longest));
 	qsort_r(longest, shown, sizeof(*longest), earliest_first, report->processes->nodes);
 	for (size_t i = 0; i < shown; i++) {
+		const struct process_node *process = &report->processes->nodes[longest[i].example];
 		OWNED(free) char *label = tagged_label(report, longest[i].example);
-		display_line(
-			"%7s %9s  at %-8s %s",
+		display_row(
+			"%7s %9s  %s%s",
 			display_percent((double)longest[i].wall_ns, (double)findings->path_ns).text,
-			display_duration((int64_t)longest[i].wall_ns).text,
-			display_duration(report->processes->nodes[longest[i].example].start_ns)
-				.text,
-			label);
+			display_duration((int64_t)longest[i].wall_ns).text, label,
+			is_mostly_blocked(process, &longest[i]) ? " [mostly blocked]" : "");
 	}
-	if (report->profile->samples && count > 1) {
-		OWNED(free)
-		char *file = report->named_file ? text_shell_word(report->named_file) : NULL;
-		display_line(
-			"  To see inside the longest: emberline export %s%s--process %u -o flames.svg",
-			file ?: "", file ? " " : "", findings->path_processes[0].example);
-	}
+	suggest_flame_graph(report);
 }
 
 static char *draw_cores(const struct core_use *use, int64_t cpus)
@@ -106,7 +132,7 @@ static void print_cores(const struct report *report)
 	OWNED(free) char *graph = draw_cores(use, report->processes->cpus);
 	display_heading("Cores in use: %.1f of %s on average%s", use->average,
 			display_count((uint64_t)report->processes->cpus).text,
-			use->is_estimate ? " (over time, an estimate without samples)" : "");
+			use->is_estimate ? " (the graph is an estimate)" : "");
 	display_line("  %s", graph);
 	for (size_t i = 0; i < SHORT_LIST(report, use->stretches); i++) {
 		const struct idle_stretch *stretch = &use->stretches[i];
@@ -114,11 +140,15 @@ static void print_cores(const struct report *report)
 		for (size_t rank = 0; rank < STRETCH_PROCESS_COUNT && stretch->running[rank];
 		     rank++) {
 			OWNED(free) char *label = tagged_label(report, stretch->running[rank]);
-			string_append(&running, "%s%s", rank ? ", " : ": ", label);
+			string_append(&running, "%s%s",
+				      rank		   ? ", "
+				      : stretch->is_parent ? ": many short processes under "
+							   : ": ",
+				      label);
 		}
-		display_line("  only %.1f for %s from %s%s", stretch->cores,
-			     display_duration(stretch->end_ns - stretch->start_ns).text,
-			     display_duration(stretch->start_ns).text, running ?: "");
+		display_row("  only %.1f for %s from %s%s", stretch->cores,
+			    display_duration(stretch->end_ns - stretch->start_ns).text,
+			    display_duration(stretch->start_ns).text, running ?: "");
 	}
 }
 
@@ -143,7 +173,11 @@ static void print_extremes(const struct report *report)
 {
 	const struct findings *findings = &report->findings;
 	const struct process_node *nodes = report->processes->nodes;
-	display_heading("%-*s Most memory", LABEL_WIDTH + 12, "Slowest, less the time of children");
+	enum {
+		COLUMN_WIDTH = 30
+	};
+	display_heading("%-*s Most memory", COLUMN_WIDTH + 13,
+			"Slowest, less the time of children");
 	for (size_t i = 0;
 	     i < SHORT_LIST(report, findings->slowest) || i < SHORT_LIST(report, findings->largest);
 	     i++) {
@@ -152,11 +186,11 @@ static void print_extremes(const struct report *report)
 		OWNED(free) char *slow_label = slow ? tagged_label(report, slow) : string_copy("");
 		OWNED(free)
 		char *large_label = large ? tagged_label(report, large) : string_copy("");
-		OWNED(free) char *column = display_column(slow_label, LABEL_WIDTH);
-		display_line("%9s  %s %9s  %s",
-			     slow ? display_duration(nodes[slow].own_wall_ns).text : "", column,
-			     large ? display_bytes(nodes[large].max_rss_bytes).text : "",
-			     large_label);
+		OWNED(free) char *column = display_column(slow_label, COLUMN_WIDTH);
+		display_row("%9s  %s %9s  %s",
+			    slow ? display_duration(nodes[slow].own_wall_ns).text : "", column,
+			    large ? display_bytes(nodes[large].max_rss_bytes).text : "",
+			    large_label);
 	}
 }
 
@@ -167,15 +201,18 @@ static void print_repeats(const struct report *report)
 		const struct process_group *group = &report->findings.repeats[i];
 		OWNED(free) char *command = process_command(report->processes, group->example);
 		OWNED(free) char *shortened = display_shortened(command, 2 * LABEL_WIDTH);
-		display_line("%9s %7s times  #%u %s",
-			     display_duration((int64_t)group->wall_ns).text,
-			     display_count(group->count).text, group->example, shortened);
+		display_row("%9s %7s times  #%u %s", display_duration((int64_t)group->wall_ns).text,
+			    display_count(group->count).text, group->example, shortened);
 	}
 }
 
 static void print_failures(const struct report *report)
 {
-	display_heading("Failures, where they began");
+	const struct process_node *command = &report->processes->nodes[report->findings.command];
+	bool is_tolerated =
+		command->is_command && !command->still_running && !process_has_failed(command);
+	display_heading("Failures, where they began%s",
+			is_tolerated ? " (the command itself succeeded)" : "");
 	for (size_t i = 0; i < SHORT_LIST(report, report->findings.failures); i++) {
 		const struct process_group *group = &report->findings.failures[i];
 		OWNED(free) char *label = tagged_label(report, group->example);

@@ -14,6 +14,7 @@ enum style {
 
 static void report_deinit(struct report *report)
 {
+	arrfree(report->branches);
 	hot_spots_deinit(&report->hot);
 	call_tree_destroy(report->calls);
 	profile_destroy(report->profile);
@@ -36,6 +37,9 @@ static struct ember_error *run(struct report *report, enum style style)
 
 	TRY(selection_load_profile(&report->selection, report->reader, &report->profile));
 	TRY(core_use_find(report->reader, &report->selection, report->rows, &report->cores));
+	struct sample_filter filter = selection_filter(&report->selection);
+	TRY(hot_branches_find(report->reader, report->profile, &filter, &report->branches,
+			      &report->branch_count));
 	report->findings = findings_collect(&report->selection);
 	report->calls = call_tree_create(report->profile);
 	report->hot = hot_spots_find(report->calls);

@@ -1,6 +1,7 @@
 // What `report` finds in a recording, and the ways to print it.
 #pragma once
 
+#include "analysis/branches.h"
 #include "analysis/cores.h"
 #include "analysis/findings.h"
 #include "analysis/hot_spots.h"
@@ -18,6 +19,8 @@ struct report {
 	struct profile *profile;
 	struct call_tree *calls;
 	struct hot_spots hot;
+	struct hot_branch *branches; // array
+	uint64_t branch_count;
 };
 
 // How many items of an array to show.
@@ -28,6 +31,9 @@ void report_print_processes(const struct report *report);
 void report_print_samples(const struct report *report);
 void report_print_json(const struct report *report);
 void report_print_tree(const struct process_tree *tree, bool folds);
+
+// Where a frame is, such as "parse (parser.c:120)". The caller frees the text.
+char *report_place(const struct report *report, uint32_t frame);
 
 // Advice on recording a daemon too, which the caller frees, or NULL.
 char *report_hint(const struct report *report);

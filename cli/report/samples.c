@@ -1,4 +1,6 @@
 // Where the CPU time went, by the samples.
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "display.h"
 #include "report/report.h"
@@ -8,18 +10,19 @@
 
 static struct figure share(const struct report *report, uint64_t samples)
 {
-	return display_percent((double)samples, (double)report->profile->samples);
+	return display_percent((double)samples, (double)report->calls->nodes[0].total);
 }
 
 static void print_functions(const struct report *report)
 {
-	display_heading("Top functions (self, then with callees)");
+	display_heading("Top functions (self, then with callees); %s is in the kernel",
+			share(report, report->hot.in_kernel).text);
 	for (size_t i = 0;
 	     i < SHOWN(report, report->hot.functions) && report->hot.functions[i].self; i++) {
 		const struct hot_function *function = &report->hot.functions[i];
 		OWNED(free) char *name = display_shortened(function->label->name, FUNCTION_WIDTH);
-		display_line("%7s %7s  %-40s  %s", share(report, function->self).text,
-			     share(report, function->total).text, name, function->label->object);
+		display_row("%7s %7s  %-40s  %s", share(report, function->self).text,
+			    share(report, function->total).text, name, function->label->object);
 	}
 }
 
@@ -35,7 +38,32 @@ static void print_paths(const struct report *report)
 				display_shortened(path->key.calls[depth]->name, PATH_STEP_WIDTH);
 			string_append(&line, "%s %s", depth ? " <" : "", name);
 		}
-		display_line("%7s  %s", share(report, path->samples).text, line);
+		display_row("%7s  %s", share(report, path->samples).text, line);
+	}
+}
+
+char *report_place(const struct report *report, uint32_t frame)
+{
+	const struct profile_frame *found = &report->profile->frames[frame];
+	const struct profile_line *line = &arrlast(found->lines);
+	if (*line->file)
+		return string_format("%s (%s:%" PRId64 ")", line->function, basename(line->file),
+				     line->number);
+	return string_format("%s (%#" PRIx64 ")", line->function, found->file_offset);
+}
+
+static void print_branches(const struct report *report)
+{
+	display_heading("Hottest branches (taken, then mispredicted)");
+	for (size_t i = 0; i < SHOWN(report, report->branches); i++) {
+		const struct hot_branch *branch = &report->branches[i];
+		OWNED(free) char *from = report_place(report, branch->key.from);
+		OWNED(free) char *to = report_place(report, branch->key.to);
+		display_row(
+			"%7s %7s  %s -> %s",
+			display_percent((double)branch->count, (double)report->branch_count).text,
+			display_percent((double)branch->mispredicted, (double)branch->count).text,
+			from, to);
 	}
 }
 
@@ -45,4 +73,6 @@ void report_print_samples(const struct report *report)
 		return;
 	print_functions(report);
 	print_paths(report);
+	if (report->branches)
+		print_branches(report);
 }

@@ -1,4 +1,5 @@
 // The head of the report: what was recorded, and how far it can be trusted.
+#include "analysis/labels.h"
 #include "base/memory.h"
 #include "display.h"
 #include "losses.h"
@@ -13,10 +14,15 @@ static void print_stack_quality(const struct profile *profile)
 {
 	uint64_t complete = profile_count(profile, STACK_COMPLETE),
 		 incomplete = profile_count(profile, STACK_INCOMPLETE);
+	OWNED(free)
+	char *rate =
+		profile->period
+			? string_format("every %s", display_count((uint64_t)profile->period).text)
+			: string_format("at %s Hz",
+					display_count((uint64_t)profile->frequency).text);
 	display_line(
-		"%s samples at %s Hz: %s of stacks complete, %s incomplete, %s kernel only; %s unwound in the kernel",
-		display_count(profile->samples).text,
-		display_count((uint64_t)profile->frequency).text,
+		"%s samples of %s %s: %s of stacks complete, %s incomplete, %s kernel only; %s unwound in the kernel",
+		display_count(profile->samples).text, profile->event, rate,
 		display_percent((double)complete, (double)(complete + incomplete)).text,
 		display_count(incomplete).text,
 		display_count(profile_count(profile, STACK_KERNEL_ONLY)).text,
@@ -59,7 +65,7 @@ static void print_totals(const struct report *report, const char *losses)
 			string_append(&notes, "%s%s %s", notes ? ", " : " (",
 				      display_count(kinds[i].count).text, kinds[i].what);
 
-	display_line("%s; %s process%s%s%s used %s of CPU, and waited %s for one",
+	display_line("%s; %s process%s%s%s; %s of CPU time, %s waiting for a CPU",
 		     display_duration(report->cores.span_ns).text,
 		     display_count(findings->count).text, findings->count == 1 ? "" : "es",
 		     notes ?: "", notes ? ")" : "",
@@ -74,16 +80,23 @@ void report_print_summary(const struct report *report)
 	const struct profile *profile = report->profile;
 	OWNED(free) char *title = display_shortened(profile->title, 200);
 	OWNED(free) char *losses = losses_describe(counter, report->reader);
+	uint32_t command = report->findings.command;
+	if (command) {
+		OWNED(free) char *ending = process_failure(report->processes, command);
+		string_append(&title, "  [%s]", ending);
+	}
 	display_line("%s", title);
 	print_totals(report, losses);
 	if (!reader_info_number(report->reader, "finished"))
 		display_line(
-			"This recording was cut short or is still being made, so it has no lines or inlined calls.");
+			"This recording was cut short or is still being made. It lacks lines, inlined calls, and the costs of processes that were running.");
 
 	if (profile->samples)
 		print_stack_quality(profile);
-	else if (profile->frequency)
-		display_line("No samples: too little CPU time was used. A higher -F takes more.");
+	else if (*profile->event)
+		display_line("No samples: too little was done. A higher -F takes more.");
+	if (profile->samples && !reader_info_number(report->reader, "symbolized"))
+		display_line("It was recorded without names; emberline symbolize adds them.");
 	print_problems(report);
 
 	OWNED(free) char *hint = report_hint(report);

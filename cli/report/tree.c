@@ -13,11 +13,13 @@
 struct branch {
 	uint32_t *members; // array
 	unsigned depth;
+	bool is_rest; // stands for several small ones, whose children are not shown
 };
 
 struct printer {
 	const struct process_tree *tree;
 	bool folds;
+	double small_ns;
 	// For each process, of its subtree.
 	double *cpu_ns;
 	int64_t *max_rss_bytes;
@@ -37,6 +39,31 @@ static void sum_subtrees(struct printer *printer)
 		if (printer->max_rss_bytes[id] > printer->max_rss_bytes[process->parent])
 			printer->max_rss_bytes[process->parent] = printer->max_rss_bytes[id];
 	}
+}
+
+// Takes the branches that have under a hundredth of the whole off the list, if there are several.
+static struct branch gather_small(const struct printer *printer, struct branch *branches)
+{
+	struct branch rest = { .is_rest = true };
+	OWNED_ARRAY struct branch **small = NULL;
+	array_each(branch, branches) {
+		double wall_ns = 0, cpu_ns = 0;
+		bool has_crashed = false;
+		array_each(id, branch->members) {
+			wall_ns += (double)process_wall_ns(&printer->tree->nodes[*id]);
+			cpu_ns += printer->cpu_ns[*id];
+			has_crashed |= process_has_crashed(&printer->tree->nodes[*id]);
+		}
+		if (wall_ns < printer->small_ns && cpu_ns < printer->small_ns && !has_crashed)
+			arrput(small, branch);
+	}
+	for (size_t i = 0; arrlen(small) >= SMALLEST_FOLD && i < arrlenu(small); i++) {
+		rest.depth = small[i]->depth;
+		array_each(id, small[i]->members)
+			arrput(rest.members, *id);
+		arrfree(small[i]->members);
+	}
+	return rest;
 }
 
 // Queues the lines for an array of siblings.
@@ -62,8 +89,13 @@ static void add_branches(struct printer *printer, const uint32_t *siblings, unsi
 		}
 		arrput(branches[program->branch - 1].members, *id);
 	}
-	while (arrlen(branches))
-		arrput(printer->pending, arrpop(branches));
+	struct branch rest = gather_small(printer, branches);
+	arrput(branches, rest);
+	while (arrlen(branches)) {
+		struct branch branch = arrpop(branches);
+		if (branch.members)
+			arrput(printer->pending, branch);
+	}
 	hmfree(programs);
 }
 
@@ -122,13 +154,17 @@ static void print_branch(struct printer *printer, struct branch branch)
 
 	OWNED(free)
 	char *text =
-		arrlen(members) > 1 ? describe_fold(tree, members) : describe_one(tree, members[0]);
+		branch.is_rest
+			? string_format("and %s short ones", display_count(arrlenu(members)).text)
+		: arrlen(members) > 1 ? describe_fold(tree, members)
+				      : describe_one(tree, members[0]);
 	int indent = 2 * (int)(branch.depth < INDENT_LIMIT ? branch.depth : INDENT_LIMIT);
-	display_line(
-		"%9s %9s %9s %9s  %*s%s", display_duration(tree->nodes[members[0]].start_ns).text,
-		display_duration((int64_t)wall_ns).text, display_duration((int64_t)cpu_ns).text,
-		max_rss_bytes ? display_bytes(max_rss_bytes).text : "", indent, "", text);
-	add_branches(printer, children, branch.depth + 1);
+	display_row("%9s %9s %9s %9s  %*s%s",
+		    display_duration(tree->nodes[members[0]].start_ns).text,
+		    display_duration((int64_t)wall_ns).text, display_duration((int64_t)cpu_ns).text,
+		    max_rss_bytes ? display_bytes(max_rss_bytes).text : "", indent, "", text);
+	if (!branch.is_rest)
+		add_branches(printer, children, branch.depth + 1);
 }
 
 void report_print_tree(const struct process_tree *tree, bool folds)
@@ -146,8 +182,13 @@ void report_print_tree(const struct process_tree *tree, bool folds)
 		if (tree->nodes[id].is_selected && !tree->nodes[tree->nodes[id].parent].is_selected)
 			arrput(roots, id);
 
-	display_line("%9s %9s %9s %9s  %s", "start", "wall", "CPU", "memory",
-		     "process (CPU and memory include its descendants)");
+	display_row("%9s %9s %9s %9s  %s", "start", "wall", "CPU", "memory",
+		    "process (CPU and memory include its descendants)");
+	enum {
+		SHORT_TREE = 50
+	};
+	if (folds && count > SHORT_TREE && roots)
+		printer.small_ns = (double)process_wall_ns(&tree->nodes[roots[0]]) / 100;
 	add_branches(&printer, roots, 0);
 	while (arrlen(printer.pending))
 		print_branch(&printer, arrpop(printer.pending));

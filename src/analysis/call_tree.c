@@ -109,8 +109,9 @@ struct call_tree *call_tree_create(const struct profile *profile)
 			node = child(&builder, node,
 				     (struct label){ outcome->name, "", LABEL_INCOMPLETE });
 		node = add_stack(&builder, node, entry->key.stack);
-		tree->nodes[node].self += entry->samples;
-		tree->nodes[node].total += entry->samples;
+		uint64_t measure = profile_measure(profile, entry->samples, entry->weight);
+		tree->nodes[node].self += measure;
+		tree->nodes[node].total += measure;
 	}
 	hmfree(builder.children);
 	hmfree(builder.stacks);

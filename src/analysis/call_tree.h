@@ -25,7 +25,7 @@ struct call_node {
 	uint32_t parent; // always a lower index
 	uint32_t first_child, next_sibling; // in order of name; 0 if there is none
 	uint32_t depth;
-	uint64_t self, total; // samples
+	uint64_t self, total; // see profile_measure()
 };
 
 struct call_tree {

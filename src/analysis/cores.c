@@ -74,12 +74,16 @@ static void spread_cpu_time(const struct process_tree *tree, struct core_use *us
 // A parent is not counted while its children run, since it is probably waiting for them.
 static void name_running(const struct process_tree *tree, struct idle_stretch *stretch)
 {
-	int64_t best[STRETCH_PROCESS_COUNT] = { 0 };
+	int64_t best[STRETCH_PROCESS_COUNT] = { 0 }, length = stretch->end_ns - stretch->start_ns;
+	uint32_t innermost = 0; // of those that last through nearly all of it
 	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
 		const struct process_node *process = &tree->nodes[id];
 		int64_t alone = process->is_selected
 					? overlap(process, stretch->start_ns, stretch->end_ns)
 					: 0;
+		if (alone > length / 10 * 9 && process->child_count &&
+		    (!innermost || process->parent == innermost))
+			innermost = id;
 		for (uint32_t i = 0; i < process->child_count && alone > 0; i++)
 			alone -= overlap(&tree->nodes[process_children(tree, id)[i]],
 					 stretch->start_ns, stretch->end_ns);
@@ -98,6 +102,11 @@ static void name_running(const struct process_tree *tree, struct idle_stretch *s
 	for (size_t rank = 1; rank < STRETCH_PROCESS_COUNT; rank++)
 		if (best[rank] < best[0] / 10)
 			stretch->running[rank] = 0;
+	// No one process stands out among many short ones, so name what runs them all.
+	stretch->is_parent = best[0] < length / 4 && innermost;
+	if (stretch->is_parent)
+		memcpy(stretch->running, (uint32_t[STRETCH_PROCESS_COUNT]){ innermost },
+		       sizeof(stretch->running));
 }
 
 static int longest_first(const void *left, const void *right)
@@ -155,12 +164,13 @@ static void choose_intervals(const struct selection *selection, int64_t shortest
 struct ember_error *core_use_find(struct reader *reader, const struct selection *selection,
 				  size_t stretch_limit, struct core_use *ret)
 {
+	// Only the clock, in both modes, measures CPU time.
 	int64_t frequency = reader_info_number(reader, "frequency");
-	ret->is_estimate = frequency <= 0 || frequency > SECOND;
+	int64_t period = frequency > 0 ? SECOND / frequency : reader_info_number(reader, "period");
+	ret->is_estimate = strcmp(reader_info(reader, "event") ?: "", "cpu-clock") != 0 ||
+			   period <= 0 || period > ROW_NUMBER_LIMIT;
 	choose_intervals(selection,
-			 ret->is_estimate ? MILLISECOND
-					  : SAMPLES_FOR_EACH_INTERVAL * SECOND / frequency,
-			 ret);
+			 ret->is_estimate ? MILLISECOND : SAMPLES_FOR_EACH_INTERVAL * period, ret);
 	if (ret->is_estimate)
 		spread_cpu_time(selection->tree, ret);
 	else

@@ -9,6 +9,7 @@ struct idle_stretch {
 	int64_t start_ns, end_ns;
 	double cores; // in use, on average
 	uint32_t running[STRETCH_PROCESS_COUNT]; // the processes that filled most of it; then 0
+	bool is_parent; // the one named is the parent of many short ones
 };
 
 struct core_use {

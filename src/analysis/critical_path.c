@@ -15,7 +15,7 @@ enum group {
 	GROUP_CHILDREN, // by their parent
 	GROUP_PIPE_WRITERS, // by their standard output
 	GROUP_MAKE_JOBS, // the children of any make
-	GROUP_DAEMON_JOBS, // the children of processes that began earlier
+	GROUP_DAEMON_JOBS, // the descendants of processes that began earlier
 };
 
 struct ending {
@@ -50,9 +50,12 @@ static bool is_make(const struct process_node *process)
 
 static void index_endings(struct walker *walker)
 {
+	OWNED(free) bool *is_daemons = memory_zeroed(arrlenu(walker->nodes), sizeof(bool));
 	for (uint32_t id = 1; id < arrlenu(walker->nodes); id++) {
 		const struct process_node *node = &walker->nodes[id],
 					  *parent = &walker->nodes[node->parent];
+		is_daemons[id] = (parent->began_earlier || is_daemons[node->parent]) &&
+				 !node->began_earlier && !node->is_command;
 		const struct {
 			bool applies;
 			uint64_t key;
@@ -60,8 +63,7 @@ static void index_endings(struct walker *walker)
 			{ true, group_key(GROUP_CHILDREN, node->parent) },
 			{ node->stdout_pipe, group_key(GROUP_PIPE_WRITERS, node->stdout_pipe) },
 			{ is_make(parent), group_key(GROUP_MAKE_JOBS, 0) },
-			{ parent->began_earlier && !node->began_earlier && !node->is_command,
-			  group_key(GROUP_DAEMON_JOBS, 0) },
+			{ is_daemons[id], group_key(GROUP_DAEMON_JOBS, 0) },
 		};
 		for (size_t i = 0; i < COUNT_OF(groups); i++)
 			if (groups[i].applies)

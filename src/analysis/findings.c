@@ -67,6 +67,32 @@ static void total_path(struct findings *findings)
 	array_sort(findings->path_processes, most_time_first);
 }
 
+// Goes down from the top for as long as one child has nearly all of the path, and then lists the
+// children that have much of it.
+static void find_phases(const struct process_tree *tree, struct findings *findings)
+{
+	OWNED(free) uint64_t *within = memory_zeroed(arrlenu(tree->nodes), sizeof(uint64_t));
+	array_each(group, findings->path_processes)
+		within[group->example] = group->wall_ns;
+	for (size_t id = arrlenu(tree->nodes); id-- > 1;)
+		within[tree->nodes[id].parent] += within[id];
+
+	for (uint32_t top = 0, next = 0;; top = next) {
+		array_clear(findings->phases);
+		for (uint32_t i = 0; i < tree->nodes[top].child_count; i++) {
+			uint32_t child = process_children(tree, top)[i];
+			if (within[child] > findings->path_ns / 100 * 95)
+				next = child;
+			if (within[child] > findings->path_ns / 10 &&
+			    tree->nodes[child].child_count)
+				arrput(findings->phases,
+				       ((struct process_group){ child, child, 1, within[child] }));
+		}
+		if (next == top)
+			return;
+	}
+}
+
 static int slowest_first(const void *left, const void *right, void *context)
 {
 	const struct process_node *nodes = context;
@@ -88,6 +114,7 @@ static void rank_processes(const struct process_tree *tree, struct findings *fin
 		if (!process->is_selected)
 			continue;
 		findings->count++;
+		findings->command = process->is_command ? id : findings->command;
 		findings->earlier_count += process->began_earlier;
 		findings->running_count += process->still_running;
 		findings->failed_count += process_has_failed(process);
@@ -110,6 +137,16 @@ static void rank_processes(const struct process_tree *tree, struct findings *fin
 			largest_first, tree->nodes);
 }
 
+// The same arguments do not mean the same work if the input is a pipe, or configure's scratch file.
+static bool may_be_repeat(const struct process_tree *tree, const struct process_node *process)
+{
+	const char *arguments = tree->invocations[process->invocation].arguments;
+	bool reads_own_pipe = process->stdin_pipe &&
+			      process->stdin_pipe != tree->nodes[process->parent].stdin_pipe;
+	return *arguments && !reads_own_pipe && !strstr(arguments, "conftest") &&
+	       !strstr(arguments, "confdefs");
+}
+
 static void find_repeats(const struct process_tree *tree, struct findings *findings)
 {
 	OWNED(free)
@@ -117,7 +154,7 @@ static void find_repeats(const struct process_tree *tree, struct findings *findi
 	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
 		const struct process_node *process = &tree->nodes[id];
 		if (!process->is_selected || !process->has_exec || process->began_earlier ||
-		    !*tree->invocations[process->invocation].arguments)
+		    !may_be_repeat(tree, process))
 			continue;
 		struct process_group *group = &groups[process->invocation];
 		group->example = id;
@@ -198,6 +235,7 @@ struct findings findings_collect(const struct selection *selection)
 	const struct process_tree *tree = selection->tree;
 	struct findings findings = { .path = critical_path_find(selection) };
 	total_path(&findings);
+	find_phases(tree, &findings);
 	total_programs(tree, &findings);
 	rank_processes(tree, &findings);
 	find_repeats(tree, &findings);
@@ -211,6 +249,7 @@ void findings_deinit(struct findings *findings)
 {
 	arrfree(findings->path);
 	arrfree(findings->path_processes);
+	arrfree(findings->phases);
 	arrfree(findings->programs);
 	arrfree(findings->slowest);
 	arrfree(findings->largest);

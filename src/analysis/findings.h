@@ -21,11 +21,13 @@ struct process_group {
 struct findings {
 	struct path_step *path; // in time order
 	struct process_group *path_processes; // each with all its time on the path
+	struct process_group *phases; // subtrees with much of the path, in order of start
 	struct program_total *programs;
 	uint32_t *slowest; // by their time without a running child
 	uint32_t *largest; // by peak memory
 	struct process_group *repeats; // of one command in one directory
 	struct process_group *failures; // of one command, in one way
+	uint32_t command;
 	uint32_t
 		waiting_client; // a process that the command mostly waited in, perhaps for a daemon
 

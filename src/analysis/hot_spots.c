@@ -19,10 +19,41 @@ static int hottest_path_first(const void *left, const void *right)
 	return COMPARE(b->samples, a->samples) ?: COMPARE(a->key.calls[0], b->key.calls[0]);
 }
 
+static uint32_t enclosing_function(const struct call_tree *tree, uint32_t node)
+{
+	while (node && !is_function(call_tree_label(tree, node)))
+		node = tree->nodes[node].parent;
+	return node;
+}
+
+// A system call, or the handler of a page fault.
+static bool is_kernel_entry(const struct label *label)
+{
+	return (strncmp(label->name, "__", 2) == 0 && strstr(label->name, "_sys_")) ||
+	       strcmp(label->name, "exc_page_fault") == 0 ||
+	       strcmp(label->name, "do_mem_abort") == 0;
+}
+
+// What the kernel did for a program is told by how it was entered, and by whom.
+static uint32_t skip_kernel_details(const struct call_tree *tree, uint32_t leaf,
+				    const struct label **ret_entry)
+{
+	uint32_t node = leaf;
+	const struct label *entry = NULL;
+	for (; call_tree_label(tree, node)->kind == LABEL_KERNEL; node = tree->nodes[node].parent)
+		if (!entry || !is_kernel_entry(entry) ||
+		    is_kernel_entry(call_tree_label(tree, node)))
+			entry = call_tree_label(tree, node);
+	bool has_user_frames = enclosing_function(tree, node);
+	*ret_entry = entry && (has_user_frames || is_kernel_entry(entry)) ? entry : NULL;
+	return *ret_entry ? node : leaf;
+}
+
 static struct hot_path_key path_to(const struct call_tree *tree, uint32_t node)
 {
 	struct hot_path_key key = { 0 };
-	for (unsigned depth = 0; node; node = tree->nodes[node].parent) {
+	node = skip_kernel_details(tree, node, &key.calls[0]);
+	for (unsigned depth = !!key.calls[0]; node; node = tree->nodes[node].parent) {
 		key.program = call_tree_label(tree, node);
 		if (depth < HOT_PATH_DEPTH && is_function(key.program))
 			key.calls[depth++] = key.program;
@@ -67,8 +98,8 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 		struct hot_path path = { .key = path_to(tree, node) };
 		path.samples = hmgets(paths, path.key).samples + self;
 		hmputs(paths, path);
-		if (path.key.calls[0])
-			tallies[path.key.calls[0] - &tree->labels[0].key].self += self;
+		tallies[tree->nodes[enclosing_function(tree, node)].label].self += self;
+		spots.in_kernel += call_tree_label(tree, node)->kind == LABEL_KERNEL ? self : 0;
 	}
 	map_each(path, paths)
 		arrput(spots.paths, *path);

@@ -23,6 +23,7 @@ struct hot_path {
 struct hot_spots {
 	struct hot_function *functions;
 	struct hot_path *paths;
+	uint64_t in_kernel;
 };
 
 struct hot_spots hot_spots_find(const struct call_tree *tree);

@@ -20,13 +20,17 @@ static bool is_among(const char *word, const char *list)
 
 static const char *file_name(const char *path)
 {
-	return *basename(path) ? basename(path) : path;
+	enum {
+		SHORT_PATH = 16
+	};
+	bool is_kept_whole = !*basename(path) || (path[0] == '/' && strlen(path) <= SHORT_PATH);
+	return is_kept_whole ? path : basename(path);
 }
 
 // gcc and clang pass code between their stages in files such as /tmp/ccGx31aB.s.
 static bool is_temporary(const char *path)
 {
-	const char *name = file_name(path);
+	const char *name = basename(path);
 	return path[0] == '/' && strncmp(name, "cc", 2) == 0 && strcspn(name, ".") == 8;
 }
 
@@ -36,7 +40,7 @@ static bool is_source(const char *path)
 	return dot && !is_temporary(path) &&
 	       is_among(
 		       dot + 1,
-		       " c cc cpp cxx C m mm s S asm rs go java kt scala swift zig f f90 F90 d hs ml cu py "
+		       " c cc cpp cxx C m mm s S asm rs go java kt scala swift zig f f90 F90 hs ml cu py "
 		       "js mjs ts rb pl sh y l proto tex ");
 }
 
@@ -110,7 +114,7 @@ static char *subject_by_option(const char *program, struct arguments arguments)
 	     i++) {
 		if (arguments.items[i][1] != '-' && strchr(arguments.items[i], 'c')) {
 			OWNED(free) char *preview = script_preview(arguments.items[i + 1]);
-			return string_format("-c '%s'", preview);
+			return string_format("%s '%s'", arguments.items[i], preview);
 		}
 	}
 	return NULL;
@@ -130,6 +134,9 @@ static char *subject_by_operands(const char *program, struct arguments arguments
 	if (source)
 		return string_format("%s%s", file_name(source), sources > 1 ? " ..." : "");
 
+	if (is_among(program, " ld collect2 ld.bfd ld.gold ld.lld mold ") && operands)
+		return string_copy("a.out");
+
 	const char *directory =
 		is_among(program, " make gmake ninja ") ? value_of(arguments, "-C") : NULL;
 	char *subject = directory ? string_format("-C %s", directory) : NULL;
@@ -137,7 +144,12 @@ static char *subject_by_operands(const char *program, struct arguments arguments
 		OWNED(free) char *preview = script_preview(file_name(operands[i]));
 		string_append(&subject, "%s%s", subject ? " " : "", preview);
 	}
-	return subject ?: arguments.count ? script_preview(arguments.items[0]) : NULL;
+	for (size_t i = 0; !operands && !directory && i < arguments.count && i < OPERAND_LIMIT;
+	     i++) {
+		OWNED(free) char *preview = script_preview(arguments.items[i]);
+		string_append(&subject, "%s%s", subject ? " " : "", preview);
+	}
+	return subject;
 }
 
 char *label_from_arguments(const char *program, const char *path, char *const *items, size_t count)
@@ -170,13 +182,13 @@ char *process_label(const struct process_tree *tree, uint32_t id)
 {
 	const struct process_node *process = &tree->nodes[id];
 	const struct invocation *invocation = &tree->invocations[process->invocation];
-	if (!process->has_exec)
-		return string_format("%s%s", process->name,
-				     process->began_earlier ? "" : " (forked)");
-
 	OWNED_ARRAY char **arguments = NULL;
 	OWNED(json_decref) json_t *owner = parse_arguments(invocation, &arguments);
-	return label_from_arguments(process->name, invocation->path, arguments, arrlenu(arguments));
+	char *label = label_from_arguments(process->name, invocation->path, arguments,
+					   arrlenu(arguments));
+	if (!process->has_exec && !process->began_earlier)
+		string_append(&label, " (forked)");
+	return label;
 }
 
 char *process_command(const struct process_tree *tree, uint32_t id)

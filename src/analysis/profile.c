@@ -193,6 +193,10 @@ struct ember_error *profile_load(struct reader *reader, const struct sample_filt
 	profile->start_unix_ns = reader_info_number(reader, "start_unix_ns");
 	profile->duration_ns = reader_info_number(reader, "duration_ns");
 	profile->frequency = reader_info_number(reader, "frequency");
+	profile->period = reader_info_number(reader, "period");
+	profile->event = text_pool_add(&profile->texts, reader_info(reader, "event") ?: "");
+	profile->is_clock =
+		!*profile->event || strncmp(profile->event, "cpu-clock", strlen("cpu-clock")) == 0;
 
 	const char *scope = reader_info(reader, "scope"), *command = reader_info(reader, "command");
 	OWNED(free)

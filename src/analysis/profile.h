@@ -66,7 +66,10 @@ struct profile {
 	struct profile_entry *entries; // map
 
 	uint64_t samples, weight, in_kernel, recovered;
-	int64_t start_unix_ns, duration_ns, frequency;
+	int64_t start_unix_ns, duration_ns;
+	const char *event; // empty without samples
+	int64_t frequency, period; // one of them
+	bool is_clock;
 	const char *title; // the command or scope
 
 	struct text_pool *texts; // owns every string above; equal ones have one address
@@ -77,6 +80,18 @@ struct ember_error *profile_load(struct reader *reader, const struct sample_filt
 				 struct profile **ret);
 void profile_destroy(struct profile *profile);
 DEFINE_OWNED(struct profile *, profile_destroy)
+
+// What call trees count: samples of the clock, and for another event, the sum of their periods.
+static inline uint64_t profile_measure(const struct profile *profile, uint64_t samples,
+				       uint64_t weight)
+{
+	return profile->is_clock ? samples : weight;
+}
+
+static inline const char *profile_unit(const struct profile *profile)
+{
+	return profile->is_clock ? "samples" : profile->event;
+}
 
 // How many samples have stacks of one class.
 uint64_t profile_count(const struct profile *profile, unsigned class);

@@ -100,6 +100,11 @@ static bool keep_sample(const void *context, int64_t process_id, const char *pro
 	return selection_has_sample(context, process_id, program, time_ns);
 }
 
+struct sample_filter selection_filter(const struct selection *selection)
+{
+	return (struct sample_filter){ keep_sample, selection };
+}
+
 static char *describe(const struct selection *selection)
 {
 	uint32_t id = (uint32_t)(selection->process_id ?: selection->subtree_id);
@@ -126,7 +131,8 @@ struct ember_error *selection_load_profile(const struct selection *selection, st
 	if (selection_is_everything(selection))
 		return profile_load(reader, NULL, ret);
 
-	TRY(profile_load(reader, &(struct sample_filter){ keep_sample, selection }, ret));
+	struct sample_filter filter = selection_filter(selection);
+	TRY(profile_load(reader, &filter, ret));
 	struct profile *profile = *ret;
 	OWNED(free) char *description = describe(selection);
 	OWNED(free) char *title = string_format("%s, of: %s", description, profile->title);

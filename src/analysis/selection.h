@@ -27,6 +27,8 @@ struct ember_error *selection_apply(struct selection *selection, struct process_
 struct ember_error *selection_load_profile(const struct selection *selection, struct reader *reader,
 					   struct profile **ret);
 
+struct sample_filter selection_filter(const struct selection *selection);
+
 // Whether a sample is selected. The selection must have been applied.
 bool selection_has_sample(const struct selection *selection, int64_t process_id,
 			  const char *program, int64_t time_ns);

@@ -19,6 +19,22 @@ struct pt_regs {
 #define PSTATE_32_BIT 0x10
 #define KERNEL_STACK_SIZE 16384
 
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} __attribute__((preserve_access_index)) uw;
+} __attribute__((preserve_access_index));
+
+struct task_struct___arch {
+	struct thread_struct thread;
+} __attribute__((preserve_access_index));
+
+static __always_inline uint64_t arch_thread_pointer(struct task_struct *task)
+{
+	struct task_struct___arch *with_thread = (void *)task;
+	return BPF_CORE_READ(with_thread, thread.uw.tp_value);
+}
+
 static __always_inline bool arch_is_user_mode(const struct saved_registers *saved)
 {
 	return !(saved->pstate & PSTATE_LEVEL);
@@ -34,12 +50,13 @@ static __always_inline bool arch_is_32_bit(const struct saved_registers *saved)
 	return saved->pstate & PSTATE_32_BIT;
 }
 
-// Where the user registers are on a kernel that cannot say: at the top of the kernel stack, which is
-// at least a page.
+// Where the user registers are on a kernel that cannot say: at the top of the kernel stack, which
+// is at least a page.
 static __always_inline const void *arch_guess_saved_registers(struct task_struct *task)
 {
 	uint64_t page = 1ULL << settings.page_shift;
-	return (char *)BPF_CORE_READ(task, stack) + (page > KERNEL_STACK_SIZE ? page : KERNEL_STACK_SIZE) -
+	return (char *)BPF_CORE_READ(task, stack) +
+	       (page > KERNEL_STACK_SIZE ? page : KERNEL_STACK_SIZE) -
 	       bpf_core_type_size(struct pt_regs);
 }
 
@@ -53,7 +70,12 @@ static __always_inline void arch_load_registers(const struct saved_registers *sa
 // If the system call now returning is an exec, gives the address of its path.
 static __always_inline bool arch_exec_path(const struct saved_registers *saved, uint64_t *ret)
 {
-	enum { EXECVE = 221, EXECVEAT = 281, EXECVE_32 = 11, EXECVEAT_32 = 387 };
+	enum {
+		EXECVE = 221,
+		EXECVEAT = 281,
+		EXECVE_32 = 11,
+		EXECVEAT_32 = 387
+	};
 
 	const struct pt_regs *all = (const void *)saved;
 	int32_t number = BPF_CORE_READ(all, syscallno);

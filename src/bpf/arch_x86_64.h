@@ -15,6 +15,20 @@ struct saved_registers {
 #define TS_COMPAT 0x0002
 #define KERNEL_STACK_SIZE 16384
 
+struct thread_struct {
+	unsigned long fsbase;
+} __attribute__((preserve_access_index));
+
+struct task_struct___arch {
+	struct thread_struct thread;
+} __attribute__((preserve_access_index));
+
+static __always_inline uint64_t arch_thread_pointer(struct task_struct *task)
+{
+	struct task_struct___arch *with_thread = (void *)task;
+	return BPF_CORE_READ(with_thread, thread.fsbase);
+}
+
 static __always_inline bool arch_is_user_mode(const struct saved_registers *saved)
 {
 	return saved->cs & 3;

@@ -4,6 +4,8 @@
 
 #include "bpf/walk.h"
 
+#include ARCH_HEADER(bpf)
+
 // A stack whose top is out of reach is either too deep to finish, or a coroutine's small one inside
 // a large heap. This much serves both.
 #define STACK_COPY_WITHOUT_TOP (64 * 1024)
@@ -48,6 +50,11 @@ __noinline int copy_stack(uint64_t sp, uint64_t top)
 		// Above the first frame there are only arguments and the environment.
 		if (walk->record.initial_sp >= sp && walk->record.initial_sp < top)
 			top = walk->record.initial_sp + sizeof(uint64_t);
+		// A thread's own data tops its stack, whose mapping may have merged with the next
+		// one.
+		uint64_t thread_data = arch_thread_pointer(current_task());
+		if (thread_data > sp && thread_data < top)
+			top = thread_data;
 	}
 
 	uint64_t start = (sp - RED_ZONE_SIZE) & -(uint64_t)STACK_PIECE_SIZE;

@@ -23,6 +23,10 @@ struct settings {
 	uint32_t pid_namespace; // its inode number; PIDs are given as seen from there
 	uint32_t ring_size;
 	uint32_t page_shift;
+	uint32_t kernel_depth_limit;
+	bool estimates_skips; // every period of the event should reach the sampler
+	bool is_precise;
+	bool with_branches;
 	bool all_tasks;
 	bool with_arguments;
 	bool with_environment;
@@ -33,6 +37,9 @@ struct settings {
 	X(COUNTER_SAMPLES_TAKEN, "samples.taken")               \
 	X(COUNTER_SAMPLES_LOST, "samples.lost")                 \
 	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")           \
+	X(COUNTER_KERNEL_STACKS_FAILED, "kernel_stacks.failed") \
+	X(COUNTER_KERNEL_STACKS_CUT, "kernel_stacks.cut")       \
+	X(COUNTER_BRANCHES_LOST, "branch_records.lost")         \
 	X(COUNTER_STARTS_LOST, "events.lost.start")             \
 	X(COUNTER_EXECS_LOST, "events.lost.exec")               \
 	X(COUNTER_FAILED_EXECS_LOST, "events.lost.failed_exec") \
@@ -59,6 +66,7 @@ enum record_type {
 	RECORD_EXIT, // struct usage_record
 	RECORD_GONE, // struct usage_record: the last word on a task, whether freed or out of scope
 	RECORD_STACK_PIECE, // struct stack_piece_record, before its cold sample
+	RECORD_BRANCHES, // struct branches_record, before its sample
 	RECORD_COLD_SAMPLE, // struct cold_sample_record
 	RECORD_SAMPLE, // struct sample_record
 };
@@ -151,6 +159,7 @@ struct usage_record {
 	int32_t wait_status;
 	bool oom_victim;
 	bool ends_process;
+	bool is_freed; // rather than still alive, and out of scope
 };
 
 struct sample_record {
@@ -162,6 +171,16 @@ struct sample_record {
 	uint32_t user_depth;
 	// Kernel frames, then user frames, each leaf first. The record ends with them.
 	uint64_t frames[KERNEL_MAX_DEPTH + WALK_MAX_DEPTH];
+};
+
+#define BRANCH_LIMIT 64
+#define BRANCH_ENTRY_SIZE 24
+
+struct branches_record {
+	struct record_header header;
+	uint64_t size;
+	uint8_t entries[BRANCH_LIMIT *
+			BRANCH_ENTRY_SIZE]; // the kernel's `struct perf_branch_entry`
 };
 
 // The kernel's name for the contents of a file. User space only hands it back.
@@ -193,8 +212,15 @@ struct cold_sample_record {
 	struct sample_record sample;
 };
 
+enum adopt_mode {
+	ADOPT_IF_COVERED, // by the cgroup, or because all tasks are
+	ADOPT_AND_FOLLOW, // with its descendants
+	ADOPT_NEVER, // only look for it
+};
+
 // What the adopt program returns.
 enum adoption {
+	ADOPTION_NO_SUCH_TASK,
 	ADOPTION_NONE,
 	ADOPTION_NEW,
 	ADOPTION_KNOWN,

@@ -8,6 +8,7 @@
 struct ticks {
 	uint64_t last_count;
 	struct saved_registers saved;
+	struct branches_record branches;
 };
 
 DEFINE_SCRATCH(ticks, struct ticks)
@@ -38,7 +39,8 @@ static __always_inline uint64_t ticks_skipped(struct bpf_perf_event_data *contex
 {
 	struct bpf_perf_event_value value;
 	uint64_t period = context->sample_period, last = ticks->last_count;
-	if (bpf_perf_prog_read_value(context, &value, sizeof(value)) || !period)
+	if (!settings.estimates_skips || bpf_perf_prog_read_value(context, &value, sizeof(value)) ||
+	    !period)
 		return 0;
 
 	ticks->last_count = value.counter;
@@ -109,6 +111,29 @@ static __always_inline bool send_sample(struct cold_sample_record *record)
 	return ring_send(&record->sample, size, false);
 }
 
+static __always_inline void read_kernel_stack(struct bpf_perf_event_data *context,
+					      struct sample_record *sample)
+{
+	long size = bpf_get_stack(context, sample->frames, KERNEL_MAX_DEPTH * sizeof(uint64_t), 0);
+	sample->kernel_depth = size > 0 ? size / sizeof(uint64_t) : 0;
+	if (size <= 0)
+		counter_add(COUNTER_KERNEL_STACKS_FAILED, 1);
+	else if (sample->kernel_depth >= settings.kernel_depth_limit)
+		counter_add(COUNTER_KERNEL_STACKS_CUT, 1);
+}
+
+static __always_inline void send_branches(struct bpf_perf_event_data *context,
+					  const struct sample_record *sample,
+					  struct branches_record *record)
+{
+	long size = bpf_read_branch_records(context, record->entries, sizeof(record->entries), 0);
+	record->header = sample->header;
+	record->header.type = RECORD_BRANCHES;
+	record->size = size;
+	if (size < 0 || !ring_send(record, sizeof(*record), false))
+		counter_add(COUNTER_BRANCHES_LOST, 1);
+}
+
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *context)
 {
@@ -133,11 +158,11 @@ int on_tick(struct bpf_perf_event_data *context)
 	sample->kernel_depth = sample->user_depth = 0;
 	sample->recovered = false;
 
-	if (!arch_is_user_mode(&context->regs)) {
-		long size = bpf_get_stack(context, sample->frames,
-					  KERNEL_MAX_DEPTH * sizeof(uint64_t), 0);
-		sample->kernel_depth = size > 0 ? size / sizeof(uint64_t) : 0;
-	}
+	bool is_in_user_mode = arch_is_user_mode(&context->regs);
+	if (!is_in_user_mode)
+		read_kernel_stack(context, sample);
+	if (settings.with_branches)
+		send_branches(context, sample, &ticks->branches);
 
 	// Whether it was interrupted just now or entered the kernel earlier, the task's user
 	// registers are at the top of its kernel stack.
@@ -147,6 +172,9 @@ int on_tick(struct bpf_perf_event_data *context)
 				      find_saved_registers(task));
 		sample->outcome = walk_user_stack(walk, &ticks->saved);
 	}
+	// The interrupt came a little after the instruction that a precise event names.
+	if (settings.is_precise && is_in_user_mode && sample->user_depth)
+		sample->frames[0] = arch_pc(&context->regs) | FRAME_EXACT;
 	if (sample->outcome == WALK_HANDED_OVER)
 		hand_over(walk, task);
 

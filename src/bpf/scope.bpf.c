@@ -56,7 +56,7 @@ static __always_inline void usage_record_init(struct usage_record *record, enum 
 	record->max_rss_pages = BPF_CORE_READ(task, signal, maxrss);
 }
 
-__noinline int scope_leave(uint64_t task_address)
+__noinline int scope_leave(uint64_t task_address, int is_freed)
 {
 	struct task_struct *task = (struct task_struct *)task_address;
 	struct task_state *state = scope_lookup(task);
@@ -65,6 +65,7 @@ __noinline int scope_leave(uint64_t task_address)
 
 	struct usage_record record;
 	usage_record_init(&record, RECORD_GONE, task, state);
+	record.is_freed = is_freed;
 	if (!bpf_map_delete_elem(&tasks, &task) && !ring_send(&record, sizeof(record), false))
 		counter_add(COUNTER_USAGE_LOST, 1);
 	return 0;
@@ -132,7 +133,7 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sched_process_free")
 int on_free(struct bpf_raw_tracepoint_args *context)
 {
-	scope_leave(context->args[0]);
+	scope_leave(context->args[0], true);
 	return 0;
 }
 
@@ -163,14 +164,16 @@ static __always_inline struct task_struct *find_task(uint64_t tid)
 	return link && task_tid(task) == tid ? task : NULL;
 }
 
-// User space runs this on a thread that already exists: with `follow`, to record it and its
-// descendants; without, to record it if the scope covers it. Returns an `enum adoption`.
+// User space runs this on a thread that already exists, with an `enum adopt_mode`. Returns an
+// `enum adoption`.
 SEC("raw_tp")
 int adopt(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *task = find_task(context->args[0]);
-	bool follow = context->args[1];
-	if (!task || (!follow && !scope_covers(task)))
+	bool follow = context->args[1] == ADOPT_AND_FOLLOW;
+	if (!task)
+		return ADOPTION_NO_SUCH_TASK;
+	if (context->args[1] == ADOPT_NEVER || (!follow && !scope_covers(task)))
 		return ADOPTION_NONE;
 	if (scope_enter((uint64_t)task, follow ? ENTRY_FOLLOWED : 0))
 		return ADOPTION_NEW;
@@ -186,6 +189,6 @@ int adopt(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp")
 int release(struct bpf_raw_tracepoint_args *context)
 {
-	scope_leave(context->args[0]);
+	scope_leave(context->args[0], false);
 	return 0;
 }

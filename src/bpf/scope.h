@@ -39,7 +39,7 @@ enum entry {
 // Brings a task into scope, and returns whether it is new there. The functions that are not static
 // are verified once, not at every call, and can take only numbers.
 int scope_enter(uint64_t task_address, uint32_t entry);
-int scope_leave(uint64_t task_address);
+int scope_leave(uint64_t task_address, int is_freed);
 
 // Returns the state of a task that is in scope. Notices one that has changed cgroups.
 static __always_inline struct task_state *scope_find(struct task_struct *task)
@@ -48,7 +48,7 @@ static __always_inline struct task_state *scope_find(struct task_struct *task)
 	if (state && (state->is_followed || scope_covers(task)))
 		return state;
 	if (state)
-		scope_leave((uint64_t)task);
+		scope_leave((uint64_t)task, false);
 	else if (scope_covers(task) && scope_enter((uint64_t)task, 0))
 		return scope_lookup(task);
 	return NULL;

@@ -2,6 +2,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -10,8 +11,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/command.h"
-#include "capture/perf_event.h"
+#include "capture/privileges.h"
 #include "capture/procfs.h"
+#include "capture/sampler.h"
 #include "capture/samples.h"
 #include "capture/scope.h"
 #include "capture/sideband.h"
@@ -26,6 +28,7 @@
 // The ring is read this often, and for no longer than this at a time.
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define TRIM_INTERVAL SECOND
+#define CPU_CHECK_INTERVAL (SECOND / 2)
 
 struct capture {
 	struct capture_sink sink;
@@ -38,13 +41,15 @@ struct capture {
 	struct programs *programs;
 	struct ring_buffer *ring;
 	struct processes *processes;
-	int64_t consume_until_ns, trimmed_ns;
+	int64_t consume_until_ns, trimmed_ns, cpus_checked_ns;
+	char *notice;
 
 	// Only with samples.
 	struct files *files;
 	struct sideband *sideband;
 	struct samples *samples;
-	int *sampling_events; // array
+	struct event_spec event;
+	struct sampler *sampler;
 };
 
 static void on_mapped(void *context, const struct mapping_report *report)
@@ -73,7 +78,20 @@ static void on_mappings_lost(void *context, uint32_t cpu, uint64_t count)
 {
 	struct capture *capture = context;
 	capture->counters[cpu].value[COUNTER_MAPPINGS_LOST] += count;
-	processes_reread_mappings(capture->processes);
+}
+
+static void on_gap(void *context, bool is_open)
+{
+	struct capture *capture = context;
+	samples_set_mappings_lost(capture->samples, is_open);
+	if (!is_open)
+		processes_reread_mappings(capture->processes);
+}
+
+static void on_throttled(void *context, uint32_t cpu)
+{
+	struct capture *capture = context;
+	capture->counters[cpu].value[COUNTER_THROTTLES]++;
 }
 
 // The two streams are merged by time: each record finds the mappings as they were when it was made.
@@ -121,16 +139,18 @@ static struct ember_error *choose_sizes(const struct ember_capture_options *opti
 static struct ember_error *add_target(struct capture *capture, pid_t pid)
 {
 	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	int code = errno;
 	pid_t owner = fd < 0 ? (pid_t)procfs_status(pid, "Tgid") : 0;
 	if (owner && owner != pid)
 		return error_new(EINVAL, "%d is a thread; give its process, %d", pid, owner);
 	if (fd < 0)
-		return error_errno("cannot find process %d", pid);
+		return error_new(code, "cannot find process %d: %s; give the PID of a running one",
+				 pid, strerror(code));
 	arrput(capture->targets, ((struct pollfd){ .fd = fd, .events = POLLIN }));
 	return NULL;
 }
 
-static struct ember_error *create_waits(struct capture *capture, bool with_samples)
+static struct ember_error *create_waits(struct capture *capture)
 {
 	struct timespec interval = { .tv_nsec = POLL_INTERVAL };
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -141,11 +161,78 @@ static struct ember_error *create_waits(struct capture *capture, bool with_sampl
 		      &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return error_errno("cannot make a timer");
 
-	struct sideband_sink sink = { capture, on_mapped, on_exec_began, on_kernel_code,
-				      on_mappings_lost };
-	return with_samples ? sideband_create(arrlenu(capture->counters), capture->epoll_fd, &sink,
-					      &capture->sideband)
-			    : NULL;
+	return NULL;
+}
+
+static struct ember_error *choose_event(struct capture *capture,
+					const struct ember_capture_options *options)
+{
+	const struct perf_event_attr *attributes = &capture->event.attributes;
+	TRY(event_spec_parse(options, &capture->event));
+	OWNED(free) char *wanted = event_spec_describe(&capture->event);
+	TRY(sampler_create(&capture->event, arrlenu(capture->counters), &capture->sampler));
+	OWNED(free) char *granted = event_spec_describe(&capture->event);
+	if (strcmp(wanted, granted) != 0)
+		capture->notice = string_format("this processor refuses %s, so %s is sampled",
+						wanted, granted);
+	else if ((options->pid_count || options->cgroup || options->all_processes) &&
+		 !privileges_include(CAP_SYS_PTRACE))
+		capture->notice = string_copy(
+			"without CAP_SYS_PTRACE, other users' running processes have no stacks");
+
+	struct settings *settings = &capture->options.settings;
+	OWNED_ARRAY char *depth = procfs_read("/proc/sys/kernel/perf_event_max_stack");
+	unsigned long depth_limit = depth ? strtoul(depth, NULL, 10) : KERNEL_MAX_DEPTH;
+	settings->kernel_depth_limit =
+		depth_limit < KERNEL_MAX_DEPTH ? (uint32_t)depth_limit : KERNEL_MAX_DEPTH;
+	settings->is_precise = attributes->precise_ip;
+	settings->with_branches = attributes->branch_sample_type;
+	// A clock runs on in an excluded mode, and other events change their period to hold a
+	// frequency.
+	settings->estimates_skips =
+		event_spec_is_clock(&capture->event)
+			? !attributes->exclude_user && !attributes->exclude_kernel
+			: !attributes->freq;
+	return NULL;
+}
+
+// Starts to watch and sample each CPU that is online and lacks our events.
+static struct ember_error *cover_cpus(struct capture *capture)
+{
+	bool is_late = capture->cpus_checked_ns;
+	capture->cpus_checked_ns = monotonic_ns();
+	for (size_t cpu = 0; cpu < arrlenu(capture->counters); cpu++) {
+		int ring_fd;
+		TRY(sideband_watch_cpu(capture->sideband, cpu, &ring_fd));
+		if (ring_fd < 0 || !is_late)
+			continue;
+		capture->counters[cpu].value[COUNTER_CPUS_JOINED]++;
+		processes_reread_mappings(capture->processes);
+		TRY(sampler_start_cpu(capture->sampler, cpu, programs_sampler_fd(capture->programs),
+				      ring_fd));
+	}
+	return NULL;
+}
+
+static struct ember_error *prepare_sampling(struct capture *capture,
+					    const struct ember_capture_options *options)
+{
+	struct sideband_sink sink = { capture, on_mapped,    on_exec_began,   on_kernel_code,
+				      on_gap,  on_throttled, on_mappings_lost };
+	TRY(choose_event(capture, options));
+	capture->sideband = sideband_create(arrlenu(capture->counters), capture->epoll_fd, &sink);
+	return cover_cpus(capture);
+}
+
+static struct ember_error *start_sampling(struct capture *capture)
+{
+	for (size_t cpu = 0; cpu < arrlenu(capture->counters); cpu++) {
+		int ring_fd = sideband_ring_fd(capture->sideband, cpu);
+		if (ring_fd >= 0)
+			TRY(sampler_start_cpu(capture->sampler, cpu,
+					      programs_sampler_fd(capture->programs), ring_fd));
+	}
+	return NULL;
 }
 
 static struct ember_error *create_consumers(struct capture *capture, bool with_samples)
@@ -173,6 +260,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	capture->sink = *sink;
 	capture->epoll_fd = capture->timer_fd = -1;
 	capture->limits = command_limits_save();
+	capture->options.btf = options->btf;
 	capture->options.with_failed_execs = !options->no_failed_execs;
 	capture->options.settings = (struct settings){
 		.page_shift = (uint32_t)__builtin_ctz((unsigned)getpagesize()),
@@ -192,15 +280,15 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	for (size_t i = 0; i < options->pid_count; i++)
 		TRY(add_target(capture, options->pids[i]));
 
+	TRY(create_waits(capture));
 	// The sideband goes first, so that it reports our own programs.
-	TRY(create_waits(capture, !options->no_samples));
+	if (!options->no_samples)
+		TRY(prepare_sampling(capture, options));
 	TRY(programs_create(&capture->options, &capture->programs));
 	TRY(create_consumers(capture, !options->no_samples));
 	TRY(scope_adopt(options, capture->programs, drain, capture));
 	if (!options->no_samples)
-		TRY(perf_events_sample(programs_sampler_fd(capture->programs),
-				       options->frequency ?: DEFAULT_FREQUENCY, (size_t)cpu_count,
-				       &capture->sampling_events));
+		TRY(start_sampling(capture));
 	*ret = TAKE(capture);
 	return NULL;
 }
@@ -209,7 +297,7 @@ void capture_destroy(struct capture *capture)
 {
 	if (!capture)
 		return;
-	perf_events_close(&capture->sampling_events);
+	sampler_destroy(capture->sampler);
 	sideband_destroy(capture->sideband);
 	samples_destroy(capture->samples);
 	processes_destroy(capture->processes);
@@ -222,7 +310,18 @@ void capture_destroy(struct capture *capture)
 	arrfree(capture->counters);
 	close_fd(&capture->epoll_fd);
 	close_fd(&capture->timer_fd);
+	free(capture->notice);
 	free(capture);
+}
+
+const struct event_spec *capture_event(const struct capture *capture)
+{
+	return capture->samples ? &capture->event : NULL;
+}
+
+const char *capture_notice(const struct capture *capture)
+{
+	return capture->notice;
 }
 
 struct ember_error *capture_run(struct capture *capture, char *const argv[],
@@ -239,7 +338,7 @@ int capture_fd(const struct capture *capture)
 	return capture->epoll_fd;
 }
 
-void capture_poll(struct capture *capture, int timeout_ms)
+struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 {
 	struct epoll_event events[64];
 	uint64_t expirations;
@@ -257,6 +356,9 @@ void capture_poll(struct capture *capture, int timeout_ms)
 		samples_trim(capture->samples);
 		files_trim(capture->files);
 	}
+	return capture->sampler && now - capture->cpus_checked_ns > CPU_CHECK_INTERVAL
+		       ? cover_cpus(capture)
+		       : NULL;
 }
 
 bool capture_targets_exited(const struct capture *capture)
@@ -267,7 +369,7 @@ bool capture_targets_exited(const struct capture *capture)
 
 int64_t capture_stop(struct capture *capture)
 {
-	perf_events_close(&capture->sampling_events);
+	sampler_destroy(TAKE(capture->sampler));
 	programs_stop(capture->programs);
 	int64_t stopped_ns = monotonic_ns();
 	do

@@ -3,9 +3,8 @@
 
 #include "base/user.h"
 #include "capture/counters.h"
+#include "capture/event_spec.h"
 #include "capture/events.h"
-
-#define DEFAULT_FREQUENCY 999
 
 struct capture;
 
@@ -15,13 +14,19 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 void capture_destroy(struct capture *capture);
 DEFINE_OWNED(struct capture *, capture_destroy)
 
+// What is being sampled, with the precision that the PMU took, or NULL.
+const struct event_spec *capture_event(const struct capture *capture);
+
+// A line about something that differs from what was asked for, or NULL.
+const char *capture_notice(const struct capture *capture);
+
 // Starts a command in the scope, as `user` unless that is NULL.
 struct ember_error *capture_run(struct capture *capture, char *const argv[],
 				const struct user *user, pid_t *ret);
 
 // Readable when capture_poll() has work to do, and at least twenty times a second.
 int capture_fd(const struct capture *capture);
-void capture_poll(struct capture *capture, int timeout_ms);
+struct ember_error *capture_poll(struct capture *capture, int timeout_ms);
 
 // Whether every process that was named in the options or run has exited.
 bool capture_targets_exited(const struct capture *capture);

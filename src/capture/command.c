@@ -81,6 +81,11 @@ static bool is_on_path(const char *name)
 
 static struct ember_error *exec_error(const char *name, int code)
 {
+	if (code == ENOENT && strpbrk(name, " |;&") && access(name, F_OK) < 0)
+		return error_new(
+			ENOENT,
+			"'%s': command not found; to run a line of shell, put sh -c before it",
+			name);
 	if (!strchr(name, '/') && (code == ENOENT || code == EACCES) && !is_on_path(name))
 		return error_new(
 			ENOENT, "%s: command not found%s", name,

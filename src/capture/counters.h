@@ -17,6 +17,7 @@
 	X(COUNTER_ARGUMENTS_CUT, "arguments.cut")         \
 	X(COUNTER_MAPPINGS_LOST, "mappings.lost")         \
 	X(COUNTER_THROTTLES, "sampling.throttled")        \
+	X(COUNTER_CPUS_JOINED, "cpus.joined_late")        \
 	X(COUNTER_EVICTIONS, "tables.evictions")
 
 // These continue `enum kernel_counter`.

@@ -11,6 +11,8 @@ enum process_origin {
 	ORIGIN_UNSEEN, // the record of its start was lost
 };
 
+#define WAIT_STATUS_UNKNOWN (-1)
+
 struct process {
 	uint64_t id, parent_id; // from 1; 0 if the parent is not in scope
 	uint32_t pid, parent_pid;
@@ -95,6 +97,12 @@ struct event {
 	const struct exec *exec; // for the two kinds of exec
 };
 
+struct branch {
+	uint64_t from, to; // addresses, of the kernel if their top bit is set
+	uint16_t cycles; // since the branch before, or 0
+	bool mispredicted;
+};
+
 struct sample {
 	int64_t time_ns;
 	uint32_t cpu;
@@ -105,6 +113,8 @@ struct sample {
 	bool recovered;
 	const uint64_t *kernel_frames, *user_frames; // leaf first
 	uint32_t kernel_depth, user_depth;
+	const struct branch *branches; // latest first
+	uint32_t branch_count;
 };
 
 struct capture_sink {

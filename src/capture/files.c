@@ -110,7 +110,7 @@ static bool try_path(struct file *file, int root, const char *path)
 		object_set_problem(file->object, strerror(errno));
 	if (fd < 0 || !is_mapped_file(fd, &file->report))
 		return false;
-	object_attach(file->object, detach_from_mount(take_fd(&fd)));
+	object_attach(file->object, detach_from_mount(take_fd(&fd), (pid_t)file->report.pid));
 	return true;
 }
 

@@ -1,17 +1,18 @@
-// Opens one perf event on each CPU. Events that follow tasks would start a new period for each, and
-// so never sample one that is shorter than a period.
+// Opens perf events.
 #pragma once
 
 #include <linux/perf_event.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
-// Gives an array of `cpu_count` descriptors, in which an offline CPU has -1. `purpose` completes
-// "cannot …" in an error.
-struct ember_error *perf_events_open(struct perf_event_attr *attributes, size_t cpu_count,
-				     const char *purpose, int **ret);
-void perf_events_close(int **events);
+#define PERF_ANY_TASK (-1)
+#define PERF_OWN_TASK 0
+#define PERF_ANY_CPU (-1)
 
-// Starts to run the BPF program `program_fd` `frequency` times a second on each CPU.
-struct ember_error *perf_events_sample(int program_fd, uint64_t frequency, size_t cpu_count,
-				       int **ret);
+// Every record of the event will end with its CLOCK_MONOTONIC time, so that events can share a
+// ring. Returns a descriptor, or -1 with errno set: ENODEV for a CPU that is offline.
+int perf_event_open(const struct perf_event_attr *attributes, pid_t task, int cpu);
+
+// The error for errno. `purpose` completes "cannot …".
+struct ember_error *perf_event_error(const char *purpose);

@@ -90,16 +90,22 @@ struct process *processes_find(struct processes *processes, uint32_t pid)
 	return process && !process->end_ns ? process : NULL;
 }
 
+struct mapping_reader {
+	struct files *files;
+	struct process *process;
+};
+
 static void add_mapping(void *context, const struct mapping_report *report)
 {
-	struct processes *processes = context;
-	files_map(processes->files, hmget(processes->by_pid, report->pid), report);
+	const struct mapping_reader *reader = context;
+	files_map(reader->files, reader->process, report);
 }
 
-static void read_mappings(struct processes *processes, const struct process *process)
+static void read_mappings(struct processes *processes, struct process *process)
 {
 	if (processes->files && !process->is_kernel_thread)
-		procfs_each_code_mapping((pid_t)process->pid, add_mapping, processes);
+		procfs_each_code_mapping(procfs_live_thread((pid_t)process->pid), add_mapping,
+					 &(struct mapping_reader){ processes->files, process });
 }
 
 void processes_reread_mappings(struct processes *processes)
@@ -150,7 +156,8 @@ static void describe_earlier_exec(struct processes *processes, const struct thre
 	struct process *process = thread->process;
 	CLEANUP(exec_storage_deinit) struct exec_storage storage = { 0 };
 	struct exec exec;
-	if (exec_from_procfs((pid_t)process->pid, processes->settings, &storage, &exec)) {
+	if (exec_from_procfs(procfs_live_thread((pid_t)process->pid), processes->settings, &storage,
+			     &exec)) {
 		process_rename(process, exec_program_name(exec.path, process->name));
 		emit(processes, EVENT_EXEC, process->start_ns, thread, &exec);
 	}
@@ -256,8 +263,11 @@ static void note_usage(const struct processes *processes, struct thread *thread,
 #undef X
 	// The kernel settles the peak only when a process ends.
 	uint64_t peak = record->max_rss_pages << processes->settings->page_shift;
-	if (record->header.type == RECORD_GONE && !thread->end_ns && thread->tid == process->pid)
-		peak = procfs_status((pid_t)process->pid, "VmHWM") << 10;
+	if (record->header.type == RECORD_GONE && !record->is_freed && thread->tid == process->pid)
+		peak = process->end_ns
+			       ? peak
+			       : procfs_status(procfs_live_thread((pid_t)process->pid), "VmHWM")
+					 << 10;
 	if (peak > process->max_rss_bytes)
 		process->max_rss_bytes = peak;
 }
@@ -288,6 +298,14 @@ static void handle_exit(struct processes *processes, struct thread *thread,
 static void handle_gone(struct processes *processes, struct thread *thread,
 			const struct usage_record *record)
 {
+	// If the record of an exit was lost, this is the nearest that we know.
+	struct process *process = thread->process;
+	if (record->is_freed && !thread->end_ns)
+		thread->end_ns = (int64_t)record->header.time_ns;
+	if (record->is_freed && !process->end_ns && process->thread_count == 1) {
+		process->end_ns = thread->end_ns;
+		process->wait_status = WAIT_STATUS_UNKNOWN;
+	}
 	note_usage(processes, thread, record);
 	emit(processes, EVENT_USAGE, (int64_t)record->header.time_ns, thread, NULL);
 	(void)hmdel(processes->by_task, record->header.who.task);

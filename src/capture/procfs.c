@@ -69,6 +69,17 @@ pid_t *procfs_threads(pid_t pid)
 	return list_numbers(path);
 }
 
+pid_t procfs_live_thread(pid_t pid)
+{
+	OWNED_ARRAY pid_t *threads = procfs_threads(pid);
+	array_each(tid, threads) {
+		OWNED(free) char *program = procfs_link(*tid, "exe");
+		if (program)
+			return *tid;
+	}
+	return pid;
+}
+
 // A line is "START-END rwxp OFFSET MAJOR:MINOR INODE PATH".
 static bool parse_code_mapping(char *line, struct mapping_report *report)
 {

@@ -15,6 +15,9 @@ char *procfs_link(pid_t pid, const char *name);
 // Returns the first number of a line of /proc/PID/status, such as "PPid", or 0.
 uint64_t procfs_status(pid_t pid, const char *field);
 
+// A thread through which /proc shows the process. The leader shows nothing once it has exited.
+pid_t procfs_live_thread(pid_t pid);
+
 // These return arrays.
 pid_t *procfs_processes(void);
 pid_t *procfs_threads(pid_t pid);

@@ -1,6 +1,7 @@
 #include "capture/programs.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
@@ -36,12 +37,22 @@ static void configure(struct skeleton *skeleton, const struct programs_options *
 
 static struct ember_error *load(struct programs *programs, const struct programs_options *options)
 {
-	if (access(KERNEL_BTF, R_OK) < 0)
-		return error_new(ENOENT,
-				 "cannot find the kernel's type information at " KERNEL_BTF
-				 "; mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF");
+	if (options->btf) {
+		struct btf *btf = btf__parse(options->btf, NULL);
+		btf__free(btf);
+		if (!btf)
+			return error_new(
+				EINVAL,
+				"cannot read type information from %s; give a BTF file, or a vmlinux that has one",
+				options->btf);
+	} else if (access(KERNEL_BTF, R_OK) < 0)
+		return error_new(
+			ENOENT,
+			"cannot find the kernel's type information at " KERNEL_BTF
+			"; use a kernel built with CONFIG_DEBUG_INFO_BTF, or give --btf FILE");
 
-	programs->skeleton = skeleton__open();
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf);
+	programs->skeleton = skeleton__open_opts(&open_options);
 	if (!programs->skeleton)
 		return error_errno("cannot open the BPF programs");
 	configure(programs->skeleton, options);
@@ -49,7 +60,9 @@ static struct ember_error *load(struct programs *programs, const struct programs
 	int result = skeleton__load(programs->skeleton);
 	if (result == 0)
 		result = skeleton__attach(programs->skeleton);
-	if (result == -EPERM)
+	// Without CAP_PERFMON, and under lockdown, the verifier refuses in other words.
+	OWNED(free) char *missing = privileges_missing();
+	if (result == -EPERM || (result < 0 && (missing || privileges_are_locked_down())))
 		return privileges_error("load BPF programs");
 	if (result < 0)
 		return error_new(
@@ -94,6 +107,15 @@ struct ember_error *programs_create(const struct programs_options *options, stru
 	if (is_quiet)
 		libbpf_set_print(printer);
 	TRY(error);
+
+	// With another kernel's types the programs would load, and read nonsense.
+	enum adoption adoption;
+	TRY(programs_adopt(programs, gettid(), ADOPT_NEVER, &adoption));
+	if (adoption == ADOPTION_NO_SUCH_TASK)
+		return error_new(
+			EINVAL,
+			"%s does not describe the running kernel; give --btf the file of this very build",
+			options->btf ?: KERNEL_BTF);
 
 	if (options->table_cells) {
 		programs->tables = (struct table_memory){
@@ -163,10 +185,10 @@ static int run(const struct bpf_program *program, uint64_t first, uint64_t secon
 	return bpf_prog_test_run_opts(bpf_program__fd(program), &run) < 0 ? -1 : (int)run.retval;
 }
 
-struct ember_error *programs_adopt(struct programs *programs, pid_t tid, bool follow,
+struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum adopt_mode mode,
 				   enum adoption *ret)
 {
-	int result = run(programs->skeleton->progs.adopt, (uint64_t)tid, follow);
+	int result = run(programs->skeleton->progs.adopt, (uint64_t)tid, mode);
 	if (result < 0)
 		return error_errno("cannot start to follow task %d", tid);
 	*ret = (enum adoption)result;

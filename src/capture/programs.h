@@ -10,6 +10,7 @@ struct programs_options {
 	uint32_t task_limit;
 	uint32_t table_cells; // 0 without samples
 	bool with_failed_execs;
+	const char *btf; // or NULL for the kernel's own
 };
 
 struct programs;
@@ -33,7 +34,7 @@ void programs_remove_file(struct programs *programs, const struct file_key *file
 void programs_set_launcher(struct programs *programs, pid_t tid);
 
 // Brings an existing thread into scope: see the adopt program.
-struct ember_error *programs_adopt(struct programs *programs, pid_t tid, bool follow,
+struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum adopt_mode mode,
 				   enum adoption *ret);
 
 // Lets no more tasks enter the scope.

@@ -1,6 +1,7 @@
 #include "capture/samples.h"
 
 #include "base/memory.h"
+#include "capture/branches.h"
 #include "unwind/walk.h"
 
 struct samples {
@@ -11,6 +12,8 @@ struct samples {
 	struct tables *tables;
 	// For each CPU, an array of the pieces that have come ahead of their sample.
 	struct stack_piece_record **pieces;
+	struct branches_record *branches; // likewise, one for each CPU, once there are any
+	bool mappings_are_lost;
 	struct file_key *unopened; // array: files that the kernel was told have no table, for now
 };
 
@@ -37,6 +40,7 @@ void samples_destroy(struct samples *samples)
 	for (size_t cpu = 0; cpu < arrlenu(samples->counters); cpu++)
 		arrfree(samples->pieces[cpu]);
 	free(samples->pieces);
+	free(samples->branches);
 	arrfree(samples->unopened);
 	tables_destroy(samples->tables);
 	free(samples);
@@ -59,13 +63,24 @@ static struct sample sample_from_record(struct samples *samples, const struct sa
 	};
 }
 
-static void emit(struct samples *samples, const struct sample *sample)
+static void emit(struct samples *samples, struct sample *sample)
 {
+	struct branch branches[BRANCH_LIMIT];
+	if (samples->branches &&
+	    (int64_t)samples->branches[sample->cpu].header.time_ns == sample->time_ns) {
+		sample->branches = branches;
+		sample->branch_count = branches_decode(&samples->branches[sample->cpu], branches);
+	}
+	if (samples->mappings_are_lost && sample->user_depth) {
+		sample->outcome = WALK_LOST_MAPPINGS;
+		sample->user_depth = sample->branch_count = 0;
+	}
 	uint64_t *counters = samples->counters[sample->cpu].value;
 	counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
 	counters[sample->finished_in_kernel ? COUNTER_IN_KERNEL : COUNTER_IN_USER_SPACE]++;
 	counters[COUNTER_RECOVERED] += sample->recovered;
 	samples->sink->sample(samples->sink->context, sample);
+	sample->branches = NULL;
 }
 
 // Drops the pieces of any sample before this one, which must have been lost.
@@ -125,12 +140,14 @@ static void finish_cold(struct samples *samples, const struct cold_sample_record
 		.depth = sample.user_depth,
 		.recovered = sample.recovered,
 	};
-	sample.outcome = walk_finish(&walk, samples->tables);
+	if (!samples->mappings_are_lost) {
+		sample.outcome = walk_finish(&walk, samples->tables);
+		share_table(samples, record, walk.space);
+	}
 	sample.user_frames = frames;
 	sample.user_depth = walk.depth;
 	sample.recovered = walk.recovered;
 
-	share_table(samples, record, walk.space);
 	samples->counters[0].value[COUNTER_EVICTIONS] = tables_eviction_count(samples->tables);
 	emit(samples, &sample);
 	arrfree(*records);
@@ -145,12 +162,22 @@ bool samples_handle(struct samples *samples, const struct record_header *header)
 	} else if (header->type == RECORD_STACK_PIECE) {
 		struct stack_piece_record **pieces = pieces_for(samples, header);
 		arrput(*pieces, *(const struct stack_piece_record *)record);
+	} else if (header->type == RECORD_BRANCHES) {
+		samples->branches = samples->branches
+					    ?: memory_zeroed(arrlenu(samples->counters),
+							     sizeof(*samples->branches));
+		samples->branches[header->cpu] = *(const struct branches_record *)record;
 	} else if (header->type == RECORD_COLD_SAMPLE) {
 		finish_cold(samples, record);
 	} else {
 		return false;
 	}
 	return true;
+}
+
+void samples_set_mappings_lost(struct samples *samples, bool are_lost)
+{
+	samples->mappings_are_lost = are_lost;
 }
 
 bool samples_work_ahead(struct samples *samples)

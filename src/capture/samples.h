@@ -15,6 +15,9 @@ void samples_destroy(struct samples *samples);
 // Returns false if the record is not about a sample.
 bool samples_handle(struct samples *samples, const struct record_header *header);
 
+// While records of mappings are missing, a sample keeps only its kernel frames.
+void samples_set_mappings_lost(struct samples *samples, bool are_lost);
+
 // Does a little work that may spare the kernel a handover. Returns false if there is none.
 bool samples_work_ahead(struct samples *samples);
 

@@ -86,7 +86,7 @@ struct search {
 	struct programs *programs;
 	void (*drain)(void *context);
 	void *context;
-	bool follow;
+	enum adopt_mode mode;
 	bool found_new;
 };
 
@@ -95,7 +95,7 @@ static struct ember_error *adopt_process(struct search *search, pid_t pid)
 	OWNED_ARRAY pid_t *threads = procfs_threads(pid);
 	array_each(tid, threads) {
 		enum adoption adoption;
-		TRY(programs_adopt(search->programs, *tid, search->follow, &adoption));
+		TRY(programs_adopt(search->programs, *tid, search->mode, &adoption));
 		search->found_new |= adoption == ADOPTION_NEW;
 		search->drain(search->context);
 	}
@@ -151,7 +151,8 @@ struct ember_error *scope_adopt(const struct ember_capture_options *options,
 				struct programs *programs, void (*drain)(void *context),
 				void *context)
 {
-	struct search search = { programs, drain, context, .follow = options->pid_count };
+	struct search search = { programs, drain, context,
+				 .mode = options->pid_count ? ADOPT_AND_FOLLOW : ADOPT_IF_COVERED };
 	// PID 0 is the parent of everything that has no other.
 	if (options->cgroup || options->all_processes)
 		return adopt_trees(&search, &(pid_t){ 0 }, 1);

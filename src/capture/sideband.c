@@ -1,5 +1,6 @@
 #include "capture/sideband.h"
 
+#include <errno.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
@@ -38,64 +39,53 @@ struct perf_record {
 	};
 };
 
+// More than any one record takes. A ring with less room than this may have turned one away.
+#define RECORD_SIZE_LIMIT 8192
+
 struct queued {
 	int64_t time_ns;
 	uint64_t sequence;
 	uint32_t cpu;
+	bool opens_gap; // without a record: whether a gap begins or ends
 	struct perf_record *record;
+};
+
+struct cpu_ring {
+	int fd;
+	struct perf_event_mmap_page *memory; // NULL unless the CPU is watched
+	uint64_t enabled_ns;
 };
 
 struct sideband {
 	struct sideband_sink sink;
-	int *events; // array
-	struct perf_event_mmap_page **rings; // array; NULL for an offline CPU
+	int epoll_fd;
+	struct cpu_ring *rings; // array
 	struct queued *queue; // array, latest first
 	uint64_t sequence;
 	int64_t drained_ns; // the rings hold nothing from before this
+	unsigned open_gaps;
 };
-
-DEFINE_OWNED(struct sideband *, sideband_destroy)
 
 static size_t mapped_size(void)
 {
 	return (size_t)getpagesize() + RING_SIZE;
 }
 
-struct ember_error *sideband_create(size_t cpu_count, int epoll_fd,
-				    const struct sideband_sink *sink, struct sideband **ret)
+struct sideband *sideband_create(size_t cpu_count, int epoll_fd, const struct sideband_sink *sink)
 {
-	struct perf_event_attr attributes = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.mmap = true,
-		.mmap2 = true,
-		.comm = true,
-		.comm_exec = true,
-		.ksymbol = true,
-		.sample_type = PERF_SAMPLE_TIME,
-		.sample_id_all = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-		.watermark = true,
-		.wakeup_watermark = RING_SIZE / 4,
-	};
-	OWNED(sideband_destroy) struct sideband *sideband = NEW(struct sideband);
+	struct sideband *sideband = NEW(struct sideband);
 	sideband->sink = *sink;
-	TRY(perf_events_open(&attributes, cpu_count, "open perf events", &sideband->events));
+	sideband->epoll_fd = epoll_fd;
+	while (cpu_count--)
+		arrput(sideband->rings, (struct cpu_ring){ .fd = -1 });
+	return sideband;
+}
 
-	array_each(fd, sideband->events) {
-		void *ring = *fd < 0 ? NULL
-				     : mmap(NULL, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED,
-					    *fd, 0);
-		if (ring == MAP_FAILED)
-			return error_errno("cannot map a perf ring (is `ulimit -l` low?)");
-		arrput(sideband->rings, ring);
-		if (ring && epoll_ctl(epoll_fd, EPOLL_CTL_ADD, *fd,
-				      &(struct epoll_event){ .events = EPOLLIN }) < 0)
-			return error_errno("cannot wait for a perf ring");
-	}
-	*ret = TAKE(sideband);
-	return NULL;
+static void close_ring(struct cpu_ring *ring)
+{
+	if (ring->memory)
+		munmap(TAKE(ring->memory), mapped_size());
+	close_fd(&ring->fd);
 }
 
 void sideband_destroy(struct sideband *sideband)
@@ -103,14 +93,18 @@ void sideband_destroy(struct sideband *sideband)
 	if (!sideband)
 		return;
 	array_each(ring, sideband->rings)
-		if (*ring)
-			munmap(*ring, mapped_size());
+		close_ring(ring);
 	array_each(queued, sideband->queue)
 		free(queued->record);
-	perf_events_close(&sideband->events);
 	arrfree(sideband->rings);
 	arrfree(sideband->queue);
 	free(sideband);
+}
+
+static void enqueue(struct sideband *sideband, struct queued queued)
+{
+	queued.sequence = sideband->sequence++;
+	arrput(sideband->queue, queued);
 }
 
 static bool is_wanted(const struct perf_event_header *header)
@@ -118,14 +112,17 @@ static bool is_wanted(const struct perf_event_header *header)
 	if (header->type == PERF_RECORD_COMM)
 		return header->misc & PERF_RECORD_MISC_COMM_EXEC;
 	return header->type == PERF_RECORD_MMAP2 || header->type == PERF_RECORD_KSYMBOL ||
-	       header->type == PERF_RECORD_LOST;
+	       header->type == PERF_RECORD_LOST || header->type == PERF_RECORD_THROTTLE;
 }
 
 static void drain_ring(struct sideband *sideband, uint32_t cpu)
 {
-	struct perf_event_mmap_page *ring = sideband->rings[cpu];
+	struct perf_event_mmap_page *ring = sideband->rings[cpu].memory;
 	const char *data = (char *)ring + ring->data_offset;
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), tail = ring->data_tail;
+
+	uint64_t first_tail = tail;
+	int64_t last_ns = 0;
 
 	while (tail < head) {
 		// Records are aligned, so a header never wraps around, though the rest may.
@@ -134,19 +131,26 @@ static void drain_ring(struct sideband *sideband, uint32_t cpu)
 		size_t size = header->size,
 		       first = size < RING_SIZE - offset ? size : RING_SIZE - offset;
 		tail += size;
+		memcpy(&last_ns, data + (tail - sizeof(last_ns)) % RING_SIZE, sizeof(last_ns));
 		if (!is_wanted(header))
 			continue;
 
 		char *copy = memory_resize(NULL, size + sizeof(struct perf_record));
 		memcpy(copy, header, first);
 		memcpy(copy + first, data, size - first);
-		struct queued queued = { .sequence = sideband->sequence++,
-					 .cpu = cpu,
-					 .record = (void *)copy };
-		memcpy(&queued.time_ns, copy + size - sizeof(int64_t), sizeof(int64_t));
-		arrput(sideband->queue, queued);
+		enqueue(sideband,
+			(struct queued){ .time_ns = last_ns, .cpu = cpu, .record = (void *)copy });
 	}
+	bool was_full = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE) - first_tail >
+			RING_SIZE - RECORD_SIZE_LIMIT;
 	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
+
+	// The kernel's own notice of a loss comes only after it, too late for the samples in
+	// between.
+	if (was_full) {
+		enqueue(sideband, (struct queued){ .time_ns = last_ns, .opens_gap = true });
+		enqueue(sideband, (struct queued){ .time_ns = monotonic_ns() });
+	}
 }
 
 static int latest_first(const void *left, const void *right)
@@ -160,10 +164,65 @@ static void drain(struct sideband *sideband)
 	uint64_t sequence = sideband->sequence;
 	sideband->drained_ns = monotonic_ns();
 	for (uint32_t cpu = 0; cpu < arrlenu(sideband->rings); cpu++)
-		if (sideband->rings[cpu])
+		if (sideband->rings[cpu].memory)
 			drain_ring(sideband, cpu);
 	if (sideband->sequence != sequence)
 		array_sort(sideband->queue, latest_first);
+}
+
+// The kernel switches off the events of a CPU that goes offline for good, which stops their clocks.
+static bool is_live(struct cpu_ring *ring)
+{
+	struct {
+		uint64_t count, enabled_ns;
+	} reading;
+	if (read(ring->fd, &reading, sizeof(reading)) != sizeof(reading) ||
+	    reading.enabled_ns == ring->enabled_ns)
+		return false;
+	ring->enabled_ns = reading.enabled_ns;
+	return true;
+}
+
+struct ember_error *sideband_watch_cpu(struct sideband *sideband, size_t cpu, int *ret_fd)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.mmap = true,
+		.mmap2 = true,
+		.comm = true,
+		.comm_exec = true,
+		.ksymbol = true,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.watermark = true,
+		.wakeup_watermark = RING_SIZE / 4,
+	};
+	struct cpu_ring *ring = &sideband->rings[cpu];
+	*ret_fd = -1;
+	if (ring->memory && is_live(ring))
+		return NULL;
+	if (ring->memory)
+		drain(sideband);
+	close_ring(ring);
+
+	ring->fd = perf_event_open(&attributes, PERF_ANY_TASK, (int)cpu);
+	if (ring->fd < 0)
+		return errno == ENODEV ? NULL : perf_event_error("open perf events");
+	void *memory = mmap(NULL, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+	if (memory == MAP_FAILED)
+		return error_errno("cannot map a perf ring (is `ulimit -l` low?)");
+	ring->memory = memory;
+	ring->enabled_ns = 0;
+	if (epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, ring->fd,
+		      &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		return error_errno("cannot wait for a perf ring");
+	*ret_fd = ring->fd;
+	return NULL;
+}
+
+int sideband_ring_fd(const struct sideband *sideband, size_t cpu)
+{
+	return sideband->rings[cpu].fd;
 }
 
 static void deliver(const struct sideband_sink *sink, const struct queued *queued)
@@ -192,6 +251,9 @@ static void deliver(const struct sideband_sink *sink, const struct queued *queue
 			sink->kernel_code(sink->context, record->symbol.address,
 					  record->symbol.size, record->symbol.name);
 		break;
+	case PERF_RECORD_THROTTLE:
+		sink->throttled(sink->context, queued->cpu);
+		break;
 	default:
 		sink->lost(sink->context, queued->cpu, record->lost.count);
 	}
@@ -203,7 +265,10 @@ void sideband_advance(struct sideband *sideband, int64_t time_ns)
 		drain(sideband);
 	while (arrlen(sideband->queue) && arrlast(sideband->queue).time_ns <= time_ns) {
 		struct queued next = arrpop(sideband->queue);
-		deliver(&sideband->sink, &next);
+		if (next.record)
+			deliver(&sideband->sink, &next);
+		else if (next.opens_gap ? sideband->open_gaps++ == 0 : --sideband->open_gaps == 0)
+			sideband->sink.gap(sideband->sink.context, next.opens_gap);
 		free(next.record);
 	}
 }

@@ -14,15 +14,24 @@ struct sideband_sink {
 	// exec.
 	void (*exec_began)(void *context, uint32_t pid);
 	void (*kernel_code)(void *context, uint64_t address, uint32_t size, const char *name);
+	// Is called when records may begin to be missing, and again when they no longer are.
+	void (*gap)(void *context, bool is_open);
+	void (*throttled)(void *context, uint32_t cpu);
 	void (*lost)(void *context, uint32_t cpu, uint64_t count);
 };
 
 struct sideband;
 
-// Makes `epoll_fd` readable when a CPU's ring is filling up.
-struct ember_error *sideband_create(size_t cpu_count, int epoll_fd,
-				    const struct sideband_sink *sink, struct sideband **ret);
+// Makes `epoll_fd` readable when a CPU's ring is filling up. Watches no CPU yet.
+struct sideband *sideband_create(size_t cpu_count, int epoll_fd, const struct sideband_sink *sink);
 void sideband_destroy(struct sideband *sideband);
+
+// Starts to watch a CPU that has come online, or has been offline since it was last watched. Gives
+// the descriptor whose ring other events of that CPU may share, or -1 if there was nothing to do.
+struct ember_error *sideband_watch_cpu(struct sideband *sideband, size_t cpu, int *ret_fd);
+
+// That descriptor, or -1 for a CPU that is not watched.
+int sideband_ring_fd(const struct sideband *sideband, size_t cpu);
 
 // Delivers every record up to `time_ns`, which must not be in the future.
 void sideband_advance(struct sideband *sideband, int64_t time_ns);

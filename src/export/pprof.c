@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <zlib.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/text_pool.h"
@@ -179,8 +178,9 @@ static void build(struct builder *builder)
 	builder->frame_locations = allocate(builder, arrlenu(profile->frames), sizeof(uint64_t));
 	builder->object_mappings = allocate(builder, arrlenu(profile->objects), sizeof(uint64_t));
 
-	message->period_type = value_type(builder, "cpu", "nanoseconds");
-	message->period = profile->frequency > 0 ? SECOND / profile->frequency : 0;
+	message->period_type = profile->is_clock ? value_type(builder, "cpu", "nanoseconds")
+						 : value_type(builder, profile->event, "count");
+	message->period = (int64_t)(profile->weight / (profile->samples ?: 1));
 	message->time_ns = profile->start_unix_ns;
 	message->duration_ns = profile->duration_ns;
 	arrput(message->sample_types, value_type(builder, "samples", "count"));

@@ -52,7 +52,8 @@ static void put_colour(const struct label *label, FILE *out)
 		colour->lightness + (hash >> 16) % 7);
 }
 
-static void put_frame(const struct call_tree *tree, uint32_t index, uint64_t start, FILE *out)
+static void put_frame(const struct call_tree *tree, const char *unit, uint32_t index,
+		      uint64_t start, FILE *out)
 {
 	const struct call_node *node = &tree->nodes[index];
 	const struct label *label = call_tree_label(tree, index);
@@ -72,10 +73,9 @@ static void put_frame(const struct call_tree *tree, uint32_t index, uint64_t sta
 		fputs(label->kind == LABEL_INLINED ? ", inlined in " : " in ", out);
 		put_text(label->object, out);
 	}
-	fprintf(out,
-		": %" PRIu64
-		" samples, %.2f%%</title><rect width=\"100%%\" height=\"100%%\" fill=\"",
-		node->total, width);
+	fprintf(out, ": %" PRIu64 " ", node->total);
+	put_text(unit, out);
+	fprintf(out, ", %.2f%%</title><rect width=\"100%%\" height=\"100%%\" fill=\"", width);
 	put_colour(label, out);
 	fputs("\"/><text x=\"3\" y=\"12\">", out);
 	put_escaped(name, out);
@@ -110,7 +110,7 @@ static void put_header(const struct profile *profile, uint64_t smallest, FILE *o
 		profile->samples, (double)profile->duration_ns / 1e9,
 		profile_count(profile, STACK_INCOMPLETE));
 	if (smallest > 1)
-		fprintf(out, " Frames with under %" PRIu64 " samples are left out.", smallest);
+		fprintf(out, " Frames that count under %" PRIu64 " are left out.", smallest);
 	fputs(profile->samples ? " Orange is user code, yellow inlined, blue the kernel."
 			       : " There is nothing to draw: no CPU time was sampled.",
 	      out);
@@ -139,12 +139,15 @@ struct ember_error *export_svg(const struct profile *profile, FILE *out)
 	put_header(profile, smallest, out);
 
 	// Leaves come in order, so a frame starts after all the samples of those before it.
-	fprintf(out, "<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\">\n", HEADER_HEIGHT);
+	fprintf(out, "<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\" data-unit=\"",
+		HEADER_HEIGHT);
+	put_text(profile_unit(profile), out);
+	fputs("\">\n", out);
 	uint64_t start = 0;
 	uint32_t node = 0;
 	do {
 		if (tree->nodes[node].total >= smallest)
-			put_frame(tree, node, start, out);
+			put_frame(tree, profile_unit(profile), node, start, out);
 		start += tree->nodes[node].self;
 	} while ((node = call_tree_next(tree, node)));
 

@@ -39,7 +39,7 @@ static int open_matching(int root, const char *path, const char *build_id, uint3
 	for (;; root = OWN_ROOT) {
 		CLEANUP(close_fd) int fd = open_regular(root, path);
 		if (fd >= 0 && (build_id ? has_build_id(fd, build_id) : has_checksum(fd, checksum)))
-			return detach_from_mount(take_fd(&fd));
+			return detach_from_mount(take_fd(&fd), 0);
 		if (root == OWN_ROOT)
 			return -1;
 	}

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 
@@ -20,6 +21,7 @@ struct debuginfod {
 	FUNCTIONS(X)
 #undef X
 	debuginfod_client *handle;
+	const struct user *cache_owner;
 	bool (*keep_going)(void *context);
 	void *context;
 };
@@ -39,8 +41,16 @@ static int on_progress(debuginfod_client *handle, long done, long total)
 	return !client->keep_going(client->context);
 }
 
-struct ember_error *debuginfod_create(bool (*keep_going)(void *context), void *context,
-				      struct debuginfod **ret)
+// Under plain sudo the cache is root's. Under sudo -E it is the user's, and must stay so.
+static bool is_own_cache(void)
+{
+	struct stat home;
+	return !getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR) && !getenv("XDG_CACHE_HOME") &&
+	       stat(getenv("HOME") ?: "/", &home) == 0 && home.st_uid == geteuid();
+}
+
+struct ember_error *debuginfod_create(const struct user *user, bool (*keep_going)(void *context),
+				      void *context, struct debuginfod **ret)
 {
 	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
 	*ret = NULL;
@@ -62,6 +72,7 @@ struct ember_error *debuginfod_create(bool (*keep_going)(void *context), void *c
 	if (!client->handle)
 		return error_errno("cannot start libdebuginfod");
 
+	client->cache_owner = is_own_cache() ? NULL : user;
 	client->keep_going = keep_going;
 	client->context = context;
 	client->set_user_data(client->handle, client);
@@ -81,6 +92,11 @@ int debuginfod_fetch(struct debuginfod *client, const char *build_id)
 {
 	if (!client || !build_id)
 		return -1;
-	int fd = client->find_debuginfo(client->handle, (const unsigned char *)build_id, 0, NULL);
+	CLEANUP(user_return_rights) struct borrowed_rights rights = { 0 };
+	OWNED(ember_error_destroy)
+	struct ember_error *error = user_borrow_rights(client->cache_owner, &rights);
+	int fd = error ? -1
+		       : client->find_debuginfo(client->handle, (const unsigned char *)build_id, 0,
+						NULL);
 	return fd < 0 ? -1 : fd;
 }

@@ -1,14 +1,15 @@
 // Downloads debug files from the servers that DEBUGINFOD_URLS names.
 #pragma once
 
+#include "base/user.h"
 #include "object/object.h"
 
 struct debuginfod;
 
 // Gives NULL if DEBUGINFOD_URLS names no server. `keep_going` is called during a download, and
-// cancels it by returning false.
-struct ember_error *debuginfod_create(bool (*keep_going)(void *context), void *context,
-				      struct debuginfod **ret);
+// cancels it by returning false. `user` may be NULL, and must outlive the client.
+struct ember_error *debuginfod_create(const struct user *user, bool (*keep_going)(void *context),
+				      void *context, struct debuginfod **ret);
 void debuginfod_destroy(struct debuginfod *client);
 DEFINE_OWNED(struct debuginfod *, debuginfod_destroy)
 

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -35,13 +36,10 @@ void object_release(struct object *object)
 	if (!object || --object->references)
 		return;
 	close_fd(&object->root);
-	close_fd(&object->fd);
+	object_detach(object);
 	close_fd(&object->debug_fd);
 	free(object->path);
-	free(object->problem);
-	free(object->build_id);
 	free(object->debug_path);
-	arrfree(object->segments);
 	free(object);
 }
 
@@ -79,13 +77,39 @@ static const char *read_segments(struct object *object, Elf *elf, const GElf_Ehd
 	return object->segments ? NULL : "it has no code to load (an object or debug file?)";
 }
 
-static const char *read_headers(struct object *object)
+// Times say only that something may have changed: chmod and unlink move one, and cp -p sets the
+// other back. So the contents are compared: the build ID, or without one, the bytes at regular
+// places.
+static uint32_t take_fingerprint(const struct object *object)
+{
+	enum {
+		PLACES = 256
+	};
+	OWNED(elf_end) Elf *elf = elf_open(object->fd);
+	OWNED(free) char *build_id = elf ? elf_build_id(elf) : NULL;
+	if (build_id)
+		return (uint32_t)crc32(0, (Bytef *)build_id, (uInt)strlen(build_id));
+
+	uint8_t bytes[4096];
+	uLong checksum = 0;
+	uint64_t stride =
+		object->size / PLACES > sizeof(bytes) ? object->size / PLACES : sizeof(bytes);
+	ssize_t size;
+	for (uint64_t at = 0;
+	     at < object->size && (size = pread(object->fd, bytes, sizeof(bytes), (off_t)at)) > 0;
+	     at += stride)
+		checksum = crc32(checksum, bytes, (uInt)size);
+	return (uint32_t)checksum;
+}
+
+static const char *read_headers(struct object *object, bool needs_code)
 {
 	struct stat status;
 	if (fstat(object->fd, &status) < 0)
 		return strerror(errno);
 	object->size = (uint64_t)status.st_size;
-	object->modified_ns = timespec_ns(status.st_mtim);
+	object->changed_ns = timespec_ns(status.st_ctim);
+	object->fingerprint = take_fingerprint(object);
 
 	GElf_Ehdr header;
 	OWNED(elf_end) Elf *elf = elf_open(object->fd);
@@ -95,15 +119,30 @@ static const char *read_headers(struct object *object)
 	object->machine = header.e_machine;
 	object->entry_address = header.e_entry;
 	object->build_id = elf_build_id(elf);
-	return read_segments(object, elf, &header);
+	const char *problem = read_segments(object, elf, &header);
+	if (problem)
+		arrfree(object->segments);
+	return needs_code ? problem : NULL;
 }
 
 void object_attach(struct object *object, int fd)
 {
 	object->fd = fd;
-	object_set_problem(object, read_headers(object));
-	if (object->problem)
-		arrfree(object->segments);
+	object_set_problem(object, read_headers(object, true));
+}
+
+void object_attach_for_names(struct object *object, int fd)
+{
+	object->fd = fd;
+	object_set_problem(object, read_headers(object, false));
+}
+
+void object_detach(struct object *object)
+{
+	close_fd(&object->fd);
+	free(TAKE(object->build_id));
+	arrfree(object->segments);
+	object_set_problem(object, NULL);
 }
 
 void object_attach_vdso(struct object *object)
@@ -142,8 +181,11 @@ bool object_is_intact(struct object *object)
 	if (object->problem || object->fd < 0)
 		return false;
 	if (fstat(object->fd, &status) == 0 && (uint64_t)status.st_size == object->size &&
-	    timespec_ns(status.st_mtim) == object->modified_ns)
+	    (timespec_ns(status.st_ctim) == object->changed_ns ||
+	     take_fingerprint(object) == object->fingerprint)) {
+		object->changed_ns = timespec_ns(status.st_ctim);
 		return true;
+	}
 	object_set_problem(object, "it was rewritten during the recording");
 	return false;
 }

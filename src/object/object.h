@@ -35,7 +35,8 @@ struct object {
 	// The rest is set by object_attach().
 	int fd;
 	uint64_t size;
-	int64_t modified_ns;
+	int64_t changed_ns; // when it was last seen to have changed in any way
+	uint32_t fingerprint;
 	char *build_id; // in hexadecimal, or NULL
 	uint16_t machine;
 	uint64_t entry_address;
@@ -55,6 +56,12 @@ DEFINE_OWNED(struct object *, object_release)
 
 // Gives the object its file, taking `fd`. If that is no sound ELF file, sets `problem`.
 void object_attach(struct object *object, int fd);
+
+// The same, but a debug file, which has no code, will do.
+void object_attach_for_names(struct object *object, int fd);
+
+// Undoes either.
+void object_detach(struct object *object);
 
 // Attaches a copy of this process's vDSO, which all native processes share.
 void object_attach_vdso(struct object *object);

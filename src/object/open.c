@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/thread.h"
 
 static int reopen(int handle)
 {
@@ -41,15 +42,48 @@ static uint64_t mount_id(int directory, const char *path)
 	return status.stx_mnt_id;
 }
 
-int detach_from_mount(int fd)
+struct clone_request {
+	int fd, mount_namespace, tree;
+};
+
+static void *clone_mount(void *context)
 {
-	// Nobody unmounts the root, and a private mount costs a grace period.
-	if (mount_id(fd, "") == mount_id(AT_FDCWD, "/"))
+	struct clone_request *request = context;
+	if (request->mount_namespace < 0 ||
+	    (unshare(CLONE_FS) == 0 && setns(request->mount_namespace, CLONE_NEWNS) == 0))
+		request->tree = (int)syscall(SYS_open_tree, request->fd, "",
+					     AT_EMPTY_PATH | OPEN_TREE_CLONE | O_CLOEXEC);
+	return NULL;
+}
+
+// A mount can be cloned only from within its namespace, which a thread enters for the purpose.
+static void clone_foreign_mount(struct clone_request *request, pid_t owner)
+{
+	char path[64];
+	pthread_t thread;
+	snprintf(path, sizeof(path), "/proc/%d/ns/mnt", owner);
+	request->mount_namespace = open(path, O_RDONLY | O_CLOEXEC);
+	if (request->mount_namespace >= 0 && thread_start(&thread, clone_mount, request))
+		pthread_join(thread, NULL);
+	close_fd(&request->mount_namespace);
+}
+
+int detach_from_mount(int fd, pid_t owner)
+{
+	// Nobody unmounts a root, and a private mount costs a grace period.
+	char root[64];
+	snprintf(root, sizeof(root), "/proc/%d/root", owner);
+	uint64_t mount = mount_id(fd, "");
+	if (mount == mount_id(AT_FDCWD, "/") || mount == mount_id(AT_FDCWD, root))
 		return fd;
 
-	CLEANUP(close_fd)
-	int tree = (int)syscall(SYS_open_tree, fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | O_CLOEXEC);
-	int detached = tree < 0 ? -1 : reopen(tree);
+	struct clone_request request = { .fd = fd, .mount_namespace = -1, .tree = -1 };
+	clone_mount(&request);
+	if (request.tree < 0 && errno == EINVAL && owner)
+		clone_foreign_mount(&request, owner);
+
+	int detached = request.tree < 0 ? -1 : reopen(request.tree);
+	close_fd(&request.tree);
 	if (detached < 0)
 		return fd;
 	close(fd);

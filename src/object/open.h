@@ -1,6 +1,8 @@
 // Opens files whose names come from the profiled program.
 #pragma once
 
+#include <sys/types.h>
+
 // Stands for emberline's own root directory.
 #define OWN_ROOT (-1)
 
@@ -10,5 +12,6 @@
 int open_regular(int root, const char *path);
 
 // Returns a descriptor for the same file as `fd`, which it consumes, that does not keep the file's
-// mount busy, where the kernel allows that. The profiled program may want to unmount it.
-int detach_from_mount(int fd);
+// mount busy, where the kernel allows that. The profiled program may want to unmount it. `owner`
+// is a process that has the mount, or 0 for ourselves.
+int detach_from_mount(int fd, pid_t owner);

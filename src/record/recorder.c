@@ -52,10 +52,10 @@ struct ember_error *ember_recorder_create(const char *path,
 	OWNED(ember_recorder_destroy) struct ember_recorder *recorder = NEW(struct ember_recorder);
 	recorder->with_arguments = !options.no_arguments;
 	TRY(user_create(options.user, &recorder->user));
-	TRY(writer_create(path, recorder->user, !options.no_samples, &recorder->writer));
+	TRY(writer_create(path, recorder->user, &options, &recorder->writer));
 	struct capture_sink sink = writer_sink(recorder->writer);
 	TRY(capture_create(&options, &sink, &recorder->capture));
-	writer_begin(recorder->writer, &options);
+	writer_begin(recorder->writer, &options, capture_event(recorder->capture));
 	*ret = TAKE(recorder);
 	return NULL;
 }
@@ -88,6 +88,11 @@ struct ember_error *ember_recorder_run(struct ember_recorder *recorder, char *co
 	return NULL;
 }
 
+const char *ember_recorder_notice(const struct ember_recorder *recorder)
+{
+	return recorder->capture ? capture_notice(recorder->capture) : NULL;
+}
+
 int ember_recorder_fd(const struct ember_recorder *recorder)
 {
 	return recorder->capture ? capture_fd(recorder->capture) : -1;
@@ -110,7 +115,7 @@ struct ember_error *ember_recorder_poll(struct ember_recorder *recorder, int tim
 	if (!recorder->committed_ns)
 		TRY(commit(recorder, monotonic_ns()));
 
-	capture_poll(recorder->capture, timeout_ms);
+	TRY(capture_poll(recorder->capture, timeout_ms));
 	int64_t now = monotonic_ns();
 	return now - recorder->committed_ns >= COMMIT_INTERVAL ? commit(recorder, now) : NULL;
 }

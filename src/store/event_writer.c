@@ -113,14 +113,16 @@ static void write_process(struct event_writer *writer, const struct process *pro
 	      INTEGER(process->id), store_id(process->parent_id), INTEGER(process->pid), name,
 	      INTEGER(process->origin), INTEGER(process->is_command),
 	      time_value(writer, process->start_ns), end_value(writer, process->end_ns),
-	      INTEGER_IF(process->end_ns, process->wait_status), INTEGER(process->oom_killed),
-	      INTEGER(usage->cpu_ns - system_ns), INTEGER(system_ns), INTEGER(usage->runnable_ns),
-	      INTEGER(process->max_rss_bytes), INTEGER(process_peak_is_inherited(process)),
-	      INTEGER(usage->minor_faults), INTEGER(usage->major_faults),
-	      INTEGER(usage->voluntary_switches), INTEGER(usage->involuntary_switches),
-	      INTEGER(usage->read_bytes), INTEGER(usage->written_bytes),
-	      INTEGER(usage->storage_read_bytes), INTEGER(usage->storage_written_bytes),
-	      store_id(process->pipes.input), store_id(process->pipes.output));
+	      INTEGER_IF(process->end_ns && process->wait_status != WAIT_STATUS_UNKNOWN,
+			 process->wait_status),
+	      INTEGER(process->oom_killed), INTEGER(usage->cpu_ns - system_ns), INTEGER(system_ns),
+	      INTEGER(usage->runnable_ns), INTEGER(process->max_rss_bytes),
+	      INTEGER(process_peak_is_inherited(process)), INTEGER(usage->minor_faults),
+	      INTEGER(usage->major_faults), INTEGER(usage->voluntary_switches),
+	      INTEGER(usage->involuntary_switches), INTEGER(usage->read_bytes),
+	      INTEGER(usage->written_bytes), INTEGER(usage->storage_read_bytes),
+	      INTEGER(usage->storage_written_bytes), store_id(process->pipes.input),
+	      store_id(process->pipes.output));
 }
 
 static void write_thread(struct event_writer *writer, const struct thread *thread,

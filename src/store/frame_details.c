@@ -12,7 +12,7 @@ static struct value function_id(struct store *store, const char *symbol)
 	return store_string(store, name);
 }
 
-static void set_name(struct store *store, struct stored_frame *frame, const char *symbol)
+void frame_name_write(struct store *store, struct stored_frame *frame, const char *symbol)
 {
 	if (frame->is_named || !symbol)
 		return;
@@ -21,22 +21,23 @@ static void set_name(struct store *store, struct stored_frame *frame, const char
 	      INTEGER(frame->id));
 }
 
-static void fetch_debug_file(struct store *store, struct object *object,
-			     struct stored_frame *frames, struct debuginfod *client)
+void frame_names_write(struct store *store, struct object *object, struct stored_frame *frames)
 {
-	if (!client || source_lines_exist(object->fd) || debug_file_find(object) >= 0 ||
-	    !debug_file_accept(object, debuginfod_fetch(client, object->build_id), "debuginfod"))
-		return;
-
 	OWNED(symbol_table_destroy) struct symbol_table *symbols = symbol_table_create(object);
 	array_each(frame, frames)
-		set_name(store, frame, symbol_table_find(symbols, frame->address));
+		frame_name_write(store, frame, symbol_table_find(symbols, frame->address));
+}
+
+static bool fetch_debug_file(struct object *object, struct debuginfod *client)
+{
+	return client && !source_lines_exist(object->fd) && debug_file_find(object) < 0 &&
+	       debug_file_accept(object, debuginfod_fetch(client, object->build_id), "debuginfod");
 }
 
 static void write_lines(struct store *store, struct stored_frame *frame,
 			const struct source_line *lines)
 {
-	set_name(store, frame, lines[0].function);
+	frame_name_write(store, frame, lines[0].function);
 	STORE(store, "UPDATE frame SET file_id = ?, line = ? WHERE id = ?",
 	      store_string(store, lines[0].file), store_id((uint32_t)lines[0].line),
 	      INTEGER(frame->id));
@@ -99,7 +100,8 @@ struct ember_error *frame_details_write(struct store *store, struct object *obje
 {
 	if (!object_is_intact(object))
 		return NULL;
-	fetch_debug_file(store, object, frames, client);
+	if (fetch_debug_file(object, client))
+		frame_names_write(store, object, frames);
 	struct ember_error *error = add_lines(store, object, frames, client);
 	add_function_offsets(store, object, frames);
 	return error;

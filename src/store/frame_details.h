@@ -10,6 +10,12 @@ struct stored_frame {
 	bool is_named;
 };
 
+// Names a frame that has no name yet. `symbol` may be NULL.
+void frame_name_write(struct store *store, struct stored_frame *frame, const char *symbol);
+
+// The same for an array of frames, from the object's symbol tables.
+void frame_names_write(struct store *store, struct object *object, struct stored_frame *frames);
+
 // `frames` is an array. `client` may be NULL. An error says why the object's frames lack details,
 // and does no harm to the recording.
 struct ember_error *frame_details_write(struct store *store, struct object *object,

@@ -56,6 +56,13 @@ struct ember_error *output_file_check_room(const struct output_file *file, int64
 	return NULL;
 }
 
+bool output_file_is_in_place(const struct output_file *file)
+{
+	struct stat held, named;
+	return fstat(file->fd, &held) == 0 && stat(file->path, &named) == 0 &&
+	       held.st_ino == named.st_ino;
+}
+
 static bool write_all(int fd, const char *bytes, size_t size)
 {
 	for (ssize_t written = 0; size; bytes += written, size -= (size_t)written)
@@ -79,6 +86,7 @@ static bool remove_logs(const char *path)
 struct ember_error *output_file_publish(struct output_file *file, const void *bytes, size_t size)
 {
 	OWNED(free) char *path = NULL;
+	close_fd(&file->fd);
 	file->fd = create_beside(file, &path);
 	if (file->fd < 0)
 		return error_errno("cannot write %s", file->path);

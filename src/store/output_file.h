@@ -1,6 +1,7 @@
 // Replaces a recording's file in one step, and keeps two recorders from sharing one.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -16,6 +17,9 @@ void output_file_deinit(struct output_file *file);
 
 // Checks that a file of `size` bytes can be made beside it.
 struct ember_error *output_file_check_room(const struct output_file *file, int64_t size);
+
+// Whether the path still leads to the file that was published.
+bool output_file_is_in_place(const struct output_file *file);
 
 // Puts a new file with these contents, and mode 0600, at the path.
 struct ember_error *output_file_publish(struct output_file *file, const void *bytes, size_t size);

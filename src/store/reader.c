@@ -39,6 +39,19 @@ static int spend_steps(void *context)
 	return (*left -= STEPS_BETWEEN_CHECKS) < 0;
 }
 
+// A join repeats a string in many rows, but not without end.
+static bool spend_bytes(int64_t *left, sqlite3_stmt *row)
+{
+	enum {
+		BYTES_FOR_EACH_STEP = 16
+	};
+	for (int column = 0; column < sqlite3_column_count(row); column++)
+		if (sqlite3_column_type(row, column) == SQLITE_TEXT ||
+		    sqlite3_column_type(row, column) == SQLITE_BLOB)
+			*left -= sqlite3_column_bytes(row, column) / BYTES_FOR_EACH_STEP;
+	return *left >= 0;
+}
+
 struct ember_error *reader_each(struct reader *reader, const char *sql, row_handler *handle,
 				void *context)
 {
@@ -49,13 +62,14 @@ struct ember_error *reader_each(struct reader *reader, const char *sql, row_hand
 	int64_t steps = reader->size * STEPS_FOR_EACH_BYTE + STEPS_BETWEEN_CHECKS;
 	sqlite3_progress_handler(reader->database, STEPS_BETWEEN_CHECKS, spend_steps, &steps);
 	int result;
-	while ((result = sqlite3_step(statement)) == SQLITE_ROW && handle(context, statement))
+	while ((result = sqlite3_step(statement)) == SQLITE_ROW && spend_bytes(&steps, statement) &&
+	       handle(context, statement))
 		;
 	sqlite3_progress_handler(reader->database, 0, NULL, NULL);
 
 	if (result == SQLITE_DONE)
 		return NULL;
-	if (result == SQLITE_INTERRUPT)
+	if (steps < 0)
 		return read_error(reader, "one of its views does not end");
 	return read_error(reader, result == SQLITE_ROW ? "a row refers to one that is missing"
 						       : sqlite3_errmsg(reader->database));
@@ -110,6 +124,8 @@ static struct ember_error *check_format(struct reader *reader)
 	TRY(reader_each(reader, "PRAGMA page_count", read_number, &pages));
 	TRY(reader_each(reader, "PRAGMA page_size", read_number, &page_size));
 	reader->size = pages * page_size;
+	sqlite3_limit(reader->database, SQLITE_LIMIT_LENGTH,
+		      reader->size < INT32_MAX / 16 ? 16 * (int)reader->size : INT32_MAX);
 	return NULL;
 }
 

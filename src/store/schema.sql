@@ -24,15 +24,17 @@ CREATE TABLE failed_exec (process_id INT, time_ns INT, path_id INT, errno INT, e
 CREATE TABLE object (
   id INTEGER PRIMARY KEY, kind TEXT, name TEXT, path TEXT, build_id TEXT, problem TEXT);
 CREATE TABLE frame (
-  id INTEGER PRIMARY KEY, object_id INT, file_offset INT, is_return INT, function_id INT,
-  function_offset INT, file_id INT, line INT);
+  id INTEGER PRIMARY KEY, object_id INT, file_offset INT, is_return INT, address INT,
+  function_id INT, function_offset INT, file_id INT, line INT);
 CREATE TABLE inlined (
   frame_id INT, depth INT, function_id INT, file_id INT, line INT,
   PRIMARY KEY (frame_id, depth)) WITHOUT ROWID;
 CREATE TABLE stack (id INTEGER PRIMARY KEY, parent_id INT, frame_id INT);
 CREATE TABLE sample (
-  time_ns INT, thread_id INT, program_id INT, stack_id INT, cpu INT, weight INT, outcome_id INT,
-  in_kernel INT, recovered INT);
+  id INTEGER PRIMARY KEY, time_ns INT, thread_id INT, program_id INT, stack_id INT, cpu INT,
+  weight INT, outcome_id INT, in_kernel INT, recovered INT);
+CREATE TABLE branch (
+  sample_id INT, position INT, from_frame_id INT, to_frame_id INT, mispredicted INT, cycles INT);
 
 CREATE VIEW info AS SELECT key, value FROM setting;
 CREATE VIEW counters AS SELECT name, sum(value) AS value FROM counter GROUP BY name;
@@ -104,7 +106,12 @@ WITH RECURSIVE walk (stack_id, depth, parent_id, frame_id) AS (
 SELECT stack_id, depth, frame_id FROM walk;
 
 CREATE VIEW samples AS
-SELECT time_ns, t.process_id, thread_id, p.text AS program, stack_id, k.frame_id AS leaf_frame_id,
-  cpu, weight, o.name AS outcome, in_kernel, recovered
+SELECT sample.id, time_ns, t.process_id, thread_id, p.text AS program, stack_id,
+  k.frame_id AS leaf_frame_id, cpu, weight, o.name AS outcome, in_kernel, recovered
 FROM sample LEFT JOIN thread t ON t.id = thread_id LEFT JOIN string p ON p.id = program_id
   LEFT JOIN stack k ON k.id = stack_id LEFT JOIN outcome o ON o.id = outcome_id;
+
+CREATE VIEW branches AS
+SELECT sample_id, position, from_frame_id, to_frame_id, mispredicted, cycles, time_ns, process_id,
+  program
+FROM branch JOIN samples ON samples.id = sample_id;

@@ -5,8 +5,11 @@
 #include "symbols/kernel.h"
 #include "symbols/symbol_table.h"
 
-// Past this many open objects, those that no process maps any more are finished early.
-#define OPEN_OBJECT_LIMIT 256
+// Past this many open objects, those that no process maps any more lose their symbol tables.
+#define SYMBOL_TABLE_LIMIT 256
+// Reading the symbols of a larger file holds up the ring, so that waits for the next commit. By
+// then the kernel has its unwind tables, and sends little.
+#define QUICK_FILE_SIZE (16U << 20)
 // Past this many, the stacks seen are forgotten. One that comes again is only stored again.
 #define REMEMBERED_STACK_LIMIT (1 << 21)
 
@@ -22,6 +25,7 @@ struct open_object {
 	struct symbol_table *symbols;
 	struct id_map *frames; // map, by file offset and FRAME_EXACT
 	struct stored_frame *stored; // array
+	size_t looked_up; // how many of those have been looked for in the symbols
 };
 
 struct kernel_frame {
@@ -32,6 +36,7 @@ struct kernel_frame {
 
 struct stack_writer {
 	struct store *store;
+	bool with_names;
 	uint32_t last_object, last_frame, last_stack;
 	struct open_object *objects; // map
 	struct object *unknown; // stands for addresses outside any mapping
@@ -46,10 +51,11 @@ struct stack_writer {
 	} * kernel_parts; // string map, to rows of objects
 };
 
-struct stack_writer *stack_writer_create(struct store *store)
+struct stack_writer *stack_writer_create(struct store *store, bool with_names)
 {
 	struct stack_writer *writer = NEW(struct stack_writer);
 	writer->store = store;
+	writer->with_names = with_names;
 	writer->unknown = object_create(0, OBJECT_FILE, "[unknown]");
 	object_set_problem(writer->unknown, "no mapping holds these addresses");
 	writer->kernel = kernel_symbols_create();
@@ -99,13 +105,23 @@ static void write_user_object(struct stack_writer *writer, const struct open_obj
 }
 
 static void write_frame(struct stack_writer *writer, uint32_t id, uint32_t object_row,
-			uint64_t offset, bool is_return, const char *symbol)
+			uint64_t offset, bool is_return, struct value address, const char *symbol)
 {
 	OWNED(free) char *name = symbol ? demangle(symbol) : NULL;
 	STORE(writer->store,
-	      "INSERT INTO frame (id, object_id, file_offset, is_return, function_id) VALUES (?, ?, ?, ?, ?)",
-	      INTEGER(id), INTEGER(object_row), INTEGER(offset), INTEGER(is_return),
+	      "INSERT INTO frame (id, object_id, file_offset, is_return, address, function_id) VALUES (?, ?, ?, ?, ?, ?)",
+	      INTEGER(id), INTEGER(object_row), INTEGER(offset), INTEGER(is_return), address,
 	      store_string(writer->store, name));
+}
+
+static void catch_up_on_names(struct stack_writer *writer, struct open_object *open)
+{
+	for (; writer->with_names && open->looked_up < arrlenu(open->stored); open->looked_up++) {
+		struct stored_frame *frame = &open->stored[open->looked_up];
+		open->symbols = open->symbols ?: symbol_table_create(open->object);
+		frame_name_write(writer->store, frame,
+				 symbol_table_find(open->symbols, frame->address));
+	}
 }
 
 static struct open_object *open_object(struct stack_writer *writer, struct object *object)
@@ -131,15 +147,18 @@ static uint32_t user_frame(struct stack_writer *writer, struct open_object *open
 
 	struct stored_frame stored = { .id = ++writer->last_frame };
 	const char *symbol = NULL;
-	if (object_address(open->object, frame_instruction(frame), &stored.address)) {
-		if (!open->symbols)
-			open->symbols = symbol_table_create(open->object);
+	bool is_code = object_address(open->object, frame_instruction(frame), &stored.address);
+	if (is_code && writer->with_names && !open->symbols && open->object->size < QUICK_FILE_SIZE)
+		open->symbols = symbol_table_create(open->object);
+	if (is_code && open->symbols && open->looked_up == arrlenu(open->stored)) {
 		symbol = symbol_table_find(open->symbols, stored.address);
 		stored.is_named = symbol;
-		arrput(open->stored, stored);
+		open->looked_up++;
 	}
+	if (is_code)
+		arrput(open->stored, stored);
 	write_frame(writer, stored.id, open->row, frame & ~FRAME_EXACT, !(frame & FRAME_EXACT),
-		    symbol);
+		    INTEGER_IF(is_code, stored.address), symbol);
 	hmput(open->frames, frame, stored.id);
 	return stored.id;
 }
@@ -195,6 +214,17 @@ uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *samp
 	return stack;
 }
 
+uint32_t stack_writer_add_address(struct stack_writer *writer, const struct address_space *space,
+				  uint64_t address)
+{
+	if ((int64_t)address < 0)
+		return kernel_frame(writer, address, false);
+	const struct mapping *mapping = address_space_find(space, address)
+						?: &(struct mapping){ .object = writer->unknown };
+	return user_frame(writer, open_object(writer, mapping->object),
+			  mapping_file_offset(mapping, address) | FRAME_EXACT);
+}
+
 void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
 				  const char *name)
 {
@@ -213,7 +243,7 @@ static void write_kernel_frame(struct stack_writer *writer, const struct kernel_
 			     location.problem);
 	}
 	write_frame(writer, frame->id, row, location.offset + frame->is_return, frame->is_return,
-		    location.function);
+		    store_id(0), location.function);
 }
 
 static void finish_object(struct stack_writer *writer, struct open_object *open,
@@ -222,7 +252,9 @@ static void finish_object(struct stack_writer *writer, struct open_object *open,
 	symbol_table_destroy(TAKE(open->symbols));
 	OWNED(ember_error_destroy)
 	struct ember_error *error =
-		frame_details_write(writer->store, open->object, open->stored, client);
+		writer->with_names
+			? frame_details_write(writer->store, open->object, open->stored, client)
+			: NULL;
 	write_user_object(writer, open, error ? ember_error_message(error) : NULL);
 	close_object(writer, *open);
 }
@@ -235,11 +267,18 @@ void stack_writer_flush(struct stack_writer *writer)
 
 	if (hmlen(writer->stacks) > REMEMBERED_STACK_LIMIT)
 		hmfree(writer->stacks);
-	// An object that nothing maps is held by us and by the capture's list of files at most.
-	for (ptrdiff_t i = hmlen(writer->objects);
-	     i-- > 0 && hmlen(writer->objects) > OPEN_OBJECT_LIMIT;)
-		if (writer->objects[i].object->references <= 2)
-			finish_object(writer, &writer->objects[i], NULL);
+
+	// Each object holds up to three descriptors. Only the lack of those makes one finish early.
+	size_t open_limit = (size_t)sysconf(_SC_OPEN_MAX) / 6;
+	for (size_t i = hmlenu(writer->objects); i-- > 0;) {
+		struct open_object *open = &writer->objects[i];
+		catch_up_on_names(writer, open);
+		// One that nothing maps is held by us and by the capture's list of files at most.
+		if (open->object->references <= 2 && hmlenu(writer->objects) > SYMBOL_TABLE_LIMIT)
+			symbol_table_destroy(TAKE(open->symbols));
+		if (open->object->references <= 2 && hmlenu(writer->objects) > open_limit)
+			finish_object(writer, open, NULL);
+	}
 }
 
 const char *stack_writer_next_object(const struct stack_writer *writer, size_t *ret_left)

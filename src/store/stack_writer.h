@@ -10,11 +10,16 @@
 
 struct stack_writer;
 
-struct stack_writer *stack_writer_create(struct store *store);
+// Kernel frames are named even without `with_names`, since no other machine could.
+struct stack_writer *stack_writer_create(struct store *store, bool with_names);
 void stack_writer_destroy(struct stack_writer *writer);
 
 // Returns the id of the sample's stack, or 0 if it has no frames.
 uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample);
+
+// Returns the id of the frame for an instruction, of the kernel or in `space`.
+uint32_t stack_writer_add_address(struct stack_writer *writer, const struct address_space *space,
+				  uint64_t address);
 
 void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
 				  const char *name);

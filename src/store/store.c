@@ -21,9 +21,8 @@ struct store {
 		sqlite3_stmt *value;
 	} * statements; // map
 	struct text_pool *strings; // whose numbers give the ids
+	size_t earlier_strings; // in a file that was reopened
 };
-
-DEFINE_OWNED(struct store *, store_destroy)
 
 static void check(struct store *store, sqlite3 *database, int result)
 {
@@ -97,27 +96,61 @@ void store_destroy(struct store *store)
 	free(store);
 }
 
-static struct ember_error *publish(struct store *store)
+// Writes the whole database as a new file at the path, and lets go of it.
+static struct ember_error *write_afresh(struct store *store)
 {
-	WITH_RIGHTS_OF(store->user);
+	enum {
+		JOURNAL_VERSIONS = 18,
+		WITHOUT_LOG = 1
+	}; // in SQLite's file header
 	sqlite3_int64 size;
 	unsigned char *image = sqlite3_serialize(store->database, "main", &size, 0);
+	disconnect(store);
 	if (!image)
 		return error_new(ENOMEM, "cannot write %s: out of memory", store->file.path);
+	memset(image + JOURNAL_VERSIONS, WITHOUT_LOG, 2);
 	struct ember_error *error = output_file_publish(&store->file, image, (size_t)size);
 	sqlite3_free(image);
-	TRY(error);
+	return error;
+}
 
-	disconnect(store);
+// The caller has the user's rights.
+static void connect_to_file(struct store *store)
+{
 	store->is_published = true;
 	int result = database_open(store->file.path, SQLITE_OPEN_READWRITE, &store->database);
 	check(store, store->database, result);
+	if (!store->error) {
+		sqlite3_db_config(store->database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+		sqlite3_db_config(store->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	}
 	// Syncing would stall behind a build's own writes, and guards only against the machine
 	// going down. The journal is off for the switch so that a crash cannot leave one. The first
 	// read opens the log, while we still have the user's rights.
 	execute(store,
 		"PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA journal_mode = OFF;"
 		"PRAGMA journal_mode = WAL; SELECT * FROM setting");
+}
+
+static struct ember_error *publish(struct store *store)
+{
+	WITH_RIGHTS_OF(store->user);
+	TRY(write_afresh(store));
+	connect_to_file(store);
+	return NULL;
+}
+
+struct ember_error *store_reopen(const char *path, const struct user *user, size_t string_count,
+				 struct store **ret)
+{
+	OWNED(store_destroy) struct store *store = NEW(struct store);
+	*store = (struct store){ .user = user, .file.fd = -1, .earlier_strings = string_count };
+	WITH_RIGHTS_OF(user);
+	TRY(output_file_init(&store->file, path));
+	connect_to_file(store);
+	execute(store, "BEGIN");
+	TRY(report(store));
+	*ret = TAKE(store);
 	return NULL;
 }
 
@@ -139,6 +172,9 @@ struct ember_error *store_close(struct store *store)
 	TRY(store_commit(store));
 	WITH_RIGHTS_OF(store->user);
 	execute(store, "COMMIT");
+	// A command may well delete it, as `git clean` would.
+	if (!store->error && store->file.fd >= 0 && !output_file_is_in_place(&store->file))
+		return write_afresh(store);
 	// This fails only while someone is reading, and then the log stays, as after a crash.
 	if (!store->error)
 		sqlite3_exec(store->database, "PRAGMA journal_mode = OFF", NULL, NULL, NULL);
@@ -184,6 +220,7 @@ struct value store_string(struct store *store, const char *text)
 	size_t known = text_pool_count(store->strings),
 	       id = text_pool_number(&store->strings, text) + 1;
 	if (id > known)
-		STORE(store, "INSERT INTO string VALUES (?, ?)", INTEGER(id), TEXT(text));
-	return INTEGER(id);
+		STORE(store, "INSERT INTO string VALUES (?, ?)",
+		      INTEGER(store->earlier_strings + id), TEXT(text));
+	return INTEGER(store->earlier_strings + id);
 }

@@ -16,7 +16,11 @@ struct store;
 
 // Checks that `path` can be written. `user` may be NULL, and must outlive the store.
 struct ember_error *store_create(const char *path, const struct user *user, struct store **ret);
+// Opens a recording to add to it. It must have been checked, and its strings counted, by a reader.
+struct ember_error *store_reopen(const char *path, const struct user *user, size_t string_count,
+				 struct store **ret);
 void store_destroy(struct store *store);
+DEFINE_OWNED(struct store *, store_destroy)
 
 // The first commit publishes the file.
 struct ember_error *store_commit(struct store *store);

@@ -5,19 +5,20 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/capture.h"
 #include "store/event_writer.h"
 #include "store/stack_writer.h"
 
 struct writer {
+	const struct user *user;
 	struct store *store;
 	struct stack_writer *stacks; // only with samples
 	struct event_writer *events; // once the clock has started
 	int64_t origin_ns;
+	uint64_t last_sample;
 };
 
-struct ember_error *writer_create(const char *path, const struct user *user, bool with_samples,
-				  struct writer **ret)
+struct ember_error *writer_create(const char *path, const struct user *user,
+				  const struct ember_capture_options *options, struct writer **ret)
 {
 	struct store *store;
 	TRY(store_create(path, user, &store));
@@ -29,8 +30,10 @@ struct ember_error *writer_create(const char *path, const struct user *user, boo
 #undef X
 
 	*ret = NEW(struct writer);
+	(*ret)->user = user;
 	(*ret)->store = store;
-	(*ret)->stacks = with_samples ? stack_writer_create(store) : NULL;
+	(*ret)->stacks =
+		options->no_samples ? NULL : stack_writer_create(store, !options->no_symbols);
 	return NULL;
 }
 
@@ -70,11 +73,22 @@ static void on_sample(void *context, const struct sample *sample)
 {
 	struct writer *writer = context;
 	struct value stack = store_id(stack_writer_add(writer->stacks, sample));
-	STORE(writer->store, "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	      INTEGER(sample->time_ns - writer->origin_ns), INTEGER(sample->thread->id),
+	STORE(writer->store, "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	      INTEGER(++writer->last_sample), INTEGER(sample->time_ns - writer->origin_ns),
+	      INTEGER(sample->thread->id),
 	      store_string(writer->store, sample->thread->process->name), stack,
 	      INTEGER(sample->cpu), INTEGER(sample->period), INTEGER(sample->outcome + 1),
 	      INTEGER(sample->finished_in_kernel), INTEGER(sample->recovered));
+
+	const struct address_space *space = sample->thread->process->space;
+	for (uint32_t i = 0; i < sample->branch_count; i++) {
+		const struct branch *branch = &sample->branches[i];
+		uint32_t from = stack_writer_add_address(writer->stacks, space, branch->from);
+		uint32_t to = stack_writer_add_address(writer->stacks, space, branch->to);
+		STORE(writer->store, "INSERT INTO branch VALUES (?, ?, ?, ?, ?, ?)",
+		      INTEGER(writer->last_sample), INTEGER(i), INTEGER(from), INTEGER(to),
+		      INTEGER(branch->mispredicted), store_id(branch->cycles));
+	}
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
@@ -111,7 +125,8 @@ static long usable_cpus(const struct ember_capture_options *options)
 	return sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-void writer_begin(struct writer *writer, const struct ember_capture_options *options)
+void writer_begin(struct writer *writer, const struct ember_capture_options *options,
+		  const struct event_spec *event)
 {
 	struct utsname system;
 	uname(&system);
@@ -124,9 +139,13 @@ void writer_begin(struct writer *writer, const struct ember_capture_options *opt
 	set(writer, "machine", TEXT(system.machine));
 	set(writer, "cpus", INTEGER(usable_cpus(options)));
 	set(writer, "scope", TEXT(scope));
-	set(writer, "event", TEXT(options->no_samples ? NULL : "cpu-clock"));
-	set(writer, "frequency",
-	    INTEGER_IF(!options->no_samples, options->frequency ?: DEFAULT_FREQUENCY));
+	set(writer, "symbolized", INTEGER(!options->no_symbols));
+	if (event) {
+		OWNED(free) char *name = event_spec_describe(event);
+		set(writer, "event", TEXT(name));
+		set(writer, event->attributes.freq ? "frequency" : "period",
+		    INTEGER(event->attributes.sample_period));
+	}
 	set(writer, "finished", INTEGER(false));
 }
 
@@ -188,7 +207,7 @@ static void write_details(struct writer *writer, ember_progress_callback *callba
 	struct progress progress = { .callback = callback, .context = context };
 	OWNED(debuginfod_destroy) struct debuginfod *client = NULL;
 	OWNED(ember_error_destroy)
-	struct ember_error *error = debuginfod_create(keep_going, &progress, &client);
+	struct ember_error *error = debuginfod_create(writer->user, keep_going, &progress, &client);
 	if (error)
 		set(writer, "warning", TEXT(ember_error_message(error)));
 

@@ -3,19 +3,22 @@
 
 #include "base/user.h"
 #include "capture/counters.h"
+#include "capture/event_spec.h"
 #include "capture/events.h"
 
 struct writer;
 
 // `user` may be NULL, and must outlive the writer.
-struct ember_error *writer_create(const char *path, const struct user *user, bool with_samples,
-				  struct writer **ret);
+struct ember_error *writer_create(const char *path, const struct user *user,
+				  const struct ember_capture_options *options, struct writer **ret);
 void writer_destroy(struct writer *writer);
 
 struct capture_sink writer_sink(struct writer *writer);
 
 // Starts the recording's clock, unless an event already has, and notes what is being recorded.
-void writer_begin(struct writer *writer, const struct ember_capture_options *options);
+// `event` is NULL without samples.
+void writer_begin(struct writer *writer, const struct ember_capture_options *options,
+		  const struct event_spec *event);
 void writer_note_command(struct writer *writer, char *const argv[]);
 
 // Saves everything so far, with an array of each CPU's counters, as a recording that ends at

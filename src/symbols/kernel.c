@@ -1,12 +1,11 @@
 #include "symbols/kernel.h"
 
 #include <elf.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "object/elf.h"
 
 // The kernel does not say where a symbol ends. No BPF program is taken to be longer than this.
@@ -160,11 +159,7 @@ static void *load(void *context)
 struct kernel_symbols *kernel_symbols_create(void)
 {
 	struct kernel_symbols *symbols = NEW(struct kernel_symbols);
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	symbols->is_loading = pthread_create(&symbols->loader, NULL, load, symbols) == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	symbols->is_loading = thread_start(&symbols->loader, load, symbols);
 	if (!symbols->is_loading)
 		load(symbols);
 	return symbols;
@@ -232,9 +227,10 @@ struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint6
 	return (struct kernel_location){
 		.part = "[kernel]",
 		.build_id = symbols->parts[0].build_id,
-		.problem = symbols->symbols
-				   ? NULL
-				   : "/proc/kallsyms hides addresses; see kernel.kptr_restrict",
+		.problem =
+			symbols->symbols
+				? NULL
+				: "/proc/kallsyms hides addresses without CAP_SYSLOG, or if kernel.kptr_restrict is 2",
 		.offset = address - symbols->parts[0].start,
 	};
 }

@@ -15,7 +15,7 @@ struct plt_entry {
 // Returns an array.
 struct plt_entry *plt_entries(Elf *elf);
 
-// Each architecture provides these: how far apart to look for stubs of `size` bytes, and the address of
-// the GOT slot that a stub jumps through, or 0.
+// Each architecture provides these: how far apart to look for stubs of `size` bytes, and the
+// address of the GOT slot that a stub jumps through, or 0.
 size_t arch_plt_stride(size_t size);
 uint64_t arch_plt_slot(const uint8_t *stub, size_t size, uint64_t address);

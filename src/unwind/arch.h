@@ -32,7 +32,8 @@ struct decoder *arch_decoder_create(void);
 void arch_decoder_destroy(struct decoder *decoder);
 
 // Applies the instruction in `code` to `path`, and moves its offset past it.
-struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, size_t size, struct code_path *path);
+struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, size_t size,
+				struct code_path *path);
 
 // Does what a return does to the stack, and gives the address that it goes to.
 struct symbolic arch_return(struct code_path *path);

@@ -50,13 +50,15 @@ static void set(struct code_path *path, unsigned number, struct symbolic value)
 }
 
 // Loads or stores one register or a pair. Only whole general registers keep their meaning.
-static void transfer(struct code_path *path, uint32_t word, struct symbolic address, bool is_pair, bool is_whole)
+static void transfer(struct code_path *path, uint32_t word, struct symbolic address, bool is_pair,
+		     bool is_whole)
 {
 	bool is_vector = bits(word, 26, 1), is_load = bits(word, 22, is_pair ? 1 : 2);
 	for (unsigned i = 0; !is_vector && i <= is_pair; i++, address = symbolic_plus(address, 8)) {
 		unsigned number = bits(word, 10 * i, 5);
 		if (is_load)
-			set(path, number, is_whole ? code_path_load(path, address) : SYMBOLIC_UNKNOWN);
+			set(path, number,
+			    is_whole ? code_path_load(path, address) : SYMBOLIC_UNKNOWN);
 		else if (is_whole)
 			code_path_store(path, address, get(path, number));
 	}
@@ -64,7 +66,10 @@ static void transfer(struct code_path *path, uint32_t word, struct symbolic addr
 
 static void access_memory(struct code_path *path, uint32_t word)
 {
-	enum { POST_INDEX = 1, PRE_INDEX = 3 };
+	enum {
+		POST_INDEX = 1,
+		PRE_INDEX = 3
+	};
 	struct symbolic *base = &path->registers[bits(word, 5, 5)];
 	unsigned size = bits(word, 30, 2), mode = 0;
 	bool is_pair = (word & 0x3a000000) == 0x28000000, is_whole = size == 3;
@@ -100,12 +105,14 @@ static void compute(struct code_path *path, uint32_t word)
 		uint64_t constant = (uint64_t)bits(word, 10, 12) << 12 * bits(word, 22, 1);
 		path->registers[target] = symbolic_plus(path->registers[first], sign * constant);
 	} else if ((word & 0xbfe0fc00) == 0x8b206000) { // add or sub of a register, to sp
-		struct symbolic amount = symbolic_multiply(get(path, second), symbolic_constant(sign));
+		struct symbolic amount =
+			symbolic_multiply(get(path, second), symbolic_constant(sign));
 		path->registers[target] = symbolic_add(path->registers[first], amount);
 	} else if ((word & 0xffe0ffe0) == 0xaa0003e0) { // mov
 		set(path, target, get(path, second));
 	} else if ((word & 0xff800000) == 0xd2800000) { // movz
-		set(path, target, symbolic_constant((uint64_t)bits(word, 5, 16) << 16 * bits(word, 21, 2)));
+		set(path, target,
+		    symbolic_constant((uint64_t)bits(word, 5, 16) << 16 * bits(word, 21, 2)));
 	} else if ((word & 0xff800000) == 0x92000000) { // and of a constant, which may align sp
 		path->registers[target] = SYMBOLIC_UNKNOWN;
 	} else if ((word & 0x1fe00000) != 0x1a400000) { // anything but a conditional compare
@@ -124,10 +131,12 @@ static struct instruction branch(uint64_t offset, enum flow flow, uint64_t dista
 	return (struct instruction){ .flow = flow, .target = offset + distance * INSTRUCTION_SIZE };
 }
 
-struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, size_t size, struct code_path *path)
+struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, size_t size,
+				struct code_path *path)
 {
 	(void)decoder;
-	uint32_t word = (uint32_t)cursor_unsigned(&(struct cursor){ code, code + size, false }, INSTRUCTION_SIZE);
+	uint32_t word = (uint32_t)cursor_unsigned(&(struct cursor){ code, code + size, false },
+						  INSTRUCTION_SIZE);
 	uint64_t offset = path->offset;
 	path->offset += INSTRUCTION_SIZE;
 
@@ -175,7 +184,8 @@ static uint32_t word_at(const struct object *object, uint64_t file_offset)
 // mov x8, #SYS_rt_sigreturn; svc #0
 static bool is_signal_trampoline(const struct object *object, uint64_t offset)
 {
-	return word_at(object, offset) == 0xd2801168 && word_at(object, offset + INSTRUCTION_SIZE) == 0xd4000001;
+	return word_at(object, offset) == 0xd2801168 &&
+	       word_at(object, offset + INSTRUCTION_SIZE) == 0xd4000001;
 }
 
 bool arch_known_rule(const struct object *object, uint64_t file_offset, struct unwind_rule *ret)
@@ -185,7 +195,8 @@ bool arch_known_rule(const struct object *object, uint64_t file_offset, struct u
 	struct code_path path = code_path_at(file_offset);
 
 	for (uint64_t back = 0; back <= 4 * INSTRUCTION_SIZE; back += INSTRUCTION_SIZE) {
-		if (back <= 2 * INSTRUCTION_SIZE && is_signal_trampoline(object, file_offset - back)) {
+		if (back <= 2 * INSTRUCTION_SIZE &&
+		    is_signal_trampoline(object, file_offset - back)) {
 			*ret = (struct unwind_rule){ .kind = RULE_SIGNAL };
 			return true;
 		}
@@ -201,5 +212,6 @@ bool arch_known_rule(const struct object *object, uint64_t file_offset, struct u
 bool arch_is_return_site(const struct object *object, uint64_t file_offset)
 {
 	return file_offset % INSTRUCTION_SIZE == 0 &&
-	       (is_call(word_at(object, file_offset - INSTRUCTION_SIZE)) || is_signal_trampoline(object, file_offset));
+	       (is_call(word_at(object, file_offset - INSTRUCTION_SIZE)) ||
+		is_signal_trampoline(object, file_offset));
 }

@@ -13,10 +13,10 @@ enum unwind_register {
 	REGISTER_RETURN_ADDRESS = REGISTER_LR, // the CFI column that holds the return address
 };
 
-#define REGISTER_NAMES \
-	"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", \
-	"x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", \
-	"x29", "x30", "sp", "pc"
+#define REGISTER_NAMES                                                                          \
+	"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", \
+		"x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24",    \
+		"x25", "x26", "x27", "x28", "x29", "x30", "sp", "pc"
 
 // A rule has slots for the return address, the stack pointer, the frame pointer, and x19 to x23.
 // x24 to x28 survive a call too, but no known code finds its frame through them.

@@ -164,17 +164,23 @@ static struct instruction describe_jump(const cs_insn *jump)
 {
 	const cs_x86_op *target = &jump->detail->x86.operands[0];
 	if (target->type == X86_OP_IMM)
-		return (struct instruction){ .flow = jump->id == X86_INS_JMP ? FLOW_JUMP : FLOW_BRANCH, .target = (uint64_t)target->imm };
+		return (struct instruction){ .flow = jump->id == X86_INS_JMP ? FLOW_JUMP
+									     : FLOW_BRANCH,
+					     .target = (uint64_t)target->imm };
 	// Lazy binding pushes up to two words before it jumps through the GOT.
 	bool through_got = target->type == X86_OP_MEM && target->mem.base == X86_REG_RIP;
-	return (struct instruction){ .flow = FLOW_INDIRECT_JUMP, .extra_words = through_got ? 2 : 0 };
+	return (struct instruction){ .flow = FLOW_INDIRECT_JUMP,
+				     .extra_words = through_got ? 2 : 0 };
 }
 
-struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, size_t size, struct code_path *path)
+struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, size_t size,
+				struct code_path *path)
 {
 	cs_insn *instruction = decoder->instruction;
-	if (!instruction || !cs_disasm_iter(decoder->handle, &code, &size, &path->offset, instruction) ||
-	    instruction->id == X86_INS_HLT || instruction->id == X86_INS_UD2 || instruction->id == X86_INS_INT3)
+	if (!instruction ||
+	    !cs_disasm_iter(decoder->handle, &code, &size, &path->offset, instruction) ||
+	    instruction->id == X86_INS_HLT || instruction->id == X86_INS_UD2 ||
+	    instruction->id == X86_INS_INT3)
 		return (struct instruction){ .flow = FLOW_STOP };
 	if (instruction->id == X86_INS_RET)
 		return (struct instruction){ .flow = FLOW_RETURN };
@@ -221,7 +227,8 @@ static bool is_at_clone(const struct object *object, uint64_t offset)
 bool arch_known_rule(const struct object *object, uint64_t file_offset, struct unwind_rule *ret)
 {
 	// During the system call the pc is past the trampoline's end, and so outside its CFI.
-	if (is_signal_trampoline(object, file_offset) || is_signal_trampoline(object, file_offset - TRAMPOLINE_SIZE)) {
+	if (is_signal_trampoline(object, file_offset) ||
+	    is_signal_trampoline(object, file_offset - TRAMPOLINE_SIZE)) {
 		*ret = (struct unwind_rule){ .kind = RULE_SIGNAL };
 		return true;
 	}

@@ -249,7 +249,8 @@ void cfi_program_run(const struct cfi_section *section, const struct fde *fde, u
 	program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN };
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
 		program.state.slots[slot] = symbolic_register(slot_register(slot), 0);
-	program.state.slots[SLOT_RETURN_ADDRESS] = symbolic_register(fde->cie.return_address_column, 0);
+	program.state.slots[SLOT_RETURN_ADDRESS] =
+		symbolic_register(fde->cie.return_address_column, 0);
 	program.state.slots[SLOT_SP] = symbolic_cfa(0);
 	program.initial = program.state;
 

@@ -16,7 +16,7 @@ struct search {
 	struct code_path *pending; // array
 	struct {
 		uint64_t key;
-	} *visited; // map
+	} * visited; // map
 	// Arrays: what returns say, and what jumps that may be tail calls say.
 	struct unwind_rule *returns, *jumps;
 };
@@ -29,12 +29,15 @@ static struct instruction execute(struct search *search, struct code_path *path)
 		return (struct instruction){ .flow = FLOW_STOP };
 	hmputs(search->visited, (__typeof__(*search->visited)){ offset });
 
-	if (offset < search->window_offset || offset + MAX_INSTRUCTION_SIZE > search->window_offset + search->window_size) {
+	if (offset < search->window_offset ||
+	    offset + MAX_INSTRUCTION_SIZE > search->window_offset + search->window_size) {
 		search->window_offset = offset;
-		search->window_size = code_read(search->object, offset, search->window, sizeof(search->window));
+		search->window_size =
+			code_read(search->object, offset, search->window, sizeof(search->window));
 	}
 	size_t skipped = offset - search->window_offset;
-	return arch_execute(search->decoder, search->window + skipped, search->window_size - skipped, path);
+	return arch_execute(search->decoder, search->window + skipped,
+			    search->window_size - skipped, path);
 }
 
 static void add_rule(struct unwind_rule **rules, const struct code_path *path)
@@ -69,7 +72,8 @@ static void follow(struct search *search, struct code_path path)
 		case FLOW_INDIRECT_JUMP:
 			for (unsigned words = 0; words <= instruction.extra_words; words++) {
 				add_rule(&search->jumps, &path);
-				path.registers[REGISTER_SP] = symbolic_plus(path.registers[REGISTER_SP], 8);
+				path.registers[REGISTER_SP] =
+					symbolic_plus(path.registers[REGISTER_SP], 8);
 			}
 			return;
 		case FLOW_STOP:
@@ -78,9 +82,10 @@ static void follow(struct search *search, struct code_path path)
 	}
 }
 
-size_t guess_rules(const struct object *object, uint64_t file_offset, struct guess guesses[GUESS_LIMIT])
+size_t guess_rules(const struct object *object, uint64_t file_offset,
+		   struct guess guesses[GUESS_LIMIT])
 {
-	guesses[0].is_certain = true;
+	guesses[0].basis = GUESS_CERTAIN;
 	if (arch_known_rule(object, file_offset, &guesses[0].rule))
 		return 1;
 
@@ -101,7 +106,7 @@ size_t guess_rules(const struct object *object, uint64_t file_offset, struct gue
 		if (slot_register(slot) != REGISTER_FP)
 			path.registers[slot_register(slot)] = SYMBOLIC_UNKNOWN;
 	if (arch_leave_frame(&path))
-		guesses[count++] = (struct guess){ .rule = code_path_rule(path) };
+		guesses[count++] = (struct guess){ code_path_rule(path), GUESS_FRAME_POINTER };
 
 	arch_decoder_destroy(search.decoder);
 	arrfree(search.pending);

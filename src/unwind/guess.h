@@ -9,9 +9,15 @@
 
 struct guess {
 	struct unwind_rule rule;
-	bool is_certain; // else it counts only if it leads to a believable caller
+	// Unless it is certain, it counts only if it leads to a believable caller.
+	enum {
+		GUESS_FOLLOWED,
+		GUESS_FRAME_POINTER,
+		GUESS_CERTAIN
+	} basis;
 };
 
 // For a frame that will next run the instruction at `file_offset`, the likeliest first. Returns how
 // many there are.
-size_t guess_rules(const struct object *object, uint64_t file_offset, struct guess guesses[GUESS_LIMIT]);
+size_t guess_rules(const struct object *object, uint64_t file_offset,
+		   struct guess guesses[GUESS_LIMIT]);

@@ -12,6 +12,7 @@
 #define ENTRY_STUB_STACK 64
 // The ABI aligns the stack to this at every call.
 #define STACK_ALIGNMENT 16
+#define SCANNED_STACK_LIMIT 16384
 
 struct stack_memory {
 	const struct walk *walk;
@@ -35,6 +36,25 @@ static enum walk_outcome step(const struct walk *walk, const struct unwind_rule 
 	return unwind_step(rule, &walk->registers, &(struct stack_memory){ walk }, caller);
 }
 
+static bool is_return_site(const struct walk *walk, uint64_t address)
+{
+	const struct mapping *mapping = address_space_find(walk->space, address - 1);
+	return mapping &&
+	       arch_is_return_site(mapping->object, mapping_file_offset(mapping, address));
+}
+
+// Whether another frame may lie between this one and the stack address `end`.
+static bool may_skip_frame(const struct walk *walk, uint64_t end)
+{
+	uint64_t sp = walk->registers.value[REGISTER_SP], word;
+	for (uint64_t at = sp; at < end; at += sizeof(word))
+		if (at - sp >= SCANNED_STACK_LIMIT ||
+		    (stack_read(&(struct stack_memory){ walk }, at, &word) &&
+		     is_return_site(walk, word & ~walk->registers.signature_bits)))
+			return true;
+	return false;
+}
+
 // Having no CFI does not make a frame the root. Being at the entry point, on a stack that is as the
 // kernel made it, does.
 static bool is_entry_stub(const struct walk *walk, const struct object *object,
@@ -43,18 +63,18 @@ static bool is_entry_stub(const struct walk *walk, const struct object *object,
 	uint64_t address, sp = walk->registers.value[REGISTER_SP];
 	return object_address(object, file_offset, &address) &&
 	       address - object->entry_address < ENTRY_STUB_SIZE &&
-	       sp + ENTRY_STUB_STACK - walk->initial_sp <= 2ULL * ENTRY_STUB_STACK;
+	       sp + ENTRY_STUB_STACK - walk->initial_sp <= 2ULL * ENTRY_STUB_STACK &&
+	       !may_skip_frame(walk, walk->initial_sp);
 }
 
 static bool is_believable_caller(const struct walk *walk, const struct unwind_registers *caller)
 {
 	uint64_t pc = caller->value[REGISTER_PC], sp = caller->value[REGISTER_SP];
-	const struct mapping *mapping = address_space_find(walk->space, pc - 1);
 	// Alignment shows up a guess that ran on, past a call that never returns, into the next
 	// function. Only a function that calls nothing may itself be called without it.
-	return mapping && sp >= walk->registers.value[REGISTER_SP] &&
+	return sp >= walk->registers.value[REGISTER_SP] &&
 	       (walk->registers.interrupted || sp % STACK_ALIGNMENT == 0) &&
-	       arch_is_return_site(mapping->object, mapping_file_offset(mapping, pc));
+	       is_return_site(walk, pc);
 }
 
 // Works out a rule for code without CFI. Returns false if this stack cannot settle the matter.
@@ -72,8 +92,14 @@ static bool recover_rule(const struct walk *walk, const struct mapping *mapping,
 		struct unwind_registers caller = { 0 };
 		*ret = guesses[i].rule;
 		ret->recovered = true;
-		if (guesses[i].is_certain || (step(walk, ret, &caller) == WALK_CONTINUES &&
-					      is_believable_caller(walk, &caller)))
+		if (guesses[i].basis == GUESS_CERTAIN)
+			return true;
+		if (step(walk, ret, &caller) != WALK_CONTINUES ||
+		    !is_believable_caller(walk, &caller))
+			continue;
+		// The frame pointer may be a caller's, which this function has merely left alone.
+		uint64_t frame_record = caller.value[REGISTER_SP] - 2 * sizeof(uint64_t);
+		if (guesses[i].basis != GUESS_FRAME_POINTER || !may_skip_frame(walk, frame_record))
 			return true;
 	}
 	*ret = (struct unwind_rule){ .kind = RULE_NO_ROW };

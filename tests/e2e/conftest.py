@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import (
     EMBERLINE,
+    GUEST_OPTIONS,
     PROGRAMS,
     WORKLOADS,
     Recording,
@@ -36,6 +37,8 @@ def record(tmp_path):
 
     def record_command(*command, options=(), program=EMBERLINE, **run_options):
         path = tmp_path / f"{next(numbers)}.ember"
+        has_own_rate = {"-F", "-c", "--no-samples"} & set(options)
+        options = [*GUEST_OPTIONS[2 if has_own_rate else 0 :], *options]
         return Recording(
             path, run(program, "record", "-o", path, *options, "--", *command, **run_options)
         )

@@ -21,6 +21,12 @@ IS_ARM = platform.machine() == "aarch64"
 SANITIZED = EMBERLINE if IN_GUEST else ROOT / "build/sanitized/emberline"
 
 
+# An emulator takes most of a millisecond over a sample, so it is given fewer, and more room for them.
+GUEST_RATE = 199
+GUEST_OPTIONS = ["-F", str(GUEST_RATE), "--ring-size", "32M"] if IN_GUEST else []
+FREQUENCY = GUEST_RATE if IN_GUEST else 999
+
+
 def run(*command, status=0, **options):
     """Runs a command to its end, and checks its exit status unless that is None."""
     options = {"capture_output": True, "text": True, "timeout": 300, **options}
@@ -77,7 +83,7 @@ class Stacks(Counter):
         return Stacks(self - self.where(pattern))
 
     def assert_mostly(self, pattern, share=0.99, least=20):
-        assert self.total() >= least, self
+        assert self.total() >= max(least * FREQUENCY // 999, 1), self
         wrong = self.without(pattern)
         assert wrong.total() <= (1 - share) * self.total(), wrong.most_common(3)
 

@@ -129,7 +129,7 @@ def test_totals_extremes_repeats_and_failures(record):
     assert report["most_memory"][0]["label"] == "lifecycle consume"
     assert [(each["command"], each["count"]) for each in report["repeated"]] == [("sleep 0.01", 4)]
     failures = [(each["label"], each["failure"].split(",")[0]) for each in report["failures"]]
-    assert failures == [("sh -c 'kill -SEGV $$'", "SIGSEGV"), ("ls nowhere", "exit 2")]
+    assert failures == [("sh -c 'kill -SEGV $$'", "SIGSEGV"), ("ls /nowhere", "exit 2")]
     for program in report["top_programs"]:
         (row,) = recording.rows(
             "SELECT count(*) AS runs, sum(user_ns + system_ns) AS cpu_ns, sum(wall_ns) AS wall_ns FROM processes WHERE name = ?",
@@ -138,7 +138,7 @@ def test_totals_extremes_repeats_and_failures(record):
         assert row == {key: program[key] for key in row}
 
     text = run(SANITIZED, "report", recording.path).stdout
-    assert re.search(r"4 times  #\d+ sleep 0.01", text) and re.search(r"ls nowhere: exit 2", text)
+    assert re.search(r"4 times  #\d+ sleep 0.01", text) and re.search(r"ls /nowhere: exit 2", text)
 
 
 def test_tree_folds_repeats(build_recording):
@@ -202,7 +202,7 @@ def test_narrowing(build_recording):
 
 def test_suggested_command_draws_the_longest_step(build_recording):
     suggestion = re.search(
-        r"longest: emberline (.*)", emberline("report", build_recording.path).stdout
+        r"busy one: emberline (.*)", emberline("report", build_recording.path).stdout
     )[1]
     emberline(*suggestion.split())
     assert re.search(r'id="title" y="24">#\d+ \w+', Path("flames.svg").read_text())
@@ -215,3 +215,19 @@ def test_documented_recipes_run(build_recording):
         assert (
             len(emberline("query", build_recording.path, "--", recipe).stdout.splitlines()) > 1
         ), recipe
+
+
+def test_phases_blocked_steps_and_stretches_of_short_processes(record):
+    Path("configure").write_text("for i in $(seq 30); do sleep 0.02; /bin/true conftest.c; done")
+    recording = record("sh", "-c", "sh configure; sh -c 'sleep 0.3; true'; true")
+    report = recording.report()
+    assert [phase["label"] for phase in report["phases"]] == [
+        "sh configure",
+        "sh -c 'sleep 0.3; true'",
+    ]
+    assert [each["command"] for each in report["repeated"]] == ["sleep 0.02"]
+    assert "sleep 0.3 [mostly blocked]" in emberline("report", recording.path).stdout
+    assert (
+        "many short processes under #2 sh configure"
+        in emberline("report", recording.path, "--subtree", "2").stdout
+    )

@@ -160,3 +160,12 @@ def test_library_alone_records_a_command():
 
     exported = run("nm", "-D", "--defined-only", library / "libemberline.so").stdout.splitlines()
     assert all(" ember_" in line or "EMBERLINE_" in line for line in exported)
+
+
+def test_commands_own_signal_to_its_group_is_not_sent_again():
+    script = "trap 'echo caught' TERM; kill 0; sleep 0.3; kill 0; sleep 0.3; /bin/true last"
+    assert (
+        run("setsid", "--wait", EMBERLINE, "record", "--", "sh", "-c", script).stdout
+        == "caught\n" * 2
+    )
+    assert Recording("emberline.ember").process("/bin/true", "last")

@@ -303,3 +303,11 @@ def test_with_a_tiny_ring_recorded_plus_lost_is_the_true_count(record, options):
     events = recording.report()["events"]
     assert events["total"] + events["lost"] == 3 * 603
     assert "LOST" in emberline("report", recording.path).stdout
+
+
+def test_process_whose_exit_was_lost_does_not_run_on(record):
+    # The ring is full when the child exits, and has room again when it is reaped and freed.
+    recording = record(LIFECYCLE, "exit_unheard", options=[*ALONE, "--ring-size", "4K"])
+    (child,) = recording.rows("SELECT * FROM processes WHERE parent_id")
+    assert recording.counters()["events.lost.exit"] == 1
+    assert (child["still_running"], child["exit_code"], child["signal"]) == (0, None, None)

@@ -164,10 +164,3 @@ def test_inspect_truncated_file(size):
 )
 def test_mistakes_get_one_line(arguments, status, message):
     assert message in one_line(emberline(*arguments, status=status))
-
-
-def test_kernel_without_btf():
-    script = 'mount -t tmpfs none /sys/kernel/btf; "$0" record -- true'
-    assert "CONFIG_DEBUG_INFO_BTF" in one_line(
-        run("unshare", "--mount", "sh", "-c", script, EMBERLINE, status=125)
-    )

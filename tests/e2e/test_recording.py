@@ -157,6 +157,8 @@ def test_files_that_are_not_recordings(plain_recording, command):
         "UPDATE sample SET outcome_id = -1",
         "DELETE FROM object",
         "DROP TABLE inlined",
+        "DROP VIEW info; CREATE VIEW info AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL"
+        " SELECT i + 1 FROM n) SELECT i AS key, hex(zeroblob(200000)) AS value FROM n",
         "DROP VIEW counters; CREATE VIEW counters AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL"
         " SELECT i + 1 FROM n) SELECT 'x' AS name, max(i) AS value FROM n",
     ],
@@ -176,3 +178,12 @@ def test_random_damage_never_crashes(plain_recording):
         Path("damaged.ember").write_bytes(damaged)
         result = run(SANITIZED, "report", "damaged.ember", status=None)
         assert result.returncode == 0 or one_line(result)
+
+
+def test_recording_that_the_command_deletes_is_written_again():
+    emberline(
+        "record", "--", "sh", "-c", f"{SHAPES} plain 200; rm emberline.ember*; {SHAPES} wide 1200"
+    )
+    assert os.listdir() == ["emberline.ember"]
+    stacks = Recording("emberline.ember").stacks()
+    assert stacks.where("inner;burn") and stacks.where("wide_frame;burn")

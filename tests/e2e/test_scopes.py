@@ -3,9 +3,20 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
-from harness import EMBERLINE, PROGRAMS, Recording, background, emberline, one_line, run
+from harness import (
+    EMBERLINE,
+    GUEST_OPTIONS,
+    PROGRAMS,
+    Recording,
+    background,
+    emberline,
+    one_line,
+    run,
+    wait_until,
+)
 
 pytestmark = pytest.mark.guest
 
@@ -57,7 +68,7 @@ def test_stacks_of_a_process_that_was_already_running():
     shutil.copy(SHAPES, "doomed")
     with background("./doomed", "thread", "100000") as process:
         os.remove("doomed")
-        emberline("record", "-p", str(process.pid), "-d", "500ms")
+        emberline("record", *GUEST_OPTIONS, "-p", str(process.pid), "-d", "500ms")
     recording = Recording("emberline.ember")
     recording.stacks().where("burn").assert_all(
         "^doomed;[^;]+;start_thread;worker;outer;middle;inner;burn"
@@ -85,7 +96,7 @@ def test_cgroup_with_its_children_and_those_that_come_and_go(cgroup):
 
     with background(*inside(cgroup, "echo ready; exec sleep 1000")) as earlier:
         earlier.stdout.readline()
-        with background(EMBERLINE, "record", "--cgroup", cgroup) as recorder:
+        with background(EMBERLINE, "record", *GUEST_OPTIONS, "--cgroup", cgroup) as recorder:
             recorder.stderr.readline()
             run(SHAPES, "deep", "50")
             run(
@@ -109,6 +120,7 @@ def test_bad_scopes(daemon):
         (["--cgroup", "/etc"], "not a version 2 cgroup"),
         (["-p", str(thread)], f"give its process, {daemon.pid}"),
         (["-p", str(daemon.pid), "--cgroup", "x"], "only one of"),
+        (["-p", "4194000"], "No such process"),
         (["-d", "1s"], "say what to record"),
     ]:
         assert message in one_line(emberline("record", *arguments, status=125))
@@ -137,3 +149,11 @@ def test_emberline_in_its_own_pid_namespace():
 
     without_proc = run("unshare", "--pid", "--fork", EMBERLINE, "record", "--", "true", status=125)
     assert "--mount-proc" in one_line(without_proc)
+
+
+def test_process_whose_main_thread_has_exited(record):
+    with background(PROGRAMS / "lifecycle", "main_exits_and_one_spins") as process:
+        wait_until(lambda: "zombie" in Path(f"/proc/{process.pid}/status").read_text())
+        recording = record("sleep", "0.5", options=["-p", str(process.pid)])
+    recording.stacks().where("^lifecycle;").assert_mostly(";start_thread;spin_for_ever")
+    assert recording.process(PROGRAMS / "lifecycle", "main_exits_and_one_spins")["began_earlier"]

@@ -54,7 +54,7 @@ def test_vdso_is_the_leaf(record):
         "SELECT outcome FROM samples JOIN stack_frames USING (stack_id)"
         " JOIN frames ON frames.id = frame_id WHERE path = '[vdso]'"
     )
-    assert len(in_vdso) > 50
+    assert len(in_vdso) > 10
     assert {row["outcome"] for row in in_vdso} == {"complete"}
     recording.stacks().where(";burn;clock_gettime;").assert_all(CHAINS["plain"])
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import EMBERLINE, PROGRAMS, ROOT, Recording, emberline, run
+from harness import EMBERLINE, NOBODY, PROGRAMS, ROOT, Recording, emberline, run
 
 CHAIN = ";main;outer;middle;inner;burn"
 SHAPES = PROGRAMS / "shapes-gcc"
@@ -160,3 +160,24 @@ def test_open_files_do_not_keep_a_mount_busy():
     script = f"mount -t tmpfs none mount; cp {SHAPES} mount/program; mount/program plain 300; umount mount"
     run("unshare", "--mount", EMBERLINE, "record", "--", "sh", "-ec", script)
     Recording("emberline.ember").stacks().where("burn").assert_all(CHAIN)
+
+
+def test_open_files_do_not_keep_a_mount_of_another_namespace_busy(record):
+    os.mkdir("mount")
+    script = f"mount -t tmpfs none mount; cp {SHAPES} mount/program; mount/program plain 300; umount mount"
+    record("unshare", "--mount", "sh", "-ec", script).stacks().where("burn").assert_all(CHAIN)
+
+
+def test_debuginfod_cache_belongs_to_the_user_whose_home_it_is_in(public_folder):
+    split(SHAPES, link=False)
+    os.renames("stripped.debug", f"served/buildid/{build_id(SHAPES)}/debuginfo")
+    os.mkdir("home")
+    os.chown("home", NOBODY, NOBODY)
+    environment = {
+        "HOME": f"{public_folder}/home",
+        "SUDO_UID": str(NOBODY),
+        "DEBUGINFOD_URLS": f"file://{public_folder}/served",
+    }
+    emberline("record", "--", "./stripped", "plain", "150", env=environment)
+    assert Recording("emberline.ember").stacks().where(CHAIN)
+    assert {path.stat().st_uid for path in Path("home").rglob("*")} == {NOBODY}

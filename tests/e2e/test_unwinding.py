@@ -34,7 +34,7 @@ def test_awkward_frame_is_crossed(record, compiler, mode, chain):
     "mode, reason, last_frames",
     [
         ("too_deep", "depth_limit", "(descend;){1023}burn$"),
-        ("without_cfi_or_way_out", "no_row", "without_cfi_or_way_out;burn$"),
+        ("without_cfi_or_way_out", "no_row", "leaves_frame_pointer_alone;burn$"),
         ("with_zero_return_address", "bad_frame", "with_zero_return_address;burn$"),
         ("with_looping_frames", "bad_frame", "with_looping_frames;burn$"),
         ("with_unsupported_rule", "unsupported_rule", "with_unsupported_rule;burn$"),
@@ -171,3 +171,52 @@ def test_frame_pointer_stack_from_the_kernel_equals_ours(record):
     ours = own_callers([base + offset for offset in offsets])
     assert len(ours) == 4
     assert max(set(theirs), key=theirs.count)[:4] == ours
+
+
+def test_build_ids_and_offsets_equal_the_kernels(record):
+    program = PROGRAMS / "shapes-frame-pointer"
+    # From the return into inner() to the one into libc, past which there are no frame pointers.
+    theirs = [sample["located"][1:6] for sample in kernel_stacks(program, "plain", "200")]
+    ours = record(program, "plain", "200").rows(
+        "SELECT build_id, file_offset FROM stack_frames JOIN frames ON frames.id = frame_id"
+        " WHERE stack_id = (SELECT stack_id FROM samples JOIN frames ON frames.id = leaf_frame_id"
+        " WHERE function = 'burn') AND depth BETWEEN 1 AND 5 ORDER BY depth"
+    )
+    assert len({row["build_id"] for row in ours}) == 2
+    assert [list(row.values()) for row in ours] == max(theirs, key=theirs.count)
+
+
+def test_file_rewritten_with_its_old_time_and_size(record):
+    for name in ["first.so", "second.so"]:
+        shutil.copy(PROGRAMS / name, name)
+        os.truncate(name, 100_000)
+        os.utime(name, (0, 0))
+    run_library = f"{AWKWARD} one_after_another 300 ./used.so"
+    script = f"cp -p first.so used.so; {run_library}; cp -p second.so used.so; {run_library}; touch used.so"
+    recording = record("sh", "-c", script)
+    for name in ["first_library", "second_library"]:
+        recording.stacks().where(name).assert_all(f"{MAIN};.*enter;{name}", least=60)
+    assert recording.value("SELECT min(line) FROM frames WHERE function = 'second_library'") > 0
+
+
+@pytest.mark.host
+def test_samples_after_lost_mappings_take_no_stale_names(record):
+    libraries = [PROGRAMS / "first.so", PROGRAMS / "second.so"]
+    cpu = str(min(os.sched_getaffinity(0)))
+    script = f"kill -STOP $PPID; {AWKWARD} flood_mappings 150 $*; kill -CONT $PPID; sleep 0.2; {AWKWARD} frame_40k 150"
+    recording = record("taskset", "-c", cpu, "sh", "-c", script, "sh", *libraries)
+    stacks = recording.stacks()
+    assert not stacks.where("first_library") and stacks.where("lost_mappings").total() >= 100
+    assert recording.counters()["mappings.lost"] > 0
+    stacks.where(";burn").assert_all(MAIN + ";frame_40k;burn")
+
+
+@pytest.mark.host
+def test_frame_pointer_of_a_caller_is_not_taken_for_ones_own(record):
+    stacks = record(AWKWARD, "under_frame_pointers", "150").stacks().where(";burn$")
+    stacks.assert_all(r"\[incomplete: no_row\];leaves_frame_pointer_alone;burn$")
+
+
+def test_large_thread_stack_next_to_other_memory(record):
+    stacks = record(AWKWARD, "merged_stack", "150").stacks().where(";burn$")
+    stacks.assert_all(";start_thread;on_merged_stack;frame_40k;burn$")

@@ -5,7 +5,17 @@ import stat
 from pathlib import Path
 
 import pytest
-from harness import EMBERLINE, PROGRAMS, SANITIZED, WORKLOADS, background, emberline, one_line, run
+from harness import (
+    EMBERLINE,
+    PROGRAMS,
+    SANITIZED,
+    WORKLOADS,
+    background,
+    emberline,
+    one_line,
+    run,
+    wait_until,
+)
 
 SCRIPT = "/bin/true; /bin/false; /bin/sleep 0.4; /no/such 2>/dev/null; exit 3"
 
@@ -111,3 +121,20 @@ def test_losses_are_in_the_stream():
 
 def test_output_that_cannot_be_written():
     assert "No space" in one_line(emberline("watch", "-o", "/dev/full", "--", "true", status=125))
+
+
+def test_signal_ends_it_although_its_reader_has_stalled(daemon):
+    with background(EMBERLINE, "watch", "-p", str(daemon.pid)) as watcher:
+        watcher.stderr.readline()
+        Path("requests").write_text(
+            "for i in 1 2 3 4; do /bin/true $(seq 20000); done; touch done\n"
+        )
+        wait_until(Path("done").exists)
+        watcher.terminate()
+        assert watcher.wait(60) == 0
+
+
+def test_log_that_was_there_becomes_private():
+    Path("log").touch(0o644)
+    events(command=["true"], status=0)
+    assert stat.S_IMODE(os.stat("log").st_mode) == 0o600

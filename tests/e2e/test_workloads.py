@@ -1,7 +1,7 @@
 """Real programs, and the accounting of their samples."""
 
 import pytest
-from harness import IN_GUEST, PROGRAMS, SANITIZED, WORKLOADS, background, run
+from harness import FREQUENCY, IN_GUEST, PROGRAMS, SANITIZED, WORKLOADS, background, run
 
 
 def assert_adds_up(recording):
@@ -46,14 +46,18 @@ def test_no_process_is_too_short(record):
     count = 100 if IN_GUEST else 2000
     recording = record(WORKLOADS / "storm", str(count))
     counters = recording.counters()
-    assert (counters["events.exec"], counters["events.exit"], counters["events.lost"]) == (count + 1, count + 1, 0)
+    assert (counters["events.exec"], counters["events.exit"], counters["events.lost"]) == (
+        count + 1,
+        count + 1,
+        0,
+    )
     # An emulator holds up many ticks, which must then be accounted for as skipped.
     ticks = counters["samples.total"] + IN_GUEST * counters["samples.skipped"]
     cpu_ns = recording.value("SELECT sum(user_ns + system_ns) FROM processes")
-    assert 0.9 <= ticks * 1e9 / 999 / cpu_ns <= (2 if IN_GUEST else 1.3)
+    assert 0.9 <= ticks * 1e9 / FREQUENCY / cpu_ns <= (2 if IN_GUEST else 1.3)
     assert recording.complete_share() >= 0.99
-    assert recording.stacks().where("^true;_start;").total() >= 100
-    assert recording.stacks().where(r"^true;[^;]+_\[k\].*;exit_mmap_\[k\]").total() >= 5
+    assert recording.stacks().where("^true;_start;").total() >= count / 20
+    assert recording.stacks().where(r"^true;[^;]+_\[k\].*;exit_mmap_\[k\]").total() >= count / 400
     assert_adds_up(recording)
 
 

@@ -30,7 +30,7 @@ PORTABLE_SHAPES = $(addprefix shapes-,gcc clang lld no-pie static static-pie deb
 NATIVE_SHAPES = $(addprefix shapes-,gold mold musl musl-static few-symbols)
 COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
 PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle \
-	thirty-two first.so second.so kernel_stacks kernel_stacks.bpf.o
+	thirty-two first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -72,3 +72,8 @@ $(OUT)/lifecycle: lifecycle.c
 $(OUT)/thirty-two: thirty_two.c
 	clang --target=$(if $(filter aarch64,$(ARCH)),armv7-linux-gnueabi,i386-linux-gnu) -fuse-ld=lld \
 		-O1 -Wall -Wextra -Werror -static -nostdlib thirty_two.c -o $@
+
+$(OUT)/precise_attach: precise_attach.c
+	$(GCC) $(FLAGS) $(SYSROOT) precise_attach.c -lbpf -o $@
+$(OUT)/modest_pmu.so: modest_pmu.c
+	$(GCC) $(FLAGS) -shared -fPIC modest_pmu.c -o $@

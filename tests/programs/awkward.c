@@ -1,6 +1,7 @@
 // Stacks on which other profilers have failed: awkward MODE CPU_MILLISECONDS [LIBRARY...]
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ void with_cfa_in_register(void (*call)(void));
 void with_cfa_on_stack(void (*call)(void));
 void without_cfi(void (*call)(void));
 void without_cfi_or_way_out(void (*call)(void));
+void leaves_frame_pointer_alone(void (*call)(void));
 void with_zero_return_address(void (*call)(void));
 void with_looping_frames(void (*call)(void));
 void with_unsupported_rule(void (*call)(void));
@@ -95,8 +97,10 @@ FRAME void in_plt(void)
 	void *volatile *slot = global_offset_table();
 	void *target = dlsym(RTLD_DEFAULT, "ffs");
 	KEEP(ffs((int)cpu_ms()));
-	// The GOT's start is that of its PLT slots on x86-64, and just after or before them on arm64.
-	for (int distance = 0; *slot != target; distance = distance > 0 ? -distance - 1 : -distance + 1)
+	// The GOT's start is that of its PLT slots on x86-64, and just after or before them on
+	// arm64.
+	for (int distance = 0; *slot != target;
+	     distance = distance > 0 ? -distance - 1 : -distance + 1)
 		slot += distance;
 	*slot = plt_stub_of_ffs();
 
@@ -173,6 +177,47 @@ FRAME void replaced(void)
 	NO_TAIL_CALL();
 }
 
+// Overflows the ring of mapping records, then loads the second library where the first one was.
+FRAME void flood_mappings(void)
+{
+	dlclose(dlopen(libraries[0], RTLD_NOW));
+	for (int i = 0; i < 20000; i++)
+		munmap(mmap(NULL, 1 << 24, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			    0),
+		       1 << 24);
+	call_library(dlopen(libraries[1], RTLD_NOW));
+}
+
+FRAME void under_frame_pointers(void)
+{
+	KEEP(__builtin_frame_address(0));
+	leaves_frame_pointer_alone(burn);
+	NO_TAIL_CALL();
+}
+
+FRAME void *on_merged_stack(void *unused)
+{
+	char buffer[100000];
+	KEEP(buffer);
+	frame_40k();
+	KEEP(buffer);
+	return unused;
+}
+
+// The stack is the first part of a much larger mapping.
+FRAME void merged_stack(void)
+{
+	pthread_t thread;
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(
+		&attributes,
+		mmap(NULL, 64 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+		1 << 20);
+	pthread_create(&thread, &attributes, on_merged_stack, NULL);
+	pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -197,6 +242,9 @@ int main(int argc, char **argv)
 		PLAIN(one_after_another),
 		PLAIN(deleted),
 		PLAIN(replaced),
+		PLAIN(flood_mappings),
+		PLAIN(under_frame_pointers),
+		PLAIN(merged_stack),
 		CALLER(with_cfa_in_register),
 		CALLER(with_cfa_on_stack),
 		CALLER(without_cfi),

@@ -68,11 +68,15 @@ END(without_cfi)
 
 BEGIN(without_cfi_or_way_out)
 	mov	x29, #0
+	b	leaves_frame_pointer_alone
+END(without_cfi_or_way_out)
+
+BEGIN(leaves_frame_pointer_alone)
 	blr	x0
 	mov	x0, #0
 	bl	exit
 	brk	#0
-END(without_cfi_or_way_out)
+END(leaves_frame_pointer_alone)
 
 BEGIN(with_zero_return_address)
 	.cfi_startproc

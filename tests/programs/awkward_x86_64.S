@@ -68,15 +68,18 @@ BEGIN(without_cfi)
 END(without_cfi)
 
 BEGIN(without_cfi_or_way_out)
-	sub	%rsi, %rsi
 	xor	%ebp, %ebp
+	jmp	leaves_frame_pointer_alone
+END(without_cfi_or_way_out)
+
+BEGIN(leaves_frame_pointer_alone)
 	push	%rsi
 	and	$-4096, %rsp
 	call	*%rdi
 	xor	%edi, %edi
 	call	exit@PLT
 	ud2
-END(without_cfi_or_way_out)
+END(leaves_frame_pointer_alone)
 
 BEGIN(with_zero_return_address)
 	.cfi_startproc

@@ -28,5 +28,7 @@ int take(void *context)
 	sample->kernel_size = bpf_get_stack(context, sample->kernel, sizeof(sample->kernel), 0);
 	sample->user_size =
 		bpf_get_stack(context, sample->user, sizeof(sample->user), BPF_F_USER_STACK);
+	sample->located_size = bpf_get_stack(context, sample->located, sizeof(sample->located),
+					     BPF_F_USER_STACK | BPF_F_USER_BUILD_ID);
 	return 0;
 }

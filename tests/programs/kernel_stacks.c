@@ -22,6 +22,20 @@ static void print_addresses(const char *name, const __u64 *addresses, long size)
 	printf("], ");
 }
 
+static void print_located(const struct taken *sample)
+{
+	printf("\"located\": [");
+	for (long i = 0; i < sample->located_size / (long)sizeof(sample->located[0]) &&
+			 sample->located[i].status == BPF_STACK_BUILD_ID_VALID;
+	     i++) {
+		printf("%s[\"", i ? ", " : "");
+		for (int byte = 0; byte < BPF_BUILD_ID_SIZE; byte++)
+			printf("%02x", sample->located[i].build_id[byte]);
+		printf("\", %llu]", sample->located[i].offset);
+	}
+	printf("], ");
+}
+
 static void print_sample(const struct taken *sample, int by_id)
 {
 	__u64 stored[MAX_FRAMES] = { 0 };
@@ -30,6 +44,7 @@ static void print_sample(const struct taken *sample, int by_id)
 	print_addresses("kernel", sample->kernel, sample->kernel_size);
 	print_addresses("kernel_by_id", stored, sizeof(stored));
 	print_addresses("user", sample->user, sample->user_size);
+	print_located(sample);
 	printf("\"id\": %ld}\n", sample->kernel_id);
 }
 

@@ -7,7 +7,8 @@
 #define MAX_SAMPLES 400
 
 struct taken {
-	long kernel_id, kernel_size, user_size;
+	long kernel_id, kernel_size, user_size, located_size;
+	struct bpf_stack_build_id located[8];
 	__u64 kernel[MAX_FRAMES], user[MAX_FRAMES];
 };
 

@@ -60,6 +60,12 @@ static void *spin_for_ever(void *unused)
 	return unused;
 }
 
+static void main_exits_and_one_spins(void)
+{
+	start_thread(spin_for_ever);
+	pthread_exit(NULL);
+}
+
 static void exit_with_threads(void)
 {
 	for (int i = 0; i < 8; i++)
@@ -107,6 +113,24 @@ static void reuse_pid(void)
 			_exit(code);
 		pid = wait(NULL);
 	}
+}
+
+static void exit_unheard(void)
+{
+	pid_t child = fork();
+	if (child == 0)
+		pause();
+	usleep(300000);
+	kill(getppid(), SIGSTOP);
+	usleep(100000);
+	for (int i = 0; i < 200; i++)
+		prctl(PR_SET_NAME, "fills the ring");
+	kill(child, SIGKILL);
+	waitid(P_PID, (id_t)child, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
+	kill(getppid(), SIGCONT);
+	usleep(500000);
+	wait(NULL);
+	usleep(500000);
 }
 
 // Uses 200 ms of CPU time and 100 MB, writes 3 MB, and sleeps 20 times.
@@ -170,9 +194,16 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} modes[] = {
 #define MODE(name) { #name, name }
-		MODE(exec_from_thread), MODE(main_exits_first),	  MODE(exit_with_threads),
-		MODE(adopt_orphans),	MODE(reuse_pid),	  MODE(consume),
-		MODE(measure),		MODE(daemon_with_thread),
+		MODE(exec_from_thread),
+		MODE(main_exits_first),
+		MODE(exit_with_threads),
+		MODE(adopt_orphans),
+		MODE(main_exits_and_one_spins),
+		MODE(exit_unheard),
+		MODE(reuse_pid),
+		MODE(consume),
+		MODE(measure),
+		MODE(daemon_with_thread),
 	};
 	arguments = argv + 2;
 	for (size_t i = 0; argc >= 2 && i < sizeof(modes) / sizeof(modes[0]); i++) {

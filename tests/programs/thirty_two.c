@@ -17,7 +17,10 @@ static long system_call(long number, long argument)
 
 void _start(void)
 {
-	enum { EXIT = 1, EXECVE = 11 };
+	enum {
+		EXIT = 1,
+		EXECVE = 11
+	};
 	for (volatile int i = 0; i < 100000000; i++)
 		;
 	system_call(EXECVE, (long)"/no/such");

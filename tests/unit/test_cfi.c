@@ -6,8 +6,8 @@
 #include <gnu/lib-names.h>
 #include <inttypes.h>
 
-#include "unwind/guess.h"
 #include "unwind/cfi.h"
+#include "unwind/guess.h"
 #include "unwind/step.h"
 #include "unwind/symbolic.h"
 #include "unwind/tables.h"

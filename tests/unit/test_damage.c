@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "symbols/symbol_table.h"
-#include "unwind/guess.h"
 #include "unwind/cfi.h"
+#include "unwind/guess.h"
 
 struct row_check {
 	uint64_t next, end;

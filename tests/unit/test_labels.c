@@ -19,6 +19,8 @@ TEST(compilers_are_known_by_their_source)
 {
 	assert_label("cc1", "cc1|-quiet|-MT|x.c|src/parser.c|-dumpbase|other.c|-o|/tmp/ccAb12Cd.s",
 		     "cc1 parser.c");
+	assert_label("cc1", "cc1|-MD|lib/a-dfa.d|-MF|x.Tpo|lib/dfa.c", "cc1 dfa.c");
+	assert_label("ld", "ld|/lib/Scrt1.o|/lib/crti.o", "ld a.out");
 	assert_label("gcc", "gcc|-DX=a.c|-c|-o|out/a.o|a.c", "gcc a.c");
 	assert_label("as", "as|--64|-o|parser.o|/tmp/ccAb12Cd.s", "as parser.o");
 	assert_label("ld", "ld|-plugin|lto.so|-o|bin/app|a.o|b.o", "ld app");
@@ -28,7 +30,7 @@ TEST(compilers_are_known_by_their_source)
 
 TEST(interpreters_are_known_by_their_script)
 {
-	assert_label("sh", "sh|-ec|cd lib &&\\\n\t  make", "sh -c 'cd lib && make'");
+	assert_label("sh", "sh|-ec|cd lib &&\\\n\t  make", "sh -ec 'cd lib && make'");
 	assert_label("python3", "python3|-m|pytest|tests", "python3 -m pytest");
 	assert_text(label("configure", "./configure", "/bin/sh|./configure"), "configure");
 	assert_text(
@@ -40,6 +42,8 @@ TEST(other_programs_show_their_first_operands)
 {
 	assert_label("make", "make|-j|8|-C|lib|CC=gcc|all", "make -C lib all");
 	assert_label("git", "git|rev-parse|HEAD|more", "git rev-parse HEAD");
+	assert_label("make", "make|-f|-", "make -f -");
+	assert_label("wc", "wc|/dev/null", "wc /dev/null");
 	assert_label("uname", "uname|-m", "uname -m");
 	assert_label("true", "true", "true");
 }

@@ -16,7 +16,9 @@ SYSTEM = """
     libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
     libjansson-dev liblzma-dev libprotobuf-c-dev libsqlite3-dev libstb-dev zlib1g-dev
 """.split()
-UNUSED = re.compile(r"^usr/(include|share)/|\.a$|/gconv/|/perl|/libpython|/config-3|/lib(a|t|l|hwa|ub)san")
+UNUSED = re.compile(
+    r"^usr/(include|share)/|\.a$|/gconv/|/perl|/libpython|/config-3|/lib(a|t|l|hwa|ub)san"
+)
 
 
 def cross_file(architecture, system):
@@ -44,7 +46,16 @@ def build(architecture, system):
         if not (folder / "build.ninja").exists():
             output("meson", "setup", "--cross-file", path, folder, ROOT)
     output("ninja", "-C", folder)
-    output("make", "-j2", "-C", ROOT / "tests/programs", f"ARCH={architecture}", f"OUT={folder}/programs", f"SYSROOT={flags}", "portable")
+    output(
+        "make",
+        "-j2",
+        "-C",
+        ROOT / "tests/programs",
+        f"ARCH={architecture}",
+        f"OUT={folder}/programs",
+        f"SYSROOT={flags}",
+        "portable",
+    )
     return folder
 
 
@@ -78,12 +89,12 @@ def pack(architecture):
 
 
 def with_extras(image, kernel, arguments, path):
-    """Adds the arguments for pytest, and one of the kernel's modules."""
+    """Adds the arguments for pytest, and the kernel's module for RAM disks."""
     extras = path.with_suffix(".extras")
     shutil.rmtree(extras, ignore_errors=True)
     extras.mkdir()
     (extras / "arguments").write_text("".join(f"{argument}\n" for argument in arguments))
-    module = next(kernel.glob("**/kernel/crypto/wp512.ko*"))
+    module = next(kernel.glob("**/kernel/drivers/block/brd.ko*"))
     with (extras / "module.ko").open("wb") as out:
         subprocess.run(["xz", "-dcf", module], stdout=out, check=True)
 

@@ -72,7 +72,10 @@ def fetch_kernel(folder, release, architecture, meta_package):
     if not tree.exists():
         archive = Archive(folder, release, architecture)
         archive.update(only_security=True)
-        package = re.search(r"Depends: (linux-image-\S+)", output("apt-cache", *archive.options, "depends", meta_package))[1]
+        package = re.search(
+            r"Depends: (linux-image-\S+)",
+            output("apt-cache", *archive.options, "depends", meta_package),
+        )[1]
         output("apt-get", *archive.options, "download", package, cwd=archive.folder / "archives")
         archive.unpack_all(partial := fresh(tree))
         partial.rename(tree)
@@ -86,7 +89,15 @@ def fetch_system(folder, architecture, packages):
     if not tree.exists() or (tree / "packages").read_text() != wanted:
         archive = Archive(folder, own_release(), architecture)
         archive.update()
-        output("apt-get", *archive.options, "install", "-y", "--download-only", "--no-install-recommends", *packages)
+        output(
+            "apt-get",
+            *archive.options,
+            "install",
+            "-y",
+            "--download-only",
+            "--no-install-recommends",
+            *packages,
+        )
         partial = fresh(tree)
         for name in ["bin", "sbin", "lib", "lib64"]:
             (partial / "usr" / name).mkdir(parents=True)
@@ -100,7 +111,16 @@ def fetch_system(folder, architecture, packages):
                 link.symlink_to(os.path.relpath(f"{partial}{target}", link.parent))
         # Compiling Python's library takes long under emulation.
         library = partial / "usr/lib"
-        subprocess.run([sys.executable, "-m", "compileall", "-qq", "--invalidation-mode=unchecked-hash", *library.glob("python3*")])
+        subprocess.run(
+            [
+                sys.executable,
+                "-m",
+                "compileall",
+                "-qq",
+                "--invalidation-mode=unchecked-hash",
+                *library.glob("python3*"),
+            ]
+        )
         (partial / "packages").write_text(wanted)
         shutil.rmtree(tree, ignore_errors=True)
         partial.rename(tree)

@@ -26,7 +26,9 @@ MACHINES = {
     "x86_64": ("ttyS0", "-accel tcg,thread=single -cpu max"),
     "aarch64": ("ttyAMA0", "-accel tcg -M virt -cpu max,pauth-impdef=on"),
 }
-KERNEL_TROUBLE = re.compile(r"Kernel panic|Oops|\bBUG:|Internal error|general protection fault|WARNING: CPU")
+KERNEL_TROUBLE = re.compile(
+    r"Kernel panic|Oops|\bBUG:|Internal error|general protection fault|WARNING: CPU"
+)
 RESULTS = ROOT / "build/results"
 
 
@@ -39,7 +41,14 @@ def boot(name, kernel, image, arguments, seconds):
     command = [
         f"qemu-system-{architecture}",
         *f"{machine} -smp 2 -m 2G -nic none -display none -monitor none -no-reboot".split(),
-        *["-serial", f"file:{log}", "-kernel", next(kernel.glob("boot/vmlinuz*")), "-initrd", initramfs],
+        *[
+            "-serial",
+            f"file:{log}",
+            "-kernel",
+            next(kernel.glob("boot/vmlinuz*")),
+            "-initrd",
+            initramfs,
+        ],
         *["-append", f"console={console} loglevel=5 panic=-1"],
     ]
     try:
@@ -78,8 +87,15 @@ def main():
     parser.add_argument("--jobs", type=int, default=2, help="how many guests run at once")
     options = parser.parse_args()
 
-    arguments = ["-o", "python_files=test_*.py guest_*.py", "--ignore=tests/e2e/test_flame_graph.py"]
-    arguments += ["-m", "(guest or short) and not host" if options.all or options.tests else "short"]
+    arguments = [
+        "-o",
+        "python_files=test_*.py guest_*.py",
+        "--ignore=tests/e2e/test_flame_graph.py",
+    ]
+    arguments += [
+        "-m",
+        "(guest or short) and not host" if options.all or options.tests else "short",
+    ]
     arguments += ["-k", options.tests or "", "--durations=3"]
     names = options.kernel or list(KERNELS)
     RESULTS.mkdir(parents=True, exist_ok=True)
@@ -88,7 +104,12 @@ def main():
 
     print("fetching and building", flush=True)
     images = {each: pack(each) for each in {KERNELS[name][0] for name in names}}
-    kernels = {name: fetch_kernel(CACHE, KERNELS[name][1], DEBIAN_NAMES[KERNELS[name][0]], KERNELS[name][2]) for name in names}
+    kernels = {
+        name: fetch_kernel(
+            CACHE, KERNELS[name][1], DEBIAN_NAMES[KERNELS[name][0]], KERNELS[name][2]
+        )
+        for name in names
+    }
 
     def test(name):
         start = time.monotonic()
@@ -96,10 +117,15 @@ def main():
         text, in_time = boot(name, kernels[name], images[KERNELS[name][0]], arguments, seconds)
         suites = judge(text, in_time)
         ElementTree.ElementTree(suites).write(RESULTS / f"vm-{name}.xml")
-        failures = [each.get("message") for each in suites.iter() if each.tag in ("failure", "error")]
+        failures = [
+            each.get("message") for each in suites.iter() if each.tag in ("failure", "error")
+        ]
         if failures:
             print(re.sub(r"(?m)^results: .*", "", text)[-20000:], failures[-1], sep="\n")
-        print(f"{name}: {'FAILED' if failures else 'ok'} in {time.monotonic() - start:.0f} s", flush=True)
+        print(
+            f"{name}: {'FAILED' if failures else 'ok'} in {time.monotonic() - start:.0f} s",
+            flush=True,
+        )
 
     with ThreadPoolExecutor(options.jobs) as pool:
         list(pool.map(test, names))

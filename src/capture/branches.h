@@ -1,0 +1,7 @@
+// Reads the processor's branch records, as the kernel passes them on.
+#pragma once
+
+#include "capture/events.h"
+
+// Returns how many there are, the latest first.
+uint32_t branches_decode(const struct branches_record *record, struct branch ret[BRANCH_LIMIT]);

@@ -1,0 +1,121 @@
+#include "capture/sampler.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+
+#include "base/memory.h"
+#include "capture/perf_event.h"
+#include "capture/procfs.h"
+
+#define EVENT_SOURCES "/sys/bus/event_source/devices"
+
+struct sampler {
+	struct event_spec spec;
+	int *events; // array, for each CPU
+};
+
+static int open_on_cpu(const struct event_spec *spec, size_t cpu)
+{
+	struct perf_event_attr attributes = event_spec_for_cpu(spec, EVENT_SOURCES, cpu);
+	return perf_event_open(&attributes, PERF_ANY_TASK, (int)cpu);
+}
+
+// Sets errno when it returns false.
+static bool can_open(const struct event_spec *spec, size_t cpu_count)
+{
+	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
+		CLEANUP(close_fd) int fd = open_on_cpu(spec, cpu);
+		if (fd < 0 && (errno != ENODEV || cpu == (size_t)sched_getcpu()))
+			return false;
+	}
+	return true;
+}
+
+static struct ember_error *explain_refusal(const struct event_spec *spec, size_t cpu_count)
+{
+	int code = errno;
+	OWNED(free) char *purpose = string_format("sample %s", spec->name);
+	if (code == EPERM || code == EACCES || spec->attributes.type == PERF_TYPE_SOFTWARE)
+		return perf_event_error(purpose);
+
+	struct event_spec simpler = *spec;
+	simpler.attributes.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
+	simpler.attributes.branch_sample_type = 0;
+	if (spec->attributes.branch_sample_type && can_open(&simpler, cpu_count))
+		return error_new(
+			ENOTSUP,
+			"cannot record branches: this processor has no such branch records, or its hypervisor hides them; leave out --lbr");
+
+	simpler.attributes.type = PERF_TYPE_HARDWARE;
+	simpler.attributes.config = PERF_COUNT_HW_CPU_CYCLES;
+	return error_new(ENOTSUP, "cannot %s: %s; use -e cpu-clock%s", purpose,
+			 can_open(&simpler, cpu_count)
+				 ? "this processor does not count it"
+				 : "this machine exposes no hardware counters",
+			 spec->attributes.branch_sample_type ? ", without --lbr" : "");
+}
+
+static struct ember_error *check_frequency(const struct perf_event_attr *attributes)
+{
+	OWNED_ARRAY char *text = procfs_read("/proc/sys/kernel/perf_event_max_sample_rate");
+	uint64_t limit = text ? strtoull(text, NULL, 10) : UINT64_MAX,
+		 frequency = attributes->sample_freq;
+	if (attributes->freq && frequency > limit)
+		return error_new(EINVAL,
+				 "cannot sample at %" PRIu64
+				 " Hz: kernel.perf_event_max_sample_rate is %" PRIu64
+				 "; give a lower -F",
+				 frequency, limit);
+	return NULL;
+}
+
+struct ember_error *sampler_create(struct event_spec *spec, size_t cpu_count, struct sampler **ret)
+{
+	TRY(check_frequency(&spec->attributes));
+	while (!can_open(spec, cpu_count)) {
+		if (!spec->attributes.precise_ip || (errno != EOPNOTSUPP && errno != EINVAL))
+			return explain_refusal(spec, cpu_count);
+		spec->attributes.precise_ip--;
+	}
+
+	struct sampler *sampler = *ret = NEW(struct sampler);
+	sampler->spec = *spec;
+	while (cpu_count--)
+		arrput(sampler->events, -1);
+	return NULL;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	array_each(fd, sampler->events)
+		close_fd(fd);
+	arrfree(sampler->events);
+	free(sampler);
+}
+
+struct ember_error *sampler_start_cpu(struct sampler *sampler, size_t cpu, int program_fd,
+				      int ring_fd)
+{
+	int *fd = &sampler->events[cpu];
+	close_fd(fd);
+	*fd = open_on_cpu(&sampler->spec, cpu);
+	if (*fd < 0)
+		return errno == ENODEV ? NULL
+				       : error_errno("cannot sample %s on CPU %zu",
+						     sampler->spec.name, cpu);
+
+	if (ioctl(*fd, PERF_EVENT_IOC_SET_BPF, program_fd) == 0 &&
+	    ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) == 0 &&
+	    ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0) == 0)
+		return NULL;
+	if (errno == EPROTO)
+		return error_new(
+			EPROTO,
+			"cannot attach to a precise event: the kernel lets BPF read stacks there only if the event "
+			"saves whole call chains, and finds that this one does not; leave out :p");
+	return error_errno("cannot attach the sampler to %s", sampler->spec.name);
+}

@@ -1,0 +1,94 @@
+#include "doctor/trials.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "base/memory.h"
+#include "capture/perf_event.h"
+#include "capture/procfs.h"
+#include "object/object.h"
+
+// Every kernel has it, and it is seldom called.
+#define KERNEL_FUNCTION "vfs_rmdir"
+
+static int load(enum bpf_prog_type type, struct bpf_prog_load_opts *options)
+{
+	static const struct bpf_insn return_zero[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	return bpf_prog_load(type, "trial", "Dual MIT/GPL", return_zero, COUNT_OF(return_zero),
+			     options);
+}
+
+static int outcome(int fd)
+{
+	return fd < 0 ? fd : close(fd);
+}
+
+int trial_raw_tracepoint(void)
+{
+	CLEANUP(close_fd) int program = load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL);
+	return program < 0 ? program
+			   : outcome(bpf_raw_tracepoint_open("sched_process_exec", program));
+}
+
+static int attach_to_event(enum bpf_prog_type type, const struct perf_event_attr *attributes)
+{
+	CLEANUP(close_fd) int event = perf_event_open(attributes, PERF_OWN_TASK, PERF_ANY_CPU);
+	if (event < 0)
+		return -errno;
+	CLEANUP(close_fd) int program = load(type, NULL);
+	return program < 0					   ? program
+	       : ioctl(event, PERF_EVENT_IOC_SET_BPF, program) < 0 ? -errno
+								   : 0;
+}
+
+int trial_event(struct perf_event_attr attributes)
+{
+	return attach_to_event(BPF_PROG_TYPE_PERF_EVENT, &attributes);
+}
+
+static int try_probe(const char *kind, const char *target, uint64_t offset)
+{
+	OWNED_ARRAY char *type = procfs_read("/sys/bus/event_source/devices/%s/type", kind);
+	if (!type)
+		return -ENOSYS;
+	struct perf_event_attr attributes = { .type = (uint32_t)strtoul(type, NULL, 10),
+					      .config1 = (uintptr_t)target,
+					      .config2 = offset,
+					      .disabled = true };
+	return attach_to_event(BPF_PROG_TYPE_KPROBE, &attributes);
+}
+
+int trial_kprobe(void)
+{
+	return try_probe("kprobe", KERNEL_FUNCTION, 0);
+}
+
+int trial_uprobe(void)
+{
+	// Our own entry point, which will not run again.
+	uint64_t offset;
+	OWNED(object_release) struct object *self = NULL;
+	OWNED(ember_error_destroy) struct ember_error *error = object_open("/proc/self/exe", &self);
+	if (error || !object_file_offset(self, self->entry_address, &offset))
+		return -ENOEXEC;
+	return try_probe("uprobe", "/proc/self/exe", offset);
+}
+
+int trial_fentry(void)
+{
+	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+	int id = btf ? btf__find_by_name_kind(btf, KERNEL_FUNCTION, BTF_KIND_FUNC) : -ENOENT;
+	btf__free(btf);
+	if (id < 0)
+		return id;
+
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FENTRY,
+		    .attach_btf_id = (uint32_t)id);
+	CLEANUP(close_fd) int program = load(BPF_PROG_TYPE_TRACING, &options);
+	return program < 0 ? program : outcome(bpf_raw_tracepoint_open(NULL, program));
+}

@@ -1,0 +1,14 @@
+// Finds files by build ID in folders that a user names.
+#pragma once
+
+#include "base/error.h"
+
+struct catalogue;
+
+// `paths` is an array of files and folders; the latter are searched to any depth.
+struct ember_error *catalogue_create(const char **paths, struct catalogue **ret);
+void catalogue_destroy(struct catalogue *catalogue);
+DEFINE_OWNED(struct catalogue *, catalogue_destroy)
+
+// The path of the file with this build ID that has the most to say, or NULL.
+const char *catalogue_find(struct catalogue *catalogue, const char *build_id);

@@ -1,0 +1,138 @@
+"""What needs a machine of its own: recording all of it, and changing the kernel's state."""
+
+import os
+import signal
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness import (
+    EMBERLINE,
+    GUEST_OPTIONS,
+    IN_GUEST,
+    NOBODY,
+    PROGRAMS,
+    Recording,
+    background,
+    one_line,
+    run,
+)
+
+assert IN_GUEST, "these run only under make test-vm"
+pytestmark = pytest.mark.guest
+SHAPES = PROGRAMS / "shapes-gcc"
+CHAIN = ";_start;.*;main;outer;middle;inner;burn"
+SECOND_CPU = Path("/sys/devices/system/cpu/cpu1/online")
+
+
+@contextmanager
+def setting(path, value):
+    before = Path(path).read_text()
+    Path(path).write_text(str(value))
+    try:
+        yield
+    finally:
+        Path(path).write_text(before)
+
+
+@pytest.mark.short
+def test_whole_machine(record):
+    with background(SHAPES, "plain", "1000000") as earlier:
+        # Making and dropping network namespaces keeps kernel threads and soft interrupts busy.
+        script = f"for i in 1 2 3 4 5 6; do unshare --net true; done; sleep 1; kill {earlier.pid}; sleep 3"
+        recording = record("sh", "-c", script, options=["-a"])
+    stacks = recording.stacks()
+    stacks.where("burn").assert_all(CHAIN)
+    stacks.where("^(kworker|ksoftirqd|rcu_)").assert_all(r"^[^;]+(;[^;]+_\[k\])+$", least=1)
+    assert stacks.where(r"softirqs?_\[k\]")
+    assert not stacks.where(r"^swapper|do_idle_\[k\]")
+    assert recording.value("SELECT began_earlier FROM processes WHERE pid = 1")
+    assert (
+        recording.value("SELECT signal FROM processes WHERE pid = ?", earlier.pid) == signal.SIGTERM
+    )
+
+
+@pytest.mark.short
+def test_cpu_that_comes_and_goes(record):
+    on_second = f"echo 1 > {SECOND_CPU}; sleep 2; taskset -c 1 {SHAPES}"
+    script = f"{on_second} plain 400; echo 0 > {SECOND_CPU}; {on_second} wide 400"
+    with setting(SECOND_CPU, 0):
+        recording = record("sh", "-c", script)
+    recording.stacks().where("inner;burn").assert_all(CHAIN)
+    recording.stacks().where("wide_frame;burn").assert_all(";_start;")
+    assert (
+        recording.counters()["cpus.joined_late"] == 2 and "came online" in recording.result.stderr
+    )
+
+
+def test_module_symbols(record):
+    run("busybox", "insmod", "/module.ko", "rd_nr=1", "rd_size=65536")
+    script = "for i in 1 2 3 4; do dd if=/dev/zero of=/dev/ram0 bs=1M count=64 oflag=direct; done"
+    recording = record("sh", "-c", script)
+    assert recording.stacks().where(r"^dd;.*;brd_\w+_\[k\]")
+    assert recording.value("SELECT length(build_id) FROM objects WHERE name = '[brd]'") == 40
+
+
+def test_oom_kill(record, cgroup):
+    (cgroup.parent / "cgroup.subtree_control").write_text("+memory")
+    (cgroup / "memory.max").write_text("30M")
+    script = f"echo $$ > {cgroup}/cgroup.procs; exec {PROGRAMS}/lifecycle consume"
+    recording = record("sh", "-c", script, options=["--no-samples"], status=137)
+    assert recording.rows("SELECT signal, oom_killed FROM processes") == [
+        {"signal": 9, "oom_killed": 1}
+    ]
+    assert recording.report()["failures"][0]["failure"] == "SIGKILL, out of memory"
+
+
+def test_throttling_is_counted(record):
+    with setting("/proc/sys/kernel/perf_event_max_sample_rate", 100):
+        recording = record(SHAPES, "plain", "200", options=["-c", "1000000"])
+    assert recording.counters()["sampling.throttled"] > 0 and "throttled" in recording.result.stderr
+
+
+def test_cut_kernel_stacks_are_counted(record):
+    with setting("/proc/sys/kernel/perf_event_max_stack", 3):
+        recording = record(PROGRAMS / "lifecycle", "consume")
+    assert recording.counters()["kernel_stacks.cut"] > 0
+
+
+def with_capabilities(*names, status=0):
+    wanted = ",".join(f"+{name}" for name in names)
+    limit = ["prlimit", "--memlock=unlimited"]  # Linux 5.10 charges BPF maps to it
+    become = [
+        "setpriv",
+        f"--reuid={NOBODY}",
+        f"--regid={NOBODY}",
+        "--clear-groups",
+        f"--inh-caps={wanted}",
+        f"--ambient-caps={wanted}",
+    ]
+    return run(
+        *limit,
+        *become,
+        EMBERLINE,
+        "record",
+        *GUEST_OPTIONS,
+        "--",
+        SHAPES,
+        "plain",
+        "300",
+        status=status,
+    )
+
+
+@pytest.mark.short
+def test_capabilities_in_place_of_root(public_folder):
+    assert "without CAP_PERFMON;" in one_line(with_capabilities("bpf", "sys_ptrace", status=125))
+    with setting("/proc/sys/kernel/perf_event_paranoid", 2):
+        assert "without CAP_BPF;" in one_line(
+            with_capabilities("perfmon", "sys_ptrace", status=125)
+        )
+        with_capabilities("bpf", "perfmon", "sys_ptrace")
+    Recording("emberline.ember").stacks().where("burn").assert_all(CHAIN)
+    assert os.stat("emberline.ember").st_uid == NOBODY
+
+    # Debian's own, stricter level.
+    with setting("/proc/sys/kernel/perf_event_paranoid", 3):
+        result = with_capabilities("bpf", "perfmon", "sys_ptrace", status=None)
+    assert result.returncode == 0 or "perf_event_paranoid" in one_line(result)

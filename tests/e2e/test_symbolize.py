@@ -1,0 +1,51 @@
+"""Recording on a stripped machine, and naming the frames on another."""
+
+import os
+import shutil
+
+import pytest
+from harness import PROGRAMS, SANITIZED, emberline, one_line, run
+
+CHAIN = r";_start;__libc_start_main;__libc_start_call_main;main;customer;shop::Bench<long>::work"
+
+
+@pytest.fixture
+def unnamed(record):
+    run("objcopy", "--strip-all", PROGRAMS / "names-clang", "service")
+    recording = record("./service", "200", options=["--no-symbols"])
+    os.remove("service")
+    assert not recording.value("SELECT count(*) FROM frames WHERE is_named AND kind = 'user'")
+    assert "emberline symbolize" in emberline("report", recording.path).stdout
+    return recording
+
+
+@pytest.mark.parametrize("keep", [["--only-keep-debug"], []])
+def test_names_come_from_a_file_with_the_same_build_id(unnamed, keep):
+    os.makedirs("debug/any/depth")
+    run("objcopy", *keep, PROGRAMS / "names-clang", "debug/any/depth/any-name")
+    run("objcopy", "--strip-all", PROGRAMS / "names-clang", "debug/stripped")
+    shutil.copy(PROGRAMS / "names-gcc", "service")  # another build, where the first one was
+    total = unnamed.stacks().total()
+
+    for _ in range(2):
+        assert (
+            "from debug/any/depth/any-name"
+            in run(SANITIZED, "symbolize", unnamed.path, "--search", "debug").stdout
+        )
+        stacks = unnamed.stacks(inlined=True)
+        stacks.where("::work").assert_mostly(
+            CHAIN + r";shop::finish_\[i\];shop::polish_\[i\]", share=0.95
+        )
+        assert stacks.total() == total
+    assert "emberline symbolize" not in emberline("report", unnamed.path).stdout
+    assert not [name for name in os.listdir() if name.startswith(f"{unnamed.path.name}-")]
+
+
+def test_file_that_is_not_found_is_named(unnamed):
+    shutil.copy(PROGRAMS / "names-gcc", "service")
+    result = emberline("symbolize", unnamed.path)
+    assert "service: no file with its build ID" in result.stdout and "--search" in one_line(result)
+    unnamed.stacks().where("call_main").assert_all(r"__libc_start_call_main(;service\+0x\w+){2}")
+    assert "cannot search" in one_line(
+        emberline("symbolize", unnamed.path, "-s", "nowhere", status=1)
+    )

@@ -1,0 +1,122 @@
+// Branch records, from the bytes that the kernel would send to the report of a recording.
+#include "unit.h"
+
+#include <linux/perf_event.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "capture/branches.h"
+#include "capture/procfs.h"
+#include "store/writer.h"
+
+static volatile int work;
+
+__attribute__((noinline)) static void hot_source(void)
+{
+	work = 1;
+}
+
+__attribute__((noinline)) static void hot_target(void)
+{
+	work = 2;
+}
+
+static void map_own_code(void *context, const struct mapping_report *report)
+{
+	OWNED(object_release) struct object *object = NULL;
+	if (report->start <= (uintptr_t)hot_source && (uintptr_t)hot_source < report->end) {
+		assert_null(object_open(report->path, &object));
+		address_space_add(context, (struct mapping){ report->start, report->end,
+							     report->file_offset, object });
+	}
+}
+
+static struct branches_record make_record(void)
+{
+	const struct perf_branch_entry entries[] = {
+		{ .from = (uintptr_t)hot_source,
+		  .to = (uintptr_t)hot_target,
+		  .mispred = true,
+		  .cycles = 7 },
+		{ .from = (uintptr_t)hot_source, .to = (uintptr_t)hot_target, .predicted = true },
+		{ .from = (uintptr_t)hot_target, .to = (uintptr_t)hot_source },
+		{ 0 },
+	};
+	struct branches_record record = { .size = sizeof(entries) };
+	memcpy(record.entries, entries, sizeof(entries));
+	return record;
+}
+
+TEST(record_is_decoded_within_its_size)
+{
+	struct branches_record record = make_record();
+	struct branch branches[BRANCH_LIMIT];
+	assert_int_equal(branches_decode(&record, branches), 3);
+	assert_true(branches[0].mispredicted && !branches[1].mispredicted);
+	assert_int_equal(branches[0].cycles, 7);
+
+	record.size = BRANCH_ENTRY_SIZE + 5;
+	assert_int_equal(branches_decode(&record, branches), 1);
+	record.size = UINT64_MAX;
+	assert_int_equal(branches_decode(&record, branches), 3);
+}
+
+static void write_recording(const char *path)
+{
+	struct ember_capture_options options = { .branches = EMBER_BRANCHES_ANY };
+	struct process process = { .id = 1, .pid = 1, .name = "program" };
+	struct thread thread = { .id = 1, .process = &process };
+	struct branches_record record = make_record();
+	struct branch branches[BRANCH_LIMIT];
+	struct event_spec event;
+	struct writer *writer;
+	procfs_each_code_mapping(getpid(), map_own_code, &process.space);
+
+	assert_null(event_spec_parse(&options, &event));
+	assert_null(writer_create(path, NULL, &options, &writer));
+	writer_begin(writer, &options, &event);
+	struct capture_sink sink = writer_sink(writer);
+	sink.event(sink.context, &(struct event){ .kind = EVENT_PROCESS_START, .thread = &thread });
+	for (int i = 0; i < 10; i++)
+		sink.sample(sink.context,
+			    &(struct sample){ .time_ns = monotonic_ns(),
+					      .thread = &thread,
+					      .period = 1,
+					      .branches = branches,
+					      .branch_count = branches_decode(&record, branches) });
+	assert_null(writer_commit(writer, NULL, monotonic_ns()));
+	assert_null(writer_finish(writer, NULL, NULL));
+	writer_destroy(writer);
+	address_space_release(process.space);
+}
+
+TEST(branches_are_named_stored_and_ranked)
+{
+	char path[] = "/tmp/emberline-XXXXXX";
+	close(mkstemp(path));
+	write_recording(path);
+
+	OWNED(free)
+	char *command =
+		string_format(EMBERLINE_PROGRAM
+			      " report %s --json && " EMBERLINE_PROGRAM
+			      " report %s | grep -q '66.7%%   50.0%%  hot_source .* -> hot_target'",
+			      path, path);
+	FILE *output = popen(command, "r");
+	OWNED(json_decref) json_t *report = json_loadf(output, 0, NULL);
+	assert_int_equal(pclose(output), 0);
+	unlink(path);
+
+	const char *from, *to;
+	int count, mispredicted, second_count;
+	assert_int_equal(json_unpack(report, "{s[{ss ss si si} {si} !]}", "top_branches", "from",
+				     &from, "to", &to, "count", &count, "mispredicted",
+				     &mispredicted, "count", &second_count),
+			 0);
+	assert_non_null(strstr(from, "hot_source (test_branches.c:"));
+	assert_non_null(strstr(to, "hot_target (test_branches.c:"));
+	assert_true(count == 20 && mispredicted == 10 && second_count == 10);
+}
+
+RUN_TESTS(CASE(record_is_decoded_within_its_size), CASE(branches_are_named_stored_and_ranked))

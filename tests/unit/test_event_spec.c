@@ -1,0 +1,87 @@
+#include "unit.h"
+
+#include <sys/stat.h>
+
+#include "capture/event_spec.h"
+
+static struct event_spec parsed(const char *text)
+{
+	struct event_spec spec;
+	assert_null(event_spec_parse(&(struct ember_capture_options){ .event = text }, &spec));
+	return spec;
+}
+
+static char *spelling(const char *text)
+{
+	struct event_spec spec = parsed(text);
+	return event_spec_describe(&spec);
+}
+
+TEST(names_and_modifiers)
+{
+	assert_text(spelling(NULL), "cpu-clock");
+	assert_text(spelling(" CPU-Cycles : pUp\n"), "cycles:upp");
+	assert_text(spelling("cs:uk"), "context-switches");
+	assert_int_equal(parsed("branch-misses:k").attributes.config, PERF_COUNT_HW_BRANCH_MISSES);
+	assert_true(parsed("branch-misses:k").attributes.exclude_user);
+	assert_int_equal(parsed("r01C2").attributes.type, PERF_TYPE_RAW);
+	assert_int_equal(parsed("r01C2").attributes.config, 0x1c2);
+}
+
+TEST(precise_event_saves_both_call_chains)
+{
+	struct perf_event_attr attributes = parsed("cycles:uppp").attributes;
+	assert_int_equal(attributes.precise_ip, 3);
+	assert_true(attributes.sample_type & PERF_SAMPLE_CALLCHAIN);
+	assert_false(attributes.exclude_callchain_kernel || attributes.exclude_callchain_user);
+}
+
+TEST(mistakes_are_refused)
+{
+	static const struct ember_capture_options wrong[] = {
+		{ .event = "" },
+		{ .event = "r" },
+		{ .event = "r12g" },
+		{ .event = "r11112222333344445" },
+		{ .event = "cycles:x" },
+		{ .event = "cycles:pppp" },
+		{ .frequency = 1, .period = 100000 },
+		{ .period = 100 },
+		{ .event = "cpu-clock", .branches = EMBER_BRANCHES_ANY },
+	};
+	for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+		struct event_spec spec;
+		OWNED(ember_error_destroy)
+		struct ember_error *error = event_spec_parse(&wrong[i], &spec);
+		assert_non_null(error);
+	}
+}
+
+TEST(hybrid_processor_has_a_pmu_for_each_kind_of_core)
+{
+	char devices[] = "/tmp/emberline-XXXXXX";
+	assert_non_null(mkdtemp(devices));
+	OWNED(free)
+	char *make = string_format(
+		"cd %s; mkdir cpu_core cpu_atom; echo 4 > cpu_core/type; echo 0-3,9 > cpu_core/cpus;"
+		"echo 10 > cpu_atom/type; echo 4-8,10-11 > cpu_atom/cpus",
+		devices);
+	assert_int_equal(system(make), 0);
+
+	struct event_spec instructions = parsed("instructions"), raw = parsed("r1"),
+			  clock = parsed(NULL);
+	assert_int_equal(event_spec_for_cpu(&instructions, devices, 9).config,
+			 4ULL << 32 | PERF_COUNT_HW_INSTRUCTIONS);
+	assert_int_equal(event_spec_for_cpu(&instructions, devices, 11).config,
+			 10ULL << 32 | PERF_COUNT_HW_INSTRUCTIONS);
+	assert_int_equal(event_spec_for_cpu(&raw, devices, 4).type, 10);
+	assert_int_equal(event_spec_for_cpu(&clock, devices, 4).config, PERF_COUNT_SW_CPU_CLOCK);
+	assert_int_equal(event_spec_for_cpu(&instructions, "/nowhere", 4).config,
+			 PERF_COUNT_HW_INSTRUCTIONS);
+
+	OWNED(free) char *remove = string_format("rm -r %s", devices);
+	assert_int_equal(system(remove), 0);
+}
+
+RUN_TESTS(CASE(names_and_modifiers), CASE(precise_event_saves_both_call_chains),
+	  CASE(mistakes_are_refused), CASE(hybrid_processor_has_a_pmu_for_each_kind_of_core))
