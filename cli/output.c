@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/memory.h"
 #include "base/user.h"
 
 const char *sudo_user(void)
@@ -51,19 +52,29 @@ static bool is_asked_to_stop(void)
 	       sigismember(&pending, SIGHUP);
 }
 
+struct patient_stream {
+	int fd;
+	bool has_given_up;
+};
+
 // The descriptor may be the command's too, so it cannot be made non-blocking.
 static ssize_t write_patiently(void *cookie, const char *bytes, size_t size)
 {
-	struct pollfd writable = { .fd = fileno(cookie), .events = POLLOUT };
+	enum {
+		PATIENCE_MS = 200
+	};
+	struct patient_stream *stream = cookie;
 	for (size_t done = 0; done < size;) {
-		if (poll(&writable, 1, 0) == 0 &&
-		    (is_asked_to_stop() || poll(&writable, 1, 100) == 0)) {
+		if (stream->has_given_up) {
 			errno = EINTR;
-			if (is_asked_to_stop())
-				return 0;
+			return 0;
+		}
+		if (poll(&(struct pollfd){ .fd = stream->fd, .events = POLLOUT }, 1, PATIENCE_MS) ==
+		    0) {
+			stream->has_given_up = is_asked_to_stop();
 			continue;
 		}
-		ssize_t written = write(writable.fd, bytes + done,
+		ssize_t written = write(stream->fd, bytes + done,
 					size - done < PIPE_BUF ? size - done : PIPE_BUF);
 		if (written < 0)
 			return 0;
@@ -72,7 +83,17 @@ static ssize_t write_patiently(void *cookie, const char *bytes, size_t size)
 	return (ssize_t)size;
 }
 
+static int close_patient(void *cookie)
+{
+	free(cookie);
+	return 0;
+}
+
 FILE *output_interruptible(FILE *out)
 {
-	return fopencookie(out, "w", (cookie_io_functions_t){ .write = write_patiently });
+	struct patient_stream *stream = NEW(struct patient_stream);
+	stream->fd = fileno(out);
+	return fopencookie(
+		stream, "w",
+		(cookie_io_functions_t){ .write = write_patiently, .close = close_patient });
 }

@@ -153,11 +153,10 @@ static void print_branch(struct printer *printer, struct branch branch)
 	}
 
 	OWNED(free)
-	char *text =
-		branch.is_rest
-			? string_format("and %s short ones", display_count(arrlenu(members)).text)
-		: arrlen(members) > 1 ? describe_fold(tree, members)
-				      : describe_one(tree, members[0]);
+	char *text = branch.is_rest	   ? string_format("and %s short ones",
+							   display_count(arrlenu(members)).text)
+		     : arrlen(members) > 1 ? describe_fold(tree, members)
+					   : describe_one(tree, members[0]);
 	int indent = 2 * (int)(branch.depth < INDENT_LIMIT ? branch.depth : INDENT_LIMIT);
 	display_row("%9s %9s %9s %9s  %*s%s",
 		    display_duration(tree->nodes[members[0]].start_ns).text,

@@ -30,6 +30,7 @@ void string_append(char **text, const char *format, ...) __attribute__((format(p
 		(b) = swapped;             \
 	} while (0)
 
+// Beware that hmputs() and shputs() evaluate their item twice.
 #define STBDS_REALLOC(context, memory, size) memory_resize(memory, size)
 #define STBDS_FREE(context, memory) free(memory)
 #include <stb/stb_ds.h>

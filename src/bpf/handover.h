@@ -12,29 +12,41 @@
 // How far below the top of an alternate stack the kernel's signal frame may be.
 #define SIGNAL_FRAME_MAX_SIZE (16 * 1024)
 
-// Returns whether the ring can take more.
+DEFINE_SCRATCH(piece, struct stack_piece_record)
+
+static __always_inline bool is_blank(const struct stack_piece_record *piece)
+{
+	uint64_t bits = 0;
+	for (unsigned i = 0; i < STACK_PIECE_SIZE / sizeof(uint64_t); i++)
+		bits |= piece->words[i];
+	return !bits;
+}
+
+// Returns whether to go on.
 __noinline int copy_stack_piece(uint64_t address)
 {
 	struct walk *walk = walk_get();
-	if (!walk)
+	struct stack_piece_record *piece = piece_get();
+	if (!walk || !piece)
 		return false;
 
-	struct stack_piece_record *piece =
-		ring_has_room_for_bulk() ? bpf_ringbuf_reserve(&ring, sizeof(*piece), 0) : NULL;
-	if (!piece) {
-		walk->record.if_unreadable = WALK_RING_FULL;
+	// Most of a large frame has no page, or only a stack probe's zero, and no walk needs it.
+	if (bpf_probe_read_user(piece->words, sizeof(piece->words), (void *)address) ||
+	    is_blank(piece))
+		return true;
+	if (walk->bytes_copied >= STACK_COPY_LIMIT) {
+		walk->record.if_unreadable = WALK_SHORT_COPY;
 		return false;
 	}
 
+	walk->bytes_copied += STACK_PIECE_SIZE;
 	piece->header = walk->record.sample.header;
 	piece->header.type = RECORD_STACK_PIECE;
 	piece->address = address;
-	// Untouched parts of a large frame have no page, and no walk needs them.
-	if (bpf_probe_read_user(piece->bytes, sizeof(piece->bytes), (void *)address))
-		bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
-	else
-		bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
-	return true;
+	if (ring_has_room_for_bulk() && ring_send(piece, sizeof(*piece), false))
+		return true;
+	walk->record.if_unreadable = WALK_RING_FULL;
+	return false;
 }
 
 // Copies from `sp` up to `top`, or with a `top` of 0, to wherever that stack begins.
@@ -48,8 +60,9 @@ __noinline int copy_stack(uint64_t sp, uint64_t top)
 		struct vm_area_struct *vma = (struct vm_area_struct *)vma_find(sp);
 		top = vma ? BPF_CORE_READ(vma, vm_end) : UINT64_MAX;
 		// Above the first frame there are only arguments and the environment.
-		if (walk->record.initial_sp >= sp && walk->record.initial_sp < top)
-			top = walk->record.initial_sp + sizeof(uint64_t);
+		if (walk->record.registers.initial_sp >= sp &&
+		    walk->record.registers.initial_sp < top)
+			top = walk->record.registers.initial_sp + sizeof(uint64_t);
 		// A thread's own data tops its stack, whose mapping may have merged with the next
 		// one.
 		uint64_t thread_data = arch_thread_pointer(current_task());
@@ -58,11 +71,11 @@ __noinline int copy_stack(uint64_t sp, uint64_t top)
 	}
 
 	uint64_t start = (sp - RED_ZONE_SIZE) & -(uint64_t)STACK_PIECE_SIZE;
-	if (top - start > STACK_COPY_LIMIT) {
+	if (top - start > STACK_COPY_REACH) {
 		top = start + STACK_COPY_WITHOUT_TOP;
 		walk->record.if_unreadable = WALK_SHORT_COPY;
 	}
-	for (uint64_t done = 0; done < STACK_COPY_LIMIT; done += STACK_PIECE_SIZE)
+	for (uint64_t done = 0; done < STACK_COPY_REACH; done += STACK_PIECE_SIZE)
 		if (start + done >= top || !copy_stack_piece(start + done))
 			break;
 	return 0;
@@ -119,8 +132,8 @@ static __always_inline void hand_over(struct walk *walk, struct task_struct *tas
 	struct unwind_registers *registers = &record->registers;
 	record->header = record->sample.header;
 	record->header.type = RECORD_COLD_SAMPLE;
-	record->initial_sp = BPF_CORE_READ(task, mm, start_stack);
 	record->if_unreadable = WALK_UNREADABLE_STACK;
+	walk->bytes_copied = 0;
 
 	for (uint64_t number = 0; number < REGISTER_COUNT; number++)
 		settle_register(number);

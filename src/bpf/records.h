@@ -10,6 +10,8 @@
 
 // Stacks are copied in pieces that no page boundary crosses, on any architecture.
 #define STACK_PIECE_SIZE 4096
+// A copy reaches this far up the stack, and takes this much of what is in use there.
+#define STACK_COPY_REACH (4 * 1024 * 1024)
 #define STACK_COPY_LIMIT (512 * 1024)
 
 // The kernel lets a new image have up to 6 MiB of arguments and environment.
@@ -198,14 +200,13 @@ struct file_key {
 struct stack_piece_record {
 	struct record_header header;
 	uint64_t address;
-	uint8_t bytes[STACK_PIECE_SIZE];
+	uint64_t words[STACK_PIECE_SIZE / sizeof(uint64_t)];
 };
 
 // A walk that user space has to finish, from the last frame of `sample`.
 struct cold_sample_record {
 	struct record_header header;
 	struct unwind_registers registers;
-	uint64_t initial_sp; // where the kernel started the process's stack
 	struct file_key file; // that holds the last frame; its inode is 0 if none was found
 	uint64_t file_offset;
 	uint8_t if_unreadable; // enum walk_outcome: why a word would be missing from the copy

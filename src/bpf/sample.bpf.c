@@ -62,10 +62,12 @@ static __always_inline bool has_user_stack(struct task_struct *task, const struc
 
 static __always_inline void walk_begin(struct walk *walk, const struct saved_registers *saved)
 {
+	struct task_struct *task = current_task();
 	struct unwind_registers *registers = &walk->record.registers;
 	arch_load_registers(saved, registers);
 	registers->known = ALL_REGISTERS;
 	registers->in_memory = 0;
+	registers->initial_sp = BPF_CORE_READ(task, mm, start_stack);
 	registers->signature_bits = settings.signature_bits;
 	registers->interrupted = true;
 	registers->stack_switches = 0;

@@ -175,6 +175,10 @@ static struct ember_error *choose_event(struct capture *capture,
 	if (strcmp(wanted, granted) != 0)
 		capture->notice = string_format("this processor refuses %s, so %s is sampled",
 						wanted, granted);
+	else if (capture->event.has_default_rate && attributes->sample_freq < DEFAULT_FREQUENCY)
+		capture->notice = string_format(
+			"sampling at %u Hz, all that kernel.perf_event_max_sample_rate allows",
+			(unsigned)attributes->sample_freq);
 	else if ((options->pid_count || options->cgroup || options->all_processes) &&
 		 !privileges_include(CAP_SYS_PTRACE))
 		capture->notice = string_copy(

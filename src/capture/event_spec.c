@@ -82,6 +82,7 @@ static struct ember_error *set_rate(const struct ember_capture_options *options,
 		return error_new(EINVAL,
 				 "the period of cpu-clock is in nanoseconds, and at least %d",
 				 SHORTEST_CLOCK_PERIOD_NS);
+	spec->has_default_rate = !options->period && !options->frequency;
 	spec->attributes.freq = !options->period;
 	spec->attributes.sample_period = options->period ?: options->frequency ?: DEFAULT_FREQUENCY;
 	return NULL;
@@ -109,9 +110,7 @@ struct ember_error *event_spec_parse(const struct ember_capture_options *options
 				     struct event_spec *ret)
 {
 	OWNED(free)
-	char *text = string_copy(options->event
-					 ?: options->branches ? "cycles"
-							      : DEFAULT_EVENT);
+	char *text = string_copy(options->event ?: options->branches ? "cycles" : DEFAULT_EVENT);
 	char *out = text;
 	for (const char *in = text; *in; in++)
 		if (!isspace((unsigned char)*in))

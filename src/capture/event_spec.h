@@ -12,6 +12,7 @@
 struct event_spec {
 	char name[24]; // without its modifiers
 	struct perf_event_attr attributes;
+	bool has_default_rate;
 };
 
 // Takes the event, rate and branch options.

@@ -204,9 +204,10 @@ static void hold_root(struct files *files, const struct process *process)
 	CLEANUP(close_fd) int fd = open_root(process->pid);
 	// The process may have gone, and its number to another.
 	OWNED(free) char *name = string_format("%u", process->pid);
-	if (fd >= 0 && namespace_of(name) == process->mount_namespace)
-		hmputs(files->roots,
-		       ((struct root){ process->mount_namespace, take_fd(&fd), true }));
+	if (fd >= 0 && namespace_of(name) == process->mount_namespace) {
+		struct root root = { process->mount_namespace, take_fd(&fd), true };
+		hmputs(files->roots, root);
+	}
 }
 
 void files_enter_namespace(struct files *files, struct process *process, uint32_t mount_namespace)

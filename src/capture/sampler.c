@@ -57,12 +57,15 @@ static struct ember_error *explain_refusal(const struct event_spec *spec, size_t
 			 spec->attributes.branch_sample_type ? ", without --lbr" : "");
 }
 
-static struct ember_error *check_frequency(const struct perf_event_attr *attributes)
+// The kernel lowers this limit by itself when samples take long, so the default gives way to it.
+static struct ember_error *check_frequency(struct perf_event_attr *attributes, bool is_default)
 {
 	OWNED_ARRAY char *text = procfs_read("/proc/sys/kernel/perf_event_max_sample_rate");
 	uint64_t limit = text ? strtoull(text, NULL, 10) : UINT64_MAX,
 		 frequency = attributes->sample_freq;
-	if (attributes->freq && frequency > limit)
+	if (attributes->freq && frequency > limit && is_default)
+		attributes->sample_freq = limit;
+	else if (attributes->freq && frequency > limit)
 		return error_new(EINVAL,
 				 "cannot sample at %" PRIu64
 				 " Hz: kernel.perf_event_max_sample_rate is %" PRIu64
@@ -73,7 +76,7 @@ static struct ember_error *check_frequency(const struct perf_event_attr *attribu
 
 struct ember_error *sampler_create(struct event_spec *spec, size_t cpu_count, struct sampler **ret)
 {
-	TRY(check_frequency(&spec->attributes));
+	TRY(check_frequency(&spec->attributes, spec->has_default_rate));
 	while (!can_open(spec, cpu_count)) {
 		if (!spec->attributes.precise_ip || (errno != EOPNOTSUPP && errno != EINVAL))
 			return explain_refusal(spec, cpu_count);

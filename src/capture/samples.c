@@ -125,8 +125,8 @@ static void finish_cold(struct samples *samples, const struct cold_sample_record
 	struct stack_piece_record **records = pieces_for(samples, &record->header);
 	OWNED_ARRAY struct stack_piece *pieces = NULL;
 	array_each(piece, *records)
-		arrput(pieces, ((struct stack_piece){ piece->address, sizeof(piece->bytes),
-						      piece->bytes }));
+		arrput(pieces, ((struct stack_piece){ piece->address, sizeof(piece->words),
+						      (const uint8_t *)piece->words }));
 
 	uint64_t frames[WALK_MAX_DEPTH];
 	struct walk walk = {
@@ -134,7 +134,6 @@ static void finish_cold(struct samples *samples, const struct cold_sample_record
 		.pieces = pieces,
 		.piece_count = arrlenu(pieces),
 		.if_unreadable = record->if_unreadable,
-		.initial_sp = record->initial_sp,
 		.registers = record->registers,
 		.frames = memcpy(frames, sample.user_frames, sample.user_depth * sizeof(*frames)),
 		.depth = sample.user_depth,

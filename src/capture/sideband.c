@@ -120,35 +120,36 @@ static void drain_ring(struct sideband *sideband, uint32_t cpu)
 	struct perf_event_mmap_page *ring = sideband->rings[cpu].memory;
 	const char *data = (char *)ring + ring->data_offset;
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), tail = ring->data_tail;
-
-	uint64_t first_tail = tail;
-	int64_t last_ns = 0;
+	// Past this point a long record may have been turned away, although a short one still
+	// fitted.
+	uint64_t crowded = tail + RING_SIZE - RECORD_SIZE_LIMIT;
+	int64_t whole_until_ns = 0;
 
 	while (tail < head) {
-		// Records are aligned, so a header never wraps around, though the rest may.
+		// Records are aligned, so only their middle can wrap around.
 		size_t offset = tail % RING_SIZE;
 		const struct perf_event_header *header = (const void *)(data + offset);
-		size_t size = header->size,
-		       first = size < RING_SIZE - offset ? size : RING_SIZE - offset;
+		size_t size = header->size;
+		struct queued queued = { .cpu = cpu };
 		tail += size;
-		memcpy(&last_ns, data + (tail - sizeof(last_ns)) % RING_SIZE, sizeof(last_ns));
+		memcpy(&queued.time_ns, data + (tail - sizeof(int64_t)) % RING_SIZE,
+		       sizeof(int64_t));
+		if (tail <= crowded)
+			whole_until_ns = queued.time_ns;
 		if (!is_wanted(header))
 			continue;
 
-		char *copy = memory_resize(NULL, size + sizeof(struct perf_record));
-		memcpy(copy, header, first);
-		memcpy(copy + first, data, size - first);
-		enqueue(sideband,
-			(struct queued){ .time_ns = last_ns, .cpu = cpu, .record = (void *)copy });
+		size_t before_wrap = size < RING_SIZE - offset ? size : RING_SIZE - offset;
+		queued.record = memory_resize(NULL, size + sizeof(struct perf_record));
+		memcpy(mempcpy(queued.record, header, before_wrap), data, size - before_wrap);
+		enqueue(sideband, queued);
 	}
-	bool was_full = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE) - first_tail >
-			RING_SIZE - RECORD_SIZE_LIMIT;
+	bool was_full = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE) > crowded;
 	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
 
-	// The kernel's own notice of a loss comes only after it, too late for the samples in
-	// between.
+	// The kernel's own notice of a loss comes only after it, too late for the samples between.
 	if (was_full) {
-		enqueue(sideband, (struct queued){ .time_ns = last_ns, .opens_gap = true });
+		enqueue(sideband, (struct queued){ .time_ns = whole_until_ns, .opens_gap = true });
 		enqueue(sideband, (struct queued){ .time_ns = monotonic_ns() });
 	}
 }

@@ -27,9 +27,9 @@ static void add_file(struct catalogue *catalogue, const char *path)
 	struct entry before = shgets(catalogue->files, build_id);
 	if (worth > before.worth) {
 		free(before.path);
-		if (before.path)
-			(void)shdel(catalogue->files, build_id);
-		shputs(catalogue->files, ((struct entry){ build_id, string_copy(path), worth }));
+		(void)shdel(catalogue->files, build_id);
+		struct entry entry = { build_id, string_copy(path), worth };
+		shputs(catalogue->files, entry);
 	}
 }
 

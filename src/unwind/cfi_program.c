@@ -49,15 +49,26 @@ static void restore_column(struct program *program, uint64_t column)
 		set_column(program, column, program->initial.slots[slot]);
 }
 
+// The lazy-binding resolver of glibc 2.36 for arm64 leaves the two words that the PLT pushed out of
+// its frame, though it finds the return address among them.
+static bool forgets_pushed_words(const struct state *state)
+{
+	return REGISTER_RETURN_ADDRESS != REGISTER_PC &&
+	       symbolic_equal(state->slots[SLOT_RETURN_ADDRESS], symbolic_load(symbolic_cfa(8)));
+}
+
 static struct unwind_rule current_rule(const struct program *program, uint64_t pc, bool *uses_pc)
 {
 	const struct state *state = &program->state;
 	if (state->is_root)
 		return (struct unwind_rule){ .kind = RULE_ROOT };
-	if (!state->cfa_expression.at)
-		return rule_from_symbolic(&state->cfa, state->slots);
-	struct symbolic cfa = expression_evaluate(state->cfa_expression, NULL, pc, uses_pc);
-	return rule_from_symbolic(&cfa, state->slots);
+	struct symbolic cfa = state->cfa_expression.at ? expression_evaluate(state->cfa_expression,
+									     NULL, pc, uses_pc)
+						       : state->cfa;
+	struct unwind_rule rule = rule_from_symbolic(&cfa, state->slots);
+	if (forgets_pushed_words(state) && rule.kind == RULE_STEP)
+		rule.offset[SLOT_SP] = 16;
+	return rule;
 }
 
 // Emits the current state for the addresses up to `next`.

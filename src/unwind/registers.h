@@ -12,6 +12,7 @@ struct unwind_registers {
 	// Most saved registers are never needed, so they are read late. For these, `value` is the
 	// address at which the register was saved.
 	uint64_t in_memory;
+	uint64_t initial_sp; // where the kernel started the process's stack
 	uint64_t signature_bits; // of a return address, on a processor that signs them
 	uint32_t interrupted; // the pc is not a return address
 	uint32_t stack_switches;

@@ -90,6 +90,11 @@ SHARED_INLINE enum walk_outcome step_arrive(const struct unwind_registers *calle
 	if (outcome != WALK_CONTINUES)
 		return outcome;
 
+	// A program's very first instruction may come before its rules say that it is the root.
+	if (!pc && sp == callee->initial_sp)
+		return WALK_COMPLETE;
+
+	caller->initial_sp = callee->initial_sp;
 	// A call overwrites the link register, so only an interrupted frame still has its own.
 	if (!caller->interrupted)
 		caller->known &= ~(1ULL << REGISTER_RETURN_ADDRESS);

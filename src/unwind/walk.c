@@ -63,8 +63,8 @@ static bool is_entry_stub(const struct walk *walk, const struct object *object,
 	uint64_t address, sp = walk->registers.value[REGISTER_SP];
 	return object_address(object, file_offset, &address) &&
 	       address - object->entry_address < ENTRY_STUB_SIZE &&
-	       sp + ENTRY_STUB_STACK - walk->initial_sp <= 2ULL * ENTRY_STUB_STACK &&
-	       !may_skip_frame(walk, walk->initial_sp);
+	       sp + ENTRY_STUB_STACK - walk->registers.initial_sp <= 2ULL * ENTRY_STUB_STACK &&
+	       !may_skip_frame(walk, walk->registers.initial_sp);
 }
 
 static bool is_believable_caller(const struct walk *walk, const struct unwind_registers *caller)

@@ -17,7 +17,6 @@ struct walk {
 	const struct stack_piece *pieces;
 	size_t piece_count;
 	enum walk_outcome if_unreadable; // why a word would be in none of the pieces
-	uint64_t initial_sp; // where the kernel started the process's stack
 
 	struct unwind_registers registers; // of the last frame
 	uint64_t *frames; // leaf first, with room for WALK_MAX_DEPTH

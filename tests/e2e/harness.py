@@ -125,9 +125,11 @@ class Recording:
             stacks[stack if inlined else re.sub(r";[^;]*_\[i\]", "", stack)] += int(count)
         return stacks
 
-    def complete_share(self):
+    def assert_complete(self, share):
         samples = self.report()["samples"]
-        return samples["complete"] / (samples["complete"] + samples["incomplete"])
+        assert samples["complete"] >= share * (samples["complete"] + samples["incomplete"]), str(
+            self.stacks().where(r"\[incomplete").most_common(12)
+        )
 
     def has_committed(self, sql):
         """For a recording that is still being made."""

@@ -48,9 +48,11 @@ def test_streams_are_the_commands(record):
 def test_command_inherits_nothing_of_ours():
     script = "ls /proc/$$/fd; cat /proc/$$/limits; env | cksum"
     lowered = ["prlimit", "--nofile=500:", "--memlock=65536:"]
-    for command in [["sh", "-c", script], ["grep", "^Sig[BI]", "/proc/self/status"]]:
+    for command in [["sh", "-c", script], ["env", "--list-signal-handling", "true"]]:
         recorded = run(*lowered, EMBERLINE, "record", "--", *command)
-        assert recorded.stdout == run(*lowered, *command).stdout
+        bare = run(*lowered, *command)
+        assert recorded.stdout == bare.stdout
+        assert recorded.stderr.splitlines()[:-1] == bare.stderr.splitlines()
 
 
 def test_options_end_at_the_command():

@@ -283,7 +283,7 @@ def test_storm_loses_nothing(record, storms, count):
         " WHERE path = '/bin/true' AND argv = '[\"/bin/true\"]' AND exit_code = 0 AND user_ns + system_ns > 0"
     )
     assert ended == storms * count
-    assert recording.complete_share() >= 0.99
+    recording.assert_complete(0.99)
 
 
 @pytest.mark.parametrize("options", [ALONE, []])

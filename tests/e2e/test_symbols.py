@@ -181,3 +181,11 @@ def test_debuginfod_cache_belongs_to_the_user_whose_home_it_is_in(public_folder)
     emberline("record", "--", "./stripped", "plain", "150", env=environment)
     assert Recording("emberline.ember").stacks().where(CHAIN)
     assert {path.stat().st_uid for path in Path("home").rglob("*")} == {NOBODY}
+
+
+def test_debug_file_that_only_a_container_has(record):
+    split(SHAPES)
+    os.mkdir("inside")
+    script = "mount -t tmpfs none inside; cp stripped* inside; sleep 0.1; inside/stripped plain 150"
+    recording = record("unshare", "--mount", "sh", "-ec", script)
+    recording.stacks().where("call_main;.*;.*;").where("^stripped").assert_mostly(CHAIN, share=0.9)

@@ -19,6 +19,7 @@ AWKWARD = PROGRAMS / "awkward-gcc"
     [
         ("last_call", "last_call;burn_and_exit"),
         ("frame_40k", "frame_40k"),
+        ("frame_2m_probed", "frame_2m_probed"),
         ("with_cfa_in_register", "with_cfa_in_register;clobbers_saved_register"),
         ("with_cfa_on_stack", "with_cfa_on_stack"),
         ("without_cfi", "without_cfi"),
@@ -68,7 +69,7 @@ def test_lazy_binding(record, linker):
     recording = record("env", "LD_BIND_NOT=1", program, "through_plt", "500")
     resolving = recording.stacks().where(";through_plt;.*_dl_fixup")
     resolving.assert_all(MAIN + r";through_plt;_dl_runtime_resolve\w*;_dl_fixup")
-    assert recording.complete_share() >= 0.995
+    recording.assert_complete(0.995)
 
 
 def test_inside_vfork(record):
@@ -132,7 +133,7 @@ def test_tables_are_evicted_and_come_back(record):
     script = "for cc1 in ./cc1-*; do $cc1 -quiet -O2 big.c; done"
     recording = record("sh", "-c", script, options=["--table-memory", "2M"])
     assert recording.counters()["tables.evictions"] >= 1
-    assert recording.complete_share() >= 0.99
+    recording.assert_complete(0.99)
 
 
 def kernel_stacks(*command):

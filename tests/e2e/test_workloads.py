@@ -19,7 +19,7 @@ def assert_adds_up(recording):
 
 
 def test_build_stacks_reach_their_root(build_recording):
-    assert build_recording.complete_share() >= 0.995
+    build_recording.assert_complete(0.995)
     assert_adds_up(build_recording)
     stacks = build_recording.stacks().without(r"\[incomplete").without(r"^[^;]+;[^;]+_\[k\]")
     stacks.where("^cc1;").assert_all(r"^cc1;(_start|_dl_start_user);", least=500)
@@ -38,7 +38,7 @@ def test_kernel_frames_follow_user_frames(build_recording):
 def test_openssl_assembly(record):
     recording = record("openssl", "speed", "-seconds", "1", "-bytes", "1024", "sha256", "rsa2048")
     assert recording.counters()["samples.total"] > 500
-    assert recording.complete_share() >= 0.99
+    recording.assert_complete(0.99)
 
 
 @pytest.mark.short
@@ -55,7 +55,7 @@ def test_no_process_is_too_short(record):
     ticks = counters["samples.total"] + IN_GUEST * counters["samples.skipped"]
     cpu_ns = recording.value("SELECT sum(user_ns + system_ns) FROM processes")
     assert 0.9 <= ticks * 1e9 / FREQUENCY / cpu_ns <= (2 if IN_GUEST else 1.3)
-    assert recording.complete_share() >= 0.99
+    recording.assert_complete(0.99)
     assert recording.stacks().where("^true;_start;").total() >= count / 20
     assert recording.stacks().where(r"^true;[^;]+_\[k\].*;exit_mmap_\[k\]").total() >= count / 400
     assert_adds_up(recording)
@@ -84,7 +84,7 @@ def test_largest_table_fits(record):
         )
     recording = record("clang", "-O2", "-c", "unit.c")
     assert recording.column("SELECT 1 FROM objects WHERE name LIKE 'libLLVM%'")
-    assert recording.complete_share() >= 0.995
+    recording.assert_complete(0.995)
     assert recording.counters()["tables.evictions"] == 0
 
 
@@ -116,7 +116,7 @@ def test_whole_pipeline_under_the_sanitizers(record):
         f"make -C project -j2; {PROGRAMS}/shapes-no-cfi altstack 100; {PROGRAMS}/names-clang 100"
     )
     recording = record("sh", "-c", script, program=SANITIZED)
-    assert recording.complete_share() >= 0.9
+    recording.assert_complete(0.9)
     for arguments in [
         ["report"],
         ["report", "--json"],

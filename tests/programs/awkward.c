@@ -57,6 +57,16 @@ FRAME void frame_40k(void)
 	KEEP(buffer);
 }
 
+// As in rustc: a stack probe has touched every page.
+FRAME void frame_2m_probed(void)
+{
+	char buffer[2 << 20];
+	memset(buffer, 0, sizeof(buffer));
+	KEEP(buffer);
+	burn();
+	KEEP(buffer);
+}
+
 FRAME void frame_4m(void)
 {
 	char buffer[4 << 20];
@@ -232,6 +242,7 @@ int main(int argc, char **argv)
 	}
 		PLAIN(last_call),
 		PLAIN(frame_40k),
+		PLAIN(frame_2m_probed),
 		PLAIN(frame_4m),
 		PLAIN(too_deep),
 		PLAIN(through_plt),

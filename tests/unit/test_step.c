@@ -99,6 +99,24 @@ TEST(frames_that_go_round_in_a_circle_end_the_walk)
 	assert_int_equal(outcome, WALK_BAD_FRAME);
 }
 
+TEST(zero_return_address_is_a_root_only_on_the_initial_stack)
+{
+	struct stack_memory memory = { 0 };
+	struct unwind_registers first = leaf(), other = leaf();
+	first.initial_sp = STACK + 16;
+	assert_int_equal(step(rule_for(REGISTER_SP, 16), &first, &memory), WALK_COMPLETE);
+	assert_int_equal(step(rule_for(REGISTER_SP, 16), &other, &memory), WALK_BAD_FRAME);
+}
+
+TEST(signature_is_stripped_from_a_return_address)
+{
+	struct stack_memory memory = { .words = { 0, 0x0042000000000111 } };
+	struct unwind_registers registers = leaf();
+	registers.signature_bits = ~0ULL << 48;
+	assert_int_equal(step(rule_for(REGISTER_SP, 16), &registers, &memory), WALK_CONTINUES);
+	assert_int_equal(registers_frame(&registers), 0x111);
+}
+
 TEST(clone_is_a_root_only_in_the_child)
 {
 	struct stack_memory memory = { .words = { 0, 0x111 } };
@@ -120,4 +138,6 @@ RUN_TESTS(CASE(saved_register_is_read_only_when_needed),
 	  CASE(scratch_register_is_known_only_in_an_interrupted_frame),
 	  CASE(signal_frame_restores_every_register),
 	  CASE(frames_that_go_round_in_a_circle_end_the_walk),
+	  CASE(zero_return_address_is_a_root_only_on_the_initial_stack),
+	  CASE(signature_is_stripped_from_a_return_address),
 	  CASE(clone_is_a_root_only_in_the_child), CASE(offset_too_large_for_a_rule_is_not_cut))
