@@ -12,41 +12,56 @@
 // How far below the top of an alternate stack the kernel's signal frame may be.
 #define SIGNAL_FRAME_MAX_SIZE (16 * 1024)
 
-DEFINE_SCRATCH(piece, struct stack_piece_record)
+struct copier {
+	struct stack_piece_record piece;
+	uint64_t sent[STACK_PIECE_SLOTS]; // the digest of what each slot holds
+};
 
-static __always_inline bool is_blank(const struct stack_piece_record *piece)
+DEFINE_SCRATCH(copier, struct copier)
+
+// Zero only for a piece that is all zeros.
+static __always_inline uint64_t piece_digest(const struct stack_piece_record *piece)
 {
-	uint64_t bits = 0;
-	for (unsigned i = 0; i < STACK_PIECE_SIZE / sizeof(uint64_t); i++)
-		bits |= piece->words[i];
-	return !bits;
+	uint64_t digest = 0;
+	for (unsigned i = 0; i < STACK_PIECE_SIZE / sizeof(uint64_t); i++) {
+		digest = (digest ^ piece->words[i]) * 0x9e3779b97f4a7c15;
+		digest ^= digest >> 29;
+	}
+	return digest;
 }
 
 // Returns whether to go on.
 __noinline int copy_stack_piece(uint64_t address)
 {
 	struct walk *walk = walk_get();
-	struct stack_piece_record *piece = piece_get();
-	if (!walk || !piece)
+	struct copier *copier = copier_get();
+	if (!walk || !copier)
 		return false;
 
 	// Most of a large frame has no page, or only a stack probe's zero, and no walk needs it.
-	if (bpf_probe_read_user(piece->words, sizeof(piece->words), (void *)address) ||
-	    is_blank(piece))
+	struct stack_piece_record *piece = &copier->piece;
+	uint64_t digest = bpf_probe_read_user(piece->words, sizeof(piece->words), (void *)address)
+				  ? 0
+				  : piece_digest(piece);
+	if (!digest)
 		return true;
-	if (walk->bytes_copied >= STACK_COPY_LIMIT) {
+	if (walk->pieces_copied++ >= STACK_PIECE_SLOTS) {
 		walk->record.if_unreadable = WALK_SHORT_COPY;
 		return false;
 	}
 
-	walk->bytes_copied += STACK_PIECE_SIZE;
+	uint64_t *sent = &copier->sent[stack_piece_slot(address)];
+	uint64_t size =
+		*sent == digest ? offsetof(struct stack_piece_record, words) : sizeof(*piece);
 	piece->header = walk->record.sample.header;
 	piece->header.type = RECORD_STACK_PIECE;
 	piece->address = address;
-	if (ring_has_room_for_bulk() && ring_send(piece, sizeof(*piece), false))
-		return true;
-	walk->record.if_unreadable = WALK_RING_FULL;
-	return false;
+	if (!ring_has_room_for_bulk() || !ring_send(piece, size, false)) {
+		walk->record.if_unreadable = WALK_RING_FULL;
+		return false;
+	}
+	*sent = digest;
+	return true;
 }
 
 // Copies from `sp` up to `top`, or with a `top` of 0, to wherever that stack begins.
@@ -133,7 +148,7 @@ static __always_inline void hand_over(struct walk *walk, struct task_struct *tas
 	record->header = record->sample.header;
 	record->header.type = RECORD_COLD_SAMPLE;
 	record->if_unreadable = WALK_UNREADABLE_STACK;
-	walk->bytes_copied = 0;
+	walk->pieces_copied = 0;
 
 	for (uint64_t number = 0; number < REGISTER_COUNT; number++)
 		settle_register(number);

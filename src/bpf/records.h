@@ -10,9 +10,9 @@
 
 // Stacks are copied in pieces that no page boundary crosses, on any architecture.
 #define STACK_PIECE_SIZE 4096
-// A copy reaches this far up the stack, and takes this much of what is in use there.
+// A copy reaches this far up the stack, and takes as many pieces as there are slots.
 #define STACK_COPY_REACH (4 * 1024 * 1024)
-#define STACK_COPY_LIMIT (512 * 1024)
+#define STACK_PIECE_SLOTS 256
 
 // The kernel lets a new image have up to 6 MiB of arguments and environment.
 #define STRINGS_LIMIT (6 * 1024 * 1024)
@@ -196,6 +196,13 @@ struct file_key {
 
 // The vDSO is no file. Its key is zero but for this inode.
 #define VDSO_INODE UINT64_MAX
+
+// The outer frames of a stack seldom change. So both sides remember, for each CPU, the piece that
+// was last sent in each slot, and a record that would repeat it ends before its words.
+SHARED_INLINE unsigned stack_piece_slot(uint64_t address)
+{
+	return address / STACK_PIECE_SIZE % STACK_PIECE_SLOTS;
+}
 
 struct stack_piece_record {
 	struct record_header header;

@@ -44,7 +44,7 @@ struct walk {
 	// Stacks mostly go back and forth between two files, so the last two are remembered.
 	struct code_mapping mappings[2];
 	uint32_t newest_mapping;
-	uint32_t bytes_copied;
+	uint32_t pieces_copied;
 };
 
 DEFINE_SCRATCH(walk, struct walk)

@@ -101,7 +101,7 @@ static int on_record(void *context, void *data, size_t size)
 	const struct record_header *header = data;
 	if (capture->sideband)
 		sideband_advance(capture->sideband, (int64_t)header->time_ns);
-	if (!capture->samples || !samples_handle(capture->samples, header))
+	if (!capture->samples || !samples_handle(capture->samples, header, size))
 		processes_handle(capture->processes, header, size);
 	return (int64_t)header->time_ns > capture->consume_until_ns ? -EAGAIN : 0;
 }

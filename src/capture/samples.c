@@ -12,7 +12,8 @@ struct samples {
 	struct tables *tables;
 	// For each CPU, an array of the pieces that have come ahead of their sample.
 	struct stack_piece_record **pieces;
-	struct branches_record *branches; // likewise, one for each CPU, once there are any
+	void **sent_pieces; // STACK_PIECE_SLOTS for each CPU
+	struct branches_record *branches; // one for each CPU, once there are any
 	bool mappings_are_lost;
 	struct file_key *unopened; // array: files that the kernel was told have no table, for now
 };
@@ -28,6 +29,7 @@ struct samples *samples_create(struct programs *programs, struct processes *proc
 		.sink = sink,
 		.counters = counters,
 		.tables = tables_create(&memory),
+		.sent_pieces = memory_zeroed(arrlenu(counters) * STACK_PIECE_SLOTS, sizeof(void *)),
 		.pieces = memory_zeroed(arrlenu(counters), sizeof(*samples->pieces)),
 	};
 	return samples;
@@ -40,6 +42,9 @@ void samples_destroy(struct samples *samples)
 	for (size_t cpu = 0; cpu < arrlenu(samples->counters); cpu++)
 		arrfree(samples->pieces[cpu]);
 	free(samples->pieces);
+	for (size_t i = 0; i < arrlenu(samples->counters) * STACK_PIECE_SLOTS; i++)
+		free(samples->sent_pieces[i]);
+	free(samples->sent_pieces);
 	free(samples->branches);
 	arrfree(samples->unopened);
 	tables_destroy(samples->tables);
@@ -91,6 +96,21 @@ static struct stack_piece_record **pieces_for(struct samples *samples,
 	if (arrlen(*pieces) && (*pieces)[0].header.time_ns != header->time_ns)
 		array_clear(*pieces);
 	return pieces;
+}
+
+static void add_piece(struct samples *samples, const struct stack_piece_record *record, size_t size)
+{
+	void **sent = &samples->sent_pieces[record->header.cpu * STACK_PIECE_SLOTS +
+					    stack_piece_slot(record->address)];
+	*sent = *sent ?: memory_zeroed(1, STACK_PIECE_SIZE);
+	if (size == sizeof(*record))
+		memcpy(*sent, record->words, STACK_PIECE_SIZE);
+
+	struct stack_piece_record **pieces = pieces_for(samples, &record->header),
+				  *piece = arraddnptr(*pieces, 1);
+	piece->header = record->header;
+	piece->address = record->address;
+	memcpy(piece->words, *sent, STACK_PIECE_SIZE);
 }
 
 // The kernel names the file where it stopped in its own terms, and we know it by its mapping.
@@ -152,15 +172,14 @@ static void finish_cold(struct samples *samples, const struct cold_sample_record
 	arrfree(*records);
 }
 
-bool samples_handle(struct samples *samples, const struct record_header *header)
+bool samples_handle(struct samples *samples, const struct record_header *header, size_t size)
 {
 	const void *record = header;
 	if (header->type == RECORD_SAMPLE) {
 		struct sample sample = sample_from_record(samples, record);
 		emit(samples, &sample);
 	} else if (header->type == RECORD_STACK_PIECE) {
-		struct stack_piece_record **pieces = pieces_for(samples, header);
-		arrput(*pieces, *(const struct stack_piece_record *)record);
+		add_piece(samples, record, size);
 	} else if (header->type == RECORD_BRANCHES) {
 		samples->branches = samples->branches
 					    ?: memory_zeroed(arrlenu(samples->counters),

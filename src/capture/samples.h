@@ -13,7 +13,7 @@ struct samples *samples_create(struct programs *programs, struct processes *proc
 void samples_destroy(struct samples *samples);
 
 // Returns false if the record is not about a sample.
-bool samples_handle(struct samples *samples, const struct record_header *header);
+bool samples_handle(struct samples *samples, const struct record_header *header, size_t size);
 
 // While records of mappings are missing, a sample keeps only its kernel frames.
 void samples_set_mappings_lost(struct samples *samples, bool are_lost);

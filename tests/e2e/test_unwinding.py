@@ -221,3 +221,9 @@ def test_frame_pointer_of_a_caller_is_not_taken_for_ones_own(record):
 def test_large_thread_stack_next_to_other_memory(record):
     stacks = record(AWKWARD, "merged_stack", "150").stacks().where(";burn$")
     stacks.assert_all(";start_thread;on_merged_stack;frame_40k;burn$")
+
+
+def test_large_stacks_do_not_fill_the_ring_while_tables_are_late(record):
+    script = f"kill -STOP $PPID; {AWKWARD} frame_700k_filled 200; kill -CONT $PPID"
+    stacks = record("sh", "-c", script).stacks()
+    stacks.where(";burn(;|$)").assert_all(MAIN + ";frame_700k_filled;burn", least=100)

@@ -67,6 +67,15 @@ FRAME void frame_2m_probed(void)
 	KEEP(buffer);
 }
 
+FRAME void frame_700k_filled(void)
+{
+	char buffer[700 << 10];
+	memset(buffer, 1, sizeof(buffer));
+	KEEP(buffer);
+	burn();
+	KEEP(buffer);
+}
+
 FRAME void frame_4m(void)
 {
 	char buffer[4 << 20];
@@ -243,6 +252,7 @@ int main(int argc, char **argv)
 		PLAIN(last_call),
 		PLAIN(frame_40k),
 		PLAIN(frame_2m_probed),
+		PLAIN(frame_700k_filled),
 		PLAIN(frame_4m),
 		PLAIN(too_deep),
 		PLAIN(through_plt),
