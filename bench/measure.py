@@ -1,5 +1,6 @@
 """Runs commands side by side, and measures their time and memory."""
 
+import os
 import re
 import statistics
 import subprocess
@@ -76,15 +77,23 @@ def memory_of(pid: int) -> int:
     return resident + sum(maps.values())
 
 
-def peak_memory(*command: str | Path) -> int:
-    """Of the tool alone, in a run of its own, since looking takes time."""
-    peak = 0
+@dataclass
+class Footprint:
+    memory: int = 0  # peak bytes
+    cpu: float = 0  # seconds
+
+
+def footprint(*command: str | Path) -> Footprint:
+    """Of the tool's own process, in a run of its own, since looking takes time."""
+    seen = Footprint()
     with subprocess.Popen(command, **QUIET) as process:
         while process.poll() is None:
             with suppress(OSError):
-                peak = max(peak, memory_of(process.pid))
+                fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+                seen.cpu = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+                seen.memory = max(seen.memory, memory_of(process.pid))
             time.sleep(0.01)
-    return peak
+    return seen
 
 
 def print_table(title: str, rows: list[list[str]]) -> None:

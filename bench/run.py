@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from measure import Command, added, output, peak_memory, print_table, seconds, time_tools
+from measure import Command, added, footprint, output, print_table, seconds, time_tools
 
 ROOT = Path(__file__).resolve().parents[1]
 EMBERLINE = ROOT / "build/emberline"
@@ -81,13 +81,14 @@ def compare_profilers(
             "CPU time sampled",
             "command's time",
             "start to exit",
+            "own CPU",
             "memory",
             "file",
         ]
     ]
     for name, timing in timings.items():
         reset()
-        memory = peak_memory(*tools[name], *command)
+        own = footprint(*tools[name], *command)
         samples, whole = our_stacks() if name == "emberline" else perf_stacks()
         cpu_seconds = query("SELECT sum(user_ns + system_ns) / 1e9 FROM processes")
         size = Path("bench.ember" if name == "emberline" else "perf.data").stat().st_size
@@ -98,7 +99,8 @@ def compare_profilers(
                 f"{samples / 999 / cpu_seconds:.0%}",
                 added(timing.command, bare.command),
                 added(timing.whole, bare.whole),
-                f"{memory / 1e6:.0f} MB",
+                f"{own.cpu:.2f} s",
+                f"{own.memory / 1e6:.0f} MB",
                 f"{size / 1e6:.2f} MB",
             ]
         )
@@ -130,7 +132,6 @@ def openssl() -> None:
         "-bytes",
         "1024",
         "sha256",
-        "aes-128-cbc",
         "rsa2048",
     ]
     compare_profilers("openssl speed, which runs for a fixed time", command, 3)
@@ -138,13 +139,18 @@ def openssl() -> None:
 
 def lifecycle() -> None:
     tools = found(
-        {"bare": [], "emberline --no-samples": [*RECORD, "--no-samples", "--"], "strace": STRACE}
+        {
+            "bare": [],
+            "emberline --no-samples": [*RECORD, "--no-samples", "--"],
+            "and --no-failed-execs": [*RECORD, "--no-samples", "--no-failed-execs", "--"],
+            "strace": STRACE,
+        }
     )
     for title, command in [
-        ("storm 5000", [WORKLOADS / "storm", "5000"]),
+        ("storm 2000", [WORKLOADS / "storm", "2000"]),
         (
-            "4 million one-byte reads and writes",
-            ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=2000000"],
+            "a million one-byte reads and writes",
+            ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000"],
         ),
     ]:
         timings = time_tools(tools, command, ROUNDS)
@@ -153,7 +159,10 @@ def lifecycle() -> None:
             [name, added(each.command, bare.command), added(each.whole, bare.whole)]
             for name, each in timings.items()
         ]
-        title = f"lifecycle alone, {title}: {statistics.median(bare.command):.2f} s bare, {ROUNDS} rounds"
+        title = (
+            f"lifecycle alone, {title}: {statistics.median(bare.command):.2f} s bare,"
+            f" {ROUNDS} rounds"
+        )
         print_table(title, [["", "command's time", "start to exit"], *rows])
 
 
@@ -175,7 +184,8 @@ def repeat_processes(times: int) -> None:
                     f"{name} + {turn * shifts[name]}" if name in shifts else name for name in names
                 ]
                 database.execute(
-                    f"INSERT INTO {table} SELECT {', '.join(values)} FROM {table} WHERE {key} BETWEEN 2 AND {count + 1}"
+                    f"INSERT INTO {table} SELECT {', '.join(values)} FROM {table}"
+                    f" WHERE {key} BETWEEN 2 AND {count + 1}"
                 )
         database.execute(
             "UPDATE exec SET argv = json_insert(argv, '$[#]', 'file' || process_id || '.c')"
@@ -186,7 +196,7 @@ def repeat_processes(times: int) -> None:
 
 def report() -> None:
     memory = [
-        peak_memory(*RECORD, "--no-samples", "--", WORKLOADS / "storm", str(count))
+        footprint(*RECORD, "--no-samples", "--", WORKLOADS / "storm", str(count)).memory
         for count in (10_000, 100_000)
     ]
     rows = [
@@ -204,7 +214,7 @@ def report() -> None:
         repeat_processes(times)
         command = [EMBERLINE, "report", "bench.ember"]
         taken = [
-            statistics.median(seconds(*command, *flag) for _ in range(3))
+            statistics.median(seconds(*command, *flag) for _ in range(3 if times == 1 else 1))
             for flag in ([], ["--json"], ["--tree"])
         ]
         rows.append(
@@ -217,7 +227,7 @@ def report() -> None:
                 if times == 1
                 else "",
                 *[f"{each:.2f} s" for each in taken],
-                f"{peak_memory(*command) / 1e6:.0f} MB",
+                f"{footprint(*command).memory / 1e6:.0f} MB",
             ]
         )
     print_table("storm 100000, and the same recording repeated ten times over", rows)

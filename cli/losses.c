@@ -21,7 +21,7 @@ char *losses_describe(counter_getter *counter, const void *context)
 		{ "kernel_stacks.cut", "roots of kernel stacks", false },
 		{ "sampling.throttled",
 		  "stretches in which the kernel throttled sampling (lower the rate)", false },
-		{ "cpus.joined_late", "half-seconds at most, of CPUs that came online", false },
+		{ "cpus.joined_late", "moments of CPUs that came online", false },
 	};
 
 	char *text = NULL;

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "capture/privileges.h"
 #include "commands.h"
 
 static const struct command commands[] = {
@@ -66,6 +67,8 @@ static void print_help(FILE *out)
 
 static int run(const struct command *command, int argc, char **argv)
 {
+	if (!command->takes_scope && command->run != command_doctor && privileges_are_borrowed())
+		privileges_drop();
 	int status = command->run(command, argc, argv);
 	if (!status && !command->takes_scope && (fflush(stdout) != 0 || ferror(stdout)))
 		return command_status(command, error_errno("cannot write the output"));

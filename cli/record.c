@@ -121,12 +121,15 @@ static char *describe_samples(const struct recording *recording)
 			string_append(&reasons, "%s%" PRIu64 " %s", reasons ? ", " : " (", count,
 				      strchr(outcomes[i], '.') + 1);
 	}
-	return string_format(
-		"%" PRIu64 " samples: %" PRIu64 " complete, %" PRIu64 " kernel only, %" PRIu64
-		" incomplete%s%s; ",
-		counter(recording, "samples.total"), counter(recording, "samples.complete"),
-		counter(recording, "samples.kernel_only"), counter(recording, "samples.incomplete"),
-		reasons ?: "", reasons ? ")" : "");
+	return string_format("%" PRIu64 " samples: %" PRIu64 " complete, %" PRIu64
+			     " kernel only, %" PRIu64 " incomplete%s%s; ",
+			     counter(recording, "samples.total"),
+			     counter(recording, "samples.complete"),
+			     counter(recording, "samples.kernel_only"),
+			     counter(recording, "samples.incomplete"), reasons ?: "",
+			     counter(recording, "walks.ring_full") ? "; raise --ring-size)"
+			     : reasons				   ? ")"
+								   : "");
 }
 
 static void print_summary(const struct recording *recording)
@@ -160,6 +163,12 @@ static void release(void *context)
 	scope_deinit(&recording->scope);
 }
 
+static const char *parse_event(const char *text, void *target)
+{
+	return *(const char **)target ? "to be given once, as a recording has one event"
+				      : parse_string(text, target);
+}
+
 int command_record(const struct command *command, int argc, char **argv)
 {
 	struct recording recording = { .path = DEFAULT_RECORDING };
@@ -172,7 +181,7 @@ int command_record(const struct command *command, int argc, char **argv)
 		  "samples a second on each CPU (999)" },
 		{ 'c', "period", "PERIOD", parse_count, &options->period,
 		  "events for each sample, in place of -F" },
-		{ 'e', "event", "EVENT", parse_string, &options->event,
+		{ 'e', "event", "EVENT", parse_event, &options->event,
 		  "what to sample, as perf spells it (cpu-clock)" },
 		{ 0, "lbr", NULL, NULL, &with_branches,
 		  "keep the last branches before each sample" },

@@ -5,16 +5,18 @@
 #include "options.h"
 #include "output.h"
 
-static void report(void *context, const char *path, const char *source, size_t named, size_t frames)
+static void report(void *context, const struct symbolized *object)
 {
-	*(bool *)context |= !source;
-	if (!source)
-		display_line("%6zu of %-6zu %s: no file with its build ID was found", named, frames,
-			     path);
-	else if (strcmp(source, path) == 0)
-		display_line("%6zu of %-6zu %s", named, frames, path);
-	else
-		display_line("%6zu of %-6zu %s, from %s", named, frames, path, source);
+	bool is_elsewhere = object->source && strcmp(object->source, object->path) != 0;
+	const char *note = !object->has_build_id
+				   ? ": it has no build ID, so it cannot be found again"
+			   : !object->source ? ": no file with its build ID was found"
+			   : !object->named  ? ": found, but stripped"
+					     : "";
+	*(bool *)context |= object->has_build_id && object->named < object->frames;
+	display_line("named %zu of %zu frames in %s%s%s%s", object->named, object->frames,
+		     object->path, is_elsewhere ? ", having read " : "",
+		     is_elsewhere ? object->source : "", note);
 	fflush(stdout);
 }
 

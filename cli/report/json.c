@@ -160,7 +160,7 @@ static json_t *paths_json(const struct report *report)
 			json_array_append_new(calls, json_text(path->key.calls[depth]->name));
 		json_array_append_new(paths, json_pack("{so so sI}", "program",
 						       json_text(path->key.program->name), "calls",
-						       calls, "samples", NUMBER(path->samples)));
+						       calls, "count", NUMBER(path->samples)));
 	}
 	return paths;
 }

@@ -15,11 +15,11 @@ static void print_stack_quality(const struct profile *profile)
 	uint64_t complete = profile_count(profile, STACK_COMPLETE),
 		 incomplete = profile_count(profile, STACK_INCOMPLETE);
 	OWNED(free)
-	char *rate =
-		profile->period
-			? string_format("every %s", display_count((uint64_t)profile->period).text)
-			: string_format("at %s Hz",
-					display_count((uint64_t)profile->frequency).text);
+	char *rate = profile->period
+			     ? string_format("with a period of %s",
+					     display_count((uint64_t)profile->period).text)
+			     : string_format("at %s Hz",
+					     display_count((uint64_t)profile->frequency).text);
 	display_line(
 		"%s samples of %s %s: %s of stacks complete, %s incomplete, %s kernel only; %s unwound in the kernel",
 		display_count(profile->samples).text, profile->event, rate,
@@ -27,6 +27,9 @@ static void print_stack_quality(const struct profile *profile)
 		display_count(incomplete).text,
 		display_count(profile_count(profile, STACK_KERNEL_ONLY)).text,
 		display_percent((double)profile->in_kernel, (double)profile->samples).text);
+	if (!profile->is_clock)
+		display_line("  They stand for %s %s, which the shares below are of.",
+			     display_count(profile->weight).text, profile->event);
 	array_each(outcome, profile->outcomes)
 		if (outcome->class == STACK_INCOMPLETE && outcome->samples)
 			display_line("  %s %s: %s", display_count(outcome->samples).text,
@@ -94,7 +97,9 @@ void report_print_summary(const struct report *report)
 	if (profile->samples)
 		print_stack_quality(profile);
 	else if (*profile->event)
-		display_line("No samples: too little was done. A higher -F takes more.");
+		display_line(
+			"No samples of %s: too little was done. A higher -F or a lower -c takes more.",
+			profile->event);
 	if (profile->samples && !reader_info_number(report->reader, "symbolized"))
 		display_line("It was recorded without names; emberline symbolize adds them.");
 	print_problems(report);

@@ -60,7 +60,7 @@ struct arguments {
 static const char *value_of(struct arguments arguments, const char *option)
 {
 	for (size_t i = 0; i + 1 < arguments.count; i++)
-		if (strcmp(arguments.items[i], option) == 0)
+		if (strcmp(option, arguments.items[i] ?: "") == 0)
 			return arguments.items[i + 1];
 	return NULL;
 }
@@ -159,7 +159,7 @@ char *label_from_arguments(const char *program, const char *path, char *const *i
 	for (size_t i = 1; i < count && i <= 2; i++)
 		if (strcmp(items[i], path) == 0)
 			first = i + 1;
-	if (first >= count)
+	if (!items || first >= count)
 		return string_copy(program);
 
 	struct arguments arguments = { items + first, count - first };

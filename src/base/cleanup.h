@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 // Calls `function(&variable)` when the variable goes out of scope.
-#define CLEANUP(function) __attribute__((cleanup(function)))
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
 
 // Calls `destructor(pointer)` when the pointer goes out of scope, unless it is NULL.
 #define OWNED(destructor) CLEANUP(destructor##_at)

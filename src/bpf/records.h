@@ -27,6 +27,7 @@ struct settings {
 	uint32_t page_shift;
 	uint32_t kernel_depth_limit;
 	bool estimates_skips; // every period of the event should reach the sampler
+	bool period_varies;
 	bool is_precise;
 	bool with_branches;
 	bool all_tasks;

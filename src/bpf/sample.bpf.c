@@ -32,20 +32,30 @@ static __always_inline const void *find_saved_registers(struct task_struct *task
 	return arch_guess_saved_registers(task);
 }
 
-// The kernel drops a tick, without a trace, when another BPF program or map operation is active on
-// the CPU or interrupts stay off for long. The event's count goes on, so the gap shows.
-static __always_inline uint64_t ticks_skipped(struct bpf_perf_event_data *context,
-					      struct ticks *ticks)
+// How far the event has counted on this CPU since the tick before, or 0 if that is not known.
+static __always_inline uint64_t count_since_last_tick(struct bpf_perf_event_data *context,
+						      struct ticks *ticks)
 {
 	struct bpf_perf_event_value value;
-	uint64_t period = context->sample_period, last = ticks->last_count;
-	if (!settings.estimates_skips || bpf_perf_prog_read_value(context, &value, sizeof(value)) ||
-	    !period)
+	uint64_t last = ticks->last_count;
+	if (!(settings.estimates_skips || settings.period_varies) ||
+	    bpf_perf_prog_read_value(context, &value, sizeof(value)))
 		return 0;
-
 	ticks->last_count = value.counter;
-	uint64_t periods = (value.counter - last + period / 2) / period;
-	return last && value.counter > last && periods > 1 ? periods - 1 : 0;
+	return last && value.counter > last ? value.counter - last : 0;
+}
+
+// The kernel drops a tick, without a trace, when another BPF program or map operation is active on
+// the CPU or interrupts stay off for long. The event's count goes on, so the gap shows.
+static __always_inline uint64_t weigh(uint64_t period, uint64_t counted)
+{
+	// While it steers a frequency, the kernel may give the next period in place of the last.
+	if (settings.period_varies)
+		return counted ?: period;
+	uint64_t periods = period ? (counted + period / 2) / period : 0;
+	if (periods > 1)
+		counter_add(COUNTER_SAMPLES_SKIPPED, periods - 1);
+	return period;
 }
 
 // From the moment exec swaps the address space until it completes, the registers are the old
@@ -144,19 +154,16 @@ int on_tick(struct bpf_perf_event_data *context)
 	if (!ticks || !walk)
 		return 0;
 
-	uint64_t skipped = ticks_skipped(context, ticks);
+	uint64_t counted = count_since_last_tick(context, ticks);
 	struct task_struct *task = current_task();
-	struct task_state *state = scope_find(task);
+	struct task_state *state = scope_is_changing() ? scope_lookup(task) : scope_find(task);
 	if (!state || state->awaits_exec)
 		return 0;
 
 	counter_add(COUNTER_SAMPLES_TAKEN, 1);
-	if (skipped)
-		counter_add(COUNTER_SAMPLES_SKIPPED, skipped);
-
 	struct sample_record *sample = &walk->record.sample;
 	header_init(&sample->header, RECORD_SAMPLE, &state->who);
-	sample->period = context->sample_period;
+	sample->period = weigh(context->sample_period, counted);
 	sample->kernel_depth = sample->user_depth = 0;
 	sample->recovered = false;
 

@@ -9,6 +9,20 @@ const volatile struct settings settings;
 // While user space sets this, the next child of that thread is the command.
 volatile uint32_t launcher_tid;
 
+// Stores the state of a task, or for NULL, deletes it. Returns whether that worked.
+static __always_inline bool change_task(struct task_struct *task, struct task_state *state,
+					uint64_t flags)
+{
+	uint64_t *changes = bpf_map_lookup_elem(&task_changes, &(uint32_t){ 0 });
+	if (!changes)
+		return false;
+	__sync_fetch_and_add(changes, 1);
+	long result = state ? bpf_map_update_elem(&tasks, &task, state, flags)
+			    : bpf_map_delete_elem(&tasks, &task);
+	__sync_fetch_and_add(changes, -1);
+	return !(int)result;
+}
+
 __noinline int scope_enter(uint64_t task_address, uint32_t entry)
 {
 	struct task_struct *task = (struct task_struct *)task_address;
@@ -22,7 +36,7 @@ __noinline int scope_enter(uint64_t task_address, uint32_t entry)
 		return false; // the idle task, one already dead, or one outside our PID namespace
 
 	bool is_created = entry & ENTRY_CREATED;
-	if (bpf_map_update_elem(&tasks, &task, &state, is_created ? BPF_ANY : BPF_NOEXIST)) {
+	if (!change_task(task, &state, is_created ? BPF_ANY : BPF_NOEXIST)) {
 		if (!scope_lookup(task))
 			counter_add(COUNTER_TASKS_UNTRACKED, 1);
 		return false;
@@ -66,7 +80,7 @@ __noinline int scope_leave(uint64_t task_address, int is_freed)
 	struct usage_record record;
 	usage_record_init(&record, RECORD_GONE, task, state);
 	record.is_freed = is_freed;
-	if (!bpf_map_delete_elem(&tasks, &task) && !ring_send(&record, sizeof(record), false))
+	if (change_task(task, NULL, 0) && !ring_send(&record, sizeof(record), false))
 		counter_add(COUNTER_USAGE_LOST, 1);
 	return 0;
 }

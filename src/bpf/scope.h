@@ -19,6 +19,21 @@ struct {
 	__type(value, struct task_state);
 } tasks __weak SEC(".maps");
 
+// How many changes to `tasks` are under way on each CPU. A sample can come as an NMI in the middle
+// of one, and Linux 5.10 would then wait for ever for the lock that it has interrupted.
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint64_t);
+} task_changes __weak SEC(".maps");
+
+static __always_inline bool scope_is_changing(void)
+{
+	uint64_t *changes = bpf_map_lookup_elem(&task_changes, &(uint32_t){ 0 });
+	return !changes || *changes;
+}
+
 static __always_inline struct task_state *scope_lookup(struct task_struct *task)
 {
 	return bpf_map_lookup_elem(&tasks, &task);

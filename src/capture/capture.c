@@ -50,6 +50,7 @@ struct capture {
 	struct samples *samples;
 	struct event_spec event;
 	struct sampler *sampler;
+	char *online_cpus; // array
 };
 
 static void on_mapped(void *context, const struct mapping_report *report)
@@ -173,9 +174,11 @@ static struct ember_error *choose_event(struct capture *capture,
 	TRY(sampler_create(&capture->event, arrlenu(capture->counters), &capture->sampler));
 	OWNED(free) char *granted = event_spec_describe(&capture->event);
 	if (strcmp(wanted, granted) != 0)
-		capture->notice = string_format("this processor refuses %s, so %s is sampled",
-						wanted, granted);
-	else if (capture->event.has_default_rate && attributes->sample_freq < DEFAULT_FREQUENCY)
+		capture->notice = string_format(
+			"%s is more precise than this machine can be, so %s is sampled", wanted,
+			granted);
+	else if (capture->event.has_default_rate && attributes->freq &&
+		 attributes->sample_freq < DEFAULT_FREQUENCY)
 		capture->notice = string_format(
 			"sampling at %u Hz, all that kernel.perf_event_max_sample_rate allows",
 			(unsigned)attributes->sample_freq);
@@ -189,6 +192,7 @@ static struct ember_error *choose_event(struct capture *capture,
 	unsigned long depth_limit = depth ? strtoul(depth, NULL, 10) : KERNEL_MAX_DEPTH;
 	settings->kernel_depth_limit =
 		depth_limit < KERNEL_MAX_DEPTH ? (uint32_t)depth_limit : KERNEL_MAX_DEPTH;
+	settings->period_varies = attributes->freq && !event_spec_is_clock(&capture->event);
 	settings->is_precise = attributes->precise_ip;
 	settings->with_branches = attributes->branch_sample_type;
 	// A clock runs on in an excluded mode, and other events change their period to hold a
@@ -208,6 +212,8 @@ static struct ember_error *cover_cpus(struct capture *capture)
 	for (size_t cpu = 0; cpu < arrlenu(capture->counters); cpu++) {
 		int ring_fd;
 		TRY(sideband_watch_cpu(capture->sideband, cpu, &ring_fd));
+		if (ring_fd < 0 && sideband_ring_fd(capture->sideband, cpu) >= 0)
+			TRY(sampler_check_cpu(capture->sampler, cpu));
 		if (ring_fd < 0 || !is_late)
 			continue;
 		capture->counters[cpu].value[COUNTER_CPUS_JOINED]++;
@@ -216,6 +222,15 @@ static struct ember_error *cover_cpus(struct capture *capture)
 				      ring_fd));
 	}
 	return NULL;
+}
+
+// Asking each CPU interrupts it, so that is done seldom, unless the list of them has changed.
+static bool should_check_cpus(struct capture *capture, int64_t now_ns)
+{
+	OWNED_ARRAY char *before = capture->online_cpus;
+	capture->online_cpus = cpu_list_online();
+	return now_ns - capture->cpus_checked_ns > CPU_CHECK_INTERVAL ||
+	       (before && strcmp(before, capture->online_cpus ?: "") != 0);
 }
 
 static struct ember_error *prepare_sampling(struct capture *capture,
@@ -314,6 +329,7 @@ void capture_destroy(struct capture *capture)
 	arrfree(capture->counters);
 	close_fd(&capture->epoll_fd);
 	close_fd(&capture->timer_fd);
+	arrfree(capture->online_cpus);
 	free(capture->notice);
 	free(capture);
 }
@@ -360,9 +376,8 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 		samples_trim(capture->samples);
 		files_trim(capture->files);
 	}
-	return capture->sampler && now - capture->cpus_checked_ns > CPU_CHECK_INTERVAL
-		       ? cover_cpus(capture)
-		       : NULL;
+	return capture->sampler && is_due && should_check_cpus(capture, now) ? cover_cpus(capture)
+									     : NULL;
 }
 
 bool capture_targets_exited(const struct capture *capture)

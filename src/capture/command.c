@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/memory.h"
@@ -62,6 +63,7 @@ static void become_command(char *const argv[], char *const environment[], const 
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	setrlimit(RLIMIT_NOFILE, &limits->open_files);
 	setrlimit(RLIMIT_MEMLOCK, &limits->locked_memory);
+	prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 	if (!user || user_become(user))
 		execvpe(argv[0], argv, environment);
 }

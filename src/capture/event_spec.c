@@ -13,17 +13,20 @@ static const struct named_event {
 	const char *name, *alias;
 	uint32_t type;
 	uint64_t config;
+	// These come in bursts, which the kernel cannot steer a frequency through. Primes keep
+	// clear of loops.
+	uint64_t default_period;
 } named_events[] = {
-	{ DEFAULT_EVENT, "", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK },
-	{ "page-faults", "faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS },
-	{ "context-switches", "cs", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES },
-	{ "cycles", "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES },
-	{ "instructions", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS },
-	{ "cache-references", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES },
-	{ "cache-misses", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES },
-	{ "branches", "branch-instructions", PERF_TYPE_HARDWARE,
-	  PERF_COUNT_HW_BRANCH_INSTRUCTIONS },
-	{ "branch-misses", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES },
+	{ DEFAULT_EVENT, "", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0 },
+	{ "page-faults", "faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 47 },
+	{ "context-switches", "cs", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 3 },
+	{ "cycles", "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0 },
+	{ "instructions", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 0 },
+	{ "cache-references", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, 0 },
+	{ "cache-misses", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, 0 },
+	{ "branches", "branch-instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
+	  0 },
+	{ "branch-misses", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, 0 },
 };
 
 static struct ember_error *parse_name(const char *name, struct event_spec *spec)
@@ -36,6 +39,7 @@ static struct ember_error *parse_name(const char *name, struct event_spec *spec)
 			snprintf(spec->name, sizeof(spec->name), "%s", event->name);
 			spec->attributes.type = event->type;
 			spec->attributes.config = event->config;
+			spec->attributes.sample_period = event->default_period;
 			return NULL;
 		}
 	}
@@ -83,8 +87,9 @@ static struct ember_error *set_rate(const struct ember_capture_options *options,
 				 "the period of cpu-clock is in nanoseconds, and at least %d",
 				 SHORTEST_CLOCK_PERIOD_NS);
 	spec->has_default_rate = !options->period && !options->frequency;
-	spec->attributes.freq = !options->period;
-	spec->attributes.sample_period = options->period ?: options->frequency ?: DEFAULT_FREQUENCY;
+	uint64_t period = spec->has_default_rate ? spec->attributes.sample_period : options->period;
+	spec->attributes.freq = !period;
+	spec->attributes.sample_period = period ?: options->frequency ?: DEFAULT_FREQUENCY;
 	return NULL;
 }
 
@@ -114,13 +119,22 @@ struct ember_error *event_spec_parse(const struct ember_capture_options *options
 	char *out = text;
 	for (const char *in = text; *in; in++)
 		if (!isspace((unsigned char)*in))
-			*out++ = *in == '_' ? '-' : (char)tolower((unsigned char)*in);
+			*out++ = (char)(*in == '_' ? '-' : tolower((unsigned char)*in));
 	*out = '\0';
+
+	if (strchr(text, ','))
+		return error_new(EINVAL, "a recording has one event; make one for each of %s",
+				 text);
 
 	char *modifiers = text;
 	*ret = (struct event_spec){ .attributes.disabled = true };
 	TRY(parse_name(strsep(&modifiers, ":"), ret));
 	TRY(parse_modifiers(modifiers ?: "", &ret->attributes));
+	if (strcmp(ret->name, "context-switches") == 0 && ret->attributes.exclude_kernel)
+		return error_new(EINVAL,
+				 "context switches happen only in the kernel; leave out :u");
+	// Sharing a counter by turns with another program would drop samples without a trace.
+	ret->attributes.pinned = ret->attributes.type != PERF_TYPE_SOFTWARE;
 	TRY(set_rate(options, ret));
 	return set_branches(options->branches, ret);
 }
@@ -138,17 +152,6 @@ bool event_spec_is_clock(const struct event_spec *spec)
 	return strcmp(spec->name, DEFAULT_EVENT) == 0;
 }
 
-// A list reads like "0-3,8,10-11".
-static bool lists_cpu(char *list, size_t cpu)
-{
-	for (char *range; (range = strsep(&list, ",")) && isdigit((unsigned char)*range);) {
-		unsigned long first = strtoul(range, &range, 10);
-		if (cpu >= first && cpu <= (*range == '-' ? strtoul(range + 1, NULL, 10) : first))
-			return true;
-	}
-	return false;
-}
-
 struct perf_event_attr event_spec_for_cpu(const struct event_spec *spec, const char *devices,
 					  size_t cpu)
 {
@@ -158,7 +161,7 @@ struct perf_event_attr event_spec_for_cpu(const struct event_spec *spec, const c
 	for (size_t i = 0; i < COUNT_OF(core_kinds) && attributes.type != PERF_TYPE_SOFTWARE; i++) {
 		OWNED_ARRAY char *cpus = procfs_read("%s/%s/cpus", devices, core_kinds[i]);
 		OWNED_ARRAY char *type = procfs_read("%s/%s/type", devices, core_kinds[i]);
-		if (!type || !lists_cpu(cpus, cpu))
+		if (!type || !cpu_list_has(cpus, cpu))
 			continue;
 		if (attributes.type == PERF_TYPE_RAW)
 			attributes.type = (uint32_t)strtoul(type, NULL, 10);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -29,6 +30,19 @@ char *privileges_missing(void)
 	if (!privileges_include(CAP_PERFMON))
 		string_append(&names, "%sCAP_PERFMON", names ? " and " : "");
 	return names;
+}
+
+bool privileges_are_borrowed(void)
+{
+	return getauxval(AT_SECURE);
+}
+
+void privileges_drop(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	if (syscall(SYS_capset, &header, none) < 0)
+		abort();
 }
 
 bool privileges_are_locked_down(void)

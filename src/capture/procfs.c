@@ -27,6 +27,22 @@ char *procfs_read(const char *format, ...)
 	return size < 0 ? NULL : TAKE(text);
 }
 
+bool cpu_list_has(const char *list, size_t cpu)
+{
+	for (char *end; list && *list >= '0' && *list <= '9'; list = *end == ',' ? end + 1 : NULL) {
+		unsigned long first = strtoul(list, &end, 10),
+			      last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+		if (cpu >= first && cpu <= last)
+			return true;
+	}
+	return false;
+}
+
+char *cpu_list_online(void)
+{
+	return procfs_read("/sys/devices/system/cpu/online");
+}
+
 char *procfs_link(pid_t pid, const char *name)
 {
 	char target[PATH_MAX];

@@ -1,6 +1,7 @@
-// Reads /proc, for processes that were running before they came into scope.
+// Reads /proc and /sys: settings, and processes that were running before they came into scope.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -8,6 +9,12 @@
 
 // Returns a whole file as an array whose last item is an added NUL, or NULL.
 char *procfs_read(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// Whether a list such as "0-3,8,10-11", which may be NULL, has `cpu`.
+bool cpu_list_has(const char *list, size_t cpu);
+
+// That list of the CPUs that are online, as procfs_read() gives it.
+char *cpu_list_online(void);
 
 // Returns the target of /proc/PID/NAME, which the caller frees, or NULL.
 char *procfs_link(pid_t pid, const char *name);

@@ -37,6 +37,10 @@ static void configure(struct skeleton *skeleton, const struct programs_options *
 
 static struct ember_error *load(struct programs *programs, const struct programs_options *options)
 {
+	// It chooses where the programs read the kernel's memory.
+	if (options->btf && privileges_are_borrowed())
+		return error_new(
+			EPERM, "--btf is refused under file capabilities; run emberline with sudo");
 	if (options->btf) {
 		struct btf *btf = btf__parse(options->btf, NULL);
 		btf__free(btf);
@@ -109,7 +113,7 @@ struct ember_error *programs_create(const struct programs_options *options, stru
 	TRY(error);
 
 	// With another kernel's types the programs would load, and read nonsense.
-	enum adoption adoption;
+	enum adoption adoption = ADOPTION_NONE;
 	TRY(programs_adopt(programs, gettid(), ADOPT_NEVER, &adoption));
 	if (adoption == ADOPTION_NO_SUCH_TASK)
 		return error_new(

@@ -18,6 +18,12 @@ struct sampler {
 
 static int open_on_cpu(const struct event_spec *spec, size_t cpu)
 {
+	// Some PMUs answer for an offline CPU as if they did not exist.
+	OWNED_ARRAY char *online = cpu_list_online();
+	if (online && !cpu_list_has(online, cpu)) {
+		errno = ENODEV;
+		return -1;
+	}
 	struct perf_event_attr attributes = event_spec_for_cpu(spec, EVENT_SOURCES, cpu);
 	return perf_event_open(&attributes, PERF_ANY_TASK, (int)cpu);
 }
@@ -77,6 +83,12 @@ static struct ember_error *check_frequency(struct perf_event_attr *attributes, b
 struct ember_error *sampler_create(struct event_spec *spec, size_t cpu_count, struct sampler **ret)
 {
 	TRY(check_frequency(&spec->attributes, spec->has_default_rate));
+	// A software event has no skid to lower, and older kernels refuse to attach to a precise
+	// one.
+	if (spec->attributes.type == PERF_TYPE_SOFTWARE) {
+		spec->attributes.precise_ip = 0;
+		spec->attributes.sample_type = 0;
+	}
 	while (!can_open(spec, cpu_count)) {
 		if (!spec->attributes.precise_ip || (errno != EOPNOTSUPP && errno != EINVAL))
 			return explain_refusal(spec, cpu_count);
@@ -121,4 +133,17 @@ struct ember_error *sampler_start_cpu(struct sampler *sampler, size_t cpu, int p
 			"cannot attach to a precise event: the kernel lets BPF read stacks there only if the event "
 			"saves whole call chains, and finds that this one does not; leave out :p");
 	return error_errno("cannot attach the sampler to %s", sampler->spec.name);
+}
+
+struct ember_error *sampler_check_cpu(const struct sampler *sampler, size_t cpu)
+{
+	// A pinned event that has lost its counter reads as an empty file.
+	uint64_t count;
+	if (sampler->spec.attributes.pinned &&
+	    read(sampler->events[cpu], &count, sizeof(count)) == 0)
+		return error_new(
+			EBUSY,
+			"cannot count %s on CPU %zu: another program holds its counters; stop that, or use -e cpu-clock",
+			sampler->spec.name, cpu);
+	return NULL;
 }

@@ -14,3 +14,6 @@ void sampler_destroy(struct sampler *sampler);
 // ring.
 struct ember_error *sampler_start_cpu(struct sampler *sampler, size_t cpu, int program_fd,
 				      int ring_fd);
+
+// Fails if the CPU, which must be online, has stopped counting.
+struct ember_error *sampler_check_cpu(const struct sampler *sampler, size_t cpu);

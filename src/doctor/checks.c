@@ -25,10 +25,12 @@ static bool conclude(int result, const char *success, char **ret)
 	enum {
 		KERNEL_NOT_SUPPORTED = 524
 	};
+	OWNED(free) char *missing = privileges_missing();
 	bool is_absent = result == -ENOSYS || result == -ENOENT || result == -EOPNOTSUPP ||
 			 result == -KERNEL_NOT_SUPPORTED;
 	*ret = string_copy(!result     ? success
 			   : is_absent ? "not on this machine"
+			   : missing   ? "not known without privileges"
 				       : strerror(-result));
 	return !result;
 }
@@ -68,7 +70,7 @@ CHECK(check_btf)
 	const char *path = options->btf ?: "/sys/kernel/btf/vmlinux";
 	struct btf *btf = btf__parse(path, NULL);
 	*ret = btf ? string_format("%u types in %s", btf__type_cnt(btf), path)
-		   : string_format("cannot read %s", path);
+		   : string_format("%s is missing, or is not BTF", path);
 	btf__free(btf);
 	return btf;
 }
@@ -83,7 +85,9 @@ static int try_event(const char *event, enum ember_branches branches)
 	struct event_spec spec;
 	OWNED(ember_error_destroy)
 	struct ember_error *error = event_spec_parse(
-		&(struct ember_capture_options){ .event = event, .branches = branches }, &spec);
+		&(struct ember_capture_options){
+			.event = event, .frequency = 1, .branches = branches },
+		&spec);
 	return error ? -EINVAL : trial_event(spec.attributes);
 }
 
@@ -117,9 +121,10 @@ static void note_sample(void *context, const struct sample *sample)
 CHECK(check_recording)
 {
 	uint32_t depth = 0;
-	struct ember_capture_options own = {
-		.pids = &(pid_t){ getpid() }, .pid_count = 1, .frequency = 199, .btf = options->btf
-	};
+	struct ember_capture_options own = { .pids = &(pid_t){ getpid() },
+					     .pid_count = 1,
+					     .period = 5 * MILLISECOND,
+					     .btf = options->btf };
 	OWNED(capture_destroy) struct capture *capture = NULL;
 	OWNED(ember_error_destroy)
 	struct ember_error *error = capture_create(
@@ -207,7 +212,8 @@ CHECK(check_limits)
 
 #define EVERYTHING "all recording"
 #define NEEDS_PRIVILEGES "run as root, on Linux 5.10 or later built with CONFIG_BPF_EVENTS"
-#define NEEDS_PMU "use a machine or a hypervisor that exposes them; -e cpu-clock works without"
+#define NEEDS_PMU \
+	"as root, use a machine or a hypervisor that exposes them; -e cpu-clock works without"
 #define NOTHING_YET "nothing that emberline does today"
 
 const struct check doctor_checks[] = {
@@ -232,13 +238,14 @@ const struct check doctor_checks[] = {
 	{ "pmu", false, "-e cycles and other hardware events", NEEDS_PMU, check_counters },
 	{ "precision", false, "the :p modifiers", NEEDS_PMU, check_precision },
 	{ "lbr", false, "record --lbr",
-	  "use a processor with branch records, outside a virtual machine", check_branches },
-	{ "kprobe", false, NOTHING_YET, "run as root, on a kernel built with CONFIG_KPROBE_EVENTS",
+	  "as root, use a processor with branch records, outside a virtual machine",
+	  check_branches },
+	{ "kprobe", false, NOTHING_YET, "as root, use a kernel built with CONFIG_KPROBE_EVENTS",
 	  check_kprobe },
-	{ "uprobe", false, NOTHING_YET, "run as root, on a kernel built with CONFIG_UPROBE_EVENTS",
+	{ "uprobe", false, NOTHING_YET, "as root, use a kernel built with CONFIG_UPROBE_EVENTS",
 	  check_uprobe },
 	{ "fentry", false, NOTHING_YET,
-	  "run as root, on a kernel that has BTF and CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS, and permits it",
+	  "as root, use a kernel that has BTF and CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS, and permits it",
 	  check_fentry },
 	{ 0 },
 };

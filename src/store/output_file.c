@@ -52,7 +52,7 @@ struct ember_error *output_file_check_room(const struct output_file *file, int64
 	OWNED(free) char *path = NULL;
 	CLEANUP(close_fd) int fd = create_beside(file, &path);
 	if (fd < 0 || unlink(path) < 0 || (errno = posix_fallocate(fd, 0, size)))
-		return error_errno("cannot write %s", file->path);
+		return error_errno("cannot write in the folder of %s", file->path);
 	return NULL;
 }
 

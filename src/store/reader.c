@@ -154,7 +154,7 @@ struct ember_error *reader_open(const char *path, struct reader **ret)
 	sqlite3_limit(reader->database, SQLITE_LIMIT_ATTACHED, 0);
 
 	// One transaction, so that a recording in progress is seen at one moment.
-	TRY(reader_each(reader, "BEGIN", NULL, NULL));
+	TRY(reader_each(reader, "BEGIN", read_number, &reader->size));
 	TRY(check_format(reader));
 	TRY(reader_each(reader, "SELECT key, value FROM info", read_named_value, &reader->info));
 	TRY(reader_each(reader, "SELECT name, value FROM counters", read_named_value,

@@ -147,6 +147,7 @@ struct ember_error *store_reopen(const char *path, const struct user *user, size
 	*store = (struct store){ .user = user, .file.fd = -1, .earlier_strings = string_count };
 	WITH_RIGHTS_OF(user);
 	TRY(output_file_init(&store->file, path));
+	TRY(output_file_check_room(&store->file, 1)); // for the log
 	connect_to_file(store);
 	execute(store, "BEGIN");
 	TRY(report(store));

@@ -129,12 +129,13 @@ static void symbolize_object(struct job *job, struct stored_object *stored)
 		      TEXT(error ? ember_error_message(error) : NULL), INTEGER(stored->key));
 	}
 
-	size_t named = 0;
+	struct symbolized result = { .path = stored->path,
+				     .has_build_id = stored->build_id,
+				     .source = source ? object->debug_path ?: source : NULL,
+				     .frames = arrlenu(stored->frames) };
 	array_each(frame, stored->frames)
-		named += frame->is_named;
-	job->options->report(job->options->context, stored->path,
-			     source ? object->debug_path ?: source : NULL, named,
-			     arrlenu(stored->frames));
+		result.named += frame->is_named;
+	job->options->report(job->options->context, &result);
 }
 
 static bool keep_going(void *context)

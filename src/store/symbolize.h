@@ -3,12 +3,18 @@
 
 #include "base/user.h"
 
+// What became of one object.
+struct symbolized {
+	const char *path;
+	bool has_build_id;
+	const char *source; // the file that was read, or NULL
+	size_t named, frames;
+};
+
 struct symbolize_options {
 	const char **search_paths; // array
 	const struct user *user; // whose rights the recording is written with, or NULL
-	// Is told of each object: how many of its frames have names now, and where those came from.
-	void (*report)(void *context, const char *path, const char *source, size_t named,
-		       size_t frames);
+	void (*report)(void *context, const struct symbolized *object);
 	ember_progress_callback *progress;
 	void *context;
 };

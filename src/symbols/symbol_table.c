@@ -62,7 +62,7 @@ static bool describe_symbol(Elf *elf, const GElf_Sym *entry, bool with_labels,
 
 static bool read_table(struct symbol_table *table, Elf *elf, enum symbol_source source)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	Elf_Scn *section =
 		find_table(elf, source == SYMBOLS_DYNSYM ? SHT_DYNSYM : SHT_SYMTAB, &header);
 	Elf_Data *entries = elf_section_contents(section);

@@ -87,6 +87,9 @@ static void access_memory(struct code_path *path, uint32_t word)
 		mode = bits(word, 10, 2);
 	} else {
 		transfer(path, word, SYMBOLIC_UNKNOWN, false, false);
+		if ((word & 0xbe800000) ==
+		    0x0c800000) // vector structures, after which the base moves
+			*base = SYMBOLIC_UNKNOWN;
 		return;
 	}
 
@@ -126,6 +129,13 @@ static bool is_call(uint32_t word)
 	return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
 }
 
+// The link register nearly always holds some return address, so a walk cannot tell a jump table
+// from a tail call. But stubs and tail calls go through x16 or x17.
+static bool is_tail_call(uint32_t jump)
+{
+	return bits(jump, 5, 5) == 16 || bits(jump, 5, 5) == 17;
+}
+
 static struct instruction branch(uint64_t offset, enum flow flow, uint64_t distance)
 {
 	return (struct instruction){ .flow = flow, .target = offset + distance * INSTRUCTION_SIZE };
@@ -145,7 +155,8 @@ struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, si
 	if ((word & 0xfffff000) == 0xd65f0000)
 		return (struct instruction){ .flow = FLOW_RETURN };
 	if ((word & 0xfefff000) == 0xd61f0000)
-		return (struct instruction){ .flow = FLOW_INDIRECT_JUMP };
+		return (struct instruction){ .flow = is_tail_call(word) ? FLOW_INDIRECT_JUMP
+									: FLOW_STOP };
 	if ((word & 0xfc000000) == 0x14000000)
 		return branch(offset, FLOW_JUMP, signed_bits(word, 0, 26));
 	if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) // b.cond, cbz
@@ -155,6 +166,8 @@ struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, si
 
 	if (is_call(word))
 		code_path_call(path);
+	else if ((word & 0xffa0f800) == 0x04205000) // addvl, addpl
+		path->registers[bits(word, 0, 5)] = SYMBOLIC_UNKNOWN;
 	else if ((word & 0x0a000000) == 0x08000000)
 		access_memory(path, word);
 	else if ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000)

@@ -92,7 +92,7 @@ static bool cie_read(const struct cfi_section *section, uint64_t offset, struct 
 	while (cursor_byte(body))
 		;
 	// Version 4 adds the sizes of an address and of a segment selector.
-	if (version == 4 && (cursor_byte(body) != 8 || cursor_byte(body) != 0))
+	if (version == 4 && cursor_unsigned(body, 2) != sizeof(uint64_t))
 		return false;
 	cie->code_alignment = cursor_uleb128(body);
 	cie->data_alignment = cursor_sleb128(body);

@@ -37,7 +37,7 @@ def record(tmp_path):
 
     def record_command(*command, options=(), program=EMBERLINE, **run_options):
         path = tmp_path / f"{next(numbers)}.ember"
-        has_own_rate = {"-F", "-c", "--no-samples"} & set(options)
+        has_own_rate = {"-F", "-c", "page-faults", "--no-samples"} & set(options)
         options = [*GUEST_OPTIONS[2 if has_own_rate else 0 :], *options]
         return Recording(
             path, run(program, "record", "-o", path, *options, "--", *command, **run_options)

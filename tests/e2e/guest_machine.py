@@ -40,7 +40,10 @@ def setting(path, value):
 def test_whole_machine(record):
     with background(SHAPES, "plain", "1000000") as earlier:
         # Making and dropping network namespaces keeps kernel threads and soft interrupts busy.
-        script = f"for i in 1 2 3 4 5 6; do unshare --net true; done; sleep 1; kill {earlier.pid}; sleep 3"
+        script = (
+            "for i in 1 2 3 4 5 6; do unshare --net true; done;"
+            f" sleep 1; kill {earlier.pid}; sleep 3"
+        )
         recording = record("sh", "-c", script, options=["-a"])
     stacks = recording.stacks()
     stacks.where("burn").assert_all(CHAIN)

@@ -21,7 +21,7 @@ IS_ARM = platform.machine() == "aarch64"
 SANITIZED = EMBERLINE if IN_GUEST else ROOT / "build/sanitized/emberline"
 
 
-# An emulator takes most of a millisecond over a sample, so it is given fewer, and more room for them.
+# An emulator takes most of a millisecond over a sample, so it takes fewer, and has more room.
 GUEST_RATE = 199
 GUEST_OPTIONS = ["-F", str(GUEST_RATE), "--ring-size", "32M"] if IN_GUEST else []
 FREQUENCY = GUEST_RATE if IN_GUEST else 999

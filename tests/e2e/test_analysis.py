@@ -132,7 +132,8 @@ def test_totals_extremes_repeats_and_failures(record):
     assert failures == [("sh -c 'kill -SEGV $$'", "SIGSEGV"), ("ls /nowhere", "exit 2")]
     for program in report["top_programs"]:
         (row,) = recording.rows(
-            "SELECT count(*) AS runs, sum(user_ns + system_ns) AS cpu_ns, sum(wall_ns) AS wall_ns FROM processes WHERE name = ?",
+            "SELECT count(*) AS runs, sum(user_ns + system_ns) AS cpu_ns,"
+            " sum(wall_ns) AS wall_ns FROM processes WHERE name = ?",
             program["program"],
         )
         assert row == {key: program[key] for key in row}

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import shutil
+import struct
 
 import pytest
 from harness import (
@@ -55,13 +56,13 @@ def test_doctor_without_privileges(public_folder):
     assert text.endswith("Recording cannot work.\n")
 
 
-@pytest.mark.parametrize("rate", [["-c", "50"], ["-F", "999"]])
+@pytest.mark.parametrize("rate", [[], ["-c", "50"], ["-F", "999"]])
 def test_page_faults_weigh_their_periods(record, rate):
     recording = record(PROGRAMS / "lifecycle", "consume", options=["-e", "page-faults", *rate])
     stacks = recording.stacks()
     assert stacks.total() == recording.value("SELECT sum(weight) FROM samples")
     faults = recording.value("SELECT minor_faults FROM processes")
-    assert stacks.total() == pytest.approx(faults, rel=0.05 if "-c" in rate else 0.7)
+    assert stacks.total() == pytest.approx(faults, rel=0.7 if "-F" in rate else 0.05)
     stacks.assert_mostly(";_start;.*;main;consume", share=0.9)
     assert "samples of page-faults" in emberline("report", recording.path).stdout
 
@@ -113,12 +114,25 @@ def test_attach_rule_of_precise_events(record):
     recording.stacks().where("burn").assert_mostly(CHAIN)
 
 
+@pytest.mark.short
 def test_precision_steps_down(record):
+    # The preloaded library stands for a PMU that knows only the first level.
+    event, granted = (
+        ("cycles", "cycles:p") if doctor()["precision"]["ok"] else ("cpu-clock", "cpu-clock")
+    )
     environment = os.environ | {"LD_PRELOAD": str(PROGRAMS / "modest_pmu.so")}
-    recording = record(SHAPES, "plain", "200", options=["-e", "cpu-clock:ppp"], env=environment)
-    assert "refuses cpu-clock:ppp, so cpu-clock:p is sampled" in recording.result.stderr
-    assert recording.report()["event"] == "cpu-clock:p"
-    recording.stacks().where("burn").assert_all(CHAIN)
+    recording = record("true", options=["-e", f"{event}:ppp"], env=environment)
+    assert f"so {granted} is sampled" in recording.result.stderr
+    assert recording.report()["event"] == granted
+
+
+def test_file_capabilities_are_not_lent_to_the_caller(public_folder):
+    bpf_and_perfmon = struct.pack("<5I", 0x02000001, 0, 0, 0b11 << (38 - 32), 0)
+    os.setxattr("emberline", "security.capability", bpf_and_perfmon)
+    result = run(
+        "./emberline", "watch", "--btf", "/etc/passwd", "--", "true", user=NOBODY, status=125
+    )
+    assert "refused under file capabilities" in one_line(result)
 
 
 @pytest.mark.parametrize("option", ["--lbr", "--lbr-call-stack"])

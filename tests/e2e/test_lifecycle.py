@@ -280,7 +280,8 @@ def test_storm_loses_nothing(record, storms, count):
     assert recording.counters()["events.lost"] == recording.counters()["usage_reports.lost"] == 0
     ended = recording.value(
         "SELECT count(*) FROM execs JOIN processes ON id = process_id"
-        " WHERE path = '/bin/true' AND argv = '[\"/bin/true\"]' AND exit_code = 0 AND user_ns + system_ns > 0"
+        " WHERE path = '/bin/true' AND argv = '[\"/bin/true\"]'"
+        " AND exit_code = 0 AND user_ns + system_ns > 0"
     )
     assert ended == storms * count
     recording.assert_complete(0.99)

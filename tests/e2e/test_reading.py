@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import EMBERLINE, PROGRAMS, Recording, emberline, one_line, run
+from harness import PROGRAMS, Recording, emberline, one_line, run
 
 HOSTILE = "x</script><b>&;]]>'\"\x1b[31m\n"
 

@@ -65,7 +65,8 @@ def test_full_disk_keeps_what_was_saved():
     script = f"""
         mount -t tmpfs -o size=4m none small
         "$0" record -o small/r.ember -- sh -c '
-            until [ "$(sqlite3 small/r.ember "SELECT count(*) > 200 FROM samples" 2>/dev/null)" = 1 ]; do
+            until sqlite3 -readonly small/r.ember "SELECT count(*) > 200 FROM samples" | grep -q 1
+            do
                 {SHAPES} plain 100
             done
             cat /dev/zero > small/filler 2>/dev/null

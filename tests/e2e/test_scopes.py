@@ -138,7 +138,10 @@ def test_target_in_its_own_namespaces_and_root(record):
 
 
 def test_emberline_in_its_own_pid_namespace():
-    script = f"sleep 1000 & echo $!; exec {EMBERLINE} record -p $! -- sh -c 'echo $$; {SHAPES} plain 200'"
+    script = (
+        f"sleep 1000 & echo $!; exec {EMBERLINE} record -p $! -- sh -c 'echo $$;"
+        f" {SHAPES} plain 200'"
+    )
     result = run("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
     recording = Recording("emberline.ember")
     assert recording.column("SELECT pid FROM processes WHERE parent_id IS NULL") == list(

@@ -9,7 +9,10 @@ pytestmark = pytest.mark.guest
 
 MAIN = r"^[^;]+;_start;__libc_start_main(_impl)?;__libc_start_call_main;main"
 PLAIN = ";outer;middle;inner;burn"
-SIGNAL = r";interrupted;(raise|gsignal);[^;]*pthread_kill[^;]*;(__restore_rt|__kernel_rt_sigreturn);on_signal;burn"
+SIGNAL = (
+    r";interrupted;(raise|gsignal);[^;]*pthread_kill[^;]*"
+    r";(__restore_rt|__kernel_rt_sigreturn);on_signal;burn"
+)
 CHAINS = {
     "plain": MAIN + PLAIN,
     "deep": MAIN + "(;descend){900};burn",

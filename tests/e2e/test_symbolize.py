@@ -29,7 +29,7 @@ def test_names_come_from_a_file_with_the_same_build_id(unnamed, keep):
 
     for _ in range(2):
         assert (
-            "from debug/any/depth/any-name"
+            "read debug/any/depth/any-name"
             in run(SANITIZED, "symbolize", unnamed.path, "--search", "debug").stdout
         )
         stacks = unnamed.stacks(inlined=True)

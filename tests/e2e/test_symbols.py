@@ -39,7 +39,8 @@ def test_inlined_calls_files_and_lines(record, compiler):
         r";main;customer;shop::Bench<long>::work;shop::finish_\[i\];shop::polish_\[i\]", share=0.95
     )
     (frame,) = recording.rows(
-        "SELECT * FROM frames WHERE id = (SELECT leaf_frame_id FROM samples GROUP BY 1 ORDER BY count(*) DESC LIMIT 1)"
+        "SELECT * FROM frames WHERE id = (SELECT leaf_frame_id"
+        " FROM samples GROUP BY 1 ORDER BY count(*) DESC LIMIT 1)"
     )
     inlined = recording.rows(
         "SELECT * FROM inlined_calls WHERE frame_id = ? ORDER BY depth", frame["id"]
@@ -157,14 +158,20 @@ def test_files_of_another_mount_namespace(record):
 
 def test_open_files_do_not_keep_a_mount_busy():
     os.mkdir("mount")
-    script = f"mount -t tmpfs none mount; cp {SHAPES} mount/program; mount/program plain 300; umount mount"
+    script = (
+        f"mount -t tmpfs none mount; cp {SHAPES} mount/program;"
+        " mount/program plain 300; umount mount"
+    )
     run("unshare", "--mount", EMBERLINE, "record", "--", "sh", "-ec", script)
     Recording("emberline.ember").stacks().where("burn").assert_all(CHAIN)
 
 
 def test_open_files_do_not_keep_a_mount_of_another_namespace_busy(record):
     os.mkdir("mount")
-    script = f"mount -t tmpfs none mount; cp {SHAPES} mount/program; mount/program plain 300; umount mount"
+    script = (
+        f"mount -t tmpfs none mount; cp {SHAPES} mount/program;"
+        " mount/program plain 300; umount mount"
+    )
     record("unshare", "--mount", "sh", "-ec", script).stacks().where("burn").assert_all(CHAIN)
 
 

@@ -193,7 +193,10 @@ def test_file_rewritten_with_its_old_time_and_size(record):
         os.truncate(name, 100_000)
         os.utime(name, (0, 0))
     run_library = f"{AWKWARD} one_after_another 300 ./used.so"
-    script = f"cp -p first.so used.so; {run_library}; cp -p second.so used.so; {run_library}; touch used.so"
+    script = (
+        f"cp -p first.so used.so; {run_library}; cp -p second.so used.so;"
+        f" {run_library}; touch used.so"
+    )
     recording = record("sh", "-c", script)
     for name in ["first_library", "second_library"]:
         recording.stacks().where(name).assert_all(f"{MAIN};.*enter;{name}", least=60)
@@ -204,7 +207,10 @@ def test_file_rewritten_with_its_old_time_and_size(record):
 def test_samples_after_lost_mappings_take_no_stale_names(record):
     libraries = [PROGRAMS / "first.so", PROGRAMS / "second.so"]
     cpu = str(min(os.sched_getaffinity(0)))
-    script = f"kill -STOP $PPID; {AWKWARD} flood_mappings 150 $*; kill -CONT $PPID; sleep 0.2; {AWKWARD} frame_40k 150"
+    script = (
+        f"kill -STOP $PPID; {AWKWARD} flood_mappings 150 $*;"
+        f" kill -CONT $PPID; sleep 0.2; {AWKWARD} frame_40k 150"
+    )
     recording = record("taskset", "-c", cpu, "sh", "-c", script, "sh", *libraries)
     stacks = recording.stacks()
     assert not stacks.where("first_library") and stacks.where("lost_mappings").total() >= 100

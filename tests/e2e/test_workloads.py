@@ -64,7 +64,8 @@ def test_no_process_is_too_short(record):
 def test_long_process_is_unwound_in_the_kernel(record):
     with open("big.c", "w") as source:
         source.writelines(
-            f"int f{i}(int *a, int n) {{ int s = 0; for (int i = 0; i < n; i++) s += a[i] * {i} % 7; return s; }}\n"
+            f"int f{i}(int *a,"
+            f" int n) {{ int s = 0; for (int i = 0; i < n; i++) s += a[i] * {i} % 7; return s; }}\n"
             for i in range(1500)
         )
     recording = record("gcc", "-O3", "-S", "big.c")

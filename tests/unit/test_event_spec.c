@@ -43,6 +43,8 @@ TEST(mistakes_are_refused)
 		{ .event = "r" },
 		{ .event = "r12g" },
 		{ .event = "r11112222333344445" },
+		{ .event = "cs:u" },
+		{ .event = "cs,faults" },
 		{ .event = "cycles:x" },
 		{ .event = "cycles:pppp" },
 		{ .frequency = 1, .period = 100000 },

@@ -11,11 +11,11 @@ from packages import fetch_system, output
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / "build/vm"
 DEBIAN_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
-SYSTEM = """
-    bash busybox-static coreutils dash grep libc6-dbg make mount python3-pytest sed strace util-linux
-    libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
-    libjansson-dev liblzma-dev libprotobuf-c-dev libsqlite3-dev libstb-dev zlib1g-dev
-""".split()
+TOOLS = "bash busybox-static coreutils dash grep libc6-dbg make mount python3-pytest sed util-linux"
+LIBRARIES = (
+    "libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev"
+    " libjansson-dev liblzma-dev libprotobuf-c-dev libsqlite3-dev libstb-dev zlib1g-dev"
+)
 UNUSED = re.compile(
     r"^usr/(include|share)/|\.a$|/gconv/|/perl|/libpython|/config-3|/lib(a|t|l|hwa|ub)san"
 )
@@ -69,7 +69,7 @@ def archive(tree, out):
 
 def pack(architecture):
     """Returns an initramfs, in which the checkout is /emberline."""
-    system = fetch_system(CACHE, DEBIAN_NAMES[architecture], SYSTEM)
+    system = fetch_system(CACHE, DEBIAN_NAMES[architecture], f"{TOOLS} {LIBRARIES}".split())
     built = build(architecture, system)
 
     overlay = CACHE / f"overlay-{architecture}"

@@ -61,7 +61,10 @@ class Archive:
 
     def unpack_all(self, tree):
         for package in sorted(self.folder.glob("archives/*.deb")):
-            unpack = 'dpkg-deb --fsys-tarfile "$0" | tar -xC "$1" --keep-directory-symlink --no-same-owner'
+            unpack = (
+                'dpkg-deb --fsys-tarfile "$0" |'
+                ' tar -xC "$1" --keep-directory-symlink --no-same-owner'
+            )
             output("bash", "-o", "pipefail", "-c", unpack, package, tree)
             package.unlink()
 

@@ -28,6 +28,7 @@ MACHINES = {
 }
 KERNEL_TROUBLE = re.compile(
     r"Kernel panic|Oops|\bBUG:|Internal error|general protection fault|WARNING: CPU"
+    r"|rcu.*stall|blocked for more than"
 )
 RESULTS = ROOT / "build/results"
 
@@ -71,6 +72,10 @@ def judge(text, in_time):
     problem = (
         (trouble and f"the kernel said: {trouble[0]}")
         or (not in_time and "the guest hung")
+        or (
+            not re.search("pytest exited with [01]$", text, re.MULTILINE)
+            and "the tests stopped early"
+        )
         or (suites.find(".//testcase") is None and "the guest ran no test")
     )
     case = ElementTree.SubElement(suites, "testcase", name="kernel stayed healthy")
