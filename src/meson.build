@@ -45,6 +45,7 @@ sources = files(
   'capture/programs.c',
   'capture/sampler.c',
   'capture/samples.c',
+  'capture/sampling.c',
   'capture/scope.c',
   'capture/sideband.c',
   'doctor/checks.c',

@@ -2,7 +2,6 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -11,12 +10,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/command.h"
-#include "capture/privileges.h"
 #include "capture/procfs.h"
-#include "capture/sampler.h"
-#include "capture/samples.h"
+#include "capture/sampling.h"
 #include "capture/scope.h"
-#include "capture/sideband.h"
 #include "unwind/arch.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -27,8 +23,6 @@
 
 // The ring is read this often, and for no longer than this at a time.
 #define POLL_INTERVAL (50 * MILLISECOND)
-#define TRIM_INTERVAL SECOND
-#define CPU_CHECK_INTERVAL (SECOND / 2)
 
 struct capture {
 	struct capture_sink sink;
@@ -41,68 +35,18 @@ struct capture {
 	struct programs *programs;
 	struct ring_buffer *ring;
 	struct processes *processes;
-	int64_t consume_until_ns, trimmed_ns, cpus_checked_ns;
-	char *notice;
+	int64_t consume_until_ns;
 
 	// Only with samples.
 	struct files *files;
-	struct sideband *sideband;
-	struct samples *samples;
-	struct event_spec event;
-	struct sampler *sampler;
-	char *online_cpus; // array
+	struct sampling *sampling;
 };
 
-static void on_mapped(void *context, const struct mapping_report *report)
-{
-	struct capture *capture = context;
-	struct process *process = processes_find(capture->processes, report->pid);
-	if (process)
-		files_map(capture->files, process, report);
-}
-
-static void on_exec_began(void *context, uint32_t pid)
-{
-	struct capture *capture = context;
-	struct process *process = processes_find(capture->processes, pid);
-	if (process)
-		address_space_release(TAKE(process->space));
-}
-
-static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
-{
-	struct capture *capture = context;
-	capture->sink.kernel_code(capture->sink.context, address, size, name);
-}
-
-static void on_mappings_lost(void *context, uint32_t cpu, uint64_t count)
-{
-	struct capture *capture = context;
-	capture->counters[cpu].value[COUNTER_MAPPINGS_LOST] += count;
-}
-
-static void on_gap(void *context, bool is_open)
-{
-	struct capture *capture = context;
-	samples_set_mappings_lost(capture->samples, is_open);
-	if (!is_open)
-		processes_reread_mappings(capture->processes);
-}
-
-static void on_throttled(void *context, uint32_t cpu)
-{
-	struct capture *capture = context;
-	capture->counters[cpu].value[COUNTER_THROTTLES]++;
-}
-
-// The two streams are merged by time: each record finds the mappings as they were when it was made.
 static int on_record(void *context, void *data, size_t size)
 {
 	struct capture *capture = context;
 	const struct record_header *header = data;
-	if (capture->sideband)
-		sideband_advance(capture->sideband, (int64_t)header->time_ns);
-	if (!capture->samples || !samples_handle(capture->samples, header, size))
+	if (!capture->sampling || !sampling_handle(capture->sampling, header, size))
 		processes_handle(capture->processes, header, size);
 	return (int64_t)header->time_ns > capture->consume_until_ns ? -EAGAIN : 0;
 }
@@ -115,8 +59,8 @@ static void drain(void *context)
 
 	// Once the ring is empty, the fork of any process that had mapped something has been seen.
 	struct pollfd ring = { .fd = programs_ring_fd(capture->programs), .events = POLLIN };
-	if (capture->sideband && poll(&ring, 1, 0) == 0)
-		sideband_advance(capture->sideband, capture->consume_until_ns);
+	if (capture->sampling && poll(&ring, 1, 0) == 0)
+		sampling_advance(capture->sampling, capture->consume_until_ns);
 }
 
 static struct ember_error *choose_sizes(const struct ember_capture_options *options,
@@ -165,103 +109,14 @@ static struct ember_error *create_waits(struct capture *capture)
 	return NULL;
 }
 
-static struct ember_error *choose_event(struct capture *capture,
-					const struct ember_capture_options *options)
+static struct ember_error *create_consumers(struct capture *capture)
 {
-	const struct perf_event_attr *attributes = &capture->event.attributes;
-	TRY(event_spec_parse(options, &capture->event));
-	OWNED(free) char *wanted = event_spec_describe(&capture->event);
-	TRY(sampler_create(&capture->event, arrlenu(capture->counters), &capture->sampler));
-	OWNED(free) char *granted = event_spec_describe(&capture->event);
-	if (strcmp(wanted, granted) != 0)
-		capture->notice = string_format(
-			"%s is more precise than this machine can be, so %s is sampled", wanted,
-			granted);
-	else if (capture->event.has_default_rate && attributes->freq &&
-		 attributes->sample_freq < DEFAULT_FREQUENCY)
-		capture->notice = string_format(
-			"sampling at %u Hz, all that kernel.perf_event_max_sample_rate allows",
-			(unsigned)attributes->sample_freq);
-	else if ((options->pid_count || options->cgroup || options->all_processes) &&
-		 !privileges_include(CAP_SYS_PTRACE))
-		capture->notice = string_copy(
-			"without CAP_SYS_PTRACE, other users' running processes have no stacks");
-
-	struct settings *settings = &capture->options.settings;
-	OWNED_ARRAY char *depth = procfs_read("/proc/sys/kernel/perf_event_max_stack");
-	unsigned long depth_limit = depth ? strtoul(depth, NULL, 10) : KERNEL_MAX_DEPTH;
-	settings->kernel_depth_limit =
-		depth_limit < KERNEL_MAX_DEPTH ? (uint32_t)depth_limit : KERNEL_MAX_DEPTH;
-	settings->period_varies = attributes->freq && !event_spec_is_clock(&capture->event);
-	settings->is_precise = attributes->precise_ip;
-	settings->with_branches = attributes->branch_sample_type;
-	// A clock runs on in an excluded mode, and other events change their period to hold a
-	// frequency.
-	settings->estimates_skips =
-		event_spec_is_clock(&capture->event)
-			? !attributes->exclude_user && !attributes->exclude_kernel
-			: !attributes->freq;
-	return NULL;
-}
-
-// Starts to watch and sample each CPU that is online and lacks our events.
-static struct ember_error *cover_cpus(struct capture *capture)
-{
-	bool is_late = capture->cpus_checked_ns;
-	capture->cpus_checked_ns = monotonic_ns();
-	for (size_t cpu = 0; cpu < arrlenu(capture->counters); cpu++) {
-		int ring_fd;
-		TRY(sideband_watch_cpu(capture->sideband, cpu, &ring_fd));
-		if (ring_fd < 0 && sideband_ring_fd(capture->sideband, cpu) >= 0)
-			TRY(sampler_check_cpu(capture->sampler, cpu));
-		if (ring_fd < 0 || !is_late)
-			continue;
-		capture->counters[cpu].value[COUNTER_CPUS_JOINED]++;
-		processes_reread_mappings(capture->processes);
-		TRY(sampler_start_cpu(capture->sampler, cpu, programs_sampler_fd(capture->programs),
-				      ring_fd));
-	}
-	return NULL;
-}
-
-// Asking each CPU interrupts it, so that is done seldom, unless the list of them has changed.
-static bool should_check_cpus(struct capture *capture, int64_t now_ns)
-{
-	OWNED_ARRAY char *before = capture->online_cpus;
-	capture->online_cpus = cpu_list_online();
-	return now_ns - capture->cpus_checked_ns > CPU_CHECK_INTERVAL ||
-	       (before && strcmp(before, capture->online_cpus ?: "") != 0);
-}
-
-static struct ember_error *prepare_sampling(struct capture *capture,
-					    const struct ember_capture_options *options)
-{
-	struct sideband_sink sink = { capture, on_mapped,    on_exec_began,   on_kernel_code,
-				      on_gap,  on_throttled, on_mappings_lost };
-	TRY(choose_event(capture, options));
-	capture->sideband = sideband_create(arrlenu(capture->counters), capture->epoll_fd, &sink);
-	return cover_cpus(capture);
-}
-
-static struct ember_error *start_sampling(struct capture *capture)
-{
-	for (size_t cpu = 0; cpu < arrlenu(capture->counters); cpu++) {
-		int ring_fd = sideband_ring_fd(capture->sideband, cpu);
-		if (ring_fd >= 0)
-			TRY(sampler_start_cpu(capture->sampler, cpu,
-					      programs_sampler_fd(capture->programs), ring_fd));
-	}
-	return NULL;
-}
-
-static struct ember_error *create_consumers(struct capture *capture, bool with_samples)
-{
-	capture->files = with_samples ? files_create() : NULL;
+	capture->files = capture->sampling ? files_create() : NULL;
 	capture->processes = processes_create(&capture->options.settings, capture->files,
 					      &capture->sink, capture->counters);
-	if (with_samples)
-		capture->samples = samples_create(capture->programs, capture->processes,
-						  &capture->sink, capture->counters);
+	if (capture->sampling)
+		sampling_connect(capture->sampling, capture->programs, capture->processes,
+				 capture->files);
 
 	// A ring that holds anything counts as readable, so only its wake-ups are waited for.
 	int ring_fd = programs_ring_fd(capture->programs);
@@ -300,14 +155,14 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 		TRY(add_target(capture, options->pids[i]));
 
 	TRY(create_waits(capture));
-	// The sideband goes first, so that it reports our own programs.
 	if (!options->no_samples)
-		TRY(prepare_sampling(capture, options));
+		TRY(sampling_create(options, &capture->sink, capture->counters, capture->epoll_fd,
+				    &capture->options.settings, &capture->sampling));
 	TRY(programs_create(&capture->options, &capture->programs));
-	TRY(create_consumers(capture, !options->no_samples));
+	TRY(create_consumers(capture));
 	TRY(scope_adopt(options, capture->programs, drain, capture));
-	if (!options->no_samples)
-		TRY(start_sampling(capture));
+	if (capture->sampling)
+		TRY(sampling_start(capture->sampling));
 	*ret = TAKE(capture);
 	return NULL;
 }
@@ -316,9 +171,7 @@ void capture_destroy(struct capture *capture)
 {
 	if (!capture)
 		return;
-	sampler_destroy(capture->sampler);
-	sideband_destroy(capture->sideband);
-	samples_destroy(capture->samples);
+	sampling_destroy(capture->sampling);
 	processes_destroy(capture->processes);
 	files_destroy(capture->files);
 	ring_buffer__free(capture->ring);
@@ -329,19 +182,17 @@ void capture_destroy(struct capture *capture)
 	arrfree(capture->counters);
 	close_fd(&capture->epoll_fd);
 	close_fd(&capture->timer_fd);
-	arrfree(capture->online_cpus);
-	free(capture->notice);
 	free(capture);
 }
 
 const struct event_spec *capture_event(const struct capture *capture)
 {
-	return capture->samples ? &capture->event : NULL;
+	return capture->sampling ? sampling_event(capture->sampling) : NULL;
 }
 
 const char *capture_notice(const struct capture *capture)
 {
-	return capture->notice;
+	return capture->sampling ? sampling_notice(capture->sampling) : NULL;
 }
 
 struct ember_error *capture_run(struct capture *capture, char *const argv[],
@@ -368,16 +219,9 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 	int64_t now = monotonic_ns();
 	do
 		drain(capture);
-	while (capture->samples && monotonic_ns() - now < POLL_INTERVAL &&
-	       samples_work_ahead(capture->samples));
-
-	if (is_due && capture->samples && now - capture->trimmed_ns > TRIM_INTERVAL) {
-		capture->trimmed_ns = now;
-		samples_trim(capture->samples);
-		files_trim(capture->files);
-	}
-	return capture->sampler && is_due && should_check_cpus(capture, now) ? cover_cpus(capture)
-									     : NULL;
+	while (capture->sampling && monotonic_ns() - now < POLL_INTERVAL &&
+	       sampling_work_ahead(capture->sampling));
+	return is_due && capture->sampling ? sampling_maintain(capture->sampling) : NULL;
 }
 
 bool capture_targets_exited(const struct capture *capture)
@@ -388,7 +232,8 @@ bool capture_targets_exited(const struct capture *capture)
 
 int64_t capture_stop(struct capture *capture)
 {
-	sampler_destroy(TAKE(capture->sampler));
+	if (capture->sampling)
+		sampling_stop(capture->sampling);
 	programs_stop(capture->programs);
 	int64_t stopped_ns = monotonic_ns();
 	do

@@ -25,6 +25,8 @@ SANITIZED = EMBERLINE if IN_GUEST else ROOT / "build/sanitized/emberline"
 GUEST_RATE = 199
 GUEST_OPTIONS = ["-F", str(GUEST_RATE), "--ring-size", "32M"] if IN_GUEST else []
 FREQUENCY = GUEST_RATE if IN_GUEST else 999
+# For what has to last until emberline has caught up with it.
+SLOWNESS = 6 if IN_GUEST else 1
 
 
 def run(*command, status=0, **options):

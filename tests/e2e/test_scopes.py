@@ -10,6 +10,7 @@ from harness import (
     EMBERLINE,
     GUEST_OPTIONS,
     PROGRAMS,
+    SLOWNESS,
     Recording,
     background,
     emberline,
@@ -58,7 +59,7 @@ def test_running_process_with_its_threads_and_descendants(record, daemon):
 
 
 def test_client_alone_gets_a_hint(record, daemon):
-    recording = record(*request("sleep 0.6"))
+    recording = record(*request(f"sleep {0.6 * SLOWNESS}"))
     assert "-p PID or --cgroup" in recording.report()["hint"]
     assert "mostly waited" in emberline("report", recording.path).stdout
     assert record("sleep", "0.5").report()["hint"] is None
@@ -83,7 +84,9 @@ def test_recording_ends_with_its_processes_or_at_ctrl_c():
             lambda: recorder.send_signal(signal.SIGINT),
             lambda: (first.kill(), second.terminate()),
         ]:
-            with background(EMBERLINE, "record", "-p", f"{first.pid},{second.pid}") as recorder:
+            with background(
+                EMBERLINE, "record", *GUEST_OPTIONS, "-p", f"{first.pid},{second.pid}"
+            ) as recorder:
                 assert "Ctrl-C stops" in recorder.stderr.readline()
                 end()
                 assert recorder.wait(60) == 0

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from harness import PROGRAMS, run
+from harness import IS_ARM, PROGRAMS, SLOWNESS, run
 
 pytestmark = pytest.mark.guest
 
@@ -52,7 +52,7 @@ def test_walk_that_cannot_finish_says_why(record, mode, reason, last_frames):
 
 
 def test_stack_larger_than_its_copy_is_counted_and_then_walked_in_the_kernel(record):
-    stacks = record(AWKWARD, "frame_4m", "500").stacks().where(";burn$")
+    stacks = record(AWKWARD, "frame_4m", str(500 * SLOWNESS)).stacks().where(";burn$")
     stacks.where("incomplete").assert_all(r"\[incomplete: short_copy\];frame_4m;burn$", least=1)
     stacks.assert_mostly(MAIN + ";frame_4m;burn", share=0.5)
 
@@ -69,7 +69,8 @@ def test_lazy_binding(record, linker):
     recording = record("env", "LD_BIND_NOT=1", program, "through_plt", "500")
     resolving = recording.stacks().where(";through_plt;.*_dl_fixup")
     resolving.assert_all(MAIN + r";through_plt;_dl_runtime_resolve\w*;_dl_fixup")
-    recording.assert_complete(0.995)
+    # On arm64, glibc's rules are wrong for the resolver's first and last instructions.
+    recording.assert_complete(0.9 if IS_ARM else 0.995)
 
 
 def test_inside_vfork(record):
@@ -80,7 +81,7 @@ def test_inside_vfork(record):
 def test_address_reused_after_dlclose(record):
     libraries = [PROGRAMS / name for name in ["first.so", "second.so"] * 5]
     recording = record(AWKWARD, "one_after_another", "30", *libraries)
-    assert len(set(recording.result.stdout.split())) == 1, "the address was not reused"
+    assert len(set(recording.result.stdout.split()[1:])) == 1, "the address was not reused"
     stacks = recording.stacks()
     for name in ["first_library", "second_library"]:
         stacks.where(name).assert_all(
@@ -92,7 +93,7 @@ def test_address_reused_after_dlclose(record):
 def test_library_gone_while_in_use_is_still_read(record, mode):
     shutil.copy(PROGRAMS / "first.so", "used.so")
     shutil.copy(PROGRAMS / "second.so", "new.so")
-    stacks = record(AWKWARD, mode, "300", "./used.so", "./new.so").stacks()
+    stacks = record(AWKWARD, mode, str(300 * SLOWNESS), "./used.so", "./new.so").stacks()
     stacks.where(";enter;").assert_all(f"{MAIN};{mode};call_library;enter;first_library")
     assert not stacks.where("second_library")
 
@@ -112,7 +113,7 @@ def test_file_replaced_before_it_could_be_opened_says_so(record, replace):
 
 
 def test_file_rewritten_between_runs_gets_its_own_names(record):
-    run_library = f"{AWKWARD} one_after_another 200 ./used.so"
+    run_library = f"{AWKWARD} one_after_another {200 * SLOWNESS} ./used.so"
     script = f"cat $0/first.so > used.so; {run_library}; cat $0/second.so > used.so; {run_library}"
     stacks = record("sh", "-c", script, PROGRAMS).stacks()
     for name in ["first_library", "second_library"]:
@@ -192,7 +193,7 @@ def test_file_rewritten_with_its_old_time_and_size(record):
         shutil.copy(PROGRAMS / name, name)
         os.truncate(name, 100_000)
         os.utime(name, (0, 0))
-    run_library = f"{AWKWARD} one_after_another 300 ./used.so"
+    run_library = f"{AWKWARD} one_after_another {300 * SLOWNESS} ./used.so"
     script = (
         f"cp -p first.so used.so; {run_library}; cp -p second.so used.so;"
         f" {run_library}; touch used.so"

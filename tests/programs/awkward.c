@@ -1,6 +1,7 @@
 // Stacks on which other profilers have failed: awkward MODE CPU_MILLISECONDS [LIBRARY...]
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -27,7 +28,6 @@ extern const char movable_code[], movable_code_end[];
 // Its first instruction faults.
 void faults_at_once(void);
 void *plt_stub_of_ffs(void);
-void **global_offset_table(void);
 
 static long budget_ms;
 static char **libraries;
@@ -113,14 +113,14 @@ static void leave(int number)
 // Timers hardly ever land on the one instruction of a stub, so this makes it jump to itself.
 FRAME void in_plt(void)
 {
-	void *volatile *slot = global_offset_table();
+	const ElfW(Dyn) *entry = _DYNAMIC;
+	while (entry->d_tag != DT_PLTGOT)
+		entry++;
+	void *volatile *slot = (void **)entry->d_un.d_ptr;
 	void *target = dlsym(RTLD_DEFAULT, "ffs");
 	KEEP(ffs((int)cpu_ms()));
-	// The GOT's start is that of its PLT slots on x86-64, and just after or before them on
-	// arm64.
-	for (int distance = 0; *slot != target;
-	     distance = distance > 0 ? -distance - 1 : -distance + 1)
-		slot += distance;
+	while (*slot != target)
+		slot++;
 	*slot = plt_stub_of_ffs();
 
 	signal(SIGVTALRM, leave);

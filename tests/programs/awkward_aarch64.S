@@ -134,12 +134,6 @@ BEGIN(plt_stub_of_ffs)
 1:	b	ffs
 END(plt_stub_of_ffs)
 
-BEGIN(global_offset_table)
-	adrp	x0, _GLOBAL_OFFSET_TABLE_
-	add	x0, x0, :lo12:_GLOBAL_OFFSET_TABLE_
-	ret
-END(global_offset_table)
-
 BEGIN(movable_code)
 	stp	x29, x30, [sp, #-16]!
 	mov	x29, sp

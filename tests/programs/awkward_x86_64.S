@@ -131,11 +131,6 @@ BEGIN(plt_stub_of_ffs)
 	ret
 END(plt_stub_of_ffs)
 
-BEGIN(global_offset_table)
-	lea	_GLOBAL_OFFSET_TABLE_(%rip), %rax
-	ret
-END(global_offset_table)
-
 BEGIN(movable_code)
 	push	%rbp
 	mov	%rsp, %rbp
