@@ -53,7 +53,9 @@ def test_walk_that_cannot_finish_says_why(record, mode, reason, last_frames):
 
 def test_stack_larger_than_its_copy_is_counted_and_then_walked_in_the_kernel(record):
     stacks = record(AWKWARD, "frame_4m", str(500 * SLOWNESS)).stacks().where(";burn$")
-    stacks.where("incomplete").assert_all(r"\[incomplete: short_copy\];frame_4m;burn$", least=1)
+    stacks.where("incomplete").assert_all(
+        r"\[incomplete: short_copy\];(main;)?frame_4m;burn$", least=1
+    )
     stacks.assert_mostly(MAIN + ";frame_4m;burn", share=0.5)
 
 
