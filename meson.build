@@ -29,7 +29,7 @@ includes = include_directories('include', 'src')
 dependencies = [
   arch == 'x86_64' ? dependency('capstone', include_type: 'system') : [],
   dependency('jansson'),
-  dependency('libbpf', version: '>=1.0'),
+  dependency('libbpf', version: '>=1.1'),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),

@@ -20,6 +20,8 @@ enum {
 	  "Write a recording as a flame graph, or for other tools")                \
 	X(query, false, "FILE SQL [OPTIONS]", "Ask a recording a question in SQL") \
 	X(watch, true, "[OPTIONS] SCOPE", "Print processes as they start and end") \
+	X(trace, true, "[OPTIONS] SPEC... SCOPE",                                  \
+	  "Print calls of functions and system calls, with their arguments")       \
 	X(symbolize, false, "[FILE] [OPTIONS]",                                    \
 	  "Name the frames of a recording, from files found by build ID")          \
 	X(doctor, false, "[OPTIONS]", "Find out what works on this machine")       \

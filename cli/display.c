@@ -30,8 +30,12 @@ struct figure display_duration(int64_t nanoseconds)
 			 seconds / 60, seconds % 60);
 	else if (seconds)
 		figure = with_unit((double)nanoseconds / SECOND, "s");
-	else
+	else if (nanoseconds >= MILLISECOND || !nanoseconds)
 		figure = with_unit((double)nanoseconds / MILLISECOND, "ms");
+	else if (nanoseconds >= MICROSECOND)
+		figure = with_unit((double)nanoseconds / MICROSECOND, "us");
+	else
+		snprintf(figure.text, sizeof(figure.text), "%" PRId64 " ns", nanoseconds);
 	return figure;
 }
 

@@ -13,6 +13,15 @@ char *losses_describe(counter_getter *counter, const void *context)
 	} losses[] = {
 		{ "samples.lost", "samples", true },
 		{ "events.lost", "events", true },
+		{ "calls.lost.ring_full", "calls", true },
+		{ "calls.lost.too_many_open", "calls, as too many were open at once", false },
+		{ "calls.lost.nested", "calls that came while too many others were being read",
+		  false },
+		{ "calls.lost.missed", "calls that the kernel did not run the probe for", false },
+		{ "calls.lost.unidentified", "calls whose probe could not be told", false },
+		{ "call_stacks.lost", "stacks of calls", true },
+		{ "probed_files.rewritten", "files' probes, from when they were opened for writing",
+		  false },
 		{ "usage_reports.lost", "final costs of threads", true },
 		{ "arguments.cut", "ends of argument lists", true },
 		{ "branch_records.lost", "sets of branch records", true },
@@ -43,4 +52,23 @@ char *losses_describe(counter_getter *counter, const void *context)
 		string_append(&text, " (the kernel skipped about %" PRIu64 " tick%s)", skipped,
 			      skipped == 1 ? "" : "s");
 	return text;
+}
+
+char *losses_describe_calls(counter_getter *counter, const void *context)
+{
+	static const struct {
+		const char *counter, *what;
+	} kinds[] = {
+		{ "calls.return_unseen", "left without a return being seen" },
+		{ "calls.still_open", "had not returned by the end" },
+		{ "calls.32_bit", "32-bit ones with the same number were left out" },
+	};
+	OWNED(free) char *notes = NULL;
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (counter(context, kinds[i].counter))
+			string_append(&notes, "%s%" PRIu64 " %s", notes ? ", " : " (",
+				      counter(context, kinds[i].counter), kinds[i].what);
+	uint64_t count = counter(context, "calls.total");
+	return string_format("%" PRIu64 " call%s%s%s; ", count, count == 1 ? "" : "s", notes ?: "",
+			     notes ? ")" : "");
 }

@@ -13,6 +13,8 @@ static void print_help(const struct command *command, const struct option_spec *
 	       command->summary);
 	if (command->takes_scope)
 		puts("SCOPE = [-d DURATION] [-p PID[,PID]... | --cgroup PATH | -a] [-- COMMAND...]\n");
+	if (specs->letter == OPTION_OPERAND)
+		puts(specs++->help);
 	for (const struct option_spec *spec = specs; spec->name; spec++) {
 		OWNED(free)
 		char *usage = string_format("--%s %s", spec->name, spec->value_name ?: "");
@@ -48,11 +50,11 @@ char **options_parse(const struct command *command, const struct option_spec *sp
 	OWNED_ARRAY char *letters = NULL;
 	// Options stop at the first word of a command to run, since those after it are its own.
 	if (command->takes_scope)
-		arrput(letters, '+');
+		arrput(letters, specs->letter == OPTION_OPERAND ? '-' : '+');
 	memcpy(arraddnptr(letters, 2), ":h", 2);
 	arrput(longs, ((struct option){ .name = "help", .val = 'h' }));
 
-	for (int i = 0; specs[i].name; i++) {
+	for (int i = specs->letter == OPTION_OPERAND; specs[i].name; i++) {
 		arrput(longs, ((struct option){ specs[i].name, !!specs[i].value_name, NULL,
 						FIRST_INDEX + i }));
 		if (specs[i].letter)

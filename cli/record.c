@@ -60,8 +60,8 @@ static struct ember_error *start(void *context, int *ret_fd)
 				  &recording->recorder));
 	*ret_fd = ember_recorder_fd(recording->recorder);
 	recording->phase_start_ns = monotonic_ns();
-	if (ember_recorder_notice(recording->recorder))
-		say("%s", ember_recorder_notice(recording->recorder));
+	for (size_t i = 0; ember_recorder_notice(recording->recorder, i); i++)
+		say("%s", ember_recorder_notice(recording->recorder, i));
 	if (!recording->scope.command)
 		say("recording to %s; Ctrl-C stops", recording->path);
 	return NULL;
@@ -138,8 +138,10 @@ static void print_summary(const struct recording *recording)
 	char *samples = recording->scope.options.no_samples ? NULL : describe_samples(recording);
 	OWNED(free) char *losses = losses_describe(counter, recording);
 	uint64_t execs = counter(recording, "events.exec");
-	say("%s%" PRIu64 " exec%s; %s; wrote %s%s", samples ?: "", execs, execs == 1 ? "" : "s",
-	    losses, recording->path,
+	OWNED(free)
+	char *calls = recording->scope.probes ? losses_describe_calls(counter, recording) : NULL;
+	say("%s%s%" PRIu64 " exec%s; %s; wrote %s%s", samples ?: "", calls ?: "", execs,
+	    execs == 1 ? "" : "s", losses, recording->path,
 	    recording->was_cut_short ? ", without all of its lines and inlined calls" : "");
 }
 
@@ -193,7 +195,11 @@ int command_record(const struct command *command, int argc, char **argv)
 		  "record only the lifecycle of processes" },
 		{ 0, "table-memory", "SIZE", parse_size, &options->table_memory,
 		  "the budget for unwind tables (16M)" },
+		{ 0, "probe", "SPEC", parse_strings, &recording.scope.probes,
+		  "also record these calls; see emberline trace --help" },
+		FILTER_OPTIONS(recording.scope),
 		SCOPE_OPTIONS(recording.scope),
+		LIFECYCLE_OPTIONS(recording.scope),
 		{ 0 },
 	};
 	scope_finish(&recording.scope, command, options_parse(command, specs, argc, argv));

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "capture/procfs.h"
+#include "base/procfs.h"
 #include "output.h"
 
 struct session {
@@ -19,18 +19,31 @@ struct session {
 	unsigned forwarded;
 };
 
-void scope_finish(struct scope *scope, const struct command *command, char **operands)
+void scope_fill_options(struct scope *scope)
 {
 	struct ember_capture_options *options = &scope->options;
 	options->size = sizeof(*options);
 	options->pids = scope->pids;
 	options->pid_count = arrlenu(scope->pids);
+	options->probes = scope->probes;
+	options->probe_count = arrlenu(scope->probes);
+	options->conditions = scope->conditions;
+	options->condition_count = arrlenu(scope->conditions);
+	options->slower_than_ns = (uint64_t)scope->slower_than_ns;
 	options->user = options->user ?: sudo_user();
+}
+
+void scope_finish(struct scope *scope, const struct command *command, char **operands)
+{
+	const struct ember_capture_options *options = &scope->options;
+	scope_fill_options(scope);
 	scope->command = operands[0] ? operands : NULL;
 
 	int kinds = !!scope->pids + !!options->cgroup + options->all_processes;
 	if (kinds > 1)
 		command_misused(command, "give only one of -p, --cgroup and -a");
+	if (options->no_children && (!scope->pids || scope->command))
+		command_misused(command, "--no-children goes with -p, and without a command");
 	if (!kinds && !scope->command)
 		command_misused(command, "say what to %s: -- COMMAND, -p PID, --cgroup PATH or -a",
 				command->name);
@@ -39,6 +52,8 @@ void scope_finish(struct scope *scope, const struct command *command, char **ope
 void scope_deinit(struct scope *scope)
 {
 	arrfree(scope->pids);
+	arrfree(scope->probes);
+	arrfree(scope->conditions);
 }
 
 // Signals are blocked rather than handled or ignored, so that the command inherits nothing.

@@ -7,25 +7,36 @@
 struct scope {
 	struct ember_capture_options options;
 	pid_t *pids; // array
-	int64_t duration_ns;
+	const char **probes, **conditions; // arrays
+	int64_t duration_ns, slower_than_ns;
 	char **command; // NULL if there is none
 };
 
 // clang-format off
 #define SCOPE_OPTIONS(scope) \
 	{ 'p', "pid", "PID[,PID]...", parse_pids, &(scope).pids, "these processes, with their threads and descendants" }, \
+	{ 0, "no-children", NULL, NULL, &(scope).options.no_children, "with -p: not their descendants; confines uprobes to them" }, \
 	{ 0, "cgroup", "PATH", parse_string, &(scope).options.cgroup, "a version 2 cgroup and those below it" }, \
 	{ 'a', "all", NULL, NULL, &(scope).options.all_processes, "every process" }, \
 	{ 'd', "duration", "DURATION", parse_duration, &(scope).duration_ns, "stop after this long, such as 500ms, 10s or 5m" }, \
 	{ 0, "user", "USER", parse_string, &(scope).options.user, "who runs the command and owns the output (who called sudo)" }, \
+	{ 0, "btf", "FILE", parse_string, &(scope).options.btf, "the kernel's type information, if it has none of its own" }, \
+	{ 0, "ring-size", "SIZE", parse_size, &(scope).options.ring_size, "the buffer between the kernel and emberline" }
+
+#define LIFECYCLE_OPTIONS(scope) \
 	{ 0, "env", NULL, NULL, &(scope).options.environment, "include each environment, which may hold secrets" }, \
 	{ 0, "no-args", NULL, NULL, &(scope).options.no_arguments, "leave arguments out" }, \
-	{ 0, "no-failed-execs", NULL, NULL, &(scope).options.no_failed_execs, "do not watch system calls for execs that fail" }, \
-	{ 0, "btf", "FILE", parse_string, &(scope).options.btf, "the kernel's type information, if it has none of its own" }, \
-	{ 0, "ring-size", "SIZE", parse_size, &(scope).options.ring_size, "the buffer between the kernel and emberline (8M)" }
+	{ 0, "no-failed-execs", NULL, NULL, &(scope).options.no_failed_execs, "do not watch system calls for execs that fail" }
+
+#define FILTER_OPTIONS(scope) \
+	{ 'w', "where", "CONDITION", parse_strings, &(scope).conditions, "only calls for which this holds, such as 'ret < 0'" }, \
+	{ 0, "slower-than", "DURATION", parse_duration, &(scope).slower_than_ns, "only calls that take at least this long" }
 // clang-format on
 
-// Completes the scope from the operands, and exits if it is missing or contradicts itself.
+// Makes the options refer to what was parsed.
+void scope_fill_options(struct scope *scope);
+
+// Also completes the scope from the operands, and exits if it is missing or contradicts itself.
 void scope_finish(struct scope *scope, const struct command *command, char **operands);
 void scope_deinit(struct scope *scope);
 

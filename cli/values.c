@@ -53,6 +53,12 @@ const char *parse_string(const char *text, void *target)
 	return *text ? NULL : "a value";
 }
 
+const char *parse_strings(const char *text, void *target)
+{
+	arrput(*(const char ***)target, text);
+	return NULL;
+}
+
 const char *parse_count(const char *text, void *target)
 {
 	return parse_whole(text, &(struct unit){ "", 1 }, target) ? NULL : "a whole number from 1";

@@ -1,15 +1,13 @@
 #include "watch.h"
 
-#include <errno.h>
 #include <fnmatch.h>
-#include <poll.h>
 #include <strings.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/capture.h"
+#include "live_log.h"
 #include "losses.h"
-#include "output.h"
 #include "session.h"
 
 static const char *const kind_names[EVENT_USAGE] = {
@@ -42,10 +40,9 @@ struct held_line {
 struct watcher {
 	struct scope scope;
 	struct filter filter;
-	const char *path;
+	struct live_log log;
 	bool as_json, shows_every_try;
 
-	FILE *file, *out; // the latter writes to the former
 	struct held_line *held; // map
 	struct user *user;
 	struct capture *capture;
@@ -80,7 +77,7 @@ static bool passes(const struct filter *filter, const struct event *event)
 // Tasks that were there before are announced too, and one whose start was lost is made up.
 static bool has_just_happened(const struct watcher *watcher, const struct event *event)
 {
-	if (!watcher->out) // watching has not begun
+	if (!watcher->log.out) // watching has not begun
 		return false;
 	if (event->kind == EVENT_PROCESS_START)
 		return event->thread->process->origin == ORIGIN_FORK ||
@@ -99,7 +96,7 @@ static void forget_arguments(struct watcher *watcher, uint64_t process_id)
 static void settle_held(struct watcher *watcher, struct held_line held, bool is_printed)
 {
 	if (is_printed)
-		fputs(held.text, watcher->out);
+		fputs(held.text, watcher->log.out);
 	free(held.program);
 	free(held.text);
 	(void)hmdel(watcher->held, held.key);
@@ -115,7 +112,8 @@ static void print(struct watcher *watcher, const struct event *event)
 	bool is_held = event->kind == EVENT_FAILED_EXEC && !watcher->shows_every_try;
 	FILE *memory = is_held ? open_memstream(&held.text, &size) : NULL;
 
-	(watcher->as_json ? watch_print_json : watch_print_text)(&watched, memory ?: watcher->out);
+	(watcher->as_json ? watch_print_json : watch_print_text)(&watched,
+								 memory ?: watcher->log.out);
 	if (memory && fclose(memory) == 0) {
 		held.program = string_copy(basename(event->exec->path));
 		hmputs(watcher->held, held);
@@ -154,14 +152,10 @@ static struct ember_error *start(void *context, int *ret_fd)
 			   &watcher->capture));
 
 	watcher->origin_ns = monotonic_ns();
-	// Last, so that a start that fails leaves an earlier log alone.
-	TRY(output_open(watcher->path, options->user, 0600, &watcher->file));
-	watcher->out = output_interruptible(watcher->file);
-	if (!watcher->out)
-		return error_errno("cannot write the output");
+	TRY(live_log_open(&watcher->log, options->user));
 	if (!watcher->as_json)
-		watch_print_heading(watcher->out);
-	fflush(watcher->out);
+		watch_print_heading(watcher->log.out);
+	fflush(watcher->log.out);
 	*ret_fd = capture_fd(watcher->capture);
 	if (!watcher->scope.command)
 		say("watching; Ctrl-C stops");
@@ -179,7 +173,6 @@ static uint64_t counter(const void *capture, const char *name)
 	return counters_sum(capture_counters((struct capture *)capture), name);
 }
 
-// Sets `*is_closed` if the reader has gone, which is noticed even when there is nothing to write.
 static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
 {
 	for (ptrdiff_t i = hmlen(watcher->held); i-- > 0;)
@@ -189,20 +182,10 @@ static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
 	uint64_t lost = counter(watcher->capture, "events.lost");
 	if (lost > watcher->lost)
 		watch_print_loss(lost - watcher->lost, monotonic_ns() - watcher->origin_ns,
-				 watcher->as_json, watcher->out);
+				 watcher->as_json, watcher->log.out);
 	watcher->lost = lost;
 
-	// An earlier write's errno is gone by now, but the same cause fails this one.
-	if (ferror(watcher->out))
-		fputc('\n', watcher->out);
-	bool has_failed = fflush(watcher->out) != 0 || ferror(watcher->out);
-	int code = errno;
-	*is_closed = poll(&(struct pollfd){ .fd = fileno(watcher->file) }, 1, 0) > 0 ||
-		     (has_failed && code == EINTR);
-	if (has_failed && !*is_closed)
-		return error_new(code, "cannot write %s: %s", watcher->path ?: "the output",
-				 strerror(code));
-	return NULL;
+	return live_log_flush(&watcher->log, is_closed);
 }
 
 static struct ember_error *poll_capture(void *context, bool *is_done)
@@ -238,10 +221,7 @@ static void release(void *context)
 	while (hmlen(watcher->held))
 		settle_held(watcher, watcher->held[0], true);
 	hmfree(watcher->held);
-	if (watcher->out)
-		fclose(watcher->out);
-	if (watcher->file && watcher->file != stdout)
-		fclose(watcher->file);
+	live_log_close(&watcher->log);
 	user_destroy(watcher->user);
 	scope_deinit(&watcher->scope);
 }
@@ -271,7 +251,7 @@ int command_watch(const struct command *command, int argc, char **argv)
 	struct filter *filter = &watcher.filter;
 	const struct option_spec specs[] = {
 		{ 0, "json", NULL, NULL, &watcher.as_json, "print JSON Lines" },
-		{ 'o', "output", "LOG", parse_string, &watcher.path,
+		{ 'o', "output", "LOG", parse_string, &watcher.log.path,
 		  "write there, and not to standard output" },
 		{ 0, "events", "KIND[,KIND]...", parse_kinds, &filter->kinds,
 		  "exec, failed_exec and exit; in JSON, all" },
@@ -282,6 +262,7 @@ int command_watch(const struct command *command, int argc, char **argv)
 		{ 0, "min-duration", "DURATION", parse_duration, &filter->least_duration_ns,
 		  "only exits of processes that lived this long" },
 		SCOPE_OPTIONS(watcher.scope),
+		LIFECYCLE_OPTIONS(watcher.scope),
 		{ 0 },
 	};
 	scope_finish(&watcher.scope, command, options_parse(command, specs, argc, argv));

@@ -1,4 +1,5 @@
-// libemberline: records which processes ran and where their CPU time went.
+// libemberline: records which processes ran, where their CPU time went, and what their functions
+// were called with.
 //
 // A function that can fail returns NULL, or an error that the caller destroys. The library never
 // prints or installs signal handlers. It aborts only if memory runs out. Use each object from one
@@ -64,6 +65,15 @@ struct ember_capture_options {
 	const char *btf; // a file with the kernel's type information, if it has none of its own
 	enum ember_branches branches;
 	bool no_symbols; // leave user frames unnamed, for `emberline symbolize`
+	bool no_children; // of `pids`; uprobes are then put into those processes alone
+
+	// Specs such as "syscall:openat:filename,ret". A call is kept if all the conditions, such
+	// as "ret < 0", hold for it, and it took at least `slower_than_ns`.
+	const char *const *probes;
+	size_t probe_count;
+	const char *const *conditions;
+	size_t condition_count;
+	uint64_t slower_than_ns;
 };
 
 struct ember_recorder;
@@ -74,8 +84,9 @@ struct ember_error *ember_recorder_create(const char *path,
 					  const struct ember_capture_options *options,
 					  struct ember_recorder **ret);
 
-// A line about something that differs from what was asked for, or NULL. Lasts until the finish.
-const char *ember_recorder_notice(const struct ember_recorder *recorder);
+// Lines about what differs from what was asked for, counted from 0; NULL after the last. They last
+// until the finish.
+const char *ember_recorder_notice(const struct ember_recorder *recorder, size_t index);
 
 // Starts a command, searching PATH, and records it and its descendants. `argv` ends with NULL. The
 // command is the caller's child to wait for, and does not depend on the recorder in any way. If it

@@ -1,6 +1,10 @@
 cmocka = dependency('cmocka')
 
-foreach name : ['address_space', 'branches', 'cfi', 'critical_path', 'damage', 'event_spec', 'labels', 'names', 'step', 'tables', 'text', 'values']
+names = [
+  'address_space', 'branches', 'cfi', 'code', 'critical_path', 'damage', 'event_spec', 'labels',
+  'names', 'spec', 'step', 'tables', 'text', 'values',
+]
+foreach name : names
   test(
     name,
     executable(

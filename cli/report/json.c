@@ -180,6 +180,19 @@ static json_t *branches_json(const struct report *report)
 	return branches;
 }
 
+static json_t *probes_json(const struct report *report)
+{
+	json_t *probes = json_array();
+	array_each(total, report->probes)
+		json_array_append_new(probes,
+				      json_pack("{so sI sI sI sI}", "probe", json_text(total->name),
+						"count", NUMBER(total->calls), "returned",
+						NUMBER(total->returned), "total_ns",
+						NUMBER(total->total_ns), "max_ns",
+						NUMBER(total->longest_ns)));
+	return probes;
+}
+
 // Consumes `value`.
 static void print_value(json_t *value)
 {
@@ -241,6 +254,7 @@ void report_print_json(const struct report *report)
 	print_member("top_functions", functions_json(report));
 	print_member("top_paths", paths_json(report));
 	print_member("top_branches", branches_json(report));
+	print_member("probes", probes_json(report));
 	print_member("counters", counters_json(report));
 	print_critical_path(report);
 	puts("}");

@@ -14,6 +14,7 @@ enum style {
 
 static void report_deinit(struct report *report)
 {
+	probe_totals_free(&report->probes);
 	arrfree(report->branches);
 	hot_spots_deinit(&report->hot);
 	call_tree_destroy(report->calls);
@@ -40,6 +41,7 @@ static struct ember_error *run(struct report *report, enum style style)
 	struct sample_filter filter = selection_filter(&report->selection);
 	TRY(hot_branches_find(report->reader, report->profile, &filter, &report->branches,
 			      &report->branch_count));
+	TRY(probe_totals_find(report->reader, &filter, &report->probes));
 	report->findings = findings_collect(&report->selection);
 	report->calls = call_tree_create(report->profile);
 	report->hot = hot_spots_find(report->calls);
@@ -50,6 +52,7 @@ static struct ember_error *run(struct report *report, enum style style)
 		report_print_summary(report);
 		report_print_processes(report);
 		report_print_samples(report);
+		report_print_probes(report);
 	}
 	return NULL;
 }

@@ -5,6 +5,7 @@
 #include "analysis/cores.h"
 #include "analysis/findings.h"
 #include "analysis/hot_spots.h"
+#include "analysis/probe_totals.h"
 
 struct report {
 	const char *named_file; // NULL for the default
@@ -21,6 +22,7 @@ struct report {
 	struct hot_spots hot;
 	struct hot_branch *branches; // array
 	uint64_t branch_count;
+	struct probe_total *probes; // array
 };
 
 // How many items of an array to show.
@@ -29,6 +31,7 @@ struct report {
 void report_print_summary(const struct report *report);
 void report_print_processes(const struct report *report);
 void report_print_samples(const struct report *report);
+void report_print_probes(const struct report *report);
 void report_print_json(const struct report *report);
 void report_print_tree(const struct process_tree *tree, bool folds);
 

@@ -15,3 +15,9 @@ json_t *json_texts(char *const *strings, size_t count)
 		json_array_append_new(array, json_text(strings[i]));
 	return array;
 }
+
+void json_write_text(const char *bytes, FILE *out)
+{
+	OWNED(json_decref) json_t *text = json_text(bytes);
+	json_dumpf(text, out, JSON_ENCODE_ANY);
+}

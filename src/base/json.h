@@ -10,3 +10,6 @@ DEFINE_OWNED(json_t *, json_decref)
 // A string with its invalid bytes escaped, or null for NULL.
 json_t *json_text(const char *bytes);
 json_t *json_texts(char *const *strings, size_t count);
+
+// Writes what json_text() gives.
+void json_write_text(const char *bytes, FILE *out);

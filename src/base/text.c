@@ -34,24 +34,41 @@ static bool is_control(uint32_t code)
 	       (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
 }
 
-// Escapes invalid bytes, controls if asked, and puts a backslash before the characters of `also`.
-static char *escape(const char *bytes, bool controls, const char *also)
+// Escapes NULs and invalid bytes, controls if asked, and puts a backslash before the characters of
+// `also`. Inside double quotes, the commonest controls get their short names. `bytes[size]` is a
+// NUL.
+static char *escape_bytes(const char *bytes, size_t size, bool controls, const char *also)
 {
-	char *text = memory_resize(NULL, 4 * strlen(bytes) + 1), *out = text;
-	for (const unsigned char *in = (const unsigned char *)bytes; *in;) {
+	static const char named[] = "\n\t\r";
+	char *text = memory_resize(NULL, 4 * size + 1), *out = text;
+	for (const unsigned char *in = (const unsigned char *)bytes, *end = in + size; in < end;) {
 		uint32_t code;
 		size_t length = decode(in, &code);
-		if (!length || (controls && is_control(code))) {
+		const char *name = *in && strchr(also, '"') ? strchr(named, *in) : NULL;
+		if (name) {
+			out += sprintf(out, "\\%c", "ntr"[name - named]);
+			in++;
+		} else if (!length || !code || (controls && is_control(code))) {
 			out += sprintf(out, "\\x%02x", *in++);
-			continue;
+		} else {
+			if (*also && strchr(also, *in))
+				*out++ = '\\';
+			while (length--)
+				*out++ = (char)*in++;
 		}
-		if (*also && strchr(also, *in))
-			*out++ = '\\';
-		while (length--)
-			*out++ = (char)*in++;
 	}
 	*out = '\0';
 	return memory_resize(text, (size_t)(out - text) + 1);
+}
+
+static char *escape(const char *bytes, bool controls, const char *also)
+{
+	return escape_bytes(bytes, strlen(bytes), controls, also);
+}
+
+static char *terminated(const void *bytes, size_t size)
+{
+	return memcpy(memory_zeroed(size + 1, 1), bytes, size);
 }
 
 char *text_valid(const char *bytes)
@@ -62,6 +79,19 @@ char *text_valid(const char *bytes)
 char *text_printable(const char *bytes)
 {
 	return escape(bytes, true, "");
+}
+
+char *text_of_bytes(const void *bytes, size_t size)
+{
+	OWNED(free) char *copy = terminated(bytes, size);
+	return escape_bytes(copy, size, false, "");
+}
+
+char *text_c_string(const void *bytes, size_t size)
+{
+	OWNED(free) char *copy = terminated(bytes, size);
+	OWNED(free) char *escaped = escape_bytes(copy, size, true, "\\\"");
+	return string_format("\"%s\"", escaped);
 }
 
 char *text_shell_word(const char *bytes)

@@ -12,6 +12,12 @@ char *text_valid(const char *bytes);
 // As text_valid(), and control characters become \xNN too, so a terminal only displays it.
 char *text_printable(const char *bytes);
 
+// As text_valid(), for bytes that may include NULs, which become \x00.
+char *text_of_bytes(const void *bytes, size_t size);
+
+// The same bytes, printable and in double quotes, as C would write them.
+char *text_c_string(const void *bytes, size_t size);
+
 // One shell word that is also printable: bare, 'quoted' or $'escaped'.
 char *text_shell_word(const char *bytes);
 

@@ -67,6 +67,12 @@ static __always_inline void arch_load_registers(const struct saved_registers *sa
 	__builtin_memcpy(registers->value, saved, sizeof(registers->value));
 }
 
+// Whether the current task's system call is a 32-bit one. `saved` is in the kernel's memory.
+static __always_inline bool arch_is_32_bit_call(const struct saved_registers *saved)
+{
+	return (uint64_t)read_pointer(&saved->pstate) & PSTATE_32_BIT;
+}
+
 // If the system call now returning is an exec, gives the address of its path.
 static __always_inline bool arch_exec_path(const struct saved_registers *saved, uint64_t *ret)
 {
@@ -85,6 +91,26 @@ static __always_inline bool arch_exec_path(const struct saved_registers *saved, 
 	// The result has taken the place of the first argument.
 	bool is_execve = number == EXECVE || number == EXECVE_32;
 	*ret = is_execve ? BPF_CORE_READ(all, orig_x0) : (uint64_t)read_pointer(&saved->x[1]);
-	bool is_32_bit = (uint64_t)read_pointer(&saved->pstate) & PSTATE_32_BIT;
-	return is_32_bit == (number == EXECVE_32 || number == EXECVEAT_32);
+	return arch_is_32_bit_call(saved) == (number == EXECVE_32 || number == EXECVEAT_32);
+}
+
+// A kprobe reports its own address.
+#define KPROBE_PC_OFFSET 0
+
+// Where the function of these registers returns to, when it is about to begin or to return.
+static __always_inline uint64_t arch_return_address(const struct unwind_registers *registers)
+{
+	return registers->value[REGISTER_LR] & ~settings.signature_bits;
+}
+
+// At a kernel function's first instruction its caller is in no frame record yet.
+static __always_inline uint64_t arch_unrecorded_caller(const struct saved_registers *saved)
+{
+	return saved->x[REGISTER_LR];
+}
+
+static __always_inline void arch_move_to(struct saved_registers *saved, uint64_t pc, uint64_t sp)
+{
+	saved->pc = pc;
+	saved->sp = sp;
 }

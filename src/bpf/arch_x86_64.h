@@ -74,6 +74,14 @@ static __always_inline void arch_load_registers(const struct saved_registers *sa
 	value[REGISTER_PC] = saved->ip;
 }
 
+// Whether the current task's system call is a 32-bit one, which a 64-bit program can make too.
+static __always_inline bool arch_is_32_bit_call(const struct saved_registers *saved
+						__attribute__((unused)))
+{
+	struct task_struct *task = current_task();
+	return BPF_CORE_READ(task, thread_info.status) & TS_COMPAT;
+}
+
 // If the system call now returning is an exec, gives the address of its path.
 static __always_inline bool arch_exec_path(const struct saved_registers *saved, uint64_t *ret)
 {
@@ -88,13 +96,35 @@ static __always_inline bool arch_exec_path(const struct saved_registers *saved, 
 	if (number != EXECVE && number != EXECVEAT && number != EXECVE_32 && number != EXECVEAT_32)
 		return false;
 
-	// A 64-bit program can make 32-bit calls, so this asks about the call, not the program.
-	struct task_struct *task = current_task();
-	if (BPF_CORE_READ(task, thread_info.status) & TS_COMPAT) {
+	if (arch_is_32_bit_call(saved)) {
 		*ret = (uint32_t)(uint64_t)read_pointer(number == EXECVE_32 ? &saved->bx
 									    : &saved->cx);
 		return number == EXECVE_32 || number == EXECVEAT_32;
 	}
 	*ret = (uint64_t)read_pointer(number == EXECVE ? &saved->di : &saved->si);
 	return number == EXECVE || number == EXECVEAT;
+}
+
+// A kprobe reports the address after its breakpoint.
+#define KPROBE_PC_OFFSET 1
+
+// Where the function of these registers returns to, when it is about to begin or to return.
+static __always_inline uint64_t arch_return_address(const struct unwind_registers *registers)
+{
+	uint64_t address;
+	bpf_probe_read_user(&address, sizeof(address), (void *)registers->value[REGISTER_SP]);
+	return address;
+}
+
+// A kernel stack that was taken at a function's first instruction lacks no frame.
+static __always_inline uint64_t arch_unrecorded_caller(const struct saved_registers *saved
+						       __attribute__((unused)))
+{
+	return 0;
+}
+
+static __always_inline void arch_move_to(struct saved_registers *saved, uint64_t pc, uint64_t sp)
+{
+	saved->ip = pc;
+	saved->sp = sp;
 }

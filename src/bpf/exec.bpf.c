@@ -31,7 +31,7 @@ struct {
 // Takes one step from the working directory towards the root. Returns whether to go on.
 __noinline int directory_step(void)
 {
-	struct exec *exec = exec_get();
+	struct exec *exec = exec_get(0);
 	if (!exec)
 		return false;
 
@@ -82,7 +82,7 @@ static __always_inline void read_directory(struct task_struct *task, struct exec
 // Sends the piece of [start, end) that begins at `start`. Returns whether more should follow.
 __noinline int send_strings_piece(uint64_t start, uint64_t end)
 {
-	struct exec *exec = exec_get();
+	struct exec *exec = exec_get(0);
 	if (!exec || start >= end)
 		return false;
 
@@ -138,7 +138,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	struct task_struct *task = (struct task_struct *)context->args[0];
 	struct linux_binprm *binprm = (struct linux_binprm *)context->args[2];
 	struct task_state *state = scope_find(task);
-	struct exec *exec = exec_get();
+	struct exec *exec = exec_get(0);
 	if (!state || !exec)
 		return 0;
 
@@ -180,7 +180,7 @@ int on_syscall_exit(struct bpf_raw_tracepoint_args *context)
 		return 0;
 
 	struct task_state *state = scope_find(current_task());
-	struct exec_record *record = failed_exec_get();
+	struct exec_record *record = failed_exec_get(0);
 	if (!state || !record)
 		return 0;
 

@@ -4,8 +4,6 @@
 
 #include "bpf/walk.h"
 
-#include ARCH_HEADER(bpf)
-
 // A stack whose top is out of reach is either too deep to finish, or a coroutine's small one inside
 // a large heap. This much serves both.
 #define STACK_COPY_WITHOUT_TOP (64 * 1024)
@@ -31,10 +29,10 @@ static __always_inline uint64_t piece_digest(const struct stack_piece_record *pi
 }
 
 // Returns whether to go on.
-__noinline int copy_stack_piece(uint64_t address)
+__noinline int copy_stack_piece(uint32_t lane, uint64_t address)
 {
-	struct walk *walk = walk_get();
-	struct copier *copier = copier_get();
+	struct walk *walk = walk_get(lane);
+	struct copier *copier = copier_get(lane);
 	if (!walk || !copier)
 		return false;
 
@@ -65,9 +63,9 @@ __noinline int copy_stack_piece(uint64_t address)
 }
 
 // Copies from `sp` up to `top`, or with a `top` of 0, to wherever that stack begins.
-__noinline int copy_stack(uint64_t sp, uint64_t top)
+__noinline int copy_stack(uint32_t lane, uint64_t sp, uint64_t top)
 {
-	struct walk *walk = walk_get();
+	struct walk *walk = walk_get(lane);
 	if (!walk)
 		return 0;
 
@@ -91,7 +89,7 @@ __noinline int copy_stack(uint64_t sp, uint64_t top)
 		walk->record.if_unreadable = WALK_SHORT_COPY;
 	}
 	for (uint64_t done = 0; done < STACK_COPY_REACH; done += STACK_PIECE_SIZE)
-		if (start + done >= top || !copy_stack_piece(start + done))
+		if (start + done >= top || !copy_stack_piece(lane, start + done))
 			break;
 	return 0;
 }
@@ -125,9 +123,9 @@ __noinline uint64_t find_interrupted_sp(uint64_t base, uint64_t size)
 }
 
 // Reads a register that was saved in a frame already walked, which the copy will not include.
-__noinline int settle_register(uint64_t number)
+__noinline int settle_register(uint32_t lane, uint64_t number)
 {
-	struct walk *walk = walk_get();
+	struct walk *walk = walk_get(lane);
 	OPAQUE(number);
 	if (!walk || number >= REGISTER_COUNT)
 		return 0;
@@ -141,7 +139,7 @@ __noinline int settle_register(uint64_t number)
 }
 
 // Sends the stack above the last frame, and fills in the rest of the cold record.
-static __always_inline void hand_over(struct walk *walk, struct task_struct *task)
+static __always_inline void hand_over(uint32_t lane, struct walk *walk, struct task_struct *task)
 {
 	struct cold_sample_record *record = &walk->record;
 	struct unwind_registers *registers = &record->registers;
@@ -151,14 +149,14 @@ static __always_inline void hand_over(struct walk *walk, struct task_struct *tas
 	walk->pieces_copied = 0;
 
 	for (uint64_t number = 0; number < REGISTER_COUNT; number++)
-		settle_register(number);
+		settle_register(lane, number);
 
 	uint64_t sp = registers->value[REGISTER_SP];
 	uint64_t base = BPF_CORE_READ(task, sas_ss_sp), size = BPF_CORE_READ(task, sas_ss_size);
 	if (sp - base < size) {
-		copy_stack(sp, base + size);
+		copy_stack(lane, sp, base + size);
 		sp = find_interrupted_sp(base, size);
 	}
 	if (sp)
-		copy_stack(sp, 0);
+		copy_stack(lane, sp, 0);
 }

@@ -18,6 +18,11 @@
 #define STRINGS_LIMIT (6 * 1024 * 1024)
 #define STRINGS_PIECE_SIZE 16384
 
+// Programs interrupt and preempt one another, so each CPU has several sets of scratch memory,
+// called lanes. The first is the sampler's, and a probe claims any other.
+#define SAMPLER_LANE 0
+#define LANE_LIMIT 32
+
 // Fixed before the programs are loaded.
 struct settings {
 	uint64_t cgroup_id; // 0 unless a cgroup is in scope
@@ -26,6 +31,8 @@ struct settings {
 	uint32_t ring_size;
 	uint32_t page_shift;
 	uint32_t kernel_depth_limit;
+	uint32_t lane_count;
+	uint32_t own_pid;
 	bool estimates_skips; // every period of the event should reach the sampler
 	bool period_varies;
 	bool is_precise;
@@ -33,22 +40,37 @@ struct settings {
 	bool all_tasks;
 	bool with_arguments;
 	bool with_environment;
+	bool without_children;
+	// Of probes.
+	bool has_cookies; // the kernel tells a program what it was attached for
+	bool may_sleep; // a uprobe may wait for a page
+	bool probes_take_stacks;
+	bool probes_take_branches;
+	bool probes_match_strings;
+	bool probes_are_summed;
 };
 
 // What only the kernel can count, for each CPU. X(constant, name in a recording).
-#define KERNEL_COUNTERS(X)                                      \
-	X(COUNTER_SAMPLES_TAKEN, "samples.taken")               \
-	X(COUNTER_SAMPLES_LOST, "samples.lost")                 \
-	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")           \
-	X(COUNTER_KERNEL_STACKS_FAILED, "kernel_stacks.failed") \
-	X(COUNTER_KERNEL_STACKS_CUT, "kernel_stacks.cut")       \
-	X(COUNTER_BRANCHES_LOST, "branch_records.lost")         \
-	X(COUNTER_STARTS_LOST, "events.lost.start")             \
-	X(COUNTER_EXECS_LOST, "events.lost.exec")               \
-	X(COUNTER_FAILED_EXECS_LOST, "events.lost.failed_exec") \
-	X(COUNTER_RENAMES_LOST, "events.lost.rename")           \
-	X(COUNTER_EXITS_LOST, "events.lost.exit")               \
-	X(COUNTER_USAGE_LOST, "usage_reports.lost")             \
+#define KERNEL_COUNTERS(X)                                       \
+	X(COUNTER_SAMPLES_TAKEN, "samples.taken")                \
+	X(COUNTER_SAMPLES_LOST, "samples.lost")                  \
+	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")            \
+	X(COUNTER_KERNEL_STACKS_FAILED, "kernel_stacks.failed")  \
+	X(COUNTER_KERNEL_STACKS_CUT, "kernel_stacks.cut")        \
+	X(COUNTER_BRANCHES_LOST, "branch_records.lost")          \
+	X(COUNTER_STARTS_LOST, "events.lost.start")              \
+	X(COUNTER_EXECS_LOST, "events.lost.exec")                \
+	X(COUNTER_FAILED_EXECS_LOST, "events.lost.failed_exec")  \
+	X(COUNTER_RENAMES_LOST, "events.lost.rename")            \
+	X(COUNTER_EXITS_LOST, "events.lost.exit")                \
+	X(COUNTER_USAGE_LOST, "usage_reports.lost")              \
+	X(COUNTER_CALLS_LOST, "calls.lost.ring_full")            \
+	X(COUNTER_CALLS_UNPAIRED, "calls.lost.too_many_open")    \
+	X(COUNTER_CALLS_WITHOUT_LANE, "calls.lost.nested")       \
+	X(COUNTER_CALLS_UNIDENTIFIED, "calls.lost.unidentified") \
+	X(COUNTER_CALL_STACKS_LOST, "call_stacks.lost")          \
+	X(COUNTER_CALLS_32_BIT, "calls.32_bit")                  \
+	X(COUNTER_RETURNS_UNSEEN, "calls.return_unseen")         \
 	X(COUNTER_TASKS_UNTRACKED, "events.lost.untracked_task")
 
 enum kernel_counter {
@@ -71,7 +93,8 @@ enum record_type {
 	RECORD_STACK_PIECE, // struct stack_piece_record, before its cold sample
 	RECORD_BRANCHES, // struct branches_record, before its sample
 	RECORD_COLD_SAMPLE, // struct cold_sample_record
-	RECORD_SAMPLE, // struct sample_record
+	RECORD_SAMPLE, // struct sample_record; from a probe, before its call
+	RECORD_CALL, // struct call_record
 };
 
 struct task_identity {
@@ -82,7 +105,8 @@ struct task_identity {
 };
 
 struct record_header {
-	uint32_t type; // enum record_type
+	uint16_t type; // enum record_type
+	uint16_t lane; // of a stack: whose scratch memory it was walked in
 	uint32_t cpu;
 	uint64_t time_ns;
 	struct task_identity who;
@@ -163,11 +187,12 @@ struct usage_record {
 	bool oom_victim;
 	bool ends_process;
 	bool is_freed; // rather than still alive, and out of scope
+	bool has_open_calls;
 };
 
 struct sample_record {
 	struct record_header header;
-	uint64_t period;
+	uint64_t period; // or from a probe, the call's `stack_id`
 	uint8_t outcome; // enum walk_outcome
 	bool recovered; // a rule on the way was worked out from the code
 	uint32_t kernel_depth;
@@ -198,7 +223,7 @@ struct file_key {
 // The vDSO is no file. Its key is zero but for this inode.
 #define VDSO_INODE UINT64_MAX
 
-// The outer frames of a stack seldom change. So both sides remember, for each CPU, the piece that
+// The outer frames of a stack seldom change. So both sides remember, for each lane, the piece that
 // was last sent in each slot, and a record that would repeat it ends before its words.
 SHARED_INLINE unsigned stack_piece_slot(uint64_t address)
 {

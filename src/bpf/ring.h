@@ -19,17 +19,18 @@ struct {
 	__type(value, uint64_t);
 } counters __weak SEC(".maps");
 
-// Memory for one program on one CPU. A sample can interrupt another program, so none is shared.
-#define DEFINE_SCRATCH(name, value_type)                                       \
-	struct {                                                               \
-		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);                       \
-		__uint(max_entries, 1);                                        \
-		__uint(key_size, sizeof(uint32_t));                            \
-		__uint(value_size, sizeof(value_type));                        \
-	} name##_scratch SEC(".maps");                                         \
-	static __always_inline value_type *name##_get(void)                    \
-	{                                                                      \
-		return bpf_map_lookup_elem(&name##_scratch, &(uint32_t){ 0 }); \
+// Memory on each CPU, in as many lanes as user space sets. A program that only ever uses the first
+// must not share it with another.
+#define DEFINE_SCRATCH(name, value_type)                             \
+	struct {                                                     \
+		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);             \
+		__uint(max_entries, 1);                              \
+		__uint(key_size, sizeof(uint32_t));                  \
+		__uint(value_size, sizeof(value_type));              \
+	} name##_scratch __weak SEC(".maps");                        \
+	static __always_inline value_type *name##_get(uint32_t lane) \
+	{                                                            \
+		return bpf_map_lookup_elem(&name##_scratch, &lane);  \
 	}
 
 static __always_inline void counter_add(uint32_t counter, uint64_t amount)
@@ -63,6 +64,7 @@ static __always_inline void header_init(struct record_header *header, enum recor
 					const struct task_identity *who)
 {
 	header->type = type;
+	header->lane = 0;
 	header->cpu = bpf_get_smp_processor_id();
 	header->time_ns = bpf_ktime_get_ns();
 	header->who = *who;

@@ -68,6 +68,7 @@ static __always_inline void usage_record_init(struct usage_record *record, enum 
 	header_init(&record->header, type, &state->who);
 	task_read_usage(task, &record->usage);
 	record->max_rss_pages = BPF_CORE_READ(task, signal, maxrss);
+	record->has_open_calls = state->open_calls;
 }
 
 __noinline int scope_leave(uint64_t task_address, int is_freed)
@@ -95,7 +96,8 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 
 	if (launcher_tid && task_tid(parent) == launcher_tid)
 		scope_enter((uint64_t)child, ENTRY_CREATED | ENTRY_FOLLOWED | ENTRY_COMMAND);
-	else if (state && state->is_followed)
+	else if (state && state->is_followed &&
+		 (!settings.without_children || BPF_CORE_READ(child, group_leader) != child))
 		scope_enter((uint64_t)child, ENTRY_CREATED | ENTRY_FOLLOWED);
 	else if (scope_covers(child))
 		scope_enter((uint64_t)child, ENTRY_CREATED);

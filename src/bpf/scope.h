@@ -8,6 +8,7 @@
 struct task_state {
 	struct task_identity who; // kept, because a dying task loses its PID
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
+	uint32_t open_calls; // that a probe has seen begin, and waits for
 	bool is_followed; // in scope by descent, whatever its cgroup
 	bool awaits_exec; // the command, while it still runs emberline's code
 };
@@ -27,12 +28,6 @@ struct {
 	__type(key, uint32_t);
 	__type(value, uint64_t);
 } task_changes __weak SEC(".maps");
-
-static __always_inline bool scope_is_changing(void)
-{
-	uint64_t *changes = bpf_map_lookup_elem(&task_changes, &(uint32_t){ 0 });
-	return !changes || *changes;
-}
 
 static __always_inline struct task_state *scope_lookup(struct task_struct *task)
 {
@@ -67,4 +62,11 @@ static __always_inline struct task_state *scope_find(struct task_struct *task)
 	else if (scope_covers(task) && scope_enter((uint64_t)task, 0))
 		return scope_lookup(task);
 	return NULL;
+}
+
+// The same, for a program that may have interrupted another.
+static __always_inline struct task_state *scope_find_anywhere(struct task_struct *task)
+{
+	uint64_t *changes = bpf_map_lookup_elem(&task_changes, &(uint32_t){ 0 });
+	return !changes || *changes ? scope_lookup(task) : scope_find(task);
 }

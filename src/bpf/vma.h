@@ -67,7 +67,6 @@ static __always_inline struct vm_area_struct *rb_find(struct mm_struct *mm, uint
 	return NULL;
 }
 
-// Returns the `struct vm_area_struct *` of the current task that holds `address`, or 0.
 __noinline uint64_t vma_find(uint64_t address)
 {
 	struct task_struct *task = current_task();

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/file_key.h"
-#include "bpf/ring.h"
+#include "bpf/stack.h"
 #include "bpf/vma.h"
 #include "unwind/lookup.h"
 #include "unwind/step.h"
@@ -31,24 +31,6 @@ struct {
 	__type(value, struct table_handle);
 } table_files SEC(".maps");
 
-struct code_mapping {
-	uint64_t start, end;
-	uint64_t file_offset; // of `start`
-	struct file_key file;
-	struct table_handle table;
-};
-
-struct walk {
-	struct cold_sample_record record; // its `registers` are those of the last frame
-	struct unwind_registers caller;
-	// Stacks mostly go back and forth between two files, so the last two are remembered.
-	struct code_mapping mappings[2];
-	uint32_t newest_mapping;
-	uint32_t pieces_copied;
-};
-
-DEFINE_SCRATCH(walk, struct walk)
-
 static __always_inline uint64_t cell_read(const struct table_cells *cells __attribute__((unused)),
 					  uint32_t index)
 {
@@ -63,9 +45,9 @@ static __always_inline bool stack_read(struct stack_memory *memory __attribute__
 }
 
 // Makes the mapping that holds `address` the newest. Returns an `enum walk_outcome`.
-__noinline int walk_find_mapping(uint64_t address)
+__noinline int walk_find_mapping(uint32_t lane, uint64_t address)
 {
-	struct walk *walk = walk_get();
+	struct walk *walk = walk_get(lane);
 	if (!walk)
 		return WALK_NO_MAPPING;
 
@@ -119,9 +101,9 @@ static __always_inline bool walk_push(struct sample_record *sample, uint64_t fra
 }
 
 // Moves to the caller by the numbered rule. Returns an `enum walk_outcome`.
-__noinline int walk_follow_rule(uint32_t number)
+__noinline int walk_follow_rule(uint32_t lane, uint32_t number)
 {
-	struct walk *walk = walk_get();
+	struct walk *walk = walk_get(lane);
 	struct unwind_rule *rule = bpf_map_lookup_elem(&table_rules, &number);
 	if (!walk || !rule)
 		return WALK_UNSUPPORTED_RULE;
@@ -141,9 +123,9 @@ __noinline int walk_follow_rule(uint32_t number)
 }
 
 // Adds the current frame to the sample and moves to its caller. Returns an `enum walk_outcome`.
-__noinline int walk_frame(void)
+__noinline int walk_frame(uint32_t lane)
 {
-	struct walk *walk = walk_get();
+	struct walk *walk = walk_get(lane);
 	if (!walk)
 		return WALK_NO_MAPPING;
 
@@ -155,7 +137,7 @@ __noinline int walk_frame(void)
 	enum walk_outcome outcome = WALK_CONTINUES;
 	struct code_mapping *mapping = &walk->mappings[walk->newest_mapping & 1];
 	if (address < mapping->start || address >= mapping->end) {
-		outcome = walk_find_mapping(address);
+		outcome = walk_find_mapping(lane, address);
 		mapping = &walk->mappings[walk->newest_mapping & 1];
 	}
 
@@ -165,7 +147,7 @@ __noinline int walk_frame(void)
 			(uint64_t)mapping->table.page_count << 32 | mapping->table.directory;
 		uint32_t number = walk_find_rule(table, file_offset);
 		if (number != RULE_NUMBER_NOT_LOADED && number != RULE_NUMBER_NO_CFI)
-			return walk_follow_rule(number);
+			return walk_follow_rule(lane, number);
 		outcome = WALK_HANDED_OVER;
 	}
 	walk->record.file = mapping->file;
@@ -174,15 +156,15 @@ __noinline int walk_frame(void)
 }
 
 // Walks from `record.registers`, after the sample's kernel frames. Returns an `enum walk_outcome`.
-__noinline int walk_stack(void)
+__noinline int walk_stack(uint32_t lane)
 {
-	struct walk *walk = walk_get();
+	struct walk *walk = walk_get(lane);
 	if (!walk)
 		return WALK_NO_MAPPING;
 
 	walk->mappings[0].end = walk->mappings[1].end = 0;
 	for (int depth = 0; depth <= WALK_MAX_DEPTH; depth++) {
-		int outcome = walk_frame();
+		int outcome = walk_frame(lane);
 		if (outcome != WALK_CONTINUES)
 			return outcome;
 	}

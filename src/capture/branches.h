@@ -4,4 +4,4 @@
 #include "capture/events.h"
 
 // Returns how many there are, the latest first.
-uint32_t branches_decode(const struct branches_record *record, struct branch ret[BRANCH_LIMIT]);
+uint32_t branches_decode(const void *entries, size_t size, struct branch ret[BRANCH_LIMIT]);

@@ -9,8 +9,11 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/procfs.h"
+#include "capture/calls.h"
 #include "capture/command.h"
-#include "capture/procfs.h"
+#include "capture/hooks.h"
+#include "capture/privileges.h"
 #include "capture/sampling.h"
 #include "capture/scope.h"
 #include "unwind/arch.h"
@@ -37,18 +40,44 @@ struct capture {
 	struct processes *processes;
 	int64_t consume_until_ns;
 
-	// Only with samples.
+	int64_t start_ns;
+
+	// Only with stacks.
 	struct files *files;
 	struct sampling *sampling;
+	struct capture_sink stack_sink;
+
+	// Only with probes.
+	struct probes *probes;
+	struct hooks *hooks; // NULL once stopped
+	struct calls *calls;
 };
 
 static int on_record(void *context, void *data, size_t size)
 {
 	struct capture *capture = context;
 	const struct record_header *header = data;
-	if (!capture->sampling || !sampling_handle(capture->sampling, header, size))
+	bool is_handled = (capture->sampling && sampling_handle(capture->sampling, header, size)) ||
+			  (capture->calls && calls_handle(capture->calls, header));
+	if (!is_handled)
 		processes_handle(capture->processes, header, size);
 	return (int64_t)header->time_ns > capture->consume_until_ns ? -EAGAIN : 0;
+}
+
+static void on_stack(void *context, const struct sample *sample)
+{
+	struct capture *capture = context;
+	if (sample->is_of_call)
+		calls_add_stack(capture->calls, sample);
+	else if (capture->sink.sample)
+		capture->sink.sample(capture->sink.context, sample);
+}
+
+static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
+{
+	struct capture *capture = context;
+	if (capture->sink.kernel_code)
+		capture->sink.kernel_code(capture->sink.context, address, size, name);
 }
 
 static void drain(void *context)
@@ -64,12 +93,13 @@ static void drain(void *context)
 }
 
 static struct ember_error *choose_sizes(const struct ember_capture_options *options,
-					size_t cpu_count, struct programs_options *ret)
+					size_t cpu_count, bool with_stacks,
+					struct programs_options *ret)
 {
 	uint64_t tables = options->table_memory ?: DEFAULT_TABLE_MEMORY;
 	if (tables < TABLE_MEMORY_MINIMUM || tables > SIZE_LIMIT)
 		return error_new(EINVAL, "the memory for unwind tables must be from 2M to 1G");
-	ret->table_cells = options->no_samples ? 0 : (uint32_t)(tables / sizeof(uint64_t));
+	ret->table_cells = with_stacks ? (uint32_t)(tables / sizeof(uint64_t)) : 0;
 
 	uint64_t wanted = options->ring_size ?: cpu_count * RING_SIZE_FOR_EACH_CPU;
 	if (wanted > SIZE_LIMIT)
@@ -118,6 +148,11 @@ static struct ember_error *create_consumers(struct capture *capture)
 		sampling_connect(capture->sampling, capture->programs, capture->processes,
 				 capture->files);
 
+	if (capture->probes)
+		capture->calls =
+			calls_create(programs_skeleton(capture->programs), capture->probes,
+				     capture->processes, &capture->sink, capture->counters);
+
 	// A ring that holds anything counts as readable, so only its wake-ups are waited for.
 	int ring_fd = programs_ring_fd(capture->programs);
 	capture->ring = ring_buffer__new(ring_fd, on_record, capture, NULL);
@@ -127,14 +162,45 @@ static struct ember_error *create_consumers(struct capture *capture)
 	return NULL;
 }
 
+static struct ember_error *prepare_probes(struct capture *capture,
+					  const struct ember_capture_options *options)
+{
+	// A spec can read any memory, the kernel's too.
+	if (options->probe_count && privileges_are_borrowed())
+		return error_new(
+			EPERM,
+			"probes are refused under file capabilities; run emberline with sudo");
+	TRY(probes_create(options, !capture->sink.call, &capture->probes));
+	capture->options.probe_setup =
+		probe_setup_choose(capture->probes, options->no_children,
+				   (unsigned)arrlen(capture->counters), &capture->options.settings);
+	return capture->probes
+		       ? hooks_create(capture->probes, arrlenu(capture->counters), &capture->hooks)
+		       : NULL;
+}
+
+static struct ember_error *attach_probes(struct capture *capture,
+					 const struct ember_capture_options *options)
+{
+	OWNED_ARRAY pid_t *bound = NULL;
+	for (size_t i = 0; i < options->pid_count && options->no_children; i++)
+		arrput(bound, options->pids[i]);
+	return hooks_attach(capture->hooks, programs_skeleton(capture->programs),
+			    &capture->options.probe_setup, bound);
+}
+
 struct ember_error *capture_create(const struct ember_capture_options *options,
 				   const struct capture_sink *sink, struct capture **ret)
 {
 	OWNED(capture_destroy) struct capture *capture = NEW(struct capture);
 	capture->sink = *sink;
+	capture->stack_sink = (struct capture_sink){ .context = capture,
+						     .sample = on_stack,
+						     .kernel_code = on_kernel_code };
 	capture->epoll_fd = capture->timer_fd = -1;
 	capture->limits = command_limits_save();
 	capture->options.btf = options->btf;
+	capture->options.with_samples = !options->no_samples;
 	capture->options.with_failed_execs = !options->no_failed_execs;
 	capture->options.settings = (struct settings){
 		.page_shift = (uint32_t)__builtin_ctz((unsigned)getpagesize()),
@@ -149,18 +215,27 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	for (int cpu = 0; cpu < cpu_count; cpu++)
 		arrput(capture->counters, (struct cpu_counters){ 0 });
 
-	TRY(choose_sizes(options, (size_t)cpu_count, &capture->options));
 	TRY(scope_configure(options, &capture->options));
 	for (size_t i = 0; i < options->pid_count; i++)
 		TRY(add_target(capture, options->pids[i]));
 
+	TRY(prepare_probes(capture, options));
+	bool with_stacks = !options->no_samples ||
+			   (capture->probes &&
+			    (capture->probes->take_stacks || capture->probes->take_branches));
+	TRY(choose_sizes(options, (size_t)cpu_count, with_stacks, &capture->options));
+
 	TRY(create_waits(capture));
-	if (!options->no_samples)
-		TRY(sampling_create(options, &capture->sink, capture->counters, capture->epoll_fd,
-				    &capture->options.settings, &capture->sampling));
+	if (with_stacks)
+		TRY(sampling_create(options, &capture->stack_sink, capture->counters,
+				    capture->epoll_fd, &capture->options.settings,
+				    &capture->sampling));
 	TRY(programs_create(&capture->options, &capture->programs));
 	TRY(create_consumers(capture));
 	TRY(scope_adopt(options, capture->programs, drain, capture));
+	capture->start_ns = monotonic_ns();
+	if (capture->hooks)
+		TRY(attach_probes(capture, options));
 	if (capture->sampling)
 		TRY(sampling_start(capture->sampling));
 	*ret = TAKE(capture);
@@ -171,11 +246,14 @@ void capture_destroy(struct capture *capture)
 {
 	if (!capture)
 		return;
+	hooks_destroy(capture->hooks);
+	calls_destroy(capture->calls);
 	sampling_destroy(capture->sampling);
 	processes_destroy(capture->processes);
 	files_destroy(capture->files);
 	ring_buffer__free(capture->ring);
 	programs_destroy(capture->programs);
+	probes_destroy(capture->probes);
 	array_each(target, capture->targets)
 		close(target->fd);
 	arrfree(capture->targets);
@@ -190,14 +268,37 @@ const struct event_spec *capture_event(const struct capture *capture)
 	return capture->sampling ? sampling_event(capture->sampling) : NULL;
 }
 
-const char *capture_notice(const struct capture *capture)
+const char *capture_notice(const struct capture *capture, size_t index)
 {
-	return capture->sampling ? sampling_notice(capture->sampling) : NULL;
+	const char *first = capture->sampling ? sampling_notice(capture->sampling) : NULL;
+	if (first && !index--)
+		return first;
+	return capture->probes && index < arrlenu(capture->probes->notices)
+		       ? capture->probes->notices[index]
+		       : NULL;
+}
+
+const struct probes *capture_probes(const struct capture *capture)
+{
+	return capture->probes;
+}
+
+struct call_summary capture_summary(const struct capture *capture, const struct probe *probe)
+{
+	return calls_summary(capture->calls, probe);
+}
+
+int64_t capture_start_ns(const struct capture *capture)
+{
+	return capture->start_ns;
 }
 
 struct ember_error *capture_run(struct capture *capture, char *const argv[],
 				const struct user *user, pid_t *ret)
 {
+	if (capture->options.settings.without_children)
+		return error_new(EINVAL,
+				 "--no-children is for the processes of -p, without a command");
 	programs_set_launcher(capture->programs, gettid());
 	struct ember_error *error = command_start(argv, user, &capture->limits, ret);
 	programs_set_launcher(capture->programs, 0);
@@ -215,6 +316,10 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 	uint64_t expirations;
 	epoll_wait(capture->epoll_fd, events, COUNT_OF(events), timeout_ms);
 	bool is_due = read(capture->timer_fd, &expirations, sizeof(expirations)) > 0;
+
+	if (is_due && capture->hooks)
+		capture->counters[0].value[COUNTER_FILES_REWRITTEN] +=
+			hooks_give_way(capture->hooks);
 
 	int64_t now = monotonic_ns();
 	do
@@ -236,6 +341,11 @@ int64_t capture_stop(struct capture *capture)
 		sampling_stop(capture->sampling);
 	programs_stop(capture->programs);
 	int64_t stopped_ns = monotonic_ns();
+	if (capture->hooks) {
+		hooks_destroy(TAKE(capture->hooks));
+		drain(capture);
+		calls_flush(capture->calls);
+	}
 	do
 		drain(capture);
 	while (programs_release_task(capture->programs));

@@ -1,10 +1,11 @@
-// A capture: the stream of events and samples of one scope, from the kernel to a sink.
+// A capture: the stream of events, samples and calls of one scope, from the kernel to a sink.
 #pragma once
 
 #include "base/user.h"
 #include "capture/counters.h"
 #include "capture/event_spec.h"
 #include "capture/events.h"
+#include "probe/probes.h"
 
 struct capture;
 
@@ -17,8 +18,17 @@ DEFINE_OWNED(struct capture *, capture_destroy)
 // What is being sampled, with the precision that the PMU took, or NULL.
 const struct event_spec *capture_event(const struct capture *capture);
 
-// A line about something that differs from what was asked for, or NULL.
-const char *capture_notice(const struct capture *capture);
+// Lines about what differs from what was asked for, counted from 0; NULL after the last.
+const char *capture_notice(const struct capture *capture, size_t index);
+
+// NULL without probes.
+const struct probes *capture_probes(const struct capture *capture);
+
+// What the kernel has added up for a probe, if the sink takes no calls.
+struct call_summary capture_summary(const struct capture *capture, const struct probe *probe);
+
+// No sample or call is earlier.
+int64_t capture_start_ns(const struct capture *capture);
 
 // Starts a command in the scope, as `user` unless that is NULL.
 struct ember_error *capture_run(struct capture *capture, char *const argv[],

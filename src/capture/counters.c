@@ -36,6 +36,7 @@ void counters_visit(const struct cpu_counters *counters, counter_visitor *visit,
 	uint64_t events_lost = sum_with_prefix(counters, "events.lost.");
 	visit(context, "events.total", sum_with_prefix(counters, "events.") - events_lost);
 	visit(context, "events.lost", events_lost);
+	visit(context, "calls.lost", sum_with_prefix(counters, "calls.lost."));
 }
 
 struct sum {

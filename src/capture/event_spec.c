@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/memory.h"
-#include "capture/procfs.h"
+#include "base/procfs.h"
 
 // The kernel would lengthen a shorter period of a clock without a word.
 #define SHORTEST_CLOCK_PERIOD_NS 10000

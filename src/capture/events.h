@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "probe/values.h"
 #include "unwind/address_space.h"
 
 enum process_origin {
@@ -106,7 +107,9 @@ struct branch {
 struct sample {
 	int64_t time_ns;
 	uint32_t cpu;
-	const struct thread *thread; // its process's `space` holds the user frames
+	const struct thread *thread;
+	struct address_space *space; // holds the user frames
+	bool is_of_call; // only inside a capture
 	uint64_t period;
 	enum walk_outcome outcome;
 	bool finished_in_kernel;
@@ -117,10 +120,30 @@ struct sample {
 	uint32_t branch_count;
 };
 
+struct call {
+	const struct probe *probe;
+	const struct thread *thread; // with an id and a PID of 0 for the idle task
+	enum call_state state;
+	int64_t start_ns, end_ns; // the end is 0 unless it returned
+	struct call_values values;
+	// Its frames and branches, if the probe takes them. The first kernel frames are the probe's
+	// own.
+	struct sample stack;
+};
+
+// Why a call lacks the return that was waited for, or NULL.
+static inline const char *call_unfinished_reason(const struct call *call)
+{
+	return call->state == CALL_LEFT	  ? "return_unseen"
+	       : call->state == CALL_OPEN ? "still_open"
+					  : NULL;
+}
+
+// Any of these may be NULL. Without `call`, the kernel only adds up the calls of probes.
 struct capture_sink {
 	void *context;
 	void (*event)(void *context, const struct event *event);
-	// These two are needed only with samples.
 	void (*sample)(void *context, const struct sample *sample);
 	void (*kernel_code)(void *context, uint64_t address, uint32_t size, const char *name);
+	void (*call)(void *context, const struct call *call);
 };

@@ -1,7 +1,7 @@
 #include "capture/exec.h"
 
 #include "base/memory.h"
-#include "capture/procfs.h"
+#include "base/procfs.h"
 
 void exec_storage_deinit(struct exec_storage *storage)
 {

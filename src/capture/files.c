@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "object/open.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -129,20 +130,39 @@ static bool try_root_of(struct file *file, uint32_t pid)
 	return root >= 0 && try_path(file, root, file->object->path);
 }
 
+// The link works even for a deleted file, but only while the mapping lasts.
+static bool try_link(struct file *file, const struct mapping_report *mapping)
+{
+	OWNED(free)
+	char *link = string_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
+				   mapping->start, mapping->end);
+	return try_path(file, OWN_ROOT, link);
+}
+
+static void try_if_same_file(void *context, const struct mapping_report *mapping)
+{
+	struct file *file = context;
+	if (file->object->fd < 0 && mapping->inode == file->report.inode)
+		try_link(file, mapping);
+}
+
+// Where a library's code comes first, the loader maps all of it as code and then cuts that down.
+static bool try_present_mappings(struct file *file)
+{
+	procfs_each_code_mapping((pid_t)file->report.pid, try_if_same_file, file);
+	return file->object->fd >= 0;
+}
+
 static void open_file(struct files *files, struct file *file, const struct process *process)
 {
-	const struct mapping_report *report = &file->report;
 	struct object *object = file->object;
-	OWNED(free)
-	char *link = string_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, report->pid,
-				   report->start, report->end);
 	int root = held_root(files, process);
 
 	object_set_problem(object, "it was deleted or replaced before it could be opened");
-	// The link works even for a deleted file, but only while the mapping lasts. A parent
-	// outlives a short process, and usually shares its root.
-	bool is_open = try_path(file, OWN_ROOT, link) || try_path(file, root, object->path) ||
-		       try_root_of(file, process->pid) || try_root_of(file, process->parent_pid);
+	// A parent outlives a short process, and usually shares its root.
+	bool is_open = try_link(file, &file->report) || try_path(file, root, object->path) ||
+		       try_root_of(file, process->pid) || try_root_of(file, process->parent_pid) ||
+		       try_present_mappings(file);
 	if (!is_open)
 		arrput(files->unopened, file->key);
 	else if (root != OWN_ROOT)

@@ -2,8 +2,8 @@
 // if it is the very file that was mapped.
 #pragma once
 
+#include "base/mapping_report.h"
 #include "capture/events.h"
-#include "capture/mapping_report.h"
 
 struct files;
 

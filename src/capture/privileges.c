@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/memory.h"
-#include "capture/procfs.h"
+#include "base/procfs.h"
 
 // Kernels before 5.11 charge maps to the limit on locked memory.
 #define LOCKED_MEMORY_NEEDED (64U << 20)

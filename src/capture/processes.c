@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "capture/exec.h"
-#include "capture/procfs.h"
 
 struct processes {
 	const struct settings *settings;
@@ -63,8 +63,9 @@ void processes_destroy(struct processes *processes)
 static void emit(const struct processes *processes, enum event_kind kind, int64_t time_ns,
 		 const struct thread *thread, const struct exec *exec)
 {
-	processes->sink->event(processes->sink->context,
-			       &(struct event){ kind, time_ns, thread, exec });
+	if (processes->sink->event)
+		processes->sink->event(processes->sink->context,
+				       &(struct event){ kind, time_ns, thread, exec });
 }
 
 static void count(struct processes *processes, const struct record_header *header, unsigned counter)
@@ -192,10 +193,16 @@ static struct thread *thread_start(struct processes *processes, const struct sta
 	return thread;
 }
 
+struct thread *processes_find_thread(struct processes *processes, const struct task_identity *who)
+{
+	struct thread *thread = hmget(processes->by_task, who->task);
+	return thread && thread->process->identity_ns == who->process_start_ns ? thread : NULL;
+}
+
 struct thread *processes_thread(struct processes *processes, const struct record_header *header)
 {
-	struct thread *thread = hmget(processes->by_task, header->who.task);
-	if (thread && thread->process->identity_ns == header->who.process_start_ns)
+	struct thread *thread = processes_find_thread(processes, &header->who);
+	if (thread)
 		return thread;
 
 	struct start_record made_up = { .header = *header,

@@ -11,11 +11,14 @@ struct processes *processes_create(const struct settings *settings, struct files
 				   const struct capture_sink *sink, struct cpu_counters *counters);
 void processes_destroy(struct processes *processes);
 
-// Handles any record but those of samples.
+// Handles any record but those of samples and calls.
 void processes_handle(struct processes *processes, const struct record_header *header, size_t size);
 
 // The thread that a record is about. If its start was lost, it is made now.
 struct thread *processes_thread(struct processes *processes, const struct record_header *header);
+
+// Returns NULL unless the thread is known.
+struct thread *processes_find_thread(struct processes *processes, const struct task_identity *who);
 
 // Returns NULL unless the process is in scope and running.
 struct process *processes_find(struct processes *processes, uint32_t pid);

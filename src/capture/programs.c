@@ -1,17 +1,15 @@
 #include "capture/programs.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
 
 #include "base/memory.h"
 #include "capture/privileges.h"
+#include "object/kernel_btf.h"
 
 #include "skeleton.h"
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 struct programs {
 	struct skeleton *skeleton;
@@ -19,13 +17,14 @@ struct programs {
 	uint64_t *tasks_to_release; // array
 };
 
-static void configure(struct skeleton *skeleton, const struct programs_options *options)
+static void configure(struct skeleton *skeleton, struct programs_options *options)
 {
 	skeleton->rodata->settings = options->settings;
 	bpf_map__set_max_entries(skeleton->maps.ring, options->settings.ring_size);
 	bpf_map__set_max_entries(skeleton->maps.tasks, options->task_limit);
 	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, options->with_failed_execs);
-	bpf_program__set_autoload(skeleton->progs.on_tick, options->table_cells);
+	bpf_program__set_autoload(skeleton->progs.on_tick, options->with_samples);
+	probe_programs_configure(skeleton, &options->probe_setup);
 
 	if (options->table_cells) {
 		bpf_map__set_max_entries(skeleton->maps.table_cells, options->table_cells);
@@ -35,33 +34,35 @@ static void configure(struct skeleton *skeleton, const struct programs_options *
 	}
 }
 
-static struct ember_error *load(struct programs *programs, const struct programs_options *options)
+// Returns 0 or a negative errno.
+static int open_and_load(struct programs *programs, struct programs_options *options)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf);
+	programs->skeleton = skeleton__open_opts(&open_options);
+	if (!programs->skeleton)
+		return -errno;
+	configure(programs->skeleton, options);
+	return skeleton__load(programs->skeleton);
+}
+
+static struct ember_error *load(struct programs *programs, struct programs_options *options)
 {
 	// It chooses where the programs read the kernel's memory.
 	if (options->btf && privileges_are_borrowed())
 		return error_new(
 			EPERM, "--btf is refused under file capabilities; run emberline with sudo");
-	if (options->btf) {
-		struct btf *btf = btf__parse(options->btf, NULL);
-		btf__free(btf);
-		if (!btf)
-			return error_new(
-				EINVAL,
-				"cannot read type information from %s; give a BTF file, or a vmlinux that has one",
-				options->btf);
-	} else if (access(KERNEL_BTF, R_OK) < 0)
-		return error_new(
-			ENOENT,
-			"cannot find the kernel's type information at " KERNEL_BTF
-			"; use a kernel built with CONFIG_DEBUG_INFO_BTF, or give --btf FILE");
+	if (options->btf || access(KERNEL_BTF, R_OK) < 0) {
+		OWNED(btf__free) struct btf *btf = NULL;
+		TRY(kernel_btf_read(options->btf, &btf));
+	}
 
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf);
-	programs->skeleton = skeleton__open_opts(&open_options);
-	if (!programs->skeleton)
-		return error_errno("cannot open the BPF programs");
-	configure(programs->skeleton, options);
-
-	int result = skeleton__load(programs->skeleton);
+	int result = open_and_load(programs, options);
+	// Only trying shows whether the kernel takes fentry programs, and for these functions.
+	if (result < 0 && options->probe_setup.fentry_probes[0]) {
+		options->probe_setup.uses_fentry = false;
+		skeleton__destroy(TAKE(programs->skeleton));
+		result = open_and_load(programs, options);
+	}
 	if (result == 0)
 		result = skeleton__attach(programs->skeleton);
 	// Without CAP_PERFMON, and under lockdown, the verifier refuses in other words.
@@ -101,7 +102,7 @@ static void remove_all_files(void *context)
 
 DEFINE_OWNED(struct programs *, programs_destroy)
 
-struct ember_error *programs_create(const struct programs_options *options, struct programs **ret)
+struct ember_error *programs_create(struct programs_options *options, struct programs **ret)
 {
 	OWNED(programs_destroy) struct programs *programs = NEW(struct programs);
 
@@ -121,6 +122,8 @@ struct ember_error *programs_create(const struct programs_options *options, stru
 			"%s does not describe the running kernel; give --btf the file of this very build",
 			options->btf ?: KERNEL_BTF);
 
+	if (options->probe_setup.probes)
+		TRY(probe_programs_fill(programs->skeleton, options->probe_setup.probes));
 	if (options->table_cells) {
 		programs->tables = (struct table_memory){
 			.cells = map_memory(programs->skeleton->maps.table_cells),
@@ -147,6 +150,11 @@ void programs_destroy(struct programs *programs)
 	skeleton__destroy(programs->skeleton);
 	arrfree(programs->tasks_to_release);
 	free(programs);
+}
+
+struct skeleton *programs_skeleton(const struct programs *programs)
+{
+	return programs->skeleton;
 }
 
 int programs_ring_fd(const struct programs *programs)
@@ -224,19 +232,27 @@ bool programs_release_task(struct programs *programs)
 }
 
 // The kernel does not enter a program that is already running on the same CPU.
-static uint64_t count_missed_events(const struct skeleton *skeleton)
+static uint64_t count_misses(const struct bpf_program *program)
 {
-	const struct bpf_program *watched[] = { skeleton->progs.on_fork, skeleton->progs.on_exec,
-						skeleton->progs.on_exit,
-						skeleton->progs.on_rename };
-	uint64_t missed = 0;
-	for (size_t i = 0; i < COUNT_OF(watched); i++) {
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(watched[i]), &info, &size) == 0)
-			missed += info.recursion_misses;
-	}
-	return missed;
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+	return bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0
+		       ? info.recursion_misses
+		       : 0;
+}
+
+static void read_misses(const struct skeleton *skeleton, struct cpu_counters *counters)
+{
+	__auto_type programs = &skeleton->progs;
+	counters->value[COUNTER_EVENTS_MISSED] =
+		count_misses(programs->on_fork) + count_misses(programs->on_exec) +
+		count_misses(programs->on_exit) + count_misses(programs->on_rename);
+	// A return that is missed leaves its call open, and is counted there.
+	uint64_t calls =
+		count_misses(programs->on_syscall_entry) + count_misses(programs->on_kprobe);
+	for (unsigned slot = 0; slot < FENTRY_SLOTS; slot++)
+		calls += count_misses(probe_programs_fentry(skeleton, slot, false));
+	counters->value[COUNTER_CALLS_MISSED] = calls;
 }
 
 void programs_read_counters(struct programs *programs, struct cpu_counters *cpus)
@@ -247,5 +263,5 @@ void programs_read_counters(struct programs *programs, struct cpu_counters *cpus
 		if (bpf_map_lookup_elem(counters, &counter, values) == 0)
 			for (size_t cpu = 0; cpu < arrlenu(cpus); cpu++)
 				cpus[cpu].value[counter] = values[cpu];
-	cpus[0].value[COUNTER_EVENTS_MISSED] = count_missed_events(programs->skeleton);
+	read_misses(programs->skeleton, &cpus[0]);
 }

@@ -3,22 +3,26 @@
 
 #include "base/error.h"
 #include "capture/counters.h"
+#include "capture/probe_programs.h"
 #include "unwind/tables.h"
 
 struct programs_options {
 	struct settings settings;
 	uint32_t task_limit;
-	uint32_t table_cells; // 0 without samples
+	uint32_t table_cells; // 0 without stacks
+	bool with_samples;
+	struct probe_setup probe_setup; // is brought into line with what could be loaded
 	bool with_failed_execs;
 	const char *btf; // or NULL for the kernel's own
 };
 
 struct programs;
 
-// Attaches every program but the sampler, which perf events run.
-struct ember_error *programs_create(const struct programs_options *options, struct programs **ret);
+// Attaches every program but the sampler, which perf events run, and those of probes.
+struct ember_error *programs_create(struct programs_options *options, struct programs **ret);
 void programs_destroy(struct programs *programs);
 
+struct skeleton *programs_skeleton(const struct programs *programs);
 int programs_ring_fd(const struct programs *programs);
 int programs_sampler_fd(const struct programs *programs);
 

@@ -6,8 +6,8 @@
 #include <sys/ioctl.h>
 
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "capture/perf_event.h"
-#include "capture/procfs.h"
 
 #define EVENT_SOURCES "/sys/bus/event_source/devices"
 
@@ -16,7 +16,7 @@ struct sampler {
 	int *events; // array, for each CPU
 };
 
-static int open_on_cpu(const struct event_spec *spec, size_t cpu)
+int sampler_open_event(const struct event_spec *spec, size_t cpu)
 {
 	// Some PMUs answer for an offline CPU as if they did not exist.
 	OWNED_ARRAY char *online = cpu_list_online();
@@ -32,7 +32,7 @@ static int open_on_cpu(const struct event_spec *spec, size_t cpu)
 static bool can_open(const struct event_spec *spec, size_t cpu_count)
 {
 	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
-		CLEANUP(close_fd) int fd = open_on_cpu(spec, cpu);
+		CLEANUP(close_fd) int fd = sampler_open_event(spec, cpu);
 		if (fd < 0 && (errno != ENODEV || cpu == (size_t)sched_getcpu()))
 			return false;
 	}
@@ -66,8 +66,7 @@ static struct ember_error *explain_refusal(const struct event_spec *spec, size_t
 // The kernel lowers this limit by itself when samples take long, so the default gives way to it.
 static struct ember_error *check_frequency(struct perf_event_attr *attributes, bool is_default)
 {
-	OWNED_ARRAY char *text = procfs_read("/proc/sys/kernel/perf_event_max_sample_rate");
-	uint64_t limit = text ? strtoull(text, NULL, 10) : UINT64_MAX,
+	uint64_t limit = procfs_perf_limit("max_sample_rate", UINT64_MAX),
 		 frequency = attributes->sample_freq;
 	if (attributes->freq && frequency > limit && is_default)
 		attributes->sample_freq = limit;
@@ -117,7 +116,7 @@ struct ember_error *sampler_start_cpu(struct sampler *sampler, size_t cpu, int p
 {
 	int *fd = &sampler->events[cpu];
 	close_fd(fd);
-	*fd = open_on_cpu(&sampler->spec, cpu);
+	*fd = sampler_open_event(&sampler->spec, cpu);
 	if (*fd < 0)
 		return errno == ENODEV ? NULL
 				       : error_errno("cannot sample %s on CPU %zu",

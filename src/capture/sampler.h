@@ -17,3 +17,7 @@ struct ember_error *sampler_start_cpu(struct sampler *sampler, size_t cpu, int p
 
 // Fails if the CPU, which must be online, has stopped counting.
 struct ember_error *sampler_check_cpu(const struct sampler *sampler, size_t cpu);
+
+// Opens an event on a CPU. Returns a descriptor, or -1 with errno set: ENODEV if the CPU is
+// offline.
+int sampler_open_event(const struct event_spec *spec, size_t cpu);

@@ -10,17 +10,20 @@ struct samples {
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
 	struct tables *tables;
-	// For each CPU, an array of the pieces that have come ahead of their sample.
+	size_t lanes_of_cpu, lane_count;
+	// For each lane, an array of the pieces that have come ahead of their sample.
 	struct stack_piece_record **pieces;
-	void **sent_pieces; // STACK_PIECE_SLOTS for each CPU
+	void **sent_pieces; // STACK_PIECE_SLOTS for each lane
 	struct branches_record *branches; // one for each CPU, once there are any
 	bool mappings_are_lost;
 	struct file_key *unopened; // array: files that the kernel was told have no table, for now
 };
 
 struct samples *samples_create(struct programs *programs, struct processes *processes,
-			       const struct capture_sink *sink, struct cpu_counters *counters)
+			       const struct capture_sink *sink, struct cpu_counters *counters,
+			       size_t lanes_of_cpu)
 {
+	size_t lane_count = arrlenu(counters) * lanes_of_cpu;
 	struct table_memory memory = programs_table_memory(programs);
 	struct samples *samples = NEW(struct samples);
 	*samples = (struct samples){
@@ -29,8 +32,10 @@ struct samples *samples_create(struct programs *programs, struct processes *proc
 		.sink = sink,
 		.counters = counters,
 		.tables = tables_create(&memory),
-		.sent_pieces = memory_zeroed(arrlenu(counters) * STACK_PIECE_SLOTS, sizeof(void *)),
-		.pieces = memory_zeroed(arrlenu(counters), sizeof(*samples->pieces)),
+		.lanes_of_cpu = lanes_of_cpu,
+		.lane_count = lane_count,
+		.sent_pieces = memory_zeroed(lane_count * STACK_PIECE_SLOTS, sizeof(void *)),
+		.pieces = memory_zeroed(lane_count, sizeof(*samples->pieces)),
 	};
 	return samples;
 }
@@ -39,10 +44,10 @@ void samples_destroy(struct samples *samples)
 {
 	if (!samples)
 		return;
-	for (size_t cpu = 0; cpu < arrlenu(samples->counters); cpu++)
-		arrfree(samples->pieces[cpu]);
+	for (size_t lane = 0; lane < samples->lane_count; lane++)
+		arrfree(samples->pieces[lane]);
 	free(samples->pieces);
-	for (size_t i = 0; i < arrlenu(samples->counters) * STACK_PIECE_SLOTS; i++)
+	for (size_t i = 0; i < samples->lane_count * STACK_PIECE_SLOTS; i++)
 		free(samples->sent_pieces[i]);
 	free(samples->sent_pieces);
 	free(samples->branches);
@@ -53,10 +58,13 @@ void samples_destroy(struct samples *samples)
 
 static struct sample sample_from_record(struct samples *samples, const struct sample_record *record)
 {
+	const struct thread *thread = processes_thread(samples->processes, &record->header);
 	return (struct sample){
 		.time_ns = (int64_t)record->header.time_ns,
 		.cpu = record->header.cpu,
-		.thread = processes_thread(samples->processes, &record->header),
+		.thread = thread,
+		.space = thread->process->space,
+		.is_of_call = record->header.lane != SAMPLER_LANE,
 		.period = record->period,
 		.outcome = record->outcome,
 		.finished_in_kernel = record->outcome != WALK_HANDED_OVER,
@@ -74,25 +82,33 @@ static void emit(struct samples *samples, struct sample *sample)
 	if (samples->branches &&
 	    (int64_t)samples->branches[sample->cpu].header.time_ns == sample->time_ns) {
 		sample->branches = branches;
-		sample->branch_count = branches_decode(&samples->branches[sample->cpu], branches);
+		const struct branches_record *record = &samples->branches[sample->cpu];
+		sample->branch_count = branches_decode(record->entries, record->size, branches);
 	}
 	if (samples->mappings_are_lost && sample->user_depth) {
 		sample->outcome = WALK_LOST_MAPPINGS;
 		sample->user_depth = sample->branch_count = 0;
 	}
-	uint64_t *counters = samples->counters[sample->cpu].value;
-	counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
-	counters[sample->finished_in_kernel ? COUNTER_IN_KERNEL : COUNTER_IN_USER_SPACE]++;
-	counters[COUNTER_RECOVERED] += sample->recovered;
+	if (!sample->is_of_call) {
+		uint64_t *counters = samples->counters[sample->cpu].value;
+		counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
+		counters[sample->finished_in_kernel ? COUNTER_IN_KERNEL : COUNTER_IN_USER_SPACE]++;
+		counters[COUNTER_RECOVERED] += sample->recovered;
+	}
 	samples->sink->sample(samples->sink->context, sample);
 	sample->branches = NULL;
+}
+
+static size_t lane_of(const struct samples *samples, const struct record_header *header)
+{
+	return header->cpu * samples->lanes_of_cpu + header->lane;
 }
 
 // Drops the pieces of any sample before this one, which must have been lost.
 static struct stack_piece_record **pieces_for(struct samples *samples,
 					      const struct record_header *header)
 {
-	struct stack_piece_record **pieces = &samples->pieces[header->cpu];
+	struct stack_piece_record **pieces = &samples->pieces[lane_of(samples, header)];
 	if (arrlen(*pieces) && (*pieces)[0].header.time_ns != header->time_ns)
 		array_clear(*pieces);
 	return pieces;
@@ -100,7 +116,7 @@ static struct stack_piece_record **pieces_for(struct samples *samples,
 
 static void add_piece(struct samples *samples, const struct stack_piece_record *record, size_t size)
 {
-	void **sent = &samples->sent_pieces[record->header.cpu * STACK_PIECE_SLOTS +
+	void **sent = &samples->sent_pieces[lane_of(samples, &record->header) * STACK_PIECE_SLOTS +
 					    stack_piece_slot(record->address)];
 	*sent = *sent ?: memory_zeroed(1, STACK_PIECE_SIZE);
 	if (size == sizeof(*record))
@@ -150,7 +166,7 @@ static void finish_cold(struct samples *samples, const struct cold_sample_record
 
 	uint64_t frames[WALK_MAX_DEPTH];
 	struct walk walk = {
-		.space = sample.thread->process->space,
+		.space = sample.space,
 		.pieces = pieces,
 		.piece_count = arrlenu(pieces),
 		.if_unreadable = record->if_unreadable,

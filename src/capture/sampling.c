@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "capture/privileges.h"
-#include "capture/procfs.h"
 #include "capture/sampler.h"
 #include "capture/samples.h"
 #include "capture/sideband.h"
@@ -23,7 +23,9 @@ struct sampling {
 	struct event_spec event;
 	char *notice;
 	struct sideband *sideband;
-	struct sampler *sampler; // NULL once stopped
+	struct sampler *sampler; // NULL once stopped, or if only probes take stacks
+	bool is_stopped;
+	size_t lanes_of_cpu;
 	struct samples *samples;
 	char *online_cpus; // array
 	int64_t trimmed_ns, cpus_checked_ns;
@@ -96,10 +98,6 @@ static struct ember_error *choose_event(struct sampling *sampling,
 		sampling->notice = string_copy(
 			"without CAP_SYS_PTRACE, other users' running processes have no stacks");
 
-	OWNED_ARRAY char *depth = procfs_read("/proc/sys/kernel/perf_event_max_stack");
-	unsigned long depth_limit = depth ? strtoul(depth, NULL, 10) : KERNEL_MAX_DEPTH;
-	settings->kernel_depth_limit =
-		depth_limit < KERNEL_MAX_DEPTH ? (uint32_t)depth_limit : KERNEL_MAX_DEPTH;
 	settings->period_varies = attributes->freq && !event_spec_is_clock(&sampling->event);
 	settings->is_precise = attributes->precise_ip;
 	settings->with_branches = attributes->branch_sample_type;
@@ -112,6 +110,15 @@ static struct ember_error *choose_event(struct sampling *sampling,
 	return NULL;
 }
 
+static struct ember_error *start_cpu(struct sampling *sampling, size_t cpu)
+{
+	int ring_fd = sideband_ring_fd(sampling->sideband, cpu);
+	if (!sampling->sampler || ring_fd < 0)
+		return NULL;
+	return sampler_start_cpu(sampling->sampler, cpu, programs_sampler_fd(sampling->programs),
+				 ring_fd);
+}
+
 // Starts to watch and sample each CPU that is online and lacks our events.
 static struct ember_error *cover_cpus(struct sampling *sampling)
 {
@@ -120,14 +127,14 @@ static struct ember_error *cover_cpus(struct sampling *sampling)
 	for (size_t cpu = 0; cpu < arrlenu(sampling->counters); cpu++) {
 		int ring_fd;
 		TRY(sideband_watch_cpu(sampling->sideband, cpu, &ring_fd));
-		if (ring_fd < 0 && sideband_ring_fd(sampling->sideband, cpu) >= 0)
+		if (sampling->sampler && ring_fd < 0 &&
+		    sideband_ring_fd(sampling->sideband, cpu) >= 0)
 			TRY(sampler_check_cpu(sampling->sampler, cpu));
 		if (ring_fd < 0 || !is_late)
 			continue;
 		sampling->counters[cpu].value[COUNTER_CPUS_JOINED]++;
 		processes_reread_mappings(sampling->processes);
-		TRY(sampler_start_cpu(sampling->sampler, cpu,
-				      programs_sampler_fd(sampling->programs), ring_fd));
+		TRY(start_cpu(sampling, cpu));
 	}
 	return NULL;
 }
@@ -148,7 +155,12 @@ struct ember_error *sampling_create(const struct ember_capture_options *options,
 	OWNED(sampling_destroy) struct sampling *sampling = NEW(struct sampling);
 	sampling->sink = sink;
 	sampling->counters = counters;
-	TRY(choose_event(sampling, options, settings));
+	uint64_t depth_limit = procfs_perf_limit("max_stack", KERNEL_MAX_DEPTH);
+	settings->kernel_depth_limit =
+		depth_limit < KERNEL_MAX_DEPTH ? (uint32_t)depth_limit : KERNEL_MAX_DEPTH;
+	sampling->lanes_of_cpu = settings->lane_count;
+	if (!options->no_samples)
+		TRY(choose_event(sampling, options, settings));
 
 	struct sideband_sink listener = { sampling, on_mapped,	  on_exec_began,   on_kernel_code,
 					  on_gap,   on_throttled, on_mappings_lost };
@@ -172,7 +184,7 @@ void sampling_destroy(struct sampling *sampling)
 
 const struct event_spec *sampling_event(const struct sampling *sampling)
 {
-	return &sampling->event;
+	return sampling->sampler ? &sampling->event : NULL;
 }
 
 const char *sampling_notice(const struct sampling *sampling)
@@ -186,23 +198,21 @@ void sampling_connect(struct sampling *sampling, struct programs *programs,
 	sampling->programs = programs;
 	sampling->processes = processes;
 	sampling->files = files;
-	sampling->samples = samples_create(programs, processes, sampling->sink, sampling->counters);
+	sampling->samples = samples_create(programs, processes, sampling->sink, sampling->counters,
+					   sampling->lanes_of_cpu);
 }
 
 struct ember_error *sampling_start(struct sampling *sampling)
 {
-	for (size_t cpu = 0; cpu < arrlenu(sampling->counters); cpu++) {
-		int ring_fd = sideband_ring_fd(sampling->sideband, cpu);
-		if (ring_fd >= 0)
-			TRY(sampler_start_cpu(sampling->sampler, cpu,
-					      programs_sampler_fd(sampling->programs), ring_fd));
-	}
+	for (size_t cpu = 0; cpu < arrlenu(sampling->counters); cpu++)
+		TRY(start_cpu(sampling, cpu));
 	return NULL;
 }
 
 void sampling_stop(struct sampling *sampling)
 {
 	sampler_destroy(TAKE(sampling->sampler));
+	sampling->is_stopped = true;
 }
 
 bool sampling_handle(struct sampling *sampling, const struct record_header *header, size_t size)
@@ -229,5 +239,6 @@ struct ember_error *sampling_maintain(struct sampling *sampling)
 		samples_trim(sampling->samples);
 		files_trim(sampling->files);
 	}
-	return sampling->sampler && should_check_cpus(sampling, now) ? cover_cpus(sampling) : NULL;
+	return !sampling->is_stopped && should_check_cpus(sampling, now) ? cover_cpus(sampling)
+									 : NULL;
 }

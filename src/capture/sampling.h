@@ -1,4 +1,4 @@
-// The part of a capture that takes samples. It keeps every online CPU sampled and watched for
+// The part of a capture that takes stacks. It keeps every online CPU sampled and watched for
 // mappings, and merges those by time with the ring's records.
 #pragma once
 
@@ -15,7 +15,8 @@ struct ember_error *sampling_create(const struct ember_capture_options *options,
 				    int epoll_fd, struct settings *settings, struct sampling **ret);
 void sampling_destroy(struct sampling *sampling);
 
-// What is being sampled, and a line on how that differs from what was asked for, or NULL.
+// What is being sampled, and a line on how that differs from what was asked for. Either may be
+// NULL.
 const struct event_spec *sampling_event(const struct sampling *sampling);
 const char *sampling_notice(const struct sampling *sampling);
 

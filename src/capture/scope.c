@@ -8,7 +8,7 @@
 #include <sys/vfs.h>
 
 #include "base/memory.h"
-#include "capture/procfs.h"
+#include "base/procfs.h"
 
 // Room for tasks that start while recording, or have exited and wait to be freed.
 #define TASK_HEADROOM 65536
@@ -71,6 +71,8 @@ struct ember_error *scope_configure(const struct ember_capture_options *options,
 		return error_new(
 			EINVAL,
 			"give only one of a list of processes, a cgroup, and all processes");
+	if (options->no_children && !options->pid_count)
+		return error_new(EINVAL, "--no-children is for the processes of -p");
 	TRY(check_procfs());
 
 	struct stat status;
@@ -78,6 +80,7 @@ struct ember_error *scope_configure(const struct ember_capture_options *options,
 		return error_errno("cannot identify our PID namespace");
 	programs->settings.pid_namespace = (uint32_t)status.st_ino;
 	programs->settings.all_tasks = options->all_processes;
+	programs->settings.without_children = options->no_children;
 	programs->task_limit = TASK_HEADROOM + (kinds ? count_tasks() : 0);
 	return options->cgroup ? find_cgroup(options->cgroup, &programs->settings.cgroup_id) : NULL;
 }
@@ -87,7 +90,7 @@ struct search {
 	void (*drain)(void *context);
 	void *context;
 	enum adopt_mode mode;
-	bool found_new;
+	bool with_children, found_new;
 };
 
 static struct ember_error *adopt_process(struct search *search, pid_t pid)
@@ -141,7 +144,7 @@ static struct ember_error *adopt_trees(struct search *search, const pid_t *roots
 			continue;
 		family->is_adopted = true;
 		TRY(adopt_process(search, queue[i]));
-		array_each(child, family->children)
+		array_each(child, search->with_children ? family->children : NULL)
 			arrput(queue, *child);
 	}
 	return NULL;
@@ -152,7 +155,8 @@ struct ember_error *scope_adopt(const struct ember_capture_options *options,
 				void *context)
 {
 	struct search search = { programs, drain, context,
-				 .mode = options->pid_count ? ADOPT_AND_FOLLOW : ADOPT_IF_COVERED };
+				 .mode = options->pid_count ? ADOPT_AND_FOLLOW : ADOPT_IF_COVERED,
+				 .with_children = !options->no_children };
 	// PID 0 is the parent of everything that has no other.
 	if (options->cgroup || options->all_processes)
 		return adopt_trees(&search, &(pid_t){ 0 }, 1);

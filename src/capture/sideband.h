@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/mapping_report.h"
 #include "capture/counters.h"
-#include "capture/mapping_report.h"
 
 struct sideband_sink {
 	void *context;

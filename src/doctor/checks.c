@@ -1,6 +1,5 @@
 #include "doctor/checks.h"
 
-#include <bpf/btf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
@@ -8,11 +7,12 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "capture/capture.h"
 #include "capture/event_spec.h"
 #include "capture/privileges.h"
-#include "capture/procfs.h"
-#include "doctor/trials.h"
+#include "capture/trials.h"
+#include "object/kernel_btf.h"
 #include "symbols/kernel.h"
 
 #define CHECK(name)                                                                           \
@@ -67,7 +67,7 @@ CHECK(check_lockdown)
 
 CHECK(check_btf)
 {
-	const char *path = options->btf ?: "/sys/kernel/btf/vmlinux";
+	const char *path = options->btf ?: KERNEL_BTF;
 	struct btf *btf = btf__parse(path, NULL);
 	*ret = btf ? string_format("%u types in %s", btf__type_cnt(btf), path)
 		   : string_format("%s is missing, or is not BTF", path);
@@ -97,20 +97,6 @@ CHECK(check_perf_event)
 			"load and attach to cpu-clock", ret);
 }
 
-static void ignore_event(void *context, const struct event *event)
-{
-	(void)context;
-	(void)event;
-}
-
-static void ignore_code(void *context, uint64_t address, uint32_t size, const char *name)
-{
-	(void)context;
-	(void)address;
-	(void)size;
-	(void)name;
-}
-
 static void note_sample(void *context, const struct sample *sample)
 {
 	if (sample->outcome == WALK_COMPLETE && sample->finished_in_kernel)
@@ -128,8 +114,7 @@ CHECK(check_recording)
 	OWNED(capture_destroy) struct capture *capture = NULL;
 	OWNED(ember_error_destroy)
 	struct ember_error *error = capture_create(
-		&own, &(struct capture_sink){ &depth, ignore_event, note_sample, ignore_code },
-		&capture);
+		&own, &(struct capture_sink){ .context = &depth, .sample = note_sample }, &capture);
 	for (int64_t deadline = monotonic_ns() + 10 * SECOND;
 	     !error && !depth && monotonic_ns() < deadline;)
 		error = capture_poll(capture, 0);
@@ -190,12 +175,6 @@ CHECK(check_fentry)
 	return conclude(trial_fentry(), "load and attach", ret);
 }
 
-static unsigned long read_limit(const char *name)
-{
-	OWNED_ARRAY char *text = procfs_read("/proc/sys/kernel/perf_event_%s", name);
-	return text ? strtoul(text, NULL, 10) : 0;
-}
-
 CHECK(check_limits)
 {
 	enum {
@@ -203,7 +182,8 @@ CHECK(check_limits)
 	};
 	struct rlimit files;
 	getrlimit(RLIMIT_NOFILE, &files);
-	unsigned long rate = read_limit("max_sample_rate"), depth = read_limit("max_stack");
+	unsigned long rate = procfs_perf_limit("max_sample_rate", 0),
+		      depth = procfs_perf_limit("max_stack", 0);
 	*ret = string_format("%lu Hz, %lu kernel frames, %lu open files", rate, depth,
 			     (unsigned long)files.rlim_max);
 	return rate >= DEFAULT_FREQUENCY && depth >= KERNEL_MAX_DEPTH &&
@@ -214,7 +194,6 @@ CHECK(check_limits)
 #define NEEDS_PRIVILEGES "run as root, on Linux 5.10 or later built with CONFIG_BPF_EVENTS"
 #define NEEDS_PMU \
 	"as root, use a machine or a hypervisor that exposes them; -e cpu-clock works without"
-#define NOTHING_YET "nothing that emberline does today"
 
 const struct check doctor_checks[] = {
 	{ "kernel", true, EVERYTHING, "", check_kernel },
@@ -237,14 +216,14 @@ const struct check doctor_checks[] = {
 	  check_limits },
 	{ "pmu", false, "-e cycles and other hardware events", NEEDS_PMU, check_counters },
 	{ "precision", false, "the :p modifiers", NEEDS_PMU, check_precision },
-	{ "lbr", false, "record --lbr",
+	{ "lbr", false, "record --lbr, and lbr in a spec",
 	  "as root, use a processor with branch records, outside a virtual machine",
 	  check_branches },
-	{ "kprobe", false, NOTHING_YET, "as root, use a kernel built with CONFIG_KPROBE_EVENTS",
-	  check_kprobe },
-	{ "uprobe", false, NOTHING_YET, "as root, use a kernel built with CONFIG_UPROBE_EVENTS",
+	{ "kprobe", false, "kprobe: specs, unless fentry works and they name 8 functions at most",
+	  "as root, use a kernel built with CONFIG_KPROBE_EVENTS", check_kprobe },
+	{ "uprobe", false, "uprobe: specs", "as root, use a kernel built with CONFIG_UPROBE_EVENTS",
 	  check_uprobe },
-	{ "fentry", false, NOTHING_YET,
+	{ "fentry", false, "the cost of kprobe: specs, which use kprobes instead",
 	  "as root, use a kernel that has BTF and CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS, and permits it",
 	  check_fentry },
 	{ 0 },

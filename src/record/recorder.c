@@ -55,7 +55,8 @@ struct ember_error *ember_recorder_create(const char *path,
 	TRY(writer_create(path, recorder->user, &options, &recorder->writer));
 	struct capture_sink sink = writer_sink(recorder->writer);
 	TRY(capture_create(&options, &sink, &recorder->capture));
-	writer_begin(recorder->writer, &options, capture_event(recorder->capture));
+	writer_begin(recorder->writer, &options, capture_event(recorder->capture),
+		     capture_probes(recorder->capture), capture_start_ns(recorder->capture));
 	*ret = TAKE(recorder);
 	return NULL;
 }
@@ -88,9 +89,9 @@ struct ember_error *ember_recorder_run(struct ember_recorder *recorder, char *co
 	return NULL;
 }
 
-const char *ember_recorder_notice(const struct ember_recorder *recorder)
+const char *ember_recorder_notice(const struct ember_recorder *recorder, size_t index)
 {
-	return recorder->capture ? capture_notice(recorder->capture) : NULL;
+	return recorder->capture ? capture_notice(recorder->capture, index) : NULL;
 }
 
 int ember_recorder_fd(const struct ember_recorder *recorder)

@@ -88,7 +88,7 @@ static void add_function_offsets(struct store *store, struct object *object,
 		if (frame->is_named)
 			continue;
 		cfi = cfi ?: cfi_create(object);
-		if (cfi_function_start(cfi, frame->address, &start) &&
+		if (cfi_function_range(cfi, frame->address, &start, &(uint64_t){ 0 }) &&
 		    object_file_offset(object, start, &offset))
 			STORE(store, "UPDATE frame SET function_offset = ? WHERE id = ?",
 			      INTEGER(offset), INTEGER(frame->id));

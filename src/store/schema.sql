@@ -36,6 +36,12 @@ CREATE TABLE sample (
 CREATE TABLE branch (
   sample_id INT, position INT, from_frame_id INT, to_frame_id INT, mispredicted INT, cycles INT);
 
+CREATE TABLE probe (id INTEGER PRIMARY KEY, name TEXT, signature TEXT);
+CREATE TABLE call (
+  id INTEGER PRIMARY KEY, probe_id INT, thread_id INT, program_id INT, start_ns INT,
+  duration_ns INT, unfinished_id INT, items TEXT, cut TEXT, stack_id INT, outcome_id INT);
+CREATE TABLE call_branch (call_id INT, position INT, from_frame_id INT, to_frame_id INT);
+
 CREATE VIEW info AS SELECT key, value FROM setting;
 CREATE VIEW counters AS SELECT name, sum(value) AS value FROM counter GROUP BY name;
 CREATE VIEW cpu_counters AS SELECT name, cpu, value FROM counter WHERE value > 0;
@@ -100,7 +106,8 @@ CREATE VIEW stacks AS SELECT id, parent_id, frame_id FROM stack;
 
 CREATE VIEW stack_frames AS
 WITH RECURSIVE walk (stack_id, depth, parent_id, frame_id) AS (
-  SELECT id, 0, parent_id, frame_id FROM stack WHERE id IN (SELECT stack_id FROM sample)
+  SELECT id, 0, parent_id, frame_id FROM stack
+  WHERE id IN (SELECT stack_id FROM sample UNION SELECT stack_id FROM call)
   UNION ALL
   SELECT stack_id, depth + 1, s.parent_id, s.frame_id FROM walk JOIN stack s ON s.id = walk.parent_id)
 SELECT stack_id, depth, frame_id FROM walk;
@@ -115,3 +122,17 @@ CREATE VIEW branches AS
 SELECT sample_id, position, from_frame_id, to_frame_id, mispredicted, cycles, time_ns, process_id,
   program
 FROM branch JOIN samples ON samples.id = sample_id;
+
+CREATE VIEW probes AS SELECT id, name, signature FROM probe;
+
+CREATE VIEW probe_events AS
+SELECT c.id, probe_id, p.name AS probe, t.process_id, thread_id, g.text AS program,
+  CASE WHEN duration_ns IS NULL THEN 'entry' ELSE 'exit' END AS phase,
+  c.start_ns + coalesce(duration_ns, 0) AS time_ns, c.start_ns, duration_ns, items, cut,
+  u.text AS unfinished, stack_id, o.name AS outcome
+FROM call c LEFT JOIN probe p ON p.id = probe_id LEFT JOIN thread t ON t.id = thread_id
+  LEFT JOIN string g ON g.id = program_id LEFT JOIN string u ON u.id = unfinished_id
+  LEFT JOIN outcome o ON o.id = outcome_id;
+
+CREATE VIEW probe_branches AS
+SELECT call_id AS probe_event_id, position, from_frame_id, to_frame_id FROM call_branch;

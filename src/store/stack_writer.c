@@ -190,7 +190,8 @@ static uint32_t push_frame(struct stack_writer *writer, uint32_t parent, uint32_
 	return id;
 }
 
-uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample)
+// Leaves out the kernel frames before `leaf`.
+static uint32_t add_stack(struct stack_writer *writer, const struct sample *sample, uint32_t leaf)
 {
 	struct mapping mapping = { 0 };
 	struct open_object *open = NULL;
@@ -199,8 +200,7 @@ uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *samp
 	for (uint32_t i = sample->user_depth; i-- > 0;) {
 		uint64_t frame = sample->user_frames[i], address = frame_instruction(frame);
 		if (!open || address < mapping.start || address >= mapping.end) {
-			const struct mapping *found =
-				address_space_find(sample->thread->process->space, address);
+			const struct mapping *found = address_space_find(sample->space, address);
 			mapping = found ? *found : (struct mapping){ .object = writer->unknown };
 			open = open_object(writer, mapping.object);
 		}
@@ -208,10 +208,22 @@ uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *samp
 			mapping_file_offset(&mapping, frame & ~FRAME_EXACT) | (frame & FRAME_EXACT);
 		stack = push_frame(writer, stack, user_frame(writer, open, in_file));
 	}
-	for (uint32_t i = sample->kernel_depth; i-- > 0;)
+	for (uint32_t i = sample->kernel_depth; i-- > leaf;)
 		stack = push_frame(writer, stack,
 				   kernel_frame(writer, sample->kernel_frames[i], i > 0));
 	return stack;
+}
+
+uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample)
+{
+	return add_stack(writer, sample, 0);
+}
+
+uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *stack)
+{
+	return add_stack(writer, stack,
+			 kernel_symbols_skip_probe(writer->kernel, stack->kernel_frames,
+						   stack->kernel_depth));
 }
 
 uint32_t stack_writer_add_address(struct stack_writer *writer, const struct address_space *space,

@@ -17,6 +17,9 @@ void stack_writer_destroy(struct stack_writer *writer);
 // Returns the id of the sample's stack, or 0 if it has no frames.
 uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample);
 
+// The same for the stack of a call, without the frames of its probe.
+uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *stack);
+
 // Returns the id of the frame for an instruction, of the kernel or in `space`.
 uint32_t stack_writer_add_address(struct stack_writer *writer, const struct address_space *space,
 				  uint64_t address);

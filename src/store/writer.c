@@ -5,16 +5,17 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "store/call_writer.h"
 #include "store/event_writer.h"
 #include "store/stack_writer.h"
 
 struct writer {
 	const struct user *user;
 	struct store *store;
-	struct stack_writer *stacks; // only with samples
+	struct stack_writer *stacks; // only with samples or probes
 	struct event_writer *events; // once the clock has started
 	int64_t origin_ns;
-	uint64_t last_sample;
+	uint64_t last_sample, last_call;
 };
 
 struct ember_error *writer_create(const char *path, const struct user *user,
@@ -32,8 +33,9 @@ struct ember_error *writer_create(const char *path, const struct user *user,
 	*ret = NEW(struct writer);
 	(*ret)->user = user;
 	(*ret)->store = store;
-	(*ret)->stacks =
-		options->no_samples ? NULL : stack_writer_create(store, !options->no_symbols);
+	(*ret)->stacks = options->no_samples && !options->probe_count
+				 ? NULL
+				 : stack_writer_create(store, !options->no_symbols);
 	return NULL;
 }
 
@@ -52,20 +54,20 @@ static void set(struct writer *writer, const char *key, struct value value)
 	STORE(writer->store, "INSERT OR REPLACE INTO setting VALUES (?, ?)", TEXT(key), value);
 }
 
-static void start_clock(struct writer *writer)
+static void start_clock(struct writer *writer, int64_t now_ns)
 {
 	if (writer->events)
 		return;
-	writer->origin_ns = monotonic_ns();
+	writer->origin_ns = now_ns;
 	writer->events = event_writer_create(writer->store, writer->origin_ns);
 	set(writer, "start_monotonic_ns", INTEGER(writer->origin_ns));
-	set(writer, "start_unix_ns", INTEGER(clock_ns(CLOCK_REALTIME)));
+	set(writer, "start_unix_ns", INTEGER(clock_ns(CLOCK_REALTIME) - (monotonic_ns() - now_ns)));
 }
 
 static void on_event(void *context, const struct event *event)
 {
 	struct writer *writer = context;
-	start_clock(writer);
+	start_clock(writer, monotonic_ns());
 	event_writer_add(writer->events, event);
 }
 
@@ -80,7 +82,7 @@ static void on_sample(void *context, const struct sample *sample)
 	      INTEGER(sample->cpu), INTEGER(sample->period), INTEGER(sample->outcome + 1),
 	      INTEGER(sample->finished_in_kernel), INTEGER(sample->recovered));
 
-	const struct address_space *space = sample->thread->process->space;
+	const struct address_space *space = sample->space;
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		const struct branch *branch = &sample->branches[i];
 		uint32_t from = stack_writer_add_address(writer->stacks, space, branch->from);
@@ -91,6 +93,13 @@ static void on_sample(void *context, const struct sample *sample)
 	}
 }
 
+static void on_call(void *context, const struct call *call)
+{
+	struct writer *writer = context;
+	call_writer_add(writer->store, writer->stacks, call, ++writer->last_call,
+			writer->origin_ns);
+}
+
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
 {
 	struct writer *writer = context;
@@ -99,7 +108,7 @@ static void on_kernel_code(void *context, uint64_t address, uint32_t size, const
 
 struct capture_sink writer_sink(struct writer *writer)
 {
-	return (struct capture_sink){ writer, on_event, on_sample, on_kernel_code };
+	return (struct capture_sink){ writer, on_event, on_sample, on_kernel_code, on_call };
 }
 
 static char *describe_scope(const struct ember_capture_options *options)
@@ -126,13 +135,15 @@ static long usable_cpus(const struct ember_capture_options *options)
 }
 
 void writer_begin(struct writer *writer, const struct ember_capture_options *options,
-		  const struct event_spec *event)
+		  const struct event_spec *event, const struct probes *probes, int64_t start_ns)
 {
 	struct utsname system;
 	uname(&system);
 	OWNED(free) char *scope = describe_scope(options);
 
-	start_clock(writer);
+	start_clock(writer, start_ns);
+	if (probes)
+		call_writer_add_probes(writer->store, probes);
 	set(writer, "emberline_version", TEXT(ember_version()));
 	set(writer, "host", TEXT(system.nodename));
 	set(writer, "kernel", TEXT(system.release));

@@ -5,6 +5,7 @@
 #include "capture/counters.h"
 #include "capture/event_spec.h"
 #include "capture/events.h"
+#include "probe/probes.h"
 
 struct writer;
 
@@ -16,9 +17,9 @@ void writer_destroy(struct writer *writer);
 struct capture_sink writer_sink(struct writer *writer);
 
 // Starts the recording's clock, unless an event already has, and notes what is being recorded.
-// `event` is NULL without samples.
+// `event` is NULL without samples, and `probes` without any.
 void writer_begin(struct writer *writer, const struct ember_capture_options *options,
-		  const struct event_spec *event);
+		  const struct event_spec *event, const struct probes *probes, int64_t start_ns);
 void writer_note_command(struct writer *writer, char *const argv[]);
 
 // Saves everything so far, with an array of each CPU's counters, as a recording that ends at

@@ -104,31 +104,48 @@ static void load_modules(struct kernel_symbols *symbols)
 }
 
 // A line is "ADDRESS TYPE NAME", then a tab and "[MODULE]" unless it is the kernel's own.
-static void add_line(struct kernel_symbols *symbols, char *line)
+static bool parse_line(char *line, struct kernel_symbol *ret)
 {
 	char *rest;
-	uint64_t address = strtoull(line, &rest, 16);
-	if (!address || strlen(rest) < 4 || !strchr("tTwW", rest[1]))
-		return;
+	ret->address = strtoull(line, &rest, 16);
+	if (strlen(rest) < 4 || !strchr("tTwW", rest[1]))
+		return false;
 
-	char *name = rest + 3, *end = name + strcspn(name, "\t\n");
-	bool is_own = *end != '\t';
-	bool is_generated =
-		strncmp(end, "\t[bpf]", 6) == 0 || strncmp(end, "\t[__builtin", 11) == 0;
-	*end = '\0';
+	rest += 3;
+	ret->name = strsep(&rest, "\t\n");
+	ret->module = rest && *rest++ == '[' ? strsep(&rest, "]") : NULL;
+	ret->is_generated = ret->module && (strcmp(ret->module, "bpf") == 0 ||
+					    strncmp(ret->module, "__builtin", 9) == 0);
+	return strncmp(ret->name, "__pfx_", 6) != 0; // the padding before each function
+}
 
+void kernel_symbols_each(void (*visit)(void *context, const struct kernel_symbol *symbol),
+			 void *context)
+{
+	OWNED(fclose) FILE *list = fopen("/proc/kallsyms", "re");
+	OWNED(free) char *line = NULL;
+	struct kernel_symbol symbol;
+	for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;)
+		if (parse_line(line, &symbol))
+			visit(context, &symbol);
+}
+
+static void add_symbol(void *context, const struct kernel_symbol *symbol)
+{
+	struct kernel_symbols *symbols = context;
 	struct part *kernel = &symbols->parts[0];
-	if (is_own && (!kernel->start || address < kernel->start))
-		kernel->start = address;
-	if (is_own && address - kernel->start > kernel->size)
-		kernel->size = address - kernel->start;
-	if (strncmp(name, "__pfx_", 6) == 0) // the padding before each function
+	if (!symbol->address)
 		return;
+	if (!symbol->module && (!kernel->start || symbol->address < kernel->start))
+		kernel->start = symbol->address;
+	if (!symbol->module && symbol->address - kernel->start > kernel->size)
+		kernel->size = symbol->address - kernel->start;
 
+	size_t size = strlen(symbol->name) + 1;
 	arrput(symbols->symbols,
-	       ((struct symbol){ address, (uint32_t)arrlenu(symbols->names), is_generated }));
-	memcpy(arraddnptr(symbols->names, (size_t)(end - name) + 1), name,
-	       (size_t)(end - name) + 1);
+	       ((struct symbol){ symbol->address, (uint32_t)arrlenu(symbols->names),
+				 symbol->is_generated }));
+	memcpy(arraddnptr(symbols->names, size), symbol->name, size);
 }
 
 // Of the names of one address, the kernel itself prints the first that it lists, so that goes last.
@@ -148,10 +165,7 @@ static void *load(void *context)
 	arrput(symbols->parts, kernel);
 	load_modules(symbols);
 
-	OWNED(fclose) FILE *list = fopen("/proc/kallsyms", "re");
-	OWNED(free) char *line = NULL;
-	for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;)
-		add_line(symbols, line);
+	kernel_symbols_each(add_symbol, symbols);
 	array_sort(symbols->symbols, compare_symbols);
 	return NULL;
 }
@@ -233,4 +247,28 @@ struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint6
 				: "/proc/kallsyms hides addresses without CAP_SYSLOG, or if kernel.kptr_restrict is 2",
 		.offset = address - symbols->parts[0].start,
 	};
+}
+
+static bool is_part_of_probe(const struct kernel_location *location)
+{
+	static const char *const prefixes[] = { "bpf_prog_",	 "bpf_trampoline", "bpf_trace_run",
+						"bpf_get_stack", "__bpf_",	   "__traceiter_",
+						"trace_syscall_" };
+	for (size_t i = 0; i < COUNT_OF(prefixes) && location->function; i++)
+		if (strncmp(location->function, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	// Code that was generated a moment ago may have no name yet.
+	return !location->function && !location->problem;
+}
+
+uint32_t kernel_symbols_skip_probe(struct kernel_symbols *symbols, const uint64_t *frames,
+				   uint32_t depth)
+{
+	uint32_t count = 0;
+	for (; count < depth; count++) {
+		struct kernel_location location = kernel_symbols_find(symbols, frames[count]);
+		if (!is_part_of_probe(&location))
+			break;
+	}
+	return count;
 }

@@ -1,6 +1,7 @@
 // Names addresses in the running kernel, its modules and BPF programs.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/cleanup.h"
@@ -12,6 +13,17 @@ struct kernel_location {
 	uint64_t offset; // from the start of that part's code
 	const char *function; // or NULL
 };
+
+struct kernel_symbol {
+	uint64_t address; // 0 where addresses are hidden
+	const char *name;
+	const char *module; // or NULL
+	bool is_generated;
+};
+
+// Visits the symbol of each piece of code.
+void kernel_symbols_each(void (*visit)(void *context, const struct kernel_symbol *symbol),
+			 void *context);
 
 struct kernel_symbols;
 
@@ -25,3 +37,7 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32
 
 // The strings are valid until the next call.
 struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address);
+
+// How many frames at the leaf of a stack that a probe took are only the probe's own.
+uint32_t kernel_symbols_skip_probe(struct kernel_symbols *symbols, const uint64_t *frames,
+				   uint32_t depth);

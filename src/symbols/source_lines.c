@@ -95,6 +95,11 @@ void source_lines_close(struct source_lines *lines)
 	free(lines);
 }
 
+Dwarf *source_lines_dwarf(const struct source_lines *lines)
+{
+	return lines->dwarf;
+}
+
 struct unit {
 	struct source_query *queries; // array
 	Dwarf_Files *files;
@@ -160,8 +165,9 @@ static bool enter_function(const struct unit *unit, Dwarf_Die *die, bool is_inli
 	return covered;
 }
 
-static bool may_hold_code(const struct unit *unit, Dwarf_Die *die)
+static bool may_hold_code(void *context, Dwarf_Die *die)
 {
+	const struct unit *unit = context;
 	switch (dwarf_tag(die)) {
 	case DW_TAG_inlined_subroutine:
 		return enter_function(unit, die, true);
@@ -180,12 +186,12 @@ static bool may_hold_code(const struct unit *unit, Dwarf_Die *die)
 	}
 }
 
-static void visit_scopes(const struct unit *unit, Dwarf_Die *root)
+void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die), void *context)
 {
 	Dwarf_Die path[SCOPE_DEPTH_LIMIT];
 	int depth = dwarf_child(root, &path[0]) == 0 ? 0 : -1;
 	while (depth >= 0) {
-		if (may_hold_code(unit, &path[depth]) && depth + 1 < SCOPE_DEPTH_LIMIT &&
+		if (visit(context, &path[depth]) && depth + 1 < SCOPE_DEPTH_LIMIT &&
 		    dwarf_child(&path[depth], &path[depth + 1]) == 0) {
 			depth++;
 			continue;
@@ -204,7 +210,7 @@ static void answer_unit(Dwarf_Die *root, struct source_query *queries)
 	struct unit unit = { .queries = queries };
 	if (dwarf_getsrcfiles(root, &unit.files, &unit.file_count) != 0)
 		unit.file_count = 0;
-	visit_scopes(&unit, root);
+	source_each_entry(root, may_hold_code, &unit);
 
 	array_each(each, covered) {
 		struct source_query *query = *each;

@@ -1,6 +1,8 @@
 // Finds files, lines and inlined calls in DWARF.
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "object/debuginfod.h"
 
 // Inlined calls that lie deeper than this, counting blocks and namespaces, are left out.
@@ -29,6 +31,12 @@ struct ember_error *source_lines_open(struct object *object, struct debuginfod *
 				      struct source_lines **ret);
 void source_lines_close(struct source_lines *lines);
 DEFINE_OWNED(struct source_lines *, source_lines_close)
+
+Dwarf *source_lines_dwarf(const struct source_lines *lines);
+
+// Visits the entries below `root`, and those below each for which `visit` returns true.
+void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die),
+		       void *context);
 
 // Answers an array of queries, sorted by address, visiting each compilation unit at most once. The
 // strings belong to `lines`.

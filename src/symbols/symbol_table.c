@@ -7,16 +7,10 @@
 // How many symbols that lie inside a larger one are looked past.
 #define NESTING_LIMIT 8
 
-struct symbol {
-	uint64_t address;
-	const char *name;
-	uint32_t size; // for a label, as far as its section goes
-	uint8_t binding_rank;
-	bool is_label; // has no size of its own
-};
-
 struct symbol_table {
 	struct symbol *symbols; // array, sorted, one for each address
+	bool has_aliases;
+	struct symbol *all; // array, sorted, with them
 	char **name_blocks; // array
 	size_t counts[SYMBOL_SOURCE_COUNT];
 };
@@ -56,8 +50,34 @@ static bool describe_symbol(Elf *elf, const GElf_Sym *entry, bool with_labels,
 	symbol->address = entry->st_value;
 	symbol->size = size > UINT32_MAX ? UINT32_MAX : (uint32_t)size;
 	symbol->is_label = !entry->st_size;
-	symbol->binding_rank = binding == STB_LOCAL;
+	symbol->is_local = binding == STB_LOCAL;
+	symbol->is_function = type != STT_NOTYPE;
+	symbol->is_indirect = type == STT_GNU_IFUNC;
 	return true;
+}
+
+// The version of a dynamic symbol, unless it is the one that programs are now linked to.
+static const char *old_version(Elf *elf, int index)
+{
+	enum {
+		VERSION_HIDDEN = 0x8000
+	};
+	GElf_Shdr header;
+	GElf_Versym version;
+	if (!gelf_getversym(elf_section_contents(find_table(elf, SHT_GNU_versym, &header)), index,
+			    &version) ||
+	    !(version & VERSION_HIDDEN))
+		return NULL;
+
+	Elf_Data *definitions = elf_section_contents(find_table(elf, SHT_GNU_verdef, &header));
+	GElf_Verdef definition;
+	GElf_Verdaux name;
+	for (uint64_t at = 0; at < INT32_MAX && gelf_getverdef(definitions, (int)at, &definition);
+	     at += definition.vd_next ?: INT32_MAX)
+		if (definition.vd_ndx == (version & ~VERSION_HIDDEN) &&
+		    gelf_getverdaux(definitions, (int)(at + definition.vd_aux), &name))
+			return elf_strptr(elf, header.sh_link, name.vda_name);
+	return NULL;
 }
 
 static bool read_table(struct symbol_table *table, Elf *elf, enum symbol_source source)
@@ -81,6 +101,14 @@ static bool read_table(struct symbol_table *table, Elf *elf, enum symbol_source 
 		// A label reaches to the next symbol, which is safe only if the table has them all.
 		struct symbol symbol = { .name = names + entry.st_name };
 		if (describe_symbol(elf, &entry, source != SYMBOLS_DYNSYM, &symbol)) {
+			const char *version = table->has_aliases && source == SYMBOLS_DYNSYM
+						      ? old_version(elf, i)
+						      : NULL;
+			if (version) {
+				arrput(table->name_blocks,
+				       string_format("%s@%s", symbol.name, version));
+				symbol.name = arrlast(table->name_blocks);
+			}
 			arrput(table->symbols, symbol);
 			table->counts[source]++;
 		}
@@ -95,7 +123,7 @@ static int compare_symbols(const void *left, const void *right)
 	if (a->address != b->address)
 		return COMPARE(a->address, b->address);
 	return COMPARE(a->is_label, b->is_label) ?:
-	       COMPARE(a->binding_rank, b->binding_rank) ?:
+	       COMPARE(a->is_local, b->is_local) ?:
 	       COMPARE(strspn(a->name, "_"), strspn(b->name, "_")) ?:
 	       COMPARE(!!strchr(a->name, '@') && !strstr(a->name, "@@"),
 		       !!strchr(b->name, '@') && !strstr(b->name, "@@")) ?:
@@ -108,6 +136,9 @@ static void settle(struct symbol_table *table)
 {
 	size_t kept = 0;
 	array_sort(table->symbols, compare_symbols);
+	if (table->has_aliases && !table->all)
+		array_each(symbol, table->symbols)
+			arrput(table->all, *symbol);
 	array_each(symbol, table->symbols) {
 		struct symbol *last = kept ? &table->symbols[kept - 1] : NULL;
 		bool is_inside = last && symbol->address - last->address < last->size;
@@ -143,9 +174,10 @@ static void add_plt(struct symbol_table *table, Elf *elf)
 		settle(table);
 }
 
-struct symbol_table *symbol_table_create(struct object *object)
+static struct symbol_table *create(struct object *object, bool with_aliases)
 {
 	struct symbol_table *table = NEW(struct symbol_table);
+	table->has_aliases = with_aliases;
 	OWNED(elf_end) Elf *elf = object->problem ? NULL : elf_open(object->fd);
 	if (!elf)
 		return table;
@@ -167,6 +199,16 @@ struct symbol_table *symbol_table_create(struct object *object)
 	return table;
 }
 
+struct symbol_table *symbol_table_create(struct object *object)
+{
+	return create(object, false);
+}
+
+struct symbol_table *symbol_table_create_with_aliases(struct object *object)
+{
+	return create(object, true);
+}
+
 void symbol_table_destroy(struct symbol_table *table)
 {
 	if (!table)
@@ -175,18 +217,30 @@ void symbol_table_destroy(struct symbol_table *table)
 		free(*block);
 	arrfree(table->name_blocks);
 	arrfree(table->symbols);
+	arrfree(table->all);
 	free(table);
 }
 
-const char *symbol_table_find(const struct symbol_table *table, uint64_t address)
+const struct symbol *symbol_table_symbol(const struct symbol_table *table, uint64_t address)
 {
 	size_t count = array_count_up_to(table->symbols, address, address);
 	for (size_t back = 1; back <= count && back <= NESTING_LIMIT; back++) {
 		const struct symbol *symbol = &table->symbols[count - back];
 		if (address - symbol->address < symbol->size)
-			return symbol->name;
+			return symbol;
 	}
 	return NULL;
+}
+
+const char *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+	const struct symbol *symbol = symbol_table_symbol(table, address);
+	return symbol ? symbol->name : NULL;
+}
+
+const struct symbol *symbol_table_all(const struct symbol_table *table)
+{
+	return table->all;
 }
 
 size_t symbol_table_count(const struct symbol_table *table, enum symbol_source source)

@@ -19,14 +19,28 @@ enum symbol_source {
 	SYMBOL_SOURCE_COUNT,
 };
 
+struct symbol {
+	uint64_t address;
+	const char *name; // mangled, and perhaps with a version
+	uint32_t size; // for a label, as far as its section goes
+	bool is_label; // has no size of its own
+	bool is_local, is_function;
+	bool is_indirect; // an IFUNC
+};
+
 struct symbol_table;
 
 // Never fails: an object that cannot be read has no symbols.
 struct symbol_table *symbol_table_create(struct object *object);
+struct symbol_table *symbol_table_create_with_aliases(struct object *object);
 void symbol_table_destroy(struct symbol_table *table);
 DEFINE_OWNED(struct symbol_table *, symbol_table_destroy)
 
-// Returns the mangled name of the function that holds the link-time `address`, or NULL.
+// An array of every symbol of a table with aliases, by address, and the best name for each first.
+const struct symbol *symbol_table_all(const struct symbol_table *table);
+
+// These return the function that holds the link-time `address`, and its name, or NULL.
+const struct symbol *symbol_table_symbol(const struct symbol_table *table, uint64_t address);
 const char *symbol_table_find(const struct symbol_table *table, uint64_t address);
 
 // How many function symbols came from `source`.

@@ -22,19 +22,18 @@ enum unwind_register {
 // x24 to x28 survive a call too, but no known code finds its frame through them.
 #define SLOT_COUNT 8
 
-static inline __attribute__((always_inline)) unsigned slot_register(unsigned slot)
+// The register of a slot from the fourth on.
+static inline __attribute__((always_inline)) unsigned arch_slot_register(unsigned slot)
 {
-	switch (slot) {
-	case 0:
-		return REGISTER_RETURN_ADDRESS;
-	case 1:
-		return REGISTER_SP;
-	case 2:
-		return REGISTER_FP;
-	default:
-		return REGISTER_X19 + slot - 3;
-	}
+	return REGISTER_X19 + slot - 3;
 }
+
+// What a call adds to the stack.
+#define CALL_PUSH_SIZE 0
+
+// The registers of a function's first integer arguments, and the one with Go's current goroutine.
+#define ARGUMENT_REGISTERS 0, 1, 2, 3, 4, 5, 6, 7
+#define REGISTER_GOROUTINE 28
 
 // The bytes below the stack pointer that a function may still be using.
 #define RED_ZONE_SIZE 0

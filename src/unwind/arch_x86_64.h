@@ -32,21 +32,19 @@ enum unwind_register {
 // and the stack pointer.
 #define SLOT_COUNT 8
 
-static inline __attribute__((always_inline)) unsigned slot_register(unsigned slot)
+// The register of a slot from the fourth on.
+static inline __attribute__((always_inline)) unsigned arch_slot_register(unsigned slot)
 {
-	switch (slot) {
-	case 0:
-		return REGISTER_RETURN_ADDRESS;
-	case 1:
-		return REGISTER_SP;
-	case 2:
-		return REGISTER_FP;
-	case 3:
-		return REGISTER_BX;
-	default:
-		return REGISTER_R12 + slot - 4;
-	}
+	return slot == 3 ? REGISTER_BX : REGISTER_R12 + slot - 4;
 }
+
+// What a call adds to the stack.
+#define CALL_PUSH_SIZE 8
+
+// The registers of a function's first integer arguments, and the one with Go's current goroutine.
+#define ARGUMENT_REGISTERS \
+	REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_CX, REGISTER_R8, REGISTER_R9
+#define REGISTER_GOROUTINE REGISTER_R14
 
 // The bytes below the stack pointer that a function may still be using.
 #define RED_ZONE_SIZE 128

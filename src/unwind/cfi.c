@@ -184,12 +184,14 @@ void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct 
 		sink->add(sink->context, done, &none);
 }
 
-bool cfi_function_start(const struct cfi *cfi, uint64_t address, uint64_t *ret)
+bool cfi_function_range(const struct cfi *cfi, uint64_t address, uint64_t *ret_start,
+			uint64_t *ret_size)
 {
 	size_t count = array_count_up_to(cfi->functions, start, address);
 	if (!count || address - cfi->functions[count - 1].start >= cfi->functions[count - 1].size)
 		return false;
-	*ret = cfi->functions[count - 1].start;
+	*ret_start = cfi->functions[count - 1].start;
+	*ret_size = cfi->functions[count - 1].size;
 	return true;
 }
 

@@ -14,8 +14,9 @@ DEFINE_OWNED(struct cfi *, cfi_destroy)
 // Gives `sink` rows that cover the link-time addresses [start, end), in order.
 void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct row_sink *sink);
 
-// Finds where the function that holds `address` begins.
-bool cfi_function_start(const struct cfi *cfi, uint64_t address, uint64_t *ret);
+// Finds the function that holds `address`.
+bool cfi_function_range(const struct cfi *cfi, uint64_t address, uint64_t *ret_start,
+			uint64_t *ret_size);
 
 // How many functions .eh_frame, or else .debug_frame, describes.
 size_t cfi_function_count(const struct cfi *cfi, bool in_eh_frame);

@@ -31,7 +31,22 @@ enum place_kind {
 enum {
 	SLOT_RETURN_ADDRESS,
 	SLOT_SP,
+	SLOT_FP,
 };
+
+SHARED_INLINE unsigned slot_register(unsigned slot)
+{
+	switch (slot) {
+	case SLOT_RETURN_ADDRESS:
+		return REGISTER_RETURN_ADDRESS;
+	case SLOT_SP:
+		return REGISTER_SP;
+	case SLOT_FP:
+		return REGISTER_FP;
+	default:
+		return arch_slot_register(slot);
+	}
+}
 
 // Rules are compared and hashed as bytes, so this has no padding and unused fields are zero.
 struct unwind_rule {

@@ -146,3 +146,24 @@ class Recording:
         """The one process that ran these arguments."""
         (row,) = [row for row in self.execs() if row["argv"] == list(map(str, argv))]
         return row
+
+
+class Trace(list):
+    """The lines that `trace --json` wrote, with what it and the command said."""
+
+    def __init__(self, path, result=None):
+        super().__init__(map(json.loads, Path(path).read_text().splitlines()))
+        self.result = result
+
+    def of(self, function):
+        pattern = rf"[:[]{re.escape(function)}([.+][\w.]*)?]?$"
+        return [call for call in self if re.search(pattern, call["probe"])]
+
+    def values(self, function):
+        return [call["values"] for call in self.of(function)]
+
+
+def trace(*arguments, command, program=EMBERLINE, **options):
+    """Runs `trace` with these specs and options on a command."""
+    result = run(program, "trace", "--json", "-o", "log", *arguments, "--", *command, **options)
+    return Trace("log", result)

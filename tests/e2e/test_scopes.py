@@ -11,6 +11,7 @@ from harness import (
     GUEST_OPTIONS,
     PROGRAMS,
     SLOWNESS,
+    SLOWNESS,
     Recording,
     background,
     emberline,
@@ -132,10 +133,12 @@ def test_bad_scopes(daemon):
 def test_target_in_its_own_namespaces_and_root(record):
     os.makedirs("root/old")
     shutil.copy(PROGRAMS / "shapes-static", "root/program")
-    script = "mount --bind root root; cd root; pivot_root . old; echo $$; exec /program plain 200"
-    recording = record("unshare", "--pid", "--mount", "--fork", "sh", "-c", script)
+    script = "mount --bind root root; cd root; pivot_root . old; echo $$; exec /program plain $0"
+    # Its root can be reached only while it runs.
+    length = str(200 * SLOWNESS)
+    recording = record("unshare", "--pid", "--mount", "--fork", "sh", "-c", script, length)
     assert recording.result.stdout == "1\n"
-    row = recording.process("/program", "plain", "200")
+    row = recording.process("/program", "plain", length)
     assert row["pid"] > 1 and row["cwd"] == "/"
     recording.stacks().where("burn").assert_all(CHAIN)
 

@@ -83,7 +83,8 @@ def test_inside_vfork(record):
 def test_address_reused_after_dlclose(record):
     libraries = [PROGRAMS / name for name in ["first.so", "second.so"] * 5]
     recording = record(AWKWARD, "one_after_another", "30", *libraries)
-    assert len(set(recording.result.stdout.split()[1:])) == 1, "the address was not reused"
+    pages = {int(address, 16) >> 12 for address in recording.result.stdout.split()[1:]}
+    assert len(pages) == 1, "the address was not reused"
     stacks = recording.stacks()
     for name in ["first_library", "second_library"]:
         stacks.where(name).assert_all(
@@ -92,8 +93,9 @@ def test_address_reused_after_dlclose(record):
 
 
 @pytest.mark.parametrize("mode", ["deleted", "replaced"])
-def test_library_gone_while_in_use_is_still_read(record, mode):
-    shutil.copy(PROGRAMS / "first.so", "used.so")
+@pytest.mark.parametrize("library", ["first.so", "code-first.so"])
+def test_library_gone_while_in_use_is_still_read(record, mode, library):
+    shutil.copy(PROGRAMS / library, "used.so")
     shutil.copy(PROGRAMS / "second.so", "new.so")
     stacks = record(AWKWARD, mode, str(300 * SLOWNESS), "./used.so", "./new.so").stacks()
     stacks.where(";enter;").assert_all(f"{MAIN};{mode};call_library;enter;first_library")

@@ -30,8 +30,10 @@ PORTABLE_SHAPES = $(addprefix shapes-,gcc clang lld no-pie static static-pie deb
 NATIVE_SHAPES = $(addprefix shapes-,gold mold musl musl-static few-symbols)
 COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
 PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle \
-	thirty-two first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o
-PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang
+	thirty-two first.so code-first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o \
+	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions
+ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
+PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
 portable: $(addprefix $(OUT)/,$(PORTABLE))
@@ -55,8 +57,26 @@ $(OUT)/names-gcc: names.cc
 $(OUT)/names-clang: names.cc
 	$(CLANG) $(FLAGS) -fno-exceptions names.cc -o $@
 
+# The stem is COMPILER-LEVEL.
+part = $(word $1,$(subst -, ,$*))
+$(OUT)/arguments-%: arguments.c
+	$(shapes-$(call part,1)) $(FLAGS) -$(call part,2) arguments.c -o $@
+$(OUT)/exceptions-%: exceptions.cc
+	$(if $(filter gcc-%,$*),$(TOOL)g++,clang++) $(FLAGS) -$(call part,2) -std=c++17 -static-libstdc++ \
+		-static-libgcc exceptions.cc -o $@
+$(OUT)/goroutines: goroutines.go
+	GOARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) CGO_ENABLED=0 GOCACHE=$(abspath $(OUT))/../go-cache \
+		go build -trimpath -o $@ goroutines.go
+
+$(OUT)/libversions.so: versions.c versions.map
+	$(GCC) $(FLAGS) -shared -fPIC -Wl,--version-script=versions.map versions.c -o $@
+$(OUT)/versions: versions.c $(OUT)/libversions.so
+	$(GCC) $(FLAGS) -fno-builtin -DCALLER versions.c -L$(OUT) -lversions -o $@
+
 $(OUT)/first.so: library.c
 	$(GCC) $(FLAGS) -shared -fPIC library.c -o $@
+$(OUT)/code-first.so: library.c
+	$(GCC) $(FLAGS) -shared -fPIC -Wl,-z,noseparate-code library.c -o $@
 $(OUT)/second.so: library.c
 	$(GCC) $(FLAGS) -shared -fPIC -DNAME=second_library -DFRAME_SIZE=3000 library.c -o $@
 

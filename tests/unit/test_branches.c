@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/procfs.h"
 #include "capture/branches.h"
-#include "capture/procfs.h"
 #include "store/writer.h"
 
 static volatile int work;
@@ -52,14 +52,14 @@ TEST(record_is_decoded_within_its_size)
 {
 	struct branches_record record = make_record();
 	struct branch branches[BRANCH_LIMIT];
-	assert_int_equal(branches_decode(&record, branches), 3);
+	assert_int_equal(branches_decode(record.entries, record.size, branches), 3);
 	assert_true(branches[0].mispredicted && !branches[1].mispredicted);
 	assert_int_equal(branches[0].cycles, 7);
 
 	record.size = BRANCH_ENTRY_SIZE + 5;
-	assert_int_equal(branches_decode(&record, branches), 1);
+	assert_int_equal(branches_decode(record.entries, record.size, branches), 1);
 	record.size = UINT64_MAX;
-	assert_int_equal(branches_decode(&record, branches), 3);
+	assert_int_equal(branches_decode(record.entries, record.size, branches), 3);
 }
 
 static void write_recording(const char *path)
@@ -75,16 +75,18 @@ static void write_recording(const char *path)
 
 	assert_null(event_spec_parse(&options, &event));
 	assert_null(writer_create(path, NULL, &options, &writer));
-	writer_begin(writer, &options, &event);
+	writer_begin(writer, &options, &event, NULL, monotonic_ns());
 	struct capture_sink sink = writer_sink(writer);
 	sink.event(sink.context, &(struct event){ .kind = EVENT_PROCESS_START, .thread = &thread });
 	for (int i = 0; i < 10; i++)
 		sink.sample(sink.context,
 			    &(struct sample){ .time_ns = monotonic_ns(),
 					      .thread = &thread,
+					      .space = process.space,
 					      .period = 1,
 					      .branches = branches,
-					      .branch_count = branches_decode(&record, branches) });
+					      .branch_count = branches_decode(
+						      record.entries, record.size, branches) });
 	assert_null(writer_commit(writer, NULL, monotonic_ns()));
 	assert_null(writer_finish(writer, NULL, NULL));
 	writer_destroy(writer);

@@ -5,10 +5,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "capture/mapping_report.h"
+#include "base/mapping_report.h"
 
 // Returns a whole file as an array whose last item is an added NUL, or NULL.
 char *procfs_read(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// The number in kernel.perf_event_NAME, or `otherwise`.
+uint64_t procfs_perf_limit(const char *name, uint64_t otherwise);
 
 // Whether a list such as "0-3,8,10-11", which may be NULL, has `cpu`.
 bool cpu_list_has(const char *list, size_t cpu);

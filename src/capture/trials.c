@@ -1,13 +1,14 @@
-#include "doctor/trials.h"
+#include "capture/trials.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/ioctl.h>
 
 #include "base/memory.h"
+#include "capture/links.h"
 #include "capture/perf_event.h"
-#include "capture/procfs.h"
+#include "object/kernel_btf.h"
 #include "object/object.h"
 
 // Every kernel has it, and it is seldom called.
@@ -35,32 +36,22 @@ int trial_raw_tracepoint(void)
 			   : outcome(bpf_raw_tracepoint_open("sched_process_exec", program));
 }
 
-static int attach_to_event(enum bpf_prog_type type, const struct perf_event_attr *attributes)
+int trial_event(struct perf_event_attr attributes)
 {
-	CLEANUP(close_fd) int event = perf_event_open(attributes, PERF_OWN_TASK, PERF_ANY_CPU);
+	CLEANUP(close_fd) int event = perf_event_open(&attributes, PERF_OWN_TASK, PERF_ANY_CPU);
 	if (event < 0)
 		return -errno;
-	CLEANUP(close_fd) int program = load(type, NULL);
+	CLEANUP(close_fd) int program = load(BPF_PROG_TYPE_PERF_EVENT, NULL);
 	return program < 0					   ? program
 	       : ioctl(event, PERF_EVENT_IOC_SET_BPF, program) < 0 ? -errno
 								   : 0;
 }
 
-int trial_event(struct perf_event_attr attributes)
-{
-	return attach_to_event(BPF_PROG_TYPE_PERF_EVENT, &attributes);
-}
-
 static int try_probe(const char *kind, const char *target, uint64_t offset)
 {
-	OWNED_ARRAY char *type = procfs_read("/sys/bus/event_source/devices/%s/type", kind);
-	if (!type)
-		return -ENOSYS;
-	struct perf_event_attr attributes = { .type = (uint32_t)strtoul(type, NULL, 10),
-					      .config1 = (uintptr_t)target,
-					      .config2 = offset,
-					      .disabled = true };
-	return attach_to_event(BPF_PROG_TYPE_KPROBE, &attributes);
+	CLEANUP(close_fd) int program = load(BPF_PROG_TYPE_KPROBE, NULL);
+	struct hook hook = { .kind = kind, .target = target, .offset = offset, .pid = getpid() };
+	return program < 0 ? program : outcome(link_hook(program, &hook));
 }
 
 int trial_kprobe(void)
@@ -81,7 +72,7 @@ int trial_uprobe(void)
 
 int trial_fentry(void)
 {
-	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+	struct btf *btf = btf__parse_raw(KERNEL_BTF);
 	int id = btf ? btf__find_by_name_kind(btf, KERNEL_FUNCTION, BTF_KIND_FUNC) : -ENOENT;
 	btf__free(btf);
 	if (id < 0)
@@ -91,4 +82,28 @@ int trial_fentry(void)
 		    .attach_btf_id = (uint32_t)id);
 	CLEANUP(close_fd) int program = load(BPF_PROG_TYPE_TRACING, &options);
 	return program < 0 ? program : outcome(bpf_raw_tracepoint_open(NULL, program));
+}
+
+int trial_cookies(void)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) == 1
+		       ? 0
+		       : -ENOSYS;
+}
+
+int trial_sleeping_uprobe(void)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = BPF_F_SLEEPABLE);
+	return outcome(load(BPF_PROG_TYPE_KPROBE, &options));
+}
+
+int trial_uprobe_set(void)
+{
+	// A kernel that has them gets as far as finding that this is no file.
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_SET);
+	CLEANUP(close_fd) int program = load(BPF_PROG_TYPE_KPROBE, &options);
+	int result = program < 0
+			     ? program
+			     : outcome(link_uprobe_set(program, "/", &(uint64_t){ 0 }, NULL, 1));
+	return result == -EBADF ? 0 : -ENOSYS;
 }

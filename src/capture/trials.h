@@ -11,3 +11,6 @@ int trial_fentry(void);
 
 // Opens a sampling event on this thread, and attaches a program to it.
 int trial_event(struct perf_event_attr attributes);
+int trial_cookies(void);
+int trial_sleeping_uprobe(void);
+int trial_uprobe_set(void);

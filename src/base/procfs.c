@@ -1,4 +1,4 @@
-#include "capture/procfs.h"
+#include "base/procfs.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -25,6 +25,12 @@ char *procfs_read(const char *format, ...)
 		memcpy(arraddnptr(text, (size_t)size), buffer, (size_t)size);
 	arrput(text, '\0');
 	return size < 0 ? NULL : TAKE(text);
+}
+
+uint64_t procfs_perf_limit(const char *name, uint64_t otherwise)
+{
+	OWNED_ARRAY char *text = procfs_read("/proc/sys/kernel/perf_event_%s", name);
+	return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
 bool cpu_list_has(const char *list, size_t cpu)

@@ -1,0 +1,113 @@
+// The counts and latencies that the kernel has added up for each probe.
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "display.h"
+#include "trace/trace.h"
+
+#define BAR_WIDTH 40
+
+struct row {
+	const struct probe *probe;
+	struct call_summary sum;
+	uint64_t returned, fullest_bucket;
+	int first_bucket, last_bucket;
+};
+
+static struct row make_row(const struct capture *capture, const struct probe *probe)
+{
+	struct row row = { .probe = probe,
+			   .sum = capture_summary(capture, probe),
+			   .last_bucket = -1 };
+	for (int i = 0; i < SUMMARY_BUCKETS; i++) {
+		uint64_t count = row.sum.buckets[i];
+		row.first_bucket = row.returned ? row.first_bucket : i;
+		row.last_bucket = count ? i : row.last_bucket;
+		row.fullest_bucket = count > row.fullest_bucket ? count : row.fullest_bucket;
+		row.returned += count;
+	}
+	return row;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	return COMPARE(b->sum.total_ns, a->sum.total_ns) ?: COMPARE(b->sum.calls, a->sum.calls) ?: COMPARE(a->probe->id, b->probe->id);
+}
+
+static int64_t bucket_start(int bucket)
+{
+	return bucket ? INT64_C(1) << bucket : 0;
+}
+
+static void print_json(const struct row *row, FILE *out)
+{
+	json_t *histogram = json_array();
+	for (int i = row->first_bucket; i <= row->last_bucket; i++)
+		json_array_append_new(histogram, json_pack("{sI sI sI}", "from_ns",
+							   (json_int_t)bucket_start(i), "to_ns",
+							   (json_int_t)bucket_start(i + 1), "count",
+							   (json_int_t)row->sum.buckets[i]));
+	OWNED(json_decref)
+	json_t *object =
+		json_pack("{so sI so sI sI sI so}", "probe", json_text(row->probe->function->name),
+			  "count", (json_int_t)row->sum.calls, "errors",
+			  row->probe->plan.result_bits ? json_integer((json_int_t)row->sum.errors)
+						       : json_null(),
+			  "returned", (json_int_t)row->returned, "total_ns",
+			  (json_int_t)row->sum.total_ns, "max_ns", (json_int_t)row->sum.longest_ns,
+			  "histogram", histogram);
+	json_dumpf(object, out, JSON_COMPACT);
+	fputc('\n', out);
+}
+
+static void print_totals(const struct row *row, FILE *out)
+{
+	const struct call_summary *sum = &row->sum;
+	OWNED(free) char *name = text_printable(row->probe->function->name);
+	bool is_timed = row->returned;
+	fprintf(out, "%12s %10s %10s %10s %10s  %s", display_count(sum->calls).text,
+		row->probe->plan.result_bits ? display_count(sum->errors).text : "-",
+		is_timed ? display_duration((int64_t)sum->total_ns).text : "-",
+		is_timed ? display_duration((int64_t)(sum->total_ns / row->returned)).text : "-",
+		is_timed ? display_duration((int64_t)sum->longest_ns).text : "-", name);
+	if (row->probe->plan.reports_return && sum->calls > row->returned)
+		fprintf(out, "  # %s not seen to return",
+			display_count(sum->calls - row->returned).text);
+	fputc('\n', out);
+}
+
+static void print_histogram(const struct row *row, FILE *out)
+{
+	OWNED(free) char *name = text_printable(row->probe->function->name);
+	fprintf(out, "\n%s\n", name);
+	for (int i = row->first_bucket; i <= row->last_bucket; i++) {
+		uint64_t count = row->sum.buckets[i];
+		fprintf(out, "%12s to %-9s %10s  ", display_duration(bucket_start(i)).text,
+			display_duration(bucket_start(i + 1)).text, display_count(count).text);
+		for (uint64_t done = 0; done * row->fullest_bucket < count * BAR_WIDTH; done++)
+			fputc('#', out);
+		fputc('\n', out);
+	}
+}
+
+void trace_print_summary(const struct capture *capture, bool as_json, FILE *out)
+{
+	OWNED_ARRAY struct row *rows = NULL;
+	array_each(probe, capture_probes(capture)->all) {
+		struct row row = make_row(capture, *probe);
+		// A glob's functions that were never called would bury the rest.
+		if (row.sum.calls || !(*probe)->is_optional)
+			arrput(rows, row);
+	}
+	array_sort(rows, compare_rows);
+
+	if (!as_json)
+		fprintf(out, "%12s %10s %10s %10s %10s  %s\n", "CALLS", "ERRORS", "TOTAL", "MEAN",
+			"LONGEST", "PROBE");
+	array_each(row, rows)
+		(as_json ? print_json : print_totals)(row, out);
+	array_each(row, rows)
+		if (!as_json && row->returned)
+			print_histogram(row, out);
+}

@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Pairs the entry of a call with its return, and reports it.
+//
+// A call is known by its frame, not by its depth, so one that never returns upsets no other.
+#include "bpf/tracer.h"
+
+#define CHUNKS_IN_RECORD (sizeof(struct call_record) / CALL_CHUNK_SIZE)
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); // set by user space
+	__uint(key_size, sizeof(struct call_key));
+	__uint(value_size, CALL_CHUNK_SIZE);
+} open_calls SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1); // set by user space
+	__type(key, uint32_t);
+	__type(value, struct call_summary);
+} summaries SEC(".maps");
+
+enum move {
+	MOVE_TO_MAP,
+	MOVE_FROM_MAP,
+};
+
+// Moves one chunk of the lane's call. Returns whether that worked.
+__noinline int move_chunk(uint32_t lane, uint64_t chunk, int direction)
+{
+	struct tracer *tracer = tracer_get(lane);
+	OPAQUE(chunk);
+	if (!tracer || chunk >= CHUNKS_IN_RECORD)
+		return false;
+
+	void *own = (char *)&tracer->call + chunk * CALL_CHUNK_SIZE;
+	tracer->key.chunk = chunk;
+	if (direction == MOVE_TO_MAP)
+		return !(int)bpf_map_update_elem(&open_calls, &tracer->key, own, BPF_ANY);
+	void *stored = bpf_map_lookup_elem(&open_calls, &tracer->key);
+	// User space takes the calls of a thread that has ended. Whoever deletes one has it.
+	return stored && !bpf_probe_read_kernel(own, CALL_CHUNK_SIZE, stored) &&
+	       !(int)bpf_map_delete_elem(&open_calls, &tracer->key);
+}
+
+// Moves the call at the lane's key. Returns whether all of it was moved.
+__noinline int move_call(uint32_t lane, int direction)
+{
+	struct tracer *tracer = tracer_get(lane);
+	if (!tracer || !move_chunk(lane, 0, direction))
+		return false;
+
+	tracer->opened += direction == MOVE_TO_MAP ? 1 : -1;
+	uint64_t size = call_record_size(&tracer->call);
+	for (uint64_t chunk = 1; chunk < CHUNKS_IN_RECORD && chunk * CALL_CHUNK_SIZE < size;
+	     chunk++)
+		if (!move_chunk(lane, chunk, direction))
+			return false;
+	return true;
+}
+
+static __always_inline const struct call_record *peek(struct tracer *tracer, uint32_t position)
+{
+	tracer->key.position = position;
+	tracer->key.chunk = 0;
+	return bpf_map_lookup_elem(&open_calls, &tracer->key);
+}
+
+// How many calls are open in the lane's frame.
+__noinline int count_in_frame(uint32_t lane)
+{
+	struct tracer *tracer = tracer_get(lane);
+	int count = 0;
+	while (tracer && count < CALLS_IN_FRAME_LIMIT && peek(tracer, count))
+		count++;
+	return count;
+}
+
+__noinline int bucket_of(uint64_t nanoseconds)
+{
+	int bucket = 0;
+	while (bucket < SUMMARY_BUCKETS - 1 && nanoseconds >> (bucket + 1))
+		bucket++;
+	return bucket;
+}
+
+static __always_inline void add_to_summary(const struct tracer *tracer, const struct plan *plan)
+{
+	const struct call_record *call = &tracer->call;
+	struct call_summary *summary = bpf_map_lookup_elem(&summaries, &(uint32_t){ call->probe });
+	if (!summary)
+		return;
+	__sync_fetch_and_add(&summary->calls, 1);
+	if (call->state != CALL_RETURNED)
+		return;
+
+	uint64_t duration = call->end_ns - call->start_ns, bucket = (uint32_t)bucket_of(duration);
+	OPAQUE(bucket);
+	if (bucket < SUMMARY_BUCKETS)
+		__sync_fetch_and_add(&summary->buckets[bucket], 1);
+	__sync_fetch_and_add(&summary->total_ns, duration);
+	if (duration > summary->longest_ns)
+		summary->longest_ns = duration;
+
+	uint64_t rest = (64 - plan->result_bits) & 63;
+	int64_t result = (int64_t)(tracer->registers.value[REGISTER_RESULT] << rest) >> rest;
+	if (plan->result_bits && result < 0 && result >= -LARGEST_ERRNO)
+		__sync_fetch_and_add(&summary->errors, 1);
+}
+
+__noinline int send_call(uint32_t lane, uint32_t state)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct plan *plan = tracer ? plan_get(tracer->call.probe) : NULL;
+	if (!plan)
+		return 0;
+
+	tracer->call.state = state;
+	if (settings.probes_are_summed) {
+		add_to_summary(tracer, plan);
+		return 0;
+	}
+	header_init(&tracer->call.header, RECORD_CALL, &tracer->who);
+	uint64_t size = call_record_size(&tracer->call);
+	OPAQUE(size);
+	if (size > sizeof(tracer->call) || !ring_send(&tracer->call, size, false))
+		counter_add(COUNTER_CALLS_LOST, 1);
+	return 0;
+}
+
+// Sends the user stack of the lane's call, as it was at the entry.
+__noinline int send_stack(uint32_t lane, int is_at_return)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct walk *walk = walk_get(lane);
+	if (!settings.probes_take_stacks || !tracer || !walk)
+		return 0;
+
+	struct call_record *call = &tracer->call;
+	if (!has_user_stack(current_task(), tracer->exec_id) || call->exec_id != tracer->exec_id)
+		return 0;
+	bool is_user = tracer->kind >= SITE_USER;
+	bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved),
+			      is_user ? &tracer->saved : find_saved_registers());
+	// A function returns with the registers that a walk needs as it found them.
+	if (is_user && is_at_return)
+		arch_move_to(&walk->saved, call->entry_pc, tracer->registers.value[REGISTER_SP]);
+
+	struct sample_record *sample = &walk->record.sample;
+	header_init(&sample->header, RECORD_SAMPLE, &tracer->who);
+	sample->kernel_depth = 0;
+	sample->period = call->stack_id =
+		++tracer->stacks_sent << 24 | (sample->header.cpu * LANE_LIMIT + lane);
+	if (!stack_send(lane, true, 0))
+		counter_add(COUNTER_CALL_STACKS_LOST, 1);
+	return 0;
+}
+
+// Takes a call of the lane's frame from the map, and reports it.
+__noinline int close_call(uint32_t lane, uint32_t position, uint64_t end_ns)
+{
+	struct tracer *tracer = tracer_get(lane);
+	if (!tracer)
+		return 0;
+	tracer->key.position = position;
+	struct plan *plan = move_call(lane, MOVE_FROM_MAP) ? plan_get(tracer->call.probe) : NULL;
+	if (!plan || tracer->call.is_muted)
+		return 0;
+
+	struct call_record *call = &tracer->call;
+	if (!end_ns || call->return_address != tracer->return_address) {
+		counter_add(COUNTER_RETURNS_UNSEEN, 1);
+		return plan->filters_at_return ? 0 : send_call(lane, CALL_LEFT);
+	}
+	call->end_ns = end_ns;
+	if (end_ns - call->start_ns < plan->least_duration_ns ||
+	    (call->has_deferred && fetch_at_return(lane) != VERDICT_PASS))
+		return 0;
+	if (plan->stack_time == STACK_AT_RETURN)
+		send_stack(lane, true);
+	return send_call(lane, plan->reports_return ? CALL_RETURNED : CALL_ENTERED);
+}
+
+enum kinship {
+	KIN_SHARES_FRAME, // it is at the same site, or has jumped to this function
+	KIN_IS_OVER,
+	KIN_IS_SAME_CALL, // which has looped to its first instruction
+};
+
+// What the open call at `position` is to one that begins in its frame.
+__noinline int find_kinship(uint32_t lane, uint32_t position, uint32_t probe)
+{
+	struct tracer *tracer = tracer_get(lane);
+	const struct call_record *open = tracer ? peek(tracer, position) : NULL;
+	struct plan *plan = plan_get(probe), *open_plan = open ? plan_get(open->probe) : NULL;
+	if (!plan || !open_plan || open->return_address != tracer->return_address)
+		return KIN_IS_OVER;
+	if (open->probe == probe)
+		return plan->loops_to_entry ? KIN_IS_SAME_CALL : KIN_IS_OVER;
+	return open_plan->may_tail_call || (open_plan->site == plan->site && open->probe < probe)
+		       ? KIN_SHARES_FRAME
+		       : KIN_IS_OVER;
+}
+
+// Closes the calls that have left the lane's frame unseen. Returns the position for a new one, or
+// -1 if there is no new one.
+__noinline int make_room_in_frame(uint32_t lane, uint32_t probe)
+{
+	int count = count_in_frame(lane), position = 0;
+	for (; position < CALLS_IN_FRAME_LIMIT - 1 && position < count; position++) {
+		int kinship = find_kinship(lane, position, probe);
+		if (kinship == KIN_IS_SAME_CALL)
+			return -1;
+		if (kinship == KIN_IS_OVER)
+			break;
+	}
+	for (int i = 0; i < CALLS_IN_FRAME_LIMIT && count > position; i++)
+		close_call(lane, --count, 0);
+	return position;
+}
+
+__noinline int call_enter(uint32_t lane, uint32_t probe)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct plan *plan = plan_get(probe);
+	if (!tracer || !plan)
+		return VERDICT_FAIL;
+	int position = plan->sees_return ? make_room_in_frame(lane, probe) : 0;
+	if (position < 0)
+		return VERDICT_FAIL;
+
+	struct call_record *call = &tracer->call;
+	call->probe = probe;
+	int verdict = fetch_at_entry(lane);
+	if (verdict == VERDICT_TOUCH || (verdict != VERDICT_PASS && !plan->loops_to_entry))
+		return verdict;
+
+	call->header.who = tracer->who;
+	call->exec_id = tracer->exec_id;
+	call->entry_pc = tracer->registers.value[REGISTER_PC];
+	call->return_address = tracer->return_address;
+	call->stack_id = call->end_ns = 0;
+	call->is_muted = verdict != VERDICT_PASS;
+	if (!call->is_muted && plan->stack_time == STACK_AT_ENTRY)
+		send_stack(lane, false);
+	call->start_ns = bpf_ktime_get_ns();
+
+	if (!call->is_muted && !plan->reports_return && !call->has_deferred) {
+		send_call(lane, CALL_ENTERED);
+		if (!plan->loops_to_entry)
+			return VERDICT_PASS;
+		call->is_muted = true;
+	}
+	tracer->key.position = position;
+	if (!move_call(lane, MOVE_TO_MAP)) {
+		move_call(lane, MOVE_FROM_MAP);
+		counter_add(COUNTER_CALLS_UNPAIRED, 1);
+	}
+	return VERDICT_PASS;
+}
+
+// The site of the open call at `position`, or 0.
+__noinline int site_at(uint32_t lane, uint32_t position)
+{
+	struct tracer *tracer = tracer_get(lane);
+	const struct call_record *open = tracer ? peek(tracer, position) : NULL;
+	struct plan *plan = open ? plan_get(open->probe) : NULL;
+	return plan ? plan->site : 0;
+}
+
+__noinline int call_return(uint32_t lane)
+{
+	struct tracer *tracer = tracer_get(lane);
+	int count = count_in_frame(lane);
+	if (!tracer || !count)
+		return 0;
+
+	// One return ends all the user functions that have jumped to one another. The kernel tells
+	// of each of its own apart, the last first.
+	uint64_t now = bpf_ktime_get_ns();
+	int site = tracer->kind == SITE_KERNEL ? site_at(lane, count - 1) : 0;
+	for (int i = 0; i < CALLS_IN_FRAME_LIMIT && count-- > 0; i++) {
+		if (site && site_at(lane, count) != site)
+			break;
+		close_call(lane, count, now);
+	}
+	return 0;
+}

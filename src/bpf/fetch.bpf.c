@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Runs the steps of a plan, which read a call's values and test them.
+#include "bpf/match.h"
+
+// No program has anything mapped this low, so there is no page to wait for.
+#define LOWEST_ADDRESS 4096
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1); // set by user space
+	__type(key, uint32_t);
+	__type(value, struct step);
+} steps SEC(".maps");
+
+// BTF does not say which pointers are the user's. Nothing that a user passes leads into the kernel.
+static __always_inline bool is_in_kernel(const struct tracer *tracer, uint64_t address)
+{
+	return tracer->kind == SITE_KERNEL && address >> 56 == 0xff;
+}
+
+static __always_inline int fail_to_read(struct tracer *tracer, uint64_t address)
+{
+	bool may_come = address >= LOWEST_ADDRESS && !is_in_kernel(tracer, address);
+	if (may_come && tracer->may_touch) {
+		// A second miss is on the page where the value goes on.
+		tracer->missing_page = tracer->missing_page == address
+					       ? (address | ((1ULL << settings.page_shift) - 1)) + 1
+					       : address;
+		return VERDICT_TOUCH;
+	}
+	tracer->status = may_come && tracer->may_wait ? FETCH_DEFERRED : FETCH_UNREADABLE;
+	return VERDICT_PASS;
+}
+
+static __always_inline int read_bytes(struct tracer *tracer, void *to, uint64_t size,
+				      uint64_t address)
+{
+	OPAQUE(size);
+	if (size > STRING_LIMIT)
+		return VERDICT_FAIL;
+	long result = is_in_kernel(tracer, address)
+			      ? bpf_probe_read_kernel(to, size, (void *)address)
+			      : bpf_probe_read_user(to, size, (void *)address);
+	return (int)result ? fail_to_read(tracer, address) : VERDICT_PENDING;
+}
+
+// A condition's string is not kept, so it needs no room.
+static __always_inline uint64_t text_limit(const struct tracer *tracer, const struct step *step)
+{
+	return step->flag || step->size < tracer->call.string_room ? step->size
+								   : tracer->call.string_room;
+}
+
+static __always_inline void keep_text(struct tracer *tracer, const struct step *step,
+				      uint64_t length)
+{
+	uint64_t limit = text_limit(tracer, step);
+	tracer->filled = length < limit ? length : limit;
+	tracer->status = length > limit ? FETCH_CUT : FETCH_DONE;
+	if (!step->flag)
+		tracer->call.string_room -= tracer->filled;
+}
+
+static __always_inline int read_string(struct tracer *tracer, const struct step *step, void *to)
+{
+	// One byte shows whether there is more, and the helper ends it with a NUL.
+	uint64_t address = tracer->value + step->operand, size = text_limit(tracer, step) + 2;
+	OPAQUE(size);
+	if (size > STRING_LIMIT + 2)
+		return VERDICT_FAIL;
+	int result = is_in_kernel(tracer, address)
+			     ? bpf_probe_read_kernel_str(to, size, (void *)address)
+			     : bpf_probe_read_user_str(to, size, (void *)address);
+	if (result <= 0)
+		return fail_to_read(tracer, address);
+	keep_text(tracer, step, result - 1);
+	return VERDICT_PENDING;
+}
+
+static __always_inline int read_buffer(struct tracer *tracer, const struct step *step, void *to)
+{
+	if ((int64_t)tracer->length < 0)
+		return fail_to_read(tracer, 0);
+	uint64_t limit = text_limit(tracer, step);
+	int verdict = read_bytes(tracer, to, tracer->length < limit ? tracer->length : limit,
+				 tracer->value);
+	if (verdict == VERDICT_PENDING)
+		keep_text(tracer, step, tracer->length);
+	return verdict;
+}
+
+static __always_inline int copy_taken(struct tracer *tracer, void *to, void *from, uint64_t size)
+{
+	OPAQUE(size);
+	if (size <= STRING_LIMIT && !bpf_probe_read_kernel(to, size, from))
+		tracer->filled = size;
+	return VERDICT_PENDING;
+}
+
+// For the steps that read memory or give bytes.
+static __always_inline int transfer(struct tracer *tracer, const struct step *step)
+{
+	uint64_t at = tracer->call.size + sizeof(struct fetched) + step->position;
+	OPAQUE(at);
+	if (at > CALL_DATA_LIMIT)
+		return VERDICT_FAIL;
+	uint8_t *to = tracer->call.data + at;
+
+	switch (step->kind) {
+	case STEP_PUT:
+		*(uint64_t *)to = tracer->value;
+		return VERDICT_PENDING;
+	case STEP_STRING:
+		return read_string(tracer, step, to);
+	case STEP_BUFFER:
+		return read_buffer(tracer, step, to);
+	case STEP_KERNEL_STACK:
+		return copy_taken(tracer, to, tracer->kernel_stack, tracer->kernel_stack_size);
+	case STEP_BRANCHES:
+		return copy_taken(tracer, to, tracer->branches, tracer->branches_size);
+	default:
+		break;
+	}
+
+	int verdict = read_bytes(tracer, to, step->size, tracer->value + step->operand);
+	// The bytes before this position would not be kept for the second try.
+	if (step->position && tracer->status == FETCH_DEFERRED)
+		tracer->status = FETCH_UNREADABLE;
+	if (verdict == VERDICT_PENDING && step->kind == STEP_LOAD) {
+		// Whatever lies past `size` is for the next step to cut off.
+		if (step->flag)
+			tracer->length = *(uint64_t *)to;
+		else
+			tracer->value = *(uint64_t *)to;
+	}
+	return verdict;
+}
+
+static __always_inline uint64_t take_bits(uint64_t value, const struct step *step)
+{
+	uint64_t top = value << ((64 - step->position - step->size) & 63),
+		 rest = (64 - step->size) & 63;
+	return step->flag ? (uint64_t)((int64_t)top >> rest) : top >> rest;
+}
+
+static __always_inline bool compare(uint64_t value, const struct step *step)
+{
+	uint64_t bias = (uint64_t)step->flag << 63, a = value ^ bias, b = step->operand ^ bias;
+	return step->size & (a < b ? ORDER_LESS : a > b ? ORDER_GREATER : ORDER_EQUAL);
+}
+
+// Returns an `enum verdict`. A fetch that cannot go on passes, and its status says why.
+__noinline int fetch_step(uint32_t lane)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct step *step = tracer ? bpf_map_lookup_elem(&steps, &tracer->step) : NULL;
+	if (!step)
+		return VERDICT_FAIL;
+
+	uint64_t number = step->size;
+	int verdict = VERDICT_PENDING;
+	switch (step->kind) {
+	case STEP_END:
+		tracer->filled = step->size ?: tracer->filled;
+		return VERDICT_PASS;
+	case STEP_REGISTER:
+		OPAQUE(number);
+		if (number < REGISTER_COUNT)
+			tracer->value = tracer->registers.value[number] + step->operand;
+		break;
+	case STEP_CONSTANT:
+		tracer->value = step->operand;
+		break;
+	case STEP_BITS:
+		tracer->value = take_bits(tracer->value, step);
+		break;
+	case STEP_LENGTH:
+		tracer->length = tracer->value;
+		break;
+	case STEP_LENGTH_OF_RESULT:
+		tracer->length = tracer->registers.value[REGISTER_RESULT];
+		break;
+	case STEP_DEFER:
+		tracer->status = FETCH_DEFERRED;
+		tracer->step++;
+		return VERDICT_PASS;
+	case STEP_COMPARE:
+		return compare(tracer->value, step) ? VERDICT_PASS : VERDICT_FAIL;
+	case STEP_MATCH:
+		if (!settings.probes_match_strings ||
+		    match(lane, tracer, step->position) == step->flag)
+			return VERDICT_FAIL;
+		tracer->status = FETCH_DONE;
+		return VERDICT_PASS;
+	default:
+		verdict = transfer(tracer, step);
+	}
+	tracer->step += verdict == VERDICT_PENDING;
+	return verdict;
+}
+
+// Adds what a fetch gave to the call.
+static __always_inline int keep_fetched(struct tracer *tracer, uint32_t fetch)
+{
+	uint64_t at = tracer->call.size;
+	OPAQUE(at);
+	if (at > CALL_DATA_LIMIT)
+		return VERDICT_FAIL;
+
+	struct fetched *fetched = (struct fetched *)(tracer->call.data + at);
+	fetched->fetch = fetch;
+	fetched->status = tracer->status;
+	fetched->step = tracer->step;
+	fetched->size = tracer->status == FETCH_UNREADABLE ? 0 : tracer->filled;
+	if (tracer->status == FETCH_DEFERRED) {
+		uint64_t *variables = (uint64_t *)(fetched + 1);
+		variables[0] = tracer->value;
+		variables[1] = tracer->length;
+		fetched->size = 2 * sizeof(uint64_t);
+		tracer->call.has_deferred = true;
+	}
+	tracer->call.size += fetched_span(fetched->size);
+	return VERDICT_PASS;
+}
+
+// Runs a fetch from the lane's step. The first `conditions` of a plan give only a verdict.
+__noinline int fetch_run(uint32_t lane, uint32_t fetch, uint32_t conditions)
+{
+	struct tracer *tracer = tracer_get(lane);
+	if (!tracer)
+		return VERDICT_FAIL;
+
+	tracer->filled = 0;
+	tracer->status = FETCH_DONE;
+	int verdict = VERDICT_PENDING;
+	for (int i = 0; i < FETCH_STEP_LIMIT && verdict == VERDICT_PENDING; i++)
+		verdict = fetch_step(lane);
+	if (verdict != VERDICT_PASS)
+		return verdict;
+	if (fetch < conditions && tracer->status != FETCH_DEFERRED)
+		return tracer->status == FETCH_DONE ? VERDICT_PASS : VERDICT_FAIL;
+	return keep_fetched(tracer, fetch);
+}
+
+__noinline int fetch_at_entry(uint32_t lane)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct plan *plan = tracer ? plan_get(tracer->call.probe) : NULL;
+	if (!plan)
+		return VERDICT_FAIL;
+
+	tracer->call.size = 0;
+	tracer->call.string_room = plan->string_room;
+	tracer->call.has_deferred = false;
+	tracer->may_wait = plan->sees_return;
+	for (uint64_t fetch = 0; fetch < FETCH_LIMIT && fetch < plan->fetch_count; fetch++) {
+		tracer->step = plan->first_steps[fetch];
+		int verdict = fetch_run(lane, fetch, plan->condition_count);
+		if (verdict != VERDICT_PASS)
+			return verdict;
+	}
+	return VERDICT_PASS;
+}
+
+// Goes on with the fetch whose bytes are at `at`, if it was deferred. Returns where the next one's
+// are, or 0 if a condition does not hold.
+__noinline int fetch_resume(uint32_t lane, uint64_t at, uint32_t conditions)
+{
+	struct tracer *tracer = tracer_get(lane);
+	OPAQUE(at);
+	if (!tracer || at > CALL_DATA_LIMIT)
+		return 0;
+
+	struct fetched *fetched = (struct fetched *)(tracer->call.data + at);
+	if (fetched->status == FETCH_DEFERRED) {
+		const uint64_t *variables = (uint64_t *)(fetched + 1);
+		tracer->value = variables[0];
+		tracer->length = variables[1];
+		tracer->step = fetched->step;
+		if (fetch_run(lane, fetched->fetch, conditions) != VERDICT_PASS)
+			return 0;
+	}
+	return at + fetched_span(fetched->size);
+}
+
+__noinline int fetch_at_return(uint32_t lane)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct plan *plan = tracer ? plan_get(tracer->call.probe) : NULL;
+	if (!plan)
+		return VERDICT_FAIL;
+
+	tracer->may_wait = tracer->may_touch = false;
+	uint32_t end = tracer->call.size, at = 0;
+	for (int i = 0; i < FETCH_LIMIT && at < end; i++) {
+		at = fetch_resume(lane, at, plan->condition_count);
+		if (!at)
+			return VERDICT_FAIL;
+	}
+	return VERDICT_PASS;
+}

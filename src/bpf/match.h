@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Matches a fetched string against a pattern with wildcards.
+#pragma once
+
+#include "bpf/tracer.h"
+
+// Two loops of this length, one in the other, outlast any pattern on any string.
+#define MATCH_LOOP 1025
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1); // set by user space
+	__type(key, uint32_t);
+	__type(value, struct pattern);
+} patterns SEC(".maps");
+
+// Takes one token. On a mismatch, lets the last star take one more byte. Returns an `enum verdict`.
+__noinline int match_token(uint32_t lane, uint32_t number)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct pattern *pattern = bpf_map_lookup_elem(&patterns, &number);
+	if (!tracer || !pattern)
+		return VERDICT_FAIL;
+
+	uint64_t at = tracer->call.size + sizeof(struct fetched) + tracer->text_at;
+	OPAQUE(at);
+	if (at >= sizeof(tracer->call.data))
+		return VERDICT_FAIL;
+	uint32_t token = pattern->tokens[tracer->token_at % PATTERN_SIZE];
+	bool has_byte = tracer->text_at < tracer->filled;
+
+	if (token == TOKEN_ANY_BYTES) {
+		tracer->star_token_at = ++tracer->token_at;
+		tracer->star_text_at = tracer->text_at;
+	} else if (!has_byte) {
+		// A string that was cut goes on, and only a final star can stand for the rest.
+		bool is_whole = tracer->status != FETCH_CUT ||
+				(tracer->token_at && tracer->star_token_at == tracer->token_at);
+		return token == TOKEN_END && is_whole ? VERDICT_PASS : VERDICT_FAIL;
+	} else if (token == TOKEN_ANY_BYTE || token == tracer->call.data[at]) {
+		tracer->token_at++;
+		tracer->text_at++;
+	} else if (tracer->star_token_at) {
+		tracer->token_at = tracer->star_token_at;
+		tracer->text_at = ++tracer->star_text_at;
+	} else {
+		return VERDICT_FAIL;
+	}
+	return VERDICT_PENDING;
+}
+
+__noinline int match_tokens(uint32_t lane, uint32_t number)
+{
+	for (int i = 0; i < MATCH_LOOP; i++) {
+		int verdict = match_token(lane, number);
+		if (verdict != VERDICT_PENDING)
+			return verdict;
+	}
+	return VERDICT_PENDING;
+}
+
+static __always_inline bool match(uint32_t lane, struct tracer *tracer, uint32_t number)
+{
+	tracer->text_at = tracer->token_at = tracer->star_token_at = 0;
+	for (int i = 0; i < MATCH_LOOP; i++) {
+		int verdict = match_tokens(lane, number);
+		if (verdict != VERDICT_PENDING)
+			return verdict == VERDICT_PASS;
+	}
+	return false;
+}

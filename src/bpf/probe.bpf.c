@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The programs that probes run. Each gathers what its kind of hook offers, for the plans to use.
+#include "bpf/tracer.h"
+
+// How many pages one hit may bring in.
+#define TOUCH_LIMIT 8
+// The most arguments that a function may have for fentry, in every kernel.
+#define FENTRY_ARGUMENTS 6
+
+// Set by user space: the first probe of each system call and fentry slot, and where that slot's
+// result is among the words of its context.
+uint16_t syscall_probes[SYSCALL_NUMBER_LIMIT];
+uint16_t fentry_probes[FENTRY_SLOTS];
+uint16_t fentry_argument_counts[FENTRY_SLOTS];
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); // set by user space
+	__type(key, struct site_key);
+	__type(value, uint32_t);
+} sites SEC(".maps");
+
+// Returns a lane that is now the caller's, or 0. Only programs on one CPU contend for it, so a
+// plain count serves as a lock: of two that try at once, the later sees the earlier.
+__noinline int claim_lane(void)
+{
+	for (uint32_t lane = SAMPLER_LANE + 1; lane < LANE_LIMIT && lane < settings.lane_count;
+	     lane++) {
+		struct tracer *tracer = tracer_get(lane);
+		if (!tracer)
+			break;
+		__sync_fetch_and_add(&tracer->claims, 1);
+		if (*(volatile uint64_t *)&tracer->claims == 1)
+			return lane;
+		__sync_fetch_and_add(&tracer->claims, -1);
+	}
+	counter_add(COUNTER_CALLS_WITHOUT_LANE, 1);
+	return 0;
+}
+
+struct hit {
+	uint32_t lane;
+	struct tracer *tracer;
+	struct task_state *state; // NULL for the idle task
+};
+
+// Whether the current task's calls are wanted. Our own would breed more, unless they were asked
+// for.
+static __always_inline bool is_traced(struct task_state *state, enum site_kind kind)
+{
+	// Interrupts run in whatever task is there, and much of their work in the idle one.
+	if (!state)
+		return kind == SITE_KERNEL && settings.all_tasks &&
+		       !(uint32_t)bpf_get_current_pid_tgid();
+	return !state->awaits_exec && (state->is_followed || state->who.pid != settings.own_pid);
+}
+
+static __always_inline bool hit_begin(struct hit *hit, struct task_state *state,
+				      enum site_kind kind)
+{
+	hit->state = state;
+	hit->lane = is_traced(state, kind) ? claim_lane() : 0;
+	struct tracer *tracer = hit->tracer = hit->lane ? tracer_get(hit->lane) : NULL;
+	if (!tracer)
+		return false;
+
+	__builtin_memset(&tracer->who, 0, sizeof(tracer->who));
+	if (state) {
+		tracer->who = state->who;
+		tracer->exec_id = state->exec_id;
+	}
+	tracer->kind = kind;
+	tracer->key.process_start_ns = tracer->who.process_start_ns;
+	tracer->key.owner = (uint64_t)current_task();
+	tracer->key.frame = tracer->return_address = tracer->missing_page = 0;
+	tracer->opened = tracer->may_touch = 0;
+	return true;
+}
+
+static __always_inline bool entry_begin(struct hit *hit, enum site_kind kind)
+{
+	if (!hit_begin(hit, scope_find_anywhere(current_task()), kind))
+		return false;
+	// As early as can be, since our own branches push the wanted ones out.
+	if (settings.probes_take_branches) {
+		int size = bpf_get_branch_snapshot(hit->tracer->branches,
+						   sizeof(hit->tracer->branches), 0);
+		hit->tracer->branches_size = size > 0 ? size : 0;
+		if (size < 0)
+			counter_add(COUNTER_BRANCHES_LOST, 1);
+	}
+	return true;
+}
+
+static __always_inline bool return_begin(struct hit *hit, enum site_kind kind)
+{
+	struct task_state *state = scope_lookup(current_task());
+	return (!state || state->open_calls || kind == SITE_GO) && hit_begin(hit, state, kind);
+}
+
+static __always_inline int hit_end(struct hit *hit)
+{
+	if (hit->state && hit->tracer->kind != SITE_GO)
+		__sync_fetch_and_add(&hit->state->open_calls, (uint32_t)hit->tracer->opened);
+	__sync_fetch_and_add(&hit->tracer->claims, -1);
+	return 0;
+}
+
+static __always_inline void load_registers(struct tracer *tracer, const void *saved)
+{
+	bpf_probe_read_kernel(&tracer->saved, sizeof(tracer->saved), saved);
+	arch_load_registers(&tracer->saved, &tracer->registers);
+}
+
+// `caller` is a frame that the kernel leaves out after the first, or 0.
+static __always_inline void take_kernel_stack(void *context, struct tracer *tracer, uint32_t probe,
+					      uint64_t caller)
+{
+	struct plan *plan = settings.probes_take_stacks ? plan_get(probe) : NULL;
+	if (!plan || !plan->site_takes_kernel_stack)
+		return;
+	uint64_t *frames = tracer->kernel_stack, depth = read_kernel_stack(context, frames + 1);
+	tracer->kernel_stack_size = (depth + 1) * sizeof(*frames);
+	// User space skips a frame of 0.
+	frames[0] = 0;
+	if (caller && depth > 1 && frames[2] != caller) {
+		frames[0] = frames[1];
+		frames[1] = caller;
+	}
+}
+
+// Runs the probes of a site, from the first.
+static __always_inline int enter(struct hit *hit, uint32_t probe, bool may_sleep)
+{
+	struct tracer *tracer = hit->tracer;
+	if (!probe)
+		counter_add(COUNTER_CALLS_UNIDENTIFIED, 1);
+	for (int i = 0; i < PROBES_AT_SITE_LIMIT + (may_sleep ? TOUCH_LIMIT : 0); i++) {
+		struct plan *plan = plan_get(probe);
+		if (!plan)
+			break;
+		tracer->may_touch = may_sleep && i < TOUCH_LIMIT;
+		if (call_enter(hit->lane, probe) != VERDICT_TOUCH)
+			probe = plan->next;
+		else if (may_sleep)
+			bpf_copy_from_user(&tracer->value, 1, (void *)tracer->missing_page);
+	}
+	return hit_end(hit);
+}
+
+static __always_inline int leave(struct hit *hit)
+{
+	call_return(hit->lane);
+	return hit_end(hit);
+}
+
+static __always_inline uint32_t find_site(uint64_t address, uint64_t file_size)
+{
+	uint32_t *probe = bpf_map_lookup_elem(&sites, &(struct site_key){ address, file_size });
+	return probe ? *probe : 0;
+}
+
+SEC("raw_tp/sys_enter")
+int on_syscall_entry(struct bpf_raw_tracepoint_args *context)
+{
+	const struct saved_registers *saved = (void *)context->args[0];
+	uint64_t number = context->args[1];
+	OPAQUE(number);
+	uint32_t probe = number < SYSCALL_NUMBER_LIMIT ? syscall_probes[number] : 0;
+	struct hit hit;
+	if (!probe || !entry_begin(&hit, SITE_SYSCALL))
+		return 0;
+	if (arch_is_32_bit_call(saved)) {
+		counter_add(COUNTER_CALLS_32_BIT, 1);
+		return hit_end(&hit);
+	}
+	load_registers(hit.tracer, saved);
+	take_kernel_stack(context, hit.tracer, probe, 0);
+	return enter(&hit, probe, false);
+}
+
+SEC("raw_tp/sys_exit")
+int on_syscall_return(struct bpf_raw_tracepoint_args *context)
+{
+	struct hit hit;
+	if (!return_begin(&hit, SITE_SYSCALL))
+		return 0;
+	hit.tracer->registers.value[REGISTER_RESULT] = context->args[1];
+	return leave(&hit);
+}
+
+SEC("kprobe")
+int on_kprobe(void *context)
+{
+	struct hit hit;
+	if (!entry_begin(&hit, SITE_KERNEL))
+		return 0;
+	struct tracer *tracer = hit.tracer;
+	load_registers(tracer, context);
+	tracer->key.frame = tracer->registers.value[REGISTER_SP];
+	uint32_t probe = settings.has_cookies
+				 ? bpf_get_attach_cookie(context)
+				 : find_site(arch_pc(&tracer->saved) - KPROBE_PC_OFFSET, 0);
+	take_kernel_stack(context, tracer, probe, arch_unrecorded_caller(&tracer->saved));
+	return enter(&hit, probe, false);
+}
+
+SEC("kretprobe")
+int on_kretprobe(void *context)
+{
+	struct hit hit;
+	if (!return_begin(&hit, SITE_KERNEL))
+		return 0;
+	load_registers(hit.tracer, context);
+	hit.tracer->key.frame = hit.tracer->registers.value[REGISTER_SP] - CALL_PUSH_SIZE;
+	return leave(&hit);
+}
+
+// The two programs of one call get the same context, on the stack of its trampoline.
+static __always_inline int on_fentry(uint64_t *context, unsigned slot)
+{
+	static const uint8_t numbers[] = { ARGUMENT_REGISTERS };
+	uint64_t arguments[FENTRY_ARGUMENTS];
+	struct hit hit;
+	if (!entry_begin(&hit, SITE_KERNEL))
+		return 0;
+	bpf_probe_read_kernel(arguments, sizeof(arguments), context);
+#pragma unroll
+	for (unsigned i = 0; i < FENTRY_ARGUMENTS; i++)
+		hit.tracer->registers.value[numbers[i]] = arguments[i];
+	hit.tracer->key.frame = (uint64_t)context;
+	take_kernel_stack(context, hit.tracer, fentry_probes[slot], 0);
+	return enter(&hit, fentry_probes[slot], false);
+}
+
+static __always_inline int on_fexit(uint64_t *context, unsigned slot)
+{
+	struct hit hit;
+	if (!return_begin(&hit, SITE_KERNEL))
+		return 0;
+	// Through memory, the context becomes a number that the verifier lets us add to.
+	volatile uint64_t *frame = &hit.tracer->key.frame;
+	*frame = (uint64_t)context;
+	hit.tracer->registers.value[REGISTER_RESULT] =
+		(uint64_t)read_pointer((uint64_t *)*frame + fentry_argument_counts[slot]);
+	return leave(&hit);
+}
+
+// Such a program is loaded for one function.
+#define DEFINE_FENTRY_SLOT(slot)                              \
+	SEC("fentry") int on_fentry_##slot(uint64_t *context) \
+	{                                                     \
+		return on_fentry(context, slot);              \
+	}                                                     \
+	SEC("fexit") int on_fexit_##slot(uint64_t *context)   \
+	{                                                     \
+		return on_fexit(context, slot);               \
+	}
+
+DEFINE_FENTRY_SLOT(0)
+DEFINE_FENTRY_SLOT(1)
+DEFINE_FENTRY_SLOT(2)
+DEFINE_FENTRY_SLOT(3)
+DEFINE_FENTRY_SLOT(4)
+DEFINE_FENTRY_SLOT(5)
+DEFINE_FENTRY_SLOT(6)
+DEFINE_FENTRY_SLOT(7)
+
+// A goroutine's stack is copied when it grows, but a frame keeps its distance from the top.
+static __always_inline void find_user_frame(struct tracer *tracer)
+{
+	const uint64_t *registers = tracer->registers.value;
+	tracer->return_address = arch_return_address(&tracer->registers);
+	tracer->key.frame = registers[REGISTER_SP];
+	if (tracer->kind == SITE_GO) {
+		uint64_t *goroutine = (uint64_t *)registers[REGISTER_GOROUTINE], top;
+		bpf_probe_read_user(&top, sizeof(top), goroutine + 1);
+		tracer->key.owner = (uint64_t)goroutine;
+		tracer->key.frame -= top;
+	}
+}
+
+static __always_inline uint32_t find_user_site(uint64_t pc)
+{
+	struct vm_area_struct *vma = (struct vm_area_struct *)vma_find(pc);
+	return find_site(pc - BPF_CORE_READ(vma, vm_start) +
+				 (BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift),
+			 BPF_CORE_READ(vma, vm_file, f_inode, i_size));
+}
+
+SEC("uprobe")
+int on_user_entry(void *context)
+{
+	struct hit hit;
+	if (!entry_begin(&hit, SITE_USER))
+		return 0;
+	struct tracer *tracer = hit.tracer;
+	load_registers(tracer, context);
+	uint32_t probe = settings.has_cookies ? bpf_get_attach_cookie(context)
+					      : find_user_site(arch_pc(&tracer->saved));
+	struct plan *plan = plan_get(probe);
+	tracer->kind = plan ? plan->kind : SITE_USER;
+	find_user_frame(tracer);
+	return enter(&hit, probe, settings.may_sleep);
+}
+
+static __always_inline int on_return_instruction(void *context, enum site_kind kind)
+{
+	struct hit hit;
+	if (!return_begin(&hit, kind))
+		return 0;
+	load_registers(hit.tracer, context);
+	find_user_frame(hit.tracer);
+	return leave(&hit);
+}
+
+SEC("uprobe")
+int on_user_return(void *context)
+{
+	return on_return_instruction(context, SITE_USER);
+}
+
+SEC("uprobe")
+int on_go_return(void *context)
+{
+	return on_return_instruction(context, SITE_GO);
+}
+
+// At the instruction after a call, for a function that may end in code that is not probed.
+SEC("uprobe")
+int on_user_returned(void *context)
+{
+	struct hit hit;
+	if (!return_begin(&hit, SITE_USER))
+		return 0;
+	struct tracer *tracer = hit.tracer;
+	load_registers(tracer, context);
+	tracer->registers.value[REGISTER_SP] -= CALL_PUSH_SIZE;
+	find_user_frame(tracer);
+	// Whatever else leads here has made other calls on the way.
+	return tracer->return_address == arch_pc(&tracer->saved) ? leave(&hit) : hit_end(&hit);
+}

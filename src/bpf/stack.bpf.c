@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Walks a stack as far as the kernel can, and hands the rest over.
+#include "bpf/handover.h"
+
+static __always_inline void walk_begin(struct walk *walk)
+{
+	struct task_struct *task = current_task();
+	struct unwind_registers *registers = &walk->record.registers;
+	arch_load_registers(&walk->saved, registers);
+	registers->known = ALL_REGISTERS;
+	registers->in_memory = 0;
+	registers->initial_sp = BPF_CORE_READ(task, mm, start_stack);
+	registers->signature_bits = settings.signature_bits;
+	registers->interrupted = true;
+	registers->stack_switches = 0;
+	walk->record.sample.user_depth = 0;
+	walk->record.sample.recovered = false;
+}
+
+static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct walk *walk)
+{
+	struct cold_sample_record *record = &walk->record;
+	walk_begin(walk);
+	// Workers that the kernel runs for a process, such as io_uring's, never enter user mode.
+	if (!record->registers.value[REGISTER_PC])
+		return WALK_KERNEL_ONLY;
+	if (arch_is_32_bit(&walk->saved)) {
+		walk_push(&record->sample, registers_frame(&record->registers));
+		return WALK_32_BIT;
+	}
+
+	uint64_t epoch = cell_read(NULL, CELL_EPOCH);
+	enum walk_outcome outcome = walk_stack(lane);
+	if (cell_read(NULL, CELL_EPOCH) == epoch)
+		return outcome;
+
+	// The tables were evicted under the walk, so none of it can be trusted.
+	walk_begin(walk);
+	walk_push(&record->sample, registers_frame(&record->registers));
+	record->file.inode = 0;
+	return WALK_HANDED_OVER;
+}
+
+static __always_inline bool send_sample(struct cold_sample_record *record)
+{
+	uint64_t depth = (uint64_t)record->sample.kernel_depth + record->sample.user_depth;
+	OPAQUE(depth);
+	if (depth > KERNEL_MAX_DEPTH + WALK_MAX_DEPTH)
+		return false;
+
+	uint64_t size = offsetof(struct sample_record, frames) + depth * sizeof(uint64_t);
+	if (record->sample.outcome == WALK_HANDED_OVER)
+		return ring_send(record, offsetof(struct cold_sample_record, sample) + size, true);
+	return ring_send(&record->sample, size, false);
+}
+
+__noinline int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf)
+{
+	struct walk *walk = walk_get(lane);
+	if (!walk)
+		return false;
+
+	struct sample_record *sample = &walk->record.sample;
+	sample->header.lane = lane;
+	sample->user_depth = 0;
+	sample->recovered = false;
+	sample->outcome = with_user_frames ? walk_user_stack(lane, walk) : WALK_KERNEL_ONLY;
+	if (leaf && sample->user_depth)
+		sample->frames[0] = leaf | FRAME_EXACT;
+	if (sample->outcome == WALK_HANDED_OVER)
+		hand_over(lane, walk, current_task());
+	return send_sample(&walk->record);
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Sends the current task's stack to user space, for a sample or a probe.
+#pragma once
+
+#include "bpf/scope.h"
+#include "unwind/layout.h"
+
+#include ARCH_HEADER(bpf)
+
+struct code_mapping {
+	uint64_t start, end;
+	uint64_t file_offset; // of `start`
+	struct file_key file;
+	struct table_handle table;
+};
+
+struct walk {
+	struct saved_registers saved; // where the walk begins
+	struct cold_sample_record record; // its `registers` are those of the last frame
+	struct unwind_registers caller;
+	// Stacks mostly go back and forth between two files, so the last two are remembered.
+	struct code_mapping mappings[2];
+	uint32_t newest_mapping;
+	uint32_t pieces_copied;
+};
+
+DEFINE_SCRATCH(walk, struct walk)
+
+// Returns the `struct vm_area_struct *` of the current task that holds `address`, or 0.
+uint64_t vma_find(uint64_t address);
+
+// Sends the lane's sample, whose header, period and kernel frames are filled in. Walks from `saved`
+// first, if asked, and then shows `leaf` as the first frame unless that is 0. Returns whether the
+// ring had room.
+int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf);
+
+// Only for asking libbpf whether the running kernel has a helper.
+enum bpf_func_id___probe {
+	BPF_FUNC_task_pt_regs___probe,
+};
+
+// Whether it was interrupted just now or entered the kernel earlier, the current task's user
+// registers are at the top of its kernel stack.
+static __always_inline const void *find_saved_registers(void)
+{
+	// Since Linux 5.15.
+	if (bpf_core_enum_value_exists(enum bpf_func_id___probe, BPF_FUNC_task_pt_regs___probe))
+		return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	return arch_guess_saved_registers(current_task());
+}
+
+// From the moment exec swaps the address space until it completes, the registers are the old
+// image's and the memory is the new one's. `exec_id` is as in `struct task_state`.
+static __always_inline bool has_user_stack(struct task_struct *task, uint32_t exec_id)
+{
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	if (!mm || (BPF_CORE_READ(task, flags) & PF_KTHREAD))
+		return false;
+	return !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
+	       (BPF_CORE_READ(mm, end_code) &&
+		(uint32_t)BPF_CORE_READ(task, self_exec_id) == exec_id);
+}
+
+// Returns the depth.
+static __always_inline uint32_t read_kernel_stack(void *context, uint64_t frames[KERNEL_MAX_DEPTH])
+{
+	long size = bpf_get_stack(context, frames, KERNEL_MAX_DEPTH * sizeof(uint64_t), 0);
+	uint32_t depth = size > 0 ? size / sizeof(uint64_t) : 0;
+	if (!depth)
+		counter_add(COUNTER_KERNEL_STACKS_FAILED, 1);
+	else if (depth >= settings.kernel_depth_limit)
+		counter_add(COUNTER_KERNEL_STACKS_CUT, 1);
+	return depth;
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// What the parts of the probe programs share: the state of one hit, in its lane.
+#pragma once
+
+#include "bpf/plan.h"
+#include "bpf/stack.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1); // set by user space
+	__type(key, uint32_t);
+	__type(value, struct plan);
+} plans __weak SEC(".maps");
+
+struct tracer {
+	uint64_t claims;
+	uint64_t stacks_sent;
+
+	// The hit.
+	struct task_identity who;
+	uint32_t exec_id;
+	uint32_t kind; // enum site_kind
+	struct saved_registers saved;
+	struct unwind_registers registers;
+	struct call_key key;
+	uint64_t return_address;
+	int64_t opened; // how many more calls wait in the map than before
+	uint64_t kernel_stack_size, branches_size;
+	uint64_t kernel_stack[KERNEL_MAX_DEPTH + 1];
+	uint8_t branches[SNAPSHOT_BRANCH_LIMIT * BRANCH_ENTRY_SIZE];
+
+	// The fetch that is running.
+	uint64_t value, length;
+	uint64_t missing_page; // a user address that could not be read, or 0
+	uint32_t step, filled;
+	uint32_t status; // enum fetch_status
+	uint32_t may_wait; // for a missing page, until the call returns
+	uint32_t may_touch; // the program can bring a missing page in
+	uint32_t text_at, token_at, star_text_at, star_token_at;
+
+	struct call_record call;
+};
+
+DEFINE_SCRATCH(tracer, struct tracer)
+
+static __always_inline struct plan *plan_get(uint32_t probe)
+{
+	return probe ? bpf_map_lookup_elem(&plans, &probe) : NULL;
+}
+
+enum verdict {
+	VERDICT_PASS,
+	VERDICT_FAIL, // a condition does not hold
+	VERDICT_TOUCH, // bring `missing_page` in, and begin again
+	VERDICT_PENDING,
+};
+
+// Runs the fetches of the lane's call when it begins, or those that were deferred when it returns.
+// Each returns an `enum verdict`.
+int fetch_at_entry(uint32_t lane);
+int fetch_at_return(uint32_t lane);
+
+// Handles the entry of a call for one probe. Returns an `enum verdict`.
+int call_enter(uint32_t lane, uint32_t probe);
+
+// Handles the return of the calls in the lane's frame.
+int call_return(uint32_t lane);

@@ -1,0 +1,248 @@
+#include "capture/calls.h"
+
+#include <bpf/bpf.h>
+
+#include "base/memory.h"
+#include "capture/branches.h"
+
+#include "skeleton.h"
+
+struct held_stack {
+	uint64_t key; // its id
+	struct address_space *space;
+	uint64_t *frames; // array
+	enum walk_outcome outcome;
+};
+
+struct calls {
+	const struct probes *probes;
+	struct processes *processes;
+	const struct capture_sink *sink;
+	struct cpu_counters *counters;
+	int open_calls_fd, summaries_fd;
+	bool has_go;
+	struct held_stack *stacks; // map
+	uint64_t *left_open; // for each probe, how many of its calls a summary lacks
+	struct process idle_process;
+	struct thread idle_thread;
+};
+
+struct calls *calls_create(struct skeleton *skeleton, const struct probes *probes,
+			   struct processes *processes, const struct capture_sink *sink,
+			   struct cpu_counters *counters)
+{
+	struct calls *calls = NEW(struct calls);
+	*calls = (struct calls){
+		.probes = probes,
+		.processes = processes,
+		.sink = sink,
+		.counters = counters,
+		.open_calls_fd = bpf_map__fd(skeleton->maps.open_calls),
+		.summaries_fd = bpf_map__fd(skeleton->maps.summaries),
+		.left_open = memory_zeroed(arrlenu(probes->all) + 1, sizeof(uint64_t)),
+		.idle_process = { .name = "swapper", .is_kernel_thread = true },
+		.idle_thread = { .process = &calls->idle_process, .name = "swapper" }
+	};
+	array_each(probe, probes->all)
+		calls->has_go |= (*probe)->plan.kind == SITE_GO;
+	return calls;
+}
+
+static void drop_stack(struct calls *calls, struct held_stack stack)
+{
+	address_space_release(stack.space);
+	arrfree(stack.frames);
+	(void)hmdel(calls->stacks, stack.key);
+}
+
+void calls_destroy(struct calls *calls)
+{
+	if (!calls)
+		return;
+	while (hmlen(calls->stacks))
+		drop_stack(calls, calls->stacks[0]);
+	hmfree(calls->stacks);
+	free(calls->left_open);
+	free(calls);
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+void calls_add_stack(struct calls *calls, const struct sample *sample)
+{
+	// No more calls than half of these can be open. The rest belong to calls that were lost,
+	// and are mostly the older ones.
+	if (hmlen(calls->stacks) >= 2 * CALL_CHUNK_COUNT) {
+		OWNED_ARRAY uint64_t *ids = NULL;
+		map_each(stack, calls->stacks)
+			arrput(ids, stack->key);
+		array_sort(ids, compare_numbers);
+		for (size_t i = 0; i < CALL_CHUNK_COUNT; i++)
+			drop_stack(calls, hmgets(calls->stacks, ids[i]));
+	}
+	struct held_stack stack = { sample->period, address_space_hold(sample->space), NULL,
+				    sample->outcome };
+	for (uint32_t i = 0; i < sample->user_depth; i++)
+		arrput(stack.frames, sample->user_frames[i]);
+	hmputs(calls->stacks, stack);
+}
+
+static void add_gathered(struct call *call, struct branch branches[BRANCH_LIMIT])
+{
+	size_t size;
+	struct sample *stack = &call->stack;
+	stack->kernel_frames = values_bytes(&call->values, call->probe->kernel_stack_fetch, &size);
+	stack->kernel_depth = (uint32_t)(size / sizeof(uint64_t));
+	// The program leaves room for a frame that it may have to add.
+	if (stack->kernel_depth && !stack->kernel_frames[0]) {
+		stack->kernel_frames++;
+		stack->kernel_depth--;
+	}
+	const void *entries = values_bytes(&call->values, call->probe->branches_fetch, &size);
+	stack->branches = branches;
+	stack->branch_count = branches_decode(entries, size, branches);
+}
+
+static void emit(struct calls *calls, const struct call_record *record, const struct thread *thread)
+{
+	struct held_stack *held = hmgetp_null(calls->stacks, record->stack_id);
+	struct branch branches[BRANCH_LIMIT];
+	struct call call = {
+		.probe = calls->probes->all[record->probe - 1],
+		.thread = thread,
+		.state = record->state,
+		.start_ns = (int64_t)record->start_ns,
+		.end_ns = record->state == CALL_RETURNED ? (int64_t)record->end_ns : 0,
+		.stack = { .thread = thread,
+			   .space = held ? held->space : thread->process->space,
+			   .outcome = held		 ? held->outcome
+				      : record->stack_id ? WALK_RING_FULL
+							 : WALK_KERNEL_ONLY,
+			   .user_frames = held ? held->frames : NULL,
+			   .user_depth = held ? (uint32_t)arrlen(held->frames) : 0 },
+	};
+	values_read(record, &call.values);
+	add_gathered(&call, branches);
+	calls->counters[record->header.cpu].value[COUNTER_CALLS]++;
+	calls->sink->call(calls->sink->context, &call);
+	if (held)
+		drop_stack(calls, *held);
+}
+
+static const struct thread *thread_of(struct calls *calls, const struct record_header *header)
+{
+	return header->who.pid ? processes_thread(calls->processes, header) : &calls->idle_thread;
+}
+
+struct open_call {
+	struct call_key key;
+	uint64_t start_ns;
+};
+
+static int compare_open_calls(const void *left, const void *right)
+{
+	return COMPARE(((const struct open_call *)left)->start_ns,
+		       ((const struct open_call *)right)->start_ns);
+}
+
+// Returns an array of those that an end, or for NULL the end of the capture, leaves open.
+static struct open_call *list_open_calls(const struct calls *calls, const struct usage_record *end)
+{
+	enum {
+		BATCH = 128
+	};
+	struct call_key keys[BATCH];
+	uint64_t chunks[BATCH][CALL_CHUNK_SIZE / sizeof(uint64_t)], position = 0;
+	struct open_call *found = NULL;
+	int result = 0;
+	for (void *from = NULL; result == 0; from = &position) {
+		uint32_t count = BATCH;
+		result = bpf_map_lookup_batch(calls->open_calls_fd, from, &position, keys, chunks,
+					      &count, NULL);
+		for (uint32_t i = 0; i < count && (result == 0 || result == -ENOENT); i++) {
+			struct open_call open = {
+				keys[i],
+				chunks[i][offsetof(struct call_record, start_ns) / sizeof(uint64_t)]
+			};
+			bool is_over =
+				!end ||
+				(keys[i].process_start_ns == end->header.who.process_start_ns &&
+				 open.start_ns <= end->header.time_ns &&
+				 (keys[i].owner == end->header.who.task || end->ends_process));
+			if (is_over && !keys[i].chunk)
+				arrput(found, open);
+		}
+	}
+	array_sort(found, compare_open_calls);
+	return found;
+}
+
+static bool take_open_call(const struct calls *calls, struct call_key key, struct call_record *ret)
+{
+	for (; !key.chunk || key.chunk * CALL_CHUNK_SIZE < call_record_size(ret); key.chunk++)
+		if ((key.chunk + 1) * CALL_CHUNK_SIZE > sizeof(*ret) ||
+		    bpf_map_lookup_elem(calls->open_calls_fd, &key,
+					(char *)ret + key.chunk * CALL_CHUNK_SIZE) < 0 ||
+		    bpf_map_delete_elem(calls->open_calls_fd, &key) < 0)
+			return false;
+	return true;
+}
+
+static void report_open_calls(struct calls *calls, const struct usage_record *end)
+{
+	OWNED_ARRAY struct open_call *found = list_open_calls(calls, end);
+	OWNED(free) struct call_record *record = found ? NEW(struct call_record) : NULL;
+	array_each(open, found) {
+		if (!take_open_call(calls, open->key, record) || record->is_muted)
+			continue;
+		record->state = CALL_OPEN;
+		record->header.cpu = 0;
+		calls->counters[0].value[COUNTER_CALLS_OPEN]++;
+		if (calls->probes->all[record->probe - 1]->plan.filters_at_return)
+			continue;
+		if (calls->probes->is_summed)
+			calls->left_open[record->probe]++;
+		else
+			emit(calls, record,
+			     processes_find_thread(calls->processes, &record->header.who)
+				     ?: thread_of(calls, end ? &end->header : &record->header));
+	}
+}
+
+bool calls_handle(struct calls *calls, const struct record_header *header)
+{
+	const void *record = header;
+	const struct usage_record *end = record;
+	if (header->type == RECORD_CALL)
+		emit(calls, record, thread_of(calls, header));
+	else if ((header->type == RECORD_EXIT || header->type == RECORD_GONE) &&
+		 (end->has_open_calls || (end->ends_process && calls->has_go)))
+		report_open_calls(calls, end);
+	return header->type == RECORD_CALL;
+}
+
+void calls_flush(struct calls *calls)
+{
+	report_open_calls(calls, NULL);
+}
+
+struct call_summary calls_summary(const struct calls *calls, const struct probe *probe)
+{
+	struct call_summary sum = { .calls = calls->left_open[probe->id] };
+	size_t cpu_count = arrlenu(calls->counters);
+	OWNED(free) struct call_summary *cpus = memory_zeroed(cpu_count, sizeof(*cpus));
+	bpf_map_lookup_elem(calls->summaries_fd, &(uint32_t){ probe->id }, cpus);
+	for (const struct call_summary *cpu = cpus; cpu < cpus + cpu_count; cpu++) {
+		sum.calls += cpu->calls;
+		sum.errors += cpu->errors;
+		sum.total_ns += cpu->total_ns;
+		sum.longest_ns =
+			cpu->longest_ns > sum.longest_ns ? cpu->longest_ns : sum.longest_ns;
+		for (size_t i = 0; i < SUMMARY_BUCKETS; i++)
+			sum.buckets[i] += cpu->buckets[i];
+	}
+	return sum;
+}

@@ -1,0 +1,94 @@
+#include "capture/links.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/errno_names.h"
+#include "base/memory.h"
+#include "base/procfs.h"
+#include "capture/perf_event.h"
+
+int link_hook(int program, const struct hook *hook)
+{
+	OWNED_ARRAY char *type = procfs_read("/sys/bus/event_source/devices/%s/type", hook->kind);
+	if (!type)
+		return -ENOSYS;
+	struct perf_event_attr attributes = { .type = (uint32_t)strtoul(type, NULL, 10),
+					      .config = hook->is_return,
+					      .config1 = (uintptr_t)hook->target,
+					      .config2 = hook->offset };
+	// The program runs on every CPU, whichever the event is for.
+	CLEANUP(close_fd)
+	int event = hook->pid ? perf_event_open(&attributes, hook->pid, PERF_ANY_CPU)
+			      : perf_event_open(&attributes, PERF_ANY_TASK, sched_getcpu());
+	if (event < 0)
+		return -errno;
+	if (!hook->cookie)
+		return ioctl(event, PERF_EVENT_IOC_SET_BPF, program) < 0 ? -errno : take_fd(&event);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = hook->cookie);
+	return bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+}
+
+// libbpf learnt this only in 1.3.
+int link_uprobe_set(int program, const char *path, const uint64_t *offsets, const uint64_t *cookies,
+		    size_t count)
+{
+	struct {
+		uint32_t program, target, attach_type, flags;
+		uint64_t path, offsets, reference_counters, cookies;
+		uint32_t count, set_flags, pid, unused;
+	} request = { .program = (uint32_t)program,
+		      .attach_type = ATTACH_UPROBE_SET,
+		      .path = (uintptr_t)path,
+		      .offsets = (uintptr_t)offsets,
+		      .cookies = (uintptr_t)cookies,
+		      .count = (uint32_t)count };
+	int link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
+	return link < 0 ? -errno : link;
+}
+
+int links_keep(int **links, int link)
+{
+	if (link >= 0)
+		arrput(*links, link);
+	return link < 0 ? link : 0;
+}
+
+void links_close(int **links)
+{
+	while (arrlen(*links))
+		close(arrpop(*links));
+	arrfree(*links);
+}
+
+struct ember_error *links_judge(struct probes *probes, const struct probe *probe, int result)
+{
+	const char *name = probe->function->name;
+	bool is_user = probe->function->file;
+	if (!result)
+		return NULL;
+	if (result == -ENOSYS)
+		return error_new(
+			ENOSYS,
+			"cannot attach %s: this kernel has no %s; syscall: probes work without",
+			name, is_user ? "uprobes" : "kprobes, and fentry is missing or refused");
+	if (result == -EPERM || result == -EACCES)
+		return error_new(
+			EPERM,
+			"cannot attach %s: the kernel wants root, or CAP_SYS_ADMIN, for that",
+			name);
+
+	bool is_refused = result == -EINVAL || result == -EILSEQ || result == -EBUSY ||
+			  result == -ENOENT || result == -EADDRNOTAVAIL ||
+			  result == -errno_number("ENOTSUPP") || result == -EOPNOTSUPP;
+	const char *cause = !is_refused ? strerror(-result)
+			    : is_user	? "the kernel cannot probe one of its instructions"
+					: "the kernel does not let it be probed";
+	if (!is_refused || !probe->is_optional)
+		return error_new(-result, "cannot attach %s: %s", name, cause);
+	probes_notice(probes, "%s is left out: %s", name, cause);
+	return NULL;
+}

@@ -1,0 +1,32 @@
+// Attaches loaded programs to the kernel's hooks. Each link is a descriptor, or a negative errno.
+#pragma once
+
+#include "probe/probes.h"
+
+// The kernel's BPF_TRACE_UPROBE_MULTI, which older headers lack.
+#define ATTACH_UPROBE_SET 48
+
+struct hook {
+	const char *kind; // "kprobe" or "uprobe"
+	const char *target; // a function, or a file
+	uint64_t offset;
+	bool is_return;
+	pid_t pid; // or 0 for every process
+	uint64_t cookie; // 0 on a kernel without them
+};
+
+// Gives -ENOSYS if the kernel has no such probes.
+int link_hook(int program, const struct hook *hook);
+
+int link_uprobe_set(int program, const char *path, const uint64_t *offsets, const uint64_t *cookies,
+		    size_t count);
+
+// Adds a link to an array. Returns 0, or the link if that is an errno.
+int links_keep(int **links, int link);
+
+// Closes and frees such an array, the last first.
+void links_close(int **links);
+
+// For what attaching a probe returned: gives its error, or if the probe can be done without, a
+// notice.
+struct ember_error *links_judge(struct probes *probes, const struct probe *probe, int result);

@@ -1,0 +1,58 @@
+// What each architecture provides to probes: where arguments are passed, and what an instruction
+// does to the flow of control.
+#pragma once
+
+#include "probe/function.h"
+
+// How far the arguments of one call have used up registers and stack.
+struct allocation {
+	unsigned integers, floats;
+	uint64_t stack;
+};
+
+// The C convention. The result goes first. `scalars` is the array of what the type is made of.
+struct place arch_place_result(struct allocation *used, struct type *type,
+			       const struct scalar *scalars);
+struct place arch_place_argument(struct allocation *used, struct type *type,
+				 const struct scalar *scalars);
+
+#define SYSCALL_ARGUMENTS 6
+
+struct arch_conventions {
+	uint8_t syscall_registers[SYSCALL_ARGUMENTS];
+	unsigned syscall_column; // of the numbers in syscalls.txt
+	uint8_t go_registers[PIECE_LIMIT];
+	unsigned go_integers, go_floats;
+};
+
+extern const struct arch_conventions arch_conventions;
+
+enum operation_kind {
+	OPERATION_PLAIN,
+	OPERATION_CALL,
+	OPERATION_BRANCH, // to the target, or on
+	OPERATION_JUMP,
+	OPERATION_RETURN,
+};
+
+struct operation {
+	uint64_t address;
+	uint64_t target; // 0 if it is not known before the instruction runs
+	uint8_t size;
+	uint8_t kind; // enum operation_kind
+	bool can_be_probed; // the kernel runs it rightly from under a breakpoint
+	bool ignores_result; // it overwrites the register of a result without reading it
+	bool may_use_result;
+};
+
+struct disassembler;
+
+struct disassembler *arch_disassembler_create(void);
+void arch_disassembler_destroy(struct disassembler *disassembler);
+
+// Returns false if the bytes are no instruction.
+bool arch_disassemble(struct disassembler *disassembler, const uint8_t *code, size_t size,
+		      uint64_t address, struct operation *ret);
+
+// Where the bytes would call, if an instruction began with them; or 0. Much cheaper.
+uint64_t arch_call_target(const uint8_t *code, size_t size, uint64_t address);

@@ -1,0 +1,21 @@
+// The kernel's types, from its BTF and that of its modules.
+#pragma once
+
+#include "base/error.h"
+#include "probe/function.h"
+
+struct btf_types;
+
+// Reads nothing yet. `path` may be NULL for the kernel's own; it and `pool` must outlive the
+// result.
+struct btf_types *btf_types_create(const char *path, struct type ***pool);
+void btf_types_destroy(struct btf_types *types);
+
+// Must succeed before the two below are used.
+struct ember_error *btf_types_load(struct btf_types *types);
+
+// Finds "struct stat", "union bpf_attr" or a typedef. One that is missing is opaque.
+struct type *btf_types_find(struct btf_types *types, const char *name);
+
+// Gives a function of the kernel or of its module the parameters and result of `name`, if known.
+void btf_types_declare(struct btf_types *types, const char *name, struct function *function);

@@ -1,0 +1,104 @@
+// Something that can be probed: what it is called with, where those values are, and where it begins
+// and ends.
+#pragma once
+
+#include "bpf/plan.h"
+#include "object/object.h"
+#include "probe/type.h"
+
+// A function of unknown type, or a variadic one, is taken to have this many arguments.
+#define ARGUMENT_LIMIT 32
+
+struct piece {
+	uint32_t offset, size; // in the value, in bytes
+	enum {
+		PIECE_VALUE, // the register plus the number
+		PIECE_MEMORY, // at that address
+		PIECE_CONSTANT, // the number
+	} kind;
+	uint8_t reg;
+	int64_t number;
+};
+
+#define PIECE_LIMIT 16
+
+// Where a value is. What no piece covers cannot be read.
+struct place {
+	struct piece pieces[PIECE_LIMIT]; // in order
+	unsigned count;
+	bool is_reference; // the pieces hold the value's address
+	bool is_known_at_entry; // of a result's address
+	const char *gap; // why some of it cannot be read, completing "it …"
+};
+
+#define GAP_FLOAT "is in a floating-point register, which BPF cannot read"
+#define GAP_REMOVED "has been optimised out"
+
+static inline void place_add(struct place *place, struct piece piece)
+{
+	if (place->count < PIECE_LIMIT)
+		place->pieces[place->count++] = piece;
+}
+
+struct parameter {
+	char *name; // or NULL
+	struct type *type;
+	struct place place;
+	// Of a system call.
+	bool is_output; // what it points to is read at the return
+	bool is_counted; // it points to bytes, as many as another value says
+	int counted_by; // that parameter's number, or -1 for the result
+	char format; // for people: 'x', 'o' for octal, 'f' for a descriptor that may be AT_FDCWD,
+		     // or 0
+};
+
+struct function {
+	enum site_kind kind;
+	char *name; // as a spec would spell it
+	char *symbol;
+	struct parameter *parameters; // array: those that are declared, then perhaps integers
+	size_t declared_count;
+	struct parameter result; // of an opaque type if there is none
+	bool is_typed, is_variadic;
+	const char *obstacle; // why it cannot be probed, completing "it …"; or NULL
+	const char *no_return; // why its return cannot be seen, completing "it …"; or NULL
+	const char *remark; // something that a user should know, completing the same; or NULL
+
+	// A system call's number, a kernel address, or an offset in the file.
+	uint64_t position;
+	char *module; // of the kernel, or NULL
+	struct user_file *file;
+	uint64_t address, size; // of a user function's code, as it was linked
+	bool is_local; // its compiler could see every call
+	bool may_drop_result; // and has left it out, if no caller looks at it
+
+	// See code.h. The arrays hold offsets in the file.
+	uint64_t *returns, *return_sites;
+	bool may_tail_call, loops_to_entry;
+	bool may_escape; // it may return from somewhere else than `returns`
+};
+
+struct function *function_create(enum site_kind kind, const char *symbol, char *name);
+void function_destroy(struct function *function);
+void functions_free(struct function ***functions);
+
+// Ends the declaration. Adds integers after the parameters if the function may have more, and gives
+// an untyped one its result.
+void function_complete(struct function *function, struct type ***pool);
+
+// Makes the parameters and the result unreadable.
+void function_lose_places(struct function *function, const char *gap);
+
+// "(int fd, const char *path) -> long", which the caller frees.
+char *function_signature(const struct function *function);
+
+// The length of a symbol without its version, or a suffix such as ".isra.0" that a compiler gave
+// it.
+size_t symbol_stem_length(const char *symbol);
+
+// Whether that suffix marks a copy with other parameters than the source's.
+bool symbol_is_altered(const char *symbol);
+
+// Whether a name or glob stands for a function, which is also known as `name`. It does for
+// optimised copies and other versions too, but not for a part that was split off.
+bool function_is_named(const char *pattern, const char *symbol, const char *name);

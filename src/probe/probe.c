@@ -1,0 +1,272 @@
+#include "probe/probe.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "probe/condition.h"
+
+#define VALUE_SIZE_LIMIT 16384
+// Strings always have this much room between them.
+#define FIXED_SIZE_LIMIT (CALL_DATA_LIMIT - STRING_LIMIT - 64)
+#define BRIEF_BUFFER_SIZE 64
+#define MEMBER_TEXT_LIMIT 16
+
+struct probe *probe_create(struct function *function)
+{
+	struct probe *probe = NEW(struct probe);
+	OWNED(json_decref) json_t *name = json_text(function->name);
+	probe->function = function;
+	probe->json_name = json_dumps(name, JSON_ENCODE_ANY);
+	probe->kernel_stack_fetch = probe->branches_fetch = NO_FETCH;
+	return probe;
+}
+
+void probe_destroy(struct probe *probe)
+{
+	if (!probe)
+		return;
+	array_each(item, probe->items) {
+		free(item->key);
+		arrfree(item->texts);
+	}
+	arrfree(probe->items);
+	function_destroy(probe->function);
+	free(probe->json_name);
+	free(probe);
+}
+
+// Ends the cursor's steps, which give `size` bytes or a string, and adds them to the plan. Returns
+// the fetch's number, or NO_FETCH with the reason in the cursor.
+static int add_fetch(struct probe *probe, struct plan_tables *tables, struct cursor *cursor,
+		     uint64_t size)
+{
+	// It may be deferred first, and a string is padded.
+	uint64_t room = fetched_span(2 * sizeof(uint64_t)) + fetched_span((uint32_t)size ?: 1);
+	struct plan *plan = &probe->plan;
+	if (cursor->needs_return && probe->function->no_return)
+		cursor->gap = "is known only at a return that cannot be seen";
+	else if (arrlen(cursor->steps) >= FETCH_STEP_LIMIT)
+		cursor->gap = "lies behind too many pointers";
+	else if (plan->fetch_count == FETCH_LIMIT || probe->fixed_size + room > FIXED_SIZE_LIMIT)
+		cursor->gap =
+			"does not fit: a probe reads up to 64 values, of 17 KiB besides strings";
+	if (cursor->gap)
+		return NO_FETCH;
+
+	plan->reports_return |= cursor->needs_return;
+	probe->fixed_size += room;
+	plan->first_steps[plan->fetch_count] = (uint32_t)arrlenu(tables->steps);
+	array_each(step, cursor->steps)
+		arrput(tables->steps, *step);
+	arrput(tables->steps, ((struct step){ .kind = STEP_END, .size = (uint16_t)size }));
+	return plan->fetch_count++;
+}
+
+struct ember_error *probe_add_condition(struct probe *probe, struct plan_tables *tables,
+					const struct condition *condition)
+{
+	CLEANUP(cursor_deinit) struct cursor cursor = { 0 };
+	TRY(cursor_seek(probe->function, condition->text, &condition->item, &cursor));
+	TRY(condition_compile(condition, probe->function, &cursor, &tables->patterns));
+	if (add_fetch(probe, tables, &cursor, 0) == NO_FETCH) {
+		OWNED(free) char *key = item_key(&condition->item);
+		return spec_error(condition->text, condition->item.column, "%s of %s %s", key,
+				  probe->function->name, cursor.gap);
+	}
+	probe->plan.condition_count++;
+	probe->plan.filters_at_return |= cursor.needs_return;
+	return NULL;
+}
+
+// What the program has gathered is as long as it is.
+static int add_gathered(struct probe *probe, struct plan_tables *tables, enum step_kind kind,
+			uint64_t most, const char **ret_gap)
+{
+	CLEANUP(cursor_deinit) struct cursor cursor = { 0 };
+	arrput(cursor.steps, ((struct step){ .kind = kind }));
+	int fetch = add_fetch(probe, tables, &cursor, most);
+	if (fetch != NO_FETCH)
+		arrlast(tables->steps).size = 0;
+	*ret_gap = cursor.gap;
+	return fetch;
+}
+
+// A pointer in a union may be no pointer at all.
+static void add_member_texts(struct probe *probe, struct plan_tables *tables,
+			     const struct cursor *cursor, const struct scalar *scalars,
+			     struct shown_item *shown)
+{
+	array_each(scalar, scalars) {
+		if (!type_is_text(scalar->type) || scalar->is_in_union ||
+		    arrlen(shown->texts) == MEMBER_TEXT_LIMIT)
+			continue;
+		CLEANUP(cursor_deinit)
+		struct cursor member = cursor_fork(cursor, scalar->type, scalar->bit_offset);
+		cursor_read_text(&member, probe->function, STRING_LIMIT, false);
+		struct member_text text = { scalar->bit_offset / 8,
+					    add_fetch(probe, tables, &member, 0) };
+		if (text.fetch != NO_FETCH)
+			arrput(shown->texts, text);
+	}
+}
+
+static struct ember_error *show_bytes(struct probe *probe, struct plan_tables *tables,
+				      const char *text, const struct item *item,
+				      struct cursor *cursor, struct shown_item *shown)
+{
+	struct type *type = cursor->type;
+	OWNED_ARRAY struct scalar *scalars = NULL;
+	if (type->size > VALUE_SIZE_LIMIT)
+		return spec_error(text, item->column,
+				  "%s is larger than 16 KiB; name the parts that you want",
+				  type->name);
+	if (!type_scalars(type, &scalars))
+		cursor->gap = cursor->gap ?: "is of a type that is not fully described";
+
+	CLEANUP(cursor_deinit) struct cursor whole = cursor_fork(cursor, type, 0);
+	shown->form = SHOWN_BYTES;
+	shown->missing = cursor_copy(&whole);
+	shown->fetch = add_fetch(probe, tables, &whole, type->size);
+	if (shown->fetch != NO_FETCH)
+		add_member_texts(probe, tables, cursor, scalars, shown);
+	cursor->gap = whole.gap;
+	return NULL;
+}
+
+static struct ember_error *show_value(struct probe *probe, struct plan_tables *tables,
+				      const char *text, const struct item *item, bool is_brief,
+				      struct cursor *cursor, struct shown_item *shown)
+{
+	struct type *type = shown->type = cursor->type;
+	bool is_buffer = cursor->is_at_root && cursor->root->is_counted;
+	shown->format = (char)(item->format ?: cursor->is_at_root ? cursor->root->format : 0);
+	shown->is_number = item->format && strchr("dux", item->format) &&
+			   (type->kind != TYPE_POINTER || item->format != 'x');
+	TRY(cursor_check_format(text, item, cursor));
+
+	// An array of a known length may be full, and have no NUL.
+	bool is_short_array =
+		type->kind == TYPE_ARRAY && type->count > 1 && type->size <= STRING_LIMIT;
+	if (cursor_is_at_text(cursor, item) && !is_short_array) {
+		shown->form = SHOWN_TEXT;
+		cursor_read_text(cursor, probe->function,
+				 is_buffer && is_brief ? BRIEF_BUFFER_SIZE : STRING_LIMIT, false);
+		shown->fetch = add_fetch(probe, tables, cursor, 0);
+	} else if (type_is_word(type)) {
+		shown->form = SHOWN_WORD;
+		shown->bits = cursor->bit_size ?: 8 * (uint32_t)type->size;
+		shown->may_be_errno = cursor->may_be_errno;
+		cursor_load(cursor, false);
+		arrput(cursor->steps, ((struct step){ .kind = STEP_PUT }));
+		shown->fetch = add_fetch(probe, tables, cursor, sizeof(uint64_t));
+	} else if (type->kind == TYPE_OPAQUE && cursor->is_result && cursor->is_at_root) {
+		// Asking for the result of a function that has none still gives its duration.
+		probe->plan.reports_return |= !probe->function->no_return;
+	} else {
+		return show_bytes(probe, tables, text, item, cursor, shown);
+	}
+	return NULL;
+}
+
+static bool has_key(const struct probe *probe, const char *key)
+{
+	array_each(item, probe->items)
+		if (strcmp(item->key, key) == 0)
+			return true;
+	return false;
+}
+
+struct ember_error *probe_add_item(struct probe *probe, struct plan_tables *tables,
+				   const char *text, const struct item *item, bool is_brief,
+				   const char **ret_gap)
+{
+	*ret_gap = NULL;
+	if (item_is(item, "stack")) {
+		if (!probe->plan.stack_time && probe->function->kind <= SITE_KERNEL)
+			probe->kernel_stack_fetch =
+				add_gathered(probe, tables, STEP_KERNEL_STACK,
+					     (KERNEL_MAX_DEPTH + 1) * sizeof(uint64_t), ret_gap);
+		probe->plan.stack_time = STACK_AT_ENTRY;
+		return NULL;
+	}
+	if (item_is(item, "lbr")) {
+		probe->branches_fetch =
+			add_gathered(probe, tables, STEP_BRANCHES,
+				     SNAPSHOT_BRANCH_LIMIT * BRANCH_ENTRY_SIZE, ret_gap);
+		return NULL;
+	}
+
+	// The same item in a second format keeps that in its key.
+	char *key = item_key(item);
+	if (has_key(probe, key) && item->format)
+		string_append(&key, "/%c", item->format);
+	if (has_key(probe, key)) {
+		free(key);
+		return NULL;
+	}
+	arrput(probe->items, ((struct shown_item){ .key = key, .fetch = NO_FETCH }));
+
+	CLEANUP(cursor_deinit) struct cursor cursor = { 0 };
+	TRY(cursor_seek(probe->function, text, item, &cursor));
+	TRY(show_value(probe, tables, text, item, is_brief, &cursor, &arrlast(probe->items)));
+	*ret_gap = cursor.gap;
+	return NULL;
+}
+
+// Whether a spec that named the parameter would get it.
+static bool is_usable_name(const struct function *function, const struct parameter *parameter)
+{
+	const char *name = parameter->name;
+	if (!name || !spec_is_plain_name(name))
+		return false;
+	for (const struct parameter *earlier = function->parameters; earlier < parameter; earlier++)
+		if (earlier->name && strcmp(earlier->name, name) == 0)
+			return false;
+	return true;
+}
+
+struct item *probe_default_items(const struct probe *probe)
+{
+	const struct function *function = probe->function;
+	struct item *items = NULL;
+	// Every register of an unknown system call is there to be seen; not so a function's.
+	size_t count = function->kind == SITE_SYSCALL ? arrlenu(function->parameters)
+						      : function->declared_count;
+	for (size_t i = 0; i < count; i++) {
+		const struct parameter *parameter = &function->parameters[i];
+		struct item item = { .root = is_usable_name(function, parameter)
+						     ? string_copy(parameter->name)
+						     : string_format("arg%zu", i) };
+		arrput(items, item);
+	}
+	if (function->result.type->kind != TYPE_OPAQUE && !function->no_return)
+		arrput(items, (struct item){ .root = string_copy("ret") });
+	return items;
+}
+
+static uint8_t error_bits(const struct function *function)
+{
+	const struct type *type = function->result.type;
+	bool can_tell = (type->kind == TYPE_INTEGER && type->is_signed && type_is_word(type)) ||
+			(type->kind == TYPE_POINTER && function->kind == SITE_KERNEL);
+	return can_tell && function->result.place.count ? (uint8_t)(8 * type->size) : 0;
+}
+
+void probe_finish(struct probe *probe, bool wants_return, uint64_t least_duration_ns)
+{
+	const struct function *function = probe->function;
+	struct plan *plan = &probe->plan;
+	plan->kind = function->kind;
+	plan->string_room = (uint16_t)(CALL_DATA_LIMIT - probe->fixed_size);
+	plan->result_bits = error_bits(function);
+	plan->least_duration_ns = least_duration_ns;
+	plan->filters_at_return |= least_duration_ns;
+	plan->reports_return |= (wants_return || least_duration_ns) && !function->no_return;
+	plan->may_tail_call = function->may_tail_call || function->kind == SITE_KERNEL;
+	plan->loops_to_entry = function->loops_to_entry;
+	plan->sees_return = plan->reports_return || plan->loops_to_entry ||
+			    (function->kind == SITE_SYSCALL && !function->no_return);
+	if (plan->stack_time && plan->filters_at_return)
+		plan->stack_time = STACK_AT_RETURN;
+}

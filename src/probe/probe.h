@@ -1,0 +1,69 @@
+// A probe: one function, the plan that BPF runs for it, and how to read what comes back.
+#pragma once
+
+#include "probe/function.h"
+#include "probe/spec.h"
+
+#define NO_FETCH (-1)
+
+// A string that a member of a structure points to.
+struct member_text {
+	uint64_t offset;
+	int fetch;
+};
+
+struct shown_item {
+	char *key;
+	int fetch; // NO_FETCH if it cannot be read
+	enum {
+		SHOWN_WORD, // a 64-bit integer
+		SHOWN_TEXT,
+		SHOWN_BYTES, // as its type lays them out
+	} form;
+	struct type *type;
+	char format; // of text output
+	bool is_number; // even if its type has a better way to be shown
+	bool may_be_errno;
+	uint32_t bits; // of a word
+	unsigned __int128 missing; // a bit for each of its bytes that cannot be read
+	struct member_text *texts; // array
+};
+
+struct probe {
+	uint16_t id; // from 1
+	struct function *function;
+	char *json_name; // quoted
+	struct plan plan;
+	struct shown_item *items; // array
+	int kernel_stack_fetch, branches_fetch;
+	bool is_optional; // one of several that a spec matched, so a refusal to attach is only a
+			  // notice
+	uint32_t fixed_size; // what its fetches give, apart from the bytes of strings
+};
+
+// The steps and patterns of all the plans, as arrays.
+struct plan_tables {
+	struct step *steps;
+	struct pattern *patterns;
+};
+
+// Takes `function`.
+struct probe *probe_create(struct function *function);
+void probe_destroy(struct probe *probe);
+DEFINE_OWNED(struct probe *, probe_destroy)
+
+// Conditions come first. This fails if the probe cannot test one.
+struct ember_error *probe_add_condition(struct probe *probe, struct plan_tables *tables,
+					const struct condition *condition);
+
+// Fails if the function has no such item, which is then shown as unknown. If it has one that cannot
+// be read, gives the reason, completing "it …". `is_brief` cuts buffers short.
+struct ember_error *probe_add_item(struct probe *probe, struct plan_tables *tables,
+				   const char *text, const struct item *item, bool is_brief,
+				   const char **ret_gap);
+
+// Returns an array of items for every parameter and the result.
+struct item *probe_default_items(const struct probe *probe);
+
+// Completes the plan. `wants_return` asks for the return even if no item needs it.
+void probe_finish(struct probe *probe, bool wants_return, uint64_t least_duration_ns);

@@ -1,0 +1,242 @@
+#include "probe/probes.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "probe/user_file.h"
+
+#define NOTICE_LIMIT 8
+
+void probes_notice(struct probes *probes, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	char *notice = string_vformat(format, arguments);
+	va_end(arguments);
+	if (arrlen(probes->notices) >= NOTICE_LIMIT) {
+		free(notice);
+		if (probes->untold_notices++)
+			free(arrpop(probes->notices));
+		notice = string_format(
+			"and %zu more such notes; a spec for one function shows its own",
+			probes->untold_notices);
+	}
+	arrput(probes->notices, notice);
+}
+
+// One spec on its way to probes. What suits none of its functions is a mistake; what suits only
+// some is not.
+struct request {
+	struct probes *probes;
+	const struct spec *spec;
+	const struct condition *conditions; // array
+	uint64_t least_duration_ns;
+	struct ember_error *refusal; // why the first function was left out
+	struct ember_error **misfits; // array: for each item, why it has suited no function so far
+	size_t added;
+};
+
+static void request_deinit(struct request *request)
+{
+	ember_error_destroy(request->refusal);
+	array_each(misfit, request->misfits)
+		ember_error_destroy(*misfit);
+	arrfree(request->misfits);
+}
+
+static struct ember_error *add_filters(struct request *request, struct probe *probe)
+{
+	const struct function *function = probe->function;
+	const struct spec *spec = request->spec;
+	bool wants_result = false;
+	array_each(item, spec->items)
+		wants_result |= strcmp(item->root, "ret") == 0 && spec->offset;
+	const char *obstacle = function->obstacle
+				       ?: wants_result || request->least_duration_ns
+					  ? function->no_return
+					  : NULL;
+	if (obstacle)
+		return spec_error(spec->text, spec->function_column, "%s %s", function->symbol,
+				  obstacle);
+	array_each(condition, request->conditions)
+		TRY(probe_add_condition(probe, &request->probes->tables, condition));
+	return NULL;
+}
+
+static void add_items(struct request *request, struct probe *probe)
+{
+	const struct spec *spec = request->spec;
+	CLEANUP(items_free) struct item *defaults = spec->items ? NULL : probe_default_items(probe);
+	const struct item *items = spec->items ?: defaults;
+	for (ptrdiff_t i = 0; i < arrlen(items); i++) {
+		const char *gap;
+		struct ember_error *error = probe_add_item(
+			probe, &request->probes->tables, spec->text, &items[i], !spec->items, &gap);
+		OWNED(free) char *key = item_key(&items[i]);
+		if (gap || (error && !spec->items))
+			probes_notice(request->probes, "%s of %s %s", key, probe->function->name,
+				      gap ?: "is too large to show");
+		if (spec->items && !request->added)
+			arrput(request->misfits, TAKE(error));
+		else if (spec->items && !error)
+			ember_error_destroy(TAKE(request->misfits[i]));
+		ember_error_destroy(error);
+	}
+}
+
+static void tell_of_limits(struct probes *probes, const struct probe *probe)
+{
+	const struct function *function = probe->function;
+	if (function->remark)
+		probes_notice(probes, "%s %s", function->name, function->remark);
+	if (!function->is_typed &&
+	    probe->plan.fetch_count > (probe->kernel_stack_fetch != NO_FETCH))
+		probes_notice(probes,
+			      "%s has no type information, so argN and ret are whole registers",
+			      function->name);
+}
+
+static bool share_site(const struct function *a, const struct function *b)
+{
+	if (a->kind != b->kind)
+		return false;
+	return a->kind == SITE_KERNEL ? strcmp(a->symbol, b->symbol) == 0
+				      : a->file == b->file && a->position == b->position;
+}
+
+static struct ember_error *join_site(struct probes *probes, struct probe *probe)
+{
+	unsigned count = 1;
+	probe->id = probe->plan.site = (uint16_t)(arrlen(probes->all) + 1);
+	array_each(each, probes->all) {
+		struct probe *other = *each;
+		if (!share_site(other->function, probe->function))
+			continue;
+		if (++count > PROBES_AT_SITE_LIMIT)
+			return error_new(E2BIG,
+					 "%s is in more than %d specs; put their items together",
+					 probe->function->name, PROBES_AT_SITE_LIMIT);
+		probe->plan.site = other->plan.site;
+		other->plan.next = other->plan.next ?: probe->id;
+	}
+	return NULL;
+}
+
+// Takes `function`.
+static struct ember_error *add_function(struct request *request, struct function *function,
+					bool is_one_of_many)
+{
+	struct probes *probes = request->probes;
+	OWNED(probe_destroy) struct probe *probe = probe_create(function);
+	struct ember_error *refusal =
+		finder_prepare(request->spec, function) ?: add_filters(request, probe);
+	if (refusal) {
+		if (function->obstacle && is_one_of_many)
+			probes_notice(probes, "%s %s, so it is left out", function->name,
+				      function->obstacle);
+		if (!request->refusal)
+			SWAP(request->refusal, refusal);
+		ember_error_destroy(refusal);
+		return NULL;
+	}
+
+	if (!probes->is_summed)
+		add_items(request, probe);
+	probe->is_optional = is_one_of_many;
+	probe_finish(probe, probes->is_summed || !request->spec->items, request->least_duration_ns);
+	if (function->kind == SITE_USER && probe->plan.sees_return)
+		code_find_return_sites(function->file->code, function);
+	tell_of_limits(probes, probe);
+
+	TRY(join_site(probes, probe));
+	probes->take_stacks |= probe->plan.stack_time;
+	probes->take_branches |= probe->branches_fetch != NO_FETCH;
+	arrput(probes->all, probe);
+	probes->all[probe->plan.site - 1]->plan.site_takes_kernel_stack |=
+		probe->kernel_stack_fetch != NO_FETCH;
+	probe = NULL;
+	request->added++;
+	return NULL;
+}
+
+static struct ember_error *add_spec(struct probes *probes, const struct spec *spec,
+				    const struct condition *conditions, uint64_t least_duration_ns)
+{
+	CLEANUP(request_deinit)
+	struct request request = { .probes = probes,
+				   .spec = spec,
+				   .conditions = conditions,
+				   .least_duration_ns = least_duration_ns };
+	CLEANUP(functions_free) struct function **functions = NULL;
+	TRY(finder_find(probes->finder, spec, &functions));
+	if (arrlen(probes->all) + arrlen(functions) > PROBE_LIMIT)
+		return error_new(
+			E2BIG,
+			"'%s' matches %td functions, and there can be %d probes in all; narrow it",
+			spec->text, arrlen(functions), PROBE_LIMIT);
+
+	array_each(function, functions)
+		TRY(add_function(&request, TAKE(*function), arrlen(functions) > 1));
+	if (!request.added)
+		return TAKE(request.refusal);
+	array_each(misfit, request.misfits)
+		TRY(TAKE(*misfit));
+	return NULL;
+}
+
+static void specs_free(struct spec **specs)
+{
+	array_each(spec, *specs)
+		spec_deinit(spec);
+	arrfree(*specs);
+}
+
+struct ember_error *probes_create(const struct ember_capture_options *options, bool is_summed,
+				  struct probes **ret)
+{
+	*ret = NULL;
+	if (!options->probe_count && (options->condition_count || options->slower_than_ns))
+		return error_new(EINVAL,
+				 "conditions filter the calls of probes, and there is no probe");
+	if (!options->probe_count)
+		return NULL;
+
+	CLEANUP(specs_free) struct spec *specs = NULL;
+	CLEANUP(conditions_free) struct condition *conditions = NULL;
+	for (size_t i = 0; i < options->probe_count; i++)
+		TRY(spec_parse(options->probes[i], arraddnptr(specs, 1)));
+	for (size_t i = 0; i < options->condition_count; i++)
+		TRY(conditions_parse(options->conditions[i], &conditions));
+
+	OWNED(probes_destroy) struct probes *probes = NEW(struct probes);
+	probes->is_summed = is_summed;
+	probes->finder = finder_create(options);
+	array_each(spec, specs)
+		TRY(add_spec(probes, spec, conditions, options->slower_than_ns));
+	*ret = TAKE(probes);
+	return NULL;
+}
+
+void probes_destroy(struct probes *probes)
+{
+	if (!probes)
+		return;
+	array_each(probe, probes->all)
+		probe_destroy(*probe);
+	arrfree(probes->all);
+	array_each(notice, probes->notices)
+		free(*notice);
+	arrfree(probes->notices);
+	arrfree(probes->tables.steps);
+	arrfree(probes->tables.patterns);
+	finder_destroy(probes->finder);
+	free(probes);
+}
+
+bool probes_site_sees_return(const struct probes *probes, uint16_t id)
+{
+	while (id && !probes->all[id - 1]->plan.sees_return)
+		id = probes->all[id - 1]->plan.next;
+	return id;
+}

@@ -1,0 +1,35 @@
+// All the probes of a capture, worked out from their specs before anything is attached.
+#pragma once
+
+#include "probe/finder.h"
+#include "probe/probe.h"
+
+struct probes {
+	struct probe **all; // array; a probe's id is its index plus one
+	struct plan_tables tables;
+	char **notices; // array of lines on what will not be as it was asked for
+	size_t untold_notices;
+	bool is_summed;
+	bool take_stacks, take_branches;
+	struct finder *finder;
+};
+
+// Gives NULL if the options have no probes. With `is_summed`, their calls are only counted and
+// timed.
+struct ember_error *probes_create(const struct ember_capture_options *options, bool is_summed,
+				  struct probes **ret);
+void probes_destroy(struct probes *probes);
+DEFINE_OWNED(struct probes *, probes_destroy)
+
+// Adds a notice, or past a few, counts it.
+void probes_notice(struct probes *probes, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+// Whether the probe is the first at its site, which is attached for all of them.
+static inline bool probe_leads_site(const struct probe *probe)
+{
+	return probe->plan.site == probe->id;
+}
+
+// Whether any probe at the site of the first one, `id`, needs to see returns.
+bool probes_site_sees_return(const struct probes *probes, uint16_t id);

@@ -1,0 +1,27 @@
+// Writes the values of a call, as JSON or for people.
+#pragma once
+
+#include <stdio.h>
+
+#include "probe/probe.h"
+
+// What each fetch of one call gave, or NULL.
+struct call_values {
+	const struct fetched *fetched[FETCH_LIMIT];
+};
+
+// The result points into `record`.
+void values_read(const struct call_record *record, struct call_values *ret);
+
+// The bytes of a fetch, or NULL if it gave none.
+const void *values_bytes(const struct call_values *values, int fetch, size_t *ret_size);
+
+// {"KEY":VALUE,…}
+void values_write_json(const struct probe *probe, const struct call_values *values, FILE *out);
+
+// Writes `before` and an array of the keys whose strings were cut, if there are any.
+void values_write_cut(const struct probe *probe, const struct call_values *values,
+		      const char *before, FILE *out);
+
+// KEY=VALUE KEY=VALUE, all of it printable
+void values_write_text(const struct probe *probe, const struct call_values *values, FILE *out);

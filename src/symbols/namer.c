@@ -1,0 +1,98 @@
+#include "symbols/namer.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "symbols/demangle.h"
+#include "symbols/symbol_table.h"
+
+// With this many objects, all are forgotten, and read again as they are needed.
+#define OBJECT_LIMIT 256
+
+struct named_object {
+	uint64_t key; // its id
+	struct object *object;
+	struct symbol_table *symbols;
+	struct {
+		const char *key;
+		char *value;
+	} * names; // map, from a symbol's address in the table to its demangled name
+};
+
+struct namer {
+	struct kernel_symbols *kernel;
+	struct named_object *objects; // map
+	char *made_up;
+};
+
+struct namer *namer_create(struct kernel_symbols *kernel)
+{
+	struct namer *namer = NEW(struct namer);
+	namer->kernel = kernel;
+	return namer;
+}
+
+static void forget_objects(struct namer *namer)
+{
+	map_each(named, namer->objects) {
+		map_each(name, named->names)
+			free(name->value);
+		hmfree(named->names);
+		symbol_table_destroy(named->symbols);
+		object_release(named->object);
+	}
+	hmfree(namer->objects);
+}
+
+void namer_destroy(struct namer *namer)
+{
+	if (!namer)
+		return;
+	forget_objects(namer);
+	free(namer->made_up);
+	free(namer);
+}
+
+static const char *make_up(struct namer *namer, const char *path, uint64_t offset)
+{
+	free(namer->made_up);
+	return namer->made_up = string_format("%s+0x%" PRIx64, basename(path), offset);
+}
+
+static struct named_object *find_object(struct namer *namer, struct object *object)
+{
+	if (hmgeti(namer->objects, object->id) < 0) {
+		if (hmlen(namer->objects) == OBJECT_LIMIT)
+			forget_objects(namer);
+		struct named_object named = { object->id, object_hold(object),
+					      symbol_table_create(object), NULL };
+		hmputs(namer->objects, named);
+	}
+	return hmgetp(namer->objects, object->id);
+}
+
+const char *namer_user(struct namer *namer, const struct address_space *space, uint64_t instruction)
+{
+	const struct mapping *mapping = address_space_find(space, instruction);
+	if (!mapping)
+		return make_up(namer, "[unknown]", instruction);
+
+	struct named_object *named = find_object(namer, mapping->object);
+	uint64_t offset = mapping_file_offset(mapping, instruction), address;
+	const char *symbol = object_address(named->object, offset, &address)
+				     ? symbol_table_find(named->symbols, address)
+				     : NULL;
+	if (!symbol)
+		return make_up(namer, named->object->path, offset);
+	if (hmgeti(named->names, symbol) < 0) {
+		char *name = demangle(symbol);
+		hmput(named->names, symbol, name);
+	}
+	return hmget(named->names, symbol);
+}
+
+const char *namer_kernel(struct namer *namer, uint64_t instruction)
+{
+	struct kernel_location location = kernel_symbols_find(namer->kernel, instruction);
+	return location.function ?: make_up(namer, location.part, location.offset);
+}

@@ -1,0 +1,101 @@
+"""Probes of kernel functions, which are the whole machine's."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import IN_GUEST, PROGRAMS, emberline, one_line, run, trace
+
+assert IN_GUEST, "these run only under make test-vm"
+pytestmark = pytest.mark.guest
+PROGRAM = PROGRAMS / "arguments-gcc-O2"
+# With more than eight functions, kprobes are used even where fentry works.
+MANY = ["kprobe:vfs_*xattr:stack"]
+WAYS = pytest.mark.parametrize("others", [[], MANY], ids=["few", "many"])
+
+
+@pytest.mark.short
+@WAYS
+def test_arguments_result_and_stack(others):
+    Path("x").touch()
+    calls = trace(
+        "kprobe:do_unlinkat:arg1.name,ret,stack",
+        "kprobe:vfs_unlink:dentry.d_name.name,dentry.d_inode.i_ino,dentry.d_iname,ret,stack",
+        *others,
+        command=["sh", "-c", "stat -c %i x; rm x; unlink x"],
+        status=1,
+    )
+    assert calls.values("do_unlinkat") == [
+        {"arg1.name": "x", "ret": 0},
+        {"arg1.name": "x", "ret": -2},
+    ]
+    (inner,) = calls.of("vfs_unlink")
+    assert list(inner["values"].values()) == ["x", int(calls.result.stdout), "x", 0]
+    assert inner["stack"][:2] == ["vfs_unlink", "do_unlinkat"]
+    kernel = inner["stack"][: inner["kernel_frames"]]
+    assert re.search("sys_unlinkat", kernel[2]), kernel
+    assert not [name for name in kernel if "trampoline" in name or "rethook" in name]
+    assert inner["stack"][len(kernel)] == "unlinkat" and "__libc_start_main" in inner["stack"]
+    assert "incomplete" not in inner["stack"][-1]
+    assert 0 < inner["duration_ns"] < calls.of("do_unlinkat")[0]["duration_ns"]
+
+
+def test_filters_user_pointers_and_error_pointers():
+    failed = trace(
+        "kprobe:do_filp_open:pathname.name,pathname.uptr,op[0],stack",
+        *["--where", "ret < 0", "--where", "pathname.name ~ /nonexistent/*"],
+        command=[PROGRAM, "stack"],
+    )
+    (call,) = failed
+    assert (
+        call["values"]["pathname.name"]
+        == call["values"]["pathname.uptr"]
+        == "/nonexistent/from-inner"
+    )
+    assert call["values"]["op[0]"]["open_flag"] & os.O_ACCMODE == os.O_RDONLY
+    assert call["stack"][0] == "do_filp_open"
+    assert call["stack"][call["kernel_frames"] + 1 :][:4] == ["inner", "middle", "outer", "main"]
+
+
+@WAYS
+def test_returns_past_maxactive_are_counted(others):
+    calls = trace("kprobe:hrtimer_nanosleep", *others, command=[PROGRAM, "sleep", "40", "3000"])
+    sleeps = calls.of("hrtimer_nanosleep")
+    returned = [call for call in sleeps if call["phase"] == "exit"]
+    assert len(sleeps) == 40
+    assert all(call["values"]["ret"] == 0 and call["duration_ns"] > 2.9e9 for call in returned)
+    assert all(call["values"]["mode"] == "HRTIMER_MODE_REL" for call in sleeps)
+    if others:
+        assert 0 < len(returned) < 40
+    if len(returned) < 40:
+        assert f"{40 - len(returned)} had not returned" in calls.result.stderr
+
+
+def test_function_of_a_module():
+    if not Path("/dev/ram0").exists():
+        run("busybox", "insmod", "/module.ko")
+    command = ["dd", "if=/dev/zero", "of=/dev/ram0", "bs=4096", "count=1", "oflag=direct"]
+    is_typed = Path("/sys/kernel/btf/brd").exists()
+    calls = trace(
+        f"kprobe:brd_submit_bio:{'bio.bi_iter.bi_size,' * is_typed}stack", command=command
+    )
+    assert [call["stack"][0] for call in calls] == ["brd_submit_bio"]
+    assert list(calls[0]["values"].values()) == [4096] * is_typed
+
+
+def test_whole_machine_has_interrupts_but_not_emberline():
+    calls = trace("kprobe:hrtimer_wakeup:ret", "syscall:write:fd", "-a", command=["sleep", "2"])
+    assert {"ret": "HRTIMER_NORESTART"} in calls.values("hrtimer_wakeup")
+    assert "swapper" in {call["comm"] for call in calls if call["pid"] == 0}
+    assert "emberline" not in {call["comm"] for call in calls}
+
+
+def test_glob_leaves_out_what_the_kernel_refuses():
+    rows = trace(
+        "--summary", "kprobe:vfs_re*", "kprobe:kprobe_*_handler", command=["cat", __file__]
+    )
+    assert rows.of("vfs_read")[0]["count"] >= 2
+    assert "is left out" in rows.result.stderr
+    refused = emberline("trace", "kprobe:get_kprobe", "--", "true", status=125)
+    assert "does not let it be probed" in one_line(refused)

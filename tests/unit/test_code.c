@@ -1,0 +1,59 @@
+// A breakpoint in the middle of an instruction would wreck a program, so the lengths of
+// instructions are held against objdump's, in libraries full of hand-written vector code.
+#include "probe/arch.h"
+#include "unit.h"
+
+// A line is "  ADDRESS:\tBYTES\tMNEMONIC OPERANDS".
+static void compare_with_objdump(const char *library)
+{
+	OWNED(object_release) struct object *object = open_library(library);
+	struct disassembler *disassembler = arch_disassembler_create();
+	OWNED(free) char *command = string_format("objdump -dw -j .text '%s'", object->path);
+	FILE *listing = popen(command, "r");
+	OWNED(free) char *line = NULL;
+	unsigned count = 0, unknown = 0;
+	for (size_t capacity = 0; getline(&line, &capacity, listing) > 0;) {
+		char *rest = line;
+		uint64_t address = strtoull(strsep(&rest, "\t"), NULL, 16);
+		char *digits = strsep(&rest, "\t");
+		// It lists data among the code too, and prefixes that it can make nothing of.
+		if (!rest || strstr(rest, "(bad)") || strstr(rest, "{bad}") || rest[0] == '.' ||
+		    strncmp(rest, "rex", 3) == 0)
+			continue;
+		uint8_t bytes[32] = { 0 };
+		size_t size = 0;
+		for (char *end; (bytes[size] = (uint8_t)strtoul(digits, &end, 16)), end != digits;
+		     digits = end)
+			size++;
+
+		struct operation operation;
+		count++;
+		if (!arch_disassemble(disassembler, bytes, size, address, &operation)) {
+			unknown++;
+			continue;
+		}
+		if (operation.size != size ||
+		    (operation.kind == OPERATION_RETURN) !=
+			    (strstr(rest, "ret") == rest ||
+			     strstr(rest, " ret") == rest + strlen("repz")))
+			fail_msg("%u bytes of kind %u at %#llx: %s", operation.size, operation.kind,
+				 (unsigned long long)address, rest);
+	}
+	assert_int_equal(pclose(listing), 0);
+	assert_in_range(count, 50000, UINT32_MAX);
+	assert_in_range(unknown, 0, count / 2000);
+	arch_disassembler_destroy(disassembler);
+}
+
+TEST(instructions_of_libc_have_their_lengths)
+{
+	compare_with_objdump("libc.so.6");
+}
+
+TEST(instructions_of_libm_have_their_lengths)
+{
+	compare_with_objdump("libm.so.6");
+}
+
+RUN_TESTS(CASE(instructions_of_libc_have_their_lengths),
+	  CASE(instructions_of_libm_have_their_lengths))
