@@ -26,6 +26,9 @@ static void compare_with_objdump(const char *library)
 		     digits = end)
 			size++;
 
+		// It also joins an fwait to the instruction after it.
+		if (bytes[0] == 0x9b && size > 1)
+			continue;
 		struct operation operation;
 		count++;
 		if (!arch_disassemble(disassembler, bytes, size, address, &operation)) {
