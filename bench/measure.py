@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[1]
+EMBERLINE = ROOT / "build/emberline"
+WORKLOADS = ROOT / "tests/workloads"
+ROUNDS = int(os.environ.get("ROUNDS", "11"))
 Command = Sequence[str | Path]
 QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 # Prints the seconds that its arguments take to run, from inside whatever wraps it.
@@ -21,6 +26,15 @@ STOPWATCH = 'a=$(date +%s%N); "$@" >/dev/null 2>&1; echo $(($(date +%s%N) - a)) 
 class Timing:
     command: list[float]  # seconds that the command itself took, in each round
     whole: list[float]  # from the start of the tool to its exit
+
+
+def found(tools: dict[str, Command]) -> dict[str, Command]:
+    for name in [
+        name for name, command in tools.items() if command and not shutil.which(command[0])
+    ]:
+        print(f"{name} is not installed, and is left out")
+        del tools[name]
+    return tools
 
 
 def output(*command: str | Path) -> str:

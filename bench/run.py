@@ -4,7 +4,6 @@ import json
 import os
 import platform
 import re
-import shutil
 import sqlite3
 import statistics
 import sys
@@ -13,12 +12,9 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from measure import Command, added, footprint, output, print_table, seconds, time_tools
+from measure import (EMBERLINE, ROUNDS, WORKLOADS, Command, added, footprint, found, output, print_table, seconds, time_tools,)
+from tracing import tracing
 
-ROOT = Path(__file__).resolve().parents[1]
-EMBERLINE = ROOT / "build/emberline"
-WORKLOADS = ROOT / "tests/workloads"
-ROUNDS = int(os.environ.get("ROUNDS", "11"))
 RECORD = [EMBERLINE, "record", "-o", "bench.ember"]
 PERF = [
     "perf",
@@ -35,15 +31,6 @@ PERF = [
     "perf.data",
 ]
 STRACE = ["strace", "-f", "--seccomp-bpf", "-e", "trace=process", "-o", "/dev/null"]
-
-
-def found(tools: dict[str, Command]) -> dict[str, Command]:
-    for name in [
-        name for name, command in tools.items() if command and not shutil.which(command[0])
-    ]:
-        print(f"{name} is not installed, and is left out")
-        del tools[name]
-    return tools
 
 
 def query(sql: str) -> float:
@@ -235,7 +222,7 @@ def report() -> None:
 
 def main() -> None:
     benchmarks = {
-        function.__name__: function for function in (build, storm, openssl, lifecycle, report)
+        function.__name__: function for function in (build, storm, openssl, lifecycle, report, tracing)
     }
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(benchmarks)}")

@@ -66,8 +66,7 @@ static __always_inline const struct call_record *peek(struct tracer *tracer, uin
 	return bpf_map_lookup_elem(&open_calls, &tracer->key);
 }
 
-// How many calls are open in the lane's frame.
-__noinline int count_in_frame(uint32_t lane)
+__noinline int call_count(uint32_t lane)
 {
 	struct tracer *tracer = tracer_get(lane);
 	int count = 0;
@@ -108,14 +107,13 @@ static __always_inline void add_to_summary(const struct tracer *tracer, const st
 		__sync_fetch_and_add(&summary->errors, 1);
 }
 
-__noinline int send_call(uint32_t lane, uint32_t state)
+__noinline int call_send(uint32_t lane)
 {
 	struct tracer *tracer = tracer_get(lane);
 	struct plan *plan = tracer ? plan_get(tracer->call.probe) : NULL;
 	if (!plan)
 		return 0;
 
-	tracer->call.state = state;
 	if (settings.probes_are_summed) {
 		add_to_summary(tracer, plan);
 		return 0;
@@ -128,22 +126,23 @@ __noinline int send_call(uint32_t lane, uint32_t state)
 	return 0;
 }
 
-// Sends the user stack of the lane's call, as it was at the entry.
-__noinline int send_stack(uint32_t lane, int is_at_return)
+__noinline int call_send_stack(uint32_t lane, uint32_t now)
 {
 	struct tracer *tracer = tracer_get(lane);
 	struct walk *walk = walk_get(lane);
-	if (!settings.probes_take_stacks || !tracer || !walk)
+	struct plan *plan = tracer ? plan_get(tracer->call.probe) : NULL;
+	if (!settings.probes_take_stacks || !plan || !walk)
 		return 0;
 
 	struct call_record *call = &tracer->call;
-	if (!has_user_stack(current_task(), tracer->exec_id) || call->exec_id != tracer->exec_id)
+	if (plan->stack_time != now || call->is_muted || call->exec_id != tracer->exec_id ||
+	    !has_user_stack(current_task(), tracer->exec_id))
 		return 0;
 	bool is_user = tracer->kind >= SITE_USER;
 	bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved),
 			      is_user ? &tracer->saved : find_saved_registers());
 	// A function returns with the registers that a walk needs as it found them.
-	if (is_user && is_at_return)
+	if (is_user && now == STACK_AT_RETURN)
 		arch_move_to(&walk->saved, call->entry_pc, tracer->registers.value[REGISTER_SP]);
 
 	struct sample_record *sample = &walk->record.sample;
@@ -156,29 +155,46 @@ __noinline int send_stack(uint32_t lane, int is_at_return)
 	return 0;
 }
 
-// Takes a call of the lane's frame from the map, and reports it.
-__noinline int close_call(uint32_t lane, uint32_t position, uint64_t end_ns)
+// Takes a call of the lane's frame from the map. Returns its plan, or NULL if nothing is to be said of it.
+static __always_inline struct plan *take_call(uint32_t lane, struct tracer *tracer, uint32_t position)
+{
+	tracer->key.position = position;
+	return move_call(lane, MOVE_FROM_MAP) && !tracer->call.is_muted ? plan_get(tracer->call.probe) : NULL;
+}
+
+static __always_inline void report_as_left(uint32_t lane, struct tracer *tracer, const struct plan *plan)
+{
+	counter_add(COUNTER_RETURNS_UNSEEN, 1);
+	tracer->call.state = CALL_LEFT;
+	if (!plan->filters_at_return)
+		call_send(lane);
+}
+
+__noinline int abandon_call(uint32_t lane, uint32_t position)
 {
 	struct tracer *tracer = tracer_get(lane);
-	if (!tracer)
-		return 0;
-	tracer->key.position = position;
-	struct plan *plan = move_call(lane, MOVE_FROM_MAP) ? plan_get(tracer->call.probe) : NULL;
-	if (!plan || tracer->call.is_muted)
-		return 0;
+	struct plan *plan = tracer ? take_call(lane, tracer, position) : NULL;
+	if (plan)
+		report_as_left(lane, tracer, plan);
+	return 0;
+}
+
+__noinline int call_end(uint32_t lane, uint32_t position, uint64_t end_ns)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct plan *plan = tracer ? take_call(lane, tracer, position) : NULL;
+	if (!plan)
+		return false;
 
 	struct call_record *call = &tracer->call;
-	if (!end_ns || call->return_address != tracer->return_address) {
-		counter_add(COUNTER_RETURNS_UNSEEN, 1);
-		return plan->filters_at_return ? 0 : send_call(lane, CALL_LEFT);
+	if (call->return_address != tracer->return_address) {
+		report_as_left(lane, tracer, plan);
+		return false;
 	}
 	call->end_ns = end_ns;
-	if (end_ns - call->start_ns < plan->least_duration_ns ||
-	    (call->has_deferred && fetch_at_return(lane) != VERDICT_PASS))
-		return 0;
-	if (plan->stack_time == STACK_AT_RETURN)
-		send_stack(lane, true);
-	return send_call(lane, plan->reports_return ? CALL_RETURNED : CALL_ENTERED);
+	call->state = plan->reports_return ? CALL_RETURNED : CALL_ENTERED;
+	return end_ns - call->start_ns >= plan->least_duration_ns &&
+	       (!call->has_deferred || fetch_at_return(lane) == VERDICT_PASS);
 }
 
 enum kinship {
@@ -206,7 +222,7 @@ __noinline int find_kinship(uint32_t lane, uint32_t position, uint32_t probe)
 // -1 if there is no new one.
 __noinline int make_room_in_frame(uint32_t lane, uint32_t probe)
 {
-	int count = count_in_frame(lane), position = 0;
+	int count = call_count(lane), position = 0;
 	for (; position < CALLS_IN_FRAME_LIMIT - 1 && position < count; position++) {
 		int kinship = find_kinship(lane, position, probe);
 		if (kinship == KIN_IS_SAME_CALL)
@@ -215,11 +231,11 @@ __noinline int make_room_in_frame(uint32_t lane, uint32_t probe)
 			break;
 	}
 	for (int i = 0; i < CALLS_IN_FRAME_LIMIT && count > position; i++)
-		close_call(lane, --count, 0);
+		abandon_call(lane, --count);
 	return position;
 }
 
-__noinline int call_enter(uint32_t lane, uint32_t probe)
+__noinline int call_begin(uint32_t lane, uint32_t probe)
 {
 	struct tracer *tracer = tracer_get(lane);
 	struct plan *plan = plan_get(probe);
@@ -241,48 +257,37 @@ __noinline int call_enter(uint32_t lane, uint32_t probe)
 	call->return_address = tracer->return_address;
 	call->stack_id = call->end_ns = 0;
 	call->is_muted = verdict != VERDICT_PASS;
-	if (!call->is_muted && plan->stack_time == STACK_AT_ENTRY)
-		send_stack(lane, false);
-	call->start_ns = bpf_ktime_get_ns();
+	tracer->key.position = position;
+	return VERDICT_PASS;
+}
 
+__noinline int call_open(uint32_t lane)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct plan *plan = tracer ? plan_get(tracer->call.probe) : NULL;
+	if (!plan)
+		return 0;
+
+	struct call_record *call = &tracer->call;
+	call->start_ns = bpf_ktime_get_ns();
 	if (!call->is_muted && !plan->reports_return && !call->has_deferred) {
-		send_call(lane, CALL_ENTERED);
+		call->state = CALL_ENTERED;
+		call_send(lane);
 		if (!plan->loops_to_entry)
-			return VERDICT_PASS;
+			return 0;
 		call->is_muted = true;
 	}
-	tracer->key.position = position;
 	if (!move_call(lane, MOVE_TO_MAP)) {
 		move_call(lane, MOVE_FROM_MAP);
 		counter_add(COUNTER_CALLS_UNPAIRED, 1);
 	}
-	return VERDICT_PASS;
+	return 0;
 }
 
-// The site of the open call at `position`, or 0.
-__noinline int site_at(uint32_t lane, uint32_t position)
+__noinline int call_site(uint32_t lane, uint32_t position)
 {
 	struct tracer *tracer = tracer_get(lane);
 	const struct call_record *open = tracer ? peek(tracer, position) : NULL;
 	struct plan *plan = open ? plan_get(open->probe) : NULL;
 	return plan ? plan->site : 0;
-}
-
-__noinline int call_return(uint32_t lane)
-{
-	struct tracer *tracer = tracer_get(lane);
-	int count = count_in_frame(lane);
-	if (!tracer || !count)
-		return 0;
-
-	// One return ends all the user functions that have jumped to one another. The kernel tells
-	// of each of its own apart, the last first.
-	uint64_t now = bpf_ktime_get_ns();
-	int site = tracer->kind == SITE_KERNEL ? site_at(lane, count - 1) : 0;
-	for (int i = 0; i < CALLS_IN_FRAME_LIMIT && count-- > 0; i++) {
-		if (site && site_at(lane, count) != site)
-			break;
-		close_call(lane, count, now);
-	}
-	return 0;
 }

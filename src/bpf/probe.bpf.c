@@ -140,17 +140,38 @@ static __always_inline int enter(struct hit *hit, uint32_t probe, bool may_sleep
 		if (!plan)
 			break;
 		tracer->may_touch = may_sleep && i < TOUCH_LIMIT;
-		if (call_enter(hit->lane, probe) != VERDICT_TOUCH)
-			probe = plan->next;
-		else if (may_sleep)
+		int verdict = call_begin(hit->lane, probe);
+		if (may_sleep && verdict == VERDICT_TOUCH) {
 			bpf_copy_from_user(&tracer->value, 1, (void *)tracer->missing_page);
+			continue;
+		}
+		if (verdict == VERDICT_PASS) {
+			if (settings.probes_take_stacks)
+				call_send_stack(hit->lane, STACK_AT_ENTRY);
+			call_open(hit->lane);
+		}
+		probe = plan->next;
 	}
 	return hit_end(hit);
 }
 
+// One return ends all the user functions that have jumped to one another. The kernel tells of each of
+// its own apart, the last first.
 static __always_inline int leave(struct hit *hit)
 {
-	call_return(hit->lane);
+	uint64_t now = bpf_ktime_get_ns();
+	uint32_t lane = hit->lane;
+	int count = call_count(lane);
+	int site = count && hit->tracer->kind == SITE_KERNEL ? call_site(lane, count - 1) : 0;
+	for (int i = 0; i < CALLS_IN_FRAME_LIMIT && count-- > 0; i++) {
+		if (site && call_site(lane, count) != site)
+			break;
+		if (!call_end(lane, count, now))
+			continue;
+		if (settings.probes_take_stacks)
+			call_send_stack(lane, STACK_AT_RETURN);
+		call_send(lane);
+	}
 	return hit_end(hit);
 }
 

@@ -60,8 +60,21 @@ enum verdict {
 int fetch_at_entry(uint32_t lane);
 int fetch_at_return(uint32_t lane);
 
-// Handles the entry of a call for one probe. Returns an `enum verdict`.
-int call_enter(uint32_t lane, uint32_t probe);
+// A program takes each call through these in turn. It sends the stack itself, since a walk needs all
+// but two of the eight levels of calls that BPF allows.
 
-// Handles the return of the calls in the lane's frame.
-int call_return(uint32_t lane);
+// Makes the lane's call for one probe. Returns an `enum verdict`; if that passes, call_open() follows.
+int call_begin(uint32_t lane, uint32_t probe);
+int call_open(uint32_t lane);
+
+// How many calls are open in the lane's frame, and the site of the one at `position`, or 0.
+int call_count(uint32_t lane);
+int call_site(uint32_t lane, uint32_t position);
+
+// Makes that one the lane's call, as it has returned. Returns whether call_send() should follow.
+int call_end(uint32_t lane, uint32_t position, uint64_t end_ns);
+int call_send(uint32_t lane);
+
+// Sends the user stack of the lane's call, as it was at the entry, if its plan asks for it `now`, which
+// is an `enum stack_time`.
+int call_send_stack(uint32_t lane, uint32_t now);
