@@ -12,7 +12,19 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from measure import (EMBERLINE, ROUNDS, WORKLOADS, Command, added, footprint, found, output, print_table, seconds, time_tools,)
+from measure import (
+    EMBERLINE,
+    ROUNDS,
+    WORKLOADS,
+    Command,
+    added,
+    footprint,
+    found,
+    output,
+    print_table,
+    seconds,
+    time_tools,
+)
 from tracing import tracing
 
 RECORD = [EMBERLINE, "record", "-o", "bench.ember"]
@@ -222,7 +234,8 @@ def report() -> None:
 
 def main() -> None:
     benchmarks = {
-        function.__name__: function for function in (build, storm, openssl, lifecycle, report, tracing)
+        function.__name__: function
+        for function in (build, storm, openssl, lifecycle, report, tracing)
     }
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(benchmarks)}")

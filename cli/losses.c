@@ -54,12 +54,12 @@ char *losses_describe(counter_getter *counter, const void *context)
 	return text;
 }
 
-char *losses_describe_calls(counter_getter *counter, const void *context)
+char *losses_describe_calls(uint64_t count, counter_getter *counter, const void *context)
 {
 	static const struct {
 		const char *counter, *what;
 	} kinds[] = {
-		{ "calls.return_unseen", "left without a return being seen" },
+		{ "calls.return_unseen", "left by a tail call, an exception or the like" },
 		{ "calls.still_open", "had not returned by the end" },
 		{ "calls.32_bit", "32-bit ones with the same number were left out" },
 	};
@@ -68,7 +68,6 @@ char *losses_describe_calls(counter_getter *counter, const void *context)
 		if (counter(context, kinds[i].counter))
 			string_append(&notes, "%s%" PRIu64 " %s", notes ? ", " : " (",
 				      counter(context, kinds[i].counter), kinds[i].what);
-	uint64_t count = counter(context, "calls.total");
 	return string_format("%" PRIu64 " call%s%s%s; ", count, count == 1 ? "" : "s", notes ?: "",
 			     notes ? ")" : "");
 }

@@ -8,4 +8,4 @@ typedef uint64_t counter_getter(const void *context, const char *name);
 char *losses_describe(counter_getter *counter, const void *context);
 
 // "12 calls (1 had not returned); ", which the caller frees.
-char *losses_describe_calls(counter_getter *counter, const void *context);
+char *losses_describe_calls(uint64_t count, counter_getter *counter, const void *context);

@@ -121,9 +121,10 @@ static char *describe_samples(const struct recording *recording)
 			string_append(&reasons, "%s%" PRIu64 " %s", reasons ? ", " : " (", count,
 				      strchr(outcomes[i], '.') + 1);
 	}
-	return string_format("%" PRIu64 " samples: %" PRIu64 " complete, %" PRIu64
+	return string_format("%" PRIu64 " sample%s: %" PRIu64 " complete, %" PRIu64
 			     " kernel only, %" PRIu64 " incomplete%s%s; ",
 			     counter(recording, "samples.total"),
+			     counter(recording, "samples.total") == 1 ? "" : "s",
 			     counter(recording, "samples.complete"),
 			     counter(recording, "samples.kernel_only"),
 			     counter(recording, "samples.incomplete"), reasons ?: "",
@@ -139,7 +140,10 @@ static void print_summary(const struct recording *recording)
 	OWNED(free) char *losses = losses_describe(counter, recording);
 	uint64_t execs = counter(recording, "events.exec");
 	OWNED(free)
-	char *calls = recording->scope.probes ? losses_describe_calls(counter, recording) : NULL;
+	char *calls = recording->scope.probes
+			      ? losses_describe_calls(counter(recording, "calls.total"), counter,
+						      recording)
+			      : NULL;
 	say("%s%s%" PRIu64 " exec%s; %s; wrote %s%s", samples ?: "", calls ?: "", execs,
 	    execs == 1 ? "" : "s", losses, recording->path,
 	    recording->was_cut_short ? ", without all of its lines and inlined calls" : "");

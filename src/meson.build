@@ -70,6 +70,7 @@ sources = files(
   'object/open.c',
   'probe/arch_' + arch + '.c',
   'probe/btf_types.c',
+  'probe/callers.c',
   'probe/code.c',
   'probe/condition.c',
   'probe/convention.c',

@@ -130,8 +130,9 @@ static void print_text(const struct call_printer *printer, const struct call *ca
 	print_name(printer, "  ", call->probe->function->name, call->probe->items ? " " : "");
 	values_write_text(call->probe, &call->values, out);
 	if (call_unfinished_reason(call))
-		fputs(call->state == CALL_OPEN ? "  # had not returned by the end"
-					       : "  # left without a return being seen",
+		fputs(call->state == CALL_OPEN
+			      ? "  # had not returned by the end"
+			      : "  # left by a tail call, an exception or the like",
 		      out);
 	fputc('\n', out);
 	if (call->probe->plan.stack_time)

@@ -52,10 +52,7 @@ static struct ember_error *list_pattern(struct finder *finder, const char *patte
 	if (colon) {
 		bool is_file = strcasestr(pattern, "uprobe:") && !strchr(pattern, '[');
 		OWNED(free)
-		char *text = string_format("%s%s", pattern,
-					   is_file    ? "[*]"
-					   : colon[1] ? ""
-						      : "*");
+		char *text = string_format("%s%s", pattern, is_file ? "[*]" : colon[1] ? "" : "*");
 		return list_spec(finder, text, as_json);
 	}
 	OWNED(free) char *as_syscall = string_format("syscall:%s", pattern);

@@ -49,14 +49,13 @@ static void print_json(const struct row *row, FILE *out)
 							   (json_int_t)bucket_start(i + 1), "count",
 							   (json_int_t)row->sum.buckets[i]));
 	OWNED(json_decref)
-	json_t *object =
-		json_pack("{so sI so sI sI sI so}", "probe", json_text(row->probe->function->name),
-			  "count", (json_int_t)row->sum.calls, "errors",
-			  row->probe->plan.result_bits ? json_integer((json_int_t)row->sum.errors)
-						       : json_null(),
-			  "returned", (json_int_t)row->returned, "total_ns",
-			  (json_int_t)row->sum.total_ns, "max_ns", (json_int_t)row->sum.longest_ns,
-			  "histogram", histogram);
+	json_t *object = json_pack(
+		"{so sI so sI sI sI so}", "probe", json_text(row->probe->function->name), "count",
+		(json_int_t)row->sum.calls, "errors",
+		row->probe->plan.result_bits ? json_integer((json_int_t)row->sum.errors)
+					     : json_null(),
+		"returned", (json_int_t)row->returned, "total_ns", (json_int_t)row->sum.total_ns,
+		"max_ns", (json_int_t)row->sum.longest_ns, "histogram", histogram);
 	json_dumpf(object, out, JSON_COMPACT);
 	fputc('\n', out);
 }

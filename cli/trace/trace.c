@@ -108,11 +108,13 @@ static struct ember_error *finish(void *context, struct session *session)
 	TRY(live_log_flush(&tracer->log, &is_closed));
 
 	const struct cpu_counters *counters = capture_counters(tracer->capture);
-	OWNED(free)
-	char *calls = tracer->wants_summary ? NULL : losses_describe_calls(counter, counters);
+	uint64_t count = counter(counters, "calls.total");
+	array_each(probe, tracer->wants_summary ? capture_probes(tracer->capture)->all : NULL)
+		count += capture_summary(tracer->capture, *probe).calls;
+	OWNED(free) char *calls = losses_describe_calls(count, counter, counters);
 	OWNED(free) char *losses = losses_describe(counter, counters);
 	if (!is_closed)
-		say("%s%s", calls ?: "", losses);
+		say("%s%s", calls, losses);
 	return NULL;
 }
 

@@ -114,3 +114,12 @@ static __always_inline void arch_move_to(struct saved_registers *saved, uint64_t
 	saved->pc = pc;
 	saved->sp = sp;
 }
+
+// What the user instruction before a return address calls, if it says so itself; or 0.
+static __always_inline uint64_t arch_direct_callee(uint64_t return_address)
+{
+	uint32_t word;
+	uint64_t address = return_address - sizeof(word);
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word >> 26 == 0x25 ? address + ((int64_t)((uint64_t)word << 38) >> 36) : 0;
+}

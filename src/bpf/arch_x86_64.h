@@ -128,3 +128,11 @@ static __always_inline void arch_move_to(struct saved_registers *saved, uint64_t
 	saved->ip = pc;
 	saved->sp = sp;
 }
+
+// What the user instruction before a return address calls, if it says so itself; or 0.
+static __always_inline uint64_t arch_direct_callee(uint64_t return_address)
+{
+	uint64_t bytes;
+	bpf_probe_read_user(&bytes, sizeof(bytes), (void *)(return_address - sizeof(bytes)));
+	return (bytes >> 24 & 0xff) == 0xe8 ? return_address + ((int64_t)bytes >> 32) : 0;
+}

@@ -59,7 +59,7 @@ __noinline int move_call(uint32_t lane, int direction)
 	return true;
 }
 
-static __always_inline const struct call_record *peek(struct tracer *tracer, uint32_t position)
+static __always_inline struct call_record *peek(struct tracer *tracer, uint32_t position)
 {
 	tracer->key.position = position;
 	tracer->key.chunk = 0;
@@ -155,14 +155,19 @@ __noinline int call_send_stack(uint32_t lane, uint32_t now)
 	return 0;
 }
 
-// Takes a call of the lane's frame from the map. Returns its plan, or NULL if nothing is to be said of it.
-static __always_inline struct plan *take_call(uint32_t lane, struct tracer *tracer, uint32_t position)
+// Takes a call of the lane's frame from the map. Returns its plan, or NULL if nothing is to be said
+// of it.
+static __always_inline struct plan *take_call(uint32_t lane, struct tracer *tracer,
+					      uint32_t position)
 {
 	tracer->key.position = position;
-	return move_call(lane, MOVE_FROM_MAP) && !tracer->call.is_muted ? plan_get(tracer->call.probe) : NULL;
+	return move_call(lane, MOVE_FROM_MAP) && !tracer->call.is_muted
+		       ? plan_get(tracer->call.probe)
+		       : NULL;
 }
 
-static __always_inline void report_as_left(uint32_t lane, struct tracer *tracer, const struct plan *plan)
+static __always_inline void report_as_left(uint32_t lane, struct tracer *tracer,
+					   const struct plan *plan)
 {
 	counter_add(COUNTER_RETURNS_UNSEEN, 1);
 	tracer->call.state = CALL_LEFT;
@@ -197,39 +202,77 @@ __noinline int call_end(uint32_t lane, uint32_t position, uint64_t end_ns)
 	       (!call->has_deferred || fetch_at_return(lane) == VERDICT_PASS);
 }
 
-enum kinship {
-	KIN_SHARES_FRAME, // it is at the same site, or has jumped to this function
-	KIN_IS_OVER,
-	KIN_IS_SAME_CALL, // which has looped to its first instruction
+enum {
+	IS_OF_PROBE = 1 << 0,
+	WAS_LOOPING = 1 << 1,
 };
 
-// What the open call at `position` is to one that begins in its frame.
-__noinline int find_kinship(uint32_t lane, uint32_t position, uint32_t probe)
+// Which of those hold for the open call at `position`. Takes the mark of a loop away.
+
+__noinline int recognise(uint32_t lane, uint32_t position, uint32_t probe)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct call_record *open = tracer ? peek(tracer, position) : NULL;
+	if (!open || open->probe != probe)
+		return 0;
+	bool was_looping = open->is_looping;
+	open->is_looping = false;
+	return IS_OF_PROBE | (was_looping ? WAS_LOOPING : 0);
+}
+
+__noinline int call_mark_loop(uint32_t lane, int is_looping)
+{
+	struct tracer *tracer = tracer_get(lane);
+	int count = call_count(lane), site = count ? call_site(lane, count - 1) : 0;
+	for (int i = 0;
+	     tracer && i < PROBES_AT_SITE_LIMIT && count-- > 0 && call_site(lane, count) == site;
+	     i++) {
+		struct call_record *open = peek(tracer, count);
+		if (open)
+			open->is_looping = is_looping;
+	}
+	return 0;
+}
+
+// Whether the user function that begins is the open call at `position` going on. It may also be the
+// next that a caller has taken from a table, after that call left unseen.
+__noinline int continues_call(uint32_t lane, uint32_t position, uint32_t probe)
 {
 	struct tracer *tracer = tracer_get(lane);
 	const struct call_record *open = tracer ? peek(tracer, position) : NULL;
 	struct plan *plan = plan_get(probe), *open_plan = open ? plan_get(open->probe) : NULL;
 	if (!plan || !open_plan || open->return_address != tracer->return_address)
-		return KIN_IS_OVER;
-	if (open->probe == probe)
-		return plan->loops_to_entry ? KIN_IS_SAME_CALL : KIN_IS_OVER;
-	return open_plan->may_tail_call || (open_plan->site == plan->site && open->probe < probe)
-		       ? KIN_SHARES_FRAME
-		       : KIN_IS_OVER;
+		return false;
+	if (open_plan->site == plan->site)
+		return open->probe < probe;
+	for (int i = 0; i < TAIL_CALLEE_LIMIT; i++)
+		if (open_plan->tail_callees[i] == plan->site)
+			return true;
+	// A direct call begins nothing else.
+	uint64_t called = arch_direct_callee(open->return_address);
+	return called == open->entry_pc || called == open->entry_pc + open_plan->stub_distance;
 }
 
 // Closes the calls that have left the lane's frame unseen. Returns the position for a new one, or
 // -1 if there is no new one.
 __noinline int make_room_in_frame(uint32_t lane, uint32_t probe)
 {
-	int count = call_count(lane), position = 0;
-	for (; position < CALLS_IN_FRAME_LIMIT - 1 && position < count; position++) {
-		int kinship = find_kinship(lane, position, probe);
-		if (kinship == KIN_IS_SAME_CALL)
+	struct tracer *tracer = tracer_get(lane);
+	int count = call_count(lane), position = count;
+	if (!tracer || !count)
+		return 0;
+
+	for (int i = 0; i < CALLS_IN_FRAME_LIMIT && i < count; i++) {
+		int kinship = recognise(lane, i, probe);
+		if (kinship & WAS_LOOPING)
 			return -1;
-		if (kinship == KIN_IS_OVER)
-			break;
+		if (kinship && tracer->kind == SITE_KERNEL && i < position)
+			position = i;
 	}
+	bool is_shared = tracer->kind == SITE_KERNEL || continues_call(lane, count - 1, probe) ||
+			 continues_call(lane, 0, probe);
+	if (!is_shared || count == CALLS_IN_FRAME_LIMIT)
+		position = 0;
 	for (int i = 0; i < CALLS_IN_FRAME_LIMIT && count > position; i++)
 		abandon_call(lane, --count);
 	return position;
@@ -247,12 +290,16 @@ __noinline int call_begin(uint32_t lane, uint32_t probe)
 
 	struct call_record *call = &tracer->call;
 	call->probe = probe;
+	call->exec_id = tracer->exec_id;
 	int verdict = fetch_at_entry(lane);
-	if (verdict == VERDICT_TOUCH || (verdict != VERDICT_PASS && !plan->loops_to_entry))
+	// The return of a kernel function closes the last call in its frame, which must then be its
+	// own.
+	bool needs_stand_in = plan->loops_to_entry || (position && tracer->kind == SITE_KERNEL);
+	if (verdict == VERDICT_TOUCH || (verdict != VERDICT_PASS && !needs_stand_in))
 		return verdict;
 
 	call->header.who = tracer->who;
-	call->exec_id = tracer->exec_id;
+	call->is_looping = false;
 	call->entry_pc = tracer->registers.value[REGISTER_PC];
 	call->return_address = tracer->return_address;
 	call->stack_id = call->end_ns = 0;

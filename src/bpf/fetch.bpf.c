@@ -56,7 +56,7 @@ static __always_inline void keep_text(struct tracer *tracer, const struct step *
 {
 	uint64_t limit = text_limit(tracer, step);
 	tracer->filled = length < limit ? length : limit;
-	tracer->status = length > limit ? FETCH_CUT : FETCH_DONE;
+	tracer->status = length > limit && step->kind != STEP_CHARACTERS ? FETCH_CUT : FETCH_DONE;
 	if (!step->flag)
 		tracer->call.string_room -= tracer->filled;
 }
@@ -65,6 +65,10 @@ static __always_inline int read_string(struct tracer *tracer, const struct step 
 {
 	// One byte shows whether there is more, and the helper ends it with a NUL.
 	uint64_t address = tracer->value + step->operand, size = text_limit(tracer, step) + 2;
+	if (!address) {
+		tracer->status = FETCH_NULL;
+		return VERDICT_PASS;
+	}
 	OPAQUE(size);
 	if (size > STRING_LIMIT + 2)
 		return VERDICT_FAIL;
@@ -105,12 +109,17 @@ static __always_inline int transfer(struct tracer *tracer, const struct step *st
 	if (at > CALL_DATA_LIMIT)
 		return VERDICT_FAIL;
 	uint8_t *to = tracer->call.data + at;
+	// After an exec, the same address holds something else.
+	if (step->kind != STEP_PUT && tracer->call.exec_id != tracer->exec_id &&
+	    !is_in_kernel(tracer, tracer->value))
+		return fail_to_read(tracer, 0);
 
 	switch (step->kind) {
 	case STEP_PUT:
 		*(uint64_t *)to = tracer->value;
 		return VERDICT_PENDING;
 	case STEP_STRING:
+	case STEP_CHARACTERS:
 		return read_string(tracer, step, to);
 	case STEP_BUFFER:
 		return read_buffer(tracer, step, to);
@@ -123,8 +132,7 @@ static __always_inline int transfer(struct tracer *tracer, const struct step *st
 	}
 
 	int verdict = read_bytes(tracer, to, step->size, tracer->value + step->operand);
-	// The bytes before this position would not be kept for the second try.
-	if (step->position && tracer->status == FETCH_DEFERRED)
+	if (step->kind == STEP_COPY && step->flag && tracer->status == FETCH_DEFERRED)
 		tracer->status = FETCH_UNREADABLE;
 	if (verdict == VERDICT_PENDING && step->kind == STEP_LOAD) {
 		// Whatever lies past `size` is for the next step to cut off.
@@ -146,7 +154,18 @@ static __always_inline uint64_t take_bits(uint64_t value, const struct step *ste
 static __always_inline bool compare(uint64_t value, const struct step *step)
 {
 	uint64_t bias = (uint64_t)step->flag << 63, a = value ^ bias, b = step->operand ^ bias;
-	return step->size & (a < b ? ORDER_LESS : a > b ? ORDER_GREATER : ORDER_EQUAL);
+	return step->size & ((a < b   ? ORDER_LESS
+			      : a > b ? ORDER_GREATER
+				      : ORDER_EQUAL) |
+			     (value & step->operand ? ORDER_OVERLAPS : 0));
+}
+
+static __always_inline int check_result(struct tracer *tracer, const struct step *step)
+{
+	uint64_t result = tracer->registers.value[REGISTER_RESULT];
+	if (step->flag && result < tracer->length)
+		tracer->length = result;
+	return result >= (uint64_t)-LARGEST_ERRNO ? fail_to_read(tracer, 0) : VERDICT_PENDING;
 }
 
 // Returns an `enum verdict`. A fetch that cannot go on passes, and its status says why.
@@ -177,8 +196,8 @@ __noinline int fetch_step(uint32_t lane)
 	case STEP_LENGTH:
 		tracer->length = tracer->value;
 		break;
-	case STEP_LENGTH_OF_RESULT:
-		tracer->length = tracer->registers.value[REGISTER_RESULT];
+	case STEP_CHECK_RESULT:
+		verdict = check_result(tracer, step);
 		break;
 	case STEP_DEFER:
 		tracer->status = FETCH_DEFERRED;
@@ -211,7 +230,7 @@ static __always_inline int keep_fetched(struct tracer *tracer, uint32_t fetch)
 	fetched->fetch = fetch;
 	fetched->status = tracer->status;
 	fetched->step = tracer->step;
-	fetched->size = tracer->status == FETCH_UNREADABLE ? 0 : tracer->filled;
+	fetched->size = tracer->status > FETCH_CUT ? 0 : tracer->filled;
 	if (tracer->status == FETCH_DEFERRED) {
 		uint64_t *variables = (uint64_t *)(fetched + 1);
 		variables[0] = tracer->value;

@@ -6,7 +6,10 @@
 
 #define PROBE_LIMIT 2048
 #define PROBES_AT_SITE_LIMIT 4
+#define TAIL_CALLEE_LIMIT 16
 #define FENTRY_SLOTS 8
+// The most arguments that a function may have for fentry, in every kernel.
+#define FENTRY_ARGUMENTS 6
 #define SYSCALL_NUMBER_LIMIT 1024
 
 #define FETCH_LIMIT 64
@@ -25,12 +28,15 @@ enum step_kind {
 	STEP_LOAD, // value, or with `flag` length, = the `size` bytes at value + operand
 	STEP_BITS, // value = `size` of its bits from bit `position` on; signed if `flag`
 	STEP_LENGTH, // length = value
-	STEP_LENGTH_OF_RESULT, // length = what the call returned
+	STEP_CHECK_RESULT, // unreadable if the call failed; with `flag`, length is at most the
+			   // result
 	STEP_DEFER, // goes on when the call returns, with the registers of that moment
 	STEP_PUT, // bytes[position...] = value
-	STEP_COPY, // bytes[position...] = the `size` bytes at value + operand
+	STEP_COPY, // bytes[position...] = the `size` bytes at value + operand; only tried once if
+		   // `flag`
 	STEP_STRING, // bytes = the string at value + operand, cut to `size`; for a condition if
 		     // `flag`
+	STEP_CHARACTERS, // the same in an array of `size` bytes, whose end is the string's
 	STEP_BUFFER, // the same for the `length` bytes at value
 	STEP_KERNEL_STACK, // bytes = addresses, leaf first
 	STEP_BRANCHES, // bytes = the kernel's `struct perf_branch_entry`s
@@ -42,6 +48,7 @@ enum order {
 	ORDER_LESS = 1 << 0,
 	ORDER_EQUAL = 1 << 1,
 	ORDER_GREATER = 1 << 2,
+	ORDER_OVERLAPS = 1 << 3, // the two have a bit in common
 };
 
 struct step {
@@ -86,6 +93,8 @@ struct plan {
 	uint16_t string_room; // what the other fetches leave of CALL_DATA_LIMIT
 	uint16_t site; // the first probe at the same place
 	uint16_t next; // the next one there, or 0
+	uint16_t tail_callees[TAIL_CALLEE_LIMIT]; // the sites of functions that it jumps to
+	int32_t stub_distance; // from its entry to its stub in the PLT of its own file, or 0
 	uint64_t least_duration_ns;
 	uint8_t kind; // enum site_kind
 	uint8_t stack_time; // enum stack_time
@@ -94,7 +103,6 @@ struct plan {
 	bool reports_return; // rather than the entry
 	bool sees_return; // so a read that met a missing page can be tried again
 	bool filters_at_return;
-	bool may_tail_call;
 	bool loops_to_entry;
 };
 
@@ -108,6 +116,7 @@ enum fetch_status {
 	FETCH_DONE,
 	FETCH_CUT,
 	FETCH_UNREADABLE,
+	FETCH_NULL, // a pointer to a string that is none
 	FETCH_DEFERRED, // its bytes are `value` and `length`
 };
 
@@ -143,7 +152,8 @@ struct call_record {
 	uint16_t string_room;
 	uint8_t state; // enum call_state
 	bool has_deferred;
-	bool is_muted; // kept only to tell a loop from a new call
+	bool is_muted; // kept only so that a later hit is not taken for another call's
+	bool is_looping; // to its first instruction
 	// With slack, since the verifier adds the bounds of an offset and of a size.
 	uint8_t data[CALL_DATA_LIMIT + STRING_LIMIT + 64] __attribute__((aligned(8)));
 };

@@ -4,8 +4,6 @@
 
 // How many pages one hit may bring in.
 #define TOUCH_LIMIT 8
-// The most arguments that a function may have for fentry, in every kernel.
-#define FENTRY_ARGUMENTS 6
 
 // Set by user space: the first probe of each system call and fentry slot, and where that slot's
 // result is among the words of its context.
@@ -155,8 +153,8 @@ static __always_inline int enter(struct hit *hit, uint32_t probe, bool may_sleep
 	return hit_end(hit);
 }
 
-// One return ends all the user functions that have jumped to one another. The kernel tells of each of
-// its own apart, the last first.
+// One return ends all the user functions that have jumped to one another. The kernel tells of each
+// of its own apart, the last first.
 static __always_inline int leave(struct hit *hit)
 {
 	uint64_t now = bpf_ktime_get_ns();
@@ -360,4 +358,28 @@ int on_user_returned(void *context)
 	find_user_frame(tracer);
 	// Whatever else leads here has made other calls on the way.
 	return tracer->return_address == arch_pc(&tracer->saved) ? leave(&hit) : hit_end(&hit);
+}
+
+static __always_inline int on_loop_instruction(void *context, bool is_looping)
+{
+	struct hit hit;
+	if (!return_begin(&hit, SITE_USER))
+		return 0;
+	load_registers(hit.tracer, context);
+	find_user_frame(hit.tracer);
+	call_mark_loop(hit.lane, is_looping);
+	return hit_end(&hit);
+}
+
+// At a function's jump to its own first instruction, and after such a jump that was not taken.
+SEC("uprobe")
+int on_loop_jump(void *context)
+{
+	return on_loop_instruction(context, true);
+}
+
+SEC("uprobe")
+int on_loop_exit(void *context)
+{
+	return on_loop_instruction(context, false);
 }

@@ -60,10 +60,11 @@ enum verdict {
 int fetch_at_entry(uint32_t lane);
 int fetch_at_return(uint32_t lane);
 
-// A program takes each call through these in turn. It sends the stack itself, since a walk needs all
-// but two of the eight levels of calls that BPF allows.
+// A program takes each call through these in turn. It sends the stack itself, since a walk needs
+// all but two of the eight levels of calls that BPF allows.
 
-// Makes the lane's call for one probe. Returns an `enum verdict`; if that passes, call_open() follows.
+// Makes the lane's call for one probe. Returns an `enum verdict`; if that passes, call_open()
+// follows.
 int call_begin(uint32_t lane, uint32_t probe);
 int call_open(uint32_t lane);
 
@@ -71,10 +72,14 @@ int call_open(uint32_t lane);
 int call_count(uint32_t lane);
 int call_site(uint32_t lane, uint32_t position);
 
-// Makes that one the lane's call, as it has returned. Returns whether call_send() should follow.
+// Tells the calls of the last site in the frame whether they are about to pass their entry again.
+int call_mark_loop(uint32_t lane, int is_looping);
+
+// Makes the one at `position` the lane's call, as it has returned. Returns whether call_send()
+// should follow.
 int call_end(uint32_t lane, uint32_t position, uint64_t end_ns);
 int call_send(uint32_t lane);
 
-// Sends the user stack of the lane's call, as it was at the entry, if its plan asks for it `now`, which
-// is an `enum stack_time`.
+// Sends the user stack of the lane's call, as it was at the entry, if its plan asks for it `now`,
+// which is an `enum stack_time`.
 int call_send_stack(uint32_t lane, uint32_t now);

@@ -123,6 +123,7 @@ struct ember_error *hooks_attach(struct hooks *hooks, struct skeleton *skeleton,
 				arrput(hooks->links, links[0]);
 		}
 	}
+	links_warn_if_many(hooks->probes, hooks->links);
 	return NULL;
 }
 

@@ -33,8 +33,7 @@ int link_hook(int program, const struct hook *hook)
 }
 
 // libbpf learnt this only in 1.3.
-int link_uprobe_set(int program, const char *path, const uint64_t *offsets, const uint64_t *cookies,
-		    size_t count)
+int link_uprobe_set(int program, const struct uprobe_set *set)
 {
 	struct {
 		uint32_t program, target, attach_type, flags;
@@ -42,10 +41,11 @@ int link_uprobe_set(int program, const char *path, const uint64_t *offsets, cons
 		uint32_t count, set_flags, pid, unused;
 	} request = { .program = (uint32_t)program,
 		      .attach_type = ATTACH_UPROBE_SET,
-		      .path = (uintptr_t)path,
-		      .offsets = (uintptr_t)offsets,
-		      .cookies = (uintptr_t)cookies,
-		      .count = (uint32_t)count };
+		      .path = (uintptr_t)set->path,
+		      .offsets = (uintptr_t)set->offsets,
+		      .cookies = (uintptr_t)set->cookies,
+		      .count = (uint32_t)set->count,
+		      .pid = (uint32_t)set->pid };
 	int link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 	return link < 0 ? -errno : link;
 }
@@ -91,4 +91,17 @@ struct ember_error *links_judge(struct probes *probes, const struct probe *probe
 		return error_new(-result, "cannot attach %s: %s", name, cause);
 	probes_notice(probes, "%s is left out: %s", name, cause);
 	return NULL;
+}
+
+void links_warn_if_many(struct probes *probes, const int *links)
+{
+	enum {
+		MANY = 50,
+		CLOSED_IN_A_SECOND = 10
+	};
+	if (arrlen(links) > MANY)
+		probes_notice(
+			probes,
+			"this kernel takes %td hooks out one at a time, so stopping may take %td s",
+			arrlen(links), arrlen(links) / CLOSED_IN_A_SECOND);
 }

@@ -18,8 +18,17 @@ struct hook {
 // Gives -ENOSYS if the kernel has no such probes.
 int link_hook(int program, const struct hook *hook);
 
-int link_uprobe_set(int program, const char *path, const uint64_t *offsets, const uint64_t *cookies,
-		    size_t count);
+struct uprobe_set {
+	const char *path;
+	const uint64_t *offsets, *cookies;
+	size_t count;
+	pid_t pid; // or 0 for every process
+};
+
+int link_uprobe_set(int program, const struct uprobe_set *set);
+
+// The kernel waits for every CPU as it closes each link. Adds a notice if that will take a while.
+void links_warn_if_many(struct probes *probes, const int *links);
 
 // Adds a link to an array. Returns 0, or the link if that is an errno.
 int links_keep(int **links, int link);

@@ -10,7 +10,6 @@
 
 #include "skeleton.h"
 
-#define FENTRY_ARGUMENTS 6
 // Lanes for the whole machine. A few CPUs may have many threads each, all preempted in a probe.
 #define LANE_BUDGET 256
 #define LANE_MINIMUM 6
@@ -18,7 +17,7 @@
 // Which programs the probes need.
 struct needs {
 	bool entries[SITE_GO + 1], returns[SITE_GO + 1];
-	bool return_sites;
+	bool return_sites, loops;
 	unsigned kernel_sites;
 };
 
@@ -29,6 +28,7 @@ static struct needs find_needs(const struct probes *probes)
 		const struct probe *probe = *each;
 		needs.entries[probe->plan.kind] = true;
 		needs.returns[probe->plan.kind] |= probe->plan.sees_return;
+		needs.loops |= probe->plan.loops_to_entry;
 		needs.return_sites |= probe->function->return_sites != NULL;
 		needs.kernel_sites += probe->plan.kind == SITE_KERNEL && probe_leads_site(probe);
 	}
@@ -55,12 +55,11 @@ struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound
 	settings->probes_take_branches = probes->take_branches;
 	settings->probes_match_strings = probes->tables.patterns;
 	settings->probes_are_summed = probes->is_summed;
-	// Each fentry function needs programs of its own, so many are quicker as kprobes. Before
-	// Linux 6.10, a set of uprobes that is bound to a process misses its other threads.
+	// Each fentry function needs programs of its own, so many are quicker as kprobes.
 	return (struct probe_setup){
 		.probes = probes,
 		.uses_fentry = needs.kernel_sites && needs.kernel_sites <= FENTRY_SLOTS,
-		.uses_uprobe_sets = has_uprobes && !is_bound && !trial_uprobe_set()
+		.uses_uprobe_sets = has_uprobes && !trial_uprobe_set(is_bound)
 	};
 }
 
@@ -129,6 +128,8 @@ static void configure_uprobes(struct skeleton *skeleton, const struct probe_setu
 		{ skeleton->progs.on_user_return, needs->returns[SITE_USER] },
 		{ skeleton->progs.on_go_return, needs->returns[SITE_GO] },
 		{ skeleton->progs.on_user_returned, needs->return_sites },
+		{ skeleton->progs.on_loop_jump, needs->loops },
+		{ skeleton->progs.on_loop_exit, needs->loops },
 	};
 	for (size_t i = 0; i < COUNT_OF(uprobes); i++) {
 		choose(uprobes[i].program, uprobes[i].is_needed);

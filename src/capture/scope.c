@@ -11,7 +11,7 @@
 #include "base/procfs.h"
 
 // Room for tasks that start while recording, or have exited and wait to be freed.
-#define TASK_HEADROOM 65536
+#define TASK_HEADROOM 32768
 // A process tree that grows faster than this many searches can follow it is recorded as found.
 #define SEARCH_LIMIT 8
 

@@ -97,13 +97,16 @@ int trial_sleeping_uprobe(void)
 	return outcome(load(BPF_PROG_TYPE_KPROBE, &options));
 }
 
-int trial_uprobe_set(void)
+int trial_uprobe_set(bool is_bound)
 {
-	// A kernel that has them gets as far as finding that this is no file.
+	// A kernel that has them gets as far as finding that this is no file. Until Linux 6.10, a
+	// set that was bound to a process missed its other threads; the same change refused a
+	// negative PID.
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_SET);
 	CLEANUP(close_fd) int program = load(BPF_PROG_TYPE_KPROBE, &options);
-	int result = program < 0
-			     ? program
-			     : outcome(link_uprobe_set(program, "/", &(uint64_t){ 0 }, NULL, 1));
-	return result == -EBADF ? 0 : -ENOSYS;
+	struct uprobe_set set = { .path = "/", .offsets = &(uint64_t){ 0 }, .count = 1 };
+	if (program < 0 || outcome(link_uprobe_set(program, &set)) != -EBADF)
+		return -ENOSYS;
+	set.pid = -1;
+	return !is_bound || outcome(link_uprobe_set(program, &set)) == -EINVAL ? 0 : -ENOSYS;
 }

@@ -3,6 +3,7 @@
 
 #include <linux/bpf.h>
 #include <linux/perf_event.h>
+#include <stdbool.h>
 
 int trial_raw_tracepoint(void);
 int trial_kprobe(void);
@@ -13,4 +14,4 @@ int trial_fentry(void);
 int trial_event(struct perf_event_attr attributes);
 int trial_cookies(void);
 int trial_sleeping_uprobe(void);
-int trial_uprobe_set(void);
+int trial_uprobe_set(bool is_bound);

@@ -31,10 +31,24 @@ enum role {
 	// begin another and end it, so they are attached in the opposite order.
 	ROLE_RETURN,
 	ROLE_GO_RETURN,
+	ROLE_LOOP_JUMP,
 	ROLE_ENTRY,
+	ROLE_LOOP_EXIT,
 	ROLE_RETURN_SITE,
 	ROLE_COUNT,
 };
+
+// An array, for any role but the entry.
+static const uint64_t *offsets_for(const struct probe *probe, enum role role)
+{
+	const struct function *function = probe->function;
+	if (role == (function->kind == SITE_GO ? ROLE_GO_RETURN : ROLE_RETURN))
+		return probe->plan.sees_return ? function->returns : NULL;
+	return role == ROLE_RETURN_SITE ? function->return_sites
+	       : role == ROLE_LOOP_JUMP ? function->loop_jumps
+	       : role == ROLE_LOOP_EXIT ? function->loop_exits
+					: NULL;
+}
 
 static int compare_breakpoints(const void *left, const void *right)
 {
@@ -54,13 +68,7 @@ static struct breakpoint *collect(const struct probes *probes, const struct user
 			continue;
 		if (role == ROLE_ENTRY)
 			arrput(all, ((struct breakpoint){ function->position, probe }));
-		bool is_its_return =
-			role == (function->kind == SITE_GO ? ROLE_GO_RETURN : ROLE_RETURN);
-		const uint64_t *offsets = role == ROLE_RETURN_SITE ? function->return_sites
-					  : is_its_return && probe->plan.sees_return
-						  ? function->returns
-						  : NULL;
-		array_each(offset, offsets)
+		array_each(offset, offsets_for(probe, role))
 			arrput(all, ((struct breakpoint){ *offset, probe }));
 	}
 
@@ -80,34 +88,37 @@ struct attacher {
 	bool in_sets, has_cookies;
 };
 
-// These return 0 or a negative errno.
-static int attach_set(struct attacher *attacher, const struct breakpoint *breakpoints, size_t count)
+static int link_breakpoints(const struct attacher *attacher, const struct breakpoint *breakpoints,
+			    size_t count, pid_t pid)
 {
+	const char *path = attacher->uprobes->path;
+	if (!attacher->in_sets)
+		return link_hook(
+			attacher->program,
+			&(struct hook){ "uprobe", path, breakpoints->offset, false, pid,
+					attacher->has_cookies ? breakpoints->probe->id : 0 });
 	OWNED_ARRAY uint64_t *offsets = NULL;
 	OWNED_ARRAY uint64_t *cookies = NULL;
 	for (size_t i = 0; i < count; i++) {
 		arrput(offsets, breakpoints[i].offset);
 		arrput(cookies, breakpoints[i].probe->id);
 	}
-	return links_keep(&attacher->uprobes->links,
-			  link_uprobe_set(attacher->program, attacher->uprobes->path, offsets,
-					  cookies, count));
+	return link_uprobe_set(attacher->program,
+			       &(struct uprobe_set){ path, offsets, cookies, count, pid });
 }
 
-static int attach_one(struct attacher *attacher, const struct breakpoint *breakpoint)
+static struct ember_error *attach_in_process(struct attacher *attacher,
+					     const struct breakpoint *breakpoints, pid_t pid)
 {
-	if (attacher->in_sets)
-		return attach_set(attacher, breakpoint, 1);
-	struct hook hook = { .kind = "uprobe",
-			     .target = attacher->uprobes->path,
-			     .offset = breakpoint->offset,
-			     .cookie = attacher->has_cookies ? breakpoint->probe->id : 0 };
-	int result = 0;
-	for (ptrdiff_t i = 0; !result && i < (arrlen(attacher->pids) ?: 1); i++) {
-		hook.pid = attacher->pids ? attacher->pids[i] : 0;
-		result = links_keep(&attacher->uprobes->links, link_hook(attacher->program, &hook));
-	}
-	return result;
+	// One place that the kernel refuses spoils a whole set.
+	int **links = &attacher->uprobes->links;
+	if (attacher->in_sets &&
+	    !links_keep(links, link_breakpoints(attacher, breakpoints, arrlenu(breakpoints), pid)))
+		return NULL;
+	array_each(breakpoint, breakpoints)
+		TRY(links_judge(attacher->probes, breakpoint->probe,
+				links_keep(links, link_breakpoints(attacher, breakpoint, 1, pid))));
+	return NULL;
 }
 
 static struct ember_error *attach_all(struct attacher *attacher,
@@ -116,13 +127,9 @@ static struct ember_error *attach_all(struct attacher *attacher,
 	if (arrlen(breakpoints) > BREAKPOINT_LIMIT)
 		return error_new(E2BIG, "%s would need over %d breakpoints; narrow the specs",
 				 attacher->uprobes->object->path, BREAKPOINT_LIMIT);
-	// One place that the kernel refuses spoils a whole set.
-	if (!breakpoints ||
-	    (attacher->in_sets && !attach_set(attacher, breakpoints, arrlenu(breakpoints))))
-		return NULL;
-	array_each(breakpoint, breakpoints)
-		TRY(links_judge(attacher->probes, breakpoint->probe,
-				attach_one(attacher, breakpoint)));
+	for (ptrdiff_t i = 0; breakpoints && i < (arrlen(attacher->pids) ?: 1); i++)
+		TRY(attach_in_process(attacher, breakpoints,
+				      attacher->pids ? attacher->pids[i] : 0));
 	return NULL;
 }
 
@@ -144,6 +151,8 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 		[ROLE_RETURN] = skeleton->progs.on_user_return,
 		[ROLE_GO_RETURN] = skeleton->progs.on_go_return,
 		[ROLE_ENTRY] = skeleton->progs.on_user_entry,
+		[ROLE_LOOP_JUMP] = skeleton->progs.on_loop_jump,
+		[ROLE_LOOP_EXIT] = skeleton->progs.on_loop_exit,
 		[ROLE_RETURN_SITE] = skeleton->progs.on_user_returned,
 	};
 	struct object *object = file->object;
@@ -173,6 +182,7 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	if (mapping != MAP_FAILED)
 		munmap(mapping, object->size);
 	TRY(error);
+	links_warn_if_many(probes, uprobes->links);
 	*ret = TAKE(uprobes);
 	return NULL;
 }

@@ -16,6 +16,7 @@ struct place arch_place_result(struct allocation *used, struct type *type,
 struct place arch_place_argument(struct allocation *used, struct type *type,
 				 const struct scalar *scalars);
 
+#define WORD 8
 #define SYSCALL_ARGUMENTS 6
 
 struct arch_conventions {
@@ -38,11 +39,13 @@ enum operation_kind {
 struct operation {
 	uint64_t address;
 	uint64_t target; // 0 if it is not known before the instruction runs
+	uint64_t data; // an address that it reads or takes, relative to itself; or 0
 	uint8_t size;
 	uint8_t kind; // enum operation_kind
 	bool can_be_probed; // the kernel runs it rightly from under a breakpoint
-	bool ignores_result; // it overwrites the register of a result without reading it
-	bool may_use_result;
+	bool is_code; // and not data that decodes; set by code.c
+	bool reads_result; // it reads the register of a result
+	bool spoils_result; // it may write that register
 };
 
 struct disassembler;
@@ -54,5 +57,5 @@ void arch_disassembler_destroy(struct disassembler *disassembler);
 bool arch_disassemble(struct disassembler *disassembler, const uint8_t *code, size_t size,
 		      uint64_t address, struct operation *ret);
 
-// Where the bytes would call, if an instruction began with them; or 0. Much cheaper.
-uint64_t arch_call_target(const uint8_t *code, size_t size, uint64_t address);
+// Where the bytes would call or jump to, if an instruction began with them; or 0. Much cheaper.
+uint64_t arch_direct_target(const uint8_t *code, size_t size, uint64_t address);

@@ -9,7 +9,6 @@
 
 #define REGISTERS_OF_EACH_KIND 8
 #define REGISTER_RESULT_ADDRESS 8
-#define WORD 8
 
 const struct arch_conventions arch_conventions = {
 	.syscall_registers = { 0, 1, 2, 3, 4, 5 },
@@ -101,21 +100,26 @@ static bool can_be_probed(uint32_t word, enum operation_kind kind)
 	return word >> 16 && !is_exclusive && !is_signed_branch && (!is_system || is_plain_hint);
 }
 
-// Only the commonest ways to overwrite x0 are known, and any mention of it counts as a use.
-static void note_use_of_result(uint32_t word, struct operation *operation)
+// By the classes of the encoding, whose three register fields are mostly in the same bits.
+static void note_operands(uint32_t word, struct operation *operation)
 {
-	unsigned first = word & 31, second = word >> 5 & 31, third = word >> 16 & 31;
-	bool sets_constant = (word & 0x3f800000) == 0x12800000 ||
-			     (word & 0x7f800000) == 0x52800000 || (word & 0x1f000000) == 0x10000000;
-	bool adds_or_loads = (word & 0x1f000000) == 0x11000000 || (word & 0x3fc00000) == 0x39400000;
-	bool is_move = (word & 0x7fe0ffe0) == 0x2a0003e0;
-	if (sets_constant || adds_or_loads || is_move) {
-		operation->may_use_result = (adds_or_loads && !second) || (is_move && !third);
-		operation->ignores_result = !first && !operation->may_use_result;
-	} else {
-		operation->may_use_result = operation->kind != OPERATION_JUMP &&
-					    (operation->kind != OPERATION_PLAIN || !first ||
-					     !second || !third || !(word >> 10 & 31));
+	bool first = !(word & 31), second = !(word >> 5 & 31), third = !(word >> 16 & 31);
+	bool is_relative = (word & 0x1f000000) == 0x10000000,
+	     is_literal = (word & 0x3b000000) == 0x18000000;
+	operation->spoils_result = first && operation->kind == OPERATION_PLAIN;
+	if (is_literal || (is_relative && !(word >> 31))) { // ldr, adr
+		operation->data = target(word, 5, 19, operation->address);
+	} else if ((word & 0x1c000000) == 0x10000000) { // with an immediate
+		operation->reads_result =
+			second && !is_relative && (word & 0x1f800000) != 0x12800000;
+	} else if ((word & 0x0e000000) == 0x0a000000) { // on registers
+		operation->reads_result = second || third;
+	} else if ((word & 0x0a000000) == 0x08000000) { // loads and stores
+		bool is_store = !(word & 0x04c00000), is_pair = (word & 0x38000000) == 0x28000000;
+		operation->reads_result =
+			second || (is_store && (first || (is_pair && !(word >> 10 & 31))));
+	} else if ((word & 0x7c000000) == 0x34000000) { // cbz, tbz
+		operation->reads_result = first;
 	}
 }
 
@@ -142,14 +146,14 @@ bool arch_disassemble(struct disassembler *disassembler, const uint8_t *code, si
 		ret->kind = kinds[word >> 21 & 3];
 	}
 	ret->can_be_probed = can_be_probed(word, ret->kind);
-	note_use_of_result(word, ret);
+	note_operands(word, ret);
 	return true;
 }
 
-uint64_t arch_call_target(const uint8_t *code, size_t size, uint64_t address)
+uint64_t arch_direct_target(const uint8_t *code, size_t size, uint64_t address)
 {
 	struct operation operation;
-	return size >= 4 && (code[3] & 0xfc) == 0x94 &&
+	return size >= 4 && (code[3] & 0x7c) == 0x14 &&
 			       arch_disassemble(NULL, code, size, address, &operation)
 		       ? operation.target
 		       : 0;

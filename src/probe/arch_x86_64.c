@@ -8,7 +8,6 @@
 #include "probe/convention.h"
 
 #define FLOAT_REGISTERS 8
-#define WORD 8
 
 const struct arch_conventions arch_conventions = {
 	.syscall_registers = { REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_R10, REGISTER_R8,
@@ -187,7 +186,7 @@ static bool has_result_register(const uint16_t *registers, uint8_t count)
 	return false;
 }
 
-static void note_use_of_result(struct disassembler *disassembler, struct operation *operation)
+static void note_operands(struct disassembler *disassembler, struct operation *operation)
 {
 	const cs_insn *instruction = disassembler->instruction;
 	const cs_x86_op *operands = instruction->detail->x86.operands;
@@ -195,15 +194,18 @@ static void note_use_of_result(struct disassembler *disassembler, struct operati
 	uint8_t read_count = 0, written_count = 0;
 	cs_regs_access(disassembler->handle, instruction, read, &read_count, written,
 		       &written_count);
-	bool only_clears = instruction->id == X86_INS_XOR && operands[0].type == X86_OP_REG &&
-			   operands[1].type == X86_OP_REG && operands[0].reg == operands[1].reg;
-	// Capstone 4 leaves out what these two read.
-	operation->may_use_result = (has_result_register(read, read_count) && !only_clears) ||
-				    instruction->id == X86_INS_TEST ||
-				    instruction->id == X86_INS_CDQE;
-	operation->ignores_result =
-		!operation->may_use_result &&
-		(operation->kind == OPERATION_CALL || has_result_register(written, written_count));
+	bool is_on_itself = operands[0].type == X86_OP_REG && operands[1].type == X86_OP_REG &&
+			    operands[0].reg == operands[1].reg;
+	bool only_clears =
+		is_on_itself && (instruction->id == X86_INS_XOR || instruction->id == X86_INS_SUB ||
+				 instruction->id == X86_INS_SBB);
+	operation->reads_result = has_result_register(read, read_count) && !only_clears &&
+				  instruction->id != X86_INS_NOP;
+	operation->spoils_result = has_result_register(written, written_count);
+	for (uint8_t i = 0; i < instruction->detail->x86.op_count; i++)
+		if (operands[i].type == X86_OP_MEM && operands[i].mem.base == X86_REG_RIP)
+			operation->data = instruction->address + instruction->size +
+					  (uint64_t)operands[i].mem.disp;
 }
 
 bool arch_disassemble(struct disassembler *disassembler, const uint8_t *code, size_t size,
@@ -213,7 +215,7 @@ bool arch_disassemble(struct disassembler *disassembler, const uint8_t *code, si
 	memcpy(padded, code, size < sizeof(padded) ? size : sizeof(padded));
 	*ret = (struct operation){ .address = address,
 				   .size = (uint8_t)newer_length(padded),
-				   .may_use_result = true };
+				   .spoils_result = true };
 	if (ret->size)
 		return ret->size <= size;
 
@@ -234,14 +236,21 @@ bool arch_disassemble(struct disassembler *disassembler, const uint8_t *code, si
 	if (ret->kind != OPERATION_PLAIN && ret->kind != OPERATION_RETURN &&
 	    operand->type == X86_OP_IMM)
 		ret->target = (uint64_t)operand->imm;
-	note_use_of_result(disassembler, ret);
+	note_operands(disassembler, ret);
 	return true;
 }
 
-uint64_t arch_call_target(const uint8_t *code, size_t size, uint64_t address)
+uint64_t arch_direct_target(const uint8_t *code, size_t size, uint64_t address)
 {
+	enum {
+		CALL = 0xe8,
+		JUMP = 0xe9,
+		SHORT_JUMP = 0xeb
+	};
 	int32_t distance;
-	if (size < 1 + sizeof(distance) || code[0] != 0xe8)
+	if (size >= 2 && code[0] == SHORT_JUMP)
+		return address + 2 + (uint64_t)(int64_t)(int8_t)code[1];
+	if (size < 1 + sizeof(distance) || (code[0] != CALL && code[0] != JUMP))
 		return 0;
 	memcpy(&distance, code + 1, sizeof(distance));
 	return address + 1 + sizeof(distance) + (uint64_t)(int64_t)distance;

@@ -4,27 +4,19 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
-#include "probe/arch.h"
 #include "unwind/code_path.h"
 
 #define FUNCTION_SIZE_LIMIT (4U << 20)
 // How many functions, or cold parts of them, are followed through jumps.
-#define PART_LIMIT 16
-#define RETURN_SITE_LIMIT 256
-// How far a look for the use of a result goes, and one for Go's check of the stack.
-#define LOOK_AHEAD 24
+#define PART_LIMIT TAIL_CALLEE_LIMIT
+// How far a look for Go's check of the stack goes.
 #define GO_PROLOGUE_LIMIT 8
-
-struct call {
-	uint64_t target, address;
-};
 
 struct code {
 	struct object *object;
 	const struct symbol_table *symbols;
 	struct disassembler *disassembler;
 	struct cfi *cfi;
-	struct call *calls; // array, by target: whatever in the file looks like a direct call
 	struct {
 		uint64_t key;
 		struct operation *value;
@@ -47,7 +39,6 @@ void code_destroy(struct code *code)
 	map_each(body, code->bodies)
 		arrfree(body->value);
 	hmfree(code->bodies);
-	arrfree(code->calls);
 	cfi_destroy(code->cfi);
 	arch_disassembler_destroy(code->disassembler);
 	free(code);
@@ -58,7 +49,7 @@ const struct cfi *code_cfi(struct code *code)
 	return code->cfi = code->cfi ?: cfi_create(code->object);
 }
 
-static const struct operation *operation_at(const struct operation *body, uint64_t address)
+const struct operation *code_operation_at(const struct operation *body, uint64_t address)
 {
 	size_t count = array_count_up_to(body, address, address);
 	return count && body[count - 1].address == address ? &body[count - 1] : NULL;
@@ -69,8 +60,45 @@ static bool is_inside(const struct operation *body, uint64_t address)
 	return address >= body->address && address < arrlast(body).address + arrlast(body).size;
 }
 
-// Data among the instructions would be spoilt by a breakpoint. It shows itself by not decoding, by
-// running past the end, or by a jump into what seemed to be the middle of an instruction.
+static void mark_reachable(struct operation *body)
+{
+	OWNED_ARRAY struct operation **starts = NULL;
+	arrput(starts, body);
+	while (arrlen(starts)) {
+		for (struct operation *at = arrpop(starts);
+		     at && at <= &arrlast(body) && !at->is_code; at++) {
+			at->is_code = true;
+			if (at->target)
+				arrput(starts,
+				       (struct operation *)code_operation_at(body, at->target));
+			if (at->kind == OPERATION_JUMP || at->kind == OPERATION_RETURN)
+				break;
+		}
+	}
+}
+
+// What no branch leads to is the case of a switch or the handler of an exception, unless there can
+// be neither, or the function reads from itself. Then it may be data that happens to decode.
+static void keep_out_of_data(struct operation *body)
+{
+	bool has_hidden_paths = false, reads_itself = false;
+	mark_reachable(body);
+	array_each(operation, body) {
+		has_hidden_paths |= operation->is_code &&
+				    (operation->kind == OPERATION_CALL ||
+				     (operation->kind == OPERATION_JUMP && !operation->target));
+		reads_itself |= operation->is_code && operation->data != body->address &&
+				is_inside(body, operation->data);
+	}
+	array_each(operation, body) {
+		operation->is_code |= has_hidden_paths && !reads_itself;
+		operation->can_be_probed &= operation->is_code;
+	}
+}
+
+// Data among the instructions would be spoilt by a breakpoint. It mostly shows itself by not
+// decoding, by running past the end, or by a jump into what seemed to be the middle of an
+// instruction.
 static struct operation *disassemble(struct code *code, uint64_t start, uint64_t size)
 {
 	uint64_t offset;
@@ -89,9 +117,10 @@ static struct operation *disassemble(struct code *code, uint64_t start, uint64_t
 	// glibc jumps over a lock prefix when it has only one thread.
 	array_each(operation, body)
 		if (operation->target && is_inside(body, operation->target) &&
-		    !operation_at(body, operation->target) &&
+		    !code_operation_at(body, operation->target) &&
 		    operation->target != operation->address + operation->size + 1)
 			return NULL;
+	keep_out_of_data(body);
 	return TAKE(body);
 }
 
@@ -104,8 +133,7 @@ static const struct operation *body_from(struct code *code, uint64_t start, uint
 	return hmget(code->bodies, start);
 }
 
-// The function, or cold part of one, that holds `address`; or NULL.
-static const struct operation *body_around(struct code *code, uint64_t address)
+const struct operation *code_body_around(struct code *code, uint64_t address)
 {
 	uint64_t start, size;
 	const struct symbol *symbol = symbol_table_symbol(code->symbols, address);
@@ -134,6 +162,22 @@ static void add_part(const struct operation ***parts, const struct operation *pa
 	arrput(*parts, part);
 }
 
+// Each turn of such a loop passes the entry's breakpoint. One at the jump and one after it tell a
+// turn from a call.
+static void add_loop(const struct code *code, struct function *function,
+		     const struct operation *body, const struct operation *jump)
+{
+	const struct operation *after =
+		jump->kind == OPERATION_BRANCH && jump != &arrlast(body) ? jump + 1 : NULL;
+	if (function->kind == SITE_GO || !jump->can_be_probed || (after && !after->can_be_probed)) {
+		function->remark = "loops to its first instruction, so each turn is seen as a call";
+		return;
+	}
+	add_position(code, &function->loop_jumps, jump->address);
+	if (after)
+		add_position(code, &function->loop_exits, after->address);
+}
+
 // A return anywhere that the function jumps to may be its own.
 static void find_returns(struct code *code, struct function *function, const struct operation *body,
 			 uint64_t entry)
@@ -147,22 +191,25 @@ static void find_returns(struct code *code, struct function *function, const str
 				add_position(code, &function->returns, operation->address);
 			else if (operation->kind == OPERATION_RETURN)
 				function->may_escape = true;
-			function->loops_to_entry |=
-				is_jump(operation) && operation->target == entry;
-			if (!is_jump(operation) ||
-			    (operation->target && is_inside(part, operation->target)))
+			if (!is_jump(operation) || !operation->is_code)
+				continue;
+			if (part == body && operation->target == entry)
+				add_loop(code, function, body, operation);
+			if (is_inside(part, operation->target))
 				continue;
 
 			const struct operation *next =
-				operation->target ? body_around(code, operation->target) : NULL;
-			if (next && operation_at(next, operation->target) &&
-			    arrlen(parts) < PART_LIMIT)
+				operation->target ? code_body_around(code, operation->target)
+						  : NULL;
+			const struct operation *first = code_operation_at(next, operation->target);
+			if (first && first->is_code && arrlen(parts) < PART_LIMIT)
 				add_part(&parts, next);
 			else
 				function->may_escape = true;
-			function->may_tail_call = true;
 		}
 	}
+	for (ptrdiff_t i = 1; i < arrlen(parts); i++)
+		arrput(function->jumps_to, parts[i]->address);
 }
 
 // When its stack is too small, a Go function grows it and begins again. The check's branch is
@@ -172,7 +219,7 @@ static const struct operation *skip_go_prologue(const struct operation *body)
 	const struct operation *entry = body;
 	for (ptrdiff_t i = 0; i < GO_PROLOGUE_LIMIT && i + 1 < arrlen(body); i++) {
 		const struct operation *at = body[i].kind == OPERATION_BRANCH
-						     ? operation_at(body, body[i].target)
+						     ? code_operation_at(body, body[i].target)
 						     : NULL;
 		bool calls = false;
 		for (; at && at < &arrlast(body) &&
@@ -216,8 +263,8 @@ struct ember_error *code_locate(struct code *code, struct function *function, ui
 {
 	const struct operation *body = function->size
 					       ? body_from(code, function->address, function->size)
-					       : body_around(code, function->address);
-	const struct operation *entry = operation_at(body, function->address);
+					       : code_body_around(code, function->address);
+	const struct operation *entry = code_operation_at(body, function->address);
 	body = entry ? body : NULL;
 	if (offset)
 		TRY(find_offset(body, function, offset, &entry));
@@ -234,7 +281,9 @@ struct ember_error *code_locate(struct code *code, struct function *function, ui
 				 code_read(code->object, function->position, bytes, sizeof(bytes)),
 				 first.address, &first);
 	if (!is_code || !(entry ?: &first)->can_be_probed)
-		function->obstacle = "begins with an instruction that the kernel cannot probe";
+		function->obstacle =
+			offset ? "has something there that the kernel cannot probe"
+			       : "begins with an instruction that the kernel cannot probe";
 
 	if (offset)
 		function->no_return = "is probed after its entry, so its return cannot be paired";
@@ -244,92 +293,4 @@ struct ember_error *code_locate(struct code *code, struct function *function, ui
 	else
 		find_returns(code, function, body, entry->address);
 	return NULL;
-}
-
-static int compare_calls(const void *left, const void *right)
-{
-	const struct call *a = left, *b = right;
-	return COMPARE(a->target, b->target) ?: COMPARE(a->address, b->address);
-}
-
-static void index_calls(struct code *code)
-{
-	enum {
-		BLOCK = 1 << 16,
-		OVERLAP = 8
-	};
-	OWNED(free) uint8_t *bytes = memory_zeroed(BLOCK + OVERLAP, 1);
-	uint64_t unused;
-	array_each(segment, code->object->segments) {
-		for (uint64_t done = 0; done < segment->size; done += BLOCK) {
-			size_t size = code_read(code->object, segment->file_offset + done, bytes,
-						BLOCK + OVERLAP);
-			for (size_t at = 0; at < size && at < BLOCK; at++) {
-				struct call call = { .address = segment->address + done + at };
-				call.target = arch_call_target(bytes + at, size - at, call.address);
-				if (call.target &&
-				    object_file_offset(code->object, call.target, &unused))
-					arrput(code->calls, call);
-			}
-		}
-	}
-	arrput(code->calls, ((struct call){ UINT64_MAX, 0 }));
-	array_sort(code->calls, compare_calls);
-}
-
-struct return_site {
-	const struct operation *body, *operation;
-};
-
-// Returns an array of the instructions that follow the direct calls of `function`.
-static struct return_site *find_callers(struct code *code, const struct function *function)
-{
-	if (!code->calls)
-		index_calls(code);
-	struct return_site *sites = NULL;
-	for (const struct call *call =
-		     code->calls + array_count_up_to(code->calls, target, function->address - 1);
-	     call->target == function->address && arrlen(sites) < RETURN_SITE_LIMIT; call++) {
-		const struct operation *body = body_around(code, call->address),
-				       *at = operation_at(body, call->address);
-		if (at && at != &arrlast(body))
-			arrput(sites, ((struct return_site){ body, at + 1 }));
-	}
-	return sites;
-}
-
-void code_find_return_sites(struct code *code, struct function *function)
-{
-	OWNED_ARRAY struct return_site *sites =
-		function->may_escape ? find_callers(code, function) : NULL;
-	array_each(site, sites) {
-		// After a longjmp, a caller could come here without the function having returned.
-		bool is_jumped_to = false;
-		array_each(operation, site->body)
-			is_jumped_to |= operation->target == site->operation->address;
-		if (site->operation->can_be_probed && !is_jumped_to)
-			add_position(code, &function->return_sites, site->operation->address);
-	}
-}
-
-static bool is_result_ignored(struct return_site site)
-{
-	const struct operation *at = site.operation;
-	for (int i = 0; i < LOOK_AHEAD && at && !at->may_use_result; i++) {
-		if (at->ignores_result)
-			return true;
-		at = at->kind == OPERATION_JUMP ? operation_at(site.body, at->target)
-		     : at->kind == OPERATION_PLAIN && at != &arrlast(site.body) ? at + 1
-										: NULL;
-	}
-	return false;
-}
-
-bool code_ignores_result(struct code *code, const struct function *function)
-{
-	OWNED_ARRAY struct return_site *sites = find_callers(code, function);
-	array_each(site, sites)
-		if (!is_result_ignored(*site))
-			return false;
-	return sites;
 }

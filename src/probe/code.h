@@ -5,7 +5,7 @@
 // at the instruction that makes it.
 #pragma once
 
-#include "probe/function.h"
+#include "probe/arch.h"
 #include "symbols/symbol_table.h"
 #include "unwind/cfi.h"
 
@@ -22,8 +22,8 @@ const struct cfi *code_cfi(struct code *code);
 // Sets `obstacle` if it cannot be probed, and fails if the offset is no good.
 struct ember_error *code_locate(struct code *code, struct function *function, uint64_t offset);
 
-// Finds where callers in this file go on, if the function may return from code that is not known.
-void code_find_return_sites(struct code *code, struct function *function);
+// An array of the instructions of the function, or cold part of one, that holds `address`; or NULL.
+const struct operation *code_body_around(struct code *code, uint64_t address);
 
-// Whether the function has callers in this file, and none of them looks at its result.
-bool code_ignores_result(struct code *code, const struct function *function);
+// Gives NULL unless an instruction of `body`, which may be NULL, begins there.
+const struct operation *code_operation_at(const struct operation *body, uint64_t address);

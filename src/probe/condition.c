@@ -1,6 +1,7 @@
 #include "probe/condition.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/errno_names.h"
@@ -9,7 +10,8 @@
 
 static bool asks_for_order(const struct condition *condition)
 {
-	return !(condition->orders & ORDER_LESS) != !(condition->orders & ORDER_GREATER);
+	return condition->orders != ORDER_EQUAL &&
+	       condition->orders != (ORDER_LESS | ORDER_GREATER);
 }
 
 static struct ember_error *compile_match(const struct condition *condition,
@@ -85,6 +87,8 @@ static struct ember_error *read_number(const struct condition *condition,
 	} else if (!is_found && (is_null(condition) || !strcasecmp(word, "false") ||
 				 !strcasecmp(word, "true"))) {
 		*ret = strcasecmp(word, "true") == 0;
+	} else if (!is_found && strcasecmp(word, "AT_FDCWD") == 0) {
+		*ret = (uint64_t)AT_FDCWD;
 	} else if (!is_found) {
 		OWNED(free) char *question = nearest_question(&nearest);
 		return spec_error(condition->text, condition->operand_column,

@@ -4,7 +4,6 @@
 #include "probe/arch.h"
 
 #define GAP_UNKNOWN "follows a parameter whose type is not fully described"
-#define WORD sizeof(uint64_t)
 
 struct place convention_stack_slot(uint64_t *used, uint64_t size, uint64_t alignment)
 {

@@ -89,8 +89,12 @@ void cursor_load(struct cursor *cursor, bool is_signed)
 static void load_address(struct cursor *cursor)
 {
 	cursor_load(cursor, false);
-	if (cursor->root->is_output)
+	if (cursor->root->is_output && !cursor->needs_return) {
 		defer(cursor);
+		// A call that fails may have left anything there.
+		add_step(cursor, (struct step){ .kind = STEP_CHECK_RESULT,
+						.flag = cursor->root->is_counted });
+	}
 }
 
 static void follow_pointer(struct cursor *cursor)
@@ -274,17 +278,12 @@ static void load_counted_string(struct cursor *cursor)
 
 static void load_counted_parameter(struct cursor *cursor, const struct function *function)
 {
-	int number = cursor->root->counted_by;
-	if (number >= 0) {
-		const struct parameter *count = &function->parameters[number];
-		cursor->place = &count->place;
-		load_bits(cursor, 8 * count->type->size, count->type->is_signed);
-		add_step(cursor, (struct step){ .kind = STEP_LENGTH });
-		cursor->place = &cursor->root->place;
-	}
+	const struct parameter *count = &function->parameters[cursor->root->counted_by];
+	cursor->place = &count->place;
+	load_bits(cursor, 8 * count->type->size, count->type->is_signed);
+	add_step(cursor, (struct step){ .kind = STEP_LENGTH });
+	cursor->place = &cursor->root->place;
 	load_address(cursor);
-	if (number < 0)
-		add_step(cursor, (struct step){ .kind = STEP_LENGTH_OF_RESULT });
 }
 
 void cursor_read_text(struct cursor *cursor, const struct function *function, uint16_t limit,
@@ -301,8 +300,10 @@ void cursor_read_text(struct cursor *cursor, const struct function *function, ui
 			cursor->gap = cursor->gap ?: "is not in memory";
 		step.kind = STEP_STRING;
 		step.operand = (int64_t)(cursor->bit_offset / 8);
-		if (cursor->type->size > 1 && cursor->type->size < limit)
+		if (cursor->type->size > 1 && cursor->type->size <= limit) {
+			step.kind = STEP_CHARACTERS;
 			step.size = (uint16_t)cursor->type->size;
+		}
 	} else {
 		load_address(cursor);
 		step.kind = STEP_STRING;
@@ -310,11 +311,12 @@ void cursor_read_text(struct cursor *cursor, const struct function *function, ui
 	add_step(cursor, step);
 }
 
+// A second try would lack the bytes before its own, and the registers for those after.
 static void copy_memory(struct cursor *cursor, uint64_t from, uint64_t size, uint64_t position)
 {
 	for (uint64_t done = 0; done < size; done += STRING_LIMIT)
 		add_step(cursor,
-			 (struct step){ STEP_COPY, false,
+			 (struct step){ STEP_COPY, done || cursor->place,
 					(uint16_t)(size - done < STRING_LIMIT ? size - done
 									      : STRING_LIMIT),
 					(uint32_t)(position + done), (int64_t)(from + done) });

@@ -214,13 +214,16 @@ static void declare_go_results(struct dwarf_functions *functions, struct descrip
 		}
 		struct type *type = dwarf_types_of(functions->types, die);
 		const char *name = dwarf_diename(die) ?: "?";
+		name += *name == '~';
+		arrdel(description->parameters, i);
+		// A function with a defer lists each result twice.
+		if (type_find_member(results, name, &(struct member){ 0 }))
+			continue;
 		uint64_t alignment = type_alignment(type),
 			 offset = (results->size + alignment - 1) / alignment * alignment;
 		string_append(&results->name, "%s%s", results->members ? ", " : "", type->name);
-		arrput(results->members,
-		       ((struct member){ name + (*name == '~'), type, 8 * offset, 0 }));
+		arrput(results->members, ((struct member){ name, type, 8 * offset, 0 }));
 		results->size = offset + type->size;
-		arrdel(description->parameters, i);
 	}
 	string_append(&results->name, ")");
 	if (results->members)
@@ -255,25 +258,34 @@ static bool follows_convention(const struct description *description,
 	if (symbol_is_altered(function->symbol) ||
 	    die_number(&die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
 		return false;
+	// Go's generic functions and Rust's closures have a parameter that DWARF may not list.
 	if (description->language == DW_LANG_Go)
-		return function->kind == SITE_GO;
+		return function->kind == SITE_GO && !strstr(function->symbol, "[go.shape.");
 	if (is_c_family(description->language))
 		return true;
 
-	bool are_simple = description->language == DW_LANG_Rust && is_simple(function->result.type);
+	bool are_simple = description->language == DW_LANG_Rust &&
+			  is_simple(function->result.type) && !strstr(function->name, "{closure");
 	array_each(parameter, function->parameters)
 		are_simple &= is_simple(parameter->type);
 	return are_simple;
 }
 
-static bool agree(const struct place *expected, const struct place *found)
+// Whether each piece that DWARF gives could be where the convention has it. The first statements of
+// a function may have changed a parameter without any code, so by default only plain registers
+// count.
+static bool agree(const struct place *expected, const struct place *found, bool is_strict)
 {
-	for (unsigned i = 0; i < found->count && !expected->is_reference; i++) {
+	for (unsigned i = 0; i < found->count; i++) {
 		const struct piece *piece = &found->pieces[i];
-		bool is_expected = piece->kind == PIECE_MEMORY;
-		for (unsigned j = 0; j < expected->count; j++)
-			is_expected |= expected->pieces[j].kind == piece->kind &&
-				       expected->pieces[j].reg == piece->reg;
+		bool is_expected = !is_strict && (piece->kind == PIECE_CONSTANT ||
+						  (piece->kind == PIECE_VALUE && piece->number));
+		for (unsigned j = 0; j < expected->count; j++) {
+			const struct piece *own = &expected->pieces[j];
+			is_expected |= expected->is_reference ||
+				       (own->kind == piece->kind && own->reg == piece->reg &&
+					piece->offset - own->offset < own->size);
+		}
 		if (!is_expected)
 			return false;
 	}
@@ -281,42 +293,55 @@ static bool agree(const struct place *expected, const struct place *found)
 }
 
 // The convention says where a parameter is at the entry, and DWARF often only where it goes later.
-// But clang changes the parameters of a function whose every call it sees, without changing its
-// name.
-static void place_parameters(struct dwarf_functions *functions, struct description *description,
-			     struct function *function, uint64_t offset)
+// But a function may have another convention, and clang changes the parameters of one whose every
+// call it sees, without changing its name. Returns whether the convention holds.
+static bool place_parameters(struct dwarf_functions *functions,
+			     const struct description *description, struct function *function,
+			     uint64_t offset)
 {
-	struct location_query query = { functions->code, &description->die,
-					function->address + offset, !offset };
+	Dwarf_Die die = description->die;
+	struct location_query query = { functions->code, &die, function->address + offset,
+					!offset };
 	bool holds = !offset && follows_convention(description, function);
 	bool may_differ = description->is_from_clang && function->is_local;
 	OWNED_ARRAY struct place *found = NULL;
 	for (size_t i = 0; i < function->declared_count; i++) {
-		Dwarf_Die *die = &description->parameters[i];
+		Dwarf_Die *entry = &description->parameters[i];
 		struct parameter *parameter = &function->parameters[i];
-		arrput(found, location_find(&query, die, parameter->type->size));
-		if (may_differ && (!location_exists(die) || !agree(&parameter->place, &found[i])))
-			holds = false;
+		arrput(found, location_find(&query, entry, parameter->type->size));
+		holds &= agree(&parameter->place, &found[i], may_differ) &&
+			 (!may_differ || location_exists(entry));
+		// Before version 18, it splits a 128-bit integer that does not fit the registers.
+		holds &= !description->is_from_clang || parameter->type->kind != TYPE_INTEGER ||
+			 type_is_word(parameter->type) ||
+			 parameter->place.pieces->kind != PIECE_MEMORY;
 		// Its callers may then pass anything at all.
-		if (description->is_from_clang && !location_exists(die))
+		if (description->is_from_clang && !location_exists(entry))
 			parameter->place = found[i];
+		if (found[i].is_home)
+			found[i] = (struct place){ .gap = GAP_ELSEWHERE };
 	}
 	for (size_t i = 0; i < arrlenu(function->parameters) && !holds; i++)
 		function->parameters[i].place =
 			i < arrlenu(found) ? found[i] : (struct place){ .gap = GAP_REMOVED };
+	return holds;
+}
 
-	struct type *result = function->result.type;
-	bool is_known =
-		is_c_family(description->language)
-			? type_is_word(result) || holds
-			: holds || (type_is_word(result) && description->language == DW_LANG_Rust);
-	if (!is_known)
+static void judge_result(const struct description *description, struct function *function,
+			 bool convention_holds)
+{
+	Dwarf_Die die = description->die;
+	bool is_rust = description->language == DW_LANG_Rust;
+	bool is_in_first_register = type_is_word(function->result.type) &&
+				    (is_rust || is_c_family(description->language));
+	if (!convention_holds && !is_in_first_register && function->kind != SITE_GO)
 		function->result.place =
 			(struct place){ .gap = "is returned in a way that is not described" };
-	Dwarf_Die die = description->die;
-	function->may_drop_result = symbol_is_altered(function->symbol) ||
-				    (may_differ && (die_flag(&die, DW_AT_call_all_calls) ||
-						    die_flag(&die, DW_AT_GNU_all_call_sites)));
+	bool may_be_optimised = is_rust || die_flag(&die, DW_AT_call_all_calls) ||
+				die_flag(&die, DW_AT_GNU_all_call_sites);
+	function->may_drop_result =
+		symbol_is_altered(function->symbol) ||
+		(description->is_from_clang && function->is_local && may_be_optimised);
 }
 
 bool dwarf_functions_declare(struct dwarf_functions *functions, struct function *function,
@@ -340,7 +365,8 @@ bool dwarf_functions_declare(struct dwarf_functions *functions, struct function 
 	}
 	function_complete(function, functions->pool);
 	(function->kind == SITE_GO ? convention_place_go : convention_place_c)(function);
-	place_parameters(functions, &description, function, offset);
+	judge_result(&description, function,
+		     place_parameters(functions, &description, function, offset));
 	if (hmget(functions->inlined, description.origin.addr))
 		function->remark =
 			"is also inlined into some callers, and those calls are not seen";

@@ -152,49 +152,61 @@ static bool read_member(struct dwarf_types *types, Dwarf_Die *die, struct member
 	return true;
 }
 
-// Whether a member function is a destructor, or a copy or move constructor, that the user wrote.
-static bool is_own_special_member(Dwarf_Die *method, Dwarf_Die *record)
+// Whether a member function is a copy or move constructor. Further parameters may have defaults,
+// which DWARF does not show.
+static bool is_copying_constructor(Dwarf_Die *method, Dwarf_Die *record)
 {
 	const char *name = dwarf_diename(method) ?: "", *own = dwarf_diename(record) ?: "";
-	if (die_flag(method, DW_AT_artificial) || die_flag(method, DW_AT_deleted) ||
-	    die_number(method, DW_AT_defaulted, 0) == DW_DEFAULTED_in_class)
-		return false;
-	if (name[0] == '~')
-		return true;
 	if (strlen(name) != strcspn(own, "<") || strncmp(name, own, strlen(name)) != 0)
 		return false;
-
-	unsigned count = 0;
-	bool takes_own = false;
 	die_each_child(parameter, method)
 	{
 		Dwarf_Die type;
 		if (dwarf_tag(&parameter) != DW_TAG_formal_parameter ||
 		    die_flag(&parameter, DW_AT_artificial))
 			continue;
-		count++;
-		takes_own = die_follow(&parameter, DW_AT_type, &type) &&
-			    dwarf_peel_type(&type, &type) == 0 &&
-			    (dwarf_tag(&type) == DW_TAG_reference_type ||
-			     dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
-			    die_follow(&type, DW_AT_type, &type) &&
-			    dwarf_peel_type(&type, &type) == 0 &&
-			    strcmp(dwarf_diename(&type) ?: "", own) == 0;
+		return die_follow(&parameter, DW_AT_type, &type) &&
+		       dwarf_peel_type(&type, &type) == 0 &&
+		       (dwarf_tag(&type) == DW_TAG_reference_type ||
+			dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
+		       die_follow(&type, DW_AT_type, &type) && dwarf_peel_type(&type, &type) == 0 &&
+		       strcmp(dwarf_diename(&type) ?: "", own) == 0;
 	}
-	return count == 1 && takes_own;
+	return false;
+}
+
+// By the C++ ABI: it is virtual, has a destructor or a copying constructor of its own, or has only
+// deleted ones.
+static bool has_special_members(Dwarf_Die *record)
+{
+	bool has_deleted = false, has_trivial = false;
+	die_each_child(die, record)
+	{
+		bool is_method = dwarf_tag(&die) == DW_TAG_subprogram;
+		bool copies = is_method && is_copying_constructor(&die, record);
+		bool is_deleted = die_flag(&die, DW_AT_deleted);
+		bool is_own = !die_flag(&die, DW_AT_artificial) && !is_deleted &&
+			      die_number(&die, DW_AT_defaulted, 0) != DW_DEFAULTED_in_class;
+		if (dwarf_hasattr(&die, DW_AT_virtuality) ||
+		    (is_own && (copies || (is_method && *(dwarf_diename(&die) ?: "") == '~'))))
+			return true;
+		has_deleted |= copies && is_deleted;
+		has_trivial |= copies && !is_deleted;
+	}
+	return has_deleted && !has_trivial;
 }
 
 static void read_members(struct type *type, Dwarf_Die *record)
 {
 	type->size = die_number(record, DW_AT_byte_size, 0);
 	// clang says how a class is passed; with gcc it follows from the rules of the C++ ABI.
-	bool is_said = dwarf_hasattr(record, DW_AT_calling_convention), cannot_be_copied = false;
+	bool is_said = dwarf_hasattr(record, DW_AT_calling_convention);
+	bool cannot_be_copied = !is_said && has_special_members(record);
 	die_each_child(die, record)
 	{
 		struct member member;
-		cannot_be_copied |= dwarf_hasattr(&die, DW_AT_virtuality);
-		if (dwarf_tag(&die) == DW_TAG_subprogram)
-			cannot_be_copied |= is_own_special_member(&die, record);
+		// Which variant a Rust enum holds is not worked out.
+		type->is_complete &= dwarf_tag(&die) != DW_TAG_variant_part;
 		if (!read_member(type->source, &die, &member))
 			continue;
 		arrput(type->members, member);
@@ -218,7 +230,7 @@ static void load_members(struct type *type)
 	types->loading++;
 	if (type->is_complete)
 		read_members(type, &record);
-	else
+	if (!type->is_complete)
 		type->load = NULL;
 	types->loading--;
 }

@@ -81,9 +81,9 @@ struct ember_error *finder_prepare(const struct spec *spec, struct function *fun
 	}
 	TRY(finder_declare(spec, function));
 	if (function->may_drop_result && function->result.place.count &&
-	    code_ignores_result(code, function))
+	    !callers_need_result(function->file->callers, function))
 		function->result.place = (struct place){
-			.gap = "is used by no caller, so it may have been optimised out"
+			.gap = "is not seen to be used by any caller, so it may have been optimised out"
 		};
 	return NULL;
 }

@@ -23,6 +23,9 @@ void function_destroy(struct function *function)
 	arrfree(function->parameters);
 	arrfree(function->returns);
 	arrfree(function->return_sites);
+	arrfree(function->loop_jumps);
+	arrfree(function->loop_exits);
+	arrfree(function->jumps_to);
 	free(function->module);
 	free(function->symbol);
 	free(function->name);
@@ -125,6 +128,19 @@ bool symbol_is_altered(const char *symbol)
 	return read_suffixes(symbol, &(size_t){ 0 }) & SUFFIX_ALTERS;
 }
 
+// Whether `name` is `generic` with type arguments: f<int>, or in Go, f[int].
+static bool is_instance(const char *generic, const char *name)
+{
+	size_t length = strlen(generic);
+	if (strncmp(name, generic, length) != 0 || (name[length] != '<' && name[length] != '['))
+		return false;
+	int depth = 0;
+	for (name += length; *name && (depth += !!strchr("<[", *name) - !!strchr(">]", *name));
+	     name++)
+		;
+	return *name && !name[1];
+}
+
 bool function_is_named(const char *pattern, const char *symbol, const char *name)
 {
 	size_t stem;
@@ -134,5 +150,5 @@ bool function_is_named(const char *pattern, const char *symbol, const char *name
 	if (kinds & SUFFIX_SPLITS)
 		return false;
 	OWNED(free) char *bare = name[stem] ? string_format("%.*s", (int)stem, name) : NULL;
-	return pattern_matches(pattern, bare ?: name);
+	return pattern_matches(pattern, bare ?: name) || is_instance(pattern, bare ?: name);
 }

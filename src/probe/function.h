@@ -27,11 +27,13 @@ struct place {
 	struct piece pieces[PIECE_LIMIT]; // in order
 	unsigned count;
 	bool is_reference; // the pieces hold the value's address
+	bool is_home; // on the stack for the whole function, which may not have put it there yet
 	bool is_known_at_entry; // of a result's address
 	const char *gap; // why some of it cannot be read, completing "it …"
 };
 
 #define GAP_FLOAT "is in a floating-point register, which BPF cannot read"
+#define GAP_ELSEWHERE "is not kept anywhere that can be read at this instruction"
 #define GAP_REMOVED "has been optimised out"
 
 static inline void place_add(struct place *place, struct piece piece)
@@ -47,7 +49,7 @@ struct parameter {
 	// Of a system call.
 	bool is_output; // what it points to is read at the return
 	bool is_counted; // it points to bytes, as many as another value says
-	int counted_by; // that parameter's number, or -1 for the result
+	unsigned counted_by; // that parameter's number; of an output, the result may say fewer
 	char format; // for people: 'x', 'o' for octal, 'f' for a descriptor that may be AT_FDCWD,
 		     // or 0
 };
@@ -72,9 +74,11 @@ struct function {
 	bool is_local; // its compiler could see every call
 	bool may_drop_result; // and has left it out, if no caller looks at it
 
-	// See code.h. The arrays hold offsets in the file.
+	// See code.h and callers.h. The first four arrays hold offsets in the file.
 	uint64_t *returns, *return_sites;
-	bool may_tail_call, loops_to_entry;
+	uint64_t *loop_jumps, *loop_exits; // jumps to its first instruction, and what follows them
+	uint64_t *jumps_to; // the addresses of other functions
+	uint64_t stub_address; // in its own file's PLT, or 0
 	bool may_escape; // it may return from somewhere else than `returns`
 };
 

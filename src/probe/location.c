@@ -5,8 +5,6 @@
 
 #include "probe/dwarf_types.h"
 
-#define GAP_ELSEWHERE "is not kept anywhere that can be read at this instruction"
-
 bool location_exists(Dwarf_Die *parameter)
 {
 	return dwarf_hasattr(parameter, DW_AT_location) ||
@@ -177,6 +175,8 @@ struct place location_find(const struct location_query *query, Dwarf_Die *parame
 		bool holds_from_start =
 			is_argument_register(piece) || piece->kind == PIECE_CONSTANT ||
 			piece->reg == REGISTER_PC || (query->is_entry && piece->reg == REGISTER_SP);
+		place.is_home |=
+			query->is_entry && piece->kind == PIECE_MEMORY && piece->reg == REGISTER_SP;
 		if (!holds_from_start && !is_past_prologue(query))
 			return (struct place){ .gap = GAP_ELSEWHERE };
 	}

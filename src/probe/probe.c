@@ -263,8 +263,7 @@ void probe_finish(struct probe *probe, bool wants_return, uint64_t least_duratio
 	plan->least_duration_ns = least_duration_ns;
 	plan->filters_at_return |= least_duration_ns;
 	plan->reports_return |= (wants_return || least_duration_ns) && !function->no_return;
-	plan->may_tail_call = function->may_tail_call || function->kind == SITE_KERNEL;
-	plan->loops_to_entry = function->loops_to_entry;
+	plan->loops_to_entry = function->loop_jumps;
 	plan->sees_return = plan->reports_return || plan->loops_to_entry ||
 			    (function->kind == SITE_SYSCALL && !function->no_return);
 	if (plan->stack_time && plan->filters_at_return)

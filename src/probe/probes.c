@@ -90,6 +90,12 @@ static void tell_of_limits(struct probes *probes, const struct probe *probe)
 	const struct function *function = probe->function;
 	if (function->remark)
 		probes_notice(probes, "%s %s", function->name, function->remark);
+	if (function->may_escape && !function->return_sites && probe->plan.reports_return &&
+	    !probe->is_optional)
+		probes_notice(
+			probes,
+			"%s may end by a jump to code that is not known; such a call is shown without its return",
+			function->name);
 	if (!function->is_typed &&
 	    probe->plan.fetch_count > (probe->kernel_stack_fetch != NO_FETCH))
 		probes_notice(probes,
@@ -146,7 +152,7 @@ static struct ember_error *add_function(struct request *request, struct function
 	probe->is_optional = is_one_of_many;
 	probe_finish(probe, probes->is_summed || !request->spec->items, request->least_duration_ns);
 	if (function->kind == SITE_USER && probe->plan.sees_return)
-		code_find_return_sites(function->file->code, function);
+		callers_find_return_sites(function->file->callers, function);
 	tell_of_limits(probes, probe);
 
 	TRY(join_site(probes, probe));
@@ -185,6 +191,26 @@ static struct ember_error *add_spec(struct probes *probes, const struct spec *sp
 	return NULL;
 }
 
+// Tells each probe which others its function can jump to.
+static void link_tail_calls(struct probes *probes)
+{
+	array_each(each, probes->all) {
+		struct probe *probe = *each;
+		const struct function *function = probe->function;
+		size_t count = 0;
+		probe->plan.stub_distance =
+			function->stub_address
+				? (int32_t)(function->stub_address - function->address)
+				: 0;
+		array_each(address, function->jumps_to)
+			array_each(other, probes->all)
+				if ((*other)->function->file == function->file &&
+				    (*other)->function->address == *address &&
+				    probe_leads_site(*other) && count < TAIL_CALLEE_LIMIT)
+					probe->plan.tail_callees[count++] = (*other)->id;
+	}
+}
+
 static void specs_free(struct spec **specs)
 {
 	array_each(spec, *specs)
@@ -214,6 +240,7 @@ struct ember_error *probes_create(const struct ember_capture_options *options, b
 	probes->finder = finder_create(options);
 	array_each(spec, specs)
 		TRY(add_spec(probes, spec, conditions, options->slower_than_ns));
+	link_tail_calls(probes);
 	*ret = TAKE(probes);
 	return NULL;
 }

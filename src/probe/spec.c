@@ -185,7 +185,9 @@ struct ember_error *spec_parse(const char *text, struct spec *ret)
 	while (ret->kind <= SITE_USER && !take(&parser, spec_kind_name(ret->kind)))
 		ret->kind++;
 	if (ret->kind > SITE_USER || !take(&parser, ":"))
-		return spec_error(text, start, "expected kprobe:, syscall: or uprobe:");
+		return spec_error(text, start, "expected kprobe:, syscall: or uprobe:%s",
+				  strcasestr(text, "retprobe:") ? "; the item ret gives the return"
+								: "");
 	TRY(ret->kind == SITE_USER ? parse_user_function(&parser, ret)
 				   : parse_function(&parser, ret));
 
@@ -247,6 +249,7 @@ static struct ember_error *parse_condition(struct parser *parser, struct conditi
 		{ ">=", ORDER_GREATER | ORDER_EQUAL },
 		{ "<", ORDER_LESS },
 		{ ">", ORDER_GREATER },
+		{ "&", ORDER_OVERLAPS },
 	};
 
 	TRY(parse_item(parser, &condition->item));
@@ -257,7 +260,7 @@ static struct ember_error *parse_condition(struct parser *parser, struct conditi
 			return parse_operand(parser, condition);
 		}
 	}
-	return expected(parser, "one of == != < <= > >= ~ !~");
+	return expected(parser, "one of == != < <= > >= & ~ !~");
 }
 
 struct ember_error *conditions_parse(const char *text, struct condition **ret)

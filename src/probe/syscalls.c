@@ -104,8 +104,7 @@ static struct ember_error *declare(struct declarer *declarer, char *text, struct
 	for (ptrdiff_t i = 0; i < arrlen(function->parameters); i++) {
 		struct parameter *parameter = &function->parameters[i];
 		parameter->is_counted = counts[i];
-		parameter->counted_by = -1;
-		for (int j = 0; counts[i] && j < arrlen(function->parameters); j++)
+		for (unsigned j = 0; counts[i] && j < arrlenu(function->parameters); j++)
 			if (strcmp(counts[i], function->parameters[j].name) == 0)
 				parameter->counted_by = j;
 	}

@@ -78,9 +78,12 @@ struct type *type_array(struct type ***pool, struct type *element, uint64_t coun
 	// C++ compilers may describe a class only where its first virtual function is.
 	uint64_t size = element->size ?: type_load(element)->size;
 	size = size && count > SIZE_LIMIT / size ? SIZE_LIMIT : size * count;
+	int stem = (int)(element->kind == TYPE_ARRAY ? strcspn(element->name, "[")
+						     : strlen(element->name));
 	struct type *type =
 		type_new(pool, TYPE_ARRAY, size,
-			 string_format("%s[%llu]", element->name, (unsigned long long)count));
+			 string_format("%.*s[%llu]%s", stem, element->name,
+				       (unsigned long long)count, element->name + stem));
 	type->target = element;
 	type->count = count;
 	return type;

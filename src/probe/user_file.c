@@ -11,6 +11,18 @@
 #include "symbols/demangle.h"
 #include "unwind/arch.h"
 
+// Since then, Go has passed arguments in registers on both architectures, and set this flag.
+static bool is_before_go_1_18(Elf *elf)
+{
+	enum {
+		FLAGS_OFFSET = 15,
+		HAS_INLINE_STRINGS = 2
+	};
+	Elf_Data *info = elf_section_contents(elf_find_section(elf, ".go.buildinfo"));
+	return !info || info->d_size <= FLAGS_OFFSET ||
+	       !(((const uint8_t *)info->d_buf)[FLAGS_OFFSET] & HAS_INLINE_STRINGS);
+}
+
 struct ember_error *user_file_open(const char *path, struct type ***pool, struct user_file ***files,
 				   struct user_file **ret)
 {
@@ -35,6 +47,8 @@ struct ember_error *user_file_open(const char *path, struct type ***pool, struct
 				    .is_go = elf_find_section(elf, ".go.buildinfo"),
 				    .symbols = symbol_table_create_with_aliases(object) };
 	file->code = code_create(object, file->symbols);
+	file->callers = callers_create(object, file->symbols, file->code);
+	file->is_old_go = file->is_go && is_before_go_1_18(elf);
 	file->object = TAKE(object);
 	arrput(*files, file);
 	return NULL;
@@ -45,6 +59,7 @@ void user_file_destroy(struct user_file *file)
 	if (!file)
 		return;
 	dwarf_functions_destroy(file->dwarf);
+	callers_destroy(file->callers);
 	code_destroy(file->code);
 	symbol_table_destroy(file->symbols);
 	object_release(file->object);
@@ -108,6 +123,22 @@ static enum site_kind kind_of(const struct user_file *file, const char *symbol)
 										: SITE_USER;
 }
 
+// Compilers and linkers merge functions whose code is the same. A mere alias has a similar name.
+static bool is_merged(const struct user_file *file, const struct symbol *symbol, const char *name)
+{
+	const struct symbol *all = symbol_table_all(file->symbols);
+	OWNED(free) char *own = string_format("%.*s", (int)symbol_stem_length(name), name);
+	for (size_t i = array_count_up_to(all, address, symbol->address);
+	     i-- > 0 && all[i].address == symbol->address;) {
+		OWNED(free) char *other = readable_name(all[i].name);
+		other[symbol_stem_length(other)] = '\0';
+		if (all[i].is_function && !strstr(other, own + strspn(own, "_")) &&
+		    !strstr(own, other + strspn(other, "_")))
+			return true;
+	}
+	return false;
+}
+
 static void add_function(struct user_file *file, const struct spec *spec,
 			 const struct symbol *symbol, const char *name,
 			 struct function ***functions)
@@ -123,6 +154,12 @@ static void add_function(struct user_file *file, const struct spec *spec,
 	function->address = symbol->address;
 	function->size = symbol->is_label ? 0 : symbol->size;
 	function->is_local = symbol->is_local;
+	if (is_merged(file, symbol, name))
+		function->remark =
+			"shares its code with another function, whose calls are seen too";
+	if (function->kind == SITE_GO && file->is_old_go)
+		function->obstacle =
+			"was built by a Go older than 1.18, whose convention is not known here";
 	if (symbol->is_indirect)
 		resolve_indirection(file, function);
 	arrput(*functions, function);
@@ -145,11 +182,12 @@ struct ember_error *user_file_find(struct user_file *file, const struct spec *sp
 			nearest_consider(nearest, name);
 		}
 	}
-	if (*ret || pattern_is_glob(spec->function))
+	if (*ret)
 		return NULL;
 
 	TRY(read_dwarf(file));
-	if (dwarf_functions_were_inlined(file->dwarf, spec->function))
+	if (!pattern_is_glob(spec->function) &&
+	    dwarf_functions_were_inlined(file->dwarf, spec->function))
 		return error_new(
 			ENOENT,
 			"%s has been inlined into all its callers; probe one of those, or build it with -fno-inline",

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "base/nearest.h"
-#include "probe/code.h"
+#include "probe/callers.h"
 #include "probe/dwarf_functions.h"
 #include "probe/spec.h"
 
 struct user_file {
 	struct object *object;
 	uint64_t device, inode;
-	bool is_go;
+	bool is_go, is_old_go;
 	struct symbol_table *symbols;
 	struct code *code;
+	struct callers *callers;
 	struct type ***pool;
 	bool has_read_dwarf;
 	struct dwarf_functions *dwarf; // or NULL

@@ -20,22 +20,27 @@ void values_read(const struct call_record *record, struct call_values *ret)
 		const struct fetched *fetched = (const struct fetched *)(record->data + at);
 		at += fetched_span(fetched->size);
 		if (at <= record->size && fetched->fetch < FETCH_LIMIT)
-			ret->fetched[fetched->fetch] =
-				fetched->status <= FETCH_CUT ? fetched : NULL;
+			ret->fetched[fetched->fetch] = fetched;
 	}
 }
 
 const void *values_bytes(const struct call_values *values, int fetch, size_t *ret_size)
 {
 	const struct fetched *fetched = fetch == NO_FETCH ? NULL : values->fetched[fetch];
+	fetched = fetched && fetched->status <= FETCH_CUT ? fetched : NULL;
 	*ret_size = fetched ? fetched->size : 0;
 	return fetched ? fetched + 1 : NULL;
 }
 
-static bool is_cut(const struct call_values *values, int fetch)
+static bool has_status(const struct call_values *values, int fetch, enum fetch_status status)
 {
 	return fetch != NO_FETCH && values->fetched[fetch] &&
-	       values->fetched[fetch]->status == FETCH_CUT;
+	       values->fetched[fetch]->status == status;
+}
+
+static bool is_cut(const struct call_values *values, int fetch)
+{
+	return has_status(values, fetch, FETCH_CUT);
 }
 
 struct printer {
@@ -85,7 +90,7 @@ static void put_fetched_text(const struct printer *printer, int fetch)
 	if (bytes)
 		put_text(printer, bytes, size, is_cut(printer->values, fetch));
 	else
-		put_unknown(printer);
+		put(printer, "null", has_status(printer->values, fetch, FETCH_NULL) ? "NULL" : "?");
 }
 
 static const char *enumerator_name(struct type *type, uint64_t word, uint64_t mask)
@@ -181,12 +186,12 @@ static void put_scalar(const struct printer *printer, struct type *type, uint64_
 {
 	const uint8_t *bytes = printer->bytes + bit_offset / 8;
 	uint32_t bits = bit_size ?: 8 * (uint32_t)type->size;
-	size_t size = (bit_offset % 8 + bits + 7) / 8, text_size;
+	size_t size = (bit_offset % 8 + bits + 7) / 8;
 	if (is_missing(printer, bit_offset / 8, size))
 		return put_unknown(printer);
 	array_each(text, printer->item->texts)
 		if (text->offset == bit_offset / 8 && type->kind == TYPE_POINTER &&
-		    values_bytes(printer->values, text->fetch, &text_size))
+		    !has_status(printer->values, text->fetch, FETCH_UNREADABLE))
 			return put_fetched_text(printer, text->fetch);
 
 	if (type_is_word(type)) {
@@ -206,19 +211,24 @@ static void put_scalar(const struct printer *printer, struct type *type, uint64_
 static void put_value(const struct printer *printer, struct type *type, uint64_t bit_offset,
 		      uint32_t bit_size);
 
-// The members of an anonymous member stand among the others.
+// The members of an anonymous member or a base class stand among the others. `names` is the array
+// of those so far; one that comes again is numbered.
 static void put_members(const struct printer *printer, struct type *type, uint64_t bit_offset,
-			bool *is_first)
+			const char ***names)
 {
 	array_each(member, type_load(type)->members) {
 		if (!member->name) {
-			put_members(printer, member->type, bit_offset + member->bit_offset,
-				    is_first);
+			put_members(printer, member->type, bit_offset + member->bit_offset, names);
 			continue;
 		}
-		put(printer, *is_first ? "" : ",", *is_first ? "" : ", ");
-		*is_first = false;
-		put_name(printer, member->name);
+		unsigned count = 1;
+		array_each(name, *names)
+			count += strcmp(*name, member->name) == 0;
+		OWNED(free)
+		char *numbered = count > 1 ? string_format("%s#%u", member->name, count) : NULL;
+		put(printer, *names ? "," : "", *names ? ", " : "");
+		arrput(*names, member->name);
+		put_name(printer, numbered ?: member->name);
 		put(printer, ":", "=");
 		put_value(printer, member->type, bit_offset + member->bit_offset, member->bit_size);
 	}
@@ -231,8 +241,9 @@ static void put_value(const struct printer *printer, struct type *type, uint64_t
 	bool is_text =
 		printer->item->format == 's' || (type_is_text(type) && !printer->item->is_number);
 	if (type_is_record(type)) {
+		OWNED_ARRAY const char **names = NULL;
 		put(printer, "{", "{");
-		put_members(printer, type, bit_offset, &(bool){ true });
+		put_members(printer, type, bit_offset, &names);
 		put(printer, "}", "}");
 	} else if (type->kind != TYPE_ARRAY) {
 		put_scalar(printer, type, bit_offset, bit_size);
@@ -260,7 +271,7 @@ static void put_items(const struct probe *probe, struct printer *printer)
 		size_t size;
 		printer->item = item;
 		printer->bytes = values_bytes(printer->values, item->fetch, &size);
-		if (printer->bytes && item->form == SHOWN_TEXT)
+		if (item->form == SHOWN_TEXT)
 			put_fetched_text(printer, item->fetch);
 		else if (printer->bytes && item->form == SHOWN_WORD && size == sizeof(uint64_t))
 			put_word(printer, item->type, *(const uint64_t *)printer->bytes,

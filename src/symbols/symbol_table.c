@@ -9,6 +9,7 @@
 
 struct symbol_table {
 	struct symbol *symbols; // array, sorted, one for each address
+	struct symbol *stubs; // array, only with aliases
 	bool has_aliases;
 	struct symbol *all; // array, sorted, with them
 	char **name_blocks; // array
@@ -172,6 +173,8 @@ static void add_plt(struct symbol_table *table, Elf *elf)
 	table->counts[SYMBOLS_PLT] = arrlenu(added);
 	if (added)
 		settle(table);
+	if (table->has_aliases)
+		table->stubs = TAKE(added);
 }
 
 static struct symbol_table *create(struct object *object, bool with_aliases)
@@ -218,6 +221,7 @@ void symbol_table_destroy(struct symbol_table *table)
 	arrfree(table->name_blocks);
 	arrfree(table->symbols);
 	arrfree(table->all);
+	arrfree(table->stubs);
 	free(table);
 }
 
@@ -236,6 +240,15 @@ const char *symbol_table_find(const struct symbol_table *table, uint64_t address
 {
 	const struct symbol *symbol = symbol_table_symbol(table, address);
 	return symbol ? symbol->name : NULL;
+}
+
+uint64_t symbol_table_stub(const struct symbol_table *table, const char *name)
+{
+	OWNED(free) char *wanted = string_format("%.*s@plt", (int)strcspn(name, "@"), name);
+	array_each(stub, table->stubs)
+		if (strcmp(stub->name, wanted) == 0)
+			return stub->address;
+	return 0;
 }
 
 const struct symbol *symbol_table_all(const struct symbol_table *table)

@@ -39,6 +39,9 @@ DEFINE_OWNED(struct symbol_table *, symbol_table_destroy)
 // An array of every symbol of a table with aliases, by address, and the best name for each first.
 const struct symbol *symbol_table_all(const struct symbol_table *table);
 
+// The address of the PLT stub that calls `name`, or 0. For a table with aliases.
+uint64_t symbol_table_stub(const struct symbol_table *table, const char *name);
+
 // These return the function that holds the link-time `address`, and its name, or NULL.
 const struct symbol *symbol_table_symbol(const struct symbol_table *table, uint64_t address);
 const char *symbol_table_find(const struct symbol_table *table, uint64_t address);

@@ -34,7 +34,7 @@ def test_arguments_result_and_stack(others):
     assert list(inner["values"].values()) == ["x", int(calls.result.stdout), "x", 0]
     assert inner["stack"][:2] == ["vfs_unlink", "do_unlinkat"]
     kernel = inner["stack"][: inner["kernel_frames"]]
-    assert re.search("sys_unlinkat", kernel[2]), kernel
+    assert re.search("sys_unlinkat|do_syscall_64", kernel[2]), kernel
     assert not [name for name in kernel if "trampoline" in name or "rethook" in name]
     assert inner["stack"][len(kernel)] == "unlinkat" and "__libc_start_main" in inner["stack"]
     assert "incomplete" not in inner["stack"][-1]

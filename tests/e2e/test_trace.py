@@ -53,12 +53,17 @@ def test_system_calls_have_their_parameters():
         "syscall:*stat*:statbuf.st_size",
         "syscall:execve:argv[1],ret",
         "syscall:exit_group",
-        command=["sh", "-c", "dd if=data of=copy bs=5 count=1 status=none; test -s data; exit 3"],
+        command=[
+            "sh",
+            "-c",
+            "dd if=data of=copy bs=5 count=1 status=none; test -s data; test -s none; exit 3",
+        ],
         status=3,
     )
     assert {"buf": "nul\\x00a", "count": 5, "ret": 5} in calls.values("read")
     assert calls.values("write") == [{"fd": 1, "buf": "nul\\x00a", "count": 5, "ret": 5}]
-    assert {"statbuf.st_size": 12} in [call["values"] for call in calls]
+    sizes = [call["values"] for call in calls if "stat" in call["probe"]]
+    assert sizes[-2:] == [{"statbuf.st_size": 12}, {"statbuf.st_size": None}]
     assert calls.values("execve") == [{"argv[1]": "if=data", "ret": 0}]
     assert calls.values("exit_group") == [{"error_code": 0}, {"error_code": 3}]
     assert [call["comm"] for call in calls.of("exit_group")] == ["dd", "sh"]
@@ -99,6 +104,7 @@ def test_32_bit_call_is_not_taken_for_another():
         (["milliseconds != 3", "arg0 > 0x1"], [2, 4]),
         (["ret <= -1 && milliseconds == 3"], [3]),
         (["ret/u > 100"], [1, 3]),
+        (["arg0 & 2"], [2, 3]),
     ],
 )
 def test_conditions_on_numbers(conditions, expected):
@@ -133,7 +139,11 @@ def test_conditions_on_strings(spec, condition, expected):
 
 
 def test_conditions_on_fields_and_enums():
-    for condition, count in [("node.flags.colour == NEGATIVE", 1), ("node.flags.negative > -7", 0)]:
+    for condition, count in [
+        ("node.tag == full", 1),
+        ("node.flags.colour == NEGATIVE", 1),
+        ("node.flags.negative > -7", 0),
+    ]:
         calls = trace(f"uprobe:{PROGRAM}[visit]", "-w", condition, command=[PROGRAM])
         assert len(calls) == count
     # A glob keeps the functions that have the item.

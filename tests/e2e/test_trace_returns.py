@@ -8,7 +8,17 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import EMBERLINE, PROGRAMS, Trace, background, emberline, run, trace, wait_until
+from harness import (
+    EMBERLINE,
+    IS_ARM,
+    PROGRAMS,
+    Trace,
+    background,
+    emberline,
+    run,
+    trace,
+    wait_until,
+)
 
 pytestmark = pytest.mark.guest
 BUILDS = ["gcc-O0", "gcc-O2", "clang-O0", "clang-O2"]
@@ -58,12 +68,18 @@ def test_exceptions_through_probed_functions(compiler, level):
 @pytest.mark.short
 def test_go_stacks_grow_under_probes():
     program = PROGRAMS / "goroutines"
-    calls = trace(f"uprobe:{program}[main.d*]", command=[program])
+    calls = trace(
+        *[f"uprobe:{program}[main.{name}]" for name in ["descend", "divide", "difference"]],
+        command=[program],
+    )
     assert calls.result.stdout == "[50 50 50 50] 3 2\n"
     seen = sorted(
         (each["label"], each["depth"], each["ret"]) for each in calls.values("main.descend")
     )
     assert seen == [(f"worker {i}", depth, depth) for i in range(4) for depth in range(51)]
+    assert [call["values"] for call in calls if "difference" in call["probe"]] == [
+        {"a": 28, "b": 11, "ret": 17}
+    ]
     assert calls.values("main.divide") == [
         {"scale": None, "a": 17, "b": 5, "ret": {"quotient": 3, "remainder": 2}}
     ]
@@ -178,3 +194,21 @@ def test_threads_that_preempt_one_another_keep_their_values():
     )
     # Those with an n of 1 or 2.
     assert f'"count":{32 * (987 + 610)},' in result.stdout and "nothing lost" in result.stderr
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_awkward_code_gives_the_truth_or_nothing(build):
+    program = PROGRAMS / f"arguments-{build}"
+    names = ["handle_*", "unheeded", "reads_itself", *([] if IS_ARM else ["other_convention"])]
+    calls = trace(*[f"uprobe:{program}[{name}]" for name in names], command=[program, "awkward"])
+    assert calls.result.stdout == "1\n"
+    is_optimised = build.endswith("O2")
+    handled = [tuple(call["values"].values()) for call in calls if "handle_" in call["probe"]]
+    # With optimisation, all but one end in libc.
+    results = [None, 700, None, None] if is_optimised else [3, 700, 1, 2]
+    assert handled == list(zip(["abc", "d", "  ef", " ghi"], results, strict=True))
+    assert calls.values("unheeded") == [{"number": 2, "ret": None if is_optimised else 2000}]
+    assert len(calls.of("reads_itself")) == 1
+    for values in calls.values("other_convention"):
+        assert values["first"] in (50, None) and values["second"] in (8, None)
+        assert values["ret"] == 42

@@ -110,6 +110,7 @@ def test_cxx_names_and_classes(compiler, level):
     calls = trace(
         f"uprobe:{program}[shop::Cart::add]:this.id,this.total,price,item.id,ret",
         f"uprobe:{program}[shop::Cart::operator[]]:arg1,ret",
+        f"uprobe:{program}[shop::pin]",
         f"uprobe:{program}[_ZN4shop4passENS_6HandleEi]",
         command=[program],
     )
@@ -117,6 +118,7 @@ def test_cxx_names_and_classes(compiler, level):
         {"this.id": 3, "this.total": 100, "price": 5, "item.id": None, "ret": 105},
         {"this.id": 3, "this.total": 105, "price": None, "item.id": 7, "ret": 119},
         {"arg1": 1, "ret": 120},
+        {"first": 11, "second": 22, "ret": {"number": 33}},
         {"handle": {"number": 40}, "more": 2, "ret": {"number": 42}},
     ]
     assert calls[-1]["probe"] == f"uprobe:{program}[shop::pass]"
@@ -147,7 +149,7 @@ def test_text_output_is_only_text():
         *["--", OPTIMISED, "texts"],
     ).stdout
     assert r'text="quote\" newline\n escape\x1b[0m invalid\xff é" text/*=0x' in output
-    assert 'bbb"... text/*' in output and "text=? text/*=0x0 ret=0x1" in output
+    assert 'bbb"... text/*' in output and "text=NULL text/*=0x0 ret=0x1" in output
     assert (
         'dfd=AT_FDCWD filename="/nonexistent/not-resident" flags=0x0' in output
         and "ret=-2 (ENOENT)" in output

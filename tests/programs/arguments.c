@@ -184,6 +184,68 @@ static inline __attribute__((always_inline)) int only_inlined(int value)
 	return value * 3;
 }
 
+// Taken from a table, one after another, so that they have the same frame and return address.
+PROBED long handle_by_jump(const char *text)
+{
+	return (long)strlen(text);
+}
+
+PROBED long handle_after_loop(const char *text)
+{
+	do
+		__asm__ volatile("" : "+r"(text));
+	while (*text++ == ' ');
+	return (long)strlen(text);
+}
+
+PROBED long handle_plainly(const char *text)
+{
+	return 700 + !text;
+}
+
+// Its only caller ends with it, and so does not show that it drops the result.
+static __attribute__((noinline)) int unheeded(int number)
+{
+	USE(number + 1);
+	return number * 1000;
+}
+
+PROBED void ends_with_unheeded(int number)
+{
+	unheeded(number);
+}
+
+// Its data would decode as a return.
+int reads_itself(void);
+#ifdef __x86_64__
+#define READ_ITSELF "movl 1f(%rip), %eax; ret; 1: .long 0x9090c390"
+#define OWN_DATA 0x9090c390
+
+PROBED __attribute__((ms_abi)) long other_convention(long first, long second)
+{
+	return first - second;
+}
+#else
+#define READ_ITSELF "ldr w0, 1f; ret; 1: .long 0xd65f03c0"
+#define OWN_DATA 0xd65f03c0
+#define other_convention(first, second) 0
+#endif
+__asm__(".pushsection .text; .p2align 2; .type reads_itself, %function; reads_itself: " READ_ITSELF
+	"; .size reads_itself, . - reads_itself; .popsection");
+
+static void call_awkwardly(void)
+{
+	static long (*volatile const handlers[])(const char *) = { handle_by_jump, handle_plainly,
+								   handle_after_loop,
+								   handle_after_loop };
+	static const char *const texts[] = { "abc", "d", "  ef", " ghi" };
+	for (int i = 0; i < 4 * one; i++)
+		USE(handlers[i](texts[i]));
+	ends_with_unheeded(2 * one);
+	USE(other_convention(50, 8));
+	printf("%d\n", (unsigned)reads_itself() == OWN_DATA);
+}
+
 static jmp_buf escape;
 
 PROBED int may_jump_out(int number)
@@ -332,6 +394,8 @@ int main(int argc, char **argv)
 		call_with_values();
 	else if (strcmp(mode, "texts") == 0)
 		call_with_texts();
+	else if (strcmp(mode, "awkward") == 0)
+		call_awkwardly();
 	else if (strcmp(mode, "longjmp") == 0)
 		call_and_jump_out();
 	else if (strcmp(mode, "recurse") == 0)

@@ -46,6 +46,20 @@ PROBED Handle pass(Handle handle, int more)
 	return Handle{ handle.number + more };
 }
 
+// Cannot be copied at all, so it is returned through an address too.
+struct Pinned {
+	long number;
+	explicit Pinned(long given) : number(given)
+	{
+	}
+	Pinned(const Pinned &) = delete;
+};
+
+template <typename Number> PROBED Pinned pin(Number first, Number second)
+{
+	return Pinned(first + second);
+}
+
 PROBED int check(int number)
 {
 	if (number % 2)
@@ -75,7 +89,7 @@ int main()
 	shop::Cart cart{ { 3 }, 100 };
 	int total = cart.add(5);
 	total += cart.add(shop::Item{ 7 }, 2);
-	total += cart[1];
+	total += cart[1] + static_cast<int>(shop::pin(11, 22).number - 33);
 	total += static_cast<int>(shop::pass(shop::Handle{ 40 }, 2).number);
 	for (int number = 0; number < 4; number++)
 		total += shop::guard(number);

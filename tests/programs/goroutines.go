@@ -20,7 +20,13 @@ func descend(depth int, label string) int {
 
 //go:noinline
 func divide(scale float64, a, b int32) (quotient, remainder int32) {
+	defer runtime.KeepAlive(a)
 	return a / b * int32(scale), a % b
+}
+
+//go:noinline
+func difference[Number int | uint](a, b Number) Number {
+	return a - b
 }
 
 func main() {
@@ -34,6 +40,6 @@ func main() {
 		}(i)
 	}
 	group.Wait()
-	quotient, remainder := divide(1, 17, 5)
+	quotient, remainder := divide(1, int32(difference(28, 11)), 5)
 	fmt.Println(totals, quotient, remainder)
 }

@@ -23,7 +23,8 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		return 2;
 	long count = strtol(argv[2], NULL, 10), rate = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
-	long (*volatile function)(const char *, long) = strcmp(argv[1], "function") == 0 ? measure : NULL;
+	long (*volatile function)(const char *, long) =
+		strcmp(argv[1], "function") == 0 ? measure : NULL;
 	long start = now_ns();
 	for (long i = 0; i < count; i++) {
 		while (rate && now_ns() - start < i * 1000000000 / rate)
