@@ -93,20 +93,22 @@ def cost_of_each(title: str, kind: str, count: int, tools: dict[str, Command]) -
 
 
 def throughput() -> None:
-    rows = [["asked for, a second", "made", "written", "own CPU", "memory"]]
-    for rate in (200_000, 300_000, 400_000):
+    rows = [["", "asked for, a second", "made", "written", "own CPU", "memory"]]
+    markers = {"openat": "header.h", "close": str(2**32 - 12345)}
+    for call, rate in [("openat", 200_000), ("close", 200_000), ("close", 400_000)]:
         count = 5 * rate
-        own = footprint(*ours("syscall:openat", "openat", str(count), str(rate)))
+        own = footprint(*ours(f"syscall:{call}", call, str(count), str(rate)))
         rows.append(
             [
+                call,
                 f"{rate:,}",
                 f"{1e9 / float(Path('elapsed').read_text()):,.0f}",
-                f"{lines_with('header.h'):,} of {count:,}",
+                f"{lines_with(markers[call]):,} of {count:,}",
                 f"{own.cpu:.2f} s",
                 f"{own.memory / 1e6:.0f} MB",
             ]
         )
-    print_table("openat with every parameter, as JSON to a file, for five seconds", rows)
+    print_table("system calls with every parameter, as JSON to a file, for five seconds", rows)
 
 
 def tracing() -> None:

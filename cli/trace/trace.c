@@ -11,6 +11,8 @@
 // Enough for a fifth of a second at 200,000 calls a second.
 #define RING_SIZE_OF_SMALL_MACHINE (4U << 20)
 #define SMALL_MACHINE 16
+// A few probes lead through far less code than samples do.
+#define TABLE_MEMORY (4U << 20)
 
 struct tracer {
 	struct scope scope;
@@ -48,6 +50,7 @@ static struct ember_error *start(void *context, int *ret_fd)
 	struct tracer *tracer = context;
 	struct ember_capture_options *options = &tracer->scope.options;
 	options->no_samples = options->no_arguments = options->no_failed_execs = true;
+	options->table_memory = TABLE_MEMORY;
 	if (!options->ring_size && sysconf(_SC_NPROCESSORS_CONF) <= SMALL_MACHINE)
 		options->ring_size = RING_SIZE_OF_SMALL_MACHINE;
 	TRY(user_create(options->user, &tracer->user));

@@ -42,6 +42,10 @@ static char *escape_bytes(const char *bytes, size_t size, bool controls, const c
 	static const char named[] = "\n\t\r";
 	char *text = memory_resize(NULL, 4 * size + 1), *out = text;
 	for (const unsigned char *in = (const unsigned char *)bytes, *end = in + size; in < end;) {
+		if (*in >= ' ' && *in < 0x7f && !*also) {
+			*out++ = (char)*in++;
+			continue;
+		}
 		uint32_t code;
 		size_t length = decode(in, &code);
 		const char *name = *in && strchr(also, '"') ? strchr(named, *in) : NULL;

@@ -50,7 +50,8 @@ __noinline int move_call(uint32_t lane, int direction)
 	if (!tracer || !move_chunk(lane, 0, direction))
 		return false;
 
-	tracer->opened += direction == MOVE_TO_MAP ? 1 : -1;
+	if (tracer->kind != SITE_GO)
+		tracer->opened += direction == MOVE_TO_MAP ? 1 : -1;
 	uint64_t size = call_record_size(&tracer->call);
 	for (uint64_t chunk = 1; chunk < CHUNKS_IN_RECORD && chunk * CALL_CHUNK_SIZE < size;
 	     chunk++)
@@ -69,8 +70,12 @@ static __always_inline struct call_record *peek(struct tracer *tracer, uint32_t 
 __noinline int call_count(uint32_t lane)
 {
 	struct tracer *tracer = tracer_get(lane);
+	if (!tracer)
+		return 0;
+	int64_t most = tracer->kind == SITE_GO ? CALLS_IN_FRAME_LIMIT
+					       : tracer->open_before + tracer->opened;
 	int count = 0;
-	while (tracer && count < CALLS_IN_FRAME_LIMIT && peek(tracer, count))
+	while (count < CALLS_IN_FRAME_LIMIT && count < most && peek(tracer, count))
 		count++;
 	return count;
 }

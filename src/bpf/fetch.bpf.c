@@ -109,15 +109,21 @@ static __always_inline int transfer(struct tracer *tracer, const struct step *st
 	if (at > CALL_DATA_LIMIT)
 		return VERDICT_FAIL;
 	uint8_t *to = tracer->call.data + at;
+	if (step->kind == STEP_PUT || (step->kind == STEP_END && step->flag))
+		*(uint64_t *)to = tracer->value;
+	if (step->kind == STEP_PUT)
+		return VERDICT_PENDING;
+	if (step->kind == STEP_END) {
+		tracer->filled = step->size ?: tracer->filled;
+		return VERDICT_PASS;
+	}
+
 	// After an exec, the same address holds something else.
-	if (step->kind != STEP_PUT && tracer->call.exec_id != tracer->exec_id &&
-	    !is_in_kernel(tracer, tracer->value))
+	if (tracer->call.exec_id != tracer->exec_id && !is_in_kernel(tracer, tracer->value))
 		return fail_to_read(tracer, 0);
 
 	switch (step->kind) {
-	case STEP_PUT:
-		*(uint64_t *)to = tracer->value;
-		return VERDICT_PENDING;
+
 	case STEP_STRING:
 	case STEP_CHARACTERS:
 		return read_string(tracer, step, to);
@@ -179,9 +185,6 @@ __noinline int fetch_step(uint32_t lane)
 	uint64_t number = step->size;
 	int verdict = VERDICT_PENDING;
 	switch (step->kind) {
-	case STEP_END:
-		tracer->filled = step->size ?: tracer->filled;
-		return VERDICT_PASS;
 	case STEP_REGISTER:
 		OPAQUE(number);
 		if (number < REGISTER_COUNT)

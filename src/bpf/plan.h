@@ -22,7 +22,7 @@
 
 // A fetch is a run of steps on two variables, `value` and `length`. It gives bytes or a verdict.
 enum step_kind {
-	STEP_END, // the bytes are done; there are `size` of them, unless that is 0
+	STEP_END, // there are `size` bytes, unless that is 0; with `flag`, they are value
 	STEP_REGISTER, // value = register number `size` + operand
 	STEP_CONSTANT, // value = operand
 	STEP_LOAD, // value, or with `flag` length, = the `size` bytes at value + operand
@@ -106,7 +106,20 @@ struct plan {
 	bool loops_to_entry;
 };
 
-// Finds a site's first probe on a kernel without attach cookies.
+// What a uprobe's instruction is to the probes, in the order that these happen. Its cookie is the
+// set of them, with the first probe of an entry in the low bits.
+enum role {
+	ROLE_RETURN_SITE =
+		1 << 16, // after a call of a function that may end in code that is not probed
+	ROLE_LOOP_EXIT = 1 << 17, // after a jump to the function's entry that was not taken
+	ROLE_GO_ENTRY = 1 << 18,
+	ROLE_ENTRY = 1 << 19,
+	ROLE_LOOP_JUMP = 1 << 20,
+	ROLE_GO_RETURN = 1 << 21,
+	ROLE_RETURN = 1 << 22,
+};
+
+// Finds the cookie on a kernel that keeps none.
 struct site_key {
 	uint64_t address; // in the kernel, or an offset in a file
 	uint64_t file_size;

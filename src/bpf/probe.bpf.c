@@ -67,6 +67,8 @@ static __always_inline bool hit_begin(struct hit *hit, struct task_state *state,
 		tracer->who = state->who;
 		tracer->exec_id = state->exec_id;
 	}
+	// An interrupt's calls are over by the time that this goes on, so the count holds.
+	tracer->open_before = state ? state->open_calls : CALLS_IN_FRAME_LIMIT;
 	tracer->kind = kind;
 	tracer->key.process_start_ns = tracer->who.process_start_ns;
 	tracer->key.owner = (uint64_t)current_task();
@@ -93,12 +95,12 @@ static __always_inline bool entry_begin(struct hit *hit, enum site_kind kind)
 static __always_inline bool return_begin(struct hit *hit, enum site_kind kind)
 {
 	struct task_state *state = scope_lookup(current_task());
-	return (!state || state->open_calls || kind == SITE_GO) && hit_begin(hit, state, kind);
+	return (!state || state->open_calls) && hit_begin(hit, state, kind);
 }
 
 static __always_inline int hit_end(struct hit *hit)
 {
-	if (hit->state && hit->tracer->kind != SITE_GO)
+	if (hit->state && hit->tracer->opened)
 		__sync_fetch_and_add(&hit->state->open_calls, (uint32_t)hit->tracer->opened);
 	__sync_fetch_and_add(&hit->tracer->claims, -1);
 	return 0;
@@ -128,7 +130,7 @@ static __always_inline void take_kernel_stack(void *context, struct tracer *trac
 }
 
 // Runs the probes of a site, from the first.
-static __always_inline int enter(struct hit *hit, uint32_t probe, bool may_sleep)
+static __always_inline void enter(struct hit *hit, uint32_t probe, bool may_sleep)
 {
 	struct tracer *tracer = hit->tracer;
 	if (!probe)
@@ -150,12 +152,11 @@ static __always_inline int enter(struct hit *hit, uint32_t probe, bool may_sleep
 		}
 		probe = plan->next;
 	}
-	return hit_end(hit);
 }
 
 // One return ends all the user functions that have jumped to one another. The kernel tells of each
 // of its own apart, the last first.
-static __always_inline int leave(struct hit *hit)
+static __always_inline void leave(struct hit *hit)
 {
 	uint64_t now = bpf_ktime_get_ns();
 	uint32_t lane = hit->lane;
@@ -170,7 +171,6 @@ static __always_inline int leave(struct hit *hit)
 			call_send_stack(lane, STACK_AT_RETURN);
 		call_send(lane);
 	}
-	return hit_end(hit);
 }
 
 static __always_inline uint32_t find_site(uint64_t address, uint64_t file_size)
@@ -195,7 +195,8 @@ int on_syscall_entry(struct bpf_raw_tracepoint_args *context)
 	}
 	load_registers(hit.tracer, saved);
 	take_kernel_stack(context, hit.tracer, probe, 0);
-	return enter(&hit, probe, false);
+	enter(&hit, probe, false);
+	return hit_end(&hit);
 }
 
 SEC("raw_tp/sys_exit")
@@ -205,7 +206,8 @@ int on_syscall_return(struct bpf_raw_tracepoint_args *context)
 	if (!return_begin(&hit, SITE_SYSCALL))
 		return 0;
 	hit.tracer->registers.value[REGISTER_RESULT] = context->args[1];
-	return leave(&hit);
+	leave(&hit);
+	return hit_end(&hit);
 }
 
 SEC("kprobe")
@@ -221,7 +223,8 @@ int on_kprobe(void *context)
 				 ? bpf_get_attach_cookie(context)
 				 : find_site(arch_pc(&tracer->saved) - KPROBE_PC_OFFSET, 0);
 	take_kernel_stack(context, tracer, probe, arch_unrecorded_caller(&tracer->saved));
-	return enter(&hit, probe, false);
+	enter(&hit, probe, false);
+	return hit_end(&hit);
 }
 
 SEC("kretprobe")
@@ -232,7 +235,8 @@ int on_kretprobe(void *context)
 		return 0;
 	load_registers(hit.tracer, context);
 	hit.tracer->key.frame = hit.tracer->registers.value[REGISTER_SP] - CALL_PUSH_SIZE;
-	return leave(&hit);
+	leave(&hit);
+	return hit_end(&hit);
 }
 
 // The two programs of one call get the same context, on the stack of its trampoline.
@@ -249,7 +253,8 @@ static __always_inline int on_fentry(uint64_t *context, unsigned slot)
 		hit.tracer->registers.value[numbers[i]] = arguments[i];
 	hit.tracer->key.frame = (uint64_t)context;
 	take_kernel_stack(context, hit.tracer, fentry_probes[slot], 0);
-	return enter(&hit, fentry_probes[slot], false);
+	enter(&hit, fentry_probes[slot], false);
+	return hit_end(&hit);
 }
 
 static __always_inline int on_fexit(uint64_t *context, unsigned slot)
@@ -262,7 +267,8 @@ static __always_inline int on_fexit(uint64_t *context, unsigned slot)
 	*frame = (uint64_t)context;
 	hit.tracer->registers.value[REGISTER_RESULT] =
 		(uint64_t)read_pointer((uint64_t *)*frame + fentry_argument_counts[slot]);
-	return leave(&hit);
+	leave(&hit);
+	return hit_end(&hit);
 }
 
 // Such a program is loaded for one function.
@@ -286,12 +292,14 @@ DEFINE_FENTRY_SLOT(6)
 DEFINE_FENTRY_SLOT(7)
 
 // A goroutine's stack is copied when it grows, but a frame keeps its distance from the top.
-static __always_inline void find_user_frame(struct tracer *tracer)
+static __always_inline void find_user_frame(struct tracer *tracer, bool is_go)
 {
 	const uint64_t *registers = tracer->registers.value;
+	tracer->kind = is_go ? SITE_GO : SITE_USER;
 	tracer->return_address = arch_return_address(&tracer->registers);
+	tracer->key.owner = (uint64_t)current_task();
 	tracer->key.frame = registers[REGISTER_SP];
-	if (tracer->kind == SITE_GO) {
+	if (is_go) {
 		uint64_t *goroutine = (uint64_t *)registers[REGISTER_GOROUTINE], top;
 		bpf_probe_read_user(&top, sizeof(top), goroutine + 1);
 		tracer->key.owner = (uint64_t)goroutine;
@@ -307,79 +315,41 @@ static __always_inline uint32_t find_user_site(uint64_t pc)
 			 BPF_CORE_READ(vma, vm_file, f_inode, i_size));
 }
 
+// The registers are made to look as they did at the return itself.
+static __always_inline void leave_at_return_site(struct hit *hit)
+{
+	struct tracer *tracer = hit->tracer;
+	tracer->registers.value[REGISTER_SP] -= CALL_PUSH_SIZE;
+	find_user_frame(tracer, false);
+	// Whatever else leads here has made other calls on the way.
+	if (tracer->return_address == arch_pc(&tracer->saved))
+		leave(hit);
+	tracer->registers.value[REGISTER_SP] += CALL_PUSH_SIZE;
+}
+
 SEC("uprobe")
-int on_user_entry(void *context)
+int on_uprobe(void *context)
 {
 	struct hit hit;
 	if (!entry_begin(&hit, SITE_USER))
 		return 0;
 	struct tracer *tracer = hit.tracer;
 	load_registers(tracer, context);
-	uint32_t probe = settings.has_cookies ? bpf_get_attach_cookie(context)
+	tracer->cookie = settings.has_cookies ? bpf_get_attach_cookie(context)
 					      : find_user_site(arch_pc(&tracer->saved));
-	struct plan *plan = plan_get(probe);
-	tracer->kind = plan ? plan->kind : SITE_USER;
-	find_user_frame(tracer);
-	return enter(&hit, probe, settings.may_sleep);
-}
 
-static __always_inline int on_return_instruction(void *context, enum site_kind kind)
-{
-	struct hit hit;
-	if (!return_begin(&hit, kind))
-		return 0;
-	load_registers(hit.tracer, context);
-	find_user_frame(hit.tracer);
-	return leave(&hit);
-}
-
-SEC("uprobe")
-int on_user_return(void *context)
-{
-	return on_return_instruction(context, SITE_USER);
-}
-
-SEC("uprobe")
-int on_go_return(void *context)
-{
-	return on_return_instruction(context, SITE_GO);
-}
-
-// At the instruction after a call, for a function that may end in code that is not probed.
-SEC("uprobe")
-int on_user_returned(void *context)
-{
-	struct hit hit;
-	if (!return_begin(&hit, SITE_USER))
-		return 0;
-	struct tracer *tracer = hit.tracer;
-	load_registers(tracer, context);
-	tracer->registers.value[REGISTER_SP] -= CALL_PUSH_SIZE;
-	find_user_frame(tracer);
-	// Whatever else leads here has made other calls on the way.
-	return tracer->return_address == arch_pc(&tracer->saved) ? leave(&hit) : hit_end(&hit);
-}
-
-static __always_inline int on_loop_instruction(void *context, bool is_looping)
-{
-	struct hit hit;
-	if (!return_begin(&hit, SITE_USER))
-		return 0;
-	load_registers(hit.tracer, context);
-	find_user_frame(hit.tracer);
-	call_mark_loop(hit.lane, is_looping);
+	// Read afresh each time, it does not multiply the paths that the verifier follows.
+	volatile uint32_t *cookie = &tracer->cookie;
+	if (*cookie & ROLE_RETURN_SITE)
+		leave_at_return_site(&hit);
+	find_user_frame(tracer, *cookie & (ROLE_GO_ENTRY | ROLE_GO_RETURN));
+	if (*cookie & ROLE_LOOP_EXIT)
+		call_mark_loop(hit.lane, false);
+	if (!*cookie || (*cookie & (ROLE_ENTRY | ROLE_GO_ENTRY)))
+		enter(&hit, (uint16_t)*cookie, settings.may_sleep);
+	if (*cookie & ROLE_LOOP_JUMP)
+		call_mark_loop(hit.lane, true);
+	if (*cookie & (ROLE_RETURN | ROLE_GO_RETURN))
+		leave(&hit);
 	return hit_end(&hit);
-}
-
-// At a function's jump to its own first instruction, and after such a jump that was not taken.
-SEC("uprobe")
-int on_loop_jump(void *context)
-{
-	return on_loop_instruction(context, true);
-}
-
-SEC("uprobe")
-int on_loop_exit(void *context)
-{
-	return on_loop_instruction(context, false);
 }

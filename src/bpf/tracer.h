@@ -24,7 +24,10 @@ struct tracer {
 	struct unwind_registers registers;
 	struct call_key key;
 	uint64_t return_address;
-	int64_t opened; // how many more calls wait in the map than before
+	uint32_t cookie;
+	uint32_t open_before; // how many of the task's calls wait in the map, those of goroutines
+			      // aside
+	int64_t opened; // and how many more do now
 	uint64_t kernel_stack_size, branches_size;
 	uint64_t kernel_stack[KERNEL_MAX_DEPTH + 1];
 	uint8_t branches[SNAPSHOT_BRANCH_LIMIT * BRANCH_ENTRY_SIZE];

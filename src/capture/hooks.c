@@ -116,6 +116,8 @@ struct ember_error *hooks_attach(struct hooks *hooks, struct skeleton *skeleton,
 			TRY(uprobes_attach(skeleton, setup, hooks->probes, file, pids, &uprobes));
 			hmput(hooks->files, file, uprobes);
 		} else if (probe->plan.kind == SITE_KERNEL && probe_leads_site(probe)) {
+			TRY(probe_programs_keep_cookie(skeleton, probe->function,
+						       probe->function->position, probe->id));
 			CLEANUP(links_close) int *links = NULL;
 			int result = attach_in_kernel(&links, skeleton, setup, probe);
 			TRY(links_judge(hooks->probes, probe, result));

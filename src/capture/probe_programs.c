@@ -17,8 +17,7 @@
 // Which programs the probes need.
 struct needs {
 	bool entries[SITE_GO + 1], returns[SITE_GO + 1];
-	bool return_sites, loops;
-	unsigned kernel_sites;
+	unsigned kernel_sites, breakpoints;
 };
 
 static struct needs find_needs(const struct probes *probes)
@@ -28,8 +27,10 @@ static struct needs find_needs(const struct probes *probes)
 		const struct probe *probe = *each;
 		needs.entries[probe->plan.kind] = true;
 		needs.returns[probe->plan.kind] |= probe->plan.sees_return;
-		needs.loops |= probe->plan.loops_to_entry;
-		needs.return_sites |= probe->function->return_sites != NULL;
+		const struct function *function = probe->function;
+		needs.breakpoints += 1 + arrlenu(function->returns) +
+				     arrlenu(function->return_sites) +
+				     arrlenu(function->loop_jumps) + arrlenu(function->loop_exits);
 		needs.kernel_sites += probe->plan.kind == SITE_KERNEL && probe_leads_site(probe);
 	}
 	return needs;
@@ -116,31 +117,6 @@ static void configure_fentry(struct skeleton *skeleton, struct probe_setup *setu
 	}
 }
 
-static void configure_uprobes(struct skeleton *skeleton, const struct probe_setup *setup,
-			      const struct needs *needs)
-{
-	const struct {
-		struct bpf_program *program;
-		bool is_needed;
-	} uprobes[] = {
-		{ skeleton->progs.on_user_entry,
-		  needs->entries[SITE_USER] || needs->entries[SITE_GO] },
-		{ skeleton->progs.on_user_return, needs->returns[SITE_USER] },
-		{ skeleton->progs.on_go_return, needs->returns[SITE_GO] },
-		{ skeleton->progs.on_user_returned, needs->return_sites },
-		{ skeleton->progs.on_loop_jump, needs->loops },
-		{ skeleton->progs.on_loop_exit, needs->loops },
-	};
-	for (size_t i = 0; i < COUNT_OF(uprobes); i++) {
-		choose(uprobes[i].program, uprobes[i].is_needed);
-		if (setup->uses_uprobe_sets)
-			bpf_program__set_expected_attach_type(uprobes[i].program,
-							      ATTACH_UPROBE_SET);
-	}
-	if (skeleton->rodata->settings.may_sleep)
-		bpf_program__set_flags(skeleton->progs.on_user_entry, BPF_F_SLEEPABLE);
-}
-
 void probe_programs_configure(struct skeleton *skeleton, struct probe_setup *setup)
 {
 	const struct probes *probes = setup->probes;
@@ -150,7 +126,11 @@ void probe_programs_configure(struct skeleton *skeleton, struct probe_setup *set
 	choose(skeleton->progs.on_kprobe, needs.entries[SITE_KERNEL]);
 	choose(skeleton->progs.on_kretprobe, needs.returns[SITE_KERNEL]);
 	configure_fentry(skeleton, setup);
-	configure_uprobes(skeleton, setup, &needs);
+	choose(skeleton->progs.on_uprobe, needs.entries[SITE_USER] || needs.entries[SITE_GO]);
+	if (setup->uses_uprobe_sets)
+		bpf_program__set_expected_attach_type(skeleton->progs.on_uprobe, ATTACH_UPROBE_SET);
+	if (skeleton->rodata->settings.may_sleep)
+		bpf_program__set_flags(skeleton->progs.on_uprobe, BPF_F_SLEEPABLE);
 	if (!probes)
 		return;
 
@@ -161,7 +141,8 @@ void probe_programs_configure(struct skeleton *skeleton, struct probe_setup *set
 	bpf_map__set_max_entries(maps->walk_scratch, probes->take_stacks ? lanes : 1);
 	bpf_map__set_max_entries(maps->copier_scratch, probes->take_stacks ? lanes : 1);
 	bpf_map__set_max_entries(maps->plans, slots);
-	bpf_map__set_max_entries(maps->sites, slots);
+	bpf_map__set_max_entries(maps->sites,
+				 skeleton->rodata->settings.has_cookies ? 1 : needs.breakpoints);
 	bpf_map__set_max_entries(maps->summaries, probes->is_summed ? slots : 1);
 	bpf_map__set_max_entries(maps->steps, (uint32_t)arrlen(probes->tables.steps) + 1);
 	bpf_map__set_max_entries(maps->patterns, (uint32_t)arrlen(probes->tables.patterns) + 1);
@@ -174,23 +155,19 @@ static bool put(const struct bpf_map *map, uint32_t index, const void *value)
 	return bpf_map_update_elem(bpf_map__fd(map), &index, value, BPF_ANY) == 0;
 }
 
-static struct ember_error *add_site(struct skeleton *skeleton, const struct probe *probe)
+struct ember_error *probe_programs_keep_cookie(struct skeleton *skeleton,
+					       const struct function *function, uint64_t position,
+					       uint32_t cookie)
 {
-	const struct function *function = probe->function;
-	if (function->kind == SITE_SYSCALL)
-		skeleton->bss->syscall_probes[function->position] = probe->id;
-	if (function->kind == SITE_SYSCALL || skeleton->rodata->settings.has_cookies)
+	struct site_key key = { position, function->file ? function->file->object->size : 0 };
+	if (skeleton->rodata->settings.has_cookies)
 		return NULL;
-
-	struct site_key key = { function->position,
-				function->file ? function->file->object->size : 0 };
-	if (!key.address)
+	if (!position)
 		return error_new(
 			EPERM,
 			"before Linux 5.15, %s needs the addresses in /proc/kallsyms; set kernel.kptr_restrict below 2",
 			function->name);
-	if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.sites), &key, &(uint32_t){ probe->id },
-				BPF_NOEXIST) < 0)
+	if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.sites), &key, &cookie, BPF_NOEXIST) < 0)
 		return error_new(
 			EEXIST,
 			"before Linux 5.15, %s cannot be told from another probe, such as one in a copy of its file; leave one out",
@@ -207,8 +184,8 @@ struct ember_error *probe_programs_fill(struct skeleton *skeleton, const struct 
 		is_filled &= put(skeleton->maps.patterns, i, &probes->tables.patterns[i]);
 	array_each(probe, probes->all) {
 		is_filled &= put(skeleton->maps.plans, (*probe)->id, &(*probe)->plan);
-		if (probe_leads_site(*probe))
-			TRY(add_site(skeleton, *probe));
+		if (probe_leads_site(*probe) && (*probe)->plan.kind == SITE_SYSCALL)
+			skeleton->bss->syscall_probes[(*probe)->function->position] = (*probe)->id;
 	}
 	return is_filled ? NULL : error_errno("cannot give the kernel the plans of the probes");
 }

@@ -34,10 +34,24 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	}
 }
 
-// Returns 0 or a negative errno.
-static int open_and_load(struct programs *programs, struct programs_options *options)
+// Gives a file with the kernel's types that the programs use.
+static struct ember_error *gather_types(const char *path, int *ret_fd)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf);
+	OWNED(btf__free) struct btf *kernel = NULL;
+	TRY(kernel_btf_read(path, &kernel));
+	struct skeleton *unloaded = skeleton__open();
+	*ret_fd = unloaded ? kernel_btf_extract(kernel, bpf_object__btf(unloaded->obj)) : -1;
+	skeleton__destroy(unloaded);
+	return *ret_fd < 0 ? error_new(EINVAL, "cannot use the type information in %s",
+				       path ?: KERNEL_BTF)
+			   : NULL;
+}
+
+// Returns 0 or a negative errno.
+static int open_and_load(struct programs *programs, struct programs_options *options, int types_fd)
+{
+	OWNED(free) char *path = string_format("/proc/self/fd/%d", types_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = path);
 	programs->skeleton = skeleton__open_opts(&open_options);
 	if (!programs->skeleton)
 		return -errno;
@@ -51,17 +65,15 @@ static struct ember_error *load(struct programs *programs, struct programs_optio
 	if (options->btf && privileges_are_borrowed())
 		return error_new(
 			EPERM, "--btf is refused under file capabilities; run emberline with sudo");
-	if (options->btf || access(KERNEL_BTF, R_OK) < 0) {
-		OWNED(btf__free) struct btf *btf = NULL;
-		TRY(kernel_btf_read(options->btf, &btf));
-	}
+	CLEANUP(close_fd) int types_fd = -1;
+	TRY(gather_types(options->btf, &types_fd));
 
-	int result = open_and_load(programs, options);
+	int result = open_and_load(programs, options, types_fd);
 	// Only trying shows whether the kernel takes fentry programs, and for these functions.
 	if (result < 0 && options->probe_setup.fentry_probes[0]) {
 		options->probe_setup.uses_fentry = false;
 		skeleton__destroy(TAKE(programs->skeleton));
-		result = open_and_load(programs, options);
+		result = open_and_load(programs, options, types_fd);
 	}
 	if (result == 0)
 		result = skeleton__attach(programs->skeleton);

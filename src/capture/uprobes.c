@@ -11,8 +11,8 @@
 
 #include "skeleton.h"
 
-// Of each kind, in one file.
-#define BREAKPOINT_LIMIT 32768
+// In one file.
+#define BREAKPOINT_LIMIT 65536
 
 struct uprobes {
 	const struct object *object;
@@ -22,62 +22,48 @@ struct uprobes {
 };
 
 struct breakpoint {
-	uint64_t offset;
-	const struct probe *probe;
+	uint64_t key; // its offset in the file
+	uint32_t cookie;
+	const struct probe *probe; // the first that needs it
 };
 
-enum role {
-	// The kernel runs the last program at one place first. An instruction may follow one call,
-	// begin another and end it, so they are attached in the opposite order.
-	ROLE_RETURN,
-	ROLE_GO_RETURN,
-	ROLE_LOOP_JUMP,
-	ROLE_ENTRY,
-	ROLE_LOOP_EXIT,
-	ROLE_RETURN_SITE,
-	ROLE_COUNT,
-};
-
-// An array, for any role but the entry.
-static const uint64_t *offsets_for(const struct probe *probe, enum role role)
+static void add_role(struct breakpoint **map, uint64_t offset, uint32_t role,
+		     const struct probe *probe)
 {
-	const struct function *function = probe->function;
-	if (role == (function->kind == SITE_GO ? ROLE_GO_RETURN : ROLE_RETURN))
-		return probe->plan.sees_return ? function->returns : NULL;
-	return role == ROLE_RETURN_SITE ? function->return_sites
-	       : role == ROLE_LOOP_JUMP ? function->loop_jumps
-	       : role == ROLE_LOOP_EXIT ? function->loop_exits
-					: NULL;
+	struct breakpoint breakpoint = hmgets(*map, offset);
+	breakpoint =
+		(struct breakpoint){ offset, breakpoint.cookie | role, breakpoint.probe ?: probe };
+	hmputs(*map, breakpoint);
 }
 
-static int compare_breakpoints(const void *left, const void *right)
+// Returns an array.
+static struct breakpoint *collect(const struct probes *probes, const struct user_file *file)
 {
-	const struct breakpoint *a = left, *b = right;
-	return COMPARE(a->offset, b->offset) ?: COMPARE(a->probe->id, b->probe->id);
-}
-
-// Returns an array, with one for each offset.
-static struct breakpoint *collect(const struct probes *probes, const struct user_file *file,
-				  enum role role)
-{
-	OWNED_ARRAY struct breakpoint *all = NULL;
+	struct breakpoint *map = NULL, *all = NULL;
 	array_each(each, probes->all) {
 		const struct probe *probe = *each;
 		const struct function *function = probe->function;
+		bool is_go = function->kind == SITE_GO;
 		if (function->file != file)
 			continue;
-		if (role == ROLE_ENTRY)
-			arrput(all, ((struct breakpoint){ function->position, probe }));
-		array_each(offset, offsets_for(probe, role))
-			arrput(all, ((struct breakpoint){ *offset, probe }));
+		add_role(&map, function->position,
+			 (is_go ? ROLE_GO_ENTRY : ROLE_ENTRY) | probe->plan.site, probe);
+		array_each(offset, probe->plan.sees_return ? function->returns : NULL)
+			add_role(&map, *offset, is_go ? ROLE_GO_RETURN : ROLE_RETURN, probe);
+		array_each(offset, function->return_sites)
+			add_role(&map, *offset, ROLE_RETURN_SITE, probe);
+		array_each(offset, function->loop_jumps)
+			add_role(&map, *offset, ROLE_LOOP_JUMP, probe);
+		array_each(offset, function->loop_exits)
+			add_role(&map, *offset, ROLE_LOOP_EXIT, probe);
 	}
-
-	struct breakpoint *distinct = NULL;
-	array_sort(all, compare_breakpoints);
-	array_each(breakpoint, all)
-		if (!distinct || arrlast(distinct).offset != breakpoint->offset)
-			arrput(distinct, *breakpoint);
-	return distinct;
+	// Entries go last, so that no call begins whose return is not yet watched.
+	for (int are_entries = false; are_entries <= true; are_entries++)
+		map_each(breakpoint, map)
+			if (((uint16_t)breakpoint->cookie != 0) == are_entries)
+				arrput(all, *breakpoint);
+	hmfree(map);
+	return all;
 }
 
 struct attacher {
@@ -93,15 +79,14 @@ static int link_breakpoints(const struct attacher *attacher, const struct breakp
 {
 	const char *path = attacher->uprobes->path;
 	if (!attacher->in_sets)
-		return link_hook(
-			attacher->program,
-			&(struct hook){ "uprobe", path, breakpoints->offset, false, pid,
-					attacher->has_cookies ? breakpoints->probe->id : 0 });
+		return link_hook(attacher->program,
+				 &(struct hook){ "uprobe", path, breakpoints->key, false, pid,
+						 attacher->has_cookies ? breakpoints->cookie : 0 });
 	OWNED_ARRAY uint64_t *offsets = NULL;
 	OWNED_ARRAY uint64_t *cookies = NULL;
 	for (size_t i = 0; i < count; i++) {
-		arrput(offsets, breakpoints[i].offset);
-		arrput(cookies, breakpoints[i].probe->id);
+		arrput(offsets, breakpoints[i].key);
+		arrput(cookies, breakpoints[i].cookie);
 	}
 	return link_uprobe_set(attacher->program,
 			       &(struct uprobe_set){ path, offsets, cookies, count, pid });
@@ -147,14 +132,11 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 				   struct probes *probes, const struct user_file *file,
 				   const pid_t *pids, struct uprobes **ret)
 {
-	const struct bpf_program *programs[ROLE_COUNT] = {
-		[ROLE_RETURN] = skeleton->progs.on_user_return,
-		[ROLE_GO_RETURN] = skeleton->progs.on_go_return,
-		[ROLE_ENTRY] = skeleton->progs.on_user_entry,
-		[ROLE_LOOP_JUMP] = skeleton->progs.on_loop_jump,
-		[ROLE_LOOP_EXIT] = skeleton->progs.on_loop_exit,
-		[ROLE_RETURN_SITE] = skeleton->progs.on_user_returned,
-	};
+	OWNED_ARRAY struct breakpoint *breakpoints = collect(probes, file);
+	array_each(breakpoint, breakpoints)
+		TRY(probe_programs_keep_cookie(skeleton, breakpoint->probe->function,
+					       breakpoint->key, breakpoint->cookie));
+
 	struct object *object = file->object;
 	OWNED(uprobes_destroy) struct uprobes *uprobes = NEW(struct uprobes);
 	uprobes->object = object;
@@ -168,17 +150,13 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	// The kernel looks at an instruction only once some process maps it, and later says
 	// nothing.
 	void *mapping = mmap(NULL, object->size, PROT_READ, MAP_PRIVATE, object->fd, 0);
-	struct ember_error *error = NULL;
-	for (enum role role = 0; role < ROLE_COUNT && !error; role++) {
-		OWNED_ARRAY struct breakpoint *breakpoints = collect(probes, file, role);
-		struct attacher attacher = { uprobes,
-					     probes,
-					     pids,
-					     bpf_program__fd(programs[role]),
-					     setup->uses_uprobe_sets,
-					     skeleton->rodata->settings.has_cookies };
-		error = attach_all(&attacher, breakpoints);
-	}
+	struct attacher attacher = { uprobes,
+				     probes,
+				     pids,
+				     bpf_program__fd(skeleton->progs.on_uprobe),
+				     setup->uses_uprobe_sets,
+				     skeleton->rodata->settings.has_cookies };
+	struct ember_error *error = attach_all(&attacher, breakpoints);
 	if (mapping != MAP_FAILED)
 		munmap(mapping, object->size);
 	TRY(error);

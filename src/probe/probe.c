@@ -158,8 +158,13 @@ static struct ember_error *show_value(struct probe *probe, struct plan_tables *t
 		shown->bits = cursor->bit_size ?: 8 * (uint32_t)type->size;
 		shown->may_be_errno = cursor->may_be_errno;
 		cursor_load(cursor, false);
-		arrput(cursor->steps, ((struct step){ .kind = STEP_PUT }));
+		// The higher bits can as well be dropped when it is shown.
+		if (cursor->steps && arrlast(cursor->steps).kind == STEP_BITS &&
+		    !arrlast(cursor->steps).position)
+			(void)arrpop(cursor->steps);
 		shown->fetch = add_fetch(probe, tables, cursor, sizeof(uint64_t));
+		if (shown->fetch != NO_FETCH)
+			arrlast(tables->steps).flag = true;
 	} else if (type->kind == TYPE_OPAQUE && cursor->is_result && cursor->is_at_root) {
 		// Asking for the result of a function that has none still gives its duration.
 		probe->plan.reports_return |= !probe->function->no_return;

@@ -101,13 +101,14 @@ static const char *enumerator_name(struct type *type, uint64_t word, uint64_t ma
 	return NULL;
 }
 
-// `word` has only its low `bits` set.
+// Only the low `bits` of `word` count.
 static void put_word(const struct printer *printer, struct type *type, uint64_t word, uint32_t bits)
 {
 	const struct shown_item *item = printer->item;
 	FILE *out = printer->out;
 	char format = item->format;
 	uint64_t mask = UINT64_MAX >> (64 - bits);
+	word &= mask;
 	int64_t extended = (int64_t)(word << (64 - bits)) >> (64 - bits);
 	bool is_signed = format == 'd' || (type->is_signed && format != 'u');
 	bool is_address = format == '*' || (type->kind == TYPE_POINTER && !item->is_number);
@@ -197,8 +198,7 @@ static void put_scalar(const struct printer *printer, struct type *type, uint64_
 	if (type_is_word(type)) {
 		unsigned __int128 word = 0;
 		memcpy(&word, bytes, size);
-		put_word(printer, type,
-			 (uint64_t)(word >> bit_offset % 8) & UINT64_MAX >> (64 - bits), bits);
+		put_word(printer, type, (uint64_t)(word >> bit_offset % 8), bits);
 	} else if (type->kind == TYPE_FLOAT &&
 		   (size == sizeof(float) || size == sizeof(double) || type->is_long_double)) {
 		put_float(printer, bytes, size);
