@@ -9,11 +9,11 @@
 
 static const struct format {
 	const char *name;
-	struct ember_error *(*write)(const struct profile *profile, FILE *out);
-	bool is_binary;
+	struct ember_error *(*write)(const struct export_input *input, FILE *out);
+	unsigned traits;
 	const char *extensions[4];
 } formats[] = {
-#define X(name, is_binary, ...) { #name, export_##name, is_binary, { __VA_ARGS__ } },
+#define X(name, traits, ...) { #name, export_##name, traits, { __VA_ARGS__ } },
 	EXPORT_FORMATS(X)
 #undef X
 };
@@ -64,21 +64,15 @@ static struct ember_error *export(const char *path, struct selection *selection,
 		return error_new(EINVAL, "%s is the recording itself; give -o another name",
 				 out_path);
 
-	OWNED(reader_close) struct reader *reader = NULL;
-	OWNED(profile_destroy) struct profile *profile = NULL;
-	OWNED(process_tree_destroy) struct process_tree *processes = NULL;
-	TRY(reader_open(path, &reader));
-	if (!selection_is_everything(selection)) {
-		TRY(process_tree_load(reader, &processes));
-		TRY(selection_apply(selection, processes));
-	}
-	TRY(selection_load_profile(selection, reader, &profile));
-	if (!profile->samples)
+	bool shows_time = format->traits & FORMAT_SHOWS_TIME;
+	CLEANUP(export_input_deinit) struct export_input input = { 0 };
+	TRY(export_input_load(path, selection, shows_time, &input));
+	if (!input.profile->samples && !shows_time)
 		say("there are no samples to export");
 
 	FILE *out;
-	TRY(output_open(out_path, sudo_user(), 0666, &out));
-	OWNED(ember_error_destroy) struct ember_error *error = format->write(profile, out);
+	TRY(output_open(out_path, sudo_user(), shows_time ? 0600 : 0666, &out));
+	OWNED(ember_error_destroy) struct ember_error *error = format->write(&input, out);
 	TRY(output_close(out, out_path));
 	return TAKE(error);
 }
@@ -102,7 +96,7 @@ int command_export(const struct command *command, int argc, char **argv)
 	format = format ?: out_path ? format_of_path(out_path) : NULL;
 	if (!format)
 		command_misused(command, "choose a format with --format %s", format_names);
-	if (format->is_binary && !out_path && isatty(STDOUT_FILENO))
+	if ((format->traits & FORMAT_IS_BINARY) && !out_path && isatty(STDOUT_FILENO))
 		command_misused(command, "%s is not text; give -o FILE", format->name);
 	return command_status(
 		command, export(operands[0] ?: DEFAULT_RECORDING, &selection, format, out_path));

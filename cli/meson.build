@@ -6,7 +6,6 @@ cli_sources = cli_values + files(
   'export.c',
   'inspect.c',
   'live_log.c',
-  'losses.c',
   'main.c',
   'options.c',
   'output.c',

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "losses.h"
+#include "analysis/losses.h"
 #include "session.h"
 #include "unwind/outcome.h"
 

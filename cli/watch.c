@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "capture/capture.h"
 #include "live_log.h"
-#include "losses.h"
+#include "analysis/losses.h"
 #include "session.h"
 
 static const char *const kind_names[EVENT_USAGE] = {

@@ -2,7 +2,7 @@
 #include "analysis/labels.h"
 #include "base/memory.h"
 #include "display.h"
-#include "losses.h"
+#include "analysis/losses.h"
 #include "report/report.h"
 
 static uint64_t counter(const void *reader, const char *name)

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "live_log.h"
-#include "losses.h"
+#include "analysis/losses.h"
 #include "session.h"
 
 // Enough for a fifth of a second at 200,000 calls a second.

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-struct edge {
+struct call_edge {
 	uint64_t key; // a node and a label or a stack
 	uint32_t value; // a node
 };
@@ -11,13 +11,11 @@ struct edge {
 struct builder {
 	const struct profile *profile;
 	struct call_tree *tree;
-	struct edge *children; // map
-	struct edge *stacks; // map: where a stack ends, when it starts from a given node
+	struct call_edge *stacks; // map: where a stack ends, when it starts from a given node
 };
 
-static uint32_t child(struct builder *builder, uint32_t parent, struct label label)
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, struct label label)
 {
-	struct call_tree *tree = builder->tree;
 	ptrdiff_t number = hmgeti(tree->labels, label);
 	if (number < 0) {
 		number = hmlen(tree->labels);
@@ -25,14 +23,14 @@ static uint32_t child(struct builder *builder, uint32_t parent, struct label lab
 	}
 
 	uint64_t key = (uint64_t)parent << 32 | (uint64_t)number;
-	uint32_t node = hmget(builder->children, key);
+	uint32_t node = hmget(tree->edges, key);
 	if (!node) {
 		node = (uint32_t)arrlenu(tree->nodes);
 		uint32_t depth = node ? tree->nodes[parent].depth + 1 : 0;
 		arrput(tree->nodes,
 		       ((struct call_node){
 			       .label = (uint32_t)number, .parent = parent, .depth = depth }));
-		hmput(builder->children, key, node);
+		hmput(tree->edges, key, node);
 	}
 	return node;
 }
@@ -45,7 +43,8 @@ static uint32_t add_frame(struct builder *builder, uint32_t node, const struct p
 	const struct profile_object *object = &builder->profile->objects[frame->object];
 	array_each(line, frame->lines) {
 		enum label_kind kind = line == frame->lines ? kinds[object->kind] : LABEL_INLINED;
-		node = child(builder, node, (struct label){ line->function, object->name, kind });
+		node = call_tree_child(builder->tree, node, (struct label){ line->function, object->name, kind });
+		builder->tree->nodes[node].line = builder->tree->nodes[node].line ?: line;
 	}
 	return node;
 }
@@ -77,8 +76,12 @@ static int compare_backwards(const void *left, const void *right, void *context)
 	return strcmp(b->name, a->name) ?: COMPARE(b->kind, a->kind) ?: strcmp(b->object, a->object);
 }
 
-static void link_nodes(struct call_tree *tree)
+void call_tree_finish(struct call_tree *tree)
 {
+	array_each(node, tree->nodes) {
+		node->total = node->self;
+		node->first_child = 0;
+	}
 	size_t count = arrlenu(tree->nodes) - 1;
 	OWNED(free) uint32_t *order = memory_zeroed(count, sizeof(*order));
 	for (size_t i = count; i > 0; i--) {
@@ -94,28 +97,41 @@ static void link_nodes(struct call_tree *tree)
 	}
 }
 
-struct call_tree *call_tree_create(const struct profile *profile)
+struct call_tree *call_tree_create_empty(void)
 {
 	struct call_tree *tree = NEW(struct call_tree);
-	struct builder builder = { .profile = profile, .tree = tree };
-	child(&builder, 0, (struct label){ "all", "", LABEL_ALL });
+	call_tree_child(tree, 0, (struct label){ "all", "", LABEL_ALL });
+	return tree;
+}
 
+static int commonest_first(const void *left, const void *right)
+{
+	const struct profile_entry *a = *(const struct profile_entry *const *)left, *b = *(const struct profile_entry *const *)right;
+	return COMPARE(b->samples, a->samples) ?: COMPARE(a, b);
+}
+
+struct call_tree *call_tree_create(const struct profile *profile)
+{
+	struct call_tree *tree = call_tree_create_empty();
+	struct builder builder = { .profile = profile, .tree = tree };
+	OWNED_ARRAY const struct profile_entry **order = NULL;
 	map_each(entry, profile->entries) {
-		const struct profile_outcome *outcome = &profile->outcomes[entry->key.outcome];
-		uint32_t node = child(
-			&builder, 0,
-			(struct label){ profile->strings[entry->key.program], "", LABEL_PROGRAM });
-		if (outcome->class == STACK_INCOMPLETE)
-			node = child(&builder, node,
-				     (struct label){ outcome->name, "", LABEL_INCOMPLETE });
-		node = add_stack(&builder, node, entry->key.stack);
-		uint64_t measure = profile_measure(profile, entry->samples, entry->weight);
-		tree->nodes[node].self += measure;
-		tree->nodes[node].total += measure;
+		arrput(order, entry);
+		arrput(tree->entry_nodes, 0);
 	}
-	hmfree(builder.children);
+	array_sort(order, commonest_first);
+
+	array_each(each, order) {
+		const struct profile_entry *entry = *each;
+		const struct profile_outcome *outcome = &profile->outcomes[entry->key.outcome];
+		uint32_t node = call_tree_child(tree, 0, (struct label){ profile->strings[entry->key.program], "", LABEL_PROGRAM });
+		if (outcome->class == STACK_INCOMPLETE)
+			node = call_tree_child(tree, node, (struct label){ outcome->name, "", LABEL_INCOMPLETE });
+		node = tree->entry_nodes[entry - profile->entries] = add_stack(&builder, node, entry->key.stack);
+		tree->nodes[node].self += profile_measure(profile, entry->samples, entry->weight);
+	}
 	hmfree(builder.stacks);
-	link_nodes(tree);
+	call_tree_finish(tree);
 	return tree;
 }
 
@@ -124,6 +140,8 @@ void call_tree_destroy(struct call_tree *tree)
 	if (!tree)
 		return;
 	hmfree(tree->labels);
+	hmfree(tree->edges);
+	arrfree(tree->entry_nodes);
 	arrfree(tree->nodes);
 	free(tree);
 }

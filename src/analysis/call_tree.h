@@ -26,6 +26,7 @@ struct call_node {
 	uint32_t first_child, next_sibling; // in order of name; 0 if there is none
 	uint32_t depth;
 	uint64_t self, total; // see profile_measure()
+	const struct profile_line *line; // where it is in the commonest stack through it, or NULL
 };
 
 struct call_tree {
@@ -33,7 +34,15 @@ struct call_tree {
 		struct label key;
 	} * labels; // map, whose order numbers them
 	struct call_node *nodes; // array; the first is the root
+	struct call_edge *edges; // map
+	uint32_t *entry_nodes; // array: where each entry of the profile ends
 };
+
+// To build one by hand: make it, add nodes and their `self`, and finish it. That may be done again
+// after adding more. The strings of labels must be pooled, and outlive the tree.
+struct call_tree *call_tree_create_empty(void);
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, struct label label);
+void call_tree_finish(struct call_tree *tree);
 
 // The profile must outlive the tree.
 struct call_tree *call_tree_create(const struct profile *profile);

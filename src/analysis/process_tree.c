@@ -10,11 +10,6 @@ struct loader {
 	} * invocations; // map, in the order of the tree's
 };
 
-static int64_t clamp(int64_t value, int64_t least, int64_t most)
-{
-	return value < least ? least : value > most ? most : value;
-}
-
 static const char *column_text(struct process_tree *tree, sqlite3_stmt *row, int column)
 {
 	return text_pool_add(&tree->texts, row_text(row, column));

@@ -1,16 +1,39 @@
-// Writes a profile in other tools' formats. The caller checks the stream for errors.
+// Writes a recording in other tools' formats. The caller checks the stream for errors.
 #pragma once
 
 #include <stdio.h>
 
-#include "analysis/profile.h"
+#include "analysis/timeline.h"
 
-// X(name, is binary, the extensions that mean it…)
-#define EXPORT_FORMATS(X)                         \
-	X(folded, false, ".folded", ".collapsed") \
-	X(svg, false, ".svg")                     \
-	X(pprof, true, ".pprof", ".pb.gz", ".pprof.gz")
+// The selected part of a recording.
+struct export_input {
+	struct reader *reader;
+	const struct selection *selection;
+	struct profile *profile;
+	// Only for a format that shows time.
+	struct process_tree *processes;
+	struct timeline *timeline;
+};
 
-#define X(name, ...) struct ember_error *export_##name(const struct profile *profile, FILE *out);
+enum format_trait {
+	FORMAT_IS_BINARY = 1 << 0,
+	FORMAT_SHOWS_TIME = 1 << 1, // and command lines, so its files are private
+};
+
+// X(name, traits, the extensions that mean it…)
+#define EXPORT_FORMATS(X) \
+	X(folded, 0, ".folded", ".collapsed") \
+	X(svg, 0, ".svg") \
+	X(pprof, FORMAT_IS_BINARY, ".pprof", ".pb.gz", ".pprof.gz") \
+	X(html, FORMAT_SHOWS_TIME, ".html", ".htm") \
+	X(firefox, FORMAT_SHOWS_TIME, ".json") \
+	X(perfetto, FORMAT_SHOWS_TIME | FORMAT_IS_BINARY, ".pftrace", ".perfetto-trace", ".perfetto")
+
+#define X(name, ...) struct ember_error *export_##name(const struct export_input *input, FILE *out);
 EXPORT_FORMATS(X)
 #undef X
+
+// `selection` must outlive the input.
+struct ember_error *export_input_load(const char *path, struct selection *selection, bool shows_time,
+				      struct export_input *ret);
+void export_input_deinit(struct export_input *input);

@@ -16,8 +16,9 @@ static char *folded_name(const struct label *label)
 	return string_format("%s%s", text, suffixes[label->kind] ?: "");
 }
 
-struct ember_error *export_folded(const struct profile *profile, FILE *out)
+struct ember_error *export_folded(const struct export_input *input, FILE *out)
 {
+	const struct profile *profile = input->profile;
 	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(profile);
 	OWNED_ARRAY char **names = NULL, **path = NULL;
 	map_each(label, tree->labels)

@@ -236,8 +236,9 @@ static struct ember_error *write_gzip(uint8_t *bytes, size_t size, FILE *out)
 		       : error_new(EIO, "cannot compress the profile: %s", zError(result));
 }
 
-struct ember_error *export_pprof(const struct profile *profile, FILE *out)
+struct ember_error *export_pprof(const struct export_input *input, FILE *out)
 {
+	const struct profile *profile = input->profile;
 	CLEANUP(builder_deinit)
 	struct builder builder = { .profile = profile, .message = PPROF__PROFILE__INIT };
 	build(&builder);

@@ -122,8 +122,9 @@ static void put_header(const struct profile *profile, uint64_t smallest, FILE *o
 	      out);
 }
 
-struct ember_error *export_svg(const struct profile *profile, FILE *out)
+struct ember_error *export_svg(const struct export_input *input, FILE *out)
 {
+	const struct profile *profile = input->profile;
 	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(profile);
 	uint64_t smallest = smallest_drawn(tree);
 	uint32_t deepest = 0;

@@ -1,4 +1,4 @@
-#include "losses.h"
+#include "analysis/losses.h"
 
 #include <inttypes.h>
 #include <stdbool.h>

@@ -1,0 +1,44 @@
+// What happened when: the selected threads, samples and calls of a recording, one by one.
+#pragma once
+
+#include "analysis/selection.h"
+
+struct timeline_thread {
+	uint32_t process; // an index in the tree; 0 only in item 0, which stands for "none"
+	uint32_t tid;
+	const char *name;
+	int64_t start_ns, end_ns; // held within the recording
+};
+
+struct timeline_sample {
+	int64_t time_ns;
+	uint64_t weight;
+	uint32_t thread;
+	uint32_t entry; // an index in the profile's entries, which has its program, stack and outcome
+	uint32_t cpu;
+};
+
+#define NO_DURATION (-1)
+
+struct timeline_call {
+	int64_t start_ns, duration_ns;
+	uint32_t thread;
+	uint32_t stack; // in the profile, or 0
+	const char *probe;
+	const char *items; // should be a JSON object, but is only what the file says
+};
+
+// Arrays. Threads are indexed by id, and include those that are not selected. The others are in order
+// of time.
+struct timeline {
+	struct timeline_thread *threads;
+	struct timeline_sample *samples;
+	struct timeline_call *calls;
+	struct text_pool *texts;
+};
+
+// The selection must have been applied, and `profile` loaded with it.
+struct ember_error *timeline_load(struct reader *reader, const struct selection *selection,
+				  const struct profile *profile, struct timeline **ret);
+void timeline_destroy(struct timeline *timeline);
+DEFINE_OWNED(struct timeline *, timeline_destroy)

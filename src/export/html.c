@@ -1,0 +1,8 @@
+#include "export/export.h"
+
+struct ember_error *export_html(const struct export_input *input, FILE *out)
+{
+	(void)input;
+	(void)out;
+	return NULL;
+}
