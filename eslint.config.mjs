@@ -1,6 +1,8 @@
 import js from "@eslint/js";
 
+// The type checker knows the browser's globals, and finds names that are not defined.
 export default [
   js.configs.recommended,
-  { languageOptions: { sourceType: "script", globals: { document: "readonly" } } },
+  { rules: { "no-undef": "off" } },
+  { files: ["web/*.js"], languageOptions: { sourceType: "script" } },
 ];

@@ -38,6 +38,7 @@ dependencies = [
   dependency('threads'),
   dependency('zlib'),
   cc.find_library('iberty'),
+  cc.find_library('resolv'), # for base64
   cc.find_library('dl', required: false),
 ]
 

@@ -18,6 +18,9 @@ enum {
 	X(report, false, "[FILE] [OPTIONS]", "Summarize a recording")              \
 	X(export, false, "[FILE] [OPTIONS]",                                       \
 	  "Write a recording as a flame graph, or for other tools")                \
+	X(view, false, "[FILE] [OPTIONS]", "Open a recording in the browser")      \
+	X(diff, false, "OLD NEW [OPTIONS]",                                        \
+	  "Show what grew and what shrank between two recordings")                 \
 	X(query, false, "FILE SQL [OPTIONS]", "Ask a recording a question in SQL") \
 	X(watch, true, "[OPTIONS] SCOPE", "Print processes as they start and end") \
 	X(trace, true, "[OPTIONS] SPEC... SCOPE",                                  \

@@ -1,6 +1,6 @@
-#include <errno.h>
+#include "export.h"
+
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "base/memory.h"
 #include "export/export.h"
@@ -50,23 +50,14 @@ static const struct format *format_of_path(const char *path)
 	return NULL;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 static struct ember_error *export(const char *path, struct selection *selection,
 				  const struct format *format, const char *out_path)
 {
-	if (out_path && is_same_file(path, out_path))
-		return error_new(EINVAL, "%s is the recording itself; give -o another name",
-				 out_path);
-
+	TRY(output_check_apart(out_path, path));
 	bool shows_time = format->traits & FORMAT_SHOWS_TIME;
 	CLEANUP(export_input_deinit) struct export_input input = { 0 };
-	TRY(export_input_load(path, selection, shows_time, &input));
+	TRY(export_input_load(path, selection, shows_time ? EXPORT_TIMELINE : EXPORT_STACKS,
+			      &input));
 	if (!input.profile->samples && !shows_time)
 		say("there are no samples to export");
 
@@ -75,6 +66,14 @@ static struct ember_error *export(const char *path, struct selection *selection,
 	OWNED(ember_error_destroy) struct ember_error *error = format->write(&input, out);
 	TRY(output_close(out, out_path));
 	return TAKE(error);
+}
+
+struct ember_error *export_as(const char *format_name, const char *path,
+			      struct selection *selection, const char *out_path)
+{
+	const struct format *format = NULL;
+	parse_format(format_name, &format);
+	return export(path, selection, format, out_path);
 }
 
 int command_export(const struct command *command, int argc, char **argv)

@@ -60,7 +60,7 @@ static void print_help(FILE *out)
 	fputs("\nFor example:\n"
 	      "  sudo emberline record -- make -j2\n"
 	      "  emberline report\n"
-	      "  emberline export -o flames.svg\n\n"
+	      "  emberline view\n\n"
 	      "emberline COMMAND --help lists a command's options.\n",
 	      out);
 }

@@ -1,6 +1,7 @@
 cli_includes = include_directories('.')
 cli_values = files('values.c')
 cli_sources = cli_values + files(
+  'diff.c',
   'display.c',
   'doctor.c',
   'export.c',
@@ -24,6 +25,7 @@ cli_sources = cli_values + files(
   'trace/list.c',
   'trace/summary.c',
   'trace/trace.c',
+  'view.c',
   'watch.c',
   'watch_format.c',
 )

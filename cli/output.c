@@ -37,6 +37,15 @@ struct ember_error *output_open(const char *path, const char *user_name, mode_t 
 	return *ret ? NULL : error_errno("cannot write %s", path);
 }
 
+struct ember_error *output_check_apart(const char *path, const char *recording)
+{
+	struct stat first, second;
+	bool is_same = path && stat(path, &first) == 0 && stat(recording, &second) == 0 &&
+		       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+	return is_same ? error_new(EINVAL, "%s is the recording itself; give -o another name", path)
+		       : NULL;
+}
+
 struct ember_error *output_close(FILE *out, const char *path)
 {
 	bool failed = ferror(out);

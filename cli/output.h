@@ -12,6 +12,9 @@ const char *sudo_user(void);
 // used to overwrite what its caller may not. Gives standard output for NULL and "-".
 struct ember_error *output_open(const char *path, const char *user_name, mode_t mode, FILE **ret);
 
+// Fails if `path`, which may be NULL, is the recording that is being read.
+struct ember_error *output_check_apart(const char *path, const char *recording);
+
 // Closes `out`, and reports any write that failed.
 struct ember_error *output_close(FILE *out, const char *path);
 

@@ -1,10 +1,10 @@
 #include <inttypes.h>
 #include <sys/ioctl.h>
 
+#include "analysis/losses.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "analysis/losses.h"
 #include "session.h"
 #include "unwind/outcome.h"
 

@@ -69,6 +69,12 @@ const char *parse_id(const char *text, void *target)
 	return parse_count(text + strspn(text, BLANKS "#"), target);
 }
 
+const char *parse_percent(const char *text, void *target)
+{
+	static const struct unit units[] = { { "%", 1 }, { "", 1 } };
+	return parse_with_unit(text, units, target) ? NULL : "a percentage, such as 5 or 2.5%";
+}
+
 const char *parse_size(const char *text, void *target)
 {
 	static const struct unit units[] = {

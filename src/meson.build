@@ -6,9 +6,17 @@ protobuf = generator(
   arguments: ['--proto_path=@CURRENT_SOURCE_DIR@/export', '--c_out=@BUILD_DIR@', '@INPUT@'],
 )
 
+viewer = files('../web/viewer/page.css', '../web/viewer/page.html')
+foreach module : [
+  'colours', 'dom', 'flame', 'format', 'layout', 'main', 'recording', 'stacks',
+  'summary', 'table', 'timeline', 'timeline_paint', 'viewer',
+]
+  viewer += files('../web/viewer/' + module + '.js')
+endforeach
+
 # The compiler does not list what EMBED() reads, so a digest of those files stands in for them.
 embedded = custom_target(
-  input: files('probe/syscalls.txt', 'store/schema.sql', '../web/flame_graph.css', '../web/flame_graph.js'),
+  input: viewer + files('probe/syscalls.txt', 'store/schema.sql', '../web/flame_graph.css', '../web/flame_graph.js'),
   output: 'embedded.h',
   capture: true,
   command: ['sh', '-c', 'echo "// $(cat "$@" | cksum)"', 'sh', '@INPUT@'],
@@ -17,6 +25,7 @@ embedded = custom_target(
 sources = files(
   'analysis/branches.c',
   'analysis/call_tree.c',
+  'analysis/comparison.c',
   'analysis/cores.c',
   'analysis/critical_path.c',
   'analysis/findings.c',
@@ -64,6 +73,8 @@ sources = files(
   'export/firefox.c',
   'export/folded.c',
   'export/html.c',
+  'export/page_summary.c',
+  'export/page_tables.c',
   'export/perfetto.c',
   'export/pprof.c',
   'export/svg.c',

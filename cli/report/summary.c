@@ -1,14 +1,9 @@
 // The head of the report: what was recorded, and how far it can be trusted.
 #include "analysis/labels.h"
+#include "analysis/losses.h"
 #include "base/memory.h"
 #include "display.h"
-#include "analysis/losses.h"
 #include "report/report.h"
-
-static uint64_t counter(const void *reader, const char *name)
-{
-	return (uint64_t)reader_counter(reader, name);
-}
 
 static void print_stack_quality(const struct profile *profile)
 {
@@ -74,7 +69,8 @@ static void print_totals(const struct report *report, const char *losses)
 		     notes ?: "", notes ? ")" : "",
 		     display_duration((int64_t)findings->cpu_ns).text,
 		     display_duration((int64_t)findings->runnable_ns).text);
-	display_line("%s events; %s", display_count(counter(report->reader, "events.total")).text,
+	display_line("%s events; %s",
+		     display_count((uint64_t)reader_counter(report->reader, "events.total")).text,
 		     losses);
 }
 
@@ -82,7 +78,7 @@ void report_print_summary(const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	OWNED(free) char *title = display_shortened(profile->title, 200);
-	OWNED(free) char *losses = losses_describe(counter, report->reader);
+	OWNED(free) char *losses = losses_of_recording(report->reader);
 	uint32_t command = report->findings.command;
 	if (command) {
 		OWNED(free) char *ending = process_failure(report->processes, command);

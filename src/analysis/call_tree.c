@@ -43,7 +43,8 @@ static uint32_t add_frame(struct builder *builder, uint32_t node, const struct p
 	const struct profile_object *object = &builder->profile->objects[frame->object];
 	array_each(line, frame->lines) {
 		enum label_kind kind = line == frame->lines ? kinds[object->kind] : LABEL_INLINED;
-		node = call_tree_child(builder->tree, node, (struct label){ line->function, object->name, kind });
+		node = call_tree_child(builder->tree, node,
+				       (struct label){ line->function, object->name, kind });
 		builder->tree->nodes[node].line = builder->tree->nodes[node].line ?: line;
 	}
 	return node;
@@ -106,7 +107,8 @@ struct call_tree *call_tree_create_empty(void)
 
 static int commonest_first(const void *left, const void *right)
 {
-	const struct profile_entry *a = *(const struct profile_entry *const *)left, *b = *(const struct profile_entry *const *)right;
+	const struct profile_entry *a = *(const struct profile_entry *const *)left,
+				   *b = *(const struct profile_entry *const *)right;
 	return COMPARE(b->samples, a->samples) ?: COMPARE(a, b);
 }
 
@@ -124,10 +126,14 @@ struct call_tree *call_tree_create(const struct profile *profile)
 	array_each(each, order) {
 		const struct profile_entry *entry = *each;
 		const struct profile_outcome *outcome = &profile->outcomes[entry->key.outcome];
-		uint32_t node = call_tree_child(tree, 0, (struct label){ profile->strings[entry->key.program], "", LABEL_PROGRAM });
+		uint32_t node = call_tree_child(
+			tree, 0,
+			(struct label){ profile->strings[entry->key.program], "", LABEL_PROGRAM });
 		if (outcome->class == STACK_INCOMPLETE)
-			node = call_tree_child(tree, node, (struct label){ outcome->name, "", LABEL_INCOMPLETE });
-		node = tree->entry_nodes[entry - profile->entries] = add_stack(&builder, node, entry->key.stack);
+			node = call_tree_child(
+				tree, node, (struct label){ outcome->name, "", LABEL_INCOMPLETE });
+		node = tree->entry_nodes[entry - profile->entries] =
+			add_stack(&builder, node, entry->key.stack);
 		tree->nodes[node].self += profile_measure(profile, entry->samples, entry->weight);
 	}
 	hmfree(builder.stacks);

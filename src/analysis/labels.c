@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #define SCRIPT_PREVIEW 48
 #define OPERAND_LIMIT 2
@@ -213,6 +214,15 @@ char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t t
 	}
 	arrlast(line) = '\0';
 	return string_copy(line);
+}
+
+char *process_shell_command(const struct process_tree *tree, uint32_t id)
+{
+	OWNED_ARRAY char **arguments = NULL;
+	OWNED(json_decref)
+	json_t *owner = parse_arguments(&tree->invocations[tree->nodes[id].invocation], &arguments);
+	return arguments ? text_shell_command(arguments, arrlenu(arguments))
+			 : text_shell_word(tree->nodes[id].name);
 }
 
 char *describe_ending(int exit_code, int signal, bool core_dumped, bool oom_killed)

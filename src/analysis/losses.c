@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/memory.h"
+#include "store/reader.h"
 
 char *losses_describe(counter_getter *counter, const void *context)
 {
@@ -52,6 +53,21 @@ char *losses_describe(counter_getter *counter, const void *context)
 		string_append(&text, " (the kernel skipped about %" PRIu64 " tick%s)", skipped,
 			      skipped == 1 ? "" : "s");
 	return text;
+}
+
+static uint64_t recorded_counter(const void *reader, const char *name)
+{
+	return (uint64_t)reader_counter(reader, name);
+}
+
+char *losses_of_recording(const struct reader *reader)
+{
+	return losses_describe(recorded_counter, reader);
+}
+
+bool losses_are_any(const char *description)
+{
+	return strncmp(description, "LOST", strlen("LOST")) == 0;
 }
 
 char *losses_describe_calls(uint64_t count, counter_getter *counter, const void *context)

@@ -13,13 +13,17 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 {
 	struct loader *loader = context;
 	const struct process_tree *tree = loader->selection->tree;
-	int64_t process = row_number(row, 1), start = clamp(row_number(row, 4), 0, tree->duration_ns);
-	if (row_number(row, 0) != arrlen(loader->timeline->threads) || process < 1 || process >= arrlen(tree->nodes))
+	int64_t process = row_number(row, 1),
+		start = clamp(row_number(row, 4), 0, tree->duration_ns);
+	if (row_number(row, 0) != arrlen(loader->timeline->threads) || process < 1 ||
+	    process >= arrlen(tree->nodes))
 		return false;
 	bool has_ended = sqlite3_column_type(row, 5) != SQLITE_NULL;
-	struct timeline_thread thread = { (uint32_t)process, (uint32_t)row_number(row, 2),
-					  text_pool_add(&loader->timeline->texts, row_text(row, 3)), start,
-					  has_ended ? clamp(row_number(row, 5), start, tree->duration_ns) : tree->duration_ns };
+	struct timeline_thread thread = {
+		(uint32_t)process, (uint32_t)row_number(row, 2),
+		text_pool_add(&loader->timeline->texts, row_text(row, 3)), start,
+		has_ended ? clamp(row_number(row, 5), start, tree->duration_ns) : tree->duration_ns
+	};
 	arrput(loader->timeline->threads, thread);
 	return true;
 }
@@ -29,16 +33,21 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	struct loader *loader = context;
 	struct timeline *timeline = loader->timeline;
 	struct profile_entry *entries = loader->profile->entries;
-	struct profile_key key = { (uint32_t)row_number(row, 0), (uint32_t)row_number(row, 1), (uint32_t)row_number(row, 2) };
+	struct profile_key key = { (uint32_t)row_number(row, 0), (uint32_t)row_number(row, 1),
+				   (uint32_t)row_number(row, 2) };
 	int64_t thread = row_number(row, 3), time = row_number(row, 4);
-	if (thread < 1 || thread >= arrlen(timeline->threads) || key.program >= arrlenu(loader->profile->strings))
+	if (thread < 1 || thread >= arrlen(timeline->threads) ||
+	    key.program >= arrlenu(loader->profile->strings))
 		return false;
-	if (!selection_has_sample(loader->selection, timeline->threads[thread].process, loader->profile->strings[key.program], time))
+	if (!selection_has_sample(loader->selection, timeline->threads[thread].process,
+				  loader->profile->strings[key.program], time))
 		return true;
 
 	ptrdiff_t entry = entries ? hmgeti(entries, key) : -1;
-	struct timeline_sample sample = { clamp(time, 0, ROW_NUMBER_LIMIT), (uint64_t)clamp(row_number(row, 5), 0, ROW_NUMBER_LIMIT),
-					  (uint32_t)thread, (uint32_t)entry, (uint32_t)row_number(row, 6) };
+	struct timeline_sample sample = { clamp(time, 0, ROW_NUMBER_LIMIT),
+					  (uint64_t)clamp(row_number(row, 5), 0, ROW_NUMBER_LIMIT),
+					  (uint32_t)thread, (uint32_t)entry,
+					  (uint32_t)row_number(row, 6) };
 	arrput(timeline->samples, sample);
 	return entry >= 0;
 }
@@ -47,15 +56,22 @@ static bool load_call(void *context, sqlite3_stmt *row)
 {
 	struct loader *loader = context;
 	struct timeline *timeline = loader->timeline;
-	int64_t thread = row_number(row, 2), stack = row_number(row, 3), start = clamp(row_number(row, 0), 0, ROW_NUMBER_LIMIT);
-	if ((uint64_t)thread >= arrlenu(timeline->threads) || (uint64_t)stack >= arrlenu(loader->profile->stacks))
+	int64_t thread = row_number(row, 2), stack = row_number(row, 3),
+		start = clamp(row_number(row, 0), 0, ROW_NUMBER_LIMIT);
+	if ((uint64_t)thread >= arrlenu(timeline->threads) ||
+	    (uint64_t)stack >= arrlenu(loader->profile->stacks))
 		return false;
-	if (!selection_has_sample(loader->selection, timeline->threads[thread].process, row_text(row, 6), start))
+	if (!selection_has_sample(loader->selection, timeline->threads[thread].process,
+				  row_text(row, 6), start))
 		return true;
 
 	bool has_returned = sqlite3_column_type(row, 1) != SQLITE_NULL;
-	struct timeline_call call = { start, has_returned ? clamp(row_number(row, 1), 0, ROW_NUMBER_LIMIT) : NO_DURATION,
-				      (uint32_t)thread, (uint32_t)stack, text_pool_add(&timeline->texts, row_text(row, 4)),
+	struct timeline_call call = { start,
+				      has_returned ? clamp(row_number(row, 1), 0, ROW_NUMBER_LIMIT)
+						   : NO_DURATION,
+				      (uint32_t)thread,
+				      (uint32_t)stack,
+				      text_pool_add(&timeline->texts, row_text(row, 4)),
 				      text_pool_add(&timeline->texts, row_text(row, 5)) };
 	arrput(timeline->calls, call);
 	return true;
@@ -80,9 +96,18 @@ struct ember_error *timeline_load(struct reader *reader, const struct selection 
 	OWNED(timeline_destroy) struct timeline *timeline = NEW(struct timeline);
 	struct loader loader = { timeline, selection, profile };
 	arrput(timeline->threads, (struct timeline_thread){ .name = "" });
-	TRY(reader_each(reader, "SELECT id, process_id, tid, name, start_ns, end_ns FROM threads ORDER BY id", load_thread, &loader));
-	TRY(reader_each(reader, "SELECT program_id, stack_id, outcome_id, thread_id, time_ns, weight, cpu FROM sample", load_sample, &loader));
-	TRY(reader_each(reader, "SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program FROM probe_events", load_call, &loader));
+	TRY(reader_each(
+		reader,
+		"SELECT id, process_id, tid, name, start_ns, end_ns FROM threads ORDER BY id",
+		load_thread, &loader));
+	TRY(reader_each(
+		reader,
+		"SELECT program_id, stack_id, outcome_id, thread_id, time_ns, weight, cpu FROM sample",
+		load_sample, &loader));
+	TRY(reader_each(
+		reader,
+		"SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program FROM probe_events",
+		load_call, &loader));
 	array_sort(timeline->samples, compare_samples);
 	array_sort(timeline->calls, compare_calls);
 	*ret = TAKE(timeline);

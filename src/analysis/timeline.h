@@ -14,7 +14,8 @@ struct timeline_sample {
 	int64_t time_ns;
 	uint64_t weight;
 	uint32_t thread;
-	uint32_t entry; // an index in the profile's entries, which has its program, stack and outcome
+	uint32_t entry; // an index in the profile's entries, which has its program, stack and
+			// outcome
 	uint32_t cpu;
 };
 
@@ -28,8 +29,8 @@ struct timeline_call {
 	const char *items; // should be a JSON object, but is only what the file says
 };
 
-// Arrays. Threads are indexed by id, and include those that are not selected. The others are in order
-// of time.
+// Arrays. Threads are indexed by id, and include those that are not selected. The others are in
+// order of time.
 struct timeline {
 	struct timeline_thread *threads;
 	struct timeline_sample *samples;

@@ -189,8 +189,8 @@ int on_syscall_exit(struct bpf_raw_tracepoint_args *context)
 	record->uid = (uint32_t)bpf_get_current_uid_gid();
 	uint64_t size = bpf_probe_read_user_str(record->paths, PATH_SIZE, (void *)path);
 	OPAQUE(size);
-	if (size > PATH_SIZE)
-		size = 1; // unreadable, and the helper has left an empty string
+	if (!size || size > PATH_SIZE)
+		size = 1; // empty, or unreadable and the helper has left it empty
 	if (!ring_send(record, offsetof(struct exec_record, paths) + size, false))
 		counter_add(COUNTER_FAILED_EXECS_LOST, 1);
 	return 0;

@@ -75,9 +75,10 @@ static __always_inline int read_string(struct tracer *tracer, const struct step 
 	int result = is_in_kernel(tracer, address)
 			     ? bpf_probe_read_kernel_str(to, size, (void *)address)
 			     : bpf_probe_read_user_str(to, size, (void *)address);
-	if (result <= 0)
+	if (result < 0)
 		return fail_to_read(tracer, address);
-	keep_text(tracer, step, result - 1);
+	// For an empty string of the user's, Linux 6.12 still leaves the NUL out of the count.
+	keep_text(tracer, step, result ? result - 1 : 0);
 	return VERDICT_PENDING;
 }
 

@@ -1,16 +1,18 @@
 #include "export/export.h"
 
-struct ember_error *export_input_load(const char *path, struct selection *selection, bool shows_time,
-				      struct export_input *ret)
+struct ember_error *export_input_load(const char *path, struct selection *selection,
+				      enum export_depth depth, struct export_input *ret)
 {
 	ret->selection = selection;
 	TRY(reader_open(path, &ret->reader));
-	if (shows_time || !selection_is_everything(selection)) {
+	if (depth >= EXPORT_PROCESSES || !selection_is_everything(selection)) {
 		TRY(process_tree_load(ret->reader, &ret->processes));
 		TRY(selection_apply(selection, ret->processes));
 	}
 	TRY(selection_load_profile(selection, ret->reader, &ret->profile));
-	return shows_time ? timeline_load(ret->reader, selection, ret->profile, &ret->timeline) : NULL;
+	return depth == EXPORT_TIMELINE
+		       ? timeline_load(ret->reader, selection, ret->profile, &ret->timeline)
+		       : NULL;
 }
 
 void export_input_deinit(struct export_input *input)

@@ -10,9 +10,8 @@ struct export_input {
 	struct reader *reader;
 	const struct selection *selection;
 	struct profile *profile;
-	// Only for a format that shows time.
-	struct process_tree *processes;
-	struct timeline *timeline;
+	struct process_tree *processes; // from EXPORT_PROCESSES on
+	struct timeline *timeline; // for a format that shows time
 };
 
 enum format_trait {
@@ -21,19 +20,26 @@ enum format_trait {
 };
 
 // X(name, traits, the extensions that mean it…)
-#define EXPORT_FORMATS(X) \
-	X(folded, 0, ".folded", ".collapsed") \
-	X(svg, 0, ".svg") \
-	X(pprof, FORMAT_IS_BINARY, ".pprof", ".pb.gz", ".pprof.gz") \
-	X(html, FORMAT_SHOWS_TIME, ".html", ".htm") \
-	X(firefox, FORMAT_SHOWS_TIME, ".json") \
-	X(perfetto, FORMAT_SHOWS_TIME | FORMAT_IS_BINARY, ".pftrace", ".perfetto-trace", ".perfetto")
+#define EXPORT_FORMATS(X)                                                                \
+	X(folded, 0, ".folded", ".collapsed")                                            \
+	X(svg, 0, ".svg")                                                                \
+	X(pprof, FORMAT_IS_BINARY, ".pprof", ".pb.gz", ".pprof.gz")                      \
+	X(html, FORMAT_SHOWS_TIME, ".html", ".htm")                                      \
+	X(firefox, FORMAT_SHOWS_TIME, ".json")                                           \
+	X(perfetto, FORMAT_SHOWS_TIME | FORMAT_IS_BINARY, ".pftrace", ".perfetto-trace", \
+	  ".perfetto")
 
 #define X(name, ...) struct ember_error *export_##name(const struct export_input *input, FILE *out);
 EXPORT_FORMATS(X)
 #undef X
 
+enum export_depth {
+	EXPORT_STACKS,
+	EXPORT_PROCESSES,
+	EXPORT_TIMELINE,
+};
+
 // `selection` must outlive the input.
-struct ember_error *export_input_load(const char *path, struct selection *selection, bool shows_time,
-				      struct export_input *ret);
+struct ember_error *export_input_load(const char *path, struct selection *selection,
+				      enum export_depth depth, struct export_input *ret);
 void export_input_deinit(struct export_input *input);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "export/svg.h"
 
 EMBED(flame_graph_css, "web/flame_graph.css");
 EMBED(flame_graph_js, "web/flame_graph.js");
@@ -18,6 +19,13 @@ EMBED(flame_graph_js, "web/flame_graph.js");
 // Narrower frames are drawn only once zoomed in on, and without their names. The script agrees.
 #define VISIBLE_PERCENT 0.02
 #define NAMED_PERCENT 1.2
+
+struct graph {
+	const struct call_tree *tree;
+	const char *title, *unit;
+	const char *note, *key; // what is drawn, and what its colours mean
+	const struct comparison *comparison; // or NULL
+};
 
 static void put_escaped(const char *printable, FILE *out)
 {
@@ -52,9 +60,29 @@ static void put_colour(const struct label *label, FILE *out)
 		colour->lightness + (hash >> 16) % 7);
 }
 
-static void put_frame(const struct call_tree *tree, const char *unit, uint32_t index,
-		      uint64_t start, FILE *out)
+// Red for growth and blue for the opposite, the stronger the more of the frame has changed.
+static void put_change_colour(const uint64_t amounts[SIDE_COUNT], uint64_t width, FILE *out)
 {
+	double share = change_growth(amounts) / (double)width;
+	fprintf(out, "hsl(%d,85%%,%.0f%%)", share > 0 ? 6 : 212,
+		96 - 32 * (share > 0 ? share : -share));
+}
+
+static void put_change(const struct graph *graph, const uint64_t amounts[SIDE_COUNT], FILE *out)
+{
+	if (graph->comparison->event)
+		fprintf(out, ": %" PRIu64 " before, %" PRIu64 " after", amounts[SIDE_OLD],
+			amounts[SIDE_NEW]);
+	else
+		fprintf(out, ": %.1f ms before, %.1f ms after", (double)amounts[SIDE_OLD] / 1e6,
+			(double)amounts[SIDE_NEW] / 1e6);
+	if (amounts[SIDE_OLD])
+		fprintf(out, ", %+.1f%%", 100 * change_growth(amounts) / (double)amounts[SIDE_OLD]);
+}
+
+static void put_frame(const struct graph *graph, uint32_t index, uint64_t start, FILE *out)
+{
+	const struct call_tree *tree = graph->tree;
 	const struct call_node *node = &tree->nodes[index];
 	const struct label *label = call_tree_label(tree, index);
 	double scale = 100.0 / (double)tree->nodes[0].total, width = (double)node->total * scale;
@@ -73,10 +101,21 @@ static void put_frame(const struct call_tree *tree, const char *unit, uint32_t i
 		fputs(label->kind == LABEL_INLINED ? ", inlined in " : " in ", out);
 		put_text(label->object, out);
 	}
-	fprintf(out, ": %" PRIu64 " ", node->total);
-	put_text(unit, out);
-	fprintf(out, ", %.2f%%</title><rect width=\"100%%\" height=\"100%%\" fill=\"", width);
-	put_colour(label, out);
+	uint64_t amounts[SIDE_COUNT] = { 0 };
+	for (enum side side = 0; side < SIDE_COUNT && graph->comparison; side++)
+		amounts[side] = graph->comparison->node_totals[side][index];
+	if (graph->comparison) {
+		put_change(graph, amounts, out);
+	} else {
+		fprintf(out, ": %" PRIu64 " ", node->total);
+		put_text(graph->unit, out);
+		fprintf(out, ", %.2f%%", width);
+	}
+	fputs("</title><rect width=\"100%\" height=\"100%\" fill=\"", out);
+	if (graph->comparison)
+		put_change_colour(amounts, node->total, out);
+	else
+		put_colour(label, out);
 	fputs("\"/><text x=\"3\" y=\"12\">", out);
 	put_escaped(name, out);
 	fputs("</text></svg>\n", out);
@@ -99,21 +138,17 @@ static uint64_t smallest_drawn(const struct call_tree *tree)
 	return totals[FRAME_LIMIT] + 1;
 }
 
-static void put_header(const struct profile *profile, uint64_t smallest, FILE *out)
+static void put_header(const struct graph *graph, uint64_t smallest, FILE *out)
 {
 	fputs("<svg x=\"1%\" width=\"98%\" height=\"76\">\n<svg width=\"72%\"><text id=\"title\" y=\"24\">",
 	      out);
-	put_text(profile->title, out);
-	fprintf(out,
-		"</text></svg>\n<text class=\"note\" y=\"44\">%" PRIu64
-		" samples over %.2f s; %" PRIu64 " incomplete.",
-		profile->samples, (double)profile->duration_ns / 1e9,
-		profile_count(profile, STACK_INCOMPLETE));
+	put_text(graph->title, out);
+	fprintf(out, "</text></svg>\n<text class=\"note\" y=\"44\">%s", graph->note);
 	if (smallest > 1)
 		fprintf(out, " Frames that count under %" PRIu64 " are left out.", smallest);
-	fputs(profile->samples ? " Orange is user code, yellow inlined, blue the kernel."
-			       : " There is nothing to draw: no CPU time was sampled.",
-	      out);
+	fprintf(out, " %s",
+		graph->tree->nodes[0].total ? graph->key
+					    : "There is nothing to draw: no CPU time was sampled.");
 	fputs("</text>\n<text id=\"details\" y=\"66\"/>\n"
 	      "<text id=\"matched\" class=\"note\" x=\"100%\" y=\"44\" text-anchor=\"end\"/>\n"
 	      "<foreignObject x=\"74%\" y=\"6\" width=\"26%\" height=\"26\">"
@@ -122,10 +157,9 @@ static void put_header(const struct profile *profile, uint64_t smallest, FILE *o
 	      out);
 }
 
-struct ember_error *export_svg(const struct export_input *input, FILE *out)
+static void put_graph(const struct graph *graph, FILE *out)
 {
-	const struct profile *profile = input->profile;
-	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(profile);
+	const struct call_tree *tree = graph->tree;
 	uint64_t smallest = smallest_drawn(tree);
 	uint32_t deepest = 0;
 	array_each(node, tree->nodes)
@@ -137,21 +171,48 @@ struct ember_error *export_svg(const struct export_input *input, FILE *out)
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%u\">\n"
 		"<style><![CDATA[\n%s]]></style>\n<rect id=\"background\" width=\"100%%\" height=\"100%%\"/>\n",
 		HEADER_HEIGHT + (deepest + 2) * ROW_HEIGHT, flame_graph_css);
-	put_header(profile, smallest, out);
+	put_header(graph, smallest, out);
 
 	// Leaves come in order, so a frame starts after all the samples of those before it.
 	fprintf(out, "<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\" data-unit=\"",
 		HEADER_HEIGHT);
-	put_text(profile_unit(profile), out);
+	put_text(graph->unit, out);
 	fputs("\">\n", out);
 	uint64_t start = 0;
 	uint32_t node = 0;
 	do {
 		if (tree->nodes[node].total >= smallest)
-			put_frame(tree, profile_unit(profile), node, start, out);
+			put_frame(graph, node, start, out);
 		start += tree->nodes[node].self;
 	} while ((node = call_tree_next(tree, node)));
 
 	fprintf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_graph_js);
+}
+
+struct ember_error *export_svg(const struct export_input *input, FILE *out)
+{
+	const struct profile *profile = input->profile;
+	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(profile);
+	OWNED(free)
+	char *note = string_format("%" PRIu64 " samples over %.2f s; %" PRIu64 " incomplete.",
+				   profile->samples, (double)profile->duration_ns / 1e9,
+				   profile_count(profile, STACK_INCOMPLETE));
+	put_graph(&(struct graph){ tree, profile->title, profile_unit(profile), note,
+				   "Orange is user code, yellow inlined, blue the kernel.", NULL },
+		  out);
 	return NULL;
+}
+
+void svg_write_comparison(const struct comparison *comparison, FILE *out)
+{
+	const char *old = comparison->titles[SIDE_OLD], *new = comparison->titles[SIDE_NEW];
+	OWNED(free)
+	char *title = old == new ? string_format("Changes in %s", new)
+				 : string_format("From %s to %s", old, new);
+	put_graph(
+		&(struct graph){
+			comparison->tree, title, comparison->event ?: "ns",
+			"Each stack is as wide as it is in the recording where it is wider.",
+			"Red has grown, and blue has shrunk.", comparison },
+		out);
 }

@@ -92,12 +92,14 @@ static uint64_t target(uint32_t word, unsigned low, unsigned bits, uint64_t addr
 static bool can_be_probed(uint32_t word, enum operation_kind kind)
 {
 	bool is_exclusive = (word & 0x3f800000) == 0x08000000;
+	bool is_literal = (word & 0x3b000000) == 0x18000000;
 	bool is_signed_branch = (word & 0xfe000800) == 0xd6000800;
 	bool is_system = (word & 0x1c000000) == 0x14000000 && kind == OPERATION_PLAIN;
 	// nop, bti, and the hints that sign an address
 	bool is_plain_hint = word == 0xd503201f || (word & 0xffffff3f) == 0xd503241f ||
 			     (word & 0xffffff5f) == 0xd503231f || (word & 0xffffff5f) == 0xd503235f;
-	return word >> 16 && !is_exclusive && !is_signed_branch && (!is_system || is_plain_hint);
+	return word >> 16 && !is_exclusive && !is_literal && !is_signed_branch &&
+	       (!is_system || is_plain_hint);
 }
 
 // By the classes of the encoding, whose three register fields are mostly in the same bits.

@@ -162,8 +162,12 @@ static struct type *convert_new(struct unit *unit, uint32_t id,
 		const struct type *target = convert(unit, given->type, depth + 1);
 		return type_alias(unit->pool, target, string_copy(name));
 	}
-	case BTF_KIND_CONST:
-		return type_const(unit->pool, convert(unit, given->type, depth + 1));
+	case BTF_KIND_CONST: {
+		// The kernel spells the names of files so, and other bytes u8.
+		struct type *type = type_const(unit->pool, convert(unit, given->type, depth + 1));
+		type->is_character |= strcmp(type->name, "const unsigned char") == 0;
+		return type;
+	}
 	case BTF_KIND_VOLATILE:
 	case BTF_KIND_RESTRICT:
 	case BTF_KIND_TYPE_TAG:

@@ -72,6 +72,15 @@ def plain_recording(tmp_path_factory):
     )
 
 
+@pytest.fixture(scope="session")
+def browser():
+    # Guests have no browser, and run no test that needs one.
+    from chromium import start_browser
+
+    with start_browser() as started:
+        yield started
+
+
 @pytest.fixture
 def cgroup():
     """A new version 2 cgroup below our own, with a child called `inner`."""

@@ -11,7 +11,7 @@ assert IN_GUEST, "these run only under make test-vm"
 pytestmark = pytest.mark.guest
 PROGRAM = PROGRAMS / "arguments-gcc-O2"
 # With more than eight functions, kprobes are used even where fentry works.
-MANY = ["kprobe:vfs_*xattr:stack"]
+MANY = ["kprobe:__*64_sys_*xattr:stack"]
 WAYS = pytest.mark.parametrize("others", [[], MANY], ids=["few", "many"])
 
 
@@ -21,7 +21,7 @@ def test_arguments_result_and_stack(others):
     Path("x").touch()
     calls = trace(
         "kprobe:do_unlinkat:arg1.name,ret,stack",
-        "kprobe:vfs_unlink:dentry.d_name.name,dentry.d_inode.i_ino,dentry.d_iname,ret,stack",
+        "kprobe:vfs_unlink:dentry.d_name.name,dentry.d_inode.i_ino,dentry.d_iname/s,ret,stack",
         *others,
         command=["sh", "-c", "stat -c %i x; rm x; unlink x"],
         status=1,
@@ -93,9 +93,9 @@ def test_whole_machine_has_interrupts_but_not_emberline():
 
 def test_glob_leaves_out_what_the_kernel_refuses():
     rows = trace(
-        "--summary", "kprobe:vfs_re*", "kprobe:kprobe_*_handler", command=["cat", __file__]
+        "--summary", "kprobe:vfs_re*", "kprobe:*get_kprobe*", *MANY, command=["cat", __file__]
     )
     assert rows.of("vfs_read")[0]["count"] >= 2
-    assert "is left out" in rows.result.stderr
-    refused = emberline("trace", "kprobe:get_kprobe", "--", "true", status=125)
+    assert "kprobe:get_kprobe is left out" in rows.result.stderr
+    refused = emberline("trace", "kprobe:get_kprobe", *MANY, "--", "true", status=125)
     assert "does not let it be probed" in one_line(refused)

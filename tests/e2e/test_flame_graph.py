@@ -1,40 +1,18 @@
 """The SVG flame graph, in a real browser."""
 
-import os
-import shutil
-
 import pytest
 from harness import emberline
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
-
 
 @pytest.fixture
-def page(build_recording, tmp_path):
+def page(build_recording, browser, tmp_path):
     emberline("export", build_recording.path, "-o", "flames.svg")
-    options = webdriver.ChromeOptions()
-    for argument in ["--headless", "--disable-gpu", "--window-size=1400,1000", *QUIET]:
-        options.add_argument(argument)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(
-        service=Service(shutil.which("chromedriver")), options=options
-    ) as browser:
-        browser.get((tmp_path / "flames.svg").as_uri())
-        yield browser
-        assert browser.get_log("browser") == []
+    browser.get((tmp_path / "flames.svg").as_uri())
+    yield browser
+    assert browser.get_log("browser") == []
 
 
 def box(page, program):

@@ -65,7 +65,6 @@ def test_exceptions_through_probed_functions(compiler, level):
     assert outcomes(calls, "guard") == [(0, 1), (1, -1), (2, 21), (3, -1)]
 
 
-@pytest.mark.short
 def test_go_stacks_grow_under_probes():
     program = PROGRAMS / "goroutines"
     calls = trace(

@@ -1,5 +1,6 @@
 """The values that uprobes read, from programs whose calls are known."""
 
+import platform
 import re
 import shutil
 
@@ -14,6 +15,7 @@ BUILDS = [
     "clang-O2",
     *(["pac-O2"] if IS_ARM else []),
 ]
+UPROBES_SLEEP = int(platform.release().split(".")[0]) >= 6
 OPTIMISED = PROGRAMS / "arguments-gcc-O2"
 FLAGS = {"low": 5, "negative": -7, "wide": 0xABCDEF0123, "is_set": True, "colour": "NEGATIVE"}
 DEFAULTS = {
@@ -76,7 +78,12 @@ def test_exact_values(build):
         command=[program],
         program=SANITIZED,
     )
-    assert {name: calls.values(name) for name in DEFAULTS} == DEFAULTS
+    found = {name: calls.values(name) for name in DEFAULTS}
+    if IS_ARM and build == "clang-O2" and not found["after_structs"][0]["mixed"]:
+        # clang 14 describes it just as it does a parameter that callers need not pass.
+        assert re.search("mixed of .* optimised out", calls.result.stderr)
+        found["after_structs"][0]["mixed"] = DEFAULTS["after_structs"][0]["mixed"]
+    assert found == DEFAULTS
     assert "scale of" in calls.result.stderr and "floating-point" in calls.result.stderr
 
     (visit,) = calls.of("visit")
@@ -136,7 +143,7 @@ def test_strings(build):
         ('quote" newline\n escape\033[0m invalid\\xff é', None),
         ("a" * 4096, None),
         ("b" * 4096 + "...", ["text"]),
-        ("not resident", None),
+        ("not resident" if UPROBES_SLEEP else None, None),
     ]
     assert calls.values("openat")[-1] == {"arg1": "/nonexistent/not-resident"}
 

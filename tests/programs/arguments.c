@@ -226,7 +226,7 @@ PROBED __attribute__((ms_abi)) long other_convention(long first, long second)
 	return first - second;
 }
 #else
-#define READ_ITSELF "ldr w0, 1f; ret; 1: .long 0xd65f03c0"
+#define READ_ITSELF "nop; ldr w0, 1f; ret; 1: .long 0xd65f03c0"
 #define OWN_DATA 0xd65f03c0
 #define other_convention(first, second) 0
 #endif

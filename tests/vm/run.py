@@ -89,6 +89,7 @@ def main():
     parser.add_argument("--kernel", action="append", choices=KERNELS, help="only this one")
     parser.add_argument("-k", dest="tests", help="only these tests, as pytest's -k chooses them")
     parser.add_argument("--all", action="store_true", help="every test that can run in a guest")
+    parser.add_argument("--prepare", action="store_true", help="only fetch and build")
     parser.add_argument("--jobs", type=int, default=2, help="how many guests run at once")
     options = parser.parse_args()
 
@@ -96,6 +97,7 @@ def main():
         "-o",
         "python_files=test_*.py guest_*.py",
         "--ignore=tests/e2e/test_flame_graph.py",
+        "--ignore=tests/e2e/test_page.py",
     ]
     arguments += [
         "-m",
@@ -115,6 +117,9 @@ def main():
         )
         for name in names
     }
+
+    if options.prepare:
+        return
 
     def test(name):
         start = time.monotonic()

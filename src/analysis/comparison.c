@@ -1,0 +1,248 @@
+#include "analysis/comparison.h"
+
+#include <errno.h>
+
+#include "analysis/hot_spots.h"
+#include "base/memory.h"
+#include "base/text_pool.h"
+
+// A difference within this many standard deviations is taken for noise.
+#define DEVIATIONS 2
+
+struct change_map {
+	struct change_key {
+		const char *name;
+		uint64_t is_in_kernel;
+	} key;
+	struct change value;
+};
+
+struct comparer {
+	struct comparison *comparison;
+	struct call_tree *trees[SIDE_COUNT];
+	double scales[SIDE_COUNT]; // from what a call tree counts to an amount
+	double sample_weights[SIDE_COUNT];
+	const char *renamed[SIDE_COUNT], *both_names; // see find_renaming()
+	struct change_map *programs, *functions;
+};
+
+static const char *pooled(struct comparer *comparer, const char *text)
+{
+	return text_pool_add(&comparer->comparison->texts, text);
+}
+
+static bool has_program(const struct call_tree *tree, const char *name)
+{
+	for (uint32_t node = tree->nodes[0].first_child; node;
+	     node = tree->nodes[node].next_sibling)
+		if (strcmp(call_tree_label(tree, node)->name, name) == 0)
+			return true;
+	return false;
+}
+
+// Two builds of one program often have two names. They are taken for one if each is the busiest of
+// its recording, and is missing from the other.
+static void find_renaming(struct comparer *comparer)
+{
+	const char *busiest[SIDE_COUNT];
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct call_tree *tree = comparer->trees[side];
+		uint32_t best = tree->nodes[0].first_child;
+		for (uint32_t node = best; node; node = tree->nodes[node].next_sibling)
+			best = tree->nodes[node].total > tree->nodes[best].total ? node : best;
+		busiest[side] = call_tree_label(tree, best)->name;
+		if (!best || has_program(comparer->trees[!side], busiest[side]))
+			return;
+	}
+	OWNED(free) char *both = string_format("%s -> %s", busiest[SIDE_OLD], busiest[SIDE_NEW]);
+	memcpy(comparer->renamed, busiest, sizeof(busiest));
+	comparer->both_names = pooled(comparer, both);
+}
+
+static const char *program_name(struct comparer *comparer, enum side side, const char *name)
+{
+	return comparer->both_names && strcmp(name, comparer->renamed[side]) == 0
+		       ? comparer->both_names
+		       : pooled(comparer, name);
+}
+
+static void add_amount(struct change_map **map, struct change_key key, const char *object,
+		       enum side side, uint64_t amount)
+{
+	struct change change = hmget(*map, key);
+	change.name = key.name;
+	change.object = object;
+	change.amounts[side] += amount;
+	hmput(*map, key, change);
+}
+
+static uint64_t scaled(const struct comparer *comparer, enum side side, uint64_t measure)
+{
+	double amount = (double)measure * comparer->scales[side];
+	return amount < ROW_NUMBER_LIMIT ? (uint64_t)(amount + 0.5) : ROW_NUMBER_LIMIT;
+}
+
+// CPU time is known exactly, and needs no samples.
+static void add_programs(struct comparer *comparer, enum side side,
+			 const struct process_tree *processes)
+{
+	const struct call_tree *tree = comparer->trees[side];
+	bool is_time = !comparer->comparison->event;
+	array_each(process, is_time ? processes->nodes : NULL)
+		if (process->is_selected)
+			add_amount(&comparer->programs,
+				   (struct change_key){ program_name(comparer, side, process->name),
+							false },
+				   NULL, side, (uint64_t)process->cpu_ns);
+	for (uint32_t node = is_time ? 0 : tree->nodes[0].first_child; node;
+	     node = tree->nodes[node].next_sibling)
+		add_amount(&comparer->programs,
+			   (struct change_key){
+				   program_name(comparer, side, call_tree_label(tree, node)->name),
+				   false },
+			   NULL, side, tree->nodes[node].total);
+	map_each(program, comparer->programs)
+		comparer->comparison->totals[side] += program->value.amounts[side];
+}
+
+// The name of a file may change from one build to the next, so functions are known by their own.
+static void add_functions(struct comparer *comparer, enum side side)
+{
+	CLEANUP(hot_spots_deinit) struct hot_spots spots = hot_spots_find(comparer->trees[side]);
+	array_each(function, spots.functions) {
+		const struct label *label = function->label;
+		if (function->self)
+			add_amount(&comparer->functions,
+				   (struct change_key){ pooled(comparer, label->name),
+							label->kind == LABEL_KERNEL },
+				   pooled(comparer, label->object), side,
+				   scaled(comparer, side, function->self));
+	}
+}
+
+static void add_stacks(struct comparer *comparer, enum side side)
+{
+	struct comparison *comparison = comparer->comparison;
+	const struct call_tree *own = comparer->trees[side];
+	OWNED(free) uint32_t *merged = memory_zeroed(arrlenu(own->nodes), sizeof(*merged));
+	for (uint32_t node = 1; node < arrlenu(own->nodes); node++) {
+		const struct label *label = call_tree_label(own, node);
+		const char *name = label->kind == LABEL_PROGRAM
+					   ? program_name(comparer, side, label->name)
+					   : pooled(comparer, label->name);
+		merged[node] =
+			call_tree_child(comparison->tree, merged[own->nodes[node].parent],
+					(struct label){ name, pooled(comparer, ""), label->kind });
+	}
+	for (enum side each = 0; each < SIDE_COUNT; each++)
+		while (arrlen(comparison->node_totals[each]) < arrlen(comparison->tree->nodes))
+			arrput(comparison->node_totals[each], 0);
+	for (uint32_t node = 0; node < arrlenu(own->nodes); node++)
+		comparison->node_totals[side][merged[node]] +=
+			scaled(comparer, side, own->nodes[node].self);
+}
+
+static void finish_stacks(struct comparison *comparison)
+{
+	uint64_t *old = comparison->node_totals[SIDE_OLD], *new = comparison->node_totals[SIDE_NEW];
+	struct call_node *nodes = comparison->tree->nodes;
+	for (size_t node = 0; node < arrlenu(nodes); node++)
+		nodes[node].self = old[node] > new[node] ? old[node] : new[node];
+	for (size_t node = arrlenu(nodes) - 1; node > 0; node--) {
+		old[nodes[node].parent] += old[node];
+		new[nodes[node].parent] += new[node];
+	}
+	call_tree_finish(comparison->tree);
+}
+
+static int most_grown_first(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+	return COMPARE(change_growth(b->amounts), change_growth(a->amounts))
+		       ?: strcmp(a->name, b->name);
+}
+
+// Frees the map. The variance of a count of samples is that count.
+static struct change *list_changes(const struct comparer *comparer, struct change_map *map,
+				   bool is_sampled)
+{
+	struct change *changes = NULL;
+	map_each(entry, map) {
+		struct change change = entry->value;
+		double growth = change_growth(change.amounts), variance = 0;
+		for (enum side side = 0; side < SIDE_COUNT; side++)
+			variance += (double)change.amounts[side] * comparer->sample_weights[side];
+		change.is_noise =
+			is_sampled && growth * growth <= DEVIATIONS * DEVIATIONS * variance;
+		arrput(changes, change);
+	}
+	hmfree(map);
+	array_sort(changes, most_grown_first);
+	return changes;
+}
+
+// Precision does not change what is counted.
+static bool count_the_same(const struct profile *a, const struct profile *b)
+{
+	if (!*a->event || !*b->event)
+		return a->is_clock && b->is_clock;
+	size_t length = strcspn(a->event, ":");
+	const char *modes[] = { a->event + length, b->event + strcspn(b->event, ":") };
+	return strncmp(a->event, b->event, length) == 0 && modes[1] == b->event + length &&
+	       !strchr(modes[0], 'u') == !strchr(modes[1], 'u') &&
+	       !strchr(modes[0], 'k') == !strchr(modes[1], 'k');
+}
+
+struct ember_error *comparison_create(const struct selection selections[SIDE_COUNT],
+				      struct profile *const profiles[SIDE_COUNT],
+				      struct comparison **ret)
+{
+	if (!count_the_same(profiles[SIDE_OLD], profiles[SIDE_NEW]))
+		return error_new(
+			EINVAL,
+			"one recording has %s and the other %s; record both with the same -e",
+			*profiles[SIDE_OLD]->event ? profiles[SIDE_OLD]->event : "no samples",
+			*profiles[SIDE_NEW]->event ? profiles[SIDE_NEW]->event : "no samples");
+
+	struct comparison *comparison = *ret = NEW(struct comparison);
+	struct comparer comparer = { .comparison = comparison };
+	comparison->event =
+		profiles[SIDE_NEW]->is_clock ? NULL : pooled(&comparer, profiles[SIDE_NEW]->event);
+	comparison->have_samples = *profiles[SIDE_OLD]->event && *profiles[SIDE_NEW]->event;
+	comparison->tree = call_tree_create_empty();
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct profile *profile = profiles[side];
+		comparer.trees[side] = call_tree_create(profile);
+		comparer.sample_weights[side] =
+			profile->samples ? (double)profile->weight / (double)profile->samples : 0;
+		comparer.scales[side] = profile->is_clock ? comparer.sample_weights[side] : 1;
+		comparison->titles[side] = pooled(&comparer, profile->title);
+		comparison->wall_ns[side] = (uint64_t)selections[side].to_ns;
+	}
+	find_renaming(&comparer);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		add_programs(&comparer, side, selections[side].tree);
+		if (comparison->have_samples)
+			add_functions(&comparer, side);
+		add_stacks(&comparer, side);
+	}
+	finish_stacks(comparison);
+	comparison->programs = list_changes(&comparer, comparer.programs, comparison->event);
+	comparison->functions = list_changes(&comparer, comparer.functions, true);
+	call_tree_destroy(comparer.trees[SIDE_OLD]);
+	call_tree_destroy(comparer.trees[SIDE_NEW]);
+	return NULL;
+}
+
+void comparison_destroy(struct comparison *comparison)
+{
+	if (!comparison)
+		return;
+	arrfree(comparison->programs);
+	arrfree(comparison->functions);
+	arrfree(comparison->node_totals[SIDE_OLD]);
+	arrfree(comparison->node_totals[SIDE_NEW]);
+	call_tree_destroy(comparison->tree);
+	text_pool_destroy(comparison->texts);
+	free(comparison);
+}

@@ -1,0 +1,99 @@
+"""Comparing two recordings."""
+
+import json
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from xml.etree import ElementTree
+
+import pytest
+from harness import PROGRAMS, SANITIZED, Recording, emberline, one_line, run
+
+SHAPES = PROGRAMS / "shapes-gcc"
+CPU = "SELECT sum(user_ns + system_ns) FROM processes"
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    """The second has a function and a program that the first lacks, and is sampled more slowly."""
+    folder = tmp_path_factory.mktemp("diff")
+    run("objcopy", "--redefine-sym=burn=<b>;\n\033", SHAPES, folder / "renamed")
+    script = f"{SHAPES} plain 100; {folder}/renamed plain 500"
+    emberline("record", "-o", folder / "old", "--", "sh", "-c", f"{SHAPES} plain 300")
+    emberline("record", "-o", folder / "new", "-F", "499", "--", "sh", "-c", script)
+    return Recording(folder / "old"), Recording(folder / "new")
+
+
+def diff(old, new, *options, **run_options):
+    return run(SANITIZED, "diff", old.path, new.path, *options, **run_options)
+
+
+def test_amounts_are_those_of_the_recordings(pair):
+    result = json.loads(diff(*pair, "--json").stdout)
+    assert [result["total"][side] for side in ["old", "new"]] == [each.value(CPU) for each in pair]
+    grown, shrunk = result["programs"][0], result["programs"][-1]
+    assert (grown["program"], grown["old"], grown["percent"]) == ("renamed", 0, None)
+    assert shrunk["program"] == "shapes-gcc" and shrunk["percent"] == pytest.approx(-66, abs=6)
+
+    own = "SELECT sum(weight) FROM samples JOIN frames f ON f.id = leaf_frame_id WHERE function = ?"
+    grown, shrunk = result["functions"][0], result["functions"][-1]
+    assert grown["function"] == "<b>;\n\033" and grown["new"] == pair[1].value(
+        own, grown["function"]
+    )
+    assert [shrunk["old"], shrunk["new"]] == [each.value(own, "burn") for each in pair]
+    assert not grown["is_noise"] and not shrunk["is_noise"]
+
+
+def test_text(pair):
+    text = diff(*pair).stdout
+    assert re.search(r"Functions that grew\n.* new  <b>;\\x0a\\x1b \(renamed\)\n", text), text
+    assert re.search(
+        r"Programs that shrank\n +3\d\d ms +1\d\d ms +-\d+ ms +-6\d.\d%  shapes-gcc", text
+    )
+    same = diff(pair[0], pair[0]).stdout
+    assert "grew" not in same and "shrank" not in same and "+0.0%  CPU time" in same
+
+
+def test_gate(pair):
+    growth = 100 * (pair[1].value(CPU) / pair[0].value(CPU) - 1)
+    failed = diff(*pair, "--fail-above", f"{growth - 0.1:.2f}%", status=1)
+    assert f"CPU time grew by {growth:.1f}%" in failed.stderr and "Programs that" in failed.stdout
+    diff(*pair, "--fail-above", f"{growth + 0.1:.2f}")
+    diff(*pair[::-1], "--fail-above", "0")
+    diff(*pair, "--fail-above", "0", "--program", "shapes-gcc")
+    diff(*pair, "--fail-above", "much", status=2)
+
+    cut = Recording(shutil.copy(pair[0].path, "cut"))
+    with closing(sqlite3.connect("cut")) as database, database:
+        database.execute("UPDATE setting SET value = 0 WHERE key = 'finished'")
+    assert "cut short" in one_line(diff(pair[0], cut, "--fail-above", "5", status=1))
+
+
+def test_flame_graph_shows_what_has_gone_too(pair):
+    diff(*pair[::-1], "-o", "diff.svg")
+    frames = {
+        frame[2].text: (frame[0].text, frame[1].get("fill"))
+        for frame in ElementTree.parse("diff.svg").find(".//*[@id='frames']")
+    }
+    title, fill = frames["renamed"]
+    assert title.endswith("0.0 ms after, -100.0%") and fill == "hsl(212,85%,64%)"
+    assert frames["shapes-gcc"][1].startswith("hsl(6,") and "<b>;\\x0a\\x1b" in frames
+    assert "recording itself" in one_line(diff(*pair, "-o", pair[0].path, status=1))
+
+
+def test_two_builds_under_two_names_are_one_program(record):
+    old, new = (record(PROGRAMS / f"shapes-{name}", "plain", "100") for name in ["gcc", "clang"])
+    (program,) = json.loads(diff(old, new, "--json").stdout)["programs"]
+    assert program["program"] == "shapes-gcc -> shapes-clang" and program["old"] and program["new"]
+
+
+def test_events_must_agree_and_samples_are_optional(pair, record):
+    faults = record("ls", options=["-e", "page-faults", "-c", "1"])
+    assert "same -e" in one_line(diff(pair[0], faults, status=1))
+    result = json.loads(diff(faults, faults, "--json").stdout)
+    assert result["total"]["new"] == faults.value("SELECT sum(weight) FROM samples")
+
+    bare = record(SHAPES, "plain", "50", options=["--no-samples"])
+    result = json.loads(diff(pair[0], bare, "--json").stdout)
+    assert result["total"]["new"] == bare.value(CPU) and result["functions"] == []

@@ -1,0 +1,286 @@
+"""The HTML page, in a real browser. What it shows is held against the recording's views."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import NOBODY, PROGRAMS, Recording, emberline, run, wait_until
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+NASTY = "</script><img src=x onerror=alert(1)>\"';\n\033[31m"
+PRINTED = "</script><img src=x onerror=alert(1)>\"';\\x0a\\x1b[31m"
+
+
+class Page:
+    def __init__(self, browser, recording, *options):
+        self.browser = browser
+        self.path = Path("page.html").absolute()
+        emberline("export", recording.path, "-o", self.path, *options)
+        browser.get(self.path.as_uri())
+        wait_until(lambda: self.script("return 'viewer' in window"), 30)
+        self.settle()
+
+    def script(self, source, *arguments):
+        return self.browser.execute_script(source, *arguments)
+
+    def settle(self):
+        self.browser.execute_async_script(
+            "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
+        )
+
+    def text(self, selector):
+        return self.browser.find_element(By.CSS_SELECTOR, selector).get_property("textContent")
+
+    def press(self, selector):
+        self.browser.find_element(By.CSS_SELECTOR, selector).click()
+        self.settle()
+
+    def keys(self, *keys):
+        ActionChains(self.browser).send_keys(*keys).perform()
+        self.settle()
+
+    def point(self, canvas, *places, click=True):
+        """Moves to a place in a canvas, and clicks there or drags through the others."""
+        corner = self.browser.find_element(By.ID, canvas).rect
+        actions = ActionBuilder(self.browser, duration=0)
+        for index, (x, y) in enumerate(places):
+            actions.pointer_action.move_to_location(corner["x"] + x, corner["y"] + y)
+            if click and not index:
+                actions.pointer_action.pointer_down()
+        if click:
+            actions.pointer_action.pointer_up()
+        actions.perform()
+        self.settle()
+
+    def place(self, process, time_ns=None, depth=0.7):
+        return self.script(
+            "const [id, time, depth] = arguments, t = viewer.timeline, p = t.recording.processes;"
+            "return [t.x(time ?? (p.start[id] + p.end[id]) / 2),"
+            " t.y(t.layout.row[id]) + depth * t.rowHeight]",
+            process,
+            time_ns,
+            depth,
+        )
+
+    def boxes(self):
+        return self.script(
+            "return viewer.flame.placed.map(({box, x, y, width}) =>"
+            " ({name: viewer.flame.name(box), total: box.total, x, y, width}))"
+        )
+
+    def box(self, name):
+        return next(box for box in self.boxes() if box["name"] == name)
+
+    def point_at_box(self, name, click=True):
+        box = self.box(name)
+        self.point("flame", (box["x"] + box["width"] / 2, box["y"] + 8), click=click)
+
+    def functions(self):
+        """The rows of the table: name, self and total."""
+        return self.script(
+            "return [...document.querySelectorAll('#functions tbody tr')].filter(r => r.cells[0].title)"
+            ".map(({cells}) => [cells[2].title, ...[0, 1].map(i => +cells[i].title.replace(/,/g, ''))])"
+        )
+
+    def samples(self):
+        return int(self.text("#selected").split()[0].replace(",", ""))
+
+
+@pytest.fixture
+def show(browser):
+    browser.get_log("performance")
+    yield lambda *arguments: Page(browser, *arguments)
+    assert browser.get_log("browser") == []
+    events = [json.loads(each["message"])["message"] for each in browser.get_log("performance")]
+    urls = [e["params"]["request"]["url"] for e in events if e["method"].endswith("WillBeSent")]
+    assert {url for url in urls if not url.startswith("data:")} == {
+        Path("page.html").absolute().as_uri()
+    }
+
+
+def longest(recording, name):
+    return recording.rows("SELECT * FROM processes WHERE name = ? ORDER BY wall_ns DESC", name)[0]
+
+
+def test_first_screen_has_the_totals_and_findings(show, build_recording):
+    page, report = show(build_recording), build_recording.report()
+    assert page.samples() == page.box("all")["total"] == report["samples"]["total"]
+    assert page.box("cc1")["total"] == build_recording.stacks().where("^cc1;").total()
+    figures = page.text("#figures")
+    assert f"{report['processes']['total']:,}processes" in figures and "Nothing lost" in figures
+    assert f"{report['samples']['incomplete']} incomplete" in figures
+    assert f"cc1{report['top_programs'][0]['runs']} runs" in page.text("#findings")
+
+    expected = [[row["function"], row["self"], row["total"]] for row in report["top_functions"]]
+    assert all(row in page.functions()[:20] for row in expected)
+    page.press("[data-by=total]")
+    totals = [total for _, _, total in page.functions()]
+    assert totals == sorted(totals, reverse=True)
+    page.press("[data-by=name]")
+    page.press("[data-by=name]")
+    names = [name for name, _, _ in page.functions()]
+    assert names == sorted(names, reverse=True)
+
+    # No two processes overlap in a row, and each is below its parent.
+    rows = page.script("return [...viewer.layout.row]")
+    ends = {}
+    for each in build_recording.rows("SELECT * FROM processes ORDER BY start_ns"):
+        row = rows[each["id"]]
+        assert row > rows[each["parent_id"] or 0] and ends.get(row, 0) <= max(each["start_ns"], 0)
+        ends[row] = each["end_ns"]
+
+
+def test_click_a_process_and_its_parent(show, build_recording):
+    page, cc1 = show(build_recording), longest(build_recording, "cc1")
+    count = "SELECT count(*) FROM samples JOIN processes p ON p.id = process_id WHERE "
+    page.point("timeline", page.place(cc1["id"]))
+    assert page.samples() == build_recording.value(count + "p.id = ?", cc1["id"])
+    (run_of_it,) = [row for row in build_recording.execs() if row["id"] == cc1["id"]]
+    assert page.text("#details code") == " ".join(run_of_it["argv"])
+    assert f"Directory{run_of_it['cwd']}Ended withexit 0" in page.text("#details")
+    leaves = build_recording.rows(
+        "SELECT function, count(*) AS n FROM samples JOIN frames f ON f.id = leaf_frame_id"
+        " WHERE process_id = ? GROUP BY function, object_id",
+        cc1["id"],
+    )
+    shown = [(name, own) for name, own, _ in page.functions() if own]
+    assert shown and set(shown) <= {(row["function"], row["n"]) for row in leaves}
+
+    page.keys(Keys.ARROW_UP)
+    parent = cc1["parent_id"]
+    assert page.samples() == build_recording.value(count + "? IN (p.id, parent_id)", parent)
+    assert "in 3 processes" in page.text("#details")
+    page.press("#alone")
+    assert page.samples() == build_recording.value(count + "p.id = ?", parent)
+    page.keys(Keys.ESCAPE)
+    assert page.samples() == build_recording.value(count + "true")
+
+
+def test_zoom_pan_and_select_a_time_range(show, build_recording):
+    page = show(build_recording)
+
+    def view():
+        return page.script("return [viewer.timeline.from, viewer.timeline.to]")
+
+    whole = view()
+    page.keys("ww")
+    start, end = view()
+    assert end - start == pytest.approx(whole[1] / 2.25)
+    page.point("timeline", (600, 90), (500, 90), (400, 90))
+    assert view()[0] == pytest.approx(start + (end - start) * 200 / page.box("all")["width"], 0.01)
+
+    page.point("timeline", (300, 40), (400, 40), (700, 40))
+    first, last = page.script("return viewer.timeline.range")
+    assert view()[0] < first < last < view()[1]
+    in_range = "SELECT count(*) FROM samples WHERE time_ns >= ? AND time_ns < ?"
+    assert 0 < page.samples() == build_recording.value(in_range, first, last)
+    page.keys("0")
+    assert view() == whole
+
+    page.press("#clear")
+    page.press("#findings .row")
+    assert page.text("#about-title") == "cc1"
+
+
+def test_flame_graph_zooms_searches_and_inverts(show, build_recording):
+    page, stacks = show(build_recording), build_recording.stacks(inlined=True)
+    width = page.box("all")["width"]
+    share = stacks.where("^as;").total() / stacks.total()
+    assert page.box("as")["width"] == pytest.approx(width * share)
+    page.point_at_box("as")
+    assert page.box("as")["width"] == width and "cc1" not in [box["name"] for box in page.boxes()]
+
+    page.keys(Keys.ESCAPE, "/", "^_INT_malloc$")
+    matching = stacks.where(r";_int_malloc(_\[i\])?(;|$)").total()
+    assert page.text("#matches").startswith(f"{matching:,} samples")
+    assert {name for name, _, _ in page.functions()} == {"_int_malloc"}
+
+    page.keys(Keys.ESCAPE, "i")
+    leaf = page.boxes()[1]
+    name = leaf["name"].replace("+", r"\+")
+    assert leaf["total"] == stacks.where(rf";{name}(_\[[ki]\])?$").total()
+
+    page.keys("/", r"unit7\.c", Keys.ENTER, Keys.ENTER)
+    assert page.text("#matches") == "2 processes" and page.text("#about-title") == "cc1"
+
+
+def test_frames_have_their_file_line_and_kind(show, plain_recording):
+    page = show(plain_recording)
+    page.point_at_box("middle", click=False)
+    (where,) = plain_recording.column(
+        "SELECT DISTINCT file || ':' || line FROM frames WHERE function = 'middle' AND is_return"
+    )
+    assert page.text("#tip").startswith(f"middleshapes-gcc{where}")
+
+    def background():
+        return page.script("return getComputedStyle(document.body).backgroundColor")
+
+    light = background()
+    page.keys("t")
+    assert background() != light
+
+
+def test_failures_calls_and_text_that_is_not_markup(show, record):
+    shutil.copy(PROGRAMS / "shapes-gcc", "original")
+    run("objcopy", f"--redefine-sym=middle={NASTY}", "original", "<i>")
+    script = '"./<i>" plain 100; cat "$0" "$1"; sleep 0.1; false; exit 0'
+    options = ["--probe", "syscall:openat:filename,ret", "--where", "filename ~ *script*"]
+    recording = record("sh", "-c", script, NASTY, b"bad\xff", options=options, errors="replace")
+    page = show(recording)
+    assert PRINTED in [box["name"] for box in page.boxes()] and PRINTED in [
+        row[0] for row in page.functions()
+    ]
+    assert "exit 1" in page.text("#findings")
+
+    (call,) = recording.rows("SELECT * FROM probe_events")
+    page.script("viewer.goToProcess(arguments[0])", call["process_id"])
+    page.keys("f")
+    assert page.text("#details code").endswith(r"\x0a\x1b[31m' 'bad\xff'")
+    page.point("timeline", page.place(call["process_id"], call["start_ns"], 0.2), click=False)
+    assert page.text("#tip").startswith("syscall:openat" + call["items"])
+    assert page.script("return document.querySelectorAll('img, #flame-panel i *').length") == 0
+    assert b"onerror" not in page.path.read_bytes()
+
+
+def test_narrowed_page_leaves_the_rest_out(show, build_recording):
+    cc1 = longest(build_recording, "cc1")
+    page = show(build_recording, "--process", str(cc1["id"]))
+    own = "SELECT count(*) FROM samples WHERE process_id = ?"
+    assert page.samples() == build_recording.value(own, cc1["id"])
+    assert len(page.script("return viewer.recording.processes.command.filter(Boolean)")) == 1
+    assert page.path.stat().st_mode & 0o777 == 0o600
+
+
+def test_other_events_are_weighed(show, record):
+    recording = record("sh", "-c", "for i in 1 2 3 4 5; do ls; done", options=["-e", "page-faults"])
+    page = show(recording)
+    assert page.box("all")["total"] == recording.value("SELECT sum(weight) FROM samples")
+
+
+def test_empty_recordings_explain_themselves(show, record, cgroup):
+    assert "--no-samples" in show(record("true", options=["--no-samples"])).text("#nothing")
+    emberline("record", "--cgroup", cgroup, "-d", "50ms")
+    page = show(Recording("emberline.ember"))
+    assert "No process ran" in page.text("#nothing")
+    page.keys("wfi", Keys.ARROW_DOWN, "/x", Keys.ENTER)
+    assert page.text("#matches") == "nothing matches"
+
+
+def test_view_opens_the_page_as_the_user(plain_recording, public_folder):
+    shutil.copy(plain_recording.path, "a b.ember")
+    Path("browser").write_text('#!/bin/sh\necho "$(id -u) $1" > o; mv o opened\n')
+    os.chmod("browser", 0o755)
+    page = public_folder / "a b.ember.html"
+    plain = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    plain.pop("BROWSER", None)
+
+    environment = plain | {"SUDO_UID": str(NOBODY), "BROWSER": "./browser:other"}
+    assert emberline("view", "a b.ember", env=environment).stdout == f"{page}\n"
+    wait_until(Path("opened").exists)
+    assert Path("opened").read_text() == f"{NOBODY} {page}\n" and page.stat().st_uid == NOBODY
+    assert emberline("view", "a b.ember", env=plain).stdout == f"{page}\n"

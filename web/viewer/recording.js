@@ -1,0 +1,101 @@
+// The data that src/export/page_*.c put into the page. Each table is a set of columns.
+
+/**
+ * @typedef {object} Processes Indexed by id; item 0 stands for none.
+ * @property {number[]} parent
+ * @property {number[]} pid
+ * @property {string[]} name
+ * @property {string[]} label
+ * @property {string[]} command
+ * @property {string[]} directory
+ * @property {string[]} ending
+ * @property {number[]} start
+ * @property {number[]} end
+ * @property {number[]} cpu
+ * @property {number[]} runnable
+ * @property {number[]} memory
+ * @property {number[]} threads
+ * @property {number[]} failed
+ * @property {number[]} shown
+ *
+ * @typedef {object} Nodes The call tree, each node before its children.
+ * @property {number[]} parent
+ * @property {number[]} label
+ * @property {number[]} file An index in `files`.
+ * @property {number[]} line
+ *
+ * @typedef {object} Row Something that a finding points to.
+ * @property {number} value
+ * @property {string} [text]
+ * @property {number} [process]
+ * @property {number} [count]
+ * @property {number} [start]
+ * @property {number} [end]
+ * @property {number} [cores]
+ *
+ * @typedef {object} Summary
+ * @property {string} title
+ * @property {string} host
+ * @property {string} event Empty without samples.
+ * @property {boolean} isClock
+ * @property {number} start
+ * @property {number} end
+ * @property {number} cpus
+ * @property {number} cores
+ * @property {number} processes
+ * @property {number} failed
+ * @property {number} cpu
+ * @property {number} path
+ * @property {number} complete
+ * @property {number} incomplete
+ * @property {number} kernelOnly
+ * @property {string} losses
+ * @property {boolean} hasLosses
+ * @property {string[]} notes
+ *
+ * @typedef {object} Recording
+ * @property {Summary} summary
+ * @property {Record<string, Row[]>} findings
+ * @property {{start: number, interval: number, values: number[]}} cores
+ * @property {Processes} processes
+ * @property {{process: number[], start: number[], end: number[]}} path
+ * @property {{name: string[], object: string[], kind: string[]}} labels
+ * @property {string[]} files
+ * @property {Nodes} nodes
+ * @property {{time: number[], process: number[], node: number[], weight: number[]}} samples
+ * @property {{start: number[], duration: number[], process: number[], probe: string[], items: string[]}} calls
+ */
+
+/**
+ * @param {string} base64 Of deflated JSON.
+ * @returns {Promise<Recording>}
+ */
+export async function unpack(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  /** @type {Recording} */
+  const recording = await new Response(stream).json();
+
+  // Each time is stored as the step from the one before.
+  const { time } = recording.samples;
+  for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
+  return recording;
+}
+
+/**
+ * The first index from which `isPast` holds, or `length`.
+ * @param {number} length
+ * @param {(index: number) => boolean} isPast
+ */
+export function firstIndex(length, isPast, from = 0) {
+  let low = from;
+  let high = length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (isPast(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}

@@ -1,0 +1,132 @@
+// The figures at the top of the page, the report's findings, and what there is to say of a selection.
+
+import { byId, element } from "viewer/dom.js";
+import { bytes, count, counted, duration, moment, percent } from "viewer/format.js";
+/** @import { Recording, Row } from "viewer/recording.js" */
+
+/**
+ * @typedef {object} Guide Takes the page to what a finding is about.
+ * @property {(process: number) => void} goToProcess
+ * @property {(range: number[]) => void} goToRange
+ * @property {(name: string) => void} find
+ */
+
+const LISTED_CALLS = 30;
+
+/** @param {Recording} recording */
+export function showFigures({ summary }) {
+  const { complete, incomplete, kernelOnly } = summary;
+  const samples = complete + incomplete + kernelOnly;
+  const figures = [
+    [duration(summary.end - summary.start), `on ${summary.host}`],
+    [count(summary.processes), `${summary.processes === 1 ? "process" : "processes"}${summary.failed ? `, ${count(summary.failed)} failed` : ""}`],
+    [duration(summary.cpu), "of CPU time"],
+    [`${summary.cores.toFixed(1)} of ${summary.cpus}`, "cores in use"],
+    [count(samples), summary.event ? `samples of ${summary.event}` : "samples"],
+  ];
+  if (complete + incomplete > 0) {
+    const quality = complete >= 0.99 * (complete + incomplete) ? ".good" : ".bad";
+    const note = `of stacks complete; ${count(incomplete)} incomplete, ${count(kernelOnly)} kernel only`;
+    figures.push([percent(complete, complete + incomplete), note, quality]);
+  }
+  const aside = summary.losses.replace(/^(LOST|nothing lost) ?/, "");
+  figures.push(summary.hasLosses ? ["Lost", aside, ".bad"] : ["Nothing lost", aside, ".good"]);
+  byId("figures").replaceChildren(
+    ...figures.map(([value, note, style = ""]) => element("div", element(`b${style}`, value), element("span", note))),
+  );
+  byId("title").textContent = byId("title").title = summary.title;
+  document.title = `${summary.title} · emberline`;
+}
+
+/**
+ * @param {string[]} cells
+ * @param {() => void} action
+ */
+function line(cells, action) {
+  const made = element("button.row", ...cells.map((cell) => element("span", cell)));
+  made.title = cells[1];
+  made.addEventListener("click", action);
+  return made;
+}
+
+/**
+ * @param {Recording} recording
+ * @param {Guide} guide
+ */
+export function showFindings({ summary, findings, processes }, guide) {
+  const label = (/** @type {Row} */ row) => processes.label[row.process ?? 0];
+  const times = (/** @type {Row} */ row) => (Number(row.count) > 1 ? `${count(Number(row.count))} times` : "");
+  /** @type {[string, string, string, (row: Row) => string[]][]} */
+  const sections = [
+    ["failures", "Failures", "where they began", (row) => [duration(row.value), `${label(row)}: ${row.text}`, times(row)]],
+    ["path", "Critical path", duration(summary.path), (row) => [duration(row.value), label(row), percent(row.value, summary.path)]],
+    ["programs", "Programs", "by CPU time", (row) => [duration(row.value), String(row.text), counted(Number(row.count), "run")]],
+    ["idle", "Idle cores", "", (row) => [duration(row.value), label(row), `${row.cores?.toFixed(1)} in use`]],
+    ["repeats", "Identical commands", "run again", (row) => [duration(row.value), label(row), times(row)]],
+    ["probes", "Probes", "", (row) => [duration(row.value), String(row.text), counted(Number(row.count), "call")]],
+    ["slowest", "Slowest", "less the time of children", (row) => [duration(row.value), label(row), ""]],
+    ["largest", "Most memory", "", (row) => [bytes(row.value), label(row), ""]],
+  ];
+  const go = (/** @type {Row} */ row) => {
+    if (row.end) guide.goToRange([Number(row.start), row.end]);
+    else if (row.process) guide.goToProcess(row.process);
+    else guide.find(String(row.text));
+  };
+
+  const parts = summary.notes.map((note) => element("p", note));
+  for (const [key, title, note, cells] of sections.filter(([name]) => findings[name].length > 0)) {
+    parts.push(element("h3", `${title} `, element("span", note)));
+    parts.push(...findings[key].map((row) => line(cells(row), () => go(row))));
+  }
+  byId("findings").replaceChildren(...parts);
+}
+
+/**
+ * @param {Recording} recording
+ * @param {number} id
+ * @param {Uint8Array} members It, and perhaps its descendants.
+ * @param {Guide} guide
+ */
+export function describeProcess({ processes, path, calls }, id, members, guide) {
+  const sum = { count: 0, cpu: 0, runnable: 0, memory: 0, path: 0 };
+  for (let each = id; each < members.length; each++) {
+    if (!members[each]) continue;
+    sum.count++;
+    sum.cpu += processes.cpu[each];
+    sum.runnable += processes.runnable[each];
+    sum.memory = Math.max(sum.memory, processes.memory[each]);
+  }
+  path.process.forEach((each, step) => (sum.path += members[each] * (path.end[step] - path.start[step])));
+
+  const facts = [
+    ["Directory", processes.directory[id] || "not known"],
+    ["Ended with", processes.ending[id], processes.failed[id] ? ".bad" : ""],
+    ["Ran for", `${duration(processes.end[id] - processes.start[id])}, from ${moment(processes.start[id], 1e6)}`],
+    ["CPU time", `${duration(sum.cpu)}${sum.count > 1 ? `, in ${count(sum.count)} processes` : ""}`],
+    ["Waiting for a CPU", duration(sum.runnable)],
+    ["On the critical path", duration(sum.path)],
+    ["Peak memory", bytes(sum.memory)],
+    ["PID", `${processes.pid[id]}, ${counted(processes.threads[id], "thread")}; #${id} in the recording`],
+  ];
+  const list = element("dl", ...facts.flatMap(([name, value, style = ""]) => [element("dt", name), element(`dd${style}`, value)]));
+  const parts = [element("code", processes.command[id]), list];
+
+  const parent = processes.parent[id];
+  if (processes.shown[parent]) parts.push(line(["Parent", processes.label[parent], ""], () => guide.goToProcess(parent)));
+  const own = [...calls.process.keys()].filter((call) => members[calls.process[call]]);
+  if (own.length > 0) parts.push(element("h3", "Calls ", element("span", count(own.length))));
+  for (const call of own.slice(0, LISTED_CALLS)) {
+    const [start, length] = [calls.start[call], calls.duration[call]];
+    const cells = [length < 0 ? "" : duration(length), `${calls.probe[call]} ${calls.items[call]}`, ""];
+    parts.push(line(cells, () => guide.goToRange([start, start + Math.max(length, 1000)])));
+  }
+  return parts;
+}
+
+/** @param {Recording} recording */
+export function explainEmptiness({ summary, samples }) {
+  if (samples.time.length > 0) return "No samples fell in this selection. A process that runs for less than one period may have none.";
+  if (!summary.event) return "This recording was made with --no-samples, so it has processes but no stacks.";
+  if (summary.processes === 0) return "No process ran in the scope of this recording, so there is nothing to show.";
+  return `No samples of ${summary.event} were taken: too little was done. A higher -F takes more.`;
+}
