@@ -26,6 +26,7 @@ from measure import (
     time_tools,
 )
 from tracing import tracing
+from viewing import viewing
 
 RECORD = [EMBERLINE, "record", "-o", "bench.ember"]
 PERF = [
@@ -235,7 +236,7 @@ def report() -> None:
 def main() -> None:
     benchmarks = {
         function.__name__: function
-        for function in (build, storm, openssl, lifecycle, report, tracing)
+        for function in (build, storm, openssl, lifecycle, report, tracing, viewing)
     }
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(benchmarks)}")
