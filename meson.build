@@ -48,7 +48,7 @@ emberline = executable(
   'emberline',
   cli_sources,
   include_directories: cli_includes,
-  dependencies: internals_dependency,
+  dependencies: [internals_dependency, cli_dependencies],
   install: true,
 )
 if get_option('tests')

@@ -25,6 +25,8 @@ enum {
 	X(watch, true, "[OPTIONS] SCOPE", "Print processes as they start and end") \
 	X(trace, true, "[OPTIONS] SPEC... SCOPE",                                  \
 	  "Print calls of functions and system calls, with their arguments")       \
+	X(top, true, "[OPTIONS] SCOPE",                                            \
+	  "Show the hottest functions and processes as they run, or have run")     \
 	X(symbolize, false, "[FILE] [OPTIONS]",                                    \
 	  "Name the frames of a recording, from files found by build ID")          \
 	X(doctor, false, "[OPTIONS]", "Find out what works on this machine")       \

@@ -1,4 +1,5 @@
 cli_includes = include_directories('.')
+cli_dependencies = [dependency('ncursesw', include_type: 'system')]
 cli_values = files('values.c')
 cli_sources = cli_values + files(
   'diff.c',
@@ -21,6 +22,17 @@ cli_sources = cli_values + files(
   'report/tree.c',
   'session.c',
   'symbolize.c',
+  'top/canvas.c',
+  'top/flames.c',
+  'top/keys.c',
+  'top/picture.c',
+  'top/screen.c',
+  'top/table.c',
+  'top/tally.c',
+  'top/terminal.c',
+  'top/top.c',
+  'top/transcript.c',
+  'top/viewer.c',
   'trace/calls.c',
   'trace/list.c',
   'trace/summary.c',

@@ -17,6 +17,7 @@ struct session {
 	pid_t child; // 0 unless the command is running
 	int child_status;
 	unsigned forwarded;
+	bool is_child_detached, was_interrupted;
 };
 
 void scope_fill_options(struct scope *scope)
@@ -98,6 +99,12 @@ bool session_is_interrupted(struct session *session)
 			continue;
 		if (!session->child) {
 			is_interrupted = true;
+		} else if (session->is_child_detached) {
+			// Nothing else at this terminal can end one that takes no notice.
+			session->forwarded += signal.ssi_signo != SIGHUP;
+			kill(-session->child,
+			     session->forwarded > 2 ? SIGKILL : (int)signal.ssi_signo);
+			is_interrupted = true;
 		} else if (signal.ssi_code == SI_KERNEL
 				   ? signal.ssi_signo == SIGHUP
 				   : !is_from_command(session, (pid_t)signal.ssi_pid)) {
@@ -106,7 +113,13 @@ bool session_is_interrupted(struct session *session)
 			is_interrupted |= ++session->forwarded > 1;
 		}
 	}
+	session->was_interrupted |= is_interrupted;
 	return is_interrupted;
+}
+
+bool session_was_interrupted(const struct session *session)
+{
+	return session->was_interrupted;
 }
 
 static bool reap_child(struct session *session)
@@ -136,18 +149,21 @@ static struct ember_error *capture(struct session *session, const struct scope *
 	}
 }
 
-static void wait_for_child(struct session *session)
+bool session_wait(struct session *session, int fd, int timeout_ms)
 {
-	while (session->child && !reap_child(session)) {
-		poll(&(struct pollfd){ session->signal_fd, POLLIN, 0 }, 1, -1);
-		session_is_interrupted(session);
-	}
+	if (reap_child(session))
+		return false;
+	struct pollfd waits[] = { { fd, POLLIN, 0 }, { session->signal_fd, POLLIN, 0 } };
+	poll(waits, COUNT_OF(waits), timeout_ms);
+	session_is_interrupted(session);
+	reap_child(session);
+	return session->child;
 }
 
 int session_run(const struct command *command, const struct scope *scope,
 		const struct consumer *consumer)
 {
-	struct session session = { 0 };
+	struct session session = { .is_child_detached = scope->is_command_detached };
 	int fd = -1,
 	    status = command_status(command, catch_signals(&session)
 						     ?: consumer->start(consumer->context, &fd));
@@ -166,7 +182,8 @@ int session_run(const struct command *command, const struct scope *scope,
 	consumer->release(consumer->context);
 	if (session.child && !reap_child(&session))
 		say("the command runs on, unrecorded");
-	wait_for_child(&session);
+	while (session.child)
+		session_wait(&session, -1, -1);
 	close_fd(&session.signal_fd);
 	return status ?: session.child_status;
 }

@@ -10,6 +10,8 @@ struct scope {
 	const char **probes, **conditions; // arrays
 	int64_t duration_ns, slower_than_ns;
 	char **command; // NULL if there is none
+	// The command leads a session of its own, so the terminal's signals do not reach it.
+	bool is_command_detached;
 };
 
 // clang-format off
@@ -61,3 +63,9 @@ int session_run(const struct command *command, const struct scope *scope,
 
 // Whether a signal to stop has come since the last call.
 bool session_is_interrupted(struct session *session);
+
+// Whether one has ever come.
+bool session_was_interrupted(const struct session *session);
+
+// Waits for a signal, the end of the command, or input on `fd`. Returns whether the command runs.
+bool session_wait(struct session *session, int fd, int timeout_ms);

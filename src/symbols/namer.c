@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
+#include "unwind/cfi.h"
 
 // With this many objects, all are forgotten, and read again as they are needed.
 #define OBJECT_LIMIT 256
@@ -13,6 +14,7 @@ struct named_object {
 	uint64_t key; // its id
 	struct object *object;
 	struct symbol_table *symbols;
+	struct cfi *cfi; // NULL until a function has no symbol
 	struct {
 		const char *key;
 		char *value;
@@ -39,6 +41,8 @@ static void forget_objects(struct namer *namer)
 			free(name->value);
 		hmfree(named->names);
 		symbol_table_destroy(named->symbols);
+		if (named->cfi)
+			cfi_destroy(named->cfi);
 		object_release(named->object);
 	}
 	hmfree(namer->objects);
@@ -64,11 +68,27 @@ static struct named_object *find_object(struct namer *namer, struct object *obje
 	if (hmgeti(namer->objects, object->id) < 0) {
 		if (hmlen(namer->objects) == OBJECT_LIMIT)
 			forget_objects(namer);
-		struct named_object named = { object->id, object_hold(object),
-					      symbol_table_create(object), NULL };
+		struct named_object named = { .key = object->id,
+					      .object = object_hold(object),
+					      .symbols = symbol_table_create(object) };
 		hmputs(namer->objects, named);
 	}
 	return hmgetp(namer->objects, object->id);
+}
+
+static const char *find_name(struct named_object *named, uint64_t offset)
+{
+	uint64_t address;
+	const char *symbol = object_address(named->object, offset, &address)
+				     ? symbol_table_find(named->symbols, address)
+				     : NULL;
+	if (!symbol)
+		return NULL;
+	if (hmgeti(named->names, symbol) < 0) {
+		char *name = demangle(symbol);
+		hmput(named->names, symbol, name);
+	}
+	return hmget(named->names, symbol);
 }
 
 const char *namer_user(struct namer *namer, const struct address_space *space, uint64_t instruction)
@@ -78,21 +98,43 @@ const char *namer_user(struct namer *namer, const struct address_space *space, u
 		return make_up(namer, "[unknown]", instruction);
 
 	struct named_object *named = find_object(namer, mapping->object);
-	uint64_t offset = mapping_file_offset(mapping, instruction), address;
-	const char *symbol = object_address(named->object, offset, &address)
-				     ? symbol_table_find(named->symbols, address)
-				     : NULL;
-	if (!symbol)
-		return make_up(namer, named->object->path, offset);
-	if (hmgeti(named->names, symbol) < 0) {
-		char *name = demangle(symbol);
-		hmput(named->names, symbol, name);
-	}
-	return hmget(named->names, symbol);
+	uint64_t offset = mapping_file_offset(mapping, instruction);
+	return find_name(named, offset) ?: make_up(namer, named->object->path, offset);
 }
 
 const char *namer_kernel(struct namer *namer, uint64_t instruction)
 {
 	struct kernel_location location = kernel_symbols_find(namer->kernel, instruction);
 	return location.function ?: make_up(namer, location.part, location.offset);
+}
+
+static bool find_function_start(struct named_object *named, uint64_t *offset)
+{
+	uint64_t address, start, size;
+	if (!object_address(named->object, *offset, &address))
+		return false;
+	named->cfi = named->cfi ?: cfi_create(named->object);
+	return cfi_function_range(named->cfi, address, &start, &size) &&
+	       object_file_offset(named->object, start, offset);
+}
+
+struct function_name namer_user_function(struct namer *namer, const struct address_space *space,
+					 uint64_t instruction)
+{
+	const struct mapping *mapping = address_space_find(space, instruction);
+	if (!mapping)
+		return (struct function_name){ "[unknown]", "" };
+
+	struct named_object *named = find_object(namer, mapping->object);
+	uint64_t offset = mapping_file_offset(mapping, instruction);
+	const char *object = basename(named->object->path), *function = find_name(named, offset);
+	if (!function && find_function_start(named, &offset))
+		function = make_up(namer, object, offset);
+	return (struct function_name){ function ?: object, object };
+}
+
+struct function_name namer_kernel_function(struct namer *namer, uint64_t instruction)
+{
+	struct kernel_location location = kernel_symbols_find(namer->kernel, instruction);
+	return (struct function_name){ location.function ?: location.part, location.part };
 }

@@ -14,3 +14,13 @@ void namer_destroy(struct namer *namer);
 const char *namer_user(struct namer *namer, const struct address_space *space,
 		       uint64_t instruction);
 const char *namer_kernel(struct namer *namer, uint64_t instruction);
+
+struct function_name {
+	const char *function, *object;
+};
+
+// For adding up: all the instructions of a function get the same name, even if it has no symbol.
+// Code that cannot be told apart into functions is named after its object.
+struct function_name namer_user_function(struct namer *namer, const struct address_space *space,
+					 uint64_t instruction);
+struct function_name namer_kernel_function(struct namer *namer, uint64_t instruction);

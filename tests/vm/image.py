@@ -14,7 +14,8 @@ DEBIAN_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
 TOOLS = "bash busybox-static coreutils dash grep libc6-dbg make mount python3-pytest sed util-linux"
 LIBRARIES = (
     "libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev"
-    " libjansson-dev liblzma-dev libprotobuf-c-dev libsqlite3-dev libstb-dev zlib1g-dev"
+    " libjansson-dev liblzma-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libstb-dev"
+    " zlib1g-dev"
 )
 UNUSED = re.compile(
     r"^usr/(include|share)/|\.a$|/gconv/|/perl|/libpython|/config-3|/lib(a|t|l|hwa|ub)san"

@@ -1,0 +1,210 @@
+#include "top/picture.h"
+
+#include "analysis/hot_spots.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+struct sum {
+	uint64_t key, value;
+};
+
+struct keyed_row {
+	uint64_t key;
+	struct row value;
+};
+
+static uint64_t combine(uint64_t first, uint64_t second)
+{
+	uint64_t mixed = (first ^ first >> 29) * 0x9e3779b97f4a7c15 + second;
+	return mixed ?: 1;
+}
+
+uint64_t label_identity(const struct label *label)
+{
+	return combine(combine(label->kind, name_hash(label->object)), name_hash(label->name));
+}
+
+static uint64_t program_identity(const char *name)
+{
+	return label_identity(&(struct label){ name, "", LABEL_PROGRAM });
+}
+
+// Returns a map of the samples of each process.
+static struct sum *build_tree(struct picture *picture, const struct tally *tally, int64_t now_ns,
+			      const struct focus *focus, const struct lens *lens)
+{
+	const struct call_tree *whole = tally->tree;
+	size_t count = arrlenu(whole->nodes);
+	OWNED(free) struct {
+		uint64_t program, self;
+		uint32_t copy;
+		bool is_used;
+	} *nodes = memory_zeroed(count, sizeof(*nodes));
+	for (uint32_t node = 1; node < count; node++)
+		nodes[node].program = nodes[whole->nodes[node].parent].program
+					      ?: label_identity(call_tree_label(whole, node));
+
+	struct sum *by_process = NULL;
+	map_each(stack, tally->stacks) {
+		uint64_t samples =
+			lens->is_recent ? tallied_stack_recent(stack, now_ns) : stack->samples;
+		if (!samples || (focus->process && stack->key.process != focus->process) ||
+		    (focus->program && nodes[stack->key.node].program != focus->program))
+			continue;
+		nodes[stack->key.node].self += samples;
+		samples += hmget(by_process, stack->key.process);
+		hmput(by_process, stack->key.process, samples);
+		for (uint64_t node = stack->key.node; !nodes[node].is_used;
+		     node = whole->nodes[node].parent)
+			nodes[node].is_used = true;
+	}
+
+	picture->tree = call_tree_create_empty();
+	arrput(picture->identities, 0);
+	for (uint32_t node = 1; node < count; node++) {
+		if (!nodes[node].is_used)
+			continue;
+		const struct label *label = call_tree_label(whole, node);
+		uint32_t parent = nodes[whole->nodes[node].parent].copy;
+		nodes[node].copy = call_tree_child(picture->tree, parent, *label);
+		picture->tree->nodes[nodes[node].copy].self = nodes[node].self;
+		uint64_t identity = combine(picture->identities[parent], label_identity(label));
+		arrput(picture->identities, identity);
+	}
+	call_tree_finish(picture->tree);
+	return by_process;
+}
+
+static struct row *find_row(struct keyed_row **rows, struct row row)
+{
+	if (hmgeti(*rows, row.identity) < 0)
+		hmput(*rows, row.identity, row);
+	return &hmgetp(*rows, row.identity)->value;
+}
+
+static void list_functions(struct keyed_row **rows, const struct call_tree *tree)
+{
+	CLEANUP(hot_spots_deinit) struct hot_spots spots = hot_spots_find(tree);
+	array_each(function, spots.functions)
+		find_row(rows, (struct row){ .identity = label_identity(function->label),
+					     .samples = function->self,
+					     .total = function->total,
+					     .name = function->label->name,
+					     .label = function->label });
+}
+
+static void add_relative(struct keyed_row **rows, const struct label *label, enum relation relation,
+			 uint64_t samples)
+{
+	find_row(rows, (struct row){ .identity = combine(relation, label_identity(label)),
+				     .name = label->name,
+				     .label = label,
+				     .relation = relation })
+		->samples += samples;
+}
+
+// A recursive function is called by what is above its outermost call, and calls what is below its
+// innermost, so that no sample counts twice.
+static void list_calls(struct keyed_row **rows, const struct call_tree *tree, uint64_t function)
+{
+	uint32_t wanted = 0;
+	while (wanted < hmlenu(tree->labels) &&
+	       label_identity(&tree->labels[wanted].key) != function)
+		wanted++;
+
+	for (uint32_t leaf = 1; leaf < arrlenu(tree->nodes); leaf++) {
+		uint64_t samples = tree->nodes[leaf].self;
+		uint32_t outermost = 0;
+		for (uint32_t node = leaf, below = 0; samples && node;
+		     below = node, node = tree->nodes[node].parent) {
+			if (tree->nodes[node].label != wanted)
+				continue;
+			if (!outermost && below)
+				add_relative(rows, call_tree_label(tree, below), RELATION_CALLEE,
+					     samples);
+			outermost = node;
+		}
+		if (!outermost)
+			continue;
+		add_relative(rows, call_tree_label(tree, outermost), RELATION_ITSELF, samples);
+		add_relative(rows, call_tree_label(tree, tree->nodes[outermost].parent),
+			     RELATION_CALLER, samples);
+	}
+}
+
+static void list_program_samples(struct keyed_row **rows, const struct call_tree *tree)
+{
+	for (uint32_t node = tree->nodes[0].first_child; node;
+	     node = tree->nodes[node].next_sibling) {
+		const char *name = call_tree_label(tree, node)->name;
+		find_row(rows, (struct row){ .identity = program_identity(name),
+					     .name = name,
+					     .samples = tree->nodes[node].total });
+	}
+}
+
+static void add_process(struct keyed_row **rows, const struct tallied_process *process,
+			uint64_t samples, const struct focus *focus)
+{
+	uint64_t program = program_identity(process->name);
+	if ((focus->process && process->key != focus->process) ||
+	    (focus->program && program != focus->program && !samples))
+		return;
+	struct row *row =
+		find_row(rows, focus->page == PAGE_PROGRAMS
+				       ? (struct row){ .identity = program, .name = process->name }
+				       : (struct row){ .identity = process->key,
+						       .name = process->command,
+						       .samples = samples,
+						       .process = process });
+	row->process_count += process->count;
+	row->running_count += !process->end_ns;
+	row->cpu_ns += process->cpu_ns;
+}
+
+static int hottest_first(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	return COMPARE(a->relation, b->relation) ?: COMPARE(b->samples, a->samples) ?: COMPARE(b->total, a->total) ?: COMPARE(b->cpu_ns, a->cpu_ns) ?: strcmp(a->name, b->name) ?: COMPARE(a->identity, b->identity);
+}
+
+static int greatest_total_first(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	return COMPARE(b->total, a->total) ?: hottest_first(left, right);
+}
+
+struct picture picture_take(const struct tally *tally, int64_t now_ns, const struct focus *focus,
+			    const struct lens *lens)
+{
+	struct picture picture = { 0 };
+	struct sum *by_process = build_tree(&picture, tally, now_ns, focus, lens);
+	struct keyed_row *rows = NULL;
+	if (focus->page == PAGE_FUNCTIONS)
+		list_functions(&rows, picture.tree);
+	if (focus->page == PAGE_CALLS)
+		list_calls(&rows, picture.tree, focus->function);
+	if (focus->page == PAGE_PROGRAMS)
+		list_program_samples(&rows, picture.tree);
+	if (focus->page == PAGE_PROGRAMS || focus->page == PAGE_PROCESSES)
+		map_each(process, tally->processes)
+			if (!lens->is_recent || !process->end_ns ||
+			    now_ns - process->end_ns < RECENT_SECONDS * SECOND)
+				add_process(&rows, process, hmget(by_process, process->key), focus);
+
+	map_each(row, rows)
+		if (strcasestr(row->value.name, lens->search) ||
+		    (row->value.label && strcasestr(row->value.label->object, lens->search)))
+			arrput(picture.rows, row->value);
+	array_sort(picture.rows, lens->is_by_total ? greatest_total_first : hottest_first);
+	hmfree(rows);
+	hmfree(by_process);
+	return picture;
+}
+
+void picture_deinit(struct picture *picture)
+{
+	call_tree_destroy(TAKE(picture->tree));
+	arrfree(picture->identities);
+	arrfree(picture->rows);
+}

@@ -1,0 +1,54 @@
+// The part of a tally that is being looked at, as a tree and as the rows of a table.
+#pragma once
+
+#include "top/tally.h"
+
+enum page {
+	PAGE_FUNCTIONS,
+	PAGE_PROCESSES,
+	PAGE_PROGRAMS,
+	PAGE_FLAMES,
+	PAGE_OUTPUT,
+	PAGE_CALLS, // the callers and callees of a function
+};
+
+// An identity is a number that names the same thing in every picture. 0 is none.
+struct focus {
+	enum page page;
+	uint64_t process, program, function; // identities
+};
+
+struct lens {
+	bool is_recent, is_by_total;
+	char search[64];
+};
+
+enum relation {
+	RELATION_NONE,
+	RELATION_CALLER,
+	RELATION_ITSELF,
+	RELATION_CALLEE,
+};
+
+struct row {
+	uint64_t identity;
+	uint64_t samples, total;
+	const char *name;
+	const struct label *label; // unless it is a process or a program
+	enum relation relation;
+	const struct tallied_process *process;
+	uint64_t process_count, running_count, cpu_ns;
+};
+
+// Points into the tally.
+struct picture {
+	struct call_tree *tree;
+	uint64_t *identities; // array, for each node; 0 for the root
+	struct row *rows; // array
+};
+
+struct picture picture_take(const struct tally *tally, int64_t now_ns, const struct focus *focus,
+			    const struct lens *lens);
+void picture_deinit(struct picture *picture);
+
+uint64_t label_identity(const struct label *label);

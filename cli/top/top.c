@@ -1,0 +1,218 @@
+#include "analysis/losses.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "capture/capture.h"
+#include "display.h"
+#include "session.h"
+#include "top/viewer.h"
+
+#define PROGRESS_INTERVAL (40 * MILLISECOND)
+// How long the command may take to end before the user is told of the wait.
+#define PATIENCE SECOND
+
+struct top {
+	struct scope scope;
+	struct user *user;
+	struct capture *capture;
+	struct kernel_symbols *kernel;
+	struct namer *namer;
+	struct transcript transcript;
+	struct feed feed;
+	struct viewer viewer;
+};
+
+static void on_event(void *context, const struct event *event)
+{
+	struct feed *feed = &((struct top *)context)->feed;
+	const struct process *process = event->thread->process;
+	pthread_mutex_lock(&feed->lock);
+	tally_add_event(feed->tally, event);
+	if (event->kind == EVENT_PROCESS_EXIT && process->is_command) {
+		OWNED(free)
+		char *ending =
+			process_state(process->end_ns, process->wait_status, process->oom_killed);
+		snprintf(feed->progress.command_ending, sizeof(feed->progress.command_ending), "%s",
+			 ending);
+		feed->command = 0;
+	}
+	pthread_mutex_unlock(&feed->lock);
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	struct top *top = context;
+	pthread_mutex_lock(&top->feed.lock);
+	tally_add_sample(top->feed.tally, top->namer, sample);
+	pthread_mutex_unlock(&top->feed.lock);
+}
+
+static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
+{
+	struct top *top = context;
+	kernel_symbols_add(top->kernel, address, size, name);
+}
+
+static struct ember_error *start(void *context, int *ret_fd)
+{
+	struct top *top = context;
+	struct ember_capture_options *options = &top->scope.options;
+	options->no_failed_execs = true;
+	TRY(terminal_create(&top->viewer.terminal));
+	TRY(user_create(options->user, &top->user));
+	top->feed.tally = tally_create();
+	top->kernel = kernel_symbols_create();
+	top->namer = namer_create(top->kernel);
+	TRY(capture_create(options,
+			   &(struct capture_sink){ .context = top,
+						   .event = on_event,
+						   .sample = on_sample,
+						   .kernel_code = on_kernel_code },
+			   &top->capture));
+	for (size_t i = 0; capture_notice(top->capture, i); i++)
+		arrput(top->viewer.view.notices, string_copy(capture_notice(top->capture, i)));
+	top->feed.progress.start_ns = capture_start_ns(top->capture);
+	*ret_fd = capture_fd(top->capture);
+	return NULL;
+}
+
+static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
+{
+	struct top *top = context;
+	struct ember_error *error = transcript_begin_fork(&top->transcript, top->user)
+					    ?: capture_run(top->capture, argv, top->user, ret);
+	transcript_end_fork();
+	top->feed.command = *ret;
+	top->viewer.view.transcript = &top->transcript;
+	return error;
+}
+
+static uint64_t counter(const void *counters, const char *name)
+{
+	return counters_sum(counters, name);
+}
+
+// Ticks that the kernel skipped are too common for a warning, and are left to the summary.
+static uint64_t counter_of_loss(const void *counters, const char *name)
+{
+	return strcmp(name, "samples.skipped") == 0 ? 0 : counters_sum(counters, name);
+}
+
+static void publish_progress(struct top *top, int64_t now_ns, bool is_stopped)
+{
+	const struct cpu_counters *counters = capture_counters(top->capture);
+	OWNED(free) char *losses = losses_describe(counter_of_loss, counters);
+	struct progress progress = top->feed.progress;
+	progress.now_ns = now_ns;
+	progress.is_stopped = is_stopped;
+	progress.samples = counter(counters, "samples.total");
+	progress.incomplete = counter(counters, "samples.incomplete");
+	progress.lost = counter(counters, "samples.lost");
+	if (strcmp(losses, "nothing lost") != 0)
+		snprintf(progress.losses, sizeof(progress.losses), "%s", losses);
+
+	pthread_mutex_lock(&top->feed.lock);
+	top->feed.progress = progress;
+	pthread_mutex_unlock(&top->feed.lock);
+}
+
+static struct ember_error *poll_capture(void *context, bool *is_done)
+{
+	struct top *top = context;
+	struct ember_error *error = capture_poll(top->capture, 0);
+	if (error) {
+		viewer_stop(&top->viewer);
+		transcript_print(&top->transcript, true);
+		return error;
+	}
+	if (monotonic_ns() - top->feed.progress.now_ns > PROGRESS_INTERVAL)
+		publish_progress(top, monotonic_ns(), false);
+	*is_done = !top->scope.command && capture_targets_exited(top->capture);
+	// Only now, so that a command that cannot be run never clears the screen.
+	return top->viewer.is_running ? NULL : viewer_start(&top->viewer);
+}
+
+static void see_command_out(struct top *top, struct session *session)
+{
+	int64_t remind_ns = monotonic_ns() + PATIENCE;
+	for (int timeout_ms = 0; session_wait(session, top->transcript.fd, timeout_ms);
+	     timeout_ms = PATIENCE / MILLISECOND) {
+		transcript_read(&top->transcript);
+		transcript_print(&top->transcript, false);
+		if (monotonic_ns() > remind_ns) {
+			say("waiting for the command to end; Ctrl-C interrupts it, and then kills it");
+			remind_ns = INT64_MAX;
+		}
+	}
+	transcript_print(&top->transcript, true);
+}
+
+static struct ember_error *finish(void *context, struct session *session)
+{
+	struct top *top = context;
+	publish_progress(top, capture_stop(top->capture), true);
+	OWNED(free) char *losses = losses_describe(counter, capture_counters(top->capture));
+	// The view may be left open for days, and the kernel should not pay for that.
+	capture_destroy(TAKE(top->capture));
+
+	// A duration asks for an end that needs no key.
+	while (!top->scope.duration_ns && !session_was_interrupted(session))
+		session_wait(session, -1, -1);
+	viewer_stop(&top->viewer);
+	see_command_out(top, session);
+	say("%s samples, %s incomplete; %s", display_count(top->feed.progress.samples).text,
+	    display_count(top->feed.progress.incomplete).text, losses);
+	return NULL;
+}
+
+static void release(void *context)
+{
+	struct top *top = context;
+	terminal_destroy(top->viewer.terminal);
+	capture_destroy(top->capture);
+	array_each(notice, top->viewer.view.notices)
+		free(*notice);
+	arrfree(top->viewer.view.notices);
+	transcript_deinit(&top->transcript);
+	tally_destroy(top->feed.tally);
+	namer_destroy(top->namer);
+	kernel_symbols_destroy(top->kernel);
+	user_destroy(top->user);
+	scope_deinit(&top->scope);
+}
+
+static char *describe_scope(const struct scope *scope)
+{
+	char *text = string_copy(scope->options.all_processes ? "every process" : scope->options.cgroup ?: "");
+	array_each(pid, scope->pids)
+		string_append(&text, "%s%d", *text ? "," : "PID ", *pid);
+	size_t count = 0;
+	while (scope->command && scope->command[count])
+		count++;
+	if (count) {
+		OWNED(free) char *command = text_shell_command(scope->command, count);
+		string_append(&text, "%s%s", *text ? " and " : "", command);
+	}
+	return text;
+}
+
+int command_top(const struct command *command, int argc, char **argv)
+{
+	struct top top = { .scope.is_command_detached = true,
+			   .transcript.fd = -1,
+			   .feed.lock = PTHREAD_MUTEX_INITIALIZER,
+			   .viewer.feed = &top.feed };
+	const struct option_spec specs[] = {
+		{ 'F', "frequency", "HZ", parse_count, &top.scope.options.frequency,
+		  "samples a second on each CPU (999)" },
+		{ 0, "no-args", NULL, NULL, &top.scope.options.no_arguments,
+		  "leave arguments out" },
+		SCOPE_OPTIONS(top.scope),
+		{ 0 },
+	};
+	scope_finish(&top.scope, command, options_parse(command, specs, argc, argv));
+	OWNED(free) char *title = describe_scope(&top.scope);
+	top.viewer.view.title = title;
+	return session_run(command, &top.scope,
+			   &(struct consumer){ &top, start, run, poll_capture, finish, release });
+}

@@ -1,0 +1,162 @@
+#include "top/transcript.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <pty.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "commands.h"
+#include "display.h"
+
+// At least this many lines are kept, and at most twice as many.
+#define LINES_KEPT 10000
+#define LINE_LIMIT 1024
+#define TAB_WIDTH 8
+// More than a pseudo-terminal holds, yet an end if a process that was left behind writes on.
+#define LAST_READS 64
+
+// For the handler of fork(), which takes no argument.
+static int child_output = -1;
+
+static void detach_child(void)
+{
+	if (child_output < 0)
+		return;
+	// Without a controlling terminal, not even /dev/tty reaches the screen or the keys.
+	setsid();
+	if (isatty(STDIN_FILENO))
+		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	if (isatty(STDERR_FILENO))
+		dup2(child_output, STDERR_FILENO);
+	dup2(child_output, STDOUT_FILENO);
+}
+
+// A pseudo-terminal, since through a pipe most programs would hold their output back.
+struct ember_error *transcript_begin_fork(struct transcript *transcript, const struct user *user)
+{
+	struct winsize window = { 0 };
+	ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+	if (openpty(&transcript->fd, &child_output, NULL, NULL, &window) < 0)
+		return error_errno("cannot make a terminal for the command's output");
+	fcntl(transcript->fd, F_SETFL, O_NONBLOCK);
+	fcntl(transcript->fd, F_SETFD, FD_CLOEXEC);
+	fcntl(child_output, F_SETFD, FD_CLOEXEC);
+	// So that it can open /dev/stdout.
+	if (user && fchown(child_output, user->uid, (gid_t)-1) < 0)
+		return error_errno("cannot give the command a terminal for its output");
+	errno = pthread_atfork(NULL, NULL, detach_child);
+	return errno ? error_errno("cannot prepare to run the command") : NULL;
+}
+
+void transcript_end_fork(void)
+{
+	close_fd(&child_output);
+}
+
+static void forget_lines(struct transcript *transcript, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		free(transcript->finished[i]);
+	if (count)
+		arrdeln(transcript->finished, 0, count);
+}
+
+void transcript_deinit(struct transcript *transcript)
+{
+	forget_lines(transcript, arrlenu(transcript->finished));
+	arrfree(transcript->finished);
+	arrfree(transcript->unfinished);
+	close_fd(&transcript->fd);
+}
+
+size_t transcript_count(const struct transcript *transcript)
+{
+	return arrlenu(transcript->finished) + !!arrlen(transcript->unfinished);
+}
+
+char *transcript_line(const struct transcript *transcript, size_t index)
+{
+	return index < arrlenu(transcript->finished)
+		       ? string_copy(transcript->finished[index])
+		       : text_of_bytes(transcript->unfinished ?: "",
+				       arrlenu(transcript->unfinished));
+}
+
+static void finish_line(struct transcript *transcript)
+{
+	char *line = transcript_line(transcript, arrlenu(transcript->finished));
+	arrput(transcript->finished, line);
+	array_clear(transcript->unfinished);
+	if (arrlen(transcript->finished) > 2 * LINES_KEPT) {
+		forget_lines(transcript, LINES_KEPT);
+		transcript->dropped += LINES_KEPT;
+	}
+}
+
+static void add_character(struct transcript *transcript, unsigned char byte)
+{
+	// A line of progress overwrites itself.
+	if (transcript->state == AFTER_RETURN)
+		array_clear(transcript->unfinished);
+	transcript->state = IN_TEXT;
+	// A long line is broken between characters, if it has any.
+	if (arrlen(transcript->unfinished) >= LINE_LIMIT + ((byte & 0xc0) == 0x80 ? 3 : 0))
+		finish_line(transcript);
+	do
+		arrput(transcript->unfinished, byte == '\t' ? ' ' : (char)byte);
+	while (byte == '\t' && arrlen(transcript->unfinished) % TAB_WIDTH);
+}
+
+// Escape sequences, which are mostly colours, are left out.
+static void add_byte(struct transcript *transcript, unsigned char byte)
+{
+	if (byte == '\n') {
+		finish_line(transcript);
+		transcript->state = IN_TEXT;
+	} else if (byte == '\r') {
+		transcript->state = AFTER_RETURN;
+	} else if (byte == '\033') {
+		if (transcript->state == AFTER_RETURN)
+			array_clear(transcript->unfinished);
+		transcript->state = AFTER_ESCAPE;
+	} else if (transcript->state == AFTER_ESCAPE) {
+		transcript->state = byte == '['	  ? IN_CONTROL_SEQUENCE
+				    : byte == ']' ? IN_CONTROL_STRING
+				    : byte < '0'  ? AFTER_ESCAPE
+						  : IN_TEXT;
+	} else if (transcript->state == IN_CONTROL_SEQUENCE) {
+		transcript->state = byte >= '@' ? IN_TEXT : IN_CONTROL_SEQUENCE;
+	} else if (transcript->state == IN_CONTROL_STRING) {
+		transcript->state = byte == '\a' ? IN_TEXT : IN_CONTROL_STRING;
+	} else {
+		add_character(transcript, byte);
+	}
+}
+
+bool transcript_read(struct transcript *transcript)
+{
+	unsigned char bytes[4096];
+	ssize_t size = read(transcript->fd, bytes, sizeof(bytes));
+	if (!size || (size < 0 && errno != EAGAIN))
+		close_fd(&transcript->fd);
+	for (ssize_t i = 0; i < size; i++)
+		add_byte(transcript, bytes[i]);
+	return size > 0;
+}
+
+void transcript_print(struct transcript *transcript, bool is_last)
+{
+	for (int i = 0; is_last && i < LAST_READS && transcript_read(transcript); i++)
+		;
+	if (is_last && arrlen(transcript->unfinished))
+		finish_line(transcript);
+	array_each(line, transcript->finished)
+		display_line("%s", *line);
+	fflush(stdout);
+	forget_lines(transcript, arrlenu(transcript->finished));
+	if (is_last && transcript->dropped)
+		say("the first %s lines of the command's output were not kept; for all, run sh -c 'COMMAND >FILE 2>&1'",
+		    display_count(transcript->dropped).text);
+}

@@ -1,0 +1,37 @@
+// What the command would have written to the terminal, kept as lines of text.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/user.h"
+
+struct transcript {
+	int fd; // to read from; -1 without a command, and once nothing can write any more
+	char **finished; // array: the latest lines
+	char *unfinished; // array, without a NUL
+	uint64_t dropped;
+	enum {
+		IN_TEXT,
+		AFTER_RETURN,
+		AFTER_ESCAPE,
+		IN_CONTROL_SEQUENCE,
+		IN_CONTROL_STRING
+	} state;
+};
+
+// The next child that is forked, and no other, gets a session of its own, and the transcript in
+// place of the terminal. Call transcript_end_fork() afterwards.
+struct ember_error *transcript_begin_fork(struct transcript *transcript, const struct user *user);
+void transcript_end_fork(void);
+void transcript_deinit(struct transcript *transcript);
+
+// Takes in some of what is ready. Returns whether there was any.
+bool transcript_read(struct transcript *transcript);
+
+size_t transcript_count(const struct transcript *transcript);
+
+// The caller frees the line.
+char *transcript_line(const struct transcript *transcript, size_t index);
+
+// Prints the finished lines, and forgets them. If `is_last`, that includes all that is left.
+void transcript_print(struct transcript *transcript, bool is_last);
