@@ -25,8 +25,8 @@ static struct ember_error *open_in_browser(char *path)
 
 	pid_t pid;
 	struct command_limits limits = command_limits_save();
-	return command_start((char *[]){ "/bin/sh", "-c", OPEN_SCRIPT, "sh", path, NULL }, user,
-			     &limits, &pid);
+	char *argv[] = { "/bin/sh", "-c", OPEN_SCRIPT, "sh", path, NULL };
+	return command_start(&(struct launch){ .argv = argv, .user = user }, &limits, &pid);
 }
 
 static struct ember_error *view(const char *path, struct selection *selection, const char *out_path)

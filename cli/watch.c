@@ -165,7 +165,8 @@ static struct ember_error *start(void *context, int *ret_fd)
 static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 {
 	struct watcher *watcher = context;
-	return capture_run(watcher->capture, argv, watcher->user, ret);
+	return capture_run(watcher->capture,
+			   &(struct launch){ .argv = argv, .user = watcher->user }, ret);
 }
 
 static uint64_t counter(const void *capture, const char *name)

@@ -9,7 +9,6 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <term.h>
 #include <termios.h>
 
@@ -23,24 +22,12 @@ struct terminal {
 	FILE *keys;
 	SCREEN *screen; // NULL until it is first entered
 	int signal_fd;
-	pid_t guard;
 	int guard_fd; // told each time that the terminal is entered or left
 	bool is_entered;
 };
 
-// Runs in a process of its own, to put the terminal right after a crash or kill -9.
-__attribute__((noreturn)) static void guard_terminal(int fd, const struct termios *modes)
+static void restore(const struct termios *modes)
 {
-	setsid();
-	prctl(PR_SET_NAME, "emberline-guard");
-	if (privileges_are_borrowed())
-		privileges_drop();
-	bool is_entered = false;
-	while (TEMP_FAILURE_RETRY(read(fd, &is_entered, sizeof(is_entered))) > 0)
-		;
-	if (!is_entered)
-		_exit(0);
-
 	// The shell may have been quicker, and set modes of its own.
 	struct termios now;
 	if (tcgetattr(STDOUT_FILENO, &now) == 0 && !(now.c_lflag & ISIG))
@@ -51,10 +38,30 @@ __attribute__((noreturn)) static void guard_terminal(int fd, const struct termio
 		if (sequences[i])
 			putp(sequences[i]);
 	fflush(stdout);
+}
+
+// Runs in a process of its own, which outlives a crash or kill -9. It puts the terminal right, and
+// passes on what the command still writes, whose writes would otherwise fail.
+__attribute__((noreturn)) static void guard(int fd, const struct termios *modes,
+					    struct transcript *transcript)
+{
+	setsid();
+	prctl(PR_SET_NAME, "emberline-guard");
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	if (privileges_are_borrowed())
+		privileges_drop();
+	bool is_entered = false;
+	while (TEMP_FAILURE_RETRY(read(fd, &is_entered, sizeof(is_entered))) > 0)
+		;
+	if (is_entered)
+		restore(modes);
+	transcript_relay(transcript);
 	_exit(0);
 }
 
-static struct ember_error *start_guard(struct terminal *terminal)
+static struct ember_error *start_guard(struct terminal *terminal, struct transcript *transcript)
 {
 	struct termios modes;
 	int ends[2];
@@ -62,15 +69,15 @@ static struct ember_error *start_guard(struct terminal *terminal)
 		return error_errno("cannot prepare the terminal");
 	CLEANUP(close_fd) int reader = ends[0];
 	terminal->guard_fd = ends[1];
-	terminal->guard = fork();
-	if (terminal->guard == 0) {
+	pid_t pid = fork();
+	if (pid == 0) {
 		close(terminal->guard_fd);
-		guard_terminal(reader, &modes);
+		guard(reader, &modes, transcript);
 	}
-	return terminal->guard < 0 ? error_errno("cannot prepare the terminal") : NULL;
+	return pid < 0 ? error_errno("cannot prepare the terminal") : NULL;
 }
 
-static struct ember_error *prepare(struct terminal *terminal)
+static struct ember_error *prepare(struct terminal *terminal, struct transcript *transcript)
 {
 	if (!isatty(STDOUT_FILENO))
 		return error_new(
@@ -90,7 +97,7 @@ static struct ember_error *prepare(struct terminal *terminal)
 	// Text is UTF-8 here as in every other command, whatever sudo has left of the locale.
 	if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
 		setlocale(LC_CTYPE, "C.UTF-8");
-	TRY(start_guard(terminal));
+	TRY(start_guard(terminal, transcript));
 	del_curterm(cur_term);
 
 	sigset_t set;
@@ -103,11 +110,11 @@ static struct ember_error *prepare(struct terminal *terminal)
 	return terminal->signal_fd < 0 ? error_errno("cannot wait for signals") : NULL;
 }
 
-struct ember_error *terminal_create(struct terminal **ret)
+struct ember_error *terminal_create(struct transcript *transcript, struct terminal **ret)
 {
 	struct terminal *terminal = NEW(struct terminal);
 	terminal->signal_fd = terminal->guard_fd = -1;
-	struct ember_error *error = prepare(terminal);
+	struct ember_error *error = prepare(terminal, transcript);
 	if (error)
 		terminal_destroy(terminal);
 	else
@@ -126,8 +133,6 @@ void terminal_destroy(struct terminal *terminal)
 		fclose(terminal->keys);
 	close_fd(&terminal->signal_fd);
 	close_fd(&terminal->guard_fd);
-	if (terminal->guard > 0)
-		waitpid(terminal->guard, NULL, 0);
 	free(terminal);
 }
 

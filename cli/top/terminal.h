@@ -4,13 +4,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "top/transcript.h"
 
 struct terminal;
 
 // Checks that there is a terminal to draw on, and leaves it as it is. Call it before there are
 // threads.
-struct ember_error *terminal_create(struct terminal **ret);
+struct ember_error *terminal_create(struct transcript *transcript, struct terminal **ret);
 void terminal_destroy(struct terminal *terminal);
 
 struct ember_error *terminal_enter(struct terminal *terminal);

@@ -58,8 +58,10 @@ static struct ember_error *start(void *context, int *ret_fd)
 	struct top *top = context;
 	struct ember_capture_options *options = &top->scope.options;
 	options->no_failed_execs = true;
-	TRY(terminal_create(&top->viewer.terminal));
 	TRY(user_create(options->user, &top->user));
+	if (top->scope.command)
+		TRY(transcript_open(&top->transcript, top->user));
+	TRY(terminal_create(&top->transcript, &top->viewer.terminal));
 	top->feed.tally = tally_create();
 	top->kernel = kernel_symbols_create();
 	top->namer = namer_create(top->kernel);
@@ -79,9 +81,9 @@ static struct ember_error *start(void *context, int *ret_fd)
 static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 {
 	struct top *top = context;
-	struct ember_error *error = transcript_begin_fork(&top->transcript, top->user)
-					    ?: capture_run(top->capture, argv, top->user, ret);
-	transcript_end_fork();
+	struct launch launch = { argv, top->user, top->transcript.command_fd };
+	struct ember_error *error = capture_run(top->capture, &launch, ret);
+	close_fd(&top->transcript.command_fd);
 	top->feed.command = *ret;
 	top->viewer.view.transcript = &top->transcript;
 	return error;
@@ -199,7 +201,7 @@ static char *describe_scope(const struct scope *scope)
 int command_top(const struct command *command, int argc, char **argv)
 {
 	struct top top = { .scope.is_command_detached = true,
-			   .transcript.fd = -1,
+			   .transcript = { .fd = -1, .command_fd = -1 },
 			   .feed.lock = PTHREAD_MUTEX_INITIALIZER,
 			   .viewer.feed = &top.feed };
 	const struct option_spec specs[] = {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <pty.h>
 
 #include "base/memory.h"
@@ -17,42 +16,30 @@
 // More than a pseudo-terminal holds, yet an end if a process that was left behind writes on.
 #define LAST_READS 64
 
-// For the handler of fork(), which takes no argument.
-static int child_output = -1;
-
-static void detach_child(void)
-{
-	if (child_output < 0)
-		return;
-	// Without a controlling terminal, not even /dev/tty reaches the screen or the keys.
-	setsid();
-	if (isatty(STDIN_FILENO))
-		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-	if (isatty(STDERR_FILENO))
-		dup2(child_output, STDERR_FILENO);
-	dup2(child_output, STDOUT_FILENO);
-}
-
 // A pseudo-terminal, since through a pipe most programs would hold their output back.
-struct ember_error *transcript_begin_fork(struct transcript *transcript, const struct user *user)
+struct ember_error *transcript_open(struct transcript *transcript, const struct user *user)
 {
 	struct winsize window = { 0 };
 	ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
-	if (openpty(&transcript->fd, &child_output, NULL, NULL, &window) < 0)
+	if (openpty(&transcript->fd, &transcript->command_fd, NULL, NULL, &window) < 0)
 		return error_errno("cannot make a terminal for the command's output");
 	fcntl(transcript->fd, F_SETFL, O_NONBLOCK);
 	fcntl(transcript->fd, F_SETFD, FD_CLOEXEC);
-	fcntl(child_output, F_SETFD, FD_CLOEXEC);
+	fcntl(transcript->command_fd, F_SETFD, FD_CLOEXEC);
 	// So that it can open /dev/stdout.
-	if (user && fchown(child_output, user->uid, (gid_t)-1) < 0)
+	if (user && fchown(transcript->command_fd, user->uid, (gid_t)-1) < 0)
 		return error_errno("cannot give the command a terminal for its output");
-	errno = pthread_atfork(NULL, NULL, detach_child);
-	return errno ? error_errno("cannot prepare to run the command") : NULL;
+	return NULL;
 }
 
-void transcript_end_fork(void)
+void transcript_relay(struct transcript *transcript)
 {
-	close_fd(&child_output);
+	char bytes[4096];
+	close_fd(&transcript->command_fd);
+	fcntl(transcript->fd, F_SETFL, 0);
+	// Even if our own terminal has gone, the writers must not be left waiting.
+	for (ssize_t size; (size = read(transcript->fd, bytes, sizeof(bytes))) > 0; fflush(stdout))
+		fwrite(bytes, 1, (size_t)size, stdout);
 }
 
 static void forget_lines(struct transcript *transcript, size_t count)
@@ -69,6 +56,7 @@ void transcript_deinit(struct transcript *transcript)
 	arrfree(transcript->finished);
 	arrfree(transcript->unfinished);
 	close_fd(&transcript->fd);
+	close_fd(&transcript->command_fd);
 }
 
 size_t transcript_count(const struct transcript *transcript)

@@ -7,6 +7,7 @@
 
 struct transcript {
 	int fd; // to read from; -1 without a command, and once nothing can write any more
+	int command_fd; // for the command to write to; -1 once it has it
 	char **finished; // array: the latest lines
 	char *unfinished; // array, without a NUL
 	uint64_t dropped;
@@ -19,10 +20,7 @@ struct transcript {
 	} state;
 };
 
-// The next child that is forked, and no other, gets a session of its own, and the transcript in
-// place of the terminal. Call transcript_end_fork() afterwards.
-struct ember_error *transcript_begin_fork(struct transcript *transcript, const struct user *user);
-void transcript_end_fork(void);
+struct ember_error *transcript_open(struct transcript *transcript, const struct user *user);
 void transcript_deinit(struct transcript *transcript);
 
 // Takes in some of what is ready. Returns whether there was any.
@@ -35,3 +33,6 @@ char *transcript_line(const struct transcript *transcript, size_t index);
 
 // Prints the finished lines, and forgets them. If `is_last`, that includes all that is left.
 void transcript_print(struct transcript *transcript, bool is_last);
+
+// Copies to standard output whatever is written, until the last writer has gone.
+void transcript_relay(struct transcript *transcript);

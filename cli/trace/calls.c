@@ -50,8 +50,10 @@ static size_t print_frames(const struct call_printer *printer, const struct samp
 							     stack->kernel_depth)
 				 : 0;
 	for (uint32_t i = first; i < stack->kernel_depth; i++)
-		print_frame(printer, &count,
-			    namer_kernel(printer->namer, stack->kernel_frames[i] - (i > 0)), true);
+		if (!kernel_symbols_is_detour(printer->kernel, stack->kernel_frames, i))
+			print_frame(printer, &count,
+				    namer_kernel(printer->namer, stack->kernel_frames[i] - (i > 0)),
+				    true);
 	size_t kernel_count = count;
 	for (uint32_t i = 0; i < stack->user_depth; i++)
 		print_frame(printer, &count,

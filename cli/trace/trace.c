@@ -83,7 +83,8 @@ static struct ember_error *start(void *context, int *ret_fd)
 static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 {
 	struct tracer *tracer = context;
-	return capture_run(tracer->capture, argv, tracer->user, ret);
+	return capture_run(tracer->capture, &(struct launch){ .argv = argv, .user = tracer->user },
+			   ret);
 }
 
 static struct ember_error *poll_capture(void *context, bool *is_done)

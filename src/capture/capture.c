@@ -11,7 +11,6 @@
 #include "base/memory.h"
 #include "base/procfs.h"
 #include "capture/calls.h"
-#include "capture/command.h"
 #include "capture/hooks.h"
 #include "capture/privileges.h"
 #include "capture/sampling.h"
@@ -293,14 +292,13 @@ int64_t capture_start_ns(const struct capture *capture)
 	return capture->start_ns;
 }
 
-struct ember_error *capture_run(struct capture *capture, char *const argv[],
-				const struct user *user, pid_t *ret)
+struct ember_error *capture_run(struct capture *capture, const struct launch *launch, pid_t *ret)
 {
 	if (capture->options.settings.without_children)
 		return error_new(EINVAL,
 				 "--no-children is for the processes of -p, without a command");
 	programs_set_launcher(capture->programs, gettid());
-	struct ember_error *error = command_start(argv, user, &capture->limits, ret);
+	struct ember_error *error = command_start(launch, &capture->limits, ret);
 	programs_set_launcher(capture->programs, 0);
 	return error ?: add_target(capture, *ret);
 }

@@ -1,7 +1,7 @@
 // A capture: the stream of events, samples and calls of one scope, from the kernel to a sink.
 #pragma once
 
-#include "base/user.h"
+#include "capture/command.h"
 #include "capture/counters.h"
 #include "capture/event_spec.h"
 #include "capture/events.h"
@@ -30,9 +30,8 @@ struct call_summary capture_summary(const struct capture *capture, const struct 
 // No sample or call is earlier.
 int64_t capture_start_ns(const struct capture *capture);
 
-// Starts a command in the scope, as `user` unless that is NULL.
-struct ember_error *capture_run(struct capture *capture, char *const argv[],
-				const struct user *user, pid_t *ret);
+// Starts a command in the scope.
+struct ember_error *capture_run(struct capture *capture, const struct launch *launch, pid_t *ret);
 
 // Readable when capture_poll() has work to do, and at least twenty times a second.
 int capture_fd(const struct capture *capture);

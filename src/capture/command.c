@@ -54,18 +54,31 @@ static char **environment_for(const struct user *user)
 	return environment;
 }
 
+static void change_terminal(int fd)
+{
+	// Without a controlling terminal, not even /dev/tty reaches the screen or the keys.
+	setsid();
+	if (isatty(STDIN_FILENO))
+		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	if (isatty(STDERR_FILENO))
+		dup2(fd, STDERR_FILENO);
+	dup2(fd, STDOUT_FILENO);
+}
+
 // Returns only on failure, with errno set.
-static void become_command(char *const argv[], char *const environment[], const struct user *user,
+static void become_command(const struct launch *launch, char *const environment[],
 			   const struct command_limits *limits)
 {
+	if (launch->terminal_fd)
+		change_terminal(launch->terminal_fd);
 	sigset_t none;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	setrlimit(RLIMIT_NOFILE, &limits->open_files);
 	setrlimit(RLIMIT_MEMLOCK, &limits->locked_memory);
 	prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
-	if (!user || user_become(user))
-		execvpe(argv[0], argv, environment);
+	if (!launch->user || user_become(launch->user))
+		execvpe(launch->argv[0], launch->argv, environment);
 }
 
 // execvpe() reports a directory on PATH that the user cannot enter as if it held the program.
@@ -97,10 +110,10 @@ static struct ember_error *exec_error(const char *name, int code)
 	return error_new(code, "cannot run %s: %s", name, strerror(code));
 }
 
-struct ember_error *command_start(char *const argv[], const struct user *user,
-				  const struct command_limits *limits, pid_t *ret)
+struct ember_error *command_start(const struct launch *launch, const struct command_limits *limits,
+				  pid_t *ret)
 {
-	CLEANUP(environment_free) char **environment = environment_for(user);
+	CLEANUP(environment_free) char **environment = environment_for(launch->user);
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_errno("cannot make a pipe");
@@ -109,9 +122,9 @@ struct ember_error *command_start(char *const argv[], const struct user *user,
 
 	pid_t pid = fork();
 	if (pid < 0)
-		return error_errno("cannot start %s", argv[0]);
+		return error_errno("cannot start %s", launch->argv[0]);
 	if (pid == 0) {
-		become_command(argv, environment, user, limits);
+		become_command(launch, environment, limits);
 		int code = errno;
 		_exit(write(writer, &code, sizeof(code)) < 0 ? 126 : 127);
 	}
@@ -120,7 +133,7 @@ struct ember_error *command_start(char *const argv[], const struct user *user,
 	close_fd(&writer);
 	if (TEMP_FAILURE_RETRY(read(reader, &code, sizeof(code))) == sizeof(code)) {
 		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-		return exec_error(argv[0], code);
+		return exec_error(launch->argv[0], code);
 	}
 	*ret = pid;
 	return NULL;

@@ -13,6 +13,14 @@ struct command_limits {
 // Notes the limits for commands to get, then raises our own.
 struct command_limits command_limits_save(void);
 
-// Returns once the command's exec has succeeded or failed. `user` may be NULL.
-struct ember_error *command_start(char *const argv[], const struct user *user,
-				  const struct command_limits *limits, pid_t *ret);
+struct launch {
+	char *const *argv;
+	const struct user *user; // or NULL
+	// Unless 0, the command gets a session of its own, and writes here in place of our
+	// terminal.
+	int terminal_fd;
+};
+
+// Returns once the command's exec has succeeded or failed.
+struct ember_error *command_start(const struct launch *launch, const struct command_limits *limits,
+				  pid_t *ret);

@@ -139,11 +139,10 @@ struct ember_error *page_write_summary(const struct export_input *input,
 	array_each(cores, use.cores)
 		json_array_append_new(values, json_real(*cores));
 	OWNED(json_decref)
-	json_t *members =
-		json_pack("{so so s{sI sI so}}", "summary", summary_json(input, findings, &use),
-			  "findings", findings_json(input->processes, findings, &use, probes),
-			  "cores", "start", NUMBER(use.start_ns), "interval",
-			  NUMBER(use.interval_ns), "values", values);
+	json_t *members = json_pack(
+		"{so so s{sI sI so}}", "summary", summary_json(input, findings, &use), "findings",
+		findings_json(input->processes, findings, &use, probes), "cores", "start",
+		NUMBER(use.start_ns), "interval", NUMBER(use.interval_ns), "values", values);
 	json_dumpf(members, out, JSON_COMPACT | JSON_EMBED);
 	return NULL;
 }

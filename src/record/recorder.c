@@ -83,7 +83,8 @@ struct ember_error *ember_recorder_run(struct ember_recorder *recorder, char *co
 	TRY(check_running(recorder));
 	if (!argv || !argv[0])
 		return error_new(EINVAL, "the command is empty");
-	TRY(capture_run(recorder->capture, argv, recorder->user, ret));
+	TRY(capture_run(recorder->capture, &(struct launch){ .argv = argv, .user = recorder->user },
+			ret));
 	writer_note_command(recorder->writer,
 			    recorder->with_arguments ? argv : (char *[]){ argv[0], NULL });
 	return NULL;

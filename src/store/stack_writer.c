@@ -190,8 +190,7 @@ static uint32_t push_frame(struct stack_writer *writer, uint32_t parent, uint32_
 	return id;
 }
 
-// Leaves out the kernel frames before `leaf`.
-static uint32_t add_stack(struct stack_writer *writer, const struct sample *sample, uint32_t leaf)
+static uint32_t add_user_frames(struct stack_writer *writer, const struct sample *sample)
 {
 	struct mapping mapping = { 0 };
 	struct open_object *open = NULL;
@@ -208,22 +207,27 @@ static uint32_t add_stack(struct stack_writer *writer, const struct sample *samp
 			mapping_file_offset(&mapping, frame & ~FRAME_EXACT) | (frame & FRAME_EXACT);
 		stack = push_frame(writer, stack, user_frame(writer, open, in_file));
 	}
-	for (uint32_t i = sample->kernel_depth; i-- > leaf;)
-		stack = push_frame(writer, stack,
-				   kernel_frame(writer, sample->kernel_frames[i], i > 0));
 	return stack;
 }
 
 uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample)
 {
-	return add_stack(writer, sample, 0);
+	uint32_t stack = add_user_frames(writer, sample);
+	for (uint32_t i = sample->kernel_depth; i-- > 0;)
+		stack = push_frame(writer, stack,
+				   kernel_frame(writer, sample->kernel_frames[i], i > 0));
+	return stack;
 }
 
-uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *stack)
+uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *call)
 {
-	return add_stack(writer, stack,
-			 kernel_symbols_skip_probe(writer->kernel, stack->kernel_frames,
-						   stack->kernel_depth));
+	const uint64_t *frames = call->kernel_frames;
+	uint32_t leaf = kernel_symbols_skip_probe(writer->kernel, frames, call->kernel_depth);
+	uint32_t stack = add_user_frames(writer, call);
+	for (uint32_t i = call->kernel_depth; i-- > leaf;)
+		if (!kernel_symbols_is_detour(writer->kernel, frames, i))
+			stack = push_frame(writer, stack, kernel_frame(writer, frames[i], i > 0));
+	return stack;
 }
 
 uint32_t stack_writer_add_address(struct stack_writer *writer, const struct address_space *space,

@@ -18,7 +18,7 @@ void stack_writer_destroy(struct stack_writer *writer);
 uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample);
 
 // The same for the stack of a call, without the frames of its probe.
-uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *stack);
+uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *call);
 
 // Returns the id of the frame for an instruction, of the kernel or in `space`.
 uint32_t stack_writer_add_address(struct stack_writer *writer, const struct address_space *space,

@@ -133,6 +133,8 @@ void kernel_symbols_each(void (*visit)(void *context, const struct kernel_symbol
 static void add_symbol(void *context, const struct kernel_symbol *symbol)
 {
 	struct kernel_symbols *symbols = context;
+	// A return address is named by the byte before it, but a return probe's was never called.
+	bool is_returned_to = strcmp(symbol->name, "kretprobe_trampoline") == 0;
 	struct part *kernel = &symbols->parts[0];
 	if (!symbol->address)
 		return;
@@ -143,8 +145,8 @@ static void add_symbol(void *context, const struct kernel_symbol *symbol)
 
 	size_t size = strlen(symbol->name) + 1;
 	arrput(symbols->symbols,
-	       ((struct symbol){ symbol->address, (uint32_t)arrlenu(symbols->names),
-				 symbol->is_generated }));
+	       ((struct symbol){ symbol->address - is_returned_to,
+				 (uint32_t)arrlenu(symbols->names), symbol->is_generated }));
 	memcpy(arraddnptr(symbols->names, size), symbol->name, size);
 }
 
@@ -271,4 +273,22 @@ uint32_t kernel_symbols_skip_probe(struct kernel_symbols *symbols, const uint64_
 			break;
 	}
 	return count;
+}
+
+static bool is_trampoline(struct kernel_symbols *symbols, uint64_t address)
+{
+	const char *function = kernel_symbols_find(symbols, address).function;
+	return function && strncmp(function, "bpf_trampoline", strlen("bpf_trampoline")) == 0;
+}
+
+bool kernel_symbols_is_detour(struct kernel_symbols *symbols, const uint64_t *frames,
+			      uint32_t index)
+{
+	if (is_trampoline(symbols, frames[index]))
+		return true;
+	if (index < 2 || !is_trampoline(symbols, frames[index - 1]))
+		return false;
+	// The function calls the trampoline, which calls the rest of the function.
+	const char *function = kernel_symbols_find(symbols, frames[index]).function;
+	return function == kernel_symbols_find(symbols, frames[index - 2]).function;
 }

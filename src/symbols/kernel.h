@@ -41,3 +41,7 @@ struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint6
 // How many frames at the leaf of a stack that a probe took are only the probe's own.
 uint32_t kernel_symbols_skip_probe(struct kernel_symbols *symbols, const uint64_t *frames,
 				   uint32_t depth);
+
+// Whether a frame further out is there only because a probe waits for a caller to return.
+bool kernel_symbols_is_detour(struct kernel_symbols *symbols, const uint64_t *frames,
+			      uint32_t index);

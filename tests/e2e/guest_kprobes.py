@@ -34,8 +34,11 @@ def test_arguments_result_and_stack(others):
     assert list(inner["values"].values()) == ["x", int(calls.result.stdout), "x", 0]
     assert inner["stack"][:2] == ["vfs_unlink", "do_unlinkat"]
     kernel = inner["stack"][: inner["kernel_frames"]]
-    assert re.search("sys_unlinkat|do_syscall_64", kernel[2]), kernel
-    assert not [name for name in kernel if "trampoline" in name or "rethook" in name]
+    if others and os.uname().release.startswith("5.10."):
+        assert kernel[2:] == ["kretprobe_trampoline"]
+    else:
+        assert re.search("sys_unlinkat|do_syscall_64", kernel[2]), kernel
+        assert not [name for name in kernel if "trampoline" in name or "rethook" in name]
     assert inner["stack"][len(kernel)] == "unlinkat" and "__libc_start_main" in inner["stack"]
     assert "incomplete" not in inner["stack"][-1]
     assert 0 < inner["duration_ns"] < calls.of("do_unlinkat")[0]["duration_ns"]

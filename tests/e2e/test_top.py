@@ -87,8 +87,6 @@ def is_stopped(pid):
 
 @pytest.fixture
 def terminal():
-    if not shutil.which("tmux"):
-        pytest.skip("tmux is not installed")
     with tempfile.TemporaryDirectory() as folder:
         terminal = Terminal(f"{folder}/socket")
         yield terminal
@@ -225,6 +223,16 @@ def test_even_kill_restores_the_terminal(terminal, daemon):
     terminal.see("emberline live")
     os.kill(terminal.pid(), signal.SIGKILL)
     wait_until(lambda: terminal.state() == terminal.first_state, PATIENCE)
+
+
+def test_the_command_can_still_write_after_a_kill(terminal):
+    terminal.start("--", "sh", "-c", "until [ -e go ]; do sleep .05; done; echo late && touch ok")
+    terminal.see("emberline live")
+    os.kill(terminal.pid(), signal.SIGKILL)
+    terminal.assert_ended(137)
+    Path("go").touch()
+    terminal.see("late$")
+    wait_until(Path("ok").exists, PATIENCE)
 
 
 def test_suspend_and_resume(terminal):

@@ -98,6 +98,8 @@ def main():
         "python_files=test_*.py guest_*.py",
         "--ignore=tests/e2e/test_flame_graph.py",
         "--ignore=tests/e2e/test_page.py",
+        "--ignore=tests/e2e/test_exports.py",
+        "--ignore=tests/e2e/test_top.py",
     ]
     arguments += [
         "-m",

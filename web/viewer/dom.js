@@ -53,16 +53,15 @@ export class Surface {
     this.isStale = false;
     this.scrolled = 0;
     this.contentHeight = 0;
-    new ResizeObserver(() => this.redraw()).observe(this.canvas);
+    // Asking the canvas each time would lay the page out again.
+    this.width = this.canvas.clientWidth;
+    this.height = this.canvas.clientHeight;
+    new ResizeObserver(() => {
+      this.width = this.canvas.clientWidth;
+      this.height = this.canvas.clientHeight;
+      this.redraw();
+    }).observe(this.canvas);
     this.canvas.addEventListener("pointerleave", (event) => showTip(event, []));
-  }
-
-  get width() {
-    return this.canvas.clientWidth;
-  }
-
-  get height() {
-    return this.canvas.clientHeight;
   }
 
   get overflow() {

@@ -14,6 +14,9 @@ export const HEAD = RULER + CORES + 8;
 /** A process that wanted a CPU for less of its life than this is drawn pale. */
 const BUSY = 0.25;
 
+/** Of the items of a row that begin within this many pixels, the first and the last are drawn. */
+const CELL_PIXELS = 2;
+
 /** A bin of the graph of cores is at least this many pixels, and this many periods of sampling. */
 const BIN_PIXELS = 2;
 const BIN_PERIODS = 8;
@@ -33,8 +36,8 @@ function eachInView(timeline, row, start, end, draw) {
     const left = Math.max(start[row[i]], from);
     const width = (Math.min(end(row[i]), to) - left) * scale;
     if (width >= 0) draw(row[i], MARGIN + (left - from) * scale, width);
-    // Of those that begin in the same pixel, only the last can reach beyond it.
-    const next = left + 1 / scale;
+    // Of those that begin in the same cell, only the last can reach beyond it.
+    const next = left + CELL_PIXELS / scale;
     i = Math.max(i + 1, firstIndex(row.length, (at) => start[row[at]] >= next, i) - 1);
   }
 }
@@ -60,7 +63,8 @@ function paintBars(timeline, pen) {
       const isBusy = processes.cpu[id] + processes.runnable[id] > BUSY * (processes.end[id] - processes.start[id]);
       pen.globalAlpha = (isBusy ? 1 : 0.36) * (isLit(id) ? 1 : 0.3);
       pen.fillStyle = colours[rank] ??= programColour(rank);
-      pen.fillRect(x, y, Math.max(1, width > 3 ? width - 1 : width), height);
+      pen.fillRect(Math.round(x), y, Math.max(1, Math.round(width > 3 ? width - 1 : width)), height);
+      if (width < 20) return;
       pen.globalAlpha = isLit(id) ? 1 : 0.45;
       pen.fillStyle = isBusy && isLit(id) ? ink : text;
       surface.write(processes.label[id], x + 4, y + height / 2, width - 7);
@@ -81,10 +85,14 @@ function paintBars(timeline, pen) {
     });
 
     pen.fillStyle = failed;
+    pen.beginPath();
     eachInView(timeline, timeline.failures[row], processes.start, (id) => processes.end[id], (_, x, width) => {
       const corner = Math.max(x + width, x + 4);
-      pen.fill(new Path2D(`M${corner} ${y - 1}h-10l10 10z`));
+      pen.moveTo(corner, y - 1);
+      pen.lineTo(corner - 10, y - 1);
+      pen.lineTo(corner, y + 9);
     });
+    pen.fill();
   }
 }
 
