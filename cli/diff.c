@@ -17,7 +17,7 @@ struct differ {
 	const char *paths[SIDE_COUNT], *program, *flame_path;
 	uint64_t rows;
 	double limit; // NAN without a gate
-	bool as_json;
+	bool as_json, gates_wall_time;
 	struct selection selections[SIDE_COUNT];
 	struct export_input inputs[SIDE_COUNT];
 	struct comparison *comparison;
@@ -77,8 +77,10 @@ static void print_changes(const struct differ *differ, const char *what,
 static void print_text(const struct differ *differ)
 {
 	const struct comparison *comparison = differ->comparison;
-	display_row("old: %s, of %s", differ->paths[SIDE_OLD], comparison->titles[SIDE_OLD]);
-	display_row("new: %s, of %s", differ->paths[SIDE_NEW], comparison->titles[SIDE_NEW]);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		display_row("%s: %s, of %s  [%s]", side == SIDE_OLD ? "old" : "new",
+			    differ->paths[side], comparison->titles[side],
+			    comparison->endings[side] ?: "no command");
 	display_heading("%11s %11s %12s", "old", "new", "change");
 	print_row(!comparison->event, comparison->totals, comparison->event ?: "CPU time", NULL);
 	print_row(true, comparison->wall_ns, "wall time", NULL);
@@ -121,14 +123,26 @@ static json_t *changes_json(const char *key, const struct change *changes)
 	return list;
 }
 
-static void print_json(const struct comparison *comparison)
+static json_t *warning_json(const struct export_input *input)
 {
+	OWNED(free) char *warning = losses_warning(input->reader);
+	return warning ? json_text(warning) : json_null();
+}
+
+static void print_json(const struct differ *differ)
+{
+	const struct comparison *comparison = differ->comparison;
 	OWNED(json_decref)
-	json_t *object = json_pack("{so so so so so}", "unit", json_text(comparison->event ?: "ns"),
-				   "total", amounts_json(comparison->totals), "wall_ns",
+	json_t *object = json_pack("{so so so so so s{so so} s{so so}}", "unit",
+				   json_text(comparison->event ?: "ns"), "total",
+				   amounts_json(comparison->totals), "wall_ns",
 				   amounts_json(comparison->wall_ns), "programs",
 				   changes_json("program", comparison->programs), "functions",
-				   changes_json("function", comparison->functions));
+				   changes_json("function", comparison->functions), "warning",
+				   "old", warning_json(&differ->inputs[SIDE_OLD]), "new",
+				   warning_json(&differ->inputs[SIDE_NEW]), "ending", "old",
+				   json_text(comparison->endings[SIDE_OLD] ?: ""), "new",
+				   json_text(comparison->endings[SIDE_NEW] ?: ""));
 	json_dumpf(object, stdout, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
 	putchar('\n');
 }
@@ -142,17 +156,20 @@ static struct ember_error *load(struct differ *differ, enum side side)
 	if (error)
 		return input->reader ? error_wrap(error, "%s", differ->paths[side]) : error;
 
-	OWNED(free) char *losses = losses_of_recording(input->reader);
-	if (losses_are_any(losses))
-		say("%s: %s", differ->paths[side], losses);
-	if (reader_info_number(input->reader, "finished"))
+	OWNED(free) char *warning = losses_warning(input->reader);
+	if (!warning)
 		return NULL;
-	// Too little time would pass the gate.
-	if (!isnan(differ->limit))
-		return error_new(EINVAL, "%s was cut short, so it cannot be held to a limit",
-				 differ->paths[side]);
-	say("%s was cut short, and lacks the CPU time of processes that were running",
-	    differ->paths[side]);
+	// Too small a total would pass the gate.
+	const struct reader *reader = input->reader;
+	bool lacks_some =
+		!reader_info_number(reader, "finished") ||
+		(input->profile->is_clock ? reader_counter(reader, "events.lost") ||
+						    reader_counter(reader, "usage_reports.lost")
+					  : reader_counter(reader, "samples.lost"));
+	if (lacks_some && !isnan(differ->limit))
+		return error_new(EINVAL, "%s cannot be held to a limit: %s", differ->paths[side],
+				 warning);
+	say("%s: %s", differ->paths[side], warning);
 	return NULL;
 }
 
@@ -168,6 +185,21 @@ static struct ember_error *draw(const struct differ *differ)
 	return output_close(out, differ->flame_path);
 }
 
+static struct ember_error *hold_to_limit(const struct differ *differ)
+{
+	const struct comparison *comparison = differ->comparison;
+	const char *old = comparison->endings[SIDE_OLD], *new = comparison->endings[SIDE_NEW];
+	// A build that breaks early is no faster.
+	if (old && new &&old != new)
+		return error_new(EINVAL, "the commands ended differently: %s, then %s", old, new);
+	double percent =
+		growth_percent(differ->gates_wall_time ? comparison->wall_ns : comparison->totals);
+	if (percent > differ->limit)
+		return error_new(ERANGE, "%s grew by %.1f%%, which is above the limit of %g%%",
+				 differ->gates_wall_time ? "wall time" : comparison->event ?: "CPU time", percent, differ->limit);
+	return NULL;
+}
+
 static struct ember_error *run(struct differ *differ)
 {
 	TRY(load(differ, SIDE_OLD));
@@ -176,20 +208,15 @@ static struct ember_error *run(struct differ *differ)
 			      (struct profile *[]){ differ->inputs[SIDE_OLD].profile,
 						    differ->inputs[SIDE_NEW].profile },
 			      &differ->comparison));
-	const struct comparison *comparison = differ->comparison;
 	if (differ->flame_path)
 		TRY(draw(differ));
 	if (differ->as_json)
-		print_json(comparison);
+		print_json(differ);
 	else if (!differ->flame_path || strcmp(differ->flame_path, "-") != 0)
 		print_text(differ);
 
 	fflush(stdout);
-	double percent = growth_percent(comparison->totals);
-	if (percent > differ->limit)
-		return error_new(ERANGE, "%s grew by %.1f%%, which is above the limit of %g%%",
-				 comparison->event ?: "CPU time", percent, differ->limit);
-	return NULL;
+	return isnan(differ->limit) ? NULL : hold_to_limit(differ);
 }
 
 int command_diff(const struct command *command, int argc, char **argv)
@@ -201,7 +228,9 @@ int command_diff(const struct command *command, int argc, char **argv)
 		{ 'o', "output", "SVG", parse_string, &differ.flame_path,
 		  "also draw a differential flame graph there" },
 		{ 0, "fail-above", "PERCENT", parse_percent, &differ.limit,
-		  "exit with 1 if the total grew by more than this" },
+		  "exit with 1 if CPU time, or the event, grew by more than this" },
+		{ 0, "wall", NULL, NULL, &differ.gates_wall_time,
+		  "hold wall time to that limit instead" },
 		{ 0, "program", "NAME", parse_string, &differ.program, "only this program" },
 		{ 'n', "rows", "N", parse_count, &differ.rows, "how many rows each list has (8)" },
 		{ 0 },

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "analysis/losses.h"
 #include "base/memory.h"
 #include "export/export.h"
 #include "narrow.h"
@@ -60,6 +61,9 @@ static struct ember_error *export(const char *path, struct selection *selection,
 			      &input));
 	if (!input.profile->samples && !shows_time)
 		say("there are no samples to export");
+	OWNED(free) char *warning = losses_warning(input.reader);
+	if (warning)
+		say("%s: %s", path, warning);
 
 	FILE *out;
 	TRY(output_open(out_path, sudo_user(), shows_time ? 0600 : 0666, &out));

@@ -6,7 +6,10 @@
 #include "output.h"
 
 // The browser outlives us, so it must not hold on to our streams.
-#define OPEN_SCRIPT "b=${BROWSER%%:*}; exec ${b:-xdg-open} \"$1\" </dev/null >/dev/null 2>&1"
+#define OPEN_SCRIPT                                                                                          \
+	"b=${BROWSER%%:*}; b=${b%' %s'}; b=${b:-xdg-open}; "                                                 \
+	"command -v ${b%% *} >/dev/null || echo \"emberline: cannot find $b; open the page yourself\" >&2; " \
+	"exec $b \"$1\" </dev/null >/dev/null 2>&1"
 
 static bool has_browser(void)
 {
@@ -40,7 +43,10 @@ static struct ember_error *view(const char *path, struct selection *selection, c
 	OWNED(free) char *printable = text_printable(whole);
 	puts(printable);
 	fflush(stdout);
-	return has_browser() ? open_in_browser(whole) : NULL;
+	if (has_browser())
+		return open_in_browser(whole);
+	say("there is no display here; the page is one file, which any browser can open");
+	return NULL;
 }
 
 int command_view(const struct command *command, int argc, char **argv)

@@ -3,11 +3,12 @@
 #include <errno.h>
 
 #include "analysis/hot_spots.h"
+#include "analysis/labels.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
 
-// A difference within this many standard deviations is taken for noise.
-#define DEVIATIONS 2
+// A difference within this many standard deviations is taken for noise. There are many functions.
+#define DEVIATIONS 3
 
 struct change_map {
 	struct change_key {
@@ -217,7 +218,19 @@ struct ember_error *comparison_create(const struct selection selections[SIDE_COU
 			profile->samples ? (double)profile->weight / (double)profile->samples : 0;
 		comparer.scales[side] = profile->is_clock ? comparer.sample_weights[side] : 1;
 		comparison->titles[side] = pooled(&comparer, profile->title);
-		comparison->wall_ns[side] = (uint64_t)selections[side].to_ns;
+		int64_t start_ns;
+		comparison->wall_ns[side] = (uint64_t)selection_span(&selections[side], &start_ns);
+		array_each(process, selections[side].tree->nodes) {
+			OWNED(free)
+			char *ending =
+				process->is_command
+					? process_failure(selections[side].tree,
+							  (uint32_t)(process -
+								     selections[side].tree->nodes))
+					: NULL;
+			comparison->endings[side] =
+				ending ? pooled(&comparer, ending) : comparison->endings[side];
+		}
 	}
 	find_renaming(&comparer);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {

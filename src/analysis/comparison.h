@@ -23,6 +23,7 @@ struct change {
 struct comparison {
 	const char *event; // NULL for CPU time
 	const char *titles[SIDE_COUNT];
+	const char *endings[SIDE_COUNT]; // of the command, or NULL without one
 	uint64_t totals[SIDE_COUNT], wall_ns[SIDE_COUNT];
 	bool have_samples; // both
 	// Arrays, from the most grown to the most shrunk. A function's amount is what it used

@@ -144,19 +144,10 @@ static void find_stretches(const struct process_tree *tree, size_t limit, struct
 static void choose_intervals(const struct selection *selection, int64_t shortest_ns,
 			     struct core_use *use)
 {
-	int64_t start = selection->to_ns, end = selection->from_ns;
-	array_each(process, selection->tree->nodes) {
-		if (process->is_selected && process->start_ns < start)
-			start = process->start_ns;
-		if (process->is_selected && process->end_ns > end)
-			end = process->end_ns;
-	}
-	use->start_ns = start > selection->from_ns ? start : selection->from_ns;
-	int64_t span = (end < selection->to_ns ? end : selection->to_ns) - use->start_ns;
-	use->span_ns = span > 0 ? span : 0;
-	int64_t count = span / shortest_ns;
+	use->span_ns = selection_span(selection, &use->start_ns);
+	int64_t count = use->span_ns / shortest_ns;
 	count = count < 1 ? 1 : count < INTERVAL_LIMIT ? count : INTERVAL_LIMIT;
-	use->interval_ns = span >= count ? span / count : 1;
+	use->interval_ns = use->span_ns >= count ? use->span_ns / count : 1;
 	while (count--)
 		arrput(use->cores, 0);
 }

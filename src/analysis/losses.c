@@ -70,6 +70,18 @@ bool losses_are_any(const char *description)
 	return strncmp(description, "LOST", strlen("LOST")) == 0;
 }
 
+char *losses_warning(const struct reader *reader)
+{
+	OWNED(free) char *losses = losses_of_recording(reader);
+	char *warning = losses_are_any(losses) ? TAKE(losses) : NULL;
+	if (!reader_info_number(reader, "finished"))
+		string_append(
+			&warning,
+			"%scut short or still being made, so it lacks lines, inlined calls and the costs of running processes",
+			warning ? "; " : "");
+	return warning;
+}
+
 char *losses_describe_calls(uint64_t count, counter_getter *counter, const void *context)
 {
 	static const struct {

@@ -94,6 +94,19 @@ bool selection_has_sample(const struct selection *selection, int64_t process_id,
 	       ((uint64_t)process_id < arrlenu(tree->nodes) && tree->nodes[process_id].is_selected);
 }
 
+int64_t selection_span(const struct selection *selection, int64_t *ret_start_ns)
+{
+	int64_t start = selection->to_ns, end = selection->from_ns;
+	array_each(process, selection->tree->nodes) {
+		if (process->is_selected && process->start_ns < start)
+			start = process->start_ns;
+		if (process->is_selected && process->end_ns > end)
+			end = process->end_ns;
+	}
+	*ret_start_ns = clamp(start, selection->from_ns, selection->to_ns);
+	return clamp(end, *ret_start_ns, selection->to_ns) - *ret_start_ns;
+}
+
 static bool keep_sample(const void *context, int64_t process_id, const char *program,
 			int64_t time_ns)
 {
@@ -135,7 +148,13 @@ struct ember_error *selection_load_profile(const struct selection *selection, st
 	TRY(profile_load(reader, &filter, ret));
 	struct profile *profile = *ret;
 	OWNED(free) char *description = describe(selection);
-	OWNED(free) char *title = string_format("%s, of: %s", description, profile->title);
+	// An export may go to someone who is not to see the rest.
+	bool hides_command = false;
+	array_each(node, selection->tree->nodes)
+		hides_command |= node->is_command && !node->is_selected;
+	OWNED(free)
+	char *title = string_format("%s, of: %s", description,
+				    hides_command ? "a longer recording" : profile->title);
 	profile->title = text_pool_add(&profile->texts, title);
 	profile->start_unix_ns =
 		(int64_t)((uint64_t)profile->start_unix_ns + (uint64_t)selection->from_ns);

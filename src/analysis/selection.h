@@ -32,3 +32,6 @@ struct sample_filter selection_filter(const struct selection *selection);
 // Whether a sample is selected. The selection must have been applied.
 bool selection_has_sample(const struct selection *selection, int64_t process_id,
 			  const char *program, int64_t time_ns);
+
+// How long it is from the start of the first selected process to the end of the last.
+int64_t selection_span(const struct selection *selection, int64_t *ret_start_ns);

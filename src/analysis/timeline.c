@@ -65,14 +65,22 @@ static bool load_call(void *context, sqlite3_stmt *row)
 				  row_text(row, 6), start))
 		return true;
 
-	bool has_returned = sqlite3_column_type(row, 1) != SQLITE_NULL;
+	const char *unfinished = row_text(row, 7), *cut = row_text(row, 8);
+	OWNED(free)
+	char *note = string_format("%s%s%s%s", unfinished, *unfinished && *cut ? "; " : "",
+				   *cut ? "cut: " : "", cut);
 	struct timeline_call call = { start,
-				      has_returned ? clamp(row_number(row, 1), 0, ROW_NUMBER_LIMIT)
-						   : NO_DURATION,
+				      NO_DURATION,
 				      (uint32_t)thread,
 				      (uint32_t)stack,
 				      text_pool_add(&timeline->texts, row_text(row, 4)),
-				      text_pool_add(&timeline->texts, row_text(row, 5)) };
+				      text_pool_add(&timeline->texts, row_text(row, 5)),
+				      text_pool_add(&timeline->texts, note) };
+	if (sqlite3_column_type(row, 1) != SQLITE_NULL)
+		call.duration_ns = clamp(row_number(row, 1), 0, ROW_NUMBER_LIMIT);
+	else if (strcmp(unfinished, "still_open") == 0)
+		call.duration_ns =
+			clamp(timeline->threads[thread].end_ns - start, 0, ROW_NUMBER_LIMIT);
 	arrput(timeline->calls, call);
 	return true;
 }
@@ -106,7 +114,7 @@ struct ember_error *timeline_load(struct reader *reader, const struct selection 
 		load_sample, &loader));
 	TRY(reader_each(
 		reader,
-		"SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program FROM probe_events",
+		"SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program, unfinished, cut FROM probe_events",
 		load_call, &loader));
 	array_sort(timeline->samples, compare_samples);
 	array_sort(timeline->calls, compare_calls);

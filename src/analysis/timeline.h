@@ -22,11 +22,12 @@ struct timeline_sample {
 #define NO_DURATION (-1)
 
 struct timeline_call {
-	int64_t start_ns, duration_ns;
+	int64_t start_ns, duration_ns; // one that was still open lasts as long as its thread
 	uint32_t thread;
 	uint32_t stack; // in the profile, or 0
 	const char *probe;
 	const char *items; // should be a JSON object, but is only what the file says
+	const char *note; // why it is unfinished, and which values were cut; or empty
 };
 
 // Arrays. Threads are indexed by id, and include those that are not selected. The others are in

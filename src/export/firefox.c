@@ -2,6 +2,7 @@
 // share their stacks, and the profiler upgrades it to its own.
 #include <inttypes.h>
 
+#include "analysis/losses.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "export/firefox_tables.h"
@@ -45,7 +46,8 @@ static const char *const schemas[] = {
 	       FIELD("id", "Id in the recording", "string") ","
 	       FIELD("parent_id", "Parent's id", "string")),
 	SCHEMA("Failure", "{marker.data.status}", ON_TIMELINE, TEXT_FIELD("status", "Status")),
-	SCHEMA("Call", "{marker.data.values}", ON_TIMELINE, TEXT_FIELD("values", "Values")),
+	SCHEMA("Call", "{marker.data.values}", ON_TIMELINE,
+	       TEXT_FIELD("values", "Values") "," TEXT_FIELD("note", "Note")),
 };
 // clang-format on
 
@@ -109,6 +111,9 @@ static void write_meta(const struct export_input *input, FILE *out)
 	      "{\"label\":\"Call trees count\",\"format\":\"string\",\"value\":",
 	      out);
 	firefox_write_text(profile_unit(profile), out);
+	OWNED(free) char *warning = losses_warning(input->reader);
+	fputs("},{\"label\":\"Quality\",\"format\":\"string\",\"value\":", out);
+	firefox_write_text(warning ?: "nothing lost", out);
 	fputs("}]}]}", out);
 }
 
@@ -175,6 +180,8 @@ static void write_call_data(const struct writer *writer, uint32_t index)
 	uint32_t stack = writer->table->call_stacks[index];
 	fprintf(writer->out, "{\"type\":\"Call\",\"values\":%zu",
 		firefox_string(writer->strings, call->items));
+	if (*call->note)
+		fprintf(writer->out, ",\"note\":%zu", firefox_string(writer->strings, call->note));
 	if (stack)
 		fprintf(writer->out, ",\"cause\":{\"stack\":%u}", stack - 1);
 	fputc('}', writer->out);

@@ -37,10 +37,9 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 {
 	const struct profile *profile = input->profile;
 	json_t *notes = json_array();
-	if (!reader_info_number(input->reader, "finished"))
-		add_note(
-			notes,
-			"This recording was cut short or is still being made, so it lacks lines and inlined calls.");
+	OWNED(free) char *warning = losses_warning(input->reader);
+	if (warning)
+		add_note(notes, "This recording: %s.", warning);
 	if (profile->samples && !reader_info_number(input->reader, "symbolized"))
 		add_note(notes, "It was recorded without names; emberline symbolize adds them.");
 	if (findings->waiting_client) {
@@ -68,18 +67,29 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 {
 	const struct profile *profile = input->profile;
 	OWNED(free) char *losses = losses_of_recording(input->reader);
-	return json_pack("{so so so sb sI sI sI sf sI sI sI sI sI sI sI ss sb so}", "title",
-			 printable(profile->title), "host",
+	OWNED(free)
+	char *ending =
+		findings->command ? process_failure(input->processes, findings->command) : NULL;
+	// Without a process, the timeline still needs a length.
+	int64_t start_ns = use->span_ns ? use->start_ns : input->selection->from_ns;
+	int64_t end_ns = use->span_ns ? start_ns + use->span_ns : input->selection->to_ns;
+	return json_pack("{so sI so so so sb sI sI sI sf sI sI sI sI sI sI sI ss sb sb sb so}",
+			 "ending", printable(ending), "runnable", NUMBER(findings->runnable_ns),
+			 "title", printable(profile->title), "host",
 			 printable(reader_info(input->reader, "host")), "event",
 			 printable(profile->event), "isClock", profile->is_clock, "start",
-			 NUMBER(input->selection->from_ns), "end", NUMBER(input->selection->to_ns),
-			 "cpus", NUMBER(input->processes->cpus), "cores", use->average, "processes",
+			 NUMBER(start_ns), "end", NUMBER(end_ns), "cpus",
+			 NUMBER(input->processes->cpus), "cores", use->average, "processes",
 			 NUMBER(findings->count), "failed", NUMBER(findings->failed_count), "cpu",
 			 NUMBER(findings->cpu_ns), "path", NUMBER(findings->path_ns), "complete",
 			 NUMBER(profile_count(profile, STACK_COMPLETE)), "incomplete",
 			 NUMBER(profile_count(profile, STACK_INCOMPLETE)), "kernelOnly",
 			 NUMBER(profile_count(profile, STACK_KERNEL_ONLY)), "losses", losses,
-			 "hasLosses", losses_are_any(losses), "notes", notes_json(input, findings));
+			 "hasLosses", losses_are_any(losses), "isFinished",
+			 reader_info_number(input->reader, "finished") != 0, "isWindow",
+			 input->selection->from_ns ||
+				 input->selection->to_ns < input->processes->duration_ns,
+			 "notes", notes_json(input, findings));
 }
 
 // Adds a row to one list of the findings, and returns it. `text` may be NULL.

@@ -37,30 +37,73 @@ static void take_text(char *bytes, FILE *out)
 		fputs("]" after, out);                   \
 	} while (0)
 
+// A shell with a long command line may fork thousands of times, and is described once.
+struct description {
+	struct description_key {
+		const char *name;
+		uint32_t invocation, earlier_invocation;
+	} key;
+	uint32_t example; // a process
+};
+
+static struct description_key description_key(const struct process_node *node)
+{
+	bool is_forked = !node->has_exec && !node->began_earlier;
+	return (struct description_key){ node->name, node->invocation,
+					 is_forked ? UINT32_MAX : node->earlier_invocation };
+}
+
+// A process that ran a program of its own before its last, as a wrapper script does.
+static char *earlier_command(const struct process_tree *tree, uint32_t id)
+{
+	const struct process_node *node = &tree->nodes[id];
+	bool is_own = node->has_exec && tree->nodes[node->parent].is_selected == !!node->parent &&
+		      node->earlier_invocation != tree->nodes[node->parent].invocation;
+	return is_own ? process_command_at(tree, id, node->exec_ns - 1) : string_copy("");
+}
+
 // What is not selected stays out of the page, which may go to someone else.
+static void write_descriptions(const struct process_tree *tree, FILE *out)
+{
+	const struct process_node *nodes = tree->nodes;
+	struct description *all = NULL; // map
+	OWNED_ARRAY int64_t *numbers = NULL;
+	array_each(node, nodes) {
+		struct description_key key = description_key(node);
+		if (node->is_selected && hmgeti(all, key) < 0)
+			hmputs(all, ((struct description){ key, (uint32_t)(node - nodes) }));
+		arrput(numbers, node->is_selected ? hmgeti(all, key) : -1);
+	}
+	size_t count = hmlenu(all);
+	fputs("\"descriptions\":{", out);
+	COLUMN("name", count, put_text, all[i].key.name, ",");
+	COLUMN("label", count, take_text, process_label(tree, all[i].example), ",");
+	COLUMN("command", count, take_text, process_shell_command(tree, all[i].example), ",");
+	COLUMN("earlier", count, take_text, earlier_command(tree, all[i].example), ",");
+	COLUMN("directory", count, put_text, tree->invocations[all[i].key.invocation].directory,
+	       "},");
+	COLUMN("described", arrlenu(nodes), put_number, numbers[i], ",");
+	hmfree(all);
+}
+
 static void write_processes(const struct process_tree *tree, FILE *out)
 {
 	const struct process_node *nodes = tree->nodes;
 	size_t count = arrlenu(nodes);
-#define IF_SHOWN(text) (nodes[i].is_selected ? (text) : string_copy(""))
 	fputs("\"processes\":{", out);
 	COLUMN("parent", count, put_number, nodes[i].parent, ",");
 	COLUMN("pid", count, put_number, nodes[i].pid, ",");
-	COLUMN("name", count, take_text, IF_SHOWN(string_copy(nodes[i].name)), ",");
-	COLUMN("label", count, take_text, IF_SHOWN(process_label(tree, i)), ",");
-	COLUMN("command", count, take_text, IF_SHOWN(process_shell_command(tree, i)), ",");
-	COLUMN("directory", count, take_text,
-	       IF_SHOWN(string_copy(tree->invocations[nodes[i].invocation].directory)), ",");
-	COLUMN("ending", count, take_text, IF_SHOWN(process_failure(tree, i)), ",");
+	COLUMN("ending", count, take_text,
+	       nodes[i].is_selected ? process_failure(tree, i) : string_copy(""), ",");
 	COLUMN("start", count, put_number, nodes[i].start_ns, ",");
 	COLUMN("end", count, put_number, nodes[i].end_ns, ",");
 	COLUMN("cpu", count, put_number, nodes[i].cpu_ns, ",");
 	COLUMN("runnable", count, put_number, nodes[i].runnable_ns, ",");
-	COLUMN("memory", count, put_number, nodes[i].max_rss_bytes, ",");
+	COLUMN("memory", count, put_number, nodes[i].max_rss_inherited ? 0 : nodes[i].max_rss_bytes,
+	       ",");
 	COLUMN("threads", count, put_number, nodes[i].thread_count, ",");
 	COLUMN("failed", count, put_number, process_has_failed(&nodes[i]), ",");
 	COLUMN("shown", count, put_number, nodes[i].is_selected, "},");
-#undef IF_SHOWN
 }
 
 static void write_path(const struct path_step *steps, FILE *out)
@@ -143,11 +186,13 @@ static void write_calls(const struct timeline *timeline, FILE *out)
 	COLUMN("duration", count, put_number, calls[i].duration_ns, ",");
 	COLUMN("process", count, put_number, timeline->threads[calls[i].thread].process, ",");
 	COLUMN("probe", count, put_text, calls[i].probe, ",");
+	COLUMN("note", count, put_text, calls[i].note, ",");
 	COLUMN("items", count, put_text, calls[i].items, "},");
 }
 
 void page_write_tables(const struct export_input *input, const struct findings *findings, FILE *out)
 {
+	write_descriptions(input->processes, out);
 	write_processes(input->processes, out);
 	write_path(findings->path, out);
 	write_stacks(input->profile, input->timeline, out);

@@ -1,5 +1,6 @@
 // Traces in Perfetto's format, timed from the start of the recording. They are written a track at a
 // time, since Perfetto sorts packets, and keeps the order of those with equal times.
+#include "analysis/losses.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -81,6 +82,8 @@ static void annotate_call(struct annotations *annotations, const struct timeline
 	}
 	if (!json_is_object(values) && *call->items)
 		ANNOTATE(annotations, "values", TEXT, text, keep_text(annotations, call->items));
+	if (*call->note)
+		ANNOTATE(annotations, "note", TEXT, text, keep_text(annotations, call->note));
 }
 
 static uint64_t text_id(struct writer *writer, const char *text)
@@ -255,6 +258,16 @@ static void write_samples(struct writer *writer)
 	hmfree(counts);
 }
 
+static void write_warning(struct writer *writer)
+{
+	OWNED(free) char *warning = losses_warning(writer->input->reader);
+	if (!warning)
+		return;
+	int64_t time_ns = writer->input->selection->from_ns;
+	uint64_t track = write_track(writer, time_ns, MESSAGE(Track, track, .name = "emberline"));
+	write_event(writer, time_ns, EVENT(INSTANT, track, .name = warning), NULL);
+}
+
 struct ember_error *export_perfetto(const struct export_input *input, FILE *out)
 {
 	CLEANUP(tracks_deinit) struct tracks tracks = tracks_build(input);
@@ -269,6 +282,7 @@ struct ember_error *export_perfetto(const struct export_input *input, FILE *out)
 	array_each(thread, tracks.threads)
 		write_thread(&writer, thread);
 	write_samples(&writer);
+	write_warning(&writer);
 	arrfree(writer.pids);
 	arrfree(writer.tids);
 	hmfree(writer.text_ids);

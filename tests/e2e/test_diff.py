@@ -5,6 +5,7 @@ import re
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -68,6 +69,23 @@ def test_gate(pair):
     with closing(sqlite3.connect("cut")) as database, database:
         database.execute("UPDATE setting SET value = 0 WHERE key = 'finished'")
     assert "cut short" in one_line(diff(pair[0], cut, "--fail-above", "5", status=1))
+
+    with closing(sqlite3.connect("cut")) as database, database:
+        database.execute("UPDATE setting SET value = 1 WHERE key = 'finished'")
+        database.execute("INSERT OR REPLACE INTO counter VALUES ('usage_reports.lost', 0, 7)")
+    assert "LOST 7" in one_line(diff(pair[0], cut, "--fail-above", "5", status=1))
+    warning = json.loads(diff(pair[0], cut, "--json").stdout)["warning"]
+    assert warning["old"] is None and "LOST 7" in warning["new"]
+    for name in ["firefox", "perfetto", "folded"]:
+        assert "LOST 7" in emberline("export", "cut", "-f", name, "-o", name).stderr
+        assert name == "folded" or b"LOST 7" in Path(name).read_bytes()
+
+
+def test_gate_knows_of_wall_time_and_of_failure(record):
+    quick, slow = record("sleep", "0.1"), record("sleep", "0.6")
+    broken = record("false", status=1)
+    assert "wall time grew" in diff(quick, slow, "--fail-above", "50", "--wall", status=1).stderr
+    assert "exit 0, then exit 1" in diff(quick, broken, "--fail-above", "1000", status=1).stderr
 
 
 def test_flame_graph_shows_what_has_gone_too(pair):

@@ -236,12 +236,18 @@ def self_counts(recording):
     return counts
 
 
-def recorded_calls(recording):
-    rows = recording.rows("SELECT * FROM probe_events ORDER BY start_ns")
-    return sorted(
-        (row["start_ns"], row["duration_ns"], row["probe"], json.loads(row["items"]))
-        for row in rows
+def recorded_calls(recording, with_notes=False):
+    rows = recording.rows(
+        "SELECT c.*, max(t.end_ns - c.start_ns, 0) AS rest FROM probe_events c"
+        " JOIN threads t ON t.id = thread_id"
     )
+    calls = []
+    for row in rows:
+        is_open = row["unfinished"] == "still_open" and row["duration_ns"] is None
+        note = {"note": row["unfinished"]} if row["unfinished"] and with_notes else {}
+        length = row["rest"] if is_open else row["duration_ns"]
+        calls.append((row["start_ns"], length, row["probe"], json.loads(row["items"]) | note))
+    return sorted(calls)
 
 
 def lifetimes(recording):
@@ -289,8 +295,8 @@ def test_perfetto_has_the_processes_and_calls(varied):
     assert sorted(each["name"] for each in trace.of("failure")) == FAILURES
     assert len(trace.of("thread")) == 2
 
-    assert trace.calls() == recorded_calls(varied)
-    assert Counter(duration is None for _, duration, *_ in trace.calls()) == {False: 33, True: 3}
+    assert trace.calls() == recorded_calls(varied, with_notes=True)
+    assert Counter(duration is None for _, duration, *_ in trace.calls()) == {False: 34, True: 2}
     recursive = [each for each in trace.of("probe") if "fibonacci" in each["name"]]
     assert all(each["stack"][-1] == "fibonacci" for each in recursive)
     assert len({trace.tracks[each["track_uuid"]]["thread"]["tid"] for each in recursive}) == 2
@@ -378,7 +384,7 @@ def test_calls_that_overlap_keep_their_durations(varied):
         varied, "UPDATE call SET start_ns = 1000 * id, duration_ns = 2500 * (id % 3)"
     )
     trace = Perfetto(recording)
-    assert trace.calls() == recorded_calls(recording)
+    assert trace.calls() == recorded_calls(recording, with_notes=True)
     assert any(track.get("name") == "more calls" for track in trace.tracks.values())
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -170,7 +171,7 @@ def test_zoom_pan_and_select_a_time_range(show, build_recording):
     whole = view()
     page.keys("ww")
     start, end = view()
-    assert end - start == pytest.approx(whole[1] / 2.25)
+    assert end - start == pytest.approx((whole[1] - whole[0]) / 2.25)
     page.point("timeline", (600, 90), (500, 90), (400, 90))
     assert view()[0] == pytest.approx(start + (end - start) * 200 / page.box("all")["width"], 0.01)
 
@@ -253,7 +254,28 @@ def test_narrowed_page_leaves_the_rest_out(show, build_recording):
     own = "SELECT count(*) FROM samples WHERE process_id = ?"
     assert page.samples() == build_recording.value(own, cc1["id"])
     assert len(page.script("return viewer.recording.processes.command.filter(Boolean)")) == 1
+    assert "-j" not in page.script("return JSON.stringify(viewer.recording)")
     assert page.path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_long_command_line_is_stored_once(show, record):
+    script = "for i in $(seq 300); do (:); done; exec true"
+    page = show(record("sh", "-c", script, *(os.urandom(20).hex() for _ in range(2000))))
+    assert page.path.stat().st_size < 1_000_000
+    page.script("viewer.goToProcess(1)")
+    assert "Before its exec" in page.text("#details") and script in page.text("#details")
+
+
+def test_a_call_that_is_still_open_lasts_and_is_found_around_others(show, record):
+    script = "import os, threading, time; threading.Thread(target=os.read, args=(os.pipe()[0], 77), daemon=True).start(); time.sleep(.1); os.read(os.open('/dev/zero', 0), 77); time.sleep(.4)"
+    options = ["--probe", "syscall:read:count,ret", "--where", "count == 77"]
+    recording = record(sys.executable, "-c", script, options=options)
+    hung, brief = recording.rows("SELECT * FROM probe_events ORDER BY start_ns")
+    page = show(recording)
+    later = brief["time_ns"] + 200_000_000
+    page.script("viewer.timeline.show(arguments[0] - 1e7, arguments[0] + 1e7)", later)
+    page.point("timeline", page.place(hung["process_id"], later, 0.2), click=False)
+    assert page.text("#tip").startswith("syscall:read" + hung["items"])
 
 
 def test_other_events_are_weighed(show, record):

@@ -70,7 +70,7 @@ export class Flame {
       this.name(box),
       kind === "incomplete" ? "The walk of these stacks did not reach their root." : "",
       object && `${kind === "inlined" ? "inlined in " : ""}${object}`,
-      file && `${file}:${nodes.line[box.node]}`,
+      file && `${file}:${nodes.line[box.node]}, most often in the whole recording`,
       `${count(box.total)} ${unit}, ${percent(box.total, this.stacks.total[0])}${self}`,
     ];
   }

@@ -21,6 +21,7 @@
  * @param {Int32Array} offset
  */
 function pack(boxes, start, reach, height, offset) {
+  if (boxes.length === 1) return height[boxes[0]];
   /** @type {number[]} */
   const busyUntil = [];
   // No row before `top` is free before `firstFree`, which spares crowds a search for each.

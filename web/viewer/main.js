@@ -8,7 +8,11 @@ const root = document.documentElement;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 root.classList.toggle("dark", prefersDark.matches);
 
-const viewer = new Viewer(await unpack(byId("recording").textContent ?? ""));
+const recording = await unpack(byId("recording").textContent ?? "").catch((error) => {
+  byId("title").textContent = `This page is damaged, or too large for this browser: ${error}`;
+  throw error;
+});
+const viewer = new Viewer(recording);
 const { timeline, searchBox } = viewer;
 const help = /** @type {HTMLDialogElement} */ (byId("help"));
 

@@ -7,13 +7,14 @@
  * @property {string[]} name
  * @property {string[]} label
  * @property {string[]} command
+ * @property {string[]} earlier What it ran before its last exec, if that was not its parent's.
  * @property {string[]} directory
  * @property {string[]} ending
  * @property {number[]} start
  * @property {number[]} end
  * @property {number[]} cpu
  * @property {number[]} runnable
- * @property {number[]} memory
+ * @property {number[]} memory 0 if its peak was its parent's.
  * @property {number[]} threads
  * @property {number[]} failed
  * @property {number[]} shown
@@ -35,6 +36,8 @@
  *
  * @typedef {object} Summary
  * @property {string} title
+ * @property {string} ending Of the command, if there was one.
+ * @property {number} runnable
  * @property {string} host
  * @property {string} event Empty without samples.
  * @property {boolean} isClock
@@ -51,6 +54,8 @@
  * @property {number} kernelOnly
  * @property {string} losses
  * @property {boolean} hasLosses
+ * @property {boolean} isFinished
+ * @property {boolean} isWindow Whether it is only a part of the recording's time.
  * @property {string[]} notes
  *
  * @typedef {object} Recording
@@ -63,7 +68,7 @@
  * @property {string[]} files
  * @property {Nodes} nodes
  * @property {{time: number[], process: number[], node: number[], weight: number[]}} samples
- * @property {{start: number[], duration: number[], process: number[], probe: string[], items: string[]}} calls
+ * @property {{start: number[], duration: number[], process: number[], probe: string[], note: string[], items: string[]}} calls
  */
 
 /**
@@ -75,8 +80,13 @@ export async function unpack(base64) {
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  /** @type {Recording} */
+  /** @type {Recording & {descriptions: Record<string, string[]>, described: number[]}} */
   const recording = await new Response(stream).json();
+
+  // Processes that ran the same thing share their texts.
+  for (const [column, texts] of Object.entries(recording.descriptions)) {
+    Object.assign(recording.processes, { [column]: recording.described.map((number) => texts[number] ?? "") });
+  }
 
   // Each time is stored as the step from the one before.
   const { time } = recording.samples;

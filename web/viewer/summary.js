@@ -17,20 +17,23 @@ const LISTED_CALLS = 30;
 export function showFigures({ summary }) {
   const { complete, incomplete, kernelOnly } = summary;
   const samples = complete + incomplete + kernelOnly;
+  const lives = summary.isWindow ? " in their whole lives" : "";
   const figures = [
-    [duration(summary.end - summary.start), `on ${summary.host}`],
-    [count(summary.processes), `${summary.processes === 1 ? "process" : "processes"}${summary.failed ? `, ${count(summary.failed)} failed` : ""}`],
-    [duration(summary.cpu), "of CPU time"],
+    [duration(summary.end - summary.start), `of wall time, on ${summary.host}`],
+    [count(summary.processes), `${summary.processes === 1 ? "process" : "processes"}${summary.failed ? `, ${count(summary.failed)} failed${lives}` : ""}`],
+    [duration(summary.cpu), `of CPU time${lives}; ${duration(summary.runnable)} waiting for a CPU`],
     [`${summary.cores.toFixed(1)} of ${summary.cpus}`, "cores in use"],
     [count(samples), summary.event ? `samples of ${summary.event}` : "samples"],
   ];
+  if (summary.ending && summary.ending !== "exit 0") figures.unshift([summary.ending, "the command", ".bad"]);
   if (complete + incomplete > 0) {
     const quality = complete >= 0.99 * (complete + incomplete) ? ".good" : ".bad";
     const note = `of stacks complete; ${count(incomplete)} incomplete, ${count(kernelOnly)} kernel only`;
     figures.push([percent(complete, complete + incomplete), note, quality]);
   }
   const aside = summary.losses.replace(/^(LOST|nothing lost) ?/, "");
-  figures.push(summary.hasLosses ? ["Lost", aside, ".bad"] : ["Nothing lost", aside, ".good"]);
+  if (summary.hasLosses) figures.push(["Lost", aside, ".bad"]);
+  else figures.push(summary.isFinished ? ["Nothing lost", aside, ".good"] : ["Cut short", aside, ".bad"]);
   byId("figures").replaceChildren(
     ...figures.map(([value, note, style = ""]) => element("div", element(`b${style}`, value), element("span", note))),
   );
@@ -58,7 +61,7 @@ export function showFindings({ summary, findings, processes }, guide) {
   const times = (/** @type {Row} */ row) => (Number(row.count) > 1 ? `${count(Number(row.count))} times` : "");
   /** @type {[string, string, string, (row: Row) => string[]][]} */
   const sections = [
-    ["failures", "Failures", "where they began", (row) => [duration(row.value), `${label(row)}: ${row.text}`, times(row)]],
+    ["failures", "Failures", "where they began", (row) => [`at ${duration(row.value)}`, `${label(row)}: ${row.text}`, times(row)]],
     ["path", "Critical path", duration(summary.path), (row) => [duration(row.value), label(row), percent(row.value, summary.path)]],
     ["programs", "Programs", "by CPU time", (row) => [duration(row.value), String(row.text), counted(Number(row.count), "run")]],
     ["idle", "Idle cores", "", (row) => [duration(row.value), label(row), `${row.cores?.toFixed(1)} in use`]],
@@ -105,19 +108,20 @@ export function describeProcess({ processes, path, calls }, id, members, guide) 
     ["CPU time", `${duration(sum.cpu)}${sum.count > 1 ? `, in ${count(sum.count)} processes` : ""}`],
     ["Waiting for a CPU", duration(sum.runnable)],
     ["On the critical path", duration(sum.path)],
-    ["Peak memory", bytes(sum.memory)],
+    ["Peak memory", sum.memory ? bytes(sum.memory) : "no more than it inherited"],
     ["PID", `${processes.pid[id]}, ${counted(processes.threads[id], "thread")}; #${id} in the recording`],
   ];
+  if (processes.earlier[id]) facts.unshift(["Before its exec", processes.earlier[id]]);
   const list = element("dl", ...facts.flatMap(([name, value, style = ""]) => [element("dt", name), element(`dd${style}`, value)]));
   const parts = [element("code", processes.command[id]), list];
 
   const parent = processes.parent[id];
   if (processes.shown[parent]) parts.push(line(["Parent", processes.label[parent], ""], () => guide.goToProcess(parent)));
   const own = [...calls.process.keys()].filter((call) => members[calls.process[call]]);
-  if (own.length > 0) parts.push(element("h3", "Calls ", element("span", count(own.length))));
+  if (own.length > 0) parts.push(element("h3", "Calls ", element("span", `${own.length > LISTED_CALLS ? `the first ${LISTED_CALLS} of ` : ""}${count(own.length)}`)));
   for (const call of own.slice(0, LISTED_CALLS)) {
     const [start, length] = [calls.start[call], calls.duration[call]];
-    const cells = [length < 0 ? "" : duration(length), `${calls.probe[call]} ${calls.items[call]}`, ""];
+    const cells = [length < 0 ? "" : duration(length), `${calls.probe[call]} ${calls.items[call]}`, calls.note[call]];
     parts.push(line(cells, () => guide.goToRange([start, start + Math.max(length, 1000)])));
   }
   return parts;

@@ -40,6 +40,11 @@ export class Timeline {
     this.range = undefined;
     this.steps = this.byRow(recording.path.process);
     this.calls = this.byRow(recording.calls.process);
+    /** Calls overlap. This is the latest end of each and of those before it in its row. */
+    this.callReach = recording.calls.start.map((start, call) => start + Math.max(0, recording.calls.duration[call]));
+    for (const row of this.calls) {
+      for (let i = 1; i < row.length; i++) this.callReach[row[i]] = Math.max(this.callReach[row[i]], this.callReach[row[i - 1]]);
+    }
     const { failed } = recording.processes;
     this.failures = layout.rows.map((row) => row.filter((id) => failed[id]));
     this.surface = new Surface("timeline", (pen) => paintTimeline(this, pen));
@@ -158,7 +163,7 @@ export class Timeline {
     const time = this.time(event.offsetX);
     const slack = SLACK / this.scale;
     const after = firstIndex(row.length, (i) => start[row[i]] > time + slack);
-    const near = row.slice(Math.max(0, after - 1000), after);
+    const near = row.slice(firstIndex(after, (i) => this.callReach[row[i]] + slack >= time), after);
     return near.findLast((call) => start[call] + Math.max(0, length[call]) + slack >= time) ?? -1;
   }
 
@@ -169,7 +174,7 @@ export class Timeline {
     this.surface.canvas.style.cursor = event.offsetY < HEAD ? "col-resize" : id ? "pointer" : "grab";
     if (call >= 0) {
       const took = calls.duration[call] < 0 ? "" : `, for ${duration(calls.duration[call])}`;
-      return [calls.probe[call], calls.items[call], `at ${moment(calls.start[call], 1000)}${took}`];
+      return [calls.probe[call], calls.items[call], `at ${moment(calls.start[call], 1000)}${took}`, calls.note[call]];
     }
     if (event.offsetY < HEAD) return [moment(this.time(event.offsetX), 1 / this.scale), "Drag to select a time range."];
     if (!id) return [];
@@ -177,7 +182,7 @@ export class Timeline {
     return [
       processes.label[id],
       processes.command[id],
-      `${wall}, ${duration(processes.cpu[id])} of CPU, ${bytes(processes.memory[id])}; ${processes.ending[id]}`,
+      `${wall}, ${duration(processes.cpu[id])} of CPU${processes.memory[id] ? `, ${bytes(processes.memory[id])}` : ""}; ${processes.ending[id]}`,
     ];
   }
 

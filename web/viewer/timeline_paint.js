@@ -49,7 +49,7 @@ function eachInView(timeline, row, start, end, draw) {
 function paintBars(timeline, pen) {
   const { surface, layout, members, matches, rowHeight } = timeline;
   const { processes, path, calls } = timeline.recording;
-  const [ink, text, critical, failed, accent] = ["ink", "text", "path", "failed", "accent"].map((name) => surface.colour(name));
+  const [ink, text, critical, failed] = ["ink", "text", "path", "failed"].map((name) => surface.colour(name));
   const height = rowHeight - 2;
   /** @type {string[]} */
   const colours = [];
@@ -77,11 +77,10 @@ function paintBars(timeline, pen) {
     });
 
     pen.globalAlpha = 1;
-    pen.fillStyle = accent;
-    const callEnd = (/** @type {number} */ call) => calls.start[call] + Math.max(0, calls.duration[call]);
-    eachInView(timeline, timeline.calls[row], calls.start, callEnd, (_, x, width) => {
+    pen.fillStyle = text;
+    eachInView(timeline, timeline.calls[row], calls.start, (call) => timeline.callReach[call], (_, x, width) => {
       pen.fillRect(x, y, width, 3);
-      pen.fillRect(x - 0.5, y, 1.5, height / 2);
+      pen.fillRect(x - 0.5, y, 1.5, height / 3);
     });
 
     pen.fillStyle = failed;

@@ -164,8 +164,8 @@ export class Viewer {
     if (timeline.matches) parts.push(counted(timeline.matches.reduce((sum, each) => sum + each), "process", "processes"));
     if (flame.matches) {
       const within = stacks.within(flame.matches);
-      const unit = this.recording.summary.isClock ? "samples" : this.recording.summary.event;
-      parts.push(`${count(within)} ${unit}, ${percent(within, stacks.total[0])}`);
+      const { isClock, event } = this.recording.summary;
+      parts.push(`${isClock ? counted(within, "sample") : `${count(within)} ${event}`}, ${percent(within, stacks.total[0])}`);
     }
     byId("matches").textContent = this.searchBox.value.trim() && (parts.join("; ") || "nothing matches");
     const { kind } = this.recording.labels;
