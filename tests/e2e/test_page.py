@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from harness import NOBODY, PROGRAMS, Recording, emberline, run, wait_until
-from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
@@ -84,8 +84,9 @@ class Page:
     def functions(self):
         """The rows of the table: name, self and total."""
         return self.script(
-            "return [...document.querySelectorAll('#functions tbody tr')].filter(r => r.cells[0].title)"
-            ".map(({cells}) => [cells[2].title, ...[0, 1].map(i => +cells[i].title.replace(/,/g, ''))])"
+            "return [...document.querySelectorAll('#functions tbody tr')]"
+            ".filter(r => r.cells[0].title).map(({cells}) =>"
+            " [cells[2].title, ...[0, 1].map(i => +cells[i].title.replace(/,/g, ''))])"
         )
 
     def samples(self):
@@ -267,7 +268,12 @@ def test_a_long_command_line_is_stored_once(show, record):
 
 
 def test_a_call_that_is_still_open_lasts_and_is_found_around_others(show, record):
-    script = "import os, threading, time; threading.Thread(target=os.read, args=(os.pipe()[0], 77), daemon=True).start(); time.sleep(.1); os.read(os.open('/dev/zero', 0), 77); time.sleep(.4)"
+    script = """if True:
+        import os, threading, time
+        threading.Thread(target=os.read, args=(os.pipe()[0], 77), daemon=True).start()
+        time.sleep(0.1)
+        os.read(os.open("/dev/zero", 0), 77)
+        time.sleep(0.4)"""
     options = ["--probe", "syscall:read:count,ret", "--where", "count == 77"]
     recording = record(sys.executable, "-c", script, options=options)
     hung, brief = recording.rows("SELECT * FROM probe_events ORDER BY start_ns")

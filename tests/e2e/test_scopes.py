@@ -11,7 +11,6 @@ from harness import (
     GUEST_OPTIONS,
     PROGRAMS,
     SLOWNESS,
-    SLOWNESS,
     Recording,
     background,
     emberline,

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import signal
 import tempfile
 import time
