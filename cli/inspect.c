@@ -58,7 +58,7 @@ static void print_table(struct object *object, bool print_rows)
 	OWNED(cfi_destroy) struct cfi *cfi = cfi_create(object);
 	size_t rules;
 	struct table_summary table = walk_table(object, cfi, false, &rules);
-	printf("unwind rules  %zu functions in .eh_frame, %zu more in .debug_frame\n",
+	printf("unwind rules  %zu functions in .eh_frame, %zu more in .debug_frame or Go's table\n",
 	       cfi_function_count(cfi, true), cfi_function_count(cfi, false));
 	if (cfi_damaged_count(cfi))
 		printf("              %zu entries are damaged, and are ignored\n",

@@ -189,6 +189,10 @@ int command_record(const struct command *command, int argc, char **argv)
 		  "events for each sample, in place of -F" },
 		{ 'e', "event", "EVENT", parse_event, &options->event,
 		  "what to sample, as perf spells it (cpu-clock)" },
+		{ 0, "off-cpu", NULL, NULL, &options->off_cpu,
+		  "also record where threads are blocked" },
+		{ 0, "jit", NULL, NULL, &options->jit,
+		  "have Node and Java name their generated code" },
 		{ 0, "lbr", NULL, NULL, &with_branches,
 		  "keep the last branches before each sample" },
 		{ 0, "lbr-call-stack", NULL, NULL, &with_calls,
@@ -213,6 +217,10 @@ int command_record(const struct command *command, int argc, char **argv)
 	if (options->no_samples &&
 	    (options->event || options->frequency || options->period || options->branches))
 		command_misused(command, "--no-samples contradicts -e, -F, -c and --lbr");
+	if (options->jit && !recording.scope.command)
+		command_misused(
+			command,
+			"--jit sets the environment of a command; one that already runs needs its own flags");
 	if (strcmp(recording.path, "-") == 0)
 		command_misused(command,
 				"a recording is a database, and cannot go to standard output");

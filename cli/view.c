@@ -6,10 +6,10 @@
 #include "output.h"
 
 // The browser outlives us, so it must not hold on to our streams.
-#define OPEN_SCRIPT                                                                                          \
-	"b=${BROWSER%%:*}; b=${b%' %s'}; b=${b:-xdg-open}; "                                                 \
-	"command -v ${b%% *} >/dev/null || echo \"emberline: cannot find $b; open the page yourself\" >&2; " \
-	"exec $b \"$1\" </dev/null >/dev/null 2>&1"
+static char open_script[] =
+	"b=${BROWSER%%:*}; b=${b%' %s'}; b=${b:-xdg-open}; "
+	"command -v ${b%% *} >/dev/null || echo \"emberline: cannot find $b; open the page yourself\" >&2; "
+	"exec $b \"$1\" </dev/null >/dev/null 2>&1";
 
 static bool has_browser(void)
 {
@@ -28,7 +28,7 @@ static struct ember_error *open_in_browser(char *path)
 
 	pid_t pid;
 	struct command_limits limits = command_limits_save();
-	char *argv[] = { "/bin/sh", "-c", OPEN_SCRIPT, "sh", path, NULL };
+	char *argv[] = { "/bin/sh", "-c", open_script, "sh", path, NULL };
 	return command_start(&(struct launch){ .argv = argv, .user = user }, &limits, &pid);
 }
 

@@ -74,6 +74,11 @@ struct ember_capture_options {
 	const char *const *conditions;
 	size_t condition_count;
 	uint64_t slower_than_ns;
+
+	// Sets NODE_OPTIONS and JAVA_TOOL_OPTIONS for commands, so that they name their generated
+	// code.
+	bool jit;
+	bool off_cpu; // also record where threads were blocked, and for how long
 };
 
 struct ember_recorder;

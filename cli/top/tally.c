@@ -333,10 +333,9 @@ void tally_add_sample(struct tally *tally, struct namer *namer, const struct sam
 		node = add_node(tally, node,
 				(struct label){ outcomes[sample->outcome], "", LABEL_INCOMPLETE });
 	for (uint32_t i = sample->user_depth; i-- > 0;) {
-		uint64_t instruction = frame_instruction(sample->user_frames[i]);
-		node = add_frame(tally, node,
-				 namer_user_function(namer, sample->space, instruction),
-				 LABEL_USER);
+		struct function_name name =
+			namer_user_function(namer, sample, sample->user_frames[i]);
+		node = add_frame(tally, node, name, name.is_jit ? LABEL_JIT : LABEL_USER);
 	}
 	for (uint32_t i = sample->kernel_depth; i-- > 0;)
 		node = add_frame(tally, node,

@@ -81,7 +81,8 @@ static struct ember_error *start(void *context, int *ret_fd)
 static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 {
 	struct top *top = context;
-	struct launch launch = { argv, top->user, top->transcript.command_fd };
+	struct launch launch = { argv, top->user, top->transcript.command_fd,
+				 top->scope.options.jit };
 	struct ember_error *error = capture_run(top->capture, &launch, ret);
 	close_fd(&top->transcript.command_fd);
 	top->feed.command = *ret;
@@ -207,6 +208,8 @@ int command_top(const struct command *command, int argc, char **argv)
 	const struct option_spec specs[] = {
 		{ 'F', "frequency", "HZ", parse_count, &top.scope.options.frequency,
 		  "samples a second on each CPU (999)" },
+		{ 0, "jit", NULL, NULL, &top.scope.options.jit,
+		  "have Node name its generated code" },
 		{ 0, "no-args", NULL, NULL, &top.scope.options.no_arguments,
 		  "leave arguments out" },
 		SCOPE_OPTIONS(top.scope),

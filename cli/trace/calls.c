@@ -57,9 +57,7 @@ static size_t print_frames(const struct call_printer *printer, const struct samp
 	size_t kernel_count = count;
 	for (uint32_t i = 0; i < stack->user_depth; i++)
 		print_frame(printer, &count,
-			    namer_user(printer->namer, stack->space,
-				       frame_instruction(stack->user_frames[i])),
-			    false);
+			    namer_user(printer->namer, stack, stack->user_frames[i]), false);
 	if (stack->outcome != WALK_COMPLETE && stack->outcome != WALK_KERNEL_ONLY)
 		print_frame(printer, &count, outcomes[stack->outcome], false);
 	return kernel_count;
@@ -69,7 +67,7 @@ static const char *name_address(const struct call_printer *printer, const struct
 				uint64_t address)
 {
 	return (int64_t)address < 0 ? namer_kernel(printer->namer, address)
-				    : namer_user(printer->namer, stack->space, address);
+				    : namer_user(printer->namer, stack, address | FRAME_EXACT);
 }
 
 // The latest first.

@@ -3,7 +3,8 @@
 #include "base/memory.h"
 #include "base/text_pool.h"
 
-// A real stack has at most 1,024 user frames and 127 kernel frames, each with its inlined calls.
+// A real stack has at most 1,024 user frames, 768 interpreted ones and 127 kernel frames, each with
+// its inlined calls.
 #define STACK_DEPTH_LIMIT 2048
 #define INLINED_DEPTH_LIMIT 256
 
@@ -37,9 +38,9 @@ static bool load_object(void *context, sqlite3_stmt *row)
 	struct profile *profile = context;
 	const char *kind = row_text(row, 1);
 	struct profile_object object = {
-		.kind = strcmp(kind, "kernel") == 0 ? CODE_KERNEL
-			: strcmp(kind, "jit") == 0  ? CODE_JIT
-						    : CODE_USER,
+		.kind = strcmp(kind, "kernel") == 0				       ? CODE_KERNEL
+			: strcmp(kind, "jit") == 0 || strcmp(kind, "interpreted") == 0 ? CODE_JIT
+										       : CODE_USER,
 		.name = column_text(profile, row, 2),
 		.path = column_text(profile, row, 3),
 		.build_id = column_text(profile, row, 4),

@@ -8,7 +8,7 @@
 enum code_kind {
 	CODE_USER,
 	CODE_KERNEL,
-	CODE_JIT,
+	CODE_JIT, // or interpreted
 };
 
 struct profile_object {

@@ -45,6 +45,11 @@ static __always_inline uint64_t arch_pc(const struct saved_registers *saved)
 	return saved->pc;
 }
 
+static __always_inline uint64_t arch_goroutine(const struct saved_registers *saved)
+{
+	return saved->x[REGISTER_GOROUTINE];
+}
+
 static __always_inline bool arch_is_32_bit(const struct saved_registers *saved)
 {
 	return saved->pstate & PSTATE_32_BIT;

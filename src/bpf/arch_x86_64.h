@@ -39,6 +39,11 @@ static __always_inline uint64_t arch_pc(const struct saved_registers *saved)
 	return saved->ip;
 }
 
+static __always_inline uint64_t arch_goroutine(const struct saved_registers *saved)
+{
+	return saved->r14;
+}
+
 static __always_inline bool arch_is_32_bit(const struct saved_registers *saved)
 {
 	return (uint16_t)saved->cs == USER32_CS;

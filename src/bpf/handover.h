@@ -10,6 +10,11 @@
 // How far below the top of an alternate stack the kernel's signal frame may be.
 #define SIGNAL_FRAME_MAX_SIZE (16 * 1024)
 
+#define GO_STACK_SIZE_LIMIT (1ULL << 30)
+#define GO_FRAMES_FOLLOWED 64
+// How much is copied of a goroutine's stack when only one of its ends is known.
+#define GO_STACK_COPY (16 * 1024)
+
 struct copier {
 	struct stack_piece_record piece;
 	uint64_t sent[STACK_PIECE_SLOTS]; // the digest of what each slot holds
@@ -122,6 +127,47 @@ __noinline uint64_t find_interrupted_sp(uint64_t base, uint64_t size)
 	return 0;
 }
 
+// Go moves between the stacks of its goroutines and of its threads, and only its frame pointers
+// lead from the one to the other. Follows them out of [sp, top), and returns 0 if they end first.
+__noinline uint64_t find_next_stack(uint64_t frame_pointer, uint64_t sp, uint64_t top)
+{
+	for (int depth = 0; depth < GO_FRAMES_FOLLOWED && frame_pointer - sp < top - sp; depth++)
+		stack_read(NULL, frame_pointer, &frame_pointer);
+	return frame_pointer - sp < top - sp ? 0 : frame_pointer;
+}
+
+// If this looks like Go, copies its current goroutine's stack, and the one that it came from.
+// Returns whether those include the one at `sp`.
+static __always_inline bool copy_go_stacks(uint32_t lane, uint64_t sp)
+{
+	struct walk *walk = walk_get(lane);
+	if (!walk)
+		return false;
+	// Go's record of a goroutine begins so.
+	struct {
+		uint64_t bottom, top;
+	} stack;
+	bpf_probe_read_user(&stack, sizeof(stack), (void *)arch_goroutine(&walk->saved));
+	uint64_t size = stack.top - stack.bottom;
+	if (size < GO_STACK_ALIGNMENT || size > GO_STACK_SIZE_LIMIT)
+		return false;
+
+	// C and the vDSO run on the thread's stack, and leave the goroutine's register alone.
+	if (sp - stack.bottom >= size) {
+		if (!(stack.top % GO_STACK_ALIGNMENT) && !(size & (size - 1)))
+			copy_stack(lane, stack.top - (size < GO_STACK_COPY ? size : GO_STACK_COPY),
+				   stack.top);
+		return false;
+	}
+	copy_stack(lane, sp, stack.top);
+	// On arm64, a frame pointer is just below the stack pointer.
+	sp = find_next_stack(walk->record.registers.value[REGISTER_FP], sp - FRAME_RECORD_SIZE,
+			     stack.top);
+	if (sp)
+		copy_stack(lane, sp, sp + GO_STACK_COPY);
+	return true;
+}
+
 // Reads a register that was saved in a frame already walked, which the copy will not include.
 __noinline int settle_register(uint32_t lane, uint64_t number)
 {
@@ -153,6 +199,8 @@ static __always_inline void hand_over(uint32_t lane, struct walk *walk, struct t
 
 	uint64_t sp = registers->value[REGISTER_SP];
 	uint64_t base = BPF_CORE_READ(task, sas_ss_sp), size = BPF_CORE_READ(task, sas_ss_size);
+	if (sp - base >= size && copy_go_stacks(lane, sp))
+		return;
 	if (sp - base < size) {
 		copy_stack(lane, sp, base + size);
 		sp = find_interrupted_sp(base, size);

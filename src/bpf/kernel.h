@@ -221,6 +221,14 @@ struct task_io_accounting {
 	uint64_t write_bytes;
 };
 
+typedef struct {
+	uint32_t val;
+} kuid_t;
+
+struct cred {
+	kuid_t uid;
+};
+
 struct thread_info {
 	unsigned long flags;
 	uint32_t status; // x86
@@ -246,6 +254,7 @@ struct task_struct {
 	uint64_t start_time;
 	unsigned long min_flt;
 	unsigned long maj_flt;
+	const struct cred *real_cred;
 	char comm[16];
 	struct fs_struct *fs;
 	struct files_struct *files;

@@ -51,26 +51,29 @@ struct settings {
 };
 
 // What only the kernel can count, for each CPU. X(constant, name in a recording).
-#define KERNEL_COUNTERS(X)                                       \
-	X(COUNTER_SAMPLES_TAKEN, "samples.taken")                \
-	X(COUNTER_SAMPLES_LOST, "samples.lost")                  \
-	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")            \
-	X(COUNTER_KERNEL_STACKS_FAILED, "kernel_stacks.failed")  \
-	X(COUNTER_KERNEL_STACKS_CUT, "kernel_stacks.cut")        \
-	X(COUNTER_BRANCHES_LOST, "branch_records.lost")          \
-	X(COUNTER_STARTS_LOST, "events.lost.start")              \
-	X(COUNTER_EXECS_LOST, "events.lost.exec")                \
-	X(COUNTER_FAILED_EXECS_LOST, "events.lost.failed_exec")  \
-	X(COUNTER_RENAMES_LOST, "events.lost.rename")            \
-	X(COUNTER_EXITS_LOST, "events.lost.exit")                \
-	X(COUNTER_USAGE_LOST, "usage_reports.lost")              \
-	X(COUNTER_CALLS_LOST, "calls.lost.ring_full")            \
-	X(COUNTER_CALLS_UNPAIRED, "calls.lost.too_many_open")    \
-	X(COUNTER_CALLS_WITHOUT_LANE, "calls.lost.nested")       \
-	X(COUNTER_CALLS_UNIDENTIFIED, "calls.lost.unidentified") \
-	X(COUNTER_CALL_STACKS_LOST, "call_stacks.lost")          \
-	X(COUNTER_CALLS_32_BIT, "calls.32_bit")                  \
-	X(COUNTER_RETURNS_UNSEEN, "calls.return_unseen")         \
+#define KERNEL_COUNTERS(X)                                        \
+	X(COUNTER_SAMPLES_TAKEN, "samples.taken")                 \
+	X(COUNTER_SAMPLES_LOST, "samples.lost")                   \
+	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")             \
+	X(COUNTER_KERNEL_STACKS_FAILED, "kernel_stacks.failed")   \
+	X(COUNTER_KERNEL_STACKS_CUT, "kernel_stacks.cut")         \
+	X(COUNTER_SCRIPTS_UNKNOWN, "interpreted.unknown_version") \
+	X(COUNTER_SCRIPTS_UNREADABLE, "interpreted.unreadable")   \
+	X(COUNTER_SCRIPTS_LOST, "interpreted.lost")               \
+	X(COUNTER_BRANCHES_LOST, "branch_records.lost")           \
+	X(COUNTER_STARTS_LOST, "events.lost.start")               \
+	X(COUNTER_EXECS_LOST, "events.lost.exec")                 \
+	X(COUNTER_FAILED_EXECS_LOST, "events.lost.failed_exec")   \
+	X(COUNTER_RENAMES_LOST, "events.lost.rename")             \
+	X(COUNTER_EXITS_LOST, "events.lost.exit")                 \
+	X(COUNTER_USAGE_LOST, "usage_reports.lost")               \
+	X(COUNTER_CALLS_LOST, "calls.lost.ring_full")             \
+	X(COUNTER_CALLS_UNPAIRED, "calls.lost.too_many_open")     \
+	X(COUNTER_CALLS_WITHOUT_LANE, "calls.lost.nested")        \
+	X(COUNTER_CALLS_UNIDENTIFIED, "calls.lost.unidentified")  \
+	X(COUNTER_CALL_STACKS_LOST, "call_stacks.lost")           \
+	X(COUNTER_CALLS_32_BIT, "calls.32_bit")                   \
+	X(COUNTER_RETURNS_UNSEEN, "calls.return_unseen")          \
 	X(COUNTER_TASKS_UNTRACKED, "events.lost.untracked_task")
 
 enum kernel_counter {
@@ -92,6 +95,9 @@ enum record_type {
 	RECORD_GONE, // struct usage_record: the last word on a task, whether freed or out of scope
 	RECORD_STACK_PIECE, // struct stack_piece_record, before its cold sample
 	RECORD_BRANCHES, // struct branches_record, before its sample
+	RECORD_SCRIPT_CODE, // these three are in script_records.h, and come before their sample
+	RECORD_FRAME_PLACES,
+	RECORD_SCRIPT_STACK,
 	RECORD_COLD_SAMPLE, // struct cold_sample_record
 	RECORD_SAMPLE, // struct sample_record; from a probe, before its call
 	RECORD_CALL, // struct call_record
@@ -145,6 +151,8 @@ struct start_record {
 	uint64_t start_ns;
 	char name[TASK_NAME_SIZE];
 	uint32_t mount_namespace;
+	uint32_t own_pid; // in its innermost namespace
+	uint32_t uid;
 	bool shares_memory; // with its creator, as after vfork
 	bool is_kernel_thread;
 	bool is_command;

@@ -26,11 +26,11 @@ static __always_inline bool change_task(struct task_struct *task, struct task_st
 __noinline int scope_enter(uint64_t task_address, uint32_t entry)
 {
 	struct task_struct *task = (struct task_struct *)task_address;
-	struct task_state state = {
-		.exec_id = BPF_CORE_READ(task, self_exec_id),
-		.is_followed = entry & ENTRY_FOLLOWED,
-		.awaits_exec = entry & ENTRY_COMMAND,
-	};
+	struct task_state state;
+	__builtin_memset(&state, 0, sizeof(state));
+	state.exec_id = BPF_CORE_READ(task, self_exec_id);
+	state.is_followed = entry & ENTRY_FOLLOWED;
+	state.awaits_exec = entry & ENTRY_COMMAND;
 	task_identify(task, &state.who);
 	if (!state.who.pid || !state.who.tid)
 		return false; // the idle task, one already dead, or one outside our PID namespace
@@ -51,6 +51,10 @@ __noinline int scope_enter(uint64_t task_address, uint32_t entry)
 	record.start_ns = BPF_CORE_READ(task, start_time);
 	BPF_CORE_READ_INTO(&record.name, task, comm);
 	record.mount_namespace = task_mount_namespace(task);
+	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+	struct upid *innermost = pid_at_level(pid, BPF_CORE_READ(pid, level));
+	record.own_pid = BPF_CORE_READ(innermost, nr);
+	record.uid = BPF_CORE_READ(task, real_cred, uid.val);
 	record.is_kernel_thread = BPF_CORE_READ(task, flags) & PF_KTHREAD;
 	record.shares_memory = BPF_CORE_READ(task, mm) == BPF_CORE_READ(parent, mm);
 	record.is_command = entry & ENTRY_COMMAND;

@@ -5,8 +5,15 @@
 
 #include "bpf/task.h"
 
+struct interpreter {
+	uint64_t start, file_offset; // of a mapping of its code
+	uint32_t number; // or 0 for none
+	uint32_t exec_id;
+};
+
 struct task_state {
 	struct task_identity who; // kept, because a dying task loses its PID
+	struct interpreter interpreter; // of a leader: the last one met in its process
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
 	uint32_t open_calls; // that a probe has seen begin, and waits for
 	bool is_followed; // in scope by descent, whatever its cgroup

@@ -25,7 +25,7 @@ static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct w
 	if (!record->registers.value[REGISTER_PC])
 		return WALK_KERNEL_ONLY;
 	if (arch_is_32_bit(&walk->saved)) {
-		walk_push(&record->sample, registers_frame(&record->registers));
+		walk_push(walk, registers_frame(&record->registers));
 		return WALK_32_BIT;
 	}
 
@@ -36,7 +36,7 @@ static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct w
 
 	// The tables were evicted under the walk, so none of it can be trusted.
 	walk_begin(walk);
-	walk_push(&record->sample, registers_frame(&record->registers));
+	walk_push(walk, registers_frame(&record->registers));
 	record->file.inode = 0;
 	return WALK_HANDED_OVER;
 }
@@ -64,9 +64,12 @@ __noinline int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf)
 	sample->header.lane = lane;
 	sample->user_depth = 0;
 	sample->recovered = false;
+	walk->interpreter.number = 0;
 	sample->outcome = with_user_frames ? walk_user_stack(lane, walk) : WALK_KERNEL_ONLY;
 	if (leaf && sample->user_depth)
 		sample->frames[0] = leaf | FRAME_EXACT;
+	if (sample->user_depth && (walk->interpreter.number || sample->outcome != WALK_COMPLETE))
+		script_send(lane);
 	if (sample->outcome == WALK_HANDED_OVER)
 		hand_over(lane, walk, current_task());
 	return send_sample(&walk->record);

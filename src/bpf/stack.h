@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/scope.h"
+#include "bpf/script_records.h"
 #include "unwind/layout.h"
 
 #include ARCH_HEADER(bpf)
@@ -22,6 +23,8 @@ struct walk {
 	struct code_mapping mappings[2];
 	uint32_t newest_mapping;
 	uint32_t pieces_copied;
+	struct interpreter interpreter; // that the walk has met
+	struct frame_places_record places;
 };
 
 DEFINE_SCRATCH(walk, struct walk)
@@ -33,6 +36,9 @@ uint64_t vma_find(uint64_t address);
 // first, if asked, and then shows `leaf` as the first frame unless that is 0. Returns whether the
 // ring had room.
 int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf);
+
+// Sends the frames of the process's interpreter, if it has one, after a walk.
+int script_send(uint32_t lane);
 
 // Only for asking libbpf whether the running kernel has a helper.
 enum bpf_func_id___probe {

@@ -71,13 +71,16 @@ __noinline int walk_find_mapping(uint32_t lane, uint64_t address)
 	} else if (mapping->start == (uint64_t)BPF_CORE_READ(vma, vm_mm, context.vdso)) {
 		mapping->file.inode = VDSO_INODE;
 	} else {
-		return WALK_JIT_CODE;
+		return WALK_CONTINUES; // generated at run time
 	}
 
 	struct table_handle *table = bpf_map_lookup_elem(&table_files, &mapping->file);
 	if (!table)
 		return WALK_HANDED_OVER;
 	mapping->table = *table;
+	if (table->interpreter)
+		walk->interpreter = (struct interpreter){ mapping->start, mapping->file_offset,
+							  table->interpreter, 0 };
 	return mapping->table.directory ? WALK_CONTINUES : (int)mapping->table.outcome;
 }
 
@@ -87,14 +90,15 @@ __noinline int walk_find_rule(uint64_t table, uint64_t file_offset)
 	return table_lookup(NULL, handle, file_offset);
 }
 
-static __always_inline bool walk_push(struct sample_record *sample, uint64_t frame)
+static __always_inline bool walk_push(struct walk *walk, uint64_t frame)
 {
-	uint64_t index = (uint64_t)sample->kernel_depth + sample->user_depth;
-	if (sample->user_depth >= WALK_MAX_DEPTH)
-		return false;
+	struct sample_record *sample = &walk->record.sample;
+	uint64_t depth = sample->user_depth, index = sample->kernel_depth + depth;
+	OPAQUE(depth);
 	OPAQUE(index);
-	if (index >= KERNEL_MAX_DEPTH + WALK_MAX_DEPTH)
+	if (depth >= WALK_MAX_DEPTH || index >= KERNEL_MAX_DEPTH + WALK_MAX_DEPTH)
 		return false;
+	walk->places.sp[depth] = walk->record.registers.value[REGISTER_SP];
 	sample->frames[index] = frame;
 	sample->user_depth++;
 	return true;
@@ -113,7 +117,7 @@ __noinline int walk_follow_rule(uint32_t lane, uint32_t number)
 	if (rule->kind == RULE_SIGNAL) {
 		// The trampoline was returned to, but never called.
 		sample->user_depth--;
-		walk_push(sample, walk->record.registers.value[REGISTER_PC] | FRAME_EXACT);
+		walk_push(walk, walk->record.registers.value[REGISTER_PC] | FRAME_EXACT);
 	}
 
 	enum walk_outcome outcome = unwind_step(rule, &walk->record.registers, NULL, &walk->caller);
@@ -130,7 +134,7 @@ __noinline int walk_frame(uint32_t lane)
 		return WALK_NO_MAPPING;
 
 	uint64_t frame = registers_frame(&walk->record.registers);
-	if (!walk_push(&walk->record.sample, frame))
+	if (!walk_push(walk, frame))
 		return WALK_DEPTH_LIMIT;
 
 	uint64_t address = frame_instruction(frame);
@@ -142,6 +146,8 @@ __noinline int walk_frame(uint32_t lane)
 	}
 
 	uint64_t file_offset = address - mapping->start + mapping->file_offset;
+	if (outcome == WALK_CONTINUES && !mapping->file.inode)
+		return walk_follow_rule(lane, RULE_NUMBER_JIT);
 	if (outcome == WALK_CONTINUES) {
 		uint64_t table =
 			(uint64_t)mapping->table.page_count << 32 | mapping->table.directory;

@@ -21,6 +21,7 @@ struct calls {
 	struct cpu_counters *counters;
 	int open_calls_fd, summaries_fd;
 	bool has_go;
+	const struct script_frames *script_frames;
 	struct held_stack *stacks; // map
 	uint64_t *left_open; // for each probe, how many of its calls a summary lacks
 	struct process idle_process;
@@ -88,6 +89,7 @@ void calls_add_stack(struct calls *calls, const struct sample *sample)
 	for (uint32_t i = 0; i < sample->user_depth; i++)
 		arrput(stack.frames, sample->user_frames[i]);
 	hmputs(calls->stacks, stack);
+	calls->script_frames = sample->script_frames;
 }
 
 static void add_gathered(struct call *call, struct branch branches[BRANCH_LIMIT])
@@ -116,7 +118,9 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 		.state = record->state,
 		.start_ns = (int64_t)record->start_ns,
 		.end_ns = record->state == CALL_RETURNED ? (int64_t)record->end_ns : 0,
-		.stack = { .thread = thread,
+		.stack = { .time_ns = (int64_t)record->start_ns,
+			   .thread = thread,
+			   .script_frames = calls->script_frames,
 			   .space = held ? held->space : thread->process->space,
 			   .outcome = held		 ? held->outcome
 				      : record->stack_id ? WALK_RING_FULL

@@ -38,9 +38,18 @@ static void environment_set(char ***environment, const char *name, const char *v
 	arrput(*environment, string_format("%s=%s", name, value));
 }
 
-// Returns an array that ends with NULL. sudo has set these variables for root.
-static char **environment_for(const struct user *user)
+// The user's own options come later, and so prevail.
+static void environment_prepend(char ***environment, const char *name, const char *options)
 {
+	OWNED(free)
+	char *value = string_format("%s%s%s", options, getenv(name) ? " " : "", getenv(name) ?: "");
+	environment_set(environment, name, value);
+}
+
+// Returns an array that ends with NULL. sudo has set these variables for root.
+static char **environment_for(const struct launch *launch)
+{
+	const struct user *user = launch->user;
 	char **environment = NULL;
 	for (char **entry = environ; *entry; entry++)
 		arrput(environment, string_copy(*entry));
@@ -49,6 +58,15 @@ static char **environment_for(const struct user *user)
 		environment_set(&environment, "USER", user->name);
 		environment_set(&environment, "LOGNAME", user->name);
 		environment_set(&environment, "SHELL", user->shell);
+	}
+	if (launch->names_jit_code) {
+		// The plain --perf-basic-prof would also leave a log in the working directory.
+		environment_prepend(
+			&environment, "NODE_OPTIONS",
+			"--perf-basic-prof-only-functions --interpreted-frames-native-stack");
+		environment_prepend(&environment, "JAVA_TOOL_OPTIONS",
+				    "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer "
+				    "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit");
 	}
 	arrput(environment, NULL);
 	return environment;
@@ -113,7 +131,7 @@ static struct ember_error *exec_error(const char *name, int code)
 struct ember_error *command_start(const struct launch *launch, const struct command_limits *limits,
 				  pid_t *ret)
 {
-	CLEANUP(environment_free) char **environment = environment_for(launch->user);
+	CLEANUP(environment_free) char **environment = environment_for(launch);
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_errno("cannot make a pipe");

@@ -19,6 +19,7 @@ struct launch {
 	// Unless 0, the command gets a session of its own, and writes here in place of our
 	// terminal.
 	int terminal_fd;
+	bool names_jit_code;
 };
 
 // Returns once the command's exec has succeeded or failed.

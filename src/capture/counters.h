@@ -8,6 +8,7 @@
 	X(COUNTER_IN_KERNEL, "samples.in_kernel")            \
 	X(COUNTER_IN_USER_SPACE, "samples.in_user_space")    \
 	X(COUNTER_RECOVERED, "samples.recovered")            \
+	X(COUNTER_SCRIPTS_EARLY, "interpreted.too_early")    \
 	X(COUNTER_STARTS, "events.start")                    \
 	X(COUNTER_EXECS, "events.exec")                      \
 	X(COUNTER_FAILED_EXECS, "events.failed_exec")        \

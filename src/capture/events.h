@@ -3,6 +3,7 @@
 
 #include "bpf/records.h"
 #include "probe/values.h"
+#include "runtime/script_frames.h"
 #include "unwind/address_space.h"
 
 enum process_origin {
@@ -33,6 +34,9 @@ struct process {
 	unsigned thread_count;
 	uint32_t mount_namespace;
 	struct address_space *space;
+	uint32_t own_pid, uid; // the first as its own namespace has it
+	int64_t program_start_ns;
+	struct object *generated_code; // NULL until its program has mapped any
 };
 
 // The kernel counts user and system time in ticks, which a short process never meets. So, as it
@@ -109,6 +113,7 @@ struct sample {
 	uint32_t cpu;
 	const struct thread *thread;
 	struct address_space *space; // holds the user frames
+	const struct script_frames *script_frames; // holds those that are interpreted
 	bool is_of_call; // only inside a capture
 	uint64_t period;
 	enum walk_outcome outcome;

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
+#include "capture/jit_code.h"
 #include "object/open.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -39,7 +40,7 @@ struct files {
 	struct inode_number *unopened; // array
 	uint32_t own_namespace;
 	uint64_t last_id;
-	struct object *vdso, *anonymous;
+	struct object *vdso, *kernel_made; // the second for the likes of [vsyscall] and [uprobes]
 };
 
 static uint32_t namespace_of(const char *process)
@@ -53,7 +54,7 @@ struct files *files_create(void)
 {
 	struct files *files = NEW(struct files);
 	files->own_namespace = namespace_of("self");
-	files->anonymous = object_create(++files->last_id, OBJECT_ANONYMOUS, "[jit]");
+	files->kernel_made = object_create(++files->last_id, OBJECT_ANONYMOUS, "[jit]");
 	files->vdso = object_create(++files->last_id, OBJECT_VDSO, "[vdso]");
 	object_attach_vdso(files->vdso);
 	return files;
@@ -71,7 +72,7 @@ void files_destroy(struct files *files)
 	hmfree(files->roots);
 	arrfree(files->unopened);
 	object_release(files->vdso);
-	object_release(files->anonymous);
+	object_release(files->kernel_made);
 	free(files);
 }
 
@@ -203,17 +204,49 @@ static struct object *find_file(struct files *files, const struct process *proce
 	return fresh.object;
 }
 
+// Returns a descriptor, or OWN_ROOT.
+static int find_root(struct files *files, const struct process *process)
+{
+	struct stat its, ours;
+	CLEANUP(close_fd) int root = open_root(process->pid);
+	if (root < 0 && held_root(files, process) != OWN_ROOT)
+		return fcntl(held_root(files, process), F_DUPFD_CLOEXEC, 0);
+	bool is_ours = root < 0 || (process->mount_namespace == files->own_namespace &&
+				    fstat(root, &its) == 0 && stat("/", &ours) == 0 &&
+				    its.st_dev == ours.st_dev && its.st_ino == ours.st_ino);
+	return is_ours ? OWN_ROOT : take_fd(&root);
+}
+
+static struct object *find_generated_code(struct files *files, struct process *process,
+					  const struct mapping_report *report)
+{
+	if (process->generated_code && !jit_code_is_dump(report))
+		return process->generated_code;
+	CLEANUP(close_fd) int root = find_root(files, process);
+	if (!process->generated_code) {
+		process->generated_code =
+			object_create(++files->last_id, OBJECT_ANONYMOUS, "[jit]");
+		process->generated_code->jit_names = jit_code_names(process, root);
+	}
+	if (jit_code_is_dump(report))
+		jit_code_open_dump(process->generated_code->jit_names, root, report);
+	return process->generated_code;
+}
+
 void files_map(struct files *files, struct process *process, const struct mapping_report *report)
 {
 	struct mapping mapping = { .start = report->start, .end = report->end };
-	if (report->inode) {
+	if (report->inode && !jit_code_is_dump(report)) {
 		mapping.object = find_file(files, process, report);
 		mapping.file_offset = report->file_offset;
 	} else if (strcmp(report->path, "[vdso]") == 0 && report->start > UINT32_MAX) {
 		// A 32-bit process has another one.
 		mapping.object = files->vdso;
 	} else {
-		mapping.object = files->anonymous;
+		bool is_kernels = report->path[0] == '[' &&
+				  strncmp(report->path, "[anon", strlen("[anon")) != 0;
+		mapping.object = is_kernels ? files->kernel_made
+					    : find_generated_code(files, process, report);
 		mapping.file_offset = report->start;
 	}
 	address_space_add(&process->space, mapping);

@@ -140,6 +140,7 @@ void probe_programs_configure(struct skeleton *skeleton, struct probe_setup *set
 	bpf_map__set_max_entries(maps->tracer_scratch, lanes);
 	bpf_map__set_max_entries(maps->walk_scratch, probes->take_stacks ? lanes : 1);
 	bpf_map__set_max_entries(maps->copier_scratch, probes->take_stacks ? lanes : 1);
+	bpf_map__set_max_entries(maps->script_scratch, probes->take_stacks ? lanes : 1);
 	bpf_map__set_max_entries(maps->plans, slots);
 	bpf_map__set_max_entries(maps->sites,
 				 skeleton->rodata->settings.has_cookies ? 1 : needs.breakpoints);

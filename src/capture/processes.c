@@ -45,6 +45,7 @@ static void thread_destroy(struct processes *processes, struct thread *thread)
 	if (hmget(processes->by_pid, process->pid) == process)
 		(void)hmdel(processes->by_pid, process->pid);
 	address_space_release(process->space);
+	object_release(process->generated_code);
 	free(process->name);
 	free(process);
 }
@@ -139,6 +140,9 @@ static struct process *process_create(struct processes *processes,
 		.name = string_copy(parent && is_forked ? parent->name : record->name),
 		.start_ns = (int64_t)who->process_start_ns,
 		.identity_ns = who->process_start_ns,
+		.own_pid = record->own_pid,
+		.uid = record->uid,
+		.program_start_ns = (int64_t)who->process_start_ns,
 	};
 	hmput(processes->by_pid, process->pid, process);
 
@@ -236,6 +240,8 @@ static void handle_exec(struct processes *processes, struct thread *thread,
 					       << processes->settings->page_shift;
 		process->is_kernel_thread = false;
 		process->pipes = record->pipes;
+		process->uid = record->uid;
+		process->program_start_ns = (int64_t)record->header.time_ns;
 		if (processes->files)
 			files_enter_namespace(processes->files, process, record->mount_namespace);
 	}

@@ -31,6 +31,7 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	} else {
 		bpf_map__set_max_entries(skeleton->maps.table_rules, 1);
 		bpf_map__set_max_entries(skeleton->maps.table_files, 1);
+		bpf_map__set_max_entries(skeleton->maps.sent_codes, 1);
 	}
 }
 
@@ -194,6 +195,18 @@ bool programs_add_file(struct programs *programs, const struct file_key *file,
 void programs_remove_file(struct programs *programs, const struct file_key *file)
 {
 	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.table_files), file);
+}
+
+bool programs_add_runtime(struct programs *programs, uint32_t number,
+			  const struct runtime_layout *layout)
+{
+	int runtimes = bpf_map__fd(programs->skeleton->maps.runtimes);
+	return bpf_map_update_elem(runtimes, &number, layout, BPF_ANY) == 0;
+}
+
+void programs_forget_codes(struct programs *programs)
+{
+	programs->skeleton->bss->code_epoch++;
 }
 
 void programs_set_launcher(struct programs *programs, pid_t tid)

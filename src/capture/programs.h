@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "bpf/script_records.h"
 #include "capture/counters.h"
 #include "capture/probe_programs.h"
 #include "unwind/tables.h"
@@ -33,6 +34,12 @@ struct table_memory programs_table_memory(struct programs *programs);
 bool programs_add_file(struct programs *programs, const struct file_key *file,
 		       struct table_handle handle);
 void programs_remove_file(struct programs *programs, const struct file_key *file);
+
+// Describes an interpreter. Returns false if the number is too high.
+bool programs_add_runtime(struct programs *programs, uint32_t number,
+			  const struct runtime_layout *layout);
+// Makes the kernel describe every interpreted function anew.
+void programs_forget_codes(struct programs *programs);
 
 // While `tid` is not 0, the next child of that thread is the command.
 void programs_set_launcher(struct programs *programs, pid_t tid);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "capture/branches.h"
+#include "capture/interpreters.h"
 #include "unwind/walk.h"
 
 struct samples {
@@ -10,6 +11,7 @@ struct samples {
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
 	struct tables *tables;
+	struct interpreters *interpreters;
 	size_t lanes_of_cpu, lane_count;
 	// For each lane, an array of the pieces that have come ahead of their sample.
 	struct stack_piece_record **pieces;
@@ -32,6 +34,7 @@ struct samples *samples_create(struct programs *programs, struct processes *proc
 		.sink = sink,
 		.counters = counters,
 		.tables = tables_create(&memory),
+		.interpreters = interpreters_create(programs, lane_count),
 		.lanes_of_cpu = lanes_of_cpu,
 		.lane_count = lane_count,
 		.sent_pieces = memory_zeroed(lane_count * STACK_PIECE_SLOTS, sizeof(void *)),
@@ -53,6 +56,7 @@ void samples_destroy(struct samples *samples)
 	free(samples->branches);
 	arrfree(samples->unopened);
 	tables_destroy(samples->tables);
+	interpreters_destroy(samples->interpreters);
 	free(samples);
 }
 
@@ -76,7 +80,12 @@ static struct sample sample_from_record(struct samples *samples, const struct sa
 	};
 }
 
-static void emit(struct samples *samples, struct sample *sample)
+static size_t lane_of(const struct samples *samples, const struct record_header *header)
+{
+	return header->cpu * samples->lanes_of_cpu + header->lane;
+}
+
+static void emit(struct samples *samples, const struct record_header *header, struct sample *sample)
 {
 	struct branch branches[BRANCH_LIMIT];
 	if (samples->branches &&
@@ -89,6 +98,8 @@ static void emit(struct samples *samples, struct sample *sample)
 		sample->outcome = WALK_LOST_MAPPINGS;
 		sample->user_depth = sample->branch_count = 0;
 	}
+	interpreters_merge(samples->interpreters, lane_of(samples, header), sample,
+			   &samples->counters[sample->cpu]);
 	if (!sample->is_of_call) {
 		uint64_t *counters = samples->counters[sample->cpu].value;
 		counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
@@ -97,11 +108,6 @@ static void emit(struct samples *samples, struct sample *sample)
 	}
 	samples->sink->sample(samples->sink->context, sample);
 	sample->branches = NULL;
-}
-
-static size_t lane_of(const struct samples *samples, const struct record_header *header)
-{
-	return header->cpu * samples->lanes_of_cpu + header->lane;
 }
 
 // Drops the pieces of any sample before this one, which must have been lost.
@@ -149,6 +155,7 @@ static void share_table(struct samples *samples, const struct cold_sample_record
 	struct table_handle handle = tables_handle(samples->tables, object);
 	if (!handle.directory)
 		handle.outcome = walk_outcome_without_table(object);
+	handle.interpreter = interpreters_number(samples->interpreters, object);
 	if (!programs_add_file(samples->programs, &record->file, handle))
 		tables_evict(samples->tables);
 	else if (object->fd < 0)
@@ -172,6 +179,8 @@ static void finish_cold(struct samples *samples, const struct cold_sample_record
 		.if_unreadable = record->if_unreadable,
 		.registers = record->registers,
 		.frames = memcpy(frames, sample.user_frames, sample.user_depth * sizeof(*frames)),
+		.places = interpreters_places(samples->interpreters,
+					      lane_of(samples, &record->header), sample.time_ns),
 		.depth = sample.user_depth,
 		.recovered = sample.recovered,
 	};
@@ -184,7 +193,7 @@ static void finish_cold(struct samples *samples, const struct cold_sample_record
 	sample.recovered = walk.recovered;
 
 	samples->counters[0].value[COUNTER_EVICTIONS] = tables_eviction_count(samples->tables);
-	emit(samples, &sample);
+	emit(samples, &record->header, &sample);
 	arrfree(*records);
 }
 
@@ -193,7 +202,7 @@ bool samples_handle(struct samples *samples, const struct record_header *header,
 	const void *record = header;
 	if (header->type == RECORD_SAMPLE) {
 		struct sample sample = sample_from_record(samples, record);
-		emit(samples, &sample);
+		emit(samples, header, &sample);
 	} else if (header->type == RECORD_STACK_PIECE) {
 		add_piece(samples, record, size);
 	} else if (header->type == RECORD_BRANCHES) {
@@ -204,7 +213,8 @@ bool samples_handle(struct samples *samples, const struct record_header *header,
 	} else if (header->type == RECORD_COLD_SAMPLE) {
 		finish_cold(samples, record);
 	} else {
-		return false;
+		return interpreters_handle(samples->interpreters, lane_of(samples, header), header,
+					   size);
 	}
 	return true;
 }
@@ -226,4 +236,5 @@ void samples_trim(struct samples *samples)
 		programs_remove_file(samples->programs, file);
 	array_clear(samples->unopened);
 	tables_trim(samples->tables);
+	interpreters_trim(samples->interpreters);
 }

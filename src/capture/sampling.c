@@ -45,8 +45,10 @@ static void on_exec_began(void *context, uint32_t pid)
 {
 	struct sampling *sampling = context;
 	struct process *process = processes_find(sampling->processes, pid);
-	if (process)
-		address_space_release(TAKE(process->space));
+	if (!process)
+		return;
+	address_space_release(TAKE(process->space));
+	object_release(TAKE(process->generated_code));
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)

@@ -52,6 +52,38 @@ Elf_Data *elf_section_contents(Elf_Scn *section)
 	return data && data->d_buf ? data : NULL;
 }
 
+Elf_Data *elf_contents_at(Elf *elf, uint64_t address, uint64_t size_limit)
+{
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		uint64_t skipped = address - segment.p_vaddr, size = segment.p_filesz - skipped;
+		if (segment.p_type == PT_LOAD && skipped < segment.p_filesz)
+			return elf_getdata_rawchunk(elf, (int64_t)(segment.p_offset + skipped),
+						    size < size_limit ? size : size_limit,
+						    ELF_T_BYTE);
+	}
+	return NULL;
+}
+
+bool elf_has_dynamic_name(Elf *elf, const char *text)
+{
+	const Elf_Data *names = elf_section_contents(elf_find_section(elf, ".dynstr"));
+	return names && memmem(names->d_buf, names->d_size, text, strlen(text));
+}
+
+uint64_t elf_dynamic_address(Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	Elf_Scn *section = elf_find_section(elf, ".dynsym");
+	Elf_Data *symbols = gelf_getshdr(section, &header) ? elf_section_contents(section) : NULL;
+	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
+		if (symbol.st_shndx != SHN_UNDEF &&
+		    strcmp(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", name) == 0)
+			return symbol.st_value;
+	return 0;
+}
+
 char *build_id_format(const void *bytes, size_t size)
 {
 	if (size < 2 || size > BUILD_ID_SIZE_LIMIT)

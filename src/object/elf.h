@@ -26,6 +26,15 @@ uint64_t elf_section_size(Elf_Scn *section);
 // Returns the decompressed contents, or NULL if they are missing, damaged or too large.
 Elf_Data *elf_section_contents(Elf_Scn *section);
 
+// The loaded bytes from `address` to the end of their segment, or `size_limit` of them; or NULL.
+Elf_Data *elf_contents_at(Elf *elf, uint64_t address, uint64_t size_limit);
+
+// Whether `text` is part of the name of any dynamic symbol. Far quicker than looking at each.
+bool elf_has_dynamic_name(Elf *elf, const char *text);
+
+// The address of a dynamic symbol that the file defines, or 0.
+uint64_t elf_dynamic_address(Elf *elf, const char *name);
+
 // These return hexadecimal digits that the caller frees, or NULL.
 char *build_id_format(const void *bytes, size_t size);
 char *elf_build_id(Elf *elf);

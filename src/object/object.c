@@ -36,6 +36,7 @@ void object_release(struct object *object)
 	if (!object || --object->references)
 		return;
 	close_fd(&object->root);
+	jit_names_destroy(object->jit_names);
 	object_detach(object);
 	close_fd(&object->debug_fd);
 	free(object->path);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "object/elf.h"
+#include "object/jit_names.h"
 
 // Code must lie within this much of the start of its file.
 #define CODE_OFFSET_LIMIT (1ULL << 32)
@@ -32,6 +33,8 @@ struct object {
 	char *problem; // why the file cannot be read, or NULL
 	int root; // where its debug files are looked for, before our own root
 
+	struct jit_names *jit_names; // of one process's generated code, or NULL
+
 	// The rest is set by object_attach().
 	int fd;
 	uint64_t size;
@@ -41,6 +44,10 @@ struct object {
 	uint16_t machine;
 	uint64_t entry_address;
 	struct segment *segments; // array
+
+	// Set by interpreters_number().
+	bool interpreter_searched;
+	uint32_t interpreter_number;
 
 	// Set by debug_file_find().
 	bool debug_searched;

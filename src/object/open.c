@@ -19,12 +19,17 @@ static int reopen(int handle)
 	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-int open_regular(int root, const char *path)
+static int open_handle(int root, const char *path, int flags)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	CLEANUP(close_fd)
-	int handle = root == OWN_ROOT ? open(path, O_PATH | O_CLOEXEC)
-				      : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	struct open_how how = { .flags = (unsigned)flags | O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT };
+	return root == OWN_ROOT ? open(path, (int)how.flags)
+				: (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+static int open_if_regular(int root, const char *path, int flags)
+{
+	CLEANUP(close_fd) int handle = open_handle(root, path, flags);
 	struct stat status;
 	if (handle < 0 || fstat(handle, &status) < 0)
 		return -1;
@@ -33,6 +38,21 @@ int open_regular(int root, const char *path)
 		return -1;
 	}
 	return reopen(handle);
+}
+
+int open_regular(int root, const char *path)
+{
+	return open_if_regular(root, path, 0);
+}
+
+int open_regular_exactly(int root, const char *path)
+{
+	return open_if_regular(root, path, O_NOFOLLOW);
+}
+
+int open_directory(int root, const char *path)
+{
+	return open_handle(root, path, O_DIRECTORY);
 }
 
 static uint64_t mount_id(int directory, const char *path)

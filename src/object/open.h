@@ -11,6 +11,12 @@
 // descriptor, or -1 with errno set.
 int open_regular(int root, const char *path);
 
+// The same, but the file must not be a symbolic link.
+int open_regular_exactly(int root, const char *path);
+
+// Gives a descriptor that can serve as a `root`.
+int open_directory(int root, const char *path);
+
 // Returns a descriptor for the same file as `fd`, which it consumes, that does not keep the file's
 // mount busy, where the kernel allows that. The profiled program may want to unmount it. `owner`
 // is a process that has the mount, or 0 for ourselves.

@@ -134,8 +134,8 @@ static struct type *convert_integer(struct unit *unit, const struct btf_type *gi
 	return type;
 }
 
-static struct type *convert_new(struct unit *unit, uint32_t id,
-				unsigned depth) // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion): the depth is counted.
+static struct type *convert_new(struct unit *unit, uint32_t id, unsigned depth)
 {
 	const struct btf_type *given = btf__type_by_id(unit->btf, id);
 	if (!given || depth > TYPE_DEPTH_LIMIT)
@@ -179,8 +179,8 @@ static struct type *convert_new(struct unit *unit, uint32_t id,
 	}
 }
 
-static struct type *convert(struct unit *unit, uint32_t id,
-			    unsigned depth) // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion): the depth is counted.
+static struct type *convert(struct unit *unit, uint32_t id, unsigned depth)
 {
 	struct type *type = hmget(unit->by_id, id);
 	if (!type) {

@@ -63,11 +63,12 @@ static bool read_operand(const struct location_query *query, Dwarf_Attribute *at
 	Dwarf_Op *operations;
 	size_t count;
 	if (atom == DW_OP_fbreg) {
-		bool is_found = find_frame_base(query, ret);
+		if (!find_frame_base(query, ret))
+			return false;
 		ret->kind = PIECE_MEMORY;
 		ret->number += (int64_t)operation->number;
 		// At the entry, only the caller's part of the stack holds anything.
-		return is_found && (!query->is_entry || ret->number >= CALL_PUSH_SIZE);
+		return !query->is_entry || ret->number >= CALL_PUSH_SIZE;
 	}
 	if (atom == DW_OP_addr) {
 		*ret = (struct piece){ .kind = PIECE_MEMORY,

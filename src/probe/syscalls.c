@@ -60,7 +60,9 @@ static char usual_format(const char *name, const struct type *type)
 	for (size_t i = 0; i < COUNT_OF(in_hexadecimal) && type->kind == TYPE_INTEGER; i++)
 		if (pattern_matches(in_hexadecimal[i], name))
 			return 'x';
-	return strcmp(type->name, "umode_t") == 0 ? 'o' : pattern_matches("*dfd", name) ? 'f' : 0;
+	if (strcmp(type->name, "umode_t") == 0)
+		return 'o';
+	return pattern_matches("*dfd", name) ? 'f' : '\0';
 }
 
 // Reads "const char *buf[count]", and leaves the name in brackets for later.

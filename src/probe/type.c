@@ -143,9 +143,8 @@ struct search {
 	unsigned visits;
 };
 
-static void visit_members(struct search *search, struct type *type,
-			  uint64_t base, // NOLINT(misc-no-recursion)
-			  unsigned depth)
+// NOLINTNEXTLINE(misc-no-recursion): the depth is counted.
+static void visit_members(struct search *search, struct type *type, uint64_t base, unsigned depth)
 {
 	if (depth > TYPE_DEPTH_LIMIT)
 		return;
@@ -191,8 +190,8 @@ struct listing {
 	unsigned visits;
 };
 
-static bool list_scalars(struct listing *listing, struct scalar at,
-			 unsigned depth) // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion): the depth is counted.
+static bool list_scalars(struct listing *listing, struct scalar at, unsigned depth)
 {
 	struct type *type = type_load(at.type);
 	uint64_t size = at.bit_size ?: 8 * type->size;

@@ -14,7 +14,7 @@ struct ember_recorder {
 	struct capture *capture; // NULL once finished
 	struct cpu_counters *counters; // array, as of the last commit
 	int64_t committed_ns;
-	bool with_arguments;
+	bool with_arguments, names_jit_code;
 };
 
 DEFINE_OWNED(struct ember_recorder *, ember_recorder_destroy)
@@ -51,6 +51,7 @@ struct ember_error *ember_recorder_create(const char *path,
 
 	OWNED(ember_recorder_destroy) struct ember_recorder *recorder = NEW(struct ember_recorder);
 	recorder->with_arguments = !options.no_arguments;
+	recorder->names_jit_code = options.jit;
 	TRY(user_create(options.user, &recorder->user));
 	TRY(writer_create(path, recorder->user, &options, &recorder->writer));
 	struct capture_sink sink = writer_sink(recorder->writer);
@@ -83,7 +84,10 @@ struct ember_error *ember_recorder_run(struct ember_recorder *recorder, char *co
 	TRY(check_running(recorder));
 	if (!argv || !argv[0])
 		return error_new(EINVAL, "the command is empty");
-	TRY(capture_run(recorder->capture, &(struct launch){ .argv = argv, .user = recorder->user },
+	TRY(capture_run(recorder->capture,
+			&(struct launch){ .argv = argv,
+					  .user = recorder->user,
+					  .names_jit_code = recorder->names_jit_code },
 			ret));
 	writer_note_command(recorder->writer,
 			    recorder->with_arguments ? argv : (char *[]){ argv[0], NULL });

@@ -36,8 +36,8 @@ void call_writer_add(struct store *store, struct stack_writer *stacks, const str
 
 	for (uint32_t i = 0; i < call->stack.branch_count; i++) {
 		const struct branch *branch = &call->stack.branches[i];
-		uint32_t from = stack_writer_add_address(stacks, call->stack.space, branch->from);
-		uint32_t to = stack_writer_add_address(stacks, call->stack.space, branch->to);
+		uint32_t from = stack_writer_add_address(stacks, &call->stack, branch->from);
+		uint32_t to = stack_writer_add_address(stacks, &call->stack, branch->to);
 		STORE(store, "INSERT INTO call_branch VALUES (?, ?, ?, ?)", INTEGER(id), INTEGER(i),
 		      INTEGER(from), INTEGER(to));
 	}

@@ -2,7 +2,7 @@
 
 #include "object/debug_file.h"
 #include "symbols/demangle.h"
-#include "symbols/source_lines.h"
+#include "symbols/go_lines.h"
 #include "symbols/symbol_table.h"
 #include "unwind/cfi.h"
 
@@ -58,14 +58,24 @@ static int compare_queries(const void *left, const void *right)
 static struct ember_error *add_lines(struct store *store, struct object *object,
 				     struct stored_frame *frames, struct debuginfod *client)
 {
+	OWNED(elf_end) Elf *elf = elf_open(object->fd);
+	OWNED(go_table_destroy) struct go_table *go = go_table_create(elf);
+	if (!object_is_intact(object))
+		return NULL;
+	OWNED_ARRAY struct source_query *queries = NULL;
+	for (size_t i = 0; i < arrlenu(frames); i++) {
+		OWNED_ARRAY struct source_line *in_go = go_lines_find(go, frames[i].address);
+		if (in_go)
+			write_lines(store, &frames[i], in_go);
+		else
+			arrput(queries,
+			       ((struct source_query){ .address = frames[i].address, .tag = i }));
+	}
+
 	OWNED(source_lines_close) struct source_lines *lines = NULL;
-	TRY(source_lines_open(object, client, &lines));
+	TRY(queries ? source_lines_open(object, client, &lines) : NULL);
 	if (!lines || !object_is_intact(object))
 		return NULL;
-
-	OWNED_ARRAY struct source_query *queries = NULL;
-	for (size_t i = 0; i < arrlenu(frames); i++)
-		arrput(queries, ((struct source_query){ .address = frames[i].address, .tag = i }));
 	array_sort(queries, compare_queries);
 	source_lines_answer(lines, queries);
 

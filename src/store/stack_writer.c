@@ -1,6 +1,7 @@
 #include "store/stack_writer.h"
 
 #include "store/frame_details.h"
+#include "store/jit_frames.h"
 #include "symbols/demangle.h"
 #include "symbols/kernel.h"
 #include "symbols/symbol_table.h"
@@ -35,9 +36,12 @@ struct kernel_frame {
 };
 
 struct stack_writer {
-	struct store *store;
+	struct frame_rows rows;
 	bool with_names;
-	uint32_t last_object, last_frame, last_stack;
+	uint32_t last_stack;
+	struct jit_frames *generated;
+	struct id_map *script_frames,
+		*script_files; // maps: by frame, and by the address of the path
 	struct open_object *objects; // map
 	struct object *unknown; // stands for addresses outside any mapping
 	struct id_map *stacks; // map, by parent and frame
@@ -54,8 +58,9 @@ struct stack_writer {
 struct stack_writer *stack_writer_create(struct store *store, bool with_names)
 {
 	struct stack_writer *writer = NEW(struct stack_writer);
-	writer->store = store;
+	writer->rows.store = store;
 	writer->with_names = with_names;
+	writer->generated = jit_frames_create(&writer->rows);
 	writer->unknown = object_create(0, OBJECT_FILE, "[unknown]");
 	object_set_problem(writer->unknown, "no mapping holds these addresses");
 	writer->kernel = kernel_symbols_create();
@@ -79,6 +84,9 @@ void stack_writer_destroy(struct stack_writer *writer)
 	while (hmlen(writer->objects))
 		close_object(writer, writer->objects[0]);
 	hmfree(writer->objects);
+	jit_frames_destroy(writer->generated);
+	hmfree(writer->script_frames);
+	hmfree(writer->script_files);
 	object_release(writer->unknown);
 	hmfree(writer->stacks);
 	kernel_symbols_destroy(writer->kernel);
@@ -88,30 +96,22 @@ void stack_writer_destroy(struct stack_writer *writer)
 	free(writer);
 }
 
-static void write_object(struct stack_writer *writer, uint32_t row, const char *kind,
-			 const char *path, const char *build_id, const char *problem)
-{
-	STORE(writer->store, "INSERT OR REPLACE INTO object VALUES (?, ?, ?, ?, ?, ?)",
-	      INTEGER(row), TEXT(kind), TEXT(basename(path)), TEXT(path), TEXT(build_id),
-	      TEXT(problem));
-}
-
 static void write_user_object(struct stack_writer *writer, const struct open_object *open,
 			      const char *problem)
 {
 	const struct object *object = open->object;
-	write_object(writer, open->row, object->kind == OBJECT_ANONYMOUS ? "jit" : "user",
-		     object->path, object->build_id, object->problem ?: problem);
+	frame_rows_write_object(&writer->rows, open->row, "user", object->path, object->build_id,
+				object->problem ?: problem);
 }
 
 static void write_frame(struct stack_writer *writer, uint32_t id, uint32_t object_row,
 			uint64_t offset, bool is_return, struct value address, const char *symbol)
 {
 	OWNED(free) char *name = symbol ? demangle(symbol) : NULL;
-	STORE(writer->store,
+	STORE(writer->rows.store,
 	      "INSERT INTO frame (id, object_id, file_offset, is_return, address, function_id) VALUES (?, ?, ?, ?, ?, ?)",
 	      INTEGER(id), INTEGER(object_row), INTEGER(offset), INTEGER(is_return), address,
-	      store_string(writer->store, name));
+	      store_string(writer->rows.store, name));
 }
 
 static void catch_up_on_names(struct stack_writer *writer, struct open_object *open)
@@ -119,7 +119,7 @@ static void catch_up_on_names(struct stack_writer *writer, struct open_object *o
 	for (; writer->with_names && open->looked_up < arrlenu(open->stored); open->looked_up++) {
 		struct stored_frame *frame = &open->stored[open->looked_up];
 		open->symbols = open->symbols ?: symbol_table_create(open->object);
-		frame_name_write(writer->store, frame,
+		frame_name_write(writer->rows.store, frame,
 				 symbol_table_find(open->symbols, frame->address));
 	}
 }
@@ -131,7 +131,7 @@ static struct open_object *open_object(struct stack_writer *writer, struct objec
 		return open;
 
 	struct open_object fresh = { .key = object->id,
-				     .row = ++writer->last_object,
+				     .row = ++writer->rows.last_object,
 				     .object = object_hold(object) };
 	write_user_object(writer, &fresh, NULL);
 	hmputs(writer->objects, fresh);
@@ -145,7 +145,7 @@ static uint32_t user_frame(struct stack_writer *writer, struct open_object *open
 	if (id)
 		return id;
 
-	struct stored_frame stored = { .id = ++writer->last_frame };
+	struct stored_frame stored = { .id = ++writer->rows.last_frame };
 	const char *symbol = NULL;
 	bool is_code = object_address(open->object, frame_instruction(frame), &stored.address);
 	if (is_code && writer->with_names && !open->symbols && open->object->size < QUICK_FILE_SIZE)
@@ -169,7 +169,7 @@ static uint32_t kernel_frame(struct stack_writer *writer, uint64_t address, bool
 	uint64_t key = is_return ? address & ~FRAME_EXACT : address;
 	uint32_t id = hmget(writer->kernel_frames, key);
 	if (!id) {
-		id = ++writer->last_frame;
+		id = ++writer->rows.last_frame;
 		hmput(writer->kernel_frames, key, id);
 		arrput(writer->unnamed_kernel_frames,
 		       ((struct kernel_frame){ id, address, is_return }));
@@ -179,34 +179,73 @@ static uint32_t kernel_frame(struct stack_writer *writer, uint64_t address, bool
 
 static uint32_t push_frame(struct stack_writer *writer, uint32_t parent, uint32_t frame)
 {
-	uint64_t key = (uint64_t)parent << 32 | frame;
+	uint64_t key = parent * (UINT64_C(1) << 32) + frame;
 	uint32_t id = hmget(writer->stacks, key);
 	if (!id) {
 		id = ++writer->last_stack;
 		hmput(writer->stacks, key, id);
-		STORE(writer->store, "INSERT INTO stack VALUES (?, ?, ?)", INTEGER(id),
+		STORE(writer->rows.store, "INSERT INTO stack VALUES (?, ?, ?)", INTEGER(id),
 		      store_id(parent), INTEGER(frame));
 	}
 	return id;
 }
 
+static uint32_t script_frame(struct stack_writer *writer, uint64_t frame,
+			     const struct script_frame *script)
+{
+	uint32_t id = hmget(writer->script_frames, frame);
+	if (id)
+		return id;
+	uint32_t row = hmget(writer->script_files, (uint64_t)script->file);
+	if (!row) {
+		row = ++writer->rows.last_object;
+		hmput(writer->script_files, (uint64_t)script->file, row);
+		frame_rows_write_object(&writer->rows, row, "interpreted", script->file, NULL,
+					NULL);
+	}
+	id = ++writer->rows.last_frame;
+	hmput(writer->script_frames, frame, id);
+	frame_rows_write_source(&writer->rows, id, row, FRAME_EXACT | id, script->function,
+				script->file, (int)script->line);
+	return id;
+}
+
+// Frames mostly lie in the same mapping as the one before.
+struct last_mapping {
+	struct mapping mapping;
+	struct open_object *open; // NULL for generated code
+};
+
+static uint32_t add_user_frame(struct stack_writer *writer, const struct sample *sample,
+			       uint64_t frame, struct last_mapping *place)
+{
+	const struct script_frame *script = script_frames_find(sample->script_frames, frame);
+	if (script)
+		return script_frame(writer, frame, script);
+
+	struct mapping *mapping = &place->mapping;
+	uint64_t address = frame_instruction(frame);
+	if (address < mapping->start || address >= mapping->end) {
+		const struct mapping *found = address_space_find(sample->space, address);
+		*mapping = found ? *found : (struct mapping){ .object = writer->unknown };
+		place->open = mapping->object->kind == OBJECT_ANONYMOUS
+				      ? NULL
+				      : open_object(writer, mapping->object);
+	}
+	if (!place->open)
+		return jit_frames_add(writer->generated, mapping->object, frame, sample->time_ns);
+	return user_frame(writer, place->open,
+			  mapping_file_offset(mapping, frame & ~FRAME_EXACT) |
+				  (frame & FRAME_EXACT));
+}
+
 static uint32_t add_user_frames(struct stack_writer *writer, const struct sample *sample)
 {
-	struct mapping mapping = { 0 };
-	struct open_object *open = NULL;
+	struct last_mapping place = { 0 };
 	uint32_t stack = 0;
-
-	for (uint32_t i = sample->user_depth; i-- > 0;) {
-		uint64_t frame = sample->user_frames[i], address = frame_instruction(frame);
-		if (!open || address < mapping.start || address >= mapping.end) {
-			const struct mapping *found = address_space_find(sample->space, address);
-			mapping = found ? *found : (struct mapping){ .object = writer->unknown };
-			open = open_object(writer, mapping.object);
-		}
-		uint64_t in_file =
-			mapping_file_offset(&mapping, frame & ~FRAME_EXACT) | (frame & FRAME_EXACT);
-		stack = push_frame(writer, stack, user_frame(writer, open, in_file));
-	}
+	for (uint32_t i = sample->user_depth; i-- > 0;)
+		stack = push_frame(writer, stack,
+				   add_user_frame(writer, sample, sample->user_frames[i], &place));
 	return stack;
 }
 
@@ -230,15 +269,12 @@ uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample 
 	return stack;
 }
 
-uint32_t stack_writer_add_address(struct stack_writer *writer, const struct address_space *space,
+uint32_t stack_writer_add_address(struct stack_writer *writer, const struct sample *sample,
 				  uint64_t address)
 {
-	if ((int64_t)address < 0)
-		return kernel_frame(writer, address, false);
-	const struct mapping *mapping = address_space_find(space, address)
-						?: &(struct mapping){ .object = writer->unknown };
-	return user_frame(writer, open_object(writer, mapping->object),
-			  mapping_file_offset(mapping, address) | FRAME_EXACT);
+	return (int64_t)address < 0 ? kernel_frame(writer, address, false)
+				    : add_user_frame(writer, sample, address | FRAME_EXACT,
+						     &(struct last_mapping){ 0 });
 }
 
 void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
@@ -253,10 +289,10 @@ static void write_kernel_frame(struct stack_writer *writer, const struct kernel_
 		kernel_symbols_find(writer->kernel, frame->address - frame->is_return);
 	uint32_t row = shget(writer->kernel_parts, location.part);
 	if (!row) {
-		row = ++writer->last_object;
+		row = ++writer->rows.last_object;
 		shput(writer->kernel_parts, location.part, row);
-		write_object(writer, row, "kernel", location.part, location.build_id,
-			     location.problem);
+		frame_rows_write_object(&writer->rows, row, "kernel", location.part,
+					location.build_id, location.problem);
 	}
 	write_frame(writer, frame->id, row, location.offset + frame->is_return, frame->is_return,
 		    store_id(0), location.function);
@@ -267,16 +303,17 @@ static void finish_object(struct stack_writer *writer, struct open_object *open,
 {
 	symbol_table_destroy(TAKE(open->symbols));
 	OWNED(ember_error_destroy)
-	struct ember_error *error =
-		writer->with_names
-			? frame_details_write(writer->store, open->object, open->stored, client)
-			: NULL;
+	struct ember_error *error = writer->with_names
+					    ? frame_details_write(writer->rows.store, open->object,
+								  open->stored, client)
+					    : NULL;
 	write_user_object(writer, open, error ? ember_error_message(error) : NULL);
 	close_object(writer, *open);
 }
 
-void stack_writer_flush(struct stack_writer *writer)
+void stack_writer_flush(struct stack_writer *writer, bool is_last)
 {
+	jit_frames_flush(writer->generated, is_last);
 	array_each(frame, writer->unnamed_kernel_frames)
 		write_kernel_frame(writer, frame);
 	array_clear(writer->unnamed_kernel_frames);

@@ -21,14 +21,14 @@ uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *samp
 uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *call);
 
 // Returns the id of the frame for an instruction, of the kernel or in `space`.
-uint32_t stack_writer_add_address(struct stack_writer *writer, const struct address_space *space,
+uint32_t stack_writer_add_address(struct stack_writer *writer, const struct sample *sample,
 				  uint64_t address);
 
 void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
 				  const char *name);
 
 // Writes all that the stacks so far refer to. Call it before each commit.
-void stack_writer_flush(struct stack_writer *writer);
+void stack_writer_flush(struct stack_writer *writer, bool is_last);
 
 // The path of an object whose details are still to be written, or NULL, and how many are left.
 const char *stack_writer_next_object(const struct stack_writer *writer, size_t *ret_left);

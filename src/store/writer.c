@@ -82,11 +82,10 @@ static void on_sample(void *context, const struct sample *sample)
 	      INTEGER(sample->cpu), INTEGER(sample->period), INTEGER(sample->outcome + 1),
 	      INTEGER(sample->finished_in_kernel), INTEGER(sample->recovered));
 
-	const struct address_space *space = sample->space;
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		const struct branch *branch = &sample->branches[i];
-		uint32_t from = stack_writer_add_address(writer->stacks, space, branch->from);
-		uint32_t to = stack_writer_add_address(writer->stacks, space, branch->to);
+		uint32_t from = stack_writer_add_address(writer->stacks, sample, branch->from);
+		uint32_t to = stack_writer_add_address(writer->stacks, sample, branch->to);
 		STORE(writer->store, "INSERT INTO branch VALUES (?, ?, ?, ?, ?, ?)",
 		      INTEGER(writer->last_sample), INTEGER(i), INTEGER(from), INTEGER(to),
 		      INTEGER(branch->mispredicted), store_id(branch->cycles));
@@ -188,7 +187,7 @@ struct ember_error *writer_commit(struct writer *writer, const struct cpu_counte
 {
 	event_writer_flush(writer->events);
 	if (writer->stacks)
-		stack_writer_flush(writer->stacks);
+		stack_writer_flush(writer->stacks, false);
 	for (size_t cpu = 0; cpu < arrlenu(counters); cpu++)
 		counters_visit(&counters[cpu], write_counter,
 			       &(struct counter_row){ writer->store, cpu });
@@ -222,6 +221,7 @@ static void write_details(struct writer *writer, ember_progress_callback *callba
 	if (error)
 		set(writer, "warning", TEXT(ember_error_message(error)));
 
+	stack_writer_flush(writer->stacks, true);
 	size_t left;
 	for (; (progress.path = stack_writer_next_object(writer->stacks, &left)); progress.done++) {
 		progress.total = progress.done + left;

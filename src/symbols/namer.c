@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "symbols/demangle.h"
+#include "symbols/jit_label.h"
 #include "symbols/symbol_table.h"
 #include "unwind/cfi.h"
 
@@ -91,9 +92,32 @@ static const char *find_name(struct named_object *named, uint64_t offset)
 	return hmget(named->names, symbol);
 }
 
-const char *namer_user(struct namer *namer, const struct address_space *space, uint64_t instruction)
+// Gives no function unless the frame is of a runtime that has named it.
+static struct function_name name_in_runtime(struct namer *namer, const struct sample *sample,
+					    uint64_t frame)
 {
-	const struct mapping *mapping = address_space_find(space, instruction);
+	const struct script_frame *script = script_frames_find(sample->script_frames, frame);
+	if (script)
+		return (struct function_name){ script->function, basename(script->file), true };
+
+	const struct mapping *mapping = address_space_find(sample->space, frame_instruction(frame));
+	struct jit_names *names = mapping ? mapping->object->jit_names : NULL;
+	const char *name =
+		names ? jit_names_find(names, frame_instruction(frame), sample->time_ns) : NULL;
+	if (!name)
+		return (struct function_name){ 0 };
+	CLEANUP(jit_label_deinit) struct jit_label label = jit_label_parse(name);
+	SWAP(namer->made_up, label.function);
+	return (struct function_name){ namer->made_up, mapping->object->path, true };
+}
+
+const char *namer_user(struct namer *namer, const struct sample *sample, uint64_t frame)
+{
+	const char *name = name_in_runtime(namer, sample, frame).function;
+	if (name)
+		return name;
+	uint64_t instruction = frame_instruction(frame);
+	const struct mapping *mapping = address_space_find(sample->space, instruction);
 	if (!mapping)
 		return make_up(namer, "[unknown]", instruction);
 
@@ -118,23 +142,28 @@ static bool find_function_start(struct named_object *named, uint64_t *offset)
 	       object_file_offset(named->object, start, offset);
 }
 
-struct function_name namer_user_function(struct namer *namer, const struct address_space *space,
-					 uint64_t instruction)
+struct function_name namer_user_function(struct namer *namer, const struct sample *sample,
+					 uint64_t frame)
 {
-	const struct mapping *mapping = address_space_find(space, instruction);
+	struct function_name name = name_in_runtime(namer, sample, frame);
+	if (name.function)
+		return name;
+	uint64_t instruction = frame_instruction(frame);
+	const struct mapping *mapping = address_space_find(sample->space, instruction);
 	if (!mapping)
-		return (struct function_name){ "[unknown]", "" };
+		return (struct function_name){ "[unknown]", "", false };
 
 	struct named_object *named = find_object(namer, mapping->object);
 	uint64_t offset = mapping_file_offset(mapping, instruction);
 	const char *object = basename(named->object->path), *function = find_name(named, offset);
 	if (!function && find_function_start(named, &offset))
 		function = make_up(namer, object, offset);
-	return (struct function_name){ function ?: object, object };
+	return (struct function_name){ function ?: object, object,
+				       mapping->object->kind == OBJECT_ANONYMOUS };
 }
 
 struct function_name namer_kernel_function(struct namer *namer, uint64_t instruction)
 {
 	struct kernel_location location = kernel_symbols_find(namer->kernel, instruction);
-	return (struct function_name){ location.function ?: location.part, location.part };
+	return (struct function_name){ location.function ?: location.part, location.part, false };
 }

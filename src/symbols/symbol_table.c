@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "object/debug_file.h"
+#include "object/go_table.h"
 #include "symbols/plt.h"
 
 // How many symbols that lie inside a larger one are looked past.
@@ -63,7 +64,7 @@ static const char *old_version(Elf *elf, int index)
 	enum {
 		VERSION_HIDDEN = 0x8000
 	};
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	GElf_Versym version;
 	if (!gelf_getversym(elf_section_contents(find_table(elf, SHT_GNU_versym, &header)), index,
 			    &version) ||
@@ -115,6 +116,27 @@ static bool read_table(struct symbol_table *table, Elf *elf, enum symbol_source 
 		}
 	}
 	return true;
+}
+
+static void read_go_table(struct symbol_table *table, Elf *elf)
+{
+	OWNED(go_table_destroy) struct go_table *go = go_table_create(elf);
+	struct go_function function;
+	// Names can overlap, so only this bounds their copies.
+	size_t room = go_table_size(go);
+	for (size_t i = 0; go_table_function(go, i, &function) && strlen(function.name) < room;
+	     i++) {
+		if (!*function.name || !function.values[GO_FRAME_SIZE])
+			continue;
+		room -= strlen(function.name);
+		arrput(table->name_blocks, string_copy(function.name));
+		arrput(table->symbols,
+		       ((struct symbol){ .address = function.start,
+					 .name = arrlast(table->name_blocks),
+					 .size = (uint32_t)(function.end - function.start),
+					 .is_function = true }));
+		table->counts[SYMBOLS_GO]++;
+	}
 }
 
 // Among the names of one address, the one that a programmer would have called comes first.
@@ -193,6 +215,9 @@ static struct symbol_table *create(struct object *object, bool with_aliases)
 			read_table(table, embedded, SYMBOLS_MINI_DEBUG_INFO);
 		}
 	}
+	// A probe needs to know a function's ABI, which only the symbol tables' names tell.
+	if (!with_aliases)
+		read_go_table(table, elf);
 	read_table(table, elf, SYMBOLS_DYNSYM);
 	settle(table);
 	add_plt(table, elf);

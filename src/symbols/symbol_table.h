@@ -8,6 +8,7 @@
 	X(SYMBOLS_SYMTAB, ".symtab")                \
 	X(SYMBOLS_DEBUG_FILE, "debug file")         \
 	X(SYMBOLS_MINI_DEBUG_INFO, "MiniDebugInfo") \
+	X(SYMBOLS_GO, "Go's table")                 \
 	X(SYMBOLS_DYNSYM, ".dynsym")                \
 	X(SYMBOLS_PLT, "PLT")
 

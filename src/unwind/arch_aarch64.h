@@ -47,3 +47,18 @@ static inline __attribute__((always_inline)) unsigned signal_frame_offset(unsign
 	const unsigned context = 128 + 176, fault_address = 8;
 	return context + fault_address + 8 * number;
 }
+
+// Where Go saves the caller's frame pointer, from the address of a frame that has grown by `size`.
+static inline int32_t arch_go_frame_record(int32_t size)
+{
+	return -size - 8;
+}
+
+// While Go calls C: what it keeps on the system stack, and how far its frame pointer was below its
+// stack pointer.
+#define GO_SAVED_GOROUTINE 0
+#define GO_SAVED_DEPTH 8
+#define GO_RECORD_BELOW_SP 8
+
+// A call leaves nothing on the stack that would show a function to have no frame.
+#define arch_is_frameless(next, call, distance, is_v8_builtin) ((void)(is_v8_builtin), false)

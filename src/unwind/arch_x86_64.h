@@ -63,3 +63,34 @@ static inline __attribute__((always_inline)) unsigned signal_frame_offset(unsign
 		return context + 8 * (low_positions >> 4 * number & 0xf);
 	return context + 8 * (number == REGISTER_PC ? 16 : number - REGISTER_R8);
 }
+
+// Where Go saves the caller's frame pointer, from the address of a frame that has grown by `size`.
+static inline int32_t arch_go_frame_record(int32_t size __attribute__((unused)))
+{
+	return -16;
+}
+
+// While Go calls C: what it keeps on the system stack, and how far its frame pointer was below its
+// stack pointer.
+#define GO_SAVED_GOROUTINE 8
+#define GO_SAVED_DEPTH 0
+#define GO_RECORD_BELOW_SP 0
+
+// Whether the word at the top of the stack is generated code's own return address. `next` is the
+// code to be run, `call` the code before that address, and `distance` is from the one to the other.
+static inline __attribute__((always_inline)) bool
+arch_is_frameless(uint64_t next, uint64_t call, uint64_t distance, bool is_v8_builtin)
+{
+	const uint64_t push_rbp = 0x55, ret = 0xc3, ret_and_pop = 0xc2, call_rcx = 0xd1ff,
+		       direct_call = 0xe8, builtins_size = 1 << 21, small_function_size = 256;
+	uint64_t first = next & 0xff, past_target = distance - (uint64_t)((int64_t)call >> 32);
+	if (first == push_rbp || first == ret || first == ret_and_pop)
+		return true;
+	// V8's interpreter calls the handlers of its bytecodes so, and builtins jump to one
+	// another.
+	if (is_v8_builtin && call >> 48 == call_rcx)
+		return true;
+	return (call >> 24 & 0xff) == direct_call &&
+	       (is_v8_builtin ? past_target + builtins_size < 2 * builtins_size
+			      : past_target < small_function_size);
+}

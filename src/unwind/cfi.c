@@ -3,23 +3,29 @@
 #include "base/memory.h"
 #include "object/debug_file.h"
 #include "unwind/arch.h"
+#include "unwind/go_rules.h"
+
+#define V8_BUILTINS_SIZE_LEAST (256 * 1024)
 
 enum source {
 	EH_FRAME,
 	DEBUG_FRAME,
-	SOURCE_COUNT,
+	SOURCE_COUNT, // of those that are sections of CFI
+	GO_TABLE = SOURCE_COUNT,
+	V8_BUILTINS,
 };
 
 struct function {
 	uint64_t start;
 	uint32_t size;
-	uint32_t entry_offset : 31;
-	uint32_t source : 1;
+	uint32_t entry_offset : 30; // or its number in Go's table
+	uint32_t source : 2;
 };
 
 struct cfi {
 	Elf *elf, *debug_elf; // own the sections' bytes
 	struct cfi_section sections[SOURCE_COUNT];
+	struct go_table *go;
 	struct function *functions; // array, sorted and without overlaps
 	size_t damaged_count;
 };
@@ -36,24 +42,14 @@ static struct cfi_section section_by_name(Elf *elf, const char *name)
 				     .address = header.sh_addr };
 }
 
-// The loaded bytes from `address` to the end of their segment, or to `size_limit` of them.
 static struct cfi_section section_by_address(Elf *elf, uint64_t address, uint64_t size_limit)
 {
-	GElf_Phdr segment;
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-		uint64_t skipped = address - segment.p_vaddr;
-		if (segment.p_type != PT_LOAD || skipped >= segment.p_filesz)
-			continue;
-		uint64_t size = segment.p_filesz - skipped;
-		Elf_Data *data =
-			elf_getdata_rawchunk(elf, (int64_t)(segment.p_offset + skipped),
-					     size < size_limit ? size : size_limit, ELF_T_BYTE);
-		if (data)
-			return (struct cfi_section){ .bytes = data->d_buf,
-						     .size = data->d_size,
-						     .address = address };
-	}
-	return (struct cfi_section){ 0 };
+	const Elf_Data *data = elf_contents_at(elf, address, size_limit);
+	if (!data)
+		return (struct cfi_section){ 0 };
+	return (struct cfi_section){ .bytes = data->d_buf,
+				     .size = data->d_size,
+				     .address = address };
 }
 
 // A file without section headers still has .eh_frame_hdr as a segment, which begins with a version,
@@ -93,6 +89,38 @@ static void index_section(struct cfi *cfi, const struct object *object, enum sou
 	}
 }
 
+static void index_go(struct cfi *cfi)
+{
+	struct go_function function;
+	for (uint32_t i = 0; go_table_function(cfi->go, i, &function); i++) {
+		uint64_t start = go_rules_start(&function);
+		if (function.values[GO_FRAME_SIZE])
+			arrput(cfi->functions,
+			       ((struct function){ start, (uint32_t)(function.end - start), i,
+						   GO_TABLE }));
+	}
+}
+
+// V8's builtins are generated code that is linked into the file, in one block without CFI. A
+// stripped file has no symbol for it, but no other gap is so large.
+static void index_v8(struct cfi *cfi, const struct object *object)
+{
+	struct function widest = { .size = V8_BUILTINS_SIZE_LEAST, .source = V8_BUILTINS };
+	size_t place = 0;
+	for (size_t i = 1; i < arrlenu(cfi->functions); i++) {
+		uint64_t start = cfi->functions[i - 1].start + cfi->functions[i - 1].size,
+			 size = cfi->functions[i].start - start, offset;
+		if (size > widest.size && size <= UINT32_MAX &&
+		    object_file_offset(object, start + size / 2, &offset)) {
+			widest.start = start;
+			widest.size = (uint32_t)size;
+			place = i;
+		}
+	}
+	if (place && elf_has_dynamic_name(cfi->elf, "_ZN2v87Isolate"))
+		arrins(cfi->functions, place, widest);
+}
+
 // Where both sections describe a function, .eh_frame's entry sorts last, and so is the one kept.
 static int compare_functions(const void *left, const void *right)
 {
@@ -129,8 +157,11 @@ struct cfi *cfi_create(struct object *object)
 		sections[EH_FRAME] = eh_frame_by_segment(cfi->elf);
 	sections[EH_FRAME].is_eh_frame = true;
 
-	sections[DEBUG_FRAME] = section_by_name(cfi->elf, ".debug_frame");
-	if (!sections[DEBUG_FRAME].bytes) {
+	// Go's .debug_frame says less than its table.
+	cfi->go = go_table_create(cfi->elf);
+	if (!cfi->go)
+		sections[DEBUG_FRAME] = section_by_name(cfi->elf, ".debug_frame");
+	if (!cfi->go && !sections[DEBUG_FRAME].bytes) {
 		cfi->debug_elf = elf_open(debug_file_find(object));
 		sections[DEBUG_FRAME] = section_by_name(cfi->debug_elf, ".debug_frame");
 	}
@@ -138,9 +169,11 @@ struct cfi *cfi_create(struct object *object)
 	if (object_is_intact(object)) {
 		index_section(cfi, object, EH_FRAME);
 		index_section(cfi, object, DEBUG_FRAME);
+		index_go(cfi);
 	}
 	array_sort(cfi->functions, compare_functions);
 	remove_overlaps(cfi);
+	index_v8(cfi, object);
 	return cfi;
 }
 
@@ -148,10 +181,31 @@ void cfi_destroy(struct cfi *cfi)
 {
 	if (!cfi)
 		return;
+	go_table_destroy(cfi->go);
 	elf_end(cfi->elf);
 	elf_end(cfi->debug_elf);
 	arrfree(cfi->functions);
 	free(cfi);
+}
+
+static void function_rows(const struct cfi *cfi, const struct function *function, struct fde *fdes,
+			  uint64_t start, uint64_t end, const struct row_sink *sink)
+{
+	uint64_t offset = function->entry_offset;
+	struct unwind_rule rule = { .kind = RULE_NO_CFI };
+	struct go_function in_go;
+	if (function->source == V8_BUILTINS)
+		rule = rule_of_generated_code(QUIRK_V8_BUILTIN);
+
+	if (function->source == GO_TABLE && go_table_function(cfi->go, offset, &in_go))
+		go_rules_make(cfi->go, &in_go, start, end, sink);
+	else if (function->source < SOURCE_COUNT &&
+		 cfi_entry_read(&cfi->sections[function->source], &offset,
+				&fdes[function->source]) == CFI_FDE)
+		cfi_program_run(&cfi->sections[function->source], &fdes[function->source], start,
+				end, sink);
+	else
+		sink->add(sink->context, start, &rule);
 }
 
 void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct row_sink *sink)
@@ -163,13 +217,10 @@ void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct 
 	size_t first = array_count_up_to(cfi->functions, start, start);
 	for (size_t i = first ? first - 1 : 0; i < arrlenu(cfi->functions); i++) {
 		const struct function *function = &cfi->functions[i];
-		const struct cfi_section *section = &cfi->sections[function->source];
 		uint64_t function_end = function->start + function->size;
-		uint64_t offset = function->entry_offset;
 		if (function->start >= end)
 			break;
-		if (function_end <= done ||
-		    cfi_entry_read(section, &offset, &fdes[function->source]) != CFI_FDE)
+		if (function_end <= done)
 			continue;
 
 		if (function->start > done) {
@@ -177,7 +228,7 @@ void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct 
 			done = function->start;
 		}
 		uint64_t stop = function_end < end ? function_end : end;
-		cfi_program_run(section, &fdes[function->source], done, stop, sink);
+		function_rows(cfi, function, fdes, done, stop, sink);
 		done = stop;
 	}
 	if (done < end)
@@ -210,6 +261,6 @@ size_t cfi_damaged_count(const struct cfi *cfi)
 
 size_t cfi_memory(const struct cfi *cfi)
 {
-	return cfi->sections[EH_FRAME].size + cfi->sections[DEBUG_FRAME].size +
-	       arrcap(cfi->functions) * sizeof(struct function);
+	return go_table_size(cfi->go) + cfi->sections[EH_FRAME].size +
+	       cfi->sections[DEBUG_FRAME].size + arrcap(cfi->functions) * sizeof(struct function);
 }

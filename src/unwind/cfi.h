@@ -1,4 +1,5 @@
-// The call-frame information of one object, from .eh_frame and .debug_frame, indexed by address.
+// The call-frame information of one object, from .eh_frame, .debug_frame and Go's table, indexed by
+// address.
 #pragma once
 
 #include "object/object.h"
@@ -18,7 +19,7 @@ void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct 
 bool cfi_function_range(const struct cfi *cfi, uint64_t address, uint64_t *ret_start,
 			uint64_t *ret_size);
 
-// How many functions .eh_frame, or else .debug_frame, describes.
+// How many functions .eh_frame describes, or how many more the other sources do.
 size_t cfi_function_count(const struct cfi *cfi, bool in_eh_frame);
 size_t cfi_damaged_count(const struct cfi *cfi);
 

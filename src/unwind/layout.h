@@ -22,8 +22,10 @@
 #define CELL_FIRST_RECOVERED 1
 #define CELL_FIRST_FREE (CELL_FIRST_RECOVERED + TABLE_PAGE_SIZE)
 
-// Rule 0 is always RULE_NO_CFI.
+// The rules that always have the same number.
 #define RULE_NUMBER_NO_CFI 0
+#define RULE_NUMBER_UNSUPPORTED 1
+#define RULE_NUMBER_JIT 2
 #define RULE_NUMBER_NOT_LOADED 0xffff
 
 // Finds one file's table.
@@ -33,6 +35,7 @@ struct table_handle {
 		uint32_t page_count;
 		uint32_t outcome; // without a table: how a walk ends here
 	};
+	uint32_t interpreter; // the number of the one that the file holds, or 0
 };
 
 SHARED_INLINE uint64_t directory_cell(uint32_t first_row, uint32_t row_count)

@@ -5,18 +5,20 @@
 #define WALK_OUTCOMES(X)                                                                       \
 	X(WALK_COMPLETE, "complete", "")                                                       \
 	X(WALK_KERNEL_ONLY, "kernel_only", "")                                                 \
-	X(WALK_DEPTH_LIMIT, "depth_limit", "the stack is deeper than 1,024 frames")            \
+	X(WALK_DEPTH_LIMIT, "depth_limit",                                                     \
+	  "the stack has over 1,024 native or 768 interpreted frames")                         \
 	X(WALK_NO_MAPPING, "no_mapping", "an address lies outside the process's code")         \
 	X(WALK_LOST_MAPPINGS, "lost_mappings",                                                 \
 	  "emberline fell behind, and lost what was mapped where")                             \
 	X(WALK_NO_TABLE, "no_table", "a file could not be read; see the objects view")         \
 	X(WALK_NO_ROW, "no_row",                                                               \
-	  "code without unwind rules, such as Go or C built without -funwind-tables")          \
+	  "code without unwind rules, such as C built without -funwind-tables")                \
 	X(WALK_UNSUPPORTED_RULE, "unsupported_rule", "an unwind rule cannot be followed")      \
 	X(WALK_UNREADABLE_STACK, "unreadable_stack", "a page of the stack was not resident")   \
 	X(WALK_BAD_FRAME, "bad_frame", "a frame was zero or did not advance")                  \
 	X(WALK_SHORT_COPY, "short_copy", "over 1 MiB of stack, before its tables were loaded") \
-	X(WALK_JIT_CODE, "jit_code", "code generated at run time")                             \
+	X(WALK_JIT_CODE, "jit_code",                                                           \
+	  "generated code keeps no frame pointer; for Java, use record --jit")                 \
 	X(WALK_VDSO, "vdso", "the vDSO could not be unwound")                                  \
 	X(WALK_RING_FULL, "ring_full", "no room for a copy of the stack; raise --ring-size")   \
 	X(WALK_32_BIT, "32_bit", "32-bit processes are not unwound")

@@ -18,6 +18,15 @@ enum rule_kind {
 	RULE_CLONE, // just after the clone system call: the root in the child, a step in the parent
 };
 
+// See unwind/quirks.h.
+enum rule_quirk {
+	QUIRK_NONE,
+	QUIRK_JIT, // generated code, which is taken to keep a frame pointer
+	QUIRK_V8_BUILTIN, // the same, but many of these have no frame
+	QUIRK_INJECTED, // Go's signal handler made it look as if this function had been called
+	QUIRK_MOVING_STACK, // Go's call into C
+};
+
 enum place_kind {
 	PLACE_SAME,
 	PLACE_UNKNOWN,
@@ -58,7 +67,8 @@ struct unwind_rule {
 	uint8_t cfa_index;
 	uint8_t cfa_scale;
 	bool cfa_loaded;
-	uint8_t unused[2];
+	uint8_t quirk; // enum rule_quirk
+	uint8_t unused;
 	int32_t cfa_offset;
 	int32_t cfa_addend;
 
@@ -67,3 +77,41 @@ struct unwind_rule {
 	uint8_t base[SLOT_COUNT];
 	int32_t offset[SLOT_COUNT];
 };
+
+// The caller's frame pointer, and then the return address.
+#define FRAME_RECORD_SIZE 16
+
+// For a runtime's code that has only just been called. It keeps no other register for its caller.
+static inline struct unwind_rule rule_without_saves(uint8_t cfa_base, int32_t cfa_offset)
+{
+	struct unwind_rule rule = { .kind = RULE_STEP,
+				    .cfa_base = cfa_base,
+				    .cfa_offset = cfa_offset };
+	for (unsigned slot = SLOT_FP + 1; slot < SLOT_COUNT; slot++)
+		rule.place[slot] = PLACE_UNKNOWN;
+	rule.place[SLOT_SP] = PLACE_VALUE;
+	rule.base[SLOT_SP] = BASE_CFA;
+	if (CALL_PUSH_SIZE) {
+		rule.place[SLOT_RETURN_ADDRESS] = PLACE_MEMORY;
+		rule.base[SLOT_RETURN_ADDRESS] = BASE_CFA;
+		rule.offset[SLOT_RETURN_ADDRESS] = -CALL_PUSH_SIZE;
+	}
+	return rule;
+}
+
+// `offset` is from the frame's address.
+static inline void rule_add_frame_record(struct unwind_rule *rule, int32_t offset)
+{
+	rule->place[SLOT_FP] = rule->place[SLOT_RETURN_ADDRESS] = PLACE_MEMORY;
+	rule->base[SLOT_FP] = rule->base[SLOT_RETURN_ADDRESS] = BASE_CFA;
+	rule->offset[SLOT_FP] = offset;
+	rule->offset[SLOT_RETURN_ADDRESS] = offset + FRAME_RECORD_SIZE / 2;
+}
+
+static inline struct unwind_rule rule_of_generated_code(enum rule_quirk quirk)
+{
+	struct unwind_rule rule = rule_without_saves(REGISTER_FP, FRAME_RECORD_SIZE);
+	rule_add_frame_record(&rule, -FRAME_RECORD_SIZE);
+	rule.quirk = quirk;
+	return rule;
+}

@@ -8,6 +8,8 @@
 struct stack_memory;
 static bool stack_read(struct stack_memory *memory, uint64_t address, uint64_t *ret);
 
+#include "unwind/quirks.h"
+
 // Coroutines move between stacks, so a caller may lie below its callee, but not over and over.
 #define MAX_STACK_SWITCHES 8
 
@@ -40,7 +42,7 @@ SHARED_INLINE enum walk_outcome step_find_cfa(const struct unwind_rule *rule,
 	if (rule->cfa_loaded && !stack_read(memory, cfa, &cfa))
 		return WALK_UNREADABLE_STACK;
 	*ret = cfa + (uint64_t)(int64_t)rule->cfa_addend;
-	return WALK_CONTINUES;
+	return quirk_check_cfa(rule, registers, memory, ret);
 }
 
 // Gives `caller` the register of one slot, without reading it from the stack.
@@ -139,6 +141,7 @@ SHARED_INLINE enum walk_outcome unwind_step(const struct unwind_rule *rule,
 #pragma GCC unroll 64
 		for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
 			step_restore(rule, slot, cfa, callee, memory, caller);
+		quirk_correct_caller(rule->quirk, callee, memory, caller);
 	}
 	return step_arrive(callee, memory, caller);
 }

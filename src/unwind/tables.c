@@ -7,7 +7,6 @@
 
 // An object that has missed this many pages gets the rest of them built ahead.
 #define MISSES_OF_BUSY_OBJECT 3
-#define RULE_NUMBER_UNSUPPORTED 1
 // Rules that one page may add. Real pages have a few hundred.
 #define RULES_PER_PAGE_LIMIT 2048
 #define RECENT_RULES 1024
@@ -85,6 +84,8 @@ static void start_empty(struct tables *tables)
 	tables->cells_used = CELL_FIRST_FREE;
 	rule_number(tables, &(struct unwind_rule){ .kind = RULE_NO_CFI });
 	rule_number(tables, &(struct unwind_rule){ .kind = RULE_UNSUPPORTED });
+	struct unwind_rule jit = rule_of_generated_code(QUIRK_JIT);
+	rule_number(tables, &jit);
 }
 
 struct tables *tables_create(const struct table_memory *memory)

@@ -39,8 +39,10 @@ static enum walk_outcome step(const struct walk *walk, const struct unwind_rule 
 static bool is_return_site(const struct walk *walk, uint64_t address)
 {
 	const struct mapping *mapping = address_space_find(walk->space, address - 1);
+	// Generated code cannot be read any more.
 	return mapping &&
-	       arch_is_return_site(mapping->object, mapping_file_offset(mapping, address));
+	       (mapping->object->kind == OBJECT_ANONYMOUS ||
+		arch_is_return_site(mapping->object, mapping_file_offset(mapping, address)));
 }
 
 // Whether another frame may lie between this one and the stack address `end`.
@@ -108,9 +110,7 @@ static bool recover_rule(const struct walk *walk, const struct mapping *mapping,
 
 enum walk_outcome walk_outcome_without_table(const struct object *object)
 {
-	if (object->kind == OBJECT_FILE)
-		return WALK_NO_TABLE;
-	return object->kind == OBJECT_VDSO ? WALK_VDSO : WALK_JIT_CODE;
+	return object->kind == OBJECT_VDSO ? WALK_VDSO : WALK_NO_TABLE;
 }
 
 static enum walk_outcome find_rule(const struct walk *walk, struct tables *tables,
@@ -120,6 +120,10 @@ static enum walk_outcome find_rule(const struct walk *walk, struct tables *table
 	const struct mapping *mapping = address_space_find(walk->space, address);
 	if (!mapping)
 		return WALK_NO_MAPPING;
+	if (mapping->object->kind == OBJECT_ANONYMOUS) {
+		*ret = rule_of_generated_code(QUIRK_JIT);
+		return WALK_CONTINUES;
+	}
 
 	uint64_t file_offset = mapping_file_offset(mapping, address);
 	if (!tables_find(tables, mapping->object, file_offset, ret))
@@ -153,6 +157,8 @@ enum walk_outcome walk_finish(struct walk *walk, struct tables *tables)
 			return WALK_DEPTH_LIMIT;
 
 		walk->registers = caller;
+		if (walk->places)
+			walk->places[walk->depth] = (uint32_t)caller.value[REGISTER_SP];
 		walk->frames[walk->depth++] = registers_frame(&caller);
 	}
 }

@@ -20,6 +20,7 @@ struct walk {
 
 	struct unwind_registers registers; // of the last frame
 	uint64_t *frames; // leaf first, with room for WALK_MAX_DEPTH
+	uint32_t *places; // the low half of the stack pointer of each; may be NULL
 	uint32_t depth; // at least 1
 	bool recovered;
 };

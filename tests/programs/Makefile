@@ -31,9 +31,11 @@ NATIVE_SHAPES = $(addprefix shapes-,gold mold musl musl-static few-symbols)
 COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
 PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle \
 	thirty-two first.so code-first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o \
-	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions
+	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions \
+	$(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
-PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2
+PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
+	go-cgo-lld
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
 portable: $(addprefix $(OUT)/,$(PORTABLE))
@@ -64,9 +66,16 @@ $(OUT)/arguments-%: arguments.c
 $(OUT)/exceptions-%: exceptions.cc
 	$(if $(filter gcc-%,$*),$(TOOL)g++,clang++) $(FLAGS) -$(call part,2) -std=c++17 -static-libstdc++ \
 		-static-libgcc exceptions.cc -o $@
+
+GO = GOARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) GOCACHE=$(abspath $(OUT))/../go-cache CC=$(GCC) \
+	CGO_ENABLED=$(if $(findstring cgo,$(@F)),1,0) go build -trimpath -buildvcs=false -o $(abspath $@)
+go-stripped-pie = -buildmode=pie -ldflags='-s -w'
+go-cgo-stripped-pie = -buildmode=pie -ldflags='-s -w -linkmode=external'
+go-cgo-lld = -buildmode=pie -ldflags='-linkmode=external -extld=clang -extldflags=-fuse-ld=lld'
 $(OUT)/goroutines: goroutines.go
-	GOARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) CGO_ENABLED=0 GOCACHE=$(abspath $(OUT))/../go-cache \
-		go build -trimpath -o $@ goroutines.go
+	$(GO) goroutines.go
+$(OUT)/go-%: $(wildcard runtimes/go/*)
+	cd runtimes/go && $(GO) $(go-$*)
 
 $(OUT)/libversions.so: versions.c versions.map
 	$(GCC) $(FLAGS) -shared -fPIC -Wl,--version-script=versions.map versions.c -o $@

@@ -103,7 +103,7 @@ def main():
     ]
     arguments += [
         "-m",
-        "(guest or short) and not host" if options.all or options.tests else "short",
+        "(guest or short) and not host" if options.all or options.tests else "short and not host",
     ]
     arguments += ["-k", options.tests or "", "--durations=3"]
     names = options.kernel or list(KERNELS)

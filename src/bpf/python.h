@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Reads the frames of CPython 3.11 to 3.14. The offsets that differ are in src/runtime/python.c.
+#pragma once
+
+#include "bpf/script.h"
+
+struct python_state {
+	uint64_t interpreter, thread; // the next to be looked at
+	uint64_t frame; // the next to be read; 0 until our thread is found
+	uint64_t c_frame; // before 3.13: what the running _PyEval_EvalFrameDefault keeps on its
+			  // stack
+};
+
+enum {
+	PYTHON_OBJECT_TYPE = 8,
+	PYTHON_OBJECT_SIZE = 16,
+	PYTHON_BYTES_DATA = 32,
+	PYTHON_STRING_HASH = 24,
+	PYTHON_STRING_STATE = 32,
+	PYTHON_THREAD_NEXT = 8,
+	PYTHON_FRAME_INSTRUCTION = 56,
+	PYTHON_FRAME_SIZE = 80,
+	PYTHON_CODE_FILE = 112,
+	PYTHON_CODE_NAME = 120,
+	PYTHON_CODE_QUALIFIED_NAME = 128,
+	PYTHON_CODE_LINES = 136,
+	PYTHON_CODE_SIZE = 144,
+	// In 3.11.
+	PYTHON_C_FRAME_CURRENT = 8,
+	PYTHON_C_FRAME_PREVIOUS = 16,
+	// Since 3.12, an owner from this one on marks a frame that only stands for a native one.
+	PYTHON_OWNED_BY_C = 3,
+};
+
+// A C library's handle of a thread is this near to the thread pointer.
+#define PYTHON_THREAD_ID_SLACK 4096
+
+#define PYTHON_FIELD(script, offset, type)    \
+	(*(type *)((char *)(script)->buffer + \
+		   ((offset) & (sizeof((script)->buffer) - sizeof(type)))))
+
+static __always_inline void python_begin(struct script *script)
+{
+	struct python_state *state = (void *)script->state;
+	state->interpreter =
+		script_read(script->load_bias + script->layout.python.first_interpreter);
+	state->thread = state->frame = 0;
+}
+
+// The list of threads serves with any C library, and whether or not we hold the interpreter's lock.
+static __always_inline enum script_step python_look_at_thread(struct script *script)
+{
+	struct python_state *state = (void *)script->state;
+	const struct python_layout *layout = &script->layout.python;
+	uint64_t thread = state->thread;
+	if (!thread) {
+		if (!state->interpreter)
+			return SCRIPT_ENDED;
+		state->thread = script_read(state->interpreter + layout->interpreter_threads);
+		state->interpreter = script_read(state->interpreter + layout->interpreter_next);
+		return SCRIPT_GOES_ON;
+	}
+	state->thread = script_read(thread + PYTHON_THREAD_NEXT);
+	if (arch_thread_pointer(current_task()) - script_read(thread + layout->thread_id) >=
+	    PYTHON_THREAD_ID_SLACK)
+		return SCRIPT_GOES_ON;
+
+	state->frame = state->c_frame = script_read(thread + layout->thread_frame);
+	if (layout->minor_version < 13)
+		state->frame =
+			script_read(state->c_frame +
+				    (layout->minor_version == 11 ? PYTHON_C_FRAME_CURRENT : 0));
+	return SCRIPT_GOES_ON;
+}
+
+static __always_inline void python_read_text(const struct python_layout *layout, uint64_t string,
+					     struct script_text *ret)
+{
+	enum {
+		IS_COMPACT = 1 << 5,
+		IS_ASCII = 1 << 6
+	};
+	uint64_t state = script_read(string + PYTHON_STRING_STATE), width = state >> 2 & 7;
+	uint64_t size = script_read(string + PYTHON_OBJECT_SIZE) * width;
+	uint64_t data = string + (state & IS_ASCII ? layout->ascii_header : layout->unicode_header);
+	if (size > sizeof(ret->bytes))
+		size = sizeof(ret->bytes);
+	OPAQUE(size);
+	bool is_read = (state & IS_COMPACT) && size <= sizeof(ret->bytes) &&
+		       !bpf_probe_read_user(ret->bytes, size, (void *)data);
+	ret->size = is_read ? size : 0;
+	ret->character_size = width;
+}
+
+// Returns the digest of the code object at `address`, or 0 if there is none.
+__noinline uint64_t python_code(uint32_t lane, uint64_t address)
+{
+	struct script *script = script_get(lane);
+	if (!script || bpf_probe_read_user(script->buffer, PYTHON_CODE_SIZE, (void *)address))
+		return 0;
+	const struct python_layout *layout = &script->layout.python;
+	if (PYTHON_FIELD(script, PYTHON_OBJECT_TYPE, uint64_t) !=
+	    script->load_bias + layout->code_type)
+		return 0;
+
+	// A new object can take the place of a freed one, and its name the place of that one's
+	// name.
+	uint64_t file = PYTHON_FIELD(script, PYTHON_CODE_FILE, uint64_t),
+		 lines = PYTHON_FIELD(script, PYTHON_CODE_LINES, uint64_t),
+		 name = PYTHON_FIELD(script, PYTHON_CODE_QUALIFIED_NAME, uint64_t);
+	script->code.first_line = PYTHON_FIELD(script, layout->code_first_line, int32_t);
+	uint64_t code = script_digest(script->seed, address);
+	code = script_digest(script_digest(script_digest(code, file), lines), name);
+	code = script_digest(code, script_read(PYTHON_FIELD(script, PYTHON_CODE_NAME, uint64_t) +
+					       PYTHON_STRING_HASH));
+	code = script_digest(code, script->code.first_line) | 1ULL << 63;
+	if (script_code_is_known(code))
+		return code;
+
+	python_read_text(layout, name, &script->code.name);
+	python_read_text(layout, file, &script->code.file);
+	script_send_code(script, code, lines + PYTHON_BYTES_DATA,
+			 script_read(lines + PYTHON_OBJECT_SIZE));
+	return code;
+}
+
+static __always_inline enum script_step python_read_frame(uint32_t lane, struct script *script)
+{
+	struct python_state *state = (void *)script->state;
+	const struct python_layout *layout = &script->layout.python;
+	uint64_t frame = state->frame;
+	if (bpf_probe_read_user(script->buffer, PYTHON_FRAME_SIZE, (void *)frame))
+		return SCRIPT_UNREADABLE;
+	state->frame = PYTHON_FIELD(script, layout->frame_previous, uint64_t);
+	// In 3.11 this is `is_entry`. Since 3.14, the low bits of a reference are tags.
+	uint8_t owner = PYTHON_FIELD(script, layout->frame_owner, uint8_t);
+	uint64_t address = PYTHON_FIELD(script, layout->frame_code, uint64_t) & ~7ULL;
+	uint64_t instruction = PYTHON_FIELD(script, PYTHON_FRAME_INSTRUCTION, uint64_t);
+	if (layout->minor_version > 11 && owner >= PYTHON_OWNED_BY_C)
+		return script_end_run(script, frame);
+
+	uint64_t code = python_code(lane, address);
+	if (!code)
+		return SCRIPT_UNREADABLE;
+	script_add_frame(script, code, instruction - address - layout->code_instructions);
+	if (layout->minor_version > 11 || !owner)
+		return SCRIPT_GOES_ON;
+	uint64_t c_frame = state->c_frame;
+	state->c_frame = script_read(c_frame + PYTHON_C_FRAME_PREVIOUS);
+	return script_end_run(script, c_frame);
+}
+
+static __always_inline enum script_step python_step(uint32_t lane, struct script *script)
+{
+	struct python_state *state = (void *)script->state;
+	if (!state->frame)
+		return python_look_at_thread(script);
+	enum script_step step = python_read_frame(lane, script);
+	return step == SCRIPT_GOES_ON && !state->frame ? SCRIPT_ENDED : step;
+}

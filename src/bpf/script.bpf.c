@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Sends the frames of the interpreter that a native stack has run into.
+#include "bpf/python.h"
+
+// Loops of this many steps, one inside the other, are far quicker to verify than one long one.
+#define STEPS_IN_BATCH 64
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, RUNTIME_LIMIT);
+	__type(key, uint32_t);
+	__type(value, struct runtime_layout);
+} runtimes SEC(".maps");
+
+// User space changes this before it forgets what it was told of functions.
+volatile uint64_t code_epoch;
+
+__noinline int script_step(uint32_t lane)
+{
+	struct script *script = script_get(lane);
+#define X(constant, name)                                \
+	if (script && script->layout.kind == (constant)) \
+		return name##_step(lane, script);
+	RUNTIMES(X)
+#undef X
+	return SCRIPT_ENDED;
+}
+
+__noinline int script_steps(uint32_t lane)
+{
+	int step = SCRIPT_GOES_ON;
+	for (int i = 0; i < STEPS_IN_BATCH && step == SCRIPT_GOES_ON; i++)
+		step = script_step(lane);
+	return step;
+}
+
+// A walk that stopped early may not have come as far as the interpreter, so a process remembers it.
+static __always_inline void recall_interpreter(struct walk *walk, struct task_struct *task)
+{
+	struct task_state *process = scope_lookup(BPF_CORE_READ(task, group_leader));
+	walk->interpreter.exec_id = BPF_CORE_READ(task, self_exec_id);
+	if (process && walk->interpreter.number)
+		process->interpreter = walk->interpreter;
+	else if (process && process->interpreter.exec_id == walk->interpreter.exec_id)
+		walk->interpreter = process->interpreter;
+}
+
+static __always_inline bool send_stack(struct script *script, struct walk *walk)
+{
+	uint64_t depth = walk->record.sample.user_depth, count = script->stack.count;
+	OPAQUE(depth);
+	OPAQUE(count);
+	walk->places.header = script->stack.header;
+	walk->places.header.type = RECORD_FRAME_PLACES;
+	return depth <= WALK_MAX_DEPTH && count <= SCRIPT_MAX_DEPTH + 1 &&
+	       ring_send(&walk->places,
+			 offsetof(struct frame_places_record, sp) + depth * sizeof(uint32_t),
+			 false) &&
+	       ring_send(&script->stack,
+			 offsetof(struct script_stack_record, entries) +
+				 count * sizeof(struct script_entry),
+			 false);
+}
+
+__noinline int script_send(uint32_t lane)
+{
+	struct walk *walk = walk_get(lane);
+	struct script *script = script_get(lane);
+	if (!walk || !script)
+		return 0;
+	recall_interpreter(walk, current_task());
+	const struct interpreter *interpreter = &walk->interpreter;
+	struct runtime_layout *layout =
+		bpf_map_lookup_elem(&runtimes, &(uint32_t){ interpreter->number });
+	if (!interpreter->number || !layout)
+		return 0;
+	if (layout->kind == RUNTIME_UNKNOWN_VERSION) {
+		counter_add(COUNTER_SCRIPTS_UNKNOWN, 1);
+		return 0;
+	}
+
+	const struct record_header *header = &walk->record.sample.header;
+	script->layout = *layout;
+	script->load_bias = interpreter->start - interpreter->file_offset -
+			    (interpreter->file_offset < layout->last_offset ? layout->first_bias
+									    : layout->last_bias);
+	script->seed = script_digest(script_digest(code_epoch, header->who.process_start_ns),
+				     (uint64_t)header->who.pid << 32 | interpreter->exec_id);
+	script->stack.header = *header;
+	script->stack.header.type = RECORD_SCRIPT_STACK;
+	script->stack.count = 0;
+	script->stack.is_cut = false;
+#define X(constant, name)               \
+	if (layout->kind == (constant)) \
+		name##_begin(script);
+	RUNTIMES(X)
+#undef X
+
+	int step = SCRIPT_GOES_ON;
+	for (int i = 0; i < STEPS_IN_BATCH && step == SCRIPT_GOES_ON; i++)
+		step = script_steps(lane);
+	if (step != SCRIPT_ENDED)
+		counter_add(COUNTER_SCRIPTS_UNREADABLE, 1);
+	if (!send_stack(script, walk))
+		counter_add(COUNTER_SCRIPTS_LOST, 1);
+	return 0;
+}

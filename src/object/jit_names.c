@@ -1,0 +1,304 @@
+// The formats are those of tools/perf/Documentation/jit-interface.txt and jitdump-specification.txt
+// in Linux.
+#include "object/jit_names.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text_pool.h"
+#include "object/open.h"
+
+#define PAGE_BITS 12
+// Over all pieces of code, how many pages they touch.
+#define PLACE_LIMIT (4 << 20)
+#define CODE_SIZE_LIMIT (64 << 20)
+#define MAP_SIZE_LIMIT (256 << 20)
+#define NAME_SIZE_LIMIT 1024
+#define BLOCK_SIZE 65536
+// How far a file's times may lag behind the clock.
+#define FILE_TIME_SLACK (10 * MILLISECOND)
+
+struct code {
+	uint64_t start, end;
+	int64_t earliest_ns, latest_ns; // when it was put there
+	const char *name;
+};
+
+struct jit_names {
+	struct jit_owner owner;
+	int fd;
+	bool is_dump, is_full;
+	uint64_t offset; // of what has not been read
+	char *last_line; // array: what came before that, in a map
+	int64_t read_ns;
+	const char *problem;
+
+	struct code *codes; // array, in the order of the file
+	struct {
+		uint64_t key;
+		uint32_t *value; // array of indexes in `codes`
+	} * pages; // map
+	size_t place_count;
+	struct text_pool *texts;
+};
+
+struct jit_names *jit_names_create(struct jit_owner owner)
+{
+	struct jit_names *names = NEW(struct jit_names);
+	names->owner = owner;
+	names->fd = -1;
+	names->problem =
+		"generated code has no names; use record --jit, or run node with --perf-basic-prof, or java with -XX:+PreserveFramePointer and then jcmd PID Compiler.perfmap";
+	return names;
+}
+
+void jit_names_destroy(struct jit_names *names)
+{
+	if (!names)
+		return;
+	close_fd(&names->owner.directory);
+	close_fd(&names->fd);
+	map_each(page, names->pages)
+		arrfree(page->value);
+	hmfree(names->pages);
+	arrfree(names->codes);
+	arrfree(names->last_line);
+	text_pool_destroy(names->texts);
+	free(names);
+}
+
+void jit_names_use_dump(struct jit_names *names, int fd)
+{
+	if (names->is_dump) {
+		close(fd);
+		return;
+	}
+	close_fd(&names->fd);
+	names->fd = fd;
+	names->is_dump = true;
+	names->offset = 0;
+	names->problem = NULL;
+}
+
+static void give_up(struct jit_names *names, const char *problem)
+{
+	names->is_full = true;
+	names->problem = problem;
+}
+
+static void add_code(struct jit_names *names, uint64_t start, uint64_t size, struct code code)
+{
+	if (!size || size > CODE_SIZE_LIMIT || start > UINT64_MAX - size || !code.name ||
+	    !*code.name)
+		return;
+	code.start = start;
+	code.end = start + size;
+	code.name = text_pool_add(&names->texts, code.name);
+	for (uint64_t page = start >> PAGE_BITS; page <= (code.end - 1) >> PAGE_BITS; page++) {
+		uint32_t *indexes = hmget(names->pages, page);
+		arrput(indexes, (uint32_t)arrlenu(names->codes));
+		hmput(names->pages, page, indexes);
+		names->place_count++;
+	}
+	arrput(names->codes, code);
+	if (names->place_count > PLACE_LIMIT)
+		give_up(names,
+			"it named over four million pieces of generated code, and the rest are not read");
+}
+
+static const char *find_known(struct jit_names *names, uint64_t address, int64_t time_ns)
+{
+	// Code is run only after it has been named, but the time of a map's line is not exact.
+	const char *possible = NULL, *later = NULL;
+	const uint32_t *indexes = hmget(names->pages, address >> PAGE_BITS);
+	for (size_t i = arrlenu(indexes); i-- > 0;) {
+		const struct code *code = &names->codes[indexes[i]];
+		if (address < code->start || address >= code->end)
+			continue;
+		if (code->earliest_ns > time_ns) {
+			later = code->name;
+			continue;
+		}
+		if (possible && possible != code->name)
+			return NULL;
+		possible = code->name;
+		if (code->latest_ns <= time_ns)
+			break;
+	}
+	return possible ?: names->is_dump ? NULL : later;
+}
+
+// A line is "START SIZE NAME", with the numbers in hexadecimal.
+static void read_line(struct jit_names *names, char *line, struct code code)
+{
+	char *size_text, *name;
+	uint64_t start = strtoull(line, &size_text, 16), size = strtoull(size_text, &name, 16);
+	if (!strspn(name, " \t"))
+		return;
+	name += strspn(name, " \t");
+	size_t length = strnlen(name, NAME_SIZE_LIMIT);
+	while (length && strchr(" \t\r", name[length - 1]))
+		length--;
+	name[length] = '\0';
+	code.name = name;
+	add_code(names, start, size, code);
+}
+
+static int64_t changed_ns(const struct stat *status)
+{
+	return timespec_ns(status->st_mtim) + FILE_TIME_SLACK - clock_ns(CLOCK_REALTIME) +
+	       monotonic_ns();
+}
+
+// Anyone can leave a file of that name in /tmp.
+static void open_map(struct jit_names *names)
+{
+	const struct jit_owner *owner = &names->owner;
+	OWNED(free)
+	char *path =
+		string_format("%sperf-%u.map", owner->directory < 0 ? "/tmp/" : "", owner->pid);
+	struct stat status;
+	CLEANUP(close_fd) int fd = open_regular_exactly(owner->directory, path);
+	if (fd < 0 && errno != ENOENT)
+		names->problem = "its perf map cannot be read, or is not a regular file";
+	if (fd < 0 || fstat(fd, &status) < 0 || changed_ns(&status) < owner->start_ns)
+		return;
+	if (status.st_uid && status.st_uid != owner->uid) {
+		names->problem = "its perf map belongs to another user";
+		return;
+	}
+	names->problem = NULL;
+	names->fd = take_fd(&fd);
+}
+
+// Java writes its map afresh each time.
+static bool is_rewritten(const struct jit_names *names, char *block)
+{
+	size_t size = arrlenu(names->last_line);
+	return size &&
+	       (pread(names->fd, block, size, (off_t)(names->offset - size)) != (ssize_t)size ||
+		memcmp(block, names->last_line, size) != 0);
+}
+
+static void read_map(struct jit_names *names, const struct stat *status, int64_t now_ns)
+{
+	struct code code = { .earliest_ns = names->read_ns,
+			     .latest_ns =
+				     changed_ns(status) < now_ns ? changed_ns(status) : now_ns };
+	OWNED(free) char *block = memory_resize(NULL, BLOCK_SIZE);
+	if (status->st_size > MAP_SIZE_LIMIT)
+		give_up(names, "its perf map is larger than 256 MiB, and the rest is not read");
+	if (is_rewritten(names, block)) {
+		names->offset = 0;
+		array_clear(names->last_line);
+	}
+	while (!names->is_full && names->offset < (uint64_t)status->st_size) {
+		uint64_t left = (uint64_t)status->st_size - names->offset;
+		ssize_t size = pread(names->fd, block, left < BLOCK_SIZE ? left : BLOCK_SIZE,
+				     (off_t)names->offset);
+		char *line = block, *end;
+		for (; size > 0 && !names->is_full &&
+		       (end = memchr(line, '\n', (size_t)(block + size - line)));
+		     line = end + 1) {
+			size_t length = (size_t)(end + 1 - line);
+			arrsetlen(names->last_line, length);
+			memcpy(names->last_line, line, length);
+			*end = '\0';
+			read_line(names, line, code);
+		}
+		names->offset += (uint64_t)(line - block);
+		// The last line may be half written.
+		if (line == block && size == BLOCK_SIZE)
+			give_up(names,
+				"its perf map has a line longer than 64 KiB, and the rest is not read");
+		if (line == block)
+			break;
+	}
+}
+
+struct dump_header {
+	uint32_t magic, version, size, machine, unused, pid;
+	uint64_t time, flags;
+};
+
+struct dump_record {
+	uint32_t type, size;
+	uint64_t time;
+	uint32_t pid, tid;
+	uint64_t unused, address;
+	union {
+		struct {
+			uint64_t size, index;
+			char name[NAME_SIZE_LIMIT];
+		} load;
+		struct {
+			uint64_t new_address, size;
+		} move;
+	};
+};
+
+static void read_dump(struct jit_names *names, const struct stat *status, int64_t now_ns)
+{
+	enum {
+		MAGIC = 0x4a695444,
+		HAS_PROCESSOR_TIMES = 1,
+		CODE_LOAD = 0,
+		CODE_MOVE = 1,
+		RECORD_HEADER_SIZE = 16
+	};
+	struct dump_header header;
+	if (pread(names->fd, &header, sizeof(header), 0) != sizeof(header))
+		return;
+	if (header.magic != MAGIC || header.size < sizeof(header))
+		give_up(names, "its jitdump has no valid header");
+
+	for (names->offset = names->offset ?: header.size; !names->is_full;) {
+		struct dump_record record = { 0 };
+		if (pread(names->fd, &record, sizeof(record) - 1, (off_t)names->offset) <
+			    RECORD_HEADER_SIZE ||
+		    names->offset + record.size > (uint64_t)status->st_size)
+			return;
+		if (record.size < RECORD_HEADER_SIZE)
+			give_up(names, "its jitdump is damaged, and the rest is not read");
+		names->offset += record.size;
+
+		// A time that is not the monotonic clock's says nothing.
+		struct code code = { .latest_ns = now_ns };
+		if (!(header.flags & HAS_PROCESSOR_TIMES) && record.time <= (uint64_t)now_ns)
+			code.earliest_ns = code.latest_ns = (int64_t)record.time;
+		if (record.type == CODE_LOAD &&
+		    record.size > offsetof(struct dump_record, load.name)) {
+			code.name = record.load.name;
+			add_code(names, record.address, record.load.size, code);
+		} else if (record.type == CODE_MOVE &&
+			   record.size >= offsetof(struct dump_record, load.name)) {
+			code.name = find_known(names, record.address, code.latest_ns);
+			add_code(names, record.move.new_address, record.move.size, code);
+		}
+	}
+}
+
+void jit_names_refresh(struct jit_names *names)
+{
+	struct stat status;
+	int64_t before_ns = monotonic_ns();
+	if (names->fd < 0)
+		open_map(names);
+	if (names->fd >= 0 && !names->is_full && fstat(names->fd, &status) == 0)
+		(names->is_dump ? read_dump : read_map)(names, &status, monotonic_ns());
+	names->read_ns = before_ns;
+}
+
+const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns)
+{
+	if (time_ns > names->read_ns)
+		jit_names_refresh(names);
+	return find_known(names, address, time_ns);
+}
+
+const char *jit_names_problem(const struct jit_names *names)
+{
+	return names->problem;
+}

@@ -1,0 +1,33 @@
+// What a process has called its generated code, and when. It says so in a perf map or a jitdump,
+// which are read as they grow, since an address may be used again.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct jit_owner {
+	int directory; // its /tmp, which is taken over; or -1 for our own
+	uint32_t pid; // as it sees it
+	uid_t uid;
+	int64_t start_ns; // of its program. An older map is another process's.
+};
+
+struct jit_names;
+
+struct jit_names *jit_names_create(struct jit_owner owner);
+void jit_names_destroy(struct jit_names *names);
+
+// Reads this jitdump in place of a perf map, and takes `fd`.
+void jit_names_use_dump(struct jit_names *names, int fd);
+
+// Reads what has been written since the last time.
+void jit_names_refresh(struct jit_names *names);
+
+// The name of the code that was at `address` at that time, or NULL if there is none or it could be
+// either of two. Equal names have equal addresses, and last as long as `names`. The answer may
+// change, since a jitdump is written late, and Java's map only at the end.
+const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns);
+
+// Why there are no names, or no more of them; or NULL.
+const char *jit_names_problem(const struct jit_names *names);

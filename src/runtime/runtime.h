@@ -1,0 +1,23 @@
+// What an interpreter's file here provides. Its other half reads frames in the kernel: see
+// bpf/script.h.
+#pragma once
+
+#include "bpf/script_records.h"
+#include "object/elf.h"
+
+struct runtime {
+	// Whether the file holds this interpreter. If its version is known too, fills in the
+	// layout's own part and its kind.
+	bool (*recognize)(Elf *elf, struct runtime_layout *layout);
+
+	// The line of a position in a function, or 0.
+	int (*find_line)(const uint8_t *lines, size_t size, int first_line, uint32_t position);
+
+	// What to call a function, in a text that the caller frees; or NULL to leave its frames
+	// out.
+	char *(*label)(const char *name, const char *file);
+};
+
+#define X(constant, name) extern const struct runtime name##_runtime;
+RUNTIMES(X)
+#undef X

@@ -1,0 +1,22 @@
+// The interpreted functions that the kernel has described.
+#pragma once
+
+#include "bpf/script_records.h"
+#include "runtime/script_frames.h"
+
+#include <stddef.h>
+
+struct script_codes;
+
+struct script_codes *script_codes_create(struct script_frames *frames);
+void script_codes_destroy(struct script_codes *codes);
+
+void script_codes_add(struct script_codes *codes, const struct script_code_record *record,
+		      size_t size);
+
+// Returns the frame of an entry as a stack holds it, or 0 if it is not to be shown.
+uint64_t script_codes_frame(struct script_codes *codes, struct script_entry entry);
+
+// Once they take much memory, forgets the older half and returns true. The kernel must then
+// describe every function anew.
+bool script_codes_trim(struct script_codes *codes);

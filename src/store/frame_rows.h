@@ -1,0 +1,30 @@
+// Numbers and writes the rows of objects and frames.
+#pragma once
+
+#include "store/store.h"
+#include "unwind/outcome.h"
+
+struct frame_rows {
+	struct store *store;
+	uint32_t last_object, last_frame;
+};
+
+static inline void frame_rows_write_object(struct frame_rows *rows, uint32_t row, const char *kind,
+					   const char *path, const char *build_id,
+					   const char *problem)
+{
+	STORE(rows->store, "INSERT OR REPLACE INTO object VALUES (?, ?, ?, ?, ?, ?)", INTEGER(row),
+	      TEXT(kind), TEXT(basename(path)), TEXT(path), TEXT(build_id), TEXT(problem));
+}
+
+// For code that is in no file. Any of its function, file and line may be missing.
+static inline void frame_rows_write_source(struct frame_rows *rows, uint32_t id, uint32_t object,
+					   uint64_t frame, const char *function, const char *file,
+					   int line)
+{
+	STORE(rows->store,
+	      "INSERT OR REPLACE INTO frame (id, object_id, file_offset, is_return, function_id, file_id, line) VALUES (?, ?, ?, ?, ?, ?, ?)",
+	      INTEGER(id), INTEGER(object), INTEGER(frame & ~FRAME_EXACT),
+	      INTEGER(!(frame & FRAME_EXACT)), store_string(rows->store, function),
+	      store_string(rows->store, file), store_id((uint32_t)line));
+}

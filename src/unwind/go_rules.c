@@ -1,0 +1,93 @@
+#include "unwind/go_rules.h"
+
+#include "base/memory.h"
+
+enum role {
+	ROLE_PLAIN,
+	ROLE_ROOT,
+	ROLE_SIGNAL_RETURN,
+	ROLE_CLONE,
+	ROLE_INJECTED, // called by no instruction, but by the signal handler
+	ROLE_SWITCH, // goes on on another stack, and leaves its frame pointer behind
+	ROLE_CALLS_C,
+	ROLE_CALLED_BY_C,
+};
+
+static enum role role_of(const struct go_function *function)
+{
+	static const struct {
+		const char *name;
+		enum role role;
+	} roles[] = {
+		// These give up the goroutine, which another thread may be running by now.
+		{ "runtime.mcall", ROLE_ROOT },
+		{ "runtime.morestack", ROLE_ROOT },
+		{ "gogo", ROLE_ROOT },
+		{ "runtime.sigtramp", ROLE_PLAIN },
+		{ "runtime.sigreturn", ROLE_SIGNAL_RETURN },
+		{ "runtime.sigreturn__sigaction", ROLE_SIGNAL_RETURN },
+		{ "runtime.clone", ROLE_CLONE },
+		{ "runtime.asyncPreempt", ROLE_INJECTED },
+		{ "runtime.sigpanic", ROLE_INJECTED },
+		{ "runtime.sigpanic0", ROLE_INJECTED },
+		{ "runtime.cgocallback", ROLE_SWITCH },
+		{ "runtime.asmcgocall", ROLE_CALLS_C },
+		{ "crosscall2", ROLE_CALLED_BY_C },
+	};
+	for (size_t i = 0; i < COUNT_OF(roles); i++)
+		if (strcmp(function->name, roles[i].name) == 0)
+			return roles[i].role;
+	return function->is_outermost	   ? ROLE_ROOT
+	       : function->switches_stacks ? ROLE_SWITCH
+					   : ROLE_PLAIN;
+}
+
+// A return address is looked up by the byte before it, and a signal handler's is this very start.
+uint64_t go_rules_start(const struct go_function *function)
+{
+	return function->start - (role_of(function) == ROLE_SIGNAL_RETURN);
+}
+
+static struct unwind_rule make_rule(enum role role, int32_t size, bool has_frame)
+{
+	if (role == ROLE_ROOT || role == ROLE_SIGNAL_RETURN)
+		return (struct unwind_rule){ .kind = role == ROLE_ROOT ? RULE_ROOT : RULE_SIGNAL };
+	if (size < 0 || size > INT32_MAX / 2)
+		return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
+
+	// Before Go 1.21, x86's switches had no frame. Their caller's serves, and it goes unseen.
+	bool is_switched = (role == ROLE_SWITCH || role == ROLE_CALLS_C) && (size || !has_frame);
+	struct unwind_rule rule = rule_without_saves(REGISTER_SP, size + CALL_PUSH_SIZE);
+	int32_t record = role == ROLE_CALLED_BY_C ? -FRAME_RECORD_SIZE : arch_go_frame_record(size);
+	if (size || is_switched)
+		rule_add_frame_record(&rule, record);
+	if (is_switched) {
+		rule.cfa_base = REGISTER_FP;
+		rule.cfa_offset = -record;
+	}
+	rule.kind = role == ROLE_CLONE ? RULE_CLONE : RULE_STEP;
+	rule.quirk = role == ROLE_INJECTED	    ? QUIRK_INJECTED
+		     : role == ROLE_CALLS_C && size ? QUIRK_MOVING_STACK
+						    : QUIRK_NONE;
+	return rule;
+}
+
+void go_rules_make(const struct go_table *table, const struct go_function *function, uint64_t start,
+		   uint64_t end, const struct row_sink *sink)
+{
+	enum role role = role_of(function);
+	struct go_run first = go_runs(table, function, GO_FRAME_SIZE), run = first;
+	bool has_frame = !CALL_PUSH_SIZE;
+	while (!has_frame && go_run_next(&run) && run.start < function->end)
+		has_frame = run.value;
+
+	for (run = first; start < end && go_run_next(&run);) {
+		if (run.end <= start)
+			continue;
+		struct unwind_rule rule = make_rule(role, run.value, has_frame);
+		sink->add(sink->context, start, &rule);
+		start = run.end;
+	}
+	if (start < end)
+		sink->add(sink->context, start, &(struct unwind_rule){ .kind = RULE_NO_CFI });
+}

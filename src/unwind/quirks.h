@@ -1,0 +1,81 @@
+// What a rule's offsets cannot say about a runtime's frames. A part of unwind/step.h.
+#pragma once
+
+// No generated function has a larger frame.
+#define JIT_FRAME_SIZE_LIMIT (1 << 20)
+// Goroutines' stacks are multiples of this, and are aligned to it.
+#define GO_STACK_ALIGNMENT 2048
+
+SHARED_INLINE bool quirk_trusts_frame_pointer(uint8_t quirk)
+{
+	return quirk == QUIRK_JIT || quirk == QUIRK_V8_BUILTIN;
+}
+
+// If C calls back into Go, the goroutine's stack may be moved, and the frame pointer that C saved
+// then leads into the old one. Go finds its way back by how far below the top it was.
+SHARED_INLINE uint64_t quirk_stack_shift(const struct unwind_registers *callee,
+					 struct stack_memory *memory, uint64_t frame_pointer)
+{
+	uint64_t sp = callee->value[REGISTER_SP], goroutine, depth, top;
+	if (callee->interrupted || !stack_read(memory, sp + GO_SAVED_GOROUTINE, &goroutine) ||
+	    !stack_read(memory, sp + GO_SAVED_DEPTH, &depth) ||
+	    !stack_read(memory, goroutine + sizeof(top), &top))
+		return 0;
+	uint64_t shift = top - depth - GO_RECORD_BELOW_SP - frame_pointer;
+	return shift % GO_STACK_ALIGNMENT ? 0 : shift;
+}
+
+// Corrects the frame's address, or says why the walk ends.
+SHARED_INLINE enum walk_outcome quirk_check_cfa(const struct unwind_rule *rule,
+						const struct unwind_registers *callee,
+						struct stack_memory *memory, uint64_t *cfa)
+{
+	if (rule->quirk == QUIRK_MOVING_STACK)
+		*cfa += quirk_stack_shift(callee, memory, *cfa - (uint64_t)rule->cfa_offset);
+	else if (quirk_trusts_frame_pointer(rule->quirk) &&
+		 (*cfa - callee->value[REGISTER_SP] > JIT_FRAME_SIZE_LIMIT || *cfa % sizeof(*cfa)))
+		return WALK_JIT_CODE;
+	return WALK_CONTINUES;
+}
+
+// A leaf that has no frame, or not yet, would hide its caller from the frame pointer. Only the
+// kernel can read the code that shows this, and it is the kernel that meets leaves.
+SHARED_INLINE void quirk_find_frameless(uint8_t quirk, const struct unwind_registers *callee,
+					struct stack_memory *memory,
+					struct unwind_registers *caller)
+{
+	uint64_t sp = callee->value[REGISTER_SP], pc = callee->value[REGISTER_PC], top, call, next;
+	if (!CALL_PUSH_SIZE || !callee->interrupted || !stack_read(memory, sp, &top) ||
+	    !stack_read(memory, top - sizeof(call), &call) || !stack_read(memory, pc, &next) ||
+	    !arch_is_frameless(next, call, pc - top, quirk == QUIRK_V8_BUILTIN))
+		return;
+	caller->value[REGISTER_RETURN_ADDRESS] = sp;
+	caller->value[REGISTER_SP] = sp + CALL_PUSH_SIZE;
+	caller->value[REGISTER_FP] = callee->value[REGISTER_FP];
+	caller->in_memory &= ~(1ULL << REGISTER_FP) | callee->in_memory;
+}
+
+// What looks like a return address is the instruction that was about to run. A link register has
+// been put on the stack to make room for it.
+SHARED_INLINE void quirk_undo_injection(struct unwind_registers *caller)
+{
+	caller->interrupted = true;
+	if (CALL_PUSH_SIZE)
+		return;
+	caller->value[REGISTER_PC] = caller->value[REGISTER_RETURN_ADDRESS];
+	caller->known |= 1ULL << REGISTER_PC;
+	caller->in_memory |= (caller->in_memory >> REGISTER_RETURN_ADDRESS & 1) << REGISTER_PC;
+	caller->value[REGISTER_RETURN_ADDRESS] = caller->value[REGISTER_SP];
+	caller->in_memory |= 1ULL << REGISTER_RETURN_ADDRESS;
+	caller->value[REGISTER_SP] += FRAME_RECORD_SIZE;
+}
+
+SHARED_INLINE void quirk_correct_caller(uint8_t quirk, const struct unwind_registers *callee,
+					struct stack_memory *memory,
+					struct unwind_registers *caller)
+{
+	if (quirk == QUIRK_INJECTED)
+		quirk_undo_injection(caller);
+	else if (quirk_trusts_frame_pointer(quirk))
+		quirk_find_frameless(quirk, callee, memory, caller);
+}
