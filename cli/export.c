@@ -34,12 +34,6 @@ static const char *parse_format(const char *text, void *target)
 	return format_names;
 }
 
-static const char *parse_metric(const char *text, void *target)
-{
-	(void)target;
-	return strcasecmp(text, "cpu") == 0 ? NULL : "cpu, the only metric there is";
-}
-
 static const struct format *format_of_path(const char *path)
 {
 	size_t length = strlen(path);
@@ -56,7 +50,11 @@ static struct ember_error *export(const char *path, struct selection *selection,
 {
 	TRY(output_check_apart(out_path, path));
 	bool shows_time = format->traits & FORMAT_SHOWS_TIME;
-	CLEANUP(export_input_deinit) struct export_input input = { 0 };
+	// The page has both metrics, and only opens on the chosen one.
+	CLEANUP(export_input_deinit)
+	struct export_input input = { .first_metric = selection->metric };
+	if (format->write == export_html)
+		selection->metric = METRIC_CPU;
 	TRY(export_input_load(path, selection, shows_time ? EXPORT_TIMELINE : EXPORT_STACKS,
 			      &input));
 	if (!input.profile->samples && !shows_time)
@@ -89,7 +87,6 @@ int command_export(const struct command *command, int argc, char **argv)
 		{ 'f', "format", "FORMAT", parse_format, &format, format_names },
 		{ 'o', "output", "OUT", parse_string, &out_path,
 		  "where to write; its extension can give the format" },
-		{ 0, "metric", "METRIC", parse_metric, NULL, "what to count (cpu)" },
 		NARROWING_OPTIONS(selection),
 		{ 0 },
 	};

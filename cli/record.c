@@ -144,8 +144,14 @@ static void print_summary(const struct recording *recording)
 			      ? losses_describe_calls(counter(recording, "calls.total"), counter,
 						      recording)
 			      : NULL;
-	say("%s%s%" PRIu64 " exec%s; %s; wrote %s%s", samples ?: "", calls ?: "", execs,
-	    execs == 1 ? "" : "s", losses, recording->path,
+	uint64_t wait_count = counter(recording, "waits.total");
+	OWNED(free)
+	char *waits = recording->scope.options.off_cpu
+			      ? string_format("%" PRIu64 " wait%s; ", wait_count,
+					      wait_count == 1 ? "" : "s")
+			      : NULL;
+	say("%s%s%s%" PRIu64 " exec%s; %s; wrote %s%s", samples ?: "", waits ?: "", calls ?: "",
+	    execs, execs == 1 ? "" : "s", losses, recording->path,
 	    recording->was_cut_short ? ", without all of its lines and inlined calls" : "");
 }
 

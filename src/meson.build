@@ -23,6 +23,7 @@ embedded = custom_target(
 )
 
 sources = files(
+  'analysis/blockers.c',
   'analysis/branches.c',
   'analysis/call_tree.c',
   'analysis/comparison.c',
@@ -37,6 +38,7 @@ sources = files(
   'analysis/profile.c',
   'analysis/selection.c',
   'analysis/timeline.c',
+  'analysis/waiting.c',
   'base/errno_names.c',
   'base/error.c',
   'base/json.c',
@@ -46,6 +48,7 @@ sources = files(
   'base/text.c',
   'base/text_pool.c',
   'base/user.c',
+  'capture/blocked_thread.c',
   'capture/branches.c',
   'capture/calls.c',
   'capture/capture.c',
@@ -70,6 +73,7 @@ sources = files(
   'capture/sideband.c',
   'capture/trials.c',
   'capture/uprobes.c',
+  'capture/waits.c',
   'doctor/checks.c',
   'export/export.c',
   'export/firefox.c',

@@ -135,12 +135,11 @@ static json_t *groups_json(const struct report *report, const struct process_gro
 	return list;
 }
 
-static json_t *functions_json(const struct report *report)
+static json_t *functions_json(const struct report *report, const struct hot_function *hottest)
 {
 	json_t *functions = json_array();
-	for (size_t i = 0;
-	     i < SHOWN(report, report->hot.functions) && report->hot.functions[i].self; i++) {
-		const struct hot_function *function = &report->hot.functions[i];
+	for (size_t i = 0; i < SHOWN(report, hottest) && hottest[i].self; i++) {
+		const struct hot_function *function = &hottest[i];
 		json_array_append_new(
 			functions,
 			json_pack("{so so sI sI}", "function", json_text(function->label->name),
@@ -150,11 +149,11 @@ static json_t *functions_json(const struct report *report)
 	return functions;
 }
 
-static json_t *paths_json(const struct report *report)
+static json_t *paths_json(const struct report *report, const struct hot_path *hottest)
 {
 	json_t *paths = json_array();
-	for (size_t i = 0; i < SHOWN(report, report->hot.paths); i++) {
-		const struct hot_path *path = &report->hot.paths[i];
+	for (size_t i = 0; i < SHOWN(report, hottest); i++) {
+		const struct hot_path *path = &hottest[i];
 		json_t *calls = json_array();
 		for (size_t depth = 0; depth < HOT_PATH_DEPTH && path->key.calls[depth]; depth++)
 			json_array_append_new(calls, json_text(path->key.calls[depth]->name));
@@ -163,6 +162,16 @@ static json_t *paths_json(const struct report *report)
 						       calls, "count", NUMBER(path->samples)));
 	}
 	return paths;
+}
+
+static json_t *waits_json(const struct report *report)
+{
+	if (!report->waiting.profile)
+		return json_null();
+	return json_pack("{sI so so so}", "blocked_ns",
+			 NUMBER(microseconds_ns(report->waiting.profile->weight)), "total",
+			 counter(report, "waits.total"), "lost", counter(report, "waits.lost"),
+			 "top_paths", paths_json(report, report->hot_waits.paths));
 }
 
 static json_t *branches_json(const struct report *report)
@@ -217,12 +226,20 @@ static void print_critical_path(const struct report *report)
 	printf("\"critical_path\": [");
 	array_each(step, findings->path) {
 		puts(step == findings->path ? "" : ",");
-		print_value(json_pack(
+		json_t *item = json_pack(
 			"{sI so sI sI sf}", "process_id", NUMBER(step->process), "command",
 			take_text(
 				process_command_at(report->processes, step->process, step->end_ns)),
 			"start_ns", NUMBER(step->start_ns), "end_ns", NUMBER(step->end_ns), "share",
-			(double)(step->end_ns - step->start_ns) / (double)findings->path_ns));
+			(double)(step->end_ns - step->start_ns) / (double)findings->path_ns);
+		if (report->waiting.profile) {
+			const struct blocker *blocker =
+				&report->waiting.blockers.steps[step - findings->path];
+			json_object_set_new(item, "blocked_ns",
+					    json_integer(NUMBER(blocker->blocked_ns)));
+			json_object_set_new(item, "blocked_in", json_text(blocker->reason));
+		}
+		print_value(item);
 	}
 	puts("]");
 }
@@ -251,8 +268,10 @@ void report_print_json(const struct report *report)
 	print_member("most_memory", ranking_json(report, findings->largest));
 	print_member("repeated", groups_json(report, findings->repeats, false));
 	print_member("failures", groups_json(report, findings->failures, true));
-	print_member("top_functions", functions_json(report));
-	print_member("top_paths", paths_json(report));
+	print_member("top_functions", functions_json(report, report->hot.functions));
+	print_member("top_script_functions", functions_json(report, report->hot.scripts));
+	print_member("top_paths", paths_json(report, report->hot.paths));
+	print_member("waits", waits_json(report));
 	print_member("top_branches", branches_json(report));
 	print_member("probes", probes_json(report));
 	print_member("counters", counters_json(report));

@@ -101,11 +101,18 @@ static void print_critical_path(const struct report *report)
 	for (size_t i = 0; i < shown; i++) {
 		const struct process_node *process = &report->processes->nodes[longest[i].example];
 		OWNED(free) char *label = tagged_label(report, longest[i].example);
+		struct blocker blocker =
+			blockers_of_process(&report->waiting.blockers, longest[i].example);
+		if (blocker.blocked_ns > longest[i].wall_ns / 10)
+			string_append(&label, " [blocked %s, most in %s]",
+				      display_duration((int64_t)blocker.blocked_ns).text,
+				      blocker.reason);
+		else if (is_mostly_blocked(process, &longest[i]))
+			string_append(&label, " [mostly blocked]");
 		display_row(
-			"%7s %9s  %s%s",
+			"%7s %9s  %s",
 			display_percent((double)longest[i].wall_ns, (double)findings->path_ns).text,
-			display_duration((int64_t)longest[i].wall_ns).text, label,
-			is_mostly_blocked(process, &longest[i]) ? " [mostly blocked]" : "");
+			display_duration((int64_t)longest[i].wall_ns).text, label);
 	}
 	suggest_flame_graph(report);
 }

@@ -14,6 +14,8 @@ enum style {
 
 static void report_deinit(struct report *report)
 {
+	hot_spots_deinit(&report->hot_waits);
+	waiting_deinit(&report->waiting);
 	probe_totals_free(&report->probes);
 	arrfree(report->branches);
 	hot_spots_deinit(&report->hot);
@@ -46,12 +48,18 @@ static struct ember_error *run(struct report *report, enum style style)
 	report->calls = call_tree_create(report->profile);
 	report->hot = hot_spots_find(report->calls);
 
+	TRY(waiting_load(report->reader, &report->selection, report->findings.path,
+			 &report->waiting));
+	if (report->waiting.tree)
+		report->hot_waits = hot_spots_find(report->waiting.tree);
+
 	if (style == STYLE_JSON) {
 		report_print_json(report);
 	} else {
 		report_print_summary(report);
 		report_print_processes(report);
 		report_print_samples(report);
+		report_print_waits(report);
 		report_print_probes(report);
 	}
 	return NULL;

@@ -6,6 +6,7 @@
 #include "analysis/findings.h"
 #include "analysis/hot_spots.h"
 #include "analysis/probe_totals.h"
+#include "analysis/waiting.h"
 
 struct report {
 	const char *named_file; // NULL for the default
@@ -23,6 +24,9 @@ struct report {
 	struct hot_branch *branches; // array
 	uint64_t branch_count;
 	struct probe_total *probes; // array
+
+	struct waiting waiting;
+	struct hot_spots hot_waits;
 };
 
 // How many items of an array to show.
@@ -31,6 +35,7 @@ struct report {
 void report_print_summary(const struct report *report);
 void report_print_processes(const struct report *report);
 void report_print_samples(const struct report *report);
+void report_print_waits(const struct report *report);
 void report_print_probes(const struct report *report);
 void report_print_json(const struct report *report);
 void report_print_tree(const struct process_tree *tree, bool folds);

@@ -1,4 +1,4 @@
-// Where the CPU time went, by the samples.
+// Where the time went, by the samples and the waits.
 #include <inttypes.h>
 
 #include "base/memory.h"
@@ -13,17 +13,25 @@ static struct figure share(const struct report *report, uint64_t samples)
 	return display_percent((double)samples, (double)report->calls->nodes[0].total);
 }
 
-static void print_functions(const struct report *report)
+static void print_functions(const struct report *report, const struct hot_function *functions)
 {
-	display_heading("Top functions (self, then with callees); %s is in the kernel",
-			share(report, report->hot.in_kernel).text);
-	for (size_t i = 0;
-	     i < SHOWN(report, report->hot.functions) && report->hot.functions[i].self; i++) {
-		const struct hot_function *function = &report->hot.functions[i];
+	for (size_t i = 0; i < SHOWN(report, functions) && functions[i].self; i++) {
+		const struct hot_function *function = &functions[i];
 		OWNED(free) char *name = display_shortened(function->label->name, FUNCTION_WIDTH);
 		display_row("%7s %7s  %-40s  %s", share(report, function->self).text,
 			    share(report, function->total).text, name, function->label->object);
 	}
+}
+
+static char *describe_path(const struct hot_path *path)
+{
+	char *line = string_format("%s:", path->key.program->name);
+	for (size_t depth = 0; depth < HOT_PATH_DEPTH && path->key.calls[depth]; depth++) {
+		OWNED(free)
+		char *name = display_shortened(path->key.calls[depth]->name, PATH_STEP_WIDTH);
+		string_append(&line, "%s %s", depth ? " <" : "", name);
+	}
+	return line;
 }
 
 static void print_paths(const struct report *report)
@@ -31,13 +39,7 @@ static void print_paths(const struct report *report)
 	display_heading("Top call paths (from the leaf)");
 	for (size_t i = 0; i < SHOWN(report, report->hot.paths); i++) {
 		const struct hot_path *path = &report->hot.paths[i];
-		OWNED(free) char *line = string_format("%s:", path->key.program->name);
-		for (size_t depth = 0; depth < HOT_PATH_DEPTH && path->key.calls[depth]; depth++) {
-			OWNED(free)
-			char *name =
-				display_shortened(path->key.calls[depth]->name, PATH_STEP_WIDTH);
-			string_append(&line, "%s %s", depth ? " <" : "", name);
-		}
+		OWNED(free) char *line = describe_path(path);
 		display_row("%7s  %s", share(report, path->samples).text, line);
 	}
 }
@@ -71,8 +73,36 @@ void report_print_samples(const struct report *report)
 {
 	if (!report->profile->samples)
 		return;
-	print_functions(report);
-	print_paths(report);
+	// Every wait ends in the scheduler, so only its paths say anything.
+	if (!report->profile->is_off_cpu) {
+		display_heading("Top functions (self, then with callees); %s is in the kernel",
+				share(report, report->hot.in_kernel).text);
+		print_functions(report, report->hot.functions);
+	}
+	if (report->hot.scripts) {
+		display_heading(
+			"Top interpreted and generated functions (with the native code that they call, then with all callees)");
+		print_functions(report, report->hot.scripts);
+	}
+	if (!report->profile->is_off_cpu)
+		print_paths(report);
 	if (report->branches)
 		print_branches(report);
+}
+
+void report_print_waits(const struct report *report)
+{
+	const struct profile *waits = report->waiting.profile;
+	if (!waits)
+		return;
+	uint64_t complete = profile_count(waits, STACK_COMPLETE),
+		 incomplete = profile_count(waits, STACK_INCOMPLETE);
+	display_heading("Blocked: %s over all threads; %s of its stacks complete",
+			display_duration(microseconds_ns(waits->weight)).text,
+			display_percent((double)complete, (double)(complete + incomplete)).text);
+	for (size_t i = 0; i < SHOWN(report, report->hot_waits.paths); i++) {
+		const struct hot_path *path = &report->hot_waits.paths[i];
+		OWNED(free) char *line = describe_path(path);
+		display_row("%9s  %s", display_duration(microseconds_ns(path->samples)).text, line);
+	}
 }

@@ -37,13 +37,36 @@ static void print_problems(const struct report *report)
 		SHOWN_PROBLEMS = 3
 	};
 	size_t count = 0;
-	array_each(object, report->profile->objects)
-		if (*object->problem && count++ < SHOWN_PROBLEMS)
+	// Each process's generated code is an object of its own.
+	const struct profile_object *last = report->profile->objects;
+	array_each(object, report->profile->objects) {
+		if (!*object->problem ||
+		    (object->problem == last->problem && object->path == last->path))
+			continue;
+		last = object;
+		if (count++ < SHOWN_PROBLEMS)
 			display_line("  %s: %s", object->path, object->problem);
+	}
 	if (count > SHOWN_PROBLEMS)
 		display_line("  and %zu more: see the objects view", count - SHOWN_PROBLEMS);
 	if (reader_info(report->reader, "warning"))
 		display_line("  %s", reader_info(report->reader, "warning"));
+}
+
+static void print_missing_scripts(const struct report *report)
+{
+	static const char *const reasons[][2] = {
+		{ "interpreted.unknown_version",
+		  "only the usual builds of CPython 3.11 to 3.14 are known" },
+		{ "interpreted.too_early", "they were taken before the interpreter was known" },
+		{ "interpreted.unreadable", "the interpreter's memory could not be read" },
+	};
+	for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+		uint64_t count = (uint64_t)reader_counter(report->reader, reasons[i][0]);
+		if (count > report->profile->samples / 100)
+			display_line("  %s stacks lack interpreted frames: %s",
+				     display_count(count).text, reasons[i][1]);
+	}
 }
 
 static void print_totals(const struct report *report, const char *losses)
@@ -90,15 +113,16 @@ void report_print_summary(const struct report *report)
 		display_line(
 			"This recording was cut short or is still being made. It lacks lines, inlined calls, and the costs of processes that were running.");
 
-	if (profile->samples)
+	if (profile->samples && !profile->is_off_cpu)
 		print_stack_quality(profile);
-	else if (*profile->event)
+	else if (*profile->event && !profile->is_off_cpu)
 		display_line(
 			"No samples of %s: too little was done. A higher -F or a lower -c takes more.",
 			profile->event);
 	if (profile->samples && !reader_info_number(report->reader, "symbolized"))
 		display_line("It was recorded without names; emberline symbolize adds them.");
 	print_problems(report);
+	print_missing_scripts(report);
 
 	OWNED(free) char *hint = report_hint(report);
 	for (char *sentence, *rest = hint; (sentence = strsep(&rest, "\n"));)

@@ -49,7 +49,7 @@ static uint32_t skip_kernel_details(const struct call_tree *tree, uint32_t leaf,
 	return *ret_entry ? node : leaf;
 }
 
-static struct hot_path_key path_to(const struct call_tree *tree, uint32_t node)
+struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
 {
 	struct hot_path_key key = { 0 };
 	node = skip_kernel_details(tree, node, &key.calls[0]);
@@ -61,8 +61,15 @@ static struct hot_path_key path_to(const struct call_tree *tree, uint32_t node)
 	return key;
 }
 
+uint32_t hot_script_function(const struct call_tree *tree, uint32_t node)
+{
+	while (node && call_tree_label(tree, node)->kind != LABEL_JIT)
+		node = tree->nodes[node].parent;
+	return node;
+}
+
 struct tally {
-	uint64_t self, total;
+	uint64_t self, total, in_script;
 	uint32_t outermost; // the node that last added to the total
 };
 
@@ -95,10 +102,11 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 		uint64_t self = tree->nodes[node].self;
 		if (!self)
 			continue;
-		struct hot_path path = { .key = path_to(tree, node) };
+		struct hot_path path = { .key = hot_path_to(tree, node) };
 		path.samples = hmgets(paths, path.key).samples + self;
 		hmputs(paths, path);
 		tallies[tree->nodes[enclosing_function(tree, node)].label].self += self;
+		tallies[tree->nodes[hot_script_function(tree, node)].label].in_script += self;
 		spots.in_kernel += call_tree_label(tree, node)->kind == LABEL_KERNEL ? self : 0;
 	}
 	map_each(path, paths)
@@ -110,8 +118,12 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 		if (is_function(label))
 			arrput(spots.functions,
 			       ((struct hot_function){ label, tallies[i].self, tallies[i].total }));
+		if (label->kind == LABEL_JIT && tallies[i].in_script)
+			arrput(spots.scripts, ((struct hot_function){ label, tallies[i].in_script,
+								      tallies[i].total }));
 	}
 	array_sort(spots.functions, hottest_function_first);
+	array_sort(spots.scripts, hottest_function_first);
 	array_sort(spots.paths, hottest_path_first);
 	return spots;
 }
@@ -119,5 +131,6 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 void hot_spots_deinit(struct hot_spots *spots)
 {
 	arrfree(spots->functions);
+	arrfree(spots->scripts);
 	arrfree(spots->paths);
 }

@@ -22,9 +22,16 @@ struct hot_path {
 // Arrays, the hottest first, which point into the tree.
 struct hot_spots {
 	struct hot_function *functions;
+	// Interpreted and generated functions. Each has the native code that it calls for its own.
+	struct hot_function *scripts;
 	struct hot_path *paths;
 	uint64_t in_kernel;
 };
 
 struct hot_spots hot_spots_find(const struct call_tree *tree);
 void hot_spots_deinit(struct hot_spots *spots);
+
+struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node);
+
+// The innermost interpreted or generated function from a node upward, or 0.
+uint32_t hot_script_function(const struct call_tree *tree, uint32_t node);

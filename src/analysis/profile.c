@@ -1,5 +1,8 @@
 #include "analysis/profile.h"
 
+#include <errno.h>
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "base/text_pool.h"
 
@@ -124,20 +127,21 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 
 static bool is_kept(const struct loader *loader, sqlite3_stmt *row, const char *program)
 {
-	if (!loader->filter)
+	if (!loader->filter->keep)
 		return true;
-	int64_t thread = row_number(row, 6);
+	int64_t thread = row_number(row, SAMPLE_THREAD);
 	int64_t process =
 		IS_INDEX(thread, loader->thread_processes) ? loader->thread_processes[thread] : 0;
-	return loader->filter->keep(loader->filter->context, process, program, row_number(row, 7));
+	return loader->filter->keep(loader->filter->context, process, program,
+				    row_number(row, SAMPLE_TIME));
 }
 
 static bool load_sample(void *context, sqlite3_stmt *row)
 {
 	struct loader *loader = context;
 	struct profile *profile = loader->profile;
-	int64_t program = row_number(row, 0), stack = row_number(row, 1),
-		outcome = row_number(row, 2);
+	int64_t program = row_number(row, SAMPLE_PROGRAM), stack = row_number(row, SAMPLE_STACK),
+		outcome = row_number(row, SAMPLE_OUTCOME);
 	if (!IS_INDEX(program, profile->strings) || !IS_INDEX(stack, profile->stacks) || !outcome ||
 	    !IS_INDEX(outcome, profile->outcomes))
 		return false;
@@ -148,15 +152,28 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	if (hmgeti(profile->entries, key) < 0)
 		hmputs(profile->entries, (struct profile_entry){ .key = key });
 	struct profile_entry *entry = hmgetp(profile->entries, key);
-	uint64_t weight = (uint64_t)row_number(row, 3);
+	uint64_t weight = (uint64_t)row_number(row, SAMPLE_WEIGHT);
 	entry->samples++;
 	entry->weight += weight;
 	profile->outcomes[outcome].samples++;
 	profile->samples++;
 	profile->weight += weight;
-	profile->in_kernel += row_number(row, 4) != 0;
-	profile->recovered += row_number(row, 5) != 0;
+	profile->in_kernel += row_number(row, SAMPLE_IN_KERNEL) != 0;
+	profile->recovered += row_number(row, SAMPLE_RECOVERED) != 0;
 	return true;
+}
+
+char *profile_query(const struct sample_filter *filter)
+{
+	if (filter->metric == METRIC_CPU)
+		return string_copy(
+			"SELECT program_id, stack_id, outcome_id, weight, in_kernel, recovered, thread_id, time_ns, cpu FROM sample");
+	return string_format(
+		"SELECT program_id, stack_id, outcome_id, round(weight_ns * 1e-3 * (last - first) / duration_ns), 0, 0, thread_id, first, 0 "
+		"FROM (SELECT *, max(start_ns, %" PRId64
+		") AS first, min(start_ns + duration_ns, %" PRId64
+		") AS last FROM wait) WHERE first < last",
+		filter->from_ns, filter->to_ns ?: INT64_MAX);
 }
 
 static struct ember_error *load_rows(struct reader *reader, struct loader *loader)
@@ -178,13 +195,11 @@ static struct ember_error *load_rows(struct reader *reader, struct loader *loade
 			load_stack, loader));
 	TRY(reader_each(reader, "SELECT id, name, advice FROM outcome ORDER BY id", load_outcome,
 			profile));
-	if (loader->filter)
+	if (loader->filter->keep)
 		TRY(reader_each(reader, "SELECT id, process_id FROM thread ORDER BY id",
 				load_thread, loader));
-	return reader_each(
-		reader,
-		"SELECT program_id, stack_id, outcome_id, weight, in_kernel, recovered, thread_id, time_ns FROM sample",
-		load_sample, loader);
+	OWNED(free) char *query = profile_query(loader->filter);
+	return reader_each(reader, query, load_sample, loader);
 }
 
 struct ember_error *profile_load(struct reader *reader, const struct sample_filter *filter,
@@ -195,7 +210,12 @@ struct ember_error *profile_load(struct reader *reader, const struct sample_filt
 	profile->duration_ns = reader_info_number(reader, "duration_ns");
 	profile->frequency = reader_info_number(reader, "frequency");
 	profile->period = reader_info_number(reader, "period");
-	profile->event = text_pool_add(&profile->texts, reader_info(reader, "event") ?: "");
+	profile->is_off_cpu = filter->metric == METRIC_OFF_CPU;
+	if (profile->is_off_cpu && !reader_info_number(reader, "off_cpu"))
+		return error_new(ENODATA, NO_WAITS);
+	profile->event = profile->is_off_cpu ? "microseconds blocked"
+					     : text_pool_add(&profile->texts,
+							     reader_info(reader, "event") ?: "");
 	profile->is_clock =
 		!*profile->event || strncmp(profile->event, "cpu-clock", strlen("cpu-clock")) == 0;
 

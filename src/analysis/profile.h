@@ -51,10 +51,19 @@ struct profile_entry {
 	uint64_t samples, weight;
 };
 
+enum metric {
+	METRIC_CPU, // or whatever event was sampled
+	METRIC_OFF_CPU, // each wait is a sample, which weighs its microseconds
+};
+
+#define NO_WAITS "this recording has no waits; make one with record --off-cpu"
+
 // Says which samples to load.
 struct sample_filter {
+	enum metric metric;
+	int64_t from_ns, to_ns; // what waits are cut to; the second is 0 for no limit
 	bool (*keep)(const void *context, int64_t process_id, const char *program, int64_t time_ns);
-	const void *context;
+	const void *context; // these two may be NULL
 };
 
 struct profile {
@@ -69,13 +78,26 @@ struct profile {
 	int64_t start_unix_ns, duration_ns;
 	const char *event; // empty without samples
 	int64_t frequency, period; // one of them
-	bool is_clock;
+	bool is_clock, is_off_cpu;
 	const char *title; // the command or scope
 
 	struct text_pool *texts; // owns every string above; equal ones have one address
 };
 
-// `filter` may be NULL.
+// The columns of the query for the rows that a filter chooses from, which the caller frees.
+enum sample_column {
+	SAMPLE_PROGRAM,
+	SAMPLE_STACK,
+	SAMPLE_OUTCOME,
+	SAMPLE_WEIGHT,
+	SAMPLE_IN_KERNEL,
+	SAMPLE_RECOVERED,
+	SAMPLE_THREAD,
+	SAMPLE_TIME,
+	SAMPLE_CPU,
+};
+char *profile_query(const struct sample_filter *filter);
+
 struct ember_error *profile_load(struct reader *reader, const struct sample_filter *filter,
 				 struct profile **ret);
 void profile_destroy(struct profile *profile);
@@ -95,3 +117,10 @@ static inline const char *profile_unit(const struct profile *profile)
 
 // How many samples have stacks of one class.
 uint64_t profile_count(const struct profile *profile, unsigned class);
+
+// A weight of waits.
+static inline int64_t microseconds_ns(uint64_t microseconds)
+{
+	return microseconds < ROW_NUMBER_LIMIT / 1000 ? (int64_t)microseconds * 1000
+						      : ROW_NUMBER_LIMIT;
+}

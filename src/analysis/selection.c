@@ -115,7 +115,9 @@ static bool keep_sample(const void *context, int64_t process_id, const char *pro
 
 struct sample_filter selection_filter(const struct selection *selection)
 {
-	return (struct sample_filter){ keep_sample, selection };
+	return (struct sample_filter){ selection->metric, selection->from_ns,
+				       cuts_time(selection) ? selection->to_ns : 0, keep_sample,
+				       selection };
 }
 
 static char *describe(const struct selection *selection)
@@ -142,7 +144,8 @@ struct ember_error *selection_load_profile(const struct selection *selection, st
 					   struct profile **ret)
 {
 	if (selection_is_everything(selection))
-		return profile_load(reader, NULL, ret);
+		return profile_load(reader, &(struct sample_filter){ .metric = selection->metric },
+				    ret);
 
 	struct sample_filter filter = selection_filter(selection);
 	TRY(profile_load(reader, &filter, ret));

@@ -13,6 +13,7 @@ struct selection {
 	pid_t *pids; // array
 	const char *program;
 	int64_t from_ns, to_ns;
+	enum metric metric;
 
 	const struct process_tree *tree; // set by selection_apply()
 };

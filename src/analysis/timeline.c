@@ -33,9 +33,10 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	struct loader *loader = context;
 	struct timeline *timeline = loader->timeline;
 	struct profile_entry *entries = loader->profile->entries;
-	struct profile_key key = { (uint32_t)row_number(row, 0), (uint32_t)row_number(row, 1),
-				   (uint32_t)row_number(row, 2) };
-	int64_t thread = row_number(row, 3), time = row_number(row, 4);
+	struct profile_key key = { (uint32_t)row_number(row, SAMPLE_PROGRAM),
+				   (uint32_t)row_number(row, SAMPLE_STACK),
+				   (uint32_t)row_number(row, SAMPLE_OUTCOME) };
+	int64_t thread = row_number(row, SAMPLE_THREAD), time = row_number(row, SAMPLE_TIME);
 	if (thread < 1 || thread >= arrlen(timeline->threads) ||
 	    key.program >= arrlenu(loader->profile->strings))
 		return false;
@@ -44,10 +45,11 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 		return true;
 
 	ptrdiff_t entry = entries ? hmgeti(entries, key) : -1;
-	struct timeline_sample sample = { clamp(time, 0, ROW_NUMBER_LIMIT),
-					  (uint64_t)clamp(row_number(row, 5), 0, ROW_NUMBER_LIMIT),
-					  (uint32_t)thread, (uint32_t)entry,
-					  (uint32_t)row_number(row, 6) };
+	struct timeline_sample sample = {
+		clamp(time, 0, ROW_NUMBER_LIMIT),
+		(uint64_t)clamp(row_number(row, SAMPLE_WEIGHT), 0, ROW_NUMBER_LIMIT),
+		(uint32_t)thread, (uint32_t)entry, (uint32_t)row_number(row, SAMPLE_CPU)
+	};
 	arrput(timeline->samples, sample);
 	return entry >= 0;
 }
@@ -108,10 +110,9 @@ struct ember_error *timeline_load(struct reader *reader, const struct selection 
 		reader,
 		"SELECT id, process_id, tid, name, start_ns, end_ns FROM threads ORDER BY id",
 		load_thread, &loader));
-	TRY(reader_each(
-		reader,
-		"SELECT program_id, stack_id, outcome_id, thread_id, time_ns, weight, cpu FROM sample",
-		load_sample, &loader));
+	struct sample_filter filter = selection_filter(selection);
+	OWNED(free) char *query = profile_query(&filter);
+	TRY(reader_each(reader, query, load_sample, &loader));
 	TRY(reader_each(
 		reader,
 		"SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program, unfinished, cut FROM probe_events",

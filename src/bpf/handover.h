@@ -11,6 +11,7 @@
 #define SIGNAL_FRAME_MAX_SIZE (16 * 1024)
 
 #define GO_STACK_SIZE_LIMIT (1ULL << 30)
+#define GO_GUARD_LIMIT 8192ULL
 #define GO_FRAMES_FOLLOWED 64
 // How much is copied of a goroutine's stack when only one of its ends is known.
 #define GO_STACK_COPY (16 * 1024)
@@ -146,10 +147,13 @@ static __always_inline bool copy_go_stacks(uint32_t lane, uint64_t sp)
 	// Go's record of a goroutine begins so.
 	struct {
 		uint64_t bottom, top;
+		int64_t guard; // a little above the bottom, or a small negative number
 	} stack;
 	bpf_probe_read_user(&stack, sizeof(stack), (void *)arch_goroutine(&walk->saved));
 	uint64_t size = stack.top - stack.bottom;
-	if (size < GO_STACK_ALIGNMENT || size > GO_STACK_SIZE_LIMIT)
+	bool has_guard = stack.guard - stack.bottom - 1 < GO_GUARD_LIMIT ||
+			 stack.guard + GO_GUARD_LIMIT < GO_GUARD_LIMIT;
+	if (size < GO_STACK_ALIGNMENT || size > GO_STACK_SIZE_LIMIT || !has_guard)
 		return false;
 
 	// C and the vDSO run on the thread's stack, and leave the goroutine's register alone.

@@ -11,6 +11,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 #define S_IFMT 0170000
 #define S_IFIFO 0010000
@@ -236,6 +237,7 @@ struct thread_info {
 
 struct task_struct {
 	struct thread_info thread_info;
+	unsigned int __state; // since Linux 5.14
 	void *stack;
 	unsigned int flags;
 	struct sched_entity se;
@@ -265,6 +267,10 @@ struct task_struct {
 	uint64_t self_exec_id;
 	struct task_io_accounting ioac;
 	struct css_set *cgroups;
+};
+
+struct task_struct___5_10 {
+	long state;
 };
 
 struct linux_binprm {

@@ -22,8 +22,8 @@ struct {
 // plain count serves as a lock: of two that try at once, the later sees the earlier.
 __noinline int claim_lane(void)
 {
-	for (uint32_t lane = SAMPLER_LANE + 1; lane < LANE_LIMIT && lane < settings.lane_count;
-	     lane++) {
+	for (uint32_t lane = first_probe_lane(settings.with_waits);
+	     lane < LANE_LIMIT && lane < settings.lane_count; lane++) {
 		struct tracer *tracer = tracer_get(lane);
 		if (!tracer)
 			break;

@@ -19,8 +19,11 @@
 #define STRINGS_PIECE_SIZE 16384
 
 // Programs interrupt and preempt one another, so each CPU has several sets of scratch memory,
-// called lanes. The first is the sampler's, and a probe claims any other.
+// called lanes. The first is the sampler's. If waits are recorded, the next two are theirs. A probe
+// claims any other.
 #define SAMPLER_LANE 0
+#define WAIT_LANE 1
+#define ADOPTION_LANE 2
 #define LANE_LIMIT 32
 
 // Fixed before the programs are loaded.
@@ -37,6 +40,7 @@ struct settings {
 	bool period_varies;
 	bool is_precise;
 	bool with_branches;
+	bool with_waits;
 	bool all_tasks;
 	bool with_arguments;
 	bool with_environment;
@@ -50,6 +54,11 @@ struct settings {
 	bool probes_are_summed;
 };
 
+SHARED_INLINE uint32_t first_probe_lane(bool with_waits)
+{
+	return (with_waits ? ADOPTION_LANE : SAMPLER_LANE) + 1;
+}
+
 // What only the kernel can count, for each CPU. X(constant, name in a recording).
 #define KERNEL_COUNTERS(X)                                        \
 	X(COUNTER_SAMPLES_TAKEN, "samples.taken")                 \
@@ -60,6 +69,7 @@ struct settings {
 	X(COUNTER_SCRIPTS_UNKNOWN, "interpreted.unknown_version") \
 	X(COUNTER_SCRIPTS_UNREADABLE, "interpreted.unreadable")   \
 	X(COUNTER_SCRIPTS_LOST, "interpreted.lost")               \
+	X(COUNTER_WAITS_LOST, "waits.lost")                       \
 	X(COUNTER_BRANCHES_LOST, "branch_records.lost")           \
 	X(COUNTER_STARTS_LOST, "events.lost.start")               \
 	X(COUNTER_EXECS_LOST, "events.lost.exec")                 \
@@ -99,7 +109,9 @@ enum record_type {
 	RECORD_FRAME_PLACES,
 	RECORD_SCRIPT_STACK,
 	RECORD_COLD_SAMPLE, // struct cold_sample_record
-	RECORD_SAMPLE, // struct sample_record; from a probe, before its call
+	RECORD_SAMPLE, // struct sample_record; from a probe or a switch, before its call or wait
+	RECORD_BLOCKED_EARLIER, // struct cold_sample_record, with only registers and an outcome
+	RECORD_WAIT, // struct wait_record
 	RECORD_CALL, // struct call_record
 };
 
@@ -207,6 +219,12 @@ struct sample_record {
 	uint32_t user_depth;
 	// Kernel frames, then user frames, each leaf first. The record ends with them.
 	uint64_t frames[KERNEL_MAX_DEPTH + WALK_MAX_DEPTH];
+};
+
+struct wait_record {
+	struct record_header header;
+	uint64_t start_ns; // the time of its stack
+	uint64_t is_open; // the task has not been woken, but has left the scope
 };
 
 #define BRANCH_LIMIT 64

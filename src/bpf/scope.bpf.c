@@ -82,6 +82,8 @@ __noinline int scope_leave(uint64_t task_address, int is_freed)
 	if (!state)
 		return 0;
 
+	if (settings.with_waits)
+		wait_end(task_address, true);
 	struct usage_record record;
 	usage_record_init(&record, RECORD_GONE, task, state);
 	record.is_freed = is_freed;
@@ -195,7 +197,10 @@ int adopt(struct bpf_raw_tracepoint_args *context)
 		return ADOPTION_NO_SUCH_TASK;
 	if (context->args[1] == ADOPT_NEVER || (!follow && !scope_covers(task)))
 		return ADOPTION_NONE;
-	if (scope_enter((uint64_t)task, follow ? ENTRY_FOLLOWED : 0))
+	bool is_new = scope_enter((uint64_t)task, follow ? ENTRY_FOLLOWED : 0);
+	if (settings.with_waits)
+		wait_adopt((uint64_t)task);
+	if (is_new)
 		return ADOPTION_NEW;
 
 	struct task_state *state = scope_lookup(task);

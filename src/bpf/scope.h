@@ -14,6 +14,7 @@ struct interpreter {
 struct task_state {
 	struct task_identity who; // kept, because a dying task loses its PID
 	struct interpreter interpreter; // of a leader: the last one met in its process
+	uint64_t blocked_ns; // since when, or 0
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
 	uint32_t open_calls; // that a probe has seen begin, and waits for
 	bool is_followed; // in scope by descent, whatever its cgroup
@@ -57,6 +58,10 @@ enum entry {
 // are verified once, not at every call, and can take only numbers.
 int scope_enter(uint64_t task_address, uint32_t entry);
 int scope_leave(uint64_t task_address, int is_freed);
+
+// Begins the wait of a task that is already blocked, and ends any wait of a task.
+int wait_adopt(uint64_t task_address);
+int wait_end(uint64_t task_address, int is_open);
 
 // Returns the state of a task that is in scope. Notices one that has changed cgroups.
 static __always_inline struct task_state *scope_find(struct task_struct *task)

@@ -4,15 +4,7 @@
 
 static __always_inline void walk_begin(struct walk *walk)
 {
-	struct task_struct *task = current_task();
-	struct unwind_registers *registers = &walk->record.registers;
-	arch_load_registers(&walk->saved, registers);
-	registers->known = ALL_REGISTERS;
-	registers->in_memory = 0;
-	registers->initial_sp = BPF_CORE_READ(task, mm, start_stack);
-	registers->signature_bits = settings.signature_bits;
-	registers->interrupted = true;
-	registers->stack_switches = 0;
+	walk_load_registers(walk, current_task());
 	walk->record.sample.user_depth = 0;
 	walk->record.sample.recovered = false;
 }

@@ -67,6 +67,19 @@ static __always_inline bool has_user_stack(struct task_struct *task, uint32_t ex
 		(uint32_t)BPF_CORE_READ(task, self_exec_id) == exec_id);
 }
 
+// Sets the walk's registers from `saved`.
+static __always_inline void walk_load_registers(struct walk *walk, struct task_struct *task)
+{
+	struct unwind_registers *registers = &walk->record.registers;
+	arch_load_registers(&walk->saved, registers);
+	registers->known = ALL_REGISTERS;
+	registers->in_memory = 0;
+	registers->initial_sp = BPF_CORE_READ(task, mm, start_stack);
+	registers->signature_bits = settings.signature_bits;
+	registers->interrupted = true;
+	registers->stack_switches = 0;
+}
+
 // Returns the depth.
 static __always_inline uint32_t read_kernel_stack(void *context, uint64_t frames[KERNEL_MAX_DEPTH])
 {

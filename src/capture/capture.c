@@ -15,6 +15,7 @@
 #include "capture/privileges.h"
 #include "capture/sampling.h"
 #include "capture/scope.h"
+#include "capture/waits.h"
 #include "unwind/arch.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -45,6 +46,7 @@ struct capture {
 	struct files *files;
 	struct sampling *sampling;
 	struct capture_sink stack_sink;
+	struct waits *waits; // only off the CPU
 
 	// Only with probes.
 	struct probes *probes;
@@ -57,6 +59,7 @@ static int on_record(void *context, void *data, size_t size)
 	struct capture *capture = context;
 	const struct record_header *header = data;
 	bool is_handled = (capture->sampling && sampling_handle(capture->sampling, header, size)) ||
+			  (capture->waits && waits_handle(capture->waits, header)) ||
 			  (capture->calls && calls_handle(capture->calls, header));
 	if (!is_handled)
 		processes_handle(capture->processes, header, size);
@@ -66,8 +69,10 @@ static int on_record(void *context, void *data, size_t size)
 static void on_stack(void *context, const struct sample *sample)
 {
 	struct capture *capture = context;
-	if (sample->is_of_call)
+	if (sample->cause == CAUSE_CALL)
 		calls_add_stack(capture->calls, sample);
+	else if (sample->cause == CAUSE_WAIT)
+		waits_add_stack(capture->waits, sample);
 	else if (capture->sink.sample)
 		capture->sink.sample(capture->sink.context, sample);
 }
@@ -147,6 +152,9 @@ static struct ember_error *create_consumers(struct capture *capture)
 		sampling_connect(capture->sampling, capture->programs, capture->processes,
 				 capture->files);
 
+	if (capture->options.settings.with_waits)
+		capture->waits =
+			waits_create(capture->processes, &capture->sink, capture->counters);
 	if (capture->probes)
 		capture->calls =
 			calls_create(programs_skeleton(capture->programs), capture->probes,
@@ -204,6 +212,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	capture->options.settings = (struct settings){
 		.page_shift = (uint32_t)__builtin_ctz((unsigned)getpagesize()),
 		.signature_bits = arch_signature_bits(),
+		.with_waits = options->off_cpu,
 		.with_arguments = !options->no_arguments,
 		.with_environment = options->environment,
 	};
@@ -219,7 +228,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 		TRY(add_target(capture, options->pids[i]));
 
 	TRY(prepare_probes(capture, options));
-	bool with_stacks = !options->no_samples ||
+	bool with_stacks = !options->no_samples || options->off_cpu ||
 			   (capture->probes &&
 			    (capture->probes->take_stacks || capture->probes->take_branches));
 	TRY(choose_sizes(options, (size_t)cpu_count, with_stacks, &capture->options));
@@ -247,6 +256,7 @@ void capture_destroy(struct capture *capture)
 		return;
 	hooks_destroy(capture->hooks);
 	calls_destroy(capture->calls);
+	waits_destroy(capture->waits);
 	sampling_destroy(capture->sampling);
 	processes_destroy(capture->processes);
 	files_destroy(capture->files);

@@ -15,6 +15,8 @@
 	X(COUNTER_RENAMES, "events.rename")                  \
 	X(COUNTER_EXITS, "events.exit")                      \
 	X(COUNTER_EVENTS_MISSED, "events.lost.missed")       \
+	X(COUNTER_WAITS, "waits.total")                      \
+	X(COUNTER_WAIT_STACKS_LOST, "wait_stacks.lost")      \
 	X(COUNTER_CALLS, "calls.total")                      \
 	X(COUNTER_CALLS_OPEN, "calls.still_open")            \
 	X(COUNTER_CALLS_MISSED, "calls.lost.missed")         \

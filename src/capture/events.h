@@ -108,13 +108,19 @@ struct branch {
 	bool mispredicted;
 };
 
+enum stack_cause {
+	CAUSE_SAMPLE,
+	CAUSE_WAIT,
+	CAUSE_CALL,
+};
+
 struct sample {
 	int64_t time_ns;
 	uint32_t cpu;
 	const struct thread *thread;
 	struct address_space *space; // holds the user frames
 	const struct script_frames *script_frames; // holds those that are interpreted
-	bool is_of_call; // only inside a capture
+	enum stack_cause cause; // only inside a capture
 	uint64_t period;
 	enum walk_outcome outcome;
 	bool finished_in_kernel;
@@ -123,6 +129,15 @@ struct sample {
 	uint32_t kernel_depth, user_depth;
 	const struct branch *branches; // latest first
 	uint32_t branch_count;
+};
+
+// A time in which a thread was blocked.
+struct wait {
+	struct sample stack; // from its start. The first kernel frames are emberline's own.
+	const char *program;
+	int64_t duration_ns;
+	int64_t weight_ns; // that, and the short waits that it stands for
+	bool is_open; // it had not ended when the thread left the scope
 };
 
 struct call {
@@ -151,4 +166,5 @@ struct capture_sink {
 	void (*sample)(void *context, const struct sample *sample);
 	void (*kernel_code)(void *context, uint64_t address, uint32_t size, const char *name);
 	void (*call)(void *context, const struct call *call);
+	void (*wait)(void *context, const struct wait *wait); // needed for `off_cpu`
 };

@@ -39,16 +39,14 @@ static struct needs find_needs(const struct probes *probes)
 struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound,
 				      unsigned cpu_count, struct settings *settings)
 {
-	settings->lane_count = 1;
+	settings->lane_count = first_probe_lane(settings->with_waits);
 	if (!probes)
 		return (struct probe_setup){ 0 };
 
 	struct needs needs = find_needs(probes);
 	bool has_uprobes = needs.entries[SITE_USER] || needs.entries[SITE_GO];
-	unsigned lanes = LANE_BUDGET / cpu_count;
-	settings->lane_count = lanes > LANE_LIMIT     ? LANE_LIMIT
-			       : lanes < LANE_MINIMUM ? LANE_MINIMUM
-						      : lanes;
+	unsigned lanes = LANE_BUDGET / cpu_count, least = LANE_MINIMUM + settings->lane_count - 1;
+	settings->lane_count = lanes > LANE_LIMIT ? LANE_LIMIT : lanes < least ? least : lanes;
 	settings->own_pid = (uint32_t)getpid();
 	settings->has_cookies = (has_uprobes || needs.kernel_sites) && !trial_cookies();
 	settings->may_sleep = has_uprobes && !trial_sleeping_uprobe();
@@ -138,9 +136,6 @@ void probe_programs_configure(struct skeleton *skeleton, struct probe_setup *set
 	uint32_t lanes = skeleton->rodata->settings.lane_count,
 		 slots = (uint32_t)arrlen(probes->all) + 1;
 	bpf_map__set_max_entries(maps->tracer_scratch, lanes);
-	bpf_map__set_max_entries(maps->walk_scratch, probes->take_stacks ? lanes : 1);
-	bpf_map__set_max_entries(maps->copier_scratch, probes->take_stacks ? lanes : 1);
-	bpf_map__set_max_entries(maps->script_scratch, probes->take_stacks ? lanes : 1);
 	bpf_map__set_max_entries(maps->plans, slots);
 	bpf_map__set_max_entries(maps->sites,
 				 skeleton->rodata->settings.has_cookies ? 1 : needs.breakpoints);

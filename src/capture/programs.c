@@ -24,7 +24,16 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	bpf_map__set_max_entries(skeleton->maps.tasks, options->task_limit);
 	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, options->with_failed_execs);
 	bpf_program__set_autoload(skeleton->progs.on_tick, options->with_samples);
+	const struct settings *settings = &options->settings;
+	bpf_program__set_autoload(skeleton->progs.on_switch, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.on_wakeup, settings->with_waits);
 	probe_programs_configure(skeleton, &options->probe_setup);
+
+	uint32_t lanes = settings->probes_take_stacks ? settings->lane_count
+						      : first_probe_lane(settings->with_waits);
+	bpf_map__set_max_entries(skeleton->maps.walk_scratch, lanes);
+	bpf_map__set_max_entries(skeleton->maps.copier_scratch, lanes);
+	bpf_map__set_max_entries(skeleton->maps.script_scratch, lanes);
 
 	if (options->table_cells) {
 		bpf_map__set_max_entries(skeleton->maps.table_cells, options->table_cells);
@@ -236,6 +245,7 @@ void programs_stop(struct programs *programs)
 {
 	// on_free stays, so that every task in the map is one that can still be read.
 	__auto_type links = &programs->skeleton->links;
+	bpf_link__destroy(TAKE(links->on_switch));
 	bpf_link__destroy(TAKE(links->on_fork));
 	bpf_link__destroy(TAKE(links->on_exec));
 	bpf_link__destroy(TAKE(links->on_syscall_exit));

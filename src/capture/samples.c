@@ -1,6 +1,7 @@
 #include "capture/samples.h"
 
 #include "base/memory.h"
+#include "capture/blocked_thread.h"
 #include "capture/branches.h"
 #include "capture/interpreters.h"
 #include "unwind/walk.h"
@@ -12,7 +13,7 @@ struct samples {
 	struct cpu_counters *counters;
 	struct tables *tables;
 	struct interpreters *interpreters;
-	size_t lanes_of_cpu, lane_count;
+	size_t lanes_of_cpu, lane_count, first_probe_lane;
 	// For each lane, an array of the pieces that have come ahead of their sample.
 	struct stack_piece_record **pieces;
 	void **sent_pieces; // STACK_PIECE_SLOTS for each lane
@@ -23,9 +24,9 @@ struct samples {
 
 struct samples *samples_create(struct programs *programs, struct processes *processes,
 			       const struct capture_sink *sink, struct cpu_counters *counters,
-			       size_t lanes_of_cpu)
+			       const struct settings *settings)
 {
-	size_t lane_count = arrlenu(counters) * lanes_of_cpu;
+	size_t lane_count = arrlenu(counters) * settings->lane_count;
 	struct table_memory memory = programs_table_memory(programs);
 	struct samples *samples = NEW(struct samples);
 	*samples = (struct samples){
@@ -35,7 +36,8 @@ struct samples *samples_create(struct programs *programs, struct processes *proc
 		.counters = counters,
 		.tables = tables_create(&memory),
 		.interpreters = interpreters_create(programs, lane_count),
-		.lanes_of_cpu = lanes_of_cpu,
+		.lanes_of_cpu = settings->lane_count,
+		.first_probe_lane = first_probe_lane(settings->with_waits),
 		.lane_count = lane_count,
 		.sent_pieces = memory_zeroed(lane_count * STACK_PIECE_SLOTS, sizeof(void *)),
 		.pieces = memory_zeroed(lane_count, sizeof(*samples->pieces)),
@@ -68,7 +70,9 @@ static struct sample sample_from_record(struct samples *samples, const struct sa
 		.cpu = record->header.cpu,
 		.thread = thread,
 		.space = thread->process->space,
-		.is_of_call = record->header.lane != SAMPLER_LANE,
+		.cause = record->header.lane == SAMPLER_LANE		   ? CAUSE_SAMPLE
+			 : record->header.lane < samples->first_probe_lane ? CAUSE_WAIT
+									   : CAUSE_CALL,
 		.period = record->period,
 		.outcome = record->outcome,
 		.finished_in_kernel = record->outcome != WALK_HANDED_OVER,
@@ -100,7 +104,7 @@ static void emit(struct samples *samples, const struct record_header *header, st
 	}
 	interpreters_merge(samples->interpreters, lane_of(samples, header), sample,
 			   &samples->counters[sample->cpu]);
-	if (!sample->is_of_call) {
+	if (sample->cause == CAUSE_SAMPLE) {
 		uint64_t *counters = samples->counters[sample->cpu].value;
 		counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
 		counters[sample->finished_in_kernel ? COUNTER_IN_KERNEL : COUNTER_IN_USER_SPACE]++;
@@ -197,6 +201,27 @@ static void finish_cold(struct samples *samples, const struct cold_sample_record
 	arrfree(*records);
 }
 
+static void walk_blocked(struct samples *samples, const struct cold_sample_record *record)
+{
+	uint64_t frames[WALK_MAX_DEPTH];
+	const struct thread *thread = processes_thread(samples->processes, &record->header);
+	struct walk walk = { .space = thread->process->space,
+			     .registers = record->registers,
+			     .frames = frames };
+	enum walk_outcome outcome = record->sample.outcome;
+	if (outcome == WALK_HANDED_OVER)
+		outcome = blocked_thread_walk((pid_t)thread->tid, &walk, samples->tables);
+	emit(samples, &record->header,
+	     &(struct sample){ .time_ns = (int64_t)record->header.time_ns,
+			       .cpu = record->header.cpu,
+			       .thread = thread,
+			       .space = thread->process->space,
+			       .cause = CAUSE_WAIT,
+			       .outcome = outcome,
+			       .user_frames = frames,
+			       .user_depth = walk.depth });
+}
+
 bool samples_handle(struct samples *samples, const struct record_header *header, size_t size)
 {
 	const void *record = header;
@@ -212,6 +237,8 @@ bool samples_handle(struct samples *samples, const struct record_header *header,
 		samples->branches[header->cpu] = *(const struct branches_record *)record;
 	} else if (header->type == RECORD_COLD_SAMPLE) {
 		finish_cold(samples, record);
+	} else if (header->type == RECORD_BLOCKED_EARLIER) {
+		walk_blocked(samples, record);
 	} else {
 		return interpreters_handle(samples->interpreters, lane_of(samples, header), header,
 					   size);

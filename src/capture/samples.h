@@ -10,7 +10,7 @@ struct samples;
 // `counters` is an array with an item for each possible CPU.
 struct samples *samples_create(struct programs *programs, struct processes *processes,
 			       const struct capture_sink *sink, struct cpu_counters *counters,
-			       size_t lanes_of_cpu);
+			       const struct settings *settings);
 void samples_destroy(struct samples *samples);
 
 // Returns false if the record is not about a sample.

@@ -25,7 +25,7 @@ struct sampling {
 	struct sideband *sideband;
 	struct sampler *sampler; // NULL once stopped, or if only probes take stacks
 	bool is_stopped;
-	size_t lanes_of_cpu;
+	const struct settings *settings;
 	struct samples *samples;
 	char *online_cpus; // array
 	int64_t trimmed_ns, cpus_checked_ns;
@@ -160,7 +160,7 @@ struct ember_error *sampling_create(const struct ember_capture_options *options,
 	uint64_t depth_limit = procfs_perf_limit("max_stack", KERNEL_MAX_DEPTH);
 	settings->kernel_depth_limit =
 		depth_limit < KERNEL_MAX_DEPTH ? (uint32_t)depth_limit : KERNEL_MAX_DEPTH;
-	sampling->lanes_of_cpu = settings->lane_count;
+	sampling->settings = settings;
 	if (!options->no_samples)
 		TRY(choose_event(sampling, options, settings));
 
@@ -201,7 +201,7 @@ void sampling_connect(struct sampling *sampling, struct programs *programs,
 	sampling->processes = processes;
 	sampling->files = files;
 	sampling->samples = samples_create(programs, processes, sampling->sink, sampling->counters,
-					   sampling->lanes_of_cpu);
+					   sampling->settings);
 }
 
 struct ember_error *sampling_start(struct sampling *sampling)

@@ -12,6 +12,7 @@ struct export_input {
 	struct profile *profile;
 	struct process_tree *processes; // from EXPORT_PROCESSES on
 	struct timeline *timeline; // for a format that shows time
+	enum metric first_metric; // for a format that has them all
 };
 
 enum format_trait {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "analysis/waiting.h"
 #include "export/export.h"
 
 // The page lists no more calls than this, and says so.
@@ -9,6 +10,7 @@
 
 // In this order, they write the members of one JSON object.
 void page_write_tables(const struct export_input *input, const struct findings *findings,
-		       FILE *out);
+		       const struct waiting *waiting, FILE *out);
 struct ember_error *page_write_summary(const struct export_input *input,
-				       const struct findings *findings, FILE *out);
+				       const struct findings *findings,
+				       const struct waiting *waiting, FILE *out);

@@ -42,6 +42,12 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 		add_note(notes, "This recording: %s.", warning);
 	if (profile->samples && !reader_info_number(input->reader, "symbolized"))
 		add_note(notes, "It was recorded without names; emberline symbolize adds them.");
+	array_each(object, profile->objects) {
+		if (object->kind == CODE_JIT && *object->problem) {
+			add_note(notes, "In one process or more, %s.", object->problem);
+			break;
+		}
+	}
 	if (findings->waiting_client) {
 		const char *name = input->processes->nodes[findings->waiting_client].name;
 		add_note(
@@ -103,7 +109,8 @@ static json_t *add_row(json_t *lists, const char *list, uint64_t value, uint32_t
 }
 
 static json_t *findings_json(const struct process_tree *tree, const struct findings *findings,
-			     const struct core_use *use, const struct probe_total *probes)
+			     const struct blockers *blockers, const struct core_use *use,
+			     const struct probe_total *probes)
 {
 	json_t *lists = json_pack("{s[] s[] s[] s[] s[] s[] s[] s[]}", "failures", "path",
 				  "programs", "idle", "repeats", "probes", "slowest", "largest");
@@ -128,7 +135,11 @@ static json_t *findings_json(const struct process_tree *tree, const struct findi
 	if (findings->count < 2)
 		return lists;
 	each_of_first(group, findings->path_processes, ROWS)
-		add_row(lists, "path", group->wall_ns, group->example, 0, NULL);
+	{
+		struct blocker blocker = blockers_of_process(blockers, group->example);
+		add_row(lists, "path", group->wall_ns, group->example, 0,
+			blocker.blocked_ns > group->wall_ns / 2 ? blocker.reason : NULL);
+	}
 	each_of_first(id, findings->slowest, FEW_ROWS)
 		add_row(lists, "slowest", (uint64_t)tree->nodes[*id].own_wall_ns, *id, 0, NULL);
 	each_of_first(id, findings->largest, FEW_ROWS)
@@ -137,7 +148,8 @@ static json_t *findings_json(const struct process_tree *tree, const struct findi
 }
 
 struct ember_error *page_write_summary(const struct export_input *input,
-				       const struct findings *findings, FILE *out)
+				       const struct findings *findings,
+				       const struct waiting *waiting, FILE *out)
 {
 	CLEANUP(core_use_deinit) struct core_use use = { 0 };
 	CLEANUP(probe_totals_free) struct probe_total *probes = NULL;
@@ -151,8 +163,9 @@ struct ember_error *page_write_summary(const struct export_input *input,
 	OWNED(json_decref)
 	json_t *members = json_pack(
 		"{so so s{sI sI so}}", "summary", summary_json(input, findings, &use), "findings",
-		findings_json(input->processes, findings, &use, probes), "cores", "start",
-		NUMBER(use.start_ns), "interval", NUMBER(use.interval_ns), "values", values);
+		findings_json(input->processes, findings, &waiting->blockers, &use, probes),
+		"cores", "start", NUMBER(use.start_ns), "interval", NUMBER(use.interval_ns),
+		"values", values);
 	json_dumpf(members, out, JSON_COMPACT | JSON_EMBED);
 	return NULL;
 }

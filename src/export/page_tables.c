@@ -159,9 +159,9 @@ static uint32_t *write_nodes(const struct call_tree *tree, FILE *out)
 	return places;
 }
 
-static void write_stacks(const struct profile *profile, const struct timeline *timeline, FILE *out)
+static void write_stacks(const struct profile *profile, const struct call_tree *tree,
+			 const struct timeline *timeline, FILE *out)
 {
-	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(profile);
 	write_labels(tree, out);
 	OWNED(free) uint32_t *places = write_nodes(tree, out);
 
@@ -190,11 +190,19 @@ static void write_calls(const struct timeline *timeline, FILE *out)
 	COLUMN("items", count, put_text, calls[i].items, "},");
 }
 
-void page_write_tables(const struct export_input *input, const struct findings *findings, FILE *out)
+void page_write_tables(const struct export_input *input, const struct findings *findings,
+		       const struct waiting *waiting, FILE *out)
 {
 	write_descriptions(input->processes, out);
 	write_processes(input->processes, out);
 	write_path(findings->path, out);
-	write_stacks(input->profile, input->timeline, out);
+	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(input->profile);
+	write_stacks(input->profile, tree, input->timeline, out);
+	if (waiting->profile) {
+		fputs("\"waits\":{", out);
+		write_stacks(waiting->profile, waiting->tree, waiting->timeline, out);
+		fprintf(out, "\"isFirst\":%s},",
+			input->first_metric == METRIC_OFF_CPU ? "true" : "false");
+	}
 	write_calls(input->timeline, out);
 }

@@ -179,7 +179,9 @@ static void build(struct builder *builder)
 	builder->object_mappings = allocate(builder, arrlenu(profile->objects), sizeof(uint64_t));
 
 	message->period_type = profile->is_clock ? value_type(builder, "cpu", "nanoseconds")
-						 : value_type(builder, profile->event, "count");
+			       : profile->is_off_cpu
+				       ? value_type(builder, "off_cpu", "microseconds")
+				       : value_type(builder, profile->event, "count");
 	message->period = (int64_t)(profile->weight / (profile->samples ?: 1));
 	message->time_ns = profile->start_unix_ns;
 	message->duration_ns = profile->duration_ns;

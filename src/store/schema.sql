@@ -36,6 +36,10 @@ CREATE TABLE sample (
 CREATE TABLE branch (
   sample_id INT, position INT, from_frame_id INT, to_frame_id INT, mispredicted INT, cycles INT);
 
+CREATE TABLE wait (
+  id INTEGER PRIMARY KEY, start_ns INT, duration_ns INT, weight_ns INT, thread_id INT,
+  program_id INT, stack_id INT, outcome_id INT, still_open INT);
+
 CREATE TABLE probe (id INTEGER PRIMARY KEY, name TEXT, signature TEXT);
 CREATE TABLE call (
   id INTEGER PRIMARY KEY, probe_id INT, thread_id INT, program_id INT, start_ns INT,
@@ -107,7 +111,8 @@ CREATE VIEW stacks AS SELECT id, parent_id, frame_id FROM stack;
 CREATE VIEW stack_frames AS
 WITH RECURSIVE walk (stack_id, depth, parent_id, frame_id) AS (
   SELECT id, 0, parent_id, frame_id FROM stack
-  WHERE id IN (SELECT stack_id FROM sample UNION SELECT stack_id FROM call)
+  WHERE id IN (SELECT stack_id FROM sample UNION SELECT stack_id FROM call
+    UNION SELECT stack_id FROM wait)
   UNION ALL
   SELECT stack_id, depth + 1, s.parent_id, s.frame_id FROM walk JOIN stack s ON s.id = walk.parent_id)
 SELECT stack_id, depth, frame_id FROM walk;
@@ -122,6 +127,12 @@ CREATE VIEW branches AS
 SELECT sample_id, position, from_frame_id, to_frame_id, mispredicted, cycles, time_ns, process_id,
   program
 FROM branch JOIN samples ON samples.id = sample_id;
+
+CREATE VIEW waits AS
+SELECT w.id, w.start_ns, duration_ns, weight_ns, t.process_id, thread_id, p.text AS program,
+  stack_id, o.name AS outcome, still_open
+FROM wait w LEFT JOIN thread t ON t.id = thread_id LEFT JOIN string p ON p.id = program_id
+  LEFT JOIN outcome o ON o.id = outcome_id;
 
 CREATE VIEW probes AS SELECT id, name, signature FROM probe;
 

@@ -12,7 +12,7 @@
 struct writer {
 	const struct user *user;
 	struct store *store;
-	struct stack_writer *stacks; // only with samples or probes
+	struct stack_writer *stacks; // only with samples, waits or probes
 	struct event_writer *events; // once the clock has started
 	int64_t origin_ns;
 	uint64_t last_sample, last_call;
@@ -33,7 +33,7 @@ struct ember_error *writer_create(const char *path, const struct user *user,
 	*ret = NEW(struct writer);
 	(*ret)->user = user;
 	(*ret)->store = store;
-	(*ret)->stacks = options->no_samples && !options->probe_count
+	(*ret)->stacks = options->no_samples && !options->probe_count && !options->off_cpu
 				 ? NULL
 				 : stack_writer_create(store, !options->no_symbols);
 	return NULL;
@@ -99,6 +99,18 @@ static void on_call(void *context, const struct call *call)
 			writer->origin_ns);
 }
 
+static void on_wait(void *context, const struct wait *wait)
+{
+	struct writer *writer = context;
+	const struct sample *stack = &wait->stack;
+	struct value stack_id = store_id(stack_writer_add_call(writer->stacks, stack));
+	STORE(writer->store, "INSERT INTO wait VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+	      INTEGER(stack->time_ns - writer->origin_ns), INTEGER(wait->duration_ns),
+	      INTEGER(wait->weight_ns), INTEGER(stack->thread->id),
+	      store_string(writer->store, wait->program), stack_id, INTEGER(stack->outcome + 1),
+	      INTEGER(wait->is_open));
+}
+
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
 {
 	struct writer *writer = context;
@@ -107,7 +119,9 @@ static void on_kernel_code(void *context, uint64_t address, uint32_t size, const
 
 struct capture_sink writer_sink(struct writer *writer)
 {
-	return (struct capture_sink){ writer, on_event, on_sample, on_kernel_code, on_call };
+	return (struct capture_sink){
+		writer, on_event, on_sample, on_kernel_code, on_call, on_wait
+	};
 }
 
 static char *describe_scope(const struct ember_capture_options *options)
@@ -149,6 +163,7 @@ void writer_begin(struct writer *writer, const struct ember_capture_options *opt
 	set(writer, "machine", TEXT(system.machine));
 	set(writer, "cpus", INTEGER(usable_cpus(options)));
 	set(writer, "scope", TEXT(scope));
+	set(writer, "off_cpu", INTEGER(options->off_cpu));
 	set(writer, "symbolized", INTEGER(!options->no_symbols));
 	if (event) {
 		OWNED(free) char *name = event_spec_describe(event);

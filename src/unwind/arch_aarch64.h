@@ -60,5 +60,7 @@ static inline int32_t arch_go_frame_record(int32_t size)
 #define GO_SAVED_DEPTH 8
 #define GO_RECORD_BELOW_SP 8
 
+#define GO_VFORK_RETURN_ADDRESS REGISTER_LR
+
 // A call leaves nothing on the stack that would show a function to have no frame.
 #define arch_is_frameless(next, call, distance, is_v8_builtin) ((void)(is_v8_builtin), false)

@@ -76,6 +76,8 @@ static inline int32_t arch_go_frame_record(int32_t size __attribute__((unused)))
 #define GO_SAVED_DEPTH 0
 #define GO_RECORD_BELOW_SP 0
 
+#define GO_VFORK_RETURN_ADDRESS REGISTER_R12
+
 // Whether the word at the top of the stack is generated code's own return address. `next` is the
 // code to be run, `call` the code before that address, and `distance` is from the one to the other.
 static inline __attribute__((always_inline)) bool

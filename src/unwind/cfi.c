@@ -5,6 +5,7 @@
 #include "unwind/arch.h"
 #include "unwind/go_rules.h"
 
+#define LARGE_SECTION_SIZE (1 << 20)
 #define V8_BUILTINS_SIZE_LEAST (256 * 1024)
 
 enum source {
@@ -17,7 +18,7 @@ enum source {
 
 struct function {
 	uint64_t start;
-	uint32_t size;
+	uint32_t size; // at most; see true_size()
 	uint32_t entry_offset : 30; // or its number in Go's table
 	uint32_t source : 2;
 };
@@ -101,6 +102,19 @@ static void index_go(struct cfi *cfi)
 	}
 }
 
+// Reads the function's entry into `fde`, if it has one.
+static uint32_t true_size(const struct cfi *cfi, const struct function *function, struct fde *fde)
+{
+	uint64_t offset = function->entry_offset;
+	if (function->source >= SOURCE_COUNT)
+		return function->size;
+	if (cfi_entry_read(&cfi->sections[function->source], &offset, fde) != CFI_FDE ||
+	    fde->start != function->start)
+		return 0;
+	return fde->end - fde->start < function->size ? (uint32_t)(fde->end - fde->start)
+						      : function->size;
+}
+
 // V8's builtins are generated code that is linked into the file, in one block without CFI. A
 // stripped file has no symbol for it, but no other gap is so large.
 static void index_v8(struct cfi *cfi, const struct object *object)
@@ -108,7 +122,10 @@ static void index_v8(struct cfi *cfi, const struct object *object)
 	struct function widest = { .size = V8_BUILTINS_SIZE_LEAST, .source = V8_BUILTINS };
 	size_t place = 0;
 	for (size_t i = 1; i < arrlenu(cfi->functions); i++) {
-		uint64_t start = cfi->functions[i - 1].start + cfi->functions[i - 1].size,
+		const struct function *before = &cfi->functions[i - 1];
+		if (cfi->functions[i].start - before->start <= widest.size)
+			continue;
+		uint64_t start = before->start + true_size(cfi, before, &(struct fde){ 0 }),
 			 size = cfi->functions[i].start - start, offset;
 		if (size > widest.size && size <= UINT32_MAX &&
 		    object_file_offset(object, start + size / 2, &offset)) {
@@ -117,11 +134,13 @@ static void index_v8(struct cfi *cfi, const struct object *object)
 			place = i;
 		}
 	}
-	if (place && elf_has_dynamic_name(cfi->elf, "_ZN2v87Isolate"))
-		arrins(cfi->functions, place, widest);
+	if (!place || !elf_has_dynamic_name(cfi->elf, "_ZN2v87Isolate"))
+		return;
+	cfi->functions[place - 1].size = (uint32_t)(widest.start - cfi->functions[place - 1].start);
+	arrins(cfi->functions, place, widest);
 }
 
-// Where both sections describe a function, .eh_frame's entry sorts last, and so is the one kept.
+// Where several sources describe a function, .eh_frame's entry sorts last, and so is the one kept.
 static int compare_functions(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
@@ -141,6 +160,42 @@ static void remove_overlaps(struct cfi *cfi)
 	}
 	if (cfi->functions)
 		arrsetlen(cfi->functions, kept);
+}
+
+static void index_all(struct cfi *cfi, const struct object *object)
+{
+	index_section(cfi, object, EH_FRAME);
+	index_section(cfi, object, DEBUG_FRAME);
+	index_go(cfi);
+	array_sort(cfi->functions, compare_functions);
+	remove_overlaps(cfi);
+}
+
+// The linker's sorted list spares reading a compiler's 300,000 entries while the ring fills. It has
+// no sizes, so each function is taken to reach the next. Returns false if the list cannot be used.
+static bool index_from_header(struct cfi *cfi)
+{
+	const uint64_t usual_encodings = 0x3b031b01;
+	const struct cfi_section *frames = &cfi->sections[EH_FRAME];
+	struct cfi_section header = section_by_name(cfi->elf, ".eh_frame_hdr");
+	struct cursor cursor = { header.bytes, header.bytes ? header.bytes + header.size : NULL,
+				 !header.bytes };
+	bool is_sound = cursor_unsigned(&cursor, 4) == usual_encodings;
+	cursor_unsigned(&cursor, 4);
+	for (uint64_t left = cursor_unsigned(&cursor, 4); is_sound && left; left--) {
+		uint64_t start = header.address + cursor_signed(&cursor, 4),
+			 offset = header.address + cursor_signed(&cursor, 4) - frames->address;
+		struct function *last = cfi->functions ? &arrlast(cfi->functions) : NULL;
+		is_sound =
+			!cursor.failed && offset < frames->size && (!last || start >= last->start);
+		if (last)
+			last->size = (uint32_t)(start - last->start);
+		arrput(cfi->functions,
+		       ((struct function){ start, INT32_MAX, (uint32_t)offset, EH_FRAME }));
+	}
+	if (!is_sound)
+		arrfree(cfi->functions);
+	return cfi->functions;
 }
 
 struct cfi *cfi_create(struct object *object)
@@ -167,12 +222,10 @@ struct cfi *cfi_create(struct object *object)
 	}
 
 	if (object_is_intact(object)) {
-		index_section(cfi, object, EH_FRAME);
-		index_section(cfi, object, DEBUG_FRAME);
-		index_go(cfi);
+		bool is_large = sections[EH_FRAME].size > LARGE_SECTION_SIZE;
+		if (!is_large || cfi->go || sections[DEBUG_FRAME].bytes || !index_from_header(cfi))
+			index_all(cfi, object);
 	}
-	array_sort(cfi->functions, compare_functions);
-	remove_overlaps(cfi);
 	index_v8(cfi, object);
 	return cfi;
 }
@@ -188,24 +241,19 @@ void cfi_destroy(struct cfi *cfi)
 	free(cfi);
 }
 
-static void function_rows(const struct cfi *cfi, const struct function *function, struct fde *fdes,
-			  uint64_t start, uint64_t end, const struct row_sink *sink)
+static void function_rows(const struct cfi *cfi, const struct function *function,
+			  const struct fde *fde, uint64_t start, uint64_t end,
+			  const struct row_sink *sink)
 {
-	uint64_t offset = function->entry_offset;
-	struct unwind_rule rule = { .kind = RULE_NO_CFI };
 	struct go_function in_go;
-	if (function->source == V8_BUILTINS)
-		rule = rule_of_generated_code(QUIRK_V8_BUILTIN);
-
-	if (function->source == GO_TABLE && go_table_function(cfi->go, offset, &in_go))
-		go_rules_make(cfi->go, &in_go, start, end, sink);
-	else if (function->source < SOURCE_COUNT &&
-		 cfi_entry_read(&cfi->sections[function->source], &offset,
-				&fdes[function->source]) == CFI_FDE)
-		cfi_program_run(&cfi->sections[function->source], &fdes[function->source], start,
-				end, sink);
-	else
+	if (function->source < SOURCE_COUNT) {
+		cfi_program_run(&cfi->sections[function->source], fde, start, end, sink);
+	} else if (function->source == V8_BUILTINS) {
+		struct unwind_rule rule = rule_of_generated_code(QUIRK_V8_BUILTIN);
 		sink->add(sink->context, start, &rule);
+	} else if (go_table_function(cfi->go, function->entry_offset, &in_go)) {
+		go_rules_make(cfi->go, &in_go, start, end, sink);
+	}
 }
 
 void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct row_sink *sink)
@@ -217,10 +265,11 @@ void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct 
 	size_t first = array_count_up_to(cfi->functions, start, start);
 	for (size_t i = first ? first - 1 : 0; i < arrlenu(cfi->functions); i++) {
 		const struct function *function = &cfi->functions[i];
-		uint64_t function_end = function->start + function->size;
 		if (function->start >= end)
 			break;
-		if (function_end <= done)
+		struct fde *fde = &fdes[function->source == DEBUG_FRAME];
+		uint64_t function_end = function->start + true_size(cfi, function, fde);
+		if (function_end <= done || function_end <= function->start)
 			continue;
 
 		if (function->start > done) {
@@ -228,7 +277,7 @@ void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct 
 			done = function->start;
 		}
 		uint64_t stop = function_end < end ? function_end : end;
-		function_rows(cfi, function, fdes, done, stop, sink);
+		function_rows(cfi, function, fde, done, stop, sink);
 		done = stop;
 	}
 	if (done < end)
@@ -239,11 +288,11 @@ bool cfi_function_range(const struct cfi *cfi, uint64_t address, uint64_t *ret_s
 			uint64_t *ret_size)
 {
 	size_t count = array_count_up_to(cfi->functions, start, address);
-	if (!count || address - cfi->functions[count - 1].start >= cfi->functions[count - 1].size)
+	if (!count)
 		return false;
 	*ret_start = cfi->functions[count - 1].start;
-	*ret_size = cfi->functions[count - 1].size;
-	return true;
+	*ret_size = true_size(cfi, &cfi->functions[count - 1], &(struct fde){ 0 });
+	return address - *ret_start < *ret_size;
 }
 
 size_t cfi_function_count(const struct cfi *cfi, bool in_eh_frame)

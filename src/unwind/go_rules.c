@@ -11,6 +11,7 @@ enum role {
 	ROLE_SWITCH, // goes on on another stack, and leaves its frame pointer behind
 	ROLE_CALLS_C,
 	ROLE_CALLED_BY_C,
+	ROLE_VFORK,
 };
 
 static enum role role_of(const struct go_function *function)
@@ -33,13 +34,14 @@ static enum role role_of(const struct go_function *function)
 		{ "runtime.cgocallback", ROLE_SWITCH },
 		{ "runtime.asmcgocall", ROLE_CALLS_C },
 		{ "crosscall2", ROLE_CALLED_BY_C },
+		{ "syscall.rawVforkSyscall", ROLE_VFORK },
 	};
 	for (size_t i = 0; i < COUNT_OF(roles); i++)
 		if (strcmp(function->name, roles[i].name) == 0)
 			return roles[i].role;
-	return function->is_outermost	   ? ROLE_ROOT
-	       : function->switches_stacks ? ROLE_SWITCH
-					   : ROLE_PLAIN;
+	if (function->is_outermost || strncmp(function->name, "_rt0_", strlen("_rt0_")) == 0)
+		return ROLE_ROOT;
+	return function->switches_stacks ? ROLE_SWITCH : ROLE_PLAIN;
 }
 
 // A return address is looked up by the byte before it, and a signal handler's is this very start.
@@ -52,6 +54,14 @@ static struct unwind_rule make_rule(enum role role, int32_t size, bool has_frame
 {
 	if (role == ROLE_ROOT || role == ROLE_SIGNAL_RETURN)
 		return (struct unwind_rule){ .kind = role == ROLE_ROOT ? RULE_ROOT : RULE_SIGNAL };
+	if (role == ROLE_VFORK && size < 0) {
+		// It has taken its return address off the stack, which the child will write over.
+		struct unwind_rule rule = rule_without_saves(REGISTER_SP, 0);
+		rule.place[SLOT_RETURN_ADDRESS] = PLACE_VALUE;
+		rule.base[SLOT_RETURN_ADDRESS] = GO_VFORK_RETURN_ADDRESS;
+		rule.offset[SLOT_RETURN_ADDRESS] = 0;
+		return rule;
+	}
 	if (size < 0 || size > INT32_MAX / 2)
 		return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
 

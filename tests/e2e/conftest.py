@@ -9,6 +9,7 @@ from harness import (
     EMBERLINE,
     GUEST_OPTIONS,
     PROGRAMS,
+    ROOT,
     WORKLOADS,
     Recording,
     background,
@@ -79,6 +80,12 @@ def browser():
 
     with start_browser() as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def runtimes():
+    run(ROOT / "scripts/as-owner", ROOT / "scripts/install-runtimes", cwd=ROOT, timeout=900)
+    return ROOT / "build/runtimes"
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 EMBERLINE = Path(os.environ.get("EMBERLINE", ROOT / "build/emberline"))
 PROGRAMS = ROOT / "build/programs"
 WORKLOADS = ROOT / "tests/workloads"
+RUNTIME_SOURCES = ROOT / "tests/programs/runtimes"
 NOBODY = 65534
 IN_GUEST = "EMBERLINE_GUEST" in os.environ
 IS_ARM = platform.machine() == "aarch64"
@@ -66,6 +67,12 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return value
+
+
+def source_line(name, text):
+    """The number of the first line of a program in another language that has `text`."""
+    lines = (RUNTIME_SOURCES / name).read_text().splitlines()
+    return 1 + next(number for number, line in enumerate(lines) if text in line)
 
 
 def one_line(result):

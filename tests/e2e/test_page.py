@@ -284,6 +284,18 @@ def test_a_call_that_is_still_open_lasts_and_is_found_around_others(show, record
     assert page.text("#tip").startswith("syscall:read" + hung["items"])
 
 
+def test_waits_are_a_second_metric(show, record):
+    recording = record(PROGRAMS / "waits", "pipe", "300", options=["--off-cpu"])
+    page = show(recording)
+    assert page.box("all")["total"] == recording.value("SELECT count(*) FROM samples")
+    page.press("#off-cpu")
+    assert page.box("all")["total"] == recording.stacks("--metric", "off-cpu").total()
+    page.script("viewer.selectRange([1e8, 2e8])")
+    cut = recording.stacks("--metric", "off-cpu", "--from", "100ms", "--to", "200ms")
+    assert page.box("ask")["total"] == pytest.approx(cut.where(";ask;").total(), rel=0.02)
+    assert "waits" in show(recording, "--metric", "off-cpu").text("#selected")
+
+
 def test_other_events_are_weighed(show, record):
     recording = record("sh", "-c", "for i in 1 2 3 4 5; do ls; done", options=["-e", "page-faults"])
     page = show(recording)

@@ -32,7 +32,7 @@ COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
 PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle \
 	thirty-two first.so code-first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o \
 	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions \
-	$(addprefix go-,plain stripped-pie cgo-stripped-pie)
+	generator waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
 	go-cgo-lld
@@ -94,6 +94,11 @@ $(OUT)/kernel_stacks: kernel_stacks.c kernel_stacks.h
 $(OUT)/kernel_stacks.bpf.o: kernel_stacks.bpf.c kernel_stacks.h
 	clang --target=bpf -mcpu=v1 -O2 -g -Wall -Wextra -Werror \
 		-idirafter /usr/include/$(shell gcc -print-multiarch) -c kernel_stacks.bpf.c -o $@
+
+$(OUT)/generator: runtimes/generator.c
+	$(GCC) $(FLAGS) runtimes/generator.c -o $@
+$(OUT)/waits: ../workloads/waits.c
+	$(GCC) $(FLAGS) ../workloads/waits.c -o $@
 
 $(OUT)/lifecycle: lifecycle.c
 	$(GCC) $(FLAGS) lifecycle.c -o $@

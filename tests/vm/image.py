@@ -75,7 +75,7 @@ def pack(architecture):
 
     overlay = CACHE / f"overlay-{architecture}"
     shutil.rmtree(overlay, ignore_errors=True)
-    for name in ["tests/e2e", "tests/workloads"]:
+    for name in ["tests/e2e", "tests/workloads", "tests/programs/runtimes"]:
         shutil.copytree(ROOT / name, overlay / "emberline" / name)
     shutil.copytree(built / "programs", overlay / "emberline/build/programs")
     shutil.copy(built / "emberline", overlay / "emberline/build")

@@ -41,6 +41,7 @@
  * @property {string} host
  * @property {string} event Empty without samples.
  * @property {boolean} isClock
+ * @property {boolean} [isOffCpu] The samples are waits, which weigh their microseconds.
  * @property {number} start
  * @property {number} end
  * @property {number} cpus
@@ -67,6 +68,7 @@
  * @property {{name: string[], object: string[], kind: string[]}} labels
  * @property {string[]} files
  * @property {Nodes} nodes
+ * @property {Pick<Recording, "labels" | "files" | "nodes" | "samples"> & {isFirst: boolean}} [waits]
  * @property {{time: number[], process: number[], node: number[], weight: number[]}} samples
  * @property {{start: number[], duration: number[], process: number[], probe: string[], note: string[], items: string[]}} calls
  */
@@ -89,9 +91,20 @@ export async function unpack(base64) {
   }
 
   // Each time is stored as the step from the one before.
-  const { time } = recording.samples;
-  for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
+  for (const time of [recording.samples.time, recording.waits?.samples.time ?? []]) {
+    for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
+  }
   return recording;
+}
+
+/**
+ * The same recording, with its waits in place of its samples.
+ * @param {Recording} recording
+ * @returns {Recording}
+ */
+export function offCpu(recording) {
+  const summary = { ...recording.summary, isClock: false, isOffCpu: true, event: "µs blocked" };
+  return { ...recording, ...recording.waits, summary };
 }
 
 /**

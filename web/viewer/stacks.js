@@ -50,9 +50,12 @@ export class Stacks {
     const { time } = samples;
     this.self.fill(0);
     this.samples = 0;
-    for (let i = firstIndex(time.length, (at) => time[at] >= from); time[i] < to; i++) {
-      if (members && !members[samples.process[i]]) continue;
-      this.self[samples.node[i]] += summary.isClock ? 1 : samples.weight[i];
+    // A wait that began earlier may reach into the range, and only that part of it counts.
+    for (let i = summary.isOffCpu ? 0 : firstIndex(time.length, (at) => time[at] >= from); time[i] < to; i++) {
+      let weight = summary.isClock ? 1 : samples.weight[i];
+      if (summary.isOffCpu) weight = Math.round((Math.min(to, time[i] + 1000 * weight) - Math.max(from, time[i])) / 1000);
+      if (weight < 0 || (members && !members[samples.process[i]])) continue;
+      this.self[samples.node[i]] += weight;
       this.samples++;
     }
     this.total.set(this.self);

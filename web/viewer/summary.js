@@ -62,7 +62,7 @@ export function showFindings({ summary, findings, processes }, guide) {
   /** @type {[string, string, string, (row: Row) => string[]][]} */
   const sections = [
     ["failures", "Failures", "where they began", (row) => [`at ${duration(row.value)}`, `${label(row)}: ${row.text}`, times(row)]],
-    ["path", "Critical path", duration(summary.path), (row) => [duration(row.value), label(row), percent(row.value, summary.path)]],
+    ["path", "Critical path", duration(summary.path), (row) => [duration(row.value), `${label(row)}${row.text ? `, blocked in ${row.text}` : ""}`, percent(row.value, summary.path)]],
     ["programs", "Programs", "by CPU time", (row) => [duration(row.value), String(row.text), counted(Number(row.count), "run")]],
     ["idle", "Idle cores", "", (row) => [duration(row.value), label(row), `${row.cores?.toFixed(1)} in use`]],
     ["repeats", "Identical commands", "run again", (row) => [duration(row.value), label(row), times(row)]],
@@ -129,6 +129,7 @@ export function describeProcess({ processes, path, calls }, id, members, guide) 
 
 /** @param {Recording} recording */
 export function explainEmptiness({ summary, samples }) {
+  if (summary.isOffCpu) return "No thread was blocked in this selection.";
   if (samples.time.length > 0) return "No samples fell in this selection. A process that runs for less than one period may have none.";
   if (!summary.event) return "This recording was made with --no-samples, so it has processes but no stacks.";
   if (summary.processes === 0) return "No process ran in the scope of this recording, so there is nothing to show.";

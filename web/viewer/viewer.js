@@ -5,6 +5,7 @@ import { byId, element, swatch } from "viewer/dom.js";
 import { Flame } from "viewer/flame.js";
 import { count, counted, matcher, moment, percent } from "viewer/format.js";
 import { layOut } from "viewer/layout.js";
+import { offCpu } from "viewer/recording.js";
 import { Stacks } from "viewer/stacks.js";
 import { describeProcess, explainEmptiness, showFigures, showFindings } from "viewer/summary.js";
 import { FunctionTable } from "viewer/table.js";
@@ -39,7 +40,20 @@ export class Viewer {
     byId("call-key").hidden = recording.calls.start.length === 0;
     showFigures(recording);
     showFindings(recording, this);
+    byId("metric").hidden = !recording.waits;
+    this.setMetric(Boolean(recording.waits?.isFirst));
+  }
+
+  /** @param {boolean} isOffCpu */
+  setMetric(isOffCpu) {
+    const { recording } = this.timeline;
+    const shown = isOffCpu && recording.waits ? offCpu(recording) : recording;
+    if (shown !== this.recording) this.stacks = this.flame.stacks = this.table.stacks = new Stacks((this.recording = shown));
+    byId("on-cpu").ariaPressed = String(shown === recording);
+    byId("off-cpu").ariaPressed = String(shown !== recording);
+    this.flame.matches = undefined;
     this.update();
+    if (this.searchBox.value) this.search();
     this.recolour();
   }
 
@@ -121,7 +135,7 @@ export class Viewer {
     const who = id ? ` of ${recording.processes.label[id]}${hasChildren && this.withDescendants ? " and below" : ""}` : "";
     const when = range?.map((time) => moment(time, (range[1] - range[0]) / 100 || 1)).join(" to ");
     const events = recording.summary.isClock ? "" : ` (${count(stacks.total[0])} ${recording.summary.event})`;
-    byId("selected").textContent = `${counted(stacks.samples, "sample")}${events}${who}${when ? `, from ${when}` : ""}`;
+    byId("selected").textContent = `${counted(stacks.samples, recording.summary.isOffCpu ? "wait" : "sample")}${events}${who}${when ? `, from ${when}` : ""}`;
     byId("nothing").hidden = stacks.samples > 0;
     byId("nothing").textContent = explainEmptiness(recording);
 

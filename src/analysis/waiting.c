@@ -1,0 +1,23 @@
+#include "analysis/waiting.h"
+
+struct ember_error *waiting_load(struct reader *reader, const struct selection *selection,
+				 const struct path_step *steps, struct waiting *ret)
+{
+	if (!reader_info_number(reader, "off_cpu"))
+		return NULL;
+	struct selection of_waits = *selection;
+	of_waits.metric = METRIC_OFF_CPU;
+	TRY(selection_load_profile(&of_waits, reader, &ret->profile));
+	TRY(timeline_load(reader, &of_waits, ret->profile, &ret->timeline));
+	ret->tree = call_tree_create(ret->profile);
+	ret->blockers = blockers_find(selection, steps, ret->timeline, ret->tree);
+	return NULL;
+}
+
+void waiting_deinit(struct waiting *waiting)
+{
+	blockers_deinit(&waiting->blockers);
+	call_tree_destroy(waiting->tree);
+	timeline_destroy(waiting->timeline);
+	profile_destroy(waiting->profile);
+}

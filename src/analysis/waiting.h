@@ -1,0 +1,17 @@
+// The waits of a selection, beside its samples.
+#pragma once
+
+#include "analysis/blockers.h"
+
+// All zero if the recording was made without --off-cpu.
+struct waiting {
+	struct profile *profile;
+	struct timeline *timeline;
+	struct call_tree *tree;
+	struct blockers blockers;
+};
+
+// The selection must have been applied. `steps` is an array.
+struct ember_error *waiting_load(struct reader *reader, const struct selection *selection,
+				 const struct path_step *steps, struct waiting *ret);
+void waiting_deinit(struct waiting *waiting);

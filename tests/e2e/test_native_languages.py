@@ -1,0 +1,140 @@
+"""Go, Rust and Zig, as their release builds come."""
+
+import os
+import random
+import re
+import shutil
+
+import pytest
+from harness import (
+    IN_GUEST,
+    IS_ARM,
+    PROGRAMS,
+    RUNTIME_SOURCES,
+    SANITIZED,
+    SLOWNESS,
+    run,
+    source_line,
+)
+
+ROOT = r"^[\w.-]+;runtime\.goexit;"
+CHAIN = ROOT + r"runtime\.main;main\.main;main\.outer;main\.middle;main\.inner;"
+BUDGET = str(300 * SLOWNESS)
+GUEST = pytest.mark.guest
+
+
+def go_stacks(record, program, shape):
+    recording = record(program, shape, BUDGET)
+    return recording, recording.stacks().without(r"runtime\.(sysmon|rt0_go)")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [pytest.param(name, marks=GUEST) for name in ["plain", "stripped-pie", "cgo-stripped-pie"]]
+    + ["cgo-lld"],
+)
+def test_go_chain_with_lines_and_inlined_calls(record, build):
+    recording, stacks = go_stacks(record, PROGRAMS / f"go-{build}", "plain")
+    stacks.where("main\\.").assert_mostly(CHAIN + r"main\.burn", 0.95)
+    assert stacks.where("main\\.").total() > 0.8 * stacks.total()
+    assert_go_lines(recording)
+
+
+def assert_go_lines(recording):
+    hottest = recording.rows(
+        "SELECT f.line AS call, i.* FROM samples JOIN frames f ON f.id = leaf_frame_id"
+        " JOIN inlined_calls i ON frame_id = f.id WHERE f.function = 'main.burn'"
+        " GROUP BY i.line ORDER BY count(*) DESC"
+    )[0]
+    assert hottest["function"] == "main.mix" and hottest["file"].endswith("/main.go")
+    assert hottest["call"] == source_line("go/main.go", "inlined call")
+    assert source_line("go/main.go", "hot line") - hottest["line"] in (0, 1)
+
+
+@GUEST
+@pytest.mark.parametrize(
+    "shape, marker, chain",
+    [
+        ("systemstack", r"runtime\.callers\.func", CHAIN + r".*runtime\.systemstack;"),
+        ("vdso", "clock_gettime", CHAIN + r".*time\.Now;"),
+        ("signal", r"runtime\.(cgoS|s)igtramp|__restore_rt", CHAIN + r".*;syscall\.Tgkill;"),
+        ("cgo", r"runtime\.asmcgocall;", CHAIN + r".*_Cfunc_c_burn;runtime\.cgocall;"),
+        (
+            "callback",
+            r"main\.burn",
+            ROOT + r".*main\.callC;.*runtime\.asmcgocall;.*crosscall2;.*main\.callback;main\.burn",
+        ),
+    ],
+)
+def test_go_changes_stacks(record, shape, marker, chain):
+    _, stacks = go_stacks(record, PROGRAMS / "go-cgo-stripped-pie", shape)
+    stacks.where(marker).assert_mostly(chain, 0.8 if IN_GUEST else 0.95, least=5)
+
+
+@GUEST
+def test_go_preemption_returns_to_the_interrupted_instruction(record):
+    program = PROGRAMS / "go-plain"
+    recording = record(program, "preempt", BUDGET, options=["-F", "499" if IN_GUEST else "9999"])
+    recording.assert_complete(0.97)
+    preempted = recording.stacks().where(r"runtime\.asyncPreempt(;|$)")
+    assert preempted or IN_GUEST
+    assert preempted.without(ROOT).total() <= 0.1 * preempted.total(), preempted
+
+
+def test_go_1_19(record, runtimes):
+    shutil.copy(RUNTIME_SOURCES / "go/main.go", ".")
+    environment = {"GOCACHE": os.path.abspath("cache"), "CGO_ENABLED": "0", "PATH": "/bin"}
+    run(runtimes / "tools/bin/go", "build", "-ldflags=-s -w", "main.go", env=environment)
+    recording, stacks = go_stacks(record, "./main", "plain")
+    stacks.assert_mostly(CHAIN + r"main\.burn", 0.95)
+    assert_go_lines(recording)
+    _, stacks = go_stacks(record, "./main", "systemstack")
+    caller = r"runtime\.callers;" if IS_ARM else ""
+    stacks.where("gentraceback").assert_mostly(CHAIN + rf".*{caller}runtime\.systemstack;", 0.95)
+
+
+def test_damaged_go_table_does_no_harm():
+    original = (PROGRAMS / "go-stripped-pie").read_bytes()
+    start = original.index(b"\xf1\xff\xff\xff\0\0")
+    chance = random.Random(1)
+    for reach in [72, 72, 72, 200_000, 600_000, 600_000]:
+        damaged = bytearray(original)
+        for _ in range(reach // 72):
+            damaged[start + 8 + chance.randrange(reach)] = chance.randrange(256)
+        with open("damaged", "wb") as out:
+            out.write(damaged)
+        assert "unwind table" in run(SANITIZED, "inspect", "damaged").stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]], ids=["default", "v0"])
+def test_rust(record, flags):
+    run("rustc", "-O", *flags, RUNTIME_SOURCES / "shapes.rs")
+    stacks = record("./shapes", "400").stacks()
+    chain = r"shapes::outer[^;]*;<shapes::Budget<u64> as shapes::Work>::inner;shapes::burn"
+    stacks.assert_mostly(rf"^shapes;[^;]*clone[^;]*;start_thread;.*{chain}", 0.95)
+    assert not stacks.where(r";_[ZR]|::h[0-9a-f]{16}|\$[A-Z]+\$")
+
+
+@pytest.mark.parametrize("flags", [["-OReleaseFast"], ["-OReleaseSmall"]], ids=["fast", "small"])
+def test_zig(record, runtimes, flags):
+    caches = ["--cache-dir", "cache", "--global-cache-dir", runtimes / "zig-cache"]
+    run(runtimes / "tools/bin/zig", "build-exe", *flags, *caches, RUNTIME_SOURCES / "shapes.zig")
+    recording = record("./shapes")
+    recording.assert_complete(0.95)
+    if flags == ["-OReleaseFast"]:
+        chain = r"^shapes;_start;.*shapes\.outer;shapes\.inner;shapes\.burn"
+        recording.stacks().assert_mostly(chain, 0.95)
+
+
+def test_go_build_reaches_its_roots(record):
+    cache = f"GOCACHE={os.path.abspath('cache')}"
+    recording = record("env", cache, "go", "build", "unicode", "math/bits", "internal/cpu")
+    recording.assert_complete(0.99)
+    assert re.search(r"cmd/compile/internal/gc\.Main", str(recording.stacks()))
+
+
+def test_cargo_build_reaches_its_roots(record):
+    run("cargo", "init", "--vcs=none", "--name=shapes")
+    shutil.copy(RUNTIME_SOURCES / "shapes.rs", "src/main.rs")
+    run("cargo", "build", "--offline")
+    record("cargo", "build", "--offline", "--release").assert_complete(0.99)
