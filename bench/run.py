@@ -27,6 +27,7 @@ from measure import (
 )
 from tracing import tracing
 from viewing import viewing
+from waiting import waiting
 
 RECORD = [EMBERLINE, "record", "-o", "bench.ember"]
 PERF = [
@@ -236,7 +237,7 @@ def report() -> None:
 def main() -> None:
     benchmarks = {
         function.__name__: function
-        for function in (build, storm, openssl, lifecycle, report, tracing, viewing)
+        for function in (build, storm, openssl, lifecycle, report, tracing, viewing, waiting)
     }
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(benchmarks)}")

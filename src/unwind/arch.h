@@ -48,3 +48,6 @@ bool arch_known_rule(const struct object *object, uint64_t file_offset, struct u
 // Whether a function could return to `file_offset`: a call precedes it, or a signal handler's
 // trampoline is there.
 bool arch_is_return_site(const struct object *object, uint64_t file_offset);
+
+// Whether the call before `file_offset` is the first of a new thread, in musl, which has no CFI.
+bool arch_is_thread_start(const struct object *object, uint64_t file_offset);

@@ -228,3 +228,10 @@ bool arch_is_return_site(const struct object *object, uint64_t file_offset)
 	       (is_call(word_at(object, file_offset - INSTRUCTION_SIZE)) ||
 		is_signal_trampoline(object, file_offset));
 }
+
+bool arch_is_thread_start(const struct object *object, uint64_t file_offset)
+{
+	// ldp x1, x0, [sp], #16; blr x1
+	return word_at(object, file_offset - 2 * INSTRUCTION_SIZE) == 0xa8c103e1 &&
+	       word_at(object, file_offset - INSTRUCTION_SIZE) == 0xd63f0020;
+}

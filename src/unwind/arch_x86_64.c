@@ -213,6 +213,8 @@ static bool is_at_clone(const struct object *object, uint64_t offset)
 	// mov $SYS_clone, %eax; syscall; test %rax, %rax; and the same for clone3
 	static const uint8_t clone[] = { 0xb8, 0x38, 0, 0, 0, 0x0f, 0x05, 0x48, 0x85, 0xc0 };
 	static const uint8_t clone3[] = { 0xb8, 0xb3, 0x01, 0, 0, 0x0f, 0x05, 0x48, 0x85, 0xc0 };
+	// musl's: mov %rcx, (%rsi); syscall; test %eax, %eax
+	static const uint8_t musl[] = { 0x48, 0x89, 0x0e, 0x0f, 0x05, 0x85, 0xc0 };
 	enum {
 		BEFORE = sizeof(clone) + 4,
 		AFTER = 5
@@ -221,7 +223,7 @@ static bool is_at_clone(const struct object *object, uint64_t offset)
 	uint8_t code[BEFORE + AFTER];
 	size_t size = code_read(object, offset - BEFORE, code, sizeof(code));
 	return memmem(code, size, clone, sizeof(clone)) ||
-	       memmem(code, size, clone3, sizeof(clone3));
+	       memmem(code, size, clone3, sizeof(clone3)) || memmem(code, size, musl, sizeof(musl));
 }
 
 bool arch_known_rule(const struct object *object, uint64_t file_offset, struct unwind_rule *ret)
@@ -271,4 +273,13 @@ bool arch_is_return_site(const struct object *object, uint64_t file_offset)
 		if (call[0] == 0xff && indirect_call_size(call[1], call[2]) == (size_t)(end - call))
 			return true;
 	return is_signal_trampoline(object, file_offset);
+}
+
+bool arch_is_thread_start(const struct object *object, uint64_t file_offset)
+{
+	// xor %ebp, %ebp; pop %rdi; call *%r9
+	static const uint8_t start[] = { 0x31, 0xed, 0x5f, 0x41, 0xff, 0xd1 };
+	uint8_t code[sizeof(start)];
+	return code_read(object, file_offset - sizeof(code), code, sizeof(code)) == sizeof(code) &&
+	       memcmp(code, start, sizeof(code)) == 0;
 }

@@ -12,6 +12,7 @@
 #define ENTRY_STUB_STACK 64
 // The ABI aligns the stack to this at every call.
 #define STACK_ALIGNMENT 16
+#define STARTER_FRAME_LIMIT 128
 #define SCANNED_STACK_LIMIT 16384
 
 struct stack_memory {
@@ -69,6 +70,26 @@ static bool is_entry_stub(const struct walk *walk, const struct object *object,
 	       !may_skip_frame(walk, walk->registers.initial_sp);
 }
 
+// The function that calls main() or a thread's function never returns, so its code does not lead to
+// its caller. It serves as the root if the nearest return address is into the stub that began it
+// all.
+static bool is_called_by_stub(const struct walk *walk)
+{
+	uint64_t sp = walk->registers.value[REGISTER_SP], word, address;
+	for (uint64_t at = sp + sizeof(word);
+	     !walk->registers.interrupted && at - sp < STARTER_FRAME_LIMIT; at += STACK_ALIGNMENT) {
+		if (!stack_read(&(struct stack_memory){ walk }, at, &word) ||
+		    !is_return_site(walk, word))
+			continue;
+		const struct mapping *mapping = address_space_find(walk->space, word - 1);
+		uint64_t offset = mapping_file_offset(mapping, word);
+		return arch_is_thread_start(mapping->object, offset) ||
+		       (object_address(mapping->object, offset, &address) &&
+			address - mapping->object->entry_address < ENTRY_STUB_SIZE);
+	}
+	return false;
+}
+
 static bool is_believable_caller(const struct walk *walk, const struct unwind_registers *caller)
 {
 	uint64_t pc = caller->value[REGISTER_PC], sp = caller->value[REGISTER_SP];
@@ -104,7 +125,9 @@ static bool recover_rule(const struct walk *walk, const struct mapping *mapping,
 		if (guesses[i].basis != GUESS_FRAME_POINTER || !may_skip_frame(walk, frame_record))
 			return true;
 	}
-	*ret = (struct unwind_rule){ .kind = RULE_NO_ROW };
+	*ret = is_called_by_stub(walk)
+		       ? (struct unwind_rule){ .kind = RULE_ROOT, .recovered = true }
+		       : (struct unwind_rule){ .kind = RULE_NO_ROW };
 	return walk->if_unreadable != WALK_RING_FULL;
 }
 

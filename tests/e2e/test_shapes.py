@@ -83,8 +83,10 @@ def test_any_layout_is_unwound_and_named(record, build):
 @pytest.mark.parametrize("build", ["musl", "musl-static"])
 @pytest.mark.host
 def test_musl_program_is_unwound_and_named(record, build):
-    # musl's own start-up code has no unwind rules.
-    in_burn(record(PROGRAMS / f"shapes-{build}", "plain", "150")).assert_all(";main" + PLAIN)
+    # musl's own code has no unwind rules.
+    for shape, first in [("plain", "main"), ("thread", "worker")]:
+        stacks = in_burn(record(PROGRAMS / f"shapes-{build}", shape, "150"))
+        stacks.assert_all(rf"^shapes-{build};[^;[]+;{first}" + PLAIN)
 
 
 @pytest.mark.host
