@@ -8,7 +8,7 @@
 #include "display.h"
 #include "export/export.h"
 #include "export/svg.h"
-#include "options.h"
+#include "narrow.h"
 #include "output.h"
 
 #define DEFAULT_ROWS 8
@@ -16,6 +16,7 @@
 struct differ {
 	const char *paths[SIDE_COUNT], *program, *flame_path;
 	uint64_t rows;
+	enum metric metric;
 	double limit; // NAN without a gate
 	bool as_json, gates_wall_time;
 	struct selection selections[SIDE_COUNT];
@@ -151,6 +152,7 @@ static struct ember_error *load(struct differ *differ, enum side side)
 {
 	struct export_input *input = &differ->inputs[side];
 	differ->selections[side].program = differ->program;
+	differ->selections[side].metric = differ->metric;
 	struct ember_error *error = export_input_load(
 		differ->paths[side], &differ->selections[side], EXPORT_PROCESSES, input);
 	if (error)
@@ -231,6 +233,8 @@ int command_diff(const struct command *command, int argc, char **argv)
 		  "exit with 1 if CPU time, or the event, grew by more than this" },
 		{ 0, "wall", NULL, NULL, &differ.gates_wall_time,
 		  "hold wall time to that limit instead" },
+		{ 0, "metric", "METRIC", parse_metric, &differ.metric,
+		  "cpu, or with record --off-cpu, off-cpu" },
 		{ 0, "program", "NAME", parse_string, &differ.program, "only this program" },
 		{ 'n', "rows", "N", parse_count, &differ.rows, "how many rows each list has (8)" },
 		{ 0 },

@@ -20,6 +20,7 @@ static inline const char *parse_metric(const char *text, void *target)
 	{ 0, "subtree", "ID", parse_id, &(selection).subtree_id, "only this process and its descendants" }, \
 	{ 'p', "pid", "PID[,PID]...", parse_pids, &(selection).pids, "only processes with these PIDs" }, \
 	{ 0, "program", "NAME", parse_string, &(selection).program, "only this program" }, \
+	{ 0, "thread", "THREAD", parse_string, &(selection).thread, "only stacks of this TID or pattern of names, or of main or busy threads" }, \
 	{ 0, "from", "TIME", parse_time, &(selection).from_ns, "only from this long after the start, such as 1.5s" }, \
 	{ 0, "to", "TIME", parse_duration, &(selection).to_ns, "only up to this long after the start" }
 // clang-format on

@@ -104,7 +104,7 @@ static void print_critical_path(const struct report *report)
 		struct blocker blocker =
 			blockers_of_process(&report->waiting.blockers, longest[i].example);
 		if (blocker.blocked_ns > longest[i].wall_ns / 10)
-			string_append(&label, " [blocked %s, most in %s]",
+			string_append(&label, " [blocked %s, the largest part in %s]",
 				      display_duration((int64_t)blocker.blocked_ns).text,
 				      blocker.reason);
 		else if (is_mostly_blocked(process, &longest[i]))

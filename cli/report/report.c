@@ -15,6 +15,8 @@ enum style {
 static void report_deinit(struct report *report)
 {
 	hot_spots_deinit(&report->hot_waits);
+	call_tree_destroy(report->busy_calls);
+	profile_destroy(report->busy_waits);
 	waiting_deinit(&report->waiting);
 	probe_totals_free(&report->probes);
 	arrfree(report->branches);
@@ -26,6 +28,21 @@ static void report_deinit(struct report *report)
 	process_tree_destroy(report->processes);
 	selection_deinit(&report->selection);
 	reader_close(report->reader);
+}
+
+static struct ember_error *load_waits(struct report *report)
+{
+	TRY(waiting_load(report->reader, &report->selection, report->findings.path,
+			 &report->waiting));
+	if (!report->waiting.profile)
+		return NULL;
+	struct selection busy = report->selection;
+	busy.metric = METRIC_OFF_CPU;
+	busy.thread = busy.thread ?: "busy";
+	TRY(selection_load_profile(&busy, report->reader, &report->busy_waits));
+	report->busy_calls = call_tree_create(report->busy_waits);
+	report->hot_waits = hot_spots_find(report->busy_calls);
+	return NULL;
 }
 
 static struct ember_error *run(struct report *report, enum style style)
@@ -48,10 +65,7 @@ static struct ember_error *run(struct report *report, enum style style)
 	report->calls = call_tree_create(report->profile);
 	report->hot = hot_spots_find(report->calls);
 
-	TRY(waiting_load(report->reader, &report->selection, report->findings.path,
-			 &report->waiting));
-	if (report->waiting.tree)
-		report->hot_waits = hot_spots_find(report->waiting.tree);
+	TRY(load_waits(report));
 
 	if (style == STYLE_JSON) {
 		report_print_json(report);

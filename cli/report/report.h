@@ -26,6 +26,9 @@ struct report {
 	struct probe_total *probes; // array
 
 	struct waiting waiting;
+	// Without the idle threads, which would fill every row.
+	struct profile *busy_waits;
+	struct call_tree *busy_calls;
 	struct hot_spots hot_waits;
 };
 

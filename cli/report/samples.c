@@ -97,12 +97,21 @@ void report_print_waits(const struct report *report)
 		return;
 	uint64_t complete = profile_count(waits, STACK_COMPLETE),
 		 incomplete = profile_count(waits, STACK_INCOMPLETE);
-	display_heading("Blocked: %s over all threads; %s of its stacks complete",
+	display_heading("Blocked: %s, with %s of stacks complete; %s of it in --thread %s",
 			display_duration(microseconds_ns(waits->weight)).text,
-			display_percent((double)complete, (double)(complete + incomplete)).text);
+			display_percent((double)complete, (double)(complete + incomplete)).text,
+			display_duration(microseconds_ns(report->busy_waits->weight)).text,
+			report->selection.thread ?: "busy");
 	for (size_t i = 0; i < SHOWN(report, report->hot_waits.paths); i++) {
 		const struct hot_path *path = &report->hot_waits.paths[i];
 		OWNED(free) char *line = describe_path(path);
 		display_row("%9s  %s", display_duration(microseconds_ns(path->samples)).text, line);
+	}
+	array_each(frame, waits->frames) {
+		if (frame->lines && strcmp(frame->lines->function, "runtime.mcall") == 0) {
+			display_line(
+				"  These are waits of threads. A goroutine that Go has parked holds none, and is not seen.");
+			break;
+		}
 	}
 }

@@ -23,11 +23,6 @@ struct own_steps {
 char *blocker_describe(const struct call_tree *tree, uint32_t node)
 {
 	struct hot_path_key path = hot_path_to(tree, node);
-	// An interpreter's own functions say less than the script's.
-	uint32_t script = hot_script_function(tree, node);
-	if (script && path.calls[1] && path.calls[1]->kind != LABEL_JIT)
-		path.calls[SHOWN_CALLS - 1] = call_tree_label(tree, script);
-
 	char *text = NULL;
 	for (size_t depth = 0; depth < SHOWN_CALLS && path.calls[depth]; depth++) {
 		const char *name = path.calls[depth]->name;

@@ -39,33 +39,44 @@ static uint32_t skip_kernel_details(const struct call_tree *tree, uint32_t leaf,
 				    const struct label **ret_entry)
 {
 	uint32_t node = leaf;
-	const struct label *entry = NULL;
-	for (; call_tree_label(tree, node)->kind == LABEL_KERNEL; node = tree->nodes[node].parent)
-		if (!entry || !is_kernel_entry(entry) ||
-		    is_kernel_entry(call_tree_label(tree, node)))
-			entry = call_tree_label(tree, node);
+	const struct label *entry = NULL, *inner = NULL;
+	bool is_known = false;
+	for (; call_tree_label(tree, node)->kind == LABEL_KERNEL; node = tree->nodes[node].parent) {
+		const struct label *label = call_tree_label(tree, node);
+		// A system call that only jumps to another function has no frame of its own.
+		bool has_jumped = !is_known && inner && strcmp(label->name, "do_syscall_64") == 0;
+		if (!is_known || is_kernel_entry(label))
+			entry = has_jumped ? inner : label;
+		is_known |= has_jumped || is_kernel_entry(label);
+		inner = label;
+	}
 	bool has_user_frames = enclosing_function(tree, node);
-	*ret_entry = entry && (has_user_frames || is_kernel_entry(entry)) ? entry : NULL;
+	*ret_entry = entry && (has_user_frames || is_known) ? entry : NULL;
 	return *ret_entry ? node : leaf;
+}
+
+// The innermost interpreted or generated function from a node upward, or 0.
+static uint32_t script_function(const struct call_tree *tree, uint32_t node)
+{
+	while (node && call_tree_label(tree, node)->kind != LABEL_JIT)
+		node = tree->nodes[node].parent;
+	return node;
 }
 
 struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
 {
 	struct hot_path_key key = { 0 };
 	node = skip_kernel_details(tree, node, &key.calls[0]);
-	for (unsigned depth = !!key.calls[0]; node; node = tree->nodes[node].parent) {
+	// Above the first native function, an interpreter's own say less than the script's.
+	bool has_script = script_function(tree, node);
+	for (unsigned first = !!key.calls[0], depth = first; node;
+	     node = tree->nodes[node].parent) {
 		key.program = call_tree_label(tree, node);
-		if (depth < HOT_PATH_DEPTH && is_function(key.program))
+		if (depth < HOT_PATH_DEPTH && is_function(key.program) &&
+		    (!has_script || depth == first || key.program->kind == LABEL_JIT))
 			key.calls[depth++] = key.program;
 	}
 	return key;
-}
-
-uint32_t hot_script_function(const struct call_tree *tree, uint32_t node)
-{
-	while (node && call_tree_label(tree, node)->kind != LABEL_JIT)
-		node = tree->nodes[node].parent;
-	return node;
 }
 
 struct tally {
@@ -106,7 +117,7 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 		path.samples = hmgets(paths, path.key).samples + self;
 		hmputs(paths, path);
 		tallies[tree->nodes[enclosing_function(tree, node)].label].self += self;
-		tallies[tree->nodes[hot_script_function(tree, node)].label].in_script += self;
+		tallies[tree->nodes[script_function(tree, node)].label].in_script += self;
 		spots.in_kernel += call_tree_label(tree, node)->kind == LABEL_KERNEL ? self : 0;
 	}
 	map_each(path, paths)

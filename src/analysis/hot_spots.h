@@ -32,6 +32,3 @@ struct hot_spots hot_spots_find(const struct call_tree *tree);
 void hot_spots_deinit(struct hot_spots *spots);
 
 struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node);
-
-// The innermost interpreted or generated function from a node upward, or 0.
-uint32_t hot_script_function(const struct call_tree *tree, uint32_t node);

@@ -163,17 +163,32 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	return true;
 }
 
+// A busy thread is a main one, or has a hundredth of its process's CPU time and a millisecond.
+static char *thread_condition(const char *thread)
+{
+	char *sql = sqlite3_mprintf(
+		"thread_id IN (SELECT t.id FROM threads t JOIN process p ON p.id = process_id, (SELECT %Q AS wanted) "
+		"WHERE t.name GLOB wanted OR CAST(tid AS TEXT) = wanted OR (lower(wanted) IN ('main', 'busy') AND tid = pid) "
+		"OR (lower(wanted) = 'busy' AND cpu_ns > max(1e6, (user_ns + system_ns) / 100)))",
+		thread);
+	char *copy = string_copy(thread && sql ? sql : "1");
+	sqlite3_free(sql);
+	return copy;
+}
+
 char *profile_query(const struct sample_filter *filter)
 {
+	OWNED(free) char *condition = thread_condition(filter->thread);
 	if (filter->metric == METRIC_CPU)
-		return string_copy(
-			"SELECT program_id, stack_id, outcome_id, weight, in_kernel, recovered, thread_id, time_ns, cpu FROM sample");
+		return string_format(
+			"SELECT program_id, stack_id, outcome_id, weight, in_kernel, recovered, thread_id, time_ns, cpu FROM sample WHERE %s",
+			condition);
 	return string_format(
 		"SELECT program_id, stack_id, outcome_id, round(weight_ns * 1e-3 * (last - first) / duration_ns), 0, 0, thread_id, first, 0 "
 		"FROM (SELECT *, max(start_ns, %" PRId64
 		") AS first, min(start_ns + duration_ns, %" PRId64
-		") AS last FROM wait) WHERE first < last",
-		filter->from_ns, filter->to_ns ?: INT64_MAX);
+		") AS last FROM wait) WHERE first < last AND %s",
+		filter->from_ns, filter->to_ns ?: INT64_MAX, condition);
 }
 
 static struct ember_error *load_rows(struct reader *reader, struct loader *loader)

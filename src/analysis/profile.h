@@ -61,6 +61,7 @@ enum metric {
 // Says which samples to load.
 struct sample_filter {
 	enum metric metric;
+	const char *thread; // a TID, a pattern of names, "main" or "busy"; or NULL
 	int64_t from_ns, to_ns; // what waits are cut to; the second is 0 for no limit
 	bool (*keep)(const void *context, int64_t process_id, const char *program, int64_t time_ns);
 	const void *context; // these two may be NULL

@@ -115,9 +115,11 @@ static bool keep_sample(const void *context, int64_t process_id, const char *pro
 
 struct sample_filter selection_filter(const struct selection *selection)
 {
-	return (struct sample_filter){ selection->metric, selection->from_ns,
-				       cuts_time(selection) ? selection->to_ns : 0, keep_sample,
-				       selection };
+	return (struct sample_filter){
+		selection->metric,  selection->thread,
+		selection->from_ns, cuts_time(selection) ? selection->to_ns : 0,
+		keep_sample,	    selection
+	};
 }
 
 static char *describe(const struct selection *selection)
@@ -144,7 +146,9 @@ struct ember_error *selection_load_profile(const struct selection *selection, st
 					   struct profile **ret)
 {
 	if (selection_is_everything(selection))
-		return profile_load(reader, &(struct sample_filter){ .metric = selection->metric },
+		return profile_load(reader,
+				    &(struct sample_filter){ .metric = selection->metric,
+							     .thread = selection->thread },
 				    ret);
 
 	struct sample_filter filter = selection_filter(selection);

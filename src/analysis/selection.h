@@ -14,6 +14,7 @@ struct selection {
 	const char *program;
 	int64_t from_ns, to_ns;
 	enum metric metric;
+	const char *thread; // narrows only samples and waits; see struct sample_filter
 
 	const struct process_tree *tree; // set by selection_apply()
 };

@@ -10,6 +10,8 @@
 // How far below the top of an alternate stack the kernel's signal frame may be.
 #define SIGNAL_FRAME_MAX_SIZE (16 * 1024)
 
+// Goroutines' stacks are multiples of this, and are aligned to it.
+#define GO_STACK_ALIGNMENT 2048
 #define GO_STACK_SIZE_LIMIT (1ULL << 30)
 #define GO_GUARD_LIMIT 8192ULL
 #define GO_FRAMES_FOLLOWED 64
@@ -155,6 +157,8 @@ static __always_inline bool copy_go_stacks(uint32_t lane, uint64_t sp)
 			 stack.guard + GO_GUARD_LIMIT < GO_GUARD_LIMIT;
 	if (size < GO_STACK_ALIGNMENT || size > GO_STACK_SIZE_LIMIT || !has_guard)
 		return false;
+
+	copy_stack_piece(lane, arch_goroutine(&walk->saved) & -(uint64_t)STACK_PIECE_SIZE);
 
 	// C and the vDSO run on the thread's stack, and leave the goroutine's register alone.
 	if (sp - stack.bottom >= size) {

@@ -6,6 +6,8 @@
 
 struct python_state {
 	uint64_t interpreter, thread; // the next to be looked at
+	bool is_alone; // there is no other interpreter
+	bool is_hint; // `thread` is what was ours the last time
 	uint64_t frame; // the next to be read; 0 until our thread is found
 	uint64_t c_frame; // before 3.13: what the running _PyEval_EvalFrameDefault keeps on its
 			  // stack
@@ -20,6 +22,7 @@ enum {
 	PYTHON_THREAD_NEXT = 8,
 	PYTHON_FRAME_INSTRUCTION = 56,
 	PYTHON_FRAME_SIZE = 80,
+	PYTHON_CODE_VERSION = 92, // since 3.12
 	PYTHON_CODE_FILE = 112,
 	PYTHON_CODE_NAME = 120,
 	PYTHON_CODE_QUALIFIED_NAME = 128,
@@ -42,9 +45,12 @@ enum {
 static __always_inline void python_begin(struct script *script)
 {
 	struct python_state *state = (void *)script->state;
-	state->interpreter =
-		script_read(script->load_bias + script->layout.python.first_interpreter);
-	state->thread = state->frame = 0;
+	const struct python_layout *layout = &script->layout.python;
+	state->interpreter = script_read(script->load_bias + layout->first_interpreter);
+	state->is_alone = !script_read(state->interpreter + layout->interpreter_next);
+	state->thread = state->is_alone ? script->hint : 0;
+	state->is_hint = state->thread;
+	state->frame = 0;
 }
 
 // The list of threads serves with any C library, and whether or not we hold the interpreter's lock.
@@ -60,7 +66,8 @@ static __always_inline enum script_step python_look_at_thread(struct script *scr
 		state->interpreter = script_read(state->interpreter + layout->interpreter_next);
 		return SCRIPT_GOES_ON;
 	}
-	state->thread = script_read(thread + PYTHON_THREAD_NEXT);
+	state->thread = state->is_hint ? 0 : script_read(thread + PYTHON_THREAD_NEXT);
+	state->is_hint = false;
 	if (arch_thread_pointer(current_task()) - script_read(thread + layout->thread_id) >=
 	    PYTHON_THREAD_ID_SLACK)
 		return SCRIPT_GOES_ON;
@@ -70,6 +77,12 @@ static __always_inline enum script_step python_look_at_thread(struct script *scr
 		state->frame =
 			script_read(state->c_frame +
 				    (layout->minor_version == 11 ? PYTHON_C_FRAME_CURRENT : 0));
+	// The thread may have called into this interpreter from an older one.
+	if (state->frame) {
+		script->hint = thread;
+		state->thread = 0;
+		state->interpreter = state->is_alone ? 0 : state->interpreter;
+	}
 	return SCRIPT_GOES_ON;
 }
 
@@ -90,6 +103,20 @@ static __always_inline void python_read_text(const struct python_layout *layout,
 		       !bpf_probe_read_user(ret->bytes, size, (void *)data);
 	ret->size = is_read ? size : 0;
 	ret->character_size = width;
+}
+
+// Before 3.12 nothing numbers code objects, so the ends of its path and its lines tell one from
+// another.
+static __always_inline uint64_t python_contents(const struct python_layout *layout, uint64_t code,
+						uint64_t file, uint64_t lines)
+{
+	uint64_t words[4],
+		end = file + layout->ascii_header + script_read(file + PYTHON_OBJECT_SIZE);
+	bpf_probe_read_user(words, sizeof(words), (void *)(end - sizeof(words)));
+	for (int i = 0; i < 4; i++)
+		code = script_digest(code, words[i]);
+	code = script_digest(code, script_read(lines + PYTHON_OBJECT_SIZE));
+	return script_digest(code, script_read(lines + PYTHON_BYTES_DATA));
 }
 
 // Returns the digest of the code object at `address`, or 0 if there is none.
@@ -113,6 +140,9 @@ __noinline uint64_t python_code(uint32_t lane, uint64_t address)
 	code = script_digest(script_digest(script_digest(code, file), lines), name);
 	code = script_digest(code, script_read(PYTHON_FIELD(script, PYTHON_CODE_NAME, uint64_t) +
 					       PYTHON_STRING_HASH));
+	code = layout->minor_version == 11
+		       ? python_contents(layout, code, file, lines)
+		       : script_digest(code, PYTHON_FIELD(script, PYTHON_CODE_VERSION, uint32_t));
 	code = script_digest(code, script->code.first_line) | 1ULL << 63;
 	if (script_code_is_known(code))
 		return code;
@@ -153,8 +183,5 @@ static __always_inline enum script_step python_read_frame(uint32_t lane, struct 
 static __always_inline enum script_step python_step(uint32_t lane, struct script *script)
 {
 	struct python_state *state = (void *)script->state;
-	if (!state->frame)
-		return python_look_at_thread(script);
-	enum script_step step = python_read_frame(lane, script);
-	return step == SCRIPT_GOES_ON && !state->frame ? SCRIPT_ENDED : step;
+	return state->frame ? python_read_frame(lane, script) : python_look_at_thread(script);
 }

@@ -126,11 +126,11 @@ int on_rename(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-SEC("raw_tp/sched_process_exit")
-int on_exit(struct bpf_raw_tracepoint_args *context)
+// Apart from its program, so that its record and scope_enter()'s are not on the stack together.
+__noinline int send_exit(uint64_t task_address)
 {
-	struct task_struct *task = (struct task_struct *)context->args[0];
-	struct task_state *state = scope_find(task);
+	struct task_struct *task = (struct task_struct *)task_address;
+	struct task_state *state = scope_lookup(task);
 	if (!state)
 		return 0;
 
@@ -149,6 +149,14 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 	}
 	if (!ring_send(&record, sizeof(record), false))
 		counter_add(COUNTER_EXITS_LOST, 1);
+	return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *context)
+{
+	if (scope_find((struct task_struct *)context->args[0]))
+		send_exit(context->args[0]);
 	return 0;
 }
 

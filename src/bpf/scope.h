@@ -14,6 +14,7 @@ struct interpreter {
 struct task_state {
 	struct task_identity who; // kept, because a dying task loses its PID
 	struct interpreter interpreter; // of a leader: the last one met in its process
+	uint64_t script_hint;
 	uint64_t blocked_ns; // since when, or 0
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
 	uint32_t open_calls; // that a probe has seen begin, and waits for

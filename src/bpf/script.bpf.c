@@ -88,6 +88,8 @@ __noinline int script_send(uint32_t lane)
 				     (uint64_t)header->who.pid << 32 | interpreter->exec_id);
 	script->stack.header = *header;
 	script->stack.header.type = RECORD_SCRIPT_STACK;
+	struct task_state *state = scope_lookup(current_task());
+	script->hint = state ? state->script_hint : 0;
 	script->stack.count = 0;
 	script->stack.is_cut = false;
 #define X(constant, name)               \
@@ -99,9 +101,24 @@ __noinline int script_send(uint32_t lane)
 	int step = SCRIPT_GOES_ON;
 	for (int i = 0; i < STEPS_IN_BATCH && step == SCRIPT_GOES_ON; i++)
 		step = script_steps(lane);
+	if (state)
+		state->script_hint = script->hint;
 	if (step != SCRIPT_ENDED)
 		counter_add(COUNTER_SCRIPTS_UNREADABLE, 1);
 	if (!send_stack(script, walk))
 		counter_add(COUNTER_SCRIPTS_LOST, 1);
+	return 0;
+}
+
+// User space runs this when it has met a task's interpreter before any walk here has.
+SEC("raw_tp")
+int tell_interpreter(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (struct task_struct *)context->args[0];
+	struct interpreter interpreter = { context->args[1], context->args[2], context->args[3],
+					   BPF_CORE_READ(task, self_exec_id) };
+	struct task_state *process = scope_lookup(BPF_CORE_READ(task, group_leader));
+	if (process && process->who.process_start_ns == context->args[4])
+		process->interpreter = interpreter;
 	return 0;
 }

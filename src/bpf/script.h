@@ -18,6 +18,7 @@ struct script {
 	struct runtime_layout layout;
 	uint64_t load_bias; // from a link-time address to the process's
 	uint64_t seed; // of digests
+	uint64_t hint; // the runtime's own, and kept for the thread's next stack
 	uint64_t state[8];
 	uint64_t buffer[32];
 	struct script_stack_record stack;

@@ -49,6 +49,9 @@ __noinline int wait_adopt(uint64_t task_address)
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
+	// Now and then, the kernel runs a task whose wake-up it has not told us of.
+	wait_end(context->args[2], false);
+
 	bool is_preempted = context->args[0];
 	struct task_struct *task = (struct task_struct *)context->args[1];
 	struct task_state *state = is_preempted ? NULL : scope_find_anywhere(task);

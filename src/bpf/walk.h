@@ -77,6 +77,10 @@ __noinline int walk_find_mapping(uint32_t lane, uint64_t address)
 	struct table_handle *table = bpf_map_lookup_elem(&table_files, &mapping->file);
 	if (!table)
 		return WALK_HANDED_OVER;
+	if (!table->directory && table->outcome == WALK_JIT_CODE) {
+		mapping->file.inode = 0;
+		return WALK_CONTINUES;
+	}
 	mapping->table = *table;
 	if (table->interpreter)
 		walk->interpreter = (struct interpreter){ mapping->start, mapping->file_offset,

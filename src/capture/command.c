@@ -60,10 +60,10 @@ static char **environment_for(const struct launch *launch)
 		environment_set(&environment, "SHELL", user->shell);
 	}
 	if (launch->names_jit_code) {
-		// The plain --perf-basic-prof would also leave a log in the working directory.
-		environment_prepend(
-			&environment, "NODE_OPTIONS",
-			"--perf-basic-prof-only-functions --interpreted-frames-native-stack");
+		// With -only-functions, other code would take the names of dead functions in its
+		// place.
+		environment_prepend(&environment, "NODE_OPTIONS",
+				    "--perf-basic-prof --interpreted-frames-native-stack");
 		environment_prepend(&environment, "JAVA_TOOL_OPTIONS",
 				    "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer "
 				    "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit");

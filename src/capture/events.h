@@ -63,6 +63,7 @@ struct thread {
 	int64_t start_ns, end_ns;
 	struct usage usage; // while in scope
 
+	struct task_identity who;
 	struct usage reported; // what the kernel last said
 	uint64_t strings_ns; // the exec that the next two arrays belong to
 	char *arguments, *environment;

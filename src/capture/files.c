@@ -217,39 +217,55 @@ static int find_root(struct files *files, const struct process *process)
 	return is_ours ? OWN_ROOT : take_fd(&root);
 }
 
-static struct object *find_generated_code(struct files *files, struct process *process,
-					  const struct mapping_report *report)
+static struct object *find_generated_code(struct files *files, struct process *process)
 {
-	if (process->generated_code && !jit_code_is_dump(report))
-		return process->generated_code;
-	CLEANUP(close_fd) int root = find_root(files, process);
 	if (!process->generated_code) {
+		CLEANUP(close_fd) int root = find_root(files, process);
 		process->generated_code =
 			object_create(++files->last_id, OBJECT_ANONYMOUS, "[jit]");
 		process->generated_code->jit_names = jit_code_names(process, root);
 	}
-	if (jit_code_is_dump(report))
-		jit_code_open_dump(process->generated_code->jit_names, root, report);
 	return process->generated_code;
+}
+
+void files_inherit_generated_code(struct files *files, struct process *child,
+				  const struct process *parent)
+{
+	struct object *own = find_generated_code(files, child);
+	jit_names_inherit(own->jit_names, parent->generated_code->jit_names, child->start_ns);
+	address_space_replace(&child->space, parent->generated_code, own);
+}
+
+static struct object *find_object(struct files *files, struct process *process,
+				  const struct mapping_report *report)
+{
+	if (jit_code_is_dump(report)) {
+		CLEANUP(close_fd) int root = find_root(files, process);
+		jit_code_open_dump(find_generated_code(files, process)->jit_names, root, report);
+		return process->generated_code;
+	}
+	if (report->inode) {
+		struct object *file = find_file(files, process, report);
+		return file->problem && jit_code_may_be_in(report->path)
+			       ? find_generated_code(files, process)
+			       : file;
+	}
+	// A 32-bit process has another one.
+	if (strcmp(report->path, "[vdso]") == 0 && report->start > UINT32_MAX)
+		return files->vdso;
+	bool is_kernels =
+		report->path[0] == '[' && strncmp(report->path, "[anon", strlen("[anon")) != 0;
+	return is_kernels ? files->kernel_made : find_generated_code(files, process);
 }
 
 void files_map(struct files *files, struct process *process, const struct mapping_report *report)
 {
-	struct mapping mapping = { .start = report->start, .end = report->end };
-	if (report->inode && !jit_code_is_dump(report)) {
-		mapping.object = find_file(files, process, report);
-		mapping.file_offset = report->file_offset;
-	} else if (strcmp(report->path, "[vdso]") == 0 && report->start > UINT32_MAX) {
-		// A 32-bit process has another one.
-		mapping.object = files->vdso;
-	} else {
-		bool is_kernels = report->path[0] == '[' &&
-				  strncmp(report->path, "[anon", strlen("[anon")) != 0;
-		mapping.object = is_kernels ? files->kernel_made
-					    : find_generated_code(files, process, report);
-		mapping.file_offset = report->start;
-	}
-	address_space_add(&process->space, mapping);
+	struct object *object = find_object(files, process, report);
+	uint64_t offset = object->kind == OBJECT_ANONYMOUS ? report->start
+			  : object->kind == OBJECT_FILE	   ? report->file_offset
+							   : 0;
+	address_space_add(&process->space,
+			  (struct mapping){ report->start, report->end, offset, object });
 }
 
 static void hold_root(struct files *files, const struct process *process)

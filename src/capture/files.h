@@ -13,6 +13,10 @@ void files_destroy(struct files *files);
 // Adds the mapping to the process's address space.
 void files_map(struct files *files, struct process *process, const struct mapping_report *report);
 
+// Gives a forked child its own copy of its parent's generated code, which it may go on to change.
+void files_inherit_generated_code(struct files *files, struct process *child,
+				  const struct process *parent);
+
 // Notes the process's mount namespace, so that its files can be found after it has gone, and tries
 // again to open those that could not be.
 void files_enter_namespace(struct files *files, struct process *process, uint32_t mount_namespace);

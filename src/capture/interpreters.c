@@ -109,7 +109,7 @@ static uint32_t find_holder(const uint32_t *sp, uint32_t first, uint32_t depth, 
 	return depth;
 }
 
-// The kernel hears of an interpreter only from the first walk that stops in it.
+// A walk that stopped before it came to the interpreter could not read its frames. The next can.
 static void count_if_early(struct interpreters *interpreters, const struct sample *sample,
 			   struct cpu_counters *counters)
 {
@@ -119,6 +119,8 @@ static void count_if_early(struct interpreters *interpreters, const struct sampl
 		uint32_t number = mapping ? interpreters_number(interpreters, mapping->object) : 0;
 		if (number) {
 			counters->value[COUNTER_SCRIPTS_EARLY] += number > 1;
+			programs_tell_interpreter(interpreters->programs, &sample->thread->who,
+						  mapping, number);
 			return;
 		}
 	}

@@ -32,3 +32,13 @@ void jit_code_open_dump(struct jit_names *names, int root, const struct mapping_
 	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == report->inode)
 		jit_names_use_dump(names, detach_from_mount(take_fd(&fd), (pid_t)report->pid));
 }
+
+bool jit_code_may_be_in(const char *path)
+{
+	static const char *const patterns[] = { "/memfd:*", "/dev/zero*", "/SYSV*",
+						"[[]anon_shmem:*" };
+	for (size_t i = 0; i < COUNT_OF(patterns); i++)
+		if (fnmatch(patterns[i], path, 0) == 0)
+			return true;
+	return false;
+}

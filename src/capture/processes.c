@@ -153,6 +153,8 @@ static struct process *process_create(struct processes *processes,
 		process->space = address_space_hold(parent->space);
 	else if (!process->is_command)
 		read_mappings(processes, process);
+	if (parent && origin == ORIGIN_FORK && parent->generated_code)
+		files_inherit_generated_code(processes->files, process, parent);
 	return process;
 }
 
@@ -178,6 +180,7 @@ static struct thread *thread_start(struct processes *processes, const struct sta
 	struct thread *thread = NEW(struct thread);
 	thread->id = ++processes->last_thread_id;
 	thread->tid = who->tid;
+	thread->who = *who;
 	thread->process = process ?: process_create(processes, record, origin);
 	thread->process->thread_count++;
 	thread->start_ns = (int64_t)record->start_ns;

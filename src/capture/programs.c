@@ -223,22 +223,34 @@ void programs_set_launcher(struct programs *programs, pid_t tid)
 	programs->skeleton->bss->launcher_tid = (uint32_t)tid;
 }
 
+struct arguments {
+	uint64_t each[5];
+};
+
 // Returns the program's result, or -1 with errno set.
-static int run(const struct bpf_program *program, uint64_t first, uint64_t second)
+static int run(const struct bpf_program *program, struct arguments arguments)
 {
-	uint64_t arguments[] = { first, second };
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments, .ctx_size_in = sizeof(arguments));
 	return bpf_prog_test_run_opts(bpf_program__fd(program), &run) < 0 ? -1 : (int)run.retval;
 }
 
 struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum adopt_mode mode,
 				   enum adoption *ret)
 {
-	int result = run(programs->skeleton->progs.adopt, (uint64_t)tid, mode);
+	int result =
+		run(programs->skeleton->progs.adopt, (struct arguments){ { (uint64_t)tid, mode } });
 	if (result < 0)
 		return error_errno("cannot start to follow task %d", tid);
 	*ret = (enum adoption)result;
 	return NULL;
+}
+
+void programs_tell_interpreter(struct programs *programs, const struct task_identity *who,
+			       const struct mapping *code, uint32_t number)
+{
+	run(programs->skeleton->progs.tell_interpreter,
+	    (struct arguments){
+		    { who->task, code->start, code->file_offset, number, who->process_start_ns } });
 }
 
 void programs_stop(struct programs *programs)
@@ -262,7 +274,8 @@ bool programs_release_task(struct programs *programs)
 {
 	if (!arrlen(programs->tasks_to_release))
 		return false;
-	run(programs->skeleton->progs.release, arrpop(programs->tasks_to_release), 0);
+	run(programs->skeleton->progs.release,
+	    (struct arguments){ { arrpop(programs->tasks_to_release) } });
 	return true;
 }
 

@@ -5,6 +5,7 @@
 #include "bpf/script_records.h"
 #include "capture/counters.h"
 #include "capture/probe_programs.h"
+#include "unwind/address_space.h"
 #include "unwind/tables.h"
 
 struct programs_options {
@@ -38,6 +39,8 @@ void programs_remove_file(struct programs *programs, const struct file_key *file
 // Describes an interpreter. Returns false if the number is too high.
 bool programs_add_runtime(struct programs *programs, uint32_t number,
 			  const struct runtime_layout *layout);
+void programs_tell_interpreter(struct programs *programs, const struct task_identity *who,
+			       const struct mapping *code, uint32_t number);
 // Makes the kernel describe every interpreted function anew.
 void programs_forget_codes(struct programs *programs);
 

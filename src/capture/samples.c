@@ -145,6 +145,12 @@ static void share_table(struct samples *samples, const struct cold_sample_record
 {
 	uint64_t address = frame_instruction(registers_frame(&record->registers));
 	const struct mapping *mapping = address_space_find(space, address);
+	// Generated code in shared memory has a file. That is believed for a second, in case it is
+	// stale.
+	if (record->file.inode && mapping && mapping->object->jit_names &&
+	    programs_add_file(samples->programs, &record->file,
+			      (struct table_handle){ .outcome = WALK_JIT_CODE }))
+		arrput(samples->unopened, record->file);
 	if (!record->file.inode || !mapping ||
 	    mapping_file_offset(mapping, address) != record->file_offset)
 		return;

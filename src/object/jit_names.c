@@ -15,6 +15,8 @@
 #define PLACE_LIMIT (4 << 20)
 #define CODE_SIZE_LIMIT (64 << 20)
 #define MAP_SIZE_LIMIT (256 << 20)
+#define LOOKUP_LIMIT 4096
+#define GENERATION_LIMIT 8
 #define NAME_SIZE_LIMIT 1024
 #define BLOCK_SIZE 65536
 // How far a file's times may lag behind the clock.
@@ -27,6 +29,10 @@ struct code {
 };
 
 struct jit_names {
+	unsigned references, generation;
+	struct jit_names *parent;
+	int64_t fork_ns;
+
 	struct jit_owner owner;
 	int fd;
 	bool is_dump, is_full;
@@ -40,24 +46,24 @@ struct jit_names {
 		uint64_t key;
 		uint32_t *value; // array of indexes in `codes`
 	} * pages; // map
-	size_t place_count;
+	size_t place_count, name_bytes;
 	struct text_pool *texts;
 };
 
 struct jit_names *jit_names_create(struct jit_owner owner)
 {
 	struct jit_names *names = NEW(struct jit_names);
+	names->references = 1;
 	names->owner = owner;
 	names->fd = -1;
 	names->problem =
-		"generated code has no names; use record --jit, or run node with --perf-basic-prof, or java with -XX:+PreserveFramePointer and then jcmd PID Compiler.perfmap";
+		"generated code has no names; use record --jit for a command, or give node --perf-basic-prof; "
+		"Java needs -XX:+PreserveFramePointer, and must exit or get jcmd PID Compiler.perfmap before the recording ends";
 	return names;
 }
 
-void jit_names_destroy(struct jit_names *names)
+static void free_one(struct jit_names *names)
 {
-	if (!names)
-		return;
 	close_fd(&names->owner.directory);
 	close_fd(&names->fd);
 	map_each(page, names->pages)
@@ -69,9 +75,37 @@ void jit_names_destroy(struct jit_names *names)
 	free(names);
 }
 
+void jit_names_destroy(struct jit_names *names)
+{
+	for (struct jit_names *parent; names && !--names->references; names = parent) {
+		parent = names->parent;
+		free_one(names);
+	}
+}
+
+void jit_names_inherit(struct jit_names *names, struct jit_names *parent, int64_t fork_ns)
+{
+	if (parent->generation == GENERATION_LIMIT)
+		return;
+	parent->references++;
+	names->parent = parent;
+	names->generation = parent->generation + 1;
+	names->fork_ns = fork_ns;
+}
+
+// Its text goes into a recording that the process's user may own.
+static bool is_trusted(struct jit_names *names, const struct stat *status)
+{
+	bool is_own = status->st_uid == names->owner.uid ||
+		      (!status->st_uid && (status->st_mode & S_IROTH));
+	names->problem = is_own ? NULL : "its perf map or jitdump belongs to another user";
+	return is_own;
+}
+
 void jit_names_use_dump(struct jit_names *names, int fd)
 {
-	if (names->is_dump) {
+	struct stat status;
+	if (names->is_dump || fstat(fd, &status) < 0 || !is_trusted(names, &status)) {
 		close(fd);
 		return;
 	}
@@ -79,7 +113,6 @@ void jit_names_use_dump(struct jit_names *names, int fd)
 	names->fd = fd;
 	names->is_dump = true;
 	names->offset = 0;
-	names->problem = NULL;
 }
 
 static void give_up(struct jit_names *names, const char *problem)
@@ -103,31 +136,28 @@ static void add_code(struct jit_names *names, uint64_t start, uint64_t size, str
 		names->place_count++;
 	}
 	arrput(names->codes, code);
-	if (names->place_count > PLACE_LIMIT)
+	names->name_bytes += strlen(code.name);
+	if (names->place_count > PLACE_LIMIT || names->name_bytes > MAP_SIZE_LIMIT)
 		give_up(names,
-			"it named over four million pieces of generated code, and the rest are not read");
+			"it has over four million names for generated code, or 256 MiB of them, and the rest are not read");
 }
 
 static const char *find_known(struct jit_names *names, uint64_t address, int64_t time_ns)
 {
 	// Code is run only after it has been named, but the time of a map's line is not exact.
-	const char *possible = NULL, *later = NULL;
+	const char *possible = NULL;
 	const uint32_t *indexes = hmget(names->pages, address >> PAGE_BITS);
-	for (size_t i = arrlenu(indexes); i-- > 0;) {
+	for (size_t i = arrlenu(indexes); i-- > 0 && i + LOOKUP_LIMIT >= arrlenu(indexes);) {
 		const struct code *code = &names->codes[indexes[i]];
-		if (address < code->start || address >= code->end)
+		if (address < code->start || address >= code->end || code->earliest_ns > time_ns)
 			continue;
-		if (code->earliest_ns > time_ns) {
-			later = code->name;
-			continue;
-		}
 		if (possible && possible != code->name)
 			return NULL;
 		possible = code->name;
 		if (code->latest_ns <= time_ns)
 			break;
 	}
-	return possible ?: names->is_dump ? NULL : later;
+	return possible;
 }
 
 // A line is "START SIZE NAME", with the numbers in hexadecimal.
@@ -165,12 +195,8 @@ static void open_map(struct jit_names *names)
 		names->problem = "its perf map cannot be read, or is not a regular file";
 	if (fd < 0 || fstat(fd, &status) < 0 || changed_ns(&status) < owner->start_ns)
 		return;
-	if (status.st_uid && status.st_uid != owner->uid) {
-		names->problem = "its perf map belongs to another user";
-		return;
-	}
-	names->problem = NULL;
-	names->fd = take_fd(&fd);
+	if (is_trusted(names, &status))
+		names->fd = take_fd(&fd);
 }
 
 // Java writes its map afresh each time.
@@ -188,13 +214,17 @@ static void read_map(struct jit_names *names, const struct stat *status, int64_t
 			     .latest_ns =
 				     changed_ns(status) < now_ns ? changed_ns(status) : now_ns };
 	OWNED(free) char *block = memory_resize(NULL, BLOCK_SIZE);
-	if (status->st_size > MAP_SIZE_LIMIT)
-		give_up(names, "its perf map is larger than 256 MiB, and the rest is not read");
 	if (is_rewritten(names, block)) {
 		names->offset = 0;
 		array_clear(names->last_line);
 	}
+	// A map may be written all at once, long after its code ran.
+	if (!names->offset)
+		code.earliest_ns = 0;
 	while (!names->is_full && names->offset < (uint64_t)status->st_size) {
+		if (names->offset > MAP_SIZE_LIMIT)
+			give_up(names,
+				"its perf map is larger than 256 MiB, and the rest is not read");
 		uint64_t left = (uint64_t)status->st_size - names->offset;
 		ssize_t size = pread(names->fd, block, left < BLOCK_SIZE ? left : BLOCK_SIZE,
 				     (off_t)names->offset);
@@ -293,12 +323,16 @@ void jit_names_refresh(struct jit_names *names)
 
 const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns)
 {
-	if (time_ns > names->read_ns)
-		jit_names_refresh(names);
-	return find_known(names, address, time_ns);
+	const char *name = NULL;
+	for (; names && !name; time_ns = names->fork_ns, names = names->parent) {
+		if (time_ns > names->read_ns)
+			jit_names_refresh(names);
+		name = find_known(names, address, time_ns);
+	}
+	return name;
 }
 
 const char *jit_names_problem(const struct jit_names *names)
 {
-	return names->problem;
+	return names->parent && names->fd < 0 ? names->parent->problem : names->problem;
 }

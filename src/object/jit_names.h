@@ -18,6 +18,9 @@ struct jit_names;
 struct jit_names *jit_names_create(struct jit_owner owner);
 void jit_names_destroy(struct jit_names *names);
 
+// What has no name of its own keeps the one that it had in the parent, at the time of the fork.
+void jit_names_inherit(struct jit_names *names, struct jit_names *parent, int64_t fork_ns);
+
 // Reads this jitdump in place of a perf map, and takes `fd`.
 void jit_names_use_dump(struct jit_names *names, int fd);
 

@@ -41,7 +41,7 @@ static void write_lines(struct store *store, struct stored_frame *frame,
 	STORE(store, "UPDATE frame SET file_id = ?, line = ? WHERE id = ?",
 	      store_string(store, lines[0].file), store_id((uint32_t)lines[0].line),
 	      INTEGER(frame->id));
-	for (size_t depth = 1; depth < arrlenu(lines); depth++)
+	for (size_t depth = 1; depth < arrlenu(lines) && !frame->is_bare; depth++)
 		STORE(store, "INSERT OR REPLACE INTO inlined VALUES (?, ?, ?, ?, ?)",
 		      INTEGER(frame->id), INTEGER(depth),
 		      function_id(store, lines[depth].function ?: "[inlined]"),

@@ -8,6 +8,7 @@ struct stored_frame {
 	uint32_t id;
 	uint64_t address; // link-time, inside the frame's instruction
 	bool is_named;
+	bool is_bare; // it gets no inlined calls
 };
 
 // Names a frame that has no name yet. `symbol` may be NULL.

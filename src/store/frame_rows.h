@@ -4,6 +4,9 @@
 #include "store/store.h"
 #include "unwind/outcome.h"
 
+// Generated code without names is added up in pieces of this size.
+#define UNNAMED_CODE_SIZE UINT64_C(4096)
+
 struct frame_rows {
 	struct store *store;
 	uint32_t last_object, last_frame;
@@ -23,8 +26,9 @@ static inline void frame_rows_write_source(struct frame_rows *rows, uint32_t id,
 					   int line)
 {
 	STORE(rows->store,
-	      "INSERT OR REPLACE INTO frame (id, object_id, file_offset, is_return, function_id, file_id, line) VALUES (?, ?, ?, ?, ?, ?, ?)",
+	      "INSERT OR REPLACE INTO frame (id, object_id, file_offset, is_return, function_offset, function_id, file_id, line) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 	      INTEGER(id), INTEGER(object), INTEGER(frame & ~FRAME_EXACT),
-	      INTEGER(!(frame & FRAME_EXACT)), store_string(rows->store, function),
-	      store_string(rows->store, file), store_id((uint32_t)line));
+	      INTEGER(!(frame & FRAME_EXACT)), INTEGER(frame & ~FRAME_EXACT & -UNNAMED_CODE_SIZE),
+	      store_string(rows->store, function), store_string(rows->store, file),
+	      store_id((uint32_t)line));
 }

@@ -139,13 +139,15 @@ static struct open_object *open_object(struct stack_writer *writer, struct objec
 }
 
 // `frame` has a file offset in place of its address.
-static uint32_t user_frame(struct stack_writer *writer, struct open_object *open, uint64_t frame)
+static uint32_t user_frame(struct stack_writer *writer, struct open_object *open, uint64_t frame,
+			   bool is_bare)
 {
-	uint32_t id = hmget(open->frames, frame);
+	uint64_t key = frame ^ (is_bare ? FRAME_EXACT >> 1 : 0);
+	uint32_t id = hmget(open->frames, key);
 	if (id)
 		return id;
 
-	struct stored_frame stored = { .id = ++writer->rows.last_frame };
+	struct stored_frame stored = { .id = ++writer->rows.last_frame, .is_bare = is_bare };
 	const char *symbol = NULL;
 	bool is_code = object_address(open->object, frame_instruction(frame), &stored.address);
 	if (is_code && writer->with_names && !open->symbols && open->object->size < QUICK_FILE_SIZE)
@@ -159,7 +161,7 @@ static uint32_t user_frame(struct stack_writer *writer, struct open_object *open
 		arrput(open->stored, stored);
 	write_frame(writer, stored.id, open->row, frame & ~FRAME_EXACT, !(frame & FRAME_EXACT),
 		    INTEGER_IF(is_code, stored.address), symbol);
-	hmput(open->frames, frame, stored.id);
+	hmput(open->frames, key, stored.id);
 	return stored.id;
 }
 
@@ -217,7 +219,7 @@ struct last_mapping {
 };
 
 static uint32_t add_user_frame(struct stack_writer *writer, const struct sample *sample,
-			       uint64_t frame, struct last_mapping *place)
+			       uint64_t frame, bool is_bare, struct last_mapping *place)
 {
 	const struct script_frame *script = script_frames_find(sample->script_frames, frame);
 	if (script)
@@ -236,16 +238,23 @@ static uint32_t add_user_frame(struct stack_writer *writer, const struct sample 
 		return jit_frames_add(writer->generated, mapping->object, frame, sample->time_ns);
 	return user_frame(writer, place->open,
 			  mapping_file_offset(mapping, frame & ~FRAME_EXACT) |
-				  (frame & FRAME_EXACT));
+				  (frame & FRAME_EXACT),
+			  is_bare);
 }
 
 static uint32_t add_user_frames(struct stack_writer *writer, const struct sample *sample)
 {
 	struct last_mapping place = { 0 };
 	uint32_t stack = 0;
-	for (uint32_t i = sample->user_depth; i-- > 0;)
-		stack = push_frame(writer, stack,
-				   add_user_frame(writer, sample, sample->user_frames[i], &place));
+	for (uint32_t i = sample->user_depth; i-- > 0;) {
+		// What is inlined into an interpreter's loop is no caller of the script's
+		// functions.
+		bool interprets =
+			i && script_frames_find(sample->script_frames, sample->user_frames[i - 1]);
+		stack = push_frame(
+			writer, stack,
+			add_user_frame(writer, sample, sample->user_frames[i], interprets, &place));
+	}
 	return stack;
 }
 
@@ -273,7 +282,7 @@ uint32_t stack_writer_add_address(struct stack_writer *writer, const struct samp
 				  uint64_t address)
 {
 	return (int64_t)address < 0 ? kernel_frame(writer, address, false)
-				    : add_user_frame(writer, sample, address | FRAME_EXACT,
+				    : add_user_frame(writer, sample, address | FRAME_EXACT, false,
 						     &(struct last_mapping){ 0 });
 }
 

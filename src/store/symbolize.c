@@ -54,7 +54,8 @@ static bool load_frame(void *context, sqlite3_stmt *row)
 	struct job *job = context;
 	struct stored_object *object = hmgetp_null(job->objects, row_number(row, 1));
 	struct stored_frame frame = { (uint32_t)row_number(row, 0),
-				      (uint64_t)sqlite3_column_int64(row, 2), row_number(row, 3) };
+				      (uint64_t)sqlite3_column_int64(row, 2), row_number(row, 3),
+				      row_number(row, 4) };
 	if (object)
 		arrput(object->frames, frame);
 	return true;
@@ -74,7 +75,8 @@ static struct ember_error *load(const char *path, struct job *job)
 			load_object, job));
 	TRY(reader_each(
 		reader,
-		"SELECT id, object_id, address, function_id IS NOT NULL FROM frame WHERE address IS NOT NULL",
+		"SELECT id, object_id, address, function_id IS NOT NULL, id IN (SELECT caller.frame_id FROM stack s JOIN stack caller ON caller.id = s.parent_id "
+		"JOIN frames f ON f.id = s.frame_id WHERE kind = 'interpreted') FROM frame WHERE address IS NOT NULL",
 		load_frame, job));
 	return reader_each(reader, "SELECT max(id) FROM string", load_string_count, job);
 }

@@ -76,3 +76,14 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 	return count && address < space->mappings[count - 1].end ? &space->mappings[count - 1]
 								 : NULL;
 }
+
+void address_space_replace(struct address_space **space, const struct object *old,
+			   struct object *new)
+{
+	struct address_space *before = address_space_hold(*space);
+	array_each(mapping, before ? before->mappings : NULL)
+		if (mapping->object == old)
+			address_space_add(space, (struct mapping){ mapping->start, mapping->end,
+								   mapping->file_offset, new });
+	address_space_release(before);
+}

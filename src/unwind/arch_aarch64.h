@@ -59,6 +59,7 @@ static inline int32_t arch_go_frame_record(int32_t size)
 #define GO_SAVED_GOROUTINE 0
 #define GO_SAVED_DEPTH 8
 #define GO_RECORD_BELOW_SP 8
+#define GO_CALL_KEEPS_FRAME_POINTER 0
 
 #define GO_VFORK_RETURN_ADDRESS REGISTER_LR
 

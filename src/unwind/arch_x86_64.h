@@ -75,6 +75,7 @@ static inline int32_t arch_go_frame_record(int32_t size __attribute__((unused)))
 #define GO_SAVED_GOROUTINE 8
 #define GO_SAVED_DEPTH 0
 #define GO_RECORD_BELOW_SP 0
+#define GO_CALL_KEEPS_FRAME_POINTER 1
 
 #define GO_VFORK_RETURN_ADDRESS REGISTER_R12
 

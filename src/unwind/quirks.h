@@ -3,26 +3,29 @@
 
 // No generated function has a larger frame.
 #define JIT_FRAME_SIZE_LIMIT (1 << 20)
-// Goroutines' stacks are multiples of this, and are aligned to it.
-#define GO_STACK_ALIGNMENT 2048
 
 SHARED_INLINE bool quirk_trusts_frame_pointer(uint8_t quirk)
 {
 	return quirk == QUIRK_JIT || quirk == QUIRK_V8_BUILTIN;
 }
 
-// If C calls back into Go, the goroutine's stack may be moved, and the frame pointer that C saved
-// then leads into the old one. Go finds its way back by how far below the top it was.
-SHARED_INLINE uint64_t quirk_stack_shift(const struct unwind_registers *callee,
-					 struct stack_memory *memory, uint64_t frame_pointer)
+// Go calls C on the thread's stack. Its frame pointer may not lead back: arm64 drops it, and a call
+// from C into Go can move the goroutine's stack. So Go notes how far below the top it was.
+SHARED_INLINE enum walk_outcome quirk_find_goroutine(const struct unwind_rule *rule,
+						     const struct unwind_registers *callee,
+						     struct stack_memory *memory, uint64_t *cfa)
 {
-	uint64_t sp = callee->value[REGISTER_SP], goroutine, depth, top;
+	uint64_t sp = callee->value[REGISTER_SP], goroutine, depth, bottom, top;
+	// There is none if Go was on the thread's stack already.
 	if (callee->interrupted || !stack_read(memory, sp + GO_SAVED_GOROUTINE, &goroutine) ||
-	    !stack_read(memory, sp + GO_SAVED_DEPTH, &depth) ||
-	    !stack_read(memory, goroutine + sizeof(top), &top))
-		return 0;
-	uint64_t shift = top - depth - GO_RECORD_BELOW_SP - frame_pointer;
-	return shift % GO_STACK_ALIGNMENT ? 0 : shift;
+	    !goroutine)
+		return WALK_CONTINUES;
+	if (!stack_read(memory, sp + GO_SAVED_DEPTH, &depth) ||
+	    !stack_read(memory, goroutine, &bottom) ||
+	    !stack_read(memory, goroutine + sizeof(top), &top) || depth > top - bottom)
+		return GO_CALL_KEEPS_FRAME_POINTER ? WALK_CONTINUES : WALK_UNREADABLE_STACK;
+	*cfa = top - depth - GO_RECORD_BELOW_SP + (uint64_t)rule->cfa_offset;
+	return WALK_CONTINUES;
 }
 
 // Corrects the frame's address, or says why the walk ends.
@@ -31,9 +34,9 @@ SHARED_INLINE enum walk_outcome quirk_check_cfa(const struct unwind_rule *rule,
 						struct stack_memory *memory, uint64_t *cfa)
 {
 	if (rule->quirk == QUIRK_MOVING_STACK)
-		*cfa += quirk_stack_shift(callee, memory, *cfa - (uint64_t)rule->cfa_offset);
-	else if (quirk_trusts_frame_pointer(rule->quirk) &&
-		 (*cfa - callee->value[REGISTER_SP] > JIT_FRAME_SIZE_LIMIT || *cfa % sizeof(*cfa)))
+		return quirk_find_goroutine(rule, callee, memory, cfa);
+	if (quirk_trusts_frame_pointer(rule->quirk) &&
+	    (*cfa - callee->value[REGISTER_SP] > JIT_FRAME_SIZE_LIMIT || *cfa % sizeof(*cfa)))
 		return WALK_JIT_CODE;
 	return WALK_CONTINUES;
 }

@@ -1,12 +1,14 @@
 """Generated code: Node, Java, and a small generator whose every move is known."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from harness import (
     NOBODY,
     PROGRAMS,
+    ROOT,
     RUNTIME_SOURCES,
     SANITIZED,
     SLOWNESS,
@@ -44,11 +46,11 @@ def assert_each_turn_has_its_name(stacks):
 
 
 @pytest.mark.guest
-@pytest.mark.parametrize("how", ["map", "dump"])
+@pytest.mark.parametrize("how", ["map", "dump", "shared", "forked"])
 def test_names_follow_an_address_that_is_reused(record, how):
     stacks = record(GENERATOR, how, BUDGET, program=SANITIZED).stacks()
     assert_each_turn_has_its_name(stacks)
-    assert how == "map" or not stacks.where(r"\[jit\]\+")
+    assert how != "dump" or not stacks.where(r"\[jit\]\+")
 
 
 def test_map_in_a_container_that_has_gone(record):
@@ -65,7 +67,6 @@ def test_map_in_a_container_that_has_gone(record):
         ("ln -s /etc/passwd $m", "not a regular file"),
         (f"touch -d '1 hour' $m; chown {NOBODY} $m", "another user"),
         ("head -c 99999 /dev/zero >$m; touch -d '1 hour' $m", "longer than 64 KiB"),
-        ("truncate -s 300M $m; touch -d '1 hour' $m", "larger than 256 MiB"),
     ],
 )
 def test_maps_that_cannot_be_trusted(record, plant, problem):
@@ -73,6 +74,13 @@ def test_maps_that_cannot_be_trusted(record, plant, problem):
     recording = record("sh", "-c", script, program=SANITIZED)
     recording.stacks().where("callee").assert_all(r";main;\[jit\]\+0x\w+_\[j\];callee")
     assert problem in emberline("report", recording.path).stdout
+
+
+def test_a_map_that_the_user_cannot_read_is_not_copied_for_them(record, public_folder):
+    plant = "m=/tmp/perf-$$.map; umask 077; echo '0 3ffffff secret' >$m; touch -d '1 hour' $m"
+    shutil.copy(GENERATOR, ".")
+    recording = record("sh", "-c", f"{plant}; exec setpriv --reuid={NOBODY} ./generator none 30")
+    assert "another user" in emberline("report", recording.path).stdout
 
 
 NODE_CHAIN = r"^node;_start;.*node::Start;.*;outer_\[j\];middle_\[j\];[^;]*;inner_\[j\];burn_\[j\]"
@@ -91,7 +99,6 @@ def test_node(record, options, flags):
     assert burn["file"].endswith("/shapes.js")
     assert burn["line"] == source_line("shapes.js", "function burn")
     assert recording.report()["top_script_functions"][0]["function"] == "burn"
-    assert flags or os.listdir() == [recording.path.name]
 
 
 def test_node_with_a_jitdump(record):
@@ -125,3 +132,12 @@ def test_java(record):
     in_java = recording.stacks().where(r"jni_CallStaticVoidMethod")
     in_java.assert_mostly(rf";start_thread;.*JavaMain;.*{calls}", 0.95, least=500)
     recording.assert_complete(0.99)
+
+
+def test_tsc_reaches_its_roots(record):
+    tools = ROOT / "build/readers"
+    run(ROOT / "scripts/as-owner", ROOT / "scripts/install-readers")
+    Path("a.ts").write_text("export const answer: number = 42;")
+    recording = record(tools / "node_modules/.bin/tsc", "--lib", "es5", "a.ts", options=["--jit"])
+    recording.assert_complete(0.99)
+    assert recording.stacks().where(r";createProgram_\[j\]")

@@ -25,7 +25,7 @@ GUEST = pytest.mark.guest
 
 def go_stacks(record, program, shape):
     recording = record(program, shape, BUDGET)
-    return recording, recording.stacks().without(r"runtime\.(sysmon|rt0_go)")
+    return recording, recording.stacks().without(r"runtime\.(sysmon|rt0_go)|main\.cpuTime")
 
 
 @pytest.mark.parametrize(

@@ -110,8 +110,24 @@ def test_critical_path_says_what_blocked(chain):
     total = chain.value("SELECT sum(weight_ns) FROM waits")
     assert report["waits"]["blocked_ns"] == pytest.approx(total, rel=0.001)
     text = run(SANITIZED, "report", chain.path).stdout
-    assert re.search(r"waits sleep.*blocked \d+ ms, most in sys_clock_nanosleep", text), text
+    assert re.search(
+        r"waits sleep.*blocked \d+ ms, the largest part in sys_clock_nanosleep", text
+    ), text
     assert "Top functions" not in emberline("report", chain.path, *OFF).stdout
+
+
+def test_threads_can_be_chosen(chain):
+    assert chain.stacks(*OFF).where(";echo;")
+    assert not chain.stacks(*OFF, "--thread", "Main").where(";echo;")
+    assert chain.stacks(*OFF, "--thread", "s?") == chain.stacks(
+        *OFF, "--program", "sh", "--process", "1"
+    )
+    # One echoing thread never works, and the other does.
+    idle, busy = (
+        chain.stacks(*OFF, *more).where(";echo;").total() for more in ([], ["--thread", "busy"])
+    )
+    assert idle - busy == pytest.approx(400_000, rel=0.2)
+    assert "microseconds blocked" in emberline("diff", chain.path, chain.path, *OFF).stdout
 
 
 def test_a_time_range_cuts_waits(chain):

@@ -2,7 +2,9 @@
 
 import os
 import re
+import time
 from collections import Counter
+from unittest.mock import ANY
 
 import pytest
 from harness import (
@@ -10,7 +12,9 @@ from harness import (
     RUNTIME_SOURCES,
     SANITIZED,
     SLOWNESS,
+    Recording,
     Stacks,
+    background,
     emberline,
     run,
     source_line,
@@ -48,7 +52,9 @@ def test_frames_lie_among_the_native_ones(record, python):
         rf";_start;.*{run_by}<module>[^;]*;<lambda>_\[j\]{native}{run_by}[^;]*<lambda>_\[j\];outer_"
     )
     stacks.assert_mostly(order, 0.95)
+    assert recording.report()["top_paths"][0]["calls"][:2] in (["burn", "inner"], [ANY, "burn"])
     recording.assert_complete(0.99)
+    assert not recording.stacks(inlined=True).where(r"_\[i\];[^;]*_\[j\]")
 
     def lines(function):
         rows = recording.rows("SELECT * FROM frames WHERE function = ?", function)
@@ -90,10 +96,24 @@ def test_depth(record):
     stacks.assert_all(r"^python3;\[incomplete: depth_limit\];deep_")
 
 
-def test_code_in_the_place_of_freed_code(record):
-    stacks = python_only(record(SYSTEM, SCRIPT, "reuse", "400").stacks())
-    names = {name for stack in stacks for name in re.findall(r"made_\d+", stack)}
-    assert len(names) == 20
+def test_code_in_the_place_of_freed_code(record, python):
+    stacks = python_only(record(python, SCRIPT, "reuse", str(400 * SLOWNESS)).stacks())
+    pairs = {pair for stack in stacks for pair in re.findall(r"file_(\d+);made_(\d+)", stack)}
+    assert pairs == {(f"{number:02}",) * 2 for number in range(20)}
+
+
+def test_a_subinterpreter_keeps_its_callers(record, runtimes):
+    stacks = record(runtimes / "python3.14/bin/python3", SCRIPT, "subinterpreter", "0").stacks()
+    python_only(stacks).where("inside").assert_all(r"^<module> shapes.py;subinterpreter;.*inside$")
+
+
+def test_an_idle_python_has_frames_from_its_next_wait():
+    script = "import time\ndef doze(): time.sleep(.3)\nprint(flush=True)\nwhile True: doze()"
+    with background(SYSTEM, "-c", script) as process:
+        process.stdout.readline()
+        time.sleep(0.1)
+        emberline("record", "--off-cpu", "--no-samples", "-p", str(process.pid), "-d", "1.5s")
+    assert Recording("emberline.ember").counters()["interpreted.too_early"] <= 1
 
 
 def test_an_unknown_version_keeps_its_native_stack(record, runtimes):

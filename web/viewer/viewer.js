@@ -51,6 +51,8 @@ export class Viewer {
     if (shown !== this.recording) this.stacks = this.flame.stacks = this.table.stacks = new Stacks((this.recording = shown));
     byId("on-cpu").ariaPressed = String(shown === recording);
     byId("off-cpu").ariaPressed = String(shown !== recording);
+    // Every wait ends in the scheduler.
+    this.table.order = shown === recording ? "self" : "total";
     this.flame.matches = undefined;
     this.update();
     if (this.searchBox.value) this.search();
@@ -61,7 +63,7 @@ export class Viewer {
     const programs = [...this.timeline.ranks].slice(0, PROGRAMS_IN_LEGEND);
     byId("programs").replaceChildren(...programs.map(([name, rank]) => element("span", swatch(programColour(rank)), name)));
     const kinds = ["user", "inlined", "kernel", "jit", "incomplete"].filter((kind) => this.recording.labels.kind.includes(kind));
-    byId("kinds").replaceChildren(...kinds.map((kind) => element("span", swatch(frameColour(kind)), kind)));
+    byId("kinds").replaceChildren(...kinds.map((kind) => element("span", swatch(frameColour(kind)), kind === "jit" ? "jit or interpreted" : kind)));
     this.table.draw();
     this.timeline.surface.redraw();
     this.flame.surface.redraw();

@@ -1,11 +1,12 @@
-// A tiny JIT: generator map|late|dump MILLISECONDS. It puts three functions at one address in turn,
-// and each calls back into C.
+// A tiny JIT: generator map|shared|forked|late|dump|none MILLISECONDS. It puts three functions at
+// one address in turn, and each calls back into C.
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../burn.h"
@@ -69,15 +70,18 @@ int main(int argc, char **argv)
 	if (argc != 3)
 		return 2;
 	budget_ms = strtol(argv[2], NULL, 10);
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	FILE *file = strcmp(argv[1], "dump") == 0  ? open_dump()
-		     : strcmp(argv[1], "map") == 0 ? fopen(path, "w")
-						   : NULL;
-	char *place = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int sharing = strcmp(argv[1], "shared") == 0 ? MAP_SHARED : MAP_PRIVATE;
+	char *place = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, sharing | MAP_ANONYMOUS,
+			   -1, 0);
 	memcpy(place, code, sizeof(code));
 	__builtin___clear_cache(place, place + sizeof(code));
+	if (strcmp(argv[1], "forked") == 0 && fork())
+		return wait(NULL) < 0;
 
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	FILE *file = strcmp(argv[1], "dump") == 0   ? open_dump()
+		     : strstr("late none", argv[1]) ? NULL
+						    : fopen(path, "w");
 	for (int turn = 0; turn < 3; turn++) {
 		if (strcmp(argv[1], "dump") == 0)
 			write_dump(file, place, turn);

@@ -66,11 +66,19 @@ def reuse():
     BUDGET /= 20
     for number in range(20):
         names = {"burn": burn}
-        exec(f"def made_{number:02}(): burn()\nmade_{number:02}()", names)
+        source = f"def made_{number:02}(): burn()\nmade_{number:02}()"
+        exec(compile(source, f"file_{number:02}", "exec"), names)
         names.clear()
 
 
+def subinterpreter():
+    from concurrent import interpreters
+
+    interpreters.create().exec("def inside():\n for _ in range(9000000): pass\ninside()")
+
+
 {
+    "subinterpreter": subinterpreter,
     "plain": outer,
     "callback": lambda: sorted([1], key=lambda _: outer()),
     "generator": lambda: list(généré_函数()),
