@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 AS_OWNER = scripts/as-owner
 
-.PHONY: all sanitized test-programs demo test test-vm lint format bench install clean
+.PHONY: all sanitized test-programs demo test test-vm lint format bench install deb clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -50,6 +50,11 @@ install: build/build.ninja
 	@$(AS_OWNER) ninja -C build
 	@meson install -C build --no-rebuild
 	@chown --reference=build build/meson-logs/install-log.txt
+
+deb: packages-deb build/build.ninja
+	@$(AS_OWNER) meson configure build --prefix /usr
+	@$(AS_OWNER) ninja -C build
+	@$(AS_OWNER) packaging/make-deb
 
 clean:
 	rm -rf build node_modules

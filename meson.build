@@ -43,6 +43,7 @@ dependencies = [
 ]
 
 subdir('src')
+subdir('src/agent')
 subdir('cli')
 emberline = executable(
   'emberline',
@@ -51,6 +52,14 @@ emberline = executable(
   dependencies: [internals_dependency, cli_dependencies],
   install: true,
 )
+emberline_agent = executable(
+  'emberline-agent',
+  agent_sources,
+  include_directories: cli_includes,
+  dependencies: agent_dependency,
+  install: true,
+)
+subdir('packaging')
 if get_option('tests')
   subdir('tests')
 endif

@@ -11,6 +11,9 @@ enum {
 	EXIT_NOT_FOUND = 127,
 };
 
+#define AGENT_OPERANDS "[OPTIONS] SCOPE"
+#define AGENT_SUMMARY "Profile continuously, into a folder and to a fleet's server"
+
 // X(name, takes a scope, operands, summary)
 #define COMMANDS(X)                                                                \
 	X(record, true, "[OPTIONS] SCOPE",                                         \
@@ -27,6 +30,7 @@ enum {
 	  "Print calls of functions and system calls, with their arguments")       \
 	X(top, true, "[OPTIONS] SCOPE",                                            \
 	  "Show the hottest functions and processes as they run, or have run")     \
+	X(agent, true, AGENT_OPERANDS, AGENT_SUMMARY)                              \
 	X(symbolize, false, "[FILE] [OPTIONS]",                                    \
 	  "Name the frames of a recording, from files found by build ID")          \
 	X(doctor, false, "[OPTIONS]", "Find out what works on this machine")       \

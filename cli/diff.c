@@ -16,6 +16,7 @@
 struct differ {
 	const char *paths[SIDE_COUNT], *program, *flame_path;
 	uint64_t rows;
+	int64_t since_ns[SIDE_COUNT], until_ns[SIDE_COUNT];
 	enum metric metric;
 	double limit; // NAN without a gate
 	bool as_json, gates_wall_time;
@@ -153,6 +154,13 @@ static struct ember_error *load(struct differ *differ, enum side side)
 	struct export_input *input = &differ->inputs[side];
 	differ->selections[side].program = differ->program;
 	differ->selections[side].metric = differ->metric;
+	differ->selections[side].period =
+		(struct period){ differ->since_ns[side] ?: differ->since_ns[SIDE_OLD],
+				 differ->until_ns[side] ?: differ->until_ns[SIDE_OLD] };
+	// One end that comes before the new side begins is the old side's alone.
+	if (side == SIDE_NEW && !differ->until_ns[SIDE_NEW] &&
+	    differ->since_ns[SIDE_NEW] >= differ->until_ns[SIDE_OLD])
+		differ->selections[side].period.until_ns = 0;
 	struct ember_error *error = export_input_load(
 		differ->paths[side], &differ->selections[side], EXPORT_PROCESSES, input);
 	if (error)
@@ -221,6 +229,13 @@ static struct ember_error *run(struct differ *differ)
 	return isnan(differ->limit) ? NULL : hold_to_limit(differ);
 }
 
+static const char *parse_moments(const char *text, void *target)
+{
+	int64_t *moments = target;
+	return moments[SIDE_NEW] ? "to be given at most twice"
+				 : parse_moment(text, moments + !!moments[SIDE_OLD]);
+}
+
 int command_diff(const struct command *command, int argc, char **argv)
 {
 	CLEANUP(differ_deinit) struct differ differ = { .rows = DEFAULT_ROWS, .limit = NAN };
@@ -233,6 +248,9 @@ int command_diff(const struct command *command, int argc, char **argv)
 		  "exit with 1 if CPU time, or the event, grew by more than this" },
 		{ 0, "wall", NULL, NULL, &differ.gates_wall_time,
 		  "hold wall time to that limit instead" },
+		{ 0, "since", "WHEN", parse_moments, differ.since_ns,
+		  "of the agent's folder: from then; give it twice, for OLD and NEW" },
+		{ 0, "until", "WHEN", parse_moments, differ.until_ns, "up to then, likewise" },
 		{ 0, "metric", "METRIC", parse_metric, &differ.metric,
 		  "cpu, or with record --off-cpu, off-cpu" },
 		{ 0, "program", "NAME", parse_string, &differ.program, "only this program" },

@@ -1,52 +1,20 @@
 #include "export.h"
 
-#include <strings.h>
-
 #include "analysis/losses.h"
 #include "base/memory.h"
 #include "export/export.h"
 #include "narrow.h"
 #include "output.h"
 
-static const struct format {
-	const char *name;
-	struct ember_error *(*write)(const struct export_input *input, FILE *out);
-	unsigned traits;
-	const char *extensions[4];
-} formats[] = {
-#define X(name, traits, ...) { #name, export_##name, traits, { __VA_ARGS__ } },
-	EXPORT_FORMATS(X)
-#undef X
-};
-
-#define X(name, ...) "|" #name
-static const char *const format_names = &EXPORT_FORMATS(X)[1];
-#undef X
-
 static const char *parse_format(const char *text, void *target)
 {
-	for (size_t i = 0; i < COUNT_OF(formats); i++) {
-		if (strcasecmp(text, formats[i].name) == 0) {
-			*(const struct format **)target = &formats[i];
-			return NULL;
-		}
-	}
-	return format_names;
-}
-
-static const struct format *format_of_path(const char *path)
-{
-	size_t length = strlen(path);
-	for (size_t i = 0; i < COUNT_OF(formats); i++)
-		for (const char *const *end = formats[i].extensions; *end; end++)
-			if (length >= strlen(*end) &&
-			    strcasecmp(path + length - strlen(*end), *end) == 0)
-				return &formats[i];
-	return NULL;
+	return (*(const struct export_format **)target = export_format_named(text))
+		       ? NULL
+		       : export_format_names;
 }
 
 static struct ember_error *export(const char *path, struct selection *selection,
-				  const struct format *format, const char *out_path)
+				  const struct export_format *format, const char *out_path)
 {
 	TRY(output_check_apart(out_path, path));
 	bool shows_time = format->traits & FORMAT_SHOWS_TIME;
@@ -73,18 +41,16 @@ static struct ember_error *export(const char *path, struct selection *selection,
 struct ember_error *export_as(const char *format_name, const char *path,
 			      struct selection *selection, const char *out_path)
 {
-	const struct format *format = NULL;
-	parse_format(format_name, &format);
-	return export(path, selection, format, out_path);
+	return export(path, selection, export_format_named(format_name), out_path);
 }
 
 int command_export(const struct command *command, int argc, char **argv)
 {
-	const struct format *format = NULL;
+	const struct export_format *format = NULL;
 	const char *out_path = NULL;
 	CLEANUP(selection_deinit) struct selection selection = { 0 };
 	const struct option_spec specs[] = {
-		{ 'f', "format", "FORMAT", parse_format, &format, format_names },
+		{ 'f', "format", "FORMAT", parse_format, &format, export_format_names },
 		{ 'o', "output", "OUT", parse_string, &out_path,
 		  "where to write; its extension can give the format" },
 		NARROWING_OPTIONS(selection),
@@ -93,9 +59,9 @@ int command_export(const struct command *command, int argc, char **argv)
 	char **operands = options_parse(command, specs, argc, argv);
 	options_expect(command, operands, 0, 1);
 
-	format = format ?: out_path ? format_of_path(out_path) : NULL;
+	format = format ?: out_path ? export_format_of_path(out_path) : NULL;
 	if (!format)
-		command_misused(command, "choose a format with --format %s", format_names);
+		command_misused(command, "choose a format with --format %s", export_format_names);
 	if ((format->traits & FORMAT_IS_BINARY) && !out_path && isatty(STDOUT_FILENO))
 		command_misused(command, "%s is not text; give -o FILE", format->name);
 	return command_status(

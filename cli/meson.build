@@ -1,7 +1,10 @@
 cli_includes = include_directories('.')
 cli_dependencies = [dependency('ncursesw', include_type: 'system')]
 cli_values = files('values.c')
-cli_sources = cli_values + files(
+cli_shared = cli_values + files('messages.c', 'options.c', 'output.c', 'session.c')
+agent_sources = cli_shared + files('agent/main.c')
+cli_sources = cli_shared + files(
+  'agent.c',
   'diff.c',
   'display.c',
   'doctor.c',
@@ -9,8 +12,6 @@ cli_sources = cli_values + files(
   'inspect.c',
   'live_log.c',
   'main.c',
-  'options.c',
-  'output.c',
   'query.c',
   'record.c',
   'report/json.c',
@@ -20,7 +21,6 @@ cli_sources = cli_values + files(
   'report/samples.c',
   'report/summary.c',
   'report/tree.c',
-  'session.c',
   'symbolize.c',
   'top/canvas.c',
   'top/flames.c',

@@ -14,7 +14,12 @@ static inline const char *parse_metric(const char *text, void *target)
 }
 
 // clang-format off
+#define PERIOD_OPTIONS(period) \
+	{ 0, "since", "WHEN", parse_moment, &(period).since_ns, "of the agent's folder: from 03:10, 2026-01-31 03:10, or 15m ago" }, \
+	{ 0, "until", "WHEN", parse_moment, &(period).until_ns, "of the agent's folder: up to then" }
+
 #define NARROWING_OPTIONS(selection) \
+	PERIOD_OPTIONS((selection).period), \
 	{ 0, "metric", "METRIC", parse_metric, &(selection).metric, "cpu, or with record --off-cpu, off-cpu" }, \
 	{ 0, "process", "ID", parse_id, &(selection).process_id, "only this process, which report shows as #ID" }, \
 	{ 0, "subtree", "ID", parse_id, &(selection).subtree_id, "only this process and its descendants" }, \

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "options.h"
+#include "narrow.h"
 #include "store/reader.h"
 
 // Columns are as wide as their first rows need, up to this, so that a long answer can stream.
@@ -124,10 +124,11 @@ static struct ember_error *sql_error(sqlite3 *database)
 	return error_new(EINVAL, "cannot run the query: %s%s", message, cure);
 }
 
-static struct ember_error *query(const char *path, const char *sql, bool as_json)
+static struct ember_error *query(const char *path, struct period period, const char *sql,
+				 bool as_json)
 {
 	OWNED(reader_close) struct reader *reader = NULL;
-	TRY(reader_open(path, &reader));
+	TRY(recording_open(path, period, &reader));
 	sqlite3 *database = reader_database(reader);
 
 	OWNED(sqlite3_finalize) sqlite3_stmt *statement = NULL;
@@ -149,14 +150,16 @@ static struct ember_error *query(const char *path, const char *sql, bool as_json
 int command_query(const struct command *command, int argc, char **argv)
 {
 	bool as_json = false;
+	struct period period = { 0 };
 	const struct option_spec specs[] = {
 		{ 0, "json", NULL, NULL, &as_json, "print an array with an object for each row" },
+		PERIOD_OPTIONS(period),
 		{ 0 },
 	};
 	char **operands = options_parse(command, specs, argc, argv);
 	// SQL alone is about the default recording.
 	bool has_file = !operands[0] || operands[1] || access(operands[0], F_OK) == 0;
 	options_expect(command, operands, has_file ? 2 : 1, 2);
-	return command_status(command, query(has_file ? operands[0] : DEFAULT_RECORDING,
+	return command_status(command, query(has_file ? operands[0] : DEFAULT_RECORDING, period,
 					     operands[has_file], as_json));
 }

@@ -88,9 +88,9 @@ const char *parse_size(const char *text, void *target)
 const char *parse_time(const char *text, void *target)
 {
 	static const struct unit units[] = {
-		{ "us", 1000 },	      { "ms", MILLISECOND },  { "s", SECOND },
-		{ "m", 60 * SECOND }, { "min", 60 * SECOND }, { "h", 3600 * SECOND },
-		{ "", SECOND },
+		{ "us", 1000 },		 { "ms", MILLISECOND },	 { "s", SECOND },
+		{ "m", 60 * SECOND },	 { "min", 60 * SECOND }, { "h", 3600 * SECOND },
+		{ "d", 86400 * SECOND }, { "", SECOND },
 	};
 	double nanoseconds;
 	if (!parse_with_unit(text, units, &nanoseconds))
@@ -102,6 +102,76 @@ const char *parse_time(const char *text, void *target)
 const char *parse_duration(const char *text, void *target)
 {
 	return parse_time(text, target) ?: *(int64_t *)target ? NULL : "a time above zero";
+}
+
+// A time of day alone is the latest one that has passed.
+static bool parse_calendar(const char *text, int64_t *ret)
+{
+	static const char *const formats[] = {
+		"%F %T", "%Ft%T", "%F %R", "%Ft%R", "%F", "%T", "%R"
+	};
+	time_t now = time(NULL);
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		struct tm parts = { 0 }, zone = { 0 };
+		const char *rest = strptime(text, formats[i], &parts);
+		if (!rest)
+			continue;
+		rest += strspn(rest, BLANKS);
+		bool is_utc = strcmp(rest, "z") == 0 || strcmp(rest, "utc") == 0,
+		     has_date = formats[i][1] == 'F';
+		const char *end = *rest && !is_utc ? strptime(rest, "%z", &zone) : "";
+		if (!end || *end || (has_date && (parts.tm_year < 71 || parts.tm_year > 300)))
+			continue;
+
+		struct tm today;
+		*rest ? gmtime_r(&(time_t){ now + zone.tm_gmtoff }, &today)
+		      : localtime_r(&now, &today);
+		time_t seconds = 0;
+		for (int back = 0; !back || (back == 1 && !has_date && seconds > now); back++) {
+			struct tm day = has_date ? parts : today;
+			day = (struct tm){ .tm_sec = parts.tm_sec,
+					   .tm_min = parts.tm_min,
+					   .tm_hour = parts.tm_hour,
+					   .tm_mday = day.tm_mday - back,
+					   .tm_mon = day.tm_mon,
+					   .tm_year = day.tm_year,
+					   .tm_isdst = -1 };
+			seconds = *rest ? timegm(&day) - zone.tm_gmtoff : mktime(&day);
+		}
+		*ret = seconds * SECOND;
+		return true;
+	}
+	return false;
+}
+
+const char *parse_moment(const char *text, void *target)
+{
+	static const char expected[] =
+		"a time such as 03:10, 2026-01-31 03:10, 15m ago or @1769829000";
+	OWNED(free) char *plain = string_copy(text + strspn(text, BLANKS));
+	size_t length = strlen(plain);
+	for (size_t i = 0; i < length; i++)
+		plain[i] = (char)tolower((unsigned char)plain[i]);
+	while (length && strchr(BLANKS, plain[length - 1]))
+		plain[--length] = '\0';
+	if (length > 3 && strcmp(plain + length - 3, "ago") == 0)
+		plain[length - 3] = '\0';
+
+	int64_t *ret = target, before = 0;
+	if (*plain == '@') {
+		char *end;
+		double seconds = strtod(plain + 1, &end);
+		*ret = !*end && seconds >= 1 && seconds < 9e9 ? (int64_t)(seconds * SECOND) : 0;
+		return *ret ? NULL : expected;
+	}
+	// A bare number could be a year, an hour or seconds.
+	bool has_unit = plain[strspn(plain, "-0123456789." BLANKS)];
+	if (strcmp(plain, "now") == 0 ||
+	    (has_unit && !parse_time(plain + (*plain == '-'), &before))) {
+		*ret = clock_ns(CLOCK_REALTIME) - before;
+		return NULL;
+	}
+	return parse_calendar(plain, ret) ? NULL : expected;
 }
 
 // Spaces and line ends separate them too, as in -p "$(pidof nginx)".

@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "capture/command.h"
@@ -35,7 +37,9 @@ static struct ember_error *open_in_browser(char *path)
 static struct ember_error *view(const char *path, struct selection *selection, const char *out_path)
 {
 	// Not in /tmp, which a confined browser cannot see.
-	OWNED(free) char *beside = string_format("%s.html", path);
+	struct stat status;
+	bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+	OWNED(free) char *beside = string_format("%s.html", is_folder ? "emberline" : path);
 	TRY(export_as("html", path, selection, out_path ?: beside));
 	OWNED(free) char *whole = realpath(out_path ?: beside, NULL);
 	if (!whole)

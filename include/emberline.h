@@ -3,7 +3,9 @@
 //
 // A function that can fail returns NULL, or an error that the caller destroys. The library never
 // prints or installs signal handlers. It aborts only if memory runs out. Use each object from one
-// thread at a time.
+// thread at a time; different objects may be used at once. A recorder writes a file, and a capture
+// calls back. Neither has a thread of its own for that: poll it, or what does not fit its buffer is
+// lost and counted.
 #ifndef EMBERLINE_H
 #define EMBERLINE_H
 
@@ -121,6 +123,117 @@ struct ember_error *ember_recorder_finish(struct ember_recorder *recorder,
 uint64_t ember_recorder_counter(const struct ember_recorder *recorder, const char *name);
 
 void ember_recorder_destroy(struct ember_recorder *recorder);
+
+// Writes a recording, or the agent's folder, to a descriptor that stays open. `format` is "folded",
+// "svg", "pprof", "html", "firefox" or "perfetto".
+struct ember_error *ember_export(const char *recording, const char *format, int fd);
+
+// What a callback is given lasts until it returns, and times are CLOCK_MONOTONIC. Texts are bytes
+// that the profiled program may have chosen. Later versions may add members at the end of any
+// structure but a frame.
+
+struct ember_task {
+	uint64_t process_id,
+		parent_id; // never used again, unlike PIDs; 0 for a parent outside the scope
+	pid_t pid, tid;
+	const char *program;
+};
+
+enum ember_frame_kind {
+	EMBER_FRAME_NATIVE,
+	EMBER_FRAME_KERNEL,
+	EMBER_FRAME_JIT, // or interpreted
+};
+
+// Named from symbol tables, without lines or inlined calls.
+struct ember_frame {
+	const char *function; // or FILE+0xOFFSET
+	const char *object; // the name of its file
+	enum ember_frame_kind kind;
+};
+
+struct ember_stack {
+	const struct ember_frame *frames; // leaf first
+	size_t depth;
+	const char *outcome; // "complete", "kernel_only", or why it is neither
+};
+
+struct ember_sample {
+	int64_t time_ns;
+	const struct ember_task *task;
+	const struct ember_stack *stack;
+	uint64_t weight; // nanoseconds, or events of another kind than the clock
+};
+
+enum ember_event_kind {
+	EMBER_EVENT_START = 1, // also for a process that was running when it came into scope
+	EMBER_EVENT_EXEC,
+	EMBER_EVENT_FAILED_EXEC,
+	EMBER_EVENT_EXIT,
+	EMBER_EVENT_THREAD_START,
+	EMBER_EVENT_THREAD_EXIT, // of any but a process's last
+};
+
+struct ember_event {
+	enum ember_event_kind kind;
+	int64_t time_ns;
+	const struct ember_task *task;
+
+	// Of an exec.
+	const char *path;
+	const char *directory; // or NULL
+	const char *const *argv; // ends with NULL
+	int error; // why it failed
+
+	// Of an exit.
+	int wait_status;
+	int64_t duration_ns;
+	uint64_t cpu_ns, max_rss_bytes;
+};
+
+struct ember_call {
+	int64_t time_ns; // of its start
+	const struct ember_task *task;
+	const struct ember_stack *stack; // NULL unless the probe takes it
+	const char *probe;
+	const char *values; // a JSON object
+	int64_t duration_ns; // -1 unless its return was seen
+};
+
+// Zero the structure and set `size` to its size. Samples and waits are taken only if they have a
+// callback. A callback must not use its own capture.
+struct ember_callbacks {
+	size_t size;
+	void *context;
+	void (*sample)(void *context, const struct ember_sample *sample);
+	void (*event)(void *context, const struct ember_event *event);
+	void (*call)(void *context, const struct ember_call *call);
+	void (*wait)(void *context,
+		     const struct ember_sample *wait); // a time in which a thread was blocked
+};
+
+struct ember_capture;
+
+// These are as for a recorder. Callbacks come from within creating, polling and stopping.
+struct ember_error *ember_capture_create(const struct ember_capture_options *options,
+					 const struct ember_callbacks *callbacks,
+					 struct ember_capture **ret);
+struct ember_error *ember_capture_run(struct ember_capture *capture, char *const argv[],
+				      pid_t *ret);
+int ember_capture_fd(const struct ember_capture *capture);
+struct ember_error *ember_capture_poll(struct ember_capture *capture, int timeout_ms);
+bool ember_capture_targets_exited(const struct ember_capture *capture);
+
+// Stops capturing, and delivers everything that is left.
+void ember_capture_stop(struct ember_capture *capture);
+
+// A counter as of now; 0 if it is unknown.
+uint64_t ember_capture_counter(struct ember_capture *capture, const char *name);
+
+// The names of the counters, counted from 0; NULL after the last.
+const char *ember_counter_name(size_t index);
+
+void ember_capture_destroy(struct ember_capture *capture);
 
 #pragma GCC visibility pop
 

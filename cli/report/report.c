@@ -47,7 +47,8 @@ static struct ember_error *load_waits(struct report *report)
 
 static struct ember_error *run(struct report *report, enum style style)
 {
-	TRY(reader_open(report->named_file ?: DEFAULT_RECORDING, &report->reader));
+	TRY(recording_open(report->named_file ?: DEFAULT_RECORDING, report->selection.period,
+			   &report->reader));
 	TRY(process_tree_load(report->reader, &report->processes));
 	TRY(selection_apply(&report->selection, report->processes));
 	if (style == STYLE_TREE || style == STYLE_UNFOLDED_TREE) {

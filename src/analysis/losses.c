@@ -29,6 +29,7 @@ char *losses_describe(counter_getter *counter, const void *context)
 		{ "usage_reports.lost", "final costs of threads", true },
 		{ "arguments.cut", "ends of argument lists", true },
 		{ "branch_records.lost", "sets of branch records", true },
+		{ "intervals.unreadable", "intervals whose files cannot be read", false },
 		{ "mappings.lost", "records of mappings", false },
 		{ "kernel_stacks.failed", "kernel stacks", false },
 		{ "kernel_stacks.cut", "roots of kernel stacks", false },

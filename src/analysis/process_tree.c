@@ -39,6 +39,7 @@ static struct process_node *column_process(const struct process_tree *tree, sqli
 	X(COMMAND, "is_command")          \
 	X(EARLIER, "began_earlier")       \
 	X(RUNNING, "still_running")       \
+	X(CGROUP, "cgroup")               \
 	X(STDIN, "stdin_pipe")            \
 	X(STDOUT, "stdout_pipe")
 
@@ -58,6 +59,7 @@ static bool load_process(void *context, sqlite3_stmt *row)
 
 	struct process_node node = {
 		.name = column_text(tree, row, COLUMN_NAME),
+		.cgroup = column_text(tree, row, COLUMN_CGROUP),
 		.pid = (uint32_t)row_number(row, COLUMN_PID),
 		.parent = (uint32_t)parent,
 		.stdin_pipe = (uint32_t)row_number(row, COLUMN_STDIN),
@@ -191,7 +193,8 @@ struct ember_error *process_tree_load(struct reader *reader, struct process_tree
 	OWNED(process_tree_destroy) struct process_tree *tree = NEW(struct process_tree);
 	tree->duration_ns = clamp(reader_info_number(reader, "duration_ns"), 1, ROW_NUMBER_LIMIT);
 	tree->cpus = clamp(reader_info_number(reader, "cpus"), 1, UINT16_MAX);
-	arrput(tree->nodes, ((struct process_node){ .name = "", .end_ns = tree->duration_ns }));
+	arrput(tree->nodes,
+	       ((struct process_node){ .name = "", .cgroup = "", .end_ns = tree->duration_ns }));
 	arrput(tree->invocations, ((struct invocation){ "", "", "" }));
 
 #define X(name, sql) ", " sql

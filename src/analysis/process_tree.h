@@ -14,6 +14,7 @@ struct invocation {
 
 struct process_node {
 	const char *name;
+	const char *cgroup; // empty if it is not known
 	uint32_t pid;
 	uint32_t parent; // always a lower id; 0 for a root
 	uint32_t first_child, child_count; // in `children`

@@ -5,6 +5,7 @@
 
 #include "analysis/process_tree.h"
 #include "analysis/profile.h"
+#include "store/folder.h"
 
 // Zero selects everything. A process must meet each condition that is given.
 struct selection {
@@ -13,6 +14,7 @@ struct selection {
 	pid_t *pids; // array
 	const char *program;
 	int64_t from_ns, to_ns;
+	struct period period; // of the agent's folder
 	enum metric metric;
 	const char *thread; // narrows only samples and waits; see struct sample_filter
 

@@ -103,6 +103,7 @@ enum record_type {
 	RECORD_RENAME, // struct rename_record
 	RECORD_EXIT, // struct usage_record
 	RECORD_GONE, // struct usage_record: the last word on a task, whether freed or out of scope
+	RECORD_USAGE, // struct usage_record, which user space asked for
 	RECORD_STACK_PIECE, // struct stack_piece_record, before its cold sample
 	RECORD_BRANCHES, // struct branches_record, before its sample
 	RECORD_SCRIPT_CODE, // these three are in script_records.h, and come before their sample
@@ -213,6 +214,7 @@ struct usage_record {
 struct sample_record {
 	struct record_header header;
 	uint64_t period; // or from a probe, the call's `stack_id`
+	uint64_t cgroup_id; // only of a sample
 	uint8_t outcome; // enum walk_outcome
 	bool recovered; // a rule on the way was worked out from the code
 	uint32_t kernel_depth;

@@ -225,3 +225,17 @@ int release(struct bpf_raw_tracepoint_args *context)
 	scope_leave(context->args[0], false);
 	return 0;
 }
+
+// The same, for a task that stays in scope. If this is lost, the next report makes up for it.
+SEC("raw_tp")
+int report_usage(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (struct task_struct *)context->args[0];
+	struct task_state *state = scope_lookup(task);
+	struct usage_record record;
+	if (state) {
+		usage_record_init(&record, RECORD_USAGE, task, state);
+		ring_send(&record, sizeof(record), false);
+	}
+	return 0;
+}

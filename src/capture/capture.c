@@ -26,6 +26,9 @@
 
 // The ring is read this often, and for no longer than this at a time.
 #define POLL_INTERVAL (50 * MILLISECOND)
+// Up to this rate of sampling, waking so often would cost more than the samples.
+#define SLOW_FREQUENCY 50
+#define SLOW_POLL_INTERVAL (250 * MILLISECOND)
 
 struct capture {
 	struct capture_sink sink;
@@ -129,9 +132,11 @@ static struct ember_error *add_target(struct capture *capture, pid_t pid)
 	return NULL;
 }
 
-static struct ember_error *create_waits(struct capture *capture)
+static struct ember_error *create_timer(struct capture *capture, uint64_t frequency)
 {
-	struct timespec interval = { .tv_nsec = POLL_INTERVAL };
+	struct timespec interval = { .tv_nsec = frequency && frequency <= SLOW_FREQUENCY
+							? SLOW_POLL_INTERVAL
+							: POLL_INTERVAL };
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	capture->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (timerfd_settime(capture->timer_fd, 0, &(struct itimerspec){ interval, interval },
@@ -233,7 +238,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 			    (capture->probes->take_stacks || capture->probes->take_branches));
 	TRY(choose_sizes(options, (size_t)cpu_count, with_stacks, &capture->options));
 
-	TRY(create_waits(capture));
+	TRY(create_timer(capture, options->frequency));
 	if (with_stacks)
 		TRY(sampling_create(options, &capture->stack_sink, capture->counters,
 				    capture->epoll_fd, &capture->options.settings,
@@ -304,6 +309,8 @@ int64_t capture_start_ns(const struct capture *capture)
 
 struct ember_error *capture_run(struct capture *capture, const struct launch *launch, pid_t *ret)
 {
+	if (!launch->argv || !launch->argv[0])
+		return error_new(EINVAL, "the command is empty");
 	if (capture->options.settings.without_children)
 		return error_new(EINVAL,
 				 "--no-children is for the processes of -p, without a command");
@@ -341,6 +348,17 @@ bool capture_targets_exited(const struct capture *capture)
 {
 	return capture->targets &&
 	       poll(capture->targets, arrlenu(capture->targets), 0) == arrlen(capture->targets);
+}
+
+int64_t capture_cut(struct capture *capture)
+{
+	drain(capture);
+	OWNED_ARRAY uint64_t *tasks = processes_sampled_tasks(capture->processes);
+	array_each(task, tasks)
+		programs_report_usage(capture->programs, *task);
+	drain(capture);
+	processes_restart_usage(capture->processes);
+	return capture->consume_until_ns;
 }
 
 int64_t capture_stop(struct capture *capture)

@@ -33,12 +33,16 @@ int64_t capture_start_ns(const struct capture *capture);
 // Starts a command in the scope.
 struct ember_error *capture_run(struct capture *capture, const struct launch *launch, pid_t *ret);
 
-// Readable when capture_poll() has work to do, and at least twenty times a second.
+// Readable when capture_poll() has work to do, and at least four times a second.
 int capture_fd(const struct capture *capture);
 struct ember_error *capture_poll(struct capture *capture, int timeout_ms);
 
 // Whether every process that was named in the options or run has exited.
 bool capture_targets_exited(const struct capture *capture);
+
+// Delivers everything so far, with the usage of the threads that were sampled since the last cut.
+// Usage then counts from zero again. Returns the time of the cut.
+int64_t capture_cut(struct capture *capture);
 
 // Stops capturing, and delivers everything that is left. Returns the time at which it stopped.
 int64_t capture_stop(struct capture *capture);

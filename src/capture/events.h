@@ -34,6 +34,8 @@ struct process {
 	unsigned thread_count;
 	uint32_t mount_namespace;
 	struct address_space *space;
+	uint64_t cgroup_id; // as of its last sample
+	char *cgroup; // or NULL
 	uint32_t own_pid, uid; // the first as its own namespace has it
 	int64_t program_start_ns;
 	struct object *generated_code; // NULL until its program has mapped any
@@ -64,6 +66,7 @@ struct thread {
 	struct usage usage; // while in scope
 
 	struct task_identity who;
+	bool was_sampled; // since the capture was last cut
 	struct usage reported; // what the kernel last said
 	uint64_t strings_ns; // the exec that the next two arrays belong to
 	char *arguments, *environment;
@@ -94,6 +97,7 @@ enum event_kind {
 	EVENT_THREAD_EXIT,
 	EVENT_PROCESS_EXIT,
 	EVENT_USAGE, // the final figures of a thread, which include tearing it down
+	EVENT_USAGE_SO_FAR, // only from capture_cut()
 };
 
 struct event {

@@ -5,11 +5,13 @@
 
 #include "base/memory.h"
 #include "base/procfs.h"
+#include "capture/cgroups.h"
 #include "capture/exec.h"
 
 struct processes {
 	const struct settings *settings;
 	struct files *files;
+	struct cgroup_paths *cgroups; // once there is a sample
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
 	struct {
@@ -47,6 +49,7 @@ static void thread_destroy(struct processes *processes, struct thread *thread)
 	address_space_release(process->space);
 	object_release(process->generated_code);
 	free(process->name);
+	free(process->cgroup);
 	free(process);
 }
 
@@ -58,6 +61,8 @@ void processes_destroy(struct processes *processes)
 		thread_destroy(processes, entry->value);
 	hmfree(processes->by_task);
 	hmfree(processes->by_pid);
+	if (processes->cgroups)
+		cgroup_paths_destroy(processes->cgroups);
 	free(processes);
 }
 
@@ -351,10 +356,44 @@ void processes_handle(struct processes *processes, const struct record_header *h
 	case RECORD_EXIT:
 		handle_exit(processes, thread, record);
 		break;
+	case RECORD_USAGE:
+		note_usage(processes, thread, record);
+		emit(processes, EVENT_USAGE_SO_FAR, (int64_t)header->time_ns, thread, NULL);
+		break;
 	case RECORD_GONE:
 		handle_gone(processes, thread, record);
 		break;
 	default:
 		break;
+	}
+}
+
+void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id)
+{
+	struct process *process = thread->process;
+	thread->was_sampled = true;
+	if (process->cgroup_id == cgroup_id)
+		return;
+	processes->cgroups = processes->cgroups ?: cgroup_paths_create();
+	const char *path = cgroup_paths_find(processes->cgroups, cgroup_id);
+	free(process->cgroup);
+	process->cgroup = path ? string_copy(path) : NULL;
+	process->cgroup_id = cgroup_id;
+}
+
+uint64_t *processes_sampled_tasks(const struct processes *processes)
+{
+	uint64_t *tasks = NULL;
+	map_each(entry, processes->by_task)
+		if (entry->value->was_sampled)
+			arrput(tasks, entry->key);
+	return tasks;
+}
+
+void processes_restart_usage(struct processes *processes)
+{
+	map_each(entry, processes->by_task) {
+		entry->value->was_sampled = false;
+		entry->value->usage = entry->value->process->usage = (struct usage){ 0 };
 	}
 }

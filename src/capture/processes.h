@@ -25,3 +25,10 @@ struct process *processes_find(struct processes *processes, uint32_t pid);
 
 // Reads every running process's mappings afresh, after records of them were lost.
 void processes_reread_mappings(struct processes *processes);
+
+void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id);
+
+// Returns an array of the kernel's addresses of the threads that were sampled since the last
+// restart.
+uint64_t *processes_sampled_tasks(const struct processes *processes);
+void processes_restart_usage(struct processes *processes);

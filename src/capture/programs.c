@@ -279,6 +279,11 @@ bool programs_release_task(struct programs *programs)
 	return true;
 }
 
+void programs_report_usage(struct programs *programs, uint64_t task)
+{
+	run(programs->skeleton->progs.report_usage, (struct arguments){ { task } });
+}
+
 // The kernel does not enter a program that is already running on the same CPU.
 static uint64_t count_misses(const struct bpf_program *program)
 {

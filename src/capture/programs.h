@@ -57,5 +57,8 @@ void programs_stop(struct programs *programs);
 // Takes a task out of scope, which sends its last record. Returns false when none is left.
 bool programs_release_task(struct programs *programs);
 
+// Sends a record of what a task has used so far.
+void programs_report_usage(struct programs *programs, uint64_t task);
+
 // Copies the kernel's counts into an array with an item for each possible CPU.
 void programs_read_counters(struct programs *programs, struct cpu_counters *cpus);

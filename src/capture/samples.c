@@ -64,7 +64,9 @@ void samples_destroy(struct samples *samples)
 
 static struct sample sample_from_record(struct samples *samples, const struct sample_record *record)
 {
-	const struct thread *thread = processes_thread(samples->processes, &record->header);
+	struct thread *thread = processes_thread(samples->processes, &record->header);
+	if (record->header.lane == SAMPLER_LANE)
+		processes_note_sample(samples->processes, thread, record->cgroup_id);
 	return (struct sample){
 		.time_ns = (int64_t)record->header.time_ns,
 		.cpu = record->header.cpu,

@@ -1,48 +1,17 @@
 #include "capture/scope.h"
 
 #include <errno.h>
-#include <linux/magic.h>
-#include <mntent.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "base/memory.h"
 #include "base/procfs.h"
+#include "capture/cgroups.h"
 
 // Room for tasks that start while recording, or have exited and wait to be freed.
 #define TASK_HEADROOM 32768
 // A process tree that grows faster than this many searches can follow it is recorded as found.
 #define SEARCH_LIMIT 8
-
-static bool is_cgroup(const char *path, struct stat *status)
-{
-	struct statfs system;
-	return statfs(path, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC &&
-	       stat(path, status) == 0 && S_ISDIR(status->st_mode);
-}
-
-// Also takes a path from the root of the hierarchy, as /proc/PID/cgroup and systemctl show it.
-static struct ember_error *find_cgroup(const char *path, uint64_t *ret)
-{
-	struct stat status;
-	bool found = *path && is_cgroup(path, &status);
-
-	char buffer[4096];
-	struct mntent mount;
-	OWNED(fclose) FILE *mounts = fopen("/proc/self/mounts", "re");
-	while (!found && *path && mounts && getmntent_r(mounts, &mount, buffer, sizeof(buffer))) {
-		OWNED(free) char *whole = string_format("%s/%s", mount.mnt_dir, path);
-		found = strcmp(mount.mnt_type, "cgroup2") == 0 && is_cgroup(whole, &status);
-	}
-	if (!found)
-		return error_new(ENOENT,
-				 "'%s' is not a version 2 cgroup; give a directory under "
-				 "/sys/fs/cgroup, or the path after 0:: in /proc/PID/cgroup",
-				 path);
-	*ret = status.st_ino;
-	return NULL;
-}
 
 static struct ember_error *check_procfs(void)
 {
@@ -82,7 +51,7 @@ struct ember_error *scope_configure(const struct ember_capture_options *options,
 	programs->settings.all_tasks = options->all_processes;
 	programs->settings.without_children = options->no_children;
 	programs->task_limit = TASK_HEADROOM + (kinds ? count_tasks() : 0);
-	return options->cgroup ? find_cgroup(options->cgroup, &programs->settings.cgroup_id) : NULL;
+	return options->cgroup ? cgroup_find(options->cgroup, &programs->settings.cgroup_id) : NULL;
 }
 
 struct search {

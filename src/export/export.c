@@ -1,10 +1,43 @@
 #include "export/export.h"
 
+#include <strings.h>
+
+#include "base/memory.h"
+
+static const struct export_format formats[] = {
+#define X(name, traits, ...) { #name, export_##name, traits, { __VA_ARGS__ } },
+	EXPORT_FORMATS(X)
+#undef X
+};
+
+#define X(name, ...) "|" #name
+const char *const export_format_names = &EXPORT_FORMATS(X)[1];
+#undef X
+
+const struct export_format *export_format_named(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (strcasecmp(name, formats[i].name) == 0)
+			return &formats[i];
+	return NULL;
+}
+
+const struct export_format *export_format_of_path(const char *path)
+{
+	size_t length = strlen(path);
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		for (const char *const *end = formats[i].extensions; *end; end++)
+			if (length >= strlen(*end) &&
+			    strcasecmp(path + length - strlen(*end), *end) == 0)
+				return &formats[i];
+	return NULL;
+}
+
 struct ember_error *export_input_load(const char *path, struct selection *selection,
 				      enum export_depth depth, struct export_input *ret)
 {
 	ret->selection = selection;
-	TRY(reader_open(path, &ret->reader));
+	TRY(recording_open(path, selection->period, &ret->reader));
 	if (depth >= EXPORT_PROCESSES || !selection_is_everything(selection)) {
 		TRY(process_tree_load(ret->reader, &ret->processes));
 		TRY(selection_apply(selection, ret->processes));

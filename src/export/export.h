@@ -34,6 +34,20 @@ enum format_trait {
 EXPORT_FORMATS(X)
 #undef X
 
+struct export_format {
+	const char *name;
+	struct ember_error *(*write)(const struct export_input *input, FILE *out);
+	unsigned traits;
+	const char *extensions[4];
+};
+
+// With a | between each two.
+extern const char *const export_format_names;
+
+// These give NULL if there is none.
+const struct export_format *export_format_named(const char *name);
+const struct export_format *export_format_of_path(const char *path);
+
 enum export_depth {
 	EXPORT_STACKS,
 	EXPORT_PROCESSES,

@@ -1,12 +1,15 @@
 // Profiles in pprof's format. A mapping stands for a whole file, laid at a made-up address, so that
 // a location's address less its mapping's start is the frame's file offset.
-#include <errno.h>
-#include <zlib.h>
+#include "export/pprof.h"
 
-#include "base/memory.h"
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/gzip.h"
 #include "base/text.h"
 #include "base/text_pool.h"
 #include "export/export.h"
+#include "export/messages.h"
 
 #include "pprof.pb-c.h"
 
@@ -29,19 +32,6 @@ struct builder {
 	} * made_up_locations; // map
 	uint64_t *frame_locations, *object_mappings; // ids, by the profile's
 };
-
-static void *allocate(struct builder *builder, size_t count, size_t size)
-{
-	arrput(builder->allocations, memory_zeroed(count, size));
-	return arrlast(builder->allocations);
-}
-
-#define NEW_MESSAGE(builder, initial)                                                         \
-	({                                                                                    \
-		__auto_type message = (initial);                                              \
-		(__typeof__(&message))memcpy(allocate(builder, 1, sizeof(message)), &message, \
-					     sizeof(message));                                \
-	})
 
 static int64_t string_index(struct builder *builder, const char *bytes)
 {
@@ -103,7 +93,7 @@ static Pprof__Location *add_location(struct builder *builder, const struct profi
 	Pprof__Location *location = NEW_MESSAGE(builder, (Pprof__Location)PPROF__LOCATION__INIT);
 	arrput(builder->message.locations, location);
 	location->id = arrlenu(builder->message.locations);
-	location->lines = allocate(builder, count, sizeof(Pprof__Line *));
+	location->lines = messages_allocate(&builder->allocations, count, sizeof(Pprof__Line *));
 	while (count--) {
 		Pprof__Line *line = NEW_MESSAGE(builder, (Pprof__Line)PPROF__LINE__INIT);
 		line->function_id = function_id(builder, &lines[count]);
@@ -155,17 +145,18 @@ static void add_sample(struct builder *builder, const struct profile_entry *entr
 
 	Pprof__Sample *sample = NEW_MESSAGE(builder, (Pprof__Sample)PPROF__SAMPLE__INIT);
 	sample->n_location_ids = arrlenu(locations);
-	sample->location_ids = allocate(builder, arrlenu(locations), sizeof(*locations));
+	sample->location_ids =
+		messages_allocate(&builder->allocations, arrlenu(locations), sizeof(*locations));
 	memcpy(sample->location_ids, locations, arrlenu(locations) * sizeof(*locations));
 
-	sample->values = allocate(builder, 2, sizeof(*sample->values));
+	sample->values = messages_allocate(&builder->allocations, 2, sizeof(*sample->values));
 	sample->values[sample->n_values++] = (int64_t)entry->samples;
 	sample->values[sample->n_values++] = (int64_t)entry->weight;
 
 	Pprof__Label *label = NEW_MESSAGE(builder, (Pprof__Label)PPROF__LABEL__INIT);
 	label->key = string_index(builder, "program");
 	label->text = string_index(builder, profile->strings[entry->key.program]);
-	sample->labels = allocate(builder, 1, sizeof(Pprof__Label *));
+	sample->labels = messages_allocate(&builder->allocations, 1, sizeof(Pprof__Label *));
 	sample->labels[sample->n_labels++] = label;
 	arrput(builder->message.samples, sample);
 }
@@ -175,21 +166,23 @@ static void build(struct builder *builder)
 	const struct profile *profile = builder->profile;
 	Pprof__Profile *message = &builder->message;
 	string_index(builder, "");
-	builder->frame_locations = allocate(builder, arrlenu(profile->frames), sizeof(uint64_t));
-	builder->object_mappings = allocate(builder, arrlenu(profile->objects), sizeof(uint64_t));
+	builder->frame_locations = messages_allocate(&builder->allocations,
+						     arrlenu(profile->frames), sizeof(uint64_t));
+	builder->object_mappings = messages_allocate(&builder->allocations,
+						     arrlenu(profile->objects), sizeof(uint64_t));
 
 	message->period_type = profile->is_clock ? value_type(builder, "cpu", "nanoseconds")
 			       : profile->is_off_cpu
 				       ? value_type(builder, "off_cpu", "microseconds")
 				       : value_type(builder, profile->event, "count");
-	message->period = (int64_t)(profile->weight / (profile->samples ?: 1));
+	message->period = profile->samples || profile->frequency <= 0
+				  ? (int64_t)(profile->weight / (profile->samples ?: 1))
+				  : SECOND / profile->frequency;
 	message->time_ns = profile->start_unix_ns;
 	message->duration_ns = profile->duration_ns;
 	arrput(message->sample_types, value_type(builder, "samples", "count"));
 	arrput(message->sample_types, message->period_type);
 	arrput(message->comments, string_index(builder, profile->title));
-	map_each(entry, profile->entries)
-		add_sample(builder, entry);
 }
 
 #define REPEATED_FIELDS(X) \
@@ -206,49 +199,38 @@ static void builder_deinit(struct builder *builder)
 #define X(field) arrfree(builder->message.field);
 	REPEATED_FIELDS(X)
 #undef X
-	array_each(allocation, builder->allocations)
-		free(*allocation);
-	arrfree(builder->allocations);
+	messages_free(&builder->allocations);
 	text_pool_destroy(builder->strings);
 	hmfree(builder->functions);
 	hmfree(builder->made_up_locations);
 }
 
-static struct ember_error *write_gzip(uint8_t *bytes, size_t size, FILE *out)
+struct ember_error *pprof_encode(const struct profile *profile, const struct profile_entry *entries,
+				 size_t count, uint8_t **ret)
 {
-	enum {
-		GZIP_WINDOW = 16 + MAX_WBITS,
-		MEMORY_LEVEL = 8
-	};
-	CLEANUP(deflateEnd) z_stream stream = { .next_in = bytes, .avail_in = (uInt)size };
-	if (size > INT32_MAX)
-		return error_new(EFBIG,
-				 "the profile is past the 2 GiB that pprof can read; narrow it");
-	int result = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW,
-				  MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-	while (result == Z_OK) {
-		uint8_t buffer[65536];
-		stream.next_out = buffer;
-		stream.avail_out = sizeof(buffer);
-		result = deflate(&stream, Z_FINISH);
-		fwrite(buffer, 1, sizeof(buffer) - stream.avail_out, out);
-	}
-	return result == Z_STREAM_END
-		       ? NULL
-		       : error_new(EIO, "cannot compress the profile: %s", zError(result));
-}
-
-struct ember_error *export_pprof(const struct export_input *input, FILE *out)
-{
-	const struct profile *profile = input->profile;
 	CLEANUP(builder_deinit)
 	struct builder builder = { .profile = profile, .message = PPROF__PROFILE__INIT };
 	build(&builder);
+	for (size_t i = 0; i < count; i++)
+		add_sample(&builder, &entries[i]);
 #define X(field) builder.message.n_##field = arrlenu(builder.message.field);
 	REPEATED_FIELDS(X)
 #undef X
 	size_t size = pprof__profile__get_packed_size(&builder.message);
-	uint8_t *bytes = allocate(&builder, size, 1);
+	if (size > INT32_MAX)
+		return error_new(EFBIG,
+				 "the profile is past the 2 GiB that pprof can read; narrow it");
+	uint8_t *bytes = messages_allocate(&builder.allocations, size, 1);
 	pprof__profile__pack(&builder.message, bytes);
-	return write_gzip(bytes, size, out);
+	*ret = gzip(bytes, size);
+	return NULL;
+}
+
+struct ember_error *export_pprof(const struct export_input *input, FILE *out)
+{
+	OWNED_ARRAY uint8_t *bytes = NULL;
+	TRY(pprof_encode(input->profile, input->profile->entries, hmlenu(input->profile->entries),
+			 &bytes));
+	fwrite(bytes, 1, arrlenu(bytes), out);
+	return NULL;
 }

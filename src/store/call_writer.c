@@ -10,7 +10,7 @@ void call_writer_add_probes(struct store *store, const struct probes *probes)
 }
 
 void call_writer_add(struct store *store, struct stack_writer *stacks, const struct call *call,
-		     uint64_t id, int64_t origin_ns)
+		     uint64_t id, uint32_t thread, int64_t origin_ns)
 {
 	// One stream for both texts, with a NUL after the first.
 	size_t size;
@@ -27,7 +27,7 @@ void call_writer_add(struct store *store, struct stack_writer *stacks, const str
 	bool has_stack = call->probe->plan.stack_time;
 	uint32_t stack = has_stack ? stack_writer_add_call(stacks, &call->stack) : 0;
 	STORE(store, "INSERT INTO call VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", INTEGER(id),
-	      INTEGER(call->probe->id), store_id(call->thread->id),
+	      INTEGER(call->probe->id), store_id(thread),
 	      store_string(store, call->thread->process->name), INTEGER(call->start_ns - origin_ns),
 	      INTEGER_IF(call->end_ns, call->end_ns - call->start_ns),
 	      store_string(store, call_unfinished_reason(call)), TEXT(values),

@@ -4,7 +4,6 @@
 #include "symbols/demangle.h"
 #include "symbols/go_lines.h"
 #include "symbols/symbol_table.h"
-#include "unwind/cfi.h"
 
 static struct value function_id(struct store *store, const char *symbol)
 {
@@ -87,18 +86,15 @@ static struct ember_error *add_lines(struct store *store, struct object *object,
 	return NULL;
 }
 
-// A stripped file's unwind rules still say where its functions begin, which lets the frames of one
-// function be counted together.
-static void add_function_offsets(struct store *store, struct object *object,
-				 const struct stored_frame *frames)
+void frame_offsets_write(struct store *store, struct object *object,
+			 const struct stored_frame *frames, struct cfi **cfi)
 {
-	OWNED(cfi_destroy) struct cfi *cfi = NULL;
 	array_each(frame, frames) {
 		uint64_t start, offset;
 		if (frame->is_named)
 			continue;
-		cfi = cfi ?: cfi_create(object);
-		if (cfi_function_range(cfi, frame->address, &start, &(uint64_t){ 0 }) &&
+		*cfi = *cfi ?: cfi_create(object);
+		if (cfi_function_range(*cfi, frame->address, &start, &(uint64_t){ 0 }) &&
 		    object_file_offset(object, start, &offset))
 			STORE(store, "UPDATE frame SET function_offset = ? WHERE id = ?",
 			      INTEGER(offset), INTEGER(frame->id));
@@ -113,6 +109,7 @@ struct ember_error *frame_details_write(struct store *store, struct object *obje
 	if (fetch_debug_file(object, client))
 		frame_names_write(store, object, frames);
 	struct ember_error *error = add_lines(store, object, frames, client);
-	add_function_offsets(store, object, frames);
+	OWNED(cfi_destroy) struct cfi *cfi = NULL;
+	frame_offsets_write(store, object, frames, &cfi);
 	return error;
 }

@@ -3,6 +3,7 @@
 
 #include "object/debuginfod.h"
 #include "store/store.h"
+#include "unwind/cfi.h"
 
 struct stored_frame {
 	uint32_t id;
@@ -16,6 +17,11 @@ void frame_name_write(struct store *store, struct stored_frame *frame, const cha
 
 // The same for an array of frames, from the object's symbol tables.
 void frame_names_write(struct store *store, struct object *object, struct stored_frame *frames);
+
+// A stripped file's unwind rules still say where its functions begin, which lets the frames of one
+// function be counted together. Sets `*cfi` if it is NULL and is needed.
+void frame_offsets_write(struct store *store, struct object *object,
+			 const struct stored_frame *frames, struct cfi **cfi);
 
 // `frames` is an array. `client` may be NULL. An error says why the object's frames lack details,
 // and does no harm to the recording.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/store.h"
+#include "symbols/demangle.h"
 #include "unwind/outcome.h"
 
 // Generated code without names is added up in pieces of this size.
@@ -18,6 +19,17 @@ static inline void frame_rows_write_object(struct frame_rows *rows, uint32_t row
 {
 	STORE(rows->store, "INSERT OR REPLACE INTO object VALUES (?, ?, ?, ?, ?, ?)", INTEGER(row),
 	      TEXT(kind), TEXT(basename(path)), TEXT(path), TEXT(build_id), TEXT(problem));
+}
+
+static inline void frame_rows_write_code(struct frame_rows *rows, uint32_t id, uint32_t object_row,
+					 uint64_t offset, bool is_return, struct value address,
+					 const char *symbol)
+{
+	OWNED(free) char *name = symbol ? demangle(symbol) : NULL;
+	STORE(rows->store,
+	      "INSERT INTO frame (id, object_id, file_offset, is_return, address, function_id) VALUES (?, ?, ?, ?, ?, ?)",
+	      INTEGER(id), INTEGER(object_row), INTEGER(offset), INTEGER(is_return), address,
+	      store_string(rows->store, name));
 }
 
 // For code that is in no file. Any of its function, file and line may be missing.

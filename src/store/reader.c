@@ -143,12 +143,23 @@ struct ember_error *reader_open(const char *path, struct reader **ret)
 		return error_new(EINVAL, "%s is not a regular file, so it is not a recording",
 				 path);
 
+	sqlite3 *database;
+	if (database_open(path, SQLITE_OPEN_READONLY, &database) == SQLITE_OK)
+		return reader_adopt(database, path, ret);
+	struct ember_error *error =
+		read_error(&(struct reader){ .path = (char *)path, .database = database },
+			   sqlite3_errmsg(database));
+	sqlite3_close_v2(database);
+	return error;
+}
+
+struct ember_error *reader_adopt(sqlite3 *database, const char *path, struct reader **ret)
+{
 	OWNED(reader_close) struct reader *reader = NEW(struct reader);
 	reader->path = string_copy(path);
 	sh_new_arena(reader->info);
 	sh_new_arena(reader->counters);
-	if (database_open(path, SQLITE_OPEN_READONLY, &reader->database) != SQLITE_OK)
-		return read_error(reader, sqlite3_errmsg(reader->database));
+	reader->database = database;
 	sqlite3_db_config(reader->database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(reader->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	sqlite3_limit(reader->database, SQLITE_LIMIT_ATTACHED, 0);

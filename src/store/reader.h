@@ -9,6 +9,8 @@
 struct reader;
 
 struct ember_error *reader_open(const char *path, struct reader **ret);
+// Takes over a connection, even if it fails. `path` is only for messages.
+struct ember_error *reader_adopt(sqlite3 *database, const char *path, struct reader **ret);
 void reader_close(struct reader *reader);
 DEFINE_OWNED(struct reader *, reader_close)
 

@@ -11,7 +11,10 @@ CREATE TABLE process (
   start_ns INT, end_ns INT, wait_status INT, oom_killed INT, user_ns INT, system_ns INT,
   runnable_ns INT, max_rss_bytes INT, max_rss_inherited INT, minor_faults INT, major_faults INT,
   voluntary_switches INT, involuntary_switches INT, read_bytes INT, written_bytes INT,
-  storage_read_bytes INT, storage_written_bytes INT, stdin_pipe INT, stdout_pipe INT);
+  storage_read_bytes INT, storage_written_bytes INT, stdin_pipe INT, stdout_pipe INT,
+  cgroup_id INT);
+CREATE TABLE cgroup_label (
+  cgroup_id INT, name TEXT, value TEXT, PRIMARY KEY (cgroup_id, name)) WITHOUT ROWID;
 CREATE TABLE thread (
   id INTEGER PRIMARY KEY, process_id INT, tid INT, name_id INT, start_ns INT, end_ns INT,
   cpu_ns INT, runnable_ns INT);
@@ -59,8 +62,11 @@ SELECT p.id, parent_id, pid, s.text AS name, start_ns, end_ns, end_ns - start_ns
   storage_written_bytes, stdin_pipe, stdout_pipe,
   CASE origin WHEN 0 THEN 'fork' WHEN 1 THEN 'vfork' WHEN 2 THEN 'earlier' ELSE 'unseen' END
     AS origin,
-  origin = 2 AS began_earlier, end_ns IS NULL AS still_running, is_command
-FROM process p LEFT JOIN string s ON s.id = name_id;
+  origin = 2 AS began_earlier, end_ns IS NULL AS still_running, is_command, c.text AS cgroup
+FROM process p LEFT JOIN string s ON s.id = name_id LEFT JOIN string c ON c.id = cgroup_id;
+
+CREATE VIEW cgroup_labels AS
+SELECT c.text AS cgroup, name, value FROM cgroup_label JOIN string c ON c.id = cgroup_id;
 
 CREATE VIEW subtrees AS
 WITH RECURSIVE member (root_id, id, parent_id) AS (

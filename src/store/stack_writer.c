@@ -2,8 +2,7 @@
 
 #include "store/frame_details.h"
 #include "store/jit_frames.h"
-#include "symbols/demangle.h"
-#include "symbols/kernel.h"
+#include "store/kernel_frames.h"
 #include "symbols/symbol_table.h"
 
 // Past this many open objects, those that no process maps any more lose their symbol tables.
@@ -21,18 +20,14 @@ struct id_map {
 
 struct open_object {
 	uint64_t key; // the object's id
-	uint32_t row;
+	uint32_t row; // 0 if it is open only from an earlier file
+	unsigned idle_files; // how many in a row have not had it
 	struct object *object;
 	struct symbol_table *symbols;
+	struct cfi *cfi; // only from one file to the next
 	struct id_map *frames; // map, by file offset and FRAME_EXACT
 	struct stored_frame *stored; // array
 	size_t looked_up; // how many of those have been looked for in the symbols
-};
-
-struct kernel_frame {
-	uint32_t id;
-	uint64_t address;
-	bool is_return;
 };
 
 struct stack_writer {
@@ -46,13 +41,7 @@ struct stack_writer {
 	struct object *unknown; // stands for addresses outside any mapping
 	struct id_map *stacks; // map, by parent and frame
 
-	struct kernel_symbols *kernel;
-	struct id_map *kernel_frames; // map, by address
-	struct kernel_frame *unnamed_kernel_frames; // array
-	struct {
-		char *key;
-		uint32_t value;
-	} * kernel_parts; // string map, to rows of objects
+	struct kernel_frames kernel;
 };
 
 struct stack_writer *stack_writer_create(struct store *store, bool with_names)
@@ -63,18 +52,27 @@ struct stack_writer *stack_writer_create(struct store *store, bool with_names)
 	writer->generated = jit_frames_create(&writer->rows);
 	writer->unknown = object_create(0, OBJECT_FILE, "[unknown]");
 	object_set_problem(writer->unknown, "no mapping holds these addresses");
-	writer->kernel = kernel_symbols_create();
-	sh_new_arena(writer->kernel_parts);
+	writer->kernel.symbols = kernel_symbols_create();
 	return writer;
 }
 
 static void close_object(struct stack_writer *writer, struct open_object open)
 {
 	symbol_table_destroy(open.symbols);
+	cfi_destroy(open.cfi);
 	hmfree(open.frames);
 	arrfree(open.stored);
 	object_release(open.object);
 	(void)hmdel(writer->objects, open.key);
+}
+
+static void forget_rows(struct stack_writer *writer)
+{
+	writer->rows.last_object = writer->rows.last_frame = writer->last_stack = 0;
+	hmfree(writer->stacks);
+	hmfree(writer->script_frames);
+	hmfree(writer->script_files);
+	kernel_frames_clear(&writer->kernel);
 }
 
 void stack_writer_destroy(struct stack_writer *writer)
@@ -84,15 +82,10 @@ void stack_writer_destroy(struct stack_writer *writer)
 	while (hmlen(writer->objects))
 		close_object(writer, writer->objects[0]);
 	hmfree(writer->objects);
+	forget_rows(writer);
 	jit_frames_destroy(writer->generated);
-	hmfree(writer->script_frames);
-	hmfree(writer->script_files);
 	object_release(writer->unknown);
-	hmfree(writer->stacks);
-	kernel_symbols_destroy(writer->kernel);
-	hmfree(writer->kernel_frames);
-	arrfree(writer->unnamed_kernel_frames);
-	shfree(writer->kernel_parts);
+	kernel_symbols_destroy(writer->kernel.symbols);
 	free(writer);
 }
 
@@ -102,16 +95,6 @@ static void write_user_object(struct stack_writer *writer, const struct open_obj
 	const struct object *object = open->object;
 	frame_rows_write_object(&writer->rows, open->row, "user", object->path, object->build_id,
 				object->problem ?: problem);
-}
-
-static void write_frame(struct stack_writer *writer, uint32_t id, uint32_t object_row,
-			uint64_t offset, bool is_return, struct value address, const char *symbol)
-{
-	OWNED(free) char *name = symbol ? demangle(symbol) : NULL;
-	STORE(writer->rows.store,
-	      "INSERT INTO frame (id, object_id, file_offset, is_return, address, function_id) VALUES (?, ?, ?, ?, ?, ?)",
-	      INTEGER(id), INTEGER(object_row), INTEGER(offset), INTEGER(is_return), address,
-	      store_string(writer->rows.store, name));
 }
 
 static void catch_up_on_names(struct stack_writer *writer, struct open_object *open)
@@ -126,16 +109,16 @@ static void catch_up_on_names(struct stack_writer *writer, struct open_object *o
 
 static struct open_object *open_object(struct stack_writer *writer, struct object *object)
 {
-	struct open_object *open = hmgetp_null(writer->objects, object->id);
-	if (open)
-		return open;
-
-	struct open_object fresh = { .key = object->id,
-				     .row = ++writer->rows.last_object,
-				     .object = object_hold(object) };
-	write_user_object(writer, &fresh, NULL);
-	hmputs(writer->objects, fresh);
-	return hmgetp(writer->objects, object->id);
+	if (hmgeti(writer->objects, object->id) < 0) {
+		struct open_object fresh = { .key = object->id, .object = object_hold(object) };
+		hmputs(writer->objects, fresh);
+	}
+	struct open_object *open = hmgetp(writer->objects, object->id);
+	if (!open->row) {
+		open->row = ++writer->rows.last_object;
+		write_user_object(writer, open, NULL);
+	}
+	return open;
 }
 
 // `frame` has a file offset in place of its address.
@@ -159,24 +142,10 @@ static uint32_t user_frame(struct stack_writer *writer, struct open_object *open
 	}
 	if (is_code)
 		arrput(open->stored, stored);
-	write_frame(writer, stored.id, open->row, frame & ~FRAME_EXACT, !(frame & FRAME_EXACT),
-		    INTEGER_IF(is_code, stored.address), symbol);
+	frame_rows_write_code(&writer->rows, stored.id, open->row, frame & ~FRAME_EXACT,
+			      !(frame & FRAME_EXACT), INTEGER_IF(is_code, stored.address), symbol);
 	hmput(open->frames, key, stored.id);
 	return stored.id;
-}
-
-static uint32_t kernel_frame(struct stack_writer *writer, uint64_t address, bool is_return)
-{
-	// Kernel addresses all have the top bit set, which leaves it free for this.
-	uint64_t key = is_return ? address & ~FRAME_EXACT : address;
-	uint32_t id = hmget(writer->kernel_frames, key);
-	if (!id) {
-		id = ++writer->rows.last_frame;
-		hmput(writer->kernel_frames, key, id);
-		arrput(writer->unnamed_kernel_frames,
-		       ((struct kernel_frame){ id, address, is_return }));
-	}
-	return id;
 }
 
 static uint32_t push_frame(struct stack_writer *writer, uint32_t parent, uint32_t frame)
@@ -207,8 +176,8 @@ static uint32_t script_frame(struct stack_writer *writer, uint64_t frame,
 	}
 	id = ++writer->rows.last_frame;
 	hmput(writer->script_frames, frame, id);
-	frame_rows_write_source(&writer->rows, id, row, FRAME_EXACT | id, script->function,
-				script->file, (int)script->line);
+	frame_rows_write_source(&writer->rows, id, row, FRAME_EXACT | (uint64_t)script->line,
+				script->function, script->file, (int)script->line);
 	return id;
 }
 
@@ -263,54 +232,48 @@ uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *samp
 	uint32_t stack = add_user_frames(writer, sample);
 	for (uint32_t i = sample->kernel_depth; i-- > 0;)
 		stack = push_frame(writer, stack,
-				   kernel_frame(writer, sample->kernel_frames[i], i > 0));
+				   kernel_frames_add(&writer->kernel, &writer->rows,
+						     sample->kernel_frames[i], i > 0));
 	return stack;
 }
 
 uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *call)
 {
 	const uint64_t *frames = call->kernel_frames;
-	uint32_t leaf = kernel_symbols_skip_probe(writer->kernel, frames, call->kernel_depth);
+	uint32_t leaf =
+		kernel_symbols_skip_probe(writer->kernel.symbols, frames, call->kernel_depth);
 	uint32_t stack = add_user_frames(writer, call);
 	for (uint32_t i = call->kernel_depth; i-- > leaf;)
-		if (!kernel_symbols_is_detour(writer->kernel, frames, i))
-			stack = push_frame(writer, stack, kernel_frame(writer, frames[i], i > 0));
+		if (!kernel_symbols_is_detour(writer->kernel.symbols, frames, i))
+			stack = push_frame(writer, stack,
+					   kernel_frames_add(&writer->kernel, &writer->rows,
+							     frames[i], i > 0));
 	return stack;
 }
 
 uint32_t stack_writer_add_address(struct stack_writer *writer, const struct sample *sample,
 				  uint64_t address)
 {
-	return (int64_t)address < 0 ? kernel_frame(writer, address, false)
-				    : add_user_frame(writer, sample, address | FRAME_EXACT, false,
-						     &(struct last_mapping){ 0 });
+	return (int64_t)address < 0
+		       ? kernel_frames_add(&writer->kernel, &writer->rows, address, false)
+		       : add_user_frame(writer, sample, address | FRAME_EXACT, false,
+					&(struct last_mapping){ 0 });
 }
 
 void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
 				  const char *name)
 {
-	kernel_symbols_add(writer->kernel, address, size, name);
-}
-
-static void write_kernel_frame(struct stack_writer *writer, const struct kernel_frame *frame)
-{
-	struct kernel_location location =
-		kernel_symbols_find(writer->kernel, frame->address - frame->is_return);
-	uint32_t row = shget(writer->kernel_parts, location.part);
-	if (!row) {
-		row = ++writer->rows.last_object;
-		shput(writer->kernel_parts, location.part, row);
-		frame_rows_write_object(&writer->rows, row, "kernel", location.part,
-					location.build_id, location.problem);
-	}
-	write_frame(writer, frame->id, row, location.offset + frame->is_return, frame->is_return,
-		    store_id(0), location.function);
+	kernel_symbols_add(writer->kernel.symbols, address, size, name);
 }
 
 static void finish_object(struct stack_writer *writer, struct open_object *open,
 			  struct debuginfod *client)
 {
 	symbol_table_destroy(TAKE(open->symbols));
+	if (!open->row) {
+		close_object(writer, *open);
+		return;
+	}
 	OWNED(ember_error_destroy)
 	struct ember_error *error = writer->with_names
 					    ? frame_details_write(writer->rows.store, open->object,
@@ -323,9 +286,7 @@ static void finish_object(struct stack_writer *writer, struct open_object *open,
 void stack_writer_flush(struct stack_writer *writer, bool is_last)
 {
 	jit_frames_flush(writer->generated, is_last);
-	array_each(frame, writer->unnamed_kernel_frames)
-		write_kernel_frame(writer, frame);
-	array_clear(writer->unnamed_kernel_frames);
+	kernel_frames_flush(&writer->kernel, &writer->rows);
 
 	if (hmlen(writer->stacks) > REMEMBERED_STACK_LIMIT)
 		hmfree(writer->stacks);
@@ -340,6 +301,43 @@ void stack_writer_flush(struct stack_writer *writer, bool is_last)
 			symbol_table_destroy(TAKE(open->symbols));
 		if (open->object->references <= 2 && hmlenu(writer->objects) > open_limit)
 			finish_object(writer, open, NULL);
+	}
+}
+
+static size_t memory_of(const struct open_object *open)
+{
+	return (open->symbols ? symbol_table_memory(open->symbols) : 0) +
+	       (open->cfi ? cfi_memory(open->cfi) : 0);
+}
+
+static int most_wanted_first(const void *left, const void *right)
+{
+	const struct open_object *a = left, *b = right;
+	return COMPARE(a->idle_files, b->idle_files) ?: COMPARE(memory_of(a), memory_of(b));
+}
+
+void stack_writer_end_file(struct stack_writer *writer, size_t budget)
+{
+	stack_writer_flush(writer, true);
+	OWNED_ARRAY struct open_object *ranked = NULL;
+	map_each(open, writer->objects) {
+		frame_offsets_write(writer->rows.store, open->object, open->stored, &open->cfi);
+		open->idle_files = open->row ? 0 : open->idle_files + 1;
+		open->row = 0;
+		open->looked_up = 0;
+		hmfree(open->frames);
+		arrfree(open->stored);
+		arrput(ranked, *open);
+	}
+	forget_rows(writer);
+
+	array_sort(ranked, most_wanted_first);
+	array_each(open, ranked) {
+		// One that nothing maps may have been deleted, and we would keep its space in use.
+		if (memory_of(open) > budget || (open->idle_files && open->object->references <= 2))
+			close_object(writer, *open);
+		else
+			budget -= memory_of(open);
 	}
 }
 

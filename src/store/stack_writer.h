@@ -30,6 +30,10 @@ void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address,
 // Writes all that the stacks so far refer to. Call it before each commit.
 void stack_writer_flush(struct stack_writer *writer, bool is_last);
 
+// Completes the file without lines or inlined calls, and goes on to an empty one. Keeps up to
+// `budget` bytes of the symbols that were used last.
+void stack_writer_end_file(struct stack_writer *writer, size_t budget);
+
 // The path of an object whose details are still to be written, or NULL, and how many are left.
 const char *stack_writer_next_object(const struct stack_writer *writer, size_t *ret_left);
 

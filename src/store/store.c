@@ -10,6 +10,10 @@
 
 EMBED(schema_sql, "src/store/schema.sql");
 
+// Every table takes a page, and a small recording is little else.
+#define PAGE_SIZE 4096
+#define SMALL_PAGE_SIZE 1024
+
 struct store {
 	const struct user *user;
 	struct output_file file;
@@ -47,12 +51,42 @@ static struct ember_error *report(const struct store *store)
 			    : NULL;
 }
 
-static void disconnect(struct store *store)
+static void forget_statements(struct store *store)
 {
 	map_each(statement, store->statements)
 		sqlite3_finalize(statement->value);
 	hmfree(store->statements);
+}
+
+static void disconnect(struct store *store)
+{
+	forget_statements(store);
 	sqlite3_close_v2(TAKE(store->database));
+}
+
+static struct ember_error *begin_empty(struct store *store, const char *name, int page_size)
+{
+	int result = sqlite3_open_v2(
+		name, &store->database,
+		SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
+	check(store, store->database, result);
+	OWNED(free)
+	char *marks = string_format(
+		"PRAGMA page_size = %d; PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN",
+		page_size, RECORDING_APPLICATION_ID, RECORDING_FORMAT_VERSION);
+	execute(store, marks);
+	execute(store, schema_sql);
+	return report(store);
+}
+
+struct ember_error *store_create_temporary(bool may_be_large, struct store **ret)
+{
+	OWNED(store_destroy) struct store *store = NEW(struct store);
+	store->file = (struct output_file){ .path = string_copy("a temporary database"), .fd = -1 };
+	TRY(may_be_large ? begin_empty(store, "", PAGE_SIZE)
+			 : begin_empty(store, ":memory:", SMALL_PAGE_SIZE));
+	*ret = TAKE(store);
+	return NULL;
 }
 
 struct ember_error *store_create(const char *path, const struct user *user, struct store **ret)
@@ -63,16 +97,7 @@ struct ember_error *store_create(const char *path, const struct user *user, stru
 
 	WITH_RIGHTS_OF(user);
 	TRY(output_file_init(&store->file, path));
-
-	int result = sqlite3_open_v2(":memory:", &store->database,
-				     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
-	check(store, store->database, result);
-	OWNED(free)
-	char *marks = string_format("PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN",
-				    RECORDING_APPLICATION_ID, RECORDING_FORMAT_VERSION);
-	execute(store, marks);
-	execute(store, schema_sql);
-	TRY(report(store));
+	TRY(begin_empty(store, ":memory:", PAGE_SIZE));
 
 	// Prove now, while a failure costs nothing, that the disk has room to begin.
 	sqlite3_int64 size = 0;
@@ -181,6 +206,39 @@ struct ember_error *store_close(struct store *store)
 		sqlite3_exec(store->database, "PRAGMA journal_mode = OFF", NULL, NULL, NULL);
 	disconnect(store);
 	return report(store);
+}
+
+static struct ember_error *save(struct store *store, const char *path, const struct user *user)
+{
+	execute(store, "COMMIT");
+	TRY(report(store));
+	WITH_RIGHTS_OF(user);
+	output_file_deinit(&store->file);
+	TRY(output_file_init(&store->file, path));
+	struct ember_error *error = write_afresh(store);
+	close_fd(&store->file.fd);
+	return error;
+}
+
+struct ember_error *store_save_and_empty(struct store *store, const char *path,
+					 const struct user *user)
+{
+	struct ember_error *error = save(store, path, user);
+	disconnect(store);
+	ember_error_destroy(TAKE(store->error));
+	text_pool_destroy(TAKE(store->strings));
+	// The store keeps this error for the next time.
+	ember_error_destroy(begin_empty(store, ":memory:", SMALL_PAGE_SIZE));
+	return error;
+}
+
+struct ember_error *store_take_database(struct store *store, sqlite3 **ret)
+{
+	execute(store, "COMMIT; PRAGMA query_only = ON");
+	TRY(report(store));
+	forget_statements(store);
+	*ret = TAKE(store->database);
+	return NULL;
 }
 
 static void bind(sqlite3_stmt *statement, int index, struct value value)

@@ -7,6 +7,7 @@
 // Writes report no errors: the first is kept, and the next commit returns it.
 #pragma once
 
+#include <sqlite3.h>
 #include <stdint.h>
 
 #include "base/memory.h"
@@ -19,12 +20,20 @@ struct ember_error *store_create(const char *path, const struct user *user, stru
 // Opens a recording to add to it. It must have been checked, and its strings counted, by a reader.
 struct ember_error *store_reopen(const char *path, const struct user *user, size_t string_count,
 				 struct store **ret);
+// One that has no path, and is never committed. Unless it may be large, it stays in memory.
+struct ember_error *store_create_temporary(bool may_be_large, struct store **ret);
 void store_destroy(struct store *store);
 DEFINE_OWNED(struct store *, store_destroy)
 
 // The first commit publishes the file.
 struct ember_error *store_commit(struct store *store);
 struct ember_error *store_close(struct store *store);
+
+// For a temporary store: puts it in a file in one step, and whether or not that works, begins anew.
+struct ember_error *store_save_and_empty(struct store *store, const char *path,
+					 const struct user *user);
+// For a temporary store: gives it up for reading.
+struct ember_error *store_take_database(struct store *store, sqlite3 **ret);
 
 struct value {
 	enum {
@@ -53,6 +62,7 @@ static inline struct value store_id(uint64_t id)
 #define STORE(store, sql, ...)                                    \
 	store_run(store, "" sql, (struct value[]){ __VA_ARGS__ }, \
 		  COUNT_OF(((struct value[]){ __VA_ARGS__ })))
+// `sql` must stay at its address for as long as the store lasts.
 void store_run(struct store *store, const char *sql, const struct value *values, size_t count);
 
 // The id of `text` in the table of strings, or NULL for NULL.

@@ -13,8 +13,8 @@ struct writer {
 	const struct user *user;
 	struct store *store;
 	struct stack_writer *stacks; // only with samples, waits or probes
-	struct event_writer *events; // once the clock has started
-	int64_t origin_ns;
+	struct event_writer *events;
+	int64_t origin_ns; // 0 until the clock has started
 	uint64_t last_sample, last_call;
 };
 
@@ -22,17 +22,11 @@ struct ember_error *writer_create(const char *path, const struct user *user,
 				  const struct ember_capture_options *options, struct writer **ret)
 {
 	struct store *store;
-	TRY(store_create(path, user, &store));
-	// An outcome's id is its constant plus one.
-#define X(constant, name, advice)                                                                 \
-	STORE(store, "INSERT INTO outcome VALUES (?, ?, ?)", INTEGER((constant) + 1), TEXT(name), \
-	      TEXT(advice));
-	WALK_OUTCOMES(X)
-#undef X
-
+	TRY(path ? store_create(path, user, &store) : store_create_temporary(false, &store));
 	*ret = NEW(struct writer);
 	(*ret)->user = user;
 	(*ret)->store = store;
+	(*ret)->events = event_writer_create(store, !path);
 	(*ret)->stacks = options->no_samples && !options->probe_count && !options->off_cpu
 				 ? NULL
 				 : stack_writer_create(store, !options->no_symbols);
@@ -56,10 +50,16 @@ static void set(struct writer *writer, const char *key, struct value value)
 
 static void start_clock(struct writer *writer, int64_t now_ns)
 {
-	if (writer->events)
+	if (writer->origin_ns)
 		return;
 	writer->origin_ns = now_ns;
-	writer->events = event_writer_create(writer->store, writer->origin_ns);
+	event_writer_begin(writer->events, now_ns);
+	// An outcome's id is its constant plus one.
+#define X(constant, name, advice)                                                             \
+	STORE(writer->store, "INSERT INTO outcome VALUES (?, ?, ?)", INTEGER((constant) + 1), \
+	      TEXT(name), TEXT(advice));
+	WALK_OUTCOMES(X)
+#undef X
 	set(writer, "start_monotonic_ns", INTEGER(writer->origin_ns));
 	set(writer, "start_unix_ns", INTEGER(clock_ns(CLOCK_REALTIME) - (monotonic_ns() - now_ns)));
 }
@@ -77,7 +77,7 @@ static void on_sample(void *context, const struct sample *sample)
 	struct value stack = store_id(stack_writer_add(writer->stacks, sample));
 	STORE(writer->store, "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	      INTEGER(++writer->last_sample), INTEGER(sample->time_ns - writer->origin_ns),
-	      INTEGER(sample->thread->id),
+	      INTEGER(event_writer_thread(writer->events, sample->thread)),
 	      store_string(writer->store, sample->thread->process->name), stack,
 	      INTEGER(sample->cpu), INTEGER(sample->period), INTEGER(sample->outcome + 1),
 	      INTEGER(sample->finished_in_kernel), INTEGER(sample->recovered));
@@ -96,7 +96,7 @@ static void on_call(void *context, const struct call *call)
 {
 	struct writer *writer = context;
 	call_writer_add(writer->store, writer->stacks, call, ++writer->last_call,
-			writer->origin_ns);
+			event_writer_thread(writer->events, call->thread), writer->origin_ns);
 }
 
 static void on_wait(void *context, const struct wait *wait)
@@ -106,7 +106,7 @@ static void on_wait(void *context, const struct wait *wait)
 	struct value stack_id = store_id(stack_writer_add_call(writer->stacks, stack));
 	STORE(writer->store, "INSERT INTO wait VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
 	      INTEGER(stack->time_ns - writer->origin_ns), INTEGER(wait->duration_ns),
-	      INTEGER(wait->weight_ns), INTEGER(stack->thread->id),
+	      INTEGER(wait->weight_ns), INTEGER(event_writer_thread(writer->events, stack->thread)),
 	      store_string(writer->store, wait->program), stack_id, INTEGER(stack->outcome + 1),
 	      INTEGER(wait->is_open));
 }
@@ -197,17 +197,48 @@ static void write_counter(void *context, const char *name, uint64_t value)
 		      INTEGER(row->cpu), INTEGER(value));
 }
 
-struct ember_error *writer_commit(struct writer *writer, const struct cpu_counters *counters,
-				  int64_t now_ns)
+static void write_totals(struct writer *writer, const struct cpu_counters *counters, int64_t now_ns)
 {
 	event_writer_flush(writer->events);
-	if (writer->stacks)
-		stack_writer_flush(writer->stacks, false);
 	for (size_t cpu = 0; cpu < arrlenu(counters); cpu++)
 		counters_visit(&counters[cpu], write_counter,
 			       &(struct counter_row){ writer->store, cpu });
 	set(writer, "duration_ns", INTEGER(now_ns - writer->origin_ns));
+}
+
+struct ember_error *writer_commit(struct writer *writer, const struct cpu_counters *counters,
+				  int64_t now_ns)
+{
+	if (writer->stacks)
+		stack_writer_flush(writer->stacks, false);
+	write_totals(writer, counters, now_ns);
 	return store_commit(writer->store);
+}
+
+const char *const *writer_cgroups(struct writer *writer)
+{
+	event_writer_flush(writer->events);
+	return event_writer_cgroups(writer->events);
+}
+
+void writer_add_label(struct writer *writer, const char *cgroup, const char *name,
+		      const char *value)
+{
+	STORE(writer->store, "INSERT OR REPLACE INTO cgroup_label VALUES (?, ?, ?)",
+	      store_string(writer->store, cgroup), TEXT(name), TEXT(value));
+}
+
+struct ember_error *writer_cut(struct writer *writer, const char *path,
+			       const struct cpu_counters *counters, int64_t now_ns,
+			       size_t symbol_budget)
+{
+	if (writer->stacks)
+		stack_writer_end_file(writer->stacks, symbol_budget);
+	write_totals(writer, counters, now_ns);
+	set(writer, "finished", INTEGER(true));
+	writer->origin_ns = 0;
+	writer->last_sample = writer->last_call = 0;
+	return store_save_and_empty(writer->store, path, writer->user);
 }
 
 struct progress {

@@ -9,7 +9,8 @@
 
 struct writer;
 
-// `user` may be NULL, and must outlive the writer.
+// `user` may be NULL, and must outlive the writer. Without a `path`, it writes a series of files
+// through writer_cut(), and is never committed or finished.
 struct ember_error *writer_create(const char *path, const struct user *user,
 				  const struct ember_capture_options *options, struct writer **ret);
 void writer_destroy(struct writer *writer);
@@ -30,3 +31,14 @@ struct ember_error *writer_commit(struct writer *writer, const struct cpu_counte
 // After the last commit: adds the details of frames, and closes the file.
 struct ember_error *writer_finish(struct writer *writer, ember_progress_callback *progress,
 				  void *context);
+
+// An array of the cgroups that the file names so far, and a way to say more of one.
+const char *const *writer_cgroups(struct writer *writer);
+void writer_add_label(struct writer *writer, const char *cgroup, const char *name,
+		      const char *value);
+
+// Saves what has come since writer_begin(), which is to be called next, whether or not that works.
+// Keeps up to `symbol_budget` bytes of symbols for later files.
+struct ember_error *writer_cut(struct writer *writer, const char *path,
+			       const struct cpu_counters *counters, int64_t now_ns,
+			       size_t symbol_budget);

@@ -1,5 +1,7 @@
 #include "symbols/symbol_table.h"
 
+#include <malloc.h>
+
 #include "base/memory.h"
 #include "object/debug_file.h"
 #include "object/go_table.h"
@@ -15,6 +17,7 @@ struct symbol_table {
 	struct symbol *all; // array, sorted, with them
 	char **name_blocks; // array
 	size_t counts[SYMBOL_SOURCE_COUNT];
+	size_t memory;
 };
 
 static Elf_Scn *find_table(Elf *elf, GElf_Word type, GElf_Shdr *header)
@@ -224,6 +227,9 @@ static struct symbol_table *create(struct object *object, bool with_aliases)
 
 	if (!object_is_intact(object))
 		arrfree(table->symbols);
+	table->memory = arrcap(table->symbols) * sizeof(struct symbol);
+	array_each(block, table->name_blocks)
+		table->memory += malloc_usable_size(*block);
 	return table;
 }
 
@@ -284,4 +290,9 @@ const struct symbol *symbol_table_all(const struct symbol_table *table)
 size_t symbol_table_count(const struct symbol_table *table, enum symbol_source source)
 {
 	return table->counts[source];
+}
+
+size_t symbol_table_memory(const struct symbol_table *table)
+{
+	return table->memory;
 }

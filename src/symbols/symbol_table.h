@@ -49,3 +49,6 @@ const char *symbol_table_find(const struct symbol_table *table, uint64_t address
 
 // How many function symbols came from `source`.
 size_t symbol_table_count(const struct symbol_table *table, enum symbol_source source);
+
+// About how many bytes the table holds.
+size_t symbol_table_memory(const struct symbol_table *table);

@@ -15,7 +15,7 @@ TOOLS = "bash busybox-static coreutils dash grep libc6-dbg make mount python3-py
 LIBRARIES = (
     "libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev"
     " libjansson-dev liblzma-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libstb-dev"
-    " zlib1g-dev"
+    " libcurl4-gnutls-dev libmicrohttpd-dev zlib1g-dev"
 )
 UNUSED = re.compile(
     r"^usr/(include|share)/|\.a$|/gconv/|/perl|/libpython|/config-3|/lib(a|t|l|hwa|ub)san"
@@ -78,7 +78,8 @@ def pack(architecture):
     for name in ["tests/e2e", "tests/workloads", "tests/programs/runtimes"]:
         shutil.copytree(ROOT / name, overlay / "emberline" / name)
     shutil.copytree(built / "programs", overlay / "emberline/build/programs")
-    shutil.copy(built / "emberline", overlay / "emberline/build")
+    for name in ["emberline", "emberline-agent"]:
+        shutil.copy(built / name, overlay / "emberline/build")
     shutil.copy(ROOT / "pyproject.toml", overlay / "emberline")
     shutil.copy(ROOT / "tests/vm/init", overlay)
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/capture.h"
+#include "library/sized.h"
 #include "store/writer.h"
 
 #define COMMIT_INTERVAL SECOND
@@ -24,30 +25,12 @@ const char *ember_version(void)
 	return EMBERLINE_VERSION;
 }
 
-// Takes options from a program built against any version of the header.
-static struct ember_error *read_options(const struct ember_capture_options *given,
-					struct ember_capture_options *ret)
-{
-	*ret = (struct ember_capture_options){ 0 };
-	if (!given)
-		return NULL;
-	if (given->size < sizeof(given->size))
-		return error_new(EINVAL,
-				 "set the options' size to sizeof(struct ember_capture_options)");
-	for (size_t i = sizeof(*ret); i < given->size; i++)
-		if (((const char *)given)[i])
-			return error_new(ENOTSUP, "an option is newer than libemberline %s",
-					 ember_version());
-	memcpy(ret, given, given->size < sizeof(*ret) ? given->size : sizeof(*ret));
-	return NULL;
-}
-
 struct ember_error *ember_recorder_create(const char *path,
 					  const struct ember_capture_options *given,
 					  struct ember_recorder **ret)
 {
 	struct ember_capture_options options;
-	TRY(read_options(given, &options));
+	TRY(READ_SIZED(struct ember_capture_options, given, &options));
 
 	OWNED(ember_recorder_destroy) struct ember_recorder *recorder = NEW(struct ember_recorder);
 	recorder->with_arguments = !options.no_arguments;
@@ -82,8 +65,6 @@ struct ember_error *ember_recorder_run(struct ember_recorder *recorder, char *co
 				       pid_t *ret)
 {
 	TRY(check_running(recorder));
-	if (!argv || !argv[0])
-		return error_new(EINVAL, "the command is empty");
 	TRY(capture_run(recorder->capture,
 			&(struct launch){ .argv = argv,
 					  .user = recorder->user,

@@ -1,0 +1,180 @@
+// emberline-agent, which `emberline agent` runs.
+#include <inttypes.h>
+#include <malloc.h>
+
+#include "agent/agent.h"
+#include "agent/kill_switch.h"
+#include "analysis/losses.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "session.h"
+
+#define MIB (UINT64_C(1) << 20)
+#define DEFAULT_FOLDER "/var/lib/emberline"
+#define DEFAULT_KILL_SWITCH "/etc/emberline/disabled"
+#define LABEL_LIMIT 16
+#define BLANKS " \t\r\n"
+
+struct daemon {
+	struct scope scope;
+	struct agent_options options;
+	struct agent *agent;
+};
+
+static struct ember_error *start(void *context, int *ret_fd)
+{
+	struct daemon *daemon = context;
+	TRY(agent_create(&daemon->options, &daemon->agent));
+	*ret_fd = agent_fd(daemon->agent);
+	if (!daemon->scope.command)
+		say("recording to %s", daemon->options.folder);
+	return NULL;
+}
+
+static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
+{
+	return agent_run(((struct daemon *)context)->agent, argv, ret);
+}
+
+static struct ember_error *poll_agent(void *context, bool *is_done)
+{
+	return agent_poll(((struct daemon *)context)->agent, is_done);
+}
+
+static uint64_t counter(const void *counters, const char *name)
+{
+	return counters_sum(counters, name);
+}
+
+static struct ember_error *finish(void *context, struct session *session)
+{
+	(void)session;
+	struct daemon *daemon = context;
+	agent_finish(daemon->agent);
+	struct agent_counts counts = agent_counts(daemon->agent);
+	OWNED_ARRAY struct cpu_counters *counters = NULL;
+	arrput(counters, counts.capture);
+	OWNED(free) char *text = losses_describe(counter, counters);
+	if (counts.unwritten_intervals)
+		string_append(&text, "; %" PRIu64 " could NOT be written",
+			      counts.unwritten_intervals);
+	for (size_t i = 0; i < counts.delivery_count; i++) {
+		const struct delivery_counts *each = &counts.deliveries[i];
+		string_append(&text,
+			      "; %s: %" PRIu64 " delivered, %" PRIu64 " dropped, %" PRIu64
+			      " waiting",
+			      each->backend, each->delivered, each->dropped, each->waiting);
+	}
+	say("%" PRIu64 " samples in %" PRIu64 " interval%s; %s", counter(counters, "samples.total"),
+	    counts.intervals, counts.intervals == 1 ? "" : "s", text);
+	return NULL;
+}
+
+static void release(void *context)
+{
+	struct daemon *daemon = context;
+	agent_destroy(daemon->agent);
+	scope_deinit(&daemon->scope);
+	array_each(label, daemon->options.labels)
+		free((char *)label->name);
+	arrfree(daemon->options.labels);
+}
+
+static const char *parse_label(const char *text, void *target)
+{
+	struct label_pair **labels = target;
+	text += strspn(text, BLANKS);
+	size_t length =
+		strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+	const char *rest = text + length + strspn(text + length, BLANKS);
+	const char *value = *rest == '=' ? rest + 1 + strspn(rest + 1, BLANKS) : "";
+	if (!length || !*value || (*text >= '0' && *text <= '9') || strncmp(text, "__", 2) == 0)
+		return "NAME=VALUE, with a name of letters, digits and _ that begins with neither a digit nor __";
+	if (arrlen(*labels) == LABEL_LIMIT)
+		return "to be given at most 16 times";
+
+	// One block holds both.
+	char *name = string_format("%.*s=%s", (int)length, text, value);
+	for (char *end = name + strlen(name); strchr(BLANKS, end[-1]);)
+		*--end = '\0';
+	name[length] = '\0';
+	arrput(*labels, ((struct label_pair){ name, name + length + 1 }));
+	return NULL;
+}
+
+static char **parse(const struct command *command, struct daemon *daemon, bool *failed_execs,
+		    int argc, char **argv)
+{
+	struct agent_options *options = &daemon->options;
+	struct ember_capture_options *capture = &daemon->scope.options;
+	// clang-format off
+	const struct option_spec specs[] = {
+		{ 0, "dir", "DIR", parse_string, &options->folder, "where recordings are kept (" DEFAULT_FOLDER ")" },
+		{ 0, "interval", "DURATION", parse_duration, &options->interval_ns, "how long each one is (10s)" },
+		{ 0, "max-size", "SIZE", parse_size, &options->size_limit, "what they may take on the disk (1G)" },
+		{ 0, "max-age", "DURATION", parse_duration, &options->age_limit_ns, "how long they are kept (7d)" },
+		{ 'F', "frequency", "HZ", parse_count, &capture->frequency, "samples a second on each CPU (19)" },
+		{ 0, "pyroscope", "URL", parse_string, &options->urls[BACKEND_PYROSCOPE], "send profiles to Pyroscope" },
+		{ 0, "parca", "URL", parse_string, &options->urls[BACKEND_PARCA], "send profiles to Parca" },
+		{ 0, "otlp", "URL", parse_string, &options->urls[BACKEND_OTLP], "send profiles as OTLP over HTTP" },
+		{ 0, "token-file", "FILE", parse_string, &options->token_file, "holds a bearer token for those" },
+		{ 0, "tenant", "ID", parse_string, &options->tenant, "their X-Scope-OrgID" },
+		{ 0, "ca-file", "FILE", parse_string, &options->ca_file, "certificates to trust in place of the system's" },
+		{ 0, "label", "NAME=VALUE", parse_label, &options->labels, "add or replace a label of every profile" },
+		{ 0, "send-commands", NULL, NULL, &options->sends_commands, "label profiles with command lines, which may hold secrets" },
+		{ 0, "pod-logs", "DIR", parse_string, &options->pod_logs, "has Kubernetes's pods/ and containers/ (/var/log)" },
+		{ 0, "listen", "ADDRESS", parse_string, &options->listen, "serve /metrics, /healthz and /debug/pprof/profile, as at :9464" },
+		{ 0, "memory", "SIZE", parse_size, &options->memory, "the budget that tables and symbols are evicted to keep (64M)" },
+		{ 0, "kill-switch", "FILE", parse_string, &options->kill_switch, "do not run if this exists (" DEFAULT_KILL_SWITCH ")" },
+		{ 0, "off-cpu", NULL, NULL, &capture->off_cpu, "also keep, but not send, where threads are blocked" },
+		{ 0, "jit", NULL, NULL, &capture->jit, "have a command's Node and Java name their generated code" },
+		{ 0, "no-args", NULL, NULL, &capture->no_arguments, "leave arguments out of the recordings" },
+		{ 0, "failed-execs", NULL, NULL, failed_execs, "also watch every system call for execs that fail" },
+		SCOPE_OPTIONS(daemon->scope),
+		{ 0 },
+	};
+	// clang-format on
+	return options_parse(command, specs, argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct command command = { "agent", true, AGENT_OPERANDS, AGENT_SUMMARY,
+						NULL };
+	struct daemon daemon = {
+		.scope.options.frequency = 19,
+		.options = { .interval_ns = 10 * SECOND,
+			     .memory = 64 * MIB,
+			     .kill_switch = DEFAULT_KILL_SWITCH,
+			     .size_limit = 1024 * MIB,
+			     .age_limit_ns = SECOND * 7 * 24 * 3600,
+			     .pod_logs = "/var/log",
+			     .say = say },
+	};
+	struct agent_options *options = &daemon.options;
+	bool failed_execs = false, is_switched_off;
+	scope_finish(&daemon.scope, &command, parse(&command, &daemon, &failed_execs, argc, argv));
+	if (options->interval_ns < SECOND / 2 || options->interval_ns > 600 * SECOND)
+		command_misused(&command, "--interval must be from 500ms to 10m");
+	if (options->memory < 16 * MIB || options->memory > 8192 * MIB)
+		command_misused(&command, "--memory must be from 16M to 8G");
+	options->capture = daemon.scope.options;
+	options->capture.no_failed_execs = !failed_execs;
+	options->folder_is_users = options->folder;
+	options->folder = options->folder ?: DEFAULT_FOLDER;
+
+	int status =
+		command_status(&command, kill_switch_check(options->kill_switch, &is_switched_off));
+	if (is_switched_off)
+		say("not starting, since %s exists", options->kill_switch);
+	if (status || is_switched_off) {
+		release(&daemon);
+		// A service manager is not to try again, but a command that was not run has not
+		// succeeded.
+		return status || daemon.scope.command ? EXIT_OWN_FAILURE : EXIT_SUCCESS;
+	}
+	// Otherwise each thread keeps the most that it has ever used.
+	mallopt(M_ARENA_MAX, 1);
+	return session_run(&command, &daemon.scope,
+			   &(struct consumer){ &daemon, start, run, poll_agent, finish, release });
+}

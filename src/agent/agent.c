@@ -1,0 +1,329 @@
+#include "agent/agent.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "agent/cgroup_labels.h"
+#include "agent/kill_switch.h"
+#include "agent/listener.h"
+#include "base/clock.h"
+#include "base/thread.h"
+#include "capture/capture.h"
+#include "export/export.h"
+#include "store/merge.h"
+#include "store/writer.h"
+
+#define FLUSH_TIME (5 * SECOND)
+#define STUCK_TIME (30 * SECOND)
+// How the memory budget is shared out. Unwind tables take as much again while they are built.
+#define TABLE_SHARE 8
+#define SYMBOL_SHARE 4
+#define RING_SIZE_FOR_EACH_CPU (64 << 10)
+#define RING_SIZE_LEAST (4 << 20)
+
+struct agent {
+	const struct agent_options *options;
+	struct ember_capture_options capture_options;
+	struct user *user;
+	const struct user *folder_user;
+	struct archive *archive;
+	struct delivery *deliveries[BACKEND_COUNT];
+	size_t delivery_count;
+	struct listener *listener;
+	struct cgroup_labeller *labeller;
+	struct writer *writer;
+	struct capture *capture;
+	char *const *command; // NULL without one, or with --no-args
+	bool has_command;
+
+	int64_t start_unix_ns, due_ns; // of this interval
+	struct cpu_counters *counted; // array, as of its start
+	bool is_failing;
+
+	pthread_mutex_t lock; // for the rest, which the listener's threads use
+	pthread_cond_t changed;
+	struct agent_counts counts;
+	int64_t checked_ns;
+	bool wants_cut, is_profiling, has_ended;
+};
+
+DEFINE_OWNED(struct agent *, agent_destroy)
+
+static void begin_interval(struct agent *agent, int64_t start_ns)
+{
+	writer_begin(agent->writer, &agent->capture_options, capture_event(agent->capture), NULL,
+		     start_ns);
+	if (agent->command)
+		writer_note_command(agent->writer, agent->command);
+	agent->start_unix_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - start_ns);
+}
+
+static void note_counters(struct agent *agent, const struct cpu_counters *cpus)
+{
+	LOCKED(&agent->lock);
+	agent->counts.capture = (struct cpu_counters){ 0 };
+	array_each(cpu, cpus)
+		for (size_t i = 0; i < COUNTER_COUNT; i++)
+			agent->counts.capture.value[i] += cpu->value[i];
+}
+
+// Returns an array of what has been counted since the last call.
+static struct cpu_counters *take_counters(struct agent *agent)
+{
+	const struct cpu_counters *now = capture_counters(agent->capture);
+	struct cpu_counters *since = NULL;
+	note_counters(agent, now);
+	for (size_t cpu = 0; cpu < arrlenu(now); cpu++) {
+		if (cpu == arrlenu(agent->counted))
+			arrput(agent->counted, (struct cpu_counters){ 0 });
+		arrput(since, now[cpu]);
+		for (size_t i = 0; i < COUNTER_COUNT; i++)
+			since[cpu].value[i] -= agent->counted[cpu].value[i];
+		agent->counted[cpu] = now[cpu];
+	}
+	return since;
+}
+
+static void save_interval(struct agent *agent, int64_t end_ns)
+{
+	const struct agent_options *options = agent->options;
+	const char *const *cgroups = writer_cgroups(agent->writer);
+	array_each(cgroup, cgroups) {
+		const struct label_pair *labels = cgroup_labeller_find(agent->labeller, *cgroup);
+		array_each(label, labels)
+			writer_add_label(agent->writer, *cgroup, label->name, label->value);
+	}
+
+	struct interval_file file = { archive_last_number(agent->archive) + 1,
+				      agent->start_unix_ns / SECOND * SECOND, 0 };
+	OWNED(free) char *path = interval_file_path(options->folder, file);
+	OWNED_ARRAY struct cpu_counters *counters = take_counters(agent);
+	OWNED(ember_error_destroy)
+	struct ember_error *error =
+		writer_cut(agent->writer, path, counters, end_ns, options->memory / SYMBOL_SHARE);
+	if (error && !agent->is_failing)
+		options->say("losing intervals: %s", ember_error_message(error));
+	else if (!error && agent->is_failing)
+		options->say("writing intervals again");
+	agent->is_failing = error;
+	archive_add(agent->archive, file);
+	for (size_t i = 0; i < agent->delivery_count; i++)
+		delivery_wake(agent->deliveries[i]);
+	malloc_trim(0);
+
+	LOCKED(&agent->lock);
+	agent->counts.intervals++;
+	agent->counts.unwritten_intervals += agent->is_failing;
+	agent->wants_cut = false;
+	pthread_cond_broadcast(&agent->changed);
+}
+
+struct agent_counts agent_counts(struct agent *agent)
+{
+	LOCKED(&agent->lock);
+	struct agent_counts counts = agent->counts;
+	counts.folder_size = archive_size(agent->archive);
+	for (; counts.delivery_count < agent->delivery_count; counts.delivery_count++)
+		counts.deliveries[counts.delivery_count] =
+			delivery_counts(agent->deliveries[counts.delivery_count]);
+	return counts;
+}
+
+static void write_metrics(void *context, FILE *out)
+{
+	struct agent_counts counts = agent_counts(context);
+	metrics_write(&counts, out);
+}
+
+static bool is_healthy(void *context)
+{
+	struct agent *agent = context;
+	LOCKED(&agent->lock);
+	return monotonic_ns() - agent->checked_ns < STUCK_TIME;
+}
+
+// With the lock held, has an interval end now. Returns the number of the next.
+static uint64_t await_cut(struct agent *agent)
+{
+	agent->wants_cut = true;
+	while (agent->wants_cut && !agent->has_ended)
+		pthread_cond_wait(&agent->changed, &agent->lock);
+	return archive_last_number(agent->archive) + 1;
+}
+
+// Gives the numbers of the intervals, up to but without `*ret_end`.
+static struct ember_error *await_profile(struct agent *agent, int64_t duration_ns,
+					 uint64_t *ret_first, uint64_t *ret_end)
+{
+	LOCKED(&agent->lock);
+	if (agent->is_profiling)
+		return error_new(EBUSY, "another profile is being taken");
+	agent->is_profiling = true;
+	*ret_first = await_cut(agent);
+	for (int64_t end_ns = monotonic_ns() + duration_ns;
+	     !agent->has_ended && wait_until(&agent->changed, &agent->lock, end_ns);)
+		;
+	*ret_end = await_cut(agent);
+	agent->is_profiling = false;
+	return agent->has_ended ? error_new(ESHUTDOWN, "the agent is stopping") : NULL;
+}
+
+static struct ember_error *write_profile(void *context, int64_t duration_ns, FILE *out)
+{
+	struct agent *agent = context;
+	uint64_t number, end;
+	OWNED(merger_destroy) struct merger *merger = NULL;
+	TRY(await_profile(agent, duration_ns, &number, &end));
+	WITH_RIGHTS_OF(agent->folder_user);
+	TRY(merger_create(&merger));
+	for (; number < end; number++) {
+		struct interval_file file = archive_find(agent->archive, number);
+		if (file.number != number)
+			return error_new(ENOSPC, "some of that time could not be kept");
+		OWNED(free) char *path = interval_file_path(agent->options->folder, file);
+		OWNED(reader_close) struct reader *reader = NULL;
+		TRY(reader_open(path, &reader));
+		TRY(merger_add(merger, reader));
+	}
+	CLEANUP(export_input_deinit) struct export_input input = { 0 };
+	TRY(merger_finish(merger, agent->options->folder, &input.reader));
+	TRY(profile_load(input.reader, &(struct sample_filter){ 0 }, &input.profile));
+	input.profile->title = "emberline"; // in place of a command line
+	return export_pprof(&input, out);
+}
+
+static struct ember_error *start_capture(struct agent *agent)
+{
+	struct ember_capture_options *options = &agent->capture_options;
+	uint64_t ring_size = (uint64_t)sysconf(_SC_NPROCESSORS_CONF) * RING_SIZE_FOR_EACH_CPU;
+	*options = agent->options->capture;
+	options->table_memory = agent->options->memory / TABLE_SHARE;
+	options->ring_size = options->ring_size
+				     ?: ring_size > RING_SIZE_LEAST ? ring_size
+								    : RING_SIZE_LEAST;
+	TRY(writer_create(NULL, agent->folder_user, options, &agent->writer));
+	struct capture_sink sink = writer_sink(agent->writer);
+	TRY(capture_create(options, &sink, &agent->capture));
+	for (size_t i = 0; capture_notice(agent->capture, i); i++)
+		agent->options->say("%s", capture_notice(agent->capture, i));
+	begin_interval(agent, capture_start_ns(agent->capture));
+	agent->due_ns = capture_start_ns(agent->capture) + agent->options->interval_ns;
+	return NULL;
+}
+
+struct ember_error *agent_create(const struct agent_options *options, struct agent **ret)
+{
+	OWNED(agent_destroy) struct agent *agent = NEW(struct agent);
+	*agent = (struct agent){ .options = options,
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .changed = PTHREAD_COND_INITIALIZER,
+				 .checked_ns = monotonic_ns() };
+	TRY(user_create(options->capture.user, &agent->user));
+	agent->folder_user = options->folder_is_users ? agent->user : NULL;
+	agent->labeller = cgroup_labeller_create(options->pod_logs);
+	TRY(archive_open(options, agent->folder_user, &agent->archive));
+	for (enum backend_kind kind = 0; kind < BACKEND_COUNT; kind++) {
+		if (!options->urls[kind])
+			continue;
+		TRY(delivery_start(kind, options, agent->folder_user, agent->archive,
+				   &agent->deliveries[agent->delivery_count]));
+		agent->delivery_count++;
+	}
+	TRY(start_capture(agent));
+	if (options->listen) {
+		TRY(listener_start(options->listen,
+				   &(struct listener_source){ agent, write_metrics, is_healthy,
+							      write_profile },
+				   &agent->listener));
+		options->say("listening on %s", listener_url(agent->listener));
+	}
+	*ret = TAKE(agent);
+	return NULL;
+}
+
+static void end_requests(struct agent *agent)
+{
+	LOCKED(&agent->lock);
+	agent->has_ended = true;
+	pthread_cond_broadcast(&agent->changed);
+}
+
+void agent_destroy(struct agent *agent)
+{
+	if (!agent)
+		return;
+	end_requests(agent);
+	listener_destroy(agent->listener);
+	for (size_t i = 0; i < agent->delivery_count; i++)
+		delivery_destroy(agent->deliveries[i]);
+	capture_destroy(agent->capture);
+	writer_destroy(agent->writer);
+	archive_close(agent->archive);
+	cgroup_labeller_destroy(agent->labeller);
+	user_destroy(agent->user);
+	arrfree(agent->counted);
+	free(agent);
+}
+
+struct ember_error *agent_run(struct agent *agent, char *const argv[], pid_t *ret)
+{
+	const struct ember_capture_options *options = &agent->capture_options;
+	TRY(capture_run(agent->capture,
+			&(struct launch){
+				.argv = argv, .user = agent->user, .names_jit_code = options->jit },
+			ret));
+	agent->has_command = true;
+	agent->command = options->no_arguments ? NULL : argv;
+	if (agent->command)
+		writer_note_command(agent->writer, argv);
+	return NULL;
+}
+
+int agent_fd(const struct agent *agent)
+{
+	return capture_fd(agent->capture);
+}
+
+// Returns whether an interval is to end now, and says whether a second has passed.
+static bool look_at_clock(struct agent *agent, bool *ret_is_new_second)
+{
+	int64_t now = monotonic_ns(), interval = agent->options->interval_ns;
+	LOCKED(&agent->lock);
+	*ret_is_new_second = now - agent->checked_ns >= SECOND;
+	agent->checked_ns = *ret_is_new_second ? now : agent->checked_ns;
+	bool is_due = now >= agent->due_ns;
+	agent->due_ns += is_due ? ((now - agent->due_ns) / interval + 1) * interval : 0;
+	return is_due || agent->wants_cut;
+}
+
+struct ember_error *agent_poll(struct agent *agent, bool *is_done)
+{
+	const struct agent_options *options = agent->options;
+	bool is_new_second;
+	TRY(capture_poll(agent->capture, 0));
+	if (look_at_clock(agent, &is_new_second)) {
+		int64_t end_ns = capture_cut(agent->capture);
+		save_interval(agent, end_ns);
+		begin_interval(agent, end_ns);
+	}
+	if (is_new_second && agent->listener)
+		note_counters(agent, capture_counters(agent->capture));
+	// A folder that has become unsafe since the start does not stop the agent either.
+	if (is_new_second)
+		ember_error_destroy(kill_switch_check(options->kill_switch, is_done));
+	if (*is_done)
+		options->say("stopping, since %s exists", options->kill_switch);
+	*is_done |= !agent->has_command && capture_targets_exited(agent->capture);
+	return NULL;
+}
+
+void agent_finish(struct agent *agent)
+{
+	end_requests(agent);
+	save_interval(agent, capture_stop(agent->capture));
+	capture_destroy(TAKE(agent->capture));
+	for (size_t i = 0; i < agent->delivery_count; i++)
+		delivery_wind_down(agent->deliveries[i], monotonic_ns() + FLUSH_TIME);
+	for (size_t i = 0; i < agent->delivery_count; i++)
+		delivery_join(agent->deliveries[i]);
+}

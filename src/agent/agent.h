@@ -1,0 +1,24 @@
+// One capture without end, cut into a recording for each interval.
+#pragma once
+
+#include "agent/metrics.h"
+
+struct agent;
+
+// `options` must outlive it.
+struct ember_error *agent_create(const struct agent_options *options, struct agent **ret);
+void agent_destroy(struct agent *agent);
+
+struct ember_error *agent_run(struct agent *agent, char *const argv[], pid_t *ret);
+
+// Readable when agent_poll() has work to do.
+int agent_fd(const struct agent *agent);
+
+// Sets `*is_done` if the kill switch is set, or there is no command and every process that was
+// named has exited.
+struct ember_error *agent_poll(struct agent *agent, bool *is_done);
+
+// Saves the last interval, and gives the backends a few seconds to take what is left.
+void agent_finish(struct agent *agent);
+
+struct agent_counts agent_counts(struct agent *agent);

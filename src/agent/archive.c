@@ -1,0 +1,135 @@
+#include "agent/archive.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "agent/state_file.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/thread.h"
+
+struct archive {
+	const struct agent_options *options;
+	const struct user *user;
+	int state_fd; // holds the lock, and the last number
+	pthread_mutex_t lock; // for the rest
+	struct interval_file *files; // array
+	uint64_t last_number, size;
+};
+
+DEFINE_OWNED(struct archive *, archive_close)
+
+static bool measure(struct archive *archive, struct interval_file *file)
+{
+	struct stat status;
+	OWNED(free) char *path = interval_file_path(archive->options->folder, *file);
+	if (lstat(path, &status) < 0)
+		return false;
+	file->size = (uint64_t)status.st_blocks * 512;
+	archive->size += file->size;
+	return true;
+}
+
+// An agent that was killed may have left a file half written.
+static void remove_unfinished(const char *folder)
+{
+	glob_t found;
+	OWNED(free) char *pattern = string_format("%s/.ember-??????", folder);
+	if (strpbrk(folder, "*?[\\") || glob(pattern, 0, NULL, &found) != 0)
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		unlink(found.gl_pathv[i]);
+	globfree(&found);
+}
+
+struct ember_error *archive_open(const struct agent_options *options, const struct user *user,
+				 struct archive **ret)
+{
+	const char *folder = options->folder;
+	OWNED(archive_close) struct archive *archive = NEW(struct archive);
+	*archive = (struct archive){
+		.options = options, .user = user, .state_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER
+	};
+	WITH_RIGHTS_OF(user);
+	if (mkdir(folder, 0700) < 0 && errno != EEXIST)
+		return error_errno("cannot make %s", folder);
+	TRY(state_file_open(folder, "agent", &archive->state_fd));
+	if (flock(archive->state_fd, LOCK_EX | LOCK_NB) < 0)
+		return error_new(EBUSY,
+				 "another agent is using %s; choose another folder with --dir",
+				 folder);
+	state_file_read(archive->state_fd, &archive->last_number, 1);
+
+	remove_unfinished(folder);
+	TRY(folder_list(folder, &archive->files));
+	array_each(file, archive->files) {
+		measure(archive, file);
+		archive->last_number =
+			file->number > archive->last_number ? file->number : archive->last_number;
+	}
+	state_file_write(archive->state_fd, &archive->last_number, 1);
+	*ret = TAKE(archive);
+	return NULL;
+}
+
+void archive_close(struct archive *archive)
+{
+	if (!archive)
+		return;
+	close_fd(&archive->state_fd);
+	arrfree(archive->files);
+	free(archive);
+}
+
+uint64_t archive_last_number(struct archive *archive)
+{
+	LOCKED(&archive->lock);
+	return archive->last_number;
+}
+
+// The latest stays, so that it can be delivered.
+static struct ember_error *remove_oldest(struct archive *archive)
+{
+	const struct agent_options *options = archive->options;
+	int64_t oldest_ns = clock_ns(CLOCK_REALTIME) - options->age_limit_ns - options->interval_ns;
+	size_t count = 0;
+	WITH_RIGHTS_OF(archive->user);
+	for (; count + 1 < arrlenu(archive->files) &&
+	       (archive->size > options->size_limit ||
+		archive->files[count].start_unix_ns + SECOND < oldest_ns);
+	     count++) {
+		OWNED(free) char *path = interval_file_path(options->folder, archive->files[count]);
+		unlink(path);
+		archive->size -= archive->files[count].size;
+	}
+	if (count)
+		arrdeln(archive->files, 0, count);
+	return NULL;
+}
+
+void archive_add(struct archive *archive, struct interval_file file)
+{
+	LOCKED(&archive->lock);
+	archive->last_number = file.number;
+	state_file_write(archive->state_fd, &archive->last_number, 1);
+	if (measure(archive, &file))
+		arrput(archive->files, file);
+	ember_error_destroy(remove_oldest(archive));
+}
+
+struct interval_file archive_find(struct archive *archive, uint64_t number)
+{
+	LOCKED(&archive->lock);
+	size_t before = number ? array_count_up_to(archive->files, number, number - 1) : 0;
+	return before < arrlenu(archive->files)
+		       ? archive->files[before]
+		       : (struct interval_file){ .number = archive->last_number + 1 };
+}
+
+uint64_t archive_size(struct archive *archive)
+{
+	LOCKED(&archive->lock);
+	return archive->size;
+}

@@ -1,0 +1,28 @@
+// The agent's folder, held within its size and its age. It is also the spool of every backend.
+//
+// Each finished interval gets the next number, even if its file cannot be written. Any thread may
+// ask about them.
+#pragma once
+
+#include "agent/options.h"
+#include "base/user.h"
+#include "store/folder.h"
+
+struct archive;
+
+// Makes the folder if need be, and keeps other agents out of it. The arguments must outlive it.
+struct ember_error *archive_open(const struct agent_options *options, const struct user *user,
+				 struct archive **ret);
+void archive_close(struct archive *archive);
+
+// Of the latest interval, or 0.
+uint64_t archive_last_number(struct archive *archive);
+
+// Takes in the next interval, whose file may be missing, and removes the oldest past the limits.
+void archive_add(struct archive *archive, struct interval_file file);
+
+// The first interval from `number` on that has a file. Its number is past the last if there is
+// none.
+struct interval_file archive_find(struct archive *archive, uint64_t number);
+
+uint64_t archive_size(struct archive *archive);

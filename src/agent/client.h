@@ -1,0 +1,26 @@
+// Posts requests to one backend.
+#pragma once
+
+#include "agent/backend.h"
+
+struct answer {
+	enum {
+		ANSWER_TAKEN,
+		ANSWER_NOT_NOW,
+		ANSWER_REFUSED,
+	} kind;
+	int64_t retry_after_ns; // or 0
+	char reason[400]; // unless it was taken. It has neither the URL nor the token.
+};
+
+struct client;
+
+// A request is given up as soon as `is_cancelled` returns true.
+struct ember_error *client_create(const struct backend *backend, const char *base_url,
+				  const struct agent_options *options,
+				  bool (*is_cancelled)(void *context), void *context,
+				  struct client **ret);
+void client_destroy(struct client *client);
+
+// `body` is an array.
+struct answer client_post(struct client *client, const uint8_t *body);
