@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 AS_OWNER = scripts/as-owner
 
-.PHONY: all sanitized test-programs demo test test-vm lint format bench install deb clean
+.PHONY: all sanitized test-programs demo test test-collector test-vm lint format bench install deb clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -30,6 +30,12 @@ demo: packages-demo all
 # TESTS='-k shapes' goes to pytest.
 test: packages-test all sanitized test-programs
 	@scripts/test $(TESTS)
+
+# Building the collector takes a few minutes, so this is apart from the other tests.
+test-collector: packages-test all sanitized test-programs
+	@$(AS_OWNER) cp -r tests/collector build
+	@$(AS_OWNER) go -C build/collector build -mod=mod
+	@/usr/bin/python3 -B -m pytest -m collector
 
 # VM='--kernel x86-5.10 -k shapes' chooses; VM=--all runs everything.
 test-vm: packages-vm all

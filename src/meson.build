@@ -3,7 +3,10 @@ subdir('bpf')
 protobuf = generator(
   find_program('protoc-c', native: true),
   output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
-  arguments: ['@EXTRA_ARGS@', '--c_out=@BUILD_DIR@', '@INPUT@'],
+  arguments: [
+    '--proto_path=@SOURCE_DIR@/src/export', '--proto_path=@SOURCE_DIR@/src/agent',
+    '--c_out=@BUILD_DIR@', '@INPUT@',
+  ],
 )
 
 viewer = files('../web/viewer/page.css', '../web/viewer/page.html')
@@ -169,11 +172,7 @@ internals = static_library(
   sources,
   skeleton,
   embedded,
-  protobuf.process(
-    'export/perfetto.proto',
-    'export/pprof.proto',
-    extra_args: '--proto_path=' + meson.current_source_dir() / 'export',
-  ),
+  protobuf.process('export/perfetto.proto', 'export/pprof.proto'),
   include_directories: includes,
   dependencies: dependencies,
   gnu_symbol_visibility: 'hidden',
@@ -195,4 +194,8 @@ libemberline = shared_library(
   install: true,
 )
 install_headers('../include/emberline.h')
-import('pkgconfig').generate(libemberline, description: 'Records processes and their CPU stacks')
+import('pkgconfig').generate(
+  libemberline,
+  description: 'Records processes and their CPU stacks',
+  libraries_private: dependencies,
+)

@@ -16,7 +16,7 @@ agent = static_library(
     'shipment.c',
     'state_file.c',
   ),
-  protobuf.process('otlp.proto', extra_args: '--proto_path=' + meson.current_source_dir()),
+  protobuf.process('otlp.proto'),
   dependencies: [internals_dependency, agent_dependencies],
 )
 agent_dependency = declare_dependency(

@@ -27,8 +27,9 @@ func factories() (otelcol.Factories, error) {
 func main() {
 	settings := otelcol.CollectorSettings{Factories: factories}
 	settings.BuildInfo.Command = "collector"
-	settings.ConfigProviderSettings.ResolverSettings.ProviderFactories = []confmap.ProviderFactory{
-		fileprovider.NewFactory(),
+	settings.ConfigProviderSettings.ResolverSettings = confmap.ResolverSettings{
+		ProviderFactories: []confmap.ProviderFactory{fileprovider.NewFactory()},
+		DefaultScheme:     "file",
 	}
 	if err := otelcol.NewCommand(settings).Execute(); err != nil {
 		log.Fatal(err)

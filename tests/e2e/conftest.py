@@ -88,6 +88,12 @@ def runtimes():
     return ROOT / "build/runtimes"
 
 
+@pytest.fixture(scope="session")
+def readers():
+    run(ROOT / "scripts/as-owner", ROOT / "scripts/install-readers", timeout=900)
+    return ROOT / "build/readers"
+
+
 @pytest.fixture
 def cgroup():
     """A new version 2 cgroup below our own, with a child called `inner`."""

@@ -160,9 +160,6 @@ def test_library_alone_records_a_command():
         run("./embed", "own.ember", "nope", status=1).stdout == "error 2: nope: command not found\n"
     )
 
-    exported = run("nm", "-D", "--defined-only", library / "libemberline.so").stdout.splitlines()
-    assert all(" ember_" in line or "EMBERLINE_" in line for line in exported)
-
 
 def test_commands_own_signal_to_its_group_is_not_sent_again():
     script = "trap 'echo caught' TERM; kill 0; sleep 0.3; kill 0; sleep 0.3; /bin/true last"

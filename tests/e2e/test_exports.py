@@ -43,9 +43,7 @@ print(MessageToJson(trace, preserving_proto_field_name=True, indent=None))
 """
 
 
-@pytest.fixture(scope="module", autouse=True)
-def readers():
-    run(ROOT / "scripts/as-owner", ROOT / "scripts/install-readers")
+pytestmark = pytest.mark.usefixtures("readers")
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,6 @@ import pytest
 from harness import (
     NOBODY,
     PROGRAMS,
-    ROOT,
     RUNTIME_SOURCES,
     SANITIZED,
     SLOWNESS,
@@ -134,10 +133,8 @@ def test_java(record):
     recording.assert_complete(0.99)
 
 
-def test_tsc_reaches_its_roots(record):
-    tools = ROOT / "build/readers"
-    run(ROOT / "scripts/as-owner", ROOT / "scripts/install-readers")
+def test_tsc_reaches_its_roots(record, readers):
     Path("a.ts").write_text("export const answer: number = 42;")
-    recording = record(tools / "node_modules/.bin/tsc", "--lib", "es5", "a.ts", options=["--jit"])
+    recording = record(readers / "node_modules/.bin/tsc", "--lib", "es5", "a.ts", options=["--jit"])
     recording.assert_complete(0.99)
     assert recording.stacks().where(r";createProgram_\[j\]")

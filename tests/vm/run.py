@@ -100,6 +100,7 @@ def main():
         "--ignore=tests/e2e/test_page.py",
         "--ignore=tests/e2e/test_exports.py",
         "--ignore=tests/e2e/test_top.py",
+        "--ignore=tests/e2e/test_delivery.py",
     ]
     arguments += [
         "-m",

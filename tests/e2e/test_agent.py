@@ -1,0 +1,269 @@
+"""The agent by itself: its folder, its limits and what it serves."""
+
+import json
+import os
+import re
+import signal
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+from harness import (
+    EMBERLINE,
+    NOBODY,
+    PROGRAMS,
+    SANITIZED,
+    SLOWNESS,
+    WORKLOADS,
+    Recording,
+    background,
+    emberline,
+    one_line,
+    run,
+    wait_until,
+)
+
+SHAPES = PROGRAMS / "shapes-gcc"
+CHAIN = r"^shapes-gcc;_start;.*;main;outer;middle;inner;burn"
+QUICK = ["agent", "--dir", "kept", "--interval", "500ms", "-F", "199"]
+
+
+def intervals(folder="kept"):
+    return [Recording(path) for path in sorted(Path(folder).glob("*.ember"))]
+
+
+def info(recording, key):
+    return recording.value("SELECT value FROM info WHERE key = ?", key)
+
+
+def query(folder, sql, *options):
+    return json.loads(run(SANITIZED, "query", folder, sql, "--json", *options).stdout)
+
+
+@contextmanager
+def agent_on_shapes(*options):
+    with (
+        background(SHAPES, "plain", "600000") as target,
+        background(SANITIZED, *QUICK, "-p", str(target.pid), *options) as agent,
+    ):
+        yield agent
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("agent") / "kept"
+    script = (
+        f"{SHAPES} plain 1200; {WORKLOADS}/storm 200; {PROGRAMS}/shapes-clang thread 1200; exit 3"
+    )
+    result = run(SANITIZED, *QUICK, "--dir", path, "--", "sh", "-c", script, status=3)
+    return path, int(re.search(r"(\d+) samples in", result.stderr)[1])
+
+
+def test_intervals_leave_no_gap_and_each_stands_alone(folder):
+    path, samples = folder
+    files = intervals(path)
+    assert len(files) >= 5 and sum(each.stacks().total() for each in files) == samples
+    for before, after in zip(files, files[1:], strict=False):
+        end = info(before, "start_monotonic_ns") + info(before, "duration_ns")
+        assert end == info(after, "start_monotonic_ns")
+    middle = files[1]
+    middle.stacks().assert_mostly(CHAIN, 0.95)
+    shapes = middle.process(SHAPES, "plain", "1200")
+    assert shapes["began_earlier"] and shapes["parent_id"] == 1
+    weight = middle.value("SELECT sum(weight) FROM samples")
+    assert shapes["user_ns"] + shapes["system_ns"] == pytest.approx(weight, rel=0.2)
+    assert middle.counters()["samples.total"] == middle.stacks().total()
+
+
+def test_the_folder_reads_as_one_recording(folder):
+    path, samples = folder
+    whole = Recording(path)
+    assert whole.stacks() == sum(
+        (each.stacks() for each in intervals(path)), whole.stacks().where("^$")
+    )
+    report = whole.report()
+    assert report["samples"]["total"] == report["counters"]["samples.total"] == samples
+    (shapes,) = query(
+        path, "SELECT * FROM processes JOIN execs ON id = process_id WHERE name = 'shapes-gcc'"
+    )
+    assert shapes["user_ns"] + shapes["system_ns"] == pytest.approx(1.2e9, rel=0.03)
+    assert (shapes["exit_code"], shapes["began_earlier"]) == (0, 0)
+    assert query(path, "SELECT count(*) AS n FROM threads") == [
+        {"n": report["processes"]["total"] + 1}
+    ]
+    assert "[exit 3]" in emberline("report", path).stdout
+    assert emberline("view", path, env={}).stdout.endswith("/emberline.html\n")
+
+
+def test_since_and_until(folder):
+    path, _ = folder
+    files = intervals(path)
+    first, last = (
+        f"@{(info(each, 'start_unix_ns') + 1e7) / 1e9}" for each in (files[0], files[-2])
+    )
+    assert Recording(path).stacks("--until", first) == files[0].stacks()
+    assert Recording(path).stacks("--since", last) == files[-2].stacks() + files[-1].stacks()
+    change = json.loads(
+        emberline(
+            "diff", path, path, "--until", first, "--since", "1h", "--since", last, "--json"
+        ).stdout
+    )
+    assert any(each["program"].endswith("shapes-clang") for each in change["programs"])
+
+    start = datetime.fromtimestamp(info(files[0], "start_unix_ns") / 1e9 - 5, UTC)
+    everything = Recording(path).stacks()
+    for form in [
+        "%H:%M",
+        " %Y-%m-%dT%H:%M:%SZ ",
+        "%Y-%m-%d %H:%M utc",
+        "%Y-%m-%d",
+        "%F %T+00:00",
+        "10M AGO",
+        "-1d",
+    ]:
+        options = ["--since", start.strftime(form), "--until", "now", "-f", "folded"]
+        lines = emberline("export", path, *options, env={"TZ": "UTC"}).stdout.splitlines()
+        assert len(lines) == len(everything), form
+    assert "nothing from that time" in one_line(
+        emberline("report", path, "--until", "1d", status=1)
+    )
+    assert "03:10" in one_line(emberline("report", path, "--since", "2026", status=2))
+    assert "--from" in one_line(emberline("report", files[0].path, "--since", "1h", status=1))
+
+
+def test_a_damaged_interval_is_left_out_and_counted(folder):
+    run("cp", "-r", folder[0], "copy")
+    intervals("copy")[1].path.write_bytes(b"")
+    assert "LOST 1 intervals" in run(SANITIZED, "report", "copy").stdout
+
+
+def test_size_and_age_are_held():
+    old = Path("kept/20200101T000000Z-000001.ember")
+    old.parent.mkdir()
+    old.touch()
+    Path("kept/notes").touch()
+    emberline(*QUICK, "--max-size", "100K", "--", "sleep", "2.6")
+    numbers = [int(each.path.stem.split("-")[1]) for each in intervals()]
+    assert numbers[0] > 2 and numbers == list(range(numbers[0], numbers[-1] + 1))
+    assert sum(each.path.stat().st_size for each in intervals()) <= 100 << 10
+    old.touch()
+    emberline(*QUICK, "--", "true")
+    assert not old.exists() and Path("kept/notes").exists() and len(intervals()) > len(numbers)
+
+
+def test_a_full_disk_does_not_stop_it():
+    script = f"""mkdir kept; mount -t tmpfs -o size=1M none kept
+        {EMBERLINE} {" ".join(QUICK)} --otlp http://127.0.0.1:1 -- sh -c '
+            cat /dev/zero >kept/filler; sleep 1.2; rm kept/filler; sleep 1.2'
+        ls kept"""
+    result = run("unshare", "--mount", "sh", "-c", script)
+    assert "No space left" in result.stderr and "writing intervals again" in result.stderr
+    total, unwritten, dropped, waiting = map(
+        int,
+        re.search(
+            r"in (\d+) intervals.*; (\d+) could NOT.* (\d+) dropped, (\d+) waiting", result.stderr
+        ).groups(),
+    )
+    assert dropped == unwritten >= 2 and waiting == total - dropped == result.stdout.count(".ember")
+
+
+def test_sigterm_saves_the_last_interval():
+    with agent_on_shapes("--interval", "10m") as agent:
+        assert "recording to" in agent.stderr.readline()
+        assert "another agent" in one_line(emberline(*QUICK, "--", "true", status=125))
+        time.sleep(0.3)
+        agent.send_signal(signal.SIGTERM)
+        assert agent.wait() == 0
+    (only,) = intervals()
+    only.stacks().assert_mostly(CHAIN, 0.9)
+
+
+def test_kill_switch(tmp_path):
+    switch = ["--kill-switch", tmp_path / "off"]
+    with agent_on_shapes(*switch) as agent:
+        agent.stderr.readline()
+        (tmp_path / "off").touch()
+        assert agent.wait(60) == 0 and "stopping, since" in agent.stderr.read()
+    assert "not starting" in one_line(emberline(*QUICK, *switch, "-p", str(os.getpid())))
+    os.chown(tmp_path, NOBODY, 0)
+    assert "only root" in one_line(emberline(*QUICK, *switch, "--", "true", status=125))
+
+
+def test_symbols_are_evicted_and_read_again():
+    Path("f.c").write_text("int f(void) { return 1; }")
+    script = "for i in 1 2 3; do clang -O2 -c f.c; sleep .5; done"
+    run(SANITIZED, *QUICK, "--memory", "16M", "--", "sh", "-c", script)
+    assert sum(bool(each.stacks().where("llvm::|clang::")) for each in intervals()) >= 2
+
+
+def test_under_sudo_the_folder_is_the_users(public_folder):
+    emberline(*QUICK, "--", "true", env={"SUDO_UID": str(NOBODY), "PATH": "/bin"})
+    assert {path.stat().st_uid for path in [Path("kept"), *Path("kept").iterdir()]} == {NOBODY}
+
+
+def test_metrics_health_and_profiles(readers):
+    with agent_on_shapes("--listen", ":0", "--parca", "http://127.0.0.1:1") as agent:
+        url = re.search(r"http://127.0.0.1:\d+", agent.stderr.readline())[0]
+
+        def get(path):
+            try:
+                return build_opener(ProxyHandler({})).open(url + path).read()
+            except HTTPError as error:
+                return error.code
+
+        assert get("/healthz") == b"ok\n" and get("/") == 404
+        assert get("/debug/pprof/profile?seconds=x") == get("/debug/pprof/profile?seconds=0") == 400
+        environment = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"], "PPROF_TMPDIR": "."}
+        top = run(
+            "go", "tool", "pprof", "-top", f"{url}/debug/pprof/profile?seconds=1", env=environment
+        ).stdout
+        assert 1 <= float(re.search(r"Duration: ([\d.]+)s", top)[1]) < 2
+        assert float(re.search(r"([\d.]+)% +burn\n", top)[1]) > 90
+
+        metrics = get("/metrics").decode()
+        run(readers / "usr/bin/promtool", "check", "metrics", input=metrics)
+        values = dict(re.findall(r"^emberline_(\S+) (\d+)$", metrics, re.M))
+        assert (
+            int(values["samples_total"]) > 50
+            and int(values['intervals_waiting{backend="parca"}']) > 1
+        )
+        for name in intervals()[0].counters():
+            assert name.replace(".", "_").removesuffix("_total") + "_total" in values
+
+        # A profile that is under way does not hold up the end.
+        with background(
+            "bash",
+            "-c",
+            f"exec 3<>/dev/tcp/{url[7:].replace(':', '/')}; "
+            "printf 'GET /debug/pprof/profile?seconds=500 HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3",
+        ):
+            wait_until(lambda: get("/debug/pprof/profile?seconds=1") == 429)
+            agent.terminate()
+            assert agent.wait(30) == 0
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        (["--otlp", "localhost:4318"], "begins with http://"),
+        (["--parca", "file:///etc/passwd"], "begins with http://"),
+        (["--otlp", "http://127.0.0.1:1", "--token-file", "missing"], "cannot read the token"),
+        (["--otlp", "http://127.0.0.1:1", "--tenant", "a\r\nb: c"], "one word"),
+        (["--label", "a-b=c"], "NAME=VALUE"),
+        (["--listen", "127.0.0.1:99999"], "--listen needs"),
+        (["--interval", "1ms"], "from 500ms"),
+        (["--dir", "/proc/none"], "cannot make"),
+    ],
+)
+def test_mistakes(options, message):
+    assert message in one_line(run(SANITIZED, *QUICK, *options, "--", "true", status=125))
+
+
+@pytest.mark.guest
+def test_a_short_run(tmp_path):
+    emberline(*QUICK, "--interval", "1s", "--", SHAPES, "plain", str(400 * SLOWNESS))
+    Recording("kept").stacks().where("burn").assert_all(CHAIN)

@@ -1,0 +1,303 @@
+"""What the agent sends, and what it does when a backend fails."""
+
+import gzip
+import json
+import os
+import re
+import signal
+import socket
+import ssl
+import time
+from pathlib import Path
+
+import pytest
+from backends import Server
+from harness import PROGRAMS, ROOT, SANITIZED, Recording, background, emberline, run, wait_until
+
+SHAPES = PROGRAMS / "shapes-gcc"
+QUICK = ["agent", "--dir", "kept", "--interval", "500ms", "-F", "199"]
+CONTAINER = "0123456789abcdef" * 4
+POD = "12345678-9abc-def0-1234-56789abcdef0"
+
+
+def agent(*options, command=(SHAPES, "plain", "800")):
+    return run(SANITIZED, *QUICK, *options, "--", *command).stderr
+
+
+def starts():
+    sql = "SELECT value FROM info WHERE key = 'start_unix_ns'"
+    return [Recording(path).value(sql) for path in sorted(Path("kept").glob("*.ember"))]
+
+
+def outcome(log):
+    """Delivered, dropped and waiting."""
+    return tuple(
+        map(int, re.search(r"(\d+) delivered, (\d+) dropped, (\d+) waiting", log).groups())
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        return holder.getsockname()[1]
+
+
+def read_pprof(raws):
+    """The number of samples, and their stacks, as pprof itself shows them."""
+    names = [f"{number}.pprof" for number in range(len(raws))]
+    for name, raw in zip(names, raws, strict=True):
+        Path(name).write_bytes(raw)
+    text = run("go", "tool", "pprof", "-traces", "-sample_index=samples", *names).stdout
+    return sum(map(int, re.findall(r"^ +(\d+)   \S", text, re.M))), re.sub(r"\n +", ";", text)
+
+
+@pytest.mark.parametrize(
+    "name, path",
+    [("pyroscope", "/push.v1.PusherService/Push"), ("parca", "/api/profiles/writeraw")],
+)
+def test_profiles_arrive_whole(name, path):
+    Path("token").write_bytes(b"\xef\xbb\xbf secret\r\n\r\n")
+    with Server() as server:
+        options = ["--token-file", "token", "--tenant", "team", "--label", " zone = a b "]
+        agent(
+            f"--{name}",
+            f"{server.url}/base/",
+            *options,
+            command=["sh", "-c", f"{SHAPES} plain 800; sleep 1.1 # private"],
+        )
+    assert [request.start_ns() for request in server.taken] == starts()
+    for request in server.taken:
+        assert request.path == "/base" + path and request.headers["X-Scope-OrgID"] == "team"
+        assert request.headers["Authorization"] == "Bearer secret"
+    series = [each for request in server.taken for each in request.series()]
+    count, stacks = read_pprof([raw for _, raw in series])
+    assert count == Recording("kept").stacks().total() and "burn;inner;middle;outer;main;" in stacks
+    labels = next(labels for labels, _ in series if labels.get("executable") == "shapes-gcc")
+    wanted = {
+        "__name__": "process_cpu",
+        "service_name": "shapes-gcc",
+        "zone": "a b",
+        "host": socket.gethostname(),
+    }
+    assert wanted.items() <= labels.items()
+    assert not any(
+        "private" in str(labels) or b"private" in gzip.decompress(raw) for labels, raw in series
+    )
+
+
+def test_labels_of_units_and_pods(cgroup):
+    pod = f"kubepods.slice/kubepods-burstable-pod{POD.replace('-', '_')}.slice"
+    pod += f"/cri-containerd-{CONTAINER}.scope"
+    places = [cgroup / "inner/web.service", cgroup / "inner" / pod]
+    Path(f"logs/pods/shop_cart-7d9_{POD}").mkdir(parents=True)
+    Path("logs/containers").mkdir()
+    Path(f"logs/containers/cart-7d9_shop_app-server-{CONTAINER}.log").touch()
+    script = "; ".join(
+        f"(echo 0 >{place}/cgroup.procs; exec {SHAPES} plain 200)" for place in places
+    )
+    try:
+        for place in places:
+            place.mkdir(parents=True)
+        with Server() as server:
+            agent(
+                "--pyroscope",
+                server.url,
+                "--pod-logs",
+                "logs",
+                "--send-commands",
+                command=["sh", "-c", script],
+            )
+    finally:
+        run("find", cgroup / "inner", "-mindepth", "1", "-depth", "-type", "d", "-delete")
+    found = {
+        labels["service_name"]: labels
+        for request in server.taken
+        for labels, _ in request.series()
+        if labels.get("executable") == "shapes-gcc"
+    }
+    assert found["web"]["systemd_unit"] == "web.service" and found["web"]["cgroup"].endswith(
+        "/inner/web.service"
+    )
+    assert found["web"]["command"] == f"{SHAPES} plain 200"
+    wanted = {
+        "pod": "cart-7d9",
+        "namespace": "shop",
+        "container": "app-server",
+        "container_id": CONTAINER,
+        "pod_uid": POD,
+    }
+    assert wanted.items() <= found["app-server"].items()
+
+
+def test_a_large_interval_is_split():
+    script = """if True:
+        import random
+        def f(n): return f(n - 1) if n and random.random() < .998 else sum(range(2000))
+        while True: f(600)"""
+    with Server() as server:
+        command = ["timeout", "3", "/usr/bin/python3", "-c", script]
+        emberline(
+            "agent",
+            "--dir",
+            "kept",
+            "-F",
+            "4999",
+            "--pyroscope",
+            server.url,
+            "--",
+            "sh",
+            "-c",
+            '"$@"; true',
+            "sh",
+            *command,
+        )
+    raws = [gzip.decompress(raw) for request in server.taken for _, raw in request.series()]
+    assert len(server.taken) > len(starts()) == 1 and max(map(len, raws)) < 4 << 20
+    assert read_pprof(raws)[0] == Recording("kept").report()["samples"]["total"]
+
+
+def test_retries_honour_retry_after_and_lose_nothing():
+    times = []
+
+    def answer(number):
+        times.append(time.monotonic())
+        return {1: (429, {"Retry-After": "2"}), 3: (503, {})}.get(number, (200, {}))
+
+    with Server(answer) as server:
+        log = agent("--parca", server.url, command=["sleep", "3.5"])
+    assert times[1] - times[0] >= 2 and "delivering again" in log
+    assert [request.start_ns() for request in server.taken] == starts()
+    assert outcome(log) == (len(starts()), 0, 0)
+
+
+def test_what_is_refused_is_counted_and_the_token_is_not_logged():
+    Path("token").write_text("secret")
+    with Server(lambda number: (400 if number == 1 else 200, {})) as server:
+        log = agent("--pyroscope", server.url, "--token-file", "token")
+    assert outcome(log) == (len(starts()) - 1, 1, 0) and "400" in log and "secret" not in log
+
+
+def test_a_slow_backend_holds_up_neither_the_capture_nor_another():
+    with Server(lambda _: (time.sleep(20), (200, {}))[1]) as slow, Server() as quick:
+        start = time.monotonic()
+        log = agent("--pyroscope", slow.url, "--parca", quick.url, command=["sleep", "1.7"])
+        assert time.monotonic() - start < 18
+    assert outcome(log) == (0, 0, len(starts())) and len(quick.taken) == len(starts()) >= 4
+
+
+def test_down_then_killed_then_back():
+    port = free_port()
+    options = ["--parca", f"http://127.0.0.1:{port}", "--max-size", "200K"]
+    with (
+        background(SHAPES, "plain", "600000") as target,
+        background(SANITIZED, *QUICK, *options, "-p", str(target.pid)) as first,
+    ):
+        wait_until(lambda: list(Path().glob("kept/*-000008.ember")))
+        first.send_signal(signal.SIGKILL)
+        first.wait()
+    kept, last = starts(), int(max(Path("kept").glob("*.ember")).stem.split("-")[1])
+    with Server(port=port) as server:
+        delivered, dropped, waiting = outcome(agent(*options[:2], command=["true"]))
+    assert [request.start_ns() for request in server.taken][:-1] == kept
+    assert (delivered, dropped, waiting) == (len(kept) + 1, last - len(kept), 0) and dropped
+
+
+def test_a_backlog_never_goes_to_another_server():
+    agent("--parca", f"http://127.0.0.1:{free_port()}", command=["true"])
+    with Server() as server:
+        assert outcome(agent("--parca", server.url, command=["true"])) == (1, 1, 0)
+
+
+def test_tls_is_verified():
+    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-keyout",
+        "key",
+        "-out",
+        "certificate",
+        *names,
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("certificate", "key")
+    with Server(tls=context) as server:
+        log = agent("--otlp", server.url, command=["true"])
+        assert "certificate" in log and not server.taken
+        assert outcome(
+            agent("--otlp", server.url, "--ca-file", "certificate", command=["true"])
+        ) == (2, 0, 0)
+
+
+def otlp_stacks(request):
+    """From the JSON of a request: its resources' attributes, with counts of stacks."""
+    table = request["dictionary"]
+
+    def name(location):
+        line = table["locationTable"][location]["lines"][0]
+        return table["stringTable"][table["functionTable"][line["functionIndex"]]["nameStrindex"]]
+
+    for resource in request["resourceProfiles"]:
+        attributes = {
+            each["key"]: each["value"]["stringValue"] for each in resource["resource"]["attributes"]
+        }
+        for sample in resource["scopeProfiles"][0]["profiles"][0].get("samples", []):
+            locations = table["stackTable"][sample["stackIndex"]]["locationIndices"]
+            yield attributes, ";".join(map(name, reversed(locations))), int(sample["values"][0])
+
+
+def assert_otlp_has_the_recording(requests):
+    samples = [each for request in requests for each in otlp_stacks(request)]
+    stacks = Recording("kept").stacks()
+    assert sum(count for *_, count in samples) == stacks.total()
+    chain = "main;outer;middle;inner;burn"
+    known = [(attributes, count) for attributes, stack, count in samples if chain in stack]
+    assert sum(count for _, count in known) == stacks.where(chain).total() > 100
+    assert {attributes["service.name"] for attributes, _ in known} == {"shapes-gcc"}
+
+
+def test_otlp_by_its_own_schema(readers):
+    reader = """if True:
+        import sys
+        from google.protobuf.json_format import MessageToJson
+        from opentelemetry.proto.collector.profiles.v1development import profiles_service_pb2
+        request = profiles_service_pb2.ExportProfilesServiceRequest
+        print(MessageToJson(request.FromString(sys.stdin.buffer.read())))"""
+    with Server() as server:
+        agent("--otlp", server.url)
+    python = readers / "bin/python"
+    bodies = [gzip.decompress(request.body) for request in server.taken]
+    requests = [
+        json.loads(run(python, "-c", reader, input=body, text=False).stdout) for body in bodies
+    ]
+    assert_otlp_has_the_recording(requests)
+    for name, entries in requests[0]["dictionary"].items():
+        assert not entries[0] and len(set(map(str, entries))) == len(entries), name
+
+
+@pytest.mark.collector
+def test_a_real_collector_takes_them():
+    address = f"127.0.0.1:{free_port()}"
+    configuration = {
+        "receivers": {"otlp": {"protocols": {"http": {"endpoint": address}}}},
+        "exporters": {"file": {"path": os.path.abspath("received")}},
+        "service": {
+            "telemetry": {"metrics": {"level": "none"}},
+            "pipelines": {"profiles": {"receivers": ["otlp"], "exporters": ["file"]}},
+        },
+    }
+    Path("configuration").write_text(json.dumps(configuration))
+    command = [
+        ROOT / "build/collector/collector",
+        "--config=file:configuration",
+        "--feature-gates=service.profilesSupport",
+    ]
+    with background(*command) as collector:
+        wait_until(lambda: "Everything is ready" in collector.stderr.readline(), 30)
+        assert outcome(agent("--otlp", f"http://{address}")) == (len(starts()), 0, 0)
+        collector.terminate()
+        collector.wait()
+    assert_otlp_has_the_recording(map(json.loads, Path("received").read_text().splitlines()))
