@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 AS_OWNER = scripts/as-owner
 
-.PHONY: all sanitized test-programs demo test test-collector test-vm lint format bench install deb clean
+.PHONY: all sanitized test-programs demo test test-collector test-vm fuzz lint format bench install deb clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -41,6 +41,16 @@ test-collector: packages-test all sanitized test-programs
 test-vm: packages-vm all
 	@$(AS_OWNER) /usr/bin/python3 -B tests/vm/run.py $(VM)
 
+build/fuzz/build.ninja:
+	@$(AS_OWNER) env CC=clang meson setup build/fuzz -Dtests=true -Dfuzz=true -Db_lundef=false \
+		-Db_sanitize=address,undefined -Doptimization=1 \
+		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+
+# FUZZ='cfi spec' chooses targets, and DURATION the seconds for each.
+fuzz: packages-fuzz build/fuzz/build.ninja
+	@$(AS_OWNER) ninja -C build/fuzz
+	@$(AS_OWNER) env DURATION=$(DURATION) scripts/fuzz $(FUZZ)
+
 lint: packages-lint sanitized
 	@$(AS_OWNER) scripts/lint
 
@@ -49,6 +59,7 @@ format: packages-lint
 
 # BENCH='build storm' picks benchmarks.
 bench: packages-bench all
+	@$(AS_OWNER) ninja -C build bench-table
 	@/usr/bin/python3 -B bench/run.py $(BENCH)
 
 install: build/build.ninja

@@ -45,20 +45,28 @@ dependencies = [
 subdir('src')
 subdir('src/agent')
 subdir('cli')
-emberline = executable(
-  'emberline',
+commands = static_library(
+  'commands',
   cli_sources,
   include_directories: cli_includes,
   dependencies: [internals_dependency, cli_dependencies],
+)
+emberline = executable(
+  'emberline',
+  'cli/main.c',
+  link_with: commands,
+  dependencies: internals_dependency,
   install: true,
 )
 emberline_agent = executable(
   'emberline-agent',
-  agent_sources,
+  'cli/agent/main.c',
+  link_with: commands,
   include_directories: cli_includes,
   dependencies: agent_dependency,
   install: true,
 )
+executable('bench-table', 'bench/table.c', dependencies: internals_dependency, build_by_default: false)
 subdir('packaging')
 if get_option('tests')
   subdir('tests')

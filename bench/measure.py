@@ -3,18 +3,20 @@
 import os
 import re
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parent.parent
 EMBERLINE = ROOT / "build/emberline"
 WORKLOADS = ROOT / "tests/workloads"
+RECORD = [EMBERLINE, "record", "-o", "bench.ember"]
 ROUNDS = int(os.environ.get("ROUNDS", "11"))
 Command = Sequence[str | Path]
 QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -43,18 +45,25 @@ def output(*command: str | Path) -> str:
     ).stdout
 
 
+def compiled(name: str, *flags: str) -> str:
+    """Builds a workload into the current folder."""
+    path = f"./{Path(name).name}"
+    output("gcc", "-O2", "-g", "-pthread", *flags, WORKLOADS / f"{name}.c", "-o", path)
+    return path
+
+
+def query(sql: str) -> float:
+    with closing(sqlite3.connect("bench.ember")) as database:
+        return database.execute(sql).fetchone()[0]
+
+
 def seconds(*command: str | Path) -> float:
     start = time.perf_counter()
     subprocess.run(command, check=True, **QUIET)
     return time.perf_counter() - start
 
 
-def time_tools(
-    tools: dict[str, Command],
-    command: Command,
-    rounds: int,
-    reset: Callable[[], object] = lambda: None,
-) -> dict[str, Timing]:
+def time_tools(tools: dict[str, Command], command: Command, rounds: int) -> dict[str, Timing]:
     """Runs the command under each tool in turn, so that a drifting machine affects all alike."""
     timings = {name: Timing([], []) for name in tools}
     for turn in range(rounds):
@@ -62,17 +71,32 @@ def time_tools(
             print(f"round {turn + 1} of {rounds}", end="\r", file=sys.stderr)
         names = list(tools)
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
-            reset()
             timings[name].whole.append(seconds(*tools[name], "sh", "-c", STOPWATCH, "sh", *command))
             timings[name].command.append(int(Path("elapsed").read_text()) / 1e9)
     return timings
 
 
+def spread(values: Sequence[float], form: str, unit: str = "") -> str:
+    """The median, and the quartiles."""
+    low, middle, high = map(form.format, statistics.quantiles(values, n=4, method="inclusive"))
+    return f"{middle}{unit} ({low} to {high})"
+
+
 def added(times: list[float], bare: list[float]) -> str:
-    """The median of each round's ratio to the bare command, and the quartiles."""
+    """Each round's ratio to the bare command."""
     percents = [100 * (time / base - 1) for time, base in zip(times, bare, strict=True)]
-    low, middle, high = statistics.quantiles(percents, n=4)
-    return f"{middle:+.1f}% ({low:+.1f} to {high:+.1f})"
+    return spread(percents, "{:+.1f}", "%")
+
+
+def bpf_objects(pid: int, key: str) -> list[dict[str, int]]:
+    """What the kernel says of each map or program that the process holds."""
+    objects = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            fields = dict(re.findall(r"^(\w+):\s+(\d+)$", path.read_text(), re.MULTILINE))
+            if key in fields and "memlock" in fields:
+                objects[fields[key]] = {name: int(value) for name, value in fields.items()}
+    return list(objects.values())
 
 
 def memory_of(pid: int) -> int:
@@ -83,12 +107,13 @@ def memory_of(pid: int) -> int:
             rss := re.search(r"\nRss: +(\d+)", mapping)
         ):
             resident += 1024 * int(rss[1])
-    maps = {}
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        fields = dict(re.findall(r"^(\w+):\s+(\d+)$", path.read_text(), re.MULTILINE))
-        if "map_id" in fields:
-            maps[fields["map_id"]] = int(fields["memlock"])
-    return resident + sum(maps.values())
+
+    return resident + sum(fields["memlock"] for fields in bpf_objects(pid, "map_id"))
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all the process's threads, from its CPU clock."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 @dataclass
@@ -103,8 +128,7 @@ def footprint(*command: str | Path) -> Footprint:
     with subprocess.Popen(command, **QUIET) as process:
         while process.poll() is None:
             with suppress(OSError):
-                fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-                seen.cpu = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+                seen.cpu = cpu_seconds(process.pid)
                 seen.memory = max(seen.memory, memory_of(process.pid))
             time.sleep(0.01)
     return seen

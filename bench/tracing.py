@@ -6,11 +6,10 @@ from pathlib import Path
 from measure import (
     EMBERLINE,
     ROUNDS,
-    WORKLOADS,
     Command,
+    compiled,
     footprint,
     found,
-    output,
     print_table,
     seconds,
 )
@@ -112,7 +111,7 @@ def throughput() -> None:
 
 
 def tracing() -> None:
-    output("gcc", "-O2", "-g", WORKLOADS / "calls.c", "-o", "calls")
+    compiled("calls")
     start_up()
     count = 50_000
     calls = ["function", str(count)]

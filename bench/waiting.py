@@ -3,16 +3,25 @@
 import json
 import statistics
 
-from measure import EMBERLINE, ROUNDS, WORKLOADS, footprint, found, output, print_table, time_tools
+from measure import (
+    EMBERLINE,
+    ROUNDS,
+    compiled,
+    footprint,
+    found,
+    output,
+    print_table,
+    spread,
+    time_tools,
+)
 
 SWITCHES = 200_000
 TARGET_RATE = 100_000
 
 
 def waiting() -> None:
-    output("gcc", "-O2", "-pthread", WORKLOADS / "waits.c", "-o", "waits")
     # On one CPU, each message is one switch, and none waits for another CPU to wake.
-    command = ["taskset", "-c", "0", "./waits", "switches", str(SWITCHES)]
+    command = ["taskset", "-c", "0", compiled("waits"), "switches", str(SWITCHES)]
     perf = ["perf", "record", "-q", "-e", "context-switches", "-c", "1", "--call-graph", "dwarf"]
     tools = found(
         {
@@ -27,12 +36,11 @@ def waiting() -> None:
     rows = [["", "added to a switch", f"of a CPU at {TARGET_RATE:,}/s", "switches/s", "own CPU"]]
     for name, timing in timings.items():
         costs = [1e6 * (a - b) / SWITCHES for a, b in zip(timing.command, bare, strict=True)]
-        low, middle, high = statistics.quantiles(costs, n=4)
         rows.append(
             [
                 name,
-                f"{middle:.2f} us ({low:.2f} to {high:.2f})",
-                f"{middle * TARGET_RATE / 1e4:.0f}%",
+                spread(costs, "{:.2f}", " us"),
+                f"{statistics.median(costs) * TARGET_RATE / 1e4:.0f}%",
                 f"{SWITCHES / statistics.median(timing.command):,.0f}",
                 f"{footprint(*tools[name], *command).cpu:.2f} s",
             ]

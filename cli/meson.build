@@ -1,9 +1,6 @@
 cli_includes = include_directories('.')
 cli_dependencies = [dependency('ncursesw', include_type: 'system')]
-cli_values = files('values.c')
-cli_shared = cli_values + files('messages.c', 'options.c', 'output.c', 'session.c')
-agent_sources = cli_shared + files('agent/main.c')
-cli_sources = cli_shared + files(
+cli_sources = files(
   'agent.c',
   'diff.c',
   'display.c',
@@ -11,7 +8,9 @@ cli_sources = cli_shared + files(
   'export.c',
   'inspect.c',
   'live_log.c',
-  'main.c',
+  'messages.c',
+  'options.c',
+  'output.c',
   'query.c',
   'record.c',
   'report/json.c',
@@ -21,6 +20,7 @@ cli_sources = cli_shared + files(
   'report/samples.c',
   'report/summary.c',
   'report/tree.c',
+  'session.c',
   'symbolize.c',
   'top/canvas.c',
   'top/flames.c',
@@ -37,6 +37,7 @@ cli_sources = cli_shared + files(
   'trace/list.c',
   'trace/summary.c',
   'trace/trace.c',
+  'values.c',
   'view.c',
   'watch.c',
   'watch_format.c',

@@ -171,7 +171,7 @@ static struct ember_error *await_profile(struct agent *agent, int64_t duration_n
 static struct ember_error *write_profile(void *context, int64_t duration_ns, FILE *out)
 {
 	struct agent *agent = context;
-	uint64_t number, end;
+	uint64_t number = 0, end = 0;
 	OWNED(merger_destroy) struct merger *merger = NULL;
 	TRY(await_profile(agent, duration_ns, &number, &end));
 	WITH_RIGHTS_OF(agent->folder_user);

@@ -26,24 +26,23 @@ struct segment {
 };
 
 struct object {
-	unsigned references;
 	uint64_t id; // unique within one capture
+	unsigned references;
 	enum object_kind kind;
 	char *path;
 	char *problem; // why the file cannot be read, or NULL
+	struct jit_names *jit_names; // of one process's generated code, or NULL
 	int root; // where its debug files are looked for, before our own root
 
-	struct jit_names *jit_names; // of one process's generated code, or NULL
-
-	// The rest is set by object_attach().
+	// Set by object_attach().
 	int fd;
 	uint64_t size;
 	int64_t changed_ns; // when it was last seen to have changed in any way
-	uint32_t fingerprint;
 	char *build_id; // in hexadecimal, or NULL
-	uint16_t machine;
 	uint64_t entry_address;
 	struct segment *segments; // array
+	uint32_t fingerprint;
+	uint16_t machine;
 
 	// Set by interpreters_number().
 	bool interpreter_searched;

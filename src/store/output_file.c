@@ -39,11 +39,18 @@ void output_file_deinit(struct output_file *file)
 	close_fd(&file->fd);
 }
 
+// The file has no name, so that a kill leaves nothing behind. Only where the file system cannot do
+// that does it get one, which the caller frees.
 static int create_beside(const struct output_file *file, char **ret_path)
 {
 	const char *slash = strrchr(file->path, '/');
-	*ret_path = string_format("%.*s.ember-XXXXXX", slash ? (int)(slash + 1 - file->path) : 0,
-				  file->path);
+	OWNED(free)
+	char *folder =
+		string_format("%.*s.", slash ? (int)(slash + 1 - file->path) : 0, file->path);
+	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	if (fd >= 0 || errno != EOPNOTSUPP)
+		return fd;
+	*ret_path = string_format("%sember-XXXXXX", folder);
 	return mkostemp(*ret_path, O_CLOEXEC);
 }
 
@@ -51,7 +58,7 @@ struct ember_error *output_file_check_room(const struct output_file *file, int64
 {
 	OWNED(free) char *path = NULL;
 	CLEANUP(close_fd) int fd = create_beside(file, &path);
-	if (fd < 0 || unlink(path) < 0 || (errno = posix_fallocate(fd, 0, size)))
+	if (fd < 0 || (path && unlink(path) < 0) || (errno = posix_fallocate(fd, 0, size)))
 		return error_errno("cannot write in the folder of %s", file->path);
 	return NULL;
 }
@@ -83,6 +90,15 @@ static bool remove_logs(const char *path)
 	return true;
 }
 
+static bool put_in_place(const struct output_file *file, const char *temporary_path)
+{
+	if (temporary_path)
+		return rename(temporary_path, file->path) == 0;
+	OWNED(free) char *link = string_format("/proc/self/fd/%d", file->fd);
+	return (unlink(file->path) == 0 || errno == ENOENT) &&
+	       linkat(AT_FDCWD, link, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0;
+}
+
 struct ember_error *output_file_publish(struct output_file *file, const void *bytes, size_t size)
 {
 	OWNED(free) char *path = NULL;
@@ -92,10 +108,10 @@ struct ember_error *output_file_publish(struct output_file *file, const void *by
 		return error_errno("cannot write %s", file->path);
 
 	fcntl(file->fd, F_OFD_SETLK, RECORDER_LOCK);
-	if (write_all(file->fd, bytes, size) && remove_logs(file->path) &&
-	    rename(path, file->path) == 0)
+	if (write_all(file->fd, bytes, size) && remove_logs(file->path) && put_in_place(file, path))
 		return NULL;
 	struct ember_error *error = error_errno("cannot write %s", file->path);
-	unlink(path);
+	if (path)
+		unlink(path);
 	return error;
 }

@@ -1,4 +1,4 @@
-// Replaces a recording's file in one step, and keeps two recorders from sharing one.
+// Replaces a recording's file with a whole one, and keeps two recorders from sharing one.
 #pragma once
 
 #include <stdbool.h>

@@ -2,9 +2,18 @@
 
 #include "base/memory.h"
 
+// Past this many mappings a region is halved, so that adding one never moves many.
+#define REGION_SIZE_LIMIT 256
+
+// Reaches from `start` to the start of the next. A mapping that crosses over is kept as two.
+struct region {
+	uint64_t start;
+	struct mapping *mappings; // array, sorted and without overlaps
+};
+
 struct address_space {
 	unsigned references;
-	struct mapping *mappings; // array, sorted and without overlaps
+	struct region *regions; // array, sorted, of which the first starts at 0
 };
 
 struct address_space *address_space_hold(struct address_space *space)
@@ -18,16 +27,19 @@ void address_space_release(struct address_space *space)
 {
 	if (!space || --space->references)
 		return;
-	array_each(mapping, space->mappings)
-		object_release(mapping->object);
-	arrfree(space->mappings);
+	array_each(region, space->regions) {
+		array_each(mapping, region->mappings)
+			object_release(mapping->object);
+		arrfree(region->mappings);
+	}
+	arrfree(space->regions);
 	free(space);
 }
 
-static void insert(struct address_space *space, size_t index, struct mapping mapping)
+static void insert(struct region *region, size_t index, struct mapping mapping)
 {
 	object_hold(mapping.object);
-	arrins(space->mappings, index, mapping);
+	arrins(region->mappings, index, mapping);
 }
 
 static struct address_space *unshare(struct address_space *shared)
@@ -37,53 +49,93 @@ static struct address_space *unshare(struct address_space *shared)
 
 	struct address_space *space = NEW(struct address_space);
 	space->references = 1;
-	for (size_t i = 0; shared && i < arrlenu(shared->mappings); i++)
-		insert(space, i, shared->mappings[i]);
+	if (!shared)
+		arrput(space->regions, (struct region){ 0 });
+	array_each(region, shared ? shared->regions : NULL) {
+		struct region copy = { region->start, NULL };
+		for (size_t i = 0; i < arrlenu(region->mappings); i++)
+			insert(&copy, i, region->mappings[i]);
+		arrput(space->regions, copy);
+	}
 	address_space_release(shared);
 	return space;
 }
 
-// Makes `address` a boundary between mappings. Returns how many lie below it.
-static size_t split_at(struct address_space *space, uint64_t address)
+static struct mapping part_from(struct mapping mapping, uint64_t address)
 {
-	size_t count = array_count_up_to(space->mappings, end, address);
-	if (count == arrlenu(space->mappings) || space->mappings[count].start >= address)
+	mapping.file_offset = mapping_file_offset(&mapping, address);
+	mapping.start = address;
+	return mapping;
+}
+
+// Makes `address` a boundary between mappings. Returns how many lie below it.
+static size_t split_at(struct region *region, uint64_t address)
+{
+	size_t count = array_count_up_to(region->mappings, end, address);
+	if (count == arrlenu(region->mappings) || region->mappings[count].start >= address)
 		return count;
 
-	struct mapping upper = space->mappings[count];
-	upper.file_offset = mapping_file_offset(&upper, address);
-	upper.start = space->mappings[count].end = address;
-	insert(space, count + 1, upper);
+	insert(region, count + 1, part_from(region->mappings[count], address));
+	region->mappings[count].end = address;
 	return count + 1;
+}
+
+static void region_add(struct region *region, struct mapping mapping)
+{
+	size_t first = split_at(region, mapping.start), last = split_at(region, mapping.end);
+	insert(region, last, mapping);
+	for (size_t i = first; i < last; i++)
+		object_release(region->mappings[i].object);
+	arrdeln(region->mappings, first, last - first);
+}
+
+static void halve(struct address_space *space, size_t index)
+{
+	struct mapping *lower = space->regions[index].mappings;
+	size_t kept = arrlenu(lower) / 2, moved = arrlenu(lower) - kept;
+	struct region upper = { lower[kept].start, NULL };
+	memcpy(arraddnptr(upper.mappings, moved), lower + kept, moved * sizeof(*lower));
+	arrdeln(lower, kept, moved);
+	arrins(space->regions, index + 1, upper);
+}
+
+static size_t region_of(const struct address_space *space, uint64_t address)
+{
+	return array_count_up_to(space->regions, start, address) - 1;
 }
 
 void address_space_add(struct address_space **space, struct mapping mapping)
 {
-	if (mapping.start >= mapping.end)
-		return;
-
-	struct address_space *own = *space = unshare(*space);
-	size_t first = split_at(own, mapping.start), last = split_at(own, mapping.end);
-	insert(own, last, mapping);
-	for (size_t i = first; i < last; i++)
-		object_release(own->mappings[i].object);
-	arrdeln(own->mappings, first, last - first);
+	while (mapping.start < mapping.end) {
+		struct address_space *own = *space = unshare(*space);
+		size_t index = region_of(own, mapping.start);
+		struct mapping part = mapping;
+		if (index + 1 < arrlenu(own->regions) && own->regions[index + 1].start < part.end)
+			part.end = own->regions[index + 1].start;
+		region_add(&own->regions[index], part);
+		if (arrlen(own->regions[index].mappings) > REGION_SIZE_LIMIT)
+			halve(own, index);
+		mapping = part_from(mapping, part.end);
+	}
 }
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
-	size_t count = space ? array_count_up_to(space->mappings, start, address) : 0;
-	return count && address < space->mappings[count - 1].end ? &space->mappings[count - 1]
-								 : NULL;
+	const struct mapping *mappings =
+		space ? space->regions[region_of(space, address)].mappings : NULL;
+	size_t count = array_count_up_to(mappings, start, address);
+	return count && address < mappings[count - 1].end ? &mappings[count - 1] : NULL;
 }
 
 void address_space_replace(struct address_space **space, const struct object *old,
 			   struct object *new)
 {
 	struct address_space *before = address_space_hold(*space);
-	array_each(mapping, before ? before->mappings : NULL)
-		if (mapping->object == old)
-			address_space_add(space, (struct mapping){ mapping->start, mapping->end,
-								   mapping->file_offset, new });
+	array_each(region, before ? before->regions : NULL)
+		array_each(mapping, region->mappings)
+			if (mapping->object == old)
+				address_space_add(space,
+						  (struct mapping){ mapping->start, mapping->end,
+								    mapping->file_offset, new });
 	address_space_release(before);
 }

@@ -4,6 +4,8 @@
 
 // Every FDE runs its CIE's instructions again, so a large one would make the work quadratic.
 #define CIE_SIZE_LIMIT 1024
+// Likewise, every page of a function runs its FDE's instructions again.
+#define FDE_SIZE_LIMIT (1 << 20)
 
 uint64_t cfi_pointer_read(const struct cfi_section *section, struct cursor *cursor,
 			  uint8_t encoding)
@@ -136,7 +138,7 @@ enum cfi_entry_kind cfi_entry_read(const struct cfi_section *section, uint64_t *
 	if (fde->cie.has_augmentation_data)
 		cursor_split(body, cursor_uleb128(body));
 	fde->instructions = *body;
-	if (body->failed)
+	if (body->failed || body->end - body->at > FDE_SIZE_LIMIT)
 		return CFI_DAMAGED;
 	return fde->end > fde->start ? CFI_FDE : CFI_OTHER;
 }

@@ -127,6 +127,12 @@ uint64_t tables_eviction_count(const struct tables *tables)
 	return cell_read(&tables->shared, CELL_EPOCH);
 }
 
+size_t tables_size(const struct tables *tables)
+{
+	return (tables->cells_used - CELL_FIRST_FREE) * sizeof(uint64_t) +
+	       hmlenu(tables->rules) * sizeof(struct unwind_rule);
+}
+
 void tables_evict(struct tables *tables)
 {
 	const struct table_memory *memory = &tables->shared.memory;

@@ -43,5 +43,8 @@ bool tables_work_ahead(struct tables *tables);
 void tables_evict(struct tables *tables);
 uint64_t tables_eviction_count(const struct tables *tables);
 
+// The bytes of directories, rows and rules that are in use.
+size_t tables_size(const struct tables *tables);
+
 // Lets go of the objects whose tables are not being built, and the CFI read from them.
 void tables_trim(struct tables *tables);

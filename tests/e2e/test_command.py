@@ -3,8 +3,10 @@
 import os
 import pty
 import pwd
+import shutil
 import signal
 import stat
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -83,21 +85,46 @@ def test_under_sudo_the_caller_runs_the_command_and_owns_the_output(public_folde
     assert overridden.stdout == "0\n"
 
 
-def test_sudo_cannot_overwrite_what_its_caller_may_not(public_folder, plain_recording):
+@pytest.mark.parametrize(
+    "words",
+    [
+        "record -o OUT -- true",
+        "watch -o OUT -- true",
+        "trace -o OUT syscall:close -- true",
+        "agent --dir OUT -- true",
+        "export IN -f svg -o OUT",
+        "view IN -o OUT",
+        "diff IN IN -o OUT",
+        "symbolize OUT",
+    ],
+)
+def test_sudo_cannot_overwrite_what_its_caller_may_not(public_folder, plain_recording, words):
     os.mkdir("private", 0o755)
-    (public_folder / "private/file").write_text("precious")
+    shutil.copy(plain_recording.path, "private/file")
     os.symlink("private/file", "link")
-    sudo = {"env": os.environ | UNDER_SUDO}
-    for path in ["private/file", "private/new", "link"]:
-        assert "denied" in one_line(
-            emberline("record", "-o", path, "--", "true", status=125, **sudo)
-        )
-        exported = emberline(
-            "export", plain_recording.path, "-f", "svg", "-o", path, status=1, **sudo
-        )
-        assert "denied" in one_line(exported)
-    assert (public_folder / "private/file").read_text() == "precious"
+    os.symlink("private", "folder")
+    os.symlink("private/new", "dangling")
+    for path in ["private/file", "private/new", "link", "folder/file", "folder", "dangling"]:
+        arguments = [{"IN": plain_recording.path, "OUT": path}.get(w, w) for w in words.split()]
+        result = emberline(*arguments, status=None, env=os.environ | UNDER_SUDO)
+        # A recording takes the place of a link that leads nowhere.
+        if result.returncode or os.path.islink(path) or path != "dangling":
+            assert result.returncode in (1, 125) and one_line(result)
+    assert Path("private/file").read_bytes() == plain_recording.path.read_bytes()
     assert os.listdir("private") == ["file"]
+
+
+def test_links_beside_an_output_lead_nowhere_under_sudo(public_folder):
+    Path("precious").write_text("precious")
+    os.mkdir("kept")
+    os.chmod("kept", 0o777)
+    for name in ["out-wal", "out-shm", "out-journal", "out.html", "kept/agent.state"]:
+        os.symlink(public_folder / "precious", name)
+    sudo = {"env": os.environ | UNDER_SUDO}
+    emberline("record", "-o", "out", "--", "true", **sudo)
+    emberline("view", "out", status=1, **sudo)
+    emberline("agent", "--dir", "kept", "--", "true", status=125, **sudo)
+    assert Path("precious").read_text() == "precious"
 
 
 def test_ctrl_c_on_a_terminal_ends_the_command_and_finishes_the_recording():

@@ -53,7 +53,7 @@ def test_names_follow_an_address_that_is_reused(record, how):
 
 
 def test_map_in_a_container_that_has_gone(record):
-    script = f"mount -t tmpfs none /tmp && exec {GENERATOR} late 100"
+    script = f"cd {GENERATOR.parent} && mount -t tmpfs none /tmp && exec ./generator late 100"
     recording = record(*OWN_TMP, script)
     recording.stacks().where("callee").assert_all(r";main;at exit_\[j\];callee")
 

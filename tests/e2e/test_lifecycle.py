@@ -273,17 +273,17 @@ def test_tree_and_arguments_equal_straces(record):
     assert ours == theirs
 
 
-@pytest.mark.parametrize("storms, count", [(1, 100_000), (2, 10_000)])
 @pytest.mark.host
-def test_storm_loses_nothing(record, storms, count):
-    recording = record("sh", "-c", f"{WORKLOADS}/storm {count} & " * storms + "wait", timeout=900)
+def test_storm_loses_nothing(record):
+    # More processes than the kernel's table of tasks has room for at once.
+    recording = record("sh", "-c", f"{WORKLOADS}/storm 20000 & " * 2 + "wait", timeout=900)
     assert recording.counters()["events.lost"] == recording.counters()["usage_reports.lost"] == 0
-    ended = recording.value(
-        "SELECT count(*) FROM execs JOIN processes ON id = process_id"
-        " WHERE path = '/bin/true' AND argv = '[\"/bin/true\"]'"
-        " AND exit_code = 0 AND user_ns + system_ns > 0"
+    ran = recording.column(
+        "SELECT user_ns + system_ns > 0 FROM execs JOIN processes ON id = process_id"
+        " WHERE path = '/bin/true' AND argv = '[\"/bin/true\"]' AND exit_code = 0"
     )
-    assert ended == storms * count
+    # The kernel's clock for tasks stands still while it makes up for time that a hypervisor took.
+    assert len(ran) == 40000 and sum(ran) > 39900
     recording.assert_complete(0.99)
 
 

@@ -70,7 +70,8 @@ def test_full_disk_keeps_what_was_saved():
                 {SHAPES} plain 100
             done
             cat /dev/zero > small/filler 2>/dev/null
-            for i in $(seq 3000); do /bin/true $(seq -s- 300); done
+            words=$(seq -s- 300)
+            for i in $(seq 3000); do /bin/true $words; done
             echo survived'
         echo "status $?"
         "$0" export small/r.ember --format folded | grep -c 'main;outer;middle;inner;burn '
@@ -143,8 +144,9 @@ def test_files_that_are_not_recordings(plain_recording, command):
     Path("cut").write_bytes(plain_recording.path.read_bytes()[:10000])
     os.mkfifo("fifo")
     run("sqlite3", "other.db", "CREATE TABLE t (x)")
-    for path in ["text", "empty", "other.db", "fifo", "."]:
+    for path in ["text", "empty", "other.db", "fifo"]:
         assert "not a recording" in error(path)
+    assert "none of the agent's recordings" in error(".")
     assert "emberline record" in error("missing")
     assert "damaged or truncated" in error("cut")
     assert "upgrade" in error(altered(plain_recording, "PRAGMA user_version = 99"))

@@ -23,6 +23,7 @@ AWKWARD = PROGRAMS / "awkward-gcc"
         ("with_cfa_in_register", "with_cfa_in_register;clobbers_saved_register"),
         ("with_cfa_on_stack", "with_cfa_on_stack"),
         ("without_cfi", "without_cfi"),
+        ("jit", r"jit;\[jit\]\+0x\w+_\[j\]"),
         ("fault", "fault;faults_at_once;[^;]+;on_fault;burn_and_exit"),
     ],
 )
@@ -40,7 +41,7 @@ def test_awkward_frame_is_crossed(record, compiler, mode, chain):
         ("with_looping_frames", "bad_frame", "with_looping_frames;burn$"),
         ("with_unsupported_rule", "unsupported_rule", "with_unsupported_rule;burn$"),
         ("with_wild_frame", "unreadable_stack", "with_wild_frame;burn$"),
-        ("jit", "jit_code", r"\[jit\]\+0x\w+_\[j\];burn$"),
+        ("jit_without_frame", "jit_code", r"\[jit\]\+0x\w+_\[j\];burn$"),
     ],
 )
 def test_walk_that_cannot_finish_says_why(record, mode, reason, last_frames):

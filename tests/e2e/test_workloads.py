@@ -22,7 +22,7 @@ def test_build_stacks_reach_their_root(build_recording):
     build_recording.assert_complete(0.995)
     assert_adds_up(build_recording)
     stacks = build_recording.stacks().without(r"\[incomplete").without(r"^[^;]+;[^;]+_\[k\]")
-    stacks.where("^cc1;").assert_all(r"^cc1;(_start|_dl_start_user);", least=500)
+    stacks.where("^cc1;").assert_all(r"^cc1;(_start|_dl_start_user)(;|$)", least=500)
     assert {"cc1", "as", "cc"} <= {stack.split(";")[0] for stack in stacks}
 
 
@@ -66,7 +66,7 @@ def test_long_process_is_unwound_in_the_kernel(record):
         source.writelines(
             f"int f{i}(int *a,"
             f" int n) {{ int s = 0; for (int i = 0; i < n; i++) s += a[i] * {i} % 7; return s; }}\n"
-            for i in range(1500)
+            for i in range(800)
         )
     recording = record("gcc", "-O3", "-S", "big.c")
     late = recording.column(

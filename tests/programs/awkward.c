@@ -24,7 +24,7 @@ void with_zero_return_address(void (*call)(void));
 void with_looping_frames(void (*call)(void));
 void with_unsupported_rule(void (*call)(void));
 void with_wild_frame(void (*call)(void));
-extern const char movable_code[], movable_code_end[];
+extern const char movable_code[], movable_without_frame[], movable_code_end[];
 // Its first instruction faults.
 void faults_at_once(void);
 void *plt_stub_of_ffs(void);
@@ -152,14 +152,25 @@ FRAME void fault(void)
 	NO_TAIL_CALL();
 }
 
-FRAME void jit(void)
+static void (*generate(const char *original))(void (*)(void))
 {
-	size_t size = (size_t)(movable_code_end - movable_code);
+	size_t size = (size_t)(movable_code_end - original);
 	char *code = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	memcpy(code, movable_code, size);
+	memcpy(code, original, size);
 	mprotect(code, size, PROT_READ | PROT_EXEC);
 	__builtin___clear_cache(code, code + size);
-	((void (*)(void (*)(void)))code)(burn);
+	return (void (*)(void (*)(void)))code;
+}
+
+FRAME void jit(void)
+{
+	generate(movable_code)(burn);
+	NO_TAIL_CALL();
+}
+
+FRAME void jit_without_frame(void)
+{
+	generate(movable_without_frame)(burn);
 	NO_TAIL_CALL();
 }
 
@@ -260,6 +271,7 @@ int main(int argc, char **argv)
 		PLAIN(in_vfork),
 		PLAIN(fault),
 		PLAIN(jit),
+		PLAIN(jit_without_frame),
 		PLAIN(one_after_another),
 		PLAIN(deleted),
 		PLAIN(replaced),

@@ -141,6 +141,14 @@ BEGIN(movable_code)
 	ldp	x29, x30, [sp], #16
 	ret
 END(movable_code)
+
+BEGIN(movable_without_frame)
+	stp	x29, x30, [sp, #-16]!
+	mov	x29, #0
+	blr	x0
+	ldp	x29, x30, [sp], #16
+	ret
+END(movable_without_frame)
 	.globl movable_code_end
 movable_code_end:
 	nop

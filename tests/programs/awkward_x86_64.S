@@ -138,6 +138,14 @@ BEGIN(movable_code)
 	pop	%rbp
 	ret
 END(movable_code)
+
+BEGIN(movable_without_frame)
+	push	%rbp
+	xor	%ebp, %ebp
+	call	*%rdi
+	pop	%rbp
+	ret
+END(movable_without_frame)
 	.globl movable_code_end
 movable_code_end:
 	nop

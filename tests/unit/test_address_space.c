@@ -5,19 +5,22 @@
 TEST(agrees_with_a_byte_by_byte_model)
 {
 	enum {
-		SIZE = 64
+		SIZE = 4096
 	};
 	OWNED(object_release) struct object *object = object_create(1, OBJECT_FILE, "file");
 	struct address_space *space = NULL;
 	uint64_t offsets[SIZE] = { 0 }, seed = 1;
 
-	for (uint64_t round = 1; round <= 500; round++) {
-		uint64_t start = random_below(&seed, SIZE),
-			 end = start + random_below(&seed, 1 + (SIZE - start) / 2);
-		address_space_add(&space, (struct mapping){ start, end, round * 1000, object });
+	// Most are small, so that there are thousands at once.
+	for (uint64_t round = 1; round <= 10000; round++) {
+		uint64_t start = random_below(&seed, SIZE - 3),
+			 end = start + random_below(&seed, round % 1000 ? 4 : SIZE - start);
+		struct address_space *before = round % 100 ? NULL : address_space_hold(space);
+		address_space_add(&space, (struct mapping){ start, end, round * SIZE, object });
+		address_space_release(before);
 		for (uint64_t address = start; address < end; address++)
-			offsets[address] = round * 1000 + address - start;
-		for (uint64_t address = 0; address < SIZE; address++) {
+			offsets[address] = round * SIZE + address - start;
+		for (uint64_t address = 0; address < SIZE && round % 50 == 0; address++) {
 			const struct mapping *found = address_space_find(space, address);
 			assert_int_equal(found ? mapping_file_offset(found, address) : 0,
 					 offsets[address]);

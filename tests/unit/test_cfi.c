@@ -219,6 +219,20 @@ TEST(rules_recovered_from_code_agree_with_cfi)
 	assert_in_range(100 * recovery.right / recovery.tried, 95, 100);
 }
 
-RUN_TESTS(CASE(libc_agrees_with_libdw), CASE(dynamic_linker_agrees_with_libdw),
-	  CASE(libcrypto_agrees_with_libdw), CASE(libstdcxx_agrees_with_libdw),
-	  CASE(rules_recovered_from_code_agree_with_cfi))
+TEST(entry_of_over_a_megabyte_is_refused)
+{
+	// A CIE without augmentation, and an FDE for 16 bytes whose instructions do nothing.
+	uint32_t start[] = { 12, 0, 0x78010001, 16, 0, 20, 0x1000, 0, 16, 0 };
+	OWNED(free) uint8_t *bytes = memory_zeroed(2 << 20, 1);
+	for (uint32_t extra = 0; extra < 2; extra++) {
+		start[4] = 20 + (1 << 20) + extra;
+		memcpy(bytes, start, sizeof(start));
+		assert_int_equal(cfi_entry_read(&(struct cfi_section){ bytes, 2 << 20, 0, true },
+						&(uint64_t){ 16 }, &(struct fde){ 0 }),
+				 extra ? CFI_DAMAGED : CFI_FDE);
+	}
+}
+
+RUN_TESTS(CASE(entry_of_over_a_megabyte_is_refused), CASE(libc_agrees_with_libdw),
+	  CASE(dynamic_linker_agrees_with_libdw), CASE(libcrypto_agrees_with_libdw),
+	  CASE(libstdcxx_agrees_with_libdw), CASE(rules_recovered_from_code_agree_with_cfi))

@@ -90,12 +90,14 @@ def pack(architecture):
     return image
 
 
-def with_extras(image, kernel, arguments, path):
-    """Adds the arguments for pytest, and the kernel's module for RAM disks."""
+def with_extras(image, kernel, arguments, files, path):
+    """Adds the arguments for Python, files for /, and the kernel's module for RAM disks."""
     extras = path.with_suffix(".extras")
     shutil.rmtree(extras, ignore_errors=True)
     extras.mkdir()
     (extras / "arguments").write_text("".join(f"{argument}\n" for argument in arguments))
+    for file in files:
+        shutil.copy(file, extras)
     module = next(kernel.glob("**/kernel/drivers/block/brd.ko*"))
     with (extras / "module.ko").open("wb") as out:
         subprocess.run(["xz", "-dcf", module], stdout=out, check=True)

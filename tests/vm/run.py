@@ -1,4 +1,4 @@
-"""Runs the end-to-end tests in Debian's kernels under QEMU, with no network and no KVM."""
+"""Runs the end-to-end tests in Debian's kernels."""
 
 import argparse
 import base64
@@ -10,55 +10,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
-from image import CACHE, DEBIAN_NAMES, ROOT, pack, with_extras
-from packages import fetch_kernel
+from guest import KERNELS, boot, kernel_of
+from image import ROOT, pack
 
-# Its architecture, the release that has it, and the meta package that follows its updates.
-KERNELS = {
-    "arm64-6.1": ("aarch64", "bookworm", "linux-image-cloud-arm64"),
-    "arm64-6.12": ("aarch64", "bookworm", "linux-image-6.12-cloud-arm64"),
-    "x86-5.10": ("x86_64", "bullseye", "linux-image-cloud-amd64"),
-    "x86-6.1": ("x86_64", "bookworm", "linux-image-cloud-amd64"),
-    "x86-6.12": ("x86_64", "bookworm", "linux-image-6.12-cloud-amd64"),
-}
-# QEMU 7.2 crashes x86 guests that patch their own code while it runs them on several threads.
-MACHINES = {
-    "x86_64": ("ttyS0", "-accel tcg,thread=single -cpu max"),
-    "aarch64": ("ttyAMA0", "-accel tcg -M virt -cpu max,pauth-impdef=on"),
-}
 KERNEL_TROUBLE = re.compile(
     r"Kernel panic|Oops|\bBUG:|Internal error|general protection fault|WARNING: CPU"
     r"|rcu.*stall|blocked for more than"
 )
 RESULTS = ROOT / "build/results"
-
-
-def boot(name, kernel, image, arguments, seconds):
-    """Returns what the guest printed, and whether it ended in time."""
-    architecture = KERNELS[name][0]
-    console, machine = MACHINES[architecture]
-    initramfs, log = CACHE / f"{name}.initramfs", CACHE / f"{name}.log"
-    with_extras(image, kernel, arguments, initramfs)
-    command = [
-        f"qemu-system-{architecture}",
-        *f"{machine} -smp 2 -m 2G -nic none -display none -monitor none -no-reboot".split(),
-        *[
-            "-serial",
-            f"file:{log}",
-            "-kernel",
-            next(kernel.glob("boot/vmlinuz*")),
-            "-initrd",
-            initramfs,
-        ],
-        *["-append", f"console={console} loglevel=5 panic=-1"],
-    ]
-    try:
-        subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=seconds)
-        in_time = True
-    except subprocess.TimeoutExpired:
-        in_time = False
-    initramfs.unlink()
-    return log.read_text(errors="replace"), in_time
 
 
 def judge(text, in_time):
@@ -73,7 +32,7 @@ def judge(text, in_time):
         (trouble and f"the kernel said: {trouble[0]}")
         or (not in_time and "the guest hung")
         or (
-            not re.search("pytest exited with [01]$", text, re.MULTILINE)
+            not re.search("Python exited with [01]$", text, re.MULTILINE)
             and "the tests stopped early"
         )
         or (suites.find(".//testcase") is None and "the guest ran no test")
@@ -94,6 +53,7 @@ def main():
     options = parser.parse_args()
 
     arguments = [
+        *["-m", "pytest", "--color=no", "-vv", "--junitxml", "/results.xml"],
         "-o",
         "python_files=test_*.py guest_*.py",
         "--ignore=tests/e2e/test_flame_graph.py",
@@ -114,12 +74,7 @@ def main():
 
     print("fetching and building", flush=True)
     images = {each: pack(each) for each in {KERNELS[name][0] for name in names}}
-    kernels = {
-        name: fetch_kernel(
-            CACHE, KERNELS[name][1], DEBIAN_NAMES[KERNELS[name][0]], KERNELS[name][2]
-        )
-        for name in names
-    }
+    kernels = {name: kernel_of(name) for name in names}
 
     if options.prepare:
         return

@@ -1,0 +1,76 @@
+"""Measures what the agent costs a busy machine, and whether it grows."""
+
+import os
+import signal
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bpf_time import bpf_seconds, bpf_statistics
+from measure import EMBERLINE, QUIET, WORKLOADS, cpu_seconds, memory_of, output, print_table
+
+SECONDS = 60
+CHURN_MINUTES = int(os.environ.get("MINUTES", "20"))
+
+
+@contextmanager
+def agent_over(script: str) -> Iterator[int]:
+    """Gives the PID of an agent whose scope is a copy of the script for each CPU."""
+    copies = f"for cpu in $(seq $(nproc)); do ({script}) & done; wait"
+    with subprocess.Popen(["sh", "-c", copies], start_new_session=True, **QUIET) as work:
+        command = [EMBERLINE, "agent", "--dir", "kept", "-p", str(work.pid)]
+        with subprocess.Popen(command, **QUIET) as process:
+            try:
+                yield process.pid
+            finally:
+                process.terminate()
+                os.killpg(work.pid, signal.SIGKILL)
+
+
+def compiling() -> str:
+    output(WORKLOADS / "make-project", "project", "20")
+    return "while :; do for f in project/*.c; do gcc -O2 -c $f -o /dev/null; done; done"
+
+
+def agent() -> None:
+    rows = [["", "of the machine's CPU", "its process", "BPF programs", "memory", "on the disk"]]
+    for name, script in [
+        ("openssl speed", "openssl speed -seconds 600 rsa2048"),
+        ("gcc, over and over", compiling()),
+    ]:
+        output("rm", "-rf", "kept")
+        with bpf_statistics(), agent_over(script) as pid:
+            time.sleep(15)
+            before = cpu_seconds(pid), bpf_seconds(pid)
+            memory = 0
+            for _ in range(SECONDS * 2):
+                time.sleep(0.5)
+                memory = max(memory, memory_of(pid))
+            after = cpu_seconds(pid), bpf_seconds(pid)
+        own, bpf = ((b - a) / SECONDS / os.cpu_count() for a, b in zip(before, after, strict=True))
+        size = statistics.median(path.stat().st_size for path in Path("kept").glob("*.ember"))
+        shares = [f"{share:.3%}" for share in (own + bpf, own, bpf)]
+        rows.append([name, *shares, f"{memory / 1e6:.0f} MB", f"{size * 360 / 1e6:.0f} MB an hour"])
+    print_table(f"the agent at 19 Hz, with every CPU busy, for {SECONDS} s after 15 s", rows)
+
+
+def churn() -> None:
+    """Every program is a new file, so that tables, symbols and descriptors must be given back."""
+    script = (
+        'while :; do f=$(mktemp ./gzip-XXXXXX); cp /bin/gzip "$f"; chmod +x "$f";'
+        f' "$f" -c /bin/ls; rm "$f"; {WORKLOADS}/storm 50; done'
+    )
+    rows = [["minute", "memory", "descriptors"]]
+    with agent_over(script) as pid:
+        for minute in range(1, CHURN_MINUTES + 1):
+            seen = []
+            for _ in range(60):
+                time.sleep(1)
+                seen.append((memory_of(pid), len(os.listdir(f"/proc/{pid}/fd"))))
+            if minute in (1, 2) or minute % 5 == 0:
+                memory, descriptors = map(max, zip(*seen, strict=True))
+                rows.append([str(minute), f"{memory / 1e6:.1f} MB", str(descriptors)])
+    print_table("the agent under a storm of processes and new programs: each minute's peak", rows)

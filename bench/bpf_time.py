@@ -1,0 +1,34 @@
+"""Reads the kernel's own statistics of BPF programs."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from measure import bpf_objects
+
+BPF_STATS_RUN_TIME = 0
+PERF_EVENT = 7  # a type of program
+
+
+@contextmanager
+def bpf_statistics() -> Iterator[None]:
+    """The kernel keeps them for as long as this descriptor is open."""
+    descriptor = ctypes.CDLL("libbpf.so.1").bpf_enable_stats(BPF_STATS_RUN_TIME)
+    if descriptor < 0:
+        raise OSError(-descriptor, "cannot enable BPF statistics")
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def bpf_seconds(pid: int) -> float:
+    """In all the programs that the process holds."""
+    return sum(fields["run_time_ns"] for fields in bpf_objects(pid, "prog_id")) / 1e9
+
+
+def sampler_runs(pid: int) -> tuple[int, int]:
+    """How often the process's perf-event programs have run, and for how many nanoseconds."""
+    samplers = [each for each in bpf_objects(pid, "prog_id") if each["prog_type"] == PERF_EVENT]
+    return sum(each["run_cnt"] for each in samplers), sum(each["run_time_ns"] for each in samplers)
