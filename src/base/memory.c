@@ -5,6 +5,11 @@
 ALLOW_SHIFTS size_t stbds_hash_bytes(void *p, size_t len, size_t seed);
 ALLOW_SHIFTS static size_t stbds_siphash_bytes(void *p, size_t len, size_t seed);
 
+// This one has an array of any length at the end of a structure, declared in the old way.
+struct stbds_string_arena;
+__attribute__((no_sanitize("bounds"))) char *stbds_stralloc(struct stbds_string_arena *a,
+							    char *str);
+
 #define STB_DS_IMPLEMENTATION
 #include "base/memory.h"
 

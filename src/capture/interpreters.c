@@ -29,7 +29,8 @@ struct interpreters *interpreters_create(struct programs *programs, size_t lane_
 		arrput(interpreters->lanes, NULL);
 	// Number 1 serves for every unknown version.
 	for (int number = 0; number < 2; number++)
-		arrput(interpreters->layouts, (struct runtime_layout){ RUNTIME_UNKNOWN_VERSION });
+		arrput(interpreters->layouts,
+		       (struct runtime_layout){ .kind = RUNTIME_UNKNOWN_VERSION });
 	return interpreters;
 }
 
