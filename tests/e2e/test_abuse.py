@@ -57,8 +57,8 @@ def test_libraries_that_are_truncated_while_they_are_read(record):
     command = [HOSTILE, "truncated", "200", LIBRARY]
     for recording in [capped(*command), record(*command, program=SANITIZED)]:
         leaves = recording.rows(
-            "SELECT function, problem, outcome FROM samples JOIN frames f ON f.id = leaf_frame_id"
-            " JOIN objects o ON o.id = object_id WHERE o.name LIKE 'copy-%' AND outcome = 'no_table'"
+            "SELECT problem FROM samples JOIN frames f ON f.id = leaf_frame_id JOIN objects o"
+            " ON o.id = object_id WHERE o.name LIKE 'copy-%' AND outcome = 'no_table'"
         )
         assert all(leaf["problem"] for leaf in leaves)
         stacks = recording.stacks().where(r"first_library|copy-")
