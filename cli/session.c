@@ -47,7 +47,10 @@ void scope_finish(struct scope *scope, const struct command *command, char **ope
 		command_misused(command, "--no-children goes with -p, and without a command");
 	if (!kinds && !scope->command)
 		command_misused(command, "say what to %s: -- COMMAND, -p PID, --cgroup PATH or -a",
-				command->name);
+				strcmp(command->name, "agent") == 0 ||
+						strcmp(command->name, "top") == 0
+					? "profile"
+					: command->name);
 }
 
 void scope_deinit(struct scope *scope)

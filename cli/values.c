@@ -88,9 +88,23 @@ const char *parse_size(const char *text, void *target)
 const char *parse_time(const char *text, void *target)
 {
 	static const struct unit units[] = {
-		{ "us", 1000 },		 { "ms", MILLISECOND },	 { "s", SECOND },
-		{ "m", 60 * SECOND },	 { "min", 60 * SECOND }, { "h", 3600 * SECOND },
-		{ "d", 86400 * SECOND }, { "", SECOND },
+		{ "us", 1000 },
+		{ "ms", MILLISECOND },
+		{ "s", SECOND },
+		{ "m", 60 * SECOND },
+		{ "min", 60 * SECOND },
+		{ "h", 3600 * SECOND },
+		{ "d", 86400 * SECOND },
+		{ "w", 604800 * SECOND },
+		{ "second", SECOND },
+		{ "seconds", SECOND },
+		{ "minute", 60 * SECOND },
+		{ "minutes", 60 * SECOND },
+		{ "hour", 3600 * SECOND },
+		{ "hours", 3600 * SECOND },
+		{ "day", 86400 * SECOND },
+		{ "days", 86400 * SECOND },
+		{ "", SECOND },
 	};
 	double nanoseconds;
 	if (!parse_with_unit(text, units, &nanoseconds))
@@ -102,6 +116,15 @@ const char *parse_time(const char *text, void *target)
 const char *parse_duration(const char *text, void *target)
 {
 	return parse_time(text, target) ?: *(int64_t *)target ? NULL : "a time above zero";
+}
+
+static bool is_real_date(struct tm parts)
+{
+	struct tm day = { .tm_mday = parts.tm_mday,
+			  .tm_mon = parts.tm_mon,
+			  .tm_year = parts.tm_year };
+	return timegm(&day) >= 0 && day.tm_mon == parts.tm_mon && day.tm_year >= 71 &&
+	       day.tm_year <= 300;
 }
 
 // A time of day alone is the latest one that has passed.
@@ -116,11 +139,13 @@ static bool parse_calendar(const char *text, int64_t *ret)
 		const char *rest = strptime(text, formats[i], &parts);
 		if (!rest)
 			continue;
+		// Logs have fractions of a second.
+		rest += *rest == '.' ? 1 + strspn(rest + 1, "0123456789") : 0;
 		rest += strspn(rest, BLANKS);
 		bool is_utc = strcmp(rest, "z") == 0 || strcmp(rest, "utc") == 0,
 		     has_date = formats[i][1] == 'F';
 		const char *end = *rest && !is_utc ? strptime(rest, "%z", &zone) : "";
-		if (!end || *end || (has_date && (parts.tm_year < 71 || parts.tm_year > 300)))
+		if (!end || *end || (has_date && !is_real_date(parts)))
 			continue;
 
 		struct tm today;

@@ -81,6 +81,8 @@ struct ember_capture_options {
 	// code.
 	bool jit;
 	bool off_cpu; // also record where threads were blocked, and for how long
+
+	uint8_t reserved[6]; // so that a later member does not fall into padding
 };
 
 struct ember_recorder;
@@ -130,7 +132,7 @@ struct ember_error *ember_export(const char *recording, const char *format, int 
 
 // What a callback is given lasts until it returns, and times are CLOCK_MONOTONIC. Texts are bytes
 // that the profiled program may have chosen. Later versions may add members at the end of any
-// structure but a frame.
+// structure.
 
 struct ember_task {
 	uint64_t process_id,
@@ -153,7 +155,7 @@ struct ember_frame {
 };
 
 struct ember_stack {
-	const struct ember_frame *frames; // leaf first
+	const struct ember_frame *const *frames; // leaf first
 	size_t depth;
 	const char *outcome; // "complete", "kernel_only", or why it is neither
 };

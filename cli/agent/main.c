@@ -89,7 +89,7 @@ static const char *parse_label(const char *text, void *target)
 	const char *rest = text + length + strspn(text + length, BLANKS);
 	const char *value = *rest == '=' ? rest + 1 + strspn(rest + 1, BLANKS) : "";
 	if (!length || !*value || (*text >= '0' && *text <= '9') || strncmp(text, "__", 2) == 0)
-		return "NAME=VALUE, with a name of letters, digits and _ that begins with neither a digit nor __";
+		return "NAME=VALUE, with a value, and a name of letters, digits and _ that begins with neither a digit nor __";
 	if (arrlen(*labels) == LABEL_LIMIT)
 		return "to be given at most 16 times";
 
@@ -102,6 +102,19 @@ static const char *parse_label(const char *text, void *target)
 	return NULL;
 }
 
+static const char *parse_url(const char *text, void *target)
+{
+	return *(const char **)target ? "to be given once" : parse_string(text, target);
+}
+
+// A slip here would remove the history.
+static const char *parse_age(const char *text, void *target)
+{
+	return text[strspn(text, "0123456789." BLANKS)] && !parse_duration(text, target)
+		       ? NULL
+		       : "a time with its unit, such as 12h or 7d";
+}
+
 static char **parse(const struct command *command, struct daemon *daemon, bool *failed_execs,
 		    int argc, char **argv)
 {
@@ -112,11 +125,11 @@ static char **parse(const struct command *command, struct daemon *daemon, bool *
 		{ 0, "dir", "DIR", parse_string, &options->folder, "where recordings are kept (" DEFAULT_FOLDER ")" },
 		{ 0, "interval", "DURATION", parse_duration, &options->interval_ns, "how long each one is (10s)" },
 		{ 0, "max-size", "SIZE", parse_size, &options->size_limit, "what they may take on the disk (1G)" },
-		{ 0, "max-age", "DURATION", parse_duration, &options->age_limit_ns, "how long they are kept (7d)" },
+		{ 0, "max-age", "DURATION", parse_age, &options->age_limit_ns, "how long they are kept (7d)" },
 		{ 'F', "frequency", "HZ", parse_count, &capture->frequency, "samples a second on each CPU (19)" },
-		{ 0, "pyroscope", "URL", parse_string, &options->urls[BACKEND_PYROSCOPE], "send profiles to Pyroscope" },
-		{ 0, "parca", "URL", parse_string, &options->urls[BACKEND_PARCA], "send profiles to Parca" },
-		{ 0, "otlp", "URL", parse_string, &options->urls[BACKEND_OTLP], "send profiles as OTLP over HTTP" },
+		{ 0, "pyroscope", "URL", parse_url, &options->urls[BACKEND_PYROSCOPE], "send profiles to Pyroscope" },
+		{ 0, "parca", "URL", parse_url, &options->urls[BACKEND_PARCA], "send profiles to Parca" },
+		{ 0, "otlp", "URL", parse_url, &options->urls[BACKEND_OTLP], "send profiles as OTLP over HTTP" },
 		{ 0, "token-file", "FILE", parse_string, &options->token_file, "holds a bearer token for those" },
 		{ 0, "tenant", "ID", parse_string, &options->tenant, "their X-Scope-OrgID" },
 		{ 0, "ca-file", "FILE", parse_string, &options->ca_file, "certificates to trust in place of the system's" },
@@ -158,6 +171,13 @@ int main(int argc, char **argv)
 		command_misused(&command, "--interval must be from 500ms to 10m");
 	if (options->memory < 16 * MIB || options->memory > 8192 * MIB)
 		command_misused(&command, "--memory must be from 16M to 8G");
+	bool has_server = false;
+	for (size_t i = 0; i < BACKEND_COUNT; i++)
+		has_server |= options->urls[i] != NULL;
+	if (!has_server && (options->token_file || options->tenant || options->ca_file))
+		command_misused(
+			&command,
+			"--token-file, --tenant and --ca-file need --pyroscope, --parca or --otlp");
 	options->capture = daemon.scope.options;
 	options->capture.no_failed_execs = !failed_execs;
 	options->folder_is_users = options->folder;

@@ -4,7 +4,7 @@
 #include "analysis/call_tree.h"
 #include "base/text_pool.h"
 #include "capture/events.h"
-#include "symbols/namer.h"
+#include "capture/namer.h"
 
 #define RECENT_SECONDS 10
 

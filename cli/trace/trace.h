@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "symbols/namer.h"
+#include "capture/namer.h"
 
 struct call_printer {
 	FILE *out;

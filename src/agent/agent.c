@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <poll.h>
 
 #include "agent/cgroup_labels.h"
 #include "agent/kill_switch.h"
@@ -152,7 +153,7 @@ static uint64_t await_cut(struct agent *agent)
 }
 
 // Gives the numbers of the intervals, up to but without `*ret_end`.
-static struct ember_error *await_profile(struct agent *agent, int64_t duration_ns,
+static struct ember_error *await_profile(struct agent *agent, int64_t duration_ns, int socket,
 					 uint64_t *ret_first, uint64_t *ret_end)
 {
 	LOCKED(&agent->lock);
@@ -160,20 +161,21 @@ static struct ember_error *await_profile(struct agent *agent, int64_t duration_n
 		return error_new(EBUSY, "another profile is being taken");
 	agent->is_profiling = true;
 	*ret_first = await_cut(agent);
-	for (int64_t end_ns = monotonic_ns() + duration_ns;
-	     !agent->has_ended && wait_until(&agent->changed, &agent->lock, end_ns);)
-		;
+	int64_t now = monotonic_ns(), end_ns = now + duration_ns;
+	struct pollfd client = { .fd = socket, .events = POLLRDHUP };
+	for (; now < end_ns && !agent->has_ended && poll(&client, 1, 0) == 0; now = monotonic_ns())
+		wait_until(&agent->changed, &agent->lock, clamp(end_ns, now, now + SECOND));
 	*ret_end = await_cut(agent);
 	agent->is_profiling = false;
 	return agent->has_ended ? error_new(ESHUTDOWN, "the agent is stopping") : NULL;
 }
 
-static struct ember_error *write_profile(void *context, int64_t duration_ns, FILE *out)
+static struct ember_error *write_profile(void *context, int64_t duration_ns, int socket, FILE *out)
 {
 	struct agent *agent = context;
 	uint64_t number = 0, end = 0;
 	OWNED(merger_destroy) struct merger *merger = NULL;
-	TRY(await_profile(agent, duration_ns, &number, &end));
+	TRY(await_profile(agent, duration_ns, socket, &number, &end));
 	WITH_RIGHTS_OF(agent->folder_user);
 	TRY(merger_create(&merger));
 	for (; number < end; number++) {

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <fcntl.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -11,7 +12,7 @@
 #define REQUEST_SECONDS 30L
 #define RETRY_AFTER_LIMIT_SECONDS 3600
 #define TOKEN_SIZE_LIMIT 16384
-#define ANSWER_SIZE_KEPT 200
+#define ANSWER_SIZE_KEPT 65536
 #define BLANKS " \t\r\n"
 
 DEFINE_OWNED(CURLU *, curl_url_cleanup)
@@ -113,7 +114,7 @@ struct ember_error *client_create(const struct backend *backend, const char *bas
 	TRY(read_token(options->token_file, &token));
 	if (options->tenant && !is_one_word(options->tenant))
 		return error_new(EINVAL, "--tenant needs one word of ASCII");
-	if (options->ca_file && access(options->ca_file, R_OK) < 0)
+	if (options->ca_file && faccessat(AT_FDCWD, options->ca_file, R_OK, AT_EACCESS) < 0)
 		return error_errno("cannot read %s", options->ca_file);
 
 	OWNED(client_destroy) struct client *client = NEW(struct client);
@@ -174,6 +175,12 @@ static struct answer judge(struct client *client, bool may_quote)
 	    backend->refused_some((uint8_t *)client->answer, client->answer_size))
 		return (struct answer){ ANSWER_REFUSED, 0, "it rejected some of the profiles" };
 
+	// None of the servers answers with a page, but a proxy that wants a login does.
+	const char *type = NULL;
+	curl_easy_getinfo(client->curl, CURLINFO_CONTENT_TYPE, &type);
+	if (status / 100 == 2 && type && strcasestr(type, "text/html"))
+		return (struct answer){ ANSWER_NOT_NOW, 0, "it answered with a web page" };
+
 	// Only these find fault with the request itself. A wrong address or token can be put right.
 	bool is_final =
 		status == 400 || status == 409 || status == 413 || status == 415 || status == 422;
@@ -181,7 +188,7 @@ static struct answer judge(struct client *client, bool may_quote)
 				 : is_final	   ? ANSWER_REFUSED
 						   : ANSWER_NOT_NOW,
 				 clamp(seconds, 0, RETRY_AFTER_LIMIT_SECONDS) * SECOND, "" };
-	snprintf(answer.reason, sizeof(answer.reason), "it answered %ld%s%s", status,
+	snprintf(answer.reason, sizeof(answer.reason), "it answered %ld%s%.200s", status,
 		 may_quote && *client->answer ? ": " : "", may_quote ? client->answer : "");
 	return answer;
 }
@@ -206,6 +213,8 @@ struct answer client_post(struct client *client, const uint8_t *body)
 	// A server may repeat the token in its answer.
 	if (code == CURLE_OK)
 		return judge(client, !token);
-	snprintf(failure.reason, sizeof(failure.reason), "%s", curl_easy_strerror(code));
+	snprintf(failure.reason, sizeof(failure.reason), "%s",
+		 code == CURLE_ABORTED_BY_CALLBACK ? "it had not answered when the agent stopped"
+						   : curl_easy_strerror(code));
 	return failure;
 }

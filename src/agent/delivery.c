@@ -141,6 +141,10 @@ static void *deliver(void *context)
 			archive_find(delivery->archive, delivery->state[STATE_NEXT_INTERVAL]);
 		uint64_t missing = file.number - delivery->state[STATE_NEXT_INTERVAL];
 		if (missing) {
+			delivery->options->say(
+				"%s: dropping %" PRIu64
+				" of its intervals, which are no longer in the folder",
+				name, missing);
 			add_to_state(delivery, STATE_DROPPED, missing);
 			continue;
 		}

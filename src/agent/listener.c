@@ -33,8 +33,11 @@ static unsigned answer_profile(const struct listener_source *source,
 			PROFILE_SECONDS_LIMIT);
 		return MHD_HTTP_BAD_REQUEST;
 	}
+	int socket =
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 	OWNED(ember_error_destroy)
-	struct ember_error *error = source->write_profile(source->context, seconds * SECOND, out);
+	struct ember_error *error =
+		source->write_profile(source->context, seconds * SECOND, socket, out);
 	if (!error)
 		return MHD_HTTP_OK;
 	fprintf(out, "%s\n", ember_error_message(error));

@@ -9,8 +9,10 @@ struct listener_source {
 	void *context;
 	void (*write_metrics)(void *context, FILE *out);
 	bool (*is_healthy)(void *context);
-	// Writes the next `duration_ns` in pprof's format. EBUSY means to try again later.
-	struct ember_error *(*write_profile)(void *context, int64_t duration_ns, FILE *out);
+	// Writes the next `duration_ns` in pprof's format. EBUSY means to try again later. It
+	// ends early if the client closes its socket.
+	struct ember_error *(*write_profile)(void *context, int64_t duration_ns, int socket,
+					     FILE *out);
 };
 
 struct listener;

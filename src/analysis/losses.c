@@ -30,6 +30,8 @@ char *losses_describe(counter_getter *counter, const void *context)
 		{ "arguments.cut", "ends of argument lists", true },
 		{ "branch_records.lost", "sets of branch records", true },
 		{ "intervals.unreadable", "intervals whose files cannot be read", false },
+		{ "intervals.gap_seconds", "seconds that no interval covers, which look idle",
+		  false },
 		{ "mappings.lost", "records of mappings", false },
 		{ "kernel_stacks.failed", "kernel stacks", false },
 		{ "kernel_stacks.cut", "roots of kernel stacks", false },

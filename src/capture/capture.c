@@ -36,7 +36,8 @@ struct capture {
 	struct command_limits limits;
 	struct cpu_counters *counters; // array
 	int epoll_fd, timer_fd;
-	struct pollfd *targets; // array of pidfds
+	struct pollfd *targets; // array of pidfds, without those that are known to have exited
+	bool has_targets;
 
 	struct programs *programs;
 	struct ring_buffer *ring;
@@ -129,7 +130,19 @@ static struct ember_error *add_target(struct capture *capture, pid_t pid)
 		return error_new(code, "cannot find process %d: %s; give the PID of a running one",
 				 pid, strerror(code));
 	arrput(capture->targets, ((struct pollfd){ .fd = fd, .events = POLLIN }));
+	capture->has_targets = true;
 	return NULL;
+}
+
+static void forget_exited_targets(struct capture *capture)
+{
+	poll(capture->targets, arrlenu(capture->targets), 0);
+	for (size_t i = arrlenu(capture->targets); i-- > 0;) {
+		if (capture->targets[i].revents) {
+			close(capture->targets[i].fd);
+			arrdelswap(capture->targets, i);
+		}
+	}
 }
 
 static struct ember_error *create_timer(struct capture *capture, uint64_t frequency)
@@ -314,6 +327,7 @@ struct ember_error *capture_run(struct capture *capture, const struct launch *la
 	if (capture->options.settings.without_children)
 		return error_new(EINVAL,
 				 "--no-children is for the processes of -p, without a command");
+	forget_exited_targets(capture);
 	programs_set_launcher(capture->programs, gettid());
 	struct ember_error *error = command_start(launch, &capture->limits, ret);
 	programs_set_launcher(capture->programs, 0);
@@ -346,7 +360,7 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 
 bool capture_targets_exited(const struct capture *capture)
 {
-	return capture->targets &&
+	return capture->has_targets &&
 	       poll(capture->targets, arrlenu(capture->targets), 0) == arrlen(capture->targets);
 }
 

@@ -194,8 +194,10 @@ static struct thread *thread_start(struct processes *processes, const struct sta
 
 	// The kernel has reused the task, so the record of the old one's end was lost.
 	struct thread *stale = hmget(processes->by_task, who->task);
-	if (stale)
+	if (stale) {
+		emit(processes, EVENT_USAGE, (int64_t)record->header.time_ns, stale, NULL);
 		thread_destroy(processes, stale);
+	}
 	hmput(processes->by_task, who->task, thread);
 
 	emit(processes, starts_process ? EVENT_PROCESS_START : EVENT_THREAD_START, thread->start_ns,

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/memory.h"
+#include "base/thread.h"
 #include "capture/privileges.h"
 #include "object/kernel_btf.h"
 
@@ -122,18 +123,24 @@ static void remove_all_files(void *context)
 		;
 }
 
+// libbpf has one printer for the whole process, so captures take turns to borrow it.
+static struct ember_error *load_quietly(struct programs *programs, struct programs_options *options)
+{
+	static pthread_mutex_t printer_lock = PTHREAD_MUTEX_INITIALIZER;
+	LOCKED(&printer_lock);
+	libbpf_print_fn_t printer = libbpf_set_print(NULL);
+	struct ember_error *error = load(programs, options);
+	libbpf_set_print(printer);
+	return error;
+}
+
 DEFINE_OWNED(struct programs *, programs_destroy)
 
 struct ember_error *programs_create(struct programs_options *options, struct programs **ret)
 {
 	OWNED(programs_destroy) struct programs *programs = NEW(struct programs);
 
-	bool is_quiet = !getenv("EMBERLINE_DEBUG");
-	libbpf_print_fn_t printer = is_quiet ? libbpf_set_print(NULL) : NULL;
-	struct ember_error *error = load(programs, options);
-	if (is_quiet)
-		libbpf_set_print(printer);
-	TRY(error);
+	TRY(getenv("EMBERLINE_DEBUG") ? load(programs, options) : load_quietly(programs, options));
 
 	// With another kernel's types the programs would load, and read nonsense.
 	enum adoption adoption = ADOPTION_NONE;

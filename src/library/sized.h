@@ -5,6 +5,10 @@
 
 #include "base/error.h"
 
+_Static_assert(sizeof(struct ember_capture_options) ==
+		       offsetof(struct ember_capture_options, reserved) + 6,
+	       "a new member goes after `reserved`, and must leave no padding at the end");
+
 // `given` begins with its own size, and may be NULL.
 static inline struct ember_error *read_sized(const void *given, const char *type, void *ret,
 					     size_t size)

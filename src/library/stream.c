@@ -3,8 +3,8 @@
 #include "base/text_pool.h"
 #include "capture/capture.h"
 #include "capture/exec.h"
+#include "capture/namer.h"
 #include "library/sized.h"
-#include "symbols/namer.h"
 
 // Names are kept from one stack to the next, up to this many.
 #define NAME_LIMIT 65536
@@ -18,6 +18,7 @@ struct ember_capture {
 	struct namer *namer;
 	struct text_pool *names;
 	struct ember_frame *frames; // array
+	const struct ember_frame **frame_pointers; // array
 };
 
 DEFINE_OWNED(struct ember_capture *, ember_capture_destroy)
@@ -62,7 +63,10 @@ static struct ember_stack name_stack(struct ember_capture *capture, const struct
 		add_frame(capture,
 			  namer_user_function(capture->namer, sample, sample->user_frames[i]),
 			  false);
-	return (struct ember_stack){ capture->frames, arrlenu(capture->frames),
+	array_clear(capture->frame_pointers);
+	array_each(frame, capture->frames)
+		arrput(capture->frame_pointers, frame);
+	return (struct ember_stack){ capture->frame_pointers, arrlenu(capture->frames),
 				     outcomes[sample->outcome] };
 }
 
@@ -185,6 +189,7 @@ void ember_capture_destroy(struct ember_capture *capture)
 	user_destroy(capture->user);
 	text_pool_destroy(capture->names);
 	arrfree(capture->frames);
+	arrfree(capture->frame_pointers);
 	free(capture);
 }
 

@@ -1,8 +1,8 @@
 // The table of functions that Go 1.18 and later put into every program, even a stripped one.
 #pragma once
 
+#include "base/cursor.h"
 #include "object/elf.h"
-#include "unwind/cursor.h"
 
 // The tables of a function, each of which gives a number for every instruction.
 enum go_value {

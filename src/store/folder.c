@@ -82,11 +82,12 @@ static struct ember_error *merge_folder(const char *folder, struct period period
 			continue;
 		OWNED(free) char *path = interval_file_path(folder, files[i]);
 		OWNED(reader_close) struct reader *reader = NULL;
-		OWNED(ember_error_destroy) struct ember_error *error = reader_open(path, &reader);
+		OWNED(ember_error_destroy)
+		struct ember_error *error = reader_open(path, &reader) ?: reader_check(reader);
 		if (error && ember_error_code(error) == EACCES)
 			return TAKE(error);
 		if (error) {
-			merger_note_unreadable(merger);
+			merger_note_unreadable(merger, ember_error_message(error));
 			continue;
 		}
 		int64_t start =
@@ -104,7 +105,9 @@ struct ember_error *recording_open(const char *path, struct period period, struc
 {
 	struct stat status;
 	if (period.until_ns && period.until_ns <= period.since_ns)
-		return error_new(ERANGE, "--until must be later than --since");
+		return error_new(
+			ERANGE,
+			"--until must be later than --since; a time of day alone is the latest that has passed");
 	if (stat(path, &status) < 0)
 		return reader_open(path, ret);
 	if (S_ISDIR(status.st_mode))

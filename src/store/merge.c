@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/text_pool.h"
 #include "store/store.h"
 
@@ -50,7 +51,8 @@ struct merger {
 	char *inserts[COUNT_OF(tables)];
 	struct text_pool *identities[sizeof(ID_KINDS)]; // whose numbers give the new ids
 	size_t count, unreadable;
-	int64_t start_unix_ns, duration_ns;
+	char *warning;
+	int64_t start_unix_ns, duration_ns, frequency, gap_seconds;
 
 	// Of the file that is being added.
 	const struct table *table;
@@ -88,6 +90,7 @@ void merger_destroy(struct merger *merger)
 		text_pool_destroy(merger->identities[kind]);
 		arrfree(merger->ids[kind]);
 	}
+	free(merger->warning);
 	free(merger);
 }
 
@@ -118,8 +121,10 @@ static bool convert(const struct merger *merger, sqlite3_stmt *row, int column, 
 	int64_t number = row_number(row, column);
 	if (type == SQLITE_NULL || (letter >= 'A' && letter <= 'Z'))
 		*ret = store_id(0);
-	else if (letter == 't')
-		*ret = INTEGER(number + merger->shift_ns);
+	else if (letter ==
+		 't') // not clamped, since a start long ago must still tell which task it is
+		*ret = INTEGER((uint64_t)sqlite3_column_int64(row, column) +
+			       (uint64_t)merger->shift_ns);
 	else if (letter != '-' && (uint64_t)number >= arrlenu(ids))
 		return false;
 	else if (letter != '-')
@@ -192,9 +197,16 @@ struct ember_error *merger_add(struct merger *merger, struct reader *reader)
 	int64_t start = clamp(reader_info_number(reader, "start_unix_ns"), 0, INT64_MAX);
 	if (!merger->count++) {
 		merger->start_unix_ns = start;
+		merger->frequency = reader_info_number(reader, "frequency");
 		TRY(reader_each(reader, "SELECT key, value FROM info", add_setting, merger));
 	}
 	merger->shift_ns = clamp(start - merger->start_unix_ns, 0, ROW_NUMBER_LIMIT);
+	if (merger->shift_ns > merger->duration_ns)
+		merger->gap_seconds +=
+			(merger->shift_ns - merger->duration_ns + SECOND / 2) / SECOND;
+	if (reader_info_number(reader, "frequency") != merger->frequency && !merger->warning)
+		merger->warning = string_copy(
+			"the intervals were sampled at different rates, so counts of samples favour the faster");
 	merger->monotonic_start_ns = reader_info_number(reader, "start_monotonic_ns");
 	merger->duration_ns =
 		clamp(merger->shift_ns +
@@ -219,9 +231,11 @@ size_t merger_count(const struct merger *merger)
 	return merger->count;
 }
 
-void merger_note_unreadable(struct merger *merger)
+void merger_note_unreadable(struct merger *merger, const char *reason)
 {
 	merger->unreadable++;
+	free(merger->warning);
+	merger->warning = string_format("left out: %s", reason);
 }
 
 struct ember_error *merger_finish(struct merger *merger, const char *name, struct reader **ret)
@@ -229,8 +243,12 @@ struct ember_error *merger_finish(struct merger *merger, const char *name, struc
 	sqlite3 *database;
 	set(merger, "duration_ns", INTEGER(merger->duration_ns));
 	set(merger, "intervals", INTEGER(merger->count));
-	STORE(merger->store, "INSERT OR REPLACE INTO counter VALUES ('intervals.unreadable', 0, ?)",
-	      INTEGER(merger->unreadable));
+	if (merger->warning)
+		set(merger, "warning", TEXT(merger->warning));
+	STORE(merger->store,
+	      "INSERT OR REPLACE INTO counter"
+	      " VALUES ('intervals.unreadable', 0, ?), ('intervals.gap_seconds', 0, ?)",
+	      INTEGER(merger->unreadable), INTEGER(merger->gap_seconds));
 	TRY(store_take_database(merger->store, &database));
 	return reader_adopt(database, name, ret);
 }

@@ -15,7 +15,7 @@ struct ember_error *merger_add(struct merger *merger, struct reader *reader);
 size_t merger_count(const struct merger *merger);
 
 // Counts an interval that had to be left out.
-void merger_note_unreadable(struct merger *merger);
+void merger_note_unreadable(struct merger *merger, const char *reason);
 
 // `name` stands for it in messages.
 struct ember_error *merger_finish(struct merger *merger, const char *name, struct reader **ret);

@@ -174,6 +174,16 @@ struct ember_error *reader_adopt(sqlite3 *database, const char *path, struct rea
 	return NULL;
 }
 
+static bool says_ok(void *context __attribute__((unused)), sqlite3_stmt *row)
+{
+	return strcmp(row_text(row, 0), "ok") == 0;
+}
+
+struct ember_error *reader_check(struct reader *reader)
+{
+	return reader_each(reader, "PRAGMA quick_check(1)", says_ok, NULL);
+}
+
 static void named_values_free(struct named_value *map)
 {
 	map_each(entry, map)

@@ -17,6 +17,9 @@ DEFINE_OWNED(struct reader *, reader_close)
 // The read-only connection, for SQL that a user wrote.
 sqlite3 *reader_database(struct reader *reader);
 
+// Reads every page, to find damage before any row is used.
+struct ember_error *reader_check(struct reader *reader);
+
 // Returns false for a row that makes no sense.
 typedef bool row_handler(void *context, sqlite3_stmt *row);
 

@@ -4,7 +4,7 @@
 
 #include <sys/auxv.h>
 
-#include "unwind/cursor.h"
+#include "base/cursor.h"
 
 const uint16_t arch_elf_machine = EM_AARCH64;
 

@@ -2,7 +2,7 @@
 // an FDE describes one function.
 #pragma once
 
-#include "unwind/cursor.h"
+#include "base/cursor.h"
 
 struct cfi_section {
 	const uint8_t *bytes;

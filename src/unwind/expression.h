@@ -1,7 +1,7 @@
 // Reduces the DWARF expressions of CFI to forms that a rule can hold.
 #pragma once
 
-#include "unwind/cursor.h"
+#include "base/cursor.h"
 #include "unwind/symbolic.h"
 
 // Evaluates `code` at the instruction `pc`, starting with `initial` on the stack unless it is NULL.

@@ -48,7 +48,7 @@ class Request:
 
 
 class Server(ThreadingHTTPServer):
-    """Answers with `answer(number)`, a status and headers. Keeps the requests that it took."""
+    """Answers with `answer(number)`, a status, headers and any body. Keeps what it took."""
 
     daemon_threads = True
 
@@ -69,10 +69,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.count += 1
-        status, headers = self.server.answer(self.server.count)
+        status, headers, *reply = self.server.answer(self.server.count)
         if status == 200:
             self.server.taken.append(Request(self.path, self.headers, body))
-        echo = b"" if status == 200 else str(self.headers).encode()
+        echo = b"".join(reply) if status == 200 else str(self.headers).encode()
         with suppress(OSError):
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(echo)}.items():

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -123,6 +124,8 @@ def test_since_and_until(folder):
         "%Y-%m-%d",
         "%F %T+00:00",
         "10M AGO",
+        "5 minutes ago",
+        "%FT%T.123Z",
         "-1d",
     ]:
         options = ["--since", start.strftime(form), "--until", "now", "-f", "folded"]
@@ -132,13 +135,31 @@ def test_since_and_until(folder):
         emberline("report", path, "--until", "1d", status=1)
     )
     assert "03:10" in one_line(emberline("report", path, "--since", "2026", status=2))
+    assert "03:10" in one_line(emberline("report", path, "--since", "2026-02-30", status=2))
     assert "--from" in one_line(emberline("report", files[0].path, "--since", "1h", status=1))
 
 
 def test_a_damaged_interval_is_left_out_and_counted(folder):
     run("cp", "-r", folder[0], "copy")
     intervals("copy")[1].path.write_bytes(b"")
-    assert "LOST 1 intervals" in run(SANITIZED, "report", "copy").stdout
+    other = intervals("copy")[2]
+    page = other.value("SELECT rootpage FROM sqlite_schema WHERE name = 'sample'")
+    with other.path.open("r+b") as file:
+        file.seek((page - 1) * other.value("PRAGMA page_size"))
+        file.write(bytes(100))
+    text = " ".join(run(SANITIZED, "report", "copy").stdout.split())
+    assert re.search(r"LOST 2 intervals .*, \d seconds that no interval covers", text)
+    assert other.path.name in emberline("query", "copy", "SELECT 1").stderr
+
+
+def test_intervals_of_an_old_process_and_at_other_rates_are_joined(folder):
+    run("cp", "-r", folder[0], "copy")
+    for number, each in enumerate(intervals("copy")):
+        sql = "UPDATE process SET start_ns = start_ns - 110 * 86400000000000 WHERE is_command;"
+        sql += f"UPDATE setting SET value = {number + 1} WHERE key = 'frequency'"
+        run("sqlite3", each.path, sql)
+    assert len(query("copy", "SELECT id FROM processes WHERE is_command")) == 1
+    assert "different rates" in emberline("report", "copy").stdout
 
 
 def test_size_and_age_are_held():
@@ -234,14 +255,19 @@ def test_metrics_health_and_profiles(readers):
         for name in intervals()[0].counters():
             assert name.replace(".", "_").removesuffix("_total") + "_total" in values
 
-        # A profile that is under way does not hold up the end.
-        with background(
-            "bash",
-            "-c",
-            f"exec 3<>/dev/tcp/{url[7:].replace(':', '/')}; "
-            "printf 'GET /debug/pprof/profile?seconds=500 HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3",
-        ):
-            wait_until(lambda: get("/debug/pprof/profile?seconds=1") == 429)
+        @contextmanager
+        def long_request():
+            script = f"while exec 3<>/dev/tcp/{url[7:].replace(':', '/')}; do printf"
+            script += r" 'GET /debug/pprof/profile?seconds=500 HTTP/1.0\r\n\r\n' >&3; cat <&3; done"
+            with background("bash", "-c", script, stdout=subprocess.DEVNULL):
+                wait_until(lambda: get("/debug/pprof/profile?seconds=1") == 429)
+                yield
+
+        # One that is abandoned makes way, and one that is under way does not hold up the end.
+        with long_request():
+            pass
+        wait_until(lambda: get("/debug/pprof/profile?seconds=1") != 429)
+        with long_request():
             agent.terminate()
             assert agent.wait(30) == 0
 
@@ -255,6 +281,9 @@ def test_metrics_health_and_profiles(readers):
         (["--otlp", "http://127.0.0.1:1", "--tenant", "a\r\nb: c"], "one word"),
         (["--label", "a-b=c"], "NAME=VALUE"),
         (["--listen", "127.0.0.1:99999"], "--listen needs"),
+        (["--max-age", "7"], "with its unit"),
+        (["--otlp", "http://127.0.0.1:1"] * 2, "given once"),
+        (["--tenant", "a"], "need --pyroscope"),
         (["--interval", "1ms"], "from 500ms"),
         (["--dir", "/proc/none"], "cannot make"),
     ],

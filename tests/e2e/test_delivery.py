@@ -176,6 +176,15 @@ def test_what_is_refused_is_counted_and_the_token_is_not_logged():
     assert outcome(log) == (len(starts()) - 1, 1, 0) and "400" in log and "secret" not in log
 
 
+def test_a_success_that_is_none():
+    # One profile was rejected, with a long reason.
+    rejection = b"\x0a\xb1\x02\x08\x01\x12\xac\x02" + b"x" * 300
+    with Server(lambda _: (200, {}, rejection)) as server:
+        assert outcome(agent("--otlp", server.url, command=["true"])) == (0, 1, 0)
+    with Server(lambda _: (200, {"Content-Type": "text/html"}, b"<p>Log in")) as server:
+        assert outcome(agent("--parca", server.url, command=["true"])) == (0, 0, 1)
+
+
 def test_a_slow_backend_holds_up_neither_the_capture_nor_another():
     with Server(lambda _: (time.sleep(20), (200, {}))[1]) as slow, Server() as quick:
         start = time.monotonic()

@@ -12,7 +12,7 @@ static void print(const char *kind, const ember_task *task, const ember_stack *s
 {
 	std::string line = std::string(kind) + " " + task->program + " " + stack->outcome + " ";
 	for (size_t i = stack->depth; i-- > 0;)
-		line += std::string(stack->frames[i].function) + ";";
+		line += std::string(stack->frames[i]->function) + ";";
 	std::puts((line + " " + rest).c_str());
 }
 

@@ -1,4 +1,4 @@
-#include "symbols/namer.h"
+#include "capture/namer.h"
 
 #include <inttypes.h>
 
