@@ -1,10 +1,10 @@
 """Measures sampling at 999 Hz beside perf and samply."""
 
-import gzip
 import json
 import re
 import statistics
-from collections import Counter
+import subprocess
+from functools import cache
 from pathlib import Path
 
 from measure import (
@@ -36,6 +36,17 @@ TOOLS = {
 }
 
 
+@cache
+def usable() -> dict[str, Command]:
+    tools = found(dict(TOOLS))
+    for name, command in list(tools.items()):
+        trial = subprocess.run([*command, "/bin/true"], capture_output=True, text=True)
+        if trial.returncode:
+            print(f"{name} does not run here, and is left out: {trial.stderr.splitlines()[0]}")
+            del tools[name]
+    return tools
+
+
 def file_of(name: str) -> Path:
     return Path(TOOLS[name][TOOLS[name].index("-o") + 1])
 
@@ -53,9 +64,7 @@ def stacks_of(name: str) -> tuple[int, str]:
         whole = samples["complete"] / (samples["complete"] + samples["incomplete"])
         return samples["total"], f"{whole:.2%}"
     if name == "samply":
-        threads = json.loads(gzip.decompress(file_of(name).read_bytes()))["threads"]
-        on_cpu = Counter(bool(cpu) for each in threads for cpu in each["samples"]["threadCPUDelta"])
-        return on_cpu[True], "not named"
+        return 0, "none read"
     stacks = [block for block in output(*perf_script(name)).split("\n\n") if block.strip()]
     user = [stack for stack in stacks if re.search(r"\((/|\[unknown|\[vdso)", stack)]
     # To be generous, reaching libc's start-up code counts.
@@ -65,7 +74,7 @@ def stacks_of(name: str) -> tuple[int, str]:
 
 
 def compare(title: str, command: Command, rounds: int) -> None:
-    tools = found(dict(TOOLS))
+    tools = usable()
     timings = time_tools(tools, command, rounds)
     bare = timings.pop("bare")
     rows = [
@@ -142,7 +151,7 @@ def slowdown() -> None:
 
 
 def start_up() -> None:
-    times = {name: [] for name in found(dict(TOOLS)) if name != "bare"}
+    times = {name: [] for name in usable() if name != "bare"}
     for _ in range(ROUNDS):
         for name, each in times.items():
             each.append(1000 * seconds(*TOOLS[name], "/bin/true"))

@@ -39,7 +39,10 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 
 static inline uint8_t cursor_byte(struct cursor *cursor)
 {
-	return (uint8_t)cursor_unsigned(cursor, 1);
+	if (cursor_has_more(cursor))
+		return *cursor->at++;
+	cursor->failed = true;
+	return 0;
 }
 
 // Signed values come as two's complement, so that arithmetic on them wraps instead of overflowing.
@@ -69,7 +72,9 @@ static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 
 static inline uint64_t cursor_uleb128(struct cursor *cursor)
 {
-	return cursor_leb128(cursor, false);
+	// Nearly all are one byte.
+	return cursor_has_more(cursor) && *cursor->at < 0x80 ? *cursor->at++
+							     : cursor_leb128(cursor, false);
 }
 
 static inline uint64_t cursor_sleb128(struct cursor *cursor)

@@ -9,7 +9,7 @@
 struct state {
 	struct symbolic cfa;
 	struct cursor cfa_expression; // in force instead, unless `at` is NULL
-	struct symbolic slots[SLOT_COUNT];
+	struct unwind_rule rule; // has the slots, and gets its CFA at each row
 	bool is_root;
 };
 
@@ -18,7 +18,8 @@ struct program {
 	const struct cie *cie;
 	const struct row_sink *sink;
 	uint64_t location, start, end;
-	struct state state, initial;
+	struct state state;
+	struct unwind_rule initial;
 	struct state remembered[REMEMBERED_LIMIT];
 	unsigned remembered_count;
 };
@@ -33,11 +34,11 @@ static int slot_of(const struct program *program, uint64_t column)
 	return -1;
 }
 
-static void set_column(struct program *program, uint64_t column, struct symbolic value)
+static inline void set_column(struct program *program, uint64_t column, struct symbolic value)
 {
 	int slot = slot_of(program, column);
 	if (slot >= 0)
-		program->state.slots[slot] = value;
+		rule_set_slot(&program->state.rule, (unsigned)slot, value);
 	if (slot == SLOT_RETURN_ADDRESS)
 		program->state.is_root = false;
 }
@@ -45,42 +46,62 @@ static void set_column(struct program *program, uint64_t column, struct symbolic
 static void restore_column(struct program *program, uint64_t column)
 {
 	int slot = slot_of(program, column);
-	if (slot >= 0)
-		set_column(program, column, program->initial.slots[slot]);
+	if (slot < 0)
+		return;
+	struct unwind_rule *rule = &program->state.rule;
+	rule->place[slot] = program->initial.place[slot];
+	rule->base[slot] = program->initial.base[slot];
+	rule->offset[slot] = program->initial.offset[slot];
+	program->state.is_root &= slot != SLOT_RETURN_ADDRESS;
 }
 
 // The lazy-binding resolver of glibc 2.36 for arm64 leaves the two words that the PLT pushed out of
 // its frame, though it finds the return address among them.
-static bool forgets_pushed_words(const struct state *state)
+static bool forgets_pushed_words(const struct unwind_rule *rule)
 {
 	return REGISTER_RETURN_ADDRESS != REGISTER_PC &&
-	       symbolic_equal(state->slots[SLOT_RETURN_ADDRESS], symbolic_load(symbolic_cfa(8)));
+	       rule->place[SLOT_RETURN_ADDRESS] == PLACE_MEMORY &&
+	       rule->base[SLOT_RETURN_ADDRESS] == BASE_CFA &&
+	       rule->offset[SLOT_RETURN_ADDRESS] == 8;
 }
 
-static struct unwind_rule current_rule(const struct program *program, uint64_t pc, bool *uses_pc)
+static inline void add_row(struct program *program, uint64_t pc, const struct symbolic *cfa)
 {
-	const struct state *state = &program->state;
-	if (state->is_root)
-		return (struct unwind_rule){ .kind = RULE_ROOT };
-	struct symbolic cfa = state->cfa_expression.at ? expression_evaluate(state->cfa_expression,
-									     NULL, pc, uses_pc)
-						       : state->cfa;
-	struct unwind_rule rule = rule_from_symbolic(&cfa, state->slots);
-	if (forgets_pushed_words(state) && rule.kind == RULE_STEP)
-		rule.offset[SLOT_SP] = 16;
-	return rule;
+	static const struct unwind_rule root = { .kind = RULE_ROOT },
+					unsupported = { .kind = RULE_UNSUPPORTED };
+	struct state *state = &program->state;
+	struct unwind_rule corrected;
+	const struct unwind_rule *rule = state->is_root			   ? &root
+					 : rule_set_cfa(&state->rule, cfa) ? &state->rule
+									   : &unsupported;
+	if (forgets_pushed_words(rule)) {
+		corrected = *rule;
+		corrected.offset[SLOT_SP] = 16;
+		rule = &corrected;
+	}
+	program->sink->add(program->sink->context, pc, rule);
+}
+
+// An expression of the pc becomes plain rows, so that no walk has to evaluate one.
+static void add_expression_rows(struct program *program, uint64_t pc, uint64_t end)
+{
+	for (bool uses_pc = true; uses_pc && pc < end; pc++) {
+		uses_pc = false;
+		struct symbolic cfa =
+			expression_evaluate(program->state.cfa_expression, NULL, pc, &uses_pc);
+		add_row(program, pc, &cfa);
+	}
 }
 
 // Emits the current state for the addresses up to `next`.
-static void advance_to(struct program *program, uint64_t next)
+static inline void advance_to(struct program *program, uint64_t next)
 {
-	uint64_t pc = program->location > program->start ? program->location : program->start;
-	// An expression of the pc becomes plain rows, so that no walk has to evaluate one.
-	for (bool uses_pc = true; uses_pc && pc < next && pc < program->end; pc++) {
-		uses_pc = false;
-		struct unwind_rule rule = current_rule(program, pc, &uses_pc);
-		program->sink->add(program->sink->context, pc, &rule);
-	}
+	uint64_t pc = program->location > program->start ? program->location : program->start,
+		 end = next < program->end ? next : program->end;
+	if (program->state.cfa_expression.at)
+		add_expression_rows(program, pc, end);
+	else if (pc < end)
+		add_row(program, pc, &program->state.cfa);
 	if (next > program->location)
 		program->location = next;
 }
@@ -106,7 +127,8 @@ static struct symbolic read_column_expression(struct cursor *code)
 // Reads an offset that is scaled by the data alignment.
 static uint64_t read_scaled(const struct program *program, struct cursor *code, bool is_signed)
 {
-	return cursor_leb128(code, is_signed) * program->cie->data_alignment;
+	return (is_signed ? cursor_sleb128(code) : cursor_uleb128(code)) *
+	       program->cie->data_alignment;
 }
 
 // Each of these three runs one group of instructions, and returns false for any other.
@@ -170,9 +192,6 @@ static bool run_cfa_instruction(struct program *program, uint8_t opcode, struct 
 		else if (opcode == DW_CFA_def_cfa_sf)
 			state->cfa.offset = read_scaled(program, code, true);
 		return true;
-	case DW_CFA_def_cfa_offset:
-		state->cfa.offset = cursor_uleb128(code);
-		return true;
 	case DW_CFA_def_cfa_offset_sf:
 		state->cfa.offset = read_scaled(program, code, true);
 		return true;
@@ -227,6 +246,8 @@ static bool run(struct program *program, struct cursor code)
 		uint8_t opcode = cursor_byte(&code), operand = opcode & 0x3f;
 		if ((opcode & 0xc0) == DW_CFA_advance_loc)
 			advance_by(program, operand);
+		else if (opcode == DW_CFA_def_cfa_offset)
+			program->state.cfa.offset = cursor_uleb128(&code);
 		else if ((opcode & 0xc0) == DW_CFA_offset)
 			set_column(program, operand,
 				   symbolic_load(symbolic_cfa(read_scaled(program, &code, false))));
@@ -257,16 +278,14 @@ void cfi_program_run(const struct cfi_section *section, const struct fde *fde, u
 	program.start = start;
 	program.end = end;
 	program.remembered_count = 0;
-	program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN };
-	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
-		program.state.slots[slot] = symbolic_register(slot_register(slot), 0);
-	program.state.slots[SLOT_RETURN_ADDRESS] =
-		symbolic_register(fde->cie.return_address_column, 0);
-	program.state.slots[SLOT_SP] = symbolic_cfa(0);
-	program.initial = program.state;
+	program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN, .rule.kind = RULE_STEP };
+	rule_set_slot(&program.state.rule, SLOT_RETURN_ADDRESS,
+		      symbolic_register(fde->cie.return_address_column, 0));
+	rule_set_slot(&program.state.rule, SLOT_SP, symbolic_cfa(0));
+	program.initial = program.state.rule;
 
 	bool is_sound = run(&program, fde->cie.instructions);
-	program.initial = program.state;
+	program.initial = program.state.rule;
 	if (!is_sound || !run(&program, fde->instructions))
 		program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN };
 	advance_to(&program, end);

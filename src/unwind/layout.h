@@ -48,6 +48,15 @@ SHARED_INLINE uint32_t table_row(uint16_t offset_in_page, uint16_t rule_number)
 	return (uint32_t)offset_in_page << 16 | rule_number;
 }
 
+// Set in a row's number: it has no CFI up to the next multiple of 16, and its rule from there. That
+// is how most functions follow one another, and it saves a tenth of the rows.
+#define ROW_AFTER_PADDING 0x8000
+
+SHARED_INLINE uint32_t padding_end(uint32_t offset)
+{
+	return (offset | 15) + 1;
+}
+
 // Addresses of one page never share a cell, so a hot function cannot evict itself.
 SHARED_INLINE uint32_t recovered_index(uint32_t page_cell, uint16_t offset_in_page)
 {

@@ -39,7 +39,9 @@ SHARED_INLINE uint16_t table_lookup(const struct table_cells *cells, struct tabl
 		count -= half;
 	}
 
-	uint16_t number = (uint16_t)row_read(cells, first);
+	uint32_t row = row_read(cells, first);
+	bool is_padding = (row & ROW_AFTER_PADDING) && offset < padding_end(row >> 16);
+	uint16_t number = is_padding ? RULE_NUMBER_NO_CFI : row & (ROW_AFTER_PADDING - 1);
 	if (number != RULE_NUMBER_NO_CFI)
 		return number;
 

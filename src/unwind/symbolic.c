@@ -49,44 +49,13 @@ struct symbolic symbolic_multiply(struct symbolic a, struct symbolic b)
 	return product;
 }
 
-static bool fits_rule(const struct symbolic *value)
-{
-	return value->known && value->base != BASE_NONE &&
-	       (int64_t)value->offset == (int32_t)value->offset &&
-	       (int64_t)value->addend == (int32_t)value->addend;
-}
-
-static void set_slot(struct unwind_rule *rule, unsigned slot, const struct symbolic *value)
-{
-	if (!fits_rule(value) || value->scale || value->addend) {
-		rule->place[slot] = PLACE_UNKNOWN;
-	} else if (value->loaded || value->offset || value->base != slot_register(slot)) {
-		rule->place[slot] = value->loaded ? PLACE_MEMORY : PLACE_VALUE;
-		rule->base[slot] = value->base;
-		rule->offset[slot] = (int32_t)value->offset;
-	}
-}
-
 struct unwind_rule rule_from_symbolic(const struct symbolic *cfa,
 				      const struct symbolic slots[SLOT_COUNT])
 {
-	struct unwind_rule rule = {
-		.kind = RULE_STEP,
-		.cfa_base = cfa->base,
-		.cfa_index = cfa->index,
-		.cfa_scale = cfa->scale,
-		.cfa_loaded = cfa->loaded,
-		.cfa_offset = (int32_t)cfa->offset,
-		.cfa_addend = (int32_t)cfa->addend,
-	};
+	struct unwind_rule rule = { .kind = RULE_STEP };
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
-		set_slot(&rule, slot, &slots[slot]);
-
-	if (!fits_rule(cfa) || cfa->base == BASE_CFA ||
-	    rule.place[SLOT_RETURN_ADDRESS] == PLACE_UNKNOWN ||
-	    rule.place[SLOT_SP] == PLACE_UNKNOWN)
-		return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
-	return rule;
+		rule_set_slot(&rule, slot, slots[slot]);
+	return rule_set_cfa(&rule, cfa) ? rule : (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
 }
 
 static const char *base_name(uint8_t base)

@@ -54,6 +54,40 @@ bool symbolic_equal(struct symbolic a, struct symbolic b);
 struct symbolic symbolic_add(struct symbolic a, struct symbolic b);
 struct symbolic symbolic_multiply(struct symbolic a, struct symbolic b);
 
+static inline bool fits_rule(const struct symbolic *value)
+{
+	return value->known && value->base != BASE_NONE &&
+	       (int64_t)value->offset == (int32_t)value->offset &&
+	       (int64_t)value->addend == (int32_t)value->addend;
+}
+
+static inline void rule_set_slot(struct unwind_rule *rule, unsigned slot, struct symbolic value)
+{
+	bool fits = fits_rule(&value) && !value.scale && !value.addend;
+	bool is_same = !value.loaded && !value.offset && value.base == slot_register(slot);
+	bool has_place = fits && !is_same;
+	rule->place[slot] = !fits	   ? PLACE_UNKNOWN
+			    : is_same	   ? PLACE_SAME
+			    : value.loaded ? PLACE_MEMORY
+					   : PLACE_VALUE;
+	rule->base[slot] = has_place ? value.base : 0;
+	rule->offset[slot] = has_place ? (int32_t)value.offset : 0;
+}
+
+// Returns whether the rule as a whole can then be followed.
+static inline bool rule_set_cfa(struct unwind_rule *rule, const struct symbolic *cfa)
+{
+	rule->cfa_base = cfa->base;
+	rule->cfa_index = cfa->index;
+	rule->cfa_scale = cfa->scale;
+	rule->cfa_loaded = cfa->loaded;
+	rule->cfa_offset = (int32_t)cfa->offset;
+	rule->cfa_addend = (int32_t)cfa->addend;
+	return fits_rule(cfa) && cfa->base != BASE_CFA &&
+	       rule->place[SLOT_RETURN_ADDRESS] != PLACE_UNKNOWN &&
+	       rule->place[SLOT_SP] != PLACE_UNKNOWN;
+}
+
 // Makes the rule that finds `cfa`, and then the caller's value for each slot.
 struct unwind_rule rule_from_symbolic(const struct symbolic *cfa,
 				      const struct symbolic slots[SLOT_COUNT]);

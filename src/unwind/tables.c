@@ -9,7 +9,9 @@
 #define MISSES_OF_BUSY_OBJECT 3
 // Rules that one page may add. Real pages have a few hundred.
 #define RULES_PER_PAGE_LIMIT 2048
-#define RECENT_RULES 1024
+#define RECENT_RULES 4096
+#define RULE_WORDS (sizeof(struct unwind_rule) / sizeof(uint64_t))
+_Static_assert(sizeof(struct unwind_rule) % sizeof(uint64_t) == 0, "a rule is whole words");
 
 struct table {
 	uint64_t key; // the object's id
@@ -52,20 +54,38 @@ static void cell_publish(struct tables *tables, uint32_t index, uint64_t value)
 	__atomic_store_n(&tables->shared.memory.cells[index], value, __ATOMIC_RELEASE);
 }
 
+// Every row's rule is hashed and compared, so that is done by words that do not wait for one
+// another.
+static uint64_t rule_word(const struct unwind_rule *rule, size_t index)
+{
+	uint64_t word;
+	memcpy(&word, (const char *)rule + index * sizeof(word), sizeof(word));
+	return word;
+}
+
 static uint16_t *recent_rule(struct tables *tables, const struct unwind_rule *rule)
 {
-	uint64_t words[sizeof(*rule) / sizeof(uint64_t)], hash = 0;
-	memcpy(words, rule, sizeof(words));
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		hash = (hash + words[i]) * 0x9e3779b97f4a7c15;
+	const uint64_t golden = 0x9e3779b97f4a7c15;
+	uint64_t hash = 0, factor = 1;
+#pragma GCC unroll 16
+	for (size_t i = 0; i < RULE_WORDS; i++)
+		hash += rule_word(rule, i) * (factor *= golden);
 	return &tables->recent_rules[(hash >> 48) % RECENT_RULES];
+}
+
+static bool rules_are_equal(const struct unwind_rule *a, const struct unwind_rule *b)
+{
+	uint64_t difference = 0;
+#pragma GCC unroll 16
+	for (size_t i = 0; i < RULE_WORDS; i++)
+		difference |= rule_word(a, i) ^ rule_word(b, i);
+	return !difference;
 }
 
 static uint16_t rule_number(struct tables *tables, const struct unwind_rule *rule)
 {
 	uint16_t *recent = recent_rule(tables, rule);
-	if (*recent < hmlen(tables->rules) &&
-	    memcmp(&tables->rules[*recent].key, rule, sizeof(*rule)) == 0)
+	if (*recent < hmlen(tables->rules) && rules_are_equal(&tables->rules[*recent].key, rule))
 		return *recent;
 
 	ptrdiff_t number = hmgeti(tables->rules, *rule);
@@ -225,6 +245,19 @@ static void page_add_row(void *context, uint64_t address, const struct unwind_ru
 	page_add(page, address - page->page_address, rule_number(page->tables, rule));
 }
 
+static void page_fold_padding(struct page_builder *page)
+{
+	uint32_t *rows = page->rows, kept = 0;
+	for (uint32_t i = 0; i < page->count; i++) {
+		uint32_t row = rows[i];
+		if ((uint16_t)row == RULE_NUMBER_NO_CFI && i + 1 < page->count &&
+		    rows[i + 1] >> 16 == padding_end(row >> 16))
+			row |= ROW_AFTER_PADDING | (uint16_t)rows[++i];
+		rows[kept++] = row;
+	}
+	page->count = kept;
+}
+
 static void page_build(struct tables *tables, const struct source *source,
 		       struct table_handle handle, uint32_t index)
 {
@@ -249,6 +282,7 @@ static void page_build(struct tables *tables, const struct source *source,
 		page_add(&page, end - page_start, RULE_NUMBER_NO_CFI);
 	}
 
+	page_fold_padding(&page);
 	cell_publish(tables, handle.directory + index,
 		     directory_cell(2 * tables->cells_used, page.count));
 	tables->cells_used += (page.count + 1) / 2;
