@@ -15,10 +15,21 @@ struct code_mapping {
 	struct table_handle table;
 };
 
+#define WINDOW_WORDS 64
+#define NO_WINDOW 1
+
+// A read of user memory costs as much as the rest of a step, whatever its size. So the aligned
+// block around each word is read, and serves the next few frames.
+struct stack_memory {
+	uint64_t address;
+	uint64_t words[WINDOW_WORDS];
+};
+
 struct walk {
 	struct saved_registers saved; // where the walk begins
 	struct cold_sample_record record; // its `registers` are those of the last frame
 	struct unwind_registers caller;
+struct stack_memory window;
 	// Stacks mostly go back and forth between two files, so the last two are remembered.
 	struct code_mapping mappings[2];
 	uint32_t newest_mapping;

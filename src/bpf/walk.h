@@ -38,10 +38,20 @@ static __always_inline uint64_t cell_read(const struct table_cells *cells __attr
 	return cell ? *cell : 0;
 }
 
-static __always_inline bool stack_read(struct stack_memory *memory __attribute__((unused)),
-				       uint64_t address, uint64_t *ret)
+// `memory` may be NULL.
+static __always_inline bool stack_read(struct stack_memory *memory, uint64_t address, uint64_t *ret)
 {
-	return !bpf_probe_read_user(ret, sizeof(*ret), (void *)address);
+	uint64_t start = address & ~(sizeof(memory->words) - sizeof(*ret));
+	if (!memory || start % sizeof(*ret))
+		return !bpf_probe_read_user(ret, sizeof(*ret), (void *)address);
+	if (start != memory->address) {
+		memory->address = NO_WINDOW;
+		if (bpf_probe_read_user(memory->words, sizeof(memory->words), (void *)start))
+			return false;
+		memory->address = start;
+	}
+	*ret = memory->words[address / sizeof(*ret) % WINDOW_WORDS];
+	return true;
 }
 
 // Makes the mapping that holds `address` the newest. Returns an `enum walk_outcome`.
@@ -124,7 +134,7 @@ __noinline int walk_follow_rule(uint32_t lane, uint32_t number)
 		walk_push(walk, walk->record.registers.value[REGISTER_PC] | FRAME_EXACT);
 	}
 
-	enum walk_outcome outcome = unwind_step(rule, &walk->record.registers, NULL, &walk->caller);
+	enum walk_outcome outcome = unwind_step(rule, &walk->record.registers, &walk->window, &walk->caller);
 	if (outcome == WALK_CONTINUES)
 		walk->record.registers = walk->caller;
 	return outcome;
@@ -172,7 +182,8 @@ __noinline int walk_stack(uint32_t lane)
 	if (!walk)
 		return WALK_NO_MAPPING;
 
-	walk->mappings[0].end = walk->mappings[1].end = 0;
+	walk->window.address = NO_WINDOW;
+walk->mappings[0].end = walk->mappings[1].end = 0;
 	for (int depth = 0; depth <= WALK_MAX_DEPTH; depth++) {
 		int outcome = walk_frame(lane);
 		if (outcome != WALK_CONTINUES)
