@@ -29,7 +29,7 @@ struct walk {
 	struct saved_registers saved; // where the walk begins
 	struct cold_sample_record record; // its `registers` are those of the last frame
 	struct unwind_registers caller;
-struct stack_memory window;
+	struct stack_memory window;
 	// Stacks mostly go back and forth between two files, so the last two are remembered.
 	struct code_mapping mappings[2];
 	uint32_t newest_mapping;

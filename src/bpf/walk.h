@@ -134,7 +134,8 @@ __noinline int walk_follow_rule(uint32_t lane, uint32_t number)
 		walk_push(walk, walk->record.registers.value[REGISTER_PC] | FRAME_EXACT);
 	}
 
-	enum walk_outcome outcome = unwind_step(rule, &walk->record.registers, &walk->window, &walk->caller);
+	enum walk_outcome outcome =
+		unwind_step(rule, &walk->record.registers, &walk->window, &walk->caller);
 	if (outcome == WALK_CONTINUES)
 		walk->record.registers = walk->caller;
 	return outcome;
@@ -183,7 +184,7 @@ __noinline int walk_stack(uint32_t lane)
 		return WALK_NO_MAPPING;
 
 	walk->window.address = NO_WINDOW;
-walk->mappings[0].end = walk->mappings[1].end = 0;
+	walk->mappings[0].end = walk->mappings[1].end = 0;
 	for (int depth = 0; depth <= WALK_MAX_DEPTH; depth++) {
 		int outcome = walk_frame(lane);
 		if (outcome != WALK_CONTINUES)

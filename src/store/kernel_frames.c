@@ -11,13 +11,12 @@ uint32_t kernel_frames_add(struct kernel_frames *frames, struct frame_rows *rows
 {
 	// Kernel addresses all have the top bit set, which leaves it free for this.
 	uint64_t key = is_return ? address & ~FRAME_EXACT : address;
-	uint32_t id = hmget(frames->ids, key);
-	if (!id) {
-		id = ++rows->last_frame;
-		hmput(frames->ids, key, id);
-		arrput(frames->unnamed, ((struct unnamed_frame){ id, address, is_return }));
+	uint32_t *id = id_map_place(&frames->ids, key);
+	if (!*id) {
+		*id = ++rows->last_frame;
+		arrput(frames->unnamed, ((struct unnamed_frame){ *id, address, is_return }));
 	}
-	return id;
+	return *id;
 }
 
 void kernel_frames_flush(struct kernel_frames *frames, struct frame_rows *rows)
@@ -42,7 +41,7 @@ void kernel_frames_flush(struct kernel_frames *frames, struct frame_rows *rows)
 
 void kernel_frames_clear(struct kernel_frames *frames)
 {
-	hmfree(frames->ids);
+	id_map_clear(&frames->ids);
 	arrfree(frames->unnamed);
 	shfree(frames->parts);
 }

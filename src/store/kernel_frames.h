@@ -2,14 +2,12 @@
 #pragma once
 
 #include "store/frame_rows.h"
+#include "store/id_map.h"
 #include "symbols/kernel.h"
 
 struct kernel_frames {
 	struct kernel_symbols *symbols;
-	struct {
-		uint64_t key;
-		uint32_t value;
-	} * ids; // map, by address
+	struct id_map ids; // by address
 	struct unnamed_frame *unnamed; // array
 	struct {
 		char *key;

@@ -1,8 +1,10 @@
 #include "store/stack_writer.h"
 
 #include "store/frame_details.h"
+#include "store/id_map.h"
 #include "store/jit_frames.h"
 #include "store/kernel_frames.h"
+#include "store/stack_tree.h"
 #include "symbols/symbol_table.h"
 
 // Past this many open objects, those that no process maps any more lose their symbol tables.
@@ -10,13 +12,6 @@
 // Reading the symbols of a larger file holds up the ring, so that waits for the next commit. By
 // then the kernel has its unwind tables, and sends little.
 #define QUICK_FILE_SIZE (16U << 20)
-// Past this many, the stacks seen are forgotten. One that comes again is only stored again.
-#define REMEMBERED_STACK_LIMIT (1 << 21)
-
-struct id_map {
-	uint64_t key;
-	uint32_t value;
-};
 
 struct open_object {
 	uint64_t key; // the object's id
@@ -25,7 +20,7 @@ struct open_object {
 	struct object *object;
 	struct symbol_table *symbols;
 	struct cfi *cfi; // only from one file to the next
-	struct id_map *frames; // map, by file offset and FRAME_EXACT
+	struct id_map frames; // by file offset and FRAME_EXACT
 	struct stored_frame *stored; // array
 	size_t looked_up; // how many of those have been looked for in the symbols
 };
@@ -33,13 +28,11 @@ struct open_object {
 struct stack_writer {
 	struct frame_rows rows;
 	bool with_names;
-	uint32_t last_stack;
 	struct jit_frames *generated;
-	struct id_map *script_frames,
-		*script_files; // maps: by frame, and by the address of the path
+	struct id_map script_frames, script_files; // by frame, and by the address of the path
 	struct open_object *objects; // map
 	struct object *unknown; // stands for addresses outside any mapping
-	struct id_map *stacks; // map, by parent and frame
+	struct stack_tree stacks;
 
 	struct kernel_frames kernel;
 };
@@ -60,7 +53,7 @@ static void close_object(struct stack_writer *writer, struct open_object open)
 {
 	symbol_table_destroy(open.symbols);
 	cfi_destroy(open.cfi);
-	hmfree(open.frames);
+	id_map_clear(&open.frames);
 	arrfree(open.stored);
 	object_release(open.object);
 	(void)hmdel(writer->objects, open.key);
@@ -68,10 +61,10 @@ static void close_object(struct stack_writer *writer, struct open_object open)
 
 static void forget_rows(struct stack_writer *writer)
 {
-	writer->rows.last_object = writer->rows.last_frame = writer->last_stack = 0;
-	hmfree(writer->stacks);
-	hmfree(writer->script_frames);
-	hmfree(writer->script_files);
+	writer->rows.last_object = writer->rows.last_frame = 0;
+	stack_tree_clear(&writer->stacks);
+	id_map_clear(&writer->script_frames);
+	id_map_clear(&writer->script_files);
 	kernel_frames_clear(&writer->kernel);
 }
 
@@ -109,11 +102,12 @@ static void catch_up_on_names(struct stack_writer *writer, struct open_object *o
 
 static struct open_object *open_object(struct stack_writer *writer, struct object *object)
 {
-	if (hmgeti(writer->objects, object->id) < 0) {
+	struct open_object *open = hmgetp_null(writer->objects, object->id);
+	if (!open) {
 		struct open_object fresh = { .key = object->id, .object = object_hold(object) };
 		hmputs(writer->objects, fresh);
+		open = hmgetp(writer->objects, object->id);
 	}
-	struct open_object *open = hmgetp(writer->objects, object->id);
 	if (!open->row) {
 		open->row = ++writer->rows.last_object;
 		write_user_object(writer, open, NULL);
@@ -126,11 +120,11 @@ static uint32_t user_frame(struct stack_writer *writer, struct open_object *open
 			   bool is_bare)
 {
 	uint64_t key = frame ^ (is_bare ? FRAME_EXACT >> 1 : 0);
-	uint32_t id = hmget(open->frames, key);
-	if (id)
-		return id;
+	uint32_t *id = id_map_place(&open->frames, key);
+	if (*id)
+		return *id;
 
-	struct stored_frame stored = { .id = ++writer->rows.last_frame, .is_bare = is_bare };
+	struct stored_frame stored = { .id = *id = ++writer->rows.last_frame, .is_bare = is_bare };
 	const char *symbol = NULL;
 	bool is_code = object_address(open->object, frame_instruction(frame), &stored.address);
 	if (is_code && writer->with_names && !open->symbols && open->object->size < QUICK_FILE_SIZE)
@@ -144,41 +138,30 @@ static uint32_t user_frame(struct stack_writer *writer, struct open_object *open
 		arrput(open->stored, stored);
 	frame_rows_write_code(&writer->rows, stored.id, open->row, frame & ~FRAME_EXACT,
 			      !(frame & FRAME_EXACT), INTEGER_IF(is_code, stored.address), symbol);
-	hmput(open->frames, key, stored.id);
 	return stored.id;
 }
 
 static uint32_t push_frame(struct stack_writer *writer, uint32_t parent, uint32_t frame)
 {
-	uint64_t key = parent * (UINT64_C(1) << 32) + frame;
-	uint32_t id = hmget(writer->stacks, key);
-	if (!id) {
-		id = ++writer->last_stack;
-		hmput(writer->stacks, key, id);
-		STORE(writer->rows.store, "INSERT INTO stack VALUES (?, ?, ?)", INTEGER(id),
-		      store_id(parent), INTEGER(frame));
-	}
-	return id;
+	return stack_tree_push(&writer->stacks, writer->rows.store, parent, frame);
 }
 
 static uint32_t script_frame(struct stack_writer *writer, uint64_t frame,
 			     const struct script_frame *script)
 {
-	uint32_t id = hmget(writer->script_frames, frame);
-	if (id)
-		return id;
-	uint32_t row = hmget(writer->script_files, (uint64_t)script->file);
-	if (!row) {
-		row = ++writer->rows.last_object;
-		hmput(writer->script_files, (uint64_t)script->file, row);
-		frame_rows_write_object(&writer->rows, row, "interpreted", script->file, NULL,
+	uint32_t *id = id_map_place(&writer->script_frames, frame);
+	if (*id)
+		return *id;
+	uint32_t *row = id_map_place(&writer->script_files, (uint64_t)script->file);
+	if (!*row) {
+		*row = ++writer->rows.last_object;
+		frame_rows_write_object(&writer->rows, *row, "interpreted", script->file, NULL,
 					NULL);
 	}
-	id = ++writer->rows.last_frame;
-	hmput(writer->script_frames, frame, id);
-	frame_rows_write_source(&writer->rows, id, row, FRAME_EXACT | (uint64_t)script->line,
+	*id = ++writer->rows.last_frame;
+	frame_rows_write_source(&writer->rows, *id, *row, FRAME_EXACT | (uint64_t)script->line,
 				script->function, script->file, (int)script->line);
-	return id;
+	return *id;
 }
 
 // Frames mostly lie in the same mapping as the one before.
@@ -288,8 +271,7 @@ void stack_writer_flush(struct stack_writer *writer, bool is_last)
 	jit_frames_flush(writer->generated, is_last);
 	kernel_frames_flush(&writer->kernel, &writer->rows);
 
-	if (hmlen(writer->stacks) > REMEMBERED_STACK_LIMIT)
-		hmfree(writer->stacks);
+	stack_tree_trim(&writer->stacks);
 
 	// Each object holds up to three descriptors. Only the lack of those makes one finish early.
 	size_t open_limit = (size_t)sysconf(_SC_OPEN_MAX) / 6;
@@ -325,7 +307,7 @@ void stack_writer_end_file(struct stack_writer *writer, size_t budget)
 		open->idle_files = open->row ? 0 : open->idle_files + 1;
 		open->row = 0;
 		open->looked_up = 0;
-		hmfree(open->frames);
+		id_map_clear(&open->frames);
 		arrfree(open->stored);
 		arrput(ranked, *open);
 	}

@@ -14,6 +14,16 @@ EMBED(schema_sql, "src/store/schema.sql");
 #define PAGE_SIZE 4096
 #define SMALL_PAGE_SIZE 1024
 
+#define BATCH_ROWS 64
+
+// The rows that wait to be added to one table.
+struct batch {
+	const char *table;
+	size_t columns;
+	char *insert_one, *insert_all;
+	struct value *values; // array
+};
+
 struct store {
 	const struct user *user;
 	struct output_file file;
@@ -24,6 +34,7 @@ struct store {
 		uintptr_t key; // the address of its SQL
 		sqlite3_stmt *value;
 	} * statements; // map
+	struct batch *batches; // array
 	struct text_pool *strings; // whose numbers give the ids
 	size_t earlier_strings; // in a file that was reopened
 };
@@ -41,6 +52,16 @@ static void execute(struct store *store, const char *sql)
 {
 	if (!store->error)
 		check(store, store->database, sqlite3_exec(store->database, sql, NULL, NULL, NULL));
+}
+
+static void end_transaction(struct store *store)
+{
+	array_each(batch, store->batches) {
+		for (size_t at = 0; at < arrlenu(batch->values); at += batch->columns)
+			store_run(store, batch->insert_one, batch->values + at, batch->columns);
+		array_clear(batch->values);
+	}
+	execute(store, "COMMIT");
 }
 
 // The kept error stays, so that nothing more is written after a failure.
@@ -118,6 +139,12 @@ void store_destroy(struct store *store)
 	output_file_deinit(&store->file);
 	ember_error_destroy(store->error);
 	text_pool_destroy(store->strings);
+	array_each(batch, store->batches) {
+		free(batch->insert_one);
+		free(batch->insert_all);
+		arrfree(batch->values);
+	}
+	arrfree(store->batches);
 	free(store);
 }
 
@@ -182,7 +209,7 @@ struct ember_error *store_reopen(const char *path, const struct user *user, size
 
 struct ember_error *store_commit(struct store *store)
 {
-	execute(store, "COMMIT");
+	end_transaction(store);
 	if (!store->is_published && !store->error)
 		store->error = publish(store);
 	// Keep the main file current, for someone who copies it alone after a crash.
@@ -197,7 +224,7 @@ struct ember_error *store_close(struct store *store)
 {
 	TRY(store_commit(store));
 	WITH_RIGHTS_OF(store->user);
-	execute(store, "COMMIT");
+	end_transaction(store);
 	// A command may well delete it, as `git clean` would.
 	if (!store->error && store->file.fd >= 0 && !output_file_is_in_place(&store->file))
 		return write_afresh(store);
@@ -210,7 +237,7 @@ struct ember_error *store_close(struct store *store)
 
 static struct ember_error *save(struct store *store, const char *path, const struct user *user)
 {
-	execute(store, "COMMIT");
+	end_transaction(store);
 	TRY(report(store));
 	WITH_RIGHTS_OF(user);
 	output_file_deinit(&store->file);
@@ -234,7 +261,8 @@ struct ember_error *store_save_and_empty(struct store *store, const char *path,
 
 struct ember_error *store_take_database(struct store *store, sqlite3 **ret)
 {
-	execute(store, "COMMIT; PRAGMA query_only = ON");
+	end_transaction(store);
+	execute(store, "PRAGMA query_only = ON");
 	TRY(report(store));
 	forget_statements(store);
 	*ret = TAKE(store->database);
@@ -269,6 +297,36 @@ void store_run(struct store *store, const char *sql, const struct value *values,
 		bind(statement, (int)i + 1, values[i]);
 	check(store, store->database, sqlite3_step(statement));
 	sqlite3_reset(statement);
+}
+
+static char *insert_statement(const char *table, size_t columns, size_t rows)
+{
+	char *sql = string_format("INSERT INTO %s VALUES (?", table);
+	for (size_t i = 1; i < columns * rows; i++)
+		string_append(&sql, "%s?", i % columns ? "," : "),(");
+	string_append(&sql, ")");
+	return sql;
+}
+
+static struct batch *batch_for(struct store *store, const char *table, size_t columns)
+{
+	array_each(batch, store->batches)
+		if (batch->table == table)
+			return batch;
+	struct batch fresh = { table, columns, insert_statement(table, columns, 1),
+			       insert_statement(table, columns, BATCH_ROWS), NULL };
+	arrput(store->batches, fresh);
+	return &arrlast(store->batches);
+}
+
+void store_queue(struct store *store, const char *table, const struct value *values, size_t count)
+{
+	struct batch *batch = batch_for(store, table, count);
+	memcpy(arraddnptr(batch->values, count), values, count * sizeof(*values));
+	if (arrlenu(batch->values) < count * BATCH_ROWS)
+		return;
+	store_run(store, batch->insert_all, batch->values, arrlenu(batch->values));
+	array_clear(batch->values);
 }
 
 struct value store_string(struct store *store, const char *text)

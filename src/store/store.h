@@ -52,6 +52,9 @@ struct value {
 // NULL stays NULL. Bytes that are not UTF-8 are escaped.
 #define TEXT(string) ((struct value){ .type = VALUE_TEXT, .bytes = (string) })
 
+// In place of a row's id: one more than the last, which spares SQLite a search.
+#define NEXT_ID ((struct value){ 0 })
+
 // 0 stands for NULL.
 static inline struct value store_id(uint64_t id)
 {
@@ -64,6 +67,13 @@ static inline struct value store_id(uint64_t id)
 		  COUNT_OF(((struct value[]){ __VA_ARGS__ })))
 // `sql` must stay at its address for as long as the store lasts.
 void store_run(struct store *store, const char *sql, const struct value *values, size_t count);
+
+// Adds a row to a table by the next commit. These go in many at a time, which is twice as fast, so
+// they can hold only numbers and cannot be changed meanwhile. `table` must be a string literal.
+#define STORE_NUMBERS(store, table, ...)                              \
+	store_queue(store, "" table, (struct value[]){ __VA_ARGS__ }, \
+		    COUNT_OF(((struct value[]){ __VA_ARGS__ })))
+void store_queue(struct store *store, const char *table, const struct value *values, size_t count);
 
 // The id of `text` in the table of strings, or NULL for NULL.
 struct value store_string(struct store *store, const char *text);

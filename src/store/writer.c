@@ -75,12 +75,13 @@ static void on_sample(void *context, const struct sample *sample)
 {
 	struct writer *writer = context;
 	struct value stack = store_id(stack_writer_add(writer->stacks, sample));
-	STORE(writer->store, "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	      INTEGER(++writer->last_sample), INTEGER(sample->time_ns - writer->origin_ns),
-	      INTEGER(event_writer_thread(writer->events, sample->thread)),
-	      store_string(writer->store, sample->thread->process->name), stack,
-	      INTEGER(sample->cpu), INTEGER(sample->period), INTEGER(sample->outcome + 1),
-	      INTEGER(sample->finished_in_kernel), INTEGER(sample->recovered));
+	writer->last_sample++;
+	STORE_NUMBERS(writer->store, "sample", NEXT_ID,
+		      INTEGER(sample->time_ns - writer->origin_ns),
+		      INTEGER(event_writer_thread(writer->events, sample->thread)),
+		      store_string(writer->store, sample->thread->process->name), stack,
+		      INTEGER(sample->cpu), INTEGER(sample->period), INTEGER(sample->outcome + 1),
+		      INTEGER(sample->finished_in_kernel), INTEGER(sample->recovered));
 
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		const struct branch *branch = &sample->branches[i];
@@ -104,11 +105,11 @@ static void on_wait(void *context, const struct wait *wait)
 	struct writer *writer = context;
 	const struct sample *stack = &wait->stack;
 	struct value stack_id = store_id(stack_writer_add_call(writer->stacks, stack));
-	STORE(writer->store, "INSERT INTO wait VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-	      INTEGER(stack->time_ns - writer->origin_ns), INTEGER(wait->duration_ns),
-	      INTEGER(wait->weight_ns), INTEGER(event_writer_thread(writer->events, stack->thread)),
-	      store_string(writer->store, wait->program), stack_id, INTEGER(stack->outcome + 1),
-	      INTEGER(wait->is_open));
+	STORE_NUMBERS(writer->store, "wait", NEXT_ID, INTEGER(stack->time_ns - writer->origin_ns),
+		      INTEGER(wait->duration_ns), INTEGER(wait->weight_ns),
+		      INTEGER(event_writer_thread(writer->events, stack->thread)),
+		      store_string(writer->store, wait->program), stack_id,
+		      INTEGER(stack->outcome + 1), INTEGER(wait->is_open));
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
