@@ -29,8 +29,10 @@ def nanoseconds_for_each(tool: Command, option: str, warm_up: int) -> list[float
         pids = [start("taskset", "-c", str(cpu), "./chain", "9999999").pid for cpu in cpus]
         time.sleep(1)
         stack.enter_context(bpf_statistics())
-        pid = start(*tool, *[f"{option}={each}" for each in pids]).pid
+        process = start(*tool, *[f"{option}={each}" for each in pids])
+        pid = process.pid
         while not sampler_runs(pid)[0]:
+            assert process.poll() is None, f"{tool[0]} has stopped"
             time.sleep(0.5)
         time.sleep(warm_up)
         costs = []
@@ -46,7 +48,7 @@ def in_guest() -> None:
     # An emulated CPU may be put aside for another in the middle of a sample.
     Path("/sys/devices/system/cpu/cpu1/online").write_text("0")
     os.sched_setaffinity(0, [0])
-    output("mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing")
+    output("mount", "-t", "debugfs", "debugfs", "/sys/kernel/debug")
     os.chdir("/")
     for name, tool, option in [
         ("emberline", ["/emberline/build/emberline", "record", "-F", "97"], "--pid"),

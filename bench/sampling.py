@@ -42,7 +42,9 @@ def usable() -> dict[str, Command]:
     for name, command in list(tools.items()):
         trial = subprocess.run([*command, "/bin/true"], capture_output=True, text=True)
         if trial.returncode:
-            print(f"{name} does not run here, and is left out: {trial.stderr.splitlines()[0]}")
+            print(
+                f"{name} does not run here, and is left out: {trial.stderr.strip().splitlines()[0]}"
+            )
             del tools[name]
     return tools
 

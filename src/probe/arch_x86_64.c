@@ -154,8 +154,9 @@ static size_t newer_length(const uint8_t *code)
 	unsigned map = prefix == 2 ? 1 : code[1] & 7, opcode = code[prefix];
 	if (map == 1 && opcode == 0x77) // vzeroupper
 		return prefix + 1;
-	bool has_immediate = map == 3 || (map == 1 && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6",
-							     (int)opcode, 8));
+	static const uint8_t with_immediate[] = { 0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6 };
+	bool has_immediate = map == 3 || (map == 1 && memchr(with_immediate, (int)opcode,
+							     sizeof(with_immediate)));
 	return prefix + 1 + operand_length(code + prefix + 1) + has_immediate;
 }
 
@@ -164,12 +165,14 @@ static size_t newer_length(const uint8_t *code)
 static bool can_be_probed(const cs_insn *instruction)
 {
 	const cs_x86 *x86 = &instruction->detail->x86;
+	static const uint8_t harmless[] = { 0x66, 0x67, 0xf2, 0xf3, 0x64, 0x65 },
+			     refused[] = { 0x26, 0x2e, 0x36, 0x3e, 0xf0 };
 	size_t prefixes = 0;
 	while (prefixes < instruction->size &&
-	       memchr("\x66\x67\xf2\xf3\x64\x65", instruction->bytes[prefixes], 6))
+	       memchr(harmless, instruction->bytes[prefixes], sizeof(harmless)))
 		prefixes++;
 	bool has_bad_prefix = prefixes < instruction->size &&
-			      memchr("\x26\x2e\x36\x3e\xf0", instruction->bytes[prefixes], 5);
+			      memchr(refused, instruction->bytes[prefixes], sizeof(refused));
 	return !has_bad_prefix && x86->prefix[0] != X86_PREFIX_LOCK &&
 	       instruction->id != X86_INS_INT3 && instruction->id != X86_INS_INT &&
 	       instruction->id != X86_INS_HLT && instruction->id != X86_INS_UD2 &&
