@@ -73,8 +73,8 @@ static __always_inline int read_string(struct tracer *tracer, const struct step 
 	if (size > STRING_LIMIT + 2)
 		return VERDICT_FAIL;
 	int result = is_in_kernel(tracer, address)
-			     ? bpf_probe_read_kernel_str(to, size, (void *)address)
-			     : bpf_probe_read_user_str(to, size, (void *)address);
+			     ? (int)bpf_probe_read_kernel_str(to, size, (void *)address)
+			     : (int)bpf_probe_read_user_str(to, size, (void *)address);
 	if (result < 0)
 		return fail_to_read(tracer, address);
 	// For an empty string of the user's, Linux 6.12 still leaves the NUL out of the count.
@@ -303,7 +303,7 @@ __noinline int fetch_resume(uint32_t lane, uint64_t at, uint32_t conditions)
 		if (fetch_run(lane, fetched->fetch, conditions) != VERDICT_PASS)
 			return 0;
 	}
-	return at + fetched_span(fetched->size);
+	return (int)(at + fetched_span(fetched->size));
 }
 
 __noinline int fetch_at_return(uint32_t lane)

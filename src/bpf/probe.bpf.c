@@ -29,7 +29,7 @@ __noinline int claim_lane(void)
 			break;
 		__sync_fetch_and_add(&tracer->claims, 1);
 		if (*(volatile uint64_t *)&tracer->claims == 1)
-			return lane;
+			return (int)lane;
 		__sync_fetch_and_add(&tracer->claims, -1);
 	}
 	counter_add(COUNTER_CALLS_WITHOUT_LANE, 1);
@@ -83,8 +83,8 @@ static __always_inline bool entry_begin(struct hit *hit, enum site_kind kind)
 		return false;
 	// As early as can be, since our own branches push the wanted ones out.
 	if (settings.probes_take_branches) {
-		int size = bpf_get_branch_snapshot(hit->tracer->branches,
-						   sizeof(hit->tracer->branches), 0);
+		int size = (int)bpf_get_branch_snapshot(hit->tracer->branches,
+							sizeof(hit->tracer->branches), 0);
 		hit->tracer->branches_size = size > 0 ? size : 0;
 		if (size < 0)
 			counter_add(COUNTER_BRANCHES_LOST, 1);
