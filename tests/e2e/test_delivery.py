@@ -245,13 +245,18 @@ def otlp_stacks(request):
     """From the JSON of a request: its resources' attributes, with counts of stacks."""
     table = request["dictionary"]
 
+    def text(message, field):
+        """A collector moves texts into the table."""
+        return message.get(field) or table["stringTable"][message[f"{field}Strindex"]]
+
     def name(location):
         line = table["locationTable"][location]["lines"][0]
         return table["stringTable"][table["functionTable"][line["functionIndex"]]["nameStrindex"]]
 
     for resource in request["resourceProfiles"]:
         attributes = {
-            each["key"]: each["value"]["stringValue"] for each in resource["resource"]["attributes"]
+            text(each, "key"): text(each["value"], "stringValue")
+            for each in resource["resource"]["attributes"]
         }
         for sample in resource["scopeProfiles"][0]["profiles"][0].get("samples", []):
             locations = table["stackTable"][sample["stackIndex"]]["locationIndices"]
