@@ -92,12 +92,33 @@ __noinline int scope_leave(uint64_t task_address, int is_freed)
 	return 0;
 }
 
+// The kernel sometimes does not run on_free. The next task at that address would then be taken for
+// the old one, although it may be anyone's.
+__noinline int forget_former_task(uint64_t task_address)
+{
+	struct task_struct *task = (struct task_struct *)task_address;
+	struct task_state *state = scope_lookup(task);
+	if (!state)
+		return 0;
+
+	struct usage_record record;
+	__builtin_memset(&record, 0, sizeof(record));
+	header_init(&record.header, RECORD_GONE, &state->who);
+	record.has_open_calls = state->open_calls;
+	record.is_freed = true;
+	change_task(task, NULL, 0);
+	ring_send(&record, sizeof(record), false);
+	counter_add(COUNTER_USAGE_LOST, 1);
+	return 0;
+}
+
 // Runs before the child does, so the child cannot do anything unseen.
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *parent = (struct task_struct *)context->args[0];
 	struct task_struct *child = (struct task_struct *)context->args[1];
+	forget_former_task((uint64_t)child);
 	struct task_state *state = scope_find(parent);
 
 	if (launcher_tid && task_tid(parent) == launcher_tid)
