@@ -58,6 +58,10 @@ char *losses_describe(counter_getter *counter, const void *context)
 	if (skipped)
 		string_append(&text, " (the kernel skipped about %" PRIu64 " tick%s)", skipped,
 			      skipped == 1 ? "" : "s");
+	uint64_t missed = counter(context, "usage_reports.missed");
+	if (missed)
+		string_append(&text, " (the kernel did not tell what %" PRIu64 " exit%s cost)",
+			      missed, missed == 1 ? "" : "s");
 	return text;
 }
 

@@ -77,6 +77,7 @@ SHARED_INLINE uint32_t first_probe_lane(bool with_waits)
 	X(COUNTER_RENAMES_LOST, "events.lost.rename")             \
 	X(COUNTER_EXITS_LOST, "events.lost.exit")                 \
 	X(COUNTER_USAGE_LOST, "usage_reports.lost")               \
+	X(COUNTER_USAGE_MISSED, "usage_reports.missed")           \
 	X(COUNTER_CALLS_LOST, "calls.lost.ring_full")             \
 	X(COUNTER_CALLS_UNPAIRED, "calls.lost.too_many_open")     \
 	X(COUNTER_CALLS_WITHOUT_LANE, "calls.lost.nested")        \

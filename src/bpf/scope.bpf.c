@@ -108,7 +108,7 @@ __noinline int forget_former_task(uint64_t task_address)
 	record.is_freed = true;
 	change_task(task, NULL, 0);
 	ring_send(&record, sizeof(record), false);
-	counter_add(COUNTER_USAGE_LOST, 1);
+	counter_add(COUNTER_USAGE_MISSED, 1);
 	return 0;
 }
 

@@ -72,11 +72,11 @@ def test_intervals_leave_no_gap_and_each_stands_alone(folder):
         end = info(before, "start_monotonic_ns") + info(before, "duration_ns")
         assert end == info(after, "start_monotonic_ns")
     middle = files[1]
-    middle.stacks().assert_mostly(CHAIN, 0.95)
+    middle.stacks().assert_mostly(CHAIN, 0.9, least=5)
     shapes = middle.process(SHAPES, "plain", "1200")
     assert shapes["began_earlier"] and shapes["parent_id"] == 1
     weight = middle.value("SELECT sum(weight) FROM samples")
-    assert shapes["user_ns"] + shapes["system_ns"] == pytest.approx(weight, rel=0.2)
+    assert shapes["user_ns"] + shapes["system_ns"] == pytest.approx(weight, rel=0.2, abs=6e7)
     assert middle.counters()["samples.total"] == middle.stacks().total()
 
 

@@ -130,6 +130,7 @@ def test_links_beside_an_output_lead_nowhere_under_sudo(public_folder):
 def test_ctrl_c_on_a_terminal_ends_the_command_and_finishes_the_recording():
     controller, terminal = pty.openpty()
     command = [
+        *["env", "--default-signal=INT"],
         "setsid",
         "--ctty",
         "--wait",

@@ -130,26 +130,12 @@ def test_labels_of_units_and_pods(cgroup):
 
 def test_a_large_interval_is_split():
     script = """if True:
-        import random
+        import random, time
         def f(n): return f(n - 1) if n and random.random() < .998 else sum(range(2000))
-        while True: f(600)"""
+        while time.process_time() < 3: f(600)"""
     with Server() as server:
-        command = ["timeout", "3", "/usr/bin/python3", "-c", script]
-        emberline(
-            "agent",
-            "--dir",
-            "kept",
-            "-F",
-            "4999",
-            "--pyroscope",
-            server.url,
-            "--",
-            "sh",
-            "-c",
-            '"$@"; true',
-            "sh",
-            *command,
-        )
+        options = ["--dir", "kept", "--interval", "10m", "-F", "4999", "--pyroscope", server.url]
+        emberline("agent", *options, "--ring-size", "64M", "--", "/usr/bin/python3", "-c", script)
     raws = [gzip.decompress(raw) for request in server.taken for _, raw in request.series()]
     assert len(server.taken) > len(starts()) == 1 and max(map(len, raws)) < 4 << 20
     assert read_pprof(raws)[0] == Recording("kept").report()["samples"]["total"]

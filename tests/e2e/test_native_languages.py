@@ -137,4 +137,6 @@ def test_cargo_build_reaches_its_roots(record):
     run("cargo", "init", "--vcs=none", "--name=shapes")
     shutil.copy(RUNTIME_SOURCES / "shapes.rs", "src/main.rs")
     run("cargo", "build", "--offline")
-    record("cargo", "build", "--offline", "--release").assert_complete(0.99)
+    # On a busy machine, rustc's large stacks would fill the usual ring before its tables are built.
+    release = ["cargo", "build", "--offline", "--release"]
+    record(*release, options=["--ring-size", "64M"]).assert_complete(0.99)

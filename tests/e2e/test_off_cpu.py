@@ -104,7 +104,8 @@ def chain(tmp_path_factory):
 
 def test_critical_path_says_what_blocked(chain):
     report = chain.report()
-    step = max(report["critical_path"], key=lambda step: step["end_ns"] - step["start_ns"])
+    steps = [step for step in report["critical_path"] if step["command"].endswith(" sleep 400")]
+    step = max(steps, key=lambda step: step["end_ns"] - step["start_ns"])
     assert step["blocked_in"].startswith("sys_clock_nanosleep < ")
     assert step["blocked_ns"] == pytest.approx(4e8, rel=0.1)
     total = chain.value("SELECT sum(weight_ns) FROM waits")

@@ -132,6 +132,8 @@ def test_format_version_1_opens_whole():
     expected = (ROOT / "tests/fixtures/version-1.folded").read_text()
     assert emberline("export", recording.path, "--format", "folded").stdout == expected
     assert recording.report()["samples"]["total"] == recording.stacks().total() > 0
+    assert recording.stacks("--metric", "off-cpu").where("^cat;.*;read;")
+    assert {each["probe"] for each in recording.report()["probes"]} == {"syscall:openat"}
 
 
 @pytest.mark.parametrize("command", [["report"], ["export", "-f", "folded"]])

@@ -1,6 +1,8 @@
 """Processes that were already running, cgroups, and namespaces."""
 
+import json
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -10,6 +12,7 @@ from harness import (
     EMBERLINE,
     GUEST_OPTIONS,
     PROGRAMS,
+    ROOT,
     SLOWNESS,
     Recording,
     background,
@@ -165,3 +168,40 @@ def test_process_whose_main_thread_has_exited(record):
         recording = record("sleep", "0.5", options=["-p", str(process.pid)])
     recording.stacks().where("^lifecycle;").assert_mostly(";start_thread;spin_for_ever")
     assert recording.process(PROGRAMS / "lifecycle", "main_exits_and_one_spins")["began_earlier"]
+
+
+@pytest.mark.host
+def test_outsider_is_not_taken_for_a_task_that_was_freed_unseen():
+    bpftool = run(ROOT / "scripts/find-bpftool").stdout.strip()
+    script = "for i in $(seq 30); do cat <&3 & done 3<&0; echo; wait; echo; exec sleep 600"
+    os.mkfifo("gate")
+    gate = os.open("gate", os.O_RDWR)
+    command = [EMBERLINE, "record", "--", "sh", "-c", f"exec <gate; {script}"]
+    with background(*command) as recorder:
+        recorder.stdout.readline()
+        held = "".join(path.read_text() for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir())
+        (number,) = {
+            number
+            for number in re.findall(r"map_id:\s+(\d+)", held)
+            if " name tasks " in run(bpftool, "map", "show", "id", number).stdout
+        }
+
+        def entries():
+            return json.loads(run(bpftool, "-j", "map", "dump", "id", number).stdout)
+
+        # Put the entries back once they are gone, as if the kernel had not told of that.
+        before = entries()
+        os.close(gate)
+        recorder.stdout.readline()
+        wait_until(lambda: len(entries()) == 1)
+        (shell,) = entries()
+        for each in [each for each in before if each["key"] != shell["key"]]:
+            run(
+                bpftool, "map", "update", "id", number, "key", *each["key"], "value", *each["value"]
+            )
+        run("sh", "-c", "for i in $(seq 300); do sleep 0.5 & done; wait")
+        recorder.terminate()
+        recorder.wait()
+    recording = Recording("emberline.ember")
+    assert recording.counters()["usage_reports.missed"] > 0
+    assert not [each for each in recording.execs() if each["argv"] == ["sleep", "0.5"]]

@@ -120,7 +120,10 @@ def test_losses_are_in_the_stream():
 
 
 def test_output_that_cannot_be_written():
-    assert "No space" in one_line(emberline("watch", "-o", "/dev/full", "--", "true", status=125))
+    error, *rest = emberline(
+        "watch", "-o", "/dev/full", "--", "true", status=125
+    ).stderr.splitlines()
+    assert "No space" in error and rest in ([], ["emberline: the command runs on, unrecorded"])
 
 
 def test_signal_ends_it_although_its_reader_has_stalled(daemon):

@@ -19,7 +19,7 @@ public class Shapes {
   }
 
   public static void main(String[] arguments) {
-    long end = System.currentTimeMillis() + Long.parseLong(arguments[0]);
-    while (System.currentTimeMillis() < end) outer();
+    // About 60 calls take a millisecond. Asking for the CPU time would load many classes.
+    for (long left = 60 * Long.parseLong(arguments[0]); left > 0; left--) outer();
   }
 }

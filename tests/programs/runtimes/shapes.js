@@ -2,8 +2,8 @@
 let sink = 0;
 
 function burn() {
-  const end = Date.now() + Number(process.argv[2]);
-  while (Date.now() < end) for (let i = 0; i < 100000; i++) sink = (sink * 31 + i) | 0;
+  const end = process.cpuUsage().user + 1000 * Number(process.argv[2]);
+  while (process.cpuUsage().user < end) for (let i = 0; i < 1000000; i++) sink = (sink * 31 + i) | 0;
 }
 function inner() {
   burn();

@@ -57,7 +57,7 @@ func cpuTime() time.Duration {
 
 //go:noinline
 func inner(shape func(), budget time.Duration) {
-	for cpuTime() < budget {
+	for end := cpuTime() + budget; cpuTime() < end; {
 		for i := 0; i < 10; i++ {
 			shape()
 		}
