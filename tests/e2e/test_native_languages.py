@@ -12,14 +12,14 @@ from harness import (
     PROGRAMS,
     RUNTIME_SOURCES,
     SANITIZED,
-    SLOWNESS,
     run,
     source_line,
 )
 
 ROOT = r"^[\w.-]+;runtime\.goexit;"
 CHAIN = ROOT + r"runtime\.main;main\.main;main\.outer;main\.middle;main\.inner;"
-BUDGET = str(300 * SLOWNESS)
+# In an emulator, starting Go and loading its tables take much of a second.
+BUDGET = "4000" if IN_GUEST else "300"
 GUEST = pytest.mark.guest
 
 

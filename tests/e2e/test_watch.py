@@ -12,7 +12,6 @@ from harness import (
     WORKLOADS,
     background,
     emberline,
-    one_line,
     run,
     wait_until,
 )
