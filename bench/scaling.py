@@ -75,18 +75,18 @@ def scaling() -> None:
         "binaries": (200, lambda n: ["--", hostile, "copies", n, library]),
         "mappings": (5000, lambda n: ["--", hostile, "mappings", n]),
     }
-    rows = [["", "lost", "record's CPU", "its memory", "file", "report", "its memory"]]
+    rows = [["", "lost", "record's CPU", "its memory", "file", "report"]]
     for name, (usual, arguments) in jobs.items():
         figures = []
         for count in (usual, 10 * usual):
             own = footprint(*RECORD, *arguments(str(count)))
             command = [EMBERLINE, "report", "bench.ember"]
             size = os.path.getsize("bench.ember")
-            reading = min(seconds(*command) for _ in range(3)), footprint(*command).memory / 1e6
-            figures.append([own.cpu, own.memory / 1e6, size / 1e6, *reading])
+            reading = min(seconds(*command) for _ in range(3))
+            figures.append([own.cpu, own.memory / 1e6, size / 1e6, reading])
             for path in Path().glob("copy-*"):
                 path.unlink()
-        forms = ["{:.2f} s", "{:.0f} MB", "{:.1f} MB", "{:.2f} s", "{:.0f} MB"]
+        forms = ["{:.2f} s", "{:.0f} MB", "{:.1f} MB", "{:.2f} s"]
         grown = [
             f"{form.format(large)} (x{large / small:.1f})"
             for form, small, large in zip(forms, *figures, strict=True)
