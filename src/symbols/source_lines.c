@@ -20,6 +20,19 @@ bool source_lines_exist(int fd)
 	return elf_find_section(elf, ".debug_info") || elf_find_section(elf, ".zdebug_info");
 }
 
+// libdw 0.188 would read past the end of one that does not. It has decompressed them by now.
+static bool strings_have_ends(Elf *elf)
+{
+	static const char *const names[] = { ".debug_str", ".debug_line_str", ".zdebug_str",
+					     ".zdebug_line_str" };
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		const Elf_Data *data = elf_getdata(elf_find_section(elf, names[i]), NULL);
+		if (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
+			return false;
+	}
+	return true;
+}
+
 // libdw reads all the debug sections when it starts.
 static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
 {
@@ -34,6 +47,8 @@ static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
 		size += elf_section_size(section);
 	}
 	*dwarf = *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
+	if (*dwarf && !strings_have_ends(*elf))
+		return error_new(ENOEXEC, "its debug information has a string without an end");
 	return *dwarf ? NULL
 		      : error_new(ENOEXEC, "its debug information cannot be read: %s",
 				  dwarf_errmsg(-1));

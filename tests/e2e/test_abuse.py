@@ -119,6 +119,16 @@ def test_symbolic_link_in_place_of_a_debug_file(target):
     stacks.assert_mostly(r"call_main(;shapes\+0x\w+){5}", share=0.9)
 
 
+@pytest.mark.parametrize("section", [".debug_str", ".debug_line_str"])
+def test_debug_strings_without_an_end(record, section):
+    run("objcopy", f"--dump-section={section}=strings", SHAPES, "shapes")
+    Path("strings").write_bytes(Path("strings").read_bytes()[:-1] + b"x")
+    run("objcopy", f"--update-section={section}=strings", "shapes")
+    recording = record("./shapes", "plain", "100", program=SANITIZED)
+    assert "without an end" in recording.value("SELECT problem FROM objects WHERE name = 'shapes'")
+    recording.stacks().where("burn").assert_all("main;outer;middle;inner;burn")
+
+
 def bpf_objects_of(pid):
     held = set()
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
