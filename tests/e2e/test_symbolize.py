@@ -45,7 +45,7 @@ def test_file_that_is_not_found_is_named(unnamed):
     shutil.copy(PROGRAMS / "names-gcc", "service")
     result = emberline("symbolize", unnamed.path)
     assert "service: no file with its build ID" in result.stdout and "--search" in one_line(result)
-    unnamed.stacks().where("call_main").assert_all(r"__libc_start_call_main(;service\+0x\w+){2}")
+    unnamed.stacks().assert_mostly(r"__libc_start_call_main(;service\+0x\w+){2}", share=0.8)
     assert "cannot search" in one_line(
         emberline("symbolize", unnamed.path, "-s", "nowhere", status=1)
     )

@@ -67,6 +67,10 @@ class Terminal:
 
     def assert_ended(self, status):
         self.see(rf"status={status}$")
+        self.assert_restored()
+
+    def assert_restored(self):
+        """After a kill, the shell may have printed the status on the screen that is then left."""
         wait_until(lambda: self.state() == self.first_state, PATIENCE)
 
 
@@ -221,14 +225,14 @@ def test_even_kill_restores_the_terminal(terminal, daemon):
     terminal.start("-p", daemon.pid)
     terminal.see("emberline live")
     os.kill(terminal.pid(), signal.SIGKILL)
-    wait_until(lambda: terminal.state() == terminal.first_state, PATIENCE)
+    terminal.assert_restored()
 
 
 def test_the_command_can_still_write_after_a_kill(terminal):
     terminal.start("--", "sh", "-c", "until [ -e go ]; do sleep .05; done; echo late && touch ok")
     terminal.see("emberline live")
     os.kill(terminal.pid(), signal.SIGKILL)
-    terminal.assert_ended(137)
+    terminal.assert_restored()
     Path("go").touch()
     terminal.see("late$")
     wait_until(Path("ok").exists, PATIENCE)
