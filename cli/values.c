@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "options.h"
 
-#define BLANKS " \t\r\n"
 #define VALUE_LIMIT 1e18
 
 struct unit {

@@ -110,7 +110,7 @@ static void print(struct watcher *watcher, const struct event *event)
 	struct held_line held = { .key = event->thread->id, .time_ns = event->time_ns };
 	size_t size;
 	bool is_held = event->kind == EVENT_FAILED_EXEC && !watcher->shows_every_try;
-	FILE *memory = is_held ? open_memstream(&held.text, &size) : NULL;
+	FILE *memory = is_held ? memory_stream(&held.text, &size) : NULL;
 
 	(watcher->as_json ? watch_print_json : watch_print_text)(&watched,
 								 memory ?: watcher->log.out);

@@ -7,13 +7,12 @@
 #include "analysis/losses.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "session.h"
 
-#define MIB (UINT64_C(1) << 20)
 #define DEFAULT_FOLDER "/var/lib/emberline"
 #define DEFAULT_KILL_SWITCH "/etc/emberline/disabled"
 #define LABEL_LIMIT 16
-#define BLANKS " \t\r\n"
 
 struct daemon {
 	struct scope scope;

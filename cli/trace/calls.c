@@ -45,16 +45,14 @@ static size_t print_frames(const struct call_printer *printer, const struct samp
 #undef X
 	};
 	size_t count = 0;
-	uint32_t first = stack->kernel_depth
-				 ? kernel_symbols_skip_probe(printer->kernel, stack->kernel_frames,
-							     stack->kernel_depth)
-				 : 0;
-	for (uint32_t i = first; i < stack->kernel_depth; i++)
-		if (!kernel_symbols_is_detour(printer->kernel, stack->kernel_frames, i))
-			print_frame(printer, &count,
-				    namer_kernel(printer->namer, stack->kernel_frames[i] - (i > 0)),
-				    true);
-	size_t kernel_count = count;
+	const uint64_t *kernel = stack->kernel_frames;
+	uint32_t picked[KERNEL_MAX_DEPTH];
+	uint32_t kernel_count =
+		kernel_symbols_pick_frames(printer->kernel, kernel, stack->kernel_depth, picked);
+	for (uint32_t i = 0; i < kernel_count; i++)
+		print_frame(printer, &count,
+			    namer_kernel(printer->namer, kernel[picked[i]] - (picked[i] > 0)),
+			    true);
 	for (uint32_t i = 0; i < stack->user_depth; i++)
 		print_frame(printer, &count,
 			    namer_user(printer->namer, stack, stack->user_frames[i]), false);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "object/open.h"
 
 #define CONNECT_SECONDS 10L
@@ -13,7 +14,6 @@
 #define RETRY_AFTER_LIMIT_SECONDS 3600
 #define TOKEN_SIZE_LIMIT 16384
 #define ANSWER_SIZE_KEPT 65536
-#define BLANKS " \t\r\n"
 
 DEFINE_OWNED(CURLU *, curl_url_cleanup)
 DEFINE_OWNED(struct curl_slist *, curl_slist_free_all)

@@ -77,9 +77,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	const char *type = "text/plain; charset=utf-8";
 	char *body = NULL;
 	size_t size;
-	FILE *out = open_memstream(&body, &size);
-	if (!out)
-		return MHD_NO;
+	FILE *out = memory_stream(&body, &size);
 	bool is_read = strcmp(method, MHD_HTTP_METHOD_GET) == 0 ||
 		       strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
 	unsigned status = is_read ? answer(&listener->source, connection, path, out, &type)

@@ -60,6 +60,11 @@ void string_append(char **text, const char *format, ...)
 	*text = string_format("%s%s", before ?: "", added);
 }
 
+FILE *memory_stream(char **text, size_t *size)
+{
+	return or_abort(open_memstream(text, size));
+}
+
 void array_free_at(void *array)
 {
 	arrfree(*(char **)array);

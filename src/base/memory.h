@@ -6,6 +6,8 @@
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/cleanup.h"
@@ -20,6 +22,10 @@ char *string_vformat(const char *format, va_list arguments)
 // Adds to `*text`, which may be NULL. For short texts: each call copies it.
 void string_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+// A stream whose bytes are in `*text` once it is closed. The caller frees them.
+FILE *memory_stream(char **text, size_t *size) __attribute__((returns_nonnull));
+
+#define MIB (UINT64_C(1) << 20)
 #define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define BLANKS " \t\r\n"
+
 // Each returns a string that the caller frees.
 
 // Valid UTF-8: a byte that is not part of a character becomes \xNN.

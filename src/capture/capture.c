@@ -18,7 +18,6 @@
 #include "capture/waits.h"
 #include "unwind/arch.h"
 
-#define MIB (UINT64_C(1) << 20)
 #define DEFAULT_TABLE_MEMORY (16 * MIB)
 #define DEFAULT_RING_SIZE (8 * MIB)
 #define RING_SIZE_FOR_EACH_CPU (MIB / 4)

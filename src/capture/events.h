@@ -169,6 +169,7 @@ struct capture_sink {
 	void *context;
 	void (*event)(void *context, const struct event *event);
 	void (*sample)(void *context, const struct sample *sample);
+	// Code that the kernel generated, or with a size of 0, freed.
 	void (*kernel_code)(void *context, uint64_t address, uint32_t size, const char *name);
 	void (*call)(void *context, const struct call *call);
 	void (*wait)(void *context, const struct wait *wait); // needed for `off_cpu`

@@ -248,9 +248,11 @@ static void deliver(const struct sideband_sink *sink, const struct queued *queue
 		sink->exec_began(sink->context, record->comm.pid);
 		break;
 	case PERF_RECORD_KSYMBOL:
-		if (!(record->symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
-			sink->kernel_code(sink->context, record->symbol.address,
-					  record->symbol.size, record->symbol.name);
+		sink->kernel_code(sink->context, record->symbol.address,
+				  record->symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER
+					  ? 0
+					  : record->symbol.size,
+				  record->symbol.name);
 		break;
 	case PERF_RECORD_THROTTLE:
 		sink->throttled(sink->context, queued->cpu);

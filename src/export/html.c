@@ -67,9 +67,7 @@ static struct ember_error *put_data(const struct export_input *input, FILE *out)
 {
 	size_t size;
 	OWNED(free) char *json = NULL;
-	OWNED(fclose) FILE *stream = open_memstream(&json, &size);
-	if (!stream)
-		return error_errno("cannot make the page");
+	OWNED(fclose) FILE *stream = memory_stream(&json, &size);
 	CLEANUP(findings_deinit) struct findings findings = findings_collect(input->selection);
 	CLEANUP(waiting_deinit) struct waiting waiting = { 0 };
 	TRY(waiting_load(input->reader, input->selection, findings.path, &waiting));

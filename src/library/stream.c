@@ -52,13 +52,14 @@ static struct ember_stack name_stack(struct ember_capture *capture, const struct
 		text_pool_destroy(TAKE(capture->names));
 	array_clear(capture->frames);
 	const uint64_t *kernel = sample->kernel_frames;
-	for (uint32_t i = is_of_probe ? kernel_symbols_skip_probe(capture->kernel, kernel,
-								  sample->kernel_depth)
-				      : 0;
-	     i < sample->kernel_depth; i++)
-		if (!is_of_probe || !kernel_symbols_is_detour(capture->kernel, kernel, i))
-			add_frame(capture,
-				  namer_kernel_function(capture->namer, kernel[i] - (i > 0)), true);
+	uint32_t picked[KERNEL_MAX_DEPTH], depth = sample->kernel_depth;
+	if (is_of_probe)
+		depth = kernel_symbols_pick_frames(capture->kernel, kernel, depth, picked);
+	for (uint32_t i = 0; i < depth; i++) {
+		uint32_t index = is_of_probe ? picked[i] : i;
+		add_frame(capture,
+			  namer_kernel_function(capture->namer, kernel[index] - (index > 0)), true);
+	}
 	for (uint32_t i = 0; i < sample->user_depth; i++)
 		add_frame(capture,
 			  namer_user_function(capture->namer, sample, sample->user_frames[i]),
@@ -129,9 +130,7 @@ static void on_call(void *context, const struct call *call)
 	struct ember_capture *capture = context;
 	size_t size;
 	OWNED(free) char *values = NULL;
-	FILE *stream = open_memstream(&values, &size);
-	if (!stream)
-		abort();
+	FILE *stream = memory_stream(&values, &size);
 	values_write_json(call->probe, &call->values, stream);
 	fclose(stream);
 

@@ -15,9 +15,7 @@ void call_writer_add(struct store *store, struct stack_writer *stacks, const str
 	// One stream for both texts, with a NUL after the first.
 	size_t size;
 	OWNED(free) char *values = NULL;
-	FILE *stream = open_memstream(&values, &size);
-	if (!stream)
-		abort();
+	FILE *stream = memory_stream(&values, &size);
 	values_write_json(call->probe, &call->values, stream);
 	fputc('\0', stream);
 	values_write_cut(call->probe, &call->values, "", stream);

@@ -210,27 +210,29 @@ static uint32_t add_user_frames(struct stack_writer *writer, const struct sample
 	return stack;
 }
 
+static uint32_t push_kernel_frame(struct stack_writer *writer, uint32_t parent,
+				  const struct sample *sample, uint32_t index)
+{
+	return push_frame(writer, parent,
+			  kernel_frames_add(&writer->kernel, &writer->rows,
+					    sample->kernel_frames[index], index > 0));
+}
+
 uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample)
 {
 	uint32_t stack = add_user_frames(writer, sample);
 	for (uint32_t i = sample->kernel_depth; i-- > 0;)
-		stack = push_frame(writer, stack,
-				   kernel_frames_add(&writer->kernel, &writer->rows,
-						     sample->kernel_frames[i], i > 0));
+		stack = push_kernel_frame(writer, stack, sample, i);
 	return stack;
 }
 
 uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *call)
 {
-	const uint64_t *frames = call->kernel_frames;
-	uint32_t leaf =
-		kernel_symbols_skip_probe(writer->kernel.symbols, frames, call->kernel_depth);
-	uint32_t stack = add_user_frames(writer, call);
-	for (uint32_t i = call->kernel_depth; i-- > leaf;)
-		if (!kernel_symbols_is_detour(writer->kernel.symbols, frames, i))
-			stack = push_frame(writer, stack,
-					   kernel_frames_add(&writer->kernel, &writer->rows,
-							     frames[i], i > 0));
+	uint32_t picked[KERNEL_MAX_DEPTH], stack = add_user_frames(writer, call);
+	for (uint32_t i = kernel_symbols_pick_frames(writer->kernel.symbols, call->kernel_frames,
+						     call->kernel_depth, picked);
+	     i-- > 0;)
+		stack = push_kernel_frame(writer, stack, call, picked[i]);
 	return stack;
 }
 

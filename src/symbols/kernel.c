@@ -26,6 +26,7 @@ struct symbol {
 struct generated {
 	uint64_t address;
 	uint32_t size;
+	bool is_freed; // but kept for the stacks that are still on their way
 	char *name;
 };
 
@@ -36,7 +37,7 @@ struct kernel_symbols {
 	struct part *parts; // array: the kernel, then its modules
 	struct symbol *symbols; // array, sorted
 	char *names; // array
-	struct generated *generated; // array, sorted and without overlaps
+	struct generated *generated; // array, sorted
 };
 
 static void await_loader(struct kernel_symbols *symbols)
@@ -184,14 +185,24 @@ struct kernel_symbols *kernel_symbols_create(void)
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32_t size,
 			const char *name)
 {
-	size_t index = array_count_up_to(symbols->generated, address, address + size - 1);
-	for (; index &&
-	       symbols->generated[index - 1].address + symbols->generated[index - 1].size > address;
-	     index--) {
-		free(symbols->generated[index - 1].name);
-		arrdel(symbols->generated, index - 1);
+	size_t index = array_count_up_to(symbols->generated, address, address);
+	if (!size) {
+		if (index && symbols->generated[index - 1].address == address)
+			symbols->generated[index - 1].is_freed = true;
+		return;
 	}
-	arrins(symbols->generated, index, ((struct generated){ address, size, string_copy(name) }));
+	// Since Linux 6.8 trampolines are packed among programs, yet each still claims a page. So
+	// code that lives on within that range stays, and the nearest start names an address.
+	for (index = array_count_up_to(symbols->generated, address, address + size - 1);
+	     index && symbols->generated[index - 1].address >= address; index--) {
+		struct generated *old = &symbols->generated[index - 1];
+		if (old->is_freed || old->address == address) {
+			free(old->name);
+			arrdel(symbols->generated, index - 1);
+		}
+	}
+	arrins(symbols->generated, index,
+	       ((struct generated){ address, size, .name = string_copy(name) }));
 }
 
 static bool find(const struct kernel_symbols *symbols, uint64_t address,
@@ -251,28 +262,17 @@ struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint6
 	};
 }
 
-static bool is_part_of_probe(const struct kernel_location *location)
+static bool is_part_of_probe(struct kernel_symbols *symbols, uint64_t address)
 {
+	struct kernel_location location = kernel_symbols_find(symbols, address);
 	static const char *const prefixes[] = { "bpf_prog_",	 "bpf_trampoline", "bpf_trace_run",
 						"bpf_get_stack", "__bpf_",	   "__traceiter_",
 						"trace_syscall_" };
-	for (size_t i = 0; i < COUNT_OF(prefixes) && location->function; i++)
-		if (strncmp(location->function, prefixes[i], strlen(prefixes[i])) == 0)
+	for (size_t i = 0; i < COUNT_OF(prefixes) && location.function; i++)
+		if (strncmp(location.function, prefixes[i], strlen(prefixes[i])) == 0)
 			return true;
 	// Code that was generated a moment ago may have no name yet.
-	return !location->function && !location->problem;
-}
-
-uint32_t kernel_symbols_skip_probe(struct kernel_symbols *symbols, const uint64_t *frames,
-				   uint32_t depth)
-{
-	uint32_t count = 0;
-	for (; count < depth; count++) {
-		struct kernel_location location = kernel_symbols_find(symbols, frames[count]);
-		if (!is_part_of_probe(&location))
-			break;
-	}
-	return count;
+	return !location.function && !location.problem;
 }
 
 static bool is_trampoline(struct kernel_symbols *symbols, uint64_t address)
@@ -281,8 +281,8 @@ static bool is_trampoline(struct kernel_symbols *symbols, uint64_t address)
 	return function && strncmp(function, "bpf_trampoline", strlen("bpf_trampoline")) == 0;
 }
 
-bool kernel_symbols_is_detour(struct kernel_symbols *symbols, const uint64_t *frames,
-			      uint32_t index)
+// Whether a frame is there only because a probe waits for a caller to return.
+static bool is_detour(struct kernel_symbols *symbols, const uint64_t *frames, uint32_t index)
 {
 	if (is_trampoline(symbols, frames[index]))
 		return true;
@@ -291,4 +291,14 @@ bool kernel_symbols_is_detour(struct kernel_symbols *symbols, const uint64_t *fr
 	// The function calls the trampoline, which calls the rest of the function.
 	const char *function = kernel_symbols_find(symbols, frames[index]).function;
 	return function == kernel_symbols_find(symbols, frames[index - 2]).function;
+}
+
+uint32_t kernel_symbols_pick_frames(struct kernel_symbols *symbols, const uint64_t *frames,
+				    uint32_t depth, uint32_t *ret_indexes)
+{
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < depth; i++)
+		if (count ? !is_detour(symbols, frames, i) : !is_part_of_probe(symbols, frames[i]))
+			ret_indexes[count++] = i;
+	return count;
 }

@@ -31,17 +31,14 @@ struct kernel_symbols;
 struct kernel_symbols *kernel_symbols_create(void);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
 
-// Tells of code that the kernel has just generated.
+// Tells of code that the kernel has just generated, or with a size of 0, freed.
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32_t size,
 			const char *name);
 
 // The strings are valid until the next call.
 struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address);
 
-// How many frames at the leaf of a stack that a probe took are only the probe's own.
-uint32_t kernel_symbols_skip_probe(struct kernel_symbols *symbols, const uint64_t *frames,
-				   uint32_t depth);
-
-// Whether a frame further out is there only because a probe waits for a caller to return.
-bool kernel_symbols_is_detour(struct kernel_symbols *symbols, const uint64_t *frames,
-			      uint32_t index);
+// Picks, from a stack that a probe took, the frames that would be there without probes. Writes
+// their indexes, the leaf first, and returns how many there are.
+uint32_t kernel_symbols_pick_frames(struct kernel_symbols *symbols, const uint64_t *frames,
+				    uint32_t depth, uint32_t *ret_indexes);

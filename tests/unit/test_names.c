@@ -2,6 +2,7 @@
 
 #include "capture/exec.h"
 #include "symbols/demangle.h"
+#include "symbols/kernel.h"
 
 TEST(cxx_and_rust_are_demangled)
 {
@@ -36,5 +37,22 @@ TEST(program_name_is_not_cut)
 	assert_text(exec_program_name("/dev/fd/3", "runc"), "runc");
 }
 
-RUN_TESTS(CASE(cxx_and_rust_are_demangled), CASE(versions_go_and_other_names_stay),
+TEST(trampoline_that_claims_a_page_hides_no_neighbour)
+{
+	struct kernel_symbols *symbols = kernel_symbols_create();
+	kernel_symbols_add(symbols, 0x1100, 0x1000, "first");
+	kernel_symbols_add(symbols, 0x1400, 0x100, "program");
+	kernel_symbols_add(symbols, 0x1280, 0x40, "freed");
+	kernel_symbols_add(symbols, 0x1280, 0, "freed");
+	assert_string_equal(kernel_symbols_find(symbols, 0x1290).function, "freed");
+
+	kernel_symbols_add(symbols, 0x1200, 0x1000, "second");
+	assert_string_equal(kernel_symbols_find(symbols, 0x1110).function, "first");
+	assert_string_equal(kernel_symbols_find(symbols, 0x1290).function, "second");
+	assert_string_equal(kernel_symbols_find(symbols, 0x1410).function, "program");
+	kernel_symbols_destroy(symbols);
+}
+
+RUN_TESTS(CASE(trampoline_that_claims_a_page_hides_no_neighbour), CASE(cxx_and_rust_are_demangled),
+	  CASE(versions_go_and_other_names_stay),
 	  CASE(name_that_doubles_at_every_step_stays_mangled), CASE(program_name_is_not_cut))
