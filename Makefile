@@ -58,7 +58,7 @@ format: packages-lint
 	@$(AS_OWNER) scripts/lint --fix
 
 # BENCH='build storm' picks benchmarks.
-bench: packages-bench all
+bench: packages-bench packages-vm all
 	@$(AS_OWNER) ninja -C build bench-table
 	@/usr/bin/python3 -B bench/run.py $(BENCH)
 

@@ -12,6 +12,7 @@ from measure import (
     found,
     print_table,
     seconds,
+    spread,
 )
 
 TRACE = [EMBERLINE, "trace", "--json", "-o", "log"]
@@ -81,12 +82,14 @@ def cost_of_each(title: str, kind: str, count: int, tools: dict[str, Command]) -
                 marker = "function" if kind == "function" else "header.h"
                 printed[name] = min(printed[name], lines_with(marker))
     bare = statistics.median(costs.pop("bare"))
-    rows = []
-    for name, each in costs.items():
-        low, middle, high = ((cost - bare) / 1000 for cost in statistics.quantiles(each, n=4))
-        rows.append(
-            [name, f"{middle:.2f} us ({low:.2f} to {high:.2f})", f"{printed[name] / count:.1%}"]
-        )
+    rows = [
+        [
+            name,
+            spread([(cost - bare) / 1000 for cost in each], "{:.2f}", " us"),
+            f"{printed[name] / count:.1%}",
+        ]
+        for name, each in costs.items()
+    ]
     heading = ["", "added to each", "printed, at worst"]
     print_table(f"{title}: {count:,} in a row, {ROUNDS} rounds", [heading, *rows])
 
