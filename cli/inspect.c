@@ -41,7 +41,7 @@ static struct table_summary walk_table(const struct object *object, const struct
 	struct table_summary table = { .print_rows = print_rows };
 	array_each(segment, object->segments)
 		cfi_rows(cfi, segment->address, segment->address + segment->size,
-			 &(struct row_sink){ add_row, &table });
+			 &(struct row_sink){ .add = add_row, .context = &table });
 	*ret_rule_count = hmlenu(table.rules);
 	map_each(rule, table.rules)
 		free(rule->value);

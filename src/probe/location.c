@@ -49,7 +49,7 @@ static bool find_frame_base(const struct location_query *query, struct piece *re
 
 	struct unwind_rule rule = { 0 };
 	cfi_rows(code_cfi(query->code), query->address, query->address + 1,
-		 &(struct row_sink){ keep_rule, &rule });
+		 &(struct row_sink){ .add = keep_rule, .context = &rule });
 	*ret = (struct piece){ .reg = rule.cfa_base, .number = rule.cfa_offset };
 	return rule.kind == RULE_STEP && !rule.cfa_scale && !rule.cfa_loaded;
 }

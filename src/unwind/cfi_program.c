@@ -19,6 +19,7 @@ struct program {
 	const struct row_sink *sink;
 	uint64_t location, start, end;
 	struct state state;
+	bool is_moved; // only the offset of the CFA has changed since the last row
 	struct unwind_rule initial;
 	struct state remembered[REMEMBERED_LIMIT];
 	unsigned remembered_count;
@@ -70,6 +71,12 @@ static inline void add_row(struct program *program, uint64_t pc, const struct sy
 	static const struct unwind_rule root = { .kind = RULE_ROOT },
 					unsupported = { .kind = RULE_UNSUPPORTED };
 	struct state *state = &program->state;
+	const struct row_sink *sink = program->sink;
+	if (program->is_moved && (int64_t)cfa->offset == (int32_t)cfa->offset) {
+		state->rule.cfa_offset = (int32_t)cfa->offset;
+		sink->add_moved(sink->context, pc, &state->rule);
+		return;
+	}
 	struct unwind_rule corrected;
 	const struct unwind_rule *rule = state->is_root			   ? &root
 					 : rule_set_cfa(&state->rule, cfa) ? &state->rule
@@ -79,7 +86,8 @@ static inline void add_row(struct program *program, uint64_t pc, const struct sy
 		corrected.offset[SLOT_SP] = 16;
 		rule = &corrected;
 	}
-	program->sink->add(program->sink->context, pc, rule);
+	sink->add(sink->context, pc, rule);
+	program->is_moved = sink->add_moved && rule == &state->rule && cfa == &state->cfa;
 }
 
 // An expression of the pc becomes plain rows, so that no walk has to evaluate one.
@@ -206,7 +214,6 @@ static bool run_cfa_instruction(struct program *program, uint8_t opcode, struct 
 static bool run_control_instruction(struct program *program, uint8_t opcode, struct cursor *code)
 {
 	switch (opcode) {
-	case DW_CFA_nop:
 	case DW_CFA_AARCH64_negate_ra_state: // signatures are stripped whether there is one or not
 		return true;
 	case DW_CFA_GNU_args_size:
@@ -244,19 +251,23 @@ static bool run(struct program *program, struct cursor code)
 {
 	while (cursor_has_more(&code) && program->location < program->end) {
 		uint8_t opcode = cursor_byte(&code), operand = opcode & 0x3f;
-		if ((opcode & 0xc0) == DW_CFA_advance_loc)
+		if ((opcode & 0xc0) == DW_CFA_advance_loc) {
 			advance_by(program, operand);
-		else if (opcode == DW_CFA_def_cfa_offset)
+		} else if (opcode == DW_CFA_def_cfa_offset) {
 			program->state.cfa.offset = cursor_uleb128(&code);
-		else if ((opcode & 0xc0) == DW_CFA_offset)
-			set_column(program, operand,
-				   symbolic_load(symbolic_cfa(read_scaled(program, &code, false))));
-		else if ((opcode & 0xc0) == DW_CFA_restore)
-			restore_column(program, operand);
-		else if (!run_cfa_instruction(program, opcode, &code) &&
-			 !run_control_instruction(program, opcode, &code) &&
-			 !run_column_instruction(program, opcode, &code))
-			return false;
+		} else if (opcode != DW_CFA_nop) {
+			program->is_moved = false;
+			if ((opcode & 0xc0) == DW_CFA_offset)
+				set_column(program, operand,
+					   symbolic_load(symbolic_cfa(
+						   read_scaled(program, &code, false))));
+			else if ((opcode & 0xc0) == DW_CFA_restore)
+				restore_column(program, operand);
+			else if (!run_cfa_instruction(program, opcode, &code) &&
+				 !run_control_instruction(program, opcode, &code) &&
+				 !run_column_instruction(program, opcode, &code))
+				return false;
+		}
 	}
 	return !code.failed;
 }
@@ -278,6 +289,7 @@ void cfi_program_run(const struct cfi_section *section, const struct fde *fde, u
 	program.start = start;
 	program.end = end;
 	program.remembered_count = 0;
+	program.is_moved = false;
 	program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN, .rule.kind = RULE_STEP };
 	rule_set_slot(&program.state.rule, SLOT_RETURN_ADDRESS,
 		      symbolic_register(fde->cie.return_address_column, 0));
@@ -286,7 +298,9 @@ void cfi_program_run(const struct cfi_section *section, const struct fde *fde, u
 
 	bool is_sound = run(&program, fde->cie.instructions);
 	program.initial = program.state.rule;
-	if (!is_sound || !run(&program, fde->instructions))
+	if (!is_sound || !run(&program, fde->instructions)) {
 		program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN };
+		program.is_moved = false;
+	}
 	advance_to(&program, end);
 }

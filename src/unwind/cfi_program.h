@@ -8,6 +8,9 @@
 struct row_sink {
 	void (*add)(void *context, uint64_t address, const struct unwind_rule *rule);
 	void *context;
+	// May be NULL. Most rules are the one before with another `cfa_offset`, and come here
+	// instead.
+	void (*add_moved)(void *context, uint64_t address, const struct unwind_rule *rule);
 };
 
 // Gives `sink` the rows that cover [start, end), which lies within the FDE's range.

@@ -41,6 +41,11 @@ struct tables {
 	} * rules; // map, whose order gives the rules their numbers
 	// A binary repeats few rules, so most are found here without the cost of a strong hash.
 	uint16_t recent_rules[RECENT_RULES];
+	// And most of those here, from the number of the rule before, without being read at all.
+	struct move {
+		uint16_t from, to;
+		int32_t cfa_offset;
+	} recent_moves[RECENT_RULES];
 };
 
 static uint64_t cell_read(const struct table_cells *cells, uint32_t index)
@@ -165,6 +170,7 @@ void tables_evict(struct tables *tables)
 	memset(memory->cells + CELL_FIRST_RECOVERED, 0, TABLE_PAGE_SIZE * sizeof(uint64_t));
 	hmfree(tables->by_object);
 	hmfree(tables->rules);
+	memset(tables->recent_moves, 0, sizeof(tables->recent_moves));
 	array_each(source, tables->sources)
 		source->is_busy = false;
 	start_empty(tables);
@@ -225,6 +231,7 @@ struct page_builder {
 	uint64_t page_address; // the link-time address that the page's first byte would have
 	uint32_t *rows;
 	uint32_t count;
+	uint16_t last_number;
 };
 
 static void page_add(struct page_builder *page, uint64_t offset, uint16_t number)
@@ -242,7 +249,22 @@ static void page_add(struct page_builder *page, uint64_t offset, uint16_t number
 static void page_add_row(void *context, uint64_t address, const struct unwind_rule *rule)
 {
 	struct page_builder *page = context;
-	page_add(page, address - page->page_address, rule_number(page->tables, rule));
+	page->last_number = rule_number(page->tables, rule);
+	page_add(page, address - page->page_address, page->last_number);
+}
+
+static void page_add_moved_row(void *context, uint64_t address, const struct unwind_rule *rule)
+{
+	struct page_builder *page = context;
+	uint16_t from = page->last_number;
+	struct move *move =
+		&page->tables->recent_moves[(from * 61U + (uint32_t)rule->cfa_offset / 8) %
+					    RECENT_RULES];
+	if (move->from != from || from == RULE_NUMBER_UNSUPPORTED ||
+	    move->cfa_offset != rule->cfa_offset)
+		*move = (struct move){ from, rule_number(page->tables, rule), rule->cfa_offset };
+	page->last_number = move->to;
+	page_add(page, address - page->page_address, move->to);
 }
 
 static void page_fold_padding(struct page_builder *page)
@@ -278,7 +300,7 @@ static void page_build(struct tables *tables, const struct source *source,
 			continue;
 		page.page_address = page_start + bias;
 		cfi_rows(source->cfi, start + bias, end + bias,
-			 &(struct row_sink){ page_add_row, &page });
+			 &(struct row_sink){ page_add_row, &page, page_add_moved_row });
 		page_add(&page, end - page_start, RULE_NUMBER_NO_CFI);
 	}
 

@@ -19,7 +19,7 @@ static void read_section(const struct cfi_section *section)
 		for (size_t i = 0; i < COUNT_OF(starts); i++) {
 			struct row_check check = { starts[i], starts[i] + size };
 			cfi_program_run(section, &fde, check.next, check.end,
-					&(struct row_sink){ check_row, &check });
+					&(struct row_sink){ .add = check_row, .context = &check });
 			assert(check.next > starts[i]);
 		}
 	}

@@ -32,7 +32,8 @@ FUZZ_TARGET
 	OWNED(symbol_table_destroy) struct symbol_table *symbols = symbol_table_create(object);
 	const struct segment *code = &object->segments[0];
 	struct row_check check = { code->address, code->address + code->size };
-	cfi_rows(cfi, check.next, check.end, &(struct row_sink){ check_row, &check });
+	cfi_rows(cfi, check.next, check.end,
+		 &(struct row_sink){ .add = check_row, .context = &check });
 
 	OWNED_ARRAY struct source_query *queries = NULL;
 	for (uint64_t i = 0; i < QUERY_COUNT; i++) {

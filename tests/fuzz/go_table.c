@@ -13,7 +13,7 @@ FUZZ_TARGET
 		check_text(function.name);
 		struct row_check check = { go_rules_start(&function), function.end };
 		go_rules_make(table, &function, check.next, check.end,
-			      &(struct row_sink){ check_row, &check });
+			      &(struct row_sink){ .add = check_row, .context = &check });
 
 		OWNED_ARRAY struct source_line *lines =
 			go_lines_find(table, function.start + (function.end - function.start) / 2);

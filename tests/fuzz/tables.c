@@ -51,7 +51,7 @@ static void check_rule(struct tables *tables, const struct library *library, uin
 	assert(tables_find(tables, library->object, offset, &found));
 	if (object_address(library->object, offset, &address))
 		cfi_rows(library->cfi, address, address + 1,
-			 &(struct row_sink){ keep_rule, &expected });
+			 &(struct row_sink){ .add = keep_rule, .context = &expected });
 	if (expected.kind == RULE_NO_CFI && found.recovered)
 		expected = rule_remembered_at(offset);
 	assert(memcmp(&found, &expected, sizeof(found)) == 0);

@@ -214,7 +214,7 @@ TEST(rules_recovered_from_code_agree_with_cfi)
 	struct recovery recovery = { .object = object };
 	cfi_rows(cfi, object->segments[0].address,
 		 object->segments[0].address + object->segments[0].size,
-		 &(struct row_sink){ try_recovery, &recovery });
+		 &(struct row_sink){ .add = try_recovery, .context = &recovery });
 	assert_true(recovery.tried > 300);
 	assert_in_range(100 * recovery.right / recovery.tried, 95, 100);
 }

@@ -36,7 +36,8 @@ static bool read_everything(const uint8_t *bytes, size_t size, uint64_t *seed)
 	array_each(segment, object->segments) {
 		struct guess guesses[GUESS_LIMIT];
 		struct row_check check = { segment->address, segment->address + segment->size };
-		cfi_rows(cfi, check.next, check.end, &(struct row_sink){ check_row, &check });
+		cfi_rows(cfi, check.next, check.end,
+			 &(struct row_sink){ .add = check_row, .context = &check });
 		uint64_t inside = random_below(seed, segment->size);
 		symbol_table_find(symbols, segment->address + inside);
 		assert_in_range(guess_rules(object, segment->file_offset + inside, guesses), 0,

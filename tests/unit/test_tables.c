@@ -2,6 +2,7 @@
 
 #include <gnu/lib-names.h>
 
+#include "unwind/cfi.h"
 #include "unwind/lookup.h"
 #include "unwind/tables.h"
 
@@ -66,6 +67,36 @@ TEST(rules_are_the_same_across_evictions)
 	assert_int_equal(large.evictions, 0);
 }
 
+struct comparison {
+	struct tables *tables;
+	struct object *object;
+	size_t rows;
+};
+
+static void compare_row(void *context, uint64_t address, const struct unwind_rule *expected)
+{
+	struct comparison *comparison = context;
+	struct unwind_rule actual;
+	uint64_t offset;
+	assert_true(object_file_offset(comparison->object, address, &offset));
+	assert_true(tables_find(comparison->tables, comparison->object, offset, &actual));
+	assert_memory_equal(expected, &actual, sizeof(actual));
+	comparison->rows++;
+}
+
+TEST(every_row_has_the_rule_of_its_cfi)
+{
+	CLEANUP(store_deinit) struct table_cells store = { 0 };
+	store_init(&store, 16 << 20);
+	OWNED(object_release) struct object *object = open_library(LIBC_SO);
+	OWNED(cfi_destroy) struct cfi *cfi = cfi_create(object);
+	struct comparison comparison = { store.tables, object, 0 };
+	uint64_t start = object->segments[0].address;
+	cfi_rows(cfi, start, start + object->segments[0].size,
+		 &(struct row_sink){ .add = compare_row, .context = &comparison });
+	assert_true(comparison.rows > 10000);
+}
+
 TEST(only_a_busy_object_is_built_ahead)
 {
 	CLEANUP(store_deinit) struct table_cells store = { 0 };
@@ -107,5 +138,6 @@ TEST(recovered_rule_holds_for_its_address_until_eviction)
 	assert_int_equal(rule.kind, RULE_NO_CFI);
 }
 
-RUN_TESTS(CASE(rules_are_the_same_across_evictions), CASE(only_a_busy_object_is_built_ahead),
+RUN_TESTS(CASE(every_row_has_the_rule_of_its_cfi), CASE(rules_are_the_same_across_evictions),
+	  CASE(only_a_busy_object_is_built_ahead),
 	  CASE(recovered_rule_holds_for_its_address_until_eviction))
