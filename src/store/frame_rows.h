@@ -26,10 +26,10 @@ static inline void frame_rows_write_code(struct frame_rows *rows, uint32_t id, u
 					 const char *symbol)
 {
 	OWNED(free) char *name = symbol ? demangle(symbol) : NULL;
-	STORE(rows->store,
-	      "INSERT INTO frame (id, object_id, file_offset, is_return, address, function_id) VALUES (?, ?, ?, ?, ?, ?)",
-	      INTEGER(id), INTEGER(object_row), INTEGER(offset), INTEGER(is_return), address,
-	      store_string(rows->store, name));
+	STORE_NUMBERS(rows->store,
+		      "frame (id, object_id, file_offset, is_return, address, function_id)",
+		      INTEGER(id), INTEGER(object_row), INTEGER(offset), INTEGER(is_return),
+		      address, store_string(rows->store, name));
 }
 
 // For code that is in no file. Any of its function, file and line may be missing.

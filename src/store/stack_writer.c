@@ -272,6 +272,7 @@ void stack_writer_flush(struct stack_writer *writer, bool is_last)
 {
 	jit_frames_flush(writer->generated, is_last);
 	kernel_frames_flush(&writer->kernel, &writer->rows);
+	store_flush(writer->rows.store); // so that frames can be given their names
 
 	stack_tree_trim(&writer->stacks);
 

@@ -54,13 +54,18 @@ static void execute(struct store *store, const char *sql)
 		check(store, store->database, sqlite3_exec(store->database, sql, NULL, NULL, NULL));
 }
 
-static void end_transaction(struct store *store)
+void store_flush(struct store *store)
 {
 	array_each(batch, store->batches) {
 		for (size_t at = 0; at < arrlenu(batch->values); at += batch->columns)
 			store_run(store, batch->insert_one, batch->values + at, batch->columns);
 		array_clear(batch->values);
 	}
+}
+
+static void end_transaction(struct store *store)
+{
+	store_flush(store);
 	execute(store, "COMMIT");
 }
 

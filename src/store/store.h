@@ -68,12 +68,14 @@ static inline struct value store_id(uint64_t id)
 // `sql` must stay at its address for as long as the store lasts.
 void store_run(struct store *store, const char *sql, const struct value *values, size_t count);
 
-// Adds a row to a table by the next commit. These go in many at a time, which is twice as fast, so
-// they can hold only numbers and cannot be changed meanwhile. `table` must be a string literal.
+// Adds a row to a table by the next flush or commit. These go in many at a time, which is twice as
+// fast, so they can hold only numbers and cannot be changed meanwhile. `table` must be a string
+// literal, and may list columns.
 #define STORE_NUMBERS(store, table, ...)                              \
 	store_queue(store, "" table, (struct value[]){ __VA_ARGS__ }, \
 		    COUNT_OF(((struct value[]){ __VA_ARGS__ })))
 void store_queue(struct store *store, const char *table, const struct value *values, size_t count);
+void store_flush(struct store *store);
 
 // The id of `text` in the table of strings, or NULL for NULL.
 struct value store_string(struct store *store, const char *text);
