@@ -44,11 +44,6 @@ bool cpu_list_has(const char *list, size_t cpu)
 	return false;
 }
 
-char *cpu_list_online(void)
-{
-	return procfs_read("/sys/devices/system/cpu/online");
-}
-
 char *procfs_link(pid_t pid, const char *name)
 {
 	char target[PATH_MAX];

@@ -16,8 +16,8 @@ uint64_t procfs_perf_limit(const char *name, uint64_t otherwise);
 // Whether a list such as "0-3,8,10-11", which may be NULL, has `cpu`.
 bool cpu_list_has(const char *list, size_t cpu);
 
-// That list of the CPUs that are online, as procfs_read() gives it.
-char *cpu_list_online(void);
+// Holds such a list.
+#define ONLINE_CPUS_PATH "/sys/devices/system/cpu/online"
 
 // Returns the target of /proc/PID/NAME, which the caller frees, or NULL.
 char *procfs_link(pid_t pid, const char *name);

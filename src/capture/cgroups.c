@@ -68,6 +68,8 @@ static void forget(struct cgroup_paths *paths)
 
 void cgroup_paths_destroy(struct cgroup_paths *paths)
 {
+	if (!paths)
+		return;
 	forget(paths);
 	free(paths->mount);
 	free(paths);

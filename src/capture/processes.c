@@ -61,8 +61,7 @@ void processes_destroy(struct processes *processes)
 		thread_destroy(processes, entry->value);
 	hmfree(processes->by_task);
 	hmfree(processes->by_pid);
-	if (processes->cgroups)
-		cgroup_paths_destroy(processes->cgroups);
+	cgroup_paths_destroy(processes->cgroups);
 	free(processes);
 }
 

@@ -19,7 +19,7 @@ struct sampler {
 int sampler_open_event(const struct event_spec *spec, size_t cpu)
 {
 	// Some PMUs answer for an offline CPU as if they did not exist.
-	OWNED_ARRAY char *online = cpu_list_online();
+	OWNED_ARRAY char *online = procfs_read(ONLINE_CPUS_PATH);
 	if (online && !cpu_list_has(online, cpu)) {
 		errno = ENODEV;
 		return -1;

@@ -1,5 +1,6 @@
 #include "capture/sampling.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 
 #include "base/clock.h"
@@ -27,7 +28,8 @@ struct sampling {
 	bool is_stopped;
 	const struct settings *settings;
 	struct samples *samples;
-	char *online_cpus; // array
+	int online_fd; // kept open, since opening costs ten times what reading does
+	char online_cpus[256]; // the beginning of that list
 	int64_t trimmed_ns, cpus_checked_ns;
 };
 
@@ -144,10 +146,11 @@ static struct ember_error *cover_cpus(struct sampling *sampling)
 // Asking each CPU interrupts it, so that is done seldom, unless the list of them has changed.
 static bool should_check_cpus(struct sampling *sampling, int64_t now_ns)
 {
-	OWNED_ARRAY char *before = sampling->online_cpus;
-	sampling->online_cpus = cpu_list_online();
-	return now_ns - sampling->cpus_checked_ns > CPU_CHECK_INTERVAL ||
-	       (before && strcmp(before, sampling->online_cpus ?: "") != 0);
+	char online[sizeof(sampling->online_cpus)] = "";
+	bool has_changed = pread(sampling->online_fd, online, sizeof(online) - 1, 0) > 0 &&
+			   strcmp(online, sampling->online_cpus) != 0;
+	memcpy(sampling->online_cpus, online, sizeof(online));
+	return has_changed || now_ns - sampling->cpus_checked_ns > CPU_CHECK_INTERVAL;
 }
 
 struct ember_error *sampling_create(const struct ember_capture_options *options,
@@ -155,6 +158,7 @@ struct ember_error *sampling_create(const struct ember_capture_options *options,
 				    int epoll_fd, struct settings *settings, struct sampling **ret)
 {
 	OWNED(sampling_destroy) struct sampling *sampling = NEW(struct sampling);
+	sampling->online_fd = open(ONLINE_CPUS_PATH, O_RDONLY | O_CLOEXEC);
 	sampling->sink = sink;
 	sampling->counters = counters;
 	uint64_t depth_limit = procfs_perf_limit("max_stack", KERNEL_MAX_DEPTH);
@@ -179,7 +183,7 @@ void sampling_destroy(struct sampling *sampling)
 	sampler_destroy(sampling->sampler);
 	sideband_destroy(sampling->sideband);
 	samples_destroy(sampling->samples);
-	arrfree(sampling->online_cpus);
+	close_fd(&sampling->online_fd);
 	free(sampling->notice);
 	free(sampling);
 }
