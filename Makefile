@@ -67,6 +67,7 @@ install: build/build.ninja
 	@$(AS_OWNER) ninja -C build
 	@meson install -C build --no-rebuild
 	@chown --reference=build build/meson-logs/install-log.txt
+	@case $(DESTDIR)$(abspath $(PREFIX)) in /usr | /usr/local) PATH=$$PATH:/sbin ldconfig ;; esac
 
 deb: packages-deb build/build.ninja
 	@$(AS_OWNER) meson configure build --prefix /usr
