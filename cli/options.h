@@ -13,10 +13,10 @@ value_parser parse_strings; // adds to an array of them
 value_parser parse_count; // uint64_t, at least 1
 value_parser parse_id; // the same, perhaps after a #
 value_parser parse_size; // uint64_t bytes: 4096, 64K, 16M, 1G
-value_parser parse_duration; // int64_t nanoseconds, more than 0: 500ms, 10s, 5m, 1h, 1.5
+value_parser parse_duration; // int64_t nanoseconds, more than 0: 500ms, 10s, 1h30m, 1.5
 value_parser parse_time; // the same, or 0
-value_parser
-	parse_moment; // int64_t nanoseconds since 1970: 03:10, 2026-01-31 03:10Z, 15m, @1769829000
+// int64_t nanoseconds since 1970: 03:10, 2026-01-31 03:10Z, today, 15m, @1769829000
+value_parser parse_moment;
 value_parser parse_percent; // double: 5, 2.5%
 value_parser parse_pids; // adds to an array of pid_t: 1,2,3
 

@@ -9,33 +9,39 @@
 #include "options.h"
 
 #define VALUE_LIMIT 1e18
+#define NUMERALS "0123456789."
 
 struct unit {
 	const char *name;
 	double size;
 };
 
-// Reads a number and one of `units`, the last of which has no name.
-static bool parse_with_unit(const char *text, const struct unit *units, double *ret)
+// Moves past a number and one of `units`, the last of which has no name. Returns that unit, or
+// NULL.
+static const struct unit *take_amount(const char **rest, const struct unit *units, double *ret)
 {
-	text += strspn(text, BLANKS);
-	OWNED(free) char *digits = string_format("%.*s", (int)strspn(text, "0123456789."), text);
+	const char *text = *rest + strspn(*rest, BLANKS);
+	OWNED(free) char *digits = string_format("%.*s", (int)strspn(text, NUMERALS), text);
 	char *end;
 	double number = strtod(digits, &end);
 	if (end == digits || *end)
-		return false;
+		return NULL;
 
 	text += strlen(digits);
 	text += strspn(text, BLANKS);
-	size_t length = strcspn(text, BLANKS);
-	if (text[length + strspn(text + length, BLANKS)])
-		return false;
+	size_t length = strcspn(text, NUMERALS BLANKS);
 	for (; strlen(units->name) != length || strncasecmp(text, units->name, length) != 0;
 	     units++)
 		if (!*units->name)
-			return false;
+			return NULL;
+	*rest = text + length + strspn(text + length, BLANKS);
 	*ret = number * units->size;
-	return *ret < VALUE_LIMIT;
+	return units;
+}
+
+static bool parse_with_unit(const char *text, const struct unit *units, double *ret)
+{
+	return take_amount(&text, units, ret) && !*text && *ret < VALUE_LIMIT;
 }
 
 static bool parse_whole(const char *text, const struct unit *units, uint64_t *ret)
@@ -106,9 +112,17 @@ const char *parse_time(const char *text, void *target)
 		{ "days", 86400 * SECOND },
 		{ "", SECOND },
 	};
-	double nanoseconds;
-	if (!parse_with_unit(text, units, &nanoseconds))
-		return "a time such as 500ms, 10s, 5m or 1h";
+	// Parts such as those of 1h30m each have a unit, smaller than the one before.
+	double nanoseconds = 0, part;
+	const struct unit *last = NULL;
+	do {
+		const struct unit *unit = take_amount(&text, units, &part);
+		if (!unit || (last && (!*last->name || !*unit->name || unit->size >= last->size)) ||
+		    nanoseconds + part >= VALUE_LIMIT)
+			return "a time such as 500ms, 10s, 5m or 1h";
+		nanoseconds += part;
+		last = unit;
+	} while (*text);
 	*(int64_t *)target = (int64_t)(nanoseconds + 0.5);
 	return NULL;
 }
@@ -169,6 +183,24 @@ static bool parse_calendar(const char *text, int64_t *ret)
 	return false;
 }
 
+// Returns the text with a date in place of a leading "today" or "yesterday". The caller frees it.
+static char *spell_out_day(const char *text)
+{
+	static const char *const days[] = { "today", "yesterday" };
+	for (int back = 0; back < (int)COUNT_OF(days); back++) {
+		if (strncmp(text, days[back], strlen(days[back])) != 0)
+			continue;
+		struct tm day;
+		char date[32];
+		localtime_r(&(time_t){ time(NULL) }, &day);
+		day.tm_mday -= back;
+		timegm(&day); // only to carry into the month and the year
+		strftime(date, sizeof(date), "%F", &day);
+		return string_format("%s%s", date, text + strlen(days[back]));
+	}
+	return string_copy(text);
+}
+
 const char *parse_moment(const char *text, void *target)
 {
 	static const char expected[] =
@@ -190,13 +222,14 @@ const char *parse_moment(const char *text, void *target)
 		return *ret ? NULL : expected;
 	}
 	// A bare number could be a year, an hour or seconds.
-	bool has_unit = plain[strspn(plain, "-0123456789." BLANKS)];
+	bool has_unit = plain[strspn(plain, "-" NUMERALS BLANKS)];
 	if (strcmp(plain, "now") == 0 ||
 	    (has_unit && !parse_time(plain + (*plain == '-'), &before))) {
 		*ret = clock_ns(CLOCK_REALTIME) - before;
 		return NULL;
 	}
-	return parse_calendar(plain, ret) ? NULL : expected;
+	OWNED(free) char *dated = spell_out_day(plain);
+	return parse_calendar(dated, ret) ? NULL : expected;
 }
 
 // Spaces and line ends separate them too, as in -p "$(pidof nginx)".
