@@ -11,6 +11,7 @@ cli_sources = files(
   'messages.c',
   'options.c',
   'output.c',
+  'progress_line.c',
   'query.c',
   'record.c',
   'report/json.c',

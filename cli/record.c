@@ -1,22 +1,18 @@
 #include <inttypes.h>
-#include <sys/ioctl.h>
 
 #include "analysis/losses.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/text.h"
+#include "progress_line.h"
 #include "session.h"
 #include "unwind/outcome.h"
-
-// Work that takes less than this shows no progress.
-#define PROGRESS_DELAY (300 * MILLISECOND)
 
 struct recording {
 	const char *path;
 	struct scope scope;
 	struct ember_recorder *recorder;
 	struct session *session;
-	int64_t phase_start_ns, progress_ns;
+	struct progress_line progress;
 	bool was_cut_short;
 };
 
@@ -26,40 +22,13 @@ static uint64_t counter(const void *context, const char *name)
 	return ember_recorder_counter(recording->recorder, name);
 }
 
-static bool is_progress_due(struct recording *recording)
-{
-	int64_t now = monotonic_ns();
-	if (now - recording->phase_start_ns < PROGRESS_DELAY ||
-	    now - recording->progress_ns < PROGRESS_DELAY / 3)
-		return false;
-	recording->progress_ns = now;
-	return true;
-}
-
-// Replaces the terminal's current line. Consumes `line`.
-static void show_progress(char *line)
-{
-	struct winsize window;
-	OWNED(free) char *printable = text_printable(line);
-	if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0)
-		fprintf(stderr, "\r%.*s\033[K", (window.ws_col ?: 80) - 1, printable);
-	free(line);
-}
-
-static void clear_progress(struct recording *recording)
-{
-	if (recording->progress_ns)
-		show_progress(string_copy(""));
-	recording->progress_ns = 0;
-}
-
 static struct ember_error *start(void *context, int *ret_fd)
 {
 	struct recording *recording = context;
 	TRY(ember_recorder_create(recording->path, &recording->scope.options,
 				  &recording->recorder));
 	*ret_fd = ember_recorder_fd(recording->recorder);
-	recording->phase_start_ns = monotonic_ns();
+	recording->progress.start_ns = monotonic_ns();
 	for (size_t i = 0; ember_recorder_notice(recording->recorder, i); i++)
 		say("%s", ember_recorder_notice(recording->recorder, i));
 	if (!recording->scope.command)
@@ -78,7 +47,7 @@ static struct ember_error *poll_recorder(void *context, bool *is_done)
 	struct recording *recording = context;
 	struct ember_error *error = ember_recorder_poll(recording->recorder, 0);
 	if (error) {
-		clear_progress(recording);
+		progress_line_clear(&recording->progress);
 		return error_wrap(error, "recording has stopped, keeping what was saved");
 	}
 	// A command has the terminal to itself, and its end is noticed by waiting for it.
@@ -86,11 +55,10 @@ static struct ember_error *poll_recorder(void *context, bool *is_done)
 		return NULL;
 
 	*is_done = ember_recorder_targets_exited(recording->recorder);
-	if (is_progress_due(recording))
-		show_progress(string_format("%" PRId64 " s, %" PRIu64 " samples, %" PRIu64 " execs",
-					    (monotonic_ns() - recording->phase_start_ns) / SECOND,
-					    counter(recording, "samples.total"),
-					    counter(recording, "events.exec")));
+	progress_line_show(&recording->progress,
+			   "%" PRId64 " s, %" PRIu64 " samples, %" PRIu64 " execs",
+			   (monotonic_ns() - recording->progress.start_ns) / SECOND,
+			   counter(recording, "samples.total"), counter(recording, "events.exec"));
 	return NULL;
 }
 
@@ -99,11 +67,11 @@ static bool on_progress(void *context, const char *path, size_t done, size_t tot
 	struct recording *recording = context;
 	// The Ctrl-C that ended the recording may arrive twice, from the terminal and from sudo.
 	bool is_interrupted = session_is_interrupted(recording->session);
-	if (is_interrupted && monotonic_ns() - recording->phase_start_ns > PROGRESS_DELAY)
+	if (is_interrupted && progress_line_is_slow(&recording->progress))
 		recording->was_cut_short = true;
-	if (is_progress_due(recording))
-		show_progress(string_format("reading debug information (Ctrl-C skips) %zu/%zu: %s",
-					    done + 1, total, path));
+	progress_line_show(&recording->progress,
+			   "reading debug information (Ctrl-C skips) %zu/%zu: %s", done + 1, total,
+			   path);
 	return !recording->was_cut_short;
 }
 
@@ -159,10 +127,10 @@ static struct ember_error *finish(void *context, struct session *session)
 {
 	struct recording *recording = context;
 	recording->session = session;
-	recording->phase_start_ns = monotonic_ns();
+	recording->progress.start_ns = monotonic_ns();
 	struct ember_error *error =
 		ember_recorder_finish(recording->recorder, on_progress, recording);
-	clear_progress(recording);
+	progress_line_clear(&recording->progress);
 	TRY(error);
 	print_summary(recording);
 	return NULL;

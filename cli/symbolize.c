@@ -1,19 +1,36 @@
 #include "store/symbolize.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "display.h"
 #include "options.h"
 #include "output.h"
+#include "progress_line.h"
+
+struct symbolizer {
+	struct progress_line progress;
+	bool lacks_files;
+};
+
+static bool on_progress(void *context, const char *path, size_t done, size_t total)
+{
+	struct symbolizer *symbolizer = context;
+	progress_line_show(&symbolizer->progress, "reading debug information %zu/%zu: %s", done + 1,
+			   total, path);
+	return true;
+}
 
 static void report(void *context, const struct symbolized *object)
 {
+	struct symbolizer *symbolizer = context;
 	bool is_elsewhere = object->source && strcmp(object->source, object->path) != 0;
 	const char *note = !object->has_build_id
 				   ? ": it has no build ID, so it cannot be found again"
 			   : !object->source ? ": no file with its build ID was found"
 			   : !object->named  ? ": found, but stripped"
 					     : "";
-	*(bool *)context |= object->has_build_id && object->named < object->frames;
+	symbolizer->lacks_files |= object->has_build_id && object->named < object->frames;
+	progress_line_clear(&symbolizer->progress);
 	display_line("named %zu of %zu frames in %s%s%s%s", object->named, object->frames,
 		     object->path, is_elsewhere ? ", having read " : "",
 		     is_elsewhere ? object->source : "", note);
@@ -29,14 +46,18 @@ static const char *parse_search_path(const char *text, void *target)
 
 static struct ember_error *symbolize(const char *path, const char **search_paths)
 {
-	bool lacks_files = false;
+	struct symbolizer symbolizer = { .progress.start_ns = monotonic_ns() };
 	OWNED(user_destroy) struct user *user = NULL;
 	TRY(user_create(sudo_user(), &user));
-	TRY(symbolize_recording(path, &(struct symbolize_options){ .search_paths = search_paths,
-								   .user = user,
-								   .report = report,
-								   .context = &lacks_files }));
-	if (lacks_files)
+	struct symbolize_options options = { .search_paths = search_paths,
+					     .user = user,
+					     .report = report,
+					     .progress = on_progress,
+					     .context = &symbolizer };
+	struct ember_error *error = symbolize_recording(path, &options);
+	progress_line_clear(&symbolizer.progress);
+	TRY(error);
+	if (symbolizer.lacks_files)
 		say("to name the rest, give --search with the binaries or debug files, or set DEBUGINFOD_URLS");
 	return NULL;
 }
