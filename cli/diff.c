@@ -3,6 +3,7 @@
 
 #include "analysis/comparison.h"
 #include "analysis/losses.h"
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "display.h"
@@ -76,13 +77,29 @@ static void print_changes(const struct differ *differ, const char *what,
 	}
 }
 
+// Intervals are taken whole, so a folder is described by the time that was read, not by the
+// options.
+static void print_side(const struct differ *differ, enum side side)
+{
+	const struct export_input *input = &differ->inputs[side];
+	OWNED(free) char *source = string_copy(differ->paths[side]);
+	if (reader_info_number(input->reader, "intervals")) {
+		char start[64];
+		time_t seconds = reader_info_number(input->reader, "start_unix_ns") / SECOND;
+		strftime(start, sizeof(start), "%F %T", localtime_r(&seconds, &(struct tm){ 0 }));
+		string_append(&source, ", %s from %s",
+			      display_duration(input->processes->duration_ns).text, start);
+	}
+	display_row("%s: %s, of %s  [%s]", side == SIDE_OLD ? "old" : "new", source,
+		    differ->comparison->titles[side],
+		    differ->comparison->endings[side] ?: "no command");
+}
+
 static void print_text(const struct differ *differ)
 {
 	const struct comparison *comparison = differ->comparison;
 	for (enum side side = 0; side < SIDE_COUNT; side++)
-		display_row("%s: %s, of %s  [%s]", side == SIDE_OLD ? "old" : "new",
-			    differ->paths[side], comparison->titles[side],
-			    comparison->endings[side] ?: "no command");
+		print_side(differ, side);
 	display_heading("%11s %11s %12s", "old", "new", "change");
 	print_row(!comparison->event, comparison->totals, comparison->event ?: "CPU time", NULL);
 	print_row(true, comparison->wall_ns, "wall time", NULL);
@@ -198,15 +215,18 @@ static struct ember_error *draw(const struct differ *differ)
 static struct ember_error *hold_to_limit(const struct differ *differ)
 {
 	const struct comparison *comparison = differ->comparison;
-	const char *old = comparison->endings[SIDE_OLD], *new = comparison->endings[SIDE_NEW];
+	const char *const *endings = comparison->endings;
 	// A build that breaks early is no faster.
-	if (old && new &&old != new)
-		return error_new(EINVAL, "the commands ended differently: %s, then %s", old, new);
+	if (endings[SIDE_OLD] && endings[SIDE_NEW] && endings[SIDE_OLD] != endings[SIDE_NEW])
+		return error_new(EINVAL, "the commands ended differently: %s, then %s",
+				 endings[SIDE_OLD], endings[SIDE_NEW]);
+
+	const char *what = differ->gates_wall_time ? "wall time" : comparison->event;
 	double percent =
 		growth_percent(differ->gates_wall_time ? comparison->wall_ns : comparison->totals);
 	if (percent > differ->limit)
 		return error_new(ERANGE, "%s grew by %.1f%%, which is above the limit of %g%%",
-				 differ->gates_wall_time ? "wall time" : comparison->event ?: "CPU time", percent, differ->limit);
+				 what ?: "CPU time", percent, differ->limit);
 	return NULL;
 }
 

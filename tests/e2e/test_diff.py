@@ -1,9 +1,11 @@
 """Comparing two recordings."""
 
 import json
+import os
 import re
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
@@ -54,6 +56,23 @@ def test_text(pair):
     )
     same = diff(pair[0], pair[0]).stdout
     assert "grew" not in same and "shrank" not in same and "+0.0%  CPU time" in same
+
+
+def test_a_folder_is_headed_by_the_time_that_was_read(pair):
+    os.mkdir("folder")
+    for number, (start, seconds) in enumerate([(1_700_000_000, 10), (1_700_003_600, 100)], 1):
+        name = time.strftime(f"folder/%Y%m%dT%H%M%SZ-{number:06}.ember", time.gmtime(start))
+        shutil.copy(pair[0].path, name)
+        with closing(sqlite3.connect(name)) as database, database:
+            database.executemany(
+                "UPDATE setting SET value = ? WHERE key = ?",
+                [(start * 10**9, "start_unix_ns"), (seconds * 10**9, "duration_ns")],
+            )
+    periods = ["--since", "@1700000005", "--until", "@1700000006", "--since", "@1700003000"]
+    text = run(SANITIZED, "diff", "folder", "folder", *periods, env=os.environ | {"TZ": "EAST-1"})
+    old, new = text.stdout.splitlines()[:2]
+    assert old.startswith("old: folder, 10.0 s from 2023-11-14 23:13:20, of ")
+    assert new.startswith("new: folder, 1m40s from 2023-11-15 00:13:20, of ")
 
 
 def test_gate(pair):
