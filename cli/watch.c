@@ -95,8 +95,10 @@ static void forget_arguments(struct watcher *watcher, uint64_t process_id)
 
 static void settle_held(struct watcher *watcher, struct held_line held, bool is_printed)
 {
-	if (is_printed)
+	if (is_printed) {
 		fputs(held.text, watcher->log.out);
+		live_log_end_line(&watcher->log);
+	}
 	free(held.program);
 	free(held.text);
 	(void)hmdel(watcher->held, held.key);
@@ -114,6 +116,7 @@ static void print(struct watcher *watcher, const struct event *event)
 
 	(watcher->as_json ? watch_print_json : watch_print_text)(&watched,
 								 memory ?: watcher->log.out);
+	live_log_end_line(&watcher->log);
 	if (memory && fclose(memory) == 0) {
 		held.program = string_copy(basename(event->exec->path));
 		hmputs(watcher->held, held);
