@@ -2,7 +2,7 @@ cmocka = dependency('cmocka')
 
 names = [
   'address_space', 'branches', 'cfi', 'code', 'critical_path', 'damage', 'event_spec', 'labels',
-  'names', 'spec', 'stack_tree', 'step', 'tables', 'text', 'values',
+  'names', 'spec', 'stack_tree', 'step', 'tables', 'text', 'type', 'values',
 ]
 foreach name : names
   test(

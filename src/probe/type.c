@@ -208,6 +208,10 @@ static bool list_scalars(struct listing *listing, struct scalar at, unsigned dep
 				return false;
 		return true;
 	}
+	// A vector is one scalar, so nothing else checks its elements, which are printed.
+	if (type->is_vector && (!type->target->size || type->target->kind == TYPE_ARRAY ||
+				type_is_record(type->target)))
+		return false;
 	if (!type_is_record(type)) {
 		arrput(listing->scalars, at);
 		return type->kind != TYPE_OPAQUE &&
