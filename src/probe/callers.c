@@ -117,9 +117,9 @@ void callers_find_return_sites(struct callers *callers, struct function *functio
 		bool is_safe = site && site->can_be_probed;
 		array_each(operation, is_safe ? caller->body : NULL)
 			is_safe &= operation->target != site->address;
-		if (is_safe)
-			object_file_offset(callers->object, site->address,
-					   arraddnptr(function->return_sites, 1));
+		uint64_t offset;
+		if (is_safe && object_file_offset(callers->object, site->address, &offset))
+			arrput(function->return_sites, offset);
 	}
 }
 

@@ -146,7 +146,9 @@ const struct operation *code_body_around(struct code *code, uint64_t address)
 
 static void add_position(const struct code *code, uint64_t **positions, uint64_t address)
 {
-	object_file_offset(code->object, address, arraddnptr(*positions, 1));
+	uint64_t offset;
+	if (object_file_offset(code->object, address, &offset))
+		arrput(*positions, offset);
 }
 
 static bool is_jump(const struct operation *operation)
