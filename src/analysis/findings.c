@@ -55,25 +55,28 @@ static void total_programs(const struct process_tree *tree, struct findings *fin
 	array_sort(findings->programs, most_cpu_first);
 }
 
-static void total_path(struct findings *findings)
+// Returns each process's time on the path.
+static uint64_t *total_path(const struct process_tree *tree, struct findings *findings)
 {
-	struct process_group *processes = NULL;
+	uint64_t *path_ns = memory_zeroed(arrlenu(tree->nodes), sizeof(*path_ns));
 	array_each(step, findings->path) {
-		add_to_group(&processes, step->process, step->process,
-			     step->end_ns - step->start_ns);
+		path_ns[step->process] += (uint64_t)(step->end_ns - step->start_ns);
 		findings->path_ns += (uint64_t)(step->end_ns - step->start_ns);
 	}
-	MAP_TO_ARRAY(processes, findings->path_processes);
+	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++)
+		if (path_ns[id])
+			arrput(findings->path_processes,
+			       ((struct process_group){ id, id, 1, path_ns[id] }));
 	array_sort(findings->path_processes, most_time_first);
+	return path_ns;
 }
 
 // Goes down from the top for as long as one child has nearly all of the path, and then lists the
-// children that have much of it.
-static void find_phases(const struct process_tree *tree, struct findings *findings)
+// children that have much of it. `within` comes as each process's time on the path, and is summed
+// over subtrees.
+static void find_phases(const struct process_tree *tree, uint64_t *within,
+			struct findings *findings)
 {
-	OWNED(free) uint64_t *within = memory_zeroed(arrlenu(tree->nodes), sizeof(uint64_t));
-	array_each(group, findings->path_processes)
-		within[group->example] = group->wall_ns;
 	for (size_t id = arrlenu(tree->nodes); id-- > 1;)
 		within[tree->nodes[id].parent] += within[id];
 
@@ -93,22 +96,32 @@ static void find_phases(const struct process_tree *tree, struct findings *findin
 	}
 }
 
-static int slowest_first(const void *left, const void *right, void *context)
+// The value is copied here, since sorting through the nodes would mostly wait for memory.
+struct ranked {
+	int64_t value;
+	uint32_t id;
+};
+
+static int greatest_first(const void *left, const void *right)
 {
-	const struct process_node *nodes = context;
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	return COMPARE(nodes[b].own_wall_ns, nodes[a].own_wall_ns) ?: COMPARE(a, b);
+	const struct ranked *a = left, *b = right;
+	return COMPARE(b->value, a->value) ?: COMPARE(a->id, b->id);
 }
 
-static int largest_first(const void *left, const void *right, void *context)
+// Sorts an array, and returns an array of its ids.
+static uint32_t *rank(struct ranked *items)
 {
-	const struct process_node *nodes = context;
-	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	return COMPARE(nodes[b].max_rss_bytes, nodes[a].max_rss_bytes) ?: COMPARE(a, b);
+	uint32_t *ids = NULL;
+	array_sort(items, greatest_first);
+	array_each(item, items)
+		arrput(ids, item->id);
+	return ids;
 }
 
 static void rank_processes(const struct process_tree *tree, struct findings *findings)
 {
+	OWNED_ARRAY struct ranked *by_time = NULL;
+	OWNED_ARRAY struct ranked *by_memory = NULL;
 	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
 		const struct process_node *process = &tree->nodes[id];
 		if (!process->is_selected)
@@ -122,19 +135,15 @@ static void rank_processes(const struct process_tree *tree, struct findings *fin
 		findings->runnable_ns += (uint64_t)process->runnable_ns;
 
 		if (!process->began_earlier)
-			arrput(findings->slowest, id);
+			arrput(by_time, ((struct ranked){ process->own_wall_ns, id }));
 		// A child that only forked shares its parent's memory.
 		if (process->max_rss_bytes > 0 && !process->max_rss_inherited &&
 		    (process->has_exec ||
 		     process->max_rss_bytes > tree->nodes[process->parent].max_rss_bytes))
-			arrput(findings->largest, id);
+			arrput(by_memory, ((struct ranked){ process->max_rss_bytes, id }));
 	}
-	if (findings->slowest)
-		qsort_r(findings->slowest, arrlenu(findings->slowest), sizeof(uint32_t),
-			slowest_first, tree->nodes);
-	if (findings->largest)
-		qsort_r(findings->largest, arrlenu(findings->largest), sizeof(uint32_t),
-			largest_first, tree->nodes);
+	findings->slowest = rank(by_time);
+	findings->largest = rank(by_memory);
 }
 
 // The same arguments do not mean the same work if the input is a pipe, or configure's scratch file.
@@ -234,8 +243,8 @@ struct findings findings_collect(const struct selection *selection)
 {
 	const struct process_tree *tree = selection->tree;
 	struct findings findings = { .path = critical_path_find(selection) };
-	total_path(&findings);
-	find_phases(tree, &findings);
+	OWNED(free) uint64_t *path_ns = total_path(tree, &findings);
+	find_phases(tree, path_ns, &findings);
 	total_programs(tree, &findings);
 	rank_processes(tree, &findings);
 	find_repeats(tree, &findings);
