@@ -172,18 +172,13 @@ static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 			   &(struct launch){ .argv = argv, .user = watcher->user }, ret);
 }
 
-static uint64_t counter(const void *capture, const char *name)
-{
-	return counters_sum(capture_counters((struct capture *)capture), name);
-}
-
 static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
 {
 	for (ptrdiff_t i = hmlen(watcher->held); i-- > 0;)
 		if (monotonic_ns() - watcher->held[i].time_ns > LONGEST_HOLD)
 			settle_held(watcher, watcher->held[i], true);
 
-	uint64_t lost = counter(watcher->capture, "events.lost");
+	uint64_t lost = counters_sum(capture_counters(watcher->capture), "events.lost");
 	if (lost > watcher->lost)
 		watch_print_loss(lost - watcher->lost, monotonic_ns() - watcher->origin_ns,
 				 watcher->as_json, watcher->log.out);
@@ -208,8 +203,9 @@ static struct ember_error *finish(void *context, struct session *session)
 	bool is_closed;
 	capture_stop(watcher->capture);
 	TRY(flush(watcher, &is_closed));
-	if (!is_closed && (watcher->lost || counter(watcher->capture, "arguments.cut"))) {
-		OWNED(free) char *losses = losses_describe(counter, watcher->capture);
+	const struct cpu_counters *counters = capture_counters(watcher->capture);
+	if (!is_closed && (watcher->lost || counters_sum(counters, "arguments.cut"))) {
+		OWNED(free) char *losses = losses_describe(captured_counter, counters);
 		say("%s", losses);
 	}
 	return NULL;

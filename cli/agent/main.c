@@ -40,11 +40,6 @@ static struct ember_error *poll_agent(void *context, bool *is_done)
 	return agent_poll(((struct daemon *)context)->agent, is_done);
 }
 
-static uint64_t counter(const void *counters, const char *name)
-{
-	return counters_sum(counters, name);
-}
-
 static struct ember_error *finish(void *context, struct session *session)
 {
 	(void)session;
@@ -53,7 +48,7 @@ static struct ember_error *finish(void *context, struct session *session)
 	struct agent_counts counts = agent_counts(daemon->agent);
 	OWNED_ARRAY struct cpu_counters *counters = NULL;
 	arrput(counters, counts.capture);
-	OWNED(free) char *text = losses_describe(counter, counters);
+	OWNED(free) char *text = losses_describe(captured_counter, counters);
 	if (counts.unwritten_intervals)
 		string_append(&text, "; %" PRIu64 " could NOT be written",
 			      counts.unwritten_intervals);
@@ -64,8 +59,9 @@ static struct ember_error *finish(void *context, struct session *session)
 			      " waiting",
 			      each->backend, each->delivered, each->dropped, each->waiting);
 	}
-	say("%" PRIu64 " samples in %" PRIu64 " interval%s; %s", counter(counters, "samples.total"),
-	    counts.intervals, counts.intervals == 1 ? "" : "s", text);
+	say("%" PRIu64 " samples in %" PRIu64 " interval%s; %s",
+	    counters_sum(counters, "samples.total"), counts.intervals,
+	    counts.intervals == 1 ? "" : "s", text);
 	return NULL;
 }
 

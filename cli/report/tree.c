@@ -33,8 +33,7 @@ static void sum_subtrees(struct printer *printer)
 		if (!process->is_selected)
 			continue;
 		printer->cpu_ns[process->parent] += printer->cpu_ns[id] += (double)process->cpu_ns;
-		if (!process->max_rss_inherited &&
-		    process->max_rss_bytes > printer->max_rss_bytes[id])
+		if (process_own_peak(process) > printer->max_rss_bytes[id])
 			printer->max_rss_bytes[id] = process->max_rss_bytes;
 		if (printer->max_rss_bytes[id] > printer->max_rss_bytes[process->parent])
 			printer->max_rss_bytes[process->parent] = printer->max_rss_bytes[id];

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "capture/capture.h"
 #include "display.h"
 #include "session.h"
@@ -26,7 +27,7 @@ static void on_event(void *context, const struct event *event)
 {
 	struct feed *feed = &((struct top *)context)->feed;
 	const struct process *process = event->thread->process;
-	pthread_mutex_lock(&feed->lock);
+	LOCKED(&feed->lock);
 	tally_add_event(feed->tally, event);
 	if (event->kind == EVENT_PROCESS_EXIT && process->is_command) {
 		OWNED(free)
@@ -36,15 +37,13 @@ static void on_event(void *context, const struct event *event)
 			 ending);
 		feed->command = 0;
 	}
-	pthread_mutex_unlock(&feed->lock);
 }
 
 static void on_sample(void *context, const struct sample *sample)
 {
 	struct top *top = context;
-	pthread_mutex_lock(&top->feed.lock);
+	LOCKED(&top->feed.lock);
 	tally_add_sample(top->feed.tally, top->namer, sample);
-	pthread_mutex_unlock(&top->feed.lock);
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
@@ -90,11 +89,6 @@ static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 	return error;
 }
 
-static uint64_t counter(const void *counters, const char *name)
-{
-	return counters_sum(counters, name);
-}
-
 // Ticks that the kernel skipped are too common for a warning, and are left to the summary.
 static uint64_t counter_of_loss(const void *counters, const char *name)
 {
@@ -108,15 +102,14 @@ static void publish_progress(struct top *top, int64_t now_ns, bool is_stopped)
 	struct progress progress = top->feed.progress;
 	progress.now_ns = now_ns;
 	progress.is_stopped = is_stopped;
-	progress.samples = counter(counters, "samples.total");
-	progress.incomplete = counter(counters, "samples.incomplete");
-	progress.lost = counter(counters, "samples.lost");
+	progress.samples = counters_sum(counters, "samples.total");
+	progress.incomplete = counters_sum(counters, "samples.incomplete");
+	progress.lost = counters_sum(counters, "samples.lost");
 	if (strcmp(losses, "nothing lost") != 0)
 		snprintf(progress.losses, sizeof(progress.losses), "%s", losses);
 
-	pthread_mutex_lock(&top->feed.lock);
+	LOCKED(&top->feed.lock);
 	top->feed.progress = progress;
-	pthread_mutex_unlock(&top->feed.lock);
 }
 
 static struct ember_error *poll_capture(void *context, bool *is_done)
@@ -154,7 +147,8 @@ static struct ember_error *finish(void *context, struct session *session)
 {
 	struct top *top = context;
 	publish_progress(top, capture_stop(top->capture), true);
-	OWNED(free) char *losses = losses_describe(counter, capture_counters(top->capture));
+	OWNED(free)
+	char *losses = losses_describe(captured_counter, capture_counters(top->capture));
 	// The view may be left open for days, and the kernel should not pay for that.
 	capture_destroy(TAKE(top->capture));
 

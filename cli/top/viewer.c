@@ -34,10 +34,8 @@ static int64_t update(struct viewer *viewer)
 
 static pid_t running_command(struct feed *feed)
 {
-	pthread_mutex_lock(&feed->lock);
-	pid_t command = feed->command;
-	pthread_mutex_unlock(&feed->lock);
-	return command;
+	LOCKED(&feed->lock);
+	return feed->command;
 }
 
 // Returns false if the user quits.

@@ -96,11 +96,6 @@ static struct ember_error *poll_capture(void *context, bool *is_done)
 	return NULL;
 }
 
-static uint64_t counter(const void *counters, const char *name)
-{
-	return counters_sum(counters, name);
-}
-
 static struct ember_error *finish(void *context, struct session *session)
 {
 	(void)session;
@@ -112,11 +107,11 @@ static struct ember_error *finish(void *context, struct session *session)
 	TRY(live_log_flush(&tracer->log, &is_closed));
 
 	const struct cpu_counters *counters = capture_counters(tracer->capture);
-	uint64_t count = counter(counters, "calls.total");
+	uint64_t count = counters_sum(counters, "calls.total");
 	array_each(probe, tracer->wants_summary ? capture_probes(tracer->capture)->all : NULL)
 		count += capture_summary(tracer->capture, *probe).calls;
-	OWNED(free) char *calls = losses_describe_calls(count, counter, counters);
-	OWNED(free) char *losses = losses_describe(counter, counters);
+	OWNED(free) char *calls = losses_describe_calls(count, captured_counter, counters);
+	OWNED(free) char *losses = losses_describe(captured_counter, counters);
 	if (!is_closed)
 		say("%s%s", calls, losses);
 	return NULL;

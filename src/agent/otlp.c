@@ -8,22 +8,23 @@
 
 #include "otlp.pb-c.h"
 
-struct builder {
-	const struct profile *profile;
-	Otlp__Request request; // its repeated fields are arrays, and so are the dictionary's
-	Otlp__Dictionary dictionary;
-	void **allocations; // array
-	struct text_pool *strings;
-	struct text_pool *entries[5]; // of each table, as digits; their order numbers them
-	int32_t *frame_locations;
-};
-
 enum table {
 	MAPPINGS,
 	LOCATIONS,
 	FUNCTIONS,
 	ATTRIBUTES,
 	STACKS,
+	TABLE_COUNT,
+};
+
+struct builder {
+	const struct profile *profile;
+	Otlp__Request request; // its repeated fields are arrays, and so are the dictionary's
+	Otlp__Dictionary dictionary;
+	void **allocations; // array
+	struct text_pool *strings;
+	struct text_pool *entries[TABLE_COUNT]; // as digits; their order numbers them
+	int32_t *frame_locations;
 };
 
 #define MESSAGE(builder, Type, TYPE) NEW_MESSAGE(builder, (Otlp__##Type)OTLP__##TYPE##__INIT)
@@ -116,7 +117,7 @@ static int32_t stack_index(struct builder *builder, struct profile_key key)
 	}
 	if (profile->outcomes[key.outcome].class == STACK_INCOMPLETE || !locations) {
 		OWNED(free)
-		char *mark = string_format("[incomplete: %s]", profile->outcomes[key.outcome].name);
+		char *mark = string_format(INCOMPLETE_MARK, profile->outcomes[key.outcome].name);
 		struct profile_frame frame = { .lines = &(struct profile_line){ mark, "", 0 } };
 		int32_t location = location_index(builder, &frame, 1);
 		arrput(locations, location);

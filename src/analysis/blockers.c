@@ -20,7 +20,8 @@ struct own_steps {
 	} * value; // array
 };
 
-char *blocker_describe(const struct call_tree *tree, uint32_t node)
+// For the stack that ends at a node: the way into the kernel, and who took it.
+static char *describe(const struct call_tree *tree, uint32_t node)
 {
 	struct hot_path_key path = hot_path_to(tree, node);
 	char *text = NULL;
@@ -73,7 +74,7 @@ struct blockers blockers_find(const struct selection *selection, const struct pa
 			continue;
 		uint32_t node = tree->entry_nodes[wait->entry];
 		if (!reasons[node]) {
-			OWNED(free) char *reason = blocker_describe(tree, node);
+			OWNED(free) char *reason = describe(tree, node);
 			reasons[node] = text_pool_add(&blockers.texts, reason);
 		}
 

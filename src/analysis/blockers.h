@@ -9,8 +9,8 @@
 
 struct blocker {
 	uint64_t blocked_ns;
-	const char
-		*reason; // the commonest, such as "read < fread < parse"; NULL if it never blocked
+	// The commonest, such as "read < fread < parse"; NULL if it never blocked.
+	const char *reason;
 };
 
 struct blockers {
@@ -26,9 +26,6 @@ struct blockers {
 struct blockers blockers_find(const struct selection *selection, const struct path_step *steps,
 			      const struct timeline *waits, const struct call_tree *tree);
 void blockers_deinit(struct blockers *blockers);
-
-// For the stack that ends at a node: the way into the kernel, and who took it. The caller frees it.
-char *blocker_describe(const struct call_tree *tree, uint32_t node);
 
 static inline struct blocker blockers_of_process(const struct blockers *blockers, uint64_t id)
 {

@@ -35,14 +35,19 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, struct label l
 	return node;
 }
 
-static uint32_t add_frame(struct builder *builder, uint32_t node, const struct profile_frame *frame)
+enum label_kind label_kind_of(const struct profile_object *object, size_t inline_depth)
 {
 	static const enum label_kind kinds[] = {
 		[CODE_USER] = LABEL_USER, [CODE_KERNEL] = LABEL_KERNEL, [CODE_JIT] = LABEL_JIT
 	};
+	return inline_depth ? LABEL_INLINED : kinds[object->kind];
+}
+
+static uint32_t add_frame(struct builder *builder, uint32_t node, const struct profile_frame *frame)
+{
 	const struct profile_object *object = &builder->profile->objects[frame->object];
 	array_each(line, frame->lines) {
-		enum label_kind kind = line == frame->lines ? kinds[object->kind] : LABEL_INLINED;
+		enum label_kind kind = label_kind_of(object, (size_t)(line - frame->lines));
 		node = call_tree_child(builder->tree, node,
 				       (struct label){ line->function, object->name, kind });
 		builder->tree->nodes[node].line = builder->tree->nodes[node].line ?: line;
@@ -164,6 +169,5 @@ uint32_t call_tree_next(const struct call_tree *tree, uint32_t node)
 char *label_text(const struct label *label)
 {
 	OWNED(free) char *name = text_printable(label->name);
-	return label->kind == LABEL_INCOMPLETE ? string_format("[incomplete: %s]", name)
-					       : TAKE(name);
+	return label->kind == LABEL_INCOMPLETE ? string_format(INCOMPLETE_MARK, name) : TAKE(name);
 }

@@ -57,5 +57,8 @@ static inline const struct label *call_tree_label(const struct call_tree *tree, 
 	return &tree->labels[tree->nodes[node].label].key;
 }
 
+// The kind of a frame's line, where 0 is the function itself.
+enum label_kind label_kind_of(const struct profile_object *object, size_t inline_depth);
+
 // The label as printable text, which the caller frees.
 char *label_text(const struct label *label);

@@ -182,6 +182,17 @@ static struct change *list_changes(const struct comparer *comparer, struct chang
 	return changes;
 }
 
+static const char *command_ending(struct comparer *comparer, const struct process_tree *tree)
+{
+	for (uint32_t id = (uint32_t)arrlenu(tree->nodes); id-- > 1;) {
+		if (tree->nodes[id].is_command) {
+			OWNED(free) char *ending = process_failure(tree, id);
+			return pooled(comparer, ending);
+		}
+	}
+	return NULL;
+}
+
 // Precision does not change what is counted.
 static bool count_the_same(const struct profile *a, const struct profile *b)
 {
@@ -220,18 +231,9 @@ struct ember_error *comparison_create(const struct selection selections[SIDE_COU
 		comparison->titles[side] = pooled(&comparer, profile->title);
 		int64_t start_ns;
 		comparison->wall_ns[side] = (uint64_t)selection_span(&selections[side], &start_ns);
-		array_each(process, selections[side].tree->nodes) {
-			OWNED(free)
-			char *ending =
-				process->is_command
-					? process_failure(selections[side].tree,
-							  (uint32_t)(process -
-								     selections[side].tree->nodes))
-					: NULL;
-			comparison->endings[side] =
-				ending ? pooled(&comparer, ending) : comparison->endings[side];
-		}
+		comparison->endings[side] = command_ending(&comparer, selections[side].tree);
 	}
+
 	find_renaming(&comparer);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		add_programs(&comparer, side, selections[side].tree);

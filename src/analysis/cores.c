@@ -145,8 +145,7 @@ static void choose_intervals(const struct selection *selection, int64_t shortest
 			     struct core_use *use)
 {
 	use->span_ns = selection_span(selection, &use->start_ns);
-	int64_t count = use->span_ns / shortest_ns;
-	count = count < 1 ? 1 : count < INTERVAL_LIMIT ? count : INTERVAL_LIMIT;
+	int64_t count = clamp(use->span_ns / shortest_ns, 1, INTERVAL_LIMIT);
 	use->interval_ns = use->span_ns >= count ? use->span_ns / count : 1;
 	while (count--)
 		arrput(use->cores, 0);

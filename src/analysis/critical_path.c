@@ -220,8 +220,8 @@ struct path_step *critical_path_find(const struct selection *selection)
 		const struct process_node *process = &nodes[walker.current];
 		is_entered[walker.current] = true;
 		uint32_t cause = find_cause(&walker);
-		int64_t start = cause ? nodes[cause].end_ns : process->start_ns;
-		start = start < first_ns ? first_ns : start < walker.now_ns ? start : walker.now_ns;
+		int64_t start = clamp(cause ? nodes[cause].end_ns : process->start_ns, first_ns,
+				      walker.now_ns);
 		add_step(selection, (struct path_step){ walker.current, start, walker.now_ns },
 			 &steps);
 		walker.current = cause ?: process->parent;

@@ -45,7 +45,7 @@ static void total_programs(const struct process_tree *tree, struct findings *fin
 		total->runs++;
 		total->wall_ns += (uint64_t)process_wall_ns(process);
 		total->cpu_ns += (uint64_t)process->cpu_ns;
-		if (!process->max_rss_inherited && process->max_rss_bytes > total->max_rss_bytes)
+		if (process_own_peak(process) > total->max_rss_bytes)
 			total->max_rss_bytes = process->max_rss_bytes;
 	}
 	array_each(step, findings->path)
@@ -137,7 +137,7 @@ static void rank_processes(const struct process_tree *tree, struct findings *fin
 		if (!process->began_earlier)
 			arrput(by_time, ((struct ranked){ process->own_wall_ns, id }));
 		// A child that only forked shares its parent's memory.
-		if (process->max_rss_bytes > 0 && !process->max_rss_inherited &&
+		if (process_own_peak(process) > 0 &&
 		    (process->has_exec ||
 		     process->max_rss_bytes > tree->nodes[process->parent].max_rss_bytes))
 			arrput(by_memory, ((struct ranked){ process->max_rss_bytes, id }));

@@ -28,9 +28,7 @@ struct findings {
 	struct process_group *repeats; // of one command in one directory
 	struct process_group *failures; // of one command, in one way
 	uint32_t command;
-	uint32_t
-		waiting_client; // a process that the command mostly waited in, perhaps for a daemon
-
+	uint32_t waiting_client; // the command mostly waited in it, perhaps for a daemon
 	uint64_t count, earlier_count, running_count, failed_count, cpu_ns, runnable_ns, path_ns;
 };
 

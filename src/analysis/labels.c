@@ -187,7 +187,7 @@ char *process_label(const struct process_tree *tree, uint32_t id)
 	OWNED(json_decref) json_t *owner = parse_arguments(invocation, &arguments);
 	char *label = label_from_arguments(process->name, invocation->path, arguments,
 					   arrlenu(arguments));
-	if (!process->has_exec && !process->began_earlier)
+	if (process_is_forked(process))
 		string_append(&label, " (forked)");
 	return label;
 }

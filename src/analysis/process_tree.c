@@ -160,7 +160,7 @@ static void link_nodes(struct process_tree *tree)
 	arrsetcap(tree->children, count);
 	for (uint32_t id = 1; id < count; id++) {
 		struct process_node *node = &tree->nodes[id];
-		if (!node->has_exec && !node->began_earlier)
+		if (process_is_forked(node))
 			node->invocation = tree->nodes[node->parent].invocation;
 		arrput(tree->children, id);
 	}

@@ -68,6 +68,18 @@ static inline int64_t process_blocked_ns(const struct process_node *process)
 	return process_wall_ns(process) - process->cpu_ns - process->runnable_ns;
 }
 
+// It began within the recording, and only ever ran its parent's program.
+static inline bool process_is_forked(const struct process_node *process)
+{
+	return !process->has_exec && !process->began_earlier;
+}
+
+// Its peak of memory, or 0 if that was only inherited.
+static inline int64_t process_own_peak(const struct process_node *process)
+{
+	return process->max_rss_inherited ? 0 : process->max_rss_bytes;
+}
+
 static inline bool process_has_failed(const struct process_node *process)
 {
 	return process->exit_code || process->signal;

@@ -33,6 +33,9 @@ struct profile_stack {
 	uint32_t frame;
 };
 
+// The name of a frame that stands for those which a walk did not reach, given its outcome.
+#define INCOMPLETE_MARK "[incomplete: %s]"
+
 struct profile_outcome {
 	const char *name, *advice;
 	enum {

@@ -48,9 +48,9 @@ struct description {
 
 static struct description_key description_key(const struct process_node *node)
 {
-	bool is_forked = !node->has_exec && !node->began_earlier;
 	return (struct description_key){ node->name, node->invocation,
-					 is_forked ? UINT32_MAX : node->earlier_invocation };
+					 process_is_forked(node) ? UINT32_MAX
+								 : node->earlier_invocation };
 }
 
 // A process that ran a program of its own before its last, as a wrapper script does.
@@ -99,8 +99,7 @@ static void write_processes(const struct process_tree *tree, FILE *out)
 	COLUMN("end", count, put_number, nodes[i].end_ns, ",");
 	COLUMN("cpu", count, put_number, nodes[i].cpu_ns, ",");
 	COLUMN("runnable", count, put_number, nodes[i].runnable_ns, ",");
-	COLUMN("memory", count, put_number, nodes[i].max_rss_inherited ? 0 : nodes[i].max_rss_bytes,
-	       ",");
+	COLUMN("memory", count, put_number, process_own_peak(&nodes[i]), ",");
 	COLUMN("threads", count, put_number, nodes[i].thread_count, ",");
 	COLUMN("failed", count, put_number, process_has_failed(&nodes[i]), ",");
 	COLUMN("shown", count, put_number, nodes[i].is_selected, "},");

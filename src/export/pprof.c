@@ -139,7 +139,7 @@ static void add_sample(struct builder *builder, const struct profile_entry *entr
 	for (uint32_t stack = entry->key.stack; stack; stack = profile->stacks[stack].parent)
 		arrput(locations, frame_location(builder, profile->stacks[stack].frame));
 	if (outcome->class == STACK_INCOMPLETE || !locations) {
-		OWNED(free) char *mark = string_format("[incomplete: %s]", outcome->name);
+		OWNED(free) char *mark = string_format(INCOMPLETE_MARK, outcome->name);
 		arrput(locations, made_up_location(builder, mark));
 	}
 

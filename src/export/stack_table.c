@@ -45,15 +45,12 @@ static uint32_t add_name(struct builder *builder, uint32_t parent, enum label_ki
 
 static uint32_t add_frame(struct builder *builder, uint32_t stack, uint32_t index)
 {
-	static const enum label_kind kinds[] = {
-		[CODE_USER] = LABEL_USER, [CODE_KERNEL] = LABEL_KERNEL, [CODE_JIT] = LABEL_JIT
-	};
 	const struct profile_frame *frame = &builder->profile->frames[index];
 	if (!builder->first_frames[index]) {
-		enum label_kind kind = kinds[builder->profile->objects[frame->object].kind];
+		const struct profile_object *object = &builder->profile->objects[frame->object];
 		builder->first_frames[index] = (uint32_t)arrlenu(builder->table.frames);
 		for (uint32_t depth = 0; depth < arrlenu(frame->lines); depth++) {
-			struct table_frame added = { depth ? LABEL_INLINED : kind,
+			struct table_frame added = { label_kind_of(object, depth),
 						     frame->lines[depth], frame->object, depth,
 						     frame->file_offset };
 			arrput(builder->table.frames, added);

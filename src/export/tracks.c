@@ -39,8 +39,7 @@ static struct description describe(struct builder *builder, uint32_t id)
 {
 	const struct process_tree *tree = builder->input->processes;
 	const struct process_node *node = &tree->nodes[id];
-	struct description_key key = { node->name, node->invocation,
-				       !node->has_exec && !node->began_earlier };
+	struct description_key key = { node->name, node->invocation, process_is_forked(node) };
 	if (hmgeti(builder->descriptions, key) < 0) {
 		OWNED(free) char *label = id ? process_label(tree, id) : string_copy("unknown");
 		OWNED(free) char *command = process_command(tree, id);

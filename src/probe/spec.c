@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
-#define SPACES " \t\r\n"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_$"
 #define DIGITS "0123456789"
 #define INDEX_LIMIT UINT32_MAX
@@ -29,7 +29,7 @@ struct ember_error *spec_error(const char *text, size_t column, const char *form
 // Skips spaces first, as everything below does.
 static size_t column(struct parser *parser)
 {
-	parser->at += strspn(parser->at, SPACES);
+	parser->at += strspn(parser->at, BLANKS);
 	return (size_t)(parser->at - parser->text) + 1;
 }
 
@@ -57,7 +57,7 @@ static char *take_text(struct parser *parser, size_t length)
 {
 	const char *start = parser->at;
 	parser->at += length;
-	while (length && strchr(SPACES, start[length - 1]))
+	while (length && strchr(BLANKS, start[length - 1]))
 		length--;
 	return length ? string_format("%.*s", (int)length, start) : NULL;
 }
@@ -144,7 +144,7 @@ static struct ember_error *parse_user_function(struct parser *parser, struct spe
 	size_t length = bracketed_length(parser->at);
 	// The + of `operator+` is followed by no number.
 	const char *plus = memrchr(parser->at, '+', length);
-	bool has_offset = plus && isdigit((unsigned char)plus[1 + strspn(plus + 1, SPACES)]);
+	bool has_offset = plus && isdigit((unsigned char)plus[1 + strspn(plus + 1, BLANKS)]);
 	spec->function = take_text(parser, has_offset ? (size_t)(plus - parser->at) : length);
 	if (!spec->function)
 		return expected(parser, "the name of a function");
@@ -208,7 +208,7 @@ static struct ember_error *parse_operand(struct parser *parser, struct condition
 	char quote = *parser->at;
 	condition->is_quoted = quote == '"' || quote == '\'';
 	if (!condition->is_quoted) {
-		condition->operand = take_text(parser, strcspn(parser->at, SPACES "&|"));
+		condition->operand = take_text(parser, strcspn(parser->at, BLANKS "&|"));
 		return condition->operand ? NULL : expected(parser, "a number, a name or a string");
 	}
 
