@@ -14,7 +14,6 @@ from pathlib import Path
 import pytest
 from harness import (
     PROGRAMS,
-    ROOT,
     SANITIZED,
     Recording,
     background,
@@ -24,8 +23,6 @@ from harness import (
     wait_until,
 )
 
-READERS = ROOT / "build/readers"
-PROFILER = READERS / "node_modules/.bin/profiler-cli"
 ARGUMENTS = PROGRAMS / "arguments-gcc-O2"
 HOSTILE = "x</script>;'\"\\\x1b[31m\n\udcff"
 HOSTILE_AS_TEXT = r"""x</script>;'"\\x1b[31m\x0a\xff"""
@@ -43,7 +40,10 @@ print(MessageToJson(trace, preserving_proto_field_name=True, indent=None))
 """
 
 
-pytestmark = pytest.mark.usefixtures("readers")
+@pytest.fixture(autouse=True)
+def installed(readers):
+    Perfetto.python = readers / "bin/python"
+    Firefox.profiler = readers / "node_modules/.bin/profiler-cli"
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ class Perfetto:
 
     def __init__(self, recording, *options):
         data = run(SANITIZED, "export", recording.path, "-f", "perfetto", *options, text=False)
-        text = run(READERS / "bin/python", "-c", DECODE, input=data.stdout, text=False).stdout
+        text = run(self.python, "-c", DECODE, input=data.stdout, text=False).stdout
         self.packets = json.loads(text)["packet"]
         self.interned, self.tracks = defaultdict(dict), {}
         self.samples, self.slices = [], []
@@ -161,7 +161,7 @@ class Firefox:
         self.threads = self.profile["threads"]
 
     def attempt(self, *arguments):
-        command = [PROFILER, *arguments, "--json", "--session", "test"]
+        command = [self.profiler, *arguments, "--json", "--session", "test"]
         return run(*command, env=self.environment, status=None)
 
     def ask(self, *arguments):
@@ -183,7 +183,8 @@ class Firefox:
                 "PROFILER_CLI_NO_SYMBOLICATE": "1",
             }
             # `load` would start this too, but gives it half a second, which a busy machine misses.
-            command = [PROFILER, "--daemon", Path("profile.json").absolute(), "--session", "test"]
+            path = Path("profile.json").absolute()
+            command = [self.profiler, "--daemon", path, "--session", "test"]
             with background(*command, env=self.environment) as daemon:
                 wait_until(lambda: self.is_ready(daemon))
                 yield self
