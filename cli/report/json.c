@@ -129,7 +129,7 @@ static json_t *groups_json(const struct report *report, const struct process_gro
 		if (are_failures)
 			json_object_set_new(
 				item, "failure",
-				take_text(process_failure(report->processes, groups[i].example)));
+				take_text(process_ending(report->processes, groups[i].example)));
 		json_array_append_new(list, about(report, groups[i].example, item));
 	}
 	return list;

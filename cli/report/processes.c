@@ -223,7 +223,7 @@ static void print_failures(const struct report *report)
 	for (size_t i = 0; i < SHORT_LIST(report, report->findings.failures); i++) {
 		const struct process_group *group = &report->findings.failures[i];
 		OWNED(free) char *label = tagged_label(report, group->example);
-		OWNED(free) char *how = process_failure(report->processes, group->example);
+		OWNED(free) char *how = process_ending(report->processes, group->example);
 		if (group->count > 1)
 			string_append(&how, ", %s times", display_count(group->count).text);
 		display_line("  at %-8s %s: %s",

@@ -104,7 +104,7 @@ void report_print_summary(const struct report *report)
 	OWNED(free) char *losses = losses_of_recording(report->reader);
 	uint32_t command = report->findings.command;
 	if (command) {
-		OWNED(free) char *ending = process_failure(report->processes, command);
+		OWNED(free) char *ending = process_ending(report->processes, command);
 		string_append(&title, "  [%s]", ending);
 	}
 	display_line("%s", title);

@@ -103,7 +103,7 @@ static char *describe_one(const struct process_tree *tree, uint32_t id)
 	const struct process_node *process = &tree->nodes[id];
 	OWNED(free) char *label = process_label(tree, id);
 	OWNED(free) char *shortened = display_shortened(label, LABEL_WIDTH);
-	OWNED(free) char *ending = process_failure(tree, id);
+	OWNED(free) char *ending = process_ending(tree, id);
 	char *text = string_format("#%u %s%s", id, shortened,
 				   process->began_earlier ? " [began earlier]" : "");
 	if (process_has_failed(process) || process->still_running)

@@ -186,7 +186,7 @@ static const char *command_ending(struct comparer *comparer, const struct proces
 {
 	for (uint32_t id = (uint32_t)arrlenu(tree->nodes); id-- > 1;) {
 		if (tree->nodes[id].is_command) {
-			OWNED(free) char *ending = process_failure(tree, id);
+			OWNED(free) char *ending = process_ending(tree, id);
 			return pooled(comparer, ending);
 		}
 	}

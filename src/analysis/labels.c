@@ -234,7 +234,7 @@ char *describe_ending(int exit_code, int signal, bool core_dumped, bool oom_kill
 				    : string_format("signal %d%s", signal, note);
 }
 
-char *process_failure(const struct process_tree *tree, uint32_t id)
+char *process_ending(const struct process_tree *tree, uint32_t id)
 {
 	const struct process_node *process = &tree->nodes[id];
 	const struct failed_exec *failed_exec = process_failed_exec(tree, id);

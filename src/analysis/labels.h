@@ -18,4 +18,4 @@ char *process_shell_command(const struct process_tree *tree, uint32_t id);
 // Such as "exit 2" or "SIGSEGV, core dumped".
 char *describe_ending(int exit_code, int signal, bool core_dumped, bool oom_killed);
 // The same, or that it could not exec, or is still running.
-char *process_failure(const struct process_tree *tree, uint32_t id);
+char *process_ending(const struct process_tree *tree, uint32_t id);

@@ -75,7 +75,7 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 	OWNED(free) char *losses = losses_of_recording(input->reader);
 	OWNED(free)
 	char *ending =
-		findings->command ? process_failure(input->processes, findings->command) : NULL;
+		findings->command ? process_ending(input->processes, findings->command) : NULL;
 	// Without a process, the timeline still needs a length.
 	int64_t start_ns = use->span_ns ? use->start_ns : input->selection->from_ns;
 	int64_t end_ns = use->span_ns ? start_ns + use->span_ns : input->selection->to_ns;
@@ -116,7 +116,7 @@ static json_t *findings_json(const struct process_tree *tree, const struct findi
 				  "programs", "idle", "repeats", "probes", "slowest", "largest");
 	each_of_first(group, findings->failures, FEW_ROWS)
 	{
-		OWNED(free) char *how = process_failure(tree, group->example);
+		OWNED(free) char *how = process_ending(tree, group->example);
 		add_row(lists, "failures", (uint64_t)tree->nodes[group->example].end_ns,
 			group->example, group->count, how);
 	}

@@ -94,7 +94,7 @@ static void write_processes(const struct process_tree *tree, FILE *out)
 	COLUMN("parent", count, put_number, nodes[i].parent, ",");
 	COLUMN("pid", count, put_number, nodes[i].pid, ",");
 	COLUMN("ending", count, take_text,
-	       nodes[i].is_selected ? process_failure(tree, i) : string_copy(""), ",");
+	       nodes[i].is_selected ? process_ending(tree, i) : string_copy(""), ",");
 	COLUMN("start", count, put_number, nodes[i].start_ns, ",");
 	COLUMN("end", count, put_number, nodes[i].end_ns, ",");
 	COLUMN("cpu", count, put_number, nodes[i].cpu_ns, ",");

@@ -58,7 +58,7 @@ static void add_process(struct builder *builder, uint32_t id)
 	const struct selection *selection = builder->input->selection;
 	const struct process_node *node = &tree->nodes[id];
 	struct description description = describe(builder, id);
-	OWNED(free) char *status = process_failure(tree, id);
+	OWNED(free) char *status = process_ending(tree, id);
 	struct process_track track = {
 		.id = id,
 		.pid = claim_id(builder, node->pid),
