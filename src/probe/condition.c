@@ -15,7 +15,7 @@ static bool asks_for_order(const struct condition *condition)
 }
 
 static struct ember_error *compile_match(const struct condition *condition,
-					 const struct function *function, struct cursor *cursor,
+					 const struct function *function, struct route *route,
 					 struct pattern **patterns)
 {
 	const char *operand = condition->operand;
@@ -47,10 +47,10 @@ static struct ember_error *compile_match(const struct condition *condition,
 	if (number == arrlenu(*patterns))
 		arrput(*patterns, pattern);
 
-	cursor_read_text(cursor, function, STRING_LIMIT, true);
-	arrput(cursor->steps, ((struct step){ .kind = STEP_MATCH,
-					      .flag = condition->orders != ORDER_EQUAL,
-					      .position = number }));
+	route_read_text(route, function, STRING_LIMIT, true);
+	arrput(route->steps, ((struct step){ .kind = STEP_MATCH,
+					     .flag = condition->orders != ORDER_EQUAL,
+					     .position = number }));
 	return NULL;
 }
 
@@ -61,9 +61,8 @@ static bool is_null(const struct condition *condition)
 }
 
 // A number, an enumerator, an errno name or a truth value, perhaps after a minus.
-static struct ember_error *read_number(const struct condition *condition,
-				       const struct cursor *cursor, uint64_t *ret,
-				       bool *ret_is_negative)
+static struct ember_error *read_number(const struct condition *condition, const struct route *route,
+				       uint64_t *ret, bool *ret_is_negative)
 {
 	*ret_is_negative = condition->operand[0] == '-';
 	const char *word = condition->operand + *ret_is_negative;
@@ -73,7 +72,7 @@ static struct ember_error *read_number(const struct condition *condition,
 	*ret = strtoull(word, &end, 0);
 	bool is_found = *word >= '0' && *word <= '9' && !*end && !errno;
 
-	array_each(enumerator, type_load(cursor->type)->enumerators) {
+	array_each(enumerator, type_load(route->type)->enumerators) {
 		nearest_consider(&nearest, enumerator->name);
 		if (!is_found && strcmp(enumerator->name, word) == 0) {
 			*ret = enumerator->value;
@@ -83,7 +82,7 @@ static struct ember_error *read_number(const struct condition *condition,
 	if (!is_found && errno_number(word)) {
 		// As a result it is negative, whichever way it was written.
 		*ret = (uint64_t)errno_number(word);
-		*ret_is_negative |= cursor->may_be_errno;
+		*ret_is_negative |= route->may_be_errno;
 	} else if (!is_found && (is_null(condition) || !strcasecmp(word, "false") ||
 				 !strcasecmp(word, "true"))) {
 		*ret = strcasecmp(word, "true") == 0;
@@ -92,7 +91,7 @@ static struct ember_error *read_number(const struct condition *condition,
 	} else if (!is_found) {
 		OWNED(free) char *question = nearest_question(&nearest);
 		return spec_error(condition->text, condition->operand_column,
-				  "expected a number, to compare with %s%s%s", cursor->type->name,
+				  "expected a number, to compare with %s%s%s", route->type->name,
 				  question ? "; " : "", question ?: "");
 	}
 	*ret = *ret_is_negative ? -*ret : *ret;
@@ -100,15 +99,15 @@ static struct ember_error *read_number(const struct condition *condition,
 }
 
 struct ember_error *condition_compile(const struct condition *condition,
-				      const struct function *function, struct cursor *cursor,
+				      const struct function *function, struct route *route,
 				      struct pattern **patterns)
 {
 	const struct item *item = &condition->item;
-	const struct type *type = cursor->type;
-	TRY(cursor_check_format(condition->text, item, cursor));
+	const struct type *type = route->type;
+	TRY(route_check_format(condition->text, item, route));
 	bool is_pointer = type->kind == TYPE_POINTER;
-	if (cursor_is_at_text(cursor, item) && !(is_pointer && is_null(condition)))
-		return compile_match(condition, function, cursor, patterns);
+	if (route_is_at_text(route, item) && !(is_pointer && is_null(condition)))
+		return compile_match(condition, function, route, patterns);
 	if (condition->is_glob)
 		return spec_error(condition->text, item->column,
 				  "~ is for strings, and this is %s; add /s if it points to one",
@@ -121,14 +120,14 @@ struct ember_error *condition_compile(const struct condition *condition,
 
 	uint64_t number;
 	bool is_negative;
-	TRY(read_number(condition, cursor, &number, &is_negative));
+	TRY(read_number(condition, route, &number, &is_negative));
 	bool is_signed = item->format == 'd' || (type->is_signed && item->format != 'u');
 	bool is_below_zero = is_negative || (!number && condition->orders == ORDER_LESS);
 	// A kernel function gives its error as a pointer into the last page.
-	if (is_pointer && !is_signed && cursor->may_be_errno && is_below_zero) {
+	if (is_pointer && !is_signed && route->may_be_errno && is_below_zero) {
 		bool means_any_error = !number;
-		cursor_load(cursor, false);
-		arrput(cursor->steps,
+		route_load(route, false);
+		arrput(route->steps,
 		       ((struct step){
 			       STEP_COMPARE, false,
 			       means_any_error ? ORDER_GREATER : (uint16_t)condition->orders, 0,
@@ -139,8 +138,8 @@ struct ember_error *condition_compile(const struct condition *condition,
 		return spec_error(condition->text, item->column,
 				  "%s is never negative; add /d to read it as signed", type->name);
 
-	cursor_load(cursor, is_signed);
-	arrput(cursor->steps, ((struct step){ STEP_COMPARE, is_signed, (uint16_t)condition->orders,
-					      0, (int64_t)number }));
+	route_load(route, is_signed);
+	arrput(route->steps, ((struct step){ STEP_COMPARE, is_signed, (uint16_t)condition->orders,
+					     0, (int64_t)number }));
 	return NULL;
 }

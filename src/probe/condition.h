@@ -1,9 +1,9 @@
 // Turns a condition into the steps that test it.
 #pragma once
 
-#include "probe/cursor.h"
+#include "probe/route.h"
 
-// `cursor` is at the condition's item. A string's pattern is added to the array.
+// `route` is at the condition's item. A string's pattern is added to the array.
 struct ember_error *condition_compile(const struct condition *condition,
-				      const struct function *function, struct cursor *cursor,
+				      const struct function *function, struct route *route,
 				      struct pattern **patterns);

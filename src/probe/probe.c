@@ -36,28 +36,28 @@ void probe_destroy(struct probe *probe)
 	free(probe);
 }
 
-// Ends the cursor's steps, which give `size` bytes or a string, and adds them to the plan. Returns
-// the fetch's number, or NO_FETCH with the reason in the cursor.
-static int add_fetch(struct probe *probe, struct plan_tables *tables, struct cursor *cursor,
+// Ends the route's steps, which give `size` bytes or a string, and adds them to the plan. Returns
+// the fetch's number, or NO_FETCH with the reason in the route.
+static int add_fetch(struct probe *probe, struct plan_tables *tables, struct route *route,
 		     uint64_t size)
 {
 	// It may be deferred first, and a string is padded.
 	uint64_t room = fetched_span(2 * sizeof(uint64_t)) + fetched_span((uint32_t)size ?: 1);
 	struct plan *plan = &probe->plan;
-	if (cursor->needs_return && probe->function->no_return)
-		cursor->gap = "is known only at a return that cannot be seen";
-	else if (arrlen(cursor->steps) >= FETCH_STEP_LIMIT)
-		cursor->gap = "lies behind too many pointers";
+	if (route->needs_return && probe->function->no_return)
+		route->gap = "is known only at a return that cannot be seen";
+	else if (arrlen(route->steps) >= FETCH_STEP_LIMIT)
+		route->gap = "lies behind too many pointers";
 	else if (plan->fetch_count == FETCH_LIMIT || probe->fixed_size + room > FIXED_SIZE_LIMIT)
-		cursor->gap =
+		route->gap =
 			"does not fit: a probe reads up to 64 values, of 17 KiB besides strings";
-	if (cursor->gap)
+	if (route->gap)
 		return NO_FETCH;
 
-	plan->reports_return |= cursor->needs_return;
+	plan->reports_return |= route->needs_return;
 	probe->fixed_size += room;
 	plan->first_steps[plan->fetch_count] = (uint32_t)arrlenu(tables->steps);
-	array_each(step, cursor->steps)
+	array_each(step, route->steps)
 		arrput(tables->steps, *step);
 	arrput(tables->steps, ((struct step){ .kind = STEP_END, .size = (uint16_t)size }));
 	return plan->fetch_count++;
@@ -66,16 +66,16 @@ static int add_fetch(struct probe *probe, struct plan_tables *tables, struct cur
 struct ember_error *probe_add_condition(struct probe *probe, struct plan_tables *tables,
 					const struct condition *condition)
 {
-	CLEANUP(cursor_deinit) struct cursor cursor = { 0 };
-	TRY(cursor_seek(probe->function, condition->text, &condition->item, &cursor));
-	TRY(condition_compile(condition, probe->function, &cursor, &tables->patterns));
-	if (add_fetch(probe, tables, &cursor, 0) == NO_FETCH) {
+	CLEANUP(route_deinit) struct route route = { 0 };
+	TRY(route_seek(probe->function, condition->text, &condition->item, &route));
+	TRY(condition_compile(condition, probe->function, &route, &tables->patterns));
+	if (add_fetch(probe, tables, &route, 0) == NO_FETCH) {
 		OWNED(free) char *key = item_key(&condition->item);
 		return spec_error(condition->text, condition->item.column, "%s of %s %s", key,
-				  probe->function->name, cursor.gap);
+				  probe->function->name, route.gap);
 	}
 	probe->plan.condition_count++;
-	probe->plan.filters_at_return |= cursor.needs_return;
+	probe->plan.filters_at_return |= route.needs_return;
 	return NULL;
 }
 
@@ -83,27 +83,27 @@ struct ember_error *probe_add_condition(struct probe *probe, struct plan_tables 
 static int add_gathered(struct probe *probe, struct plan_tables *tables, enum step_kind kind,
 			uint64_t most, const char **ret_gap)
 {
-	CLEANUP(cursor_deinit) struct cursor cursor = { 0 };
-	arrput(cursor.steps, ((struct step){ .kind = kind }));
-	int fetch = add_fetch(probe, tables, &cursor, most);
+	CLEANUP(route_deinit) struct route route = { 0 };
+	arrput(route.steps, ((struct step){ .kind = kind }));
+	int fetch = add_fetch(probe, tables, &route, most);
 	if (fetch != NO_FETCH)
 		arrlast(tables->steps).size = 0;
-	*ret_gap = cursor.gap;
+	*ret_gap = route.gap;
 	return fetch;
 }
 
 // A pointer in a union may be no pointer at all.
 static void add_member_texts(struct probe *probe, struct plan_tables *tables,
-			     const struct cursor *cursor, const struct scalar *scalars,
+			     const struct route *route, const struct scalar *scalars,
 			     struct shown_item *shown)
 {
 	array_each(scalar, scalars) {
 		if (!type_is_text(scalar->type) || scalar->is_in_union ||
 		    arrlen(shown->texts) == MEMBER_TEXT_LIMIT)
 			continue;
-		CLEANUP(cursor_deinit)
-		struct cursor member = cursor_fork(cursor, scalar->type, scalar->bit_offset);
-		cursor_read_text(&member, probe->function, STRING_LIMIT, false);
+		CLEANUP(route_deinit)
+		struct route member = route_fork(route, scalar->type, scalar->bit_offset);
+		route_read_text(&member, probe->function, STRING_LIMIT, false);
 		struct member_text text = { scalar->bit_offset / 8,
 					    add_fetch(probe, tables, &member, 0) };
 		if (text.fetch != NO_FETCH)
@@ -113,63 +113,63 @@ static void add_member_texts(struct probe *probe, struct plan_tables *tables,
 
 static struct ember_error *show_bytes(struct probe *probe, struct plan_tables *tables,
 				      const char *text, const struct item *item,
-				      struct cursor *cursor, struct shown_item *shown)
+				      struct route *route, struct shown_item *shown)
 {
-	struct type *type = cursor->type;
+	struct type *type = route->type;
 	OWNED_ARRAY struct scalar *scalars = NULL;
 	if (type->size > VALUE_SIZE_LIMIT)
 		return spec_error(text, item->column,
 				  "%s is larger than 16 KiB; name the parts that you want",
 				  type->name);
 	if (!type_scalars(type, &scalars))
-		cursor->gap = cursor->gap ?: "is of a type that is not fully described";
+		route->gap = route->gap ?: "is of a type that is not fully described";
 
-	CLEANUP(cursor_deinit) struct cursor whole = cursor_fork(cursor, type, 0);
+	CLEANUP(route_deinit) struct route whole = route_fork(route, type, 0);
 	shown->form = SHOWN_BYTES;
-	shown->missing = cursor_copy(&whole);
+	shown->missing = route_copy(&whole);
 	shown->fetch = add_fetch(probe, tables, &whole, type->size);
 	if (shown->fetch != NO_FETCH)
-		add_member_texts(probe, tables, cursor, scalars, shown);
-	cursor->gap = whole.gap;
+		add_member_texts(probe, tables, route, scalars, shown);
+	route->gap = whole.gap;
 	return NULL;
 }
 
 static struct ember_error *show_value(struct probe *probe, struct plan_tables *tables,
 				      const char *text, const struct item *item, bool is_brief,
-				      struct cursor *cursor, struct shown_item *shown)
+				      struct route *route, struct shown_item *shown)
 {
-	struct type *type = shown->type = cursor->type;
-	bool is_buffer = cursor->is_at_root && cursor->root->is_counted;
-	shown->format = (char)(item->format ?: cursor->is_at_root ? cursor->root->format : 0);
+	struct type *type = shown->type = route->type;
+	bool is_buffer = route->is_at_root && route->root->is_counted;
+	shown->format = (char)(item->format ?: route->is_at_root ? route->root->format : 0);
 	shown->is_number = item->format && strchr("dux", item->format) &&
 			   (type->kind != TYPE_POINTER || item->format != 'x');
-	TRY(cursor_check_format(text, item, cursor));
+	TRY(route_check_format(text, item, route));
 
 	// An array of a known length may be full, and have no NUL.
 	bool is_short_array =
 		type->kind == TYPE_ARRAY && type->count > 1 && type->size <= STRING_LIMIT;
-	if (cursor_is_at_text(cursor, item) && !is_short_array) {
+	if (route_is_at_text(route, item) && !is_short_array) {
 		shown->form = SHOWN_TEXT;
-		cursor_read_text(cursor, probe->function,
-				 is_buffer && is_brief ? BRIEF_BUFFER_SIZE : STRING_LIMIT, false);
-		shown->fetch = add_fetch(probe, tables, cursor, 0);
+		route_read_text(route, probe->function,
+				is_buffer && is_brief ? BRIEF_BUFFER_SIZE : STRING_LIMIT, false);
+		shown->fetch = add_fetch(probe, tables, route, 0);
 	} else if (type_is_word(type)) {
 		shown->form = SHOWN_WORD;
-		shown->bits = cursor->bit_size ?: 8 * (uint32_t)type->size;
-		shown->may_be_errno = cursor->may_be_errno;
-		cursor_load(cursor, false);
+		shown->bits = route->bit_size ?: 8 * (uint32_t)type->size;
+		shown->may_be_errno = route->may_be_errno;
+		route_load(route, false);
 		// The higher bits can as well be dropped when it is shown.
-		if (cursor->steps && arrlast(cursor->steps).kind == STEP_BITS &&
-		    !arrlast(cursor->steps).position)
-			(void)arrpop(cursor->steps);
-		shown->fetch = add_fetch(probe, tables, cursor, sizeof(uint64_t));
+		if (route->steps && arrlast(route->steps).kind == STEP_BITS &&
+		    !arrlast(route->steps).position)
+			(void)arrpop(route->steps);
+		shown->fetch = add_fetch(probe, tables, route, sizeof(uint64_t));
 		if (shown->fetch != NO_FETCH)
 			arrlast(tables->steps).flag = true;
-	} else if (type->kind == TYPE_OPAQUE && cursor->is_result && cursor->is_at_root) {
+	} else if (type->kind == TYPE_OPAQUE && route->is_result && route->is_at_root) {
 		// Asking for the result of a function that has none still gives its duration.
 		probe->plan.reports_return |= !probe->function->no_return;
 	} else {
-		return show_bytes(probe, tables, text, item, cursor, shown);
+		return show_bytes(probe, tables, text, item, route, shown);
 	}
 	return NULL;
 }
@@ -212,10 +212,10 @@ struct ember_error *probe_add_item(struct probe *probe, struct plan_tables *tabl
 	}
 	arrput(probe->items, ((struct shown_item){ .key = key, .fetch = NO_FETCH }));
 
-	CLEANUP(cursor_deinit) struct cursor cursor = { 0 };
-	TRY(cursor_seek(probe->function, text, item, &cursor));
-	TRY(show_value(probe, tables, text, item, is_brief, &cursor, &arrlast(probe->items)));
-	*ret_gap = cursor.gap;
+	CLEANUP(route_deinit) struct route route = { 0 };
+	TRY(route_seek(probe->function, text, item, &route));
+	TRY(show_value(probe, tables, text, item, is_brief, &route, &arrlast(probe->items)));
+	*ret_gap = route.gap;
 	return NULL;
 }
 

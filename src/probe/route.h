@@ -4,7 +4,7 @@
 #include "probe/function.h"
 #include "probe/spec.h"
 
-struct cursor {
+struct route {
 	struct step *steps; // array
 	const struct parameter *root;
 	bool is_at_root, is_result;
@@ -22,28 +22,28 @@ struct cursor {
 };
 
 // Fails if the function has no such item. `text` is the spec or condition, for messages.
-struct ember_error *cursor_seek(const struct function *function, const char *text,
-				const struct item *item, struct cursor *ret);
-void cursor_deinit(struct cursor *cursor);
+struct ember_error *route_seek(const struct function *function, const char *text,
+			       const struct item *item, struct route *ret);
+void route_deinit(struct route *route);
 
-// A cursor of its own, on a part of the value.
-struct cursor cursor_fork(const struct cursor *cursor, struct type *type, uint64_t bit_offset);
+// A route of its own, on a part of the value.
+struct route route_fork(const struct route *route, struct type *type, uint64_t bit_offset);
 
 // Each of these ends the journey. They make the value a 64-bit integer, or give it as bytes, or
 // give the text that it holds or points to.
-void cursor_load(struct cursor *cursor, bool is_signed);
-void cursor_read_text(struct cursor *cursor, const struct function *function, uint16_t limit,
-		      bool is_condition);
+void route_load(struct route *route, bool is_signed);
+void route_read_text(struct route *route, const struct function *function, uint16_t limit,
+		     bool is_condition);
 
 // A value in pieces can be this large.
 #define PIECED_SIZE_LIMIT 128
 
 // Returns a bit for each byte that cannot be read.
-unsigned __int128 cursor_copy(struct cursor *cursor);
+unsigned __int128 route_copy(struct route *route);
 
 // Fails unless the item's format suits the value.
-struct ember_error *cursor_check_format(const char *text, const struct item *item,
-					const struct cursor *cursor);
+struct ember_error *route_check_format(const char *text, const struct item *item,
+				       const struct route *route);
 
 // Whether the item stands for text, by its type or its format.
-bool cursor_is_at_text(const struct cursor *cursor, const struct item *item);
+bool route_is_at_text(const struct route *route, const struct item *item);

@@ -1,4 +1,4 @@
-#include "probe/cursor.h"
+#include "probe/route.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,97 +10,97 @@
 // No offset inside one object is larger.
 #define OFFSET_LIMIT (1ULL << 56)
 
-static void add_step(struct cursor *cursor, struct step step)
+static void add_step(struct route *route, struct step step)
 {
-	arrput(cursor->steps, step);
+	arrput(route->steps, step);
 }
 
-static void defer(struct cursor *cursor)
+static void defer(struct route *route)
 {
-	if (!cursor->needs_return)
-		add_step(cursor, (struct step){ .kind = STEP_DEFER });
-	cursor->needs_return = true;
+	if (!route->needs_return)
+		add_step(route, (struct step){ .kind = STEP_DEFER });
+	route->needs_return = true;
 }
 
 // Makes the piece's value, or its address, the current value.
-static void begin_piece(struct cursor *cursor, const struct piece *piece)
+static void begin_piece(struct route *route, const struct piece *piece)
 {
-	add_step(cursor, (struct step){ .kind = piece->kind == PIECE_CONSTANT ? STEP_CONSTANT
-									      : STEP_REGISTER,
-					.size = piece->reg,
-					.operand = piece->number });
+	add_step(route, (struct step){ .kind = piece->kind == PIECE_CONSTANT ? STEP_CONSTANT
+									     : STEP_REGISTER,
+				       .size = piece->reg,
+				       .operand = piece->number });
 }
 
-static const struct piece *find_piece(struct cursor *cursor, uint64_t offset, uint64_t size)
+static const struct piece *find_piece(struct route *route, uint64_t offset, uint64_t size)
 {
-	for (unsigned i = 0; i < cursor->place->count; i++) {
-		const struct piece *piece = &cursor->place->pieces[i];
+	for (unsigned i = 0; i < route->place->count; i++) {
+		const struct piece *piece = &route->place->pieces[i];
 		if (offset >= piece->offset &&
 		    offset + size <= (uint64_t)piece->offset + piece->size)
 			return piece;
 	}
-	cursor->gap = cursor->gap ?: cursor->place->gap ?: "is split between registers";
+	route->gap = route->gap ?: route->place->gap ?: "is split between registers";
 	return NULL;
 }
 
 // If the value lies in one piece that is in memory, goes there.
-static void leave_place(struct cursor *cursor, uint64_t size)
+static void leave_place(struct route *route, uint64_t size)
 {
-	const char *gap = cursor->gap;
+	const char *gap = route->gap;
 	const struct piece *piece =
-		cursor->place ? find_piece(cursor, cursor->bit_offset / 8, size) : NULL;
-	cursor->gap = gap;
+		route->place ? find_piece(route, route->bit_offset / 8, size) : NULL;
+	route->gap = gap;
 	if (piece && piece->kind == PIECE_MEMORY) {
-		begin_piece(cursor, piece);
-		cursor->bit_offset -= 8ULL * piece->offset;
-		cursor->place = NULL;
+		begin_piece(route, piece);
+		route->bit_offset -= 8ULL * piece->offset;
+		route->place = NULL;
 	}
 }
 
-static void load_bits(struct cursor *cursor, uint64_t bits, bool is_signed)
+static void load_bits(struct route *route, uint64_t bits, bool is_signed)
 {
-	uint64_t shift = cursor->bit_offset % 8, size = (shift + bits + 7) / 8;
-	leave_place(cursor, size);
+	uint64_t shift = route->bit_offset % 8, size = (shift + bits + 7) / 8;
+	leave_place(route, size);
 	const struct piece *piece =
-		cursor->place ? find_piece(cursor, cursor->bit_offset / 8, size) : NULL;
+		route->place ? find_piece(route, route->bit_offset / 8, size) : NULL;
 	if (size > sizeof(uint64_t)) {
-		cursor->gap = cursor->gap ?: "is a bit field that spans more than 8 bytes";
+		route->gap = route->gap ?: "is a bit field that spans more than 8 bytes";
 	} else if (piece) {
-		begin_piece(cursor, piece);
-		shift = cursor->bit_offset - 8ULL * piece->offset;
+		begin_piece(route, piece);
+		shift = route->bit_offset - 8ULL * piece->offset;
 	} else {
-		add_step(cursor, (struct step){ .kind = STEP_LOAD,
-						.size = (uint16_t)size,
-						.operand = (int64_t)(cursor->bit_offset / 8) });
+		add_step(route, (struct step){ .kind = STEP_LOAD,
+					       .size = (uint16_t)size,
+					       .operand = (int64_t)(route->bit_offset / 8) });
 	}
 	if (bits < 64)
-		add_step(cursor,
+		add_step(route,
 			 (struct step){ STEP_BITS, is_signed, (uint16_t)bits, (uint32_t)shift, 0 });
-	cursor->place = NULL;
-	cursor->bit_offset = cursor->bit_size = 0;
+	route->place = NULL;
+	route->bit_offset = route->bit_size = 0;
 }
 
-void cursor_load(struct cursor *cursor, bool is_signed)
+void route_load(struct route *route, bool is_signed)
 {
-	load_bits(cursor, cursor->bit_size ?: 8 * cursor->type->size, is_signed);
+	load_bits(route, route->bit_size ?: 8 * route->type->size, is_signed);
 }
 
 // Makes a pointer, or an integer that is taken for one, the address that the steps give.
-static void load_address(struct cursor *cursor)
+static void load_address(struct route *route)
 {
-	cursor_load(cursor, false);
-	if (cursor->root->is_output && !cursor->needs_return) {
-		defer(cursor);
+	route_load(route, false);
+	if (route->root->is_output && !route->needs_return) {
+		defer(route);
 		// A call that fails may have left anything there.
-		add_step(cursor, (struct step){ .kind = STEP_CHECK_RESULT,
-						.flag = cursor->root->is_counted });
+		add_step(route, (struct step){ .kind = STEP_CHECK_RESULT,
+					       .flag = route->root->is_counted });
 	}
 }
 
-static void follow_pointer(struct cursor *cursor)
+static void follow_pointer(struct route *route)
 {
-	load_address(cursor);
-	cursor->type = type_load(cursor->type->target);
+	load_address(route);
+	route->type = type_load(route->type->target);
 }
 
 static void consider_member(void *context, const struct member *member)
@@ -120,12 +120,12 @@ static void list_member(void *context, const struct member *member)
 			      length + strlen(member->name) + 2 < LIST_LIMIT ? "" : ", ...");
 }
 
-static struct ember_error *enter_field(struct cursor *cursor, const char *text,
+static struct ember_error *enter_field(struct route *route, const char *text,
 				       const struct access *access)
 {
-	for (int i = 0; i < TYPE_DEPTH_LIMIT && cursor->type->kind == TYPE_POINTER; i++)
-		follow_pointer(cursor);
-	struct type *type = type_load(cursor->type);
+	for (int i = 0; i < TYPE_DEPTH_LIMIT && route->type->kind == TYPE_POINTER; i++)
+		follow_pointer(route);
+	struct type *type = type_load(route->type);
 	if (!type_is_record(type) || !type->is_complete)
 		return spec_error(text, access->column, "%s has no %sfields", type->name,
 				  type_is_record(type) ? "known " : "");
@@ -140,16 +140,16 @@ static struct ember_error *enter_field(struct cursor *cursor, const char *text,
 		return spec_error(text, access->column, "%s has no field %s; %s", type->name,
 				  access->field, help ?: "it is empty");
 	}
-	cursor->type = type_load(member.type);
-	cursor->bit_offset += member.bit_offset;
-	cursor->bit_size = member.bit_size;
+	route->type = type_load(member.type);
+	route->bit_offset += member.bit_offset;
+	route->bit_size = member.bit_size;
 	return NULL;
 }
 
-static struct ember_error *enter_element(struct cursor *cursor, const char *text,
+static struct ember_error *enter_element(struct route *route, const char *text,
 					 const struct access *access)
 {
-	const struct type *type = cursor->type;
+	const struct type *type = route->type;
 	if (type->kind != TYPE_POINTER && type->kind != TYPE_ARRAY)
 		return spec_error(text, access->column, "%s is neither an array nor a pointer",
 				  type->name);
@@ -163,9 +163,9 @@ static struct ember_error *enter_element(struct cursor *cursor, const char *text
 				  type->target->name);
 
 	if (type->kind == TYPE_POINTER)
-		follow_pointer(cursor);
-	cursor->type = type->target;
-	cursor->bit_offset += 8 * access->index * size;
+		follow_pointer(route);
+	route->type = type->target;
+	route->bit_offset += 8 * access->index * size;
 	return NULL;
 }
 
@@ -209,17 +209,17 @@ static struct ember_error *no_such_root(const struct function *function, const c
 			  question ?: "");
 }
 
-struct ember_error *cursor_seek(const struct function *function, const char *text,
-				const struct item *item, struct cursor *ret)
+struct ember_error *route_seek(const struct function *function, const char *text,
+			       const struct item *item, struct route *ret)
 {
 	const struct parameter *root = find_root(function, item->root);
 	if (!root)
 		return no_such_root(function, text, item);
-	*ret = (struct cursor){ .root = root,
-				.is_at_root = !item->path,
-				.is_result = root == &function->result,
-				.type = type_load(root->type),
-				.place = &root->place };
+	*ret = (struct route){ .root = root,
+			       .is_at_root = !item->path,
+			       .is_result = root == &function->result,
+			       .type = type_load(root->type),
+			       .place = &root->place };
 	ret->may_be_errno = ret->is_result && ret->is_at_root && function->kind <= SITE_KERNEL;
 	if (ret->is_result && !root->place.is_known_at_entry)
 		defer(ret);
@@ -240,16 +240,16 @@ struct ember_error *cursor_seek(const struct function *function, const char *tex
 	return NULL;
 }
 
-void cursor_deinit(struct cursor *cursor)
+void route_deinit(struct route *route)
 {
-	arrfree(cursor->steps);
+	arrfree(route->steps);
 }
 
-struct cursor cursor_fork(const struct cursor *cursor, struct type *type, uint64_t bit_offset)
+struct route route_fork(const struct route *route, struct type *type, uint64_t bit_offset)
 {
-	struct cursor fork = *cursor;
+	struct route fork = *route;
 	fork.steps = NULL;
-	array_each(step, cursor->steps)
+	array_each(step, route->steps)
 		add_step(&fork, *step);
 	fork.is_at_root = false;
 	fork.type = type;
@@ -258,112 +258,112 @@ struct cursor cursor_fork(const struct cursor *cursor, struct type *type, uint64
 }
 
 // The pointer comes first, then the length.
-static void load_counted_string(struct cursor *cursor)
+static void load_counted_string(struct route *route)
 {
-	leave_place(cursor, 2 * POINTER_SIZE);
-	if (cursor->place) {
-		const struct place *place = cursor->place;
-		uint64_t bit_offset = cursor->bit_offset;
-		cursor->bit_offset += 8 * POINTER_SIZE;
-		load_bits(cursor, 8 * POINTER_SIZE, false);
-		add_step(cursor, (struct step){ .kind = STEP_LENGTH });
-		cursor->place = place;
-		cursor->bit_offset = bit_offset;
+	leave_place(route, 2 * POINTER_SIZE);
+	if (route->place) {
+		const struct place *place = route->place;
+		uint64_t bit_offset = route->bit_offset;
+		route->bit_offset += 8 * POINTER_SIZE;
+		load_bits(route, 8 * POINTER_SIZE, false);
+		add_step(route, (struct step){ .kind = STEP_LENGTH });
+		route->place = place;
+		route->bit_offset = bit_offset;
 	} else {
-		add_step(cursor, (struct step){ STEP_LOAD, true, POINTER_SIZE, 0,
-						(int64_t)(cursor->bit_offset / 8 + POINTER_SIZE) });
+		add_step(route, (struct step){ STEP_LOAD, true, POINTER_SIZE, 0,
+					       (int64_t)(route->bit_offset / 8 + POINTER_SIZE) });
 	}
-	load_bits(cursor, 8 * POINTER_SIZE, false);
+	load_bits(route, 8 * POINTER_SIZE, false);
 }
 
-static void load_counted_parameter(struct cursor *cursor, const struct function *function)
+static void load_counted_parameter(struct route *route, const struct function *function)
 {
-	const struct parameter *count = &function->parameters[cursor->root->counted_by];
-	cursor->place = &count->place;
-	load_bits(cursor, 8 * count->type->size, count->type->is_signed);
-	add_step(cursor, (struct step){ .kind = STEP_LENGTH });
-	cursor->place = &cursor->root->place;
-	load_address(cursor);
+	const struct parameter *count = &function->parameters[route->root->counted_by];
+	route->place = &count->place;
+	load_bits(route, 8 * count->type->size, count->type->is_signed);
+	add_step(route, (struct step){ .kind = STEP_LENGTH });
+	route->place = &route->root->place;
+	load_address(route);
 }
 
-void cursor_read_text(struct cursor *cursor, const struct function *function, uint16_t limit,
-		      bool is_condition)
+void route_read_text(struct route *route, const struct function *function, uint16_t limit,
+		     bool is_condition)
 {
 	struct step step = { .kind = STEP_BUFFER, .flag = is_condition, .size = limit };
-	if (cursor->type->is_counted_string) {
-		load_counted_string(cursor);
-	} else if (cursor->is_at_root && cursor->root->is_counted) {
-		load_counted_parameter(cursor, function);
-	} else if (cursor->type->kind == TYPE_ARRAY) {
-		leave_place(cursor, cursor->type->size);
-		if (cursor->place)
-			cursor->gap = cursor->gap ?: "is not in memory";
+	if (route->type->is_counted_string) {
+		load_counted_string(route);
+	} else if (route->is_at_root && route->root->is_counted) {
+		load_counted_parameter(route, function);
+	} else if (route->type->kind == TYPE_ARRAY) {
+		leave_place(route, route->type->size);
+		if (route->place)
+			route->gap = route->gap ?: "is not in memory";
 		step.kind = STEP_STRING;
-		step.operand = (int64_t)(cursor->bit_offset / 8);
-		if (cursor->type->size > 1 && cursor->type->size <= limit) {
+		step.operand = (int64_t)(route->bit_offset / 8);
+		if (route->type->size > 1 && route->type->size <= limit) {
 			step.kind = STEP_CHARACTERS;
-			step.size = (uint16_t)cursor->type->size;
+			step.size = (uint16_t)route->type->size;
 		}
 	} else {
-		load_address(cursor);
+		load_address(route);
 		step.kind = STEP_STRING;
 	}
-	add_step(cursor, step);
+	add_step(route, step);
 }
 
 // A second try would lack the bytes before its own, and the registers for those after.
-static void copy_memory(struct cursor *cursor, uint64_t from, uint64_t size, uint64_t position)
+static void copy_memory(struct route *route, uint64_t from, uint64_t size, uint64_t position)
 {
 	for (uint64_t done = 0; done < size; done += STRING_LIMIT)
-		add_step(cursor,
-			 (struct step){ STEP_COPY, done || cursor->place,
+		add_step(route,
+			 (struct step){ STEP_COPY, done || route->place,
 					(uint16_t)(size - done < STRING_LIMIT ? size - done
 									      : STRING_LIMIT),
 					(uint32_t)(position + done), (int64_t)(from + done) });
 }
 
-unsigned __int128 cursor_copy(struct cursor *cursor)
+unsigned __int128 route_copy(struct route *route)
 {
-	uint64_t size = cursor->type->size;
-	leave_place(cursor, size);
-	uint64_t start = cursor->bit_offset / 8;
-	if (!cursor->place) {
-		copy_memory(cursor, start, size, 0);
+	uint64_t size = route->type->size;
+	leave_place(route, size);
+	uint64_t start = route->bit_offset / 8;
+	if (!route->place) {
+		copy_memory(route, start, size, 0);
 		return 0;
 	}
 
 	unsigned __int128 missing = ~(unsigned __int128)0;
-	for (unsigned i = 0; i < cursor->place->count && size <= PIECED_SIZE_LIMIT; i++) {
-		const struct piece *piece = &cursor->place->pieces[i];
+	for (unsigned i = 0; i < route->place->count && size <= PIECED_SIZE_LIMIT; i++) {
+		const struct piece *piece = &route->place->pieces[i];
 		uint64_t from = start > piece->offset ? start : piece->offset,
 			 end = (uint64_t)piece->offset + piece->size;
 		uint64_t to = start + size < end ? start + size : end,
 			 skipped = from - piece->offset;
 		if (from >= to)
 			continue;
-		begin_piece(cursor, piece);
+		begin_piece(route, piece);
 		if (piece->kind == PIECE_MEMORY) {
-			copy_memory(cursor, skipped, to - from, from - start);
+			copy_memory(route, skipped, to - from, from - start);
 		} else {
 			if (skipped)
-				add_step(cursor, (struct step){ STEP_BITS, false,
-								(uint16_t)(64 - 8 * skipped),
-								(uint32_t)(8 * skipped), 0 });
-			add_step(cursor, (struct step){ .kind = STEP_PUT,
-							.position = (uint32_t)(from - start) });
+				add_step(route, (struct step){ STEP_BITS, false,
+							       (uint16_t)(64 - 8 * skipped),
+							       (uint32_t)(8 * skipped), 0 });
+			add_step(route, (struct step){ .kind = STEP_PUT,
+						       .position = (uint32_t)(from - start) });
 		}
 		for (uint64_t byte = from; byte < to; byte++)
 			missing &= ~((unsigned __int128)1 << (byte - start));
 	}
 	if (size && !~missing)
-		cursor->gap = cursor->gap ?: cursor->place->gap ?: "is in too many pieces";
+		route->gap = route->gap ?: route->place->gap ?: "is in too many pieces";
 	return missing;
 }
 
-struct ember_error *cursor_check_format(const char *text, const struct item *item,
-					const struct cursor *cursor)
+struct ember_error *route_check_format(const char *text, const struct item *item,
+				       const struct route *route)
 {
-	const struct type *type = cursor->type;
+	const struct type *type = route->type;
 	bool is_address = type_is_word(type) && type->size == POINTER_SIZE;
 	bool is_bytes = type->kind == TYPE_ARRAY && type->target->size == 1;
 	if (item->format == 's' && !is_address && !is_bytes && !type->is_counted_string)
@@ -377,10 +377,10 @@ struct ember_error *cursor_check_format(const char *text, const struct item *ite
 	return NULL;
 }
 
-bool cursor_is_at_text(const struct cursor *cursor, const struct item *item)
+bool route_is_at_text(const struct route *route, const struct item *item)
 {
 	if (item->format)
 		return item->format == 's';
-	return type_is_text(cursor->type) || cursor->type->is_counted_string ||
-	       (cursor->is_at_root && cursor->root->is_counted);
+	return type_is_text(route->type) || route->type->is_counted_string ||
+	       (route->is_at_root && route->root->is_counted);
 }
