@@ -1,5 +1,6 @@
 #include "export/export.h"
 
+#include <errno.h>
 #include <strings.h>
 
 #include "base/memory.h"
@@ -38,6 +39,8 @@ struct ember_error *export_input_load(const char *path, struct selection *select
 {
 	ret->selection = selection;
 	TRY(recording_open(path, selection->period, &ret->reader));
+	if (ret->first_metric == METRIC_OFF_CPU && !reader_info_number(ret->reader, "off_cpu"))
+		return error_new(ENODATA, NO_WAITS);
 	if (depth >= EXPORT_PROCESSES || !selection_is_everything(selection)) {
 		TRY(process_tree_load(ret->reader, &ret->processes));
 		TRY(selection_apply(selection, ret->processes));

@@ -71,8 +71,7 @@ static struct ember_error *put_data(const struct export_input *input, FILE *out)
 	CLEANUP(findings_deinit) struct findings findings = findings_collect(input->selection);
 	CLEANUP(waiting_deinit) struct waiting waiting = { 0 };
 	TRY(waiting_load(input->reader, input->selection, findings.path, &waiting));
-	if (input->first_metric == METRIC_OFF_CPU && !waiting.profile)
-		return error_new(ENODATA, NO_WAITS);
+
 	fputc('{', stream);
 	page_write_tables(input, &findings, &waiting, stream);
 	TRY(page_write_summary(input, &findings, &waiting, stream));

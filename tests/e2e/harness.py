@@ -69,6 +69,11 @@ def wait_until(condition, seconds=120):
     return value
 
 
+def stolen_ns():
+    """How long a hypervisor has kept the CPUs, which the kernel counts for no task."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 1e9 / os.sysconf("SC_CLK_TCK")
+
+
 def source_line(name, text):
     """The number of the first line of a program in another language that has `text`."""
     lines = (RUNTIME_SOURCES / name).read_text().splitlines()

@@ -16,6 +16,7 @@ from harness import (
     emberline,
     one_line,
     run,
+    stolen_ns,
     wait_until,
 )
 
@@ -37,12 +38,14 @@ THREADS = (
     ],
 )
 def test_times_add_up_to_each_threads_life(record, how, chain):
+    stolen = -stolen_ns()
     recording = record(WAITS, how, str(1000 * SLOWNESS), options=["--off-cpu"])
+    stolen += stolen_ns()
     threads = recording.rows(THREADS)
     assert len(threads) == 2
     for thread in threads:
         parts = thread["cpu_ns"] + thread["runnable_ns"] + thread["blocked"]
-        assert parts == pytest.approx(thread["wall"], rel=0.05), thread
+        assert 0.95 * thread["wall"] - stolen <= parts <= 1.05 * thread["wall"], thread
     stacks = recording.stacks(*OFF)
     assert stacks.total() == pytest.approx(sum(each["blocked"] for each in threads) / 1000, 0.001)
     assert stacks.where(chain).total() > 0.3 * stacks.total(), stacks.most_common(3)
@@ -146,3 +149,10 @@ def test_every_export_has_the_metric(chain, plain_recording):
     assert "microseconds blocked" in Path("svg").read_text()
     raw = run(shutil.which("go"), "tool", "pprof", "-top", "-unit=us", "pprof").stdout
     assert "Type: off_cpu" in raw and f"of {total}us total" in raw
+
+
+@pytest.mark.parametrize("name", ["out.html", "out.svg"])
+def test_export_of_waits_that_are_missing_leaves_an_earlier_file(plain_recording, name):
+    Path(name).write_text("earlier")
+    result = emberline("export", plain_recording.path, *OFF, "-o", name, status=1)
+    assert "no waits" in one_line(result) and Path(name).read_text() == "earlier"
