@@ -46,6 +46,7 @@ def judge(text, in_time):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kernel", action="append", choices=KERNELS, help="only this one")
+    parser.add_argument("--without", choices=KERNELS, help="all but this one")
     parser.add_argument("-k", dest="tests", help="only these tests, as pytest's -k chooses them")
     parser.add_argument("--all", action="store_true", help="every test that can run in a guest")
     parser.add_argument("--prepare", action="store_true", help="only fetch and build")
@@ -67,10 +68,11 @@ def main():
         "(guest or short) and not host" if options.all or options.tests else "short and not host",
     ]
     arguments += ["-k", options.tests or "", "--durations=3"]
-    names = options.kernel or list(KERNELS)
+    names = [name for name in options.kernel or KERNELS if name != options.without]
     RESULTS.mkdir(parents=True, exist_ok=True)
-    for stale in RESULTS.glob("vm-*.xml"):
-        stale.unlink()
+    results = {name: RESULTS / f"vm-{name}.xml" for name in names}
+    for stale in results.values():
+        stale.unlink(missing_ok=True)
 
     print("fetching and building", flush=True)
     images = {each: pack(each) for each in {KERNELS[name][0] for name in names}}
@@ -84,7 +86,7 @@ def main():
         seconds = 3600 if options.all or options.tests else 600
         text, in_time = boot(name, kernels[name], images[KERNELS[name][0]], arguments, seconds)
         suites = judge(text, in_time)
-        ElementTree.ElementTree(suites).write(RESULTS / f"vm-{name}.xml")
+        ElementTree.ElementTree(suites).write(results[name])
         failures = [
             each.get("message") for each in suites.iter() if each.tag in ("failure", "error")
         ]
@@ -97,7 +99,7 @@ def main():
 
     with ThreadPoolExecutor(options.jobs) as pool:
         list(pool.map(test, names))
-    sys.exit(subprocess.run([ROOT / "scripts/tally", *RESULTS.glob("vm-*.xml")]).returncode)
+    sys.exit(subprocess.run([ROOT / "scripts/tally", *results.values()]).returncode)
 
 
 if __name__ == "__main__":
