@@ -4,8 +4,6 @@
 #include "base/memory.h"
 #include "report/report.h"
 
-#define NUMBER(value) ((json_int_t)(value))
-
 static json_t *counter(const struct report *report, const char *name)
 {
 	return json_integer(reader_counter(report->reader, name));

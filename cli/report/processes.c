@@ -157,6 +157,9 @@ static void print_cores(const struct report *report)
 			    display_duration(stretch->end_ns - stretch->start_ns).text,
 			    display_duration(stretch->start_ns).text, running ?: "");
 	}
+	if (core_use_suggests_other_work(use, report->processes->cpus,
+					 report->findings.runnable_ns))
+		display_line("  " OTHER_WORK_NOTE);
 }
 
 static void print_programs(const struct report *report)

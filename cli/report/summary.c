@@ -16,7 +16,7 @@ static void print_stack_quality(const struct profile *profile)
 			     : string_format("at %s Hz",
 					     display_count((uint64_t)profile->frequency).text);
 	display_line(
-		"%s samples of %s %s: %s of stacks complete, %s incomplete, %s kernel only; %s unwound in the kernel",
+		"%s samples of %s %s: %s of stacks complete, %s incomplete, %s kernel only; %s unwound by BPF alone",
 		display_count(profile->samples).text, profile->event, rate,
 		display_percent((double)complete, (double)(complete + incomplete)).text,
 		display_count(incomplete).text,
@@ -92,9 +92,8 @@ static void print_totals(const struct report *report, const char *losses)
 		     notes ?: "", notes ? ")" : "",
 		     display_duration((int64_t)findings->cpu_ns).text,
 		     display_duration((int64_t)findings->runnable_ns).text);
-	display_line("%s events; %s",
-		     display_count((uint64_t)reader_counter(report->reader, "events.total")).text,
-		     losses);
+	uint64_t events = (uint64_t)reader_counter(report->reader, "events.total");
+	display_line("%s event%s; %s", display_count(events).text, events == 1 ? "" : "s", losses);
 }
 
 void report_print_summary(const struct report *report)
@@ -111,7 +110,7 @@ void report_print_summary(const struct report *report)
 	print_totals(report, losses);
 	if (!reader_info_number(report->reader, "finished"))
 		display_line(
-			"This recording was cut short or is still being made. It lacks lines, inlined calls, and the costs of processes that were running.");
+			"This recording was cut short or is still being made. It lacks the costs of processes that were running, and has lines and inlined calls only after emberline symbolize.");
 
 	if (profile->samples && !profile->is_off_cpu)
 		print_stack_quality(profile);

@@ -25,3 +25,14 @@ struct core_use {
 struct ember_error *core_use_find(struct reader *reader, const struct selection *selection,
 				  size_t stretch_limit, struct core_use *ret);
 void core_use_deinit(struct core_use *use);
+
+// Whether the processes left cores unused and yet spent much of `runnable_ns` waiting for one.
+static inline bool core_use_suggests_other_work(const struct core_use *use, int64_t cpus,
+						uint64_t runnable_ns)
+{
+	return use->stretches && use->average < 0.75 * (double)cpus &&
+	       (double)runnable_ns > use->average * (double)use->span_ns / 2;
+}
+
+#define OTHER_WORK_NOTE \
+	"Processes often waited for a CPU, so other work may have had the idle cores."

@@ -226,6 +226,10 @@ static uint32_t find_waiting_client(const struct process_tree *tree,
 	if (!findings->path_processes || findings->earlier_count ||
 	    findings->path_ns < SHORTEST_WAIT || findings->cpu_ns > findings->path_ns / 4)
 		return 0;
+	// In a recording that was cut short, these may have been busy.
+	array_each(process, tree->nodes)
+		if (process->still_running && !process->cpu_ns)
+			return 0;
 	// The same client may be run many times.
 	const struct program_total *longest = findings->programs;
 	array_each(program, findings->programs)

@@ -87,7 +87,7 @@ char *losses_warning(const struct reader *reader)
 	if (!reader_info_number(reader, "finished"))
 		string_append(
 			&warning,
-			"%scut short or still being made, so it lacks lines, inlined calls and the costs of running processes",
+			"%scut short or still being made, so it lacks the costs of running processes, and has lines and inlined calls only after emberline symbolize",
 			warning ? "; " : "");
 	return warning;
 }

@@ -7,6 +7,9 @@
 
 DEFINE_OWNED(json_t *, json_decref)
 
+// For json_pack()'s "I".
+#define NUMBER(value) ((json_int_t)(value))
+
 // A string with its invalid bytes escaped, or null for NULL.
 json_t *json_text(const char *bytes);
 json_t *json_texts(char *const *strings, size_t count);

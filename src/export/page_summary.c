@@ -13,7 +13,6 @@
 
 #define ROWS 5
 #define FEW_ROWS 3
-#define NUMBER(value) ((json_int_t)(value))
 #define each_of_first(item, array, limit) \
 	for (__auto_type item = (array);  \
 	     (array) && item < (array) + arrlen(array) && item < (array) + (limit); item++)
@@ -33,7 +32,8 @@ __attribute__((format(printf, 2, 3))) static void add_note(json_t *notes, const 
 	json_array_append_new(notes, printable(text));
 }
 
-static json_t *notes_json(const struct export_input *input, const struct findings *findings)
+static json_t *notes_json(const struct export_input *input, const struct findings *findings,
+			  const struct core_use *use)
 {
 	const struct profile *profile = input->profile;
 	json_t *notes = json_array();
@@ -55,6 +55,8 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 			"The command mostly waited, in %s. If a daemon did its work, record that too: add %s.",
 			name, daemon_advice(name));
 	}
+	if (core_use_suggests_other_work(use, input->processes->cpus, findings->runnable_ns))
+		add_note(notes, OTHER_WORK_NOTE);
 	// A few incomplete stacks are not worth the room; the figure at the top has them.
 	array_each(outcome, profile->outcomes)
 		if (outcome->class == STACK_INCOMPLETE && outcome->samples > profile->samples / 100)
@@ -95,7 +97,7 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 			 reader_info_number(input->reader, "finished") != 0, "isWindow",
 			 input->selection->from_ns ||
 				 input->selection->to_ns < input->processes->duration_ns,
-			 "notes", notes_json(input, findings));
+			 "notes", notes_json(input, findings, use));
 }
 
 // Adds a row to one list of the findings, and returns it. `text` may be NULL.
@@ -114,19 +116,19 @@ static json_t *findings_json(const struct process_tree *tree, const struct findi
 {
 	json_t *lists = json_pack("{s[] s[] s[] s[] s[] s[] s[] s[]}", "failures", "path",
 				  "programs", "idle", "repeats", "probes", "slowest", "largest");
-	each_of_first(group, findings->failures, FEW_ROWS)
-	{
+	each_of_first(group, findings->failures, FEW_ROWS) {
 		OWNED(free) char *how = process_ending(tree, group->example);
 		add_row(lists, "failures", (uint64_t)tree->nodes[group->example].end_ns,
 			group->example, group->count, how);
 	}
 	each_of_first(program, findings->programs, ROWS)
 		add_row(lists, "programs", program->cpu_ns, 0, program->runs, program->key);
-	each_of_first(stretch, use->stretches, FEW_ROWS) json_object_update_new(
-		add_row(lists, "idle", (uint64_t)(stretch->end_ns - stretch->start_ns),
-			stretch->running[0], 0, NULL),
-		json_pack("{sI sI sf}", "start", NUMBER(stretch->start_ns), "end",
-			  NUMBER(stretch->end_ns), "cores", stretch->cores));
+	each_of_first(stretch, use->stretches, FEW_ROWS)
+		json_object_update_new(
+			add_row(lists, "idle", (uint64_t)(stretch->end_ns - stretch->start_ns),
+				stretch->running[0], 0, NULL),
+			json_pack("{sI sI sf}", "start", NUMBER(stretch->start_ns), "end",
+				  NUMBER(stretch->end_ns), "cores", stretch->cores));
 	each_of_first(group, findings->repeats, FEW_ROWS)
 		add_row(lists, "repeats", group->wall_ns, group->example, group->count, NULL);
 	each_of_first(probe, probes, ROWS)
@@ -134,8 +136,7 @@ static json_t *findings_json(const struct process_tree *tree, const struct findi
 	// With one process, these would only repeat the summary.
 	if (findings->count < 2)
 		return lists;
-	each_of_first(group, findings->path_processes, ROWS)
-	{
+	each_of_first(group, findings->path_processes, ROWS) {
 		struct blocker blocker = blockers_of_process(blockers, group->example);
 		add_row(lists, "path", group->wall_ns, group->example, 0,
 			blocker.blocked_ns > group->wall_ns / 2 ? blocker.reason : NULL);

@@ -6,7 +6,17 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, ROOT, SANITIZED, Recording, emberline, one_line, run
+from harness import (
+    EMBERLINE,
+    PROGRAMS,
+    ROOT,
+    SANITIZED,
+    Recording,
+    background,
+    emberline,
+    one_line,
+    run,
+)
 
 SPIN = f"{PROGRAMS}/shapes-gcc plain"
 
@@ -119,6 +129,13 @@ def test_idle_stretch_and_what_was_running(options):
         and stretch["end_ns"] >= sleep["end_ns"] - 0.05e9
     )
     assert sum(cores["in_use"]) * cores["interval_ns"] == pytest.approx(0.6e9, rel=0.25)
+
+
+def test_cores_that_other_work_had_are_not_simply_called_idle():
+    on_one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    with background(*on_one_cpu, "sh", "-c", f"{SPIN} 600000 & {SPIN} 600000"):
+        run(*on_one_cpu, "nice", EMBERLINE, "record", "--", "sh", "-c", f"{SPIN} 200")
+    assert "other work may have had the idle cores" in emberline("report").stdout
 
 
 def test_totals_extremes_repeats_and_failures(record):

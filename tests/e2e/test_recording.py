@@ -60,6 +60,13 @@ def test_after_kill_9_it_opens_and_the_command_runs_on():
     assert not list(Path().glob("emberline.ember-*"))
 
 
+def test_a_busy_command_is_not_said_to_wait_while_it_is_recorded():
+    recording = Recording("emberline.ember")
+    with background(EMBERLINE, "record", "--", SHAPES, "plain", "600000"):
+        wait_until(lambda: recording.has_committed("SELECT count(*) > 400 FROM samples"))
+        assert recording.report()["hint"] is None
+
+
 def test_full_disk_keeps_what_was_saved():
     os.mkdir("small")
     script = f"""
