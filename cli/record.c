@@ -77,17 +77,13 @@ static bool on_progress(void *context, const char *path, size_t done, size_t tot
 
 static char *describe_samples(const struct recording *recording)
 {
-	static const char *const outcomes[] = {
-#define X(constant, name, advice) [constant] = "walks." name,
-		WALK_OUTCOMES(X)
-#undef X
-	};
 	OWNED(free) char *reasons = NULL;
-	for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
-		uint64_t count = counter(recording, outcomes[i]);
+	for (enum walk_outcome i = 0; i < WALK_OUTCOME_COUNT; i++) {
+		OWNED(free) char *name = string_format("walks.%s", walk_outcome_name(i));
+		uint64_t count = counter(recording, name);
 		if (count && i != WALK_COMPLETE && i != WALK_KERNEL_ONLY)
 			string_append(&reasons, "%s%" PRIu64 " %s", reasons ? ", " : " (", count,
-				      strchr(outcomes[i], '.') + 1);
+				      walk_outcome_name(i));
 	}
 	return string_format("%" PRIu64 " sample%s: %" PRIu64 " complete, %" PRIu64
 			     " kernel only, %" PRIu64 " incomplete%s%s; ",

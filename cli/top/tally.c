@@ -322,16 +322,12 @@ static uint32_t add_frame(struct tally *tally, uint32_t parent, struct function_
 
 void tally_add_sample(struct tally *tally, struct namer *namer, const struct sample *sample)
 {
-	static const char *const outcomes[] = {
-#define X(constant, name, advice) [constant] = name,
-		WALK_OUTCOMES(X)
-#undef X
-	};
 	const struct process *process = sample->thread->process;
 	uint32_t node = add_node(tally, 0, (struct label){ process->name, "", LABEL_PROGRAM });
 	if (sample->outcome != WALK_COMPLETE && sample->outcome != WALK_KERNEL_ONLY)
-		node = add_node(tally, node,
-				(struct label){ outcomes[sample->outcome], "", LABEL_INCOMPLETE });
+		node = add_node(
+			tally, node,
+			(struct label){ walk_outcome_name(sample->outcome), "", LABEL_INCOMPLETE });
 	for (uint32_t i = sample->user_depth; i-- > 0;) {
 		struct function_name name =
 			namer_user_function(namer, sample, sample->user_frames[i]);

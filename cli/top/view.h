@@ -1,7 +1,7 @@
 // What is on the screen, and how keys change it.
 #pragma once
 
-#include "store/reader.h"
+#include "base/memory.h"
 #include "top/canvas.h"
 #include "top/picture.h"
 #include "top/transcript.h"

@@ -39,11 +39,6 @@ static void print_frame(const struct call_printer *printer, size_t *count, const
 // The leaf first. Returns how many of the frames are the kernel's.
 static size_t print_frames(const struct call_printer *printer, const struct sample *stack)
 {
-	static const char *const outcomes[] = {
-#define X(constant, name, advice) [constant] = "[incomplete: " name "]",
-		WALK_OUTCOMES(X)
-#undef X
-	};
 	size_t count = 0;
 	const uint64_t *kernel = stack->kernel_frames;
 	uint32_t picked[KERNEL_MAX_DEPTH];
@@ -56,8 +51,11 @@ static size_t print_frames(const struct call_printer *printer, const struct samp
 	for (uint32_t i = 0; i < stack->user_depth; i++)
 		print_frame(printer, &count,
 			    namer_user(printer->namer, stack, stack->user_frames[i]), false);
-	if (stack->outcome != WALK_COMPLETE && stack->outcome != WALK_KERNEL_ONLY)
-		print_frame(printer, &count, outcomes[stack->outcome], false);
+	if (stack->outcome != WALK_COMPLETE && stack->outcome != WALK_KERNEL_ONLY) {
+		OWNED(free)
+		char *mark = string_format("[incomplete: %s]", walk_outcome_name(stack->outcome));
+		print_frame(printer, &count, mark, false);
+	}
 	return kernel_count;
 }
 

@@ -139,7 +139,7 @@ int command_trace(const struct command *command, int argc, char **argv)
 		  "ITEM  = stack | lbr | argN, a parameter or ret, then .FIELD or [INDEX], then /d, /u, /x, /s or /*\n\n"
 		  "For example:\n"
 		  "  emberline trace syscall:openat --where 'ret < 0' -- make\n"
-		  "  emberline trace 'kprobe:do_unlinkat:arg1.name,ret,stack' -- rm x\n"
+		  "  emberline trace 'kprobe:vfs_unlink:dentry.d_name.name,ret,stack' -- rm x\n"
 		  "  emberline trace 'uprobe:./server[parse_*]' --summary -p 1234\n" },
 		{ 0, "json", NULL, NULL, &tracer.printer.as_json, "print JSON Lines" },
 		{ 'o', "output", "LOG", parse_string, &tracer.log.path,

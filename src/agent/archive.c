@@ -1,7 +1,7 @@
 #include "agent/archive.h"
 
 #include <errno.h>
-#include <glob.h>
+#include <fnmatch.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -35,13 +35,10 @@ static bool measure(struct archive *archive, struct interval_file *file)
 // An agent that was killed may have left a file half written.
 static void remove_unfinished(const char *folder)
 {
-	glob_t found;
-	OWNED(free) char *pattern = string_format("%s/.ember-??????", folder);
-	if (strpbrk(folder, "*?[\\") || glob(pattern, 0, NULL, &found) != 0)
-		return;
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		unlink(found.gl_pathv[i]);
-	globfree(&found);
+	OWNED(closedir) DIR *directory = opendir(folder);
+	for (const struct dirent *entry; directory && (entry = readdir(directory));)
+		if (fnmatch(".ember-??????", entry->d_name, 0) == 0)
+			unlinkat(dirfd(directory), entry->d_name, 0);
 }
 
 struct ember_error *archive_open(const struct agent_options *options, const struct user *user,

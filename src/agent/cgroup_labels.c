@@ -9,8 +9,6 @@
 #define REMEMBERED_LIMIT 4096
 #define GROUP_LIMIT 4
 
-DEFINE_OWNED(DIR *, closedir)
-
 enum pattern {
 	PATTERN_UNIT,
 	PATTERN_CONTAINER,

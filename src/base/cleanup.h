@@ -1,6 +1,7 @@
 // Scope-bound ownership. Every destructor used here accepts NULL or a zeroed value.
 #pragma once
 
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,3 +45,4 @@ static inline void free_at(void *pointer)
 }
 
 DEFINE_OWNED(FILE *, fclose)
+DEFINE_OWNED(DIR *, closedir)

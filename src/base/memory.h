@@ -53,6 +53,11 @@ FILE *memory_stream(char **text, size_t *size) __attribute__((returns_nonnull));
 // Orders two numbers for array_sort().
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+	return value < least ? least : value > most ? most : value;
+}
+
 // How many leading items of a sorted array have `field` at or below `limit`.
 #define array_count_up_to(array, field, limit)                  \
 	({                                                      \

@@ -63,7 +63,7 @@ uint64_t procfs_status(pid_t pid, const char *field)
 static pid_t *list_numbers(const char *path)
 {
 	pid_t *numbers = NULL;
-	DIR *directory = opendir(path);
+	OWNED(closedir) DIR *directory = opendir(path);
 	if (!directory)
 		return NULL;
 	for (const struct dirent *entry; (entry = readdir(directory));) {
@@ -71,7 +71,6 @@ static pid_t *list_numbers(const char *path)
 		if (number > 0)
 			arrput(numbers, number);
 	}
-	closedir(directory);
 	return numbers;
 }
 

@@ -193,7 +193,7 @@ CHECK(check_limits)
 #define EVERYTHING "all recording"
 #define NEEDS_PRIVILEGES "run as root, on Linux 5.10 or later built with CONFIG_BPF_EVENTS"
 #define NEEDS_PMU \
-	"as root, use a machine or a hypervisor that exposes them; -e cpu-clock works without"
+	"run as root, on a machine or a hypervisor that exposes them; -e cpu-clock works without"
 
 const struct check doctor_checks[] = {
 	{ "kernel", true, EVERYTHING, "", check_kernel },
@@ -217,14 +217,14 @@ const struct check doctor_checks[] = {
 	{ "pmu", false, "-e cycles and other hardware events", NEEDS_PMU, check_counters },
 	{ "precision", false, "the :p modifiers", NEEDS_PMU, check_precision },
 	{ "lbr", false, "record --lbr, and lbr in a spec",
-	  "as root, use a processor with branch records, outside a virtual machine",
+	  "run as root, on a processor with branch records, outside a virtual machine",
 	  check_branches },
 	{ "kprobe", false, "kprobe: specs, unless fentry works and they name 8 functions at most",
-	  "as root, use a kernel built with CONFIG_KPROBE_EVENTS", check_kprobe },
-	{ "uprobe", false, "uprobe: specs", "as root, use a kernel built with CONFIG_UPROBE_EVENTS",
-	  check_uprobe },
-	{ "fentry", false, "the cost of kprobe: specs, which use kprobes instead",
-	  "as root, use a kernel that has BTF and CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS, and permits it",
+	  "run as root, on a kernel built with CONFIG_KPROBE_EVENTS", check_kprobe },
+	{ "uprobe", false, "uprobe: specs",
+	  "run as root, on a kernel built with CONFIG_UPROBE_EVENTS", check_uprobe },
+	{ "fentry", false, "kprobe: specs, which then need kprobes and cost more",
+	  "run as root, on a kernel that has BTF and CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS, and permits it",
 	  check_fentry },
 	{ 0 },
 };

@@ -76,8 +76,7 @@ static void annotate_call(struct annotations *annotations, const struct timeline
 	OWNED(json_decref) json_t *values = json_loads(call->items, 0, NULL);
 	const char *key;
 	json_t *value;
-	json_object_foreach(values, key, value)
-	{
+	json_object_foreach(values, key, value) {
 		annotate_value(annotations, key, value);
 	}
 	if (!json_is_object(values) && *call->items)

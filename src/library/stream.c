@@ -43,11 +43,6 @@ static void add_frame(struct ember_capture *capture, struct function_name name, 
 static struct ember_stack name_stack(struct ember_capture *capture, const struct sample *sample,
 				     bool is_of_probe)
 {
-	static const char *const outcomes[] = {
-#define X(constant, name, advice) [constant] = (name),
-		WALK_OUTCOMES(X)
-#undef X
-	};
 	if (text_pool_count(capture->names) > NAME_LIMIT)
 		text_pool_destroy(TAKE(capture->names));
 	array_clear(capture->frames);
@@ -68,7 +63,7 @@ static struct ember_stack name_stack(struct ember_capture *capture, const struct
 	array_each(frame, capture->frames)
 		arrput(capture->frame_pointers, frame);
 	return (struct ember_stack){ capture->frame_pointers, arrlenu(capture->frames),
-				     outcomes[sample->outcome] };
+				     walk_outcome_name(sample->outcome) };
 }
 
 static void on_sample(void *context, const struct sample *sample)

@@ -130,13 +130,13 @@ static void description_deinit(struct description *description)
 static bool list_parameters(Dwarf_Die *function, Dwarf_Die **ret)
 {
 	bool is_variadic = false;
-	die_each_child(die, function)
-	{
+	die_each_child(die, function) {
 		is_variadic |= dwarf_tag(&die) == DW_TAG_unspecified_parameters;
 		if (dwarf_tag(&die) == DW_TAG_formal_parameter)
 			arrput(*ret, die);
 		if (dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack)
-			die_each_child(packed, &die) arrput(*ret, packed);
+			die_each_child(packed, &die)
+				arrput(*ret, packed);
 	}
 	return is_variadic;
 }
@@ -193,8 +193,9 @@ static bool describe(struct dwarf_functions *functions, uint64_t address, struct
 	if (die_flag(&ret->die, DW_AT_prototyped) ||
 	    dwarf_hasattr_integrate(&ret->die, DW_AT_type) || ret->language == DW_LANG_Go)
 		return true;
-	die_each_child(die, &unit) if (dwarf_tag(&die) == DW_TAG_base_type ||
-				       dwarf_tag(&die) == DW_TAG_imported_unit) return true;
+	die_each_child(die, &unit)
+		if (dwarf_tag(&die) == DW_TAG_base_type || dwarf_tag(&die) == DW_TAG_imported_unit)
+			return true;
 	OWNED_ARRAY Dwarf_Die *parameters = NULL;
 	list_parameters(&ret->origin, &parameters);
 	return parameters;

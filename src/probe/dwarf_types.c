@@ -86,8 +86,7 @@ struct type *dwarf_types_of(struct dwarf_types *types, Dwarf_Die *die)
 static void index_definitions(struct dwarf_types *types, Dwarf_Die *scope, const char *prefix,
 			      unsigned depth)
 {
-	die_each_child(die, scope)
-	{
+	die_each_child(die, scope) {
 		if (!dwarf_diename(&die) ||
 		    (!is_record(&die) && dwarf_tag(&die) != DW_TAG_namespace))
 			continue;
@@ -159,8 +158,7 @@ static bool is_copying_constructor(Dwarf_Die *method, Dwarf_Die *record)
 	const char *name = dwarf_diename(method) ?: "", *own = dwarf_diename(record) ?: "";
 	if (strlen(name) != strcspn(own, "<") || strncmp(name, own, strlen(name)) != 0)
 		return false;
-	die_each_child(parameter, method)
-	{
+	die_each_child(parameter, method) {
 		Dwarf_Die type;
 		if (dwarf_tag(&parameter) != DW_TAG_formal_parameter ||
 		    die_flag(&parameter, DW_AT_artificial))
@@ -180,8 +178,7 @@ static bool is_copying_constructor(Dwarf_Die *method, Dwarf_Die *record)
 static bool has_special_members(Dwarf_Die *record)
 {
 	bool has_deleted = false, has_trivial = false;
-	die_each_child(die, record)
-	{
+	die_each_child(die, record) {
 		bool is_method = dwarf_tag(&die) == DW_TAG_subprogram;
 		bool copies = is_method && is_copying_constructor(&die, record);
 		bool is_deleted = die_flag(&die, DW_AT_deleted);
@@ -202,8 +199,7 @@ static void read_members(struct type *type, Dwarf_Die *record)
 	// clang says how a class is passed; with gcc it follows from the rules of the C++ ABI.
 	bool is_said = dwarf_hasattr(record, DW_AT_calling_convention);
 	bool cannot_be_copied = !is_said && has_special_members(record);
-	die_each_child(die, record)
-	{
+	die_each_child(die, record) {
 		struct member member;
 		// Which variant a Rust enum holds is not worked out.
 		type->is_complete &= dwarf_tag(&die) != DW_TAG_variant_part;
@@ -238,8 +234,7 @@ static void load_members(struct type *type)
 static void load_enumerators(struct type *type)
 {
 	struct dwarf_types *types = type->source;
-	die_each_child(die, &types->records[type->id])
-	{
+	die_each_child(die, &types->records[type->id]) {
 		struct enumerator enumerator = { dwarf_diename(&die),
 						 die_number(&die, DW_AT_const_value, 0) };
 		if (dwarf_tag(&die) == DW_TAG_enumerator && enumerator.name)
@@ -301,9 +296,10 @@ static struct type *convert_base(struct dwarf_types *types, Dwarf_Die *die)
 static struct type *convert_array(struct dwarf_types *types, Dwarf_Die *die, unsigned depth)
 {
 	OWNED_ARRAY uint64_t *counts = NULL;
-	die_each_child(range, die) if (dwarf_tag(&range) == DW_TAG_subrange_type &&
-				       arrlen(counts) < TYPE_DEPTH_LIMIT)
-		arrput(counts, die_number(&range, DW_AT_count,
+	die_each_child(range, die)
+		if (dwarf_tag(&range) == DW_TAG_subrange_type && arrlen(counts) < TYPE_DEPTH_LIMIT)
+			arrput(counts,
+			       die_number(&range, DW_AT_count,
 					  die_number(&range, DW_AT_upper_bound, UINT64_MAX) + 1));
 
 	struct type *type = type_of(types, die, depth);

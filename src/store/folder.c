@@ -1,6 +1,5 @@
 #include "store/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -9,8 +8,6 @@
 #include "store/merge.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
-
-DEFINE_OWNED(DIR *, closedir)
 
 char *interval_file_path(const char *folder, struct interval_file file)
 {

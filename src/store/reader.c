@@ -139,6 +139,8 @@ struct ember_error *reader_open(const char *path, struct reader **ret)
 			path);
 	if (access(path, R_OK) < 0)
 		return error_errno("cannot read %s", path);
+	if (S_ISDIR(status.st_mode))
+		return error_new(EISDIR, "%s is a folder; name one recording in it", path);
 	if (!S_ISREG(status.st_mode))
 		return error_new(EINVAL, "%s is not a regular file, so it is not a recording",
 				 path);

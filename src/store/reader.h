@@ -35,11 +35,6 @@ const char *row_text(sqlite3_stmt *row, int column);
 // A column as a number, held within plus and minus the limit so that arithmetic cannot overflow.
 int64_t row_number(sqlite3_stmt *row, int column);
 
-static inline int64_t clamp(int64_t value, int64_t least, int64_t most)
-{
-	return value < least ? least : value > most ? most : value;
-}
-
 struct named_value {
 	char *key;
 	char *text; // NULL for NULL

@@ -33,6 +33,16 @@ enum walk_outcome {
 	WALK_HANDED_OVER, // the kernel lacks a table, so user space goes on
 };
 
+static inline const char *walk_outcome_name(enum walk_outcome outcome)
+{
+	static const char *const names[] = {
+#define X(constant, name, advice) [constant] = (name),
+		WALK_OUTCOMES(X)
+#undef X
+	};
+	return names[outcome];
+}
+
 #define WALK_MAX_DEPTH 1024
 
 // A user frame is a return address, unless this bit says that it is the address of the next

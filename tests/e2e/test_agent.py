@@ -176,6 +176,14 @@ def test_size_and_age_are_held():
     assert not old.exists() and Path("kept/notes").exists() and len(intervals()) > len(numbers)
 
 
+def test_half_written_files_are_removed():
+    folder = Path("odd [name]*")
+    folder.mkdir()
+    (folder / ".ember-a1B2c3").touch()
+    emberline("agent", "--dir", folder, "--", "true")
+    assert not list(folder.glob(".ember-*"))
+
+
 def test_a_full_disk_does_not_stop_it():
     script = f"""mkdir kept; mount -t tmpfs -o size=1M none kept
         {EMBERLINE} {" ".join(QUICK)} --otlp http://127.0.0.1:1 -- sh -c '

@@ -49,6 +49,13 @@ def test_json_has_every_event_in_order():
     assert (seen[12]["errno"], seen[-1]["exit_code"]) == (2, 3)
 
 
+def test_the_commands_own_output_tears_no_line():
+    script = "(while [ ! -e done ]; do echo own; done) & $0 1000; sleep 0.3; touch done; wait"
+    result = emberline("watch", "--json", "--", "sh", "-c", script, WORKLOADS / "storm")
+    lines = [json.loads(line) for line in result.stdout.splitlines() if line != "own"]
+    assert len(lines) > 3000
+
+
 def test_thread_events():
     seen = events(
         "--events",
