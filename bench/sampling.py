@@ -53,9 +53,9 @@ def file_of(name: str) -> Path:
     return Path(TOOLS[name][TOOLS[name].index("-o") + 1])
 
 
-def perf_script(name: str, inlined: str = "--no-inline") -> list[str]:
-    """Unwinds and names. Folding the result is left out."""
-    fields = ["-F", "ip,sym,dso", inlined, "--max-stack=1024"]
+def perf_script(name: str) -> list[str]:
+    """Unwinds and names. Folding the result is left out, and so are inlined calls."""
+    fields = ["-F", "ip,sym,dso", "--no-inline", "--max-stack=1024"]
     return ["perf", "script", "-i", str(file_of(name)), *fields]
 
 
@@ -103,25 +103,18 @@ def compare(title: str, command: Command, rounds: int) -> None:
 
 def to_folded(command: Command, rounds: int) -> None:
     """What each tool adds from start to stacks in text, less what that takes it for /bin/true."""
-    perf = "perf, DWARF"
-    readers = found(
-        {
-            "emberline": [EMBERLINE, "export", "bench.ember", "-f", "folded"],
-            perf: perf_script(perf, "--inline"),
-            f"{perf}, without inlined calls": perf_script(perf),
-        }
-    )
-    extra = {name: [] for name in readers}
+    readers = {
+        "emberline": [EMBERLINE, "export", "bench.ember", "-f", "folded"],
+        "perf, DWARF": perf_script("perf, DWARF"),
+    }
+    extra = {name: [] for name in found(readers)}
     for _ in range(rounds):
         bare = seconds(*command)
-        for tool in usable().keys() & readers.keys():
-            own = [name for name in readers if name.startswith(tool)]
-            totals = []
-            for each in (["/bin/true"], command):
-                recording = seconds(*TOOLS[tool], *each)
-                totals.append([recording + seconds(*readers[name]) for name in own])
-            for name, fixed, whole in zip(own, *totals, strict=True):
-                extra[name].append(whole - fixed - bare)
+        for name, reader in readers.items():
+            fixed, whole = (
+                seconds(*TOOLS[name], *each) + seconds(*reader) for each in (["/bin/true"], command)
+            )
+            extra[name].append(whole - fixed - bare)
     rows = [[name, spread(each, "{:.2f}", " s")] for name, each in extra.items()]
     print_table(f"added from start to stacks in text, less start-up, {rounds} rounds", rows)
 
