@@ -38,7 +38,8 @@ def test_after_kill_9_it_opens_and_the_command_runs_on():
     script = f"while [ ! -e stop ]; do {SHAPES} plain 100; done; echo survived"
     with background(EMBERLINE, "record", "--", "sh", "-c", script) as process:
         wait_until(lambda: recording.has_committed("SELECT count(*) > 1000 FROM samples"))
-        time.sleep(0.5)
+        # The main file is brought up to date only by a commit during which nobody reads it.
+        time.sleep(1.5)
         killed_ns = time.monotonic_ns()
         process.kill()
         Path("stop").touch()
