@@ -8,6 +8,8 @@
 #define REACTION_TIME (20 * MILLISECOND)
 // The same for a daemon's client, to which the daemon has to answer.
 #define CLIENT_REACTION_TIME (500 * MILLISECOND)
+// Many programs close their output before they exit, so on a busy CPU their reader may end first.
+#define OUTLIVING_TIME (100 * MILLISECOND)
 // How many of the latest processes to end are considered at each step.
 #define CANDIDATE_LIMIT 64
 
@@ -75,11 +77,12 @@ static void index_endings(struct walker *walker)
 
 typedef bool candidate_test(const struct walker *walker, const struct process_node *candidate);
 
-// The last process of a group to end by now and within the current process's life that passes
-// `test`.
-static uint32_t last_to_end(const struct walker *walker, uint64_t group, candidate_test *test)
+// The last process of a group to end that passes `test`, from the current process's start until
+// `grace_ns` after now.
+static uint32_t last_to_end(const struct walker *walker, uint64_t group, int64_t grace_ns,
+			    candidate_test *test)
 {
-	struct ending limit = { group, walker->now_ns, UINT32_MAX };
+	struct ending limit = { group, walker->now_ns + grace_ns, UINT32_MAX };
 	size_t low = 0, high = arrlenu(walker->endings);
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -125,7 +128,8 @@ static bool is_awaited_writer(const struct walker *walker, const struct process_
 	const struct process_node *reader = &walker->nodes[walker->current];
 	return walker->now_ns - writer->end_ns <=
 		       reader->cpu_ns + reader->runnable_ns + REACTION_TIME &&
-	       had_time_to_wait(walker, writer);
+	       writer->end_ns - walker->now_ns <= writer->runnable_ns + REACTION_TIME &&
+	       writer->start_ns < walker->now_ns && had_time_to_wait(walker, writer);
 }
 
 static bool freed_a_job_slot(const struct walker *walker, const struct process_node *job)
@@ -151,12 +155,13 @@ static uint32_t later(const struct walker *walker, uint32_t a, uint32_t b)
 static uint32_t find_cause(const struct walker *walker)
 {
 	const struct process_node *process = &walker->nodes[walker->current];
-	uint32_t cause =
-		last_to_end(walker, group_key(GROUP_CHILDREN, walker->current), is_awaited_child);
+	uint32_t cause = last_to_end(walker, group_key(GROUP_CHILDREN, walker->current), 0,
+				     is_awaited_child);
 	if (process->stdin_pipe)
 		cause = later(walker, cause,
 			      last_to_end(walker,
 					  group_key(GROUP_PIPE_WRITERS, process->stdin_pipe),
+					  walker->now_ns == process->end_ns ? OUTLIVING_TIME : 0,
 					  is_awaited_writer));
 
 	// What follows explains only a wait that the process's own children do not.
@@ -165,11 +170,13 @@ static uint32_t find_cause(const struct walker *walker)
 	if (unexplained <= process->cpu_ns + process->runnable_ns + REACTION_TIME)
 		return cause;
 	if (is_make(process) && walker->now_ns < process->end_ns)
-		return later(walker, cause,
-			     last_to_end(walker, group_key(GROUP_MAKE_JOBS, 0), freed_a_job_slot));
+		return later(
+			walker, cause,
+			last_to_end(walker, group_key(GROUP_MAKE_JOBS, 0), 0, freed_a_job_slot));
 	if (!cause && !process->began_earlier && !process->child_count &&
 	    strcmp(process->name, "sleep") != 0)
-		return last_to_end(walker, group_key(GROUP_DAEMON_JOBS, 0), did_the_clients_work);
+		return last_to_end(walker, group_key(GROUP_DAEMON_JOBS, 0), 0,
+				   did_the_clients_work);
 	return cause;
 }
 

@@ -56,4 +56,28 @@ TEST(steps_cover_the_command_and_lie_within_their_processes)
 	}
 }
 
-RUN_TESTS(CASE(steps_cover_the_command_and_lie_within_their_processes))
+// writer | (reader; next)
+TEST(writer_that_outlives_its_reader_is_still_its_cause)
+{
+	const struct process_node given[] = {
+		{ .name = "" },
+		{ .name = "sh", .end_ns = SECOND, .is_command = true },
+		{ .name = "writer", .parent = 1, .end_ns = 503 * MILLISECOND, .stdout_pipe = 1 },
+		{ .name = "subshell", .parent = 1, .end_ns = SECOND, .stdin_pipe = 1 },
+		{ .name = "reader", .parent = 3, .end_ns = 500 * MILLISECOND, .stdin_pipe = 1 },
+		{ .name = "next", .parent = 3, .start_ns = 501 * MILLISECOND, .end_ns = SECOND },
+	};
+	OWNED_ARRAY struct process_node *nodes = NULL;
+	for (size_t i = 0; i < COUNT_OF(given); i++) {
+		arrput(nodes, given[i]);
+		arrlast(nodes).is_selected = true;
+	}
+	struct process_tree tree = { .nodes = nodes, .duration_ns = SECOND };
+	OWNED_ARRAY struct path_step *path =
+		critical_path_find(&(struct selection){ .to_ns = SECOND, .tree = &tree });
+	assert_string_equal(nodes[path[0].process].name, "writer");
+	assert_int_equal(path[0].end_ns, 500 * MILLISECOND);
+}
+
+RUN_TESTS(CASE(writer_that_outlives_its_reader_is_still_its_cause),
+	  CASE(steps_cover_the_command_and_lie_within_their_processes))
