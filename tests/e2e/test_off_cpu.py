@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from harness import (
     GUEST_OPTIONS,
-    IN_GUEST,
     PROGRAMS,
     SANITIZED,
     SLOWNESS,
@@ -94,8 +93,10 @@ def test_a_wait_that_began_earlier_and_is_open_at_the_end():
     recording = Recording("emberline.ember")
     assert recording.column("SELECT still_open FROM waits") == [1, 1]
     stacks = recording.stacks(*OFF)
+    # A wait begins when its thread is found, which is a little before the recording does.
+    longest_us = recording.report()["duration_ns"] / 1000 + 200_000 * SLOWNESS
     for chain in [r"^waits;_start;.*;main;nap;usleep", r";start_thread;echo;read"]:
-        assert 450_000 < stacks.where(chain).total() < (9e6 if IN_GUEST else 900_000), stacks
+        assert 450_000 < stacks.where(chain).total() < longest_us, stacks
 
 
 @pytest.fixture(scope="module")
