@@ -160,7 +160,7 @@ static __always_inline bool copy_go_stacks(uint32_t lane, uint64_t sp)
 
 	copy_stack_piece(lane, arch_goroutine(&walk->saved) & -(uint64_t)STACK_PIECE_SIZE);
 
-	// C and the vDSO run on the thread's stack, and leave the goroutine's register alone.
+	// C and the vDSO run on the thread's stack, and often leave the goroutine's register alone.
 	if (sp - stack.bottom >= size) {
 		if (!(stack.top % GO_STACK_ALIGNMENT) && !(size & (size - 1)))
 			copy_stack(lane, stack.top - (size < GO_STACK_COPY ? size : GO_STACK_COPY),
@@ -209,6 +209,14 @@ static __always_inline void hand_over(uint32_t lane, struct walk *walk, struct t
 	uint64_t base = BPF_CORE_READ(task, sas_ss_sp), size = BPF_CORE_READ(task, sas_ss_size);
 	if (sp - base >= size && copy_go_stacks(lane, sp))
 		return;
+	// The vDSO may be using the goroutine's register, but its frame pointers lead to that
+	// stack.
+	if (record->file.inode == VDSO_INODE) {
+		uint64_t next = find_next_stack(registers->value[REGISTER_FP],
+						sp - FRAME_RECORD_SIZE, sp + GO_STACK_COPY);
+		if (next)
+			copy_stack(lane, next, next + GO_STACK_COPY);
+	}
 	if (sp - base < size) {
 		copy_stack(lane, sp, base + size);
 		sp = find_interrupted_sp(base, size);

@@ -71,6 +71,12 @@ def test_go_changes_stacks(record, shape, marker, chain):
     stacks.where(marker).assert_mostly(chain, 0.8 if IN_GUEST else 0.95, least=5)
 
 
+def test_go_in_the_vdso_before_any_table_is_loaded(record):
+    script = f"kill -STOP $PPID; {PROGRAMS}/go-plain vdso 200; kill -CONT $PPID"
+    stacks = record("sh", "-c", script).stacks().where(r"time\.now;.*clock_gettime")
+    stacks.assert_mostly(CHAIN + r".*time\.Now;", 0.95)
+
+
 @GUEST
 def test_go_preemption_returns_to_the_interrupted_instruction(record):
     program = PROGRAMS / "go-plain"
