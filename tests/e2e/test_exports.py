@@ -186,6 +186,9 @@ class Firefox:
             path = Path("profile.json").absolute()
             command = [self.profiler, "--daemon", path, "--session", "test"]
             with background(*command, env=self.environment) as daemon:
+                # A client that comes sooner takes the session for a dead one, and removes it.
+                session = Path(folder, "test.json")
+                wait_until(lambda: session.exists() and session.stat().st_size)
                 wait_until(lambda: self.is_ready(daemon))
                 yield self
 

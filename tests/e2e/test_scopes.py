@@ -199,9 +199,11 @@ def test_outsider_is_not_taken_for_a_task_that_was_freed_unseen():
             run(
                 bpftool, "map", "update", "id", number, "key", *each["key"], "value", *each["value"]
             )
-        run("sh", "-c", "for i in $(seq 300); do sleep 0.5 & done; wait")
+        # The pause marks tasks that began after the entries were put back.
+        pause = f"0.5{recorder.pid}"
+        run("sh", "-c", f"for i in $(seq 300); do sleep {pause} & done; wait")
         recorder.terminate()
         recorder.wait()
     recording = Recording("emberline.ember")
     assert recording.counters()["usage_reports.missed"] > 0
-    assert not [each for each in recording.execs() if each["argv"] == ["sleep", "0.5"]]
+    assert not [each for each in recording.execs() if each["argv"] == ["sleep", pause]]
