@@ -97,9 +97,13 @@ def test_depth(record):
 
 
 def test_code_in_the_place_of_freed_code(record, python):
-    stacks = python_only(record(python, SCRIPT, "reuse", str(400 * SLOWNESS)).stacks())
+    recording = record(python, SCRIPT, "reuse", str(400 * SLOWNESS))
+    stacks = python_only(recording.stacks())
     pairs = {pair for stack in stacks for pair in re.findall(r"file_(\d+);made_(\d+)", stack)}
-    assert pairs == {(f"{number:02}",) * 2 for number in range(20)}
+    # Each has 20 samples or more. On a busy machine, the first ones may come too early.
+    missed = min(recording.counters()["interpreted.too_early"] // 15, 10)
+    every = [(f"{number:02}",) * 2 for number in range(20)]
+    assert set(every[missed:]) <= pairs <= set(every)
 
 
 def test_a_subinterpreter_keeps_its_callers(record, runtimes):
