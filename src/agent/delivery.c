@@ -77,6 +77,8 @@ static bool back_off(struct delivery *delivery, const struct answer *answer)
 
 	LOCKED(&delivery->lock);
 	delivery->failed_requests++;
+	// If the disk was full at the start, nothing yet tells the next agent what is waiting.
+	state_file_write(delivery->state_fd, delivery->state, STATE_COUNT);
 	bool was_last_try = delivery->deadline_ns && !answer->retry_after_ns;
 	for (;;) {
 		if (was_last_try || (delivery->deadline_ns && allowed_ns > delivery->deadline_ns))

@@ -200,6 +200,15 @@ def test_a_full_disk_does_not_stop_it():
     assert dropped == unwritten >= 2 and waiting == total - dropped == result.stdout.count(".ember")
 
 
+def test_backlog_outlives_an_agent_that_began_on_a_full_disk():
+    agent = f"{EMBERLINE} {' '.join(QUICK)} --otlp http://127.0.0.1:1"
+    script = f"""mkdir kept; mount -t tmpfs -o size=4M none kept; cat /dev/zero >kept/filler
+        {agent} -- sh -c 'rm kept/filler; sleep 0.6'; {agent} -- true; ls kept"""
+    result = run("unshare", "--mount", "sh", "-c", script)
+    waiting = re.findall(r"(\d+) waiting", result.stderr)
+    assert int(waiting[-1]) == result.stdout.count(".ember") >= 2
+
+
 def test_sigterm_saves_the_last_interval():
     with agent_on_shapes("--interval", "10m") as agent:
         assert "recording to" in agent.stderr.readline()
