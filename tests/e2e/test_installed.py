@@ -114,6 +114,7 @@ def test_manual_page(prefix):
         "--fail-above PERCENT",
     ]:
         assert text in page.stdout
+    assert re.search(r"^ +ITEM += stack", page.stdout, re.MULTILINE)
 
 
 @pytest.mark.parametrize(
