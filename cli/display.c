@@ -82,6 +82,19 @@ static size_t bytes_of(const char *text, size_t characters)
 	return size;
 }
 
+size_t display_length(const char *text)
+{
+	size_t characters = 0;
+	for (; *text; text++)
+		characters += (*text & 0xc0) != 0x80;
+	return characters;
+}
+
+int display_field(const char *text, int width)
+{
+	return width + (int)(strlen(text) - display_length(text));
+}
+
 char *display_shortened(const char *text, unsigned width)
 {
 	if (!text[bytes_of(text, width)])

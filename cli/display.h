@@ -1,6 +1,7 @@
 // Numbers and lines as a person reads them.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 // Returned by value, so that several can stand in one printf().
@@ -21,6 +22,12 @@ void display_row(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // Prints an empty line and then this one, on a terminal in bold.
 void display_heading(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// In characters, not bytes.
+size_t display_length(const char *text);
+
+// The number of bytes with which "%-*s" pads `text` to `width` characters.
+int display_field(const char *text, int width);
 
 // Shortens `text` to `width` characters by dropping its middle. The caller frees the result.
 char *display_shortened(const char *text, unsigned width);

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "display.h"
 #include "narrow.h"
 #include "store/reader.h"
 
@@ -72,19 +73,21 @@ struct table {
 static void table_add(struct table *table, char *cell, bool may_widen)
 {
 	int *width = &table->widths[arrlenu(table->cells) % table->columns];
-	if (may_widen && strlen(cell) > (size_t)*width)
-		*width = strlen(cell) < ALIGNED_WIDTH ? (int)strlen(cell) : ALIGNED_WIDTH;
+	size_t length = display_length(cell);
+	if (may_widen && length > (size_t)*width)
+		*width = length < ALIGNED_WIDTH ? (int)length : ALIGNED_WIDTH;
 	arrput(table->cells, cell);
 }
 
 static void table_flush(struct table *table)
 {
 	for (size_t i = 0; i < arrlenu(table->cells); i++) {
+		OWNED(free) char *cell = table->cells[i];
 		if ((i + 1) % table->columns)
-			printf("%-*s  ", table->widths[i % table->columns], table->cells[i]);
+			printf("%-*s  ", display_field(cell, table->widths[i % table->columns]),
+			       cell);
 		else
-			puts(table->cells[i]);
-		free(table->cells[i]);
+			puts(cell);
 	}
 	array_clear(table->cells);
 }

@@ -18,8 +18,9 @@ static void print_functions(const struct report *report, const struct hot_functi
 	for (size_t i = 0; i < SHOWN(report, functions) && functions[i].self; i++) {
 		const struct hot_function *function = &functions[i];
 		OWNED(free) char *name = display_shortened(function->label->name, FUNCTION_WIDTH);
-		display_row("%7s %7s  %-40s  %s", share(report, function->self).text,
-			    share(report, function->total).text, name, function->label->object);
+		display_row("%7s %7s  %-*s  %s", share(report, function->self).text,
+			    share(report, function->total).text, display_field(name, 40), name,
+			    function->label->object);
 	}
 }
 

@@ -120,8 +120,8 @@ static void print_text(const struct call_printer *printer, const struct call *ca
 {
 	FILE *out = printer->out;
 	OWNED(free) char *name = text_printable(call->thread->name);
-	fprintf(out, "%10.6f %7u %-15s %9s", (double)(call->start_ns - printer->origin_ns) / SECOND,
-		call->thread->tid, name,
+	fprintf(out, "%10.6f %7u %-*s %9s", (double)(call->start_ns - printer->origin_ns) / SECOND,
+		call->thread->tid, display_field(name, 15), name,
 		call->end_ns ? display_duration(call->end_ns - call->start_ns).text : "");
 	print_name(printer, "  ", call->probe->function->name, call->probe->items ? " " : "");
 	values_write_text(call->probe, &call->values, out);
