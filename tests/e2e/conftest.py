@@ -94,6 +94,13 @@ def readers():
     return ROOT / "build/readers"
 
 
+@pytest.fixture(scope="session")
+def ram_disk():
+    """A device of the module that guests carry."""
+    run("busybox", "insmod", "/module.ko", "rd_nr=1", "rd_size=65536")
+    return "/dev/ram0"
+
+
 @pytest.fixture
 def cgroup():
     """A new version 2 cgroup below our own, with a child called `inner`."""

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import IN_GUEST, PROGRAMS, emberline, one_line, run, trace
+from harness import IN_GUEST, PROGRAMS, emberline, one_line, trace
 
 assert IN_GUEST, "these run only under make test-vm"
 pytestmark = pytest.mark.guest
@@ -75,10 +75,8 @@ def test_returns_past_maxactive_are_counted(others):
         assert f"{40 - len(returned)} had not returned" in calls.result.stderr
 
 
-def test_function_of_a_module():
-    if not Path("/dev/ram0").exists():
-        run("busybox", "insmod", "/module.ko")
-    command = ["dd", "if=/dev/zero", "of=/dev/ram0", "bs=4096", "count=1", "oflag=direct"]
+def test_function_of_a_module(ram_disk):
+    command = ["dd", "if=/dev/zero", f"of={ram_disk}", "bs=4096", "count=1", "oflag=direct"]
     is_typed = Path("/sys/kernel/btf/brd").exists()
     calls = trace(
         f"kprobe:brd_submit_bio:{'bio.bi_iter.bi_size,' * is_typed}stack", command=command

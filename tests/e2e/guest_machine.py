@@ -69,9 +69,8 @@ def test_cpu_that_comes_and_goes(record):
     )
 
 
-def test_module_symbols(record):
-    run("busybox", "insmod", "/module.ko", "rd_nr=1", "rd_size=65536")
-    script = "for i in 1 2 3 4; do dd if=/dev/zero of=/dev/ram0 bs=1M count=64 oflag=direct; done"
+def test_module_symbols(record, ram_disk):
+    script = f"for i in 1 2 3 4; do dd if=/dev/zero of={ram_disk} bs=1M count=64 oflag=direct; done"
     recording = record("sh", "-c", script)
     assert recording.stacks().where(r"^dd;.*;brd_\w+_\[k\]")
     assert recording.value("SELECT length(build_id) FROM objects WHERE name = '[brd]'") == 40
