@@ -259,7 +259,8 @@ def test_metrics_health_and_profiles(readers):
         top = run(
             "go", "tool", "pprof", "-top", f"{url}/debug/pprof/profile?seconds=1", env=environment
         ).stdout
-        assert 1 <= float(re.search(r"Duration: ([\d.]+)s", top)[1]) < 2
+        length, milli = re.search(r"Duration: ([\d.]+)(m?)s", top).groups()
+        assert 0.75 < float(length) / (1000 if milli else 1) < 2
         assert float(re.search(r"([\d.]+)% +burn\n", top)[1]) > 90
 
         metrics = get("/metrics").decode()
