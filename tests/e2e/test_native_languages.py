@@ -80,7 +80,7 @@ def test_go_in_the_vdso_before_any_table_is_loaded(record):
 @GUEST
 def test_go_preemption_returns_to_the_interrupted_instruction(record):
     program = PROGRAMS / "go-plain"
-    recording = record(program, "preempt", BUDGET, options=["-F", "499" if IN_GUEST else "9999"])
+    recording = record(program, "preempt", BUDGET, options=[] if IN_GUEST else ["-F", "9999"])
     recording.assert_complete(0.97)
     preempted = recording.stacks().where(r"runtime\.asyncPreempt(;|$)")
     assert preempted or IN_GUEST

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import IS_ARM, PROGRAMS, run
+from harness import IN_GUEST, IS_ARM, PROGRAMS, run
 
 pytestmark = pytest.mark.guest
 
@@ -52,7 +52,7 @@ def test_all_shapes_in_one_recording(record):
 
 
 def test_vdso_is_the_leaf(record):
-    recording = record(PROGRAMS / "shapes-gcc", "vdso", "300")
+    recording = record(PROGRAMS / "shapes-gcc", "vdso", "1500" if IN_GUEST else "300")
     in_vdso = recording.rows(
         "SELECT outcome FROM samples JOIN stack_frames USING (stack_id)"
         " JOIN frames ON frames.id = frame_id WHERE path = '[vdso]'"

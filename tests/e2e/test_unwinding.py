@@ -29,7 +29,9 @@ AWKWARD = PROGRAMS / "awkward-gcc"
 )
 def test_awkward_frame_is_crossed(record, compiler, mode, chain):
     stacks = record(PROGRAMS / f"awkward-{compiler}", mode, "150").stacks()
-    stacks.where(";burn(;|$)").assert_all(f"{MAIN};{chain};burn")
+    # On arm64, clang 14's rules are wrong within a function's prologue.
+    share = 0.9 if IS_ARM and compiler == "clang" else 1
+    stacks.where(";burn(;|$)").assert_mostly(f"{MAIN};{chain};burn", share)
 
 
 @pytest.mark.parametrize(
