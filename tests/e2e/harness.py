@@ -87,6 +87,11 @@ def one_line(result):
     return lines[0]
 
 
+def exact_share(compiler):
+    """On arm64, clang 14's unwind rules are wrong within each prologue and epilogue."""
+    return 0.95 if IS_ARM and "clang" in compiler else 1
+
+
 class Stacks(Counter):
     """Counts of folded stacks."""
 

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from harness import IS_ARM, PROGRAMS, SLOWNESS, run
+from harness import IS_ARM, PROGRAMS, SLOWNESS, exact_share, run
 
 pytestmark = pytest.mark.guest
 
@@ -29,9 +29,7 @@ AWKWARD = PROGRAMS / "awkward-gcc"
 )
 def test_awkward_frame_is_crossed(record, compiler, mode, chain):
     stacks = record(PROGRAMS / f"awkward-{compiler}", mode, "150").stacks()
-    # On arm64, clang 14's rules are wrong within a function's prologue.
-    share = 0.9 if IS_ARM and compiler == "clang" else 1
-    stacks.where(";burn(;|$)").assert_mostly(f"{MAIN};{chain};burn", share)
+    stacks.where(";burn(;|$)").assert_mostly(f"{MAIN};{chain};burn", exact_share(compiler))
 
 
 @pytest.mark.parametrize(
