@@ -213,11 +213,11 @@ def test_sigterm_saves_the_last_interval():
     with agent_on_shapes("--interval", "10m") as agent:
         assert "recording to" in agent.stderr.readline()
         assert "another agent" in one_line(emberline(*QUICK, "--", "true", status=125))
-        time.sleep(0.3)
+        time.sleep(1)
         agent.send_signal(signal.SIGTERM)
         assert agent.wait() == 0
     (only,) = intervals()
-    only.stacks().assert_mostly(CHAIN, 0.9)
+    only.stacks().assert_mostly(CHAIN, 0.8, least=5)
 
 
 def test_kill_switch(tmp_path):

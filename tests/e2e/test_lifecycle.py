@@ -193,8 +193,10 @@ def test_cost_agrees_with_wait4(record):
     assert tree["user_ns"] == pytest.approx(1000 * user_us, rel=0.05)
     assert tree["max_rss_bytes"] == 1024 * rss_kb > 100 << 20
     assert tree["minor_faults"] == pytest.approx(faults, rel=0.01)
-    # A dying process switches once more after its parent may have looked.
-    assert switches <= tree["voluntary_switches"] <= switches + tree["processes"]
+    # A dying process switches once more after its parent may have looked. One that was freed unseen
+    # lacks the switches of its teardown.
+    unseen = 3 * recording.counters()["usage_reports.missed"]
+    assert switches - unseen <= tree["voluntary_switches"] <= switches + tree["processes"]
 
     own = next(row for row in recording.execs() if "consume" in row["argv"])
     assert own["written_bytes"] == 3_000_000 and 2_000_000 <= own["read_bytes"] < 2_100_000

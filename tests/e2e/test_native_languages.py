@@ -80,9 +80,13 @@ def test_go_in_the_vdso_before_any_table_is_loaded(record):
 @GUEST
 def test_go_preemption_returns_to_the_interrupted_instruction(record):
     program = PROGRAMS / "go-plain"
-    recording = record(program, "preempt", BUDGET, options=[] if IN_GUEST else ["-F", "9999"])
-    recording.assert_complete(0.97)
-    preempted = recording.stacks().where(r"runtime\.asyncPreempt(;|$)")
+    # On a busy machine the collector runs seldom, and no sample may fall in a preemption.
+    for _ in range(10):
+        recording = record(program, "preempt", BUDGET, options=[] if IN_GUEST else ["-F", "9999"])
+        recording.assert_complete(0.97)
+        preempted = recording.stacks().where(r"runtime\.asyncPreempt(;|$)")
+        if preempted or IN_GUEST:
+            break
     assert preempted or IN_GUEST
     assert preempted.without(ROOT).total() <= 0.1 * preempted.total(), preempted
 

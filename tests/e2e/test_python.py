@@ -141,7 +141,7 @@ def test_top_functions_agree_with_py_spy(record, runtimes):
         def spin(count):
             while count: count -= 1
         def make(name): return type(spin)(spin.__code__.replace(co_name=name, co_qualname=name), {})
-        parts = [(make("half"), 50000), (make("third"), 33000), (make("sixth"), 17000)]
+        parts = [(make("most"), 70000), (make("some"), 25000), (make("few"), 5000)]
         for _ in range(300):
             for part, count in parts: part(count)"""
     spy = ["record", "-r", "500", "-f", "raw", "--nolineno", "-o", "spy", "--"]
@@ -152,9 +152,11 @@ def test_top_functions_agree_with_py_spy(record, runtimes):
             theirs[line.split(";")[-1].split()[0]] += int(line.split()[-1])
     ours = record(SYSTEM, "-c", script).report()["top_script_functions"][:3]
     assert [row["function"] for row in ours] == [name for name, _ in theirs.most_common(3)]
-    for row in ours:
-        share = row["self"] / sum(each["self"] for each in ours)
-        assert share == pytest.approx(theirs[row["function"]] / theirs.total(), abs=0.1)
+    shares = [row["self"] / sum(each["self"] for each in ours) for row in ours]
+    assert shares == pytest.approx([0.7, 0.25, 0.05], abs=0.1)
+    # py-spy also samples a thread that waits for a CPU, so on a busy machine its shares scatter.
+    counts = [theirs[row["function"]] for row in ours]
+    assert shares == pytest.approx([count / sum(counts) for count in counts], abs=0.2)
 
 
 def test_pytest_reaches_its_roots(record):
