@@ -109,9 +109,7 @@ char *display_column(const char *text, unsigned width)
 {
 	OWNED(free) char *printable = text_printable(text);
 	OWNED(free) char *shortened = display_shortened(printable, width);
-	char *padded = string_format("%s%*s", shortened, (int)width, "");
-	padded[bytes_of(padded, width)] = '\0';
-	return padded;
+	return string_format("%-*s", display_field(shortened, (int)width), shortened);
 }
 
 __attribute__((format(printf, 3, 0))) static void print_line(bool is_bold, bool may_cut,
