@@ -78,7 +78,7 @@ def test_stacks_of_a_process_that_was_already_running():
         "^doomed;[^;]+;start_thread;worker;outer;middle;inner;burn"
     )
     assert 0.5e9 <= recording.report()["duration_ns"] < 5e9
-    assert recording.value("SELECT user_ns + system_ns FROM processes") > 0.02e9
+    assert recording.value("SELECT user_ns + system_ns FROM processes") > 0.1e9
 
 
 def test_recording_ends_with_its_processes_or_at_ctrl_c():
