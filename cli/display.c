@@ -1,12 +1,17 @@
 #include "display.h"
 
 #include <inttypes.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
+#include <wchar.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+
+// Further marks on one character count as cells, so that shortened text is short in bytes too.
+#define MARK_LIMIT 4
 
 // Three significant digits.
 static struct figure with_unit(double value, const char *unit)
@@ -72,22 +77,50 @@ struct figure display_percent(double part, double whole)
 	return figure;
 }
 
-// The bytes that the first `characters` of UTF-8 text take.
-static size_t bytes_of(const char *text, size_t characters)
+// Gives 0 for a mark that joins the character before it.
+static int cells_of(uint32_t code)
 {
-	size_t size = 0;
-	for (; text[size]; size++)
-		if ((text[size] & 0xc0) != 0x80 && characters-- == 0)
+	if (code < 0x80)
+		return 1;
+	// The process stays in the C locale, so that patterns match bytes.
+	static locale_t unicode;
+	unicode = unicode ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	locale_t usual = uselocale(unicode);
+	int cells = wcwidth((wchar_t)code);
+	uselocale(usual);
+	return cells < 0 ? 1 : cells;
+}
+
+// Steps over a character and its marks, and returns how many cells of a terminal they take.
+static size_t take_glyph(const char **text)
+{
+	uint32_t code;
+	*text += text_decode(*text, &code) ?: 1;
+	int cells = cells_of(code);
+	for (int marks = 0; marks < MARK_LIMIT; marks++) {
+		size_t size = text_decode(*text, &code);
+		if (!size || cells_of(code))
 			break;
-	return size;
+		*text += size;
+	}
+	return (size_t)cells ?: 1;
+}
+
+// How many bytes from the start of `text` fit into `room` cells.
+static size_t bytes_of(const char *text, size_t room)
+{
+	const char *end = text, *next = text;
+	for (size_t used = 0; *next && (used += take_glyph(&next)) <= room;)
+		end = next;
+	return (size_t)(end - text);
 }
 
 size_t display_length(const char *text)
 {
-	size_t characters = 0;
-	for (; *text; text++)
-		characters += (*text & 0xc0) != 0x80;
-	return characters;
+	size_t cells = 0;
+	while (*text)
+		cells += take_glyph(&text);
+	return cells;
 }
 
 int display_field(const char *text, int width)
@@ -97,11 +130,12 @@ int display_field(const char *text, int width)
 
 char *display_shortened(const char *text, unsigned width)
 {
-	if (!text[bytes_of(text, width)])
+	size_t left = display_length(text);
+	if (left <= width)
 		return string_copy(text);
-	const char *tail = text + strlen(text);
-	for (unsigned kept = 0; kept < width / 2 && tail > text;)
-		kept += (*--tail & 0xc0) != 0x80;
+	const char *tail = text;
+	while (left > width / 2)
+		left -= take_glyph(&tail);
 	return string_format("%.*s…%s", (int)bytes_of(text, (width - 1) / 2), text, tail);
 }
 

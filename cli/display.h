@@ -23,13 +23,13 @@ void display_row(const char *format, ...) __attribute__((format(printf, 1, 2)));
 // Prints an empty line and then this one, on a terminal in bold.
 void display_heading(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-// In characters, not bytes.
+// In cells of a terminal: a Chinese character takes two, and a combining accent none.
 size_t display_length(const char *text);
 
-// The number of bytes with which "%-*s" pads `text` to `width` characters.
+// The number of bytes with which "%-*s" pads `text` to `width` cells.
 int display_field(const char *text, int width);
 
-// Shortens `text` to `width` characters by dropping its middle. The caller frees the result.
+// Shortens `text` to `width` cells by dropping its middle. The caller frees the result.
 char *display_shortened(const char *text, unsigned width);
 
 // The same, made printable first, and padded to that width.

@@ -1,15 +1,14 @@
 #include "base/text.h"
 
-#include <stdint.h>
 #include <string.h>
 
 #include "base/memory.h"
 
-// Returns the length of the UTF-8 character at `bytes`, or 0 if there is none.
-static size_t decode(const unsigned char *bytes, uint32_t *ret)
+size_t text_decode(const char *text, uint32_t *ret)
 {
 	static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
 
+	const unsigned char *bytes = (const unsigned char *)text;
 	*ret = bytes[0];
 	if (bytes[0] < 0x80)
 		return 1;
@@ -47,7 +46,7 @@ static char *escape_bytes(const char *bytes, size_t size, bool controls, const c
 			continue;
 		}
 		uint32_t code;
-		size_t length = decode(in, &code);
+		size_t length = text_decode((const char *)in, &code);
 		const char *name = *in && strchr(also, '"') ? strchr(named, *in) : NULL;
 		if (name) {
 			out += sprintf(out, "\\%c", "ntr"[name - named]);

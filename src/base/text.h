@@ -3,10 +3,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define BLANKS " \t\r\n"
 
-// Each returns a string that the caller frees.
+// Returns the length of the UTF-8 character at `text`, or 0 if there is none.
+size_t text_decode(const char *text, uint32_t *ret);
+
+// Each of the others returns a string that the caller frees.
 
 // Valid UTF-8: a byte that is not part of a character becomes \xNN.
 char *text_valid(const char *bytes);

@@ -98,7 +98,7 @@ def test_query(plain_recording):
     assert json.loads(emberline("query", "--json", path, "SELECT 1 WHERE 0").stdout) == []
     table = emberline("query", path, "select name, exit_code from processes").stdout
     assert table == "name        exit_code\nshapes-gcc  0\n"
-    assert emberline("query", path, "SELECT 'éé' AS a, 1 AS b").stdout == "a   b\néé  1\n"
+    assert emberline("query", path, "SELECT 'é漢' AS a, 1 AS b").stdout == "a    b\né漢  1\n"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,46 @@
+#include "unit.h"
+
+#include "base/text.h"
+#include "display.h"
+
+#define ACUTE "\u0301"
+
+TEST(columns_are_padded_by_cells)
+{
+	assert_text(display_column("abc", 6), "abc   ");
+	assert_text(display_column("éé", 6), "éé    ");
+	assert_text(display_column("漢字", 6), "漢字  ");
+	assert_text(display_column("e" ACUTE "😀", 6), "e" ACUTE "😀   ");
+	assert_text(display_column("\xff", 6), "\\xff  ");
+}
+
+TEST(shortening_splits_no_character_from_its_marks)
+{
+	assert_text(display_shortened("abcdefgh", 8), "abcdefgh");
+	assert_text(display_shortened("abcdefgh", 6), "ab…fgh");
+	assert_text(display_column("一二三四五", 6), "一…五 ");
+	assert_text(display_shortened("ae" ACUTE "cde" ACUTE "fg", 5), "ae" ACUTE "…fg");
+}
+
+TEST(any_text_fills_its_column_and_is_short_in_bytes)
+{
+	static const char *const pieces[] = { ACUTE, "a", "é", "漢", "😀", "\xe2\x82", "\n" };
+	uint64_t seed = 1;
+	for (int round = 0; round < 2000; round++) {
+		char text[1024] = "", *end = text;
+		uint64_t kinds = 1 + random_below(&seed, COUNT_OF(pieces));
+		for (uint64_t i = random_below(&seed, 250); i-- > 0;)
+			end = stpcpy(end, pieces[random_below(&seed, kinds)]);
+		unsigned width = 1 + (unsigned)random_below(&seed, 30);
+
+		OWNED(free) char *shortened = display_shortened(text, width);
+		assert_in_range(strlen(shortened), 0, 12 * width);
+		OWNED(free) char *column = display_column(text, width);
+		assert_text(text_printable(column), column);
+		// Marks that follow the ellipsis join it.
+		assert_in_range(display_length(column), width - 1, width);
+	}
+}
+
+RUN_TESTS(CASE(columns_are_padded_by_cells), CASE(shortening_splits_no_character_from_its_marks),
+	  CASE(any_text_fills_its_column_and_is_short_in_bytes))
