@@ -2,7 +2,7 @@ cmocka = dependency('cmocka')
 
 names = [
   'address_space', 'branches', 'cfi', 'code', 'critical_path', 'damage', 'display', 'event_spec',
-  'labels', 'names', 'spec', 'stack_tree', 'step', 'tables', 'text', 'type', 'values',
+  'labels', 'names', 'processes', 'spec', 'stack_tree', 'step', 'tables', 'text', 'type', 'values',
 ]
 foreach name : names
   test(

@@ -174,6 +174,17 @@ static void describe_earlier_exec(struct processes *processes, const struct thre
 	}
 }
 
+// If the record of an exit was lost, this is the nearest that we know.
+static void note_freed(struct thread *thread, int64_t time_ns)
+{
+	struct process *process = thread->process;
+	thread->end_ns = thread->end_ns ?: time_ns;
+	if (!process->end_ns && process->thread_count == 1) {
+		process->end_ns = thread->end_ns;
+		process->wait_status = WAIT_STATUS_UNKNOWN;
+	}
+}
+
 static struct thread *thread_start(struct processes *processes, const struct start_record *record,
 				   enum process_origin origin)
 {
@@ -194,6 +205,7 @@ static struct thread *thread_start(struct processes *processes, const struct sta
 	// The kernel has reused the task, so the record of the old one's end was lost.
 	struct thread *stale = hmget(processes->by_task, who->task);
 	if (stale) {
+		note_freed(stale, (int64_t)record->header.time_ns);
 		emit(processes, EVENT_USAGE, (int64_t)record->header.time_ns, stale, NULL);
 		thread_destroy(processes, stale);
 	}
@@ -320,14 +332,8 @@ static void handle_exit(struct processes *processes, struct thread *thread,
 static void handle_gone(struct processes *processes, struct thread *thread,
 			const struct usage_record *record)
 {
-	// If the record of an exit was lost, this is the nearest that we know.
-	struct process *process = thread->process;
-	if (record->is_freed && !thread->end_ns)
-		thread->end_ns = (int64_t)record->header.time_ns;
-	if (record->is_freed && !process->end_ns && process->thread_count == 1) {
-		process->end_ns = thread->end_ns;
-		process->wait_status = WAIT_STATUS_UNKNOWN;
-	}
+	if (record->is_freed)
+		note_freed(thread, (int64_t)record->header.time_ns);
 	note_usage(processes, thread, record);
 	emit(processes, EVENT_USAGE, (int64_t)record->header.time_ns, thread, NULL);
 	(void)hmdel(processes->by_task, record->header.who.task);
