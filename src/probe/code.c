@@ -101,9 +101,10 @@ static void keep_out_of_data(struct operation *body)
 // instruction.
 static struct operation *disassemble(struct code *code, uint64_t start, uint64_t size)
 {
-	uint64_t offset;
+	uint64_t offset, last;
 	if (!size || size > FUNCTION_SIZE_LIMIT ||
-	    !object_file_offset(code->object, start, &offset))
+	    !object_file_offset(code->object, start, &offset) ||
+	    !object_file_offset(code->object, start + size - 1, &last) || last != offset + size - 1)
 		return NULL;
 	OWNED(free) uint8_t *bytes = memory_zeroed(size, 1);
 	if (code_read(code->object, offset, bytes, size) != size)

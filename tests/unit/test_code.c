@@ -1,6 +1,7 @@
 // A breakpoint in the middle of an instruction would wreck a program, so the lengths of
 // instructions are held against objdump's, in libraries full of hand-written vector code.
 #include "probe/arch.h"
+#include "probe/code.h"
 #include "unit.h"
 
 // A line is "  ADDRESS:\tBYTES\tMNEMONIC OPERANDS".
@@ -58,5 +59,41 @@ TEST(instructions_of_libm_have_their_lengths)
 	compare_with_objdump("libm.so.6");
 }
 
-RUN_TESTS(CASE(instructions_of_libc_have_their_lengths),
+static struct function locate(struct object *object, const struct symbol_table *symbols,
+			      const struct symbol *symbol)
+{
+	struct function function = { .address = symbol->address, .size = symbol->size };
+	struct code *code = code_create(object, symbols);
+	assert_null(code_locate(code, &function, 0));
+	code_destroy(code);
+	return function;
+}
+
+TEST(function_that_overruns_its_segment_is_probed_at_its_entry_alone)
+{
+	OWNED(object_release) struct object *object = open_library("libc.so.6");
+	struct symbol_table *symbols = symbol_table_create(object);
+	Dl_info libc;
+	void *address = dlsym(RTLD_DEFAULT, "a64l");
+	assert_true(dladdr(address, &libc));
+	const struct symbol *symbol =
+		symbol_table_symbol(symbols, (uintptr_t)address - (uintptr_t)libc.dli_fbase);
+
+	struct function whole = locate(object, symbols, symbol);
+	assert_non_null(whole.returns);
+	assert_null(whole.no_return);
+	arrfree(whole.returns);
+
+	array_each(segment, object->segments)
+		if (symbol->address - segment->address < segment->size)
+			segment->size = symbol->address + 8 - segment->address;
+	struct function cut = locate(object, symbols, symbol);
+	assert_int_equal(cut.position, whole.position);
+	assert_null(cut.returns);
+	assert_non_null(cut.no_return);
+	symbol_table_destroy(symbols);
+}
+
+RUN_TESTS(CASE(function_that_overruns_its_segment_is_probed_at_its_entry_alone),
+	  CASE(instructions_of_libc_have_their_lengths),
 	  CASE(instructions_of_libm_have_their_lengths))
