@@ -71,6 +71,20 @@ def test_two_captures_from_cxx(prefix):
         assert max(map(int, re.findall(r"^wait .*;main;.* (\d+)$", own, re.M))) > 250e6
 
 
+def host(prefix, check):
+    build(prefix, "gcc", ROOT / "tests/programs/host.c", static=True)
+    return tuple(map(int, run("./program", check).stdout.split()))
+
+
+def test_commands_that_have_ended_hold_no_descriptors(prefix):
+    after_one, after_many = host(prefix, "descriptors")
+    assert after_many < after_one + 20
+
+
+def test_the_hosts_libbpf_printer_is_neither_used_nor_lost(prefix):
+    assert host(prefix, "printer") == (0, True)
+
+
 def test_only_public_names_are_exported(prefix):
     declared = set(re.findall(r"\b(ember_\w+)\(", (prefix / "include/emberline.h").read_text()))
     for name, option in [("libemberline.a", "-g"), ("libemberline.so", "-D")]:

@@ -1,10 +1,13 @@
 """Recording on a stripped machine, and naming the frames on another."""
 
 import os
+import pty
+import select
 import shutil
+import socket
 
 import pytest
-from harness import PROGRAMS, SANITIZED, emberline, one_line, run
+from harness import PROGRAMS, SANITIZED, background, emberline, one_line, run
 
 CHAIN = r";_start;__libc_start_main;__libc_start_call_main;main;customer;shop::Bench<long>::work"
 
@@ -49,3 +52,22 @@ def test_file_that_is_not_found_is_named(unnamed):
     assert "cannot search" in one_line(
         emberline("symbolize", unnamed.path, "-s", "nowhere", status=1)
     )
+
+
+def test_slow_server_shows_progress(unnamed):
+    controller, terminal = pty.openpty()
+    shown = b""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        environment = {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "DEBUGINFOD_CACHE_PATH": os.path.abspath("cache"),
+        }
+        command = [SANITIZED, "symbolize", unnamed.path]
+        with background(*command, stderr=terminal, env=environment) as process:
+            while b"/service\033[K" not in shown:
+                assert select.select([controller], [], [], 60)[0], shown
+                shown += os.read(controller, 4096)
+            silent.close()
+            assert process.wait(120) == 0
+    shown += os.read(controller, 4096)
+    assert b"\rreading debug information " in shown and b"\r\033[Kemberline: to name" in shown
