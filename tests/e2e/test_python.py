@@ -2,12 +2,13 @@
 
 import os
 import re
-import time
+import subprocess
 from collections import Counter
 from unittest.mock import ANY
 
 import pytest
 from harness import (
+    EMBERLINE,
     ROOT,
     RUNTIME_SOURCES,
     SANITIZED,
@@ -19,6 +20,7 @@ from harness import (
     run,
     source_line,
     trace,
+    wait_until,
 )
 
 SCRIPT = RUNTIME_SOURCES / "shapes.py"
@@ -112,12 +114,19 @@ def test_a_subinterpreter_keeps_its_callers(record, runtimes):
 
 
 def test_an_idle_python_has_frames_from_its_next_wait():
-    script = "import time\ndef doze(): time.sleep(.3)\nprint(flush=True)\nwhile True: doze()"
-    with background(SYSTEM, "-c", script) as process:
+    script = "import time\ndef doze(): time.sleep(.1)\nprint(); input(); doze(); print(); input()"
+    recording = Recording("emberline.ember")
+    with background(SYSTEM, "-uc", script, stdin=subprocess.PIPE) as process:
         process.stdout.readline()
-        time.sleep(0.1)
-        emberline("record", "--off-cpu", "--no-samples", "-p", str(process.pid), "-d", "1.5s")
-    assert Recording("emberline.ember").counters()["interpreted.too_early"] <= 1
+        command = [EMBERLINE, "record", "--off-cpu", "--no-samples", "-p", str(process.pid)]
+        with background(*command) as recorder:
+            wait_until(lambda: recording.has_committed("SELECT count(*) FROM processes"))
+            print(file=process.stdin, flush=True)
+            process.stdout.readline()
+            recorder.terminate()
+            recorder.wait(120)
+    assert recording.counters()["interpreted.too_early"] <= 1
+    assert recording.stacks("--metric", "off-cpu").where(";doze").total() > 0
 
 
 def test_an_unknown_version_keeps_its_native_stack(record, runtimes):
