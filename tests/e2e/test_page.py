@@ -24,12 +24,14 @@ class Page:
         emberline("export", recording.path, "-o", self.path, *options)
         browser.get(self.path.as_uri())
         wait_until(lambda: self.script("return 'viewer' in window"), 30)
-        self.settle()
 
     def script(self, source, *arguments):
-        return self.browser.execute_script(source, *arguments)
+        result = self.browser.execute_script(source, *arguments)
+        self.settle()
+        return result
 
     def settle(self):
+        """The page draws in the frame after a change."""
         self.browser.execute_async_script(
             "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
         )
