@@ -50,7 +50,8 @@ uint64_t go_rules_start(const struct go_function *function)
 	return function->start - (role_of(function) == ROLE_SIGNAL_RETURN);
 }
 
-static struct unwind_rule make_rule(enum role role, int32_t size, bool has_frame)
+// The stack has grown by `size`. The prologue took `frame` of that, and saved the caller there.
+static struct unwind_rule make_rule(enum role role, int32_t size, int32_t frame)
 {
 	if (role == ROLE_ROOT || role == ROLE_SIGNAL_RETURN)
 		return (struct unwind_rule){ .kind = role == ROLE_ROOT ? RULE_ROOT : RULE_SIGNAL };
@@ -66,9 +67,12 @@ static struct unwind_rule make_rule(enum role role, int32_t size, bool has_frame
 		return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
 
 	// Before Go 1.21, x86's switches had no frame. Their caller's serves, and it goes unseen.
+	bool has_frame = frame || !CALL_PUSH_SIZE;
 	bool is_switched = (role == ROLE_SWITCH || role == ROLE_CALLS_C) && (size || !has_frame);
 	struct unwind_rule rule = rule_without_saves(REGISTER_SP, size + CALL_PUSH_SIZE);
-	int32_t record = role == ROLE_CALLED_BY_C ? -FRAME_RECORD_SIZE : arch_go_frame_record(size);
+	int32_t record = role == ROLE_CALLED_BY_C
+				 ? -FRAME_RECORD_SIZE
+				 : arch_go_frame_record(size < frame ? size : frame);
 	if (size || is_switched)
 		rule_add_frame_record(&rule, record);
 	if (is_switched) {
@@ -87,14 +91,14 @@ void go_rules_make(const struct go_table *table, const struct go_function *funct
 {
 	enum role role = role_of(function);
 	struct go_run first = go_runs(table, function, GO_FRAME_SIZE), run = first;
-	bool has_frame = !CALL_PUSH_SIZE;
-	while (!has_frame && go_run_next(&run) && run.start < function->end)
-		has_frame = run.value;
+	int32_t frame = 0;
+	while (!frame && go_run_next(&run) && run.start < function->end)
+		frame = run.value > 0 ? run.value : 0;
 
 	for (run = first; start < end && go_run_next(&run);) {
 		if (run.end <= start)
 			continue;
-		struct unwind_rule rule = make_rule(role, run.value, has_frame);
+		struct unwind_rule rule = make_rule(role, run.value, frame);
 		sink->add(sink->context, start, &rule);
 		start = run.end;
 	}

@@ -36,7 +36,9 @@ def go_stacks(record, program, shape):
 def test_go_chain_with_lines_and_inlined_calls(record, build):
     recording, stacks = go_stacks(record, PROGRAMS / f"go-{build}", "plain")
     stacks.where("main\\.").assert_mostly(CHAIN + r"main\.burn", 0.95)
-    assert stacks.where("main\\.").total() > 0.8 * stacks.total()
+    # What the scheduler takes depends on the load: in an emulator, waking a thread is slow.
+    own = stacks.without(r"^[\w.-]+;runtime\.(mcall|morestack);")
+    assert own.where("main\\.").total() > 0.8 * own.total()
     assert_go_lines(recording)
 
 
@@ -69,6 +71,15 @@ def assert_go_lines(recording):
 def test_go_changes_stacks(record, shape, marker, chain):
     _, stacks = go_stacks(record, PROGRAMS / "go-cgo-stripped-pie", shape)
     stacks.where(marker).assert_mostly(chain, 0.8 if IN_GUEST else 0.95, least=5)
+
+
+@GUEST
+def test_go_assembly_that_takes_more_stack_after_its_prologue(record):
+    _, stacks = go_stacks(record, PROGRAMS / "go-cgo-stripped-pie", "sigaction")
+    # Until its table is loaded, C hides the registers that lead to the goroutine's stack.
+    early = r"\[incomplete: unreadable_stack\];runtime\.systemstack;"
+    in_c = stacks.where("callCgoSigaction;").without(early)
+    in_c.assert_mostly(CHAIN + r".*runtime\.sigaction;runtime\.systemstack;", 0.95)
 
 
 def test_go_in_the_vdso_before_any_table_is_loaded(record):

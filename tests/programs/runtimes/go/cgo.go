@@ -4,8 +4,19 @@ package main
 // void c_calls_go(void);
 import "C"
 
+import (
+	"os/signal"
+	"syscall"
+)
+
 func init() {
 	shapes["cgo"] = func() { C.c_burn() }
+	// The runtime calls C's sigaction from assembly that takes more stack after its prologue.
+	shapes["sigaction"] = func() {
+		for i := 0; i < 1000; i++ {
+			signal.Ignore(syscall.SIGUSR1)
+		}
+	}
 	// A new goroutine has a small stack, which the callback then makes Go move.
 	shapes["callback"] = func() {
 		done := make(chan bool)
