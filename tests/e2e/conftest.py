@@ -8,6 +8,7 @@ import pytest
 from harness import (
     EMBERLINE,
     GUEST_OPTIONS,
+    IN_GUEST,
     PROGRAMS,
     ROOT,
     WORKLOADS,
@@ -30,6 +31,18 @@ def pytest_sessionstart():
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=IN_GUEST)
+def perf_settings_stay():
+    """Fails the test that changes them, which would otherwise only spoil those after it."""
+
+    def settings():
+        return {path.name: path.read_text() for path in Path("/proc/sys/kernel").glob("perf_*")}
+
+    before = settings()
+    yield
+    assert settings() == before
 
 
 @pytest.fixture

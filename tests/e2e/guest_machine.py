@@ -88,7 +88,10 @@ def test_oom_kill(record, cgroup):
 
 
 def test_throttling_is_counted(record):
-    with setting("/proc/sys/kernel/perf_event_max_sample_rate", 100):
+    with (
+        setting("/proc/sys/kernel/perf_cpu_time_max_percent", 25),  # at 0, the rate is read-only
+        setting("/proc/sys/kernel/perf_event_max_sample_rate", 100),
+    ):
         recording = record(SHAPES, "plain", "200", options=["-c", "1000000"])
         assert "sampling at 100 Hz" in emberline("record", "--", "true").stderr
     assert recording.counters()["sampling.throttled"] > 0 and "throttled" in recording.result.stderr

@@ -54,7 +54,9 @@ def test_no_process_is_too_short(record):
     # An emulator holds up many ticks, which must then be accounted for as skipped.
     ticks = counters["samples.total"] + IN_GUEST * counters["samples.skipped"]
     cpu_ns = recording.value("SELECT sum(user_ns + system_ns) FROM processes")
-    assert 0.9 <= ticks * 1e9 / FREQUENCY / cpu_ns <= (2 if IN_GUEST else 1.3)
+    assert 0.9 <= ticks * 1e9 / FREQUENCY / cpu_ns <= (2 if IN_GUEST else 1.3), (
+        recording.result.stderr
+    )
     recording.assert_complete(0.99)
     assert recording.stacks().where("^true;_start;").total() >= count / 20
     assert recording.stacks().where(r"^true;[^;]+_\[k\].*;exit_mmap_\[k\]").total() >= count / 400
