@@ -36,7 +36,8 @@ char *losses_describe(counter_getter *counter, const void *context)
 		{ "kernel_stacks.failed", "kernel stacks", false },
 		{ "kernel_stacks.cut", "roots of kernel stacks", false },
 		{ "sampling.throttled",
-		  "stretches in which the kernel throttled sampling (lower the rate)", false },
+		  "stretches in which the kernel throttled sampling (lower the rate, or raise kernel.perf_event_max_sample_rate)",
+		  false },
 		{ "cpus.joined_late", "moments of CPUs that came online", false },
 	};
 

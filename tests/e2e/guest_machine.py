@@ -95,6 +95,7 @@ def test_throttling_is_counted(record):
         recording = record(SHAPES, "plain", "200", options=["-c", "1000000"])
         assert "sampling at 100 Hz" in emberline("record", "--", "true").stderr
     assert recording.counters()["sampling.throttled"] > 0 and "throttled" in recording.result.stderr
+    assert "raise kernel.perf_event_max_sample_rate" in recording.result.stderr
 
 
 def test_cut_kernel_stacks_are_counted(record):
