@@ -143,7 +143,10 @@ static void consume(void)
 	madvise(memory, SIZE, MADV_NOHUGEPAGE);
 	memset(memory, 1, SIZE);
 	SPIN(200);
-	for (int i = 0; i < 20; i++)
+	// A sleep whose timer has already fired does not switch, so count the switches.
+	struct rusage usage;
+	getrusage(RUSAGE_SELF, &usage);
+	for (long end = usage.ru_nvcsw + 20; usage.ru_nvcsw < end; getrusage(RUSAGE_SELF, &usage))
 		usleep(1000);
 	if (write(open("/dev/null", O_WRONLY), memory, 3000000) < 0 ||
 	    read(open("/dev/zero", O_RDONLY), memory, 2000000) < 0)
