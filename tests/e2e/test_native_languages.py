@@ -68,8 +68,14 @@ def assert_go_lines(recording):
         ),
     ],
 )
-def test_go_changes_stacks(record, shape, marker, chain):
-    _, stacks = go_stacks(record, PROGRAMS / "go-cgo-stripped-pie", shape)
+def test_go_changes_stacks(record, monkeypatch, shape, marker, chain):
+    if shape == "signal":
+        # Go's own signals, which preempt, arrive anywhere and not under Tgkill.
+        monkeypatch.setenv("GODEBUG", "asyncpreemptoff=1")
+    recording, stacks = go_stacks(record, PROGRAMS / "go-cgo-stripped-pie", shape)
+    if shape == "cgo" and IN_GUEST:
+        # No stack in C is whole until its table is loaded, which takes an emulator up to 2 s.
+        stacks = recording.stacks("--from", "2500ms")
     stacks.where(marker).assert_mostly(chain, 0.8 if IN_GUEST else 0.95, least=5)
 
 
