@@ -17,7 +17,12 @@ static __always_inline struct upid *pid_at_level(struct pid *pid, unsigned level
 static __noinline uint32_t pid_number(struct pid *pid)
 {
 	unsigned deepest = BPF_CORE_READ(pid, level);
-	for (unsigned level = 0; level <= MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+	for (unsigned level = 0; level <= MAX_PID_NAMESPACE_DEPTH; level++) {
+		// Newer compilers would merge the two limits into one that is not a constant, and
+		// the verifier of Linux 6.1 and older could not see that the loop ends.
+		barrier_var(deepest);
+		if (level > deepest)
+			break;
 		struct upid *upid = pid_at_level(pid, level);
 		if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
 			return BPF_CORE_READ(upid, nr);
