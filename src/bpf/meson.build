@@ -1,16 +1,17 @@
-clang = find_program('clang', native: true)
+clang = find_program(get_option('clang'), native: true)
 # Ubuntu's bpftool is a script that wants the running kernel's tools; any version of it will do.
 bpftool = find_program(
   run_command(meson.project_source_root() / 'scripts/find-bpftool', check: true).stdout().strip(),
   native: true,
 )
 
-# The kernel's headers are the same on every architecture for what these programs use.
-multiarch = run_command(clang, '-print-multiarch', check: false).stdout().strip()
+# For the BPF target, clang does not look where Debian keeps an architecture's kernel headers. They
+# are the same on every architecture for what these programs use, so the build machine's will do.
+kernel_headers = '/usr/include' / build_machine.cpu_family() + '-linux-gnu'
 bpf_compile = [
   clang, '--target=bpf', '-mcpu=v1', '-std=gnu11', '-O2', '-g', '-ffreestanding',
   '-Wall', '-Wextra', '-Werror', arch_args,
-  '-I', meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch,
+  '-I', meson.project_source_root() / 'src', '-idirafter', kernel_headers,
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
 
