@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "analysis/comparison.h"
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -144,7 +144,7 @@ static json_t *changes_json(const char *key, const struct change *changes)
 
 static json_t *warning_json(const struct export_input *input)
 {
-	OWNED(free) char *warning = losses_warning(input->reader);
+	OWNED(free) char *warning = verdict_warning(input->reader);
 	return warning ? json_text(warning) : json_null();
 }
 
@@ -162,6 +162,11 @@ static void print_json(const struct differ *differ)
 				   warning_json(&differ->inputs[SIDE_NEW]), "ending", "old",
 				   json_text(comparison->endings[SIDE_OLD] ?: ""), "new",
 				   json_text(comparison->endings[SIDE_NEW] ?: ""));
+	struct verdict old = verdict_of_recording(differ->inputs[SIDE_OLD].reader),
+		       new = verdict_of_recording(differ->inputs[SIDE_NEW].reader);
+	json_object_set_new(
+		object, "verdict",
+		json_pack("{so so}", "old", verdict_json(&old), "new", verdict_json(&new)));
 	json_dumpf(object, stdout, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
 	putchar('\n');
 }
@@ -183,16 +188,16 @@ static struct ember_error *load(struct differ *differ, enum side side)
 	if (error)
 		return input->reader ? error_wrap(error, "%s", differ->paths[side]) : error;
 
-	OWNED(free) char *warning = losses_warning(input->reader);
+	OWNED(free) char *warning = verdict_warning(input->reader);
 	if (!warning)
 		return NULL;
 	// Too small a total would pass the gate.
-	const struct reader *reader = input->reader;
+	struct verdict verdict = verdict_of_recording(input->reader);
 	bool lacks_some =
-		!reader_info_number(reader, "finished") ||
-		(input->profile->is_clock ? reader_counter(reader, "events.lost") ||
-						    reader_counter(reader, "usage_reports.lost")
-					  : reader_counter(reader, "samples.lost"));
+		verdict.is_unfinished ||
+		(input->profile->is_clock ? verdict_find(&verdict, "events.lost") ||
+						    verdict_find(&verdict, "usage_reports.lost")
+					  : verdict_find(&verdict, "samples.lost") != NULL);
 	if (lacks_some && !isnan(differ->limit))
 		return error_new(EINVAL, "%s cannot be held to a limit: %s", differ->paths[side],
 				 warning);
@@ -208,7 +213,14 @@ static struct ember_error *draw(const struct differ *differ)
 	if (!differ->comparison->have_samples)
 		return error_new(EINVAL, "a flame graph needs samples in both recordings");
 	TRY(output_open(differ->flame_path, sudo_user(), 0666, &out));
-	svg_write_comparison(differ->comparison, out);
+	OWNED(free) char *warnings = NULL;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		OWNED(free) char *warning = verdict_warning(differ->inputs[side].reader);
+		if (warning)
+			string_append(&warnings, "%s%s: %s", warnings ? ". " : "",
+				      side == SIDE_OLD ? "Old" : "New", warning);
+	}
+	svg_write_comparison(differ->comparison, warnings, out);
 	return output_close(out, differ->flame_path);
 }
 

@@ -1,6 +1,6 @@
 #include "export.h"
 
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/memory.h"
 #include "export/export.h"
 #include "narrow.h"
@@ -27,7 +27,7 @@ static struct ember_error *export(const char *path, struct selection *selection,
 			      &input));
 	if (!input.profile->samples && !shows_time)
 		say("there are no samples to export");
-	OWNED(free) char *warning = losses_warning(input.reader);
+	OWNED(free) char *warning = verdict_warning(input.reader);
 	if (warning)
 		say("%s: %s", path, warning);
 

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "progress_line.h"
@@ -85,29 +85,24 @@ static char *describe_samples(const struct recording *recording)
 			string_append(&reasons, "%s%" PRIu64 " %s", reasons ? ", " : " (", count,
 				      walk_outcome_name(i));
 	}
-	return string_format("%" PRIu64 " sample%s: %" PRIu64 " complete, %" PRIu64
-			     " kernel only, %" PRIu64 " incomplete%s%s; ",
-			     counter(recording, "samples.total"),
-			     counter(recording, "samples.total") == 1 ? "" : "s",
-			     counter(recording, "samples.complete"),
-			     counter(recording, "samples.kernel_only"),
-			     counter(recording, "samples.incomplete"), reasons ?: "",
-			     counter(recording, "walks.ring_full") ? "; raise --ring-size)"
-			     : reasons				   ? ")"
-								   : "");
+	return string_format(
+		"%" PRIu64 " sample%s: %" PRIu64 " complete, %" PRIu64 " kernel only, %" PRIu64
+		" incomplete%s%s; ",
+		counter(recording, "samples.total"),
+		counter(recording, "samples.total") == 1 ? "" : "s",
+		counter(recording, "samples.complete"), counter(recording, "samples.kernel_only"),
+		counter(recording, "samples.incomplete"), reasons ?: "", reasons ? ")" : "");
 }
 
 static void print_summary(const struct recording *recording)
 {
 	OWNED(free)
 	char *samples = recording->scope.options.no_samples ? NULL : describe_samples(recording);
-	OWNED(free) char *losses = losses_describe(counter, recording);
+	OWNED(free) char *verdict = NULL;
+	ember_recorder_verdict(recording->recorder, &verdict);
 	uint64_t execs = counter(recording, "events.exec");
 	OWNED(free)
-	char *calls = recording->scope.probes
-			      ? losses_describe_calls(counter(recording, "calls.total"), counter,
-						      recording)
-			      : NULL;
+	char *calls = recording->scope.probes ? verdict_describe_calls(counter, recording) : NULL;
 	uint64_t wait_count = counter(recording, "waits.total");
 	OWNED(free)
 	char *waits = recording->scope.options.off_cpu
@@ -115,7 +110,7 @@ static void print_summary(const struct recording *recording)
 					      wait_count == 1 ? "" : "s")
 			      : NULL;
 	say("%s%s%s%" PRIu64 " exec%s; %s; wrote %s%s", samples ?: "", waits ?: "", calls ?: "",
-	    execs, execs == 1 ? "" : "s", losses, recording->path,
+	    execs, execs == 1 ? "" : "s", verdict, recording->path,
 	    recording->was_cut_short ? ", without all of its lines and inlined calls" : "");
 }
 

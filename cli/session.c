@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
-#include "capture/counters.h"
 #include "output.h"
 
 struct session {
@@ -59,11 +58,6 @@ void scope_deinit(struct scope *scope)
 	arrfree(scope->pids);
 	arrfree(scope->probes);
 	arrfree(scope->conditions);
-}
-
-uint64_t captured_counter(const void *counters, const char *name)
-{
-	return counters_sum(counters, name);
 }
 
 // Signals are blocked rather than handled or ignored, so that the command inherits nothing.

@@ -42,9 +42,6 @@ void scope_fill_options(struct scope *scope);
 void scope_finish(struct scope *scope, const struct command *command, char **operands);
 void scope_deinit(struct scope *scope);
 
-// A counter_getter for the array that capture_counters() gives.
-uint64_t captured_counter(const void *counters, const char *name);
-
 struct session;
 
 // Something that captures. Each function gets `context` first.

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <strings.h>
 
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/capture.h"
@@ -203,11 +203,10 @@ static struct ember_error *finish(void *context, struct session *session)
 	bool is_closed;
 	capture_stop(watcher->capture);
 	TRY(flush(watcher, &is_closed));
-	const struct cpu_counters *counters = capture_counters(watcher->capture);
-	if (!is_closed && (watcher->lost || counters_sum(counters, "arguments.cut"))) {
-		OWNED(free) char *losses = losses_describe(captured_counter, counters);
-		say("%s", losses);
-	}
+	struct verdict verdict = verdict_of_capture(capture_counters(watcher->capture));
+	OWNED(free) char *summary = verdict_summary(&verdict);
+	if (!is_closed && verdict.level != EMBER_VERDICT_WHOLE)
+		say("%s", summary);
 	return NULL;
 }
 

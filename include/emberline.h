@@ -85,6 +85,13 @@ struct ember_capture_options {
 	uint8_t reserved[6]; // so that a later member does not fall into padding
 };
 
+// How far the results can be trusted.
+enum ember_verdict {
+	EMBER_VERDICT_WHOLE, // nothing was lost
+	EMBER_VERDICT_SLIGHT, // too little was lost to change a conclusion
+	EMBER_VERDICT_SERIOUS, // more was lost, or the profiled job was affected
+};
+
 struct ember_recorder;
 
 // Begins to capture for a recording at `path`. A file that is already there is replaced only by
@@ -123,6 +130,11 @@ struct ember_error *ember_recorder_finish(struct ember_recorder *recorder,
 
 // A counter as of the last commit, such as "samples.total" or "samples.lost"; 0 if it is unknown.
 uint64_t ember_recorder_counter(const struct ember_recorder *recorder, const char *name);
+
+// The verdict as of the last commit. Unless `ret_summary` is NULL, it gets a line for people that
+// says what is missing, its share and the cure, which the caller frees with free().
+enum ember_verdict ember_recorder_verdict(const struct ember_recorder *recorder,
+					  char **ret_summary);
 
 void ember_recorder_destroy(struct ember_recorder *recorder);
 
@@ -231,6 +243,9 @@ void ember_capture_stop(struct ember_capture *capture);
 
 // A counter as of now; 0 if it is unknown.
 uint64_t ember_capture_counter(struct ember_capture *capture, const char *name);
+
+// The verdict as of now, with a summary as for a recorder.
+enum ember_verdict ember_capture_verdict(struct ember_capture *capture, char **ret_summary);
 
 // The names of the counters, counted from 0; NULL after the last.
 const char *ember_counter_name(size_t index);

@@ -4,7 +4,7 @@
 
 #include "agent/agent.h"
 #include "agent/kill_switch.h"
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -18,6 +18,7 @@ struct daemon {
 	struct scope scope;
 	struct agent_options options;
 	struct agent *agent;
+	bool has_failed_to_write;
 };
 
 static struct ember_error *start(void *context, int *ret_fd)
@@ -46,12 +47,9 @@ static struct ember_error *finish(void *context, struct session *session)
 	struct daemon *daemon = context;
 	agent_finish(daemon->agent);
 	struct agent_counts counts = agent_counts(daemon->agent);
-	OWNED_ARRAY struct cpu_counters *counters = NULL;
-	arrput(counters, counts.capture);
-	OWNED(free) char *text = losses_describe(captured_counter, counters);
-	if (counts.unwritten_intervals)
-		string_append(&text, "; %" PRIu64 " could NOT be written",
-			      counts.unwritten_intervals);
+	struct verdict verdict = verdict_judge(agent_counter, &counts);
+	OWNED(free) char *text = verdict_summary(&verdict);
+	daemon->has_failed_to_write = counts.unwritten_intervals;
 	for (size_t i = 0; i < counts.delivery_count; i++) {
 		const struct delivery_counts *each = &counts.deliveries[i];
 		string_append(&text,
@@ -60,7 +58,7 @@ static struct ember_error *finish(void *context, struct session *session)
 			      each->backend, each->delivered, each->dropped, each->waiting);
 	}
 	say("%" PRIu64 " samples in %" PRIu64 " interval%s; %s",
-	    counters_sum(counters, "samples.total"), counts.intervals,
+	    agent_counter(&counts, "samples.total"), counts.intervals,
 	    counts.intervals == 1 ? "" : "s", text);
 	return NULL;
 }
@@ -190,6 +188,9 @@ int main(int argc, char **argv)
 	}
 	// Otherwise each thread keeps the most that it has ever used.
 	mallopt(M_ARENA_MAX, 1);
-	return session_run(&command, &daemon.scope,
-			   &(struct consumer){ &daemon, start, run, poll_agent, finish, release });
+	status =
+		session_run(&command, &daemon.scope,
+			    &(struct consumer){ &daemon, start, run, poll_agent, finish, release });
+	// A command's own failure says more, and is not zero either.
+	return !status && daemon.has_failed_to_write ? EXIT_OWN_FAILURE : status;
 }

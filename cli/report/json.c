@@ -1,6 +1,7 @@
 // The report for scripts. docs/commands.md describes each field.
 #include "base/json.h"
 #include "analysis/labels.h"
+#include "analysis/verdict_text.h"
 #include "base/memory.h"
 #include "report/report.h"
 
@@ -250,6 +251,8 @@ void report_print_json(const struct report *report)
 	print_member("command", json_text(reader_info(reader, "command")));
 	print_member("scope", json_text(reader_info(reader, "scope")));
 	print_member("finished", json_boolean(reader_info_number(reader, "finished")));
+	struct verdict verdict = verdict_of_recording(reader);
+	print_member("verdict", verdict_json(&verdict));
 	print_member("duration_ns", json_integer(report->profile->duration_ns));
 	print_member("frequency", json_integer(report->profile->frequency));
 	print_member("period", json_integer(report->profile->period));

@@ -1,6 +1,6 @@
 // The head of the report: what was recorded, and how far it can be trusted.
 #include "analysis/labels.h"
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/memory.h"
 #include "display.h"
 #include "report/report.h"
@@ -69,7 +69,7 @@ static void print_missing_scripts(const struct report *report)
 	}
 }
 
-static void print_totals(const struct report *report, const char *losses)
+static void print_totals(const struct report *report, const struct verdict *verdict)
 {
 	const struct findings *findings = &report->findings;
 	OWNED(free) char *notes = NULL;
@@ -93,24 +93,22 @@ static void print_totals(const struct report *report, const char *losses)
 		     display_duration((int64_t)findings->cpu_ns).text,
 		     display_duration((int64_t)findings->runnable_ns).text);
 	uint64_t events = (uint64_t)reader_counter(report->reader, "events.total");
-	display_line("%s event%s; %s", display_count(events).text, events == 1 ? "" : "s", losses);
+	OWNED(free) char *summary = verdict_summary(verdict);
+	display_line("%s event%s; %s", display_count(events).text, events == 1 ? "" : "s", summary);
 }
 
 void report_print_summary(const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	OWNED(free) char *title = display_shortened(profile->title, 200);
-	OWNED(free) char *losses = losses_of_recording(report->reader);
+	struct verdict verdict = verdict_of_recording(report->reader);
 	uint32_t command = report->findings.command;
 	if (command) {
 		OWNED(free) char *ending = process_ending(report->processes, command);
 		string_append(&title, "  [%s]", ending);
 	}
 	display_line("%s", title);
-	print_totals(report, losses);
-	if (!reader_info_number(report->reader, "finished"))
-		display_line(
-			"This recording was cut short or is still being made. It lacks the costs of processes that were running, and has lines and inlined calls only after emberline symbolize.");
+	print_totals(report, &verdict);
 
 	if (profile->samples && !profile->is_off_cpu)
 		print_stack_quality(profile);
@@ -122,6 +120,9 @@ void report_print_summary(const struct report *report)
 		display_line("It was recorded without names; emberline symbolize adds them.");
 	print_problems(report);
 	print_missing_scripts(report);
+	OWNED(free) char *notes = verdict_notes(&verdict);
+	if (notes)
+		display_line("  Too little to matter: %s", notes);
 
 	OWNED(free) char *hint = report_hint(report);
 	for (char *sentence, *rest = hint; (sentence = strsep(&rest, "\n"));)

@@ -1,6 +1,7 @@
 // The frame around a page, and the pages that are plain text.
 #include <curses.h>
 
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "display.h"
@@ -30,7 +31,8 @@ static void draw_counts(const struct view *view, struct pen pen)
 	pen_write(&pen, STYLE_PLAIN, " %s samples, ", display_count(progress->samples).text);
 	pen_write(&pen, progress->incomplete ? STYLE_ACCENT : STYLE_PLAIN, "%s incomplete, ",
 		  display_count(progress->incomplete).text);
-	pen_write(&pen, progress->lost ? STYLE_WARNING : STYLE_PLAIN, "%s lost",
+	const struct shortfall *lost = verdict_find(&progress->verdict, "samples.lost");
+	pen_write(&pen, lost && lost->is_serious ? STYLE_WARNING : STYLE_PLAIN, "%s lost",
 		  display_count(progress->lost).text);
 	if (view->tally->rare_samples)
 		pen_write(&pen, STYLE_ACCENT, ", %s merged as rare",
@@ -151,12 +153,21 @@ static void draw_output(struct view *view, struct area area)
 	}
 }
 
-static void draw_warning(struct area *area, const char *text)
+static void draw_remark(struct area *area, enum style style, const char *text)
 {
 	if (!*text || area->bottom - area->top < 4)
 		return;
 	struct pen pen = pen_at(area->top++);
-	pen_write(&pen, STYLE_WARNING, " %s", text);
+	pen_write(&pen, style, " %s", text);
+}
+
+static void draw_verdict(struct area *area, const struct verdict *verdict)
+{
+	if (verdict->level == EMBER_VERDICT_WHOLE)
+		return;
+	OWNED(free) char *summary = verdict_summary(verdict);
+	draw_remark(area, verdict->level == EMBER_VERDICT_SERIOUS ? STYLE_WARNING : STYLE_FAINT,
+		    summary);
 }
 
 // A low window gives up the parts of the frame, the least needed first.
@@ -175,8 +186,8 @@ void view_draw(struct view *view)
 	if (LINES >= 10)
 		draw_trail(view, pen_at(area.top++));
 	array_each(notice, view->notices)
-		draw_warning(&area, *notice);
-	draw_warning(&area, view->progress.losses);
+		draw_remark(&area, STYLE_WARNING, *notice);
+	draw_verdict(&area, &view->progress.verdict);
 
 	view->body_height = area.bottom - area.top;
 	if (view->shows_help)

@@ -1,4 +1,4 @@
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -89,24 +89,16 @@ static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 	return error;
 }
 
-// Ticks that the kernel skipped are too common for a warning, and are left to the summary.
-static uint64_t counter_of_loss(const void *counters, const char *name)
-{
-	return strcmp(name, "samples.skipped") == 0 ? 0 : counters_sum(counters, name);
-}
-
 static void publish_progress(struct top *top, int64_t now_ns, bool is_stopped)
 {
 	const struct cpu_counters *counters = capture_counters(top->capture);
-	OWNED(free) char *losses = losses_describe(counter_of_loss, counters);
 	struct progress progress = top->feed.progress;
 	progress.now_ns = now_ns;
 	progress.is_stopped = is_stopped;
 	progress.samples = counters_sum(counters, "samples.total");
 	progress.incomplete = counters_sum(counters, "samples.incomplete");
 	progress.lost = counters_sum(counters, "samples.lost");
-	if (strcmp(losses, "nothing lost") != 0)
-		snprintf(progress.losses, sizeof(progress.losses), "%s", losses);
+	progress.verdict = verdict_of_capture(counters);
 
 	LOCKED(&top->feed.lock);
 	top->feed.progress = progress;
@@ -147,8 +139,7 @@ static struct ember_error *finish(void *context, struct session *session)
 {
 	struct top *top = context;
 	publish_progress(top, capture_stop(top->capture), true);
-	OWNED(free)
-	char *losses = losses_describe(captured_counter, capture_counters(top->capture));
+	OWNED(free) char *verdict = verdict_summary(&top->feed.progress.verdict);
 	// The view may be left open for days, and the kernel should not pay for that.
 	capture_destroy(TAKE(top->capture));
 
@@ -158,7 +149,7 @@ static struct ember_error *finish(void *context, struct session *session)
 	viewer_stop(&top->viewer);
 	see_command_out(top, session);
 	say("%s samples, %s incomplete; %s", display_count(top->feed.progress.samples).text,
-	    display_count(top->feed.progress.incomplete).text, losses);
+	    display_count(top->feed.progress.incomplete).text, verdict);
 	return NULL;
 }
 

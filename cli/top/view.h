@@ -1,6 +1,7 @@
 // What is on the screen, and how keys change it.
 #pragma once
 
+#include "analysis/verdict.h"
 #include "base/memory.h"
 #include "top/canvas.h"
 #include "top/picture.h"
@@ -14,7 +15,7 @@ struct progress {
 	uint64_t samples, incomplete, lost;
 	bool is_stopped;
 	char command_ending[48]; // empty until it has ended
-	char losses[512]; // empty if there are none
+	struct verdict verdict;
 };
 
 // Somewhere that the user can go back to.

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "live_log.h"
@@ -96,6 +96,18 @@ static struct ember_error *poll_capture(void *context, bool *is_done)
 	return NULL;
 }
 
+struct totals {
+	const struct cpu_counters *counters; // array
+	uint64_t summed_calls; // those that only the kernel counted
+};
+
+static uint64_t total_of(const void *context, const char *name)
+{
+	const struct totals *totals = context;
+	return counters_sum(totals->counters, name) +
+	       (strcmp(name, "calls.total") == 0 ? totals->summed_calls : 0);
+}
+
 static struct ember_error *finish(void *context, struct session *session)
 {
 	(void)session;
@@ -106,14 +118,14 @@ static struct ember_error *finish(void *context, struct session *session)
 		trace_print_summary(tracer->capture, tracer->printer.as_json, tracer->log.out);
 	TRY(live_log_flush(&tracer->log, &is_closed));
 
-	const struct cpu_counters *counters = capture_counters(tracer->capture);
-	uint64_t count = counters_sum(counters, "calls.total");
+	struct totals totals = { .counters = capture_counters(tracer->capture) };
 	array_each(probe, tracer->wants_summary ? capture_probes(tracer->capture)->all : NULL)
-		count += capture_summary(tracer->capture, *probe).calls;
-	OWNED(free) char *calls = losses_describe_calls(count, captured_counter, counters);
-	OWNED(free) char *losses = losses_describe(captured_counter, counters);
+		totals.summed_calls += capture_summary(tracer->capture, *probe).calls;
+	struct verdict verdict = verdict_judge(total_of, &totals);
+	OWNED(free) char *calls = verdict_describe_calls(total_of, &totals);
+	OWNED(free) char *summary = verdict_summary(&verdict);
 	if (!is_closed)
-		say("%s%s", calls, losses);
+		say("%s%s", calls, summary);
 	return NULL;
 }
 

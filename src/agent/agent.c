@@ -127,6 +127,11 @@ struct agent_counts agent_counts(struct agent *agent)
 	for (; counts.delivery_count < agent->delivery_count; counts.delivery_count++)
 		counts.deliveries[counts.delivery_count] =
 			delivery_counts(agent->deliveries[counts.delivery_count]);
+	// One that was never written is dropped too, but is counted once.
+	for (size_t i = 0; i < counts.delivery_count; i++)
+		if (counts.deliveries[i].newly_dropped > counts.unwritten_intervals)
+			counts.undelivered_intervals +=
+				counts.deliveries[i].newly_dropped - counts.unwritten_intervals;
 	return counts;
 }
 

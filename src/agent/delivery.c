@@ -29,6 +29,7 @@ struct delivery {
 	const struct user *user;
 	struct archive *archive;
 	struct client *client;
+	uint64_t dropped_earlier; // before this run
 	int state_fd;
 	pthread_t thread;
 	bool is_running;
@@ -209,6 +210,7 @@ struct ember_error *delivery_start(enum backend_kind kind, const struct agent_op
 				       .changed = PTHREAD_COND_INITIALIZER };
 	TRY(prepare(delivery, options->urls[kind]));
 	find_place(delivery, options->urls[kind]);
+	delivery->dropped_earlier = delivery_counts(delivery).dropped;
 	delivery->is_running = thread_start(&delivery->thread, deliver, delivery);
 	if (!delivery->is_running)
 		return error_new(EAGAIN, "cannot start a thread");
@@ -253,8 +255,11 @@ struct delivery_counts delivery_counts(struct delivery *delivery)
 	const uint64_t *state = delivery->state;
 	// Those that the archive has given up while the backend is down are dropped already.
 	uint64_t first = archive_find(delivery->archive, state[STATE_NEXT_INTERVAL]).number;
-	return (struct delivery_counts){ delivery->backend->name, state[STATE_DELIVERED],
-					 state[STATE_DROPPED] + first - state[STATE_NEXT_INTERVAL],
+	uint64_t dropped = state[STATE_DROPPED] + first - state[STATE_NEXT_INTERVAL];
+	return (struct delivery_counts){ delivery->backend->name,
+					 state[STATE_DELIVERED],
+					 dropped,
 					 archive_last_number(delivery->archive) + 1 - first,
-					 delivery->failed_requests };
+					 delivery->failed_requests,
+					 dropped - delivery->dropped_earlier };
 }

@@ -11,6 +11,7 @@ struct delivery_counts {
 	const char *backend;
 	uint64_t delivered, dropped, waiting; // intervals
 	uint64_t failed_requests; // since the start
+	uint64_t newly_dropped; // in this run
 };
 
 struct delivery;

@@ -4,6 +4,26 @@
 
 #include "base/memory.h"
 
+uint64_t agent_counter(const void *context, const char *name)
+{
+	const struct agent_counts *counts = context;
+	const struct {
+		const char *name;
+		uint64_t value;
+	} own[] = {
+		{ "intervals.total", counts->intervals },
+		{ "intervals.unwritten", counts->unwritten_intervals },
+		{ "intervals.removed", counts->removed_intervals },
+		{ "intervals.undelivered", counts->undelivered_intervals },
+	};
+	for (size_t i = 0; i < COUNT_OF(own); i++)
+		if (strcmp(name, own[i].name) == 0)
+			return own[i].value;
+	OWNED_ARRAY struct cpu_counters *cpus = NULL;
+	arrput(cpus, counts->capture);
+	return counters_sum(cpus, name);
+}
+
 static void describe(const char *name, const char *help, FILE *out)
 {
 	fprintf(out, "# HELP emberline_%s %s\n# TYPE emberline_%s %s\n", name, help, name,

@@ -2,7 +2,7 @@
 // share their stacks, and the profiler upgrades it to its own.
 #include <inttypes.h>
 
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "export/firefox_tables.h"
@@ -111,9 +111,10 @@ static void write_meta(const struct export_input *input, FILE *out)
 	      "{\"label\":\"Call trees count\",\"format\":\"string\",\"value\":",
 	      out);
 	firefox_write_text(profile_unit(profile), out);
-	OWNED(free) char *warning = losses_warning(input->reader);
+	struct verdict verdict = verdict_of_recording(input->reader);
+	OWNED(free) char *summary = verdict_summary(&verdict);
 	fputs("},{\"label\":\"Quality\",\"format\":\"string\",\"value\":", out);
-	firefox_write_text(warning ?: "nothing lost", out);
+	firefox_write_text(summary, out);
 	fputs("}]}]}", out);
 }
 

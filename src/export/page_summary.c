@@ -4,8 +4,8 @@
 
 #include "analysis/cores.h"
 #include "analysis/labels.h"
-#include "analysis/losses.h"
 #include "analysis/probe_totals.h"
+#include "analysis/verdict_text.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -37,7 +37,7 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 {
 	const struct profile *profile = input->profile;
 	json_t *notes = json_array();
-	OWNED(free) char *warning = losses_warning(input->reader);
+	OWNED(free) char *warning = verdict_warning(input->reader);
 	if (warning)
 		add_note(notes, "This recording: %s.", warning);
 	if (profile->samples && !reader_info_number(input->reader, "symbolized"))
@@ -74,16 +74,16 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 			    const struct core_use *use)
 {
 	const struct profile *profile = input->profile;
-	OWNED(free) char *losses = losses_of_recording(input->reader);
+	struct verdict verdict = verdict_of_recording(input->reader);
 	OWNED(free)
 	char *ending =
 		findings->command ? process_ending(input->processes, findings->command) : NULL;
 	// Without a process, the timeline still needs a length.
 	int64_t start_ns = use->span_ns ? use->start_ns : input->selection->from_ns;
 	int64_t end_ns = use->span_ns ? start_ns + use->span_ns : input->selection->to_ns;
-	return json_pack("{so sI so so so sb sI sI sI sf sI sI sI sI sI sI sI ss sb sb sb so}",
-			 "ending", printable(ending), "runnable", NUMBER(findings->runnable_ns),
-			 "title", printable(profile->title), "host",
+	return json_pack("{so sI so so so sb sI sI sI sf sI sI sI sI sI sI sI so sb so}", "ending",
+			 printable(ending), "runnable", NUMBER(findings->runnable_ns), "title",
+			 printable(profile->title), "host",
 			 printable(reader_info(input->reader, "host")), "event",
 			 printable(profile->event), "isClock", profile->is_clock, "start",
 			 NUMBER(start_ns), "end", NUMBER(end_ns), "cpus",
@@ -92,9 +92,8 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 			 NUMBER(findings->cpu_ns), "path", NUMBER(findings->path_ns), "complete",
 			 NUMBER(profile_count(profile, STACK_COMPLETE)), "incomplete",
 			 NUMBER(profile_count(profile, STACK_INCOMPLETE)), "kernelOnly",
-			 NUMBER(profile_count(profile, STACK_KERNEL_ONLY)), "losses", losses,
-			 "hasLosses", losses_are_any(losses), "isFinished",
-			 reader_info_number(input->reader, "finished") != 0, "isWindow",
+			 NUMBER(profile_count(profile, STACK_KERNEL_ONLY)), "verdict",
+			 verdict_json(&verdict), "isWindow",
 			 input->selection->from_ns ||
 				 input->selection->to_ns < input->processes->duration_ns,
 			 "notes", notes_json(input, findings, use));

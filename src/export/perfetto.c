@@ -1,6 +1,6 @@
 // Traces in Perfetto's format, timed from the start of the recording. They are written a track at a
 // time, since Perfetto sorts packets, and keeps the order of those with equal times.
-#include "analysis/losses.h"
+#include "analysis/verdict_text.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -259,7 +259,7 @@ static void write_samples(struct writer *writer)
 
 static void write_warning(struct writer *writer)
 {
-	OWNED(free) char *warning = losses_warning(writer->input->reader);
+	OWNED(free) char *warning = verdict_warning(writer->input->reader);
 	if (!warning)
 		return;
 	int64_t time_ns = writer->input->selection->from_ns;

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/gzip.h"
 #include "base/text.h"
@@ -205,12 +206,16 @@ static void builder_deinit(struct builder *builder)
 	hmfree(builder->made_up_locations);
 }
 
-struct ember_error *pprof_encode(const struct profile *profile, const struct profile_entry *entries,
-				 size_t count, uint8_t **ret)
+// `warning` becomes a comment, unless it is NULL.
+static struct ember_error *encode(const struct profile *profile,
+				  const struct profile_entry *entries, size_t count,
+				  const char *warning, uint8_t **ret)
 {
 	CLEANUP(builder_deinit)
 	struct builder builder = { .profile = profile, .message = PPROF__PROFILE__INIT };
 	build(&builder);
+	if (warning)
+		arrput(builder.message.comments, string_index(&builder, warning));
 	for (size_t i = 0; i < count; i++)
 		add_sample(&builder, &entries[i]);
 #define X(field) builder.message.n_##field = arrlenu(builder.message.field);
@@ -226,11 +231,18 @@ struct ember_error *pprof_encode(const struct profile *profile, const struct pro
 	return NULL;
 }
 
+struct ember_error *pprof_encode(const struct profile *profile, const struct profile_entry *entries,
+				 size_t count, uint8_t **ret)
+{
+	return encode(profile, entries, count, NULL, ret);
+}
+
 struct ember_error *export_pprof(const struct export_input *input, FILE *out)
 {
 	OWNED_ARRAY uint8_t *bytes = NULL;
-	TRY(pprof_encode(input->profile, input->profile->entries, hmlenu(input->profile->entries),
-			 &bytes));
+	OWNED(free) char *warning = verdict_warning(input->reader);
+	TRY(encode(input->profile, input->profile->entries, hmlenu(input->profile->entries),
+		   warning, &bytes));
 	fwrite(bytes, 1, arrlenu(bytes), out);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "analysis/call_tree.h"
+#include "analysis/verdict_text.h"
 #include "base/embed.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -25,6 +26,7 @@ struct graph {
 	const char *title, *unit;
 	const char *note, *key; // what is drawn, and what its colours mean
 	const struct comparison *comparison; // or NULL
+	const char *warning; // what the recording lacks, or NULL
 };
 
 static void put_escaped(const char *printable, FILE *out)
@@ -144,6 +146,11 @@ static void put_header(const struct graph *graph, uint64_t smallest, FILE *out)
 	      out);
 	put_text(graph->title, out);
 	fprintf(out, "</text></svg>\n<text class=\"note\" y=\"44\">%s", graph->note);
+	if (graph->warning) {
+		fputc(' ', out);
+		put_text(graph->warning, out);
+		fputc('.', out);
+	}
 	if (smallest > 1)
 		fprintf(out, " Frames that count under %" PRIu64 " are left out.", smallest);
 	fprintf(out, " %s",
@@ -197,13 +204,15 @@ struct ember_error *export_svg(const struct export_input *input, FILE *out)
 	char *note = string_format("%" PRIu64 " samples over %.2f s; %" PRIu64 " incomplete.",
 				   profile->samples, (double)profile->duration_ns / 1e9,
 				   profile_count(profile, STACK_INCOMPLETE));
+	OWNED(free) char *warning = verdict_warning(input->reader);
 	put_graph(&(struct graph){ tree, profile->title, profile_unit(profile), note,
-				   "Orange is user code, yellow inlined, blue the kernel.", NULL },
+				   "Orange is user code, yellow inlined, blue the kernel.", NULL,
+				   warning },
 		  out);
 	return NULL;
 }
 
-void svg_write_comparison(const struct comparison *comparison, FILE *out)
+void svg_write_comparison(const struct comparison *comparison, const char *warning, FILE *out)
 {
 	const char *old = comparison->titles[SIDE_OLD], *new = comparison->titles[SIDE_NEW];
 	OWNED(free)
@@ -213,6 +222,6 @@ void svg_write_comparison(const struct comparison *comparison, FILE *out)
 		&(struct graph){
 			comparison->tree, title, comparison->event ?: "ns",
 			"Each stack is as wide as it is in the recording where it is wider.",
-			"Red has grown, and blue has shrunk.", comparison },
+			"Red has grown, and blue has shrunk.", comparison, warning },
 		out);
 }

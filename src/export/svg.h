@@ -5,4 +5,5 @@
 
 #include "analysis/comparison.h"
 
-void svg_write_comparison(const struct comparison *comparison, FILE *out);
+// `warning` says what the recordings lack, and may be NULL.
+void svg_write_comparison(const struct comparison *comparison, const char *warning, FILE *out);

@@ -1,6 +1,7 @@
 // The public recorder: a capture whose sink is a recording.
 #include <errno.h>
 
+#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/capture.h"
@@ -125,4 +126,12 @@ struct ember_error *ember_recorder_finish(struct ember_recorder *recorder,
 uint64_t ember_recorder_counter(const struct ember_recorder *recorder, const char *name)
 {
 	return counters_sum(recorder->counters, name);
+}
+
+enum ember_verdict ember_recorder_verdict(const struct ember_recorder *recorder, char **ret_summary)
+{
+	struct verdict verdict = verdict_of_capture(recorder->counters);
+	if (ret_summary)
+		*ret_summary = verdict_summary(&verdict);
+	return verdict.level;
 }

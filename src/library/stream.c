@@ -1,4 +1,5 @@
 // The public capture: one whose sink is the program's callbacks.
+#include "analysis/verdict_text.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
 #include "capture/capture.h"
@@ -227,6 +228,14 @@ void ember_capture_stop(struct ember_capture *capture)
 uint64_t ember_capture_counter(struct ember_capture *capture, const char *name)
 {
 	return counters_sum(capture_counters(capture->capture), name);
+}
+
+enum ember_verdict ember_capture_verdict(struct ember_capture *capture, char **ret_summary)
+{
+	struct verdict verdict = verdict_of_capture(capture_counters(capture->capture));
+	if (ret_summary)
+		*ret_summary = verdict_summary(&verdict);
+	return verdict.level;
 }
 
 struct numbered_name {

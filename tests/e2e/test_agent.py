@@ -148,7 +148,7 @@ def test_a_damaged_interval_is_left_out_and_counted(folder):
         file.seek((page - 1) * other.value("PRAGMA page_size"))
         file.write(bytes(100))
     text = " ".join(run(SANITIZED, "report", "copy").stdout.split())
-    assert re.search(r"LOST 2 intervals .*, \d seconds that no interval covers", text)
+    assert re.search(r"LOST 2 intervals .*, \d seconds? that no interval covers", text)
     assert other.path.name in emberline("query", "copy", "SELECT 1").stderr
 
 
@@ -188,16 +188,26 @@ def test_a_full_disk_does_not_stop_it():
     script = f"""mkdir kept; mount -t tmpfs -o size=1M none kept
         {EMBERLINE} {" ".join(QUICK)} --otlp http://127.0.0.1:1 -- sh -c '
             cat /dev/zero >kept/filler; sleep 1.2; rm kept/filler; sleep 1.2'
-        ls kept"""
+        echo "status $?"; ls kept"""
     result = run("unshare", "--mount", "sh", "-c", script)
+    assert result.stdout.startswith("status 125\n") and "nothing lost" not in result.stderr
     assert "No space left" in result.stderr and "writing intervals again" in result.stderr
     total, unwritten, dropped, waiting = map(
         int,
         re.search(
-            r"in (\d+) intervals.*; (\d+) could NOT.* (\d+) dropped, (\d+) waiting", result.stderr
+            r"in (\d+) intervals; LOST (\d+) intervals that could not be written \(\d+%; make room"
+            r".* (\d+) dropped, (\d+) waiting",
+            result.stderr,
         ).groups(),
     )
     assert dropped == unwritten >= 2 and waiting == total - dropped == result.stdout.count(".ember")
+
+
+def test_a_failed_commands_status_prevails_over_a_full_disk():
+    script = f"""mkdir kept; mount -t tmpfs -o size=1M none kept
+        {EMBERLINE} agent --dir kept -- sh -c 'cat /dev/zero >kept/filler; exit 3'"""
+    result = run("unshare", "--mount", "sh", "-c", script, status=3)
+    assert "LOST 1 interval that could not be written (100%" in result.stderr
 
 
 def test_backlog_outlives_an_agent_that_began_on_a_full_disk():

@@ -42,7 +42,7 @@ def test_arguments_that_do_not_fit_the_ring_are_marked(record):
     recording = record("/bin/true", *["z" * 100_000] * 3, options=[*ALONE, "--ring-size", "8K"])
     (row,) = recording.execs()
     assert row["is_cut"] == 1 and recording.counters()["arguments.cut"] == 1
-    assert "argument lists" in recording.result.stderr
+    assert "LOST 1 end of an argument list" in recording.result.stderr
 
 
 def test_secrets_are_recorded_only_on_request(record):

@@ -262,7 +262,7 @@ def test_lbr_is_taken_or_refused():
 def test_snapshot_that_the_kernel_cannot_take_is_counted():
     pretence = os.environ | {"LD_PRELOAD": PROGRAMS / "modest_pmu.so", "PRETEND_BRANCHES": "1"}
     calls = trace(f"{NAP}:lbr", command=[PROGRAM, "naps", "1"], env=pretence)
-    assert calls[0]["lbr"] == [] and "LOST 1 sets of branch records" in calls.result.stderr
+    assert calls[0]["lbr"] == [] and "LOST 1 set of branch records" in calls.result.stderr
 
 
 def test_probes_are_refused_under_file_capabilities(public_folder):

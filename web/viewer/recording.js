@@ -34,6 +34,17 @@
  * @property {number} [end]
  * @property {number} [cores]
  *
+ * @typedef {object} Shortfall
+ * @property {"loss" | "disturbance" | "note"} kind
+ * @property {boolean} is_serious
+ * @property {number} count
+ * @property {string} what
+ *
+ * @typedef {object} Verdict How far the recording can be trusted.
+ * @property {"whole" | "slight" | "serious"} level
+ * @property {boolean} finished
+ * @property {Shortfall[]} shortfalls
+ *
  * @typedef {object} Summary
  * @property {string} title
  * @property {string} ending Of the command, if there was one.
@@ -53,9 +64,7 @@
  * @property {number} complete
  * @property {number} incomplete
  * @property {number} kernelOnly
- * @property {string} losses
- * @property {boolean} hasLosses
- * @property {boolean} isFinished
+ * @property {Verdict} verdict
  * @property {boolean} isWindow Whether it is only a part of the recording's time.
  * @property {string[]} notes
  *

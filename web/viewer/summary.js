@@ -2,7 +2,7 @@
 
 import { byId, element } from "viewer/dom.js";
 import { bytes, count, counted, duration, moment, percent } from "viewer/format.js";
-/** @import { Recording, Row } from "viewer/recording.js" */
+/** @import { Recording, Row, Verdict } from "viewer/recording.js" */
 
 /**
  * @typedef {object} Guide Takes the page to what a finding is about.
@@ -12,6 +12,19 @@ import { bytes, count, counted, duration, moment, percent } from "viewer/format.
  */
 
 const LISTED_CALLS = 30;
+
+/**
+ * The verdict in brief. The page's notes have its shares and cures.
+ * @param {Verdict} verdict
+ */
+function verdictFigure({ level, finished, shortfalls }) {
+  const losses = shortfalls.filter((each) => each.kind === "loss");
+  const missing = losses.map((each) => `${count(each.count)} ${each.what}`).join(", ");
+  if (level === "whole") return ["Nothing lost", "", ".good"];
+  if (level === "slight") return ["Nearly whole", `lacks ${missing}`];
+  if (losses.some((each) => each.is_serious)) return ["Lost", missing, ".bad"];
+  return [finished ? "Job affected" : "Cut short", missing && `lacks ${missing}`, ".bad"];
+}
 
 /** @param {Recording} recording */
 export function showFigures({ summary }) {
@@ -31,9 +44,7 @@ export function showFigures({ summary }) {
     const note = `of stacks complete; ${count(incomplete)} incomplete, ${count(kernelOnly)} kernel only`;
     figures.push([percent(complete, complete + incomplete), note, quality]);
   }
-  const aside = summary.losses.replace(/^(LOST|nothing lost) ?/, "");
-  if (summary.hasLosses) figures.push(["Lost", aside, ".bad"]);
-  else figures.push(summary.isFinished ? ["Nothing lost", aside, ".good"] : ["Cut short", aside, ".bad"]);
+  figures.push(verdictFigure(summary.verdict));
   byId("figures").replaceChildren(
     ...figures.map(([value, note, style = ""]) => element("div", element(`b${style}`, value), element("span", note))),
   );

@@ -1,0 +1,88 @@
+"""Every output gives the same verdict."""
+
+import gzip
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from harness import Recording, emberline, wait_until
+
+
+def with_counters(recording, counters):
+    shutil.copy(recording.path, "r.ember")
+    with closing(sqlite3.connect("r.ember")) as database, database:
+        database.execute("DELETE FROM counter")
+        database.executemany("INSERT INTO counter VALUES (?, 0, ?)", counters.items())
+    return Recording("r.ember")
+
+
+CASES = {
+    "slight": (2, "lost only 2 stacks cut short by a full ring (0.011%; raise --ring-size)"),
+    "serious": (727, "LOST 727 stacks cut short by a full ring (3.8%; raise --ring-size)"),
+}
+
+
+@pytest.mark.parametrize("level", CASES)
+def test_outputs_agree(plain_recording, level):
+    count, summary = CASES[level]
+    recording = with_counters(plain_recording, {"samples.total": 19032, "walks.ring_full": count})
+    verdict = recording.report()["verdict"]
+    assert verdict == {
+        "level": level,
+        "summary": summary,
+        "finished": True,
+        "shortfalls": [
+            {
+                "counter": "walks.ring_full",
+                "kind": "loss",
+                "is_serious": level == "serious",
+                "count": count,
+                "what": "stacks cut short by a full ring",
+                "share": pytest.approx(count / 19032, rel=1e-3),
+                "cure": "raise --ring-size",
+            }
+        ],
+    }
+    text = emberline("report", "r.ember").stdout
+    assert summary in text and "nothing lost" not in text
+
+    result = emberline("diff", "r.ember", "r.ember", "--json", "-o", "diff.svg")
+    change = json.loads(result.stdout)
+    assert change["warning"]["new"] == change["verdict"]["new"]["summary"] == summary
+    assert summary in result.stderr and f"New: {summary}" in Path("diff.svg").read_text()
+
+    for name in ["svg", "pprof", "firefox", "perfetto"]:
+        assert summary in emberline("export", "r.ember", "-f", name, "-o", name).stderr
+        content = Path(name).read_bytes()
+        assert summary.encode() in (gzip.decompress(content) if name == "pprof" else content)
+
+
+def test_notes_are_in_the_report_but_not_in_the_summary(plain_recording):
+    recording = with_counters(plain_recording, {"samples.total": 997, "samples.skipped": 3})
+    lines = emberline("report", "r.ember").stdout.splitlines()
+    assert "0 events; nothing lost" in lines
+    assert "  Too little to matter: 3 ticks that the kernel skipped (0.3%)" in lines
+    assert recording.report()["verdict"]["level"] == "whole"
+    assert emberline("export", "r.ember", "-f", "folded").stderr == ""
+
+
+@pytest.mark.parametrize(
+    "counters, figure, style",
+    [
+        ({"samples.skipped": 3}, "Nothing lost", "good"),
+        ({"samples.lost": 2}, "Nearly whole", ""),
+        ({"samples.lost": 2000}, "Lost", "bad"),
+        ({"files.held_at_unmount": 1}, "Job affected", "bad"),
+    ],
+)
+def test_the_page_is_red_only_when_it_matters(browser, plain_recording, counters, figure, style):
+    recording = with_counters(plain_recording, {"samples.total": 19030} | counters)
+    emberline("export", "r.ember", "-o", "page.html")
+    browser.get(Path("page.html").absolute().as_uri())
+    (shown,) = wait_until(lambda: browser.find_elements("css selector", "#figures > :last-child b"))
+    assert (shown.text, shown.get_attribute("class")) == (figure, style)
+    text = browser.execute_script("return document.body.textContent")
+    assert style == "good" or recording.report()["verdict"]["summary"] in text
