@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/procfs.h"
 #include "commands.h"
+#include "inheritance.h"
 
 int command_agent(const struct command *command, int argc, char **argv)
 {
@@ -12,6 +13,7 @@ int command_agent(const struct command *command, int argc, char **argv)
 	OWNED(free)
 	char *path = string_format("%s/emberline-agent", self ? dirname(self) : "/proc/self");
 	argv[0] = path;
+	inheritance_rename_program(path);
 	execv(path, argv);
 	return command_status(command, error_errno("cannot run %s", path));
 }

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/memory.h"
 #include "base/user.h"
+#include "store/output_claim.h"
 
 const char *sudo_user(void)
 {
@@ -27,13 +27,17 @@ struct ember_error *output_open(const char *path, const char *user_name, mode_t 
 	OWNED(user_destroy) struct user *user = NULL;
 	TRY(user_create(user_name, &user));
 	WITH_RIGHTS_OF(user);
-	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
-	// A file that was there before keeps its mode, which may show secrets to others.
+	CLEANUP(close_fd) int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, mode);
 	struct stat status;
-	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-	    (status.st_mode & 0666 & ~mode))
-		fchmod(fd, status.st_mode & mode);
-	*ret = fd < 0 ? NULL : fdopen(fd, "w");
+	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+		TRY(output_lock(fd, path));
+		if (ftruncate(fd, 0) < 0)
+			return error_errno("cannot write %s", path);
+		// A file that was there before keeps its mode, which may show secrets to others.
+		if (status.st_mode & 0666 & ~mode)
+			fchmod(fd, status.st_mode & mode);
+	}
+	*ret = fd < 0 ? NULL : fdopen(take_fd(&fd), "w");
 	return *ret ? NULL : error_errno("cannot write %s", path);
 }
 
@@ -53,16 +57,9 @@ struct ember_error *output_close(FILE *out, const char *path)
 	return failed ? error_errno("cannot write %s", out == stdout ? "the output" : path) : NULL;
 }
 
-static bool is_asked_to_stop(void)
-{
-	sigset_t pending;
-	sigpending(&pending);
-	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-	       sigismember(&pending, SIGHUP);
-}
-
 struct patient_stream {
 	int fd;
+	struct relay *relay;
 	bool has_given_up;
 };
 
@@ -80,7 +77,8 @@ static ssize_t write_patiently(void *cookie, const char *bytes, size_t size)
 		}
 		if (poll(&(struct pollfd){ .fd = stream->fd, .events = POLLOUT }, 1, PATIENCE_MS) ==
 		    0) {
-			stream->has_given_up = is_asked_to_stop();
+			relay_tend(stream->relay);
+			stream->has_given_up = stream->relay->was_asked_to_end;
 			continue;
 		}
 		ssize_t written = write(stream->fd, bytes + done,
@@ -98,10 +96,11 @@ static int close_patient(void *cookie)
 	return 0;
 }
 
-FILE *output_interruptible(FILE *out)
+FILE *output_interruptible(FILE *out, struct relay *relay)
 {
 	struct patient_stream *stream = NEW(struct patient_stream);
 	stream->fd = fileno(out);
+	stream->relay = relay;
 	return fopencookie(
 		stream, "w",
 		(cookie_io_functions_t){ .write = write_patiently, .close = close_patient });

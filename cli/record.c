@@ -109,8 +109,11 @@ static void print_summary(const struct recording *recording)
 			      ? string_format("%" PRIu64 " wait%s; ", wait_count,
 					      wait_count == 1 ? "" : "s")
 			      : NULL;
+	const char *path = ember_recorder_path(recording->recorder);
+	if (strcmp(path, recording->path) != 0)
+		say("%s was moved or removed, so the recording is elsewhere", recording->path);
 	say("%s%s%s%" PRIu64 " exec%s; %s; wrote %s%s", samples ?: "", waits ?: "", calls ?: "",
-	    execs, execs == 1 ? "" : "s", verdict, recording->path,
+	    execs, execs == 1 ? "" : "s", verdict, path,
 	    recording->was_cut_short ? ", without all of its lines and inlined calls" : "");
 }
 

@@ -3,21 +3,16 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/procfs.h"
 #include "output.h"
 
 struct session {
-	int signal_fd;
-	pid_t child; // 0 unless the command is running
+	struct relay *relay;
 	int child_status;
-	unsigned forwarded;
-	bool is_child_detached, was_interrupted;
+	bool was_interrupted;
 };
 
 void scope_fill_options(struct scope *scope)
@@ -39,6 +34,10 @@ void scope_finish(struct scope *scope, const struct command *command, char **ope
 	const struct ember_capture_options *options = &scope->options;
 	scope_fill_options(scope);
 	scope->command = operands[0] ? operands : NULL;
+	inheritance_save(&scope->inheritance, scope->command);
+	scope->options.prepare_command = inheritance_restore;
+	scope->options.prepare_context = &scope->inheritance;
+	scope->relay.has_command = scope->command;
 
 	int kinds = !!scope->pids + !!options->cgroup + options->all_processes;
 	if (kinds > 1)
@@ -60,62 +59,11 @@ void scope_deinit(struct scope *scope)
 	arrfree(scope->conditions);
 }
 
-// Signals are blocked rather than handled or ignored, so that the command inherits nothing.
-static struct ember_error *catch_signals(struct session *session)
-{
-	static const int stops[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	sigset_t set;
-	sigemptyset(&set);
-	sigaddset(&set, SIGCHLD);
-	signal(SIGCHLD, SIG_DFL);
-	for (size_t i = 0; i < COUNT_OF(stops); i++) {
-		// nohup means it. A shell ignores the others for any job that it starts with &.
-		struct sigaction action;
-		sigaction(stops[i], NULL, &action);
-		if (stops[i] != SIGHUP || action.sa_handler != SIG_IGN)
-			sigaddset(&set, stops[i]);
-	}
-	session->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-
-	// These two become errors of the write that raised them.
-	sigaddset(&set, SIGPIPE);
-	sigaddset(&set, SIGXFSZ);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	return session->signal_fd < 0 ? error_errno("cannot wait for signals") : NULL;
-}
-
-static bool is_from_command(const struct session *session, pid_t sender)
-{
-	for (int depth = 0; depth < 64 && sender > 0 && sender != session->child; depth++)
-		sender = (pid_t)procfs_status(sender, "PPid");
-	return sender == session->child;
-}
-
-// While a command runs, signals are its business. The terminal has sent it Ctrl-C already, and so
-// has its own `kill 0`. What another process sent is passed on.
 bool session_is_interrupted(struct session *session)
 {
-	bool is_interrupted = false;
-	struct signalfd_siginfo signal;
-	while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		if (signal.ssi_signo == SIGCHLD)
-			continue;
-		if (!session->child) {
-			is_interrupted = true;
-		} else if (session->is_child_detached) {
-			// Nothing else at this terminal can end one that takes no notice.
-			session->forwarded += signal.ssi_signo != SIGHUP;
-			kill(-session->child,
-			     session->forwarded > 2 ? SIGKILL : (int)signal.ssi_signo);
-			is_interrupted = true;
-		} else if (signal.ssi_code == SI_KERNEL
-				   ? signal.ssi_signo == SIGHUP
-				   : !is_from_command(session, (pid_t)signal.ssi_pid)) {
-			kill(session->child, (int)signal.ssi_signo);
-			// One that takes no notice must not keep the recording from being finished.
-			is_interrupted |= ++session->forwarded > 1;
-		}
-	}
+	relay_tend(session->relay);
+	bool is_interrupted = session->relay->wants_end;
+	session->relay->wants_end = false;
 	session->was_interrupted |= is_interrupted;
 	return is_interrupted;
 }
@@ -128,9 +76,9 @@ bool session_was_interrupted(const struct session *session)
 static bool reap_child(struct session *session)
 {
 	int status;
-	if (!session->child || waitpid(session->child, &status, WNOHANG) <= 0)
+	if (!session->relay->command || waitpid(session->relay->command, &status, WNOHANG) <= 0)
 		return false;
-	session->child = 0;
+	session->relay->command = 0;
 	session->child_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 	return true;
 }
@@ -146,7 +94,7 @@ static struct ember_error *capture(struct session *session, const struct scope *
 		if (session_is_interrupted(session) || reap_child(session) || is_done || left <= 0)
 			return consumer->finish(consumer->context, session);
 
-		struct pollfd waits[] = { { fd, POLLIN, 0 }, { session->signal_fd, POLLIN, 0 } };
+		struct pollfd waits[] = { { fd, POLLIN, 0 }, { session->relay->fd, POLLIN, 0 } };
 		ppoll(waits, COUNT_OF(waits), &(struct timespec){ left / SECOND, left % SECOND },
 		      NULL);
 	}
@@ -156,24 +104,24 @@ bool session_wait(struct session *session, int fd, int timeout_ms)
 {
 	if (reap_child(session))
 		return false;
-	struct pollfd waits[] = { { fd, POLLIN, 0 }, { session->signal_fd, POLLIN, 0 } };
+	struct pollfd waits[] = { { fd, POLLIN, 0 }, { session->relay->fd, POLLIN, 0 } };
 	poll(waits, COUNT_OF(waits), timeout_ms);
 	session_is_interrupted(session);
 	reap_child(session);
-	return session->child;
+	return session->relay->command;
 }
 
-int session_run(const struct command *command, const struct scope *scope,
-		const struct consumer *consumer)
+int session_run(const struct command *command, struct scope *scope, const struct consumer *consumer)
 {
-	struct session session = { .is_child_detached = scope->is_command_detached };
+	struct session session = { .relay = &scope->relay };
 	int fd = -1,
-	    status = command_status(command, catch_signals(&session)
+	    status = command_status(command, relay_open(&scope->relay, &scope->inheritance)
 						     ?: consumer->start(consumer->context, &fd));
 
 	if (!status && scope->command) {
+		relay_expect_command(&scope->relay);
 		struct ember_error *error =
-			consumer->run(consumer->context, scope->command, &session.child);
+			consumer->run(consumer->context, scope->command, &scope->relay.command);
 		if (error)
 			status = ember_error_code(error) == ENOENT ? EXIT_NOT_FOUND
 								   : EXIT_CANNOT_EXECUTE;
@@ -183,10 +131,10 @@ int session_run(const struct command *command, const struct scope *scope,
 		status = command_status(command, capture(&session, scope, consumer, fd));
 
 	consumer->release(consumer->context);
-	if (session.child && !reap_child(&session))
+	if (scope->relay.command && !reap_child(&session))
 		say("the command runs on, unrecorded");
-	while (session.child)
+	while (scope->relay.command)
 		session_wait(&session, -1, -1);
-	close_fd(&session.signal_fd);
+	close_fd(&scope->relay.fd);
 	return status ?: session.child_status;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "options.h"
+#include "relay.h"
 
 struct scope {
 	struct ember_capture_options options;
@@ -10,8 +11,8 @@ struct scope {
 	const char **probes, **conditions; // arrays
 	int64_t duration_ns, slower_than_ns;
 	char **command; // NULL if there is none
-	// The command leads a session of its own, so the terminal's signals do not reach it.
-	bool is_command_detached;
+	struct inheritance inheritance;
+	struct relay relay;
 };
 
 // clang-format off
@@ -58,7 +59,7 @@ struct consumer {
 
 // Captures until the command, the duration, the processes or the user ends it. Returns the exit
 // status.
-int session_run(const struct command *command, const struct scope *scope,
+int session_run(const struct command *command, struct scope *scope,
 		const struct consumer *consumer);
 
 // Whether a signal to stop has come since the last call.

@@ -29,9 +29,8 @@ static struct ember_error *open_in_browser(char *path)
 		setenv("XDG_RUNTIME_DIR", session, true);
 
 	pid_t pid;
-	struct command_limits limits = command_limits_save();
 	char *argv[] = { "/bin/sh", "-c", open_script, "sh", path, NULL };
-	return command_start(&(struct launch){ .argv = argv, .user = user }, &limits, &pid);
+	return command_start(&(struct launch){ .argv = argv, .user = user }, &pid);
 }
 
 static struct ember_error *view(const char *path, struct selection *selection, const char *out_path)

@@ -155,7 +155,7 @@ static struct ember_error *start(void *context, int *ret_fd)
 			   &watcher->capture));
 
 	watcher->origin_ns = monotonic_ns();
-	TRY(live_log_open(&watcher->log, options->user));
+	TRY(live_log_open(&watcher->log, &watcher->scope));
 	if (!watcher->as_json)
 		watch_print_heading(watcher->log.out);
 	fflush(watcher->log.out);
@@ -203,6 +203,7 @@ static struct ember_error *finish(void *context, struct session *session)
 	bool is_closed;
 	capture_stop(watcher->capture);
 	TRY(flush(watcher, &is_closed));
+	TRY(live_log_rescue(&watcher->log, watcher->user));
 	struct verdict verdict = verdict_of_capture(capture_counters(watcher->capture));
 	OWNED(free) char *summary = verdict_summary(&verdict);
 	if (!is_closed && verdict.level != EMBER_VERDICT_WHOLE)

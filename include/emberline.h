@@ -83,6 +83,11 @@ struct ember_capture_options {
 	bool off_cpu; // also record where threads were blocked, and for how long
 
 	uint8_t reserved[6]; // so that a later member does not fall into padding
+
+	// Unless NULL, is called in each command's process just before its exec, so it may do only
+	// what is safe after fork(). Without it, a command starts with no signal blocked.
+	void (*prepare_command)(void *context);
+	void *prepare_context;
 };
 
 // How far the results can be trusted.
@@ -95,7 +100,9 @@ enum ember_verdict {
 struct ember_recorder;
 
 // Begins to capture for a recording at `path`. A file that is already there is replaced only by
-// the first ember_recorder_poll() or ember_recorder_finish(). Raises the soft limit on open files.
+// the first ember_recorder_poll() or ember_recorder_finish(), or when a command starts. Fails with
+// EBUSY if another recorder has that path. Raises the soft limit on open files, though not for
+// commands.
 struct ember_error *ember_recorder_create(const char *path,
 					  const struct ember_capture_options *options,
 					  struct ember_recorder **ret);
@@ -127,6 +134,10 @@ typedef bool ember_progress_callback(void *context, const char *path, size_t don
 // Stops capturing, adds lines and inlined calls, and closes the recording. `progress` may be NULL.
 struct ember_error *ember_recorder_finish(struct ember_recorder *recorder,
 					  ember_progress_callback *progress, void *context);
+
+// Where the recording is. That is the path that was given, unless its folder was moved or removed
+// meanwhile, which is known after the finish. The text lasts until the recorder is next used.
+const char *ember_recorder_path(const struct ember_recorder *recorder);
 
 // A counter as of the last commit, such as "samples.total" or "samples.lost"; 0 if it is unknown.
 uint64_t ember_recorder_counter(const struct ember_recorder *recorder, const char *name);

@@ -3,7 +3,7 @@ cmocka = dependency('cmocka')
 names = [
   'address_space', 'branches', 'cfi', 'code', 'critical_path', 'damage', 'display', 'event_spec',
   'labels', 'names', 'processes', 'spec', 'stack_tree', 'step', 'tables', 'text', 'type', 'values',
-  'verdict',
+  'own_limits', 'verdict',
 ]
 foreach name : names
   test(

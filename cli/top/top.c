@@ -80,8 +80,10 @@ static struct ember_error *start(void *context, int *ret_fd)
 static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 {
 	struct top *top = context;
-	struct launch launch = { argv, top->user, top->transcript.command_fd,
-				 top->scope.options.jit };
+	struct launch launch = { .argv = argv,
+				 .user = top->user,
+				 .terminal_fd = top->transcript.command_fd,
+				 .names_jit_code = top->scope.options.jit };
 	struct ember_error *error = capture_run(top->capture, &launch, ret);
 	close_fd(&top->transcript.command_fd);
 	top->feed.command = *ret;
@@ -186,7 +188,7 @@ static char *describe_scope(const struct scope *scope)
 
 int command_top(const struct command *command, int argc, char **argv)
 {
-	struct top top = { .scope.is_command_detached = true,
+	struct top top = { .scope.relay.is_detached = true,
 			   .transcript = { .fd = -1, .command_fd = -1 },
 			   .feed.lock = PTHREAD_MUTEX_INITIALIZER,
 			   .viewer.feed = &top.feed };

@@ -67,7 +67,7 @@ static struct ember_error *start(void *context, int *ret_fd)
 	printer->kernel = has_kernel_frames(probes) ? kernel_symbols_create() : NULL;
 	printer->namer = namer_create(printer->kernel);
 	printer->origin_ns = capture_start_ns(tracer->capture);
-	TRY(live_log_open(&tracer->log, options->user));
+	TRY(live_log_open(&tracer->log, &tracer->scope));
 	printer->out = tracer->log.out;
 	if (!printer->as_json && !tracer->wants_summary)
 		trace_print_heading(printer->out);
@@ -117,6 +117,7 @@ static struct ember_error *finish(void *context, struct session *session)
 	if (tracer->wants_summary)
 		trace_print_summary(tracer->capture, tracer->printer.as_json, tracer->log.out);
 	TRY(live_log_flush(&tracer->log, &is_closed));
+	TRY(live_log_rescue(&tracer->log, tracer->user));
 
 	struct totals totals = { .counters = capture_counters(tracer->capture) };
 	array_each(probe, tracer->wants_summary ? capture_probes(tracer->capture)->all : NULL)

@@ -99,15 +99,20 @@ static void save_interval(struct agent *agent, int64_t end_ns)
 				      agent->start_unix_ns / SECOND * SECOND, 0 };
 	OWNED(free) char *path = interval_file_path(options->folder, file);
 	OWNED_ARRAY struct cpu_counters *counters = take_counters(agent);
+	// The writer must begin anew even if the interval has nowhere to go, and no file is named
+	// "".
 	OWNED(ember_error_destroy)
-	struct ember_error *error =
-		writer_cut(agent->writer, path, counters, end_ns, options->memory / SYMBOL_SHARE);
+	struct ember_error *no_folder = archive_keep_folder(agent->archive);
+	OWNED(ember_error_destroy)
+	struct ember_error *unwritten = writer_cut(agent->writer, no_folder ? "" : path, counters,
+						   end_ns, options->memory / SYMBOL_SHARE);
+	const struct ember_error *error = no_folder ?: unwritten;
 	if (error && !agent->is_failing)
 		options->say("losing intervals: %s", ember_error_message(error));
 	else if (!error && agent->is_failing)
 		options->say("writing intervals again");
 	agent->is_failing = error;
-	archive_add(agent->archive, file);
+	archive_add(agent->archive, file, !error);
 	for (size_t i = 0; i < agent->delivery_count; i++)
 		delivery_wake(agent->deliveries[i]);
 	malloc_trim(0);
@@ -123,6 +128,7 @@ struct agent_counts agent_counts(struct agent *agent)
 {
 	LOCKED(&agent->lock);
 	struct agent_counts counts = agent->counts;
+	counts.removed_intervals = archive_removed(agent->archive);
 	counts.folder_size = archive_size(agent->archive);
 	for (; counts.delivery_count < agent->delivery_count; counts.delivery_count++)
 		counts.deliveries[counts.delivery_count] =

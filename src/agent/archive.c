@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <libgen.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "store/output_rescue.h"
 
 struct archive {
 	const struct agent_options *options;
@@ -17,6 +19,7 @@ struct archive {
 	pthread_mutex_t lock; // for the rest
 	struct interval_file *files; // array
 	uint64_t last_number, size;
+	uint64_t first_number, removed; // of this run
 };
 
 DEFINE_OWNED(struct archive *, archive_close)
@@ -41,6 +44,21 @@ static void remove_unfinished(const char *folder)
 			unlinkat(dirfd(directory), entry->d_name, 0);
 }
 
+static struct ember_error *take_folder(const char *folder, int *ret_fd)
+{
+	CLEANUP(close_fd) int fd = -1;
+	if (mkdir(folder, 0700) < 0 && errno != EEXIST)
+		return error_errno("cannot make %s", folder);
+	TRY(state_file_open(folder, "agent", &fd));
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return error_new(EBUSY,
+				 "another agent is using %s; choose another folder with --dir",
+				 folder);
+	close_fd(ret_fd);
+	*ret_fd = take_fd(&fd);
+	return NULL;
+}
+
 struct ember_error *archive_open(const struct agent_options *options, const struct user *user,
 				 struct archive **ret)
 {
@@ -50,13 +68,7 @@ struct ember_error *archive_open(const struct agent_options *options, const stru
 		.options = options, .user = user, .state_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER
 	};
 	WITH_RIGHTS_OF(user);
-	if (mkdir(folder, 0700) < 0 && errno != EEXIST)
-		return error_errno("cannot make %s", folder);
-	TRY(state_file_open(folder, "agent", &archive->state_fd));
-	if (flock(archive->state_fd, LOCK_EX | LOCK_NB) < 0)
-		return error_new(EBUSY,
-				 "another agent is using %s; choose another folder with --dir",
-				 folder);
+	TRY(take_folder(folder, &archive->state_fd));
 	state_file_read(archive->state_fd, &archive->last_number, 1);
 
 	remove_unfinished(folder);
@@ -67,6 +79,7 @@ struct ember_error *archive_open(const struct agent_options *options, const stru
 			file->number > archive->last_number ? file->number : archive->last_number;
 	}
 	state_file_write(archive->state_fd, &archive->last_number, 1);
+	archive->first_number = archive->last_number + 1;
 	*ret = TAKE(archive);
 	return NULL;
 }
@@ -84,6 +97,61 @@ uint64_t archive_last_number(struct archive *archive)
 {
 	LOCKED(&archive->lock);
 	return archive->last_number;
+}
+
+static void make_parents(const char *folder)
+{
+	OWNED(free) char *path = string_copy(folder);
+	char *parent = dirname(path);
+	for (char *slash = parent; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(parent, 0777);
+	}
+	mkdir(parent, 0777);
+}
+
+// Returns how many of this run's intervals are no longer in the folder.
+static uint64_t forget_missing(struct archive *archive)
+{
+	OWNED_ARRAY struct interval_file *known = TAKE(archive->files);
+	uint64_t missing = 0;
+	archive->size = 0;
+	array_each(file, known) {
+		if (measure(archive, file))
+			arrput(archive->files, *file);
+		else
+			missing += file->number >= archive->first_number;
+	}
+	return missing;
+}
+
+struct ember_error *archive_keep_folder(struct archive *archive)
+{
+	const char *folder = archive->options->folder;
+	OWNED(free) char *state = string_format("%s/agent.state", folder);
+	LOCKED(&archive->lock);
+	WITH_RIGHTS_OF(archive->user);
+	if (output_path_leads_to(state, archive->state_fd))
+		return NULL;
+
+	OWNED(free) char *moved = output_current_path(archive->state_fd);
+	make_parents(folder);
+	TRY(take_folder(folder, &archive->state_fd));
+	uint64_t missing = forget_missing(archive);
+	archive->removed += moved ? 0 : missing;
+	if (moved)
+		archive->options->say("%s was moved to %s; later intervals go to a new %s", folder,
+				      dirname(moved), folder);
+	else
+		archive->options->say("%s was removed or emptied; later intervals go there again",
+				      folder);
+	return NULL;
+}
+
+uint64_t archive_removed(struct archive *archive)
+{
+	LOCKED(&archive->lock);
+	return archive->removed;
 }
 
 // The latest stays, so that it can be delivered.
@@ -106,13 +174,16 @@ static struct ember_error *remove_oldest(struct archive *archive)
 	return NULL;
 }
 
-void archive_add(struct archive *archive, struct interval_file file)
+void archive_add(struct archive *archive, struct interval_file file, bool is_written)
 {
 	LOCKED(&archive->lock);
 	archive->last_number = file.number;
 	state_file_write(archive->state_fd, &archive->last_number, 1);
-	if (measure(archive, &file))
+	// One that has gone already is kept too, so that it is counted as the others are.
+	if (is_written) {
+		measure(archive, &file);
 		arrput(archive->files, file);
+	}
 	ember_error_destroy(remove_oldest(archive));
 }
 

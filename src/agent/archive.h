@@ -18,8 +18,15 @@ void archive_close(struct archive *archive);
 // Of the latest interval, or 0.
 uint64_t archive_last_number(struct archive *archive);
 
-// Takes in the next interval, whose file may be missing, and removes the oldest past the limits.
-void archive_add(struct archive *archive, struct interval_file file);
+// Call this before writing an interval. If the folder was moved or removed, says so and makes it
+// again.
+struct ember_error *archive_keep_folder(struct archive *archive);
+
+// How many intervals of this run went with a folder that was removed.
+uint64_t archive_removed(struct archive *archive);
+
+// Takes in the next interval, and removes the oldest past the limits.
+void archive_add(struct archive *archive, struct interval_file file, bool is_written);
 
 // The first interval from `number` on that has a file. Its number is past the last if there is
 // none.

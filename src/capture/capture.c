@@ -12,6 +12,7 @@
 #include "base/procfs.h"
 #include "capture/calls.h"
 #include "capture/hooks.h"
+#include "capture/own_limits.h"
 #include "capture/privileges.h"
 #include "capture/sampling.h"
 #include "capture/scope.h"
@@ -32,7 +33,8 @@
 struct capture {
 	struct capture_sink sink;
 	struct programs_options options;
-	struct command_limits limits;
+	void (*prepare_command)(void *context);
+	void *prepare_context;
 	struct cpu_counters *counters; // array
 	int epoll_fd, timer_fd;
 	struct pollfd *targets; // array of pidfds, without those that are known to have exited
@@ -222,7 +224,9 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 						     .sample = on_stack,
 						     .kernel_code = on_kernel_code };
 	capture->epoll_fd = capture->timer_fd = -1;
-	capture->limits = command_limits_save();
+	own_limits_raise();
+	capture->prepare_command = options->prepare_command;
+	capture->prepare_context = options->prepare_context;
 	capture->options.btf = options->btf;
 	capture->options.with_samples = !options->no_samples;
 	capture->options.with_failed_execs = !options->no_failed_execs;
@@ -327,8 +331,11 @@ struct ember_error *capture_run(struct capture *capture, const struct launch *la
 		return error_new(EINVAL,
 				 "--no-children is for the processes of -p, without a command");
 	forget_exited_targets(capture);
+	struct launch whole = *launch;
+	whole.prepare = capture->prepare_command;
+	whole.prepare_context = capture->prepare_context;
 	programs_set_launcher(capture->programs, gettid());
-	struct ember_error *error = command_start(launch, &capture->limits, ret);
+	struct ember_error *error = command_start(&whole, ret);
 	programs_set_launcher(capture->programs, 0);
 	return error ?: add_target(capture, *ret);
 }

@@ -4,20 +4,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/memory.h"
-
-struct command_limits command_limits_save(void)
-{
-	// libbpf raises the limit on locked memory, on kernels that charge BPF to it.
-	struct command_limits limits;
-	getrlimit(RLIMIT_MEMLOCK, &limits.locked_memory);
-	getrlimit(RLIMIT_NOFILE, &limits.open_files);
-	setrlimit(RLIMIT_NOFILE,
-		  &(struct rlimit){ limits.open_files.rlim_max, limits.open_files.rlim_max });
-	return limits;
-}
+#include "capture/own_limits.h"
 
 static void environment_free(char ***environment)
 {
@@ -85,31 +76,60 @@ static void change_terminal(int fd)
 
 // Returns only on failure, with errno set.
 static void become_command(const struct launch *launch, char *const environment[],
-			   const struct command_limits *limits)
+			   const struct own_limits *limits)
 {
 	if (launch->terminal_fd)
 		change_terminal(launch->terminal_fd);
-	sigset_t none;
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
 	setrlimit(RLIMIT_NOFILE, &limits->open_files);
 	setrlimit(RLIMIT_MEMLOCK, &limits->locked_memory);
 	prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
-	if (!launch->user || user_become(launch->user))
-		execvpe(launch->argv[0], launch->argv, environment);
+	if (launch->user && !user_become(launch->user))
+		return;
+	sigset_t none;
+	sigemptyset(&none);
+	if (launch->prepare)
+		launch->prepare(launch->prepare_context);
+	else
+		sigprocmask(SIG_SETMASK, &none, NULL);
+	execvpe(launch->argv[0], launch->argv, environment);
 }
 
-// execvpe() reports a directory on PATH that the user cannot enter as if it held the program.
-static bool is_on_path(const char *name)
+static char *search_path(const char *name, bool (*will_do)(const char *file))
 {
 	OWNED(free) char *path = string_copy(getenv("PATH") ?: "/bin:/usr/bin");
 	char *rest = path;
 	for (const char *directory; (directory = strsep(&rest, ":"));) {
 		OWNED(free) char *file = string_format("%s/%s", *directory ? directory : ".", name);
-		if (access(file, F_OK) == 0)
-			return true;
+		if (will_do(file))
+			return TAKE(file);
 	}
-	return false;
+	return NULL;
+}
+
+static bool exists(const char *file)
+{
+	return access(file, F_OK) == 0;
+}
+
+static bool is_program(const char *file)
+{
+	struct stat status;
+	return stat(file, &status) == 0 && S_ISREG(status.st_mode) &&
+	       faccessat(AT_FDCWD, file, X_OK, AT_EACCESS) == 0;
+}
+
+char *command_find(const char *name)
+{
+	if (!strchr(name, '/'))
+		return search_path(name, is_program);
+	return is_program(name) ? string_copy(name) : NULL;
+}
+
+// execvpe() reports a directory on PATH that the user cannot enter as if it held the program.
+static bool is_on_path(const char *name)
+{
+	OWNED(free) char *file = search_path(name, exists);
+	return file;
 }
 
 static struct ember_error *exec_error(const char *name, int code)
@@ -128,9 +148,9 @@ static struct ember_error *exec_error(const char *name, int code)
 	return error_new(code, "cannot run %s: %s", name, strerror(code));
 }
 
-struct ember_error *command_start(const struct launch *launch, const struct command_limits *limits,
-				  pid_t *ret)
+struct ember_error *command_start(const struct launch *launch, pid_t *ret)
 {
+	struct own_limits limits = own_limits_of_program();
 	CLEANUP(environment_free) char **environment = environment_for(launch);
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -142,7 +162,7 @@ struct ember_error *command_start(const struct launch *launch, const struct comm
 	if (pid < 0)
 		return error_errno("cannot start %s", launch->argv[0]);
 	if (pid == 0) {
-		become_command(launch, environment, limits);
+		become_command(launch, environment, &limits);
 		int code = errno;
 		_exit(write(writer, &code, sizeof(code)) < 0 ? 126 : 127);
 	}

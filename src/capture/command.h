@@ -1,17 +1,7 @@
 // Starts the command to be recorded, as it would have started without emberline.
 #pragma once
 
-#include <sys/resource.h>
-
 #include "base/user.h"
-
-// The limits that emberline raises for itself.
-struct command_limits {
-	struct rlimit open_files, locked_memory;
-};
-
-// Notes the limits for commands to get, then raises our own.
-struct command_limits command_limits_save(void);
 
 struct launch {
 	char *const *argv;
@@ -20,8 +10,13 @@ struct launch {
 	// terminal.
 	int terminal_fd;
 	bool names_jit_code;
+	// As in the capture's options.
+	void (*prepare)(void *context);
+	void *prepare_context;
 };
 
+// The executable file that a command's name leads to, which the caller frees, or NULL.
+char *command_find(const char *name);
+
 // Returns once the command's exec has succeeded or failed.
-struct ember_error *command_start(const struct launch *launch, const struct command_limits *limits,
-				  pid_t *ret);
+struct ember_error *command_start(const struct launch *launch, pid_t *ret);

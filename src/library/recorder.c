@@ -6,11 +6,13 @@
 #include "base/memory.h"
 #include "capture/capture.h"
 #include "library/sized.h"
+#include "store/store.h"
 #include "store/writer.h"
 
 #define COMMIT_INTERVAL SECOND
 
 struct ember_recorder {
+	char *path;
 	struct user *user;
 	struct writer *writer;
 	struct capture *capture; // NULL once finished
@@ -34,6 +36,7 @@ struct ember_error *ember_recorder_create(const char *path,
 	TRY(READ_SIZED(struct ember_capture_options, given, &options));
 
 	OWNED(ember_recorder_destroy) struct ember_recorder *recorder = NEW(struct ember_recorder);
+	recorder->path = string_copy(path);
 	recorder->with_arguments = !options.no_arguments;
 	recorder->names_jit_code = options.jit;
 	TRY(user_create(options.user, &recorder->user));
@@ -54,6 +57,7 @@ void ember_recorder_destroy(struct ember_recorder *recorder)
 	writer_destroy(recorder->writer);
 	user_destroy(recorder->user);
 	arrfree(recorder->counters);
+	free(recorder->path);
 	free(recorder);
 }
 
@@ -62,15 +66,49 @@ static struct ember_error *check_running(const struct ember_recorder *recorder)
 	return recorder->capture ? NULL : error_new(EINVAL, "the recording has already finished");
 }
 
+static struct ember_error *commit(struct ember_recorder *recorder, int64_t now_ns)
+{
+	const struct cpu_counters *counters = capture_counters(recorder->capture);
+	array_clear(recorder->counters);
+	array_each(cpu, counters)
+		arrput(recorder->counters, *cpu);
+	recorder->committed_ns = now_ns;
+	return writer_commit(recorder->writer, counters, now_ns);
+}
+
+static bool looks_runnable(const struct ember_recorder *recorder, char *const argv[])
+{
+	CLEANUP(user_return_rights) struct borrowed_rights rights = { 0 };
+	OWNED(ember_error_destroy)
+	struct ember_error *error = user_borrow_rights(recorder->user, &rights);
+	OWNED(free) char *program = !error && argv && argv[0] ? command_find(argv[0]) : NULL;
+	return program;
+}
+
+// Files that appeared in a folder while the command was emptying it would make `rm -r` fail. So the
+// recording goes into place just before the command starts, and is taken back if the exec fails.
 struct ember_error *ember_recorder_run(struct ember_recorder *recorder, char *const argv[],
 				       pid_t *ret)
 {
 	TRY(check_running(recorder));
-	TRY(capture_run(recorder->capture,
-			&(struct launch){ .argv = argv,
-					  .user = recorder->user,
-					  .names_jit_code = recorder->names_jit_code },
-			ret));
+	struct store *store = writer_store(recorder->writer);
+	if (!recorder->committed_ns && looks_runnable(recorder, argv)) {
+		store_begin_trial(store);
+		// The first poll is still to commit, and will meet any error again.
+		ember_error_destroy(commit(recorder, monotonic_ns()));
+		recorder->committed_ns = 0;
+	}
+	OWNED(ember_error_destroy)
+	struct ember_error *error =
+		capture_run(recorder->capture,
+			    &(struct launch){ .argv = argv,
+					      .user = recorder->user,
+					      .names_jit_code = recorder->names_jit_code },
+			    ret);
+	OWNED(ember_error_destroy) struct ember_error *undo_error = store_end_trial(store, !error);
+	if (error)
+		return undo_error ? error_wrap(TAKE(error), "%s", ember_error_message(undo_error))
+				  : TAKE(error);
 	writer_note_command(recorder->writer,
 			    recorder->with_arguments ? argv : (char *[]){ argv[0], NULL });
 	return NULL;
@@ -86,20 +124,10 @@ int ember_recorder_fd(const struct ember_recorder *recorder)
 	return recorder->capture ? capture_fd(recorder->capture) : -1;
 }
 
-static struct ember_error *commit(struct ember_recorder *recorder, int64_t now_ns)
-{
-	const struct cpu_counters *counters = capture_counters(recorder->capture);
-	array_clear(recorder->counters);
-	array_each(cpu, counters)
-		arrput(recorder->counters, *cpu);
-	recorder->committed_ns = now_ns;
-	return writer_commit(recorder->writer, counters, now_ns);
-}
-
 struct ember_error *ember_recorder_poll(struct ember_recorder *recorder, int timeout_ms)
 {
 	TRY(check_running(recorder));
-	// The first commit puts the file in place.
+	// The first commit puts the file in place, unless a command already has.
 	if (!recorder->committed_ns)
 		TRY(commit(recorder, monotonic_ns()));
 
@@ -121,6 +149,11 @@ struct ember_error *ember_recorder_finish(struct ember_recorder *recorder,
 	// The kernel's memory goes before the debug information comes.
 	capture_destroy(TAKE(recorder->capture));
 	return error ?: writer_finish(recorder->writer, progress, context);
+}
+
+const char *ember_recorder_path(const struct ember_recorder *recorder)
+{
+	return store_other_path(writer_store(recorder->writer)) ?: recorder->path;
 }
 
 uint64_t ember_recorder_counter(const struct ember_recorder *recorder, const char *name)

@@ -6,8 +6,8 @@
 #include "base/error.h"
 
 _Static_assert(sizeof(struct ember_capture_options) ==
-		       offsetof(struct ember_capture_options, reserved) + 6,
-	       "a new member goes after `reserved`, and must leave no padding at the end");
+		       offsetof(struct ember_capture_options, prepare_context) + sizeof(void *),
+	       "a new member goes last, and must leave no padding at the end");
 
 // `given` begins with its own size, and may be NULL.
 static inline struct ember_error *read_sized(const void *given, const char *type, void *ret,

@@ -5,14 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "store/output_claim.h"
 
-// SQLite's own locks lie far into the file.
-#define RECORDER_LOCK (&(struct flock){ .l_type = F_WRLCK, .l_len = 1 })
-
-struct ember_error *output_file_init(struct output_file *file, const char *path)
+static struct ember_error *check_path(const char *path)
 {
-	// Through a symbolic link, the file is replaced and the link kept.
-	*file = (struct output_file){ .path = realpath(path, NULL) ?: string_copy(path), .fd = -1 };
 	if (!*path)
 		return error_new(EINVAL, "the name of the recording is empty");
 
@@ -26,17 +22,35 @@ struct ember_error *output_file_init(struct output_file *file, const char *path)
 	CLEANUP(close_fd) int fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0)
 		return error_errno("cannot write %s", path);
-	if (fcntl(fd, F_OFD_SETLK, RECORDER_LOCK) < 0 && errno == EAGAIN)
-		return error_new(
-			EBUSY, "another emberline is recording to %s; choose another file with -o",
-			path);
-	return NULL;
+	return output_lock(fd, path);
+}
+
+struct ember_error *output_file_init(struct output_file *file, const char *path)
+{
+	*file = OUTPUT_FILE_NONE;
+	// Through a symbolic link, the file is replaced and the link kept.
+	file->path = realpath(path, NULL) ?: string_copy(path);
+	return check_path(path);
+}
+
+struct ember_error *output_file_claim(struct output_file *file, const char *path)
+{
+	TRY(output_file_init(file, path));
+	// SQLite knows its files by their whole paths, whatever becomes of the working directory.
+	OWNED(free) char *here = file->path[0] == '/' ? NULL : getcwd(NULL, 0);
+	if (here) {
+		OWNED(free) char *relative = file->path;
+		file->path = string_format("%s/%s", strcmp(here, "/") == 0 ? "" : here, relative);
+	}
+	return output_claim(file->path, &file->claim_fd);
 }
 
 void output_file_deinit(struct output_file *file)
 {
-	free(file->path);
+	free(TAKE(file->path));
+	close_fd(&file->name_fd);
 	close_fd(&file->fd);
+	close_fd(&file->claim_fd);
 }
 
 // The file has no name, so that a kill leaves nothing behind. Only where the file system cannot do
@@ -63,11 +77,11 @@ struct ember_error *output_file_check_room(const struct output_file *file, int64
 	return NULL;
 }
 
-bool output_file_is_in_place(const struct output_file *file)
+bool output_path_leads_to(const char *path, int fd)
 {
 	struct stat held, named;
-	return fstat(file->fd, &held) == 0 && stat(file->path, &named) == 0 &&
-	       held.st_ino == named.st_ino;
+	return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino &&
+	       held.st_dev == named.st_dev;
 }
 
 static bool write_all(int fd, const char *bytes, size_t size)
@@ -76,6 +90,18 @@ static bool write_all(int fd, const char *bytes, size_t size)
 		if ((written = write(fd, bytes, size)) < 0)
 			return false;
 	return true;
+}
+
+static bool write_contents(int fd, const struct contents *contents)
+{
+	if (contents->bytes)
+		return write_all(fd, contents->bytes, contents->size);
+	char bytes[1 << 15];
+	ssize_t size;
+	for (off_t at = 0; (size = pread(contents->fd, bytes, sizeof(bytes), at)) > 0; at += size)
+		if (!write_all(fd, bytes, (size_t)size))
+			return false;
+	return !size;
 }
 
 // SQLite would apply what a killed recorder left behind to the new file.
@@ -99,17 +125,21 @@ static bool put_in_place(const struct output_file *file, const char *temporary_p
 	       linkat(AT_FDCWD, link, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0;
 }
 
-struct ember_error *output_file_publish(struct output_file *file, const void *bytes, size_t size)
+struct ember_error *output_file_publish(struct output_file *file, const struct contents *contents)
 {
 	OWNED(free) char *path = NULL;
+	close_fd(&file->name_fd);
 	close_fd(&file->fd);
 	file->fd = create_beside(file, &path);
 	if (file->fd < 0)
 		return error_errno("cannot write %s", file->path);
 
-	fcntl(file->fd, F_OFD_SETLK, RECORDER_LOCK);
-	if (write_all(file->fd, bytes, size) && remove_logs(file->path) && put_in_place(file, path))
+	ember_error_destroy(output_lock(file->fd, file->path)); // nobody else can have it yet
+	if (write_contents(file->fd, contents) &&
+	    (!contents->is_recording || remove_logs(file->path)) && put_in_place(file, path)) {
+		file->name_fd = open(file->path, O_PATH | O_CLOEXEC);
 		return NULL;
+	}
 	struct ember_error *error = error_errno("cannot write %s", file->path);
 	if (path)
 		unlink(path);

@@ -1,4 +1,4 @@
-// Replaces a recording's file with a whole one, and keeps two recorders from sharing one.
+// Replaces an output's file with a whole one, and keeps two recorders from sharing one.
 #pragma once
 
 #include <stdbool.h>
@@ -9,17 +9,30 @@
 struct output_file {
 	char *path;
 	int fd; // holds the lock; closing it would also drop SQLite's locks, so it goes last
+	int name_fd; // the same file, opened by its name, so that the kernel can say where it went
+	int claim_fd; // see output_claim.h
+	bool is_elsewhere; // not at the path that was asked for
+};
+
+#define OUTPUT_FILE_NONE ((struct output_file){ .fd = -1, .name_fd = -1, .claim_fd = -1 })
+
+struct contents {
+	const void *bytes; // or NULL, for those of `fd`
+	size_t size;
+	int fd;
+	bool is_recording; // so SQLite may have left logs at its path
 };
 
 // Checks that nothing is in the way at `path`. Changes nothing.
 struct ember_error *output_file_init(struct output_file *file, const char *path);
+// The same, and keeps other recorders from that path until the end.
+struct ember_error *output_file_claim(struct output_file *file, const char *path);
 void output_file_deinit(struct output_file *file);
 
 // Checks that a file of `size` bytes can be made beside it.
 struct ember_error *output_file_check_room(const struct output_file *file, int64_t size);
 
-// Whether the path still leads to the file that was published.
-bool output_file_is_in_place(const struct output_file *file);
-
 // Puts a new file with these contents, and mode 0600, at the path.
-struct ember_error *output_file_publish(struct output_file *file, const void *bytes, size_t size);
+struct ember_error *output_file_publish(struct output_file *file, const struct contents *contents);
+
+bool output_path_leads_to(const char *path, int fd);

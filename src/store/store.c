@@ -5,8 +5,9 @@
 #include "base/embed.h"
 #include "base/text.h"
 #include "base/text_pool.h"
+#include "store/earlier_recording.h"
 #include "store/format.h"
-#include "store/output_file.h"
+#include "store/output_rescue.h"
 
 EMBED(schema_sql, "src/store/schema.sql");
 
@@ -29,6 +30,7 @@ struct store {
 	struct output_file file;
 	sqlite3 *database;
 	bool is_published;
+	struct earlier_recording *earlier; // only while publishing can be undone
 	struct ember_error *error;
 	struct {
 		uintptr_t key; // the address of its SQL
@@ -108,7 +110,8 @@ static struct ember_error *begin_empty(struct store *store, const char *name, in
 struct ember_error *store_create_temporary(bool may_be_large, struct store **ret)
 {
 	OWNED(store_destroy) struct store *store = NEW(struct store);
-	store->file = (struct output_file){ .path = string_copy("a temporary database"), .fd = -1 };
+	store->file = OUTPUT_FILE_NONE;
+	store->file.path = string_copy("a temporary database");
 	TRY(may_be_large ? begin_empty(store, "", PAGE_SIZE)
 			 : begin_empty(store, ":memory:", SMALL_PAGE_SIZE));
 	*ret = TAKE(store);
@@ -119,10 +122,10 @@ struct ember_error *store_create(const char *path, const struct user *user, stru
 {
 	OWNED(store_destroy) struct store *store = NEW(struct store);
 	store->user = user;
-	store->file.fd = -1;
+	store->file = OUTPUT_FILE_NONE;
 
 	WITH_RIGHTS_OF(user);
-	TRY(output_file_init(&store->file, path));
+	TRY(output_file_claim(&store->file, path));
 	TRY(begin_empty(store, ":memory:", PAGE_SIZE));
 
 	// Prove now, while a failure costs nothing, that the disk has room to begin.
@@ -142,6 +145,7 @@ void store_destroy(struct store *store)
 	ember_error_destroy(user_borrow_rights(store->database ? store->user : NULL, &rights));
 	disconnect(store);
 	output_file_deinit(&store->file);
+	earlier_recording_release(store->earlier);
 	ember_error_destroy(store->error);
 	text_pool_destroy(store->strings);
 	array_each(batch, store->batches) {
@@ -153,8 +157,10 @@ void store_destroy(struct store *store)
 	free(store);
 }
 
-// Writes the whole database as a new file at the path, and lets go of it.
-static struct ember_error *write_afresh(struct store *store)
+DEFINE_OWNED(void *, sqlite3_free)
+
+// Gives the bytes of the whole database, for sqlite3_free(), and lets go of it.
+static struct ember_error *take_image(struct store *store, void **ret, size_t *ret_size)
 {
 	enum {
 		JOURNAL_VERSIONS = 18,
@@ -166,9 +172,30 @@ static struct ember_error *write_afresh(struct store *store)
 	if (!image)
 		return error_new(ENOMEM, "cannot write %s: out of memory", store->file.path);
 	memset(image + JOURNAL_VERSIONS, WITHOUT_LOG, 2);
-	struct ember_error *error = output_file_publish(&store->file, image, (size_t)size);
-	sqlite3_free(image);
-	return error;
+	*ret = image;
+	*ret_size = (size_t)size;
+	return NULL;
+}
+
+typedef struct ember_error *file_writer(struct output_file *file, const struct contents *contents);
+
+// Writes the whole database as a new file, and lets go of it.
+static struct ember_error *write_afresh(struct store *store, file_writer *write_file)
+{
+	OWNED(sqlite3_free) void *image = NULL;
+	size_t size = 0;
+	TRY(take_image(store, &image, &size));
+	return write_file(&store->file,
+			  &(struct contents){ .bytes = image, .size = size, .is_recording = true });
+}
+
+// The folder was there at the start, but may have gone since.
+static struct ember_error *publish_somewhere(struct output_file *file,
+					     const struct contents *contents)
+{
+	OWNED(ember_error_destroy) struct ember_error *error = output_file_publish(file, contents);
+	return error && ember_error_code(error) == ENOENT ? output_rescue(file, contents)
+							  : TAKE(error);
 }
 
 // The caller has the user's rights.
@@ -192,18 +219,66 @@ static void connect_to_file(struct store *store)
 static struct ember_error *publish(struct store *store)
 {
 	WITH_RIGHTS_OF(store->user);
-	TRY(write_afresh(store));
+	TRY(write_afresh(store, publish_somewhere));
 	connect_to_file(store);
 	return NULL;
+}
+
+void store_begin_trial(struct store *store)
+{
+	CLEANUP(user_return_rights) struct borrowed_rights rights = { 0 };
+	OWNED(ember_error_destroy)
+	struct ember_error *error = user_borrow_rights(store->user, &rights);
+	if (!error && !store->is_published)
+		store->earlier = earlier_recording_hold(store->file.path);
+}
+
+static struct ember_error *return_to_memory(struct store *store)
+{
+	void *image = NULL;
+	size_t size = 0;
+	end_transaction(store);
+	TRY(take_image(store, &image, &size));
+	store->is_published = false;
+	int result = sqlite3_open_v2(":memory:", &store->database,
+				     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+	check(store, store->database,
+	      result
+		      ?: sqlite3_deserialize(
+				 store->database, "main", image, (int64_t)size, (int64_t)size,
+				 SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE));
+	execute(store, "BEGIN");
+	return NULL;
+}
+
+struct ember_error *store_end_trial(struct store *store, bool is_kept)
+{
+	OWNED(earlier_recording_release) struct earlier_recording *earlier = TAKE(store->earlier);
+	if (is_kept || !earlier)
+		return NULL;
+	WITH_RIGHTS_OF(store->user);
+	if (!store->error && store->is_published) {
+		struct ember_error *error = return_to_memory(store);
+		store->error = store->error ?: TAKE(error);
+		ember_error_destroy(error);
+	}
+	return earlier_recording_put_back(earlier);
+}
+
+const char *store_other_path(const struct store *store)
+{
+	return store->file.is_elsewhere ? store->file.path : NULL;
 }
 
 struct ember_error *store_reopen(const char *path, const struct user *user, size_t string_count,
 				 struct store **ret)
 {
 	OWNED(store_destroy) struct store *store = NEW(struct store);
-	*store = (struct store){ .user = user, .file.fd = -1, .earlier_strings = string_count };
+	*store = (struct store){ .user = user,
+				 .file = OUTPUT_FILE_NONE,
+				 .earlier_strings = string_count };
 	WITH_RIGHTS_OF(user);
-	TRY(output_file_init(&store->file, path));
+	TRY(output_file_claim(&store->file, path));
 	TRY(output_file_check_room(&store->file, 1)); // for the log
 	connect_to_file(store);
 	execute(store, "BEGIN");
@@ -230,9 +305,10 @@ struct ember_error *store_close(struct store *store)
 	TRY(store_commit(store));
 	WITH_RIGHTS_OF(store->user);
 	end_transaction(store);
-	// A command may well delete it, as `git clean` would.
-	if (!store->error && store->file.fd >= 0 && !output_file_is_in_place(&store->file))
-		return write_afresh(store);
+	// A command may well delete it, as `git clean` would, or move its folder.
+	if (!store->error && store->file.fd >= 0 &&
+	    !output_path_leads_to(store->file.path, store->file.fd))
+		return write_afresh(store, output_rescue);
 	// This fails only while someone is reading, and then the log stays, as after a crash.
 	if (!store->error)
 		sqlite3_exec(store->database, "PRAGMA journal_mode = OFF", NULL, NULL, NULL);
@@ -247,7 +323,8 @@ static struct ember_error *save(struct store *store, const char *path, const str
 	WITH_RIGHTS_OF(user);
 	output_file_deinit(&store->file);
 	TRY(output_file_init(&store->file, path));
-	struct ember_error *error = write_afresh(store);
+	struct ember_error *error = write_afresh(store, output_file_publish);
+	close_fd(&store->file.name_fd);
 	close_fd(&store->file.fd);
 	return error;
 }

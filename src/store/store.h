@@ -29,6 +29,14 @@ DEFINE_OWNED(struct store *, store_destroy)
 struct ember_error *store_commit(struct store *store);
 struct ember_error *store_close(struct store *store);
 
+// Between these two, publishing can be undone: unless `is_kept`, the store goes back into memory,
+// and an earlier file comes back.
+void store_begin_trial(struct store *store);
+struct ember_error *store_end_trial(struct store *store, bool is_kept);
+
+// Where the file is, if it could not be at the path that was given; otherwise NULL.
+const char *store_other_path(const struct store *store);
+
 // For a temporary store: puts it in a file in one step, and whether or not that works, begins anew.
 struct ember_error *store_save_and_empty(struct store *store, const char *path,
 					 const struct user *user);

@@ -125,6 +125,11 @@ struct capture_sink writer_sink(struct writer *writer)
 	};
 }
 
+struct store *writer_store(const struct writer *writer)
+{
+	return writer->store;
+}
+
 static char *describe_scope(const struct ember_capture_options *options)
 {
 	if (options->all_processes)

@@ -16,6 +16,7 @@ struct ember_error *writer_create(const char *path, const struct user *user,
 void writer_destroy(struct writer *writer);
 
 struct capture_sink writer_sink(struct writer *writer);
+struct store *writer_store(const struct writer *writer);
 
 // Starts the recording's clock, unless an event already has, and notes what is being recorded.
 // `event` is NULL without samples, and `probes` without any.

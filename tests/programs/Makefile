@@ -35,7 +35,7 @@ PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awk
 	generator waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
-	go-cgo-lld hostile
+	go-cgo-lld hostile own-state
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
 portable: $(addprefix $(OUT)/,$(PORTABLE))
@@ -102,6 +102,9 @@ $(OUT)/waits: ../workloads/waits.c
 
 $(OUT)/hostile: ../workloads/hostile.c
 	$(GCC) $(FLAGS) ../workloads/hostile.c -o $@
+
+$(OUT)/own-state: own_state.c
+	$(GCC) $(FLAGS) own_state.c -o $@
 
 $(OUT)/lifecycle: lifecycle.c
 	$(GCC) $(FLAGS) lifecycle.c -o $@
