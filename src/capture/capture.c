@@ -12,6 +12,7 @@
 #include "base/procfs.h"
 #include "capture/calls.h"
 #include "capture/hooks.h"
+#include "capture/node_logs.h"
 #include "capture/own_limits.h"
 #include "capture/privileges.h"
 #include "capture/sampling.h"
@@ -43,6 +44,8 @@ struct capture {
 	struct programs *programs;
 	struct ring_buffer *ring;
 	struct processes *processes;
+	struct capture_sink event_sink;
+	struct node_logs *node_logs; // only once a command is to name its generated code
 	int64_t consume_until_ns;
 
 	int64_t start_ns;
@@ -69,6 +72,15 @@ static int on_record(void *context, void *data, size_t size)
 	if (!is_handled)
 		processes_handle(capture->processes, header, size);
 	return (int64_t)header->time_ns > capture->consume_until_ns ? -EAGAIN : 0;
+}
+
+static void on_event(void *context, const struct event *event)
+{
+	struct capture *capture = context;
+	if (capture->node_logs)
+		node_logs_note(capture->node_logs, event);
+	if (capture->sink.event)
+		capture->sink.event(capture->sink.context, event);
 }
 
 static void on_stack(void *context, const struct sample *sample)
@@ -166,7 +178,7 @@ static struct ember_error *create_consumers(struct capture *capture)
 {
 	capture->files = capture->sampling ? files_create() : NULL;
 	capture->processes = processes_create(&capture->options.settings, capture->files,
-					      &capture->sink, capture->counters);
+					      &capture->event_sink, capture->counters);
 	if (capture->sampling)
 		sampling_connect(capture->sampling, capture->programs, capture->processes,
 				 capture->files);
@@ -205,6 +217,11 @@ static struct ember_error *prepare_probes(struct capture *capture,
 		       : NULL;
 }
 
+static bool is_in_scope(void *context, pid_t pid)
+{
+	return processes_find(((struct capture *)context)->processes, (uint32_t)pid);
+}
+
 static struct ember_error *attach_probes(struct capture *capture,
 					 const struct ember_capture_options *options)
 {
@@ -212,7 +229,8 @@ static struct ember_error *attach_probes(struct capture *capture,
 	for (size_t i = 0; i < options->pid_count && options->no_children; i++)
 		arrput(bound, options->pids[i]);
 	return hooks_attach(capture->hooks, programs_skeleton(capture->programs),
-			    &capture->options.probe_setup, bound);
+			    &capture->options.probe_setup,
+			    &(struct uprobe_reach){ bound, { is_in_scope, capture } });
 }
 
 struct ember_error *capture_create(const struct ember_capture_options *options,
@@ -220,6 +238,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 {
 	OWNED(capture_destroy) struct capture *capture = NEW(struct capture);
 	capture->sink = *sink;
+	capture->event_sink = (struct capture_sink){ .context = capture, .event = on_event };
 	capture->stack_sink = (struct capture_sink){ .context = capture,
 						     .sample = on_stack,
 						     .kernel_code = on_kernel_code };
@@ -275,6 +294,7 @@ void capture_destroy(struct capture *capture)
 {
 	if (!capture)
 		return;
+	node_logs_destroy(capture->node_logs);
 	hooks_destroy(capture->hooks);
 	calls_destroy(capture->calls);
 	waits_destroy(capture->waits);
@@ -331,6 +351,8 @@ struct ember_error *capture_run(struct capture *capture, const struct launch *la
 		return error_new(EINVAL,
 				 "--no-children is for the processes of -p, without a command");
 	forget_exited_targets(capture);
+	if (launch->names_jit_code && !capture->node_logs)
+		capture->node_logs = node_logs_create(launch->user, capture->epoll_fd);
 	struct launch whole = *launch;
 	whole.prepare = capture->prepare_command;
 	whole.prepare_context = capture->prepare_context;
@@ -361,6 +383,8 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 		drain(capture);
 	while (capture->sampling && monotonic_ns() - now < POLL_INTERVAL &&
 	       sampling_work_ahead(capture->sampling));
+	if (capture->node_logs)
+		node_logs_sweep(capture->node_logs);
 	return is_due && capture->sampling ? sampling_maintain(capture->sampling) : NULL;
 }
 

@@ -7,7 +7,6 @@
 #include "capture/event_spec.h"
 #include "capture/links.h"
 #include "capture/sampler.h"
-#include "capture/uprobes.h"
 
 #include "skeleton.h"
 
@@ -102,7 +101,7 @@ static int attach_in_kernel(int **links, struct skeleton *skeleton, const struct
 }
 
 struct ember_error *hooks_attach(struct hooks *hooks, struct skeleton *skeleton,
-				 const struct probe_setup *setup, const pid_t *pids)
+				 const struct probe_setup *setup, const struct uprobe_reach *reach)
 {
 	if (attach_program(&hooks->links, skeleton->progs.on_syscall_return, "sys_exit") ||
 	    attach_program(&hooks->links, skeleton->progs.on_syscall_entry, "sys_enter"))
@@ -113,7 +112,7 @@ struct ember_error *hooks_attach(struct hooks *hooks, struct skeleton *skeleton,
 		const struct user_file *file = probe->function->file;
 		if (file && hmgeti(hooks->files, file) < 0) {
 			struct uprobes *uprobes;
-			TRY(uprobes_attach(skeleton, setup, hooks->probes, file, pids, &uprobes));
+			TRY(uprobes_attach(skeleton, setup, hooks->probes, file, reach, &uprobes));
 			hmput(hooks->files, file, uprobes);
 		} else if (probe->plan.kind == SITE_KERNEL && probe_leads_site(probe)) {
 			TRY(probe_programs_keep_cookie(skeleton, probe->function,
@@ -136,6 +135,8 @@ unsigned hooks_give_way(struct hooks *hooks)
 		if (file->value && uprobes_are_in_the_way(file->value)) {
 			uprobes_destroy(TAKE(file->value));
 			count++;
+		} else if (file->value && uprobes_are_abandoned(file->value)) {
+			uprobes_destroy(TAKE(file->value));
 		}
 	}
 	return count;

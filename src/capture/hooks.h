@@ -1,7 +1,7 @@
 // Attaches the probes, each in the best way that the kernel offers.
 #pragma once
 
-#include "capture/probe_programs.h"
+#include "capture/uprobes.h"
 
 struct hooks;
 
@@ -9,9 +9,9 @@ struct hooks;
 struct ember_error *hooks_create(struct probes *probes, size_t cpu_count, struct hooks **ret);
 void hooks_destroy(struct hooks *hooks);
 
-// `pids` is an array of the only processes that uprobes are for, or NULL.
 struct ember_error *hooks_attach(struct hooks *hooks, struct skeleton *skeleton,
-				 const struct probe_setup *setup, const pid_t *pids);
+				 const struct probe_setup *setup, const struct uprobe_reach *reach);
 
 // Takes the uprobes out of files that are about to be rewritten, and returns how many those are.
+// Also lets go of deleted files that nothing uses any more, which loses no call.
 unsigned hooks_give_way(struct hooks *hooks);

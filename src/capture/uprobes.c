@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "capture/links.h"
 #include "probe/user_file.h"
@@ -15,7 +17,10 @@
 #define BREAKPOINT_LIMIT 65536
 
 struct uprobes {
-	const struct object *object;
+	struct object *object;
+	struct used_file used;
+	struct scope_test scope;
+	int64_t next_search_ns;
 	char *path;
 	int *links; // array
 	bool has_lease;
@@ -126,11 +131,23 @@ static void take_lease(int fd)
 	fcntl(fd, F_SETOWN, 0);
 }
 
+static void warn_of_bystanders(struct probes *probes, const struct uprobes *uprobes)
+{
+	size_t count = used_file_count_bystanders(&uprobes->used, &uprobes->scope);
+	// Not through probes_notice(), which may leave it out as one of many.
+	if (count)
+		arrins(probes->notices, 0,
+		       string_format(
+			       "%zu process%s outside the scope map%s %s, and will be slowed at each probed call; -p PID --no-children confines the probes",
+			       count, count == 1 ? "" : "es", count == 1 ? "s" : "",
+			       uprobes->object->path));
+}
+
 DEFINE_OWNED(struct uprobes *, uprobes_destroy)
 
 struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe_setup *setup,
 				   struct probes *probes, const struct user_file *file,
-				   const pid_t *pids, struct uprobes **ret)
+				   const struct uprobe_reach *reach, struct uprobes **ret)
 {
 	OWNED_ARRAY struct breakpoint *breakpoints = collect(probes, file);
 	array_each(breakpoint, breakpoints)
@@ -150,9 +167,11 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	// The kernel looks at an instruction only once some process maps it, and later says
 	// nothing.
 	void *mapping = mmap(NULL, object->size, PROT_READ, MAP_PRIVATE, object->fd, 0);
+	uprobes->used = used_file_identify(object->fd, mapping);
+	uprobes->scope = reach->scope;
 	struct attacher attacher = { uprobes,
 				     probes,
-				     pids,
+				     reach->pids,
 				     bpf_program__fd(skeleton->progs.on_uprobe),
 				     setup->uses_uprobe_sets,
 				     skeleton->rodata->settings.has_cookies };
@@ -161,6 +180,8 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 		munmap(mapping, object->size);
 	TRY(error);
 	links_warn_if_many(probes, uprobes->links);
+	if (uprobes->links && !reach->pids)
+		warn_of_bystanders(probes, uprobes);
 	*ret = TAKE(uprobes);
 	return NULL;
 }
@@ -171,8 +192,27 @@ void uprobes_destroy(struct uprobes *uprobes)
 		return;
 	links_close(&uprobes->links);
 	fcntl(uprobes->object->fd, F_SETLEASE, F_UNLCK);
+	close_fd(&uprobes->object->fd);
+	close_fd(&uprobes->object->debug_fd);
 	free(uprobes->path);
 	free(uprobes);
+}
+
+bool uprobes_are_abandoned(struct uprobes *uprobes)
+{
+	enum {
+		REST_FOR_EACH_SEARCH = 50
+	};
+	struct stat status;
+	int64_t start_ns = monotonic_ns();
+	if (start_ns < uprobes->next_search_ns || fstat(uprobes->object->fd, &status) < 0 ||
+	    status.st_nlink)
+		return false;
+	// A deleted program may run on for months, and reading its mappings holds it up a little.
+	bool is_in_use = used_file_is_in_use(&uprobes->used, &uprobes->scope);
+	uprobes->next_search_ns =
+		start_ns + clamp((monotonic_ns() - start_ns) * REST_FOR_EACH_SEARCH, 0, SECOND);
+	return !is_in_use;
 }
 
 bool uprobes_are_in_the_way(const struct uprobes *uprobes)

@@ -120,6 +120,36 @@ def test_the_users_own_options_stay(record):
     assert result.stdout.startswith("--perf-") and result.stdout.endswith(" --no-warnings\n")
 
 
+WORKER = "new (require('worker_threads').Worker)('', { eval: true })"
+
+
+@pytest.mark.parametrize("words", ["record", "record --no-args", "agent --dir kept"])
+def test_node_leaves_no_log(words):
+    os.mkdir("below")
+    Path("isolate-0x1-1-v8.log").touch()
+    waiting = "setTimeout(() => {}, 600)"
+    script = f"""node -e "{WORKER}; {waiting}" & echo $!; wait
+        cd below; node -e "{WORKER}; {waiting}" & echo $!; wait"""
+    for pid in run(SANITIZED, *words.split(), "--jit", "--", "sh", "-c", script).stdout.split():
+        os.remove(f"/tmp/perf-{pid}.map")
+    assert [str(path) for path in Path().rglob("*.log")] == ["isolate-0x1-1-v8.log"]
+
+
+def test_nodes_log_goes_while_node_still_runs(record):
+    script = """
+        const isLog = (name) => name.endsWith('-v8.log');
+        const look = () => fs.readdirSync('.').some(isLog) && setTimeout(look, 10);
+        look()"""
+    record("node", "-e", script, options=["--jit"], timeout=60)
+    assert not list(Path().glob("*.log"))
+
+
+def test_a_log_that_the_user_asked_for_stays(record):
+    record("node", "--prof", "-e", "", options=["--jit"])
+    (log,) = Path().glob("isolate-*-v8.log")
+    assert "profiler,begin" in log.read_text()
+
+
 def test_java(record):
     run("javac", "-d", ".", RUNTIME_SOURCES / "Shapes.java")
     # A perf map has neither inlined nor interpreted methods.
