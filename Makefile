@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 AS_OWNER = scripts/as-owner
 
-.PHONY: all sanitized test-programs demo test test-collector test-vm fuzz lint format bench install deb clean
+.PHONY: all sanitized test-programs demo test test-runtimes test-collector test-vm test-release fuzz lint format bench install deb clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -31,6 +31,11 @@ demo: packages-demo all
 test: packages-test all sanitized test-programs
 	@scripts/test $(TESTS)
 
+# Other versions of Python and Go, and Zig, come from conda-forge, and need micromamba on PATH.
+test-runtimes: packages-test all sanitized test-programs
+	@$(AS_OWNER) scripts/install-runtimes
+	@scripts/test --only runtimes $(TESTS)
+
 # Building the collector takes a few minutes, so this is apart from the other tests.
 test-collector: packages-test all sanitized test-programs
 	@$(AS_OWNER) cp -r tests/collector build
@@ -40,6 +45,10 @@ test-collector: packages-test all sanitized test-programs
 # VM='--kernel x86-5.10 -k shapes' chooses; VM=--all runs everything.
 test-vm: packages-vm all
 	@$(AS_OWNER) /usr/bin/python3 -B tests/vm/run.py $(VM)
+
+# RELEASE=forky chooses another release of Debian.
+test-release: packages-release packages-vm all
+	@scripts/try-release $(or $(RELEASE),trixie)
 
 build/fuzz/build.ninja:
 	@$(AS_OWNER) env CC=clang meson setup build/fuzz -Dtests=true -Dfuzz=true -Db_lundef=false \

@@ -28,6 +28,13 @@ def pytest_sessionstart():
         del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "runtimes" in item.fixturenames:
+            item.add_marker(pytest.mark.runtimes)
+
+
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -97,7 +104,7 @@ def browser():
 
 @pytest.fixture(scope="session")
 def runtimes():
-    run(ROOT / "scripts/as-owner", ROOT / "scripts/install-runtimes", cwd=ROOT, timeout=900)
+    """What make test-runtimes has installed. Only that target runs a test that asks for it."""
     return ROOT / "build/runtimes"
 
 
@@ -108,9 +115,21 @@ def readers():
 
 
 @pytest.fixture(scope="session")
-def ram_disk():
-    """A device of the module that guests carry."""
-    run("busybox", "insmod", "/module.ko", "rd_nr=1", "rd_size=65536")
+def load_module():
+    """Loads one of the modules that guests carry, after those that it needs."""
+
+    def load(name, *parameters):
+        for path in sorted(Path("/modules", name).iterdir()):
+            module = path.name.split(".")[1].replace("-", "_")
+            if not Path("/sys/module", module, "initstate").exists():
+                run("busybox", "insmod", path, *(parameters if module == name else []))
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def ram_disk(load_module):
+    load_module("brd", "rd_nr=1", "rd_size=65536")
     return "/dev/ram0"
 
 

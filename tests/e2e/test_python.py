@@ -29,7 +29,12 @@ CHAIN = r"outer;middle;Shape\.__init__;inner;burn"
 VERSIONS = ["system", "3.12", "3.13", "3.14"]
 
 
-@pytest.fixture(params=[pytest.param("system", marks=pytest.mark.guest), *VERSIONS[1:]])
+@pytest.fixture(
+    params=[
+        pytest.param(each, marks=pytest.mark.guest if each == "system" else pytest.mark.runtimes)
+        for each in VERSIONS
+    ]
+)
 def python(request):
     if request.param == "system":
         return SYSTEM
