@@ -13,6 +13,10 @@ PROGRAM = PROGRAMS / "arguments-gcc-O2"
 # With more than eight functions, kprobes are used even where fentry works.
 MANY = ["kprobe:__*64_sys_*xattr:stack"]
 WAYS = pytest.mark.parametrize("others", [[], MANY], ids=["few", "many"])
+# Linux 7.0 renamed these.
+IS_RENAMED = int(os.uname().release.split(".")[0]) >= 7
+UNLINK = "filename_unlinkat" if IS_RENAMED else "do_unlinkat"
+OPEN = "do_file_open" if IS_RENAMED else "do_filp_open"
 
 
 @pytest.mark.short
@@ -20,19 +24,19 @@ WAYS = pytest.mark.parametrize("others", [[], MANY], ids=["few", "many"])
 def test_arguments_result_and_stack(others):
     Path("x").touch()
     calls = trace(
-        "kprobe:do_unlinkat:arg1.name,ret,stack",
+        f"kprobe:{UNLINK}:arg1.name,ret,stack",
         "kprobe:vfs_unlink:dentry.d_name.name,dentry.d_inode.i_ino,dentry.d_iname/s,ret,stack",
         *others,
         command=["sh", "-c", "stat -c %i x; rm x; unlink x"],
         status=1,
     )
-    assert calls.values("do_unlinkat") == [
+    assert calls.values(UNLINK) == [
         {"arg1.name": "x", "ret": 0},
         {"arg1.name": "x", "ret": -2},
     ]
     (inner,) = calls.of("vfs_unlink")
     assert list(inner["values"].values()) == ["x", int(calls.result.stdout), "x", 0]
-    assert inner["stack"][:2] == ["vfs_unlink", "do_unlinkat"]
+    assert inner["stack"][:2] == ["vfs_unlink", UNLINK]
     kernel = inner["stack"][: inner["kernel_frames"]]
     if others and os.uname().release.startswith("5.10."):
         assert kernel[2:] == ["kretprobe_trampoline"]
@@ -41,23 +45,21 @@ def test_arguments_result_and_stack(others):
         assert not [name for name in kernel if "trampoline" in name or "rethook" in name]
     assert inner["stack"][len(kernel)] == "unlinkat" and "__libc_start_main" in inner["stack"]
     assert "incomplete" not in inner["stack"][-1]
-    assert 0 < inner["duration_ns"] < calls.of("do_unlinkat")[0]["duration_ns"]
+    assert 0 < inner["duration_ns"] < calls.of(UNLINK)[0]["duration_ns"]
 
 
 def test_filters_user_pointers_and_error_pointers():
+    # Newer kernels do not keep the user's pointer.
+    names = ["pathname.name"] if IS_RENAMED else ["pathname.name", "pathname.uptr"]
     failed = trace(
-        "kprobe:do_filp_open:pathname.name,pathname.uptr,op[0],stack",
+        f"kprobe:{OPEN}:{','.join(names)},op[0],stack",
         *["--where", "ret < 0", "--where", "pathname.name ~ /nonexistent/*"],
         command=[PROGRAM, "stack"],
     )
     (call,) = failed
-    assert (
-        call["values"]["pathname.name"]
-        == call["values"]["pathname.uptr"]
-        == "/nonexistent/from-inner"
-    )
+    assert {call["values"][name] for name in names} == {"/nonexistent/from-inner"}
     assert call["values"]["op[0]"]["open_flag"] & os.O_ACCMODE == os.O_RDONLY
-    assert call["stack"][0] == "do_filp_open"
+    assert call["stack"][0] == OPEN
     assert call["stack"][call["kernel_frames"] + 1 :][:4] == ["inner", "middle", "outer", "main"]
 
 

@@ -10,6 +10,7 @@ from harness import (
     EMBERLINE,
     GUEST_OPTIONS,
     IN_GUEST,
+    IS_ARM,
     NOBODY,
     PROGRAMS,
     Recording,
@@ -17,6 +18,7 @@ from harness import (
     emberline,
     one_line,
     run,
+    wait_until,
 )
 
 assert IN_GUEST, "these run only under make test-vm"
@@ -56,7 +58,7 @@ def test_whole_machine(record):
     )
 
 
-@pytest.mark.short
+@pytest.mark.extremes
 def test_cpu_that_comes_and_goes(record):
     on_second = f"echo 1 > {SECOND_CPU}; sleep 2; taskset -c 1 {SHAPES}"
     script = f"{on_second} plain 400; echo 0 > {SECOND_CPU}; {on_second} wide 400"
@@ -67,6 +69,24 @@ def test_cpu_that_comes_and_goes(record):
     assert (
         recording.counters()["cpus.joined_late"] == 2 and "came online" in recording.result.stderr
     )
+
+
+@pytest.mark.extremes
+def test_threads_that_were_already_blocked(record):
+    """Their registers are at the top of the kernel's stack, which FRED pads."""
+    if not IS_ARM and int(os.uname().release.split(".")[0]) >= 7:
+        assert "CONFIG_X86_FRED=y" in Path("/kernel-config").read_text(), "no guest has FRED"
+    with background(PROGRAMS / "waits", "sleep", "600000") as process:
+        threads = Path(f"/proc/{process.pid}/task")
+        wait_until(
+            lambda: [(each / "stat").read_text().split()[2] for each in threads.iterdir()]
+            == ["S", "S"]
+        )
+        recording = record("true", options=["--off-cpu", "--no-samples", "-p", str(process.pid)])
+    stacks = recording.stacks("--metric", "off-cpu").where("^waits;")
+    sleeping = stacks.where(";_start;.*;main;nap;usleep;")
+    reading = stacks.where(";start_thread;echo;read;")
+    assert sleeping and reading and sleeping + reading == stacks, stacks
 
 
 def test_module_symbols(record, ram_disk):
@@ -129,7 +149,7 @@ def with_capabilities(*names, status=0):
     )
 
 
-@pytest.mark.short
+@pytest.mark.extremes
 def test_capabilities_in_place_of_root(public_folder):
     assert "without CAP_PERFMON;" in one_line(with_capabilities("bpf", "sys_ptrace", status=125))
     with setting("/proc/sys/kernel/perf_event_paranoid", 2):

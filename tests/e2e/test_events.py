@@ -144,7 +144,7 @@ def test_branch_records_on_hardware(record, option):
     assert any(branch["to"].startswith("burn ") for branch in hottest)
 
 
-@pytest.mark.short
+@pytest.mark.extremes
 def test_kernel_without_its_own_btf():
     shutil.copy("/sys/kernel/btf/vmlinux", "saved.btf")
     script = f'mount -t tmpfs none /sys/kernel/btf; "$0" record "$@" -- {SHAPES} plain 200'

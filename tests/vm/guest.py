@@ -12,6 +12,7 @@ KERNELS = {
     "x86-5.10": ("x86_64", "bullseye", "linux-image-cloud-amd64"),
     "x86-6.1": ("x86_64", "bookworm", "linux-image-cloud-amd64"),
     "x86-6.12": ("x86_64", "bookworm", "linux-image-6.12-cloud-amd64"),
+    "x86-newest": ("x86_64", "trixie-backports", "linux-image-cloud-amd64"),
 }
 # QEMU 7.2 crashes x86 guests that patch their own code while it runs them on several threads.
 MACHINES = {
@@ -25,11 +26,15 @@ def kernel_of(name):
     return fetch_kernel(CACHE, release, DEBIAN_NAMES[architecture], package)
 
 
-def boot(name, kernel, image, arguments, seconds, files=()):
-    """Runs Python with the arguments. Returns what was printed, and whether it ended in time."""
+def boot(name, kernel, image, arguments, seconds, files=(), options="", label=None):
+    """Runs Python with the arguments. Returns what was printed, and whether it ended in time.
+
+    The files appear in /, the options go to the kernel, and the label names the console's log.
+    """
+    label = label or name
     architecture = KERNELS[name][0]
     console, machine = MACHINES[architecture]
-    initramfs, log = CACHE / f"{name}.initramfs", CACHE / f"{name}.log"
+    initramfs, log = CACHE / f"{label}.initramfs", CACHE / f"{label}.log"
     with_extras(image, kernel, arguments, files, initramfs)
     command = [
         f"qemu-system-{architecture}",
@@ -38,11 +43,11 @@ def boot(name, kernel, image, arguments, seconds, files=()):
             "-serial",
             f"file:{log}",
             "-kernel",
-            next(kernel.glob("boot/vmlinuz*")),
+            next(kernel.glob("**/vmlinuz*")),
             "-initrd",
             initramfs,
         ],
-        *["-append", f"console={console} loglevel=5 panic=-1"],
+        *["-append", f"console={console} loglevel=5 panic=-1 {options}"],
     ]
     try:
         subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=seconds)

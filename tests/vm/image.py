@@ -11,7 +11,11 @@ from packages import fetch_system, output
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / "build/vm"
 DEBIAN_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
-TOOLS = "bash busybox-static coreutils dash grep libc6-dbg make mount python3-pytest sed util-linux"
+TOOLS = (
+    "bash btrfs-progs busybox-static coreutils dash grep libc6-dbg make mount python3-pytest sed"
+    " systemd util-linux"
+)
+MODULES = ["brd", "btrfs", "overlay"]
 LIBRARIES = (
     "libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev"
     " libjansson-dev liblzma-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libstb-dev"
@@ -78,10 +82,13 @@ def pack(architecture):
     for name in ["tests/e2e", "tests/workloads", "tests/programs/runtimes"]:
         shutil.copytree(ROOT / name, overlay / "emberline" / name)
     shutil.copytree(built / "programs", overlay / "emberline/build/programs")
-    for name in ["emberline", "emberline-agent"]:
+    for name in ["emberline", "emberline-agent", "packaging/emberline-agent.service"]:
         shutil.copy(built / name, overlay / "emberline/build")
     shutil.copy(ROOT / "pyproject.toml", overlay / "emberline")
-    shutil.copy(ROOT / "tests/vm/init", overlay)
+    for name in ["init", "run-tests"]:
+        shutil.copy(ROOT / "tests/vm" / name, overlay)
+    (units := overlay / "etc/systemd/system").mkdir(parents=True)
+    shutil.copy(ROOT / "tests/vm/tests.service", units)
 
     image = CACHE / f"{architecture}.cpio"
     with image.open("wb") as out:
@@ -90,17 +97,30 @@ def pack(architecture):
     return image
 
 
+def gather_modules(kernel, name):
+    """The contents of a module by its name, after those of the modules that it needs."""
+    path = next(kernel.glob(f"**/kernel/**/{re.sub('[-_]', '[-_]', name)}.ko*"))
+    contents = subprocess.run(["xz", "-dcf", path], capture_output=True, check=True).stdout
+    modules = {}
+    for needed in re.search(rb"\0depends=([^\0]*)", contents)[1].decode().split(","):
+        modules |= gather_modules(kernel, needed) if needed else {}
+    return modules | {name: contents}
+
+
 def with_extras(image, kernel, arguments, files, path):
-    """Adds the arguments for Python, files for /, and the kernel's module for RAM disks."""
+    """Adds the arguments for Python, files for /, and the kernel's configuration and modules."""
     extras = path.with_suffix(".extras")
     shutil.rmtree(extras, ignore_errors=True)
     extras.mkdir()
     (extras / "arguments").write_text("".join(f"{argument}\n" for argument in arguments))
     for file in files:
-        shutil.copy(file, extras)
-    module = next(kernel.glob("**/kernel/drivers/block/brd.ko*"))
-    with (extras / "module.ko").open("wb") as out:
-        subprocess.run(["xz", "-dcf", module], stdout=out, check=True)
+        subprocess.run(["cp", "-r", file, extras], check=True)
+    configurations = [*kernel.glob("boot/config-*"), *kernel.glob("usr/lib/modules/*/config")]
+    shutil.copy(configurations[0], extras / "kernel-config")
+    for wanted in MODULES:
+        (folder := extras / "modules" / wanted).mkdir(parents=True)
+        for number, (name, contents) in enumerate(gather_modules(kernel, wanted).items()):
+            (folder / f"{number}.{name}.ko").write_bytes(contents)
 
     shutil.copy(image, path)
     with path.open("ab") as out:

@@ -1,4 +1,7 @@
-"""Fetches Debian packages of any release and architecture, without installing them."""
+"""Fetches Debian packages of any release and architecture, without installing them.
+
+As a program, it prints the mirror that they come from.
+"""
 
 import os
 import re
@@ -48,12 +51,15 @@ class Archive:
             "-oDebug::NoLocking=1",
         ]
 
-    def update(self, only_security=False):
+    def update(self, only_newest=False):
+        """With `only_newest`, reads just the suite in which a kernel's updates appear."""
         for name in ["lists/partial", "archives/partial"]:
             (self.folder / name).mkdir(parents=True, exist_ok=True)
         (self.folder / "status").touch()
-        suites = {f"{self.release}-security": mirror("-security", "DEBIAN_SECURITY_MIRROR")}
-        if not only_security:
+        suites = {}
+        if not self.release.endswith("-backports"):
+            suites[f"{self.release}-security"] = mirror("-security", "DEBIAN_SECURITY_MIRROR")
+        if not (only_newest and suites):
             suites[self.release] = mirror("", "DEBIAN_MIRROR")
         lines = [f"deb [signed-by={KEYRING}] {url} {suite} main\n" for suite, url in suites.items()]
         (self.folder / "sources.list").write_text("".join(lines))
@@ -74,12 +80,16 @@ def fetch_kernel(folder, release, architecture, meta_package):
     tree = folder / f"{meta_package}-{release}"
     if not tree.exists():
         archive = Archive(folder, release, architecture)
-        archive.update(only_security=True)
-        package = re.search(
-            r"Depends: (linux-image-\S+)",
-            output("apt-cache", *archive.options, "depends", meta_package),
-        )[1]
-        output("apt-get", *archive.options, "download", package, cwd=archive.folder / "archives")
+        archive.update(only_newest=True)
+
+        def parts(package):
+            needs = output("apt-cache", *archive.options, "depends", package)
+            return re.findall(r"Depends: (linux-(?:image|base|binary|modules)-\d\S+)", needs)
+
+        # Newer kernels keep their configuration, program and modules in packages of their own.
+        image = parts(meta_package)[0]
+        packages = [image, *parts(image)]
+        output("apt-get", *archive.options, "download", *packages, cwd=archive.folder / "archives")
         archive.unpack_all(partial := fresh(tree))
         partial.rename(tree)
     return tree
@@ -135,3 +145,7 @@ def fresh(tree):
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     return partial
+
+
+if __name__ == "__main__":
+    print(mirror("", "DEBIAN_MIRROR"))

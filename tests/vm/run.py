@@ -8,6 +8,8 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from guest import KERNELS, boot, kernel_of
@@ -18,6 +20,22 @@ KERNEL_TROUBLE = re.compile(
     r"|rcu.*stall|blocked for more than"
 )
 RESULTS = ROOT / "build/results"
+EXTREMES = ["x86-5.10", "x86-newest"]
+
+
+class Guest(NamedTuple):
+    """One boot of a kernel, which runs the tests that these pytest markers choose."""
+
+    name: str
+    kernel: str
+    markers: str
+    files: tuple = ()
+    options: str = ""
+
+
+SYSTEMD = Guest(
+    "systemd", "x86-6.1", "systemd", options="systemd.unit=tests.service systemd.show_status=no"
+)
 
 
 def judge(text, in_time):
@@ -43,62 +61,85 @@ def judge(text, in_time):
     return suites
 
 
+def choose_guests(options):
+    kernels = [name for name in options.kernel or KERNELS if name not in (options.without or [])]
+    if options.build:
+        files = (options.build,)
+        return [Guest(f"{each}-{options.build.name}", each, "build", files) for each in kernels]
+
+    guests = []
+    for kernel in kernels:
+        markers = "short or extremes" if kernel in EXTREMES else "short"
+        if options.all or options.tests:
+            markers = "guest or short or extremes"
+        guests.append(Guest(kernel, kernel, f"({markers}) and not host"))
+    if SYSTEMD.kernel in kernels and not options.tests:
+        guests.append(SYSTEMD)
+    return [SYSTEMD] if options.systemd else guests
+
+
+def pytest_arguments(guest, options):
+    # These import what guests lack.
+    absent = ["delivery", "exports", "flame_graph", "page", "top"]
+    return [
+        *["-m", "pytest", "--color=no", "-vv", "--junitxml", "/results.xml", "--durations=5"],
+        *["-o", "python_files=test_*.py guest_*.py"],
+        *[f"--ignore=tests/e2e/test_{name}.py" for name in absent],
+        *["-m", guest.markers, "-k", options.tests or ""],
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kernel", action="append", choices=KERNELS, help="only this one")
-    parser.add_argument("--without", choices=KERNELS, help="all but this one")
+    parser.add_argument("--without", action="append", choices=KERNELS, help="all but this one")
     parser.add_argument("-k", dest="tests", help="only these tests, as pytest's -k chooses them")
     parser.add_argument("--all", action="store_true", help="every test that can run in a guest")
+    parser.add_argument("--systemd", action="store_true", help="only the guest that runs systemd")
+    parser.add_argument("--build", type=Path, help="only try /emberline in this root of its own")
     parser.add_argument("--prepare", action="store_true", help="only fetch and build")
     parser.add_argument("--jobs", type=int, default=2, help="how many guests run at once")
     options = parser.parse_args()
 
-    arguments = [
-        *["-m", "pytest", "--color=no", "-vv", "--junitxml", "/results.xml"],
-        "-o",
-        "python_files=test_*.py guest_*.py",
-        "--ignore=tests/e2e/test_flame_graph.py",
-        "--ignore=tests/e2e/test_page.py",
-        "--ignore=tests/e2e/test_exports.py",
-        "--ignore=tests/e2e/test_top.py",
-        "--ignore=tests/e2e/test_delivery.py",
-    ]
-    arguments += [
-        "-m",
-        "(guest or short) and not host" if options.all or options.tests else "short and not host",
-    ]
-    arguments += ["-k", options.tests or "", "--durations=3"]
-    names = [name for name in options.kernel or KERNELS if name != options.without]
+    guests = choose_guests(options)
     RESULTS.mkdir(parents=True, exist_ok=True)
-    results = {name: RESULTS / f"vm-{name}.xml" for name in names}
+    results = {guest: RESULTS / f"vm-{guest.name}.xml" for guest in guests}
     for stale in results.values():
         stale.unlink(missing_ok=True)
 
     print("fetching and building", flush=True)
-    images = {each: pack(each) for each in {KERNELS[name][0] for name in names}}
-    kernels = {name: kernel_of(name) for name in names}
+    images = {each: pack(each) for each in {KERNELS[guest.kernel][0] for guest in guests}}
+    kernels = {guest.kernel: kernel_of(guest.kernel) for guest in guests}
 
     if options.prepare:
         return
 
-    def test(name):
+    def test(guest):
         start = time.monotonic()
-        seconds = 3600 if options.all or options.tests else 600
-        text, in_time = boot(name, kernels[name], images[KERNELS[name][0]], arguments, seconds)
+        text, in_time = boot(
+            guest.kernel,
+            kernels[guest.kernel],
+            images[KERNELS[guest.kernel][0]],
+            pytest_arguments(guest, options),
+            seconds=3600 if options.all or options.tests else 900,
+            files=guest.files,
+            options=guest.options,
+            label=guest.name,
+        )
         suites = judge(text, in_time)
-        ElementTree.ElementTree(suites).write(results[name])
+        ElementTree.ElementTree(suites).write(results[guest])
         failures = [
             each.get("message") for each in suites.iter() if each.tag in ("failure", "error")
         ]
         if failures:
             print(re.sub(r"(?m)^results: .*", "", text)[-20000:], failures[-1], sep="\n")
         print(
-            f"{name}: {'FAILED' if failures else 'ok'} in {time.monotonic() - start:.0f} s",
+            f"{guest.name}: {'FAILED' if failures else 'ok'} in {time.monotonic() - start:.0f} s",
             flush=True,
         )
 
     with ThreadPoolExecutor(options.jobs) as pool:
-        list(pool.map(test, names))
+        list(pool.map(test, guests))
     sys.exit(subprocess.run([ROOT / "scripts/tally", *results.values()]).returncode)
 
 
