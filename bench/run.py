@@ -13,12 +13,13 @@ from table import table
 from tracing import tracing
 from viewing import viewing
 from waiting import waiting
+from window import window
 
 from agent import agent, churn
 
 USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, replay, scaling]
 USUAL += [lifecycle, report, waiting, tracing, viewing, agent]
-ON_REQUEST = [churn]
+ON_REQUEST = [churn, window]
 
 
 def main() -> None:

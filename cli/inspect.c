@@ -82,7 +82,7 @@ static void print_symbols(struct object *object)
 		SYMBOL_SOURCES(X)
 #undef X
 	};
-	int debug_fd = debug_file_find(object);
+	CLEANUP(close_fd) int debug_fd = debug_file_open(object, OBJECT_TABLES);
 	print_path("debug file", object->debug_path ?: "none that matches");
 
 	OWNED(symbol_table_destroy) struct symbol_table *table = symbol_table_create(object);
@@ -96,8 +96,9 @@ static void print_symbols(struct object *object)
 		}
 	}
 	puts(*separator ? "" : "none");
-	printf("source lines  %s\n", source_lines_exist(object->fd) ? "DWARF in the file"
-				     : source_lines_exist(debug_fd) ? "DWARF in the debug file"
+	enum source_lines_place lines = source_lines_find(object);
+	printf("source lines  %s\n", lines == LINES_IN_FILE	    ? "DWARF in the file"
+				     : lines == LINES_IN_DEBUG_FILE ? "DWARF in the debug file"
 								    : "none");
 }
 

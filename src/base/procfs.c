@@ -7,7 +7,6 @@
 #include <stdbool.h>
 #include <sys/sysmacros.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 
 char *procfs_read(const char *format, ...)
@@ -116,7 +115,7 @@ void procfs_each_code_mapping(pid_t pid, void (*visit)(void *, const struct mapp
 			      void *context)
 {
 	OWNED_ARRAY char *maps = procfs_read("/proc/%d/maps", pid);
-	struct mapping_report report = { .pid = (uint32_t)pid, .time_ns = monotonic_ns() };
+	struct mapping_report report = { .pid = (uint32_t)pid };
 	char *rest = maps;
 	for (char *line; (line = strsep(&rest, "\n")) && *line;)
 		if (parse_code_mapping(line, &report))

@@ -5,8 +5,6 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/mapping_report.h"
-
 // Returns a whole file as an array whose last item is an added NUL, or NULL.
 char *procfs_read(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -31,6 +29,14 @@ pid_t procfs_live_thread(pid_t pid);
 // These return arrays.
 pid_t *procfs_processes(void);
 pid_t *procfs_threads(pid_t pid);
+
+// A line of /proc/PID/maps.
+struct mapping_report {
+	uint32_t pid;
+	uint64_t start, end, file_offset;
+	uint64_t device, inode;
+	const char *path;
+};
 
 void procfs_each_code_mapping(pid_t pid, void (*visit)(void *, const struct mapping_report *),
 			      void *context);

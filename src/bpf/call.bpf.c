@@ -321,7 +321,7 @@ __noinline int call_open(uint32_t lane)
 		return 0;
 
 	struct call_record *call = &tracer->call;
-	call->start_ns = bpf_ktime_get_ns();
+	call->start_ns = now_ns();
 	if (!call->is_muted && !plan->reports_return && !call->has_deferred) {
 		call->state = CALL_ENTERED;
 		call_send(lane);

@@ -1,82 +1,34 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Reports each exec, with its path, working directory and arguments, and each one that failed.
-#include "bpf/file_key.h"
+#include "bpf/file.h"
+#include "bpf/path.h"
 #include "bpf/scope.h"
 
 #include ARCH_HEADER(bpf)
 
-#define MAX_DIRECTORY_STEPS 256
-#define NAME_SIZE 256
-
 struct exec {
 	struct exec_record record;
 	struct strings_record strings;
-	uint64_t paths_size;
-	// The part of the working directory that is still to be written.
-	struct dentry *dentry, *root_dentry;
-	struct vfsmount *mount, *root_mount;
+	struct path_climb directory;
 };
 
 DEFINE_SCRATCH(exec, struct exec)
 DEFINE_SCRATCH(failed_exec, struct exec_record)
 
-// The programs that user space has been woken for.
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1024);
-	__type(key, struct file_key);
-	__type(value, bool);
-} programs_seen SEC(".maps");
-
-// Takes one step from the working directory towards the root. Returns whether to go on.
 __noinline int directory_step(void)
 {
 	struct exec *exec = exec_get(0);
-	if (!exec)
-		return false;
-
-	struct dentry *dentry = exec->dentry;
-	struct vfsmount *vfsmount = exec->mount;
-	struct mount *mount = enclosing(vfsmount, struct mount, mnt);
-	struct mount *parent = BPF_CORE_READ(mount, mnt_parent);
-	bool is_mount_root = dentry == BPF_CORE_READ(vfsmount, mnt_root);
-
-	if ((dentry == exec->root_dentry && vfsmount == exec->root_mount) ||
-	    (is_mount_root && parent == mount)) {
-		exec->record.directory_cut = false;
-		return false;
-	}
-	if (is_mount_root) {
-		exec->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-		exec->mount = field_address(parent, mnt);
-		return true;
-	}
-
-	uint64_t used = exec->paths_size;
-	exec->dentry = BPF_CORE_READ(dentry, d_parent);
-	const unsigned char *name = BPF_CORE_READ(dentry, d_name.name);
-	if (exec->dentry == dentry)
-		return false;
-	OPAQUE(used);
-	if (used > sizeof(exec->record.paths) - NAME_SIZE)
-		return false;
-	long size = bpf_probe_read_kernel_str(exec->record.paths + used, NAME_SIZE, name);
-	if (size <= 0)
-		return false;
-	exec->paths_size += size;
-	return true;
+	return exec &&
+	       path_climb_step(&exec->directory, exec->record.paths, sizeof(exec->record.paths));
 }
 
 static __always_inline void read_directory(struct task_struct *task, struct exec *exec)
 {
 	struct fs_struct *fs = BPF_CORE_READ(task, fs);
-	exec->dentry = BPF_CORE_READ(fs, pwd.dentry);
-	exec->mount = BPF_CORE_READ(fs, pwd.mnt);
-	exec->root_dentry = BPF_CORE_READ(fs, root.dentry);
-	exec->root_mount = BPF_CORE_READ(fs, root.mnt);
-	exec->record.directory_cut = true;
-	for (int i = 0; i < MAX_DIRECTORY_STEPS && directory_step(); i++)
+	path_climb_begin(&exec->directory, field_address(fs, pwd), task);
+	for (int i = 0; i < PATH_MAX_STEPS && directory_step(); i++)
 		;
+	exec->record.directory_cut = !exec->directory.is_whole;
 }
 
 // Sends the piece of [start, end) that begins at `start`. Returns whether more should follow.
@@ -124,12 +76,11 @@ static __always_inline void send_arguments(struct task_struct *task, struct exec
 	}
 }
 
-static __always_inline bool is_first_run(struct linux_binprm *binprm)
+// A program may be deleted as soon as it has run, so user space hears of it before any sample.
+static __always_inline void describe_program(struct task_struct *task)
 {
-	struct file_key key;
-	file_key_read(BPF_CORE_READ(binprm, file), &key);
-	return !bpf_map_lookup_elem(&programs_seen, &key) &&
-	       !bpf_map_update_elem(&programs_seen, &key, &(bool){ true }, BPF_NOEXIST);
+	struct vm_area_struct *code = task_vma(task, BPF_CORE_READ(task, mm, start_code));
+	file_describe(FILE_PLACE_WITHOUT_LANE, (uint64_t)task, (uint64_t)code, true);
 }
 
 SEC("raw_tp/sched_process_exec")
@@ -144,6 +95,9 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 
 	state->who.tid = state->who.pid;
 	state->exec_id = BPF_CORE_READ(task, self_exec_id);
+	state->has_run_generated_code = false;
+	if (settings.with_stacks)
+		describe_program(task);
 
 	struct exec_record *record = &exec->record;
 	header_init(&record->header, RECORD_EXEC, &state->who);
@@ -155,16 +109,14 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 
 	long path_size = bpf_probe_read_kernel_str(record->paths, PATH_SIZE,
 						   BPF_CORE_READ(binprm, filename));
-	exec->paths_size = path_size > 0 ? path_size : 1;
+	exec->directory.size = path_size > 0 ? path_size : 1;
 	read_directory(task, exec);
 	send_arguments(task, exec);
 
-	// A new program may be deleted as soon as it has run, so user space must open it now.
-	bool is_urgent = is_first_run(binprm);
-	uint64_t size = exec->paths_size;
+	uint64_t size = exec->directory.size;
 	OPAQUE(size);
 	if (size > sizeof(record->paths) ||
-	    !ring_send(record, offsetof(struct exec_record, paths) + size, is_urgent))
+	    !ring_send(record, offsetof(struct exec_record, paths) + size, false))
 		counter_add(COUNTER_EXECS_LOST, 1);
 	state->awaits_exec = false;
 	return 0;

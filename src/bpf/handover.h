@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Sends user space the rest of a stack that the kernel has no table for yet.
+//
+// Which of its words are return addresses is not known until it has been walked, and by then the
+// process may have gone. So the mapping of every word that points into code is sent with it.
 #pragma once
 
 #include "bpf/walk.h"
@@ -29,10 +32,8 @@ DEFINE_SCRATCH(copier, struct copier)
 static __always_inline uint64_t piece_digest(const struct stack_piece_record *piece)
 {
 	uint64_t digest = 0;
-	for (unsigned i = 0; i < STACK_PIECE_SIZE / sizeof(uint64_t); i++) {
-		digest = (digest ^ piece->words[i]) * 0x9e3779b97f4a7c15;
-		digest ^= digest >> 29;
-	}
+	for (unsigned i = 0; i < STACK_PIECE_SIZE / sizeof(uint64_t); i++)
+		digest = digest_add(digest, piece->words[i]);
 	return digest;
 }
 
@@ -56,13 +57,22 @@ __noinline int copy_stack_piece(uint32_t lane, uint64_t address)
 		return false;
 	}
 
+	bool has_room = ring_has_room_for_bulk();
+	for (unsigned i = 0; has_room && i < STACK_PIECE_SIZE / sizeof(uint64_t); i++)
+		if (may_point_into_code(piece->words[i]))
+			mappings_note(lane, piece->words[i]);
+	if (walk->gathered.is_overwhelmed) {
+		walk->record.if_unreadable = WALK_SHORT_COPY;
+		return false;
+	}
+
 	uint64_t *sent = &copier->sent[stack_piece_slot(address)];
 	uint64_t size =
 		*sent == digest ? offsetof(struct stack_piece_record, words) : sizeof(*piece);
 	piece->header = walk->record.sample.header;
 	piece->header.type = RECORD_STACK_PIECE;
 	piece->address = address;
-	if (!ring_has_room_for_bulk() || !ring_send(piece, size, false)) {
+	if (!has_room || !ring_send(piece, size, false)) {
 		walk->record.if_unreadable = WALK_RING_FULL;
 		return false;
 	}
@@ -78,7 +88,7 @@ __noinline int copy_stack(uint32_t lane, uint64_t sp, uint64_t top)
 		return 0;
 
 	if (!top) {
-		struct vm_area_struct *vma = (struct vm_area_struct *)vma_find(sp);
+		struct vm_area_struct *vma = task_vma(current_task(), sp);
 		top = vma ? BPF_CORE_READ(vma, vm_end) : UINT64_MAX;
 		// Above the first frame there are only arguments and the environment.
 		if (walk->record.registers.initial_sp >= sp &&
@@ -176,7 +186,8 @@ static __always_inline bool copy_go_stacks(uint32_t lane, uint64_t sp)
 	return true;
 }
 
-// Reads a register that was saved in a frame already walked, which the copy will not include.
+// Reads a register that was saved in a frame already walked, which the copy will not include. Any
+// register may hold a return address.
 __noinline int settle_register(uint32_t lane, uint64_t number)
 {
 	struct walk *walk = walk_get(lane);
@@ -189,6 +200,7 @@ __noinline int settle_register(uint32_t lane, uint64_t number)
 	if ((registers->in_memory >> number & 1) && !stack_read(NULL, *value, value))
 		registers->known &= ~(1ULL << number);
 	registers->in_memory &= ~(1ULL << number);
+	mappings_note(lane, *value);
 	return 0;
 }
 
@@ -202,6 +214,7 @@ static __always_inline void hand_over(uint32_t lane, struct walk *walk, struct t
 	record->if_unreadable = WALK_UNREADABLE_STACK;
 	walk->pieces_copied = 0;
 
+	mappings_note(lane, frame_instruction(registers_frame(registers)));
 	for (uint64_t number = 0; number < REGISTER_COUNT; number++)
 		settle_register(lane, number);
 
@@ -211,7 +224,7 @@ static __always_inline void hand_over(uint32_t lane, struct walk *walk, struct t
 		return;
 	// The vDSO may be using the goroutine's register, but its frame pointers lead to that
 	// stack.
-	if (record->file.inode == VDSO_INODE) {
+	if (record->file == FILE_ID_VDSO) {
 		uint64_t next = find_next_stack(registers->value[REGISTER_FP],
 						sp - FRAME_RECORD_SIZE, sp + GO_STACK_COPY);
 		if (next)

@@ -46,8 +46,22 @@ struct mnt_namespace {
 	struct ns_common ns;
 };
 
+struct timespec64 {
+	int64_t tv_sec;
+	long tv_nsec;
+};
+
+struct timens_offsets {
+	struct timespec64 monotonic;
+};
+
+struct time_namespace {
+	struct timens_offsets offsets;
+};
+
 struct nsproxy {
 	struct mnt_namespace *mnt_ns;
+	struct time_namespace *time_ns;
 };
 
 struct hlist_node {
@@ -69,35 +83,44 @@ struct pid {
 	struct upid numbers[1];
 };
 
-struct super_block {
-	uint32_t s_dev;
-};
+typedef struct {
+	int counter;
+} atomic_t;
 
-struct timespec64 {
-	int64_t tv_sec;
-	long tv_nsec;
+struct super_block {
+	unsigned long s_magic;
+	atomic_t s_active;
 };
 
 struct inode {
 	unsigned short i_mode;
-	struct super_block *i_sb;
 	unsigned long i_ino;
 	int64_t i_size;
 	uint32_t i_generation;
-	int64_t i_ctime_sec; // since Linux 6.11
-	uint32_t i_ctime_nsec;
+	int64_t i_ctime_sec, i_mtime_sec; // since Linux 6.11
+	uint32_t i_ctime_nsec, i_mtime_nsec;
 };
 
 struct inode___6_6 {
-	struct timespec64 __i_ctime;
+	struct timespec64 __i_ctime, __i_mtime; // the second since Linux 6.7
 };
 
 struct inode___5_10 {
-	struct timespec64 i_ctime;
+	struct timespec64 i_ctime, i_mtime;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
 };
 
 struct file {
+	struct path f_path;
 	struct inode *f_inode;
+};
+
+struct backing_file {
+	struct path user_path;
 };
 
 struct fdtable {
@@ -115,21 +138,19 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct super_block *d_sb;
 };
 
 struct vfsmount {
 	struct dentry *mnt_root;
+	struct super_block *mnt_sb;
 };
 
 struct mount {
 	struct mount *mnt_parent;
 	struct dentry *mnt_mountpoint;
 	struct vfsmount mnt;
-};
-
-struct path {
-	struct vfsmount *mnt;
-	struct dentry *dentry;
+	struct mnt_namespace *mnt_ns;
 };
 
 struct fs_struct {
@@ -167,6 +188,7 @@ typedef struct {
 struct mm_struct {
 	struct maple_tree mm_mt; // since Linux 6.1
 	struct rb_root mm_rb; // before it
+	unsigned long start_code;
 	unsigned long end_code;
 	unsigned long start_stack;
 	unsigned long arg_start;
@@ -175,10 +197,6 @@ struct mm_struct {
 	unsigned long env_end;
 	mm_context_t context;
 };
-
-typedef struct {
-	int counter;
-} atomic_t;
 
 struct signal_struct {
 	atomic_t live;
@@ -274,7 +292,6 @@ struct task_struct___5_10 {
 };
 
 struct linux_binprm {
-	struct file *file;
 	const char *filename;
 };
 

@@ -77,6 +77,20 @@ static __always_inline bool hit_begin(struct hit *hit, struct task_state *state,
 	return true;
 }
 
+__noinline int send_mappings_of_branches(uint32_t lane)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct walk *walk = walk_get(lane);
+	if (!settings.probes_take_branches || !tracer || !walk)
+		return 0;
+	header_init(&walk->record.sample.header, RECORD_SAMPLE, &tracer->who);
+	mappings_note_branches(lane, tracer->branches, tracer->branches_size,
+			       SNAPSHOT_BRANCH_LIMIT);
+	if (!mappings_finish(lane))
+		counter_add(COUNTER_MAPPINGS_LOST, 1);
+	return 0;
+}
+
 static __always_inline bool entry_begin(struct hit *hit, enum site_kind kind)
 {
 	if (!hit_begin(hit, scope_find_anywhere(current_task()), kind))
@@ -88,6 +102,8 @@ static __always_inline bool entry_begin(struct hit *hit, enum site_kind kind)
 		hit->tracer->branches_size = size > 0 ? size : 0;
 		if (size < 0)
 			counter_add(COUNTER_BRANCHES_LOST, 1);
+		if (hit->state)
+			send_mappings_of_branches(hit->lane);
 	}
 	return true;
 }
@@ -158,7 +174,7 @@ static __always_inline void enter(struct hit *hit, uint32_t probe, bool may_slee
 // of its own apart, the last first.
 static __always_inline void leave(struct hit *hit)
 {
-	uint64_t now = bpf_ktime_get_ns();
+	uint64_t now = now_ns();
 	uint32_t lane = hit->lane;
 	int count = call_count(lane);
 	int site = count && hit->tracer->kind == SITE_KERNEL ? call_site(lane, count - 1) : 0;
@@ -309,7 +325,7 @@ static __always_inline void find_user_frame(struct tracer *tracer, bool is_go)
 
 static __always_inline uint32_t find_user_site(uint64_t pc)
 {
-	struct vm_area_struct *vma = (struct vm_area_struct *)vma_find(pc);
+	struct vm_area_struct *vma = task_vma(current_task(), pc);
 	return find_site(pc - BPF_CORE_READ(vma, vm_start) +
 				 (BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift),
 			 BPF_CORE_READ(vma, vm_file, f_inode, i_size));

@@ -114,9 +114,9 @@ static __always_inline uint64_t python_contents(const struct python_layout *layo
 		end = file + layout->ascii_header + script_read(file + PYTHON_OBJECT_SIZE);
 	bpf_probe_read_user(words, sizeof(words), (void *)(end - sizeof(words)));
 	for (int i = 0; i < 4; i++)
-		code = script_digest(code, words[i]);
-	code = script_digest(code, script_read(lines + PYTHON_OBJECT_SIZE));
-	return script_digest(code, script_read(lines + PYTHON_BYTES_DATA));
+		code = digest_add(code, words[i]);
+	code = digest_add(code, script_read(lines + PYTHON_OBJECT_SIZE));
+	return digest_add(code, script_read(lines + PYTHON_BYTES_DATA));
 }
 
 // Returns the digest of the code object at `address`, or 0 if there is none.
@@ -136,14 +136,14 @@ __noinline uint64_t python_code(uint32_t lane, uint64_t address)
 		 lines = PYTHON_FIELD(script, PYTHON_CODE_LINES, uint64_t),
 		 name = PYTHON_FIELD(script, PYTHON_CODE_QUALIFIED_NAME, uint64_t);
 	script->code.first_line = PYTHON_FIELD(script, layout->code_first_line, int32_t);
-	uint64_t code = script_digest(script->seed, address);
-	code = script_digest(script_digest(script_digest(code, file), lines), name);
-	code = script_digest(code, script_read(PYTHON_FIELD(script, PYTHON_CODE_NAME, uint64_t) +
-					       PYTHON_STRING_HASH));
+	uint64_t code = digest_add(script->seed, address);
+	code = digest_add(digest_add(digest_add(code, file), lines), name);
+	code = digest_add(code, script_read(PYTHON_FIELD(script, PYTHON_CODE_NAME, uint64_t) +
+					    PYTHON_STRING_HASH));
 	code = layout->minor_version == 11
 		       ? python_contents(layout, code, file, lines)
-		       : script_digest(code, PYTHON_FIELD(script, PYTHON_CODE_VERSION, uint32_t));
-	code = script_digest(code, script->code.first_line) | 1ULL << 63;
+		       : digest_add(code, PYTHON_FIELD(script, PYTHON_CODE_VERSION, uint32_t));
+	code = digest_add(code, script->code.first_line) | 1ULL << 63;
 	if (script_code_is_known(code))
 		return code;
 

@@ -39,6 +39,7 @@ struct settings {
 	bool estimates_skips; // every period of the event should reach the sampler
 	bool period_varies;
 	bool is_precise;
+	bool with_stacks;
 	bool with_branches;
 	bool with_waits;
 	bool all_tasks;
@@ -64,6 +65,7 @@ SHARED_INLINE uint32_t first_probe_lane(bool with_waits)
 	X(COUNTER_SAMPLES_TAKEN, "samples.taken")                 \
 	X(COUNTER_SAMPLES_LOST, "samples.lost")                   \
 	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")             \
+	X(COUNTER_MAPPINGS_LOST, "mappings.lost")                 \
 	X(COUNTER_KERNEL_STACKS_FAILED, "kernel_stacks.failed")   \
 	X(COUNTER_KERNEL_STACKS_CUT, "kernel_stacks.cut")         \
 	X(COUNTER_SCRIPTS_UNKNOWN, "interpreted.unknown_version") \
@@ -105,6 +107,8 @@ enum record_type {
 	RECORD_EXIT, // struct usage_record
 	RECORD_GONE, // struct usage_record: the last word on a task, whether freed or out of scope
 	RECORD_USAGE, // struct usage_record, which user space asked for
+	RECORD_FILE, // these two are in file_records.h, and come before their sample
+	RECORD_MAPPINGS,
 	RECORD_STACK_PIECE, // struct stack_piece_record, before its cold sample
 	RECORD_BRANCHES, // struct branches_record, before its sample
 	RECORD_SCRIPT_CODE, // these three are in script_records.h, and come before their sample
@@ -240,18 +244,6 @@ struct branches_record {
 			BRANCH_ENTRY_SIZE]; // the kernel's `struct perf_branch_entry`
 };
 
-// The kernel's name for the contents of a file. User space only hands it back.
-struct file_key {
-	uint64_t inode;
-	uint64_t size;
-	uint64_t change_ns;
-	uint32_t device;
-	uint32_t generation;
-};
-
-// The vDSO is no file. Its key is zero but for this inode.
-#define VDSO_INODE UINT64_MAX
-
 // The outer frames of a stack seldom change. So both sides remember, for each lane, the piece that
 // was last sent in each slot, and a record that would repeat it ends before its words.
 SHARED_INLINE unsigned stack_piece_slot(uint64_t address)
@@ -269,8 +261,7 @@ struct stack_piece_record {
 struct cold_sample_record {
 	struct record_header header;
 	struct unwind_registers registers;
-	struct file_key file; // that holds the last frame; its inode is 0 if none was found
-	uint64_t file_offset;
+	uint64_t file; // the id of the one that holds the last frame, if the walk found it
 	uint8_t if_unreadable; // enum walk_outcome: why a word would be missing from the copy
 	struct sample_record sample;
 };

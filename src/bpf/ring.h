@@ -7,6 +7,15 @@
 
 extern const volatile struct settings settings;
 
+// In a time namespace, CLOCK_MONOTONIC is this far ahead of the kernel's own clock. Every time in a
+// record is as emberline would read it.
+extern volatile int64_t clock_offset_ns;
+
+static __always_inline uint64_t now_ns(void)
+{
+	return bpf_ktime_get_ns() + clock_offset_ns;
+}
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096); // set by user space
@@ -66,6 +75,6 @@ static __always_inline void header_init(struct record_header *header, enum recor
 	header->type = type;
 	header->lane = 0;
 	header->cpu = bpf_get_smp_processor_id();
-	header->time_ns = bpf_ktime_get_ns();
+	header->time_ns = now_ns();
 	header->who = *who;
 }

@@ -51,6 +51,7 @@ static __always_inline void send_branches(struct bpf_perf_event_data *context,
 	record->size = size;
 	if (size < 0 || !ring_send(record, sizeof(*record), false))
 		counter_add(COUNTER_BRANCHES_LOST, 1);
+	mappings_note_branches(SAMPLER_LANE, record->entries, size, BRANCH_LIMIT);
 }
 
 SEC("perf_event")

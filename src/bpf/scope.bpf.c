@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Follows tasks from their creation, or adoption, to their end.
 #include "bpf/scope.h"
+#include "bpf/find_task.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -8,6 +9,8 @@ const volatile struct settings settings;
 
 // While user space sets this, the next child of that thread is the command.
 volatile uint32_t launcher_tid;
+
+volatile int64_t clock_offset_ns;
 
 // Stores the state of a task, or for NULL, deletes it. Returns whether that worked.
 static __always_inline bool change_task(struct task_struct *task, struct task_state *state,
@@ -48,7 +51,7 @@ __noinline int scope_enter(uint64_t task_address, uint32_t entry)
 	task_identify(parent, &record.parent);
 	if (!is_created)
 		task_read_usage(task, &record.usage);
-	record.start_ns = BPF_CORE_READ(task, start_time);
+	record.start_ns = task_start_ns(task);
 	BPF_CORE_READ_INTO(&record.name, task, comm);
 	record.mount_namespace = task_mount_namespace(task);
 	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
@@ -188,31 +191,17 @@ int on_free(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-// Finds a task by its number in the caller's PID namespace, in that namespace's radix tree.
-static __always_inline struct task_struct *find_task(uint64_t tid)
+// User space runs this before any other program.
+SEC("raw_tp")
+int set_clock(void)
 {
-	enum {
-		NODE_TAG = 2,
-		TAG_MASK = 3,
-		SLOT_BITS = 6,
-		MAX_HEIGHT = 5
-	};
-
 	struct task_struct *self = current_task();
-	struct pid *own = BPF_CORE_READ(self, thread_pid);
-	struct upid *innermost = pid_at_level(own, BPF_CORE_READ(own, level));
-	char *entry = BPF_CORE_READ(innermost, ns, idr.idr_rt.xa_head);
-
-	for (int i = 0; i < MAX_HEIGHT && ((uintptr_t)entry & TAG_MASK) == NODE_TAG; i++) {
-		struct xa_node *node = (struct xa_node *)(entry - NODE_TAG);
-		uint64_t slot = (tid >> BPF_CORE_READ(node, shift)) % (1 << SLOT_BITS);
-		entry = read_pointer((char *)field_address(node, slots) + slot * sizeof(void *));
-	}
-
-	struct pid *pid = (struct pid *)entry;
-	struct hlist_node *link = BPF_CORE_READ(pid, tasks[0].first);
-	struct task_struct *task = enclosing(link, struct task_struct, pid_links);
-	return link && task_tid(task) == tid ? task : NULL;
+	struct nsproxy *namespaces = BPF_CORE_READ(self, nsproxy);
+	struct time_namespace *clocks = BPF_CORE_READ(namespaces, time_ns);
+	if (bpf_core_field_exists(clocks->offsets))
+		clock_offset_ns = BPF_CORE_READ(clocks, offsets.monotonic.tv_sec) * 1000000000 +
+				  BPF_CORE_READ(clocks, offsets.monotonic.tv_nsec);
+	return 0;
 }
 
 // User space runs this on a thread that already exists, with an `enum adopt_mode`. Returns an
@@ -226,10 +215,7 @@ int adopt(struct bpf_raw_tracepoint_args *context)
 		return ADOPTION_NO_SUCH_TASK;
 	if (context->args[1] == ADOPT_NEVER || (!follow && !scope_covers(task)))
 		return ADOPTION_NONE;
-	bool is_new = scope_enter((uint64_t)task, follow ? ENTRY_FOLLOWED : 0);
-	if (settings.with_waits)
-		wait_adopt((uint64_t)task);
-	if (is_new)
+	if (scope_enter((uint64_t)task, follow ? ENTRY_FOLLOWED : 0))
 		return ADOPTION_NEW;
 
 	struct task_state *state = scope_lookup(task);

@@ -20,6 +20,7 @@ struct task_state {
 	uint32_t open_calls; // that a probe has seen begin, and waits for
 	bool is_followed; // in scope by descent, whatever its cgroup
 	bool awaits_exec; // the command, while it still runs emberline's code
+	bool has_run_generated_code; // since its last exec
 };
 
 struct {
@@ -60,8 +61,7 @@ enum entry {
 int scope_enter(uint64_t task_address, uint32_t entry);
 int scope_leave(uint64_t task_address, int is_freed);
 
-// Begins the wait of a task that is already blocked, and ends any wait of a task.
-int wait_adopt(uint64_t task_address);
+// Ends any wait of a task.
 int wait_end(uint64_t task_address, int is_open);
 
 // Returns the state of a task that is in scope. Notices one that has changed cgroups.

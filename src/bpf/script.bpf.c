@@ -84,8 +84,8 @@ __noinline int script_send(uint32_t lane)
 	script->load_bias = interpreter->start - interpreter->file_offset -
 			    (interpreter->file_offset < layout->last_offset ? layout->first_bias
 									    : layout->last_bias);
-	script->seed = script_digest(script_digest(code_epoch, header->who.process_start_ns),
-				     (uint64_t)header->who.pid << 32 | interpreter->exec_id);
+	script->seed = digest_add(digest_add(code_epoch, header->who.process_start_ns),
+				  (uint64_t)header->who.pid << 32 | interpreter->exec_id);
 	script->stack.header = *header;
 	script->stack.header.type = RECORD_SCRIPT_STACK;
 	struct task_state *state = scope_lookup(current_task());

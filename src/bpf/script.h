@@ -5,6 +5,7 @@
 // bounded amount of work and returns an `enum script_step`.
 #pragma once
 
+#include "bpf/digest.h"
 #include "bpf/script_records.h"
 #include "bpf/stack.h"
 
@@ -42,12 +43,6 @@ static __always_inline uint64_t script_read(uint64_t address)
 	uint64_t word;
 	bpf_probe_read_user(&word, sizeof(word), (void *)address);
 	return word;
-}
-
-static __always_inline uint64_t script_digest(uint64_t digest, uint64_t word)
-{
-	digest = (digest ^ word) * 0x9e3779b97f4a7c15;
-	return digest ^ digest >> 29;
 }
 
 static __always_inline uint64_t *script_code_slot(uint64_t code)

@@ -18,6 +18,7 @@ static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct w
 		return WALK_KERNEL_ONLY;
 	if (arch_is_32_bit(&walk->saved)) {
 		walk_push(walk, registers_frame(&record->registers));
+		mappings_note(lane, record->registers.value[REGISTER_PC]);
 		return WALK_32_BIT;
 	}
 
@@ -29,7 +30,7 @@ static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct w
 	// The tables were evicted under the walk, so none of it can be trusted.
 	walk_begin(walk);
 	walk_push(walk, registers_frame(&record->registers));
-	record->file.inode = 0;
+	record->file = FILE_ID_NONE;
 	return WALK_HANDED_OVER;
 }
 
@@ -58,11 +59,14 @@ __noinline int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf)
 	sample->recovered = false;
 	walk->interpreter.number = 0;
 	sample->outcome = with_user_frames ? walk_user_stack(lane, walk) : WALK_KERNEL_ONLY;
-	if (leaf && sample->user_depth)
+	if (leaf && sample->user_depth) {
 		sample->frames[0] = leaf | FRAME_EXACT;
+		mappings_note(lane, leaf);
+	}
 	if (sample->user_depth && (walk->interpreter.number || sample->outcome != WALK_COMPLETE))
 		script_send(lane);
 	if (sample->outcome == WALK_HANDED_OVER)
 		hand_over(lane, walk, current_task());
-	return send_sample(&walk->record);
+	// Without its mappings, a sample would be named after whatever was there before.
+	return mappings_finish(lane) && send_sample(&walk->record);
 }

@@ -2,6 +2,7 @@
 // Sends the current task's stack to user space, for a sample or a probe.
 #pragma once
 
+#include "bpf/file.h"
 #include "bpf/scope.h"
 #include "bpf/script_records.h"
 #include "unwind/layout.h"
@@ -9,10 +10,31 @@
 #include ARCH_HEADER(bpf)
 
 struct code_mapping {
-	uint64_t start, end;
-	uint64_t file_offset; // of `start`
-	struct file_key file;
+	struct code_range range;
 	struct table_handle table;
+};
+
+#define SEARCHED_RANGE_SLOTS 128
+#define NEW_MAPPING_LIMIT 64
+
+// See mappings.h.
+struct gathered_mappings {
+	struct mappings_record record;
+	uint32_t count, searches;
+	bool has_gap; // the ring had no room for some of them
+	bool has_generated_code;
+	bool is_overwhelmed; // by too many searches or new files, so some were left out
+	// Mappings of files that are still to be described. That takes too much of the program's
+	// own stack to be done where they are found.
+	uint32_t new_count;
+	struct new_mapping {
+		uint64_t vma;
+		struct code_range range;
+	} found, new[NEW_MAPPING_LIMIT];
+	struct searched_range {
+		uint64_t start, end;
+		uint64_t time_ns; // of the sample that it was looked up for
+	} searched[SEARCHED_RANGE_SLOTS];
 };
 
 #define WINDOW_WORDS 64
@@ -36,12 +58,27 @@ struct walk {
 	uint32_t pieces_copied;
 	struct interpreter interpreter; // that the walk has met
 	struct frame_places_record places;
+	struct gathered_mappings gathered;
 };
 
 DEFINE_SCRATCH(walk, struct walk)
 
-// Returns the `struct vm_area_struct *` of the current task that holds `address`, or 0.
-uint64_t vma_find(uint64_t address);
+// If `address` is in code, has the lane's sample say which mapping that is. Its header must be set.
+int mappings_note(uint32_t lane, uint64_t address);
+
+// Each of the kernel's `struct perf_branch_entry` begins with two addresses.
+static __always_inline void mappings_note_branches(uint32_t lane, const void *entries, long size,
+						   long limit)
+{
+	for (long at = 0; at < limit * BRANCH_ENTRY_SIZE && at < size; at += BRANCH_ENTRY_SIZE) {
+		const uint64_t *entry = (const void *)((const char *)entries + at);
+		mappings_note(lane, entry[0]);
+		mappings_note(lane, entry[1]);
+	}
+}
+
+// Sends those that are still unsent, and begins afresh. Returns whether user space has them all.
+int mappings_finish(uint32_t lane);
 
 // Sends the lane's sample, whose header, period and kernel frames are filled in. Walks from `saved`
 // first, if asked, and then shows `leaf` as the first frame unless that is 0. Returns whether the
@@ -64,6 +101,16 @@ static __always_inline const void *find_saved_registers(void)
 	if (bpf_core_enum_value_exists(enum bpf_func_id___probe, BPF_FUNC_task_pt_regs___probe))
 		return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	return arch_guess_saved_registers(current_task());
+}
+
+// They are at the same place in every kernel stack. That is short of the top where FRED pads it.
+static __always_inline const void *find_saved_registers_of(struct task_struct *task)
+{
+	struct task_struct *self = current_task();
+	// The verifier allows no such arithmetic until the pointer has been read as a number.
+	const void *own = find_saved_registers();
+	uint64_t offset = (uint64_t)read_pointer(&own) - (uint64_t)BPF_CORE_READ(self, stack);
+	return (char *)BPF_CORE_READ(task, stack) + offset;
 }
 
 // From the moment exec swaps the address space until it completes, the registers are the old

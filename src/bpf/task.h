@@ -35,12 +35,17 @@ static __always_inline uint32_t task_tid(struct task_struct *task)
 	return pid_number(BPF_CORE_READ(task, thread_pid));
 }
 
+static __always_inline uint64_t task_start_ns(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, start_time) + clock_offset_ns;
+}
+
 static __always_inline void task_identify(struct task_struct *task, struct task_identity *who)
 {
 	// A thread that execs takes over the leader's PID and start time, so these never change.
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	who->task = (uint64_t)task;
-	who->process_start_ns = BPF_CORE_READ(leader, start_time);
+	who->process_start_ns = task_start_ns(leader);
 	who->pid = task_tid(leader);
 	who->tid = task == leader ? who->pid : task_tid(task);
 }

@@ -3,12 +3,14 @@
 //
 // This is why a process can be unwound from its first instruction, and why a walk never uses a
 // stale mapping. bpf_find_vma() would serve only once a sample. No lock is held, so the search can
-// go astray while the tree changes; the result is checked, and user space takes over on a miss.
+// go astray while the tree changes; the result is checked, and on a miss user space takes over,
+// with the mappings that earlier samples have told it of.
 #pragma once
 
 #include "bpf/kernel.h"
 
 #define MAPLE_MAX_HEIGHT 8
+#define MAPLE_PIVOTS_READ 4
 #define RB_MAX_HEIGHT 40
 
 // A node pointer carries the node's type in bits 3 to 6. A node is its parent, its pivots (the
@@ -25,19 +27,26 @@ static __always_inline unsigned maple_type(uint64_t node)
 	return node >> 3 & 0xf;
 }
 
+// This is the deepest call of all, and a program has only 512 bytes of stack. So the pivots are
+// read a few at a time.
 __noinline uint64_t maple_descend(uint64_t node, uint64_t address)
 {
 	const uint64_t *pivots_at = (uint64_t *)(node & ~0xffULL) + 1;
-	uint64_t pivots[MAPLE_LEAF_PIVOTS];
-	if (bpf_probe_read_kernel(pivots, sizeof(pivots), pivots_at))
-		return 0;
-
 	unsigned count = maple_type(node) == MAPLE_ALLOCATION_RANGE ? MAPLE_ALLOCATION_RANGE_PIVOTS
 								    : MAPLE_LEAF_PIVOTS;
+	uint64_t words[MAPLE_PIVOTS_READ];
 	unsigned slot = 0;
-	while (slot < count && pivots[slot] < address && (pivots[slot] || !slot))
-		slot++;
-	return (uint64_t)read_pointer(pivots_at + count + slot);
+	for (; slot < MAPLE_LEAF_PIVOTS; slot++) {
+		if (slot == count ||
+		    (slot % MAPLE_PIVOTS_READ == 0 &&
+		     bpf_probe_read_kernel(words, sizeof(words), pivots_at + slot)))
+			break;
+		uint64_t pivot = words[slot % MAPLE_PIVOTS_READ];
+		if (pivot >= address || (!pivot && slot))
+			break;
+	}
+	bpf_probe_read_kernel(words, sizeof(*words), pivots_at + count + slot);
+	return words[0];
 }
 
 static __always_inline struct vm_area_struct *maple_find(struct mm_struct *mm, uint64_t address)
@@ -67,14 +76,13 @@ static __always_inline struct vm_area_struct *rb_find(struct mm_struct *mm, uint
 	return NULL;
 }
 
-__noinline uint64_t vma_find(uint64_t address)
+__noinline uint64_t vma_find(uint64_t mm_address, uint64_t address)
 {
-	struct task_struct *task = current_task();
-	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	struct mm_struct *mm = (struct mm_struct *)mm_address;
 	struct vm_area_struct *vma =
 		bpf_core_field_exists(mm->mm_mt) ? maple_find(mm, address) : rb_find(mm, address);
 
-	bool is_right = vma && BPF_CORE_READ(vma, vm_mm) == mm &&
+	bool is_right = mm && vma && BPF_CORE_READ(vma, vm_mm) == mm &&
 			BPF_CORE_READ(vma, vm_start) <= address &&
 			address < BPF_CORE_READ(vma, vm_end);
 	return is_right ? (uint64_t)vma : 0;

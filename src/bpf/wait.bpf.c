@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Sends the stack of a task that blocks, and later how long it was until it was woken.
+#include "bpf/find_task.h"
 #include "bpf/stack.h"
 
 static __always_inline bool is_blocked(struct task_struct *task)
@@ -24,10 +25,12 @@ __noinline int wait_end(uint64_t task_address, int is_open)
 	return 0;
 }
 
-// Only a task's own CPU can read its memory here, so user space gets the registers alone.
-__noinline int wait_adopt(uint64_t task_address)
+// User space runs this on the TID of a task that it has adopted, to begin its wait if it is
+// blocked. Only a task's own CPU can read its memory here, so the record has the registers alone.
+SEC("raw_tp")
+int adopt_wait(struct bpf_raw_tracepoint_args *context)
 {
-	struct task_struct *task = (struct task_struct *)task_address;
+	struct task_struct *task = find_task(context->args[0]);
 	struct task_state *state = scope_lookup(task);
 	struct walk *walk = walk_get(ADOPTION_LANE);
 	if (!state || !walk || state->blocked_ns || !is_blocked(task))
@@ -36,7 +39,7 @@ __noinline int wait_adopt(uint64_t task_address)
 	struct cold_sample_record *record = &walk->record;
 	header_init(&record->header, RECORD_BLOCKED_EARLIER, &state->who);
 	state->blocked_ns = record->header.time_ns;
-	bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved), arch_guess_saved_registers(task));
+	bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved), find_saved_registers_of(task));
 	walk_load_registers(walk, task);
 	record->sample.outcome = !has_user_stack(task, state->exec_id) ? WALK_KERNEL_ONLY
 				 : arch_is_32_bit(&walk->saved)	       ? WALK_32_BIT

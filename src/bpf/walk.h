@@ -2,9 +2,7 @@
 // Walks the current task's user stack with the tables that user space has loaded.
 #pragma once
 
-#include "bpf/file_key.h"
-#include "bpf/stack.h"
-#include "bpf/vma.h"
+#include "bpf/mappings.h"
 #include "unwind/lookup.h"
 #include "unwind/step.h"
 
@@ -24,10 +22,11 @@ struct {
 	__type(value, struct unwind_rule);
 } table_rules SEC(".maps");
 
+// By the id of the file. User space knows every file that is here.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, TABLE_MAX_FILES);
-	__type(key, struct file_key);
+	__type(key, uint64_t);
 	__type(value, struct table_handle);
 } table_files SEC(".maps");
 
@@ -62,40 +61,32 @@ __noinline int walk_find_mapping(uint32_t lane, uint64_t address)
 		return WALK_NO_MAPPING;
 
 	struct code_mapping *mapping = &walk->mappings[++walk->newest_mapping & 1];
-	if (address >= mapping->start && address < mapping->end)
+	struct code_range *range = &mapping->range;
+	if (address >= range->start && address < range->end)
 		return WALK_CONTINUES;
 
 	__builtin_memset(mapping, 0, sizeof(*mapping));
-	struct vm_area_struct *vma = (struct vm_area_struct *)vma_find(address);
+	struct vm_area_struct *vma = task_vma(current_task(), address);
 	if (!vma)
 		return WALK_HANDED_OVER;
-	if (!(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
+	if (!code_range_read(vma, settings.page_shift, range))
 		return WALK_NO_MAPPING;
 
-	mapping->start = BPF_CORE_READ(vma, vm_start);
-	mapping->end = BPF_CORE_READ(vma, vm_end);
-	struct file *file = BPF_CORE_READ(vma, vm_file);
-	if (file) {
-		mapping->file_offset = BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift;
-		file_key_read(file, &mapping->file);
-	} else if (mapping->start == (uint64_t)BPF_CORE_READ(vma, vm_mm, context.vdso)) {
-		mapping->file.inode = VDSO_INODE;
-	} else {
-		return WALK_CONTINUES; // generated at run time
+	if (range->file != FILE_ID_NONE) {
+		struct table_handle *table = bpf_map_lookup_elem(&table_files, &range->file);
+		if (!table)
+			return WALK_HANDED_OVER;
+		if (!table->directory && table->outcome == WALK_JIT_CODE)
+			range->file = FILE_ID_NONE;
+		mapping->table = *table;
 	}
-
-	struct table_handle *table = bpf_map_lookup_elem(&table_files, &mapping->file);
-	if (!table)
-		return WALK_HANDED_OVER;
-	if (!table->directory && table->outcome == WALK_JIT_CODE) {
-		mapping->file.inode = 0;
-		return WALK_CONTINUES;
-	}
-	mapping->table = *table;
-	if (table->interpreter)
-		walk->interpreter = (struct interpreter){ mapping->start, mapping->file_offset,
-							  table->interpreter, 0 };
-	return mapping->table.directory ? WALK_CONTINUES : (int)mapping->table.outcome;
+	mappings_add(walk, range);
+	if (mapping->table.interpreter)
+		walk->interpreter = (struct interpreter){ range->start, range->file_offset,
+							  mapping->table.interpreter, 0 };
+	return range->file == FILE_ID_NONE || mapping->table.directory
+		       ? WALK_CONTINUES
+		       : (int)mapping->table.outcome;
 }
 
 __noinline int walk_find_rule(uint64_t table, uint64_t file_offset)
@@ -155,13 +146,13 @@ __noinline int walk_frame(uint32_t lane)
 	uint64_t address = frame_instruction(frame);
 	enum walk_outcome outcome = WALK_CONTINUES;
 	struct code_mapping *mapping = &walk->mappings[walk->newest_mapping & 1];
-	if (address < mapping->start || address >= mapping->end) {
+	if (address < mapping->range.start || address >= mapping->range.end) {
 		outcome = walk_find_mapping(lane, address);
 		mapping = &walk->mappings[walk->newest_mapping & 1];
 	}
 
-	uint64_t file_offset = address - mapping->start + mapping->file_offset;
-	if (outcome == WALK_CONTINUES && !mapping->file.inode)
+	uint64_t file_offset = address - mapping->range.start + mapping->range.file_offset;
+	if (outcome == WALK_CONTINUES && mapping->range.file == FILE_ID_NONE)
 		return walk_follow_rule(lane, RULE_NUMBER_JIT);
 	if (outcome == WALK_CONTINUES) {
 		uint64_t table =
@@ -171,8 +162,7 @@ __noinline int walk_frame(uint32_t lane)
 			return walk_follow_rule(lane, number);
 		outcome = WALK_HANDED_OVER;
 	}
-	walk->record.file = mapping->file;
-	walk->record.file_offset = file_offset;
+	walk->record.file = mapping->range.file;
 	return outcome;
 }
 
@@ -184,7 +174,7 @@ __noinline int walk_stack(uint32_t lane)
 		return WALK_NO_MAPPING;
 
 	walk->window.address = NO_WINDOW;
-	walk->mappings[0].end = walk->mappings[1].end = 0;
+	walk->mappings[0].range.end = walk->mappings[1].range.end = 0;
 	for (int depth = 0; depth <= WALK_MAX_DEPTH; depth++) {
 		int outcome = walk_frame(lane);
 		if (outcome != WALK_CONTINUES)

@@ -107,7 +107,7 @@ static void drain(void *context)
 	capture->consume_until_ns = monotonic_ns();
 	ring_buffer__consume(capture->ring);
 
-	// Once the ring is empty, the fork of any process that had mapped something has been seen.
+	// Once the ring is empty, no sample from before now needs the kernel's code as it was.
 	struct pollfd ring = { .fd = programs_ring_fd(capture->programs), .events = POLLIN };
 	if (capture->sampling && poll(&ring, 1, 0) == 0)
 		sampling_advance(capture->sampling, capture->consume_until_ns);
@@ -176,7 +176,8 @@ static struct ember_error *create_timer(struct capture *capture, uint64_t freque
 
 static struct ember_error *create_consumers(struct capture *capture)
 {
-	capture->files = capture->sampling ? files_create() : NULL;
+	if (capture->sampling)
+		TRY(files_create(capture->programs, capture->sink.wants_lines, &capture->files));
 	capture->processes = processes_create(&capture->options.settings, capture->files,
 					      &capture->event_sink, capture->counters);
 	if (capture->sampling)
@@ -271,6 +272,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	bool with_stacks = !options->no_samples || options->off_cpu ||
 			   (capture->probes &&
 			    (capture->probes->take_stacks || capture->probes->take_branches));
+	capture->options.settings.with_stacks = with_stacks;
 	TRY(choose_sizes(options, (size_t)cpu_count, with_stacks, &capture->options));
 
 	TRY(create_timer(capture, options->frequency));
@@ -419,11 +421,15 @@ int64_t capture_stop(struct capture *capture)
 	do
 		drain(capture);
 	while (programs_release_task(capture->programs));
+	if (capture->files && capture_targets_exited(capture))
+		files_note_end_of_job(capture->files);
 	return stopped_ns;
 }
 
 const struct cpu_counters *capture_counters(struct capture *capture)
 {
 	programs_read_counters(capture->programs, capture->counters);
+	if (capture->files)
+		files_read_counters(capture->files, &capture->counters[0]);
 	return capture->counters;
 }

@@ -38,7 +38,9 @@ struct process {
 	char *cgroup; // or NULL
 	uint32_t own_pid, uid; // the first as its own namespace has it
 	int64_t program_start_ns;
-	struct object *generated_code; // NULL until its program has mapped any
+	struct object *generated_code; // NULL until its program has been seen to run any
+	struct object *inherited_code; // that of the process that it is a copy of, or NULL
+	bool has_own_image; // it is no longer such a copy
 };
 
 // The kernel counts user and system time in ticks, which a short process never meets. So, as it
@@ -173,4 +175,5 @@ struct capture_sink {
 	void (*kernel_code)(void *context, uint64_t address, uint32_t size, const char *name);
 	void (*call)(void *context, const struct call *call);
 	void (*wait)(void *context, const struct wait *wait); // needed for `off_cpu`
+	bool wants_lines; // it will read the DWARF of objects, after the capture has gone
 };

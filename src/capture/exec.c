@@ -38,7 +38,7 @@ static struct string_list finish_strings(char **bytes, size_t expected_size)
 	return (struct string_list){ *bytes ?: "", arrlenu(*bytes), is_cut };
 }
 
-static char *join_directory(const char *components, const char *end, bool is_cut)
+char *path_from_components(const char *components, const char *end, bool is_cut)
 {
 	OWNED_ARRAY char **names = string_list_split(
 		(struct string_list){ .bytes = components, .size = (size_t)(end - components) });
@@ -57,8 +57,8 @@ struct exec exec_from_record(const struct exec_record *record, size_t size, stru
 		return exec;
 
 	exec.directory = storage->directory =
-		join_directory(record->paths + strlen(record->paths) + 1,
-			       (const char *)record + size, record->directory_cut);
+		path_from_components(record->paths + strlen(record->paths) + 1,
+				     (const char *)record + size, record->directory_cut);
 
 	begin_exec(thread, record->header.time_ns);
 	storage->arguments = TAKE(thread->arguments);

@@ -25,5 +25,8 @@ bool exec_from_procfs(pid_t pid, const struct settings *settings, struct exec_st
 // frees it.
 char *exec_program_name(const char *path, const char *task_name);
 
+// Puts together a path that bpf/path.h has written. The caller frees it.
+char *path_from_components(const char *components, const char *end, bool is_cut);
+
 // Returns an array of pointers to the strings of `list`.
 char **string_list_split(struct string_list list);

@@ -58,24 +58,39 @@ static uint32_t add_layout(struct interpreters *interpreters, const struct runti
 	return count;
 }
 
+static const struct runtime *find_runtime(struct object *object)
+{
+	CLEANUP(close_fd) int fd = object_open_part(object, OBJECT_TABLES);
+	OWNED(elf_end) Elf *elf = elf_open(fd);
+#define X(constant, name)                                       \
+	if (elf_has_dynamic_name(elf, name##_runtime.marker) && \
+	    elf_dynamic_address(elf, name##_runtime.marker))    \
+		return &name##_runtime;
+	RUNTIMES(X)
+#undef X
+	return NULL;
+}
+
 uint32_t interpreters_number(struct interpreters *interpreters, struct object *object)
 {
+	object_load(object);
 	if (object->interpreter_searched || object->kind != OBJECT_FILE || !object->segments)
 		return object->interpreter_number;
-	object->interpreter_searched = true;
+	const struct runtime *runtime = find_runtime(object);
+	CLEANUP(close_fd) int fd = runtime ? object_open_part(object, OBJECT_IMAGE) : -1;
+	// If its data could not be had this time, the next process to run it brings another chance.
+	object->interpreter_searched = !runtime || fd >= 0;
+	if (fd < 0)
+		return 0;
 
 	const struct segment *first = object->segments, *last = &arrlast(object->segments);
 	struct runtime_layout layout = { .first_bias = first->address - first->file_offset,
 					 .last_bias = last->address - last->file_offset,
 					 .last_offset =
 						 last->file_offset & -(uint64_t)getpagesize() };
-	OWNED(elf_end) Elf *elf = elf_open(object->fd);
-#define X(constant, name)                           \
-	if (name##_runtime.recognize(elf, &layout)) \
-		object->interpreter_number = add_layout(interpreters, &layout);
-	RUNTIMES(X)
-#undef X
-	return object->interpreter_number;
+	OWNED(elf_end) Elf *elf = elf_open(fd);
+	runtime->describe(elf, &layout);
+	return object->interpreter_number = add_layout(interpreters, &layout);
 }
 
 bool interpreters_handle(struct interpreters *interpreters, size_t lane,

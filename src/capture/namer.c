@@ -67,6 +67,7 @@ static const char *make_up(struct namer *namer, const char *path, uint64_t offse
 static struct named_object *find_object(struct namer *namer, struct object *object)
 {
 	if (hmgeti(namer->objects, object->id) < 0) {
+		object_load(object);
 		if (hmlen(namer->objects) == OBJECT_LIMIT)
 			forget_objects(namer);
 		struct named_object named = { .key = object->id,

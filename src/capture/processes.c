@@ -35,6 +35,17 @@ struct processes *processes_create(const struct settings *settings, struct files
 	return processes;
 }
 
+// Its program has ended or been replaced.
+static void forget_image(struct process *process)
+{
+	if (process->generated_code)
+		jit_names_finish(process->generated_code->jit_names);
+	object_release(TAKE(process->generated_code));
+	object_release(TAKE(process->inherited_code));
+	address_space_release(TAKE(process->space));
+	process->has_own_image = true;
+}
+
 static void thread_destroy(struct processes *processes, struct thread *thread)
 {
 	struct process *process = thread->process;
@@ -46,8 +57,7 @@ static void thread_destroy(struct processes *processes, struct thread *thread)
 
 	if (hmget(processes->by_pid, process->pid) == process)
 		(void)hmdel(processes->by_pid, process->pid);
-	address_space_release(process->space);
-	object_release(process->generated_code);
+	forget_image(process);
 	free(process->name);
 	free(process->cgroup);
 	free(process);
@@ -96,32 +106,48 @@ struct process *processes_find(struct processes *processes, uint32_t pid)
 	return process && !process->end_ns ? process : NULL;
 }
 
-struct mapping_reader {
-	struct files *files;
-	struct process *process;
-};
-
-static void add_mapping(void *context, const struct mapping_report *report)
+// The process that this one was forked from, if both still run the same program.
+static struct process *find_original(struct processes *processes, const struct process *copy)
 {
-	const struct mapping_reader *reader = context;
-	files_map(reader->files, reader->process, report);
+	struct process *parent = processes_find(processes, copy->parent_pid);
+	return !copy->has_own_image && parent && parent->id == copy->parent_id &&
+			       parent->program_start_ns <= copy->start_ns
+		       ? parent
+		       : NULL;
 }
 
-static void read_mappings(struct processes *processes, struct process *process)
+static struct object *generated_code_of(struct processes *processes, struct process *process)
 {
-	if (processes->files && !process->is_kernel_thread)
-		procfs_each_code_mapping(procfs_live_thread((pid_t)process->pid), add_mapping,
-					 &(struct mapping_reader){ processes->files, process });
+	if (process->generated_code)
+		return process->generated_code;
+	// A child may be the first to run what its parent generated.
+	struct process *original = find_original(processes, process);
+	if (original && !original->generated_code)
+		original->generated_code = files_create_generated_code(processes->files, original,
+								       original->inherited_code);
+	process->generated_code = files_create_generated_code(processes->files, process,
+							      original ? original->generated_code
+								       : process->inherited_code);
+	return process->generated_code;
 }
 
-void processes_reread_mappings(struct processes *processes)
+static void handle_mappings(struct processes *processes, const struct thread *thread,
+			    const struct mappings_record *record, size_t size)
 {
-	map_each(entry, processes->by_pid) {
-		if (entry->value->end_ns)
-			continue;
-		// No name is better than one from a file that is no longer there.
-		address_space_release(TAKE(entry->value->space));
-		read_mappings(processes, entry->value);
+	struct process *process = thread->process;
+	size_t count =
+		(size - offsetof(struct mappings_record, ranges)) / sizeof(struct code_range);
+	for (const struct code_range *range = record->ranges; range < record->ranges + count;
+	     range++) {
+		struct object *object = files_find_mapped(processes->files, thread, range)
+						?: generated_code_of(processes, process);
+		struct mapping mapping = { range->start, range->end,
+					   object->kind == OBJECT_ANONYMOUS ? range->start
+					   : object->kind == OBJECT_FILE    ? range->file_offset
+									    : 0,
+					   object };
+		if (!address_space_has(process->space, mapping))
+			address_space_add(&process->space, mapping);
 	}
 }
 
@@ -144,21 +170,19 @@ static struct process *process_create(struct processes *processes,
 		.name = string_copy(parent && is_forked ? parent->name : record->name),
 		.start_ns = (int64_t)who->process_start_ns,
 		.identity_ns = who->process_start_ns,
+		.mount_namespace = record->mount_namespace,
+		.has_own_image = !is_forked,
 		.own_pid = record->own_pid,
 		.uid = record->uid,
 		.program_start_ns = (int64_t)who->process_start_ns,
 	};
 	hmput(processes->by_pid, process->pid, process);
 
-	if (processes->files && record->mount_namespace)
-		files_enter_namespace(processes->files, process, record->mount_namespace);
-	// A fork maps nothing anew, so there are no records of the child's mappings.
-	if (parent && is_forked)
+	if (parent && is_forked) {
+		struct object *code = parent->generated_code ?: parent->inherited_code;
+		process->inherited_code = code ? object_hold(code) : NULL;
 		process->space = address_space_hold(parent->space);
-	else if (!process->is_command)
-		read_mappings(processes, process);
-	if (parent && origin == ORIGIN_FORK && parent->generated_code)
-		files_inherit_generated_code(processes->files, process, parent);
+	}
 	return process;
 }
 
@@ -263,8 +287,8 @@ static void handle_exec(struct processes *processes, struct thread *thread,
 		process->pipes = record->pipes;
 		process->uid = record->uid;
 		process->program_start_ns = (int64_t)record->header.time_ns;
-		if (processes->files)
-			files_enter_namespace(processes->files, process, record->mount_namespace);
+		process->mount_namespace = record->mount_namespace;
+		forget_image(process);
 	}
 	if (exec.arguments.is_cut || exec.environment.is_cut)
 		count(processes, &record->header, COUNTER_ARGUMENTS_CUT);
@@ -323,6 +347,8 @@ static void handle_exit(struct processes *processes, struct thread *thread,
 		process->pipes.output = process->pipes.output ?: record->pipes.output;
 		process->oom_killed =
 			record->oom_victim && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+		if (process->generated_code)
+			jit_names_finish(process->generated_code->jit_names);
 	}
 	count(processes, &record->header, COUNTER_EXITS);
 	emit(processes, ends_process ? EVENT_PROCESS_EXIT : EVENT_THREAD_EXIT, thread->end_ns,
@@ -350,6 +376,12 @@ void processes_handle(struct processes *processes, const struct record_header *h
 
 	struct thread *thread = processes_thread(processes, header);
 	switch (header->type) {
+	case RECORD_FILE:
+		files_describe(processes->files, record, size);
+		break;
+	case RECORD_MAPPINGS:
+		handle_mappings(processes, thread, record, size);
+		break;
 	case RECORD_STRINGS:
 		exec_add_strings(thread, record, size);
 		break;

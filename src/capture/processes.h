@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/counters.h"
-#include "capture/files.h"
+#include "capture/files/files.h"
 
 struct processes;
 
@@ -22,9 +22,6 @@ struct thread *processes_find_thread(struct processes *processes, const struct t
 
 // Returns NULL unless the process is in scope and running.
 struct process *processes_find(struct processes *processes, uint32_t pid);
-
-// Reads every running process's mappings afresh, after records of them were lost.
-void processes_reread_mappings(struct processes *processes);
 
 void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id);
 

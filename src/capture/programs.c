@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/thread.h"
+#include "bpf/file_records.h"
 #include "capture/privileges.h"
 #include "object/kernel_btf.h"
 
@@ -18,6 +19,17 @@ struct programs {
 	uint64_t *tasks_to_release; // array
 };
 
+int program_run(int fd, struct program_arguments arguments)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments, .ctx_size_in = sizeof(arguments));
+	return bpf_prog_test_run_opts(fd, &run) < 0 ? -1 : (int)run.retval;
+}
+
+static int run(const struct bpf_program *program, struct program_arguments arguments)
+{
+	return program_run(bpf_program__fd(program), arguments);
+}
+
 static void configure(struct skeleton *skeleton, struct programs_options *options)
 {
 	skeleton->rodata->settings = options->settings;
@@ -28,13 +40,20 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	const struct settings *settings = &options->settings;
 	bpf_program__set_autoload(skeleton->progs.on_switch, settings->with_waits);
 	bpf_program__set_autoload(skeleton->progs.on_wakeup, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.adopt_wait, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.report_mapping, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.add_own_mount, settings->with_stacks);
+	bpf_program__set_autoload(skeleton->progs.check_mapping, settings->with_stacks);
+	bpf_program__set_autoload(skeleton->progs.check_descriptor, settings->with_stacks);
 	probe_programs_configure(skeleton, &options->probe_setup);
 
-	uint32_t lanes = settings->probes_take_stacks ? settings->lane_count
-						      : first_probe_lane(settings->with_waits);
+	uint32_t lanes = settings->probes_take_stacks || settings->probes_take_branches
+				 ? settings->lane_count
+				 : first_probe_lane(settings->with_waits);
 	bpf_map__set_max_entries(skeleton->maps.walk_scratch, lanes);
 	bpf_map__set_max_entries(skeleton->maps.copier_scratch, lanes);
 	bpf_map__set_max_entries(skeleton->maps.script_scratch, lanes);
+	bpf_map__set_max_entries(skeleton->maps.describer_scratch, lanes + 1);
 
 	if (options->table_cells) {
 		bpf_map__set_max_entries(skeleton->maps.table_cells, options->table_cells);
@@ -42,6 +61,7 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 		bpf_map__set_max_entries(skeleton->maps.table_rules, 1);
 		bpf_map__set_max_entries(skeleton->maps.table_files, 1);
 		bpf_map__set_max_entries(skeleton->maps.sent_codes, 1);
+		bpf_map__set_max_entries(skeleton->maps.wanted_files, (uint32_t)getpagesize());
 	}
 }
 
@@ -70,6 +90,12 @@ static int open_and_load(struct programs *programs, struct programs_options *opt
 	return skeleton__load(programs->skeleton);
 }
 
+// The verifier answers with any of these, whose usual meanings are no help.
+static bool is_verifier_refusal(int code)
+{
+	return code == EACCES || code == EINVAL || code == E2BIG || code == EFAULT;
+}
+
 static struct ember_error *load(struct programs *programs, struct programs_options *options)
 {
 	// It chooses where the programs read the kernel's memory.
@@ -86,12 +112,21 @@ static struct ember_error *load(struct programs *programs, struct programs_optio
 		skeleton__destroy(TAKE(programs->skeleton));
 		result = open_and_load(programs, options, types_fd);
 	}
-	if (result == 0)
+	bool is_loaded = result == 0;
+	if (is_loaded) {
+		run(programs->skeleton->progs.set_clock, (struct program_arguments){ 0 });
 		result = skeleton__attach(programs->skeleton);
+	}
 	// Without CAP_PERFMON, and under lockdown, the verifier refuses in other words.
 	OWNED(free) char *missing = privileges_missing();
 	if (result == -EPERM || (result < 0 && (missing || privileges_are_locked_down())))
 		return privileges_error("load BPF programs");
+	if (result < 0 && !is_loaded && is_verifier_refusal(-result))
+		return error_new(
+			-result,
+			"the kernel's verifier refused the BPF programs (%s); on Linux 5.10 or later that is a bug in emberline, and "
+			"EMBERLINE_DEBUG=1 prints the verifier's log",
+			strerror(-result));
 	if (result < 0)
 		return error_new(
 			-result,
@@ -116,7 +151,7 @@ static void *map_memory(const struct bpf_map *map)
 static void remove_all_files(void *context)
 {
 	struct programs *programs = context;
-	struct file_key key;
+	uint64_t key;
 	int files = bpf_map__fd(programs->skeleton->maps.table_files);
 	while (bpf_map_get_next_key(files, NULL, &key) == 0 &&
 	       bpf_map_delete_elem(files, &key) == 0)
@@ -201,16 +236,26 @@ struct table_memory programs_table_memory(struct programs *programs)
 	return programs->tables;
 }
 
-bool programs_add_file(struct programs *programs, const struct file_key *file,
-		       struct table_handle handle)
+bool programs_add_file(struct programs *programs, uint64_t file, struct table_handle handle)
 {
 	int files = bpf_map__fd(programs->skeleton->maps.table_files);
-	return bpf_map_update_elem(files, file, &handle, BPF_ANY) == 0;
+	return bpf_map_update_elem(files, &file, &handle, BPF_ANY) == 0;
 }
 
-void programs_remove_file(struct programs *programs, const struct file_key *file)
+void programs_remove_file(struct programs *programs, uint64_t file)
 {
-	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.table_files), file);
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.table_files), &file);
+}
+
+void programs_describe_again(struct programs *programs, uint64_t file)
+{
+	__atomic_store_n(&programs->skeleton->bss->described_files[file % DESCRIBED_FILE_SLOTS], 0,
+			 __ATOMIC_RELAXED);
+}
+
+int64_t programs_clock_offset_ns(const struct programs *programs)
+{
+	return programs->skeleton->bss->clock_offset_ns;
 }
 
 bool programs_add_runtime(struct programs *programs, uint32_t number,
@@ -230,22 +275,11 @@ void programs_set_launcher(struct programs *programs, pid_t tid)
 	programs->skeleton->bss->launcher_tid = (uint32_t)tid;
 }
 
-struct arguments {
-	uint64_t each[5];
-};
-
-// Returns the program's result, or -1 with errno set.
-static int run(const struct bpf_program *program, struct arguments arguments)
-{
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments, .ctx_size_in = sizeof(arguments));
-	return bpf_prog_test_run_opts(bpf_program__fd(program), &run) < 0 ? -1 : (int)run.retval;
-}
-
 struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum adopt_mode mode,
 				   enum adoption *ret)
 {
-	int result =
-		run(programs->skeleton->progs.adopt, (struct arguments){ { (uint64_t)tid, mode } });
+	int result = run(programs->skeleton->progs.adopt,
+			 (struct program_arguments){ { (uint64_t)tid, mode } });
 	if (result < 0)
 		return error_errno("cannot start to follow task %d", tid);
 	*ret = (enum adoption)result;
@@ -256,8 +290,19 @@ void programs_tell_interpreter(struct programs *programs, const struct task_iden
 			       const struct mapping *code, uint32_t number)
 {
 	run(programs->skeleton->progs.tell_interpreter,
-	    (struct arguments){
+	    (struct program_arguments){
 		    { who->task, code->start, code->file_offset, number, who->process_start_ns } });
+}
+
+void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t address)
+{
+	run(programs->skeleton->progs.report_mapping,
+	    (struct program_arguments){ { (uint64_t)tid, address } });
+}
+
+void programs_adopt_wait(struct programs *programs, pid_t tid)
+{
+	run(programs->skeleton->progs.adopt_wait, (struct program_arguments){ { (uint64_t)tid } });
 }
 
 void programs_stop(struct programs *programs)
@@ -282,13 +327,13 @@ bool programs_release_task(struct programs *programs)
 	if (!arrlen(programs->tasks_to_release))
 		return false;
 	run(programs->skeleton->progs.release,
-	    (struct arguments){ { arrpop(programs->tasks_to_release) } });
+	    (struct program_arguments){ { arrpop(programs->tasks_to_release) } });
 	return true;
 }
 
 void programs_report_usage(struct programs *programs, uint64_t task)
 {
-	run(programs->skeleton->progs.report_usage, (struct arguments){ { task } });
+	run(programs->skeleton->progs.report_usage, (struct program_arguments){ { task } });
 }
 
 // The kernel does not enter a program that is already running on the same CPU.

@@ -24,6 +24,16 @@ struct programs;
 struct ember_error *programs_create(struct programs_options *options, struct programs **ret);
 void programs_destroy(struct programs *programs);
 
+struct program_arguments {
+	uint64_t each[5];
+};
+
+// Runs one of the programs that are attached to nothing. Returns its result, or -1 with errno set.
+int program_run(int fd, struct program_arguments arguments);
+
+// How far our CLOCK_MONOTONIC is ahead of the kernel's, in a time namespace.
+int64_t programs_clock_offset_ns(const struct programs *programs);
+
 struct skeleton *programs_skeleton(const struct programs *programs);
 int programs_ring_fd(const struct programs *programs);
 int programs_sampler_fd(const struct programs *programs);
@@ -32,9 +42,11 @@ int programs_sampler_fd(const struct programs *programs);
 struct table_memory programs_table_memory(struct programs *programs);
 
 // Lets the sampler find a file's table. Returns false if it can hold no more files.
-bool programs_add_file(struct programs *programs, const struct file_key *file,
-		       struct table_handle handle);
-void programs_remove_file(struct programs *programs, const struct file_key *file);
+bool programs_add_file(struct programs *programs, uint64_t file, struct table_handle handle);
+void programs_remove_file(struct programs *programs, uint64_t file);
+
+// Has the kernel describe the file the next time that it is used. Any thread may call this.
+void programs_describe_again(struct programs *programs, uint64_t file);
 
 // Describes an interpreter. Returns false if the number is too high.
 bool programs_add_runtime(struct programs *programs, uint32_t number,
@@ -50,6 +62,10 @@ void programs_set_launcher(struct programs *programs, pid_t tid);
 // Brings an existing thread into scope: see the adopt program.
 struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum adopt_mode mode,
 				   enum adoption *ret);
+
+// For an adopted thread: has its mapping at `address` sent, and begins its wait if it is blocked.
+void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t address);
+void programs_adopt_wait(struct programs *programs, pid_t tid);
 
 // Lets no more tasks enter the scope.
 void programs_stop(struct programs *programs);

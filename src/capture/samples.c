@@ -9,6 +9,7 @@
 struct samples {
 	struct programs *programs;
 	struct processes *processes;
+	struct files *files;
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
 	struct tables *tables;
@@ -18,13 +19,12 @@ struct samples {
 	struct stack_piece_record **pieces;
 	void **sent_pieces; // STACK_PIECE_SLOTS for each lane
 	struct branches_record *branches; // one for each CPU, once there are any
-	bool mappings_are_lost;
-	struct file_key *unopened; // array: files that the kernel was told have no table, for now
+	uint64_t *unopened; // array: files of which the kernel was told less than may yet be found
 };
 
 struct samples *samples_create(struct programs *programs, struct processes *processes,
-			       const struct capture_sink *sink, struct cpu_counters *counters,
-			       const struct settings *settings)
+			       struct files *files, const struct capture_sink *sink,
+			       struct cpu_counters *counters, const struct settings *settings)
 {
 	size_t lane_count = arrlenu(counters) * settings->lane_count;
 	struct table_memory memory = programs_table_memory(programs);
@@ -32,6 +32,7 @@ struct samples *samples_create(struct programs *programs, struct processes *proc
 	*samples = (struct samples){
 		.programs = programs,
 		.processes = processes,
+		.files = files,
 		.sink = sink,
 		.counters = counters,
 		.tables = tables_create(&memory),
@@ -100,10 +101,6 @@ static void emit(struct samples *samples, const struct record_header *header, st
 		const struct branches_record *record = &samples->branches[sample->cpu];
 		sample->branch_count = branches_decode(record->entries, record->size, branches);
 	}
-	if (samples->mappings_are_lost && sample->user_depth) {
-		sample->outcome = WALK_LOST_MAPPINGS;
-		sample->user_depth = sample->branch_count = 0;
-	}
 	interpreters_merge(samples->interpreters, lane_of(samples, header), sample,
 			   &samples->counters[sample->cpu]);
 	if (sample->cause == CAUSE_SAMPLE) {
@@ -141,36 +138,28 @@ static void add_piece(struct samples *samples, const struct stack_piece_record *
 	memcpy(piece->words, *sent, STACK_PIECE_SIZE);
 }
 
-// The kernel names the file where it stopped in its own terms, and we know it by its mapping.
+// Gives the kernel the table of the file where its walk stopped, or tells it that there is none.
 static void share_table(struct samples *samples, const struct cold_sample_record *record,
 			const struct address_space *space)
 {
-	uint64_t address = frame_instruction(registers_frame(&record->registers));
-	const struct mapping *mapping = address_space_find(space, address);
-	// Generated code in shared memory has a file. That is believed for a second, in case it is
-	// stale.
-	if (record->file.inode && mapping && mapping->object->jit_names &&
-	    programs_add_file(samples->programs, &record->file,
-			      (struct table_handle){ .outcome = WALK_JIT_CODE }))
-		arrput(samples->unopened, record->file);
-	if (!record->file.inode || !mapping ||
-	    mapping_file_offset(mapping, address) != record->file_offset)
+	struct object *object = files_find_for_good(samples->files, record->file);
+	if (!object)
 		return;
-
-	// After lost records the two could be different files, and every later walk would suffer.
-	struct object *object = mapping->object;
-	bool is_vdso = record->file.inode == VDSO_INODE;
-	if (object->kind != (is_vdso ? OBJECT_VDSO : OBJECT_FILE) ||
-	    (!is_vdso && !object->problem && object->size != record->file.size))
-		return;
-
+	object_load(object);
 	struct table_handle handle = tables_handle(samples->tables, object);
-	if (!handle.directory)
-		handle.outcome = walk_outcome_without_table(object);
+	if (!handle.directory) {
+		// Generated code in shared memory has a file.
+		const struct mapping *mapping = address_space_find(
+			space, frame_instruction(registers_frame(&record->registers)));
+		handle.outcome = mapping && mapping->object->jit_names
+					 ? WALK_JIT_CODE
+					 : walk_outcome_without_table(object);
+	}
 	handle.interpreter = interpreters_number(samples->interpreters, object);
-	if (!programs_add_file(samples->programs, &record->file, handle))
+	if (!programs_add_file(samples->programs, record->file, handle))
 		tables_evict(samples->tables);
-	else if (object->fd < 0)
+	else if (!handle.directory ||
+		 (object->kind == OBJECT_FILE && !object->interpreter_searched))
 		arrput(samples->unopened, record->file);
 }
 
@@ -196,10 +185,8 @@ static void finish_cold(struct samples *samples, const struct cold_sample_record
 		.depth = sample.user_depth,
 		.recovered = sample.recovered,
 	};
-	if (!samples->mappings_are_lost) {
-		sample.outcome = walk_finish(&walk, samples->tables);
-		share_table(samples, record, walk.space);
-	}
+	sample.outcome = walk_finish(&walk, samples->tables);
+	share_table(samples, record, walk.space);
 	sample.user_frames = frames;
 	sample.user_depth = walk.depth;
 	sample.recovered = walk.recovered;
@@ -254,11 +241,6 @@ bool samples_handle(struct samples *samples, const struct record_header *header,
 	return true;
 }
 
-void samples_set_mappings_lost(struct samples *samples, bool are_lost)
-{
-	samples->mappings_are_lost = are_lost;
-}
-
 bool samples_work_ahead(struct samples *samples)
 {
 	return tables_work_ahead(samples->tables);
@@ -268,7 +250,7 @@ void samples_trim(struct samples *samples)
 {
 	// Another process may map the same file where it can be opened.
 	array_each(file, samples->unopened)
-		programs_remove_file(samples->programs, file);
+		programs_remove_file(samples->programs, *file);
 	array_clear(samples->unopened);
 	tables_trim(samples->tables);
 	interpreters_trim(samples->interpreters);

@@ -9,15 +9,12 @@ struct samples;
 
 // `counters` is an array with an item for each possible CPU.
 struct samples *samples_create(struct programs *programs, struct processes *processes,
-			       const struct capture_sink *sink, struct cpu_counters *counters,
-			       const struct settings *settings);
+			       struct files *files, const struct capture_sink *sink,
+			       struct cpu_counters *counters, const struct settings *settings);
 void samples_destroy(struct samples *samples);
 
 // Returns false if the record is not about a sample.
 bool samples_handle(struct samples *samples, const struct record_header *header, size_t size);
-
-// While records of mappings are missing, a sample keeps only its kernel frames.
-void samples_set_mappings_lost(struct samples *samples, bool are_lost);
 
 // Does a little work that may spare the kernel a handover. Returns false if there is none.
 bool samples_work_ahead(struct samples *samples);

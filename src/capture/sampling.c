@@ -18,7 +18,6 @@ struct sampling {
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
 	struct programs *programs;
-	struct processes *processes;
 	struct files *files;
 
 	struct event_spec event;
@@ -35,42 +34,16 @@ struct sampling {
 
 DEFINE_OWNED(struct sampling *, sampling_destroy)
 
-static void on_mapped(void *context, const struct mapping_report *report)
-{
-	struct sampling *sampling = context;
-	struct process *process = processes_find(sampling->processes, report->pid);
-	if (process)
-		files_map(sampling->files, process, report);
-}
-
-static void on_exec_began(void *context, uint32_t pid)
-{
-	struct sampling *sampling = context;
-	struct process *process = processes_find(sampling->processes, pid);
-	if (!process)
-		return;
-	address_space_release(TAKE(process->space));
-	object_release(TAKE(process->generated_code));
-}
-
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
 {
 	struct sampling *sampling = context;
 	sampling->sink->kernel_code(sampling->sink->context, address, size, name);
 }
 
-static void on_mappings_lost(void *context, uint32_t cpu, uint64_t count)
+static void on_notices_lost(void *context, uint32_t cpu, uint64_t count)
 {
 	struct sampling *sampling = context;
-	sampling->counters[cpu].value[COUNTER_MAPPINGS_LOST] += count;
-}
-
-static void on_gap(void *context, bool is_open)
-{
-	struct sampling *sampling = context;
-	samples_set_mappings_lost(sampling->samples, is_open);
-	if (!is_open)
-		processes_reread_mappings(sampling->processes);
+	sampling->counters[cpu].value[COUNTER_KERNEL_SYMBOLS_LOST] += count;
 }
 
 static void on_throttled(void *context, uint32_t cpu)
@@ -137,7 +110,6 @@ static struct ember_error *cover_cpus(struct sampling *sampling)
 		if (ring_fd < 0 || !is_late)
 			continue;
 		sampling->counters[cpu].value[COUNTER_CPUS_JOINED]++;
-		processes_reread_mappings(sampling->processes);
 		TRY(start_cpu(sampling, cpu));
 	}
 	return NULL;
@@ -168,8 +140,7 @@ struct ember_error *sampling_create(const struct ember_capture_options *options,
 	if (!options->no_samples)
 		TRY(choose_event(sampling, options, settings));
 
-	struct sideband_sink listener = { sampling, on_mapped,	  on_exec_began,   on_kernel_code,
-					  on_gap,   on_throttled, on_mappings_lost };
+	struct sideband_sink listener = { sampling, on_kernel_code, on_throttled, on_notices_lost };
 	sampling->sideband = sideband_create(arrlenu(counters), epoll_fd, &listener);
 	TRY(cover_cpus(sampling));
 	*ret = TAKE(sampling);
@@ -202,10 +173,10 @@ void sampling_connect(struct sampling *sampling, struct programs *programs,
 		      struct processes *processes, struct files *files)
 {
 	sampling->programs = programs;
-	sampling->processes = processes;
+	sideband_set_clock_offset(sampling->sideband, programs_clock_offset_ns(programs));
 	sampling->files = files;
-	sampling->samples = samples_create(programs, processes, sampling->sink, sampling->counters,
-					   sampling->settings);
+	sampling->samples = samples_create(programs, processes, files, sampling->sink,
+					   sampling->counters, sampling->settings);
 }
 
 struct ember_error *sampling_start(struct sampling *sampling)

@@ -1,5 +1,5 @@
-// The part of a capture that takes stacks. It keeps every online CPU sampled and watched for
-// mappings, and merges those by time with the ring's records.
+// The part of a capture that takes stacks. It keeps every online CPU sampled, and merges the
+// kernel's notices of its own new code by time with the ring's records.
 #pragma once
 
 #include "capture/event_spec.h"
@@ -26,7 +26,7 @@ void sampling_connect(struct sampling *sampling, struct programs *programs,
 struct ember_error *sampling_start(struct sampling *sampling);
 void sampling_stop(struct sampling *sampling);
 
-// Brings the mappings up to the time of a record, and returns whether that is about a sample.
+// Brings those notices up to the time of a record, and returns whether that is about a sample.
 bool sampling_handle(struct sampling *sampling, const struct record_header *header, size_t size);
 
 // The ring has been read up to `time_ns`.

@@ -59,16 +59,36 @@ struct search {
 	void (*drain)(void *context);
 	void *context;
 	enum adopt_mode mode;
-	bool with_children, found_new;
+	bool with_children, with_waits, found_new;
 };
+
+static void report_mapping(void *context, const struct mapping_report *mapping)
+{
+	struct search *search = context;
+	programs_report_mapping(search->programs, (pid_t)mapping->pid, mapping->start);
+	search->drain(search->context);
+}
 
 static struct ember_error *adopt_process(struct search *search, pid_t pid)
 {
 	OWNED_ARRAY pid_t *threads = procfs_threads(pid);
+	bool is_in_scope = false, is_new = false;
 	array_each(tid, threads) {
 		enum adoption adoption;
 		TRY(programs_adopt(search->programs, *tid, search->mode, &adoption));
-		search->found_new |= adoption == ADOPTION_NEW;
+		is_new |= adoption == ADOPTION_NEW;
+		is_in_scope |= is_new || adoption == ADOPTION_KNOWN;
+		search->drain(search->context);
+	}
+	search->found_new |= is_new;
+	if (!is_in_scope || !search->with_waits)
+		return NULL;
+
+	// The stack of a blocked thread is read from here, so no sample says what it points into.
+	if (is_new || search->mode == ADOPT_IF_COVERED)
+		procfs_each_code_mapping(procfs_live_thread(pid), report_mapping, search);
+	array_each(tid, threads) {
+		programs_adopt_wait(search->programs, *tid);
 		search->drain(search->context);
 	}
 	return NULL;
@@ -123,9 +143,12 @@ struct ember_error *scope_adopt(const struct ember_capture_options *options,
 				struct programs *programs, void (*drain)(void *context),
 				void *context)
 {
-	struct search search = { programs, drain, context,
+	struct search search = { programs,
+				 drain,
+				 context,
 				 .mode = options->pid_count ? ADOPT_AND_FOLLOW : ADOPT_IF_COVERED,
-				 .with_children = !options->no_children };
+				 .with_children = !options->no_children,
+				 .with_waits = options->off_cpu };
 	// PID 0 is the parent of everything that has no other.
 	if (options->cgroup || options->all_processes)
 		return adopt_trees(&search, &(pid_t){ 0 }, 1);

@@ -3,30 +3,18 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/sysmacros.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/perf_event.h"
 
-// About a third of a second of the records that a CPU can make by doing nothing but exec.
-#define RING_SIZE (512U << 10)
+// Room for about a thousand records.
+#define RING_SIZE (128U << 10)
 
 // Every record ends with its time.
 struct perf_record {
 	struct perf_event_header header;
 	union {
-		struct {
-			uint32_t pid, tid;
-			uint64_t address, size, file_offset;
-			uint32_t major, minor;
-			uint64_t inode, generation;
-			uint32_t protection, flags;
-			char path[];
-		} mmap;
-		struct {
-			uint32_t pid;
-		} comm;
 		struct {
 			uint64_t address;
 			uint32_t size;
@@ -39,14 +27,10 @@ struct perf_record {
 	};
 };
 
-// More than any one record takes. A ring with less room than this may have turned one away.
-#define RECORD_SIZE_LIMIT 8192
-
 struct queued {
 	int64_t time_ns;
 	uint64_t sequence;
 	uint32_t cpu;
-	bool opens_gap; // without a record: whether a gap begins or ends
 	struct perf_record *record;
 };
 
@@ -63,7 +47,7 @@ struct sideband {
 	struct queued *queue; // array, latest first
 	uint64_t sequence;
 	int64_t drained_ns; // the rings hold nothing from before this
-	unsigned open_gaps;
+	int64_t clock_offset_ns;
 };
 
 static size_t mapped_size(void)
@@ -79,6 +63,11 @@ struct sideband *sideband_create(size_t cpu_count, int epoll_fd, const struct si
 	while (cpu_count--)
 		arrput(sideband->rings, (struct cpu_ring){ .fd = -1 });
 	return sideband;
+}
+
+void sideband_set_clock_offset(struct sideband *sideband, int64_t offset_ns)
+{
+	sideband->clock_offset_ns = offset_ns;
 }
 
 static void close_ring(struct cpu_ring *ring)
@@ -109,10 +98,8 @@ static void enqueue(struct sideband *sideband, struct queued queued)
 
 static bool is_wanted(const struct perf_event_header *header)
 {
-	if (header->type == PERF_RECORD_COMM)
-		return header->misc & PERF_RECORD_MISC_COMM_EXEC;
-	return header->type == PERF_RECORD_MMAP2 || header->type == PERF_RECORD_KSYMBOL ||
-	       header->type == PERF_RECORD_LOST || header->type == PERF_RECORD_THROTTLE;
+	return header->type == PERF_RECORD_KSYMBOL || header->type == PERF_RECORD_LOST ||
+	       header->type == PERF_RECORD_THROTTLE;
 }
 
 static void drain_ring(struct sideband *sideband, uint32_t cpu)
@@ -120,10 +107,6 @@ static void drain_ring(struct sideband *sideband, uint32_t cpu)
 	struct perf_event_mmap_page *ring = sideband->rings[cpu].memory;
 	const char *data = (char *)ring + ring->data_offset;
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), tail = ring->data_tail;
-	// Past this point a long record may have been turned away, although a short one still
-	// fitted.
-	uint64_t crowded = tail + RING_SIZE - RECORD_SIZE_LIMIT;
-	int64_t whole_until_ns = 0;
 
 	while (tail < head) {
 		// Records are aligned, so only their middle can wrap around.
@@ -134,8 +117,7 @@ static void drain_ring(struct sideband *sideband, uint32_t cpu)
 		tail += size;
 		memcpy(&queued.time_ns, data + (tail - sizeof(int64_t)) % RING_SIZE,
 		       sizeof(int64_t));
-		if (tail <= crowded)
-			whole_until_ns = queued.time_ns;
+		queued.time_ns += sideband->clock_offset_ns;
 		if (!is_wanted(header))
 			continue;
 
@@ -144,14 +126,7 @@ static void drain_ring(struct sideband *sideband, uint32_t cpu)
 		memcpy(mempcpy(queued.record, header, before_wrap), data, size - before_wrap);
 		enqueue(sideband, queued);
 	}
-	bool was_full = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE) > crowded;
 	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
-
-	// The kernel's own notice of a loss comes only after it, too late for the samples between.
-	if (was_full) {
-		enqueue(sideband, (struct queued){ .time_ns = whole_until_ns, .opens_gap = true });
-		enqueue(sideband, (struct queued){ .time_ns = monotonic_ns() });
-	}
 }
 
 static int latest_first(const void *left, const void *right)
@@ -189,10 +164,6 @@ struct ember_error *sideband_watch_cpu(struct sideband *sideband, size_t cpu, in
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
-		.mmap = true,
-		.mmap2 = true,
-		.comm = true,
-		.comm_exec = true,
 		.ksymbol = true,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.watermark = true,
@@ -230,23 +201,6 @@ static void deliver(const struct sideband_sink *sink, const struct queued *queue
 {
 	const struct perf_record *record = queued->record;
 	switch (record->header.type) {
-	case PERF_RECORD_MMAP2:
-		sink->mapped(sink->context,
-			     &(struct mapping_report){
-				     .pid = record->mmap.pid,
-				     .time_ns = queued->time_ns,
-				     .start = record->mmap.address,
-				     .end = record->mmap.address + record->mmap.size,
-				     .file_offset = record->mmap.file_offset,
-				     .device = makedev(record->mmap.major, record->mmap.minor),
-				     .inode = record->mmap.inode,
-				     .generation = record->mmap.generation,
-				     .path = record->mmap.path,
-			     });
-		break;
-	case PERF_RECORD_COMM:
-		sink->exec_began(sink->context, record->comm.pid);
-		break;
 	case PERF_RECORD_KSYMBOL:
 		sink->kernel_code(sink->context, record->symbol.address,
 				  record->symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER
@@ -268,10 +222,7 @@ void sideband_advance(struct sideband *sideband, int64_t time_ns)
 		drain(sideband);
 	while (arrlen(sideband->queue) && arrlast(sideband->queue).time_ns <= time_ns) {
 		struct queued next = arrpop(sideband->queue);
-		if (next.record)
-			deliver(&sideband->sink, &next);
-		else if (next.opens_gap ? sideband->open_gaps++ == 0 : --sideband->open_gaps == 0)
-			sideband->sink.gap(sideband->sink.context, next.opens_gap);
+		deliver(&sideband->sink, &next);
 		free(next.record);
 	}
 }

@@ -1,21 +1,13 @@
-// The perf records that say what is mapped where, merged from all CPUs into time order.
-//
-// They come from the whole machine. The consumer ignores those of processes outside the scope.
+// What perf events say besides their samples, merged from all CPUs into time order: that the kernel
+// has made or freed code of its own, such as a BPF program, and that it has throttled sampling.
 #pragma once
 
 #include "base/error.h"
-#include "base/mapping_report.h"
 #include "capture/counters.h"
 
 struct sideband_sink {
 	void *context;
-	void (*mapped)(void *context, const struct mapping_report *report);
-	// The process has a new, empty address space. Its mappings come before BPF reports the
-	// exec.
-	void (*exec_began)(void *context, uint32_t pid);
 	void (*kernel_code)(void *context, uint64_t address, uint32_t size, const char *name);
-	// Is called when records may begin to be missing, and again when they no longer are.
-	void (*gap)(void *context, bool is_open);
 	void (*throttled)(void *context, uint32_t cpu);
 	void (*lost)(void *context, uint32_t cpu, uint64_t count);
 };
@@ -25,6 +17,9 @@ struct sideband;
 // Makes `epoll_fd` readable when a CPU's ring is filling up. Watches no CPU yet.
 struct sideband *sideband_create(size_t cpu_count, int epoll_fd, const struct sideband_sink *sink);
 void sideband_destroy(struct sideband *sideband);
+
+// Perf records have the times of the kernel, and not those of our time namespace.
+void sideband_set_clock_offset(struct sideband *sideband, int64_t offset_ns);
 
 // Starts to watch a CPU that has come online, or has been offline since it was last watched. Gives
 // the descriptor whose ring other events of that CPU may share, or -1 if there was nothing to do.

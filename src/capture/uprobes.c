@@ -160,7 +160,7 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	uprobes->path = string_format("/proc/self/fd/%d", object->fd);
 	take_lease(object->fd);
 	uprobes->has_lease = fcntl(object->fd, F_GETLEASE) == F_RDLCK;
-	if (!object_is_intact(object))
+	if (!object_is_intact(object, object->fd))
 		return error_new(ESTALE, "%s changed while it was being read; try again",
 				 object->path);
 

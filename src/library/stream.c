@@ -168,7 +168,8 @@ struct ember_error *ember_capture_create(const struct ember_capture_options *giv
 	}
 	struct capture_sink sink = { capture,	callbacks->event ? on_event : NULL,
 				     on_sample, on_kernel_code,
-				     on_call,	on_wait };
+				     on_call,	on_wait,
+				     false };
 	TRY(capture_create(&options, &sink, &capture->capture));
 	*ret = TAKE(capture);
 	return NULL;

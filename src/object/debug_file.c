@@ -1,14 +1,17 @@
 #include "object/debug_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <lzma.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "object/open.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
+#define BUILD_ID_DIRECTORY DEBUG_DIRECTORY "/.build-id/"
 #define EMBEDDED_SIZE_LIMIT (256U << 20)
 #define CHECKSUM_SIZE_LIMIT (4LL << 30)
 
@@ -33,72 +36,151 @@ static bool has_checksum(int fd, uint32_t expected)
 	return checksum == expected;
 }
 
-// Opens the first file at `path` that has the build ID, or without one, the checksum.
-static int open_matching(int root, const char *path, const char *build_id, uint32_t checksum)
+// What a debug file must have: the build ID, or without one, the checksum.
+struct mark {
+	const char *build_id;
+	uint32_t checksum;
+	int64_t *checked_ns; // the change time of the last file that had the checksum
+};
+
+static bool has_mark(int fd, struct mark mark)
 {
-	for (;; root = OWN_ROOT) {
-		CLEANUP(close_fd) int fd = open_regular(root, path);
-		if (fd >= 0 && (build_id ? has_build_id(fd, build_id) : has_checksum(fd, checksum)))
-			return detach_from_mount(take_fd(&fd), 0);
-		if (root == OWN_ROOT)
-			return -1;
-	}
+	struct stat status;
+	if (fd < 0 || mark.build_id)
+		return has_build_id(fd, mark.build_id);
+	if (fstat(fd, &status) < 0 ||
+	    (timespec_ns(status.st_ctim) != *mark.checked_ns && !has_checksum(fd, mark.checksum)))
+		return false;
+	*mark.checked_ns = timespec_ns(status.st_ctim);
+	return true;
+}
+
+// Looks in the root of the process that runs the object, and then in our own.
+static int open_marked(const struct object *object, const char *path, enum object_part part,
+		       struct mark mark)
+{
+	struct object_source *source = object->source;
+	CLEANUP(close_fd)
+	int fd =
+		source ? source->open_in_its_root(source, path, mark.build_id ? part : OBJECT_WHOLE)
+		       : -1;
+	if (has_mark(fd, mark))
+		return take_fd(&fd);
+	close_fd(&fd);
+	if (!source || source->may_look_in_own_root(source, path))
+		fd = open_regular(OWN_ROOT, path);
+	return has_mark(fd, mark) ? take_fd(&fd) : -1;
 }
 
 static char *build_id_path(const char *build_id)
 {
-	return string_format(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+	return string_format(BUILD_ID_DIRECTORY "%.2s/%s.debug", build_id, build_id + 2);
 }
 
-int debug_file_open(int root, const char *build_id, const char *path)
+bool debug_path_is_ours(const char *path)
+{
+	return strncmp(path, BUILD_ID_DIRECTORY, strlen(BUILD_ID_DIRECTORY)) == 0 &&
+	       access(path, F_OK) == 0;
+}
+
+int debug_file_open_by_id(const struct object *object, const char *build_id, const char *path)
 {
 	OWNED(free) char *usual = build_id_path(build_id);
-	int fd = open_matching(root, usual, build_id, 0);
-	return fd < 0 && path ? open_matching(root, path, build_id, 0) : fd;
+	struct mark mark = { .build_id = build_id };
+	int fd = open_marked(object, usual, OBJECT_WHOLE, mark);
+	return fd < 0 && path ? open_marked(object, path, OBJECT_WHOLE, mark) : fd;
 }
 
-// Consumes `path`.
-static bool try_path(struct object *object, char *path, uint32_t checksum)
+char *debug_shared_path(const char *base, const char *name)
 {
-	// A debug link may name the very file that holds it.
-	if (strcmp(path, object->path) != 0)
-		object->debug_fd = open_matching(object->root, path, object->build_id, checksum);
-	if (object->debug_fd >= 0)
-		object->debug_path = TAKE(path);
-	free(path);
-	return object->debug_fd >= 0;
+	const char *slash = strrchr(base, '/');
+	return name[0] == '/' || !slash ? string_copy(name)
+					: string_format("%.*s/%s", (int)(slash - base), base, name);
 }
 
-static void follow_debug_link(struct object *object)
+// Lists the places of a stripped file's debug file, and gives the checksum of its debug link.
+static uint32_t add_separate_paths(struct debug_paths *paths, Elf *elf, const char *path)
 {
 	static const struct {
 		const char *before, *after;
 	} places[] = { { "", "/" }, { "", "/.debug/" }, { DEBUG_DIRECTORY, "/" } };
 
-	GElf_Word checksum;
-	OWNED(elf_end) Elf *elf = elf_open(object->fd);
-	const char *name = elf ? dwelf_elf_gnu_debuglink(elf, &checksum) : NULL;
-	const char *slash = strrchr(object->path, '/');
-	if (!name || !slash || strchr(name, '/'))
-		return;
+	OWNED(free) char *build_id = elf_build_id(elf);
+	paths->need_checksum = !build_id;
+	if (build_id)
+		arrput(paths->each, build_id_path(build_id));
 
-	for (size_t i = 0; i < COUNT_OF(places); i++) {
-		char *path =
-			string_format("%s%.*s%s%s", places[i].before, (int)(slash - object->path),
-				      object->path, places[i].after, name);
-		if (try_path(object, path, checksum))
-			return;
+	GElf_Word checksum = 0;
+	const char *name = dwelf_elf_gnu_debuglink(elf, &checksum), *slash = strrchr(path, '/');
+	for (size_t i = 0; name && slash && !strchr(name, '/') && i < COUNT_OF(places); i++) {
+		OWNED(free)
+		char *place = string_format("%s%.*s%s%s", places[i].before, (int)(slash - path),
+					    path, places[i].after, name);
+		// A debug link may name the very file that holds it.
+		if (strcmp(place, path) != 0)
+			arrput(paths->each, TAKE(place));
 	}
+	return checksum;
 }
 
-int debug_file_find(struct object *object)
+// The section holds a path, its NUL, and a build ID.
+static void add_shared_paths(struct debug_paths *paths, Elf *elf, const char *path)
 {
-	if (!object->debug_searched && !object->problem) {
-		object->debug_searched = true;
-		if (!object->build_id || !try_path(object, build_id_path(object->build_id), 0))
-			follow_debug_link(object);
+	const Elf_Data *link = elf_section_contents(elf_find_section(elf, ".gnu_debugaltlink"));
+	size_t name_size = link ? strnlen(link->d_buf, link->d_size) + 1 : 0;
+	if (!link || name_size >= link->d_size)
+		return;
+	OWNED(free)
+	char *build_id = build_id_format((char *)link->d_buf + name_size, link->d_size - name_size);
+	if (build_id)
+		arrput(paths->each, build_id_path(build_id));
+	arrput(paths->each, debug_shared_path(path, link->d_buf));
+}
+
+struct debug_paths debug_paths_of(int fd, const char *path, bool is_debug_file)
+{
+	struct debug_paths paths = { 0 };
+	OWNED(elf_end) Elf *elf = elf_open(fd);
+	if (elf_find_section(elf, ".debug_info"))
+		add_shared_paths(&paths, elf, path);
+	else if (elf && !is_debug_file)
+		add_separate_paths(&paths, elf, path);
+	return paths;
+}
+
+void debug_paths_deinit(struct debug_paths *paths)
+{
+	array_each(path, paths->each)
+		free(*path);
+	arrfree(paths->each);
+}
+
+int debug_file_open(struct object *object, enum object_part part)
+{
+	if (object->debug_fd >= 0)
+		return fcntl(object->debug_fd, F_DUPFD_CLOEXEC, 0);
+	if (object->debug_searched && !object->debug_path)
+		return -1;
+
+	CLEANUP(debug_paths_deinit) struct debug_paths paths = { 0 };
+	CLEANUP(close_fd) int own = object_open_part(object, OBJECT_TABLES);
+	OWNED(elf_end) Elf *elf = elf_open(own);
+	if (!elf)
+		return -1;
+	struct mark mark = { object->build_id, add_separate_paths(&paths, elf, object->path),
+			     &object->debug_changed_ns };
+	if (object->debug_path)
+		return open_marked(object, object->debug_path, part, mark);
+
+	object->debug_searched = true;
+	array_each(path, paths.each) {
+		int fd = open_marked(object, *path, part, mark);
+		if (fd >= 0) {
+			object->debug_path = TAKE(*path);
+			return fd;
+		}
 	}
-	return object->debug_fd;
+	return -1;
 }
 
 bool debug_file_accept(struct object *object, int fd, const char *path)

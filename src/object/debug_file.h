@@ -4,15 +4,34 @@
 
 #include "object/object.h"
 
-// Looks, once, by build ID and by .gnu_debuglink. Returns the object's `debug_fd`, or -1.
-int debug_file_find(struct object *object);
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+// Looks by build ID and by .gnu_debuglink, and remembers where it found the file, or that it did
+// not. Returns a descriptor that the caller closes, or -1.
+int debug_file_open(struct object *object, enum object_part part);
 
 // Takes `fd` as the debug file of `object` if its build ID matches, and closes it otherwise.
 bool debug_file_accept(struct object *object, int fd, const char *path);
 
-// Opens the file with `build_id`, in the usual place or at `path` (which may be NULL), under
-// `root` or our own. Returns a descriptor or -1.
-int debug_file_open(int root, const char *build_id, const char *path);
+// Opens the file with `build_id`, in the usual place or at `path` (which may be NULL), where the
+// object's debug files may be. Returns a descriptor or -1.
+int debug_file_open_by_id(const struct object *object, const char *build_id, const char *path);
+
+// The path of the file into which dwz has moved what several have in common, from the `name` in the
+// file at `base`. The caller frees it.
+char *debug_shared_path(const char *base, const char *name);
+
+// All the places where more debug information of the ELF file `fd` may be.
+struct debug_paths {
+	char **each; // array
+	bool need_checksum; // to be recognised, so all of the file is needed
+};
+
+struct debug_paths debug_paths_of(int fd, const char *path, bool is_debug_file);
+void debug_paths_deinit(struct debug_paths *paths);
+
+// Whether the path names a file by its build ID, and we have that one in our own root.
+bool debug_path_is_ours(const char *path);
 
 // Decompresses the .gnu_debugdata section (MiniDebugInfo). Returns a descriptor or -1.
 int debug_file_embedded(Elf *elf);

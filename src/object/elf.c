@@ -11,6 +11,11 @@ Elf *elf_open(int fd)
 	return elf && elf_kind(elf) == ELF_K_ELF ? TAKE(elf) : NULL;
 }
 
+void elf_stop_reading(Elf *elf)
+{
+	elf_cntl(elf, ELF_C_FDDONE);
+}
+
 Elf_Scn *elf_find_section(Elf *elf, const char *name)
 {
 	size_t names;

@@ -17,6 +17,9 @@ DEFINE_OWNED(Elf *, elf_end)
 // Returns NULL unless `fd` is an ELF file.
 Elf *elf_open(int fd);
 
+// Says that its descriptor is about to be closed. What has been read so far stays usable.
+void elf_stop_reading(Elf *elf);
+
 // Returns the named section if the file has its contents.
 Elf_Scn *elf_find_section(Elf *elf, const char *name);
 

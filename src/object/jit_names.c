@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
-#include "object/open.h"
 
 #define PAGE_BITS 12
 // Over all pieces of code, how many pages they touch.
@@ -34,8 +33,8 @@ struct jit_names {
 	int64_t fork_ns;
 
 	struct jit_owner owner;
-	int fd;
-	bool is_dump, is_full;
+	int fd; // only while it is being read
+	bool has_file, is_dump, is_full;
 	uint64_t offset; // of what has not been read
 	char *last_line; // array: what came before that, in a map
 	int64_t read_ns;
@@ -64,8 +63,8 @@ struct jit_names *jit_names_create(struct jit_owner owner)
 
 static void free_one(struct jit_names *names)
 {
-	close_fd(&names->owner.directory);
-	close_fd(&names->fd);
+	if (names->owner.files)
+		names->owner.files->destroy(names->owner.files);
 	map_each(page, names->pages)
 		arrfree(page->value);
 	hmfree(names->pages);
@@ -100,19 +99,6 @@ static bool is_trusted(struct jit_names *names, const struct stat *status)
 		      (!status->st_uid && (status->st_mode & S_IROTH));
 	names->problem = is_own ? NULL : "its perf map or jitdump belongs to another user";
 	return is_own;
-}
-
-void jit_names_use_dump(struct jit_names *names, int fd)
-{
-	struct stat status;
-	if (names->is_dump || fstat(fd, &status) < 0 || !is_trusted(names, &status)) {
-		close(fd);
-		return;
-	}
-	close_fd(&names->fd);
-	names->fd = fd;
-	names->is_dump = true;
-	names->offset = 0;
 }
 
 static void give_up(struct jit_names *names, const char *problem)
@@ -183,20 +169,26 @@ static int64_t changed_ns(const struct stat *status)
 }
 
 // Anyone can leave a file of that name in /tmp.
-static void open_map(struct jit_names *names)
+static bool open_map(struct jit_names *names, struct stat *ret)
 {
 	const struct jit_owner *owner = &names->owner;
-	OWNED(free)
-	char *path =
-		string_format("%sperf-%u.map", owner->directory < 0 ? "/tmp/" : "", owner->pid);
-	struct stat status;
-	CLEANUP(close_fd) int fd = open_regular_exactly(owner->directory, path);
-	if (fd < 0 && errno != ENOENT)
+	close_fd(&names->fd);
+	names->fd = owner->files->open_map(owner->files);
+	if (names->fd < 0 && errno != ENOENT && errno != ESRCH && !names->has_file)
 		names->problem = "its perf map cannot be read, or is not a regular file";
-	if (fd < 0 || fstat(fd, &status) < 0 || changed_ns(&status) < owner->start_ns)
-		return;
-	if (is_trusted(names, &status))
-		names->fd = take_fd(&fd);
+	return fstat(names->fd, ret) == 0 && changed_ns(ret) >= owner->start_ns &&
+	       is_trusted(names, ret);
+}
+
+static bool open_dump(struct jit_names *names, struct stat *ret)
+{
+	names->fd = names->owner.files->open_dump(names->owner.files);
+	if (names->fd < 0 && names->is_dump)
+		names->problem = "the end of its jitdump could no longer be read";
+	if (fstat(names->fd, ret) < 0 || !is_trusted(names, ret))
+		return false;
+	names->offset = names->is_dump ? names->offset : 0;
+	return names->is_dump = true;
 }
 
 // Java writes its map afresh each time.
@@ -296,8 +288,9 @@ static void read_dump(struct jit_names *names, const struct stat *status, int64_
 
 		// A time that is not the monotonic clock's says nothing.
 		struct code code = { .latest_ns = now_ns };
-		if (!(header.flags & HAS_PROCESSOR_TIMES) && record.time <= (uint64_t)now_ns)
-			code.earliest_ns = code.latest_ns = (int64_t)record.time;
+		uint64_t time_ns = record.time - (uint64_t)names->owner.clock_offset_ns;
+		if (!(header.flags & HAS_PROCESSOR_TIMES) && time_ns <= (uint64_t)now_ns)
+			code.earliest_ns = code.latest_ns = (int64_t)time_ns;
 		if (record.type == CODE_LOAD &&
 		    record.size > offsetof(struct dump_record, load.name)) {
 			code.name = record.load.name;
@@ -314,11 +307,21 @@ void jit_names_refresh(struct jit_names *names)
 {
 	struct stat status;
 	int64_t before_ns = monotonic_ns();
-	if (names->fd < 0)
-		open_map(names);
-	if (names->fd >= 0 && !names->is_full && fstat(names->fd, &status) == 0)
+	if (names->owner.files && !names->is_full &&
+	    (open_dump(names, &status) || (!names->is_dump && open_map(names, &status)))) {
+		names->has_file = true;
 		(names->is_dump ? read_dump : read_map)(names, &status, monotonic_ns());
+	}
+	close_fd(&names->fd);
 	names->read_ns = before_ns;
+}
+
+void jit_names_finish(struct jit_names *names)
+{
+	jit_names_refresh(names);
+	struct jit_files *files = TAKE(names->owner.files);
+	if (files)
+		files->destroy(files);
 }
 
 const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns)
@@ -334,5 +337,5 @@ const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t ti
 
 const char *jit_names_problem(const struct jit_names *names)
 {
-	return names->parent && names->fd < 0 ? names->parent->problem : names->problem;
+	return names->parent && !names->has_file ? names->parent->problem : names->problem;
 }

@@ -6,11 +6,18 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+// Opens a process's two files. The first two return a descriptor, or -1 with errno set.
+struct jit_files {
+	int (*open_map)(struct jit_files *files);
+	int (*open_dump)(struct jit_files *files); // which is read in place of the map
+	void (*destroy)(struct jit_files *files);
+};
+
 struct jit_owner {
-	int directory; // its /tmp, which is taken over; or -1 for our own
-	uint32_t pid; // as it sees it
+	struct jit_files *files; // taken over
 	uid_t uid;
 	int64_t start_ns; // of its program. An older map is another process's.
+	int64_t clock_offset_ns; // how far its clock is ahead of ours, in another time namespace
 };
 
 struct jit_names;
@@ -21,11 +28,11 @@ void jit_names_destroy(struct jit_names *names);
 // What has no name of its own keeps the one that it had in the parent, at the time of the fork.
 void jit_names_inherit(struct jit_names *names, struct jit_names *parent, int64_t fork_ns);
 
-// Reads this jitdump in place of a perf map, and takes `fd`.
-void jit_names_use_dump(struct jit_names *names, int fd);
-
 // Reads what has been written since the last time.
 void jit_names_refresh(struct jit_names *names);
+
+// Does that for the last time, and lets go of the files.
+void jit_names_finish(struct jit_names *names);
 
 // The name of the code that was at `address` at that time, or NULL if there is none or it could be
 // either of two. Equal names have equal addresses, and last as long as `names`. The answer may

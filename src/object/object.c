@@ -1,6 +1,7 @@
 #include "object/object.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -20,7 +21,6 @@ struct object *object_create(uint64_t id, enum object_kind kind, const char *pat
 	object->id = id;
 	object->kind = kind;
 	object->path = string_copy(path);
-	object->root = OWN_ROOT;
 	object->fd = object->debug_fd = -1;
 	return object;
 }
@@ -35,7 +35,8 @@ void object_release(struct object *object)
 {
 	if (!object || --object->references)
 		return;
-	close_fd(&object->root);
+	if (object->source)
+		object->source->destroy(object->source);
 	jit_names_destroy(object->jit_names);
 	object_detach(object);
 	close_fd(&object->debug_fd);
@@ -79,41 +80,39 @@ static const char *read_segments(struct object *object, Elf *elf, const GElf_Ehd
 }
 
 // Times say only that something may have changed: chmod and unlink move one, and cp -p sets the
-// other back. So the contents are compared: the build ID, or without one, the bytes at regular
+// other back. So the contents are compared: the build ID, or without one, the code at regular
 // places.
-static uint32_t take_fingerprint(const struct object *object)
+static uint32_t take_fingerprint(const struct object *object, int fd)
 {
 	enum {
 		PLACES = 256
 	};
-	OWNED(elf_end) Elf *elf = elf_open(object->fd);
+	OWNED(elf_end) Elf *elf = elf_open(fd);
 	OWNED(free) char *build_id = elf ? elf_build_id(elf) : NULL;
 	if (build_id)
 		return (uint32_t)crc32(0, (Bytef *)build_id, (uInt)strlen(build_id));
 
 	uint8_t bytes[4096];
 	uLong checksum = 0;
-	uint64_t stride =
-		object->size / PLACES > sizeof(bytes) ? object->size / PLACES : sizeof(bytes);
+	uint64_t end = object_code_end(object);
+	uint64_t stride = end / PLACES > sizeof(bytes) ? end / PLACES : sizeof(bytes);
 	ssize_t size;
-	for (uint64_t at = 0;
-	     at < object->size && (size = pread(object->fd, bytes, sizeof(bytes), (off_t)at)) > 0;
+	for (uint64_t at = 0; at < end && (size = pread(fd, bytes, sizeof(bytes), (off_t)at)) > 0;
 	     at += stride)
 		checksum = crc32(checksum, bytes, (uInt)size);
 	return (uint32_t)checksum;
 }
 
-static const char *read_headers(struct object *object, bool needs_code)
+static const char *read_headers(struct object *object, int fd, bool needs_code)
 {
 	struct stat status;
-	if (fstat(object->fd, &status) < 0)
+	if (fstat(fd, &status) < 0)
 		return strerror(errno);
 	object->size = (uint64_t)status.st_size;
 	object->changed_ns = timespec_ns(status.st_ctim);
-	object->fingerprint = take_fingerprint(object);
 
 	GElf_Ehdr header;
-	OWNED(elf_end) Elf *elf = elf_open(object->fd);
+	OWNED(elf_end) Elf *elf = elf_open(fd);
 	if (!elf || !gelf_getehdr(elf, &header))
 		return "it is not an ELF file, or its header is truncated";
 
@@ -123,19 +122,56 @@ static const char *read_headers(struct object *object, bool needs_code)
 	const char *problem = read_segments(object, elf, &header);
 	if (problem)
 		arrfree(object->segments);
+	object->fingerprint = take_fingerprint(object, fd);
 	return needs_code ? problem : NULL;
 }
 
 void object_attach(struct object *object, int fd)
 {
 	object->fd = fd;
-	object_set_problem(object, read_headers(object, true));
+	object_set_problem(object, read_headers(object, fd, true));
 }
 
 void object_attach_for_names(struct object *object, int fd)
 {
 	object->fd = fd;
-	object_set_problem(object, read_headers(object, false));
+	object_set_problem(object, read_headers(object, fd, false));
+}
+
+void object_load(struct object *object)
+{
+	if (!object->source || object->size || object->problem)
+		return;
+	const char *problem = NULL;
+	CLEANUP(close_fd)
+	int fd = object->source->open(object->source, object, OBJECT_TABLES, &problem);
+	object_set_problem(object, fd < 0 ? problem : read_headers(object, fd, true));
+}
+
+int object_open_part(struct object *object, enum object_part part)
+{
+	object_load(object);
+	if (object->problem)
+		return -1;
+	if (!object->source)
+		return fcntl(object->fd, F_DUPFD_CLOEXEC, 0);
+
+	const char *problem = NULL;
+	int fd = object->source->open(object->source, object, part, &problem);
+	if (fd < 0 && part == OBJECT_TABLES)
+		object_set_problem(object, problem);
+	return fd;
+}
+
+size_t object_read(const struct object *object, uint64_t file_offset, void *bytes, size_t size)
+{
+	CLEANUP(close_fd)
+	int opened = object->source && !object->problem
+			     ? object->source->open(object->source, object, OBJECT_IMAGE,
+						    &(const char *){ 0 })
+			     : -1;
+	ssize_t done = pread(object->source ? opened : object->fd, bytes, size, (off_t)file_offset);
+	return done < 0 ? 0 : (size_t)done;
 }
 
 void object_detach(struct object *object)
@@ -176,14 +212,22 @@ struct ember_error *object_open(const char *path, struct object **ret)
 	return NULL;
 }
 
-bool object_is_intact(struct object *object)
+bool object_has_contents(const struct object *object, int fd)
 {
 	struct stat status;
-	if (object->problem || object->fd < 0)
+	return object->size && fstat(fd, &status) == 0 &&
+	       (uint64_t)status.st_size == object->size &&
+	       take_fingerprint(object, fd) == object->fingerprint;
+}
+
+bool object_is_intact(struct object *object, int fd)
+{
+	struct stat status;
+	if (object->problem || fd < 0)
 		return false;
-	if (fstat(object->fd, &status) == 0 && (uint64_t)status.st_size == object->size &&
+	if (fstat(fd, &status) == 0 && (uint64_t)status.st_size == object->size &&
 	    (timespec_ns(status.st_ctim) == object->changed_ns ||
-	     take_fingerprint(object) == object->fingerprint)) {
+	     object_has_contents(object, fd))) {
 		object->changed_ns = timespec_ns(status.st_ctim);
 		return true;
 	}

@@ -1,5 +1,7 @@
-// An object is something that code runs from: usually an ELF file, held open from the moment it is
-// seen, since it may be deleted or replaced at any time.
+// An object is something that code runs from: usually an ELF file.
+//
+// A file that the user has named stays open. One that a recorded process runs must not, so its
+// object has a source, which opens it, or a copy of it, each time that something is to be read.
 #pragma once
 
 #include <stdbool.h>
@@ -25,6 +27,26 @@ struct segment {
 	uint64_t size;
 };
 
+// How much of a file a reader needs. A copy of one may lack the later parts.
+enum object_part {
+	OBJECT_TABLES, // headers, unwind rules and symbols
+	OBJECT_IMAGE, // also the code and data that a process has of it
+	OBJECT_WHOLE, // also DWARF
+};
+
+struct object;
+
+// The first two return a descriptor that the caller closes soon, or -1.
+struct object_source {
+	int (*open)(struct object_source *source, const struct object *object,
+		    enum object_part part, const char **ret_problem);
+	// These two are for debug files. The root is that of the process that runs the object.
+	int (*open_in_its_root)(struct object_source *source, const char *path,
+				enum object_part part);
+	bool (*may_look_in_own_root)(struct object_source *source, const char *path);
+	void (*destroy)(struct object_source *source);
+};
+
 struct object {
 	uint64_t id; // unique within one capture
 	unsigned references;
@@ -32,10 +54,10 @@ struct object {
 	char *path;
 	char *problem; // why the file cannot be read, or NULL
 	struct jit_names *jit_names; // of one process's generated code, or NULL
-	int root; // where its debug files are looked for, before our own root
+	struct object_source *source; // or NULL
+	int fd; // only without a source
 
-	// Set by object_attach().
-	int fd;
+	// Set by object_attach() or object_load().
 	uint64_t size;
 	int64_t changed_ns; // when it was last seen to have changed in any way
 	char *build_id; // in hexadecimal, or NULL
@@ -48,10 +70,11 @@ struct object {
 	bool interpreter_searched;
 	uint32_t interpreter_number;
 
-	// Set by debug_file_find().
+	// Set by debug_file_open().
 	bool debug_searched;
-	int debug_fd;
+	int debug_fd; // only of one that was given to debug_file_accept()
 	char *debug_path;
+	int64_t debug_changed_ns; // when its checksum was found to be right
 };
 
 // Makes an object that has no file yet.
@@ -69,6 +92,17 @@ void object_attach_for_names(struct object *object, int fd);
 // Undoes either.
 void object_detach(struct object *object);
 
+// For an object that has a source: reads its headers, unless that has been done. Nothing is read of
+// a file until an address is found in it, so call this before using any of them.
+void object_load(struct object *object);
+
+// Returns a descriptor that the caller closes, or -1. If not even the tables can be had, there is
+// then a `problem`.
+int object_open_part(struct object *object, enum object_part part);
+
+// Returns how many bytes of the file's code could be read.
+size_t object_read(const struct object *object, uint64_t file_offset, void *bytes, size_t size);
+
 // Attaches a copy of this process's vDSO, which all native processes share.
 void object_attach_vdso(struct object *object);
 
@@ -76,9 +110,12 @@ struct ember_error *object_open(const char *path, struct object **ret);
 
 void object_set_problem(struct object *object, const char *problem);
 
-// Whether the file still holds what was mapped. If it has been rewritten, sets `problem`. Ask after
+// Whether a file, which may be -1, has what the object's had when its headers were read.
+bool object_has_contents(const struct object *object, int fd);
+
+// The same for a descriptor of its own file. If that has been rewritten, sets `problem`. Ask after
 // reading, so that another program's bytes are never taken for this one's.
-bool object_is_intact(struct object *object);
+bool object_is_intact(struct object *object, int fd);
 
 // Finds the link-time address of a byte of code, through the segment that holds it.
 bool object_address(const struct object *object, uint64_t file_offset, uint64_t *ret);

@@ -11,6 +11,8 @@
 #include "base/cleanup.h"
 #include "base/thread.h"
 
+#define TRY_LIMIT 16
+
 static int reopen(int handle)
 {
 	char link[32];
@@ -19,17 +21,25 @@ static int reopen(int handle)
 	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-static int open_handle(int root, const char *path, int flags)
+static int open_handle(int root, const char *path, int flags, unsigned resolve)
 {
 	struct open_how how = { .flags = (unsigned)flags | O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT };
-	return root == OWN_ROOT ? open(path, (int)how.flags)
-				: (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+				.resolve = RESOLVE_IN_ROOT | resolve };
+	if (root == OWN_ROOT)
+		return open(path, (int)how.flags);
+
+	// The kernel gives up on a path with ".." if anything at all is renamed or mounted
+	// meanwhile.
+	int fd, tries = 0;
+	do
+		fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	while (fd < 0 && errno == EAGAIN && ++tries < TRY_LIMIT);
+	return fd;
 }
 
-static int open_if_regular(int root, const char *path, int flags)
+static int open_if_regular(int root, const char *path, int flags, unsigned resolve)
 {
-	CLEANUP(close_fd) int handle = open_handle(root, path, flags);
+	CLEANUP(close_fd) int handle = open_handle(root, path, flags, resolve);
 	struct stat status;
 	if (handle < 0 || fstat(handle, &status) < 0)
 		return -1;
@@ -42,24 +52,29 @@ static int open_if_regular(int root, const char *path, int flags)
 
 int open_regular(int root, const char *path)
 {
-	return open_if_regular(root, path, 0);
+	return open_if_regular(root, path, 0, 0);
 }
 
 int open_regular_exactly(int root, const char *path)
 {
-	return open_if_regular(root, path, O_NOFOLLOW);
+	return open_if_regular(root, path, O_NOFOLLOW, 0);
+}
+
+int open_regular_on_mount(int root, const char *path)
+{
+	return open_if_regular(root, path, 0, RESOLVE_NO_XDEV);
 }
 
 int open_directory(int root, const char *path)
 {
-	return open_handle(root, path, O_DIRECTORY);
+	return open_handle(root, path, O_DIRECTORY, 0);
 }
 
-static uint64_t mount_id(int directory, const char *path)
+int open_root_of(pid_t pid)
 {
-	struct statx status = { 0 };
-	statx(directory, path, AT_EMPTY_PATH, STATX_MNT_ID, &status);
-	return status.stx_mnt_id;
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/root", pid);
+	return open_directory(OWN_ROOT, path);
 }
 
 struct clone_request {
@@ -69,43 +84,21 @@ struct clone_request {
 static void *clone_mount(void *context)
 {
 	struct clone_request *request = context;
-	if (request->mount_namespace < 0 ||
-	    (unshare(CLONE_FS) == 0 && setns(request->mount_namespace, CLONE_NEWNS) == 0))
+	if (unshare(CLONE_FS) == 0 && setns(request->mount_namespace, CLONE_NEWNS) == 0)
 		request->tree = (int)syscall(SYS_open_tree, request->fd, "",
 					     AT_EMPTY_PATH | OPEN_TREE_CLONE | O_CLOEXEC);
 	return NULL;
 }
 
 // A mount can be cloned only from within its namespace, which a thread enters for the purpose.
-static void clone_foreign_mount(struct clone_request *request, pid_t owner)
+int open_private_mount(int directory, pid_t owner)
 {
 	char path[64];
 	pthread_t thread;
 	snprintf(path, sizeof(path), "/proc/%d/ns/mnt", owner);
-	request->mount_namespace = open(path, O_RDONLY | O_CLOEXEC);
-	if (request->mount_namespace >= 0 && thread_start(&thread, clone_mount, request))
+	struct clone_request request = { directory, open(path, O_RDONLY | O_CLOEXEC), -1 };
+	if (request.mount_namespace >= 0 && thread_start(&thread, clone_mount, &request))
 		pthread_join(thread, NULL);
-	close_fd(&request->mount_namespace);
-}
-
-int detach_from_mount(int fd, pid_t owner)
-{
-	// Nobody unmounts a root, and a private mount costs a grace period.
-	char root[64];
-	snprintf(root, sizeof(root), "/proc/%d/root", owner);
-	uint64_t mount = mount_id(fd, "");
-	if (mount == mount_id(AT_FDCWD, "/") || mount == mount_id(AT_FDCWD, root))
-		return fd;
-
-	struct clone_request request = { .fd = fd, .mount_namespace = -1, .tree = -1 };
-	clone_mount(&request);
-	if (request.tree < 0 && errno == EINVAL && owner)
-		clone_foreign_mount(&request, owner);
-
-	int detached = request.tree < 0 ? -1 : reopen(request.tree);
-	close_fd(&request.tree);
-	if (detached < 0)
-		return fd;
-	close(fd);
-	return detached;
+	close_fd(&request.mount_namespace);
+	return request.tree;
 }

@@ -14,10 +14,14 @@ int open_regular(int root, const char *path);
 // The same, but the file must not be a symbolic link.
 int open_regular_exactly(int root, const char *path);
 
-// Gives a descriptor that can serve as a `root`.
-int open_directory(int root, const char *path);
+// The same, but the path must not leave the mount that `root` is on.
+int open_regular_on_mount(int root, const char *path);
 
-// Returns a descriptor for the same file as `fd`, which it consumes, that does not keep the file's
-// mount busy, where the kernel allows that. The profiled program may want to unmount it. `owner`
-// is a process that has the mount, or 0 for ourselves.
-int detach_from_mount(int fd, pid_t owner);
+// These give a descriptor that can serve as a `root`.
+int open_directory(int root, const char *path);
+int open_root_of(pid_t pid);
+
+// Opens a directory again, through a mount of its own, or returns -1. `owner` is a process that has
+// the original mount. That can then be unmounted, but its file system is not flushed until this is
+// closed, so this is only for file systems that have nothing to flush.
+int open_private_mount(int directory, pid_t owner);

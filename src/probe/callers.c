@@ -51,8 +51,8 @@ static void index_transfers(struct callers *callers)
 	OWNED(free) uint8_t *bytes = memory_zeroed(BLOCK + OVERLAP, 1);
 	array_each(segment, callers->object->segments) {
 		for (uint64_t done = 0; done < segment->size; done += BLOCK) {
-			size_t size = code_read(callers->object, segment->file_offset + done, bytes,
-						BLOCK + OVERLAP);
+			size_t size = object_read(callers->object, segment->file_offset + done,
+						  bytes, BLOCK + OVERLAP);
 			for (size_t at = 0; at < size && at < BLOCK; at++) {
 				struct transfer transfer = { .address =
 								     segment->address + done + at };

@@ -107,7 +107,7 @@ static struct operation *disassemble(struct code *code, uint64_t start, uint64_t
 	    !object_file_offset(code->object, start + size - 1, &last) || last != offset + size - 1)
 		return NULL;
 	OWNED(free) uint8_t *bytes = memory_zeroed(size, 1);
-	if (code_read(code->object, offset, bytes, size) != size)
+	if (object_read(code->object, offset, bytes, size) != size)
 		return NULL;
 
 	OWNED_ARRAY struct operation *body = NULL;
@@ -280,9 +280,10 @@ struct ember_error *code_locate(struct code *code, struct function *function, ui
 	bool is_code = object_file_offset(code->object, entry ? entry->address : first.address,
 					  &function->position);
 	if (!entry && is_code)
-		arch_disassemble(code->disassembler, bytes,
-				 code_read(code->object, function->position, bytes, sizeof(bytes)),
-				 first.address, &first);
+		arch_disassemble(
+			code->disassembler, bytes,
+			object_read(code->object, function->position, bytes, sizeof(bytes)),
+			first.address, &first);
 	if (!is_code || !(entry ?: &first)->can_be_probed)
 		function->obstacle =
 			offset ? "has something there that the kernel cannot probe"

@@ -35,18 +35,14 @@ static bool read_loaded(Elf *elf, uint64_t address, void *ret, size_t size)
 	return data && data->d_size == size;
 }
 
-static bool recognize(Elf *elf, struct runtime_layout *ret)
+static void describe(Elf *elf, struct runtime_layout *ret)
 {
-	if (!elf_has_dynamic_name(elf, "PyEval_EvalFrameEx") ||
-	    !elf_dynamic_address(elf, "PyEval_EvalFrameEx"))
-		return false;
-
 	uint32_t version = 0;
 	read_loaded(elf, elf_dynamic_address(elf, "Py_Version"), &version, sizeof(version));
 	size_t index = (version >> 16) - (3 << 8 | layouts[0].minor_version);
 	uint64_t runtime = elf_dynamic_address(elf, "_PyRuntime");
 	if (index >= COUNT_OF(layouts) || !runtime)
-		return true;
+		return;
 
 	struct python_layout layout = layouts[index];
 	if (!layout.first_interpreter) {
@@ -54,7 +50,7 @@ static bool recognize(Elf *elf, struct runtime_layout *ret)
 		if (!read_loaded(elf, runtime, &offsets, sizeof(offsets)) ||
 		    memcmp(offsets.cookie, "xdebugpy", sizeof(offsets.cookie)) != 0 ||
 		    offsets.is_free_threaded)
-			return true;
+			return;
 		layout.first_interpreter = offsets.first_interpreter;
 		layout.interpreter_next = (uint16_t)offsets.interpreter_next;
 		layout.interpreter_threads = (uint16_t)offsets.interpreter_threads;
@@ -63,7 +59,6 @@ static bool recognize(Elf *elf, struct runtime_layout *ret)
 	layout.code_type = elf_dynamic_address(elf, "PyCode_Type");
 	ret->kind = RUNTIME_PYTHON;
 	ret->python = layout;
-	return true;
 }
 
 // Six bits to a byte, and the seventh says that more follow. The lowest bit of all is the sign.
@@ -122,4 +117,4 @@ static char *label(const char *name, const char *file)
 	return string_format("<module> %s", start);
 }
 
-const struct runtime python_runtime = { recognize, find_line, label };
+const struct runtime python_runtime = { "PyEval_EvalFrameEx", describe, find_line, label };

@@ -6,9 +6,11 @@
 #include "object/elf.h"
 
 struct runtime {
-	// Whether the file holds this interpreter. If its version is known too, fills in the
-	// layout's own part and its kind.
-	bool (*recognize)(Elf *elf, struct runtime_layout *layout);
+	// A dynamic symbol that only a file with this interpreter defines.
+	const char *marker;
+
+	// For such a file: if its version is known, fills in the layout's own part and its kind.
+	void (*describe)(Elf *elf, struct runtime_layout *layout);
 
 	// The line of a position in a function, or 0.
 	int (*find_line)(const uint8_t *lines, size_t size, int first_line, uint32_t position);

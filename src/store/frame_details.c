@@ -1,5 +1,7 @@
 #include "store/frame_details.h"
 
+#include <errno.h>
+
 #include "object/debug_file.h"
 #include "symbols/demangle.h"
 #include "symbols/go_lines.h"
@@ -29,7 +31,7 @@ void frame_names_write(struct store *store, struct object *object, struct stored
 
 static bool fetch_debug_file(struct object *object, struct debuginfod *client)
 {
-	return client && !source_lines_exist(object->fd) && debug_file_find(object) < 0 &&
+	return client && source_lines_find(object) == LINES_NOWHERE && !object->debug_path &&
 	       debug_file_accept(object, debuginfod_fetch(client, object->build_id), "debuginfod");
 }
 
@@ -54,12 +56,25 @@ static int compare_queries(const void *left, const void *right)
 	return COMPARE(a->address, b->address);
 }
 
+// Go keeps its inlined calls among its data.
+static bool is_go(struct object *object)
+{
+	CLEANUP(close_fd) int fd = object_open_part(object, OBJECT_TABLES);
+	OWNED(elf_end) Elf *elf = elf_open(fd);
+	return elf_find_section(elf, ".go.buildinfo");
+}
+
 static struct ember_error *add_lines(struct store *store, struct object *object,
 				     struct stored_frame *frames, struct debuginfod *client)
 {
-	OWNED(elf_end) Elf *elf = elf_open(object->fd);
+	CLEANUP(close_fd)
+	int fd = object_open_part(object, is_go(object) ? OBJECT_IMAGE : OBJECT_TABLES);
+	if (fd < 0)
+		return error_new(ENOENT,
+				 "its lines could no longer be read; try emberline symbolize");
+	OWNED(elf_end) Elf *elf = elf_open(fd);
 	OWNED(go_table_destroy) struct go_table *go = go_table_create(elf);
-	if (!object_is_intact(object))
+	if (!object_is_intact(object, fd))
 		return NULL;
 	OWNED_ARRAY struct source_query *queries = NULL;
 	for (size_t i = 0; i < arrlenu(frames); i++) {
@@ -70,10 +85,12 @@ static struct ember_error *add_lines(struct store *store, struct object *object,
 			arrput(queries,
 			       ((struct source_query){ .address = frames[i].address, .tag = i }));
 	}
+	elf_stop_reading(elf);
+	close_fd(&fd);
 
 	OWNED(source_lines_close) struct source_lines *lines = NULL;
 	TRY(queries ? source_lines_open(object, client, &lines) : NULL);
-	if (!lines || !object_is_intact(object))
+	if (!lines)
 		return NULL;
 	array_sort(queries, compare_queries);
 	source_lines_answer(lines, queries);
@@ -104,7 +121,7 @@ void frame_offsets_write(struct store *store, struct object *object,
 struct ember_error *frame_details_write(struct store *store, struct object *object,
 					struct stored_frame *frames, struct debuginfod *client)
 {
-	if (!object_is_intact(object))
+	if (object->problem)
 		return NULL;
 	if (fetch_debug_file(object, client))
 		frame_names_write(store, object, frames);

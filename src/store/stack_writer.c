@@ -9,6 +9,8 @@
 
 // Past this many open objects, those that no process maps any more lose their symbol tables.
 #define SYMBOL_TABLE_LIMIT 256
+// And past this many, they are finished early.
+#define OBJECT_LIMIT 8192
 // Reading the symbols of a larger file holds up the ring, so that waits for the next commit. By
 // then the kernel has its unwind tables, and sends little.
 #define QUICK_FILE_SIZE (16U << 20)
@@ -104,6 +106,7 @@ static struct open_object *open_object(struct stack_writer *writer, struct objec
 {
 	struct open_object *open = hmgetp_null(writer->objects, object->id);
 	if (!open) {
+		object_load(object);
 		struct open_object fresh = { .key = object->id, .object = object_hold(object) };
 		hmputs(writer->objects, fresh);
 		open = hmgetp(writer->objects, object->id);
@@ -276,15 +279,13 @@ void stack_writer_flush(struct stack_writer *writer, bool is_last)
 
 	stack_tree_trim(&writer->stacks);
 
-	// Each object holds up to three descriptors. Only the lack of those makes one finish early.
-	size_t open_limit = (size_t)sysconf(_SC_OPEN_MAX) / 6;
 	for (size_t i = hmlenu(writer->objects); i-- > 0;) {
 		struct open_object *open = &writer->objects[i];
 		catch_up_on_names(writer, open);
 		// One that nothing maps is held by us and by the capture's list of files at most.
 		if (open->object->references <= 2 && hmlenu(writer->objects) > SYMBOL_TABLE_LIMIT)
 			symbol_table_destroy(TAKE(open->symbols));
-		if (open->object->references <= 2 && hmlenu(writer->objects) > open_limit)
+		if (open->object->references <= 2 && hmlenu(writer->objects) > OBJECT_LIMIT)
 			finish_object(writer, open, NULL);
 	}
 }
@@ -318,7 +319,7 @@ void stack_writer_end_file(struct stack_writer *writer, size_t budget)
 
 	array_sort(ranked, most_wanted_first);
 	array_each(open, ranked) {
-		// One that nothing maps may have been deleted, and we would keep its space in use.
+		// One that nothing maps may never be seen again.
 		if (memory_of(open) > budget || (open->idle_files && open->object->references <= 2))
 			close_object(writer, *open);
 		else

@@ -112,7 +112,7 @@ static const char *find_files(const struct job *job, const char *build_id, struc
 		return listed;
 	if (object->fd >= 0)
 		return object->path;
-	if (try_file(object, build_id, debug_file_open(OWN_ROOT, build_id, NULL)))
+	if (try_file(object, build_id, debug_file_open_by_id(object, build_id, NULL)))
 		return "/usr/lib/debug";
 	return try_file(object, build_id, debuginfod_fetch(job->client, build_id)) ? "debuginfod"
 										   : NULL;

@@ -14,6 +14,7 @@ struct writer {
 	struct store *store;
 	struct stack_writer *stacks; // only with samples, waits or probes
 	struct event_writer *events;
+	bool wants_lines;
 	int64_t origin_ns; // 0 until the clock has started
 	uint64_t last_sample, last_call;
 };
@@ -26,6 +27,7 @@ struct ember_error *writer_create(const char *path, const struct user *user,
 	*ret = NEW(struct writer);
 	(*ret)->user = user;
 	(*ret)->store = store;
+	(*ret)->wants_lines = path && !options->no_symbols;
 	(*ret)->events = event_writer_create(store, !path);
 	(*ret)->stacks = options->no_samples && !options->probe_count && !options->off_cpu
 				 ? NULL
@@ -120,9 +122,8 @@ static void on_kernel_code(void *context, uint64_t address, uint32_t size, const
 
 struct capture_sink writer_sink(struct writer *writer)
 {
-	return (struct capture_sink){
-		writer, on_event, on_sample, on_kernel_code, on_call, on_wait
-	};
+	return (struct capture_sink){ writer,  on_event, on_sample,	     on_kernel_code,
+				      on_call, on_wait,	 writer->wants_lines };
 }
 
 struct store *writer_store(const struct writer *writer)

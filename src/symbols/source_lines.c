@@ -9,15 +9,24 @@
 #include "object/debug_file.h"
 
 struct source_lines {
+	// The second of each is the file into which dwz moved what several files have in common.
 	Elf *elf, *shared_elf;
 	Dwarf *dwarf, *shared_dwarf;
-	int shared_fd; // the file into which dwz moved what several files have in common
 };
 
-bool source_lines_exist(int fd)
+// Consumes `fd`.
+static bool has_dwarf(int fd)
 {
-	OWNED(elf_end) Elf *elf = elf_open(fd);
+	CLEANUP(close_fd) int own = fd;
+	OWNED(elf_end) Elf *elf = elf_open(own);
 	return elf_find_section(elf, ".debug_info") || elf_find_section(elf, ".zdebug_info");
+}
+
+enum source_lines_place source_lines_find(struct object *object)
+{
+	return has_dwarf(object_open_part(object, OBJECT_TABLES))  ? LINES_IN_FILE
+	       : has_dwarf(debug_file_open(object, OBJECT_TABLES)) ? LINES_IN_DEBUG_FILE
+								   : LINES_NOWHERE;
 }
 
 // libdw 0.188 would read past the end of one that does not. It has decompressed them by now.
@@ -33,7 +42,7 @@ static bool strings_have_ends(Elf *elf)
 	return true;
 }
 
-// libdw reads all the debug sections when it starts.
+// libdw reads all the debug sections when it starts, so `fd` can then be closed.
 static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
 {
 	uint64_t size = 0;
@@ -47,7 +56,9 @@ static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
 		size += elf_section_size(section);
 	}
 	*dwarf = *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
-	if (*dwarf && !strings_have_ends(*elf))
+	bool is_unsound = *dwarf && !strings_have_ends(*elf);
+	elf_stop_reading(*elf);
+	if (is_unsound)
 		return error_new(ENOEXEC, "its debug information has a string without an end");
 	return *dwarf ? NULL
 		      : error_new(ENOEXEC, "its debug information cannot be read: %s",
@@ -64,20 +75,15 @@ static struct ember_error *open_shared(struct source_lines *lines, const struct 
 	if (size <= 0)
 		return NULL;
 
-	const char *base = object->debug_path ?: object->path, *slash = strrchr(base, '/');
-	OWNED(free)
-	char *path = name[0] == '/' || !slash
-			     ? string_copy(name)
-			     : string_format("%.*s/%s", (int)(slash - base), base, name);
+	OWNED(free) char *path = debug_shared_path(object->debug_path ?: object->path, name);
 	OWNED(free) char *build_id = build_id_format(bytes, (size_t)size);
-	if (build_id)
-		lines->shared_fd = debug_file_open(object->root, build_id, path);
-	if (lines->shared_fd < 0)
-		lines->shared_fd = debuginfod_fetch(client, build_id);
-	if (lines->shared_fd < 0)
+	CLEANUP(close_fd) int fd = build_id ? debug_file_open_by_id(object, build_id, path) : -1;
+	if (fd < 0)
+		fd = debuginfod_fetch(client, build_id);
+	if (fd < 0)
 		return error_new(ENOENT, "its debug information needs %s, which is missing", path);
 
-	TRY(begin(lines->shared_fd, &lines->shared_elf, &lines->shared_dwarf));
+	TRY(begin(fd, &lines->shared_elf, &lines->shared_dwarf));
 	dwarf_setalt(lines->dwarf, lines->shared_dwarf);
 	return NULL;
 }
@@ -86,13 +92,22 @@ struct ember_error *source_lines_open(struct object *object, struct debuginfod *
 				      struct source_lines **ret)
 {
 	*ret = NULL;
-	int fd = source_lines_exist(object->fd) ? object->fd : debug_file_find(object);
-	if (!source_lines_exist(fd))
+	enum source_lines_place place = source_lines_find(object);
+	if (place == LINES_NOWHERE)
 		return NULL;
+	CLEANUP(close_fd)
+	int fd =
+		(place == LINES_IN_FILE ? object_open_part : debug_file_open)(object, OBJECT_WHOLE);
+	if (fd < 0)
+		return error_new(
+			ENOENT,
+			"its debug information could no longer be read; try emberline symbolize");
 
 	OWNED(source_lines_close) struct source_lines *lines = NEW(struct source_lines);
-	lines->shared_fd = -1;
 	TRY(begin(fd, &lines->elf, &lines->dwarf));
+	if (place == LINES_IN_FILE && !object_is_intact(object, fd))
+		return NULL;
+	close_fd(&fd);
 	TRY(open_shared(lines, object, client));
 	*ret = TAKE(lines);
 	return NULL;
@@ -106,7 +121,6 @@ void source_lines_close(struct source_lines *lines)
 	dwarf_end(lines->shared_dwarf);
 	elf_end(lines->elf);
 	elf_end(lines->shared_elf);
-	close_fd(&lines->shared_fd);
 	free(lines);
 }
 

@@ -23,8 +23,14 @@ struct source_query {
 
 struct source_lines;
 
-// Whether the ELF file `fd` has DWARF to read.
-bool source_lines_exist(int fd);
+enum source_lines_place {
+	LINES_NOWHERE,
+	LINES_IN_FILE,
+	LINES_IN_DEBUG_FILE,
+};
+
+// Where the object has DWARF to read.
+enum source_lines_place source_lines_find(struct object *object);
 
 // Gives NULL if the object has no DWARF. `client` may be NULL.
 struct ember_error *source_lines_open(struct object *object, struct debuginfod *client,

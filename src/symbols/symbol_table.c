@@ -206,15 +206,17 @@ static struct symbol_table *create(struct object *object, bool with_aliases)
 {
 	struct symbol_table *table = NEW(struct symbol_table);
 	table->has_aliases = with_aliases;
-	OWNED(elf_end) Elf *elf = object->problem ? NULL : elf_open(object->fd);
+	CLEANUP(close_fd) int fd = object_open_part(object, OBJECT_TABLES);
+	OWNED(elf_end) Elf *elf = elf_open(fd);
 	if (!elf)
 		return table;
 
 	if (!read_table(table, elf, SYMBOLS_SYMTAB)) {
-		OWNED(elf_end) Elf *debug = elf_open(debug_file_find(object));
+		CLEANUP(close_fd) int debug_fd = debug_file_open(object, OBJECT_TABLES);
+		OWNED(elf_end) Elf *debug = elf_open(debug_fd);
 		if (!read_table(table, debug, SYMBOLS_DEBUG_FILE)) {
-			CLEANUP(close_fd) int fd = debug_file_embedded(elf);
-			OWNED(elf_end) Elf *embedded = elf_open(fd);
+			CLEANUP(close_fd) int embedded_fd = debug_file_embedded(elf);
+			OWNED(elf_end) Elf *embedded = elf_open(embedded_fd);
 			read_table(table, embedded, SYMBOLS_MINI_DEBUG_INFO);
 		}
 	}
@@ -225,7 +227,7 @@ static struct symbol_table *create(struct object *object, bool with_aliases)
 	settle(table);
 	add_plt(table, elf);
 
-	if (!object_is_intact(object))
+	if (!object_is_intact(object, fd))
 		arrfree(table->symbols);
 	table->memory = arrcap(table->symbols) * sizeof(struct symbol);
 	array_each(block, table->name_blocks)

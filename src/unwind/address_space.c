@@ -127,15 +127,14 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 	return count && address < mappings[count - 1].end ? &mappings[count - 1] : NULL;
 }
 
-void address_space_replace(struct address_space **space, const struct object *old,
-			   struct object *new)
+bool address_space_has(const struct address_space *space, struct mapping mapping)
 {
-	struct address_space *before = address_space_hold(*space);
-	array_each(region, before ? before->regions : NULL)
-		array_each(mapping, region->mappings)
-			if (mapping->object == old)
-				address_space_add(space,
-						  (struct mapping){ mapping->start, mapping->end,
-								    mapping->file_offset, new });
-	address_space_release(before);
+	for (uint64_t address = mapping.start; address < mapping.end;) {
+		const struct mapping *part = address_space_find(space, address);
+		if (!part || part->object != mapping.object ||
+		    mapping_file_offset(part, address) != mapping_file_offset(&mapping, address))
+			return false;
+		address = part->end;
+	}
+	return true;
 }

@@ -1,4 +1,4 @@
-// The executable mappings of a process, as they are at one moment.
+// The executable mappings of a process, as far as its samples have shown them.
 #pragma once
 
 #include "object/object.h"
@@ -18,9 +18,8 @@ void address_space_release(struct address_space *space);
 // Adds a mapping, in place of whatever it overlaps, and holds its object.
 void address_space_add(struct address_space **space, struct mapping mapping);
 
-// Gives the mappings of one object to another.
-void address_space_replace(struct address_space **space, const struct object *old,
-			   struct object *new);
+// Whether adding the mapping would change nothing.
+bool address_space_has(const struct address_space *space, struct mapping mapping);
 
 // The result is valid until the space is changed.
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);

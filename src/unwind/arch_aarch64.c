@@ -190,7 +190,7 @@ bool arch_leave_frame(struct code_path *path)
 static uint32_t word_at(const struct object *object, uint64_t file_offset)
 {
 	uint32_t word = 0;
-	code_read(object, file_offset, &word, sizeof(word));
+	object_read(object, file_offset, &word, sizeof(word));
 	return word;
 }
 

@@ -203,7 +203,7 @@ static bool is_signal_trampoline(const struct object *object, uint64_t offset)
 	static const uint8_t trampoline[TRAMPOLINE_SIZE] = { 0x48, 0xc7, 0xc0, 0x0f, 0,
 							     0,	   0,	 0x0f, 0x05 };
 	uint8_t code[TRAMPOLINE_SIZE];
-	return code_read(object, offset, code, sizeof(code)) == sizeof(code) &&
+	return object_read(object, offset, code, sizeof(code)) == sizeof(code) &&
 	       memcmp(code, trampoline, sizeof(code)) == 0;
 }
 
@@ -221,7 +221,7 @@ static bool is_at_clone(const struct object *object, uint64_t offset)
 	};
 
 	uint8_t code[BEFORE + AFTER];
-	size_t size = code_read(object, offset - BEFORE, code, sizeof(code));
+	size_t size = object_read(object, offset - BEFORE, code, sizeof(code));
 	return memmem(code, size, clone, sizeof(clone)) ||
 	       memmem(code, size, clone3, sizeof(clone3)) || memmem(code, size, musl, sizeof(musl));
 }
@@ -259,7 +259,7 @@ bool arch_is_return_site(const struct object *object, uint64_t file_offset)
 		DIRECT_CALL_SIZE = 5
 	};
 	uint8_t code[LONGEST_CALL + 1] = { 0 };
-	if (code_read(object, file_offset - LONGEST_CALL, code, LONGEST_CALL) != LONGEST_CALL)
+	if (object_read(object, file_offset - LONGEST_CALL, code, LONGEST_CALL) != LONGEST_CALL)
 		return false;
 
 	const uint8_t *end = code + LONGEST_CALL;
@@ -280,6 +280,7 @@ bool arch_is_thread_start(const struct object *object, uint64_t file_offset)
 	// xor %ebp, %ebp; pop %rdi; call *%r9
 	static const uint8_t start[] = { 0x31, 0xed, 0x5f, 0x41, 0xff, 0xd1 };
 	uint8_t code[sizeof(start)];
-	return code_read(object, file_offset - sizeof(code), code, sizeof(code)) == sizeof(code) &&
+	return object_read(object, file_offset - sizeof(code), code, sizeof(code)) ==
+		       sizeof(code) &&
 	       memcmp(code, start, sizeof(code)) == 0;
 }

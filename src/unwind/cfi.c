@@ -201,8 +201,10 @@ static bool index_from_header(struct cfi *cfi)
 struct cfi *cfi_create(struct object *object)
 {
 	struct cfi *cfi = NEW(struct cfi);
+	CLEANUP(close_fd) int fd = object_open_part(object, OBJECT_TABLES);
+	CLEANUP(close_fd) int debug_fd = -1;
 	if (object->machine == arch_elf_machine)
-		cfi->elf = elf_open(object->fd);
+		cfi->elf = elf_open(fd);
 	if (!cfi->elf)
 		return cfi;
 
@@ -217,16 +219,19 @@ struct cfi *cfi_create(struct object *object)
 	if (!cfi->go)
 		sections[DEBUG_FRAME] = section_by_name(cfi->elf, ".debug_frame");
 	if (!cfi->go && !sections[DEBUG_FRAME].bytes) {
-		cfi->debug_elf = elf_open(debug_file_find(object));
+		debug_fd = debug_file_open(object, OBJECT_TABLES);
+		cfi->debug_elf = elf_open(debug_fd);
 		sections[DEBUG_FRAME] = section_by_name(cfi->debug_elf, ".debug_frame");
 	}
 
-	if (object_is_intact(object)) {
+	if (object_is_intact(object, fd)) {
 		bool is_large = sections[EH_FRAME].size > LARGE_SECTION_SIZE;
 		if (!is_large || cfi->go || sections[DEBUG_FRAME].bytes || !index_from_header(cfi))
 			index_all(cfi, object);
 	}
 	index_v8(cfi, object);
+	elf_stop_reading(cfi->elf);
+	elf_stop_reading(cfi->debug_elf);
 	return cfi;
 }
 

@@ -51,9 +51,3 @@ struct unwind_rule code_path_rule(struct code_path path)
 	slots[SLOT_SP] = symbolic_cfa(0);
 	return rule_from_symbolic(&sp, slots);
 }
-
-size_t code_read(const struct object *object, uint64_t file_offset, void *bytes, size_t size)
-{
-	ssize_t done = pread(object->fd, bytes, size, (off_t)file_offset);
-	return done < 0 ? 0 : (size_t)done;
-}

@@ -24,6 +24,3 @@ void code_path_call(struct code_path *path);
 
 // The rule that holds at the start of the path if it returns now.
 struct unwind_rule code_path_rule(struct code_path path);
-
-// Returns how many bytes could be read.
-size_t code_read(const struct object *object, uint64_t file_offset, void *bytes, size_t size);

@@ -33,7 +33,7 @@ static struct instruction execute(struct search *search, struct code_path *path)
 	    offset + MAX_INSTRUCTION_SIZE > search->window_offset + search->window_size) {
 		search->window_offset = offset;
 		search->window_size =
-			code_read(search->object, offset, search->window, sizeof(search->window));
+			object_read(search->object, offset, search->window, sizeof(search->window));
 	}
 	size_t skipped = offset - search->window_offset;
 	return arch_execute(search->decoder, search->window + skipped,

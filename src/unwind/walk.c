@@ -37,9 +37,17 @@ static enum walk_outcome step(const struct walk *walk, const struct unwind_rule 
 	return unwind_step(rule, &walk->registers, &(struct stack_memory){ walk }, caller);
 }
 
+static const struct mapping *find_mapping(const struct walk *walk, uint64_t address)
+{
+	const struct mapping *mapping = address_space_find(walk->space, address);
+	if (mapping)
+		object_load(mapping->object);
+	return mapping;
+}
+
 static bool is_return_site(const struct walk *walk, uint64_t address)
 {
-	const struct mapping *mapping = address_space_find(walk->space, address - 1);
+	const struct mapping *mapping = find_mapping(walk, address - 1);
 	// Generated code cannot be read any more.
 	return mapping &&
 	       (mapping->object->kind == OBJECT_ANONYMOUS ||
@@ -81,7 +89,7 @@ static bool is_called_by_stub(const struct walk *walk)
 		if (!stack_read(&(struct stack_memory){ walk }, at, &word) ||
 		    !is_return_site(walk, word))
 			continue;
-		const struct mapping *mapping = address_space_find(walk->space, word - 1);
+		const struct mapping *mapping = find_mapping(walk, word - 1);
 		uint64_t offset = mapping_file_offset(mapping, word);
 		return arch_is_thread_start(mapping->object, offset) ||
 		       (object_address(mapping->object, offset, &address) &&
@@ -140,7 +148,7 @@ static enum walk_outcome find_rule(const struct walk *walk, struct tables *table
 				   struct unwind_rule *ret)
 {
 	uint64_t address = frame_instruction(registers_frame(&walk->registers));
-	const struct mapping *mapping = address_space_find(walk->space, address);
+	const struct mapping *mapping = find_mapping(walk, address);
 	if (!mapping)
 		return WALK_NO_MAPPING;
 	if (mapping->object->kind == OBJECT_ANONYMOUS) {
@@ -154,6 +162,9 @@ static enum walk_outcome find_rule(const struct walk *walk, struct tables *table
 	if (ret->kind != RULE_NO_CFI)
 		return WALK_CONTINUES;
 
+	// A rule that was worked out without the code would be kept, and would be wrong.
+	if (!object_read(mapping->object, file_offset, &(char){ 0 }, 1))
+		return walk_outcome_without_table(mapping->object);
 	if (!recover_rule(walk, mapping, ret))
 		return walk->if_unreadable;
 	tables_remember(tables, mapping->object, file_offset, ret);

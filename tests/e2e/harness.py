@@ -28,6 +28,8 @@ GUEST_OPTIONS = ["-F", str(GUEST_RATE), "--ring-size", "32M"] if IN_GUEST else [
 FREQUENCY = GUEST_RATE if IN_GUEST else 999
 # For what has to last until emberline has caught up with it.
 SLOWNESS = 6 if IN_GUEST else 1
+# For a recorded script: stops emberline, and waits until each of its threads has stopped.
+STOP_PARENT = r"kill -STOP $PPID; while grep -qv ') T ' /proc/$PPID/task/*/stat; do :; done"
 
 
 def run(*command, status=0, **options):

@@ -63,7 +63,7 @@ def test_libraries_that_are_truncated_while_they_are_read(record):
         assert all(leaf["problem"] for leaf in leaves)
         stacks = recording.stacks().where(r"first_library|copy-")
         stacks.assert_all(r"^hostile;(_start;.*;main;|\[incomplete: \w+\];)", least=100)
-    assert recording.value("SELECT count(*) FROM objects WHERE problem NOT NULL")
+        assert stacks.where(";main;.*;enter;first_library")
 
 
 def test_ten_thousand_threads():
@@ -77,9 +77,7 @@ def test_ten_thousand_threads():
 def test_fifty_thousand_mappings():
     recording = capped(HOSTILE, "mappings", "50000")
     stacks = recording.stacks().where(";burn$")
-    stacks.assert_all("^hostile;_start;.*;main;burn$", least=300)
-    lost = recording.counters()["walks.lost_mappings"]
-    assert stacks.total() + lost > 800
+    stacks.assert_all("^hostile;_start;.*;main;burn$", least=800)
 
 
 def swell(path, name, size):

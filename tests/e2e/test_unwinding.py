@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from harness import IS_ARM, PROGRAMS, SLOWNESS, exact_share, run
+from harness import IS_ARM, PROGRAMS, SLOWNESS, STOP_PARENT, exact_share, run
 
 pytestmark = pytest.mark.guest
 
@@ -107,9 +107,7 @@ def test_library_gone_while_in_use_is_still_read(record, mode, library):
 def test_file_replaced_before_it_could_be_opened_says_so(record, replace):
     shutil.copy(PROGRAMS / "first.so", "used.so")
     shutil.copy(PROGRAMS / "second.so", "new.so")
-    script = (
-        f"kill -STOP $PPID; {AWKWARD} one_after_another 60 ./used.so; {replace}; kill -CONT $PPID"
-    )
+    script = f"{STOP_PARENT}; {AWKWARD} one_after_another 60 ./used.so; {replace}; kill -CONT $PPID"
     recording = record("sh", "-c", script)
     stacks = recording.stacks()
     stacks.where("used.so").assert_all(r"\[incomplete: no_table\];used.so\+0x")
@@ -210,18 +208,22 @@ def test_file_rewritten_with_its_old_time_and_size(record):
 
 
 @pytest.mark.host
-def test_samples_after_lost_mappings_take_no_stale_names(record):
+def test_flood_of_its_own_mappings_loses_nothing(record):
     libraries = [PROGRAMS / "first.so", PROGRAMS / "second.so"]
-    cpu = str(min(os.sched_getaffinity(0)))
-    script = (
-        f"kill -STOP $PPID; {AWKWARD} flood_mappings 150 $*;"
-        f" kill -CONT $PPID; sleep 0.2; {AWKWARD} frame_40k 150"
-    )
-    recording = record("taskset", "-c", cpu, "sh", "-c", script, "sh", *libraries)
-    stacks = recording.stacks()
-    assert not stacks.where("first_library") and stacks.where("lost_mappings").total() >= 100
-    assert recording.counters()["mappings.lost"] > 0
-    stacks.where(";burn").assert_all(MAIN + ";frame_40k;burn")
+    script = f"{STOP_PARENT}; {AWKWARD} flood_mappings 150 $*; kill -CONT $PPID"
+    recording = record("sh", "-c", script, "sh", *libraries)
+    stacks = recording.stacks().where(";enter;")
+    stacks.assert_all(f"{MAIN};(flood_mappings;)?call_library;enter;second_library", least=100)
+    assert recording.counters()["mappings.lost"] == 0
+
+
+@pytest.mark.short
+def test_code_moved_by_mremap_keeps_its_names(record):
+    recording = record(AWKWARD, "moved", "150", PROGRAMS / "first.so", PROGRAMS / "second.so")
+    stacks = recording.stacks().where(";burn(;|$)")
+    stacks.assert_all(f"{MAIN};moved;call_back;through_(first|second)_library;burn")
+    for name in ["first", "second"]:
+        assert stacks.where(f"through_{name}").total() >= 0.3 * stacks.total()
 
 
 @pytest.mark.host
@@ -236,6 +238,6 @@ def test_large_thread_stack_next_to_other_memory(record):
 
 
 def test_large_stacks_do_not_fill_the_ring_while_tables_are_late(record):
-    script = f"kill -STOP $PPID; {AWKWARD} frame_700k_filled 200; kill -CONT $PPID"
+    script = f"{STOP_PARENT}; {AWKWARD} frame_700k_filled 200; kill -CONT $PPID"
     stacks = record("sh", "-c", script).stacks()
     stacks.where(";burn(;|$)").assert_all(MAIN + ";frame_700k_filled;burn", least=100)

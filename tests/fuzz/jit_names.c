@@ -1,6 +1,4 @@
 // The input is a perf map or a jitdump, which is read in two parts, as if it were being written.
-#include <fcntl.h>
-
 #include "base/clock.h"
 #include "fuzz.h"
 #include "symbols/jit_label.h"
@@ -20,19 +18,38 @@ static void look_up(struct jit_names *names)
 	check_text(jit_names_problem(names));
 }
 
+struct given_file {
+	struct jit_files base;
+	int map_fd, dump_fd;
+};
+
+static int open_map(struct jit_files *files)
+{
+	return dup(((struct given_file *)files)->map_fd);
+}
+
+static int open_dump(struct jit_files *files)
+{
+	return dup(((struct given_file *)files)->dump_fd);
+}
+
+static void keep(struct jit_files *files)
+{
+	(void)files;
+}
+
 FUZZ_TARGET
 {
-	struct jit_names *names = jit_names_create((struct jit_owner){
-		.directory = open(".", O_PATH), .pid = (uint32_t)getpid(), .uid = geteuid() });
-	OWNED(free) char *path = string_format("perf-%d.map", getpid());
-	CLEANUP(close_fd) int fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
-	if (size_of(input) && *input.at == 'D')
-		jit_names_use_dump(names, dup(fd));
+	CLEANUP(close_fd) int fd = memfd_create("fuzzed", 0);
+	struct given_file file = { { open_map, open_dump, keep },
+				   fd,
+				   size_of(input) && *input.at == 'D' ? fd : -1 };
+	struct jit_names *names =
+		jit_names_create((struct jit_owner){ .files = &file.base, .uid = geteuid() });
 
 	append_to(fd, cursor_split(&input, size_of(input) / 2));
 	look_up(names);
 	append_to(fd, input);
 	look_up(names);
 	jit_names_destroy(names);
-	unlink(path);
 }

@@ -207,7 +207,7 @@ FRAME void replaced(void)
 	NO_TAIL_CALL();
 }
 
-// Overflows the ring of mapping records, then loads the second library where the first one was.
+// Maps and unmaps a great deal, then loads the second library where the first one was.
 FRAME void flood_mappings(void)
 {
 	dlclose(dlopen(libraries[0], RTLD_NOW));
@@ -216,6 +216,39 @@ FRAME void flood_mappings(void)
 			    0),
 		       1 << 24);
 	call_library(dlopen(libraries[1], RTLD_NOW));
+}
+
+static void *find_code(const void *inside, size_t *ret_size)
+{
+	uintptr_t start, end;
+	char line[4096], *rest;
+	FILE *maps = fopen("/proc/self/maps", "r");
+	do {
+		if (!fgets(line, sizeof(line), maps))
+			exit(3);
+		start = strtoul(line, &rest, 16);
+		end = strtoul(rest + 1, NULL, 16);
+	} while ((uintptr_t)inside - start >= end - start);
+	fclose(maps);
+	*ret_size = end - start;
+	return (void *)start;
+}
+
+// Runs the code of the first library where that of the second was. No event tells of such a move.
+// The code must not refer to its data, which stays behind.
+FRAME void moved(void)
+{
+	size_t size, other_size;
+	char *function = dlsym(dlopen(libraries[0], RTLD_NOW), "call_back");
+	char *code = find_code(function, &size);
+	char *place = find_code(dlsym(dlopen(libraries[1], RTLD_NOW), "call_back"), &other_size);
+	void (*call_back)(void (*)(void)) = (void *)(place + (function - code));
+	call_back(burn);
+	if (size != other_size ||
+	    mremap(code, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED)
+		exit(3);
+	call_back(burn);
+	_exit(0);
 }
 
 FRAME void under_frame_pointers(void)
@@ -276,6 +309,7 @@ int main(int argc, char **argv)
 		PLAIN(deleted),
 		PLAIN(replaced),
 		PLAIN(flood_mappings),
+		PLAIN(moved),
 		PLAIN(under_frame_pointers),
 		PLAIN(merged_stack),
 		CALLER(with_cfa_in_register),

@@ -18,3 +18,20 @@ void enter(long milliseconds)
 	NAME(milliseconds);
 	NO_TAIL_CALL();
 }
+
+#define JOINED(prefix, name) prefix##name
+#define THROUGH(name) JOINED(through_, name)
+
+static FRAME void THROUGH(NAME)(void (*function)(void))
+{
+	char frame[FRAME_SIZE];
+	KEEP(frame);
+	function();
+	KEEP(frame);
+}
+
+void call_back(void (*function)(void))
+{
+	THROUGH(NAME)(function);
+	NO_TAIL_CALL();
+}

@@ -132,6 +132,13 @@ static void echo(void)
 	need(fgets(line, sizeof(line), stdin) && fputs(line, stdout) >= 0, "echo");
 }
 
+static void remap_for_ever(void)
+{
+	for (;;)
+		munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+		       4096);
+}
+
 int main(int argc, char **argv)
 {
 	need(argc >= 3, "arguments");
@@ -145,6 +152,8 @@ int main(int argc, char **argv)
 		mappings(count);
 	else if (strcmp(argv[1], "echo") == 0)
 		echo();
+	else if (strcmp(argv[1], "remapping") == 0)
+		remap_for_ever();
 	else
 		copies(count, strcmp(argv[1], "truncated") == 0);
 	return 0;

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+#pragma once
+
+#include "bpf/kernel.h"
+
+// Mixes a word into a 64-bit hash. Zeros leave a digest of zero as it is.
+static __always_inline uint64_t digest_add(uint64_t digest, uint64_t word)
+{
+	digest = (digest ^ word) * 0x9e3779b97f4a7c15;
+	return digest ^ digest >> 29;
+}

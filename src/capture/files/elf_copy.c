@@ -1,0 +1,203 @@
+#include "capture/files/elf_copy.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/memory.h"
+
+#define BLOCK_SIZE (64U << 10)
+#define FILE_SIZE_LIMIT (64ULL << 30)
+// A file up to this size is taken whole, which is quicker than coming back for each header.
+#define SMALL_FILE_SIZE MIB
+
+// A block is marked with the first `enum object_part` that needs it, or once it has come, with
+// this.
+#define BLOCK_PRESENT (OBJECT_WHOLE + 1)
+
+// Each kind of header says where the next is.
+enum stage {
+	STAGE_FILE_HEADER,
+	STAGE_SECTION_HEADERS,
+	STAGE_SECTION_NAMES,
+	STAGE_CONTENTS,
+};
+
+struct elf_copy {
+	unsigned references;
+	int fd;
+	char *build_id; // once the tables have come
+	uint64_t size;
+	enum stage stage;
+	bool is_not_elf; // so no more of it is wanted
+	size_t block_count;
+	uint8_t *blocks; // their marks
+	size_t counts[BLOCK_PRESENT + 1]; // of each kind
+};
+
+static void set_block(struct elf_copy *copy, size_t index, unsigned kind)
+{
+	copy->counts[copy->blocks[index]]--;
+	copy->blocks[index] = (uint8_t)kind;
+	copy->counts[kind]++;
+}
+
+// The range comes from the file, and may be anything.
+static void want(struct elf_copy *copy, uint64_t offset, uint64_t size, enum object_part part)
+{
+	if (offset >= copy->size)
+		return;
+	uint64_t end = size < copy->size - offset ? offset + size : copy->size;
+	const uint8_t *last = copy->blocks + (end + BLOCK_SIZE - 1) / BLOCK_SIZE;
+	for (int later = (int)part + 1; later <= OBJECT_WHOLE; later++)
+		for (const uint8_t *block = copy->blocks + offset / BLOCK_SIZE;
+		     copy->counts[later] && (block = memchr(block, later, (size_t)(last - block)));)
+			set_block(copy, (size_t)(block - copy->blocks), part);
+}
+
+struct byte_range elf_copy_first(uint64_t size)
+{
+	return (struct byte_range){ 0, size <= SMALL_FILE_SIZE ? size : BLOCK_SIZE };
+}
+
+struct elf_copy *elf_copy_create(uint64_t size)
+{
+	errno = EFBIG;
+	CLEANUP(close_fd) int fd = size > FILE_SIZE_LIMIT ? -1 : memfd_create("copy", MFD_CLOEXEC);
+	if (fd < 0 || ftruncate(fd, (off_t)size) < 0)
+		return NULL;
+
+	struct elf_copy *copy = NEW(struct elf_copy);
+	copy->references = 1;
+	copy->fd = take_fd(&fd);
+	copy->size = size;
+	copy->block_count = copy->counts[OBJECT_WHOLE] = (size + BLOCK_SIZE - 1) / BLOCK_SIZE;
+	copy->blocks =
+		memset(memory_zeroed(copy->block_count + 1, 1), OBJECT_WHOLE, copy->block_count);
+	want(copy, 0, elf_copy_first(size).size, OBJECT_TABLES);
+	return copy;
+}
+
+struct elf_copy *elf_copy_hold(struct elf_copy *copy)
+{
+	copy->references++;
+	return copy;
+}
+
+void elf_copy_release(struct elf_copy *copy)
+{
+	if (!copy || --copy->references)
+		return;
+	close(copy->fd);
+	free(copy->blocks);
+	free(copy->build_id);
+	free(copy);
+}
+
+int elf_copy_fd(const struct elf_copy *copy)
+{
+	return copy->fd;
+}
+
+bool elf_copy_is_twin(const struct elf_copy *copy, const struct elf_copy *other)
+{
+	return copy->size == other->size && copy->build_id && other->build_id &&
+	       strcmp(copy->build_id, other->build_id) == 0;
+}
+
+uint64_t elf_copy_memory(const struct elf_copy *copy)
+{
+	return (uint64_t)copy->counts[BLOCK_PRESENT] * BLOCK_SIZE / copy->references;
+}
+
+uint64_t elf_copy_missing(const struct elf_copy *copy, enum object_part part)
+{
+	uint64_t count = 0;
+	for (unsigned kind = 0; kind <= part && !copy->is_not_elf; kind++)
+		count += copy->counts[kind];
+	return count * BLOCK_SIZE;
+}
+
+struct byte_range elf_copy_next(const struct elf_copy *copy, uint64_t limit)
+{
+	int kind = OBJECT_TABLES;
+	while (kind < OBJECT_WHOLE && !copy->counts[kind])
+		kind++;
+	const uint8_t *first = memchr(copy->blocks, kind, copy->block_count);
+	if (!first)
+		return (struct byte_range){ 0 };
+
+	uint64_t start = (uint64_t)(first - copy->blocks) * BLOCK_SIZE, end = start;
+	while (end < copy->size && end - start < limit && copy->blocks[end / BLOCK_SIZE] == kind)
+		end += BLOCK_SIZE;
+	return (struct byte_range){ start, (end < copy->size ? end : copy->size) - start };
+}
+
+static enum object_part part_of_section(const char *name)
+{
+	if (strcmp(name, ".text") == 0 || strcmp(name, ".rodata") == 0 ||
+	    strcmp(name, ".data") == 0)
+		return OBJECT_IMAGE;
+	bool is_dwarf = strncmp(name, ".debug_", strlen(".debug_")) == 0 ||
+			strncmp(name, ".zdebug_", strlen(".zdebug_")) == 0;
+	return is_dwarf && strcmp(name, ".debug_frame") != 0 ? OBJECT_WHOLE : OBJECT_TABLES;
+}
+
+static void want_contents(struct elf_copy *copy, Elf *elf, size_t names)
+{
+	// A file without a build ID is recognised by its code, and without sections, its unwind
+	// rules may be anywhere.
+	bool is_divisible = elf_find_section(elf, ".note.gnu.build-id");
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		want(copy, segment.p_offset, segment.p_filesz,
+		     is_divisible ? OBJECT_IMAGE : OBJECT_TABLES);
+
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS)
+			want(copy, header.sh_offset, header.sh_size,
+			     part_of_section(elf_strptr(elf, names, header.sh_name) ?: ""));
+}
+
+// Asks for what the headers that have come so far lead to.
+static void begin_next_stage(struct elf_copy *copy)
+{
+	GElf_Ehdr header;
+	GElf_Shdr names;
+	OWNED(elf_end) Elf *elf = elf_open(copy->fd);
+	copy->stage++;
+	if (!elf || !gelf_getehdr(elf, &header)) {
+		copy->is_not_elf = true;
+		copy->stage = STAGE_CONTENTS;
+	} else if (copy->stage == STAGE_SECTION_HEADERS) {
+		want(copy, header.e_phoff, (uint64_t)header.e_phnum * header.e_phentsize,
+		     OBJECT_TABLES);
+		want(copy, header.e_shoff, (uint64_t)header.e_shnum * header.e_shentsize,
+		     OBJECT_TABLES);
+	} else if (copy->stage == STAGE_SECTION_NAMES) {
+		if (gelf_getshdr(elf_getscn(elf, header.e_shstrndx), &names))
+			want(copy, names.sh_offset, names.sh_size, OBJECT_TABLES);
+	} else {
+		want_contents(copy, elf, header.e_shstrndx);
+	}
+}
+
+bool elf_copy_add(struct elf_copy *copy, struct byte_range range, const void *bytes)
+{
+	errno = ENOMEM;
+	if (pwrite(copy->fd, bytes, range.size, (off_t)range.offset) != (ssize_t)range.size)
+		return false;
+	bool lacked_tables = copy->counts[OBJECT_TABLES];
+	uint64_t end = range.offset + range.size;
+	for (size_t i = range.offset / BLOCK_SIZE;
+	     i < (end == copy->size ? copy->block_count : end / BLOCK_SIZE); i++)
+		set_block(copy, i, BLOCK_PRESENT);
+	while (!copy->counts[OBJECT_TABLES] && copy->counts[OBJECT_WHOLE] &&
+	       copy->stage != STAGE_CONTENTS)
+		begin_next_stage(copy);
+	if (lacked_tables && !copy->counts[OBJECT_TABLES]) {
+		OWNED(elf_end) Elf *elf = elf_open(copy->fd);
+		copy->build_id = elf ? elf_build_id(elf) : NULL;
+	}
+	return true;
+}

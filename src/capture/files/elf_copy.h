@@ -1,0 +1,43 @@
+// A private copy of an ELF file in memory, which is filled in a piece at a time.
+//
+// The original may go at any moment, so the copy says which piece it wants next. Headers come
+// first, then the parts in the order of `enum object_part`: the tables that every stack needs are
+// often only a tenth of a file. What has not been copied is a hole, and takes no memory.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "object/object.h"
+
+struct byte_range {
+	uint64_t offset, size;
+};
+
+struct elf_copy;
+
+// Returns NULL, with errno set, if there can be no such file.
+struct elf_copy *elf_copy_create(uint64_t size);
+struct elf_copy *elf_copy_hold(struct elf_copy *copy);
+void elf_copy_release(struct elf_copy *copy);
+
+int elf_copy_fd(const struct elf_copy *copy);
+
+// Whether both have their tables, and those show them to be of the same build.
+bool elf_copy_is_twin(const struct elf_copy *copy, const struct elf_copy *other);
+
+// The memory that it takes, divided among those that hold it.
+uint64_t elf_copy_memory(const struct elf_copy *copy);
+
+// How many bytes are still to come before the copy has `part`. Until the headers have come, that is
+// only the size of the next of those.
+uint64_t elf_copy_missing(const struct elf_copy *copy, enum object_part part);
+
+// What a new copy wants: at most a megabyte.
+struct byte_range elf_copy_first(uint64_t size);
+
+// The next bytes that are wanted: at most `limit`, which must be a multiple of 64 KiB.
+struct byte_range elf_copy_next(const struct elf_copy *copy, uint64_t limit);
+
+// Takes that range, or the beginning of it. Returns false, with errno set, on failure.
+bool elf_copy_add(struct elf_copy *copy, struct byte_range range, const void *bytes);

@@ -1,0 +1,41 @@
+// The thread that copies a job's files into the spool while the job is using them.
+//
+// The kernel wakes it when a program first runs, or a stack first leads into a library. It opens
+// the file, reads up to a megabyte into a buffer, and closes it again; only then does it store what
+// it read, and come back for more. It asks for real-time priority, so that it starts before a short
+// program has ended, and is not put to sleep with the file open. Settled files are left where they
+// are, to be read in place.
+#pragma once
+
+#include "capture/counters.h"
+#include "capture/files/job_file.h"
+#include "capture/programs.h"
+#include "object/object.h"
+
+struct fetcher;
+
+// Without `wants_lines`, no DWARF is copied ahead of need.
+struct ember_error *fetcher_create(struct programs *programs, bool wants_lines,
+				   struct fetcher **ret);
+
+// Objects are read after their capture has gone, so each of them holds the fetcher.
+struct fetcher *fetcher_hold(struct fetcher *fetcher);
+void fetcher_release(struct fetcher *fetcher);
+
+// Stops using `programs`. If the job has ended, no mount is out of bounds any more.
+void fetcher_disconnect(struct fetcher *fetcher, bool has_job_ended);
+bool fetcher_has_job_ended(const struct fetcher *fetcher);
+
+const struct file_finder *fetcher_finder(const struct fetcher *fetcher);
+
+// These return a descriptor of a copy of the file, or unless `related_path` is NULL, of the one at
+// that path in its process's root. The first gives -1 if there is none yet. The second then makes
+// one, or gives -1 with errno set: to ESRCH if the job no longer uses the file.
+int fetcher_open_copy(struct fetcher *fetcher, const struct job_file *file,
+		      const char *related_path, enum object_part part);
+int fetcher_fetch(struct fetcher *fetcher, const struct job_file *file, const char *related_path,
+		  enum object_part part);
+
+// Counts a file that was needed when it could no longer be read.
+void fetcher_count_miss(struct fetcher *fetcher);
+void fetcher_read_counters(const struct fetcher *fetcher, struct cpu_counters *counters);

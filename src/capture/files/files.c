@@ -1,0 +1,211 @@
+#include "capture/files/files.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "capture/files/jit_code.h"
+#include "capture/files/source.h"
+
+// Past this many files, those that are unused are forgotten.
+#define FILE_LIMIT 2048
+// How soon the same process may have a file tried again that could not be read.
+#define RETRY_INTERVAL SECOND
+
+struct file {
+	uint64_t key; // its id
+	struct object *object;
+	bool may_be_generated; // it is only shared memory
+	uint64_t failed_process; // who had it when it was last found unreadable, and when
+	int64_t failed_ns;
+	unsigned idle_trims;
+};
+
+struct files {
+	struct programs *programs;
+	struct fetcher *fetcher;
+	struct file *by_id; // map
+	struct {
+		uint64_t key;
+		uint64_t value;
+	} * by_loose_id; // map, to the latest id
+	uint64_t last_object_id;
+	struct object *vdso, *vdso_32_bit, *unknown;
+	bool has_job_ended;
+};
+
+struct ember_error *files_create(struct programs *programs, bool wants_lines, struct files **ret)
+{
+	struct fetcher *fetcher;
+	TRY(fetcher_create(programs, wants_lines, &fetcher));
+	struct files *files = *ret = NEW(struct files);
+	files->programs = programs;
+	files->fetcher = fetcher;
+	files->vdso_32_bit = object_create(++files->last_object_id, OBJECT_ANONYMOUS, "[jit]");
+	files->vdso = object_create(++files->last_object_id, OBJECT_VDSO, "[vdso]");
+	object_attach_vdso(files->vdso);
+	files->unknown = object_create(++files->last_object_id, OBJECT_FILE, "[unknown]");
+	object_set_problem(files->unknown, "it changed just as it was being described");
+	return NULL;
+}
+
+void files_destroy(struct files *files)
+{
+	if (!files)
+		return;
+	fetcher_disconnect(files->fetcher, files->has_job_ended);
+	map_each(file, files->by_id)
+		object_release(file->object);
+	hmfree(files->by_id);
+	hmfree(files->by_loose_id);
+	object_release(files->vdso);
+	object_release(files->vdso_32_bit);
+	object_release(files->unknown);
+	fetcher_release(files->fetcher);
+	free(files);
+}
+
+void files_note_end_of_job(struct files *files)
+{
+	files->has_job_ended = true;
+}
+
+static struct file_source *source_of(const struct object *object)
+{
+	return (struct file_source *)object->source;
+}
+
+static struct object *create_object(struct files *files, const struct job_file *file)
+{
+	struct object *object = object_create(++files->last_object_id, OBJECT_FILE, file->path);
+	object->source = &file_source_create(files->fetcher, file)->base;
+	source_of(object)->was_counted = jit_code_may_be_in(file->path);
+	return object;
+}
+
+// Deleting or renaming a file gives it a new id. If the contents are the same, so is the object,
+// which from now on is read as the new file. Consumes `fresh`.
+static struct object *reuse_earlier(struct files *files, struct object *fresh, uint64_t loose_id)
+{
+	uint64_t earlier_id = hmget(files->by_loose_id, loose_id);
+	struct object *earlier = hmgets(files->by_id, earlier_id).object;
+	if (!earlier || !earlier->size || earlier->problem)
+		return fresh;
+	CLEANUP(close_fd) int fd = object_open_part(fresh, OBJECT_TABLES);
+	if (!object_has_contents(earlier, fd))
+		return fresh;
+	SWAP(earlier->source, fresh->source);
+	object_release(fresh);
+	return object_hold(earlier);
+}
+
+void files_describe(struct files *files, const struct file_record *record, size_t size)
+{
+	struct file *known = hmgetp_null(files->by_id, record->id);
+	if (known) {
+		known->idle_trims = 0;
+		return;
+	}
+	CLEANUP(job_file_deinit) struct job_file described = job_file_from_record(record, size);
+	struct file file = {
+		.key = record->id,
+		.object = reuse_earlier(files, create_object(files, &described), record->loose_id),
+		.may_be_generated = jit_code_may_be_in(described.path),
+	};
+	hmputs(files->by_id, file);
+	hmput(files->by_loose_id, record->loose_id, record->id);
+}
+
+// Frames of the old object have been stored without names, so a file that can be read after all
+// gets a new one.
+static void try_again(struct files *files, struct file *file, const struct process *process)
+{
+	int64_t now_ns = monotonic_ns();
+	if (file->failed_process == process->id && now_ns - file->failed_ns < RETRY_INTERVAL)
+		return;
+	file->failed_process = process->id;
+	file->failed_ns = now_ns;
+
+	struct file_source *old = source_of(file->object);
+	OWNED(object_release) struct object *fresh = create_object(files, &old->file);
+	source_of(fresh)->was_counted = old->was_counted;
+	object_load(fresh);
+	old->was_counted = source_of(fresh)->was_counted;
+	old->is_missed = source_of(fresh)->is_missed;
+	if (fresh->problem)
+		return;
+	SWAP(file->object, fresh);
+	programs_remove_file(files->programs, file->key);
+}
+
+struct object *files_find_mapped(struct files *files, const struct thread *thread,
+				 const struct code_range *range)
+{
+	if (range->file == FILE_ID_NONE)
+		return NULL;
+	if (range->file == FILE_ID_VDSO)
+		return range->start > UINT32_MAX ? files->vdso : files->vdso_32_bit;
+	struct file *file = hmgetp_null(files->by_id, range->file);
+	if (!file)
+		return files->unknown;
+
+	const struct process *process = thread->process;
+	file->idle_trims = 0;
+	source_of(file->object)->file.user =
+		(struct file_user){ (pid_t)thread->tid, (pid_t)process->pid,
+				    (pid_t)process->parent_pid, range->start, range->end };
+	if (file->object->problem)
+		try_again(files, file, process);
+	if (!file->may_be_generated)
+		return file->object;
+	object_load(file->object);
+	return file->object->problem ? NULL : file->object;
+}
+
+struct object *files_create_generated_code(struct files *files, const struct process *process,
+					   const struct object *parent)
+{
+	struct object *code = object_create(++files->last_object_id, OBJECT_ANONYMOUS, "[jit]");
+	code->jit_names = jit_code_names(process, &fetcher_finder(files->fetcher)->mounts);
+	if (parent)
+		jit_names_inherit(code->jit_names, parent->jit_names, process->start_ns);
+	return code;
+}
+
+struct object *files_find_for_good(struct files *files, uint64_t id)
+{
+	struct object *object = id == FILE_ID_VDSO ? files->vdso : hmgets(files->by_id, id).object;
+	return object && object->problem && object->source && source_of(object)->is_missed ? NULL
+											   : object;
+}
+
+static void forget(struct files *files, struct file file)
+{
+	uint64_t loose_id = source_of(file.object)->file.loose_id;
+	(void)hmdel(files->by_loose_id, loose_id);
+	(void)hmdel(files->by_id, file.key);
+	object_release(file.object);
+}
+
+// The kernel's side has to forget a file first, and records that it had already sent must find it.
+void files_trim(struct files *files)
+{
+	enum {
+		KERNEL_FORGETS = 2,
+		WE_FORGET = 4
+	};
+	bool are_many = hmlen(files->by_id) > FILE_LIMIT;
+	for (ptrdiff_t i = hmlen(files->by_id); i-- > 0;) {
+		struct file *file = &files->by_id[i];
+		file->idle_trims += are_many || file->idle_trims >= KERNEL_FORGETS;
+		if (file->idle_trims == KERNEL_FORGETS) {
+			programs_remove_file(files->programs, file->key);
+			programs_describe_again(files->programs, file->key);
+		} else if (file->idle_trims == WE_FORGET) {
+			forget(files, *file);
+		}
+	}
+}
+
+void files_read_counters(const struct files *files, struct cpu_counters *counters)
+{
+	fetcher_read_counters(files->fetcher, counters);
+}

@@ -1,0 +1,11 @@
+// Finds where a process names the code that it generates: its perf map, or its jitdump. Either is
+// opened only for as long as it takes to read what is new in it.
+#pragma once
+
+#include "capture/events.h"
+#include "capture/files/own_mounts.h"
+
+struct jit_names *jit_code_names(const struct process *process, const struct own_mounts *mounts);
+
+// Whether a path is only that of shared memory.
+bool jit_code_may_be_in(const char *path);

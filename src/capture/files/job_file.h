@@ -1,0 +1,74 @@
+// Opens a file that a recorded process runs code from, at a moment when that changes nothing.
+//
+// An open file keeps its mount busy, and keeps its space if it is deleted. So emberline opens one
+// only while something else, its "keeper", is doing the same anyway, and asks between reads whether
+// that is still so. There are three keepers:
+//
+//   emberline itself   for a file on one of its own mounts (own_mounts.h)
+//   a mapping          of the file, in the process that was last seen to use it
+//   the parent         of that process, for a file on the mount of its root directory. This is how
+//                      a container's short programs are read after they have ended.
+#pragma once
+
+#include <sys/types.h>
+
+#include "capture/files/own_mounts.h"
+
+// What the kernel has said of a file.
+struct job_file {
+	uint64_t id, loose_id; // see bpf/file_id.h
+	uint64_t size;
+	char *path; // as the process sees it
+	char *own_path; // from the top of `own_mount`, or NULL
+	uint32_t own_mount;
+	bool shares_our_view; // the process has emberline's root directory and mount namespace
+	// It is on an own mount, and is old or belongs to the system, so it will probably stay.
+	bool is_settled;
+	struct file_user {
+		pid_t tid, pid, parent_pid;
+		uint64_t start, end; // of its mapping
+	} user;
+};
+
+struct job_file job_file_from_record(const struct file_record *record, size_t size);
+struct job_file job_file_copy(const struct job_file *file);
+void job_file_deinit(struct job_file *file);
+
+// What finding such files takes. The descriptors are of the programs in bpf/file.bpf.c.
+struct file_finder {
+	struct own_mounts mounts;
+	int check_mapping_fd, check_descriptor_fd;
+};
+
+enum keeper {
+	KEEPER_OURSELVES,
+	KEEPER_MAPPING,
+	KEEPER_PARENT,
+};
+
+struct borrowed_file {
+	int fd;
+	enum keeper keeper;
+};
+
+// Opens whatever is now at the file's place on an own mount. Returns a descriptor or -1.
+int job_file_open_in_place(const struct file_finder *finder, const struct job_file *file);
+
+// Whether `fd` is that very file, with the same contents.
+bool job_file_is(const struct file_finder *finder, const struct job_file *file, int fd);
+
+// Whether its `user` still has it mapped.
+bool job_file_is_mapped(const struct file_finder *finder, const struct job_file *file);
+
+// Opens the file, or unless `related_path` is NULL, the one at that path in its process's root.
+// Returns 0; ESRCH if there is no keeper; or another errno.
+int job_file_borrow(const struct file_finder *finder, const struct job_file *file,
+		    const char *related_path, struct borrowed_file *ret);
+
+bool job_file_is_kept(const struct file_finder *finder, const struct job_file *file,
+		      const struct borrowed_file *borrowed);
+
+// Closes it. Returns false if that came too late, and had put off the flush of an unmounted file
+// system.
+bool job_file_give_back(const struct file_finder *finder, const struct job_file *file,
+			struct borrowed_file *borrowed);

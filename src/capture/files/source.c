@@ -1,0 +1,120 @@
+#include "capture/files/source.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "object/debug_file.h"
+#include "object/open.h"
+
+static bool is_as_before(const struct stat *now, const struct stat *before)
+{
+	return now->st_dev == before->st_dev && now->st_ino == before->st_ino &&
+	       timespec_ns(now->st_ctim) == timespec_ns(before->st_ctim);
+}
+
+// A file's id changes with its times, but once it has been read it can be known by its contents.
+static int open_in_place(struct file_source *source, const struct object *object)
+{
+	const struct file_finder *finder = fetcher_finder(source->fetcher);
+	CLEANUP(close_fd) int fd = job_file_open_in_place(finder, &source->file);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) < 0 ||
+	    !(is_as_before(&status, &source->in_place) || job_file_is(finder, &source->file, fd) ||
+	      object_has_contents(object, fd)))
+		return -1;
+	source->in_place = status;
+	return take_fd(&fd);
+}
+
+static int open_after_job(const struct file_source *source, const struct object *object)
+{
+	CLEANUP(close_fd)
+	int fd = fetcher_has_job_ended(source->fetcher) ? open_regular(OWN_ROOT, source->file.path)
+							: -1;
+	return object_has_contents(object, fd) ? take_fd(&fd) : -1;
+}
+
+static const char *explain(int code, const struct object *object)
+{
+	if (code == EFBIG)
+		return "it cannot be read in place, and a copy would take more than 512 MiB";
+	if (code == ESTALE)
+		return "it was rewritten while it was being read";
+	if (code != ESRCH && code != ENOENT)
+		return strerror(code);
+	return object->size
+		       ? "it was deleted, replaced or no longer in use when more of it was needed"
+		       : "it was deleted, replaced or no longer in use before it could be read";
+}
+
+static int open_file(struct object_source *base, const struct object *object, enum object_part part,
+		     const char **ret_problem)
+{
+	struct file_source *source = (struct file_source *)base;
+	int fd = fetcher_open_copy(source->fetcher, &source->file, NULL, part);
+	if (fd < 0 && (source->file.is_settled || part != OBJECT_TABLES))
+		fd = open_in_place(source, object);
+	if (fd < 0)
+		fd = fetcher_fetch(source->fetcher, &source->file, NULL, part);
+	int code = errno;
+	if (fd < 0)
+		fd = open_in_place(source, object);
+	if (fd < 0)
+		fd = open_after_job(source, object);
+	if (fd >= 0)
+		return fd;
+
+	source->is_missed = code == ESRCH;
+	if (source->is_missed && part != OBJECT_WHOLE && !source->was_counted) {
+		source->was_counted = true;
+		fetcher_count_miss(source->fetcher);
+	}
+	*ret_problem = explain(code, object);
+	return -1;
+}
+
+// Whether the file's own folder is at the same path for emberline, and on one of its own mounts.
+static bool is_in_our_folder(const struct file_source *source)
+{
+	const struct job_file *file = &source->file;
+	if (!file->own_path)
+		return false;
+	const char *top = fetcher_finder(source->fetcher)->mounts.each[file->own_mount].top;
+	OWNED(free) char *path = string_format("%s%s", top[1] ? top : "", file->own_path);
+	return strcmp(path, file->path) == 0;
+}
+
+static int open_in_its_root(struct object_source *base, const char *path, enum object_part part)
+{
+	struct file_source *source = (struct file_source *)base;
+	bool is_in_our_root = debug_path_is_ours(path) ||
+			      (source->file.shares_our_view && is_in_our_folder(source));
+	return (is_in_our_root ? fetcher_open_copy : fetcher_fetch)(source->fetcher, &source->file,
+								    path, part);
+}
+
+static bool may_look_in_own_root(struct object_source *base, const char *path)
+{
+	const struct file_source *source = (struct file_source *)base;
+	return strncmp(path, DEBUG_DIRECTORY "/", strlen(DEBUG_DIRECTORY "/")) == 0 ||
+	       fetcher_has_job_ended(source->fetcher) || is_in_our_folder(source);
+}
+
+static void destroy(struct object_source *base)
+{
+	struct file_source *source = (struct file_source *)base;
+	job_file_deinit(&source->file);
+	fetcher_release(source->fetcher);
+	free(source);
+}
+
+struct file_source *file_source_create(struct fetcher *fetcher, const struct job_file *file)
+{
+	struct file_source *source = NEW(struct file_source);
+	source->base = (struct object_source){ open_file, open_in_its_root, may_look_in_own_root,
+					       destroy };
+	source->fetcher = fetcher_hold(fetcher);
+	source->file = job_file_copy(file);
+	return source;
+}

@@ -1,0 +1,18 @@
+// Gives an object its file each time that it is read: in place if that is safe, and otherwise from
+// the spool.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "capture/files/fetcher.h"
+
+struct file_source {
+	struct object_source base;
+	struct fetcher *fetcher;
+	struct job_file file; // keep its `user` up to date
+	bool is_missed; // the job had let go of the file, so another process may bring better luck
+	bool was_counted;
+	struct stat in_place; // when it was last found to be the right file
+};
+
+struct file_source *file_source_create(struct fetcher *fetcher, const struct job_file *file);
