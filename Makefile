@@ -11,9 +11,10 @@ all: build/build.ninja
 build/build.ninja:
 	@$(AS_OWNER) meson setup build || { echo 'Try: sudo scripts/install-packages build' >&2; exit 1; }
 
+# Without b_asneeded=false, the linker drops a library whose only used function ASan wraps.
 build/sanitized/build.ninja:
 	@$(AS_OWNER) meson setup build/sanitized -Dtests=true -Db_sanitize=address,undefined \
-		-Db_lundef=false -Doptimization=1 -Dc_args=-fno-sanitize-recover=all
+		-Db_lundef=false -Db_asneeded=false -Doptimization=1 -Dc_args=-fno-sanitize-recover=all
 
 sanitized: build/sanitized/build.ninja
 	@$(AS_OWNER) ninja -C build/sanitized

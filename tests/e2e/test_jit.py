@@ -55,7 +55,7 @@ def test_names_follow_an_address_that_is_reused(record, how):
 def test_map_in_a_container_that_has_gone(record):
     script = f"cd {GENERATOR.parent} && mount -t tmpfs none /tmp && exec ./generator late 100"
     recording = record(*OWN_TMP, script)
-    recording.stacks().where("callee").assert_all(r";main;at exit_\[j\];callee")
+    recording.stacks().where(";callee_").assert_all(r";main;at exit_\[j\];callee")
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_map_in_a_container_that_has_gone(record):
 def test_maps_that_cannot_be_trusted(record, plant, problem):
     script = f"m=/tmp/perf-$$.map; {plant}; exec {GENERATOR} none 30"
     recording = record("sh", "-c", script, program=SANITIZED)
-    recording.stacks().where("callee").assert_all(r";main;\[jit\]\+0x\w+_\[j\];callee")
+    recording.stacks().where(";callee_").assert_all(r";main;\[jit\]\+0x\w+_\[j\];callee")
     assert problem in emberline("report", recording.path).stdout
 
 

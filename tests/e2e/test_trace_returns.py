@@ -102,6 +102,8 @@ def test_stacks_under_return_probes_have_the_real_callers(build, options):
         opened["stack"][: opened["kernel_frames"]],
         opened["stack"][opened["kernel_frames"] :],
     )
+    # Since 2.41, glibc makes a call that can be cancelled through helpers.
+    user = [name for name in user if "syscall_cancel" not in name]
     assert user[1:] == [*callers, "_start"] and "open" in user[0]
     assert kernel and not [name for name in kernel if "bpf" in name or "+0x" in name]
 
