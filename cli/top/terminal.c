@@ -88,6 +88,9 @@ static struct ember_error *prepare(struct terminal *terminal, struct transcript 
 	if (!terminal->keys)
 		return error_errno("top needs a terminal to read keys from");
 
+	// A stale LINES would make ncurses confine scrolling to that many, and leave it so.
+	use_env(false);
+	use_tioctl(true);
 	int problem;
 	if (setupterm(NULL, STDOUT_FILENO, &problem) != OK || !cursor_address)
 		return error_new(

@@ -279,7 +279,7 @@ def test_closing_the_terminal_ends_everything(terminal):
 
 
 def test_a_running_process_is_left_running(terminal, daemon):
-    terminal.start("-p", daemon.pid, environment=["TERM=vt100", "LC_ALL=C"])
+    terminal.start("-p", daemon.pid, environment=["TERM=vt100", "LC_ALL=C", "LINES=24"])
     terminal.see(rf"live .* PID {daemon.pid}\n.* [1-9] running")
     terminal.press("q")
     terminal.assert_ended(0)
