@@ -7,7 +7,8 @@
 struct debuginfod;
 
 // Gives NULL if DEBUGINFOD_URLS names no server. `keep_going` is called during a download, and
-// cancels it by returning false. `user` may be NULL, and must outlive the client.
+// cancels it, and perhaps all later ones, by returning false. `user` may be NULL, and must outlive
+// the client.
 struct ember_error *debuginfod_create(const struct user *user, bool (*keep_going)(void *context),
 				      void *context, struct debuginfod **ret);
 void debuginfod_destroy(struct debuginfod *client);

@@ -4,6 +4,7 @@ import os
 import pty
 import select
 import shutil
+import signal
 import socket
 
 import pytest
@@ -71,3 +72,26 @@ def test_slow_server_shows_progress(unnamed):
             assert process.wait(120) == 0
     shown += os.read(controller, 4096)
     assert b"\rreading debug information " in shown and b"\r\033[Kemberline: to name" in shown
+
+
+def test_ctrl_c_skips_a_server_that_never_answers():
+    run("objcopy", "--strip-all", PROGRAMS / "names-clang", "service")
+    controller, terminal = pty.openpty()
+    shown = b""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        environment = {
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "DEBUGINFOD_CACHE_PATH": os.path.abspath("cache"),
+            "DEBUGINFOD_TIMEOUT": "3600",
+        }
+        command = [SANITIZED, "record", "--", "./service", "200"]
+        with background(*command, stderr=terminal, env=environment) as process:
+            assert select.select([silent], [], [], 60)[0]
+            while b"Ctrl-C skips" not in shown:
+                assert select.select([controller], [], [], 60)[0], shown
+                shown += os.read(controller, 4096)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(120) == 0
+    while select.select([controller], [], [], 0)[0]:
+        shown += os.read(controller, 4096)
+    assert b"without all of its lines" in shown
