@@ -274,7 +274,7 @@ struct task_struct {
 	uint64_t start_time;
 	unsigned long min_flt;
 	unsigned long maj_flt;
-	const struct cred *real_cred;
+	struct cred *real_cred;
 	char comm[16];
 	struct fs_struct *fs;
 	struct files_struct *files;
