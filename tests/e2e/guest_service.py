@@ -43,18 +43,20 @@ def install():
     for name in ["emberline", "emberline-agent"]:
         shutil.copy(ROOT / "build" / name, programs)
     Path("/etc/systemd/system", UNIT).write_text(unit)
-    Path("/etc/default/emberline").write_text(f"OPTIONS=--interval 2s {' '.join(GUEST_OPTIONS)}\n")
+    Path("/etc/default/emberline").write_text(f"OPTIONS=--interval 10m {' '.join(GUEST_OPTIONS)}\n")
 
 
-def wait_for_an_interval():
-    before = set(FOLDER.glob("*.ember"))
+def start():
+    run("systemctl", "start", UNIT)
     agent = Path("/proc", unit_property("MainPID"))
+    with background("journalctl", "--follow", "-o", "cat", "-u", UNIT) as log:
+        said = next(line for line in log.stdout if line.startswith("emberline: "))
+    assert "recording to" in said and agent.exists(), journal()
+    return agent
 
-    def has_written():
-        assert agent.exists(), journal()
-        return set(FOLDER.glob("*.ember")) - before
 
-    wait_until(has_written)
+def cpu_seconds(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 def private_copy(source, path):
@@ -68,7 +70,13 @@ def private_copy(source, path):
 
 
 def run_programs(folder):
-    run(private_copy("generator", folder / "generator"), "map", "400", **AS_NOBODY)
+    run(private_copy("generator", folder / "generator"), "late", "200", **AS_NOBODY)
+
+    # This one's map goes with its /tmp. It runs for as long as the agent takes to notice it.
+    script = (
+        f"mount -t tmpfs none /tmp; cp {PROGRAMS}/generator /tmp/own-tmp; /tmp/own-tmp late 1000"
+    )
+    run("unshare", "--mount", "--pid", "--fork", "sh", "-ec", script)
 
     private_copy("shapes-static", folder / "jail/chrooted")
     run("chroot", folder / "jail", "/chrooted", "plain", "600")
@@ -90,22 +98,20 @@ def service():
         with background(deleted, "plain", "1000000", **AS_NOBODY) as process:
             deleted.unlink()
             process.send_signal(signal.SIGSTOP)  # to leave the agent the CPU while it starts
-            run("systemctl", "start", UNIT)
-            wait_for_an_interval()
+            agent = start()
+            before = cpu_seconds(process.pid)
             process.send_signal(signal.SIGCONT)
-            wait_for_an_interval()
+            wait_until(lambda: cpu_seconds(process.pid) > before + 1)
         run_programs(Path(name))
-        wait_for_an_interval()
-        threads = Path(f"/proc/{unit_property('MainPID')}/task").iterdir()
-        policies = [os.sched_getscheduler(int(thread.name)) for thread in threads]
+        policies = [os.sched_getscheduler(int(tid)) for tid in os.listdir(agent / "task")]
         run("systemctl", "stop", UNIT)
     return Recording(FOLDER).stacks(), policies
 
 
-def test_names_from_a_perf_map(service):
+@pytest.mark.parametrize("program", ["generator", "own-tmp"])
+def test_names_from_a_perf_map(service, program):
     stacks, _ = service
-    for turn in range(3):
-        stacks.where(f";callee_{turn}").assert_mostly(rf";main;made {turn}:_\[j\];callee_", 0.7)
+    stacks.where(f"^{program};.*;callee_").assert_all(r";main;at exit_\[j\];callee_")
 
 
 @pytest.mark.parametrize("program", ["chrooted", "contained", "deleted"])
