@@ -85,7 +85,7 @@ def test_threads_that_were_already_blocked(record):
         recording = record("true", options=["--off-cpu", "--no-samples", "-p", str(process.pid)])
     stacks = recording.stacks("--metric", "off-cpu").where("^waits;")
     sleeping = stacks.where(";_start;.*;main;nap;usleep;")
-    reading = stacks.where(";start_thread;echo;read;")
+    reading = stacks.where(";start_thread;echo;read")
     assert sleeping and reading and sleeping + reading == stacks, stacks
 
 
