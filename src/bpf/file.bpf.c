@@ -122,6 +122,7 @@ __noinline int file_describe(uint32_t place, uint64_t task_address, uint64_t vma
 	record->end = BPF_CORE_READ(vma, vm_end);
 	record->size = BPF_CORE_READ(inode, i_size);
 	record->changed_unix_ns = (int64_t)INODE_TIME_NS(inode, ctime);
+	record->modified_unix_ns = (int64_t)INODE_TIME_NS(inode, mtime);
 	record->parent_pid = task_tid(BPF_CORE_READ(task, real_parent, group_leader));
 	write_paths(place, describer, task, file);
 

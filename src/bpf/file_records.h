@@ -44,7 +44,7 @@ struct file_record {
 	uint64_t id, loose_id; // see bpf/file_id.h
 	uint64_t start, end; // of that mapping
 	uint64_t size;
-	int64_t changed_unix_ns;
+	int64_t changed_unix_ns, modified_unix_ns;
 	uint32_t parent_pid;
 	uint32_t own_mount; // which of them the file is below, or NO_OWN_MOUNT
 	uint32_t path_size;

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import signal
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -154,18 +154,24 @@ def test_overlay_with_a_file_that_is_copied_up_and_rewritten(record, layers, tmp
 def test_overlay_with_running_programs(record, layers, tmp_path):
     lower, upper, option = layers
     programs = {"below": "middle", "above": "centre", "copied": "centre"}
-    for name, function in programs.items():
-        write_program((upper if name == "above" else lower) / name, function)
+    size = max(map(len, CONTENTS.values()))
+    for name, function in (programs | {"rewritten": "middle"}).items():
+        write_program((upper if name == "above" else lower) / name, function, size)
     with (
         mounted("overlay", "none", tmp_path / "merged", option) as merged,
-        running(merged / name for name in programs) as pids,
+        running(merged / name for name in [*programs, "rewritten"]) as pids,
     ):
         # The process keeps the lower file, and its path now leads to a copy.
         (merged / "copied").chmod(0o700)
         assert (upper / "copied").exists()
+        # Only some kernels refuse to write a program that runs from the lower layer.
+        with suppress(OSError):
+            write_program(merged / "rewritten", "centre", size)
         recording = record_running(record, pids)
     for name, function in programs.items():
         assert_ran(recording, merged / name, function)
+    rewritten = recording.stacks().where("^rewritten;")
+    assert rewritten and not rewritten.where(";centre")
 
 
 def test_short_programs_in_a_container_on_an_overlay(record, layers):

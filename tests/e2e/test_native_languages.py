@@ -127,7 +127,9 @@ def test_damaged_go_table_does_no_harm():
     for reach in [72, 72, 72, 200_000, 600_000, 600_000]:
         damaged = bytearray(original)
         for _ in range(reach // 72):
-            damaged[start + 8 + chance.randrange(min(reach, len(original) - start - 8))] = chance.randrange(256)
+            damaged[start + 8 + chance.randrange(min(reach, len(original) - start - 8))] = (
+                chance.randrange(256)
+            )
         with open("damaged", "wb") as out:
             out.write(damaged)
         assert "unwind table" in run(SANITIZED, "inspect", "damaged").stdout

@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -20,6 +23,7 @@ struct job_file job_file_from_record(const struct file_record *record, size_t si
 		.id = record->id,
 		.loose_id = record->loose_id,
 		.size = record->size,
+		.modified_unix_ns = record->modified_unix_ns,
 		.path = path_from_components(record->paths, own_path, record->path_is_cut),
 		.own_mount = record->own_mount,
 		.shares_our_view = record->shares_our_view,
@@ -114,6 +118,17 @@ static int if_it_has_id(const struct file_finder *finder, int fd, uint64_t id)
 	return fd;
 }
 
+// After a chmod or the like, overlayfs leads from a mapping's link to a copy in the upper layer,
+// while the mapping keeps the lower file. The copy keeps its size and time until it is written.
+static bool is_copied_up(const struct job_file *file, int fd)
+{
+	struct statfs system;
+	struct stat status;
+	return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC &&
+	       fstat(fd, &status) == 0 && (uint64_t)status.st_size == file->size &&
+	       timespec_ns(status.st_mtim) == file->modified_unix_ns;
+}
+
 // The link works even for a deleted file, but it needs a capability, and the mapping's exact
 // bounds.
 static int open_mapped(const struct file_finder *finder, const struct job_file *file, pid_t mapper)
@@ -121,7 +136,9 @@ static int open_mapped(const struct file_finder *finder, const struct job_file *
 	OWNED(free)
 	char *link = string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapper,
 				   file->user.start, file->user.end);
-	int fd = if_it_has_id(finder, open_regular(OWN_ROOT, link), file->loose_id);
+	int fd = open_regular(OWN_ROOT, link);
+	if (fd >= 0 && !is_copied_up(file, fd))
+		fd = if_it_has_id(finder, fd, file->loose_id);
 	if (fd >= 0)
 		return fd;
 

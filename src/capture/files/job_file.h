@@ -18,6 +18,7 @@
 struct job_file {
 	uint64_t id, loose_id; // see bpf/file_id.h
 	uint64_t size;
+	int64_t modified_unix_ns;
 	char *path; // as the process sees it
 	char *own_path; // from the top of `own_mount`, or NULL
 	uint32_t own_mount;
