@@ -99,8 +99,19 @@ def bpf_objects(pid: int, key: str) -> list[dict[str, int]]:
     return list(objects.values())
 
 
+def spool_size(pid: int) -> int:
+    """The bytes of the files that the process keeps in memory, which are not resident in it."""
+    sizes = {}
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            if os.readlink(path).startswith("/memfd:"):
+                status = path.stat()
+                sizes[status.st_ino] = 512 * status.st_blocks
+    return sum(sizes.values())
+
+
 def memory_of(pid: int) -> int:
-    """Resident bytes, plus the BPF maps that the process holds, each counted once."""
+    """Resident bytes, plus the BPF maps and files in memory that the process holds."""
     resident = 0
     for mapping in re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text()):
         if "bpf-map" not in mapping.partition("\n")[0] and (
@@ -108,7 +119,8 @@ def memory_of(pid: int) -> int:
         ):
             resident += 1024 * int(rss[1])
 
-    return resident + sum(fields["memlock"] for fields in bpf_objects(pid, "map_id"))
+    maps = sum(fields["memlock"] for fields in bpf_objects(pid, "map_id"))
+    return resident + maps + spool_size(pid)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -5,7 +5,8 @@
 // prints or installs signal handlers. It aborts only if memory runs out. Use each object from one
 // thread at a time; different objects may be used at once. A recorder writes a file, and a capture
 // calls back. Neither has a thread of its own for that: poll it, or what does not fit its buffer is
-// lost and counted.
+// lost and counted. One that takes stacks does have a thread that reads programs' files, so the
+// child of a fork must neither use it nor destroy it.
 #ifndef EMBERLINE_H
 #define EMBERLINE_H
 

@@ -98,6 +98,7 @@ static void save_interval(struct agent *agent, int64_t end_ns)
 	struct interval_file file = { archive_last_number(agent->archive) + 1,
 				      agent->start_unix_ns / SECOND * SECOND, 0 };
 	OWNED(free) char *path = interval_file_path(options->folder, file);
+	writer_name_frames(agent->writer);
 	OWNED_ARRAY struct cpu_counters *counters = take_counters(agent);
 	// The writer must begin anew even if the interval has nowhere to go, and no file is named
 	// "".

@@ -9,7 +9,8 @@
 //   RECORD_MAPPINGS   0x5600-0x5640 is 0x9c31... from offset 0x9000
 //   RECORD_SAMPLE     0x5612, 0x5637, ...
 //
-// So a name never rests on an older mapping, and processes outside the scope cost no record.
+// So code is named after what was mapped at that very moment, and processes outside the scope cost
+// no record.
 #pragma once
 
 #include "bpf/records.h"

@@ -39,7 +39,7 @@ struct capture {
 	struct cpu_counters *counters; // array
 	int epoll_fd, timer_fd;
 	struct pollfd *targets; // array of pidfds, without those that are known to have exited
-	bool has_targets;
+	bool has_targets, has_only_commands;
 
 	struct programs *programs;
 	struct ring_buffer *ring;
@@ -244,6 +244,8 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 						     .sample = on_stack,
 						     .kernel_code = on_kernel_code };
 	capture->epoll_fd = capture->timer_fd = -1;
+	capture->has_only_commands =
+		!options->pid_count && !options->cgroup && !options->all_processes;
 	own_limits_raise();
 	capture->prepare_command = options->prepare_command;
 	capture->prepare_context = options->prepare_context;
@@ -418,11 +420,13 @@ int64_t capture_stop(struct capture *capture)
 		drain(capture);
 		calls_flush(capture->calls);
 	}
-	do
-		drain(capture);
-	while (programs_release_task(capture->programs));
-	if (capture->files && capture_targets_exited(capture))
+	drain(capture);
+	// What started a process that we only joined may well go on to unmount its files.
+	if (capture->files && capture->has_only_commands &&
+	    !processes_are_running(capture->processes))
 		files_note_end_of_job(capture->files);
+	while (programs_release_task(capture->programs))
+		drain(capture);
 	return stopped_ns;
 }
 

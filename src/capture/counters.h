@@ -23,6 +23,7 @@
 	X(COUNTER_FILES_REWRITTEN, "probed_files.rewritten")      \
 	X(COUNTER_ARGUMENTS_CUT, "arguments.cut")                 \
 	X(COUNTER_FILES_MISSED, "files.missed")                   \
+	X(COUNTER_FILES_MISSED_NAMES, "files.missed_names")       \
 	X(COUNTER_FILES_HELD_AT_UNMOUNT, "files.held_at_unmount") \
 	X(COUNTER_KERNEL_SYMBOLS_LOST, "kernel_symbols.lost")     \
 	X(COUNTER_THROTTLES, "sampling.throttled")                \

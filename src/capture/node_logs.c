@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
+#include "capture/files/own_mounts.h"
 
 // A program is looked at often while it starts, and then only for the sake of new workers.
 #define YOUNG SECOND
@@ -26,6 +27,7 @@ struct suspect {
 
 struct node_logs {
 	const struct user *user;
+	struct own_mounts mounts;
 	int watch_fd;
 	struct suspect *suspects; // map
 };
@@ -34,6 +36,7 @@ struct node_logs *node_logs_create(const struct user *user, int epoll_fd)
 {
 	struct node_logs *logs = NEW(struct node_logs);
 	logs->user = user;
+	logs->mounts = own_mounts_find();
 	// Without this, a log is only noticed a little later.
 	logs->watch_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 	inotify_add_watch(logs->watch_fd, ".", IN_CREATE);
@@ -71,8 +74,15 @@ static struct ember_error *remove_logs(const struct node_logs *logs, const struc
 	OWNED(free) char *current = string_format("/proc/%d/cwd", suspect->pid);
 	WITH_RIGHTS_OF(logs->user);
 	remove_logs_in(current, suspect);
-	if (suspect->directory)
-		remove_logs_in(suspect->directory, suspect);
+	// Once Node has gone, the job may be about to unmount any other folder. And in another PID
+	// namespace, the name of its log may be that of someone else's.
+	CLEANUP(close_fd)
+	int first = suspect->directory && suspect->pid == suspect->own_pid
+			    ? own_mounts_open_directory(&logs->mounts, suspect->directory)
+			    : -1;
+	OWNED(free) char *link = string_format("/proc/self/fd/%d", first);
+	if (first >= 0)
+		remove_logs_in(link, suspect);
 	return NULL;
 }
 
@@ -94,6 +104,7 @@ void node_logs_destroy(struct node_logs *logs)
 		dismiss(logs, logs->suspects[0].key);
 	hmfree(logs->suspects);
 	close_fd(&logs->watch_fd);
+	own_mounts_deinit(&logs->mounts);
 	free(logs);
 }
 

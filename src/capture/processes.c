@@ -106,6 +106,14 @@ struct process *processes_find(struct processes *processes, uint32_t pid)
 	return process && !process->end_ns ? process : NULL;
 }
 
+bool processes_are_running(const struct processes *processes)
+{
+	map_each(entry, processes->by_pid)
+		if (!entry->value->end_ns)
+			return true;
+	return false;
+}
+
 // The process that this one was forked from, if both still run the same program.
 static struct process *find_original(struct processes *processes, const struct process *copy)
 {

@@ -23,6 +23,8 @@ struct thread *processes_find_thread(struct processes *processes, const struct t
 // Returns NULL unless the process is in scope and running.
 struct process *processes_find(struct processes *processes, uint32_t pid);
 
+bool processes_are_running(const struct processes *processes);
+
 void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id);
 
 // Returns an array of the kernel's addresses of the threads that were sampled since the last

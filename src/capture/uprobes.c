@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "capture/files/own_mounts.h"
 #include "capture/links.h"
 #include "probe/user_file.h"
 
@@ -143,6 +144,17 @@ static void warn_of_bystanders(struct probes *probes, const struct uprobes *upro
 			       uprobes->object->path));
 }
 
+// The kernel holds a probed file by its path, and nothing can be done about that.
+static void warn_of_busy_mount(struct probes *probes, const struct object *object)
+{
+	CLEANUP(own_mounts_deinit) struct own_mounts mounts = own_mounts_find();
+	if (!own_mounts_hold(&mounts, object->fd))
+		arrins(probes->notices, 0,
+		       string_format(
+			       "the file system of %s cannot be unmounted while that is probed",
+			       object->path));
+}
+
 DEFINE_OWNED(struct uprobes *, uprobes_destroy)
 
 struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe_setup *setup,
@@ -180,6 +192,7 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 		munmap(mapping, object->size);
 	TRY(error);
 	links_warn_if_many(probes, uprobes->links);
+	warn_of_busy_mount(probes, object);
 	if (uprobes->links && !reach->pids)
 		warn_of_bystanders(probes, uprobes);
 	*ret = TAKE(uprobes);

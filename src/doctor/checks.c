@@ -10,6 +10,7 @@
 #include "base/procfs.h"
 #include "capture/capture.h"
 #include "capture/event_spec.h"
+#include "capture/files/fetcher.h"
 #include "capture/privileges.h"
 #include "capture/trials.h"
 #include "object/kernel_btf.h"
@@ -56,6 +57,13 @@ CHECK(check_other_users)
 	bool may_trace = privileges_include(CAP_SYS_PTRACE);
 	*ret = string_format("%s CAP_SYS_PTRACE", may_trace ? "has" : "lacks");
 	return may_trace;
+}
+
+CHECK(check_priority)
+{
+	bool is_granted = fetcher_may_be_real_time();
+	*ret = string_format("a real-time thread is %s", is_granted ? "allowed" : "refused");
+	return is_granted;
 }
 
 CHECK(check_lockdown)
@@ -209,6 +217,9 @@ const struct check doctor_checks[] = {
 	  "mend what failed above; EMBERLINE_DEBUG=1 shows the verifier's log", check_recording },
 	{ "other_users", false, "stacks of other users' running processes", "grant CAP_SYS_PTRACE",
 	  check_other_users },
+	{ "priority", false,
+	  "on a busy machine, names of short programs, and a job that unmounts their file system at once",
+	  "grant CAP_SYS_NICE, in a cgroup that may run real-time tasks", check_priority },
 	{ "kernel_symbols", false, "names of kernel frames",
 	  "grant CAP_SYSLOG, and set kernel.kptr_restrict below 2", check_kernel_symbols },
 	{ "limits", false, "the default rate, deep kernel stacks, or recordings of many programs",

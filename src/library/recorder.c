@@ -68,6 +68,7 @@ static struct ember_error *check_running(const struct ember_recorder *recorder)
 
 static struct ember_error *commit(struct ember_recorder *recorder, int64_t now_ns)
 {
+	writer_name_frames(recorder->writer);
 	const struct cpu_counters *counters = capture_counters(recorder->capture);
 	array_clear(recorder->counters);
 	array_each(cpu, counters)

@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -126,7 +127,11 @@ static uint32_t add_separate_paths(struct debug_paths *paths, Elf *elf, const ch
 // The section holds a path, its NUL, and a build ID.
 static void add_shared_paths(struct debug_paths *paths, Elf *elf, const char *path)
 {
-	const Elf_Data *link = elf_section_contents(elf_find_section(elf, ".gnu_debugaltlink"));
+	Elf_Scn *section = elf_find_section(elf, ".gnu_debugaltlink");
+	GElf_Shdr header;
+	bool is_plain = gelf_getshdr(section, &header) && !(header.sh_flags & SHF_COMPRESSED) &&
+			header.sh_size <= PATH_MAX + BUILD_ID_SIZE_LIMIT;
+	const Elf_Data *link = is_plain ? elf_section_contents(section) : NULL;
 	size_t name_size = link ? strnlen(link->d_buf, link->d_size) + 1 : 0;
 	if (!link || name_size >= link->d_size)
 		return;

@@ -79,27 +79,37 @@ static const char *read_segments(struct object *object, Elf *elf, const GElf_Ehd
 	return object->segments ? NULL : "it has no code to load (an object or debug file?)";
 }
 
-// Times say only that something may have changed: chmod and unlink move one, and cp -p sets the
-// other back. So the contents are compared: the build ID, or without one, the code at regular
-// places.
-static uint32_t take_fingerprint(const struct object *object, int fd)
+// Adds a range of a file to a checksum: all of it up to a megabyte, or as much from regular places.
+static uLong add_samples(uLong checksum, int fd, uint64_t offset, uint64_t size)
 {
 	enum {
 		PLACES = 256
 	};
+	uint8_t bytes[4096];
+	uint64_t stride = size / PLACES > sizeof(bytes) ? size / PLACES : sizeof(bytes);
+	for (uint64_t at = 0; at < size; at += stride) {
+		ssize_t done =
+			pread(fd, bytes, size - at < sizeof(bytes) ? size - at : sizeof(bytes),
+			      (off_t)(offset + at));
+		if (done <= 0)
+			break;
+		checksum = crc32(checksum, bytes, (uInt)done);
+	}
+	return checksum;
+}
+
+// Times say only that something may have changed: chmod and unlink move one, and cp -p sets the
+// other back. So the contents are compared: the build ID, or without one the code, and the names of
+// symbols, which a build ID need not cover.
+static uint32_t take_fingerprint(const struct object *object, int fd)
+{
 	OWNED(elf_end) Elf *elf = elf_open(fd);
 	OWNED(free) char *build_id = elf ? elf_build_id(elf) : NULL;
-	if (build_id)
-		return (uint32_t)crc32(0, (Bytef *)build_id, (uInt)strlen(build_id));
-
-	uint8_t bytes[4096];
-	uLong checksum = 0;
-	uint64_t end = object_code_end(object);
-	uint64_t stride = end / PLACES > sizeof(bytes) ? end / PLACES : sizeof(bytes);
-	ssize_t size;
-	for (uint64_t at = 0; at < end && (size = pread(fd, bytes, sizeof(bytes), (off_t)at)) > 0;
-	     at += stride)
-		checksum = crc32(checksum, bytes, (uInt)size);
+	uLong checksum = build_id ? crc32(0, (Bytef *)build_id, (uInt)strlen(build_id))
+				  : add_samples(0, fd, 0, object_code_end(object));
+	GElf_Shdr names;
+	if (gelf_getshdr(elf_find_section(elf, ".strtab"), &names))
+		checksum = add_samples(checksum, fd, names.sh_offset, names.sh_size);
 	return (uint32_t)checksum;
 }
 

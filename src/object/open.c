@@ -70,6 +70,11 @@ int open_directory(int root, const char *path)
 	return open_handle(root, path, O_DIRECTORY, 0);
 }
 
+int open_directory_on_mount(int root, const char *path)
+{
+	return open_handle(root, path, O_DIRECTORY, RESOLVE_NO_XDEV);
+}
+
 int open_root_of(pid_t pid)
 {
 	char path[32];

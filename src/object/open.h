@@ -19,6 +19,7 @@ int open_regular_on_mount(int root, const char *path);
 
 // These give a descriptor that can serve as a `root`.
 int open_directory(int root, const char *path);
+int open_directory_on_mount(int root, const char *path);
 int open_root_of(pid_t pid);
 
 // Opens a directory again, through a mount of its own, or returns -1. `owner` is a process that has

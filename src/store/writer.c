@@ -213,11 +213,15 @@ static void write_totals(struct writer *writer, const struct cpu_counters *count
 	set(writer, "duration_ns", INTEGER(now_ns - writer->origin_ns));
 }
 
-struct ember_error *writer_commit(struct writer *writer, const struct cpu_counters *counters,
-				  int64_t now_ns)
+void writer_name_frames(struct writer *writer)
 {
 	if (writer->stacks)
 		stack_writer_flush(writer->stacks, false);
+}
+
+struct ember_error *writer_commit(struct writer *writer, const struct cpu_counters *counters,
+				  int64_t now_ns)
+{
 	write_totals(writer, counters, now_ns);
 	return store_commit(writer->store);
 }

@@ -24,8 +24,11 @@ void writer_begin(struct writer *writer, const struct ember_capture_options *opt
 		  const struct event_spec *event, const struct probes *probes, int64_t start_ns);
 void writer_note_command(struct writer *writer, char *const argv[]);
 
-// Saves everything so far, with an array of each CPU's counters, as a recording that ends at
-// `now_ns`.
+// Gives frames the names that they still lack. That may read files, and so add to the counters.
+void writer_name_frames(struct writer *writer);
+
+// After that, saves everything so far, with an array of each CPU's counters, as a recording that
+// ends at `now_ns`.
 struct ember_error *writer_commit(struct writer *writer, const struct cpu_counters *counters,
 				  int64_t now_ns);
 

@@ -1,7 +1,8 @@
 // The ways in which the walk of a stack can end. Shared with the BPF programs.
 #pragma once
 
-// X(constant, name, what a user can do about it). The name is stored in recordings.
+// X(constant, name, what a user can do about it). The name is stored in recordings. Only older ones
+// have WALK_LOST_MAPPINGS, which keeps its place so that the others keep their numbers.
 #define WALK_OUTCOMES(X)                                                                       \
 	X(WALK_COMPLETE, "complete", "")                                                       \
 	X(WALK_KERNEL_ONLY, "kernel_only", "")                                                 \

@@ -63,7 +63,7 @@ def test_libraries_that_are_truncated_while_they_are_read(record):
         assert all(leaf["problem"] for leaf in leaves)
         stacks = recording.stacks().where(r"first_library|copy-")
         stacks.assert_all(r"^hostile;(_start;.*;main;|\[incomplete: \w+\];)", least=100)
-        assert stacks.where(";main;.*;enter;first_library")
+        stacks.assert_mostly(";main;enter;first_library", share=0.9)
 
 
 def test_ten_thousand_threads():

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -123,6 +125,11 @@ def test_program_in_a_memfd(record):
     )
 
 
+def padded(source, name, megabytes, section=".padding"):
+    Path("padding").write_bytes(os.urandom(megabytes << 20))
+    run("objcopy", "--add-section", f"{section}=padding", source, name)
+
+
 def make_root(*programs):
     """A tmpfs with these programs, as the start of a script."""
     os.mkdir("root")
@@ -189,8 +196,7 @@ def test_debug_file_in_the_root_of_a_containers_first_program(record, where):
 
 @pytest.mark.parametrize("name", ["shapes-gcc", "shapes-no-build-id", "go-plain"])
 def test_large_file_is_copied_in_parts(record, name):
-    Path("padding").write_bytes(os.urandom(3 << 20))
-    run("objcopy", "--add-section", ".debug_padding=padding", PROGRAMS / name, "large")
+    padded(PROGRAMS / name, "large", 3, ".debug_padding")
     script = make_root("large") + "root/large plain 200; umount root"
     recording = record(*IN_NAMESPACE, script, program=SANITIZED)
     (leaf,) = recording.rows(
@@ -213,3 +219,88 @@ def test_more_files_than_descriptors():
     run("prlimit", "--nofile=128:128", EMBERLINE, "record", "--", *command)
     stacks = Recording("emberline.ember").stacks().where(r"first_library|copy-")
     stacks.assert_mostly(";_start;.*;enter;first_library", share=0.95, least=400)
+
+
+def catch_with_file_open(recorder, command, path):
+    """Runs the command until emberline can be stopped with the file open. Returns its process."""
+    while True:
+        os.utime(path)  # which makes it a new file to emberline
+        process = subprocess.Popen(command)
+        while process.poll() is None:
+            os.kill(recorder, signal.SIGSTOP)
+            wait_until(lambda: is_stopped(recorder))
+            if path in held_files(recorder):
+                return process
+            os.kill(recorder, signal.SIGCONT)
+
+
+def is_stopped(pid):
+    return all(") T " in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat"))
+
+
+def unmount_lazily_in_the_window():
+    recorder, program = os.getppid(), os.path.abspath("mount/large")
+    run("mount", "-o", "loop", "image", "mount")
+    process = catch_with_file_open(recorder, [program, "plain", "200"], program)
+    process.kill()
+    process.wait()
+    assert "busy" in run("umount", "mount", status=32).stderr
+    run("umount", "--lazy", "mount")
+    os.kill(recorder, signal.SIGCONT)
+
+
+def test_unmount_within_the_window_fails_or_is_reported(record):
+    os.mkdir("mount")
+    os.mkdir("contents")
+    padded(PROGRAMS / "shapes-no-build-id", "contents/large", 50, ".debug_padding")
+    run("mkfs.ext4", "-q", "-d", "contents", "image", "80M")
+    job = "import test_job_files; test_job_files.unmount_lazily_in_the_window()"
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    recording = record("unshare", "--mount", sys.executable, "-Bc", job, env=environment)
+    assert recording.counters()["files.held_at_unmount"] == 1
+    assert "flushed a moment later" in recording.result.stderr
+
+
+def test_probe_that_keeps_a_mount_busy_says_so():
+    trace = f"{EMBERLINE} trace -o log 'uprobe:root/shapes-gcc[outer]' -- true"
+    result = run(*IN_NAMESPACE, make_root(SHAPES) + trace)
+    assert "root/shapes-gcc cannot be unmounted while that is probed" in result.stderr
+
+
+def test_programs_that_differ_only_in_their_symbols_keep_their_own(record):
+    shutil.copy(SHAPES, "first")
+    Path("second").write_bytes(SHAPES.read_bytes().replace(b"\0middle\0", b"\0centre\0"))
+    os.chmod("second", 0o755)
+    stacks = record("sh", "-c", "./first plain 100; ./second plain 100").stacks().where(";burn")
+    stacks.where("^first").assert_all(";outer;middle;inner;", least=50)
+    stacks.where("^second").assert_all(";outer;centre;inner;", least=50)
+
+
+def test_debug_file_that_was_missed_is_read_at_the_next_run(record):
+    run("objcopy", "--only-keep-debug", SHAPES, "small.debug")
+    padded("small.debug", "stripped.debug", 40)
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=stripped.debug", SHAPES, "stripped")
+    script = make_root("stripped", "stripped.debug") + (
+        "root/stripped plain 4; sleep 0.3; root/stripped plain 400"
+    )
+    recording = record(*IN_NAMESPACE, script)
+    stacks = recording.stacks().where("^stripped;.*call_main")
+    assert stacks.where(CHAIN).total() >= 250
+    unnamed = stacks.where(r"call_main;stripped\+")
+    assert not unnamed or recording.counters()["files.missed_names"] == 1
+
+
+def test_large_program_in_the_usr_of_a_root_that_is_removed(record):
+    os.makedirs("root/usr/bin")
+    padded(STATIC, "root/usr/bin/program", 20, ".debug_padding")
+    recording = record("sh", "-c", "chroot root /usr/bin/program plain 200; rm -r root")
+    recording.stacks().where("^program;.*(;.*){7}").assert_mostly(CHAIN, share=0.9)
+    assert recording.value("SELECT min(line) FROM frames WHERE function = 'outer'") > 0
+
+
+def test_debug_file_that_names_itself_is_not_followed_for_ever():
+    Path("link").write_bytes(b"./loop\0" + bytes(20))
+    source = PROGRAMS / "shapes-no-build-id"
+    run("objcopy", "--add-section", ".gnu_debugaltlink=link", source, "loop")
+    script = "./loop plain 200; ls -l /proc/$PPID/fd | grep -c memfd:copy"
+    assert 1 <= int(emberline("record", "--", "sh", "-c", script).stdout) <= 4

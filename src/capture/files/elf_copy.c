@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <zlib.h>
 
 #include "base/memory.h"
 
 #define BLOCK_SIZE (64U << 10)
-#define FILE_SIZE_LIMIT (64ULL << 30)
+#define FILE_SIZE_LIMIT (8ULL << 30)
+// A file with more sections or segments than this is not divided into parts.
+#define HEADER_COUNT_LIMIT 512
 // A file up to this size is taken whole, which is quicker than coming back for each header.
 #define SMALL_FILE_SIZE MIB
 
@@ -25,7 +28,7 @@ enum stage {
 struct elf_copy {
 	unsigned references;
 	int fd;
-	char *build_id; // once the tables have come
+	uint32_t checksum; // of its beginning, which tells most files apart
 	uint64_t size;
 	enum stage stage;
 	bool is_not_elf; // so no more of it is wanted
@@ -89,7 +92,6 @@ void elf_copy_release(struct elf_copy *copy)
 		return;
 	close(copy->fd);
 	free(copy->blocks);
-	free(copy->build_id);
 	free(copy);
 }
 
@@ -98,10 +100,24 @@ int elf_copy_fd(const struct elf_copy *copy)
 	return copy->fd;
 }
 
+bool elf_copy_resembles(const struct elf_copy *copy, const struct elf_copy *other)
+{
+	return copy != other && copy->size == other->size && copy->checksum == other->checksum &&
+	       copy->counts[BLOCK_PRESENT] == copy->block_count &&
+	       other->counts[BLOCK_PRESENT] == other->block_count;
+}
+
 bool elf_copy_is_twin(const struct elf_copy *copy, const struct elf_copy *other)
 {
-	return copy->size == other->size && copy->build_id && other->build_id &&
-	       strcmp(copy->build_id, other->build_id) == 0;
+	OWNED(free) char *ours = memory_resize(NULL, 2 * (size_t)BLOCK_SIZE);
+	char *theirs = ours + BLOCK_SIZE;
+	for (off_t at = 0; (uint64_t)at < copy->size; at += BLOCK_SIZE) {
+		ssize_t size = pread(copy->fd, ours, BLOCK_SIZE, at);
+		if (size <= 0 || pread(other->fd, theirs, BLOCK_SIZE, at) != size ||
+		    memcmp(ours, theirs, (size_t)size) != 0)
+			return false;
+	}
+	return true;
 }
 
 uint64_t elf_copy_memory(const struct elf_copy *copy)
@@ -169,6 +185,9 @@ static void begin_next_stage(struct elf_copy *copy)
 	if (!elf || !gelf_getehdr(elf, &header)) {
 		copy->is_not_elf = true;
 		copy->stage = STAGE_CONTENTS;
+	} else if (header.e_shnum > HEADER_COUNT_LIMIT || header.e_phnum > HEADER_COUNT_LIMIT ||
+		   (header.e_shoff && !header.e_shnum)) {
+		want(copy, 0, copy->size, OBJECT_TABLES);
 	} else if (copy->stage == STAGE_SECTION_HEADERS) {
 		want(copy, header.e_phoff, (uint64_t)header.e_phnum * header.e_phentsize,
 		     OBJECT_TABLES);
@@ -187,7 +206,9 @@ bool elf_copy_add(struct elf_copy *copy, struct byte_range range, const void *by
 	errno = ENOMEM;
 	if (pwrite(copy->fd, bytes, range.size, (off_t)range.offset) != (ssize_t)range.size)
 		return false;
-	bool lacked_tables = copy->counts[OBJECT_TABLES];
+	if (!range.offset)
+		copy->checksum =
+			(uint32_t)crc32(0, bytes, range.size < 4096 ? (uInt)range.size : 4096);
 	uint64_t end = range.offset + range.size;
 	for (size_t i = range.offset / BLOCK_SIZE;
 	     i < (end == copy->size ? copy->block_count : end / BLOCK_SIZE); i++)
@@ -195,9 +216,5 @@ bool elf_copy_add(struct elf_copy *copy, struct byte_range range, const void *by
 	while (!copy->counts[OBJECT_TABLES] && copy->counts[OBJECT_WHOLE] &&
 	       copy->stage != STAGE_CONTENTS)
 		begin_next_stage(copy);
-	if (lacked_tables && !copy->counts[OBJECT_TABLES]) {
-		OWNED(elf_end) Elf *elf = elf_open(copy->fd);
-		copy->build_id = elf ? elf_build_id(elf) : NULL;
-	}
 	return true;
 }

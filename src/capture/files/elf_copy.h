@@ -23,7 +23,9 @@ void elf_copy_release(struct elf_copy *copy);
 
 int elf_copy_fd(const struct elf_copy *copy);
 
-// Whether both have their tables, and those show them to be of the same build.
+// The first says quickly whether both are whole and may be equal. For two such, the second compares
+// every byte, since a build ID does not cover symbols, and anyone can choose one.
+bool elf_copy_resembles(const struct elf_copy *copy, const struct elf_copy *other);
 bool elf_copy_is_twin(const struct elf_copy *copy, const struct elf_copy *other);
 
 // The memory that it takes, divided among those that hold it.

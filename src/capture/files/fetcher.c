@@ -28,6 +28,8 @@
 // How soon the disk is asked again, and when it is waited for after all.
 #define DISK_POLL_INTERVAL (200 * MICROSECOND)
 #define DISK_PATIENCE (SECOND / 2)
+// A program names its debug file, and that names the one that dwz made.
+#define DEPTH_LIMIT 2
 #define TRIM_INTERVAL (10 * SECOND)
 
 // Something that the capture's thread waits for.
@@ -48,7 +50,7 @@ struct fetcher {
 	struct file_finder finder;
 	struct spool *spool;
 	bool wants_lines, has_job_ended, has_thread;
-	uint64_t missed;
+	uint64_t missed, missed_names;
 	atomic_uint_fast64_t delayed_flushes;
 	pthread_t thread;
 	int wake_fd;
@@ -67,10 +69,26 @@ struct fetcher {
 	int64_t rested_ns;
 };
 
-static void set_urgency(bool is_urgent)
+// Returns whether the calling thread's policy could be changed.
+static bool set_urgency(bool is_urgent)
 {
-	sched_setscheduler(0, is_urgent ? SCHED_FIFO : SCHED_OTHER,
-			   &(struct sched_param){ .sched_priority = is_urgent });
+	return sched_setscheduler(0, is_urgent ? SCHED_FIFO : SCHED_OTHER,
+				  &(struct sched_param){ .sched_priority = is_urgent }) == 0;
+}
+
+static void *try_urgency(void *is_granted)
+{
+	*(bool *)is_granted = set_urgency(true);
+	return NULL;
+}
+
+bool fetcher_may_be_real_time(void)
+{
+	pthread_t thread;
+	bool is_granted = false;
+	if (thread_start(&thread, try_urgency, &is_granted))
+		pthread_join(thread, NULL);
+	return is_granted;
 }
 
 static void answer(struct fetcher *fetcher, int code)
@@ -125,6 +143,7 @@ static struct spooled_file *start_copying(struct fetcher *fetcher, const struct 
 	}
 	if (!is_copying) {
 		spooled->wanted = part;
+		spooled->depth = related_path != NULL;
 		spooled->progress_ns = monotonic_ns();
 		arrput(fetcher->copying, spooled);
 	}
@@ -132,29 +151,31 @@ static struct spooled_file *start_copying(struct fetcher *fetcher, const struct 
 	return spooled;
 }
 
-// A debug file in a container or on a job's mount has to be taken now too. `fd` is the file itself,
-// or the one at `related_path`.
-static void copy_debug_files(struct fetcher *fetcher, const struct job_file *file,
-			     const char *related_path, int fd)
+// A debug file in a container or on a job's mount has to be taken now too. `fd` is the file that
+// was found at `path`, and `depth` is as in `struct spooled_file`.
+static void copy_debug_files(struct fetcher *fetcher, const struct job_file *file, const char *path,
+			     unsigned depth, int fd)
 {
-	CLEANUP(debug_paths_deinit)
-	struct debug_paths paths = debug_paths_of(fd, related_path ?: file->path, related_path);
-	array_each(path, paths.each)
-		if (!debug_path_is_ours(*path))
-			start_copying(fetcher, file, *path,
-				      paths.need_checksum ? OBJECT_WHOLE : OBJECT_TABLES);
+	if (depth == DEPTH_LIMIT)
+		return;
+	CLEANUP(debug_paths_deinit) struct debug_paths paths = debug_paths_of(fd, path, depth > 0);
+	enum object_part part = paths.need_checksum ? OBJECT_WHOLE : OBJECT_TABLES;
+	array_each(related, paths.each)
+		if (!debug_path_is_ours(*related))
+			start_copying(fetcher, file, *related, part)->depth = depth + 1;
 }
 
 static int on_wanted_file(void *context, void *data, size_t size)
 {
 	struct fetcher *fetcher = context;
-	CLEANUP(job_file_deinit) struct job_file file = job_file_from_record(data, size);
+	CLEANUP(job_file_deinit)
+	struct job_file file = job_file_from_record(&fetcher->finder.mounts, data, size);
 	CLEANUP(close_fd)
-	int fd = file.is_settled ? job_file_open_in_place(&fetcher->finder, &file) : -1;
+	int fd = file.stay == STAY_CERTAIN ? job_file_open_in_place(&fetcher->finder, &file) : -1;
 	if (fd < 0)
 		start_copying(fetcher, &file, NULL, OBJECT_TABLES);
 	else if (!file.shares_our_view)
-		copy_debug_files(fetcher, &file, NULL, fd);
+		copy_debug_files(fetcher, &file, file.path, 0, fd);
 	return 0;
 }
 
@@ -163,18 +184,20 @@ static uint64_t missing(const struct spooled_file *file, enum object_part part)
 	return file->copy ? elf_copy_missing(file->copy, part) : 0;
 }
 
-// Tables go before the rest, and whatever is nearly done goes first.
-static bool goes_before(const struct spooled_file *a, const struct spooled_file *b)
+// Tables go first, and of those, the ones that are nearly done. Then comes what is waited for.
+static bool goes_before(const struct fetcher *fetcher, const struct spooled_file *a,
+			const struct spooled_file *b)
 {
-	return (COMPARE(a->has_part[OBJECT_TABLES], b->has_part[OBJECT_TABLES])
-			?: COMPARE(missing(a, OBJECT_TABLES), missing(b, OBJECT_TABLES))) < 0;
+	return (COMPARE(a->has_part[OBJECT_TABLES], b->has_part[OBJECT_TABLES]) ?:
+		COMPARE(missing(a, OBJECT_TABLES), missing(b, OBJECT_TABLES)) ?:
+		COMPARE(a != fetcher->awaited, b != fetcher->awaited)) < 0;
 }
 
 static struct spooled_file *choose_next(const struct fetcher *fetcher, int64_t now_ns)
 {
 	struct spooled_file *best = NULL;
 	array_each(file, fetcher->copying)
-		if ((*file)->resume_ns <= now_ns && (!best || goes_before(*file, best)))
+		if ((*file)->resume_ns <= now_ns && (!best || goes_before(fetcher, *file, best)))
 			best = *file;
 	return best;
 }
@@ -210,12 +233,17 @@ static int copy_next_piece(struct fetcher *fetcher, struct spooled_file *file, i
 	else
 		file->resume_ns = now_ns + DISK_POLL_INTERVAL;
 
-	bool gives_way = now_ns - fetcher->rested_ns > URGENT_TIME_LIMIT;
+	bool had_tables = file->has_part[OBJECT_TABLES];
+	bool gives_way = now_ns - fetcher->rested_ns > URGENT_TIME_LIMIT ||
+			 (uint64_t)file->original.st_size > SPOOL_SIZE_LIMIT;
 	if (gives_way)
 		set_urgency(false);
 	code = elf_copy_add(file->copy, burst.range, fetcher->buffer) ? 0 : errno;
 	spool_publish(fetcher->spool, file);
 	spool_trim(fetcher->spool, file);
+	if (!had_tables && file->has_part[OBJECT_TABLES])
+		copy_debug_files(fetcher, &file->file, file->related_path ?: file->file.path,
+				 file->depth, elf_copy_fd(file->copy));
 	if (gives_way)
 		set_urgency(true);
 	return code;
@@ -231,17 +259,14 @@ static void want_more(const struct fetcher *fetcher, struct spooled_file *file)
 
 static void work_on(struct fetcher *fetcher, struct spooled_file *file, int64_t now_ns)
 {
-	bool had_tables = file->has_part[OBJECT_TABLES];
-	spool_publish(fetcher->spool, file); // a twin may have come further
 	int code = file->has_part[file->wanted] ? 0 : copy_next_piece(fetcher, file, now_ns);
-	if (!had_tables && file->has_part[OBJECT_TABLES])
-		copy_debug_files(fetcher, &file->file, file->related_path, elf_copy_fd(file->copy));
-	if (file->has_part[OBJECT_TABLES])
+	if (file->has_part[OBJECT_TABLES] &&
+	    (file->related_path || file->file.stay == STAY_DOUBTFUL))
 		want_more(fetcher, file);
 	if (file == fetcher->awaited && file->has_part[fetcher->serving->part])
 		answer(fetcher, 0);
 	if (code || file->has_part[file->wanted])
-		stop_copying(fetcher, file, code);
+		stop_copying(fetcher, file, code == ESRCH && file->copy ? ENODATA : code);
 
 	if (code == ESRCH && !file->has_part[OBJECT_TABLES])
 		await_next_use(fetcher, file);
@@ -297,7 +322,9 @@ static void *run(void *context)
 {
 	struct fetcher *fetcher = context;
 	pthread_setname_np(pthread_self(), "emberline-files");
-	set_urgency(true);
+	// Many containers may have a high priority, but not a real-time one.
+	if (!set_urgency(true))
+		setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
 	while (take_request(fetcher)) {
 		int64_t now_ns = monotonic_ns();
 		struct spooled_file *next = choose_next(fetcher, now_ns);
@@ -427,13 +454,15 @@ int fetcher_fetch(struct fetcher *fetcher, const struct job_file *file, const ch
 	return request.fd;
 }
 
-void fetcher_count_miss(struct fetcher *fetcher)
+void fetcher_count_miss(struct fetcher *fetcher, bool is_for_names)
 {
-	fetcher->missed++;
+	fetcher->missed += !is_for_names;
+	fetcher->missed_names += is_for_names;
 }
 
 void fetcher_read_counters(const struct fetcher *fetcher, struct cpu_counters *counters)
 {
 	counters->value[COUNTER_FILES_MISSED] = fetcher->missed;
+	counters->value[COUNTER_FILES_MISSED_NAMES] = fetcher->missed_names;
 	counters->value[COUNTER_FILES_HELD_AT_UNMOUNT] = fetcher->delayed_flushes;
 }

@@ -18,6 +18,9 @@ struct fetcher;
 struct ember_error *fetcher_create(struct programs *programs, bool wants_lines,
 				   struct fetcher **ret);
 
+// Whether the kernel would grant that priority.
+bool fetcher_may_be_real_time(void);
+
 // Objects are read after their capture has gone, so each of them holds the fetcher.
 struct fetcher *fetcher_hold(struct fetcher *fetcher);
 void fetcher_release(struct fetcher *fetcher);
@@ -30,12 +33,13 @@ const struct file_finder *fetcher_finder(const struct fetcher *fetcher);
 
 // These return a descriptor of a copy of the file, or unless `related_path` is NULL, of the one at
 // that path in its process's root. The first gives -1 if there is none yet. The second then makes
-// one, or gives -1 with errno set: to ESRCH if the job no longer uses the file.
+// one, or gives -1 with errno set. If the job no longer uses the file, that is ESRCH, or ENODATA
+// once the file has been seen to exist.
 int fetcher_open_copy(struct fetcher *fetcher, const struct job_file *file,
 		      const char *related_path, enum object_part part);
 int fetcher_fetch(struct fetcher *fetcher, const struct job_file *file, const char *related_path,
 		  enum object_part part);
 
-// Counts a file that was needed when it could no longer be read.
-void fetcher_count_miss(struct fetcher *fetcher);
+// Counts a file that was needed when it could no longer be read: for a stack, or only for names.
+void fetcher_count_miss(struct fetcher *fetcher, bool is_for_names);
 void fetcher_read_counters(const struct fetcher *fetcher, struct cpu_counters *counters);

@@ -4,11 +4,14 @@
 #include "base/memory.h"
 #include "capture/files/jit_code.h"
 #include "capture/files/source.h"
+#include "object/debug_file.h"
 
 // Past this many files, those that are unused are forgotten.
 #define FILE_LIMIT 2048
 // How soon the same process may have a file tried again that could not be read.
 #define RETRY_INTERVAL SECOND
+// How often a debug file is looked for again. Most files have none.
+#define DEBUG_TRY_LIMIT 32
 
 struct file {
 	uint64_t key; // its id
@@ -16,6 +19,7 @@ struct file {
 	bool may_be_generated; // it is only shared memory
 	uint64_t failed_process; // who had it when it was last found unreadable, and when
 	int64_t failed_ns;
+	unsigned debug_tries;
 	unsigned idle_trims;
 };
 
@@ -77,7 +81,8 @@ static struct object *create_object(struct files *files, const struct job_file *
 {
 	struct object *object = object_create(++files->last_object_id, OBJECT_FILE, file->path);
 	object->source = &file_source_create(files->fetcher, file)->base;
-	source_of(object)->was_counted = jit_code_may_be_in(file->path);
+	// Shared memory that cannot be read is taken for generated code, which is no loss.
+	source_of(object)->counts_miss = !jit_code_may_be_in(file->path);
 	return object;
 }
 
@@ -104,7 +109,9 @@ void files_describe(struct files *files, const struct file_record *record, size_
 		known->idle_trims = 0;
 		return;
 	}
-	CLEANUP(job_file_deinit) struct job_file described = job_file_from_record(record, size);
+	CLEANUP(job_file_deinit)
+	struct job_file described =
+		job_file_from_record(&fetcher_finder(files->fetcher)->mounts, record, size);
 	struct file file = {
 		.key = record->id,
 		.object = reuse_earlier(files, create_object(files, &described), record->loose_id),
@@ -114,8 +121,13 @@ void files_describe(struct files *files, const struct file_record *record, size_
 	hmput(files->by_loose_id, record->loose_id, record->id);
 }
 
-// Frames of the old object have been stored without names, so a file that can be read after all
-// gets a new one.
+static bool lacks_debug_file(const struct object *object)
+{
+	return source_of(object)->may_lack_debug_file && !object->debug_path;
+}
+
+// Frames of the old object have been stored without names, so if more can be read this time, the
+// file gets a new one.
 static void try_again(struct files *files, struct file *file, const struct process *process)
 {
 	int64_t now_ns = monotonic_ns();
@@ -126,12 +138,20 @@ static void try_again(struct files *files, struct file *file, const struct proce
 
 	struct file_source *old = source_of(file->object);
 	OWNED(object_release) struct object *fresh = create_object(files, &old->file);
-	source_of(fresh)->was_counted = old->was_counted;
+	source_of(fresh)->counts_miss = false;
 	object_load(fresh);
-	old->was_counted = source_of(fresh)->was_counted;
-	old->is_missed = source_of(fresh)->is_missed;
-	if (fresh->problem)
+	bool is_better = !fresh->problem;
+	if (file->object->problem) {
+		old->is_missed = source_of(fresh)->is_missed;
+	} else {
+		CLEANUP(close_fd) int debug_fd = debug_file_open(fresh, OBJECT_TABLES);
+		is_better = debug_fd >= 0;
+		old->may_lack_debug_file = (fresh->problem || lacks_debug_file(fresh)) &&
+					   ++file->debug_tries < DEBUG_TRY_LIMIT;
+	}
+	if (!is_better)
 		return;
+	source_of(fresh)->counts_miss = true;
 	SWAP(file->object, fresh);
 	programs_remove_file(files->programs, file->key);
 }
@@ -152,7 +172,7 @@ struct object *files_find_mapped(struct files *files, const struct thread *threa
 	source_of(file->object)->file.user =
 		(struct file_user){ (pid_t)thread->tid, (pid_t)process->pid,
 				    (pid_t)process->parent_pid, range->start, range->end };
-	if (file->object->problem)
+	if (file->object->problem || lacks_debug_file(file->object))
 		try_again(files, file, process);
 	if (!file->may_be_generated)
 		return file->object;
@@ -195,7 +215,9 @@ void files_trim(struct files *files)
 	bool are_many = hmlen(files->by_id) > FILE_LIMIT;
 	for (ptrdiff_t i = hmlen(files->by_id); i-- > 0;) {
 		struct file *file = &files->by_id[i];
-		file->idle_trims += are_many || file->idle_trims >= KERNEL_FORGETS;
+		bool is_half_forgotten = file->idle_trims >= KERNEL_FORGETS;
+		if (are_many || is_half_forgotten)
+			file->idle_trims++;
 		if (file->idle_trims == KERNEL_FORGETS) {
 			programs_remove_file(files->programs, file->key);
 			programs_describe_again(files->programs, file->key);

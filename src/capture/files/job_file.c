@@ -13,10 +13,10 @@
 #include "capture/programs.h"
 #include "object/open.h"
 
-// What a job has made, it may soon remove.
-#define SETTLING_TIME (3600 * SECOND)
+#define NEW_FILE_AGE (3600 * SECOND)
 
-struct job_file job_file_from_record(const struct file_record *record, size_t size)
+struct job_file job_file_from_record(const struct own_mounts *mounts,
+				     const struct file_record *record, size_t size)
 {
 	const char *own_path = record->paths + record->path_size;
 	struct job_file file = {
@@ -30,12 +30,17 @@ struct job_file job_file_from_record(const struct file_record *record, size_t si
 		.user = { (pid_t)record->header.who.tid, (pid_t)record->header.who.pid,
 			  (pid_t)record->parent_pid, record->start, record->end },
 	};
-	if (file.own_mount != NO_OWN_MOUNT) {
-		file.own_path = path_from_components(own_path, (const char *)record + size, false);
-		file.is_settled =
-			strncmp(file.path, "/usr/", strlen("/usr/")) == 0 ||
-			record->changed_unix_ns < clock_ns(CLOCK_REALTIME) - SETTLING_TIME;
-	}
+	if (file.own_mount == NO_OWN_MOUNT)
+		return file;
+
+	file.own_path = path_from_components(own_path, (const char *)record + size, false);
+	const char *top = mounts->each[file.own_mount].top;
+	OWNED(free) char *place = string_format("%s%s", top[1] ? top : "", file.own_path);
+	file.is_at_same_path = strcmp(place, file.path) == 0;
+	if (strncmp(place, "/usr/", strlen("/usr/")) == 0)
+		file.stay = STAY_CERTAIN;
+	else if (record->changed_unix_ns < clock_ns(CLOCK_REALTIME) - NEW_FILE_AGE)
+		file.stay = STAY_LIKELY;
 	return file;
 }
 

@@ -23,15 +23,22 @@ struct job_file {
 	char *own_path; // from the top of `own_mount`, or NULL
 	uint32_t own_mount;
 	bool shares_our_view; // the process has emberline's root directory and mount namespace
-	// It is on an own mount, and is old or belongs to the system, so it will probably stay.
-	bool is_settled;
+	bool is_at_same_path; // `path` leads to it for emberline too, on an own mount
+	// Whether it can be expected to stay where it can be read in place.
+	enum {
+		STAY_DOUBTFUL, // it is on another mount, or is new: what a job makes, it may soon
+			       // remove
+		STAY_LIKELY, // it is older, so only its tables are copied before they are needed
+		STAY_CERTAIN, // it is in our /usr, so nothing is
+	} stay;
 	struct file_user {
 		pid_t tid, pid, parent_pid;
 		uint64_t start, end; // of its mapping
 	} user;
 };
 
-struct job_file job_file_from_record(const struct file_record *record, size_t size);
+struct job_file job_file_from_record(const struct own_mounts *mounts,
+				     const struct file_record *record, size_t size);
 struct job_file job_file_copy(const struct job_file *file);
 void job_file_deinit(struct job_file *file);
 

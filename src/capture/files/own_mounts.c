@@ -65,7 +65,22 @@ int own_mounts_open(const struct own_mounts *mounts, uint32_t number, const char
 	return top < 0 ? -1 : open_regular_on_mount(top, path);
 }
 
+int own_mounts_open_directory(const struct own_mounts *mounts, const char *path)
+{
+	int fd = -1;
+	for (size_t i = 0; i < OWN_MOUNT_LIMIT && fd < 0; i++) {
+		const char *top = mounts->each[i].top;
+		size_t size = top && top[1] ? strlen(top) : 0;
+		if (!top || strncmp(path, top, size) != 0 || (path[size] && path[size] != '/'))
+			continue;
+		CLEANUP(close_fd) int root = open_directory(OWN_ROOT, top);
+		fd = root < 0 ? -1 : open_directory_on_mount(root, path[size] ? path + size : "/");
+	}
+	return fd;
+}
+
 bool own_mounts_hold(const struct own_mounts *mounts, int fd)
 {
-	return includes(mounts, mount_id(fd, ""));
+	uint64_t id = mount_id(fd, "");
+	return includes(mounts, id) || id == mount_id(AT_FDCWD, "/proc/self/exe");
 }

@@ -23,5 +23,8 @@ void own_mounts_deinit(struct own_mounts *mounts);
 // Returns a descriptor or -1.
 int own_mounts_open(const struct own_mounts *mounts, uint32_t number, const char *path);
 
-// Whether an open file is on one of them.
+// Gives a handle of the directory at an absolute path, if that is on one of them; or -1.
+int own_mounts_open_directory(const struct own_mounts *mounts, const char *path);
+
+// Whether an open file is on one of them, or on that of emberline's own program.
 bool own_mounts_hold(const struct own_mounts *mounts, int fd);

@@ -48,57 +48,60 @@ static const char *explain(int code, const struct object *object)
 		       : "it was deleted, replaced or no longer in use before it could be read";
 }
 
+static void count_miss(struct file_source *source, bool is_for_names)
+{
+	if (source->counts_miss)
+		fetcher_count_miss(source->fetcher, is_for_names);
+	source->counts_miss = false;
+}
+
 static int open_file(struct object_source *base, const struct object *object, enum object_part part,
 		     const char **ret_problem)
 {
 	struct file_source *source = (struct file_source *)base;
+	// Tables are needed again and again, so those of a file that may go are worth a copy.
+	bool wants_copy = source->file.stay == STAY_DOUBTFUL && part == OBJECT_TABLES;
 	int fd = fetcher_open_copy(source->fetcher, &source->file, NULL, part);
-	if (fd < 0 && (source->file.is_settled || part != OBJECT_TABLES))
+	if (fd < 0 && !wants_copy)
 		fd = open_in_place(source, object);
 	if (fd < 0)
 		fd = fetcher_fetch(source->fetcher, &source->file, NULL, part);
-	int code = errno;
-	if (fd < 0)
+	int code = errno == ENODATA ? ESRCH : errno;
+	if (fd < 0 && wants_copy)
 		fd = open_in_place(source, object);
 	if (fd < 0)
 		fd = open_after_job(source, object);
 	if (fd >= 0)
 		return fd;
 
+	// Once an object has been read, its tables are mostly wanted for their symbols.
 	source->is_missed = code == ESRCH;
-	if (source->is_missed && part != OBJECT_WHOLE && !source->was_counted) {
-		source->was_counted = true;
-		fetcher_count_miss(source->fetcher);
-	}
+	if (source->is_missed && part != OBJECT_WHOLE)
+		count_miss(source, object->size && part == OBJECT_TABLES);
 	*ret_problem = explain(code, object);
 	return -1;
-}
-
-// Whether the file's own folder is at the same path for emberline, and on one of its own mounts.
-static bool is_in_our_folder(const struct file_source *source)
-{
-	const struct job_file *file = &source->file;
-	if (!file->own_path)
-		return false;
-	const char *top = fetcher_finder(source->fetcher)->mounts.each[file->own_mount].top;
-	OWNED(free) char *path = string_format("%s%s", top[1] ? top : "", file->own_path);
-	return strcmp(path, file->path) == 0;
 }
 
 static int open_in_its_root(struct object_source *base, const char *path, enum object_part part)
 {
 	struct file_source *source = (struct file_source *)base;
-	bool is_in_our_root = debug_path_is_ours(path) ||
-			      (source->file.shares_our_view && is_in_our_folder(source));
-	return (is_in_our_root ? fetcher_open_copy : fetcher_fetch)(source->fetcher, &source->file,
-								    path, part);
+	if (debug_path_is_ours(path) ||
+	    (source->file.shares_our_view && source->file.is_at_same_path))
+		return fetcher_open_copy(source->fetcher, &source->file, path, part);
+
+	int fd = fetcher_fetch(source->fetcher, &source->file, path, part);
+	if (fd < 0 && (errno == ESRCH || errno == ENODATA))
+		source->may_lack_debug_file = true;
+	if (fd < 0 && errno == ENODATA && part == OBJECT_TABLES)
+		count_miss(source, true);
+	return fd;
 }
 
 static bool may_look_in_own_root(struct object_source *base, const char *path)
 {
 	const struct file_source *source = (struct file_source *)base;
 	return strncmp(path, DEBUG_DIRECTORY "/", strlen(DEBUG_DIRECTORY "/")) == 0 ||
-	       fetcher_has_job_ended(source->fetcher) || is_in_our_folder(source);
+	       fetcher_has_job_ended(source->fetcher) || source->file.is_at_same_path;
 }
 
 static void destroy(struct object_source *base)
@@ -116,5 +119,6 @@ struct file_source *file_source_create(struct fetcher *fetcher, const struct job
 					       destroy };
 	source->fetcher = fetcher_hold(fetcher);
 	source->file = job_file_copy(file);
+	source->counts_miss = true;
 	return source;
 }

@@ -10,8 +10,10 @@ struct file_source {
 	struct object_source base;
 	struct fetcher *fetcher;
 	struct job_file file; // keep its `user` up to date
-	bool is_missed; // the job had let go of the file, so another process may bring better luck
-	bool was_counted;
+	// The job had let go of the file, or of a place where its debug file may be. Another
+	// process may bring better luck.
+	bool is_missed, may_lack_debug_file;
+	bool counts_miss; // until it has counted one
 	struct stat in_place; // when it was last found to be the right file
 };
 

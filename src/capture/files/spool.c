@@ -110,25 +110,25 @@ void spool_drop(struct spool *spool, struct spooled_file *file)
 	spooled_file_destroy(file);
 }
 
-static struct elf_copy *find_twin(const struct spool *spool, const struct spooled_file *file)
+// Only the latest that resembles it is compared, so that many look-alikes cost no more than one.
+static struct elf_copy *find_twin(const struct spool *spool, const struct elf_copy *copy)
 {
-	array_each(entry, spool->entries)
-		if (entry->file->has_part[OBJECT_TABLES] &&
-		    elf_copy_is_twin(file->copy, entry->file->copy))
-			return entry->file->copy;
+	for (size_t i = arrlenu(spool->entries); i-- > 0;) {
+		struct elf_copy *other = spool->entries[i].file->copy;
+		if (other && elf_copy_resembles(copy, other))
+			return elf_copy_is_twin(copy, other) ? other : NULL;
+	}
 	return NULL;
 }
 
 void spool_publish(struct spool *spool, struct spooled_file *file)
 {
-	if (!file->copy)
-		return;
-	struct elf_copy *twin = file->has_part[OBJECT_TABLES] ? NULL : find_twin(spool, file);
+	struct elf_copy *twin = find_twin(spool, file->copy);
+	LOCKED(&spool->lock);
 	if (twin) {
 		elf_copy_release(file->copy);
 		file->copy = elf_copy_hold(twin);
 	}
-	LOCKED(&spool->lock);
 	for (enum object_part part = 0; part <= OBJECT_WHOLE; part++)
 		file->has_part[part] = !elf_copy_missing(file->copy, part);
 }

@@ -15,6 +15,7 @@
 struct spooled_file {
 	struct job_file file;
 	char *related_path; // if this is not `file` itself, but its debug file or the like
+	unsigned depth; // 0 for `file`, 1 for a file that it names, and so on
 	struct elf_copy *copy; // NULL until the original has been opened
 	struct stat original; // as it was then
 
@@ -43,8 +44,8 @@ struct spooled_file *spool_enter(struct spool *spool, const struct job_file *fil
 				 const char *related_path);
 void spool_drop(struct spool *spool, struct spooled_file *file);
 
-// Lets readers see how far a copy has come. A job often puts the same program in many places, so if
-// there is already a copy of it, that takes the place of this one.
+// Lets readers see how far a copy has come. A job often puts the same program in many places, so a
+// whole copy that equals another gives way to that.
 void spool_publish(struct spool *spool, struct spooled_file *file);
 
 // Drops the copies that were used longest ago, other than `kept`, while there are too many.
