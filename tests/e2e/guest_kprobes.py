@@ -13,10 +13,11 @@ PROGRAM = PROGRAMS / "arguments-gcc-O2"
 # With more than eight functions, kprobes are used even where fentry works.
 MANY = ["kprobe:__*64_sys_*xattr:stack"]
 WAYS = pytest.mark.parametrize("others", [[], MANY], ids=["few", "many"])
-# Linux 7.0 renamed these.
+# The newest kernel has other names for these.
 IS_RENAMED = int(os.uname().release.split(".")[0]) >= 7
 UNLINK = "filename_unlinkat" if IS_RENAMED else "do_unlinkat"
 OPEN = "do_file_open" if IS_RENAMED else "do_filp_open"
+SHORT_NAME = "d_shortname.string" if IS_RENAMED else "d_iname"
 
 
 @pytest.mark.short
@@ -25,7 +26,8 @@ def test_arguments_result_and_stack(others):
     Path("x").touch()
     calls = trace(
         f"kprobe:{UNLINK}:arg1.name,ret,stack",
-        "kprobe:vfs_unlink:dentry.d_name.name,dentry.d_inode.i_ino,dentry.d_iname/s,ret,stack",
+        "kprobe:vfs_unlink:dentry.d_name.name,dentry.d_inode.i_ino,"
+        f"dentry.{SHORT_NAME}/s,ret,stack",
         *others,
         command=["sh", "-c", "stat -c %i x; rm x; unlink x"],
         status=1,
