@@ -108,6 +108,29 @@ static void add_gathered(struct call *call, struct branch branches[BRANCH_LIMIT]
 	stack->branch_count = branches_decode(entries, size, branches);
 }
 
+// The newest kernels jump from a function to its fentry trampoline, which leaves no frame of the
+// function. One is put in front, in the form that kernel_symbols_pick_frames() expects.
+static void add_own_frame(struct call *call, uint64_t **frames)
+{
+	enum {
+		ENTRY_SIZE = 16 // a probe's frame lies this near to the function's start
+	};
+	struct sample *stack = &call->stack;
+	const struct function *function = call->probe->function;
+	if (function->kind != SITE_KERNEL || !function->position || !stack->kernel_depth)
+		return;
+	for (uint32_t i = 0; i < stack->kernel_depth; i++)
+		if (stack->kernel_frames[i] - function->position <= ENTRY_SIZE)
+			return;
+
+	arrput(*frames, function->position + 1);
+	arrput(*frames, 0);
+	for (uint32_t i = 0; i < stack->kernel_depth && i + 2 < KERNEL_MAX_DEPTH; i++)
+		arrput(*frames, stack->kernel_frames[i]);
+	stack->kernel_frames = *frames;
+	stack->kernel_depth = (uint32_t)arrlen(*frames);
+}
+
 static void emit(struct calls *calls, const struct call_record *record, const struct thread *thread)
 {
 	struct held_stack *held = hmgetp_null(calls->stacks, record->stack_id);
@@ -130,6 +153,8 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 	};
 	values_read(record, &call.values);
 	add_gathered(&call, branches);
+	OWNED_ARRAY uint64_t *kernel_frames = NULL;
+	add_own_frame(&call, &kernel_frames);
 	calls->counters[record->header.cpu].value[COUNTER_CALLS]++;
 	calls->sink->call(calls->sink->context, &call);
 	if (held)

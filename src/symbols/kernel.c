@@ -296,9 +296,15 @@ static bool is_detour(struct kernel_symbols *symbols, const uint64_t *frames, ui
 uint32_t kernel_symbols_pick_frames(struct kernel_symbols *symbols, const uint64_t *frames,
 				    uint32_t depth, uint32_t *ret_indexes)
 {
-	uint32_t count = 0;
-	for (uint32_t i = 0; i < depth; i++)
-		if (count ? !is_detour(symbols, frames, i) : !is_part_of_probe(symbols, frames[i]))
+	uint32_t count = 0, i = 0;
+	if (depth > 1 && !frames[1]) {
+		ret_indexes[count++] = 0;
+		i = 2;
+	}
+	while (i < depth && is_part_of_probe(symbols, frames[i]))
+		i++;
+	for (; i < depth; i++)
+		if (!is_detour(symbols, frames, i))
 			ret_indexes[count++] = i;
 	return count;
 }

@@ -39,6 +39,7 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32
 struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address);
 
 // Picks, from a stack that a probe took, the frames that would be there without probes. Writes
-// their indexes, the leaf first, and returns how many there are.
+// their indexes, the leaf first, and returns how many there are. A second frame of 0 means that the
+// first is the probed function, and that the stack as it was taken follows.
 uint32_t kernel_symbols_pick_frames(struct kernel_symbols *symbols, const uint64_t *frames,
 				    uint32_t depth, uint32_t *ret_indexes);
