@@ -84,7 +84,7 @@ __noinline int send_mappings_of_branches(uint32_t lane)
 	if (!settings.probes_take_branches || !tracer || !walk)
 		return 0;
 	header_init(&walk->record.sample.header, RECORD_SAMPLE, &tracer->who);
-	mappings_note_branches(lane, tracer->branches, tracer->branches_size,
+	mappings_note_branches(lane, tracer->branches, (long)tracer->branches_size,
 			       SNAPSHOT_BRANCH_LIMIT);
 	if (!mappings_finish(lane))
 		counter_add(COUNTER_MAPPINGS_LOST, 1);

@@ -124,9 +124,10 @@ static struct ember_error *load(struct programs *programs, struct programs_optio
 	if (result < 0 && !is_loaded && is_verifier_refusal(-result))
 		return error_new(
 			-result,
-			"the kernel's verifier refused the BPF programs (%s); on Linux 5.10 or later that is a bug in emberline, and "
-			"EMBERLINE_DEBUG=1 prints the verifier's log",
-			strerror(-result));
+			"the kernel's verifier refused the BPF programs (%s); %s, and EMBERLINE_DEBUG=1 prints the verifier's log",
+			strerror(-result),
+			options->btf ? "give --btf the file of this very kernel"
+				     : "on Linux 5.10 or later that is a bug in emberline");
 	if (result < 0)
 		return error_new(
 			-result,

@@ -158,6 +158,15 @@ def test_kernel_without_its_own_btf():
     Recording("emberline.ember").stacks().where("burn").assert_all(CHAIN)
 
 
+def test_refusal_by_the_verifier_says_how_to_see_its_log():
+    # With types that are not the kernel's, the programs cannot be made valid.
+    command = ["record", "--btf", PROGRAMS / "kernel_stacks.bpf.o", "--", "true"]
+    message = one_line(emberline(*command, status=125))
+    assert "verifier refused" in message and "EMBERLINE_DEBUG=1" in message
+    log = emberline(*command, status=125, env={"EMBERLINE_DEBUG": "1"}).stderr
+    assert "BEGIN PROG LOAD LOG" in log
+
+
 def test_32_bit_process_is_marked(record):
     recording = record(PROGRAMS / "thirty-two", status=32)
     recording.stacks().where("_start").assert_all(

@@ -3,8 +3,8 @@
 // The kernel wakes it when a program first runs, or a stack first leads into a library. It opens
 // the file, reads up to a megabyte into a buffer, and closes it again; only then does it store what
 // it read, and come back for more. It asks for real-time priority, so that it starts before a short
-// program has ended, and is not put to sleep with the file open. Settled files are left where they
-// are, to be read in place.
+// program has ended, and is not put to sleep with the file open. The system's own files are left
+// where they are, to be read in place.
 #pragma once
 
 #include "capture/counters.h"
