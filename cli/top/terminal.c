@@ -77,6 +77,12 @@ static struct ember_error *start_guard(struct terminal *terminal, struct transcr
 	return pid < 0 ? error_errno("cannot prepare the terminal") : NULL;
 }
 
+// A serial line, or a new pseudo-terminal, has no size.
+static bool get_window(struct winsize *ret)
+{
+	return ioctl(STDOUT_FILENO, TIOCGWINSZ, ret) == 0 && ret->ws_row && ret->ws_col;
+}
+
 static struct ember_error *prepare(struct terminal *terminal, struct transcript *transcript)
 {
 	if (!isatty(STDOUT_FILENO))
@@ -89,8 +95,11 @@ static struct ember_error *prepare(struct terminal *terminal, struct transcript 
 		return error_errno("top needs a terminal to read keys from");
 
 	// A stale LINES would make ncurses confine scrolling to that many, and leave it so.
-	use_env(false);
-	use_tioctl(true);
+	struct winsize window;
+	if (get_window(&window)) {
+		use_env(false);
+		use_tioctl(true);
+	}
 	int problem;
 	if (setupterm(NULL, STDOUT_FILENO, &problem) != OK || !cursor_address)
 		return error_new(
@@ -149,7 +158,7 @@ static void set_entered(struct terminal *terminal, bool is_entered)
 static void fit_window(void)
 {
 	struct winsize window;
-	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row && window.ws_col)
+	if (get_window(&window))
 		resize_term(window.ws_row, window.ws_col);
 	clearok(curscr, true);
 }
