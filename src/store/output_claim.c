@@ -25,8 +25,9 @@ static bool set_lock(int fd, short type, off_t byte)
 static bool is_locked_by_another(int fd, off_t byte)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_start = byte, .l_len = 1 };
-	// A wider lock is some other program's.
-	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == 1;
+	// The kernel joins a winner's two bytes. A wider lock is some other program's.
+	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
+	       (lock.l_len == 1 || lock.l_len == 2);
 }
 
 // A folder takes only shared locks. So each contender locks first and then looks for a rival: of
