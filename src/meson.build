@@ -72,6 +72,7 @@ sources = files(
   'capture/files/own_mounts.c',
   'capture/files/source.c',
   'capture/files/spool.c',
+  'capture/held_stacks.c',
   'capture/hooks.c',
   'capture/interpreters.c',
   'capture/links.c',

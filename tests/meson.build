@@ -2,7 +2,7 @@ cmocka = dependency('cmocka')
 
 names = [
   'address_space', 'branches', 'cfi', 'code', 'critical_path', 'damage', 'display', 'elf_copy', 'event_spec',
-  'labels', 'names', 'processes', 'spec', 'stack_tree', 'step', 'tables', 'text', 'type', 'values',
+  'held_stacks', 'labels', 'names', 'processes', 'spec', 'stack_tree', 'step', 'tables', 'text', 'type', 'values',
   'own_limits', 'verdict',
 ]
 foreach name : names

@@ -82,6 +82,7 @@ static const struct rule rules[] = {
 	{ "waits.lost", BY_SHARE, OF_WAITS, NOUN("wait", ""), MORE_RING },
 	{ "wait_stacks.lost", BY_SHARE, OF_WAITS, "stack of a wait", "stacks of waits", MORE_RING },
 	{ "interpreted.lost", BY_SHARE, OF_SAMPLES, "stack's interpreted frames", "stacks' interpreted frames", MORE_RING },
+	{ "interpreted.expired", AS_SLIGHT, OF_UNKNOWN, "long wait's or call's interpreted names", "long waits' or calls' interpreted names", "record for less time" },
 	{ "usage_reports.lost", BY_SHARE, OF_EXITS, "final cost of a thread", "final costs of threads", MORE_RING },
 	{ "arguments.cut", BY_SHARE, OF_EXECS, "end of an argument list", "ends of argument lists", MORE_RING },
 	{ "branch_records.lost", BY_SHARE, OF_SAMPLES, NOUN("set", " of branch records"), MORE_RING },

@@ -4,15 +4,9 @@
 
 #include "base/memory.h"
 #include "capture/branches.h"
+#include "capture/held_stacks.h"
 
 #include "skeleton.h"
-
-struct held_stack {
-	uint64_t key; // its id
-	struct address_space *space;
-	uint64_t *frames; // array
-	enum walk_outcome outcome;
-};
 
 struct calls {
 	const struct probes *probes;
@@ -22,7 +16,7 @@ struct calls {
 	int open_calls_fd, summaries_fd;
 	bool has_go;
 	const struct script_frames *script_frames;
-	struct held_stack *stacks; // map
+	struct held_stacks stacks;
 	uint64_t *left_open; // for each probe, how many of its calls a summary lacks
 	struct process idle_process;
 	struct thread idle_thread;
@@ -38,6 +32,7 @@ struct calls *calls_create(struct skeleton *skeleton, const struct probes *probe
 		.processes = processes,
 		.sink = sink,
 		.counters = counters,
+		.stacks.awaited_limit = CALL_CHUNK_COUNT,
 		.open_calls_fd = bpf_map__fd(skeleton->maps.open_calls),
 		.summaries_fd = bpf_map__fd(skeleton->maps.summaries),
 		.left_open = memory_zeroed(arrlenu(probes->all) + 1, sizeof(uint64_t)),
@@ -49,46 +44,18 @@ struct calls *calls_create(struct skeleton *skeleton, const struct probes *probe
 	return calls;
 }
 
-static void drop_stack(struct calls *calls, struct held_stack stack)
-{
-	address_space_release(stack.space);
-	arrfree(stack.frames);
-	(void)hmdel(calls->stacks, stack.key);
-}
-
 void calls_destroy(struct calls *calls)
 {
 	if (!calls)
 		return;
-	while (hmlen(calls->stacks))
-		drop_stack(calls, calls->stacks[0]);
-	hmfree(calls->stacks);
+	held_stacks_deinit(&calls->stacks);
 	free(calls->left_open);
 	free(calls);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 void calls_add_stack(struct calls *calls, const struct sample *sample)
 {
-	// No more calls than half of these can be open. The rest belong to calls that were lost,
-	// and are mostly the older ones.
-	if (hmlen(calls->stacks) >= 2 * CALL_CHUNK_COUNT) {
-		OWNED_ARRAY uint64_t *ids = NULL;
-		map_each(stack, calls->stacks)
-			arrput(ids, stack->key);
-		array_sort(ids, compare_numbers);
-		for (size_t i = 0; i < CALL_CHUNK_COUNT; i++)
-			drop_stack(calls, hmgets(calls->stacks, ids[i]));
-	}
-	struct held_stack stack = { sample->period, address_space_hold(sample->space), NULL,
-				    sample->outcome };
-	for (uint32_t i = 0; i < sample->user_depth; i++)
-		arrput(stack.frames, sample->user_frames[i]);
-	hmputs(calls->stacks, stack);
+	held_stacks_add(&calls->stacks, sample->period, sample);
 	calls->script_frames = sample->script_frames;
 }
 
@@ -133,7 +100,7 @@ static void add_own_frame(struct call *call, uint64_t **frames)
 
 static void emit(struct calls *calls, const struct call_record *record, const struct thread *thread)
 {
-	struct held_stack *held = hmgetp_null(calls->stacks, record->stack_id);
+	const struct held_stack *held = held_stacks_find(&calls->stacks, record->stack_id);
 	struct branch branches[BRANCH_LIMIT];
 	struct call call = {
 		.probe = calls->probes->all[record->probe - 1],
@@ -155,10 +122,12 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 	add_gathered(&call, branches);
 	OWNED_ARRAY uint64_t *kernel_frames = NULL;
 	add_own_frame(&call, &kernel_frames);
-	calls->counters[record->header.cpu].value[COUNTER_CALLS]++;
+	uint64_t *counters = calls->counters[record->header.cpu].value;
+	counters[COUNTER_CALLS]++;
+	counters[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
+		calls->script_frames, call.stack.user_frames, call.stack.user_depth);
 	calls->sink->call(calls->sink->context, &call);
-	if (held)
-		drop_stack(calls, *held);
+	held_stacks_drop(&calls->stacks, record->stack_id);
 }
 
 static const struct thread *thread_of(struct calls *calls, const struct record_header *header)

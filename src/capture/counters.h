@@ -9,6 +9,7 @@
 	X(COUNTER_IN_USER_SPACE, "samples.in_user_space")         \
 	X(COUNTER_RECOVERED, "samples.recovered")                 \
 	X(COUNTER_SCRIPTS_EARLY, "interpreted.too_early")         \
+	X(COUNTER_SCRIPTS_EXPIRED, "interpreted.expired")         \
 	X(COUNTER_STARTS, "events.start")                         \
 	X(COUNTER_EXECS, "events.exec")                           \
 	X(COUNTER_FAILED_EXECS, "events.failed_exec")             \

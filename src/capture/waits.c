@@ -97,6 +97,9 @@ static void emit(struct waits *waits, struct held_wait *held, const struct threa
 	held->wait.weight_ns = weight_ns;
 	held->wait.stack.thread = thread;
 	held->wait.program = held->program ?: thread->process->name;
+	const struct sample *stack = &held->wait.stack;
+	waits->counters[stack->cpu].value[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
+		stack->script_frames, stack->user_frames, stack->user_depth);
 	waits->sink->wait(waits->sink->context, &held->wait);
 	held_clear(held);
 }

@@ -115,7 +115,7 @@ uint64_t script_codes_frame(struct script_codes *codes, struct script_entry entr
 					 (struct script_frame){ "[interpreted]", "", 0 });
 
 	uint64_t frame = hmget(code->frames, (uint64_t)entry.position);
-	if (!frame && code->label) {
+	if (code->label && !script_frames_is_recent(codes->frames, frame)) {
 		int line = code->runtime->find_line(code->lines, arrlenu(code->lines),
 						    code->first_line, entry.position);
 		frame = script_frames_add(codes->frames,

@@ -6,42 +6,82 @@
 
 // No user address has the second bit.
 #define SCRIPT_FRAME (FRAME_EXACT | FRAME_EXACT >> 1)
-#define FRAME_LIMIT (1 << 20)
 
-struct script_frames {
+struct generation {
+	uint64_t first; // the frame, as a stack holds it, of the first in the map
 	struct numbered_frame {
 		struct script_frame key;
 	} * all; // map, whose order numbers them
 	struct text_pool *texts;
 };
 
+struct script_frames {
+	struct generation newer, older;
+};
+
 struct script_frames *script_frames_create(void)
 {
 	struct script_frames *frames = NEW(struct script_frames);
-	script_frames_add(frames, (struct script_frame){ "[interpreted]", "", 0 });
+	frames->newer.first = frames->older.first = SCRIPT_FRAME;
 	return frames;
+}
+
+static void generation_deinit(struct generation *generation)
+{
+	hmfree(generation->all);
+	text_pool_destroy(generation->texts);
 }
 
 void script_frames_destroy(struct script_frames *frames)
 {
-	hmfree(frames->all);
-	text_pool_destroy(frames->texts);
+	generation_deinit(&frames->newer);
+	generation_deinit(&frames->older);
 	free(frames);
 }
 
 uint64_t script_frames_add(struct script_frames *frames, struct script_frame frame)
 {
-	if (hmlen(frames->all) == FRAME_LIMIT)
-		return SCRIPT_FRAME;
-	frame.function = text_pool_add(&frames->texts, frame.function);
-	frame.file = text_pool_add(&frames->texts, frame.file);
-	hmputs(frames->all, (struct numbered_frame){ frame });
-	return SCRIPT_FRAME | (uint64_t)hmgeti(frames->all, frame);
+	struct generation *newer = &frames->newer;
+	if (hmlen(newer->all) == SCRIPT_GENERATION_SIZE) {
+		generation_deinit(&frames->older);
+		frames->older = *newer;
+		*newer = (struct generation){ .first = newer->first + SCRIPT_GENERATION_SIZE };
+	}
+	frame.function = text_pool_add(&newer->texts, frame.function);
+	frame.file = text_pool_add(&newer->texts, frame.file);
+	hmputs(newer->all, (struct numbered_frame){ frame });
+	return newer->first + (uint64_t)hmgeti(newer->all, frame);
+}
+
+bool script_frames_is_recent(const struct script_frames *frames, uint64_t frame)
+{
+	return frame - frames->newer.first < hmlenu(frames->newer.all);
+}
+
+static bool has_expired(const struct script_frames *frames, uint64_t frame)
+{
+	return frames && frame - SCRIPT_FRAME < frames->older.first - SCRIPT_FRAME;
+}
+
+bool script_frames_any_expired(const struct script_frames *frames, const uint64_t *stack,
+			       uint32_t depth)
+{
+	for (uint32_t i = 0; i < depth; i++)
+		if (has_expired(frames, stack[i]))
+			return true;
+	return false;
 }
 
 const struct script_frame *script_frames_find(const struct script_frames *frames, uint64_t frame)
 {
-	return frames && frame - SCRIPT_FRAME < hmlenu(frames->all)
-		       ? &frames->all[frame - SCRIPT_FRAME].key
+	static const struct script_frame expired = { "[interpreted]", "", 0 };
+	if (!frames || frame < SCRIPT_FRAME)
+		return NULL;
+	if (has_expired(frames, frame))
+		return &expired;
+	const struct generation *generation =
+		frame >= frames->newer.first ? &frames->newer : &frames->older;
+	return frame - generation->first < hmlenu(generation->all)
+		       ? &generation->all[frame - generation->first].key
 		       : NULL;
 }

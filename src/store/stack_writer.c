@@ -1,5 +1,6 @@
 #include "store/stack_writer.h"
 
+#include "base/text_pool.h"
 #include "store/frame_details.h"
 #include "store/id_map.h"
 #include "store/jit_frames.h"
@@ -31,7 +32,8 @@ struct stack_writer {
 	struct frame_rows rows;
 	bool with_names;
 	struct jit_frames *generated;
-	struct id_map script_frames, script_files; // by frame, and by the address of the path
+	struct id_map script_frames, script_files; // by frame, and by the number of the path
+	struct text_pool *script_paths;
 	struct open_object *objects; // map
 	struct object *unknown; // stands for addresses outside any mapping
 	struct stack_tree stacks;
@@ -67,6 +69,7 @@ static void forget_rows(struct stack_writer *writer)
 	stack_tree_clear(&writer->stacks);
 	id_map_clear(&writer->script_frames);
 	id_map_clear(&writer->script_files);
+	text_pool_destroy(TAKE(writer->script_paths));
 	kernel_frames_clear(&writer->kernel);
 }
 
@@ -155,7 +158,8 @@ static uint32_t script_frame(struct stack_writer *writer, uint64_t frame,
 	uint32_t *id = id_map_place(&writer->script_frames, frame);
 	if (*id)
 		return *id;
-	uint32_t *row = id_map_place(&writer->script_files, (uint64_t)script->file);
+	uint32_t *row = id_map_place(&writer->script_files,
+				     1 + text_pool_number(&writer->script_paths, script->file));
 	if (!*row) {
 		*row = ++writer->rows.last_object;
 		frame_rows_write_object(&writer->rows, *row, "interpreted", script->file, NULL,
