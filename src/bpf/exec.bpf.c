@@ -103,6 +103,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	header_init(&record->header, RECORD_EXEC, &state->who);
 	record->max_rss_pages = BPF_CORE_READ(task, signal, maxrss);
 	record->uid = (uint32_t)bpf_get_current_uid_gid();
+	record->cgroup_id = task_cgroup_id(task);
 	record->mount_namespace = task_mount_namespace(task);
 	task_read_pipes(task, &record->pipes);
 	bpf_get_current_comm(record->name, sizeof(record->name));

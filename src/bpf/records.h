@@ -167,6 +167,7 @@ struct start_record {
 	struct task_identity parent; // the creator; of an adopted task, its parent process
 	struct usage usage;
 	uint64_t start_ns;
+	uint64_t cgroup_id;
 	char name[TASK_NAME_SIZE];
 	uint32_t mount_namespace;
 	uint32_t own_pid; // in its innermost namespace
@@ -185,6 +186,7 @@ struct strings_record {
 struct exec_record {
 	struct record_header header;
 	uint64_t max_rss_pages; // so far, in the images before this one
+	uint64_t cgroup_id;
 	uint32_t arguments_size; // what the strings records should add up to
 	uint32_t environment_size;
 	uint32_t uid;
@@ -207,7 +209,8 @@ struct usage_record {
 	struct record_header header;
 	struct usage usage;
 	uint64_t max_rss_pages;
-	// These three are set if `ends_process` is.
+	// These four are set if `ends_process` is.
+	uint64_t cgroup_id;
 	struct pipes pipes;
 	int32_t wait_status;
 	bool oom_victim;

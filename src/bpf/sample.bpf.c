@@ -73,7 +73,7 @@ int on_tick(struct bpf_perf_event_data *context)
 	header_init(&sample->header, RECORD_SAMPLE, &state->who);
 	sample->period = weigh(context->sample_period, counted);
 
-	sample->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	sample->cgroup_id = task_cgroup_id(task);
 
 	bool is_in_user_mode = arch_is_user_mode(&context->regs);
 	sample->kernel_depth = is_in_user_mode ? 0 : read_kernel_stack(context, sample->frames);

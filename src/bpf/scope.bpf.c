@@ -53,6 +53,7 @@ __noinline int scope_enter(uint64_t task_address, uint32_t entry)
 		task_read_usage(task, &record.usage);
 	record.start_ns = task_start_ns(task);
 	BPF_CORE_READ_INTO(&record.name, task, comm);
+	record.cgroup_id = task_cgroup_id(task);
 	record.mount_namespace = task_mount_namespace(task);
 	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
 	struct upid *innermost = pid_at_level(pid, BPF_CORE_READ(pid, level));
@@ -168,6 +169,7 @@ __noinline int send_exit(uint64_t task_address)
 		record.wait_status = BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT
 					     ? BPF_CORE_READ(signal, group_exit_code)
 					     : BPF_CORE_READ(task, group_leader, exit_code);
+		record.cgroup_id = task_cgroup_id(task);
 		task_read_pipes(task, &record.pipes);
 		record.oom_victim = BPF_CORE_READ(signal, oom_mm);
 	}

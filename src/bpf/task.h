@@ -61,6 +61,11 @@ static __noinline bool task_is_in_cgroup(struct task_struct *task)
 	return false;
 }
 
+static __always_inline uint64_t task_cgroup_id(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+}
+
 static __always_inline uint32_t task_mount_namespace(struct task_struct *task)
 {
 	return BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);

@@ -34,7 +34,7 @@ struct process {
 	unsigned thread_count;
 	uint32_t mount_namespace;
 	struct address_space *space;
-	uint64_t cgroup_id; // as of its last sample
+	uint64_t cgroup_id; // as of its start, or its last exec, sample or exit
 	char *cgroup; // or NULL
 	uint32_t own_pid, uid; // the first as its own namespace has it
 	int64_t program_start_ns;

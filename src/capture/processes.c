@@ -11,7 +11,7 @@
 struct processes {
 	const struct settings *settings;
 	struct files *files;
-	struct cgroup_paths *cgroups; // once there is a sample
+	struct cgroup_paths *cgroups; // once there is a process
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
 	struct {
@@ -92,6 +92,17 @@ static void process_rename(struct process *process, char *name)
 {
 	free(process->name);
 	process->name = name;
+}
+
+static void note_cgroup(struct processes *processes, struct process *process, uint64_t id)
+{
+	if (!id || process->cgroup_id == id)
+		return;
+	processes->cgroups = processes->cgroups ?: cgroup_paths_create();
+	const char *path = cgroup_paths_find(processes->cgroups, id);
+	free(process->cgroup);
+	process->cgroup = path ? string_copy(path) : NULL;
+	process->cgroup_id = id;
 }
 
 static struct process *find_exactly(struct processes *processes, const struct task_identity *who)
@@ -185,6 +196,7 @@ static struct process *process_create(struct processes *processes,
 		.program_start_ns = (int64_t)who->process_start_ns,
 	};
 	hmput(processes->by_pid, process->pid, process);
+	note_cgroup(processes, process, record->cgroup_id);
 
 	if (parent && is_forked) {
 		struct object *code = parent->generated_code ?: parent->inherited_code;
@@ -294,6 +306,7 @@ static void handle_exec(struct processes *processes, struct thread *thread,
 		process->is_kernel_thread = false;
 		process->pipes = record->pipes;
 		process->uid = record->uid;
+		note_cgroup(processes, process, record->cgroup_id);
 		process->program_start_ns = (int64_t)record->header.time_ns;
 		process->mount_namespace = record->mount_namespace;
 		forget_image(process);
@@ -349,6 +362,7 @@ static void handle_exit(struct processes *processes, struct thread *thread,
 	if (ends_process) {
 		int status = process->wait_status = record->wait_status;
 		process->end_ns = thread->end_ns;
+		note_cgroup(processes, process, record->cgroup_id);
 		// Many programs close these before they exit, but a subshell has no exec to show
 		// them.
 		process->pipes.input = process->pipes.input ?: record->pipes.input;
@@ -417,15 +431,8 @@ void processes_handle(struct processes *processes, const struct record_header *h
 
 void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id)
 {
-	struct process *process = thread->process;
 	thread->was_sampled = true;
-	if (process->cgroup_id == cgroup_id)
-		return;
-	processes->cgroups = processes->cgroups ?: cgroup_paths_create();
-	const char *path = cgroup_paths_find(processes->cgroups, cgroup_id);
-	free(process->cgroup);
-	process->cgroup = path ? string_copy(path) : NULL;
-	process->cgroup_id = cgroup_id;
+	note_cgroup(processes, thread->process, cgroup_id);
 }
 
 uint64_t *processes_sampled_tasks(const struct processes *processes)

@@ -31,6 +31,7 @@ struct breakpoint {
 	uint64_t key; // its offset in the file
 	uint32_t cookie;
 	const struct probe *probe; // the first that needs it
+	const struct function *entry_of; // or NULL
 };
 
 static void add_role(struct breakpoint **map, uint64_t offset, uint32_t role,
@@ -38,7 +39,8 @@ static void add_role(struct breakpoint **map, uint64_t offset, uint32_t role,
 {
 	struct breakpoint breakpoint = hmgets(*map, offset);
 	breakpoint =
-		(struct breakpoint){ offset, breakpoint.cookie | role, breakpoint.probe ?: probe };
+		(struct breakpoint){ offset, breakpoint.cookie | role, breakpoint.probe ?: probe,
+				     (uint16_t)role ? probe->function : breakpoint.entry_of };
 	hmputs(*map, breakpoint);
 }
 
@@ -98,6 +100,23 @@ static int link_breakpoints(const struct attacher *attacher, const struct breakp
 			       &(struct uprobe_set){ path, offsets, cookies, count, pid });
 }
 
+static bool has_any(const uint64_t *offsets, const uint64_t *others)
+{
+	array_each(offset, offsets)
+		array_each(other, others)
+			if (*offset == *other)
+				return true;
+	return false;
+}
+
+// Whether the calls of a function would begin, and then not be seen to end.
+static bool needs_any(const struct function *function, const uint64_t *refused)
+{
+	return function &&
+	       (has_any(function->returns, refused) || has_any(function->return_sites, refused) ||
+		has_any(function->loop_jumps, refused) || has_any(function->loop_exits, refused));
+}
+
 static struct ember_error *attach_in_process(struct attacher *attacher,
 					     const struct breakpoint *breakpoints, pid_t pid)
 {
@@ -106,9 +125,15 @@ static struct ember_error *attach_in_process(struct attacher *attacher,
 	if (attacher->in_sets &&
 	    !links_keep(links, link_breakpoints(attacher, breakpoints, arrlenu(breakpoints), pid)))
 		return NULL;
-	array_each(breakpoint, breakpoints)
-		TRY(links_judge(attacher->probes, breakpoint->probe,
-				links_keep(links, link_breakpoints(attacher, breakpoint, 1, pid))));
+	OWNED_ARRAY uint64_t *refused = NULL;
+	array_each(breakpoint, breakpoints) {
+		if (needs_any(breakpoint->entry_of, refused))
+			continue;
+		int result = links_keep(links, link_breakpoints(attacher, breakpoint, 1, pid));
+		TRY(links_judge(attacher->probes, breakpoint->probe, result));
+		if (result)
+			arrput(refused, breakpoint->key);
+	}
 	return NULL;
 }
 

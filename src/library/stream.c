@@ -81,6 +81,7 @@ static void on_wait(void *context, const struct wait *wait)
 {
 	struct ember_capture *capture = context;
 	struct ember_task task = task_of(wait->stack.thread);
+	task.program = wait->program;
 	struct ember_stack stack = name_stack(capture, &wait->stack, true);
 	capture->callbacks.wait(capture->callbacks.context,
 				&(struct ember_sample){ wait->stack.time_ns, &task, &stack,

@@ -85,6 +85,11 @@ def test_the_hosts_libbpf_printer_is_neither_used_nor_lost(prefix):
     assert host(prefix, "printer") == (0, True)
 
 
+def test_wait_that_is_delivered_after_an_exec_names_the_program_that_waited(prefix):
+    before_exec, after_exec = host(prefix, "waits")
+    assert before_exec >= 5 and after_exec == 0
+
+
 def test_only_public_names_are_exported(prefix):
     declared = set(re.findall(r"\b(ember_\w+)\(", (prefix / "include/emberline.h").read_text()))
     for name, option in [("libemberline.a", "-g"), ("libemberline.so", "-D")]:

@@ -120,6 +120,14 @@ def test_cgroup_with_its_children_and_those_that_come_and_go(cgroup):
     recording.stacks().where("burn").assert_all(CHAIN)
 
 
+def test_process_that_was_never_sampled_has_its_cgroup(record, cgroup):
+    script = f"/bin/echo; (echo 0 > {cgroup}/cgroup.procs; /bin/true; :); :"
+    recording = record("sh", "-c", script, options=["--no-samples"])
+    own = Path("/proc/self/cgroup").read_text().split("0::")[1].strip()
+    inside = os.path.join(own, cgroup.name)
+    assert recording.column("SELECT cgroup FROM processes") == [own, own, inside, inside]
+
+
 def test_bad_scopes(daemon):
     thread = max(map(int, os.listdir(f"/proc/{daemon.pid}/task")))
     for arguments, message in [

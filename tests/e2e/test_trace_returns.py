@@ -213,3 +213,19 @@ def test_awkward_code_gives_the_truth_or_nothing(build):
     for values in calls.values("other_convention"):
         assert values["first"] in (50, None) and values["second"] in (8, None)
         assert values["ret"] == 42
+
+
+@pytest.mark.host
+def test_function_whose_return_cannot_be_probed_is_left_out_whole():
+    # The kernel probes no instruction with a segment prefix, or on arm64 an exclusive load.
+    refused = "ldxr w1, [sp]; ret" if IS_ARM else "nop; .byte 0x2e; ret"
+    Path("two.c").write_text(
+        f'__asm__(".globl work_a; .type work_a, %function; work_a: {refused};"'
+        '".size work_a, .-work_a");'
+        "void work_a(void); __attribute__((noipa)) int work_b(void) { return 7; }"
+        "int main(void) { work_a(); return work_b() - 7; }"
+    )
+    run("gcc", "-O1", "two.c", "-o", "two")
+    calls = trace("uprobe:./two[work_*]:duration", command=["./two"])
+    assert "work_a] is left out" in calls.result.stderr
+    assert len(calls.of("work_b")) == len(calls) == 1
