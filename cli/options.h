@@ -11,6 +11,7 @@ typedef const char *value_parser(const char *text, void *target);
 value_parser parse_string; // const char *
 value_parser parse_strings; // adds to an array of them
 value_parser parse_count; // uint64_t, at least 1
+value_parser parse_frequency; // the same, or EMBER_FREQUENCY_MAX
 value_parser parse_id; // the same, perhaps after a #
 value_parser parse_size; // uint64_t bytes: 4096, 64K, 16M, 1G
 value_parser parse_duration; // int64_t nanoseconds, more than 0: 500ms, 10s, 1h30m, 1.5

@@ -70,6 +70,15 @@ const char *parse_count(const char *text, void *target)
 	return parse_whole(text, &(struct unit){ "", 1 }, target) ? NULL : "a whole number from 1";
 }
 
+const char *parse_frequency(const char *text, void *target)
+{
+	const char *word = text + strspn(text, BLANKS);
+	if (strncasecmp(word, "max", 3) != 0 || word[3 + strspn(word + 3, BLANKS)])
+		return parse_count(text, target) ? "a whole number from 1, or max" : NULL;
+	*(uint64_t *)target = EMBER_FREQUENCY_MAX;
+	return NULL;
+}
+
 const char *parse_id(const char *text, void *target)
 {
 	return parse_count(text + strspn(text, BLANKS "#"), target);

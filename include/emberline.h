@@ -39,6 +39,9 @@ enum ember_branches {
 	EMBER_BRANCHES_CALL_STACK, // the calls that have not yet returned, in user mode
 };
 
+// As a `frequency`: the highest that the kernel allows.
+#define EMBER_FREQUENCY_MAX UINT64_MAX
+
 // What to capture. Zero the structure and set `size` to its size; zero means the default.
 struct ember_capture_options {
 	size_t size;

@@ -119,7 +119,7 @@ static char **parse(const struct command *command, struct daemon *daemon, bool *
 		{ 0, "interval", "DURATION", parse_duration, &options->interval_ns, "how long each one is (10s)" },
 		{ 0, "max-size", "SIZE", parse_size, &options->size_limit, "what they may take on the disk (1G)" },
 		{ 0, "max-age", "DURATION", parse_age, &options->age_limit_ns, "how long they are kept (7d)" },
-		{ 'F', "frequency", "HZ", parse_count, &capture->frequency, "samples a second on each CPU (19)" },
+		{ 'F', "frequency", "HZ", parse_frequency, &capture->frequency, "samples a second on each CPU (19)" },
 		{ 0, "pyroscope", "URL", parse_url, &options->urls[BACKEND_PYROSCOPE], "send profiles to Pyroscope" },
 		{ 0, "parca", "URL", parse_url, &options->urls[BACKEND_PARCA], "send profiles to Parca" },
 		{ 0, "otlp", "URL", parse_url, &options->urls[BACKEND_OTLP], "send profiles as OTLP over HTTP" },

@@ -193,7 +193,7 @@ int command_top(const struct command *command, int argc, char **argv)
 			   .feed.lock = PTHREAD_MUTEX_INITIALIZER,
 			   .viewer.feed = &top.feed };
 	const struct option_spec specs[] = {
-		{ 'F', "frequency", "HZ", parse_count, &top.scope.options.frequency,
+		{ 'F', "frequency", "HZ", parse_frequency, &top.scope.options.frequency,
 		  "samples a second on each CPU (999)" },
 		{ 0, "jit", NULL, NULL, &top.scope.options.jit,
 		  "have Node name its generated code" },

@@ -82,7 +82,10 @@ int on_tick(struct bpf_perf_event_data *context)
 
 	bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved), find_saved_registers());
 	// The interrupt came a little after the instruction that a precise event names.
-	uint64_t leaf = settings.is_precise && is_in_user_mode ? arch_pc(&context->regs) : 0;
+	uint64_t precise_pc = settings.is_precise ? arch_pc(&context->regs) : 0;
+	if (precise_pc && sample->kernel_depth)
+		sample->frames[0] = precise_pc;
+	uint64_t leaf = is_in_user_mode ? precise_pc : 0;
 	if (!stack_send(SAMPLER_LANE, has_user_stack(task, state->exec_id), leaf))
 		counter_add(COUNTER_SAMPLES_LOST, 1);
 	return 0;

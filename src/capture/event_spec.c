@@ -17,7 +17,8 @@ static const struct named_event {
 	// clear of loops.
 	uint64_t default_period;
 } named_events[] = {
-	{ DEFAULT_EVENT, "", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0 },
+	// Only tasks in scope are sampled, so the one clock serves for the other.
+	{ DEFAULT_EVENT, "task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0 },
 	{ "page-faults", "faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 47 },
 	{ "context-switches", "cs", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 3 },
 	{ "cycles", "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0 },
@@ -89,7 +90,10 @@ static struct ember_error *set_rate(const struct ember_capture_options *options,
 	spec->has_default_rate = !options->period && !options->frequency;
 	uint64_t period = spec->has_default_rate ? spec->attributes.sample_period : options->period;
 	spec->attributes.freq = !period;
-	spec->attributes.sample_period = period ?: options->frequency ?: DEFAULT_FREQUENCY;
+	uint64_t frequency = options->frequency == EMBER_FREQUENCY_MAX
+				     ? procfs_perf_limit("max_sample_rate", 0)
+				     : options->frequency;
+	spec->attributes.sample_period = period ?: frequency ?: DEFAULT_FREQUENCY;
 	return NULL;
 }
 

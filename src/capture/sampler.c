@@ -89,7 +89,10 @@ struct ember_error *sampler_create(struct event_spec *spec, size_t cpu_count, st
 		spec->attributes.sample_type = 0;
 	}
 	while (!can_open(spec, cpu_count)) {
-		if (!spec->attributes.precise_ip || (errno != EOPNOTSUPP && errno != EINVAL))
+		// AMD's precise sampling has only a few events, and says of the rest that they do
+		// not exist.
+		if (!spec->attributes.precise_ip ||
+		    (errno != EOPNOTSUPP && errno != EINVAL && errno != ENOENT))
 			return explain_refusal(spec, cpu_count);
 		spec->attributes.precise_ip--;
 	}

@@ -79,11 +79,12 @@ static struct ember_error *choose_event(struct sampling *sampling,
 	settings->is_precise = attributes->precise_ip;
 	settings->with_branches = attributes->branch_sample_type;
 	// A clock runs on in an excluded mode, and other events change their period to hold a
-	// frequency.
+	// frequency. Reading a precise counter within its NMI makes some kernels switch the PMU on
+	// there.
 	settings->estimates_skips =
 		event_spec_is_clock(&sampling->event)
 			? !attributes->exclude_user && !attributes->exclude_kernel
-			: !attributes->freq;
+			: !attributes->freq && !attributes->precise_ip;
 	return NULL;
 }
 

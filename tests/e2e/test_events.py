@@ -126,6 +126,21 @@ def test_precision_steps_down(record):
     assert recording.report()["event"] == granted
 
 
+def test_event_that_amd_cannot_sample_precisely_is_sampled_plainly(record):
+    environment = os.environ | {"LD_PRELOAD": str(PROGRAMS / "modest_pmu.so"), "PRETEND_AMD": "1"}
+    recording = record("true", options=["-e", "cache-misses:p"], env=environment)
+    assert "so cache-misses is sampled" in recording.result.stderr
+
+
+def test_habits_from_perf(record):
+    recording = record(SHAPES, "plain", "100", options=["-g", "-e", "task-clock"])
+    assert recording.report()["event"] == "cpu-clock"
+    recording.stacks().where("burn").assert_all(CHAIN)
+    both = emberline("record", "-F", " MAX", "-c", "99999", "--", "true", status=125)
+    assert "not both" in one_line(both)
+    assert "or max" in one_line(emberline("record", "-F", "maxi", "--", "true", status=125))
+
+
 def test_file_capabilities_are_not_lent_to_the_caller(public_folder):
     bpf_and_perfmon = struct.pack("<5I", 0x02000001, 0, 0, 0b11 << (38 - 32), 0)
     os.setxattr("emberline", "security.capability", bpf_and_perfmon)

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/procfs.h"
 #include "capture/event_spec.h"
 
 static struct event_spec parsed(const char *text)
@@ -85,5 +86,16 @@ TEST(hybrid_processor_has_a_pmu_for_each_kind_of_core)
 	assert_int_equal(system(remove), 0);
 }
 
-RUN_TESTS(CASE(names_and_modifiers), CASE(precise_event_saves_both_call_chains),
-	  CASE(mistakes_are_refused), CASE(hybrid_processor_has_a_pmu_for_each_kind_of_core))
+TEST(highest_frequency_is_the_kernels_limit)
+{
+	struct event_spec spec;
+	assert_null(event_spec_parse(
+		&(struct ember_capture_options){ .frequency = EMBER_FREQUENCY_MAX }, &spec));
+	OWNED_ARRAY char *limit = procfs_read("/proc/sys/kernel/perf_event_max_sample_rate");
+	assert_true(spec.attributes.freq);
+	assert_int_equal(spec.attributes.sample_freq, strtoull(limit, NULL, 10));
+}
+
+RUN_TESTS(CASE(highest_frequency_is_the_kernels_limit), CASE(names_and_modifiers),
+	  CASE(precise_event_saves_both_call_chains), CASE(mistakes_are_refused),
+	  CASE(hybrid_processor_has_a_pmu_for_each_kind_of_core))
