@@ -217,15 +217,15 @@ def test_awkward_code_gives_the_truth_or_nothing(build):
 
 @pytest.mark.host
 def test_function_whose_return_cannot_be_probed_is_left_out_whole():
-    # The kernel probes no instruction with a segment prefix, or on arm64 an exclusive load.
-    refused = "ldxr w1, [sp]; ret" if IS_ARM else "nop; .byte 0x2e; ret"
     Path("two.c").write_text(
-        f'__asm__(".globl work_a; .type work_a, %function; work_a: {refused};"'
-        '".size work_a, .-work_a");'
-        "void work_a(void); __attribute__((noipa)) int work_b(void) { return 7; }"
-        "int main(void) { work_a(); return work_b() - 7; }"
+        "__attribute__((noipa)) int work_a(void) { return 5; }"
+        "__attribute__((noipa)) int work_b(void) { return 7; }"
+        "int main(void) { return work_a() + work_b() - 12; }"
     )
-    run("gcc", "-O1", "two.c", "-o", "two")
-    calls = trace("uprobe:./two[work_*]:duration", command=["./two"])
+    run("gcc", "-O1", "-g", "-fPIE", "-pie", "two.c", "-o", "two")
+    code = run("objdump", "--disassemble=work_a", "two").stdout.splitlines()
+    (offset,) = [line.split(":")[0].strip() for line in code if "\tret" in line]
+    picky = {"LD_PRELOAD": str(PROGRAMS / "picky_uprobes.so"), "REFUSED_OFFSET": f"0x{offset}"}
+    calls = trace("uprobe:./two[work_*]:ret", command=["./two"], env=os.environ | picky)
     assert "work_a] is left out" in calls.result.stderr
-    assert len(calls.of("work_b")) == len(calls) == 1
+    assert [call["values"] for call in calls] == [{"ret": 7}]

@@ -35,7 +35,7 @@ PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awk
 	generator waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
-	go-cgo-lld hostile own-state
+	go-cgo-lld hostile picky_uprobes.so own-state
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
 portable: $(addprefix $(OUT)/,$(PORTABLE))
@@ -115,5 +115,5 @@ $(OUT)/thirty-two: thirty_two.c
 
 $(OUT)/precise_attach: precise_attach.c
 	$(GCC) $(FLAGS) $(SYSROOT) precise_attach.c -lbpf -o $@
-$(OUT)/modest_pmu.so: modest_pmu.c
-	$(GCC) $(FLAGS) -shared -fPIC modest_pmu.c -o $@
+$(OUT)/modest_pmu.so $(OUT)/picky_uprobes.so: $(OUT)/%.so: %.c
+	$(GCC) $(FLAGS) -shared -fPIC $*.c -o $@
