@@ -42,7 +42,7 @@ static const char *const wholes[WHOLE_COUNT][4] = {
 // How a counter is weighed.
 enum weight {
 	BY_SHARE, // a loss, which is serious unless its share is known to be small
-	BY_STACKS, // a loss of files, which is as serious as the stacks that they cut short
+	BY_STACKS, // a loss of files, which the stacks that they cut short stand for
 	AS_TICKS, // a note, or if there are very many, a serious loss
 	AS_SLIGHT,
 	AS_SERIOUS,
@@ -59,7 +59,7 @@ struct rule {
 
 #define NOUN(before, after) before after, before "s" after
 #define MORE_RING "raise --ring-size"
-#define SEE_PROBLEM "see objects.problem"
+#define SEE_PROBLEM "emberline report says why, and doctor what would help"
 
 // clang-format off
 static const struct rule rules[] = {
@@ -140,7 +140,8 @@ static struct shortfall weigh(const struct scales *scales, const struct rule *ru
 		double stacks = amount(scales, "walks.no_table");
 		shortfall.share = stacks > 0 ? share_of(stacks, total) : SHARE_UNKNOWN;
 		shortfall.share_of = "stacks";
-		shortfall.is_serious = stacks > 0 && is_much;
+		// Those stacks are a loss already, and this only says why.
+		shortfall.kind = stacks > 0 ? SHORTFALL_NOTE : SHORTFALL_LOSS;
 		break;
 	}
 	case AS_TICKS:

@@ -123,6 +123,7 @@ __noinline int file_describe(uint32_t place, uint64_t task_address, uint64_t vma
 	record->size = BPF_CORE_READ(inode, i_size);
 	record->changed_unix_ns = (int64_t)INODE_TIME_NS(inode, ctime);
 	record->modified_unix_ns = (int64_t)INODE_TIME_NS(inode, mtime);
+	record->is_deleted = !BPF_CORE_READ(inode, i_nlink);
 	record->parent_pid = task_tid(BPF_CORE_READ(task, real_parent, group_leader));
 	write_paths(place, describer, task, file);
 

@@ -49,7 +49,7 @@ struct file_record {
 	uint32_t parent_pid;
 	uint32_t own_mount; // which of them the file is below, or NO_OWN_MOUNT
 	uint32_t path_size;
-	bool path_is_cut;
+	bool path_is_cut, is_deleted;
 	bool shares_our_view; // the thread has emberline's root directory and mount namespace
 	// The path as the thread sees it, then the one from `own_mount`, both as bpf/path.h writes
 	// them. The record ends with them.

@@ -95,6 +95,7 @@ struct super_block {
 struct inode {
 	unsigned short i_mode;
 	unsigned long i_ino;
+	unsigned int i_nlink;
 	int64_t i_size;
 	uint32_t i_generation;
 	int64_t i_ctime_sec, i_mtime_sec; // since Linux 6.11

@@ -98,19 +98,29 @@ static uLong add_samples(uLong checksum, int fd, uint64_t offset, uint64_t size)
 	return checksum;
 }
 
+static uLong add_section(uLong checksum, int fd, Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+	return gelf_getshdr(elf_find_section(elf, name), &header)
+		       ? add_samples(checksum, fd, header.sh_offset, header.sh_size)
+		       : checksum;
+}
+
 // Times say only that something may have changed: chmod and unlink move one, and cp -p sets the
-// other back. So the contents are compared: the build ID, or without one the code, and the names of
-// symbols, which a build ID need not cover.
+// other back. So the contents are compared: the names of symbols, which a build ID need not cover,
+// and the build ID, or without one whatever else even a partial copy has.
 static uint32_t take_fingerprint(const struct object *object, int fd)
 {
+	static const char *const tables[] = { ".eh_frame", ".gopclntab", ".symtab", ".dynsym" };
 	OWNED(elf_end) Elf *elf = elf_open(fd);
 	OWNED(free) char *build_id = elf ? elf_build_id(elf) : NULL;
-	uLong checksum = build_id ? crc32(0, (Bytef *)build_id, (uInt)strlen(build_id))
-				  : add_samples(0, fd, 0, object_code_end(object));
-	GElf_Shdr names;
-	if (gelf_getshdr(elf_find_section(elf, ".strtab"), &names))
-		checksum = add_samples(checksum, fd, names.sh_offset, names.sh_size);
-	return (uint32_t)checksum;
+	uLong checksum = add_section(0, fd, elf, ".strtab");
+	if (build_id)
+		return (uint32_t)crc32(checksum, (Bytef *)build_id, (uInt)strlen(build_id));
+
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		checksum = add_section(checksum, fd, elf, tables[i]);
+	return (uint32_t)add_samples(checksum, fd, 0, object_head_size(object->size));
 }
 
 static const char *read_headers(struct object *object, int fd, bool needs_code)

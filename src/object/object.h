@@ -34,6 +34,12 @@ enum object_part {
 	OBJECT_WHOLE, // also DWARF
 };
 
+// Any copy has this many of a file's first bytes: all of a small one.
+static inline uint64_t object_head_size(uint64_t file_size)
+{
+	return file_size <= (1U << 20) ? file_size : 64U << 10;
+}
+
 struct object;
 
 // The first two return a descriptor that the caller closes soon, or -1.

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -304,3 +305,25 @@ def test_debug_file_that_names_itself_is_not_followed_for_ever():
     run("objcopy", "--add-section", ".gnu_debugaltlink=link", source, "loop")
     script = "./loop plain 200; ls -l /proc/$PPID/fd | grep -c memfd:copy"
     assert 1 <= int(emberline("record", "--", "sh", "-c", script).stdout) <= 4
+
+
+def test_library_that_is_replaced_mid_run_without_the_right_to_open_mappings():
+    shutil.copy(LIBRARY, "used.so")
+    shutil.copy(PROGRAMS / "second.so", "new.so")
+    script = f"{AWKWARD} one_after_another 600 ./used.so & sleep 0.2; mv new.so used.so; wait"
+    without = ["setpriv", "--bounding-set", "-sys_admin,-checkpoint_restore"]
+    run(*without, EMBERLINE, "record", "--", "sh", "-c", script)
+    stacks = Recording("emberline.ember").stacks().where(r";enter;|;used\.so")
+    stacks.assert_all(";_start;.*;enter;first_library", least=400)
+
+
+@pytest.mark.parametrize("age, most", [(0, 2), (7200, 0)])
+def test_bulk_of_a_large_file_stays_out_of_the_spool(age, most):
+    Path("bulk.s").write_text('.section .text.cold, "ax"; .skip 80000000')
+    source = WORKLOADS / "shapes.c"
+    run("gcc", "-O2", "-Wl,--build-id=none,-z,noexecstack,--unique=.text.cold", source, "bulk.s")
+    os.utime("a.out", (time.time() - age,) * 2)
+    copies = "find /proc/$PPID/fd -lname '/memfd:copy*' -exec stat -Lc %b {} +"
+    result = emberline("record", "--", "sh", "-c", f"./a.out plain 200; {copies}")
+    assert 512 * sum(map(int, result.stdout.split())) <= most << 20
+    Recording("emberline.ember").stacks().where(";burn").assert_all(CHAIN, least=100)

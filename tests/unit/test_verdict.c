@@ -79,7 +79,9 @@ TEST(missed_files_weigh_as_much_as_their_stacks)
 	struct verdict verdict =
 		JUDGE({ "samples.total", 1000 }, { "files.missed", 3 }, { "walks.no_table", 250 });
 	const struct shortfall *files = verdict_find(&verdict, "files.missed");
-	assert_true(files->is_serious && files->count == 3 && files->share == 0.25);
+	assert_true(files->kind == SHORTFALL_NOTE && files->count == 3 && files->share == 0.25);
+	check(verdict, EMBER_VERDICT_SERIOUS,
+	      "LOST 250 stacks cut short at a file that could not be read (25%; emberline report says why, and doctor what would help)");
 	assert_int_equal(
 		JUDGE({ "samples.total", 1000 }, { "files.missed", 300 }, { "walks.no_table", 1 })
 			.level,

@@ -1,6 +1,7 @@
 #include "capture/files/elf_copy.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/mman.h>
 #include <zlib.h>
 
@@ -10,8 +11,6 @@
 #define FILE_SIZE_LIMIT (8ULL << 30)
 // A file with more sections or segments than this is not divided into parts.
 #define HEADER_COUNT_LIMIT 512
-// A file up to this size is taken whole, which is quicker than coming back for each header.
-#define SMALL_FILE_SIZE MIB
 
 // A block is marked with the first `enum object_part` that needs it, or once it has come, with
 // this.
@@ -59,7 +58,7 @@ static void want(struct elf_copy *copy, uint64_t offset, uint64_t size, enum obj
 
 struct byte_range elf_copy_first(uint64_t size)
 {
-	return (struct byte_range){ 0, size <= SMALL_FILE_SIZE ? size : BLOCK_SIZE };
+	return (struct byte_range){ 0, object_head_size(size) };
 }
 
 struct elf_copy *elf_copy_create(uint64_t size)
@@ -148,21 +147,33 @@ struct byte_range elf_copy_next(const struct elf_copy *copy, uint64_t limit)
 	return (struct byte_range){ start, (end < copy->size ? end : copy->size) - start };
 }
 
-static enum object_part part_of_section(const char *name)
+static bool matches_any(const char *name, const char *const patterns[], size_t count)
 {
-	if (strcmp(name, ".text") == 0 || strcmp(name, ".rodata") == 0 ||
-	    strcmp(name, ".data") == 0)
-		return OBJECT_IMAGE;
-	bool is_dwarf = strncmp(name, ".debug_", strlen(".debug_")) == 0 ||
-			strncmp(name, ".zdebug_", strlen(".zdebug_")) == 0;
-	return is_dwarf && strcmp(name, ".debug_frame") != 0 ? OBJECT_WHOLE : OBJECT_TABLES;
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+static enum object_part part_of_section(const GElf_Shdr *header, const char *name, bool is_go)
+{
+	static const char *const tables[] = { ".eh_frame*", ".debug_frame", ".plt*", ".iplt",
+					      ".gnu_debug*" };
+	static const char *const go_tables[] = { ".go*", ".data.rel.ro*", ".noptrdata" };
+	if (matches_any(name, tables, COUNT_OF(tables)) ||
+	    (is_go && matches_any(name, go_tables, COUNT_OF(go_tables))))
+		return OBJECT_TABLES;
+	if (header->sh_flags & SHF_ALLOC)
+		return header->sh_type == SHT_PROGBITS ? OBJECT_IMAGE : OBJECT_TABLES;
+	return header->sh_type == SHT_SYMTAB || header->sh_type == SHT_STRTAB ? OBJECT_TABLES
+									      : OBJECT_WHOLE;
 }
 
 static void want_contents(struct elf_copy *copy, Elf *elf, size_t names)
 {
-	// A file without a build ID is recognised by its code, and without sections, its unwind
-	// rules may be anywhere.
-	bool is_divisible = elf_find_section(elf, ".note.gnu.build-id");
+	bool is_go = elf_find_section(elf, ".go.buildinfo");
+	// Without sections, the unwind rules may be anywhere.
+	bool is_divisible = is_go || elf_find_section(elf, ".eh_frame");
 	GElf_Phdr segment;
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
 		want(copy, segment.p_offset, segment.p_filesz,
@@ -172,7 +183,8 @@ static void want_contents(struct elf_copy *copy, Elf *elf, size_t names)
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
 		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS)
 			want(copy, header.sh_offset, header.sh_size,
-			     part_of_section(elf_strptr(elf, names, header.sh_name) ?: ""));
+			     part_of_section(&header, elf_strptr(elf, names, header.sh_name) ?: "",
+					     is_go));
 }
 
 // Asks for what the headers that have come so far lead to.

@@ -35,7 +35,8 @@ uint64_t elf_copy_memory(const struct elf_copy *copy);
 // only the size of the next of those.
 uint64_t elf_copy_missing(const struct elf_copy *copy, enum object_part part);
 
-// What a new copy wants: at most a megabyte.
+// What a new copy wants: at most a megabyte. Taking a small file whole is quicker than coming back
+// for each header.
 struct byte_range elf_copy_first(uint64_t size);
 
 // The next bytes that are wanted: at most `limit`, which must be a multiple of 64 KiB.

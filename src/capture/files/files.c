@@ -87,17 +87,24 @@ static struct object *create_object(struct files *files, const struct job_file *
 }
 
 // Deleting or renaming a file gives it a new id. If the contents are the same, so is the object,
-// which from now on is read as the new file. Consumes `fresh`.
-static struct object *reuse_earlier(struct files *files, struct object *fresh, uint64_t loose_id)
+// which from now on is read as the new file. A deleted file may be out of reach, and is then taken
+// to be as it was. Consumes `fresh`.
+static struct object *reuse_earlier(struct files *files, struct object *fresh,
+				    const struct file_record *record)
 {
-	uint64_t earlier_id = hmget(files->by_loose_id, loose_id);
+	uint64_t earlier_id = hmget(files->by_loose_id, record->loose_id);
 	struct object *earlier = hmgets(files->by_id, earlier_id).object;
-	if (!earlier || !earlier->size || earlier->problem)
+	if (!earlier || earlier->problem || !(earlier->size || record->is_deleted))
 		return fresh;
+
+	bool counts_miss = source_of(fresh)->counts_miss;
+	source_of(fresh)->counts_miss &= !record->is_deleted;
 	CLEANUP(close_fd) int fd = object_open_part(fresh, OBJECT_TABLES);
-	if (!object_has_contents(earlier, fd))
+	source_of(fresh)->counts_miss = counts_miss && fd >= 0;
+	if (object_has_contents(earlier, fd))
+		SWAP(earlier->source, fresh->source);
+	else if (fd >= 0 || !record->is_deleted)
 		return fresh;
-	SWAP(earlier->source, fresh->source);
 	object_release(fresh);
 	return object_hold(earlier);
 }
@@ -114,7 +121,7 @@ void files_describe(struct files *files, const struct file_record *record, size_
 		job_file_from_record(&fetcher_finder(files->fetcher)->mounts, record, size);
 	struct file file = {
 		.key = record->id,
-		.object = reuse_earlier(files, create_object(files, &described), record->loose_id),
+		.object = reuse_earlier(files, create_object(files, &described), record),
 		.may_be_generated = jit_code_may_be_in(described.path),
 	};
 	hmputs(files->by_id, file);

@@ -37,9 +37,12 @@ struct job_file job_file_from_record(const struct own_mounts *mounts,
 	const char *top = mounts->each[file.own_mount].top;
 	OWNED(free) char *place = string_format("%s%s", top[1] ? top : "", file.own_path);
 	file.is_at_same_path = strcmp(place, file.path) == 0;
-	if (strncmp(place, "/usr/", strlen("/usr/")) == 0)
+	// A toolchain that has just been unpacked keeps the times at which its files were built.
+	int64_t lately_ns = clock_ns(CLOCK_REALTIME) - NEW_FILE_AGE;
+	if (strncmp(place, "/usr/", strlen("/usr/")) == 0 ||
+	    (file.size > LARGE_FILE_SIZE && record->modified_unix_ns < lately_ns))
 		file.stay = STAY_CERTAIN;
-	else if (record->changed_unix_ns < clock_ns(CLOCK_REALTIME) - NEW_FILE_AGE)
+	else if (record->changed_unix_ns < lately_ns)
 		file.stay = STAY_LIKELY;
 	return file;
 }
@@ -148,6 +151,11 @@ static int open_mapped(const struct file_finder *finder, const struct job_file *
 		return fd;
 
 	int refusal = errno;
+	OWNED(free) char *program = string_format("/proc/%d/exe", mapper);
+	fd = if_it_has_id(finder, open_regular(OWN_ROOT, program), file->loose_id);
+	if (fd >= 0)
+		return fd;
+
 	CLEANUP(close_fd) int root = open_root_of(mapper);
 	fd = root < 0 ? -1 : if_it_has_id(finder, open_regular(root, file->path), file->loose_id);
 	if (fd < 0 && errno == ENOENT)

@@ -14,6 +14,9 @@
 
 #include "capture/files/own_mounts.h"
 
+// Copying even the tables of a larger file takes long enough for the ring to fill.
+#define LARGE_FILE_SIZE (32U << 20)
+
 // What the kernel has said of a file.
 struct job_file {
 	uint64_t id, loose_id; // see bpf/file_id.h
@@ -29,7 +32,8 @@ struct job_file {
 		STAY_DOUBTFUL, // it is on another mount, or is new: what a job makes, it may soon
 			       // remove
 		STAY_LIKELY, // it is older, so only its tables are copied before they are needed
-		STAY_CERTAIN, // it is in our /usr, so nothing is
+		STAY_CERTAIN, // it is in our /usr, or is old and as large as a compiler, so nothing
+			      // is
 	} stay;
 	struct file_user {
 		pid_t tid, pid, parent_pid;

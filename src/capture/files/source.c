@@ -39,6 +39,8 @@ static const char *explain(int code, const struct object *object)
 {
 	if (code == EFBIG)
 		return "it cannot be read in place, and a copy would take more than 512 MiB";
+	if (code == EPERM)
+		return "it can be reached only through its mapping, which needs CAP_CHECKPOINT_RESTORE";
 	if (code == ESTALE)
 		return "it was rewritten while it was being read";
 	if (code != ESRCH && code != ENOENT)
@@ -59,8 +61,9 @@ static int open_file(struct object_source *base, const struct object *object, en
 		     const char **ret_problem)
 {
 	struct file_source *source = (struct file_source *)base;
-	// Tables are needed again and again, so those of a file that may go are worth a copy.
-	bool wants_copy = source->file.stay == STAY_DOUBTFUL && part == OBJECT_TABLES;
+	// Tables are needed again and again, so those of a file that may go are worth waiting for.
+	bool wants_copy = source->file.stay == STAY_DOUBTFUL && part == OBJECT_TABLES &&
+			  source->file.size <= LARGE_FILE_SIZE;
 	int fd = fetcher_open_copy(source->fetcher, &source->file, NULL, part);
 	if (fd < 0 && !wants_copy)
 		fd = open_in_place(source, object);
