@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "analysis/comparison.h"
-#include "analysis/verdict_text.h"
+#include "analysis/recorded_verdict.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"

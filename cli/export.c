@@ -1,6 +1,6 @@
 #include "export.h"
 
-#include "analysis/verdict_text.h"
+#include "analysis/recorded_verdict.h"
 #include "base/memory.h"
 #include "export/export.h"
 #include "narrow.h"

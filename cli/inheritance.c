@@ -5,7 +5,7 @@
 #include <sys/prctl.h>
 
 #include "base/memory.h"
-#include "capture/command.h"
+#include "capture/tasks/command.h"
 
 // Otherwise a file of ours would get the number of a closed stream, and our messages would go into
 // it. These descriptors can be neither read nor written, and close at the command's exec.

@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 #include "output.h"
-#include "store/output_rescue.h"
+#include "recording/output_rescue.h"
 
 struct ember_error *live_log_open(struct live_log *log, struct scope *scope)
 {

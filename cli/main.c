@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "base/memory.h"
-#include "capture/privileges.h"
+#include "capture/loader/privileges.h"
 #include "commands.h"
 
 static const struct command commands[] = {

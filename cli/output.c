@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 #include "base/user.h"
-#include "store/output_claim.h"
+#include "recording/output_claim.h"
 
 const char *sudo_user(void)
 {

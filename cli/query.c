@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "display.h"
 #include "narrow.h"
-#include "store/reader.h"
+#include "recording/reader.h"
 
 // Columns are as wide as their first rows need, up to this, so that a long answer can stream.
 #define ALIGNED_ROWS 1000

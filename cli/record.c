@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "model/verdict_text.h"
 #include "progress_line.h"
 #include "session.h"
 #include "unwind/outcome.h"

@@ -1,4 +1,4 @@
-#include "store/symbolize.h"
+#include "recording/symbolize.h"
 
 #include "base/clock.h"
 #include "base/memory.h"

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "capture/command.h"
+#include "capture/tasks/command.h"
 #include "export.h"
 #include "narrow.h"
 #include "output.h"

@@ -3,11 +3,11 @@
 #include <fnmatch.h>
 #include <strings.h>
 
-#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/capture.h"
 #include "live_log.h"
+#include "model/verdict_text.h"
 #include "session.h"
 
 static const char *const kind_names[EVENT_USAGE] = {

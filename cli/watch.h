@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "capture/events.h"
+#include "model/events.h"
 
 struct watched {
 	const struct event *event;

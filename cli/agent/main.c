@@ -4,10 +4,10 @@
 
 #include "agent/agent.h"
 #include "agent/kill_switch.h"
-#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "model/verdict_text.h"
 #include "session.h"
 
 #define DEFAULT_FOLDER "/var/lib/emberline"

@@ -1,7 +1,7 @@
 // The report for scripts. docs/commands.md describes each field.
 #include "base/json.h"
 #include "analysis/labels.h"
-#include "analysis/verdict_text.h"
+#include "analysis/recorded_verdict.h"
 #include "base/memory.h"
 #include "report/report.h"
 

@@ -1,6 +1,6 @@
 // The head of the report: what was recorded, and how far it can be trusted.
 #include "analysis/labels.h"
-#include "analysis/verdict_text.h"
+#include "analysis/recorded_verdict.h"
 #include "base/memory.h"
 #include "display.h"
 #include "report/report.h"

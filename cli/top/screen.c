@@ -1,10 +1,10 @@
 // The frame around a page, and the pages that are plain text.
 #include <curses.h>
 
-#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "display.h"
+#include "model/verdict_text.h"
 #include "top/view.h"
 
 static void draw_title(const struct view *view, struct pen pen)

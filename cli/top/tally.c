@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "capture/exec.h"
+#include "capture/tasks/exec.h"
 #include "display.h"
 #include "unwind/registers.h"
 

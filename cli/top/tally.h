@@ -3,8 +3,8 @@
 
 #include "analysis/call_tree.h"
 #include "base/text_pool.h"
-#include "capture/events.h"
-#include "capture/namer.h"
+#include "model/events.h"
+#include "model/namer.h"
 
 #define RECENT_SECONDS 10
 

@@ -13,7 +13,7 @@
 #include <termios.h>
 
 #include "base/memory.h"
-#include "capture/privileges.h"
+#include "capture/loader/privileges.h"
 #include "top/canvas.h"
 
 #define ESCAPE_DELAY_MS 50

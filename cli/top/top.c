@@ -1,10 +1,10 @@
-#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "capture/capture.h"
 #include "display.h"
+#include "model/verdict_text.h"
 #include "session.h"
 #include "top/viewer.h"
 

@@ -1,8 +1,8 @@
 // What is on the screen, and how keys change it.
 #pragma once
 
-#include "analysis/verdict.h"
 #include "base/memory.h"
+#include "model/verdict.h"
 #include "top/canvas.h"
 #include "top/picture.h"
 #include "top/transcript.h"

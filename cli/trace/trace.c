@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "live_log.h"
+#include "model/verdict_text.h"
 #include "session.h"
 
 // Enough for a fifth of a second at 200,000 calls a second.

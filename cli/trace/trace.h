@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "capture/namer.h"
+#include "model/namer.h"
 
 struct call_printer {
 	FILE *out;

@@ -11,8 +11,8 @@
 #include "base/thread.h"
 #include "capture/capture.h"
 #include "export/export.h"
-#include "store/merge.h"
-#include "store/writer.h"
+#include "recorder/writer.h"
+#include "recording/merge.h"
 
 #define FLUSH_TIME (5 * SECOND)
 #define STUCK_TIME (30 * SECOND)

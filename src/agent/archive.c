@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "store/output_rescue.h"
+#include "recording/output_rescue.h"
 
 struct archive {
 	const struct agent_options *options;

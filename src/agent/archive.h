@@ -6,7 +6,7 @@
 
 #include "agent/options.h"
 #include "base/user.h"
-#include "store/folder.h"
+#include "recording/folder.h"
 
 struct archive;
 

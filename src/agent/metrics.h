@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "agent/delivery.h"
-#include "capture/counters.h"
+#include "model/counters.h"
 
 struct agent_counts {
 	struct cpu_counters capture; // over all CPUs

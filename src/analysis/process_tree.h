@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "store/reader.h"
+#include "recording/reader.h"
 
 // What a process last ran. Processes that ran the same thing in the same place share one.
 struct invocation {

@@ -3,7 +3,7 @@
 // Each array is indexed by the recording's ids, so item 0 stands for "none".
 #pragma once
 
-#include "store/reader.h"
+#include "recording/reader.h"
 
 enum code_kind {
 	CODE_USER,

@@ -5,7 +5,7 @@
 
 #include "analysis/process_tree.h"
 #include "analysis/profile.h"
-#include "store/folder.h"
+#include "recording/folder.h"
 
 // Zero selects everything. A process must meet each condition that is given.
 struct selection {

@@ -42,8 +42,8 @@ struct hit {
 	struct task_state *state; // NULL for the idle task
 };
 
-// Whether the current task's calls are wanted. Our own would breed more, unless they were asked
-// for.
+// Whether the current task's calls are wanted. emberline makes calls in order to report
+// calls, so its own are left out unless they were asked for.
 static __always_inline bool is_traced(struct task_state *state, enum site_kind kind)
 {
 	// Interrupts run in whatever task is there, and much of their work in the idle one.

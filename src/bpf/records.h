@@ -119,6 +119,7 @@ enum record_type {
 	RECORD_BLOCKED_EARLIER, // struct cold_sample_record, with only registers and an outcome
 	RECORD_WAIT, // struct wait_record
 	RECORD_CALL, // struct call_record
+	RECORD_TYPE_COUNT,
 };
 
 struct task_identity {

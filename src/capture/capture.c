@@ -10,14 +10,14 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
-#include "capture/calls.h"
-#include "capture/hooks.h"
-#include "capture/node_logs.h"
-#include "capture/own_limits.h"
-#include "capture/privileges.h"
-#include "capture/sampling.h"
-#include "capture/scope.h"
-#include "capture/waits.h"
+#include "capture/loader/own_limits.h"
+#include "capture/loader/privileges.h"
+#include "capture/probes/attachments.h"
+#include "capture/probes/calls.h"
+#include "capture/stacks/stack_capture.h"
+#include "capture/stacks/waits.h"
+#include "capture/tasks/node_logs.h"
+#include "capture/tasks/scope.h"
 #include "unwind/arch.h"
 
 #define DEFAULT_TABLE_MEMORY (16 * MIB)
@@ -52,25 +52,83 @@ struct capture {
 
 	// Only with stacks.
 	struct files *files;
-	struct sampling *sampling;
+	struct stack_capture *stacks;
 	struct capture_sink stack_sink;
 	struct waits *waits; // only off the CPU
 
 	// Only with probes.
 	struct probes *probes;
-	struct hooks *hooks; // NULL once stopped
+	struct attachments *attachments; // NULL once stopped
 	struct calls *calls;
+};
+
+typedef void record_handler(struct capture *capture, const struct record_header *header,
+			    size_t size);
+
+static void to_processes(struct capture *capture, const struct record_header *header, size_t size)
+{
+	processes_handle(capture->processes, header, size);
+}
+
+static void to_stacks(struct capture *capture, const struct record_header *header, size_t size)
+{
+	stack_capture_handle(capture->stacks, header, size);
+}
+
+static void to_waits(struct capture *capture, const struct record_header *header, size_t size)
+{
+	(void)size;
+	waits_end(capture->waits, (const struct wait_record *)header);
+}
+
+static void to_calls(struct capture *capture, const struct record_header *header, size_t size)
+{
+	(void)size;
+	calls_add(capture->calls, (const struct call_record *)header);
+}
+
+// What is still held for a thread is passed on before the thread is forgotten.
+static void end_thread(struct capture *capture, const struct record_header *header, size_t size)
+{
+	if (capture->waits && header->type == RECORD_GONE)
+		waits_forget_thread(capture->waits, &header->who);
+	if (capture->calls)
+		calls_end_thread(capture->calls, (const struct usage_record *)header);
+	processes_handle(capture->processes, header, size);
+}
+
+// The kernel sends a kind of record only if the part that handles it was asked for.
+static record_handler *const record_handlers[RECORD_TYPE_COUNT] = {
+	[RECORD_START] = to_processes,
+	[RECORD_ADOPTED] = to_processes,
+	[RECORD_STRINGS] = to_processes,
+	[RECORD_EXEC] = to_processes,
+	[RECORD_FAILED_EXEC] = to_processes,
+	[RECORD_RENAME] = to_processes,
+	[RECORD_EXIT] = end_thread,
+	[RECORD_GONE] = end_thread,
+	[RECORD_USAGE] = to_processes,
+	[RECORD_FILE] = to_processes,
+	[RECORD_MAPPINGS] = to_processes,
+	[RECORD_STACK_PIECE] = to_stacks,
+	[RECORD_BRANCHES] = to_stacks,
+	[RECORD_SCRIPT_CODE] = to_stacks,
+	[RECORD_FRAME_PLACES] = to_stacks,
+	[RECORD_SCRIPT_STACK] = to_stacks,
+	[RECORD_COLD_SAMPLE] = to_stacks,
+	[RECORD_SAMPLE] = to_stacks,
+	[RECORD_BLOCKED_EARLIER] = to_stacks,
+	[RECORD_WAIT] = to_waits,
+	[RECORD_CALL] = to_calls,
 };
 
 static int on_record(void *context, void *data, size_t size)
 {
 	struct capture *capture = context;
 	const struct record_header *header = data;
-	bool is_handled = (capture->sampling && sampling_handle(capture->sampling, header, size)) ||
-			  (capture->waits && waits_handle(capture->waits, header)) ||
-			  (capture->calls && calls_handle(capture->calls, header));
-	if (!is_handled)
-		processes_handle(capture->processes, header, size);
+	if (capture->stacks)
+		stack_capture_advance(capture->stacks, (int64_t)header->time_ns);
+	record_handlers[header->type](capture, header, size);
 	return (int64_t)header->time_ns > capture->consume_until_ns ? -EAGAIN : 0;
 }
 
@@ -109,8 +167,8 @@ static void drain(void *context)
 
 	// Once the ring is empty, no sample from before now needs the kernel's code as it was.
 	struct pollfd ring = { .fd = programs_ring_fd(capture->programs), .events = POLLIN };
-	if (capture->sampling && poll(&ring, 1, 0) == 0)
-		sampling_advance(capture->sampling, capture->consume_until_ns);
+	if (capture->stacks && poll(&ring, 1, 0) == 0)
+		stack_capture_advance(capture->stacks, capture->consume_until_ns);
 }
 
 static struct ember_error *choose_sizes(const struct ember_capture_options *options,
@@ -176,13 +234,13 @@ static struct ember_error *create_timer(struct capture *capture, uint64_t freque
 
 static struct ember_error *create_consumers(struct capture *capture)
 {
-	if (capture->sampling)
+	if (capture->stacks)
 		TRY(files_create(capture->programs, capture->sink.wants_lines, &capture->files));
 	capture->processes = processes_create(&capture->options.settings, capture->files,
 					      &capture->event_sink, capture->counters);
-	if (capture->sampling)
-		sampling_connect(capture->sampling, capture->programs, capture->processes,
-				 capture->files);
+	if (capture->stacks)
+		stack_capture_connect(capture->stacks, capture->programs, capture->processes,
+				      capture->files);
 
 	if (capture->options.settings.with_waits)
 		capture->waits =
@@ -213,9 +271,9 @@ static struct ember_error *prepare_probes(struct capture *capture,
 	capture->options.probe_setup =
 		probe_setup_choose(capture->probes, options->no_children,
 				   (unsigned)arrlen(capture->counters), &capture->options.settings);
-	return capture->probes
-		       ? hooks_create(capture->probes, arrlenu(capture->counters), &capture->hooks)
-		       : NULL;
+	return capture->probes ? attachments_create(capture->probes, arrlenu(capture->counters),
+						    &capture->attachments)
+			       : NULL;
 }
 
 static bool is_in_scope(void *context, pid_t pid)
@@ -229,9 +287,9 @@ static struct ember_error *attach_probes(struct capture *capture,
 	OWNED_ARRAY pid_t *bound = NULL;
 	for (size_t i = 0; i < options->pid_count && options->no_children; i++)
 		arrput(bound, options->pids[i]);
-	return hooks_attach(capture->hooks, programs_skeleton(capture->programs),
-			    &capture->options.probe_setup,
-			    &(struct uprobe_reach){ bound, { is_in_scope, capture } });
+	return attachments_attach(capture->attachments, programs_skeleton(capture->programs),
+				  &capture->options.probe_setup,
+				  &(struct uprobe_reach){ bound, { is_in_scope, capture } });
 }
 
 struct ember_error *capture_create(const struct ember_capture_options *options,
@@ -279,17 +337,17 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 
 	TRY(create_timer(capture, options->frequency));
 	if (with_stacks)
-		TRY(sampling_create(options, &capture->stack_sink, capture->counters,
-				    capture->epoll_fd, &capture->options.settings,
-				    &capture->sampling));
+		TRY(stack_capture_create(options, &capture->stack_sink, capture->counters,
+					 capture->epoll_fd, &capture->options.settings,
+					 &capture->stacks));
 	TRY(programs_create(&capture->options, &capture->programs));
 	TRY(create_consumers(capture));
 	TRY(scope_adopt(options, capture->programs, drain, capture));
 	capture->start_ns = monotonic_ns();
-	if (capture->hooks)
+	if (capture->attachments)
 		TRY(attach_probes(capture, options));
-	if (capture->sampling)
-		TRY(sampling_start(capture->sampling));
+	if (capture->stacks)
+		TRY(stack_capture_start(capture->stacks));
 	*ret = TAKE(capture);
 	return NULL;
 }
@@ -299,10 +357,10 @@ void capture_destroy(struct capture *capture)
 	if (!capture)
 		return;
 	node_logs_destroy(capture->node_logs);
-	hooks_destroy(capture->hooks);
+	attachments_destroy(capture->attachments);
 	calls_destroy(capture->calls);
 	waits_destroy(capture->waits);
-	sampling_destroy(capture->sampling);
+	stack_capture_destroy(capture->stacks);
 	processes_destroy(capture->processes);
 	files_destroy(capture->files);
 	ring_buffer__free(capture->ring);
@@ -319,12 +377,12 @@ void capture_destroy(struct capture *capture)
 
 const struct event_spec *capture_event(const struct capture *capture)
 {
-	return capture->sampling ? sampling_event(capture->sampling) : NULL;
+	return capture->stacks ? stack_capture_event(capture->stacks) : NULL;
 }
 
 const char *capture_notice(const struct capture *capture, size_t index)
 {
-	const char *first = capture->sampling ? sampling_notice(capture->sampling) : NULL;
+	const char *first = capture->stacks ? stack_capture_notice(capture->stacks) : NULL;
 	if (first && !index--)
 		return first;
 	return capture->probes && index < arrlenu(capture->probes->notices)
@@ -378,18 +436,18 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 	epoll_wait(capture->epoll_fd, events, COUNT_OF(events), timeout_ms);
 	bool is_due = read(capture->timer_fd, &expirations, sizeof(expirations)) > 0;
 
-	if (is_due && capture->hooks)
+	if (is_due && capture->attachments)
 		capture->counters[0].value[COUNTER_FILES_REWRITTEN] +=
-			hooks_give_way(capture->hooks);
+			attachments_give_way(capture->attachments);
 
 	int64_t now = monotonic_ns();
 	do
 		drain(capture);
-	while (capture->sampling && monotonic_ns() - now < POLL_INTERVAL &&
-	       sampling_work_ahead(capture->sampling));
+	while (capture->stacks && monotonic_ns() - now < POLL_INTERVAL &&
+	       stack_capture_work_ahead(capture->stacks));
 	if (capture->node_logs)
 		node_logs_sweep(capture->node_logs);
-	return is_due && capture->sampling ? sampling_maintain(capture->sampling) : NULL;
+	return is_due && capture->stacks ? stack_capture_maintain(capture->stacks) : NULL;
 }
 
 bool capture_targets_exited(const struct capture *capture)
@@ -411,12 +469,12 @@ int64_t capture_cut(struct capture *capture)
 
 int64_t capture_stop(struct capture *capture)
 {
-	if (capture->sampling)
-		sampling_stop(capture->sampling);
+	if (capture->stacks)
+		stack_capture_stop(capture->stacks);
 	programs_stop(capture->programs);
 	int64_t stopped_ns = monotonic_ns();
-	if (capture->hooks) {
-		hooks_destroy(TAKE(capture->hooks));
+	if (capture->attachments) {
+		attachments_destroy(TAKE(capture->attachments));
 		drain(capture);
 		calls_flush(capture->calls);
 	}

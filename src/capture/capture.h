@@ -1,10 +1,10 @@
 // A capture: the stream of events, samples and calls of one scope, from the kernel to a sink.
 #pragma once
 
-#include "capture/command.h"
-#include "capture/counters.h"
-#include "capture/event_spec.h"
-#include "capture/events.h"
+#include "capture/perf/event_spec.h"
+#include "capture/tasks/command.h"
+#include "model/counters.h"
+#include "model/events.h"
 #include "probe/probes.h"
 
 struct capture;

@@ -9,10 +9,10 @@
 #include "base/memory.h"
 #include "base/procfs.h"
 #include "capture/capture.h"
-#include "capture/event_spec.h"
 #include "capture/files/fetcher.h"
-#include "capture/privileges.h"
-#include "capture/trials.h"
+#include "capture/loader/feature_tests.h"
+#include "capture/loader/privileges.h"
+#include "capture/perf/event_spec.h"
 #include "object/kernel_btf.h"
 #include "symbols/kernel.h"
 
@@ -85,7 +85,7 @@ CHECK(check_btf)
 
 CHECK(check_raw_tracepoint)
 {
-	return conclude(trial_raw_tracepoint(), "load and attach", ret);
+	return conclude(feature_test_raw_tracepoint(), "load and attach", ret);
 }
 
 static int try_event(const char *event, enum ember_branches branches)
@@ -96,7 +96,7 @@ static int try_event(const char *event, enum ember_branches branches)
 		&(struct ember_capture_options){
 			.event = event, .frequency = 1, .branches = branches },
 		&spec);
-	return error ? -EINVAL : trial_event(spec.attributes);
+	return error ? -EINVAL : feature_test_event(spec.attributes);
 }
 
 CHECK(check_perf_event)
@@ -170,17 +170,17 @@ CHECK(check_branches)
 
 CHECK(check_kprobe)
 {
-	return conclude(trial_kprobe(), "load and attach", ret);
+	return conclude(feature_test_kprobe(), "load and attach", ret);
 }
 
 CHECK(check_uprobe)
 {
-	return conclude(trial_uprobe(), "load and attach", ret);
+	return conclude(feature_test_uprobe(), "load and attach", ret);
 }
 
 CHECK(check_fentry)
 {
-	return conclude(trial_fentry(), "load and attach", ret);
+	return conclude(feature_test_fentry(), "load and attach", ret);
 }
 
 CHECK(check_limits)

@@ -2,7 +2,7 @@
 // share their stacks, and the profiler upgrades it to its own.
 #include <inttypes.h>
 
-#include "analysis/verdict_text.h"
+#include "analysis/recorded_verdict.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "export/firefox_tables.h"

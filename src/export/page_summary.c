@@ -5,7 +5,7 @@
 #include "analysis/cores.h"
 #include "analysis/labels.h"
 #include "analysis/probe_totals.h"
-#include "analysis/verdict_text.h"
+#include "analysis/recorded_verdict.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"

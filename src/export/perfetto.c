@@ -1,6 +1,6 @@
 // Traces in Perfetto's format, timed from the start of the recording. They are written a track at a
 // time, since Perfetto sorts packets, and keeps the order of those with equal times.
-#include "analysis/verdict_text.h"
+#include "analysis/recorded_verdict.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"

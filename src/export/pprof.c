@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#include "analysis/verdict_text.h"
+#include "analysis/recorded_verdict.h"
 #include "base/clock.h"
 #include "base/gzip.h"
 #include "base/text.h"

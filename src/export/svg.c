@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 #include "analysis/call_tree.h"
-#include "analysis/verdict_text.h"
+#include "analysis/recorded_verdict.h"
 #include "base/embed.h"
 #include "base/memory.h"
 #include "base/text.h"

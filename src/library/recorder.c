@@ -1,13 +1,13 @@
 // The public recorder: a capture whose sink is a recording.
 #include <errno.h>
 
-#include "analysis/verdict_text.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "capture/capture.h"
 #include "library/sized.h"
-#include "store/store.h"
-#include "store/writer.h"
+#include "model/verdict_text.h"
+#include "recorder/writer.h"
+#include "recording/store.h"
 
 #define COMMIT_INTERVAL SECOND
 

@@ -1,11 +1,11 @@
 // The public capture: one whose sink is the program's callbacks.
-#include "analysis/verdict_text.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
 #include "capture/capture.h"
-#include "capture/exec.h"
-#include "capture/namer.h"
+#include "capture/tasks/exec.h"
 #include "library/sized.h"
+#include "model/namer.h"
+#include "model/verdict_text.h"
 
 // Names are kept from one stack to the next, up to this many.
 #define NAME_LIMIT 65536

@@ -5,7 +5,7 @@
 
 #include "commands.h"
 #include "fuzz.h"
-#include "store/reader.h"
+#include "recording/reader.h"
 
 #define SOUND SOURCE_ROOT "tests/fixtures/version-1.ember"
 #define DAMAGED "damaged.ember"

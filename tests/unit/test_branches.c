@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/procfs.h"
-#include "capture/branches.h"
-#include "store/writer.h"
+#include "capture/perf/branches.h"
+#include "recorder/writer.h"
 
 static volatile int work;
 

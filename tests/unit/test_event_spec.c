@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/procfs.h"
-#include "capture/event_spec.h"
+#include "capture/perf/event_spec.h"
 
 static struct event_spec parsed(const char *text)
 {

@@ -1,7 +1,7 @@
 // Stacks, and the interpreted frames in them, are kept for as long as they can be wanted.
 #include "unit.h"
 
-#include "capture/held_stacks.h"
+#include "capture/probes/held_stacks.h"
 #include "runtime/script_frames.h"
 
 // As the kernel makes them.

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "capture/exec.h"
+#include "capture/tasks/exec.h"
 #include "symbols/demangle.h"
 #include "symbols/kernel.h"
 

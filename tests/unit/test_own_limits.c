@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "capture/own_limits.h"
+#include "capture/loader/own_limits.h"
 
 static struct rlimit open_files(void)
 {

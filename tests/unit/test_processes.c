@@ -1,7 +1,7 @@
 // A full ring may lose any record. What is told of the rest must still add up.
 #include "unit.h"
 
-#include "capture/processes.h"
+#include "capture/tasks/processes.h"
 
 #define PROCESS_COUNT 3000
 #define TASK_COUNT 4

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "store/stack_tree.h"
+#include "recorder/stack_tree.h"
 
 static int64_t number(sqlite3 *database, const char *sql)
 {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "analysis/verdict_text.h"
-#include "capture/counters.h"
+#include "model/counters.h"
+#include "model/verdict_text.h"
 
 struct count {
 	const char *name;

@@ -7,9 +7,9 @@
 // where they are, to be read in place.
 #pragma once
 
-#include "capture/counters.h"
 #include "capture/files/job_file.h"
-#include "capture/programs.h"
+#include "capture/loader/programs.h"
+#include "model/counters.h"
 #include "object/object.h"
 
 struct fetcher;

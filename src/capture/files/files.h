@@ -3,8 +3,8 @@
 #pragma once
 
 #include "bpf/file_records.h"
-#include "capture/events.h"
-#include "capture/programs.h"
+#include "capture/loader/programs.h"
+#include "model/events.h"
 
 struct files;
 

@@ -2,8 +2,8 @@
 // opened only for as long as it takes to read what is new in it.
 #pragma once
 
-#include "capture/events.h"
 #include "capture/files/own_mounts.h"
+#include "model/events.h"
 
 struct jit_names *jit_code_names(const struct process *process, const struct own_mounts *mounts);
 

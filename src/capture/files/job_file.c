@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "capture/exec.h"
-#include "capture/programs.h"
+#include "capture/loader/programs.h"
+#include "capture/tasks/exec.h"
 #include "object/open.h"
 
 #define NEW_FILE_AGE (3600 * SECOND)

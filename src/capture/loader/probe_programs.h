@@ -1,0 +1,32 @@
+// Chooses which of the probe programs are loaded, and gives them their plans.
+#pragma once
+
+#include "probe/probes.h"
+
+struct skeleton;
+
+// How the probes will be attached on this kernel.
+struct probe_setup {
+	const struct probes *probes; // NULL without any
+	bool uses_fentry; // where it can
+	bool uses_uprobe_multi; // one link for many places in a file; since Linux 6.6
+	// Set by probe_programs_configure(): the first probe of each slot, or 0.
+	uint16_t fentry_probes[FENTRY_SLOTS];
+};
+
+// Finds out what the kernel offers. `is_bound` is for uprobes in chosen processes.
+struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound,
+				      unsigned cpu_count, struct settings *settings);
+
+// Before and after loading.
+void probe_programs_configure(struct skeleton *skeleton, struct probe_setup *setup);
+struct ember_error *probe_programs_fill(struct skeleton *skeleton, const struct probes *probes);
+
+// Before attaching at a kernel address or an offset in the function's file: lets the program find
+// the cookie there, if the kernel keeps none.
+struct ember_error *probe_programs_keep_cookie(struct skeleton *skeleton,
+					       const struct function *function, uint64_t position,
+					       uint32_t cookie);
+
+struct bpf_program *probe_programs_fentry(const struct skeleton *skeleton, unsigned slot,
+					  bool is_exit);

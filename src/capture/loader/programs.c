@@ -1,0 +1,373 @@
+#include "capture/loader/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/memory.h"
+#include "base/thread.h"
+#include "bpf/file_records.h"
+#include "capture/loader/privileges.h"
+#include "object/kernel_btf.h"
+
+#include "skeleton.h"
+
+struct programs {
+	struct skeleton *skeleton;
+	struct table_memory tables;
+	uint64_t *tasks_to_release; // array
+};
+
+int program_run(int fd, struct program_arguments arguments)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments, .ctx_size_in = sizeof(arguments));
+	return bpf_prog_test_run_opts(fd, &run) < 0 ? -1 : (int)run.retval;
+}
+
+static int run(const struct bpf_program *program, struct program_arguments arguments)
+{
+	return program_run(bpf_program__fd(program), arguments);
+}
+
+static void configure(struct skeleton *skeleton, struct programs_options *options)
+{
+	skeleton->rodata->settings = options->settings;
+	bpf_map__set_max_entries(skeleton->maps.ring, options->settings.ring_size);
+	bpf_map__set_max_entries(skeleton->maps.tasks, options->task_limit);
+	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, options->with_failed_execs);
+	bpf_program__set_autoload(skeleton->progs.on_tick, options->with_samples);
+	const struct settings *settings = &options->settings;
+	bpf_program__set_autoload(skeleton->progs.on_switch, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.on_wakeup, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.adopt_wait, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.report_mapping, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.add_own_mount, settings->with_stacks);
+	bpf_program__set_autoload(skeleton->progs.check_mapping, settings->with_stacks);
+	bpf_program__set_autoload(skeleton->progs.check_descriptor, settings->with_stacks);
+	probe_programs_configure(skeleton, &options->probe_setup);
+
+	uint32_t lanes = settings->probes_take_stacks || settings->probes_take_branches
+				 ? settings->lane_count
+				 : first_probe_lane(settings->with_waits);
+	bpf_map__set_max_entries(skeleton->maps.walk_scratch, lanes);
+	bpf_map__set_max_entries(skeleton->maps.copier_scratch, lanes);
+	bpf_map__set_max_entries(skeleton->maps.script_scratch, lanes);
+	bpf_map__set_max_entries(skeleton->maps.describer_scratch, lanes + 1);
+
+	if (options->table_cells) {
+		bpf_map__set_max_entries(skeleton->maps.table_cells, options->table_cells);
+	} else {
+		bpf_map__set_max_entries(skeleton->maps.table_rules, 1);
+		bpf_map__set_max_entries(skeleton->maps.table_files, 1);
+		bpf_map__set_max_entries(skeleton->maps.sent_codes, 1);
+		bpf_map__set_max_entries(skeleton->maps.wanted_files, (uint32_t)getpagesize());
+	}
+}
+
+// Gives a file with the kernel's types that the programs use.
+static struct ember_error *gather_types(const char *path, int *ret_fd)
+{
+	OWNED(btf__free) struct btf *kernel = NULL;
+	TRY(kernel_btf_read(path, &kernel));
+	struct skeleton *unloaded = skeleton__open();
+	*ret_fd = unloaded ? kernel_btf_extract(kernel, bpf_object__btf(unloaded->obj)) : -1;
+	skeleton__destroy(unloaded);
+	return *ret_fd < 0 ? error_new(EINVAL, "cannot use the type information in %s",
+				       path ?: KERNEL_BTF)
+			   : NULL;
+}
+
+// Returns 0 or a negative errno.
+static int open_and_load(struct programs *programs, struct programs_options *options, int types_fd)
+{
+	OWNED(free) char *path = string_format("/proc/self/fd/%d", types_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = path);
+	programs->skeleton = skeleton__open_opts(&open_options);
+	if (!programs->skeleton)
+		return -errno;
+	configure(programs->skeleton, options);
+	return skeleton__load(programs->skeleton);
+}
+
+// The verifier answers with any of these, whose usual meanings are no help.
+static bool is_verifier_refusal(int code)
+{
+	return code == EACCES || code == EINVAL || code == E2BIG || code == EFAULT;
+}
+
+static struct ember_error *load(struct programs *programs, struct programs_options *options)
+{
+	// It chooses where the programs read the kernel's memory.
+	if (options->btf && privileges_are_borrowed())
+		return error_new(
+			EPERM, "--btf is refused under file capabilities; run emberline with sudo");
+	CLEANUP(close_fd) int types_fd = -1;
+	TRY(gather_types(options->btf, &types_fd));
+
+	int result = open_and_load(programs, options, types_fd);
+	// Only trying shows whether the kernel takes fentry programs, and for these functions.
+	if (result < 0 && options->probe_setup.fentry_probes[0]) {
+		options->probe_setup.uses_fentry = false;
+		skeleton__destroy(TAKE(programs->skeleton));
+		result = open_and_load(programs, options, types_fd);
+	}
+	bool is_loaded = result == 0;
+	if (is_loaded) {
+		run(programs->skeleton->progs.set_clock, (struct program_arguments){ 0 });
+		result = skeleton__attach(programs->skeleton);
+	}
+	// Without CAP_PERFMON, and under lockdown, the verifier refuses in other words.
+	OWNED(free) char *missing = privileges_missing();
+	if (result == -EPERM || (result < 0 && (missing || privileges_are_locked_down())))
+		return privileges_error("load BPF programs");
+	if (result < 0 && !is_loaded && is_verifier_refusal(-result))
+		return error_new(
+			-result,
+			"the kernel's verifier refused the BPF programs (%s); %s, and EMBERLINE_DEBUG=1 prints the verifier's log",
+			strerror(-result),
+			options->btf ? "give --btf the file of this very kernel"
+				     : "on Linux 5.10 or later that is a bug in emberline");
+	if (result < 0)
+		return error_new(
+			-result,
+			"cannot load the BPF programs: %s; emberline needs Linux 5.10 or later, "
+			"and EMBERLINE_DEBUG=1 shows the details",
+			strerror(-result));
+	return NULL;
+}
+
+static size_t map_size(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *map_memory(const struct bpf_map *map)
+{
+	void *memory =
+		mmap(NULL, map_size(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void remove_all_files(void *context)
+{
+	struct programs *programs = context;
+	uint64_t key;
+	int files = bpf_map__fd(programs->skeleton->maps.table_files);
+	while (bpf_map_get_next_key(files, NULL, &key) == 0 &&
+	       bpf_map_delete_elem(files, &key) == 0)
+		;
+}
+
+// libbpf has one printer for the whole process, so captures take turns to borrow it.
+static struct ember_error *load_quietly(struct programs *programs, struct programs_options *options)
+{
+	static pthread_mutex_t printer_lock = PTHREAD_MUTEX_INITIALIZER;
+	LOCKED(&printer_lock);
+	libbpf_print_fn_t printer = libbpf_set_print(NULL);
+	struct ember_error *error = load(programs, options);
+	libbpf_set_print(printer);
+	return error;
+}
+
+DEFINE_OWNED(struct programs *, programs_destroy)
+
+struct ember_error *programs_create(struct programs_options *options, struct programs **ret)
+{
+	OWNED(programs_destroy) struct programs *programs = NEW(struct programs);
+
+	TRY(getenv("EMBERLINE_DEBUG") ? load(programs, options) : load_quietly(programs, options));
+
+	// With another kernel's types the programs would load, and read nonsense.
+	enum adoption adoption = ADOPTION_NONE;
+	TRY(programs_adopt(programs, gettid(), ADOPT_NEVER, &adoption));
+	if (adoption == ADOPTION_NO_SUCH_TASK)
+		return error_new(
+			EINVAL,
+			"%s does not describe the running kernel; give --btf the file of this very build",
+			options->btf ?: KERNEL_BTF);
+
+	if (options->probe_setup.probes)
+		TRY(probe_programs_fill(programs->skeleton, options->probe_setup.probes));
+	if (options->table_cells) {
+		programs->tables = (struct table_memory){
+			.cells = map_memory(programs->skeleton->maps.table_cells),
+			.cell_count = options->table_cells,
+			.rules = map_memory(programs->skeleton->maps.table_rules),
+			.on_eviction = remove_all_files,
+			.context = programs,
+		};
+		if (!programs->tables.cells || !programs->tables.rules)
+			return error_errno("cannot map the memory for unwind tables");
+	}
+	*ret = TAKE(programs);
+	return NULL;
+}
+
+void programs_destroy(struct programs *programs)
+{
+	if (!programs)
+		return;
+	if (programs->tables.cells)
+		munmap(programs->tables.cells, map_size(programs->skeleton->maps.table_cells));
+	if (programs->tables.rules)
+		munmap(programs->tables.rules, map_size(programs->skeleton->maps.table_rules));
+	skeleton__destroy(programs->skeleton);
+	arrfree(programs->tasks_to_release);
+	free(programs);
+}
+
+struct skeleton *programs_skeleton(const struct programs *programs)
+{
+	return programs->skeleton;
+}
+
+int programs_ring_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->skeleton->maps.ring);
+}
+
+int programs_sampler_fd(const struct programs *programs)
+{
+	return bpf_program__fd(programs->skeleton->progs.on_tick);
+}
+
+struct table_memory programs_table_memory(struct programs *programs)
+{
+	return programs->tables;
+}
+
+bool programs_add_file(struct programs *programs, uint64_t file, struct table_handle handle)
+{
+	int files = bpf_map__fd(programs->skeleton->maps.table_files);
+	return bpf_map_update_elem(files, &file, &handle, BPF_ANY) == 0;
+}
+
+void programs_remove_file(struct programs *programs, uint64_t file)
+{
+	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.table_files), &file);
+}
+
+void programs_describe_again(struct programs *programs, uint64_t file)
+{
+	__atomic_store_n(&programs->skeleton->bss->described_files[file % DESCRIBED_FILE_SLOTS], 0,
+			 __ATOMIC_RELAXED);
+}
+
+int64_t programs_clock_offset_ns(const struct programs *programs)
+{
+	return programs->skeleton->bss->clock_offset_ns;
+}
+
+bool programs_add_runtime(struct programs *programs, uint32_t number,
+			  const struct runtime_layout *layout)
+{
+	int runtimes = bpf_map__fd(programs->skeleton->maps.runtimes);
+	return bpf_map_update_elem(runtimes, &number, layout, BPF_ANY) == 0;
+}
+
+void programs_forget_codes(struct programs *programs)
+{
+	programs->skeleton->bss->code_epoch++;
+}
+
+void programs_set_launcher(struct programs *programs, pid_t tid)
+{
+	programs->skeleton->bss->launcher_tid = (uint32_t)tid;
+}
+
+struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum adopt_mode mode,
+				   enum adoption *ret)
+{
+	int result = run(programs->skeleton->progs.adopt,
+			 (struct program_arguments){ { (uint64_t)tid, mode } });
+	if (result < 0)
+		return error_errno("cannot start to follow task %d", tid);
+	*ret = (enum adoption)result;
+	return NULL;
+}
+
+void programs_tell_interpreter(struct programs *programs, const struct task_identity *who,
+			       const struct mapping *code, uint32_t number)
+{
+	run(programs->skeleton->progs.tell_interpreter,
+	    (struct program_arguments){
+		    { who->task, code->start, code->file_offset, number, who->process_start_ns } });
+}
+
+void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t address)
+{
+	run(programs->skeleton->progs.report_mapping,
+	    (struct program_arguments){ { (uint64_t)tid, address } });
+}
+
+void programs_adopt_wait(struct programs *programs, pid_t tid)
+{
+	run(programs->skeleton->progs.adopt_wait, (struct program_arguments){ { (uint64_t)tid } });
+}
+
+void programs_stop(struct programs *programs)
+{
+	// on_free stays, so that every task in the map is one that can still be read.
+	__auto_type links = &programs->skeleton->links;
+	bpf_link__destroy(TAKE(links->on_switch));
+	bpf_link__destroy(TAKE(links->on_fork));
+	bpf_link__destroy(TAKE(links->on_exec));
+	bpf_link__destroy(TAKE(links->on_syscall_exit));
+	bpf_link__destroy(TAKE(links->on_rename));
+	bpf_link__destroy(TAKE(links->on_exit));
+
+	int tasks = bpf_map__fd(programs->skeleton->maps.tasks);
+	uint64_t task;
+	for (uint64_t *last = NULL; bpf_map_get_next_key(tasks, last, &task) == 0; last = &task)
+		arrput(programs->tasks_to_release, task);
+}
+
+bool programs_release_task(struct programs *programs)
+{
+	if (!arrlen(programs->tasks_to_release))
+		return false;
+	run(programs->skeleton->progs.release,
+	    (struct program_arguments){ { arrpop(programs->tasks_to_release) } });
+	return true;
+}
+
+void programs_report_usage(struct programs *programs, uint64_t task)
+{
+	run(programs->skeleton->progs.report_usage, (struct program_arguments){ { task } });
+}
+
+// The kernel does not enter a program that is already running on the same CPU.
+static uint64_t count_misses(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+	return bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0
+		       ? info.recursion_misses
+		       : 0;
+}
+
+static void read_misses(const struct skeleton *skeleton, struct cpu_counters *counters)
+{
+	__auto_type programs = &skeleton->progs;
+	counters->value[COUNTER_EVENTS_MISSED] =
+		count_misses(programs->on_fork) + count_misses(programs->on_exec) +
+		count_misses(programs->on_exit) + count_misses(programs->on_rename);
+	// A return that is missed leaves its call open, and is counted there.
+	uint64_t calls =
+		count_misses(programs->on_syscall_entry) + count_misses(programs->on_kprobe);
+	for (unsigned slot = 0; slot < FENTRY_SLOTS; slot++)
+		calls += count_misses(probe_programs_fentry(skeleton, slot, false));
+	counters->value[COUNTER_CALLS_MISSED] = calls;
+}
+
+void programs_read_counters(struct programs *programs, struct cpu_counters *cpus)
+{
+	int counters = bpf_map__fd(programs->skeleton->maps.counters);
+	OWNED(free) uint64_t *values = memory_zeroed(arrlenu(cpus), sizeof(*values));
+	for (uint32_t counter = 0; counter < KERNEL_COUNTER_COUNT; counter++)
+		if (bpf_map_lookup_elem(counters, &counter, values) == 0)
+			for (size_t cpu = 0; cpu < arrlenu(cpus); cpu++)
+				cpus[cpu].value[counter] = values[cpu];
+	read_misses(programs->skeleton, &cpus[0]);
+}

@@ -1,0 +1,80 @@
+// Loads, attaches and runs the BPF programs.
+#pragma once
+
+#include "base/error.h"
+#include "bpf/script_records.h"
+#include "capture/loader/probe_programs.h"
+#include "model/counters.h"
+#include "unwind/address_space.h"
+#include "unwind/tables.h"
+
+struct programs_options {
+	struct settings settings;
+	uint32_t task_limit;
+	uint32_t table_cells; // 0 without stacks
+	bool with_samples;
+	struct probe_setup probe_setup; // is brought into line with what could be loaded
+	bool with_failed_execs;
+	const char *btf; // or NULL for the kernel's own
+};
+
+struct programs;
+
+// Attaches every program but the sampler, which perf events run, and those of probes.
+struct ember_error *programs_create(struct programs_options *options, struct programs **ret);
+void programs_destroy(struct programs *programs);
+
+struct program_arguments {
+	uint64_t each[5];
+};
+
+// Runs one of the programs that are attached to nothing. Returns its result, or -1 with errno set.
+int program_run(int fd, struct program_arguments arguments);
+
+// How far our CLOCK_MONOTONIC is ahead of the kernel's, in a time namespace.
+int64_t programs_clock_offset_ns(const struct programs *programs);
+
+struct skeleton *programs_skeleton(const struct programs *programs);
+int programs_ring_fd(const struct programs *programs);
+int programs_sampler_fd(const struct programs *programs);
+
+// The memory that the sampler reads its tables from.
+struct table_memory programs_table_memory(struct programs *programs);
+
+// Lets the sampler find a file's table. Returns false if it can hold no more files.
+bool programs_add_file(struct programs *programs, uint64_t file, struct table_handle handle);
+void programs_remove_file(struct programs *programs, uint64_t file);
+
+// Has the kernel describe the file the next time that it is used. Any thread may call this.
+void programs_describe_again(struct programs *programs, uint64_t file);
+
+// Describes an interpreter. Returns false if the number is too high.
+bool programs_add_runtime(struct programs *programs, uint32_t number,
+			  const struct runtime_layout *layout);
+void programs_tell_interpreter(struct programs *programs, const struct task_identity *who,
+			       const struct mapping *code, uint32_t number);
+// Makes the kernel describe every interpreted function anew.
+void programs_forget_codes(struct programs *programs);
+
+// While `tid` is not 0, the next child of that thread is the command.
+void programs_set_launcher(struct programs *programs, pid_t tid);
+
+// Brings an existing thread into scope: see the adopt program.
+struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum adopt_mode mode,
+				   enum adoption *ret);
+
+// For an adopted thread: has its mapping at `address` sent, and begins its wait if it is blocked.
+void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t address);
+void programs_adopt_wait(struct programs *programs, pid_t tid);
+
+// Lets no more tasks enter the scope.
+void programs_stop(struct programs *programs);
+
+// Takes a task out of scope, which sends its last record. Returns false when none is left.
+bool programs_release_task(struct programs *programs);
+
+// Sends a record of what a task has used so far.
+void programs_report_usage(struct programs *programs, uint64_t task);
+
+// Copies the kernel's counts into an array with an item for each possible CPU.
+void programs_read_counters(struct programs *programs, struct cpu_counters *cpus);

@@ -1,0 +1,21 @@
+// Puts all of a capture's probes in place, and owns the links that keep them there. Each is
+// attached in the cheapest way that the kernel offers: fentry before a kprobe, and uprobe_multi
+// before single uprobes.
+#pragma once
+
+#include "capture/probes/uprobes.h"
+
+struct attachments;
+
+// Before anything is loaded: fails if a probe asks for branch records and the machine has none.
+struct ember_error *attachments_create(struct probes *probes, size_t cpu_count,
+				       struct attachments **ret);
+void attachments_destroy(struct attachments *attachments);
+
+struct ember_error *attachments_attach(struct attachments *attachments, struct skeleton *skeleton,
+				       const struct probe_setup *setup,
+				       const struct uprobe_reach *reach);
+
+// Takes the uprobes out of files that are about to be rewritten, and returns how many those are.
+// Also lets go of deleted files that nothing uses any more, which loses no call.
+unsigned attachments_give_way(struct attachments *attachments);

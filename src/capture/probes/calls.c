@@ -1,0 +1,245 @@
+#include "capture/probes/calls.h"
+
+#include <bpf/bpf.h>
+
+#include "base/memory.h"
+#include "capture/perf/branches.h"
+#include "capture/probes/held_stacks.h"
+
+#include "skeleton.h"
+
+struct calls {
+	const struct probes *probes;
+	struct processes *processes;
+	const struct capture_sink *sink;
+	struct cpu_counters *counters;
+	int open_calls_fd, summaries_fd;
+	bool has_go;
+	const struct script_frames *script_frames;
+	struct held_stacks stacks;
+	uint64_t *left_open; // for each probe, how many of its calls a summary lacks
+	struct process idle_process;
+	struct thread idle_thread;
+};
+
+struct calls *calls_create(struct skeleton *skeleton, const struct probes *probes,
+			   struct processes *processes, const struct capture_sink *sink,
+			   struct cpu_counters *counters)
+{
+	struct calls *calls = NEW(struct calls);
+	*calls = (struct calls){
+		.probes = probes,
+		.processes = processes,
+		.sink = sink,
+		.counters = counters,
+		.stacks.awaited_limit = CALL_CHUNK_COUNT,
+		.open_calls_fd = bpf_map__fd(skeleton->maps.open_calls),
+		.summaries_fd = bpf_map__fd(skeleton->maps.summaries),
+		.left_open = memory_zeroed(arrlenu(probes->all) + 1, sizeof(uint64_t)),
+		.idle_process = { .name = "swapper", .is_kernel_thread = true },
+		.idle_thread = { .process = &calls->idle_process, .name = "swapper" }
+	};
+	array_each(probe, probes->all)
+		calls->has_go |= (*probe)->plan.kind == SITE_GO;
+	return calls;
+}
+
+void calls_destroy(struct calls *calls)
+{
+	if (!calls)
+		return;
+	held_stacks_deinit(&calls->stacks);
+	free(calls->left_open);
+	free(calls);
+}
+
+void calls_add_stack(struct calls *calls, const struct sample *sample)
+{
+	held_stacks_add(&calls->stacks, sample->period, sample);
+	calls->script_frames = sample->script_frames;
+}
+
+static void add_gathered(struct call *call, struct branch branches[BRANCH_LIMIT])
+{
+	size_t size;
+	struct sample *stack = &call->stack;
+	stack->kernel_frames = values_bytes(&call->values, call->probe->kernel_stack_fetch, &size);
+	stack->kernel_depth = (uint32_t)(size / sizeof(uint64_t));
+	// The program leaves room for a frame that it may have to add.
+	if (stack->kernel_depth && !stack->kernel_frames[0]) {
+		stack->kernel_frames++;
+		stack->kernel_depth--;
+	}
+	const void *entries = values_bytes(&call->values, call->probe->branches_fetch, &size);
+	stack->branches = branches;
+	stack->branch_count = branches_decode(entries, size, branches);
+}
+
+// The newest kernels jump from a function to its fentry trampoline, which leaves no frame of the
+// function. One is put in front, in the form that kernel_symbols_pick_frames() expects.
+static void add_own_frame(struct call *call, uint64_t **frames)
+{
+	enum {
+		ENTRY_SIZE = 16 // a probe's frame lies this near to the function's start
+	};
+	struct sample *stack = &call->stack;
+	const struct function *function = call->probe->function;
+	if (function->kind != SITE_KERNEL || !function->position || !stack->kernel_depth)
+		return;
+	for (uint32_t i = 0; i < stack->kernel_depth; i++)
+		if (stack->kernel_frames[i] - function->position <= ENTRY_SIZE)
+			return;
+
+	arrput(*frames, function->position + 1);
+	arrput(*frames, 0);
+	for (uint32_t i = 0; i < stack->kernel_depth && i + 2 < KERNEL_MAX_DEPTH; i++)
+		arrput(*frames, stack->kernel_frames[i]);
+	stack->kernel_frames = *frames;
+	stack->kernel_depth = (uint32_t)arrlen(*frames);
+}
+
+static void emit(struct calls *calls, const struct call_record *record, const struct thread *thread)
+{
+	const struct held_stack *held = held_stacks_find(&calls->stacks, record->stack_id);
+	struct branch branches[BRANCH_LIMIT];
+	struct call call = {
+		.probe = calls->probes->all[record->probe - 1],
+		.thread = thread,
+		.state = record->state,
+		.start_ns = (int64_t)record->start_ns,
+		.end_ns = record->state == CALL_RETURNED ? (int64_t)record->end_ns : 0,
+		.stack = { .time_ns = (int64_t)record->start_ns,
+			   .thread = thread,
+			   .script_frames = calls->script_frames,
+			   .space = held ? held->space : thread->process->space,
+			   .outcome = held		 ? held->outcome
+				      : record->stack_id ? WALK_RING_FULL
+							 : WALK_KERNEL_ONLY,
+			   .user_frames = held ? held->frames : NULL,
+			   .user_depth = held ? (uint32_t)arrlen(held->frames) : 0 },
+	};
+	values_read(record, &call.values);
+	add_gathered(&call, branches);
+	OWNED_ARRAY uint64_t *kernel_frames = NULL;
+	add_own_frame(&call, &kernel_frames);
+	uint64_t *counters = calls->counters[record->header.cpu].value;
+	counters[COUNTER_CALLS]++;
+	counters[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
+		calls->script_frames, call.stack.user_frames, call.stack.user_depth);
+	calls->sink->call(calls->sink->context, &call);
+	held_stacks_drop(&calls->stacks, record->stack_id);
+}
+
+static const struct thread *thread_of(struct calls *calls, const struct record_header *header)
+{
+	return header->who.pid ? processes_thread(calls->processes, header) : &calls->idle_thread;
+}
+
+struct open_call {
+	struct call_key key;
+	uint64_t start_ns;
+};
+
+static int compare_open_calls(const void *left, const void *right)
+{
+	return COMPARE(((const struct open_call *)left)->start_ns,
+		       ((const struct open_call *)right)->start_ns);
+}
+
+// Returns an array of those that an end, or for NULL the end of the capture, leaves open.
+static struct open_call *list_open_calls(const struct calls *calls, const struct usage_record *end)
+{
+	enum {
+		BATCH = 128
+	};
+	struct call_key keys[BATCH];
+	uint64_t chunks[BATCH][CALL_CHUNK_SIZE / sizeof(uint64_t)], position = 0;
+	struct open_call *found = NULL;
+	int result = 0;
+	for (void *from = NULL; result == 0; from = &position) {
+		uint32_t count = BATCH;
+		result = bpf_map_lookup_batch(calls->open_calls_fd, from, &position, keys, chunks,
+					      &count, NULL);
+		for (uint32_t i = 0; i < count && (result == 0 || result == -ENOENT); i++) {
+			struct open_call open = {
+				keys[i],
+				chunks[i][offsetof(struct call_record, start_ns) / sizeof(uint64_t)]
+			};
+			bool is_over =
+				!end ||
+				(keys[i].process_start_ns == end->header.who.process_start_ns &&
+				 open.start_ns <= end->header.time_ns &&
+				 (keys[i].owner == end->header.who.task || end->ends_process));
+			if (is_over && !keys[i].chunk)
+				arrput(found, open);
+		}
+	}
+	array_sort(found, compare_open_calls);
+	return found;
+}
+
+static bool take_open_call(const struct calls *calls, struct call_key key, struct call_record *ret)
+{
+	for (; !key.chunk || key.chunk * CALL_CHUNK_SIZE < call_record_size(ret); key.chunk++)
+		if ((key.chunk + 1) * CALL_CHUNK_SIZE > sizeof(*ret) ||
+		    bpf_map_lookup_elem(calls->open_calls_fd, &key,
+					(char *)ret + key.chunk * CALL_CHUNK_SIZE) < 0 ||
+		    bpf_map_delete_elem(calls->open_calls_fd, &key) < 0)
+			return false;
+	return true;
+}
+
+static void report_open_calls(struct calls *calls, const struct usage_record *end)
+{
+	OWNED_ARRAY struct open_call *found = list_open_calls(calls, end);
+	OWNED(free) struct call_record *record = found ? NEW(struct call_record) : NULL;
+	array_each(open, found) {
+		if (!take_open_call(calls, open->key, record) || record->is_muted)
+			continue;
+		record->state = CALL_OPEN;
+		record->header.cpu = 0;
+		calls->counters[0].value[COUNTER_CALLS_OPEN]++;
+		if (calls->probes->all[record->probe - 1]->plan.filters_at_return)
+			continue;
+		if (calls->probes->is_summed)
+			calls->left_open[record->probe]++;
+		else
+			emit(calls, record,
+			     processes_find_thread(calls->processes, &record->header.who)
+				     ?: thread_of(calls, end ? &end->header : &record->header));
+	}
+}
+
+void calls_add(struct calls *calls, const struct call_record *record)
+{
+	emit(calls, record, thread_of(calls, &record->header));
+}
+
+void calls_end_thread(struct calls *calls, const struct usage_record *end)
+{
+	if (end->has_open_calls || (end->ends_process && calls->has_go))
+		report_open_calls(calls, end);
+}
+
+void calls_flush(struct calls *calls)
+{
+	report_open_calls(calls, NULL);
+}
+
+struct call_summary calls_summary(const struct calls *calls, const struct probe *probe)
+{
+	struct call_summary sum = { .calls = calls->left_open[probe->id] };
+	size_t cpu_count = arrlenu(calls->counters);
+	OWNED(free) struct call_summary *cpus = memory_zeroed(cpu_count, sizeof(*cpus));
+	bpf_map_lookup_elem(calls->summaries_fd, &(uint32_t){ probe->id }, cpus);
+	for (const struct call_summary *cpu = cpus; cpu < cpus + cpu_count; cpu++) {
+		sum.calls += cpu->calls;
+		sum.errors += cpu->errors;
+		sum.total_ns += cpu->total_ns;
+		sum.longest_ns =
+			cpu->longest_ns > sum.longest_ns ? cpu->longest_ns : sum.longest_ns;
+		for (size_t i = 0; i < SUMMARY_BUCKETS; i++)
+			sum.buckets[i] += cpu->buckets[i];
+	}
+	return sum;
+}

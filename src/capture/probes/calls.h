@@ -1,0 +1,27 @@
+// Turns the kernel's records of calls into calls with their stacks, and collects those that never
+// returned.
+#pragma once
+
+#include "capture/loader/probe_programs.h"
+#include "capture/tasks/processes.h"
+
+struct calls;
+
+// `counters` is an array with an item for each possible CPU.
+struct calls *calls_create(struct skeleton *skeleton, const struct probes *probes,
+			   struct processes *processes, const struct capture_sink *sink,
+			   struct cpu_counters *counters);
+void calls_destroy(struct calls *calls);
+
+// Keeps a user stack until its call comes.
+void calls_add_stack(struct calls *calls, const struct sample *sample);
+
+void calls_add(struct calls *calls, const struct call_record *record);
+
+// Reports the calls that it leaves open. The processes must still know the thread.
+void calls_end_thread(struct calls *calls, const struct usage_record *end);
+
+// Once the probes are detached and the ring is empty: reports the calls that are still open.
+void calls_flush(struct calls *calls);
+
+struct call_summary calls_summary(const struct calls *calls, const struct probe *probe);

@@ -1,0 +1,43 @@
+// The two ways to attach a loaded program to a probe: through a perf event, for one kprobe or
+// uprobe, and through uprobe_multi, for many places in a file at once. The result is a link: a
+// descriptor that keeps the probe in place until it is closed, or a negative errno.
+#pragma once
+
+#include "probe/probes.h"
+
+// The kernel's BPF_TRACE_UPROBE_MULTI, which older headers lack.
+#define ATTACH_UPROBE_MULTI 48
+
+struct perf_probe {
+	const char *kind; // "kprobe" or "uprobe"
+	const char *target; // a function, or a file
+	uint64_t offset;
+	bool is_return;
+	pid_t pid; // or 0 for every process
+	uint64_t cookie; // 0 on a kernel without them
+};
+
+// Gives -ENOSYS if the kernel has no such probes.
+int link_perf_probe(int program, const struct perf_probe *probe);
+
+struct uprobe_multi {
+	const char *path;
+	const uint64_t *offsets, *cookies;
+	size_t count;
+	pid_t pid; // or 0 for every process
+};
+
+int link_uprobe_multi(int program, const struct uprobe_multi *set);
+
+// The kernel waits for every CPU as it closes each link. Adds a notice if that will take a while.
+void links_warn_if_many(struct probes *probes, const int *links);
+
+// Adds a link to an array. Returns 0, or the link if that is an errno.
+int links_keep(int **links, int link);
+
+// Closes and frees such an array, the last first.
+void links_close(int **links);
+
+// For what attaching a probe returned: gives its error, or if the probe can be done without, a
+// notice.
+struct ember_error *links_judge(struct probes *probes, const struct probe *probe, int result);

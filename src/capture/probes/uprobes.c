@@ -1,0 +1,260 @@
+#include "capture/probes/uprobes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "capture/files/own_mounts.h"
+#include "capture/probes/links.h"
+#include "probe/user_file.h"
+
+#include "skeleton.h"
+
+// In one file.
+#define BREAKPOINT_LIMIT 65536
+
+struct uprobes {
+	struct object *object;
+	struct used_file used;
+	struct scope_test scope;
+	int64_t next_search_ns;
+	char *path;
+	int *links; // array
+	bool has_lease;
+};
+
+struct breakpoint {
+	uint64_t key; // its offset in the file
+	uint32_t cookie;
+	const struct probe *probe; // the first that needs it
+	const struct function *entry_of; // or NULL
+};
+
+static void add_role(struct breakpoint **map, uint64_t offset, uint32_t role,
+		     const struct probe *probe)
+{
+	struct breakpoint breakpoint = hmgets(*map, offset);
+	breakpoint =
+		(struct breakpoint){ offset, breakpoint.cookie | role, breakpoint.probe ?: probe,
+				     (uint16_t)role ? probe->function : breakpoint.entry_of };
+	hmputs(*map, breakpoint);
+}
+
+// Returns an array.
+static struct breakpoint *collect(const struct probes *probes, const struct user_file *file)
+{
+	struct breakpoint *map = NULL, *all = NULL;
+	array_each(each, probes->all) {
+		const struct probe *probe = *each;
+		const struct function *function = probe->function;
+		bool is_go = function->kind == SITE_GO;
+		if (function->file != file)
+			continue;
+		add_role(&map, function->position,
+			 (is_go ? ROLE_GO_ENTRY : ROLE_ENTRY) | probe->plan.site, probe);
+		array_each(offset, probe->plan.sees_return ? function->returns : NULL)
+			add_role(&map, *offset, is_go ? ROLE_GO_RETURN : ROLE_RETURN, probe);
+		array_each(offset, function->return_sites)
+			add_role(&map, *offset, ROLE_RETURN_SITE, probe);
+		array_each(offset, function->loop_jumps)
+			add_role(&map, *offset, ROLE_LOOP_JUMP, probe);
+		array_each(offset, function->loop_exits)
+			add_role(&map, *offset, ROLE_LOOP_EXIT, probe);
+	}
+	// Entries go last, so that no call begins whose return is not yet watched.
+	for (int are_entries = false; are_entries <= true; are_entries++)
+		map_each(breakpoint, map)
+			if (((uint16_t)breakpoint->cookie != 0) == are_entries)
+				arrput(all, *breakpoint);
+	hmfree(map);
+	return all;
+}
+
+struct attacher {
+	struct uprobes *uprobes;
+	struct probes *probes;
+	const pid_t *pids;
+	int program;
+	bool uses_multi, has_cookies;
+};
+
+static int link_breakpoints(const struct attacher *attacher, const struct breakpoint *breakpoints,
+			    size_t count, pid_t pid)
+{
+	const char *path = attacher->uprobes->path;
+	if (!attacher->uses_multi)
+		return link_perf_probe(
+			attacher->program,
+			&(struct perf_probe){ "uprobe", path, breakpoints->key, false, pid,
+					      attacher->has_cookies ? breakpoints->cookie : 0 });
+	OWNED_ARRAY uint64_t *offsets = NULL;
+	OWNED_ARRAY uint64_t *cookies = NULL;
+	for (size_t i = 0; i < count; i++) {
+		arrput(offsets, breakpoints[i].key);
+		arrput(cookies, breakpoints[i].cookie);
+	}
+	return link_uprobe_multi(attacher->program,
+				 &(struct uprobe_multi){ path, offsets, cookies, count, pid });
+}
+
+static bool has_any(const uint64_t *offsets, const uint64_t *others)
+{
+	array_each(offset, offsets)
+		array_each(other, others)
+			if (*offset == *other)
+				return true;
+	return false;
+}
+
+// Whether the calls of a function would begin, and then not be seen to end.
+static bool needs_any(const struct function *function, const uint64_t *refused)
+{
+	return function &&
+	       (has_any(function->returns, refused) || has_any(function->return_sites, refused) ||
+		has_any(function->loop_jumps, refused) || has_any(function->loop_exits, refused));
+}
+
+static struct ember_error *attach_in_process(struct attacher *attacher,
+					     const struct breakpoint *breakpoints, pid_t pid)
+{
+	// One place that the kernel refuses spoils a whole uprobe_multi link.
+	int **links = &attacher->uprobes->links;
+	if (attacher->uses_multi &&
+	    !links_keep(links, link_breakpoints(attacher, breakpoints, arrlenu(breakpoints), pid)))
+		return NULL;
+	OWNED_ARRAY uint64_t *refused = NULL;
+	array_each(breakpoint, breakpoints) {
+		if (needs_any(breakpoint->entry_of, refused))
+			continue;
+		int result = links_keep(links, link_breakpoints(attacher, breakpoint, 1, pid));
+		TRY(links_judge(attacher->probes, breakpoint->probe, result));
+		if (result)
+			arrput(refused, breakpoint->key);
+	}
+	return NULL;
+}
+
+static struct ember_error *attach_all(struct attacher *attacher,
+				      const struct breakpoint *breakpoints)
+{
+	if (arrlen(breakpoints) > BREAKPOINT_LIMIT)
+		return error_new(E2BIG, "%s would need over %d breakpoints; narrow the specs",
+				 attacher->uprobes->object->path, BREAKPOINT_LIMIT);
+	for (ptrdiff_t i = 0; breakpoints && i < (arrlen(attacher->pids) ?: 1); i++)
+		TRY(attach_in_process(attacher, breakpoints,
+				      attacher->pids ? attacher->pids[i] : 0));
+	return NULL;
+}
+
+// A lease makes a writer wait until we let go. No signal is wanted, least of all a fatal one.
+static void take_lease(int fd)
+{
+	fcntl(fd, F_SETSIG, SIGURG);
+	fcntl(fd, F_SETLEASE, F_RDLCK);
+	fcntl(fd, F_SETOWN, 0);
+}
+
+static void warn_of_bystanders(struct probes *probes, const struct uprobes *uprobes)
+{
+	size_t count = used_file_count_bystanders(&uprobes->used, &uprobes->scope);
+	// Not through probes_notice(), which may leave it out as one of many.
+	if (count)
+		arrins(probes->notices, 0,
+		       string_format(
+			       "%zu process%s outside the scope map%s %s, and will be slowed at each probed call; -p PID --no-children confines the probes",
+			       count, count == 1 ? "" : "es", count == 1 ? "s" : "",
+			       uprobes->object->path));
+}
+
+// The kernel holds a probed file by its path, and nothing can be done about that.
+static void warn_of_busy_mount(struct probes *probes, const struct object *object)
+{
+	CLEANUP(own_mounts_deinit) struct own_mounts mounts = own_mounts_find();
+	if (!own_mounts_hold(&mounts, object->fd))
+		arrins(probes->notices, 0,
+		       string_format(
+			       "the file system of %s cannot be unmounted while that is probed",
+			       object->path));
+}
+
+DEFINE_OWNED(struct uprobes *, uprobes_destroy)
+
+struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe_setup *setup,
+				   struct probes *probes, const struct user_file *file,
+				   const struct uprobe_reach *reach, struct uprobes **ret)
+{
+	OWNED_ARRAY struct breakpoint *breakpoints = collect(probes, file);
+	array_each(breakpoint, breakpoints)
+		TRY(probe_programs_keep_cookie(skeleton, breakpoint->probe->function,
+					       breakpoint->key, breakpoint->cookie));
+
+	struct object *object = file->object;
+	OWNED(uprobes_destroy) struct uprobes *uprobes = NEW(struct uprobes);
+	uprobes->object = object;
+	uprobes->path = string_format("/proc/self/fd/%d", object->fd);
+	take_lease(object->fd);
+	uprobes->has_lease = fcntl(object->fd, F_GETLEASE) == F_RDLCK;
+	if (!object_is_intact(object, object->fd))
+		return error_new(ESTALE, "%s changed while it was being read; try again",
+				 object->path);
+
+	// The kernel looks at an instruction only once some process maps it, and later says
+	// nothing.
+	void *mapping = mmap(NULL, object->size, PROT_READ, MAP_PRIVATE, object->fd, 0);
+	uprobes->used = used_file_identify(object->fd, mapping);
+	uprobes->scope = reach->scope;
+	struct attacher attacher = { uprobes,
+				     probes,
+				     reach->pids,
+				     bpf_program__fd(skeleton->progs.on_uprobe),
+				     setup->uses_uprobe_multi,
+				     skeleton->rodata->settings.has_cookies };
+	struct ember_error *error = attach_all(&attacher, breakpoints);
+	if (mapping != MAP_FAILED)
+		munmap(mapping, object->size);
+	TRY(error);
+	links_warn_if_many(probes, uprobes->links);
+	warn_of_busy_mount(probes, object);
+	if (uprobes->links && !reach->pids)
+		warn_of_bystanders(probes, uprobes);
+	*ret = TAKE(uprobes);
+	return NULL;
+}
+
+void uprobes_destroy(struct uprobes *uprobes)
+{
+	if (!uprobes)
+		return;
+	links_close(&uprobes->links);
+	fcntl(uprobes->object->fd, F_SETLEASE, F_UNLCK);
+	close_fd(&uprobes->object->fd);
+	close_fd(&uprobes->object->debug_fd);
+	free(uprobes->path);
+	free(uprobes);
+}
+
+bool uprobes_are_abandoned(struct uprobes *uprobes)
+{
+	enum {
+		REST_FOR_EACH_SEARCH = 50
+	};
+	struct stat status;
+	int64_t start_ns = monotonic_ns();
+	if (start_ns < uprobes->next_search_ns || fstat(uprobes->object->fd, &status) < 0 ||
+	    status.st_nlink)
+		return false;
+	// A deleted program may run on for months, and reading its mappings holds it up a little.
+	bool is_in_use = used_file_is_in_use(&uprobes->used, &uprobes->scope);
+	uprobes->next_search_ns =
+		start_ns + clamp((monotonic_ns() - start_ns) * REST_FOR_EACH_SEARCH, 0, SECOND);
+	return !is_in_use;
+}
+
+bool uprobes_are_in_the_way(const struct uprobes *uprobes)
+{
+	return uprobes->has_lease && fcntl(uprobes->object->fd, F_GETLEASE) != F_RDLCK;
+}

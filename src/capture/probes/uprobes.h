@@ -1,0 +1,28 @@
+// The breakpoints in one file. They last as long as their descriptors, so a crash leaves none.
+#pragma once
+
+#include "capture/loader/probe_programs.h"
+#include "capture/probes/file_users.h"
+
+struct uprobes;
+
+// Which processes get breakpoints, and which are traced.
+struct uprobe_reach {
+	const pid_t *pids; // array, or NULL for every process that maps the file
+	struct scope_test scope;
+};
+
+// Attaches the probes of `file`, with a notice if that slows processes outside the scope.
+struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe_setup *setup,
+				   struct probes *probes, const struct user_file *file,
+				   const struct uprobe_reach *reach, struct uprobes **ret);
+// Also closes the file, which is needed no longer.
+void uprobes_destroy(struct uprobes *uprobes);
+
+// Whether the file has been deleted, and only we and our breakpoints keep its space from being
+// freed.
+bool uprobes_are_abandoned(struct uprobes *uprobes);
+
+// Whether someone waits to write to the file. The kernel would put the breakpoints into the new
+// code at the old offsets, so they must go first.
+bool uprobes_are_in_the_way(const struct uprobes *uprobes);

@@ -1,0 +1,274 @@
+#include "capture/stacks/stack_assembler.h"
+
+#include "base/memory.h"
+#include "capture/perf/branches.h"
+#include "capture/stacks/blocked_thread.h"
+#include "capture/stacks/interpreters.h"
+#include "unwind/walk.h"
+
+struct stack_assembler {
+	struct programs *programs;
+	struct processes *processes;
+	struct files *files;
+	const struct capture_sink *sink;
+	struct cpu_counters *counters;
+	struct tables *tables;
+	struct interpreters *interpreters;
+	size_t lanes_of_cpu, lane_count, first_probe_lane;
+	// For each lane, an array of the pieces that have come ahead of their sample.
+	struct stack_piece_record **pieces;
+	void **sent_pieces; // STACK_PIECE_SLOTS for each lane
+	struct branches_record *branches; // one for each CPU, once there are any
+	uint64_t *unopened; // array: files of which the kernel was told less than may yet be found
+};
+
+struct stack_assembler *stack_assembler_create(struct programs *programs,
+					       struct processes *processes, struct files *files,
+					       const struct capture_sink *sink,
+					       struct cpu_counters *counters,
+					       const struct settings *settings)
+{
+	size_t lane_count = arrlenu(counters) * settings->lane_count;
+	struct table_memory memory = programs_table_memory(programs);
+	struct stack_assembler *assembler = NEW(struct stack_assembler);
+	*assembler = (struct stack_assembler){
+		.programs = programs,
+		.processes = processes,
+		.files = files,
+		.sink = sink,
+		.counters = counters,
+		.tables = tables_create(&memory),
+		.interpreters = interpreters_create(programs, lane_count),
+		.lanes_of_cpu = settings->lane_count,
+		.first_probe_lane = first_probe_lane(settings->with_waits),
+		.lane_count = lane_count,
+		.sent_pieces = memory_zeroed(lane_count * STACK_PIECE_SLOTS, sizeof(void *)),
+		.pieces = memory_zeroed(lane_count, sizeof(*assembler->pieces)),
+	};
+	return assembler;
+}
+
+void stack_assembler_destroy(struct stack_assembler *assembler)
+{
+	if (!assembler)
+		return;
+	for (size_t lane = 0; lane < assembler->lane_count; lane++)
+		arrfree(assembler->pieces[lane]);
+	free(assembler->pieces);
+	for (size_t i = 0; i < assembler->lane_count * STACK_PIECE_SLOTS; i++)
+		free(assembler->sent_pieces[i]);
+	free(assembler->sent_pieces);
+	free(assembler->branches);
+	arrfree(assembler->unopened);
+	tables_destroy(assembler->tables);
+	interpreters_destroy(assembler->interpreters);
+	free(assembler);
+}
+
+static struct sample sample_from_record(struct stack_assembler *assembler,
+					const struct sample_record *record)
+{
+	struct thread *thread = processes_thread(assembler->processes, &record->header);
+	if (record->header.lane == SAMPLER_LANE)
+		processes_note_sample(assembler->processes, thread, record->cgroup_id);
+	return (struct sample){
+		.time_ns = (int64_t)record->header.time_ns,
+		.cpu = record->header.cpu,
+		.thread = thread,
+		.space = thread->process->space,
+		.cause = record->header.lane == SAMPLER_LANE		     ? CAUSE_SAMPLE
+			 : record->header.lane < assembler->first_probe_lane ? CAUSE_WAIT
+									     : CAUSE_CALL,
+		.period = record->period,
+		.outcome = record->outcome,
+		.finished_in_kernel = record->outcome != WALK_HANDED_OVER,
+		.recovered = record->recovered,
+		.kernel_frames = record->frames,
+		.kernel_depth = record->kernel_depth,
+		.user_frames = record->frames + record->kernel_depth,
+		.user_depth = record->user_depth,
+	};
+}
+
+static size_t lane_of(const struct stack_assembler *assembler, const struct record_header *header)
+{
+	return header->cpu * assembler->lanes_of_cpu + header->lane;
+}
+
+static void emit(struct stack_assembler *assembler, const struct record_header *header,
+		 struct sample *sample)
+{
+	struct branch branches[BRANCH_LIMIT];
+	if (assembler->branches &&
+	    (int64_t)assembler->branches[sample->cpu].header.time_ns == sample->time_ns) {
+		sample->branches = branches;
+		const struct branches_record *record = &assembler->branches[sample->cpu];
+		sample->branch_count = branches_decode(record->entries, record->size, branches);
+	}
+	interpreters_merge(assembler->interpreters, lane_of(assembler, header), sample,
+			   &assembler->counters[sample->cpu]);
+	if (sample->cause == CAUSE_SAMPLE) {
+		uint64_t *counters = assembler->counters[sample->cpu].value;
+		counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
+		counters[sample->finished_in_kernel ? COUNTER_IN_KERNEL : COUNTER_IN_USER_SPACE]++;
+		counters[COUNTER_RECOVERED] += sample->recovered;
+	}
+	assembler->sink->sample(assembler->sink->context, sample);
+	sample->branches = NULL;
+}
+
+// Drops the pieces of any sample before this one, which must have been lost.
+static struct stack_piece_record **pieces_for(struct stack_assembler *assembler,
+					      const struct record_header *header)
+{
+	struct stack_piece_record **pieces = &assembler->pieces[lane_of(assembler, header)];
+	if (arrlen(*pieces) && (*pieces)[0].header.time_ns != header->time_ns)
+		array_clear(*pieces);
+	return pieces;
+}
+
+static void add_piece(struct stack_assembler *assembler, const struct stack_piece_record *record,
+		      size_t size)
+{
+	void **sent =
+		&assembler->sent_pieces[lane_of(assembler, &record->header) * STACK_PIECE_SLOTS +
+					stack_piece_slot(record->address)];
+	*sent = *sent ?: memory_zeroed(1, STACK_PIECE_SIZE);
+	if (size == sizeof(*record))
+		memcpy(*sent, record->words, STACK_PIECE_SIZE);
+
+	struct stack_piece_record **pieces = pieces_for(assembler, &record->header),
+				  *piece = arraddnptr(*pieces, 1);
+	piece->header = record->header;
+	piece->address = record->address;
+	memcpy(piece->words, *sent, STACK_PIECE_SIZE);
+}
+
+static void add_branches(struct stack_assembler *assembler, const struct branches_record *record)
+{
+	if (!assembler->branches)
+		assembler->branches = memory_zeroed(arrlenu(assembler->counters), sizeof(*record));
+	assembler->branches[record->header.cpu] = *record;
+}
+
+// Gives the kernel the table of the file where its walk stopped, or tells it that there is none.
+static void share_table(struct stack_assembler *assembler, const struct cold_sample_record *record,
+			const struct address_space *space)
+{
+	struct object *object = files_find_for_good(assembler->files, record->file);
+	if (!object)
+		return;
+	object_load(object);
+	struct table_handle handle = tables_handle(assembler->tables, object);
+	if (!handle.directory) {
+		// Generated code in shared memory has a file.
+		const struct mapping *mapping = address_space_find(
+			space, frame_instruction(registers_frame(&record->registers)));
+		handle.outcome = mapping && mapping->object->jit_names
+					 ? WALK_JIT_CODE
+					 : walk_outcome_without_table(object);
+	}
+	handle.interpreter = interpreters_number(assembler->interpreters, object);
+	if (!programs_add_file(assembler->programs, record->file, handle))
+		tables_evict(assembler->tables);
+	else if (!handle.directory ||
+		 (object->kind == OBJECT_FILE && !object->interpreter_searched))
+		arrput(assembler->unopened, record->file);
+}
+
+static void finish_cold(struct stack_assembler *assembler, const struct cold_sample_record *record)
+{
+	struct sample sample = sample_from_record(assembler, &record->sample);
+	struct stack_piece_record **records = pieces_for(assembler, &record->header);
+	OWNED_ARRAY struct stack_piece *pieces = NULL;
+	array_each(piece, *records)
+		arrput(pieces, ((struct stack_piece){ piece->address, sizeof(piece->words),
+						      (const uint8_t *)piece->words }));
+
+	uint64_t frames[WALK_MAX_DEPTH];
+	struct walk walk = {
+		.space = sample.space,
+		.pieces = pieces,
+		.piece_count = arrlenu(pieces),
+		.if_unreadable = record->if_unreadable,
+		.registers = record->registers,
+		.frames = memcpy(frames, sample.user_frames, sample.user_depth * sizeof(*frames)),
+		.places = interpreters_places(assembler->interpreters,
+					      lane_of(assembler, &record->header), sample.time_ns),
+		.depth = sample.user_depth,
+		.recovered = sample.recovered,
+	};
+	sample.outcome = walk_finish(&walk, assembler->tables);
+	share_table(assembler, record, walk.space);
+	sample.user_frames = frames;
+	sample.user_depth = walk.depth;
+	sample.recovered = walk.recovered;
+
+	assembler->counters[0].value[COUNTER_EVICTIONS] = tables_eviction_count(assembler->tables);
+	emit(assembler, &record->header, &sample);
+	arrfree(*records);
+}
+
+static void walk_blocked(struct stack_assembler *assembler, const struct cold_sample_record *record)
+{
+	uint64_t frames[WALK_MAX_DEPTH];
+	const struct thread *thread = processes_thread(assembler->processes, &record->header);
+	struct walk walk = { .space = thread->process->space,
+			     .registers = record->registers,
+			     .frames = frames };
+	enum walk_outcome outcome = record->sample.outcome;
+	if (outcome == WALK_HANDED_OVER)
+		outcome = blocked_thread_walk((pid_t)thread->tid, &walk, assembler->tables);
+	emit(assembler, &record->header,
+	     &(struct sample){ .time_ns = (int64_t)record->header.time_ns,
+			       .cpu = record->header.cpu,
+			       .thread = thread,
+			       .space = thread->process->space,
+			       .cause = CAUSE_WAIT,
+			       .outcome = outcome,
+			       .user_frames = frames,
+			       .user_depth = walk.depth });
+}
+
+void stack_assembler_handle(struct stack_assembler *assembler, const struct record_header *header,
+			    size_t size)
+{
+	const void *record = header;
+	switch (header->type) {
+	case RECORD_SAMPLE: {
+		struct sample sample = sample_from_record(assembler, record);
+		emit(assembler, header, &sample);
+		break;
+	}
+	case RECORD_STACK_PIECE:
+		add_piece(assembler, record, size);
+		break;
+	case RECORD_BRANCHES:
+		add_branches(assembler, record);
+		break;
+	case RECORD_COLD_SAMPLE:
+		finish_cold(assembler, record);
+		break;
+	case RECORD_BLOCKED_EARLIER:
+		walk_blocked(assembler, record);
+		break;
+	default:
+		interpreters_handle(assembler->interpreters, lane_of(assembler, header), header,
+				    size);
+	}
+}
+
+bool stack_assembler_work_ahead(struct stack_assembler *assembler)
+{
+	return tables_work_ahead(assembler->tables);
+}
+
+void stack_assembler_trim(struct stack_assembler *assembler)
+{
+	// Another process may map the same file where it can be opened.
+	array_each(file, assembler->unopened)
+		programs_remove_file(assembler->programs, *file);
+	array_clear(assembler->unopened);
+	tables_trim(assembler->tables);
+	interpreters_trim(assembler->interpreters);
+}

@@ -1,0 +1,43 @@
+// The part of a capture that takes stacks. It chooses the event, keeps a perf event on every CPU
+// that is online (perf/sampler.h), and passes the records that result to the stack assembler.
+// Kernel code can come and go, so the kernel's notices of that (perf/sideband.h) are merged in by
+// time.
+#pragma once
+
+#include "capture/loader/programs.h"
+#include "capture/perf/event_spec.h"
+#include "capture/tasks/processes.h"
+
+struct stack_capture;
+
+// Comes before the programs are loaded: it fills in their settings, and hears of their code.
+// `counters` is an array with an item for each possible CPU.
+struct ember_error *stack_capture_create(const struct ember_capture_options *options,
+					 const struct capture_sink *sink,
+					 struct cpu_counters *counters, int epoll_fd,
+					 struct settings *settings, struct stack_capture **ret);
+void stack_capture_destroy(struct stack_capture *stacks);
+
+// What is being sampled, and a line on how that differs from what was asked for. Either may be
+// NULL.
+const struct event_spec *stack_capture_event(const struct stack_capture *stacks);
+const char *stack_capture_notice(const struct stack_capture *stacks);
+
+// Connects it before the first record is handled. Then starts and stops the perf events.
+void stack_capture_connect(struct stack_capture *stacks, struct programs *programs,
+			   struct processes *processes, struct files *files);
+struct ember_error *stack_capture_start(struct stack_capture *stacks);
+void stack_capture_stop(struct stack_capture *stacks);
+
+// Takes a stack, or a record that comes ahead of one.
+void stack_capture_handle(struct stack_capture *stacks, const struct record_header *header,
+			  size_t size);
+
+// Says that the ring has been read up to `time_ns`, and delivers the kernel's notices up to there.
+void stack_capture_advance(struct stack_capture *stacks, int64_t time_ns);
+
+// Does a little work that may spare the kernel a handover. Returns false if there is none.
+bool stack_capture_work_ahead(struct stack_capture *stacks);
+
+// Frees what has gone unused, and takes up CPUs that have come online. Call it many times a second.
+struct ember_error *stack_capture_maintain(struct stack_capture *stacks);

@@ -1,0 +1,453 @@
+#include "capture/tasks/processes.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/memory.h"
+#include "base/procfs.h"
+#include "capture/tasks/cgroups.h"
+#include "capture/tasks/exec.h"
+
+struct processes {
+	const struct settings *settings;
+	struct files *files;
+	struct cgroup_paths *cgroups; // once there is a process
+	const struct capture_sink *sink;
+	struct cpu_counters *counters;
+	struct {
+		uint64_t key;
+		struct thread *value;
+	} * by_task; // map; owns the threads, which own their process together
+	struct {
+		uint32_t key;
+		struct process *value;
+	} * by_pid; // map, to the latest process with each PID
+	uint64_t last_process_id, last_thread_id;
+};
+
+struct processes *processes_create(const struct settings *settings, struct files *files,
+				   const struct capture_sink *sink, struct cpu_counters *counters)
+{
+	struct processes *processes = NEW(struct processes);
+	*processes = (struct processes){
+		.settings = settings, .files = files, .sink = sink, .counters = counters
+	};
+	return processes;
+}
+
+// Its program has ended or been replaced.
+static void forget_image(struct process *process)
+{
+	if (process->generated_code)
+		jit_names_finish(process->generated_code->jit_names);
+	object_release(TAKE(process->generated_code));
+	object_release(TAKE(process->inherited_code));
+	address_space_release(TAKE(process->space));
+	process->has_own_image = true;
+}
+
+static void thread_destroy(struct processes *processes, struct thread *thread)
+{
+	struct process *process = thread->process;
+	arrfree(thread->arguments);
+	arrfree(thread->environment);
+	free(thread);
+	if (--process->thread_count)
+		return;
+
+	if (hmget(processes->by_pid, process->pid) == process)
+		(void)hmdel(processes->by_pid, process->pid);
+	forget_image(process);
+	free(process->name);
+	free(process->cgroup);
+	free(process);
+}
+
+void processes_destroy(struct processes *processes)
+{
+	if (!processes)
+		return;
+	map_each(entry, processes->by_task)
+		thread_destroy(processes, entry->value);
+	hmfree(processes->by_task);
+	hmfree(processes->by_pid);
+	cgroup_paths_destroy(processes->cgroups);
+	free(processes);
+}
+
+static void emit(const struct processes *processes, enum event_kind kind, int64_t time_ns,
+		 const struct thread *thread, const struct exec *exec)
+{
+	if (processes->sink->event)
+		processes->sink->event(processes->sink->context,
+				       &(struct event){ kind, time_ns, thread, exec });
+}
+
+static void count(struct processes *processes, const struct record_header *header, unsigned counter)
+{
+	processes->counters[header->cpu].value[counter]++;
+}
+
+static void process_rename(struct process *process, char *name)
+{
+	free(process->name);
+	process->name = name;
+}
+
+static void note_cgroup(struct processes *processes, struct process *process, uint64_t id)
+{
+	if (!id || process->cgroup_id == id)
+		return;
+	processes->cgroups = processes->cgroups ?: cgroup_paths_create();
+	const char *path = cgroup_paths_find(processes->cgroups, id);
+	free(process->cgroup);
+	process->cgroup = path ? string_copy(path) : NULL;
+	process->cgroup_id = id;
+}
+
+static struct process *find_exactly(struct processes *processes, const struct task_identity *who)
+{
+	struct process *process = hmget(processes->by_pid, who->pid);
+	return process && process->identity_ns == who->process_start_ns ? process : NULL;
+}
+
+struct process *processes_find(struct processes *processes, uint32_t pid)
+{
+	struct process *process = hmget(processes->by_pid, pid);
+	return process && !process->end_ns ? process : NULL;
+}
+
+bool processes_are_running(const struct processes *processes)
+{
+	map_each(entry, processes->by_pid)
+		if (!entry->value->end_ns)
+			return true;
+	return false;
+}
+
+// The process that this one was forked from, if both still run the same program.
+static struct process *find_original(struct processes *processes, const struct process *copy)
+{
+	struct process *parent = processes_find(processes, copy->parent_pid);
+	return !copy->has_own_image && parent && parent->id == copy->parent_id &&
+			       parent->program_start_ns <= copy->start_ns
+		       ? parent
+		       : NULL;
+}
+
+static struct object *generated_code_of(struct processes *processes, struct process *process)
+{
+	if (process->generated_code)
+		return process->generated_code;
+	// A child may be the first to run what its parent generated.
+	struct process *original = find_original(processes, process);
+	if (original && !original->generated_code)
+		original->generated_code = files_create_generated_code(processes->files, original,
+								       original->inherited_code);
+	process->generated_code = files_create_generated_code(processes->files, process,
+							      original ? original->generated_code
+								       : process->inherited_code);
+	return process->generated_code;
+}
+
+static void handle_mappings(struct processes *processes, const struct thread *thread,
+			    const struct mappings_record *record, size_t size)
+{
+	struct process *process = thread->process;
+	size_t count =
+		(size - offsetof(struct mappings_record, ranges)) / sizeof(struct code_range);
+	for (const struct code_range *range = record->ranges; range < record->ranges + count;
+	     range++) {
+		struct object *object = files_find_mapped(processes->files, thread, range)
+						?: generated_code_of(processes, process);
+		struct mapping mapping = { range->start, range->end,
+					   object->kind == OBJECT_ANONYMOUS ? range->start
+					   : object->kind == OBJECT_FILE    ? range->file_offset
+									    : 0,
+					   object };
+		if (!address_space_has(process->space, mapping))
+			address_space_add(&process->space, mapping);
+	}
+}
+
+static struct process *process_create(struct processes *processes,
+				      const struct start_record *record, enum process_origin origin)
+{
+	const struct task_identity *who = &record->header.who;
+	struct process *parent = find_exactly(processes, &record->parent);
+	bool is_forked = origin == ORIGIN_FORK || origin == ORIGIN_VFORK;
+
+	struct process *process = NEW(struct process);
+	*process = (struct process){
+		.id = ++processes->last_process_id,
+		.parent_id = parent ? parent->id : 0,
+		.pid = who->pid,
+		.parent_pid = record->parent.pid,
+		.origin = origin,
+		.is_command = record->is_command,
+		.is_kernel_thread = record->is_kernel_thread,
+		.name = string_copy(parent && is_forked ? parent->name : record->name),
+		.start_ns = (int64_t)who->process_start_ns,
+		.identity_ns = who->process_start_ns,
+		.mount_namespace = record->mount_namespace,
+		.has_own_image = !is_forked,
+		.own_pid = record->own_pid,
+		.uid = record->uid,
+		.program_start_ns = (int64_t)who->process_start_ns,
+	};
+	hmput(processes->by_pid, process->pid, process);
+	note_cgroup(processes, process, record->cgroup_id);
+
+	if (parent && is_forked) {
+		struct object *code = parent->generated_code ?: parent->inherited_code;
+		process->inherited_code = code ? object_hold(code) : NULL;
+		process->space = address_space_hold(parent->space);
+	}
+	return process;
+}
+
+static void describe_earlier_exec(struct processes *processes, const struct thread *thread)
+{
+	struct process *process = thread->process;
+	CLEANUP(exec_storage_deinit) struct exec_storage storage = { 0 };
+	struct exec exec;
+	if (exec_from_procfs(procfs_live_thread((pid_t)process->pid), processes->settings, &storage,
+			     &exec)) {
+		process_rename(process, exec_program_name(exec.path, process->name));
+		emit(processes, EVENT_EXEC, process->start_ns, thread, &exec);
+	}
+}
+
+// If the record of an exit was lost, this is the nearest that we know.
+static void note_freed(struct thread *thread, int64_t time_ns)
+{
+	struct process *process = thread->process;
+	thread->end_ns = thread->end_ns ?: time_ns;
+	if (!process->end_ns && process->thread_count == 1) {
+		process->end_ns = thread->end_ns;
+		process->wait_status = WAIT_STATUS_UNKNOWN;
+	}
+}
+
+static struct thread *thread_start(struct processes *processes, const struct start_record *record,
+				   enum process_origin origin)
+{
+	const struct task_identity *who = &record->header.who;
+	struct process *process = find_exactly(processes, who);
+	bool starts_process = !process;
+
+	struct thread *thread = NEW(struct thread);
+	thread->id = ++processes->last_thread_id;
+	thread->tid = who->tid;
+	thread->who = *who;
+	thread->process = process ?: process_create(processes, record, origin);
+	thread->process->thread_count++;
+	thread->start_ns = (int64_t)record->start_ns;
+	thread->reported = record->usage;
+	memcpy(thread->name, record->name, sizeof(thread->name) - 1);
+
+	// The kernel has reused the task, so the record of the old one's end was lost.
+	struct thread *stale = hmget(processes->by_task, who->task);
+	if (stale) {
+		note_freed(stale, (int64_t)record->header.time_ns);
+		emit(processes, EVENT_USAGE, (int64_t)record->header.time_ns, stale, NULL);
+		thread_destroy(processes, stale);
+	}
+	hmput(processes->by_task, who->task, thread);
+
+	emit(processes, starts_process ? EVENT_PROCESS_START : EVENT_THREAD_START, thread->start_ns,
+	     thread, NULL);
+	if (starts_process && origin == ORIGIN_EARLIER)
+		describe_earlier_exec(processes, thread);
+	return thread;
+}
+
+struct thread *processes_find_thread(struct processes *processes, const struct task_identity *who)
+{
+	struct thread *thread = hmget(processes->by_task, who->task);
+	return thread && thread->process->identity_ns == who->process_start_ns ? thread : NULL;
+}
+
+struct thread *processes_thread(struct processes *processes, const struct record_header *header)
+{
+	struct thread *thread = processes_find_thread(processes, &header->who);
+	if (thread)
+		return thread;
+
+	struct start_record made_up = { .header = *header,
+					.start_ns = header->who.process_start_ns,
+					.name = "[unknown]" };
+	return thread_start(processes, &made_up, ORIGIN_UNSEEN);
+}
+
+static void handle_start(struct processes *processes, const struct start_record *record)
+{
+	if (record->header.type == RECORD_ADOPTED) {
+		thread_start(processes, record, ORIGIN_EARLIER);
+	} else {
+		count(processes, &record->header, COUNTER_STARTS);
+		thread_start(processes, record, record->shares_memory ? ORIGIN_VFORK : ORIGIN_FORK);
+	}
+}
+
+static void handle_exec(struct processes *processes, struct thread *thread,
+			const struct exec_record *record, size_t size)
+{
+	struct process *process = thread->process;
+	CLEANUP(exec_storage_deinit) struct exec_storage storage = { 0 };
+	struct exec exec = exec_from_record(record, size, thread, processes->settings, &storage);
+
+	if (!exec.error) {
+		thread->tid = record->header.who.tid;
+		memcpy(thread->name, record->name, sizeof(thread->name) - 1);
+		process_rename(process, exec_program_name(exec.path, thread->name));
+		process->inherited_rss_bytes = record->max_rss_pages
+					       << processes->settings->page_shift;
+		process->is_kernel_thread = false;
+		process->pipes = record->pipes;
+		process->uid = record->uid;
+		note_cgroup(processes, process, record->cgroup_id);
+		process->program_start_ns = (int64_t)record->header.time_ns;
+		process->mount_namespace = record->mount_namespace;
+		forget_image(process);
+	}
+	if (exec.arguments.is_cut || exec.environment.is_cut)
+		count(processes, &record->header, COUNTER_ARGUMENTS_CUT);
+	count(processes, &record->header, exec.error ? COUNTER_FAILED_EXECS : COUNTER_EXECS);
+	emit(processes, exec.error ? EVENT_FAILED_EXEC : EVENT_EXEC,
+	     (int64_t)record->header.time_ns, thread, &exec);
+}
+
+static void handle_rename(struct processes *processes, struct thread *thread,
+			  const struct rename_record *record)
+{
+	memcpy(thread->name, record->name, sizeof(thread->name) - 1);
+	if (thread->process->is_kernel_thread)
+		process_rename(thread->process, string_copy(thread->name));
+	count(processes, &record->header, COUNTER_RENAMES);
+	emit(processes, EVENT_RENAME, (int64_t)record->header.time_ns, thread, NULL);
+}
+
+static void note_usage(const struct processes *processes, struct thread *thread,
+		       const struct usage_record *record)
+{
+	struct process *process = thread->process;
+#define X(field)                                                                      \
+	if (record->usage.field > thread->reported.field) {                           \
+		thread->usage.field += record->usage.field - thread->reported.field;  \
+		process->usage.field += record->usage.field - thread->reported.field; \
+		thread->reported.field = record->usage.field;                         \
+	}
+	USAGE_FIELDS(X)
+#undef X
+	// The kernel settles the peak only when a process ends.
+	uint64_t peak = record->max_rss_pages << processes->settings->page_shift;
+	if (record->header.type == RECORD_GONE && !record->is_freed && thread->tid == process->pid)
+		peak = process->end_ns
+			       ? peak
+			       : procfs_status(procfs_live_thread((pid_t)process->pid), "VmHWM")
+					 << 10;
+	if (peak > process->max_rss_bytes)
+		process->max_rss_bytes = peak;
+}
+
+static void handle_exit(struct processes *processes, struct thread *thread,
+			const struct usage_record *record)
+{
+	struct process *process = thread->process;
+	thread->end_ns = (int64_t)record->header.time_ns;
+	note_usage(processes, thread, record);
+
+	bool ends_process = record->ends_process && !process->end_ns;
+	if (ends_process) {
+		int status = process->wait_status = record->wait_status;
+		process->end_ns = thread->end_ns;
+		note_cgroup(processes, process, record->cgroup_id);
+		// Many programs close these before they exit, but a subshell has no exec to show
+		// them.
+		process->pipes.input = process->pipes.input ?: record->pipes.input;
+		process->pipes.output = process->pipes.output ?: record->pipes.output;
+		process->oom_killed =
+			record->oom_victim && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+		if (process->generated_code)
+			jit_names_finish(process->generated_code->jit_names);
+	}
+	count(processes, &record->header, COUNTER_EXITS);
+	emit(processes, ends_process ? EVENT_PROCESS_EXIT : EVENT_THREAD_EXIT, thread->end_ns,
+	     thread, NULL);
+}
+
+static void handle_gone(struct processes *processes, struct thread *thread,
+			const struct usage_record *record)
+{
+	if (record->is_freed)
+		note_freed(thread, (int64_t)record->header.time_ns);
+	note_usage(processes, thread, record);
+	emit(processes, EVENT_USAGE, (int64_t)record->header.time_ns, thread, NULL);
+	(void)hmdel(processes->by_task, record->header.who.task);
+	thread_destroy(processes, thread);
+}
+
+void processes_handle(struct processes *processes, const struct record_header *header, size_t size)
+{
+	const void *record = header;
+	if (header->type == RECORD_START || header->type == RECORD_ADOPTED) {
+		handle_start(processes, record);
+		return;
+	}
+
+	struct thread *thread = processes_thread(processes, header);
+	switch (header->type) {
+	case RECORD_FILE:
+		files_describe(processes->files, record, size);
+		break;
+	case RECORD_MAPPINGS:
+		handle_mappings(processes, thread, record, size);
+		break;
+	case RECORD_STRINGS:
+		exec_add_strings(thread, record, size);
+		break;
+	case RECORD_EXEC:
+	case RECORD_FAILED_EXEC:
+		handle_exec(processes, thread, record, size);
+		break;
+	case RECORD_RENAME:
+		handle_rename(processes, thread, record);
+		break;
+	case RECORD_EXIT:
+		handle_exit(processes, thread, record);
+		break;
+	case RECORD_USAGE:
+		note_usage(processes, thread, record);
+		emit(processes, EVENT_USAGE_SO_FAR, (int64_t)header->time_ns, thread, NULL);
+		break;
+	case RECORD_GONE:
+		handle_gone(processes, thread, record);
+		break;
+	default:
+		break;
+	}
+}
+
+void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id)
+{
+	thread->was_sampled = true;
+	note_cgroup(processes, thread->process, cgroup_id);
+}
+
+uint64_t *processes_sampled_tasks(const struct processes *processes)
+{
+	uint64_t *tasks = NULL;
+	map_each(entry, processes->by_task)
+		if (entry->value->was_sampled)
+			arrput(tasks, entry->key);
+	return tasks;
+}
+
+void processes_restart_usage(struct processes *processes)
+{
+	map_each(entry, processes->by_task) {
+		entry->value->was_sampled = false;
+		entry->value->usage = entry->value->process->usage = (struct usage){ 0 };
+	}
+}

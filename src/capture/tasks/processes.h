@@ -1,0 +1,33 @@
+// The processes and threads in scope, kept up to date from the kernel's records in time order.
+#pragma once
+
+#include "capture/files/files.h"
+#include "model/counters.h"
+
+struct processes;
+
+// `files` is NULL when there are no samples, and then no mappings are kept. `counters` is an array.
+struct processes *processes_create(const struct settings *settings, struct files *files,
+				   const struct capture_sink *sink, struct cpu_counters *counters);
+void processes_destroy(struct processes *processes);
+
+// Takes a record of a task's lifecycle, or of its files and mappings.
+void processes_handle(struct processes *processes, const struct record_header *header, size_t size);
+
+// The thread that a record is about. If its start was lost, it is made now.
+struct thread *processes_thread(struct processes *processes, const struct record_header *header);
+
+// Returns NULL unless the thread is known.
+struct thread *processes_find_thread(struct processes *processes, const struct task_identity *who);
+
+// Returns NULL unless the process is in scope and running.
+struct process *processes_find(struct processes *processes, uint32_t pid);
+
+bool processes_are_running(const struct processes *processes);
+
+void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id);
+
+// Returns an array of the kernel's addresses of the threads that were sampled since the last
+// restart.
+uint64_t *processes_sampled_tasks(const struct processes *processes);
+void processes_restart_usage(struct processes *processes);

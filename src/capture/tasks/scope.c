@@ -1,0 +1,163 @@
+#include "capture/tasks/scope.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "base/procfs.h"
+#include "capture/tasks/cgroups.h"
+
+// Room for tasks that start while recording, or have exited and wait to be freed.
+#define TASK_HEADROOM 32768
+// A process tree that grows faster than this many searches can follow it is recorded as found.
+#define SEARCH_LIMIT 8
+
+static struct ember_error *check_procfs(void)
+{
+	char self[32] = "";
+	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 ||
+	    strtol(self, NULL, 10) != getpid())
+		return error_new(ENOENT,
+				 "/proc is missing or belongs to another PID namespace; mount it "
+				 "afresh, as unshare --mount-proc does");
+	return NULL;
+}
+
+// The fourth field of /proc/loadavg is "RUNNING/ALL".
+static uint32_t count_tasks(void)
+{
+	OWNED_ARRAY char *load = procfs_read("/proc/loadavg");
+	const char *slash = load ? strchr(load, '/') : NULL;
+	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
+}
+
+struct ember_error *scope_configure(const struct ember_capture_options *options,
+				    struct programs_options *programs)
+{
+	int kinds = !!options->pid_count + !!options->cgroup + options->all_processes;
+	if (kinds > 1)
+		return error_new(
+			EINVAL,
+			"give only one of a list of processes, a cgroup, and all processes");
+	if (options->no_children && !options->pid_count)
+		return error_new(EINVAL, "--no-children is for the processes of -p");
+	TRY(check_procfs());
+
+	struct stat status;
+	if (stat("/proc/self/ns/pid", &status) < 0)
+		return error_errno("cannot identify our PID namespace");
+	programs->settings.pid_namespace = (uint32_t)status.st_ino;
+	programs->settings.all_tasks = options->all_processes;
+	programs->settings.without_children = options->no_children;
+	programs->task_limit = TASK_HEADROOM + (kinds ? count_tasks() : 0);
+	return options->cgroup ? cgroup_find(options->cgroup, &programs->settings.cgroup_id) : NULL;
+}
+
+struct search {
+	struct programs *programs;
+	void (*drain)(void *context);
+	void *context;
+	enum adopt_mode mode;
+	bool with_children, with_waits, found_new;
+};
+
+static void report_mapping(void *context, const struct mapping_report *mapping)
+{
+	struct search *search = context;
+	programs_report_mapping(search->programs, (pid_t)mapping->pid, mapping->start);
+	search->drain(search->context);
+}
+
+static struct ember_error *adopt_process(struct search *search, pid_t pid)
+{
+	OWNED_ARRAY pid_t *threads = procfs_threads(pid);
+	bool is_in_scope = false, is_new = false;
+	array_each(tid, threads) {
+		enum adoption adoption;
+		TRY(programs_adopt(search->programs, *tid, search->mode, &adoption));
+		is_new |= adoption == ADOPTION_NEW;
+		is_in_scope |= is_new || adoption == ADOPTION_KNOWN;
+		search->drain(search->context);
+	}
+	search->found_new |= is_new;
+	if (!is_in_scope || !search->with_waits)
+		return NULL;
+
+	// The stack of a blocked thread is read from here, so no sample says what it points into.
+	if (is_new || search->mode == ADOPT_IF_COVERED)
+		procfs_each_code_mapping(procfs_live_thread(pid), report_mapping, search);
+	array_each(tid, threads) {
+		programs_adopt_wait(search->programs, *tid);
+		search->drain(search->context);
+	}
+	return NULL;
+}
+
+struct family {
+	pid_t key;
+	pid_t *children; // array
+	bool is_adopted;
+};
+
+static void families_free(struct family **families)
+{
+	map_each(family, *families)
+		arrfree(family->children);
+	hmfree(*families);
+}
+
+static struct family *family_of(struct family **families, pid_t pid)
+{
+	if (hmgeti(*families, pid) < 0)
+		hmputs(*families, (struct family){ .key = pid });
+	return hmgetp(*families, pid);
+}
+
+// Parents go before their children, so that each child finds its parent already known.
+static struct ember_error *adopt_trees(struct search *search, const pid_t *roots, size_t root_count)
+{
+	CLEANUP(families_free) struct family *families = NULL;
+	OWNED_ARRAY pid_t *all = procfs_processes();
+	array_each(pid, all) {
+		struct family *family = family_of(&families, (pid_t)procfs_status(*pid, "PPid"));
+		arrput(family->children, *pid);
+	}
+
+	OWNED_ARRAY pid_t *queue = NULL;
+	for (size_t i = 0; i < root_count; i++)
+		arrput(queue, roots[i]);
+	for (size_t i = 0; i < arrlenu(queue); i++) {
+		struct family *family = family_of(&families, queue[i]);
+		if (family->is_adopted)
+			continue;
+		family->is_adopted = true;
+		TRY(adopt_process(search, queue[i]));
+		array_each(child, search->with_children ? family->children : NULL)
+			arrput(queue, *child);
+	}
+	return NULL;
+}
+
+struct ember_error *scope_adopt(const struct ember_capture_options *options,
+				struct programs *programs, void (*drain)(void *context),
+				void *context)
+{
+	struct search search = { programs,
+				 drain,
+				 context,
+				 .mode = options->pid_count ? ADOPT_AND_FOLLOW : ADOPT_IF_COVERED,
+				 .with_children = !options->no_children,
+				 .with_waits = options->off_cpu };
+	// PID 0 is the parent of everything that has no other.
+	if (options->cgroup || options->all_processes)
+		return adopt_trees(&search, &(pid_t){ 0 }, 1);
+
+	// A task may fork between being listed and being adopted, so search until nothing is new.
+	search.found_new = options->pid_count;
+	for (int i = 0; i < SEARCH_LIMIT && search.found_new; i++) {
+		search.found_new = false;
+		TRY(adopt_trees(&search, options->pids, options->pid_count));
+	}
+	return NULL;
+}

@@ -1,0 +1,13 @@
+// Works out the scope from the options, and brings in the tasks that already exist.
+#pragma once
+
+#include "capture/loader/programs.h"
+
+// Checks the options, and fills in the parts of `programs` that describe the scope.
+struct ember_error *scope_configure(const struct ember_capture_options *options,
+				    struct programs_options *programs);
+
+// Calls `drain` often, so that the ring never overflows with the records of adopted tasks.
+struct ember_error *scope_adopt(const struct ember_capture_options *options,
+				struct programs *programs, void (*drain)(void *context),
+				void *context);

@@ -1,0 +1,26 @@
+// Names frames as they come, from symbol tables alone, for output that cannot wait for DWARF.
+#pragma once
+
+#include "model/events.h"
+#include "symbols/kernel.h"
+
+struct namer;
+
+// `kernel` may be NULL if no frame will be the kernel's. It must outlive the namer.
+struct namer *namer_create(struct kernel_symbols *kernel);
+void namer_destroy(struct namer *namer);
+
+// Each gives a function's name, or "FILE+0xOFFSET", which is valid until the next call.
+const char *namer_user(struct namer *namer, const struct sample *sample, uint64_t frame);
+const char *namer_kernel(struct namer *namer, uint64_t instruction);
+
+struct function_name {
+	const char *function, *object;
+	bool is_jit; // or interpreted
+};
+
+// For adding up: all the instructions of a function get the same name, even if it has no symbol.
+// Code that cannot be told apart into functions is named after its object.
+struct function_name namer_user_function(struct namer *namer, const struct sample *sample,
+					 uint64_t frame);
+struct function_name namer_kernel_function(struct namer *namer, uint64_t instruction);

@@ -1,0 +1,12 @@
+// Stores probes and their calls.
+#pragma once
+
+#include "probe/probes.h"
+#include "recorder/stack_writer.h"
+
+void call_writer_add_probes(struct store *store, const struct probes *probes);
+
+// `id` counts from 1, and times are stored relative to `origin_ns`. `stacks` may be NULL if no
+// probe takes stacks or branches.
+void call_writer_add(struct store *store, struct stack_writer *stacks, const struct call *call,
+		     uint64_t id, uint32_t thread, int64_t origin_ns);

@@ -1,0 +1,282 @@
+#include "recorder/event_writer.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "base/text_pool.h"
+#include "capture/tasks/exec.h"
+
+// Longer arguments are written once, and not remembered for later files.
+#define KEPT_ARGUMENTS_LIMIT 16384
+
+struct kept_exec {
+	char *path, *directory, *arguments;
+	int64_t time_ns;
+	uint32_t uid;
+	bool is_cut;
+};
+
+// A short process changes several times between two commits, and is written once.
+struct known_process {
+	uint64_t key; // the capture's id
+	uint32_t row, parent_row; // 0 while it is not in this file
+	bool is_changed, is_carried_over;
+	struct process copy; // owns its name and its cgroup, and has nothing else that it points to
+	struct kept_exec exec;
+};
+
+struct known_thread {
+	uint64_t key;
+	uint32_t row, process_row;
+	bool is_changed;
+	uint64_t cgroup_id;
+	struct thread copy;
+};
+
+struct event_writer {
+	struct store *store;
+	bool has_sequels;
+	int64_t origin_ns;
+	uint32_t last_process, last_thread;
+	struct known_process *processes; // map
+	struct known_thread *threads; // map, of those in this file
+	struct text_pool *cgroup_texts;
+	const char **cgroups; // array
+};
+
+struct event_writer *event_writer_create(struct store *store, bool has_sequels)
+{
+	struct event_writer *writer = NEW(struct event_writer);
+	writer->store = store;
+	writer->has_sequels = has_sequels;
+	return writer;
+}
+
+static void kept_exec_deinit(struct kept_exec *exec)
+{
+	free(exec->path);
+	free(exec->directory);
+	free(exec->arguments);
+}
+
+static void known_process_deinit(struct known_process *known)
+{
+	free(known->copy.name);
+	free(known->copy.cgroup);
+	kept_exec_deinit(&known->exec);
+}
+
+void event_writer_begin(struct event_writer *writer, int64_t origin_ns)
+{
+	writer->origin_ns = origin_ns;
+	writer->last_process = writer->last_thread = 0;
+	map_each(known, writer->processes) {
+		known->row = known->parent_row = 0;
+		known->is_carried_over = true;
+		known->copy.usage = (struct usage){ 0 };
+	}
+	hmfree(writer->threads);
+	arrfree(writer->cgroups);
+	text_pool_destroy(TAKE(writer->cgroup_texts));
+}
+
+void event_writer_destroy(struct event_writer *writer)
+{
+	if (!writer)
+		return;
+	event_writer_begin(writer, 0);
+	map_each(known, writer->processes)
+		known_process_deinit(known);
+	hmfree(writer->processes);
+	free(writer);
+}
+
+static struct value time_value(const struct event_writer *writer, int64_t time_ns)
+{
+	return INTEGER(time_ns - writer->origin_ns);
+}
+
+static struct value end_value(const struct event_writer *writer, int64_t end_ns)
+{
+	return INTEGER_IF(end_ns, end_ns - writer->origin_ns);
+}
+
+static void write_exec(struct event_writer *writer, uint32_t process, const struct kept_exec *exec,
+		       struct value bytes, const char *environment, bool is_earlier)
+{
+	struct store *store = writer->store;
+	STORE(store, "INSERT INTO exec VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", INTEGER(process),
+	      time_value(writer, exec->time_ns), store_string(store, exec->path),
+	      store_string(store, exec->directory), INTEGER(exec->uid), TEXT(exec->arguments),
+	      bytes, TEXT(environment), INTEGER(exec->is_cut), INTEGER(is_earlier));
+}
+
+// A parent's row comes before its child's.
+static void give_rows(struct event_writer *writer, struct known_process *process)
+{
+	OWNED_ARRAY struct known_process **line = NULL;
+	for (; process && !process->row;
+	     process = hmgetp_null(writer->processes, process->copy.parent_id))
+		arrput(line, process);
+	for (uint32_t parent_row = process ? process->row : 0; arrlen(line);
+	     parent_row = process->row) {
+		process = arrpop(line);
+		process->row = ++writer->last_process;
+		process->parent_row = parent_row;
+		process->is_changed = true;
+		if (process->exec.path)
+			write_exec(writer, process->row, &process->exec, store_id(0), NULL, true);
+	}
+}
+
+static struct known_thread *note_change(struct event_writer *writer, const struct thread *thread)
+{
+	const struct process *process = thread->process;
+	if (hmgeti(writer->processes, process->id) < 0)
+		hmputs(writer->processes, (struct known_process){ .key = process->id });
+	struct known_process *known = hmgetp(writer->processes, process->id);
+	free(known->copy.name);
+	free(known->copy.cgroup);
+	known->copy = *process;
+	known->copy.name = string_copy(process->name);
+	known->copy.cgroup = process->cgroup ? string_copy(process->cgroup) : NULL;
+	known->is_changed = true;
+	give_rows(writer, known);
+
+	uint32_t row = hmgets(writer->threads, thread->id).row ?: ++writer->last_thread;
+	hmputs(writer->threads, ((struct known_thread){ thread->id, row, known->row, true,
+							process->cgroup_id, *thread }));
+	return hmgetp(writer->threads, thread->id);
+}
+
+uint32_t event_writer_thread(struct event_writer *writer, const struct thread *thread)
+{
+	if (!thread->id)
+		return 0;
+	const struct known_thread *known = hmgetp_null(writer->threads, thread->id);
+	return (known && known->cgroup_id == thread->process->cgroup_id
+			? known
+			: note_change(writer, thread))
+		->row;
+}
+
+// Sets `*is_exact` to false if a byte had to be escaped.
+static char *strings_json(struct string_list list, bool *is_exact)
+{
+	if (!list.bytes)
+		return NULL;
+	OWNED_ARRAY char **strings = string_list_split(list);
+	OWNED(json_decref) json_t *array = json_texts(strings, arrlenu(strings));
+	for (size_t i = 0; i < arrlenu(strings); i++)
+		*is_exact &= json_string_length(json_array_get(array, i)) == strlen(strings[i]);
+	return json_dumps(array, JSON_COMPACT);
+}
+
+static void add_exec(struct event_writer *writer, const struct event *event,
+		     struct known_process *process)
+{
+	const struct exec *exec = event->exec;
+	bool is_exact = true;
+	OWNED(free) char *environment = strings_json(exec->environment, &(bool){ true });
+	CLEANUP(kept_exec_deinit)
+	struct kept_exec kept = {
+		.path = string_copy(exec->path),
+		.directory = exec->directory ? string_copy(exec->directory) : NULL,
+		.arguments = strings_json(exec->arguments, &is_exact),
+		.time_ns = event->time_ns,
+		.uid = exec->uid,
+		.is_cut = exec->arguments.is_cut || exec->environment.is_cut,
+	};
+	write_exec(writer, process->row, &kept,
+		   BLOB(is_exact ? NULL : exec->arguments.bytes, exec->arguments.size), environment,
+		   exec->is_earlier);
+	if (exec->arguments.size > KEPT_ARGUMENTS_LIMIT) {
+		free(TAKE(kept.arguments));
+		kept.is_cut = true;
+	}
+	if (writer->has_sequels)
+		SWAP(process->exec, kept);
+}
+
+static void write_process(struct event_writer *writer, struct known_process *known)
+{
+	const struct process *process = &known->copy;
+	const struct usage *usage = &process->usage;
+	uint64_t system_ns = usage_system_ns(usage);
+	known->is_changed = false;
+	if (process->cgroup &&
+	    text_pool_number(&writer->cgroup_texts, process->cgroup) == arrlenu(writer->cgroups))
+		arrput(writer->cgroups, text_pool_add(&writer->cgroup_texts, process->cgroup));
+	STORE(writer->store,
+	      "INSERT OR REPLACE INTO process VALUES"
+	      " (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	      INTEGER(known->row), store_id(known->parent_row), INTEGER(process->pid),
+	      store_string(writer->store, process->name),
+	      INTEGER(known->is_carried_over ? ORIGIN_EARLIER : process->origin),
+	      INTEGER(process->is_command), time_value(writer, process->start_ns),
+	      end_value(writer, process->end_ns),
+	      INTEGER_IF(process->end_ns && process->wait_status != WAIT_STATUS_UNKNOWN,
+			 process->wait_status),
+	      INTEGER(process->oom_killed), INTEGER(usage->cpu_ns - system_ns), INTEGER(system_ns),
+	      INTEGER(usage->runnable_ns), INTEGER(process->max_rss_bytes),
+	      INTEGER(process_peak_is_inherited(process)), INTEGER(usage->minor_faults),
+	      INTEGER(usage->major_faults), INTEGER(usage->voluntary_switches),
+	      INTEGER(usage->involuntary_switches), INTEGER(usage->read_bytes),
+	      INTEGER(usage->written_bytes), INTEGER(usage->storage_read_bytes),
+	      INTEGER(usage->storage_written_bytes), store_id(process->pipes.input),
+	      store_id(process->pipes.output), store_string(writer->store, process->cgroup));
+}
+
+static void write_thread(struct event_writer *writer, struct known_thread *known)
+{
+	const struct thread *thread = &known->copy;
+	known->is_changed = false;
+	STORE(writer->store, "INSERT OR REPLACE INTO thread VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+	      INTEGER(known->row), INTEGER(known->process_row), INTEGER(thread->tid),
+	      store_string(writer->store, thread->name), time_value(writer, thread->start_ns),
+	      end_value(writer, thread->end_ns), INTEGER(thread->usage.cpu_ns),
+	      INTEGER(thread->usage.runnable_ns));
+}
+
+void event_writer_add(struct event_writer *writer, const struct event *event)
+{
+	struct store *store = writer->store;
+	const struct thread *thread = event->thread;
+	struct known_thread *known = note_change(writer, thread);
+	struct known_process *process = hmgetp(writer->processes, thread->process->id);
+
+	if (event->kind == EVENT_EXEC)
+		add_exec(writer, event, process);
+	else if (event->kind == EVENT_FAILED_EXEC)
+		STORE(store, "INSERT INTO failed_exec VALUES (?, ?, ?, ?, ?)",
+		      INTEGER(process->row), time_value(writer, event->time_ns),
+		      store_string(store, event->exec->path), INTEGER(event->exec->error),
+		      store_string(store, strerror(event->exec->error)));
+	else if (event->kind == EVENT_RENAME)
+		STORE(store, "INSERT INTO renaming VALUES (?, ?, ?)", INTEGER(known->row),
+		      time_value(writer, event->time_ns), store_string(store, thread->name));
+	if (event->kind != EVENT_USAGE)
+		return;
+
+	write_thread(writer, known);
+	(void)hmdel(writer->threads, thread->id);
+	if (thread->process->thread_count == 1) {
+		write_process(writer, process);
+		known_process_deinit(process);
+		(void)hmdel(writer->processes, thread->process->id);
+	}
+}
+
+void event_writer_flush(struct event_writer *writer)
+{
+	map_each(known, writer->processes)
+		if (known->is_changed)
+			write_process(writer, known);
+	map_each(known, writer->threads)
+		if (known->is_changed)
+			write_thread(writer, known);
+}
+
+const char *const *event_writer_cgroups(const struct event_writer *writer)
+{
+	return writer->cgroups;
+}

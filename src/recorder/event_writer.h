@@ -1,0 +1,28 @@
+// Stores the lifecycle of processes and threads.
+//
+// A capture may go on into another file. A task is then written there once it does something, with
+// its ancestors and its last exec.
+#pragma once
+
+#include "model/events.h"
+#include "recording/store.h"
+
+struct event_writer;
+
+// Without `has_sequels`, execs are not remembered.
+struct event_writer *event_writer_create(struct store *store, bool has_sequels);
+void event_writer_destroy(struct event_writer *writer);
+
+// Begins a file, whose times are relative to `origin_ns`.
+void event_writer_begin(struct event_writer *writer, int64_t origin_ns);
+
+void event_writer_add(struct event_writer *writer, const struct event *event);
+
+// The id of the thread's row; 0 for the idle task.
+uint32_t event_writer_thread(struct event_writer *writer, const struct thread *thread);
+
+// Writes the processes and threads that have changed. Call it before each commit.
+void event_writer_flush(struct event_writer *writer);
+
+// An array of the cgroups that the file names so far.
+const char *const *event_writer_cgroups(const struct event_writer *writer);

@@ -1,0 +1,114 @@
+#include "recorder/jit_frames.h"
+
+#include "symbols/jit_label.h"
+#include "unwind/registers.h"
+
+struct jit_frame {
+	struct jit_key {
+		uint64_t frame;
+		const char *name;
+	} key;
+	uint32_t id;
+	int64_t first_ns, last_ns;
+};
+
+struct jit_object {
+	struct object *key;
+	uint32_t row;
+	struct jit_frame *frames; // map
+};
+
+struct jit_frames {
+	struct frame_rows *rows;
+	struct jit_object *objects; // map
+};
+
+struct jit_frames *jit_frames_create(struct frame_rows *rows)
+{
+	struct jit_frames *frames = NEW(struct jit_frames);
+	frames->rows = rows;
+	return frames;
+}
+
+static void forget(struct jit_frames *frames, struct jit_object code)
+{
+	(void)hmdel(frames->objects, code.key);
+	hmfree(code.frames);
+	object_release(code.key);
+}
+
+void jit_frames_destroy(struct jit_frames *frames)
+{
+	while (hmlen(frames->objects))
+		forget(frames, frames->objects[0]);
+	hmfree(frames->objects);
+	free(frames);
+}
+
+static const char *find_name(const struct object *object, uint64_t frame, int64_t time_ns)
+{
+	return object->jit_names
+		       ? jit_names_find(object->jit_names, frame_instruction(frame), time_ns)
+		       : NULL;
+}
+
+static void write_frame(struct jit_frames *frames, const struct jit_object *code,
+			const struct jit_frame *frame, const char *name)
+{
+	CLEANUP(jit_label_deinit)
+	struct jit_label label = name ? jit_label_parse(name) : (struct jit_label){ 0 };
+	frame_rows_write_source(frames->rows, frame->id, code->row, frame->key.frame,
+				label.function, label.file, label.line);
+}
+
+uint32_t jit_frames_add(struct jit_frames *frames, struct object *object, uint64_t frame,
+			int64_t time_ns)
+{
+	struct jit_object *code = hmgetp_null(frames->objects, object);
+	if (!code) {
+		struct jit_object fresh = { object_hold(object), ++frames->rows->last_object,
+					    NULL };
+		frame_rows_write_object(frames->rows, fresh.row, "jit", object->path, NULL, NULL);
+		hmputs(frames->objects, fresh);
+		code = hmgetp(frames->objects, object);
+	}
+	struct jit_key key = { frame, find_name(object, frame, time_ns) };
+	struct jit_frame *known = hmgetp_null(code->frames, key);
+	if (known) {
+		known->last_ns = time_ns;
+		return known->id;
+	}
+	struct jit_frame fresh = { key, ++frames->rows->last_frame, time_ns, time_ns };
+	write_frame(frames, code, &fresh, key.name);
+	hmputs(code->frames, fresh);
+	return fresh.id;
+}
+
+static void settle(struct jit_frames *frames, const struct jit_object *code)
+{
+	struct jit_names *names = code->key->jit_names;
+	if (!names)
+		return;
+	jit_names_refresh(names);
+	map_each(frame, code->frames) {
+		// If the address changed hands unseen, the frame stands for both and gets neither
+		// name.
+		const char *name = find_name(code->key, frame->key.frame, frame->first_ns);
+		if (name != find_name(code->key, frame->key.frame, frame->last_ns))
+			name = NULL;
+		if (name != frame->key.name)
+			write_frame(frames, code, frame, name);
+	}
+	frame_rows_write_object(frames->rows, code->row, "jit", code->key->path, NULL,
+				jit_names_problem(names));
+}
+
+void jit_frames_flush(struct jit_frames *frames, bool is_last)
+{
+	for (size_t i = hmlenu(frames->objects); i-- > 0;) {
+		if (is_last || frames->objects[i].key->references == 1) {
+			settle(frames, &frames->objects[i]);
+			forget(frames, frames->objects[i]);
+		}
+	}
+}

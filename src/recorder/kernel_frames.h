@@ -1,0 +1,24 @@
+// Stores the kernel's frames. They are named late, since its symbols take a while to read.
+#pragma once
+
+#include "recorder/frame_rows.h"
+#include "recorder/id_map.h"
+#include "symbols/kernel.h"
+
+struct kernel_frames {
+	struct kernel_symbols *symbols;
+	struct id_map ids; // by address
+	struct unnamed_frame *unnamed; // array
+	struct {
+		char *key;
+		uint32_t value;
+	} * parts; // string map, to rows of objects
+};
+
+// Returns the frame's id.
+uint32_t kernel_frames_add(struct kernel_frames *frames, struct frame_rows *rows, uint64_t address,
+			   bool is_return);
+void kernel_frames_flush(struct kernel_frames *frames, struct frame_rows *rows);
+
+// Forgets the rows, and keeps the symbols.
+void kernel_frames_clear(struct kernel_frames *frames);

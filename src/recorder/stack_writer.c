@@ -1,0 +1,343 @@
+#include "recorder/stack_writer.h"
+
+#include "base/text_pool.h"
+#include "recorder/id_map.h"
+#include "recorder/jit_frames.h"
+#include "recorder/kernel_frames.h"
+#include "recorder/stack_tree.h"
+#include "recording/frame_details.h"
+#include "symbols/symbol_table.h"
+
+// Past this many open objects, those that no process maps any more lose their symbol tables.
+#define SYMBOL_TABLE_LIMIT 256
+// And past this many, they are finished early.
+#define OBJECT_LIMIT 8192
+// Reading the symbols of a larger file holds up the ring, so that waits for the next commit. By
+// then the kernel has its unwind tables, and sends little.
+#define QUICK_FILE_SIZE (16U << 20)
+
+struct open_object {
+	uint64_t key; // the object's id
+	uint32_t row; // 0 if it is open only from an earlier file
+	unsigned idle_files; // how many in a row have not had it
+	struct object *object;
+	struct symbol_table *symbols;
+	struct cfi *cfi; // only from one file to the next
+	struct id_map frames; // by file offset and FRAME_EXACT
+	struct stored_frame *stored; // array
+	size_t looked_up; // how many of those have been looked for in the symbols
+};
+
+struct stack_writer {
+	struct frame_rows rows;
+	bool with_names;
+	struct jit_frames *generated;
+	struct id_map script_frames, script_files; // by frame, and by the number of the path
+	struct text_pool *script_paths;
+	struct open_object *objects; // map
+	struct object *unknown; // stands for addresses outside any mapping
+	struct stack_tree stacks;
+
+	struct kernel_frames kernel;
+};
+
+struct stack_writer *stack_writer_create(struct store *store, bool with_names)
+{
+	struct stack_writer *writer = NEW(struct stack_writer);
+	writer->rows.store = store;
+	writer->with_names = with_names;
+	writer->generated = jit_frames_create(&writer->rows);
+	writer->unknown = object_create(0, OBJECT_FILE, "[unknown]");
+	object_set_problem(writer->unknown, "no mapping holds these addresses");
+	writer->kernel.symbols = kernel_symbols_create();
+	return writer;
+}
+
+static void close_object(struct stack_writer *writer, struct open_object open)
+{
+	symbol_table_destroy(open.symbols);
+	cfi_destroy(open.cfi);
+	id_map_clear(&open.frames);
+	arrfree(open.stored);
+	object_release(open.object);
+	(void)hmdel(writer->objects, open.key);
+}
+
+static void forget_rows(struct stack_writer *writer)
+{
+	writer->rows.last_object = writer->rows.last_frame = 0;
+	stack_tree_clear(&writer->stacks);
+	id_map_clear(&writer->script_frames);
+	id_map_clear(&writer->script_files);
+	text_pool_destroy(TAKE(writer->script_paths));
+	kernel_frames_clear(&writer->kernel);
+}
+
+void stack_writer_destroy(struct stack_writer *writer)
+{
+	if (!writer)
+		return;
+	while (hmlen(writer->objects))
+		close_object(writer, writer->objects[0]);
+	hmfree(writer->objects);
+	forget_rows(writer);
+	jit_frames_destroy(writer->generated);
+	object_release(writer->unknown);
+	kernel_symbols_destroy(writer->kernel.symbols);
+	free(writer);
+}
+
+static void write_user_object(struct stack_writer *writer, const struct open_object *open,
+			      const char *problem)
+{
+	const struct object *object = open->object;
+	frame_rows_write_object(&writer->rows, open->row, "user", object->path, object->build_id,
+				object->problem ?: problem);
+}
+
+static void catch_up_on_names(struct stack_writer *writer, struct open_object *open)
+{
+	for (; writer->with_names && open->looked_up < arrlenu(open->stored); open->looked_up++) {
+		struct stored_frame *frame = &open->stored[open->looked_up];
+		open->symbols = open->symbols ?: symbol_table_create(open->object);
+		frame_name_write(writer->rows.store, frame,
+				 symbol_table_find(open->symbols, frame->address));
+	}
+}
+
+static struct open_object *open_object(struct stack_writer *writer, struct object *object)
+{
+	struct open_object *open = hmgetp_null(writer->objects, object->id);
+	if (!open) {
+		object_load(object);
+		struct open_object fresh = { .key = object->id, .object = object_hold(object) };
+		hmputs(writer->objects, fresh);
+		open = hmgetp(writer->objects, object->id);
+	}
+	if (!open->row) {
+		open->row = ++writer->rows.last_object;
+		write_user_object(writer, open, NULL);
+	}
+	return open;
+}
+
+// `frame` has a file offset in place of its address.
+static uint32_t user_frame(struct stack_writer *writer, struct open_object *open, uint64_t frame,
+			   bool is_bare)
+{
+	uint64_t key = frame ^ (is_bare ? FRAME_EXACT >> 1 : 0);
+	uint32_t *id = id_map_place(&open->frames, key);
+	if (*id)
+		return *id;
+
+	struct stored_frame stored = { .id = *id = ++writer->rows.last_frame, .is_bare = is_bare };
+	const char *symbol = NULL;
+	bool is_code = object_address(open->object, frame_instruction(frame), &stored.address);
+	if (is_code && writer->with_names && !open->symbols && open->object->size < QUICK_FILE_SIZE)
+		open->symbols = symbol_table_create(open->object);
+	if (is_code && open->symbols && open->looked_up == arrlenu(open->stored)) {
+		symbol = symbol_table_find(open->symbols, stored.address);
+		stored.is_named = symbol;
+		open->looked_up++;
+	}
+	if (is_code)
+		arrput(open->stored, stored);
+	frame_rows_write_code(&writer->rows, stored.id, open->row, frame & ~FRAME_EXACT,
+			      !(frame & FRAME_EXACT), INTEGER_IF(is_code, stored.address), symbol);
+	return stored.id;
+}
+
+static uint32_t push_frame(struct stack_writer *writer, uint32_t parent, uint32_t frame)
+{
+	return stack_tree_push(&writer->stacks, writer->rows.store, parent, frame);
+}
+
+static uint32_t script_frame(struct stack_writer *writer, uint64_t frame,
+			     const struct script_frame *script)
+{
+	uint32_t *id = id_map_place(&writer->script_frames, frame);
+	if (*id)
+		return *id;
+	uint32_t *row = id_map_place(&writer->script_files,
+				     1 + text_pool_number(&writer->script_paths, script->file));
+	if (!*row) {
+		*row = ++writer->rows.last_object;
+		frame_rows_write_object(&writer->rows, *row, "interpreted", script->file, NULL,
+					NULL);
+	}
+	*id = ++writer->rows.last_frame;
+	frame_rows_write_source(&writer->rows, *id, *row, FRAME_EXACT | (uint64_t)script->line,
+				script->function, script->file, (int)script->line);
+	return *id;
+}
+
+// Frames mostly lie in the same mapping as the one before.
+struct last_mapping {
+	struct mapping mapping;
+	struct open_object *open; // NULL for generated code
+};
+
+static uint32_t add_user_frame(struct stack_writer *writer, const struct sample *sample,
+			       uint64_t frame, bool is_bare, struct last_mapping *place)
+{
+	const struct script_frame *script = script_frames_find(sample->script_frames, frame);
+	if (script)
+		return script_frame(writer, frame, script);
+
+	struct mapping *mapping = &place->mapping;
+	uint64_t address = frame_instruction(frame);
+	if (address < mapping->start || address >= mapping->end) {
+		const struct mapping *found = address_space_find(sample->space, address);
+		*mapping = found ? *found : (struct mapping){ .object = writer->unknown };
+		place->open = mapping->object->kind == OBJECT_ANONYMOUS
+				      ? NULL
+				      : open_object(writer, mapping->object);
+	}
+	if (!place->open)
+		return jit_frames_add(writer->generated, mapping->object, frame, sample->time_ns);
+	return user_frame(writer, place->open,
+			  mapping_file_offset(mapping, frame & ~FRAME_EXACT) |
+				  (frame & FRAME_EXACT),
+			  is_bare);
+}
+
+static uint32_t add_user_frames(struct stack_writer *writer, const struct sample *sample)
+{
+	struct last_mapping place = { 0 };
+	uint32_t stack = 0;
+	for (uint32_t i = sample->user_depth; i-- > 0;) {
+		// What is inlined into an interpreter's loop is no caller of the script's
+		// functions.
+		bool interprets =
+			i && script_frames_find(sample->script_frames, sample->user_frames[i - 1]);
+		stack = push_frame(
+			writer, stack,
+			add_user_frame(writer, sample, sample->user_frames[i], interprets, &place));
+	}
+	return stack;
+}
+
+static uint32_t push_kernel_frame(struct stack_writer *writer, uint32_t parent,
+				  const struct sample *sample, uint32_t index)
+{
+	return push_frame(writer, parent,
+			  kernel_frames_add(&writer->kernel, &writer->rows,
+					    sample->kernel_frames[index], index > 0));
+}
+
+uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample)
+{
+	uint32_t stack = add_user_frames(writer, sample);
+	for (uint32_t i = sample->kernel_depth; i-- > 0;)
+		stack = push_kernel_frame(writer, stack, sample, i);
+	return stack;
+}
+
+uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *call)
+{
+	uint32_t picked[KERNEL_MAX_DEPTH], stack = add_user_frames(writer, call);
+	for (uint32_t i = kernel_symbols_pick_frames(writer->kernel.symbols, call->kernel_frames,
+						     call->kernel_depth, picked);
+	     i-- > 0;)
+		stack = push_kernel_frame(writer, stack, call, picked[i]);
+	return stack;
+}
+
+uint32_t stack_writer_add_address(struct stack_writer *writer, const struct sample *sample,
+				  uint64_t address)
+{
+	return (int64_t)address < 0
+		       ? kernel_frames_add(&writer->kernel, &writer->rows, address, false)
+		       : add_user_frame(writer, sample, address | FRAME_EXACT, false,
+					&(struct last_mapping){ 0 });
+}
+
+void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
+				  const char *name)
+{
+	kernel_symbols_add(writer->kernel.symbols, address, size, name);
+}
+
+static void finish_object(struct stack_writer *writer, struct open_object *open,
+			  struct debuginfod *client)
+{
+	symbol_table_destroy(TAKE(open->symbols));
+	if (!open->row) {
+		close_object(writer, *open);
+		return;
+	}
+	OWNED(ember_error_destroy)
+	struct ember_error *error = writer->with_names
+					    ? frame_details_write(writer->rows.store, open->object,
+								  open->stored, client)
+					    : NULL;
+	write_user_object(writer, open, error ? ember_error_message(error) : NULL);
+	close_object(writer, *open);
+}
+
+void stack_writer_flush(struct stack_writer *writer, bool is_last)
+{
+	jit_frames_flush(writer->generated, is_last);
+	kernel_frames_flush(&writer->kernel, &writer->rows);
+	store_flush(writer->rows.store); // so that frames can be given their names
+
+	stack_tree_trim(&writer->stacks);
+
+	for (size_t i = hmlenu(writer->objects); i-- > 0;) {
+		struct open_object *open = &writer->objects[i];
+		catch_up_on_names(writer, open);
+		// One that nothing maps is held by us and by the capture's list of files at most.
+		if (open->object->references <= 2 && hmlenu(writer->objects) > SYMBOL_TABLE_LIMIT)
+			symbol_table_destroy(TAKE(open->symbols));
+		if (open->object->references <= 2 && hmlenu(writer->objects) > OBJECT_LIMIT)
+			finish_object(writer, open, NULL);
+	}
+}
+
+static size_t memory_of(const struct open_object *open)
+{
+	return (open->symbols ? symbol_table_memory(open->symbols) : 0) +
+	       (open->cfi ? cfi_memory(open->cfi) : 0);
+}
+
+static int most_wanted_first(const void *left, const void *right)
+{
+	const struct open_object *a = left, *b = right;
+	return COMPARE(a->idle_files, b->idle_files) ?: COMPARE(memory_of(a), memory_of(b));
+}
+
+void stack_writer_end_file(struct stack_writer *writer, size_t budget)
+{
+	stack_writer_flush(writer, true);
+	OWNED_ARRAY struct open_object *ranked = NULL;
+	map_each(open, writer->objects) {
+		frame_offsets_write(writer->rows.store, open->object, open->stored, &open->cfi);
+		open->idle_files = open->row ? 0 : open->idle_files + 1;
+		open->row = 0;
+		open->looked_up = 0;
+		id_map_clear(&open->frames);
+		arrfree(open->stored);
+		arrput(ranked, *open);
+	}
+	forget_rows(writer);
+
+	array_sort(ranked, most_wanted_first);
+	array_each(open, ranked) {
+		// One that nothing maps may never be seen again.
+		if (memory_of(open) > budget || (open->idle_files && open->object->references <= 2))
+			close_object(writer, *open);
+		else
+			budget -= memory_of(open);
+	}
+}
+
+const char *stack_writer_next_object(const struct stack_writer *writer, size_t *ret_left)
+{
+	*ret_left = hmlenu(writer->objects);
+	return *ret_left ? writer->objects[0].object->path : NULL;
+}
+
+void stack_writer_finish_object(struct stack_writer *writer, struct debuginfod *client)
+{
+	finish_object(writer, &writer->objects[0], client);
+}

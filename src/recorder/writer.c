@@ -1,0 +1,298 @@
+#include "recorder/writer.h"
+
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "recorder/call_writer.h"
+#include "recorder/event_writer.h"
+#include "recorder/stack_writer.h"
+
+struct writer {
+	const struct user *user;
+	struct store *store;
+	struct stack_writer *stacks; // only with samples, waits or probes
+	struct event_writer *events;
+	bool wants_lines;
+	int64_t origin_ns; // 0 until the clock has started
+	uint64_t last_sample, last_call;
+};
+
+struct ember_error *writer_create(const char *path, const struct user *user,
+				  const struct ember_capture_options *options, struct writer **ret)
+{
+	struct store *store;
+	TRY(path ? store_create(path, user, &store) : store_create_temporary(false, &store));
+	*ret = NEW(struct writer);
+	(*ret)->user = user;
+	(*ret)->store = store;
+	(*ret)->wants_lines = path && !options->no_symbols;
+	(*ret)->events = event_writer_create(store, !path);
+	(*ret)->stacks = options->no_samples && !options->probe_count && !options->off_cpu
+				 ? NULL
+				 : stack_writer_create(store, !options->no_symbols);
+	return NULL;
+}
+
+void writer_destroy(struct writer *writer)
+{
+	if (!writer)
+		return;
+	event_writer_destroy(writer->events);
+	stack_writer_destroy(writer->stacks);
+	store_destroy(writer->store);
+	free(writer);
+}
+
+static void set(struct writer *writer, const char *key, struct value value)
+{
+	STORE(writer->store, "INSERT OR REPLACE INTO setting VALUES (?, ?)", TEXT(key), value);
+}
+
+static void start_clock(struct writer *writer, int64_t now_ns)
+{
+	if (writer->origin_ns)
+		return;
+	writer->origin_ns = now_ns;
+	event_writer_begin(writer->events, now_ns);
+	// An outcome's id is its constant plus one.
+#define X(constant, name, advice)                                                             \
+	STORE(writer->store, "INSERT INTO outcome VALUES (?, ?, ?)", INTEGER((constant) + 1), \
+	      TEXT(name), TEXT(advice));
+	WALK_OUTCOMES(X)
+#undef X
+	set(writer, "start_monotonic_ns", INTEGER(writer->origin_ns));
+	set(writer, "start_unix_ns", INTEGER(clock_ns(CLOCK_REALTIME) - (monotonic_ns() - now_ns)));
+}
+
+static void on_event(void *context, const struct event *event)
+{
+	struct writer *writer = context;
+	start_clock(writer, monotonic_ns());
+	event_writer_add(writer->events, event);
+}
+
+static void on_sample(void *context, const struct sample *sample)
+{
+	struct writer *writer = context;
+	struct value stack = store_id(stack_writer_add(writer->stacks, sample));
+	writer->last_sample++;
+	STORE_NUMBERS(writer->store, "sample", NEXT_ID,
+		      INTEGER(sample->time_ns - writer->origin_ns),
+		      INTEGER(event_writer_thread(writer->events, sample->thread)),
+		      store_string(writer->store, sample->thread->process->name), stack,
+		      INTEGER(sample->cpu), INTEGER(sample->period), INTEGER(sample->outcome + 1),
+		      INTEGER(sample->finished_in_kernel), INTEGER(sample->recovered));
+
+	for (uint32_t i = 0; i < sample->branch_count; i++) {
+		const struct branch *branch = &sample->branches[i];
+		uint32_t from = stack_writer_add_address(writer->stacks, sample, branch->from);
+		uint32_t to = stack_writer_add_address(writer->stacks, sample, branch->to);
+		STORE(writer->store, "INSERT INTO branch VALUES (?, ?, ?, ?, ?, ?)",
+		      INTEGER(writer->last_sample), INTEGER(i), INTEGER(from), INTEGER(to),
+		      INTEGER(branch->mispredicted), store_id(branch->cycles));
+	}
+}
+
+static void on_call(void *context, const struct call *call)
+{
+	struct writer *writer = context;
+	call_writer_add(writer->store, writer->stacks, call, ++writer->last_call,
+			event_writer_thread(writer->events, call->thread), writer->origin_ns);
+}
+
+static void on_wait(void *context, const struct wait *wait)
+{
+	struct writer *writer = context;
+	const struct sample *stack = &wait->stack;
+	struct value stack_id = store_id(stack_writer_add_call(writer->stacks, stack));
+	STORE_NUMBERS(writer->store, "wait", NEXT_ID, INTEGER(stack->time_ns - writer->origin_ns),
+		      INTEGER(wait->duration_ns), INTEGER(wait->weight_ns),
+		      INTEGER(event_writer_thread(writer->events, stack->thread)),
+		      store_string(writer->store, wait->program), stack_id,
+		      INTEGER(stack->outcome + 1), INTEGER(wait->is_open));
+}
+
+static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
+{
+	struct writer *writer = context;
+	stack_writer_add_kernel_code(writer->stacks, address, size, name);
+}
+
+struct capture_sink writer_sink(struct writer *writer)
+{
+	return (struct capture_sink){ writer,  on_event, on_sample,	     on_kernel_code,
+				      on_call, on_wait,	 writer->wants_lines };
+}
+
+struct store *writer_store(const struct writer *writer)
+{
+	return writer->store;
+}
+
+static char *describe_scope(const struct ember_capture_options *options)
+{
+	if (options->all_processes)
+		return string_copy("-a");
+	if (options->cgroup)
+		return string_format("--cgroup %s", options->cgroup);
+
+	char *scope = NULL;
+	for (size_t i = 0; i < options->pid_count; i++)
+		string_append(&scope, "%s%d", i ? "," : "-p ", options->pids[i]);
+	return scope;
+}
+
+// A command inherits our affinity, and may use no other CPUs.
+static long usable_cpus(const struct ember_capture_options *options)
+{
+	cpu_set_t allowed;
+	bool is_command_alone = !options->all_processes && !options->cgroup && !options->pid_count;
+	if (is_command_alone && sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		return CPU_COUNT(&allowed);
+	return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void writer_begin(struct writer *writer, const struct ember_capture_options *options,
+		  const struct event_spec *event, const struct probes *probes, int64_t start_ns)
+{
+	struct utsname system;
+	uname(&system);
+	OWNED(free) char *scope = describe_scope(options);
+
+	start_clock(writer, start_ns);
+	if (probes)
+		call_writer_add_probes(writer->store, probes);
+	set(writer, "emberline_version", TEXT(ember_version()));
+	set(writer, "host", TEXT(system.nodename));
+	set(writer, "kernel", TEXT(system.release));
+	set(writer, "machine", TEXT(system.machine));
+	set(writer, "cpus", INTEGER(usable_cpus(options)));
+	set(writer, "scope", TEXT(scope));
+	set(writer, "off_cpu", INTEGER(options->off_cpu));
+	set(writer, "symbolized", INTEGER(!options->no_symbols));
+	if (event) {
+		OWNED(free) char *name = event_spec_describe(event);
+		set(writer, "event", TEXT(name));
+		set(writer, event->attributes.freq ? "frequency" : "period",
+		    INTEGER(event->attributes.sample_period));
+	}
+	set(writer, "finished", INTEGER(false));
+}
+
+void writer_note_command(struct writer *writer, char *const argv[])
+{
+	size_t count = 0;
+	while (argv[count])
+		count++;
+	OWNED(free) char *command = text_shell_command(argv, count);
+	set(writer, "command", TEXT(command));
+}
+
+struct counter_row {
+	struct store *store;
+	size_t cpu;
+};
+
+// Every counter has a row for CPU 0, so that one which stayed at zero is seen to have.
+static void write_counter(void *context, const char *name, uint64_t value)
+{
+	const struct counter_row *row = context;
+	if (value || !row->cpu)
+		STORE(row->store, "INSERT OR REPLACE INTO counter VALUES (?, ?, ?)", TEXT(name),
+		      INTEGER(row->cpu), INTEGER(value));
+}
+
+static void write_totals(struct writer *writer, const struct cpu_counters *counters, int64_t now_ns)
+{
+	event_writer_flush(writer->events);
+	for (size_t cpu = 0; cpu < arrlenu(counters); cpu++)
+		counters_visit(&counters[cpu], write_counter,
+			       &(struct counter_row){ writer->store, cpu });
+	set(writer, "duration_ns", INTEGER(now_ns - writer->origin_ns));
+}
+
+void writer_name_frames(struct writer *writer)
+{
+	if (writer->stacks)
+		stack_writer_flush(writer->stacks, false);
+}
+
+struct ember_error *writer_commit(struct writer *writer, const struct cpu_counters *counters,
+				  int64_t now_ns)
+{
+	write_totals(writer, counters, now_ns);
+	return store_commit(writer->store);
+}
+
+const char *const *writer_cgroups(struct writer *writer)
+{
+	event_writer_flush(writer->events);
+	return event_writer_cgroups(writer->events);
+}
+
+void writer_add_label(struct writer *writer, const char *cgroup, const char *name,
+		      const char *value)
+{
+	STORE(writer->store, "INSERT OR REPLACE INTO cgroup_label VALUES (?, ?, ?)",
+	      store_string(writer->store, cgroup), TEXT(name), TEXT(value));
+}
+
+struct ember_error *writer_cut(struct writer *writer, const char *path,
+			       const struct cpu_counters *counters, int64_t now_ns,
+			       size_t symbol_budget)
+{
+	if (writer->stacks)
+		stack_writer_end_file(writer->stacks, symbol_budget);
+	write_totals(writer, counters, now_ns);
+	set(writer, "finished", INTEGER(true));
+	writer->origin_ns = 0;
+	writer->last_sample = writer->last_call = 0;
+	return store_save_and_empty(writer->store, path, writer->user);
+}
+
+struct progress {
+	ember_progress_callback *callback;
+	void *context;
+	const char *path;
+	size_t done, total;
+	bool is_cancelled;
+};
+
+static bool keep_going(void *context)
+{
+	struct progress *progress = context;
+	if (progress->callback && !progress->is_cancelled)
+		progress->is_cancelled = !progress->callback(progress->context, progress->path,
+							     progress->done, progress->total);
+	return !progress->is_cancelled;
+}
+
+static void write_details(struct writer *writer, ember_progress_callback *callback, void *context)
+{
+	struct progress progress = { .callback = callback, .context = context };
+	OWNED(debuginfod_destroy) struct debuginfod *client = NULL;
+	OWNED(ember_error_destroy)
+	struct ember_error *error = debuginfod_create(writer->user, keep_going, &progress, &client);
+	if (error)
+		set(writer, "warning", TEXT(ember_error_message(error)));
+
+	stack_writer_flush(writer->stacks, true);
+	size_t left;
+	for (; (progress.path = stack_writer_next_object(writer->stacks, &left)); progress.done++) {
+		progress.total = progress.done + left;
+		if (!keep_going(&progress))
+			break;
+		stack_writer_finish_object(writer->stacks, client);
+	}
+}
+
+struct ember_error *writer_finish(struct writer *writer, ember_progress_callback *progress,
+				  void *context)
+{
+	if (writer->stacks)
+		write_details(writer, progress, context);
+	set(writer, "finished", INTEGER(true));
+	return store_close(writer->store);
+}

@@ -1,0 +1,132 @@
+#include "recording/frame_details.h"
+
+#include <errno.h>
+
+#include "object/debug_file.h"
+#include "symbols/demangle.h"
+#include "symbols/go_lines.h"
+#include "symbols/symbol_table.h"
+
+static struct value function_id(struct store *store, const char *symbol)
+{
+	OWNED(free) char *name = symbol ? demangle(symbol) : NULL;
+	return store_string(store, name);
+}
+
+void frame_name_write(struct store *store, struct stored_frame *frame, const char *symbol)
+{
+	if (frame->is_named || !symbol)
+		return;
+	frame->is_named = true;
+	STORE(store, "UPDATE frame SET function_id = ? WHERE id = ?", function_id(store, symbol),
+	      INTEGER(frame->id));
+}
+
+void frame_names_write(struct store *store, struct object *object, struct stored_frame *frames)
+{
+	OWNED(symbol_table_destroy) struct symbol_table *symbols = symbol_table_create(object);
+	array_each(frame, frames)
+		frame_name_write(store, frame, symbol_table_find(symbols, frame->address));
+}
+
+static bool fetch_debug_file(struct object *object, struct debuginfod *client)
+{
+	return client && source_lines_find(object) == LINES_NOWHERE && !object->debug_path &&
+	       debug_file_accept(object, debuginfod_fetch(client, object->build_id), "debuginfod");
+}
+
+static void write_lines(struct store *store, struct stored_frame *frame,
+			const struct source_line *lines)
+{
+	frame_name_write(store, frame, lines[0].function);
+	STORE(store, "UPDATE frame SET file_id = ?, line = ? WHERE id = ?",
+	      store_string(store, lines[0].file), store_id((uint32_t)lines[0].line),
+	      INTEGER(frame->id));
+	for (size_t depth = 1; depth < arrlenu(lines) && !frame->is_bare; depth++)
+		STORE(store, "INSERT OR REPLACE INTO inlined VALUES (?, ?, ?, ?, ?)",
+		      INTEGER(frame->id), INTEGER(depth),
+		      function_id(store, lines[depth].function ?: "[inlined]"),
+		      store_string(store, lines[depth].file),
+		      store_id((uint32_t)lines[depth].line));
+}
+
+static int compare_queries(const void *left, const void *right)
+{
+	const struct source_query *a = left, *b = right;
+	return COMPARE(a->address, b->address);
+}
+
+// Go keeps its inlined calls among its data.
+static bool is_go(struct object *object)
+{
+	CLEANUP(close_fd) int fd = object_open_part(object, OBJECT_TABLES);
+	OWNED(elf_end) Elf *elf = elf_open(fd);
+	return elf_find_section(elf, ".go.buildinfo");
+}
+
+static struct ember_error *add_lines(struct store *store, struct object *object,
+				     struct stored_frame *frames, struct debuginfod *client)
+{
+	CLEANUP(close_fd)
+	int fd = object_open_part(object, is_go(object) ? OBJECT_IMAGE : OBJECT_TABLES);
+	if (fd < 0)
+		return error_new(ENOENT,
+				 "its lines could no longer be read; try emberline symbolize");
+	OWNED(elf_end) Elf *elf = elf_open(fd);
+	OWNED(go_table_destroy) struct go_table *go = go_table_create(elf);
+	if (!object_is_intact(object, fd))
+		return NULL;
+	OWNED_ARRAY struct source_query *queries = NULL;
+	for (size_t i = 0; i < arrlenu(frames); i++) {
+		OWNED_ARRAY struct source_line *in_go = go_lines_find(go, frames[i].address);
+		if (in_go)
+			write_lines(store, &frames[i], in_go);
+		else
+			arrput(queries,
+			       ((struct source_query){ .address = frames[i].address, .tag = i }));
+	}
+	elf_stop_reading(elf);
+	close_fd(&fd);
+
+	OWNED(source_lines_close) struct source_lines *lines = NULL;
+	TRY(queries ? source_lines_open(object, client, &lines) : NULL);
+	if (!lines)
+		return NULL;
+	array_sort(queries, compare_queries);
+	source_lines_answer(lines, queries);
+
+	array_each(query, queries) {
+		if (arrlen(query->lines))
+			write_lines(store, &frames[query->tag], query->lines);
+		arrfree(query->lines);
+	}
+	return NULL;
+}
+
+void frame_offsets_write(struct store *store, struct object *object,
+			 const struct stored_frame *frames, struct cfi **cfi)
+{
+	array_each(frame, frames) {
+		uint64_t start, offset;
+		if (frame->is_named)
+			continue;
+		*cfi = *cfi ?: cfi_create(object);
+		if (cfi_function_range(*cfi, frame->address, &start, &(uint64_t){ 0 }) &&
+		    object_file_offset(object, start, &offset))
+			STORE(store, "UPDATE frame SET function_offset = ? WHERE id = ?",
+			      INTEGER(offset), INTEGER(frame->id));
+	}
+}
+
+struct ember_error *frame_details_write(struct store *store, struct object *object,
+					struct stored_frame *frames, struct debuginfod *client)
+{
+	if (object->problem)
+		return NULL;
+	if (fetch_debug_file(object, client))
+		frame_names_write(store, object, frames);
+	struct ember_error *error = add_lines(store, object, frames, client);
+	OWNED(cfi_destroy) struct cfi *cfi = NULL;
+	frame_offsets_write(store, object, frames, &cfi);
+	return error;
+}

@@ -1,0 +1,50 @@
+// Reads a recording. It may be unfinished, still being written, damaged, or made to do harm.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "recording/format.h"
+
+struct reader;
+
+struct ember_error *reader_open(const char *path, struct reader **ret);
+// Takes over a connection, even if it fails. `path` is only for messages.
+struct ember_error *reader_adopt(sqlite3 *database, const char *path, struct reader **ret);
+void reader_close(struct reader *reader);
+DEFINE_OWNED(struct reader *, reader_close)
+
+// The read-only connection, for SQL that a user wrote.
+sqlite3 *reader_database(struct reader *reader);
+
+// Reads every page, to find damage before any row is used.
+struct ember_error *reader_check(struct reader *reader);
+
+// Returns false for a row that makes no sense.
+typedef bool row_handler(void *context, sqlite3_stmt *row);
+
+// Runs a query, and calls `handle` on each row.
+struct ember_error *reader_each(struct reader *reader, const char *sql, row_handler *handle,
+				void *context);
+
+// The text of a column, never NULL, and valid until the next row.
+const char *row_text(sqlite3_stmt *row, int column);
+
+#define ROW_NUMBER_LIMIT (INT64_C(1) << 53)
+
+// A column as a number, held within plus and minus the limit so that arithmetic cannot overflow.
+int64_t row_number(sqlite3_stmt *row, int column);
+
+struct named_value {
+	char *key;
+	char *text; // NULL for NULL
+	int64_t value;
+};
+
+// A string map of the whole of the `counters` view.
+const struct named_value *reader_counters(const struct reader *reader);
+
+// These give 0 or NULL for what the recording does not have.
+int64_t reader_counter(const struct reader *reader, const char *name);
+int64_t reader_info_number(const struct reader *reader, const char *key);
+const char *reader_info(const struct reader *reader, const char *key);
