@@ -241,12 +241,13 @@ FRAME void moved(void)
 	size_t size, other_size;
 	char *function = dlsym(dlopen(libraries[0], RTLD_NOW), "call_back");
 	char *code = find_code(function, &size);
-	char *place = find_code(dlsym(dlopen(libraries[1], RTLD_NOW), "call_back"), &other_size);
-	void (*call_back)(void (*)(void)) = (void *)(place + (function - code));
+	void (*call_back)(void (*)(void)) = dlsym(dlopen(libraries[1], RTLD_NOW), "call_back");
+	char *place = find_code(call_back, &other_size);
 	call_back(burn);
 	if (size != other_size ||
 	    mremap(code, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED)
 		exit(3);
+	call_back = (void *)(place + (function - code));
 	call_back(burn);
 	_exit(0);
 }
