@@ -2,6 +2,17 @@
 
 #include "capture/loader/own_limits.h"
 
+static bool is_locked_memory_raised;
+
+// Stands for libbpf, whose raising of the limit needs a capability that a test may lack.
+int getrlimit(__rlimit_resource_t resource, struct rlimit *ret)
+{
+	if (resource != RLIMIT_MEMLOCK || !is_locked_memory_raised)
+		return prlimit(0, resource, NULL, ret);
+	*ret = (struct rlimit){ RLIM_INFINITY, RLIM_INFINITY };
+	return 0;
+}
+
 static struct rlimit open_files(void)
 {
 	struct rlimit limit;
@@ -30,9 +41,7 @@ TEST(locked_memory_that_libbpf_raised_is_not_passed_on)
 {
 	assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 4096, 8192 }), 0);
 	own_limits_raise();
-	// This is what libbpf does, and needs CAP_SYS_RESOURCE.
-	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }) < 0)
-		skip();
+	is_locked_memory_raised = true;
 	own_limits_raise();
 	assert_int_equal(own_limits_of_program().locked_memory.rlim_cur, 4096);
 	assert_int_equal(own_limits_of_program().locked_memory.rlim_max, 8192);

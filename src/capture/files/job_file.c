@@ -126,6 +126,20 @@ static int if_it_has_id(const struct file_finder *finder, int fd, uint64_t id)
 	return fd;
 }
 
+// Unlike a link in /proc, a path still leads to the file once the job has let go of it. So the
+// mapping is checked at the last moment.
+static int open_by_path(const struct file_finder *finder, const struct job_file *file, pid_t mapper,
+			const char *path)
+{
+	CLEANUP(close_fd) int root = open_root_of(mapper);
+	if (root < 0)
+		return -1;
+	if (is_mapped_at(finder, mapper, file->user.start, file->loose_id))
+		return open_regular(root, path);
+	errno = ESRCH;
+	return -1;
+}
+
 // After a chmod or the like, overlayfs leads from a mapping's link to a copy in the upper layer,
 // while the mapping keeps the lower file. The copy keeps its size and time until it is written.
 static bool is_copied_up(const struct job_file *file, int fd)
@@ -156,17 +170,10 @@ static int open_mapped(const struct file_finder *finder, const struct job_file *
 	if (fd >= 0)
 		return fd;
 
-	CLEANUP(close_fd) int root = open_root_of(mapper);
-	fd = root < 0 ? -1 : if_it_has_id(finder, open_regular(root, file->path), file->loose_id);
+	fd = if_it_has_id(finder, open_by_path(finder, file, mapper, file->path), file->loose_id);
 	if (fd < 0 && errno == ENOENT)
 		errno = refusal;
 	return fd;
-}
-
-static int open_beside_mapping(pid_t mapper, const char *path)
-{
-	CLEANUP(close_fd) int root = open_root_of(mapper);
-	return root < 0 ? -1 : open_regular(root, path);
 }
 
 static int open_under_parent(const struct job_file *file, const char *path)
@@ -188,7 +195,7 @@ int job_file_borrow(const struct file_finder *finder, const struct job_file *fil
 	pid_t mapper = find_mapper(finder, file);
 	if (mapper) {
 		ret->keeper = KEEPER_MAPPING;
-		ret->fd = related_path ? open_beside_mapping(mapper, related_path)
+		ret->fd = related_path ? open_by_path(finder, file, mapper, related_path)
 				       : open_mapped(finder, file, mapper);
 		int code = ret->fd < 0 ? errno : 0;
 		if (!code || find_mapper(finder, file))
