@@ -15,6 +15,7 @@ USES = {
     "program": [PROGRAMS / "shapes-static", "{}", "plain", "1"],
     "library": [LIBRARY, PROGRAMS / "awkward-gcc", "one_after_another", "1", "{}"],
 }
+HEADING = ["failed, idle", "file read", "failed, busy", "file read"]
 NAMED = (
     "SELECT 100.0 * avg(outcome != 'no_table') FROM samples WHERE stack_id IN (SELECT stack_id"
     " FROM stack_frames JOIN frames ON frames.id = frame_id WHERE path LIKE '%/copy')"
@@ -45,10 +46,8 @@ def measure(*job: str | os.PathLike[str]) -> list[str]:
     return cells
 
 
-def window() -> None:
-    output("make", "-C", ROOT, "test-programs")
-    heading = ["failed, idle", "file read", "failed, busy", "file read"]
-    rows = [["", *heading]]
+def scripts() -> None:
+    rows = [["", *HEADING]]
     for case in ["unmount", "chroot", "read_only", "fill", "image"]:
         for use, command in USES.items():
             if (case, use) != ("chroot", "library"):
@@ -56,8 +55,16 @@ def window() -> None:
                 rows.append([f"{case}, {use}", *measure(*job)])
     print_table(f"{ROUNDS:,} rounds of a shell script whose program runs for 1 ms", rows)
 
+
+def one_process() -> None:
     unmounts = os.path.abspath(compiled("unmounts"))
-    rows = [["unmount after", *heading]]
+    rows = [["unmount after", *HEADING]]
     for pause in [0, 20, 50, 100, 200]:
         rows.append([f"{pause} us", *measure(unmounts, str(5 * ROUNDS), str(pause), LIBRARY)])
     print_table(f"{5 * ROUNDS:,} rounds of dlclose() and then umount() in one process", rows)
+
+
+def window() -> None:
+    output("make", "-C", ROOT, "test-programs")
+    scripts()
+    one_process()
