@@ -36,7 +36,9 @@ def request(work):
 
 @pytest.mark.short
 def test_running_process_with_its_threads_and_descendants(record, daemon):
-    recording = record(*request(f"{SHAPES} plain 400"), options=["-p", str(daemon.pid)])
+    # The work must outlast the daemon's wait for it, in which an emulator starts three programs.
+    budget = str(400 * SLOWNESS)
+    recording = record(*request(f"{SHAPES} plain {budget}"), options=["-p", str(daemon.pid)])
     old = recording.process(PROGRAMS / "lifecycle", "daemon_with_thread", "requests")
     assert (old["pid"], old["began_earlier"], old["still_running"], old["is_earlier"]) == (
         daemon.pid,
@@ -49,7 +51,7 @@ def test_running_process_with_its_threads_and_descendants(record, daemon):
     assert recording.value("SELECT count(*) FROM threads WHERE process_id = ?", old["id"]) == 2
     assert recording.process("sleep", "1000")["parent_id"] == old["id"]
 
-    work = recording.process(SHAPES, "plain", "400")
+    work = recording.process(SHAPES, "plain", budget)
     assert recording.value("SELECT parent_id FROM processes WHERE id = ?", work["parent_id"]) in (
         old["id"],
         None,
