@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/same_file.h"
 #include "base/user.h"
 #include "recording/output_claim.h"
 
@@ -45,7 +46,7 @@ struct ember_error *output_check_apart(const char *path, const char *recording)
 {
 	struct stat first, second;
 	bool is_same = path && stat(path, &first) == 0 && stat(recording, &second) == 0 &&
-		       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+		       is_same_file(&first, &second);
 	return is_same ? error_new(EINVAL, "%s is the recording itself; give -o another name", path)
 		       : NULL;
 }

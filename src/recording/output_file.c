@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/same_file.h"
 #include "recording/output_claim.h"
 
 static struct ember_error *check_path(const char *path)
@@ -80,8 +81,7 @@ struct ember_error *output_file_check_room(const struct output_file *file, int64
 bool output_path_leads_to(const char *path, int fd)
 {
 	struct stat held, named;
-	return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino &&
-	       held.st_dev == named.st_dev;
+	return fstat(fd, &held) == 0 && stat(path, &named) == 0 && is_same_file(&held, &named);
 }
 
 static bool write_all(int fd, const char *bytes, size_t size)

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/same_file.h"
 
 // The keeper is checked after each read of this size, which takes some ten microseconds.
 #define READ_SIZE (128U << 10)
@@ -13,8 +14,8 @@
 static bool is_unchanged(int fd, const struct stat *before)
 {
 	struct stat now;
-	return fstat(fd, &now) == 0 && now.st_dev == before->st_dev &&
-	       now.st_ino == before->st_ino && now.st_size == before->st_size &&
+	return fstat(fd, &now) == 0 && is_same_file(&now, before) &&
+	       now.st_size == before->st_size &&
 	       timespec_ns(now.st_mtim) == timespec_ns(before->st_mtim);
 }
 

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
+#include "base/same_file.h"
 #include "object/open.h"
 
 // A process's mappings are searched for a jitdump less and less often, beginning with this.
@@ -30,11 +31,10 @@ struct jit_places {
 	int64_t search_ns, search_interval_ns;
 };
 
-static bool is_same_file(int fd, const struct stat *other)
+static bool is_open_on(int fd, const struct stat *other)
 {
 	struct stat status;
-	return fstat(fd, &status) == 0 && status.st_dev == other->st_dev &&
-	       status.st_ino == other->st_ino;
+	return fstat(fd, &status) == 0 && is_same_file(&status, other);
 }
 
 static uint32_t mount_namespace_of(pid_t pid)
@@ -82,9 +82,9 @@ static void find_tmp(struct jit_places *places)
 	OWNED(free) char *root = procfs_link(pid, "root");
 	OWNED(free) char *path = string_format("%s/tmp", root ?: "");
 	CLEANUP(close_fd) int own = open_directory(OWN_ROOT, path);
-	if (stat("/tmp", &ours) == 0 && is_same_file(tmp, &ours))
+	if (stat("/tmp", &ours) == 0 && is_open_on(tmp, &ours))
 		places->tmp_path = string_copy("/tmp");
-	else if (is_same_file(own, &its) && own_mounts_hold(places->mounts, own))
+	else if (is_open_on(own, &its) && own_mounts_hold(places->mounts, own))
 		places->tmp_path = TAKE(path);
 	else
 		places->held_tmp = hold_if_tmpfs(tmp, pid);
@@ -134,7 +134,7 @@ static int open_dump(struct jit_files *base)
 	}
 	CLEANUP(close_fd)
 	int fd = places->dump_path ? open_regular(OWN_ROOT, places->dump_path) : -1;
-	return is_same_file(fd, &places->dump) ? take_fd(&fd) : -1;
+	return is_open_on(fd, &places->dump) ? take_fd(&fd) : -1;
 }
 
 static void destroy(struct jit_files *base)

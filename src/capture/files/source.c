@@ -4,12 +4,13 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/same_file.h"
 #include "object/debug_file.h"
 #include "object/open.h"
 
 static bool is_as_before(const struct stat *now, const struct stat *before)
 {
-	return now->st_dev == before->st_dev && now->st_ino == before->st_ino &&
+	return is_same_file(now, before) &&
 	       timespec_ns(now->st_ctim) == timespec_ns(before->st_ctim);
 }
 
