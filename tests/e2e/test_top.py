@@ -145,6 +145,8 @@ def test_processes_that_have_exited_can_be_opened(terminal):
 def test_old_processes_are_merged_and_still_counted(terminal):
     terminal.start("-F", "199", "--", "sh", "-c", "for i in $(seq 2200); do (:); done")
     terminal.see(r"finished(.*\n).* 0 running, 2,202 exited")
+    # The processes that are kept include those with samples, so the merged row may sort anywhere.
+    terminal.resize(110, 1500)
     terminal.press("2")
     terminal.see(r"exited +sh \([\d,]+ more, merged\)")
     terminal.press("3")
@@ -160,7 +162,7 @@ def test_pause_freezes_the_picture_but_not_the_capture(terminal):
     Path("go").write_text("\n")
     wait_until(Path("done").exists)
     terminal.press("3")
-    terminal.see("0 exited(.*\n)+.*PROGRAM", without=" true$")
+    terminal.see(" 0 exited(.*\n)+.*PROGRAM", without=" true$")
     terminal.press("Space", "w")
     terminal.see(r"live(.*\n)+ last 10 s")
     terminal.press("w")
