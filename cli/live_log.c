@@ -14,6 +14,7 @@
 
 struct ember_error *live_log_open(struct live_log *log, struct scope *scope)
 {
+	TRY(user_create(scope->options.user, &log->user));
 	TRY(output_open(log->path, scope->options.user, 0600, &log->file));
 	struct stat status;
 	if (log->file != stdout && fstat(fileno(log->file), &status) == 0 &&
@@ -26,7 +27,7 @@ struct ember_error *live_log_open(struct live_log *log, struct scope *scope)
 	return NULL;
 }
 
-struct ember_error *live_log_rescue(struct live_log *log, const struct user *user)
+struct ember_error *live_log_rescue(struct live_log *log)
 {
 	int fd = fileno(log->file);
 	if (!log->whole_path || output_path_leads_to(log->whole_path, fd))
@@ -35,7 +36,7 @@ struct ember_error *live_log_rescue(struct live_log *log, const struct user *use
 	CLEANUP(output_file_deinit) struct output_file file = OUTPUT_FILE_NONE;
 	file.path = output_current_path(fd);
 	if (!file.path) {
-		WITH_RIGHTS_OF(user);
+		WITH_RIGHTS_OF(log->user);
 		OWNED(free) char *link = string_format("/proc/self/fd/%d", fd);
 		CLEANUP(close_fd) int reader = open(link, O_RDONLY | O_CLOEXEC);
 		if (reader < 0)
@@ -50,6 +51,7 @@ struct ember_error *live_log_rescue(struct live_log *log, const struct user *use
 void live_log_close(struct live_log *log)
 {
 	free(log->whole_path);
+	user_destroy(log->user);
 	if (log->out)
 		fclose(log->out);
 	if (log->file && log->file != stdout)

@@ -7,6 +7,7 @@
 struct live_log {
 	const char *path; // NULL for standard output
 	char *whole_path; // if it is a regular file
+	struct user *user; // whose rights it is written with, or NULL
 	FILE *file, *out; // the latter writes to the former
 };
 
@@ -15,7 +16,7 @@ struct ember_error *live_log_open(struct live_log *log, struct scope *scope);
 
 // After the last flush: if the log was moved, says where to, and if it was removed, writes it
 // again.
-struct ember_error *live_log_rescue(struct live_log *log, const struct user *user);
+struct ember_error *live_log_rescue(struct live_log *log);
 void live_log_close(struct live_log *log);
 
 // Call this between lines, so that the command's own output falls between them too.

@@ -2,6 +2,7 @@ cli_includes = include_directories('.')
 cli_dependencies = [dependency('ncursesw', include_type: 'system')]
 cli_sources = files(
   'agent.c',
+  'call_count.c',
   'diff.c',
   'display.c',
   'doctor.c',

@@ -1,5 +1,9 @@
-// What the commands that take a scope share: its options, running the command, signals, and when to
-// stop.
+// The main loop of the commands that capture: record, watch, trace, top and agent.
+//
+// Each is given a scope, which says what to capture: a command to run, some PIDs, a cgroup, or the
+// whole machine. This file has the options for that, and session_run(), which starts the capture,
+// runs the command, passes signals on to it, and polls until it is time to stop. What differs
+// between the commands is in their `struct consumer`.
 #pragma once
 
 #include "options.h"
@@ -36,16 +40,17 @@ struct scope {
 	{ 0, "slower-than", "DURATION", parse_duration, &(scope).slower_than_ns, "only calls that take at least this long" }
 // clang-format on
 
-// Makes the options refer to what was parsed.
+// Points `options` at the PIDs, probes and conditions that were parsed.
 void scope_fill_options(struct scope *scope);
 
-// Also completes the scope from the operands, and exits if it is missing or contradicts itself.
+// Does that too, and takes the operands as the command. Exits if the scope is missing or
+// contradicts itself.
 void scope_finish(struct scope *scope, const struct command *command, char **operands);
 void scope_deinit(struct scope *scope);
 
 struct session;
 
-// Something that captures. Each function gets `context` first.
+// A command's own steps, in the order that session_run() calls them. Each gets `context` first.
 struct consumer {
 	void *context;
 	struct ember_error *(*start)(void *context, int *ret_fd);
@@ -57,8 +62,8 @@ struct consumer {
 	void (*release)(void *context);
 };
 
-// Captures until the command, the duration, the processes or the user ends it. Returns the exit
-// status.
+// Captures until the command or the given processes exit, the duration is over, or a signal says to
+// stop. Returns the exit status for emberline.
 int session_run(const struct command *command, struct scope *scope,
 		const struct consumer *consumer);
 

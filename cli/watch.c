@@ -5,19 +5,21 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "capture/capture.h"
 #include "live_log.h"
-#include "model/verdict_text.h"
 #include "session.h"
 
-static const char *const kind_names[EVENT_USAGE] = {
-	[EVENT_PROCESS_START] = "fork",	       [EVENT_EXEC] = "exec",
-	[EVENT_FAILED_EXEC] = "failed_exec",   [EVENT_PROCESS_EXIT] = "exit",
-	[EVENT_THREAD_START] = "thread_start", [EVENT_RENAME] = "rename",
-	[EVENT_THREAD_EXIT] = "thread_exit",
+static const char *const kind_names[] = {
+	[EMBER_EVENT_START] = "fork",
+	[EMBER_EVENT_EXEC] = "exec",
+	[EMBER_EVENT_FAILED_EXEC] = "failed_exec",
+	[EMBER_EVENT_EXIT] = "exit",
+	[EMBER_EVENT_THREAD_START] = "thread_start",
+	[EMBER_EVENT_RENAME] = "rename",
+	[EMBER_EVENT_THREAD_EXIT] = "thread_exit",
 };
 
-#define KINDS_IN_TEXT (1U << EVENT_EXEC | 1U << EVENT_FAILED_EXEC | 1U << EVENT_PROCESS_EXIT)
+#define KINDS_IN_TEXT \
+	(1U << EMBER_EVENT_EXEC | 1U << EMBER_EVENT_FAILED_EXEC | 1U << EMBER_EVENT_EXIT)
 #define ALL_KINDS ((1U << COUNT_OF(kind_names)) - 1)
 
 struct filter {
@@ -44,53 +46,65 @@ struct watcher {
 	bool as_json, shows_every_try;
 
 	struct held_line *held; // map
-	struct user *user;
-	struct capture *capture;
+	struct ember_capture *capture;
 	int64_t origin_ns;
 	uint64_t lost;
 	struct {
 		uint64_t key;
-		struct string_list value;
-	} * arguments; // map, of the processes that have not exited; owns the bytes
+		struct arguments value;
+	} * arguments; // map, of the processes that are not yet gone
 };
 
-static bool has_name(const struct filter *filter, const struct event *event)
+static bool has_name(const struct filter *filter, const struct ember_event *event)
 {
-	const char *name = event->kind == EVENT_FAILED_EXEC ? basename(event->exec->path)
-							    : event->thread->process->name;
+	const char *name = event->kind == EMBER_EVENT_FAILED_EXEC ? basename(event->path)
+								  : event->task->program;
 	return !filter->name || fnmatch(filter->name, name, 0) == 0;
 }
 
-static bool passes(const struct filter *filter, const struct event *event)
+static bool passes(const struct filter *filter, const struct ember_event *event)
 {
-	const struct process *process = event->thread->process;
-	bool is_exit = event->kind == EVENT_PROCESS_EXIT;
+	bool is_exit = event->kind == EMBER_EVENT_EXIT;
 	if (!(filter->kinds >> event->kind & 1) || !has_name(filter, event))
 		return false;
-	if (filter->only_failures && event->kind != EVENT_FAILED_EXEC &&
-	    !(is_exit && process->wait_status))
+	if (filter->only_failures && event->kind != EMBER_EVENT_FAILED_EXEC &&
+	    !(is_exit && event->wait_status))
 		return false;
 	return !filter->least_duration_ns ||
-	       (is_exit && process->end_ns - process->start_ns >= filter->least_duration_ns);
+	       (is_exit && event->duration_ns >= filter->least_duration_ns);
 }
 
-// Tasks that were there before are announced too, and one whose start was lost is made up.
-static bool has_just_happened(const struct watcher *watcher, const struct event *event)
+// The library also announces the tasks that were already running, and those whose start it missed.
+// Neither is news.
+static bool has_just_happened(const struct watcher *watcher, const struct ember_event *event)
 {
 	if (!watcher->log.out) // watching has not begun
 		return false;
-	if (event->kind == EVENT_PROCESS_START)
-		return event->thread->process->origin == ORIGIN_FORK ||
-		       event->thread->process->origin == ORIGIN_VFORK;
-	if (event->kind == EVENT_THREAD_START)
+	if (event->kind == EMBER_EVENT_START)
+		return event->origin == EMBER_ORIGIN_FORK || event->origin == EMBER_ORIGIN_VFORK;
+	if (event->kind == EMBER_EVENT_THREAD_START)
 		return event->time_ns >= watcher->origin_ns;
-	return !event->exec || !event->exec->is_earlier;
+	return !event->is_earlier;
 }
 
 static void forget_arguments(struct watcher *watcher, uint64_t process_id)
 {
-	free((char *)hmget(watcher->arguments, process_id).bytes);
+	free(hmget(watcher->arguments, process_id).words);
 	(void)hmdel(watcher->arguments, process_id);
+}
+
+// The pointers and the bytes share one block, since every running process has a copy.
+static char **copy_words(const char *const *words)
+{
+	size_t count = count_words(words), size = (count + 1) * sizeof(char *);
+	for (size_t i = 0; i < count; i++)
+		size += strlen(words[i]) + 1;
+	char **copy = memory_zeroed(1, size), *bytes = (char *)(copy + count + 1);
+	for (size_t i = 0; i < count; i++) {
+		copy[i] = bytes;
+		bytes = stpcpy(bytes, words[i]) + 1;
+	}
+	return copy;
 }
 
 static void settle_held(struct watcher *watcher, struct held_line held, bool is_printed)
@@ -104,62 +118,62 @@ static void settle_held(struct watcher *watcher, struct held_line held, bool is_
 	(void)hmdel(watcher->held, held.key);
 }
 
-static void print(struct watcher *watcher, const struct event *event)
+static void print(struct watcher *watcher, const struct ember_event *event)
 {
 	struct watched watched = { event, kind_names[event->kind],
 				   event->time_ns - watcher->origin_ns,
-				   hmget(watcher->arguments, event->thread->process->id) };
-	struct held_line held = { .key = event->thread->id, .time_ns = event->time_ns };
+				   hmget(watcher->arguments, event->task->process_id) };
+	struct held_line held = { .key = event->task->thread_id, .time_ns = event->time_ns };
 	size_t size;
-	bool is_held = event->kind == EVENT_FAILED_EXEC && !watcher->shows_every_try;
+	bool is_held = event->kind == EMBER_EVENT_FAILED_EXEC && !watcher->shows_every_try;
 	FILE *memory = is_held ? memory_stream(&held.text, &size) : NULL;
 
 	(watcher->as_json ? watch_print_json : watch_print_text)(&watched,
 								 memory ?: watcher->log.out);
 	live_log_end_line(&watcher->log);
 	if (memory && fclose(memory) == 0) {
-		held.program = string_copy(basename(event->exec->path));
+		held.program = string_copy(basename(event->path));
 		hmputs(watcher->held, held);
 	}
 }
 
-static void on_event(void *context, const struct event *event)
+static void on_event(void *context, const struct ember_event *event)
 {
 	struct watcher *watcher = context;
-	const struct process *process = event->thread->process;
-	struct held_line held = hmgets(watcher->held, event->thread->id);
+	uint64_t process_id = event->task->process_id;
+	struct held_line held = hmgets(watcher->held, event->task->thread_id);
 	if (held.text)
 		settle_held(watcher, held,
-			    !event->exec || strcmp(basename(event->exec->path), held.program) != 0);
-	if (event->kind == EVENT_EXEC && event->exec->arguments.bytes) {
-		struct string_list copy = event->exec->arguments;
-		copy.bytes = memcpy(memory_resize(NULL, copy.size), copy.bytes, copy.size);
-		forget_arguments(watcher, process->id);
-		hmput(watcher->arguments, process->id, copy);
+			    !event->path || strcmp(basename(event->path), held.program) != 0);
+	if (event->kind == EMBER_EVENT_EXEC && event->has_argv) {
+		struct arguments copy = { copy_words(event->argv), event->argv_is_cut };
+		forget_arguments(watcher, process_id);
+		hmput(watcher->arguments, process_id, copy);
 	}
 
 	if (has_just_happened(watcher, event) && passes(&watcher->filter, event))
 		print(watcher, event);
-	if (event->kind == EVENT_USAGE && process->thread_count == 1)
-		forget_arguments(watcher, process->id);
+	if (event->kind == EMBER_EVENT_GONE)
+		forget_arguments(watcher, process_id);
 }
 
 static struct ember_error *start(void *context, int *ret_fd)
 {
 	struct watcher *watcher = context;
 	struct ember_capture_options *options = &watcher->scope.options;
-	options->no_samples = true;
-	options->no_failed_execs |= !(watcher->filter.kinds >> EVENT_FAILED_EXEC & 1);
-	TRY(user_create(options->user, &watcher->user));
-	TRY(capture_create(options, &(struct capture_sink){ .context = watcher, .event = on_event },
-			   &watcher->capture));
+	options->no_failed_execs |= !(watcher->filter.kinds >> EMBER_EVENT_FAILED_EXEC & 1);
+	struct ember_callbacks callbacks = { .size = sizeof(callbacks),
+					     .context = watcher,
+					     .event = on_event,
+					     .more_events = true };
+	TRY(ember_capture_create(options, &callbacks, &watcher->capture));
 
 	watcher->origin_ns = monotonic_ns();
 	TRY(live_log_open(&watcher->log, &watcher->scope));
 	if (!watcher->as_json)
 		watch_print_heading(watcher->log.out);
 	fflush(watcher->log.out);
-	*ret_fd = capture_fd(watcher->capture);
+	*ret_fd = ember_capture_fd(watcher->capture);
 	if (!watcher->scope.command)
 		say("watching; Ctrl-C stops");
 	return NULL;
@@ -168,8 +182,7 @@ static struct ember_error *start(void *context, int *ret_fd)
 static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 {
 	struct watcher *watcher = context;
-	return capture_run(watcher->capture,
-			   &(struct launch){ .argv = argv, .user = watcher->user }, ret);
+	return ember_capture_run(watcher->capture, argv, ret);
 }
 
 static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
@@ -178,7 +191,7 @@ static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
 		if (monotonic_ns() - watcher->held[i].time_ns > LONGEST_HOLD)
 			settle_held(watcher, watcher->held[i], true);
 
-	uint64_t lost = counters_sum(capture_counters(watcher->capture), "events.lost");
+	uint64_t lost = ember_capture_counter(watcher->capture, "events.lost");
 	if (lost > watcher->lost)
 		watch_print_loss(lost - watcher->lost, monotonic_ns() - watcher->origin_ns,
 				 watcher->as_json, watcher->log.out);
@@ -190,9 +203,9 @@ static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
 static struct ember_error *poll_capture(void *context, bool *is_done)
 {
 	struct watcher *watcher = context;
-	TRY(capture_poll(watcher->capture, 0));
+	TRY(ember_capture_poll(watcher->capture, 0));
 	TRY(flush(watcher, is_done));
-	*is_done |= !watcher->scope.command && capture_targets_exited(watcher->capture);
+	*is_done |= !watcher->scope.command && ember_capture_targets_exited(watcher->capture);
 	return NULL;
 }
 
@@ -201,12 +214,12 @@ static struct ember_error *finish(void *context, struct session *session)
 	(void)session;
 	struct watcher *watcher = context;
 	bool is_closed;
-	capture_stop(watcher->capture);
+	ember_capture_stop(watcher->capture);
 	TRY(flush(watcher, &is_closed));
-	TRY(live_log_rescue(&watcher->log, watcher->user));
-	struct verdict verdict = verdict_of_capture(capture_counters(watcher->capture));
-	OWNED(free) char *summary = verdict_summary(&verdict);
-	if (!is_closed && verdict.level != EMBER_VERDICT_WHOLE)
+	TRY(live_log_rescue(&watcher->log));
+	OWNED(free) char *summary = NULL;
+	enum ember_verdict verdict = ember_capture_verdict(watcher->capture, &summary);
+	if (!is_closed && verdict != EMBER_VERDICT_WHOLE)
 		say("%s", summary);
 	return NULL;
 }
@@ -214,7 +227,7 @@ static struct ember_error *finish(void *context, struct session *session)
 static void release(void *context)
 {
 	struct watcher *watcher = context;
-	capture_destroy(watcher->capture);
+	ember_capture_destroy(watcher->capture);
 	while (hmlen(watcher->arguments))
 		forget_arguments(watcher, watcher->arguments[0].key);
 	hmfree(watcher->arguments);
@@ -222,7 +235,6 @@ static void release(void *context)
 		settle_held(watcher, watcher->held[0], true);
 	hmfree(watcher->held);
 	live_log_close(&watcher->log);
-	user_destroy(watcher->user);
 	scope_deinit(&watcher->scope);
 }
 
@@ -235,7 +247,7 @@ static const char *parse_kinds(const char *text, void *target)
 		length = strcspn(text, ", ");
 		unsigned found = length == 3 && strncasecmp(text, "all", 3) == 0 ? ALL_KINDS : 0;
 		for (size_t kind = 0; kind < COUNT_OF(kind_names); kind++)
-			if (strlen(kind_names[kind]) == length &&
+			if (kind_names[kind] && strlen(kind_names[kind]) == length &&
 			    strncasecmp(text, kind_names[kind], length) == 0)
 				found = 1U << kind;
 		if (!found)

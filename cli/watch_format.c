@@ -1,73 +1,70 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#include "analysis/labels.h"
 #include "base/clock.h"
+#include "base/ending.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "capture/tasks/exec.h"
 #include "display.h"
 #include "watch.h"
 
-static int exit_code(const struct process *process)
+static int exit_code(const struct ember_event *event)
 {
-	return WIFEXITED(process->wait_status) ? WEXITSTATUS(process->wait_status) : 0;
+	return WIFEXITED(event->wait_status) ? WEXITSTATUS(event->wait_status) : 0;
 }
 
-static int exit_signal(const struct process *process)
+static int exit_signal(const struct ember_event *event)
 {
-	return WIFSIGNALED(process->wait_status) ? WTERMSIG(process->wait_status) : 0;
+	return WIFSIGNALED(event->wait_status) ? WTERMSIG(event->wait_status) : 0;
 }
 
-static char *shell_words(struct string_list list)
+static char *shell_words(const char *const *words, bool is_cut)
 {
-	OWNED_ARRAY char **words = string_list_split(list);
-	char *text = text_shell_command(words, arrlenu(words));
-	if (list.is_cut)
+	char *text = text_shell_command((char *const *)words, count_words(words));
+	if (is_cut)
 		string_append(&text, " [cut]");
 	return text;
 }
 
 static char *command_line(const struct watched *watched)
 {
-	const struct event *event = watched->event;
-	if (watched->arguments.size || watched->arguments.is_cut)
-		return shell_words(watched->arguments);
-	return text_shell_word(event->exec ? event->exec->path : event->thread->process->name);
+	const char *const *words = (const char *const *)watched->arguments.words;
+	if (count_words(words) || watched->arguments.is_cut)
+		return shell_words(words, watched->arguments.is_cut);
+	return text_shell_word(watched->event->path ?: watched->event->task->program);
 }
 
 static char *describe(const struct watched *watched)
 {
-	const struct event *event = watched->event;
-	const struct process *process = event->thread->process;
+	const struct ember_event *event = watched->event;
 	OWNED(free) char *first = NULL;
 	OWNED(free) char *second = NULL;
 
 	switch (event->kind) {
-	case EVENT_EXEC:
-		if (!event->exec->environment.size)
+	case EMBER_EVENT_EXEC:
+		if (!count_words(event->environment))
 			return command_line(watched);
-		first = shell_words(event->exec->environment);
+		first = shell_words(event->environment, event->environment_is_cut);
 		second = command_line(watched);
 		return string_format("env -i %s %s", first, second);
-	case EVENT_FAILED_EXEC:
-		first = text_shell_word(event->exec->path);
-		return string_format("%s: %s", first, strerror(event->exec->error));
-	case EVENT_PROCESS_EXIT:
-		first = describe_ending(exit_code(process), exit_signal(process),
-					WCOREDUMP(process->wait_status), process->oom_killed);
+	case EMBER_EVENT_FAILED_EXEC:
+		first = text_shell_word(event->path);
+		return string_format("%s: %s", first, strerror(event->error));
+	case EMBER_EVENT_EXIT:
+		first = describe_ending(exit_code(event), exit_signal(event),
+					WCOREDUMP(event->wait_status), event->oom_killed);
 		second = command_line(watched);
 		return string_format("%s  # %s after %s, %s CPU, %s%s", second, first,
-				     display_duration(process->end_ns - process->start_ns).text,
-				     display_duration((int64_t)process->usage.cpu_ns).text,
-				     process_peak_is_inherited(process) ? "under " : "",
-				     display_bytes((int64_t)process->max_rss_bytes).text);
-	case EVENT_PROCESS_START:
-		return text_shell_word(process->name);
+				     display_duration(event->duration_ns).text,
+				     display_duration((int64_t)event->cpu_ns).text,
+				     event->max_rss_inherited ? "under " : "",
+				     display_bytes((int64_t)event->max_rss_bytes).text);
+	case EMBER_EVENT_START:
+		return text_shell_word(event->task->program);
 	default:
-		first = text_shell_word(event->thread->name);
-		return string_format("%s  # thread %u", first, event->thread->tid);
+		first = text_shell_word(event->task->thread_name);
+		return string_format("%s  # thread %d", first, event->task->tid);
 	}
 }
 
@@ -78,10 +75,10 @@ void watch_print_heading(FILE *out)
 
 void watch_print_text(const struct watched *watched, FILE *out)
 {
-	const struct process *process = watched->event->thread->process;
+	const struct ember_task *task = watched->event->task;
 	OWNED(free) char *text = describe(watched);
-	fprintf(out, "%10.4f  %-12s %7u %7u  %s\n", (double)watched->time_ns / SECOND,
-		watched->kind, process->pid, process->parent_pid, text);
+	fprintf(out, "%10.4f  %-12s %7d %7d  %s\n", (double)watched->time_ns / SECOND,
+		watched->kind, task->pid, task->parent_pid, text);
 }
 
 static void set_number(json_t *object, const char *key, int64_t value)
@@ -89,13 +86,12 @@ static void set_number(json_t *object, const char *key, int64_t value)
 	json_object_set_new(object, key, json_integer(value));
 }
 
-static json_t *strings_json(struct string_list list)
+static json_t *words_json(const char *const *words)
 {
-	OWNED_ARRAY char **strings = string_list_split(list);
-	return list.bytes ? json_texts(strings, arrlenu(strings)) : json_null();
+	return words ? json_texts((char *const *)words, count_words(words)) : json_null();
 }
 
-static void add_exec(json_t *object, const struct exec *exec)
+static void add_exec(json_t *object, const struct ember_event *exec)
 {
 	json_object_set_new(object, "path", json_text(exec->path));
 	set_number(object, "uid", exec->uid);
@@ -104,32 +100,32 @@ static void add_exec(json_t *object, const struct exec *exec)
 		json_object_set_new(object, "error", json_text(strerror(exec->error)));
 		return;
 	}
-	json_object_set_new(object, "argv", strings_json(exec->arguments));
+	json_object_set_new(object, "argv", words_json(exec->has_argv ? exec->argv : NULL));
 	json_object_set_new(object, "cwd", json_text(exec->directory));
-	if (exec->environment.bytes)
-		json_object_set_new(object, "env", strings_json(exec->environment));
+	if (exec->environment)
+		json_object_set_new(object, "env", words_json(exec->environment));
 	json_object_set_new(object, "is_cut",
-			    json_boolean(exec->arguments.is_cut || exec->environment.is_cut));
+			    json_boolean(exec->argv_is_cut || exec->environment_is_cut));
 }
 
 static void add_exit(json_t *object, const struct watched *watched)
 {
-	const struct process *process = watched->event->thread->process;
-	const struct usage *usage = &process->usage;
-	int signal = exit_signal(process);
-	json_object_set_new(object, "argv", strings_json(watched->arguments));
+	const struct ember_event *event = watched->event;
+	int signal = exit_signal(event);
+	json_object_set_new(object, "argv",
+			    words_json((const char *const *)watched->arguments.words));
 	json_object_set_new(object, "exit_code",
-			    signal ? json_null() : json_integer(exit_code(process)));
+			    signal ? json_null() : json_integer(exit_code(event)));
 	json_object_set_new(object, "signal", signal ? json_integer(signal) : json_null());
-	json_object_set_new(object, "core_dumped", json_boolean(WCOREDUMP(process->wait_status)));
-	json_object_set_new(object, "oom_killed", json_boolean(process->oom_killed));
+	json_object_set_new(object, "core_dumped", json_boolean(WCOREDUMP(event->wait_status)));
+	json_object_set_new(object, "oom_killed", json_boolean(event->oom_killed));
 	json_object_set_new(object, "began_earlier",
-			    json_boolean(process->origin == ORIGIN_EARLIER));
-	set_number(object, "duration_ns", process->end_ns - process->start_ns);
-	set_number(object, "user_ns", (int64_t)(usage->cpu_ns - usage_system_ns(usage)));
-	set_number(object, "system_ns", (int64_t)usage_system_ns(usage));
-	set_number(object, "runnable_ns", (int64_t)usage->runnable_ns);
-	set_number(object, "max_rss_bytes", (int64_t)process->max_rss_bytes);
+			    json_boolean(event->origin == EMBER_ORIGIN_EARLIER));
+	set_number(object, "duration_ns", event->duration_ns);
+	set_number(object, "user_ns", (int64_t)(event->cpu_ns - event->system_ns));
+	set_number(object, "system_ns", (int64_t)event->system_ns);
+	set_number(object, "runnable_ns", (int64_t)event->runnable_ns);
+	set_number(object, "max_rss_bytes", (int64_t)event->max_rss_bytes);
 }
 
 static void print_object(json_t *object, FILE *out)
@@ -141,23 +137,24 @@ static void print_object(json_t *object, FILE *out)
 
 void watch_print_json(const struct watched *watched, FILE *out)
 {
-	const struct event *event = watched->event;
-	const struct process *process = event->thread->process;
+	const struct ember_event *event = watched->event;
+	const struct ember_task *task = event->task;
 	json_t *object = json_pack("{ss sI}", "event", watched->kind, "time_ns",
 				   (json_int_t)watched->time_ns);
-	set_number(object, "process_id", (int64_t)process->id);
-	set_number(object, "pid", process->pid);
-	set_number(object, "tid", event->thread->tid);
-	set_number(object, "ppid", process->parent_pid);
-	json_object_set_new(object, "program", json_text(process->name));
-	json_object_set_new(object, "comm", json_text(event->thread->name));
+	set_number(object, "process_id", (int64_t)task->process_id);
+	set_number(object, "pid", task->pid);
+	set_number(object, "tid", task->tid);
+	set_number(object, "ppid", task->parent_pid);
+	json_object_set_new(object, "program", json_text(task->program));
+	json_object_set_new(object, "comm", json_text(task->thread_name));
 
-	if (event->exec)
-		add_exec(object, event->exec);
-	else if (event->kind == EVENT_PROCESS_EXIT)
+	if (event->path)
+		add_exec(object, event);
+	else if (event->kind == EMBER_EVENT_EXIT)
 		add_exit(object, watched);
-	else if (event->kind == EVENT_PROCESS_START)
-		json_object_set_new(object, "vfork", json_boolean(process->origin == ORIGIN_VFORK));
+	else if (event->kind == EMBER_EVENT_START)
+		json_object_set_new(object, "vfork",
+				    json_boolean(event->origin == EMBER_ORIGIN_VFORK));
 	print_object(object, out);
 }
 

@@ -1,12 +1,20 @@
-// libemberline: records which processes ran, where their CPU time went, and what their functions
-// were called with.
+// libemberline records which processes ran, where their CPU time went, and what their functions
+// were called with. It has two kinds of handle:
 //
-// A function that can fail returns NULL, or an error that the caller destroys. The library never
-// prints or installs signal handlers. It aborts only if memory runs out. Use each object from one
-// thread at a time; different objects may be used at once. A recorder writes a file, and a capture
-// calls back. Neither has a thread of its own for that: poll it, or what does not fit its buffer is
-// lost and counted. One that takes stacks does have a thread that reads programs' files, so the
-// child of a fork must neither use it nor destroy it.
+//   a recorder   captures from the kernel, and writes a recording to a file
+//   a capture    captures from the kernel, and calls your functions as things happen
+//
+// Errors. A function that can fail returns NULL on success, or an error that the caller destroys.
+// The library never prints, exits or installs signal handlers. It aborts if memory runs out.
+//
+// Threads. Use each handle from one thread at a time; different handles may be used at once. A
+// recorder or capture works only while you poll it. If you poll too seldom, its buffer fills, and
+// what does not fit is counted as lost. One that takes stacks also starts a thread that reads
+// programs' files, so the child of a fork must neither use it nor destroy it.
+//
+// Later versions. Any structure may gain members at its end. One that you fill begins with `size`:
+// zero the structure, and set that to its sizeof. One that the library fills always comes by
+// pointer, and lists of them are lists of pointers.
 #ifndef EMBERLINE_H
 #define EMBERLINE_H
 
@@ -157,15 +165,19 @@ void ember_recorder_destroy(struct ember_recorder *recorder);
 // "svg", "pprof", "html", "firefox" or "perfetto".
 struct ember_error *ember_export(const char *recording, const char *format, int fd);
 
-// What a callback is given lasts until it returns, and times are CLOCK_MONOTONIC. Texts are bytes
-// that the profiled program may have chosen. Later versions may add members at the end of any
-// structure.
+// What a callback is given lasts until it returns. A capture's times are CLOCK_MONOTONIC. Texts are
+// bytes that the profiled program may have chosen, so escape them before you display them.
 
+// The thread that something happened to.
 struct ember_task {
-	uint64_t process_id,
-		parent_id; // never used again, unlike PIDs; 0 for a parent outside the scope
+	uint64_t process_id; // never used again, unlike a PID
+	uint64_t parent_id; // 0 for a parent that is not being captured
 	pid_t pid, tid;
 	const char *program;
+
+	uint64_t thread_id; // never used again, unlike a TID
+	const char *thread_name; // the kernel's "comm"
+	pid_t parent_pid;
 };
 
 enum ember_frame_kind {
@@ -174,11 +186,20 @@ enum ember_frame_kind {
 	EMBER_FRAME_JIT, // or interpreted
 };
 
-// Named from symbol tables, without lines or inlined calls.
+// A place in the code. A capture names it from symbol tables, without waiting to read DWARF.
 struct ember_frame {
-	const char *function; // or FILE+0xOFFSET
-	const char *object; // the name of its file
+	const char *function; // without a symbol, FILE+0xOFFSET of the function's start, or FILE
+	const char *object; // the last part of `path`
 	enum ember_frame_kind kind;
+
+	bool is_named; // `function` came from a symbol or a runtime, and was not made up
+	bool is_return; // the next two are of a return address: subtract 1 to look up the call
+	uint64_t address; // in the process or the kernel; 0 for interpreted code
+	uint64_t file_offset; // in `path`; for the kernel or a module, from the start of its code
+	const char *path; // or a name such as "[kernel]"; NULL if nothing was mapped there
+	const char *build_id; // in hexadecimal, or NULL
+	const char *source_file; // or NULL. A capture knows it only for interpreted code
+	int64_t line; // or 0
 };
 
 struct ember_stack {
@@ -187,11 +208,23 @@ struct ember_stack {
 	const char *outcome; // "complete", "kernel_only", or why it is neither
 };
 
+// A jump, call or return from the processor's last branch record (LBR).
+struct ember_branch {
+	const struct ember_frame *from, *to;
+	uint32_t cycles; // since the branch before, or 0
+	bool mispredicted;
+};
+
+// A sample, or a wait: a time in which a thread was blocked.
 struct ember_sample {
 	int64_t time_ns;
 	const struct ember_task *task;
 	const struct ember_stack *stack;
-	uint64_t weight; // nanoseconds, or events of another kind than the clock
+	uint64_t weight; // what it stands for: nanoseconds, or for a counted event, how many
+
+	const struct ember_branch *const *branches; // latest first
+	size_t branch_count;
+	int cpu; // for a wait, the one that the thread left
 };
 
 enum ember_event_kind {
@@ -201,8 +234,21 @@ enum ember_event_kind {
 	EMBER_EVENT_EXIT,
 	EMBER_EVENT_THREAD_START,
 	EMBER_EVENT_THREAD_EXIT, // of any but a process's last
+
+	// These come only if `more_events` is set.
+	EMBER_EVENT_RENAME, // a thread has a new name
+	EMBER_EVENT_GONE, // a process's last event: free what you keep for it
 };
 
+// How a process came to be captured.
+enum ember_origin {
+	EMBER_ORIGIN_FORK,
+	EMBER_ORIGIN_VFORK, // it shared its parent's memory, as with posix_spawn()
+	EMBER_ORIGIN_EARLIER, // it was already running
+	EMBER_ORIGIN_UNSEEN, // the event of its start was lost
+};
+
+// A step in the life of a process or thread.
 struct ember_event {
 	enum ember_event_kind kind;
 	int64_t time_ns;
@@ -218,27 +264,62 @@ struct ember_event {
 	int wait_status;
 	int64_t duration_ns;
 	uint64_t cpu_ns, max_rss_bytes;
+	uint64_t system_ns; // the part of `cpu_ns` that was spent in the kernel
+	uint64_t runnable_ns; // spent waiting for a CPU
+	bool oom_killed;
+	bool max_rss_inherited; // the peak is that of the parent's memory, before the exec
+
+	// Of any event.
+	enum ember_origin origin;
+
+	// More of an exec.
+	const char *const *environment; // ends with NULL; is NULL unless the options ask for it
+	uid_t uid;
+	bool has_argv; // if not, the arguments were not captured, and `argv` is empty
+	bool argv_is_cut, environment_is_cut; // they were too long to capture whole
+	bool is_earlier; // it happened before the capture, and was read from /proc
 };
 
+enum ember_call_state {
+	EMBER_CALL_ENTERED, // the probe does not wait for the return
+	EMBER_CALL_RETURNED,
+	EMBER_CALL_LEFT, // by a tail call, an exception or the like, so no return was seen
+	EMBER_CALL_OPEN, // it had not returned when its thread or the capture ended
+};
+
+// A call of a probed function.
 struct ember_call {
 	int64_t time_ns; // of its start
 	const struct ember_task *task;
 	const struct ember_stack *stack; // NULL unless the probe takes it
 	const char *probe;
-	const char *values; // a JSON object
+	const char *values; // a JSON object, unless `values_as_text` is set
 	int64_t duration_ns; // -1 unless its return was seen
+
+	size_t probe_index; // for ember_capture_probe()
+	const char *cut_keys; // a JSON array of the values whose strings were cut short, or NULL
+	const struct ember_branch *const *branches; // latest first
+	size_t branch_count;
+	enum ember_call_state state;
+	int cpu; // on which it was reported; -1 if it is still open
 };
 
-// Zero the structure and set `size` to its size. Samples and waits are taken only if they have a
-// callback. A callback must not use its own capture.
+// Where a capture delivers its results, and in what form. Samples and waits are taken only if they
+// have a callback. A callback must not use its own capture.
 struct ember_callbacks {
 	size_t size;
 	void *context;
 	void (*sample)(void *context, const struct ember_sample *sample);
 	void (*event)(void *context, const struct ember_event *event);
 	void (*call)(void *context, const struct ember_call *call);
-	void (*wait)(void *context,
-		     const struct ember_sample *wait); // a time in which a thread was blocked
+	void (*wait)(void *context, const struct ember_sample *wait);
+
+	bool more_events; // also deliver the later kinds of event; ignore any that you do not know
+	bool values_as_text; // give a call's values as printable text: fd=3 path="/etc/passwd"
+	// In place of `call`: the kernel only counts and times calls, which costs far less. See
+	// ember_capture_probe_totals().
+	bool sum_calls;
+	uint8_t reserved[5]; // so that a later member does not fall into padding
 };
 
 struct ember_capture;
@@ -247,11 +328,15 @@ struct ember_capture;
 struct ember_error *ember_capture_create(const struct ember_capture_options *options,
 					 const struct ember_callbacks *callbacks,
 					 struct ember_capture **ret);
+const char *ember_capture_notice(const struct ember_capture *capture, size_t index);
 struct ember_error *ember_capture_run(struct ember_capture *capture, char *const argv[],
 				      pid_t *ret);
 int ember_capture_fd(const struct ember_capture *capture);
 struct ember_error *ember_capture_poll(struct ember_capture *capture, int timeout_ms);
 bool ember_capture_targets_exited(const struct ember_capture *capture);
+
+// When capturing began. No sample or call is earlier.
+int64_t ember_capture_start_ns(const struct ember_capture *capture);
 
 // Stops capturing, and delivers everything that is left.
 void ember_capture_stop(struct ember_capture *capture);
@@ -264,6 +349,32 @@ enum ember_verdict ember_capture_verdict(struct ember_capture *capture, char **r
 
 // The names of the counters, counted from 0; NULL after the last.
 const char *ember_counter_name(size_t index);
+
+// A probe that a capture has attached. A spec with a glob gives one for each function.
+struct ember_probe {
+	const char *name; // as a spec would spell it, such as "syscall:openat"
+	bool is_one_of_many; // its spec matched other functions too
+	bool reports_return; // its calls are reported when they return, with their duration
+	bool counts_errors; // a result from -4095 to -1 is taken for an error
+	bool takes_branches;
+};
+
+// The probes, counted from 0; NULL after the last. They last as long as the capture.
+const struct ember_probe *ember_capture_probe(const struct ember_capture *capture, size_t index);
+
+// What the kernel has added up for a probe. The times are of the calls that were seen to return.
+struct ember_probe_totals {
+	uint64_t calls, returned, errors;
+	uint64_t total_ns, longest_ns;
+	// Bucket N counts durations from 2^N up to 2^(N+1) nanoseconds. The first begins at 0.
+	const uint64_t *buckets;
+	size_t bucket_count;
+};
+
+// The totals as of now, which last until the capture is next used. Gives NULL after the last probe,
+// and unless `sum_calls` was set.
+const struct ember_probe_totals *ember_capture_probe_totals(struct ember_capture *capture,
+							    size_t index);
 
 void ember_capture_destroy(struct ember_capture *capture);
 

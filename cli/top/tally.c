@@ -4,6 +4,7 @@
 
 #include "analysis/labels.h"
 #include "base/clock.h"
+#include "base/ending.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "capture/tasks/exec.h"

@@ -1,7 +1,7 @@
 // One call, as text or as a line of JSON.
 //
-// Jansson quotes the strings. The rest is printed, since it has no integers above 2^63 and would
-// take longer to build an object than the kernel takes to report a call.
+// Jansson only quotes the strings. Building a whole object with it would take longer than the
+// kernel takes to report a call.
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -12,6 +12,32 @@
 #include "trace/trace.h"
 
 #define INDENT "            "
+
+static char *quote(const char *name)
+{
+	OWNED(json_decref) json_t *text = json_text(name);
+	return json_dumps(text, JSON_ENCODE_ANY);
+}
+
+void call_printer_init(struct call_printer *printer, const struct ember_capture *capture, FILE *out)
+{
+	printer->out = out;
+	printer->origin_ns = ember_capture_start_ns(capture);
+	const struct ember_probe *probe;
+	for (size_t i = 0; (probe = ember_capture_probe(capture, i)); i++) {
+		struct shown_probe shown = { (printer->as_json ? quote
+							       : text_printable)(probe->name),
+					     probe->takes_branches };
+		arrput(printer->probes, shown);
+	}
+}
+
+void call_printer_deinit(struct call_printer *printer)
+{
+	array_each(probe, printer->probes)
+		free(probe->name);
+	arrfree(printer->probes);
+}
 
 static void print_name(const struct call_printer *printer, const char *before, const char *name,
 		       const char *after)
@@ -26,86 +52,79 @@ static void print_name(const struct call_printer *printer, const char *before, c
 	fputs(after, printer->out);
 }
 
-static void print_frame(const struct call_printer *printer, size_t *count, const char *name,
-			bool is_kernel)
+// Code without a symbol is shown by the offset of its instruction, ready for addr2line.
+static void print_frame(const struct call_printer *printer, const char *before,
+			const struct ember_frame *frame, const char *after)
 {
-	if (printer->as_json)
-		print_name(printer, *count ? "," : "", name, "");
-	else
-		print_name(printer, INDENT, name, is_kernel ? " [k]\n" : "\n");
-	++*count;
+	OWNED(free) char *made_up = NULL;
+	if (!frame->is_named)
+		made_up = string_format("%s+0x%" PRIx64, frame->path ? frame->object : "[unknown]",
+					(frame->path ? frame->file_offset : frame->address) -
+						frame->is_return);
+	print_name(printer, before, made_up ?: frame->function, after);
 }
 
 // The leaf first. Returns how many of the frames are the kernel's.
-static size_t print_frames(const struct call_printer *printer, const struct sample *stack)
+static size_t print_stack(const struct call_printer *printer, const struct ember_stack *stack)
 {
-	size_t count = 0;
-	const uint64_t *kernel = stack->kernel_frames;
-	uint32_t picked[KERNEL_MAX_DEPTH];
-	uint32_t kernel_count =
-		kernel_symbols_pick_frames(printer->kernel, kernel, stack->kernel_depth, picked);
-	for (uint32_t i = 0; i < kernel_count; i++)
-		print_frame(printer, &count,
-			    namer_kernel(printer->namer, kernel[picked[i]] - (picked[i] > 0)),
-			    true);
-	for (uint32_t i = 0; i < stack->user_depth; i++)
-		print_frame(printer, &count,
-			    namer_user(printer->namer, stack, stack->user_frames[i]), false);
-	if (stack->outcome != WALK_COMPLETE && stack->outcome != WALK_KERNEL_ONLY) {
-		OWNED(free)
-		char *mark = string_format("[incomplete: %s]", walk_outcome_name(stack->outcome));
-		print_frame(printer, &count, mark, false);
+	size_t kernel_count = 0;
+	const char *before = printer->as_json ? "" : INDENT, *after = printer->as_json ? "" : "\n";
+	for (size_t i = 0; i < stack->depth; i++) {
+		bool is_kernel = stack->frames[i]->kind == EMBER_FRAME_KERNEL;
+		kernel_count += is_kernel;
+		print_frame(printer, before, stack->frames[i],
+			    is_kernel && !printer->as_json ? " [k]\n" : after);
+		before = printer->as_json ? "," : INDENT;
+	}
+	if (strcmp(stack->outcome, "complete") != 0 && strcmp(stack->outcome, "kernel_only") != 0) {
+		OWNED(free) char *mark = string_format("[incomplete: %s]", stack->outcome);
+		print_name(printer, before, mark, after);
 	}
 	return kernel_count;
 }
 
-static const char *name_address(const struct call_printer *printer, const struct sample *stack,
-				uint64_t address)
-{
-	return (int64_t)address < 0 ? namer_kernel(printer->namer, address)
-				    : namer_user(printer->namer, stack, address | FRAME_EXACT);
-}
-
 // The latest first.
-static void print_branches(const struct call_printer *printer, const struct sample *stack)
+static void print_branches(const struct call_printer *printer, const struct ember_call *call)
 {
-	for (uint32_t i = 0; i < stack->branch_count; i++) {
+	for (size_t i = 0; i < call->branch_count; i++) {
 		const char *opening = !printer->as_json ? INDENT : i ? ",{\"from\":" : "{\"from\":";
-		print_name(printer, opening, name_address(printer, stack, stack->branches[i].from),
-			   "");
-		print_name(printer, printer->as_json ? ",\"to\":" : " -> ",
-			   name_address(printer, stack, stack->branches[i].to),
-			   printer->as_json ? "}" : "\n");
+		print_frame(printer, opening, call->branches[i]->from, "");
+		print_frame(printer, printer->as_json ? ",\"to\":" : " -> ", call->branches[i]->to,
+			    printer->as_json ? "}" : "\n");
 	}
 }
 
-static void print_json(const struct call_printer *printer, const struct call *call)
+static void print_json(const struct call_printer *printer, const struct ember_call *call)
 {
 	FILE *out = printer->out;
-	const struct probe *probe = call->probe;
-	fprintf(out, "{\"probe\":%s,\"phase\":\"%s\",\"time_ns\":%" PRId64 ",\"pid\":%u,\"tid\":%u",
-		probe->json_name, call->end_ns ? "exit" : "entry",
-		(call->end_ns ?: call->start_ns) - printer->origin_ns, call->thread->process->pid,
-		call->thread->tid);
-	print_name(printer, ",\"comm\":", call->thread->name, ",\"values\":");
-	values_write_json(probe, &call->values, out);
-	values_write_cut(probe, &call->values, ",\"cut\":", out);
-	if (call->end_ns)
-		fprintf(out, ",\"duration_ns\":%" PRId64, call->end_ns - call->start_ns);
+	const struct shown_probe *probe = &printer->probes[call->probe_index];
+	bool has_returned = call->state == EMBER_CALL_RETURNED;
+	fprintf(out, "{\"probe\":%s,\"phase\":\"%s\",\"time_ns\":%" PRId64 ",\"pid\":%d,\"tid\":%d",
+		probe->name, has_returned ? "exit" : "entry",
+		call->time_ns + (has_returned ? call->duration_ns : 0) - printer->origin_ns,
+		call->task->pid, call->task->tid);
+	print_name(printer, ",\"comm\":", call->task->thread_name, ",\"values\":");
+	fputs(call->values, out);
+	if (call->cut_keys)
+		fprintf(out, ",\"cut\":%s", call->cut_keys);
+	if (has_returned)
+		fprintf(out, ",\"duration_ns\":%" PRId64, call->duration_ns);
 	else
 		fputs(",\"duration_ns\":null", out);
-	if (call_unfinished_reason(call))
-		print_name(printer, ",\"unfinished\":", call_unfinished_reason(call), "");
+	if (call->state == EMBER_CALL_LEFT)
+		fputs(",\"unfinished\":\"return_unseen\"", out);
+	else if (call->state == EMBER_CALL_OPEN)
+		fputs(",\"unfinished\":\"still_open\"", out);
 
-	if (probe->plan.stack_time) {
+	if (call->stack) {
 		fputs(",\"stack\":[", out);
-		fprintf(out, "],\"kernel_frames\":%zu", print_frames(printer, &call->stack));
+		fprintf(out, "],\"kernel_frames\":%zu", print_stack(printer, call->stack));
 	} else {
 		fputs(",\"stack\":null", out);
 	}
-	if (probe->branches_fetch != NO_FETCH) {
+	if (probe->takes_branches) {
 		fputs(",\"lbr\":[", out);
-		print_branches(printer, &call->stack);
+		print_branches(printer, call);
 		fputc(']', out);
 	}
 	fputs("}\n", out);
@@ -116,27 +135,26 @@ void trace_print_heading(FILE *out)
 	fprintf(out, "%10s %7s %-15s %9s  %s\n", "TIME", "TID", "COMMAND", "DURATION", "CALL");
 }
 
-static void print_text(const struct call_printer *printer, const struct call *call)
+static void print_text(const struct call_printer *printer, const struct ember_call *call)
 {
 	FILE *out = printer->out;
-	OWNED(free) char *name = text_printable(call->thread->name);
-	fprintf(out, "%10.6f %7u %-*s %9s", (double)(call->start_ns - printer->origin_ns) / SECOND,
-		call->thread->tid, display_field(name, 15), name,
-		call->end_ns ? display_duration(call->end_ns - call->start_ns).text : "");
-	print_name(printer, "  ", call->probe->function->name, call->probe->items ? " " : "");
-	values_write_text(call->probe, &call->values, out);
-	if (call_unfinished_reason(call))
-		fputs(call->state == CALL_OPEN
-			      ? "  # had not returned by the end"
-			      : "  # left by a tail call, an exception or the like",
-		      out);
+	OWNED(free) char *name = text_printable(call->task->thread_name);
+	fprintf(out, "%10.6f %7d %-*s %9s  %s%s%s",
+		(double)(call->time_ns - printer->origin_ns) / SECOND, call->task->tid,
+		display_field(name, 15), name,
+		call->state == EMBER_CALL_RETURNED ? display_duration(call->duration_ns).text : "",
+		printer->probes[call->probe_index].name, *call->values ? " " : "", call->values);
+	if (call->state == EMBER_CALL_LEFT)
+		fputs("  # left by a tail call, an exception or the like", out);
+	else if (call->state == EMBER_CALL_OPEN)
+		fputs("  # had not returned by the end", out);
 	fputc('\n', out);
-	if (call->probe->plan.stack_time)
-		print_frames(printer, &call->stack);
-	print_branches(printer, &call->stack);
+	if (call->stack)
+		print_stack(printer, call->stack);
+	print_branches(printer, call);
 }
 
-void trace_print_call(const struct call_printer *printer, const struct call *call)
+void trace_print_call(const struct call_printer *printer, const struct ember_call *call)
 {
 	(printer->as_json ? print_json : print_text)(printer, call);
 }

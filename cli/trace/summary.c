@@ -8,31 +8,33 @@
 #define BAR_WIDTH 40
 
 struct row {
-	const struct probe *probe;
-	struct call_summary sum;
-	uint64_t returned, fullest_bucket;
+	size_t index;
+	const struct ember_probe *probe;
+	struct ember_probe_totals sum; // with the buckets below
+	uint64_t *buckets; // array
+	uint64_t fullest_bucket;
 	int first_bucket, last_bucket;
 };
 
-static struct row make_row(const struct capture *capture, const struct probe *probe)
+static struct row make_row(size_t index, const struct ember_probe *probe,
+			   const struct ember_probe_totals *totals)
 {
-	struct row row = { .probe = probe,
-			   .sum = capture_summary(capture, probe),
-			   .last_bucket = -1 };
-	for (int i = 0; i < SUMMARY_BUCKETS; i++) {
-		uint64_t count = row.sum.buckets[i];
-		row.first_bucket = row.returned ? row.first_bucket : i;
+	struct row row = { .index = index, .probe = probe, .sum = *totals, .last_bucket = -1 };
+	for (int i = 0; i < (int)totals->bucket_count; i++) {
+		uint64_t count = totals->buckets[i];
+		arrput(row.buckets, count);
+		row.first_bucket = row.fullest_bucket ? row.first_bucket : i;
 		row.last_bucket = count ? i : row.last_bucket;
 		row.fullest_bucket = count > row.fullest_bucket ? count : row.fullest_bucket;
-		row.returned += count;
 	}
+	row.sum.buckets = row.buckets;
 	return row;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
-	return COMPARE(b->sum.total_ns, a->sum.total_ns) ?: COMPARE(b->sum.calls, a->sum.calls) ?: COMPARE(a->probe->id, b->probe->id);
+	return COMPARE(b->sum.total_ns, a->sum.total_ns) ?: COMPARE(b->sum.calls, a->sum.calls) ?: COMPARE(a->index, b->index);
 }
 
 static int64_t bucket_start(int bucket)
@@ -50,35 +52,36 @@ static void print_json(const struct row *row, FILE *out)
 							   (json_int_t)row->sum.buckets[i]));
 	OWNED(json_decref)
 	json_t *object = json_pack(
-		"{so sI so sI sI sI so}", "probe", json_text(row->probe->function->name), "count",
+		"{so sI so sI sI sI so}", "probe", json_text(row->probe->name), "count",
 		(json_int_t)row->sum.calls, "errors",
-		row->probe->plan.result_bits ? json_integer((json_int_t)row->sum.errors)
-					     : json_null(),
-		"returned", (json_int_t)row->returned, "total_ns", (json_int_t)row->sum.total_ns,
-		"max_ns", (json_int_t)row->sum.longest_ns, "histogram", histogram);
+		row->probe->counts_errors ? json_integer((json_int_t)row->sum.errors) : json_null(),
+		"returned", (json_int_t)row->sum.returned, "total_ns",
+		(json_int_t)row->sum.total_ns, "max_ns", (json_int_t)row->sum.longest_ns,
+		"histogram", histogram);
 	json_dumpf(object, out, JSON_COMPACT);
 	fputc('\n', out);
 }
 
 static void print_totals(const struct row *row, FILE *out)
 {
-	const struct call_summary *sum = &row->sum;
-	OWNED(free) char *name = text_printable(row->probe->function->name);
-	bool is_timed = row->returned;
+	const struct ember_probe_totals *sum = &row->sum;
+	OWNED(free) char *name = text_printable(row->probe->name);
+	bool is_timed = row->sum.returned;
 	fprintf(out, "%12s %10s %10s %10s %10s  %s", display_count(sum->calls).text,
-		row->probe->plan.result_bits ? display_count(sum->errors).text : "-",
+		row->probe->counts_errors ? display_count(sum->errors).text : "-",
 		is_timed ? display_duration((int64_t)sum->total_ns).text : "-",
-		is_timed ? display_duration((int64_t)(sum->total_ns / row->returned)).text : "-",
+		is_timed ? display_duration((int64_t)(sum->total_ns / row->sum.returned)).text
+			 : "-",
 		is_timed ? display_duration((int64_t)sum->longest_ns).text : "-", name);
-	if (row->probe->plan.reports_return && sum->calls > row->returned)
+	if (row->probe->reports_return && sum->calls > row->sum.returned)
 		fprintf(out, "  # %s not seen to return",
-			display_count(sum->calls - row->returned).text);
+			display_count(sum->calls - row->sum.returned).text);
 	fputc('\n', out);
 }
 
 static void print_histogram(const struct row *row, FILE *out)
 {
-	OWNED(free) char *name = text_printable(row->probe->function->name);
+	OWNED(free) char *name = text_printable(row->probe->name);
 	fprintf(out, "\n%s\n", name);
 	for (int i = row->first_bucket; i <= row->last_bucket; i++) {
 		uint64_t count = row->sum.buckets[i];
@@ -90,14 +93,15 @@ static void print_histogram(const struct row *row, FILE *out)
 	}
 }
 
-void trace_print_summary(const struct capture *capture, bool as_json, FILE *out)
+void trace_print_summary(struct ember_capture *capture, bool as_json, FILE *out)
 {
 	OWNED_ARRAY struct row *rows = NULL;
-	array_each(probe, capture_probes(capture)->all) {
-		struct row row = make_row(capture, *probe);
+	const struct ember_probe *probe;
+	for (size_t i = 0; (probe = ember_capture_probe(capture, i)); i++) {
+		const struct ember_probe_totals *totals = ember_capture_probe_totals(capture, i);
 		// A glob's functions that were never called would bury the rest.
-		if (row.sum.calls || !(*probe)->is_optional)
-			arrput(rows, row);
+		if (totals->calls || !probe->is_one_of_many)
+			arrput(rows, make_row(i, probe, totals));
 	}
 	array_sort(rows, compare_rows);
 
@@ -107,6 +111,8 @@ void trace_print_summary(const struct capture *capture, bool as_json, FILE *out)
 	array_each(row, rows)
 		(as_json ? print_json : print_totals)(row, out);
 	array_each(row, rows)
-		if (!as_json && row->returned)
+		if (!as_json && row->sum.returned)
 			print_histogram(row, out);
+	array_each(row, rows)
+		arrfree(row->buckets);
 }

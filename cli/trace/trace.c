@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "call_count.h"
 #include "live_log.h"
-#include "model/verdict_text.h"
 #include "session.h"
 
 // Enough for a fifth of a second at 200,000 calls a second.
@@ -19,93 +19,66 @@ struct tracer {
 	struct live_log log;
 	struct call_printer printer;
 	bool wants_summary;
-	struct user *user;
-	struct capture *capture;
+	struct ember_capture *capture;
 };
 
-static void on_call(void *context, const struct call *call)
+static void on_call(void *context, const struct ember_call *call)
 {
 	struct tracer *tracer = context;
 	trace_print_call(&tracer->printer, call);
 	live_log_end_line(&tracer->log);
 }
 
-static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
-{
-	struct tracer *tracer = context;
-	if (tracer->printer.kernel)
-		kernel_symbols_add(tracer->printer.kernel, address, size, name);
-}
-
-static bool has_kernel_frames(const struct probes *probes)
-{
-	array_each(probe, probes->all)
-		if ((*probe)->kernel_stack_fetch != NO_FETCH)
-			return true;
-	return probes->take_branches;
-}
-
 static struct ember_error *start(void *context, int *ret_fd)
 {
 	struct tracer *tracer = context;
+	struct call_printer *printer = &tracer->printer;
 	struct ember_capture_options *options = &tracer->scope.options;
-	options->no_samples = options->no_arguments = options->no_failed_execs = true;
+	options->no_arguments = options->no_failed_execs = true;
 	options->table_memory = TABLE_MEMORY;
 	if (!options->ring_size && sysconf(_SC_NPROCESSORS_CONF) <= SMALL_MACHINE)
 		options->ring_size = RING_SIZE_OF_SMALL_MACHINE;
-	TRY(user_create(options->user, &tracer->user));
-	TRY(capture_create(options,
-			   &(struct capture_sink){ .context = tracer,
-						   .kernel_code = on_kernel_code,
-						   .call = tracer->wants_summary ? NULL : on_call },
-			   &tracer->capture));
-	for (size_t i = 0; capture_notice(tracer->capture, i); i++)
-		say("%s", capture_notice(tracer->capture, i));
+	struct ember_callbacks callbacks = { .size = sizeof(callbacks),
+					     .context = tracer,
+					     .call = tracer->wants_summary ? NULL : on_call,
+					     .values_as_text = !printer->as_json,
+					     .sum_calls = tracer->wants_summary };
+	TRY(ember_capture_create(options, &callbacks, &tracer->capture));
+	for (size_t i = 0; ember_capture_notice(tracer->capture, i); i++)
+		say("%s", ember_capture_notice(tracer->capture, i));
 
-	const struct probes *probes = capture_probes(tracer->capture);
-	struct call_printer *printer = &tracer->printer;
-	printer->kernel = has_kernel_frames(probes) ? kernel_symbols_create() : NULL;
-	printer->namer = namer_create(printer->kernel);
-	printer->origin_ns = capture_start_ns(tracer->capture);
 	TRY(live_log_open(&tracer->log, &tracer->scope));
-	printer->out = tracer->log.out;
+	call_printer_init(printer, tracer->capture, tracer->log.out);
 	if (!printer->as_json && !tracer->wants_summary)
 		trace_print_heading(printer->out);
 	fflush(printer->out);
 
-	*ret_fd = capture_fd(tracer->capture);
+	*ret_fd = ember_capture_fd(tracer->capture);
 	if (!tracer->scope.command)
-		say("tracing with %td probe%s; Ctrl-C stops", arrlen(probes->all),
-		    arrlen(probes->all) == 1 ? "" : "s");
+		say("tracing with %td probe%s; Ctrl-C stops", arrlen(printer->probes),
+		    arrlen(printer->probes) == 1 ? "" : "s");
 	return NULL;
 }
 
 static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 {
 	struct tracer *tracer = context;
-	return capture_run(tracer->capture, &(struct launch){ .argv = argv, .user = tracer->user },
-			   ret);
+	return ember_capture_run(tracer->capture, argv, ret);
 }
 
 static struct ember_error *poll_capture(void *context, bool *is_done)
 {
 	struct tracer *tracer = context;
-	TRY(capture_poll(tracer->capture, 0));
+	TRY(ember_capture_poll(tracer->capture, 0));
 	TRY(live_log_flush(&tracer->log, is_done));
-	*is_done |= !tracer->scope.command && capture_targets_exited(tracer->capture);
+	*is_done |= !tracer->scope.command && ember_capture_targets_exited(tracer->capture);
 	return NULL;
 }
 
-struct totals {
-	const struct cpu_counters *counters; // array
-	uint64_t summed_calls; // those that only the kernel counted
-};
-
-static uint64_t total_of(const void *context, const char *name)
+static uint64_t counter(const void *context, const char *name)
 {
-	const struct totals *totals = context;
-	return counters_sum(totals->counters, name) +
-	       (strcmp(name, "calls.total") == 0 ? totals->summed_calls : 0);
+	const struct tracer *tracer = context;
+	return ember_capture_counter(tracer->capture, name);
 }
 
 static struct ember_error *finish(void *context, struct session *session)
@@ -113,18 +86,15 @@ static struct ember_error *finish(void *context, struct session *session)
 	(void)session;
 	struct tracer *tracer = context;
 	bool is_closed;
-	capture_stop(tracer->capture);
+	ember_capture_stop(tracer->capture);
 	if (tracer->wants_summary)
 		trace_print_summary(tracer->capture, tracer->printer.as_json, tracer->log.out);
 	TRY(live_log_flush(&tracer->log, &is_closed));
-	TRY(live_log_rescue(&tracer->log, tracer->user));
+	TRY(live_log_rescue(&tracer->log));
 
-	struct totals totals = { .counters = capture_counters(tracer->capture) };
-	array_each(probe, tracer->wants_summary ? capture_probes(tracer->capture)->all : NULL)
-		totals.summed_calls += capture_summary(tracer->capture, *probe).calls;
-	struct verdict verdict = verdict_judge(total_of, &totals);
-	OWNED(free) char *calls = verdict_describe_calls(total_of, &totals);
-	OWNED(free) char *summary = verdict_summary(&verdict);
+	OWNED(free) char *calls = describe_calls(counter, tracer);
+	OWNED(free) char *summary = NULL;
+	ember_capture_verdict(tracer->capture, &summary);
 	if (!is_closed)
 		say("%s%s", calls, summary);
 	return NULL;
@@ -133,11 +103,9 @@ static struct ember_error *finish(void *context, struct session *session)
 static void release(void *context)
 {
 	struct tracer *tracer = context;
-	capture_destroy(tracer->capture);
-	namer_destroy(tracer->printer.namer);
-	kernel_symbols_destroy(tracer->printer.kernel);
+	ember_capture_destroy(tracer->capture);
+	call_printer_deinit(&tracer->printer);
 	live_log_close(&tracer->log);
-	user_destroy(tracer->user);
 	scope_deinit(&tracer->scope);
 }
 

@@ -1,21 +1,36 @@
-// What `trace` prints: calls, their summary, and what can be probed.
+// `emberline trace` prints the calls of probed functions, using only the library's public
+// interface.
+//
+// trace.c runs the capture. The other files each print one thing: calls.c a call, summary.c the
+// totals of --summary, and list.c the functions that --list finds.
 #pragma once
 
-#include "capture/capture.h"
-#include "model/namer.h"
+#include <stdio.h>
+
+#include "emberline.h"
+#include "probe/probes.h"
+
+// What is worked out once for a probe, and not for each of its calls.
+struct shown_probe {
+	char *name; // quoted for JSON, or made printable
+	bool takes_branches;
+};
 
 struct call_printer {
 	FILE *out;
 	bool as_json;
-	int64_t origin_ns;
-	// Only with stacks or branches.
-	struct kernel_symbols *kernel;
-	struct namer *namer;
+	int64_t origin_ns; // times are printed from this one
+	struct shown_probe *probes; // array
 };
 
+// `as_json` must be set.
+void call_printer_init(struct call_printer *printer, const struct ember_capture *capture,
+		       FILE *out);
+void call_printer_deinit(struct call_printer *printer);
+
 void trace_print_heading(FILE *out);
-void trace_print_call(const struct call_printer *printer, const struct call *call);
-void trace_print_summary(const struct capture *capture, bool as_json, FILE *out);
+void trace_print_call(const struct call_printer *printer, const struct ember_call *call);
+void trace_print_summary(struct ember_capture *capture, bool as_json, FILE *out);
 
 // Prints the functions that match the specs in `options`.
 struct ember_error *trace_list(const struct ember_capture_options *options, bool as_json);

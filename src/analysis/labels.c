@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/ending.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -223,15 +224,6 @@ char *process_shell_command(const struct process_tree *tree, uint32_t id)
 	json_t *owner = parse_arguments(&tree->invocations[tree->nodes[id].invocation], &arguments);
 	return arguments ? text_shell_command(arguments, arrlenu(arguments))
 			 : text_shell_word(tree->nodes[id].name);
-}
-
-char *describe_ending(int exit_code, int signal, bool core_dumped, bool oom_killed)
-{
-	if (!signal)
-		return string_format("exit %d", exit_code);
-	const char *note = oom_killed ? ", out of memory" : core_dumped ? ", core dumped" : "";
-	return sigabbrev_np(signal) ? string_format("SIG%s%s", sigabbrev_np(signal), note)
-				    : string_format("signal %d%s", signal, note);
 }
 
 char *process_ending(const struct process_tree *tree, uint32_t id)

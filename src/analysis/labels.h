@@ -15,7 +15,5 @@ char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t t
 // The last arguments, quoted for a shell.
 char *process_shell_command(const struct process_tree *tree, uint32_t id);
 
-// Such as "exit 2" or "SIGSEGV, core dumped".
-char *describe_ending(int exit_code, int signal, bool core_dumped, bool oom_killed);
-// The same, or that it could not exec, or is still running.
+// Such as "exit 2" or "SIGSEGV, core dumped", or that it could not exec, or is still running.
 char *process_ending(const struct process_tree *tree, uint32_t id);

@@ -1,13 +1,23 @@
-// Takes structures from a program that was built against any version of the header.
+// Copies a structure that the caller has filled, whichever version of emberline.h it was built
+// with.
+//
+// Such a structure begins with its own size. An older program's is shorter, and the members that it
+// lacks are taken as zero. A newer program's is longer, and is accepted if it leaves the members
+// that this library does not know at zero.
 #pragma once
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/error.h"
 
-_Static_assert(sizeof(struct ember_capture_options) ==
-		       offsetof(struct ember_capture_options, prepare_context) + sizeof(void *),
-	       "a new member goes last, and must leave no padding at the end");
+// Padding at the end could hold anything, and would be mistaken for a member that is added later.
+#define ASSERT_ENDS_WITH(type, member)                                                       \
+	_Static_assert(sizeof(type) == offsetof(type, member) + sizeof(((type *)0)->member), \
+		       "a new member goes last, and must leave no padding at the end")
+
+ASSERT_ENDS_WITH(struct ember_capture_options, prepare_context);
+ASSERT_ENDS_WITH(struct ember_callbacks, reserved);
 
 // `given` begins with its own size, and may be NULL.
 static inline struct ember_error *read_sized(const void *given, const char *type, void *ret,

@@ -1,150 +1,145 @@
-// The public capture: one whose sink is the program's callbacks.
-#include "base/memory.h"
-#include "base/text_pool.h"
-#include "capture/capture.h"
-#include "capture/tasks/exec.h"
-#include "library/sized.h"
-#include "model/namer.h"
-#include "model/verdict_text.h"
+// The public capture. It starts an internal capture, and passes each of its results, in public
+// form, to the program's callbacks.
+#include <stdio_ext.h>
 
-// Names are kept from one stack to the next, up to this many.
-#define NAME_LIMIT 65536
+#include "base/memory.h"
+#include "capture/capture.h"
+#include "library/live_events.h"
+#include "library/live_frames.h"
+#include "library/sized.h"
+#include "model/verdict_text.h"
 
 struct ember_capture {
 	struct ember_callbacks callbacks;
 	struct user *user;
 	struct capture *capture;
 	bool names_jit_code, is_stopped;
-	struct kernel_symbols *kernel;
-	struct namer *namer;
-	struct text_pool *names;
-	struct ember_frame *frames; // array
-	const struct ember_frame **frame_pointers; // array
+	struct kernel_symbols *kernel; // NULL unless a frame may be the kernel's
+	struct live_frames *frames;
+
+	// Only with probes.
+	struct ember_probe *probes; // array
+	FILE *values_stream; // writes `values`, afresh for each call
+	char *values;
+	size_t values_size;
+	struct call_summary summary; // what `totals` was made from
+	struct ember_probe_totals totals;
 };
 
 DEFINE_OWNED(struct ember_capture *, ember_capture_destroy)
 
-static struct ember_task task_of(const struct thread *thread)
-{
-	const struct process *process = thread->process;
-	return (struct ember_task){ process->id, process->parent_id, (pid_t)process->pid,
-				    (pid_t)thread->tid, process->name };
-}
-
-static void add_frame(struct ember_capture *capture, struct function_name name, bool is_kernel)
-{
-	struct ember_frame frame = { text_pool_add(&capture->names, name.function),
-				     text_pool_add(&capture->names, name.object),
-				     is_kernel	   ? EMBER_FRAME_KERNEL
-				     : name.is_jit ? EMBER_FRAME_JIT
-						   : EMBER_FRAME_NATIVE };
-	arrput(capture->frames, frame);
-}
-
-static struct ember_stack name_stack(struct ember_capture *capture, const struct sample *sample,
-				     bool is_of_probe)
-{
-	if (text_pool_count(capture->names) > NAME_LIMIT)
-		text_pool_destroy(TAKE(capture->names));
-	array_clear(capture->frames);
-	const uint64_t *kernel = sample->kernel_frames;
-	uint32_t picked[KERNEL_MAX_DEPTH], depth = sample->kernel_depth;
-	if (is_of_probe)
-		depth = kernel_symbols_pick_frames(capture->kernel, kernel, depth, picked);
-	for (uint32_t i = 0; i < depth; i++) {
-		uint32_t index = is_of_probe ? picked[i] : i;
-		add_frame(capture,
-			  namer_kernel_function(capture->namer, kernel[index] - (index > 0)), true);
-	}
-	for (uint32_t i = 0; i < sample->user_depth; i++)
-		add_frame(capture,
-			  namer_user_function(capture->namer, sample, sample->user_frames[i]),
-			  false);
-	array_clear(capture->frame_pointers);
-	array_each(frame, capture->frames)
-		arrput(capture->frame_pointers, frame);
-	return (struct ember_stack){ capture->frame_pointers, arrlenu(capture->frames),
-				     walk_outcome_name(sample->outcome) };
-}
-
 static void on_sample(void *context, const struct sample *sample)
 {
 	struct ember_capture *capture = context;
-	struct ember_task task = task_of(sample->thread);
-	struct ember_stack stack = name_stack(capture, sample, false);
-	capture->callbacks.sample(
-		capture->callbacks.context,
-		&(struct ember_sample){ sample->time_ns, &task, &stack, sample->period });
+	struct ember_task task = live_task(sample->thread);
+	struct named_sample named = live_frames_name(capture->frames, sample, false);
+	struct ember_sample public = { .time_ns = sample->time_ns,
+				       .task = &task,
+				       .stack = &named.stack,
+				       .weight = sample->period,
+				       .branches = named.branches,
+				       .branch_count = named.branch_count,
+				       .cpu = (int)sample->cpu };
+	capture->callbacks.sample(capture->callbacks.context, &public);
 }
 
 static void on_wait(void *context, const struct wait *wait)
 {
 	struct ember_capture *capture = context;
-	struct ember_task task = task_of(wait->stack.thread);
+	struct ember_task task = live_task(wait->stack.thread);
 	task.program = wait->program;
-	struct ember_stack stack = name_stack(capture, &wait->stack, true);
-	capture->callbacks.wait(capture->callbacks.context,
-				&(struct ember_sample){ wait->stack.time_ns, &task, &stack,
-							(uint64_t)wait->weight_ns });
+	struct named_sample named = live_frames_name(capture->frames, &wait->stack, true);
+	struct ember_sample public = { .time_ns = wait->stack.time_ns,
+				       .task = &task,
+				       .stack = &named.stack,
+				       .weight = (uint64_t)wait->weight_ns,
+				       .cpu = (int)wait->stack.cpu };
+	capture->callbacks.wait(capture->callbacks.context, &public);
 }
 
 static void on_event(void *context, const struct event *event)
 {
-	static const enum ember_event_kind kinds[] = {
-		[EVENT_PROCESS_START] = EMBER_EVENT_START,
-		[EVENT_THREAD_START] = EMBER_EVENT_THREAD_START,
-		[EVENT_EXEC] = EMBER_EVENT_EXEC,
-		[EVENT_FAILED_EXEC] = EMBER_EVENT_FAILED_EXEC,
-		[EVENT_THREAD_EXIT] = EMBER_EVENT_THREAD_EXIT,
-		[EVENT_PROCESS_EXIT] = EMBER_EVENT_EXIT,
-	};
 	const struct ember_capture *capture = context;
-	if (event->kind >= COUNT_OF(kinds) || !kinds[event->kind])
-		return;
-	const struct process *process = event->thread->process;
-	const struct exec *exec = event->exec ?: &(struct exec){ 0 };
-	OWNED_ARRAY char **argv = exec->arguments.bytes ? string_list_split(exec->arguments) : NULL;
-	arrput(argv, NULL);
-	struct ember_task task = task_of(event->thread);
-	struct ember_event public = { .kind = kinds[event->kind],
-				      .time_ns = event->time_ns,
-				      .task = &task,
-				      .path = exec->path,
-				      .directory = exec->directory,
-				      .argv = (const char *const *)argv,
-				      .error = exec->error };
-	if (event->kind == EVENT_PROCESS_EXIT) {
-		public.wait_status = process->wait_status;
-		public.duration_ns = process->end_ns - process->start_ns;
-		public.cpu_ns = process->usage.cpu_ns;
-		public.max_rss_bytes = process->max_rss_bytes;
-	}
-	capture->callbacks.event(capture->callbacks.context, &public);
+	live_event_deliver(event, &capture->callbacks);
+}
+
+// Writes the values and then the keys of those that were cut, each with a NUL after it.
+static void write_values(struct ember_capture *capture, const struct call *call,
+			 struct ember_call *public)
+{
+	FILE *stream = capture->values_stream;
+	rewind(stream);
+	if (capture->callbacks.values_as_text)
+		values_write_text(call->probe, &call->values, stream);
+	else
+		values_write_json(call->probe, &call->values, stream);
+	fputc('\0', stream);
+	values_write_cut(call->probe, &call->values, "", stream);
+	fputc('\0', stream);
+	if (fflush(stream) != 0 || ferror(stream))
+		abort(); // a stream in memory fails only when that runs out
+
+	const char *cut_keys = strchr(capture->values, '\0') + 1;
+	public->values = capture->values;
+	public->cut_keys = *cut_keys ? cut_keys : NULL;
 }
 
 static void on_call(void *context, const struct call *call)
 {
+	static const enum ember_call_state states[] = { [CALL_ENTERED] = EMBER_CALL_ENTERED,
+							[CALL_RETURNED] = EMBER_CALL_RETURNED,
+							[CALL_LEFT] = EMBER_CALL_LEFT,
+							[CALL_OPEN] = EMBER_CALL_OPEN };
 	struct ember_capture *capture = context;
-	size_t size;
-	OWNED(free) char *values = NULL;
-	FILE *stream = memory_stream(&values, &size);
-	values_write_json(call->probe, &call->values, stream);
-	fclose(stream);
-
-	struct ember_task task = task_of(call->thread);
-	struct ember_stack stack = name_stack(capture, &call->stack, true);
-	capture->callbacks.call(
-		capture->callbacks.context,
-		&(struct ember_call){ call->start_ns, &task,
-				      call->probe->plan.stack_time ? &stack : NULL,
-				      call->probe->function->name, values,
-				      call->end_ns ? call->end_ns - call->start_ns : -1 });
+	struct ember_task task = live_task(call->thread);
+	struct named_sample named = live_frames_name(capture->frames, &call->stack, true);
+	struct ember_call public = {
+		.time_ns = call->start_ns,
+		.task = &task,
+		.stack = call->probe->plan.stack_time ? &named.stack : NULL,
+		.probe = call->probe->function->name,
+		.duration_ns = call->end_ns ? call->end_ns - call->start_ns : -1,
+		.probe_index = call->probe->id - 1U,
+		.branches = named.branches,
+		.branch_count = named.branch_count,
+		.state = states[call->state],
+		.cpu = call->state == CALL_OPEN ? -1 : (int)call->stack.cpu,
+	};
+	write_values(capture, call, &public);
+	capture->callbacks.call(capture->callbacks.context, &public);
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
 {
 	const struct ember_capture *capture = context;
-	kernel_symbols_add(capture->kernel, address, size, name);
+	if (capture->kernel)
+		kernel_symbols_add(capture->kernel, address, size, name);
+}
+
+static void prepare_frames(struct ember_capture *capture, bool with_kernel)
+{
+	capture->kernel = with_kernel ? kernel_symbols_create() : NULL;
+	capture->frames = live_frames_create(capture->kernel);
+}
+
+static void prepare_calls(struct ember_capture *capture, const struct probes *probes)
+{
+	bool has_kernel_frames = probes->take_branches;
+	array_each(each, probes->all) {
+		const struct probe *probe = *each;
+		struct ember_probe public = { .name = probe->function->name,
+					      .is_one_of_many = probe->is_optional,
+					      .reports_return = probe->plan.reports_return,
+					      .counts_errors = probe->plan.result_bits,
+					      .takes_branches = probe->branches_fetch != NO_FETCH };
+		arrput(capture->probes, public);
+		has_kernel_frames |= probe->kernel_stack_fetch != NO_FETCH;
+	}
+	// The kernel's symbols take a tenth of a second to read, and most probes do not need them.
+	if (!capture->frames)
+		prepare_frames(capture, has_kernel_frames);
+	capture->values_stream = memory_stream(&capture->values, &capture->values_size);
+	__fsetlocking(capture->values_stream, FSETLOCKING_BYCALLER);
 }
 
 struct ember_error *ember_capture_create(const struct ember_capture_options *given,
@@ -156,22 +151,29 @@ struct ember_error *ember_capture_create(const struct ember_capture_options *giv
 	TRY(READ_SIZED(struct ember_capture_options, given, &options));
 	TRY(READ_SIZED(struct ember_callbacks, callbacks, &capture->callbacks));
 	callbacks = &capture->callbacks;
-	if (options.probe_count && !callbacks->call)
-		return error_new(EINVAL, "probes need a callback for calls");
+	if (options.probe_count && !callbacks->call && !callbacks->sum_calls)
+		return error_new(EINVAL, "probes need a callback for calls, or sum_calls");
+	if (callbacks->call && callbacks->sum_calls)
+		return error_new(
+			EINVAL,
+			"calls are either delivered or summed; set only one of call and sum_calls");
 	options.no_samples = !callbacks->sample;
 	options.off_cpu = callbacks->wait;
 	capture->names_jit_code = options.jit;
 	TRY(user_create(options.user, &capture->user));
 
-	if (callbacks->sample || callbacks->wait || callbacks->call) {
-		capture->kernel = kernel_symbols_create();
-		capture->namer = namer_create(capture->kernel);
-	}
-	struct capture_sink sink = { capture,	callbacks->event ? on_event : NULL,
-				     on_sample, on_kernel_code,
-				     on_call,	on_wait,
-				     false };
+	if (callbacks->sample || callbacks->wait)
+		prepare_frames(capture, true);
+	struct capture_sink sink = { .context = capture,
+				     .event = callbacks->event ? on_event : NULL,
+				     .sample = on_sample,
+				     .kernel_code = on_kernel_code,
+				     .call = callbacks->call ? on_call : NULL,
+				     .wait = on_wait };
 	TRY(capture_create(&options, &sink, &capture->capture));
+	// No call is delivered before the first poll.
+	if (capture_probes(capture->capture))
+		prepare_calls(capture, capture_probes(capture->capture));
 	*ret = TAKE(capture);
 	return NULL;
 }
@@ -181,13 +183,24 @@ void ember_capture_destroy(struct ember_capture *capture)
 	if (!capture)
 		return;
 	capture_destroy(capture->capture);
-	namer_destroy(capture->namer);
+	live_frames_destroy(capture->frames);
 	kernel_symbols_destroy(capture->kernel);
 	user_destroy(capture->user);
-	text_pool_destroy(capture->names);
-	arrfree(capture->frames);
-	arrfree(capture->frame_pointers);
+	arrfree(capture->probes);
+	if (capture->values_stream)
+		fclose(capture->values_stream);
+	free(capture->values);
 	free(capture);
+}
+
+const char *ember_capture_notice(const struct ember_capture *capture, size_t index)
+{
+	return capture_notice(capture->capture, index);
+}
+
+int64_t ember_capture_start_ns(const struct ember_capture *capture)
+{
+	return capture_start_ns(capture->capture);
 }
 
 static struct ember_error *check_running(const struct ember_capture *capture)
@@ -227,14 +240,56 @@ void ember_capture_stop(struct ember_capture *capture)
 	capture->is_stopped = true;
 }
 
+const struct ember_probe *ember_capture_probe(const struct ember_capture *capture, size_t index)
+{
+	return index < arrlenu(capture->probes) ? &capture->probes[index] : NULL;
+}
+
+const struct ember_probe_totals *ember_capture_probe_totals(struct ember_capture *capture,
+							    size_t index)
+{
+	if (!capture->callbacks.sum_calls || index >= arrlenu(capture->probes))
+		return NULL;
+	struct call_summary *summary = &capture->summary;
+	*summary = capture_summary(capture->capture, capture_probes(capture->capture)->all[index]);
+	capture->totals = (struct ember_probe_totals){ .calls = summary->calls,
+						       .errors = summary->errors,
+						       .total_ns = summary->total_ns,
+						       .longest_ns = summary->longest_ns,
+						       .buckets = summary->buckets,
+						       .bucket_count = SUMMARY_BUCKETS };
+	for (size_t i = 0; i < SUMMARY_BUCKETS; i++)
+		capture->totals.returned += summary->buckets[i];
+	return &capture->totals;
+}
+
+struct counts {
+	struct ember_capture *capture;
+	const struct cpu_counters *cpus; // array
+};
+
+// The capture counts the calls that it delivers. Those that the kernel sums are added here.
+static uint64_t count_of(const void *context, const char *name)
+{
+	const struct counts *counts = context;
+	uint64_t count = counters_sum(counts->cpus, name);
+	if (strcmp(name, "calls.total") != 0)
+		return count;
+	const struct ember_probe_totals *totals;
+	for (size_t i = 0; (totals = ember_capture_probe_totals(counts->capture, i)); i++)
+		count += totals->calls;
+	return count;
+}
+
 uint64_t ember_capture_counter(struct ember_capture *capture, const char *name)
 {
-	return counters_sum(capture_counters(capture->capture), name);
+	return count_of(&(struct counts){ capture, capture_counters(capture->capture) }, name);
 }
 
 enum ember_verdict ember_capture_verdict(struct ember_capture *capture, char **ret_summary)
 {
-	struct verdict verdict = verdict_of_capture(capture_counters(capture->capture));
+	struct verdict verdict = verdict_judge(
+		count_of, &(struct counts){ capture, capture_counters(capture->capture) });
 	if (ret_summary)
 		*ret_summary = verdict_summary(&verdict);
 	return verdict.level;

@@ -99,7 +99,8 @@ static struct function_name name_in_runtime(struct namer *namer, const struct sa
 {
 	const struct script_frame *script = script_frames_find(sample->script_frames, frame);
 	if (script)
-		return (struct function_name){ script->function, basename(script->file), true };
+		return (struct function_name){ script->function, basename(script->file), true,
+					       true };
 
 	const struct mapping *mapping = address_space_find(sample->space, frame_instruction(frame));
 	struct jit_names *names = mapping ? mapping->object->jit_names : NULL;
@@ -109,28 +110,7 @@ static struct function_name name_in_runtime(struct namer *namer, const struct sa
 		return (struct function_name){ 0 };
 	CLEANUP(jit_label_deinit) struct jit_label label = jit_label_parse(name);
 	SWAP(namer->made_up, label.function);
-	return (struct function_name){ namer->made_up, mapping->object->path, true };
-}
-
-const char *namer_user(struct namer *namer, const struct sample *sample, uint64_t frame)
-{
-	const char *name = name_in_runtime(namer, sample, frame).function;
-	if (name)
-		return name;
-	uint64_t instruction = frame_instruction(frame);
-	const struct mapping *mapping = address_space_find(sample->space, instruction);
-	if (!mapping)
-		return make_up(namer, "[unknown]", instruction);
-
-	struct named_object *named = find_object(namer, mapping->object);
-	uint64_t offset = mapping_file_offset(mapping, instruction);
-	return find_name(named, offset) ?: make_up(namer, named->object->path, offset);
-}
-
-const char *namer_kernel(struct namer *namer, uint64_t instruction)
-{
-	struct kernel_location location = kernel_symbols_find(namer->kernel, instruction);
-	return location.function ?: make_up(namer, location.part, location.offset);
+	return (struct function_name){ namer->made_up, mapping->object->path, true, true };
 }
 
 static bool find_function_start(struct named_object *named, uint64_t *offset)
@@ -152,19 +132,21 @@ struct function_name namer_user_function(struct namer *namer, const struct sampl
 	uint64_t instruction = frame_instruction(frame);
 	const struct mapping *mapping = address_space_find(sample->space, instruction);
 	if (!mapping)
-		return (struct function_name){ "[unknown]", "", false };
+		return (struct function_name){ .function = "[unknown]", .object = "" };
 
 	struct named_object *named = find_object(namer, mapping->object);
 	uint64_t offset = mapping_file_offset(mapping, instruction);
 	const char *object = basename(named->object->path), *function = find_name(named, offset);
+	bool is_named = function;
 	if (!function && find_function_start(named, &offset))
 		function = make_up(namer, object, offset);
 	return (struct function_name){ function ?: object, object,
-				       mapping->object->kind == OBJECT_ANONYMOUS };
+				       mapping->object->kind == OBJECT_ANONYMOUS, is_named };
 }
 
 struct function_name namer_kernel_function(struct namer *namer, uint64_t instruction)
 {
 	struct kernel_location location = kernel_symbols_find(namer->kernel, instruction);
-	return (struct function_name){ location.function ?: location.part, location.part, false };
+	return (struct function_name){ location.function ?: location.part, location.part, false,
+				       location.function };
 }

@@ -10,13 +10,11 @@ struct namer;
 struct namer *namer_create(struct kernel_symbols *kernel);
 void namer_destroy(struct namer *namer);
 
-// Each gives a function's name, or "FILE+0xOFFSET", which is valid until the next call.
-const char *namer_user(struct namer *namer, const struct sample *sample, uint64_t frame);
-const char *namer_kernel(struct namer *namer, uint64_t instruction);
-
+// Its texts are valid until the next call.
 struct function_name {
 	const char *function, *object;
 	bool is_jit; // or interpreted
+	bool is_named; // by a symbol or a runtime; otherwise the name is made up
 };
 
 // For adding up: all the instructions of a function get the same name, even if it has no symbol.

@@ -16,6 +16,3 @@ char *verdict_notes(const struct verdict *verdict);
 
 // docs/commands.md describes the members.
 json_t *verdict_json(const struct verdict *verdict);
-
-// "12 calls (1 had not returned by the end); ", to go before a summary.
-char *verdict_describe_calls(counter_getter *counter, const void *context);

@@ -109,6 +109,7 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 		.start_ns = (int64_t)record->start_ns,
 		.end_ns = record->state == CALL_RETURNED ? (int64_t)record->end_ns : 0,
 		.stack = { .time_ns = (int64_t)record->start_ns,
+			   .cpu = record->header.cpu,
 			   .thread = thread,
 			   .script_frames = calls->script_frames,
 			   .space = held ? held->space : thread->process->space,

@@ -1,0 +1,9 @@
+// The part of a command's closing line that says how many probed calls it saw.
+#pragma once
+
+#include <stdint.h>
+
+// Gives a text such as "12 calls (1 had not returned by the end); ", which the caller frees.
+// `counter` looks up one of the library's counters by name.
+char *describe_calls(uint64_t (*counter)(const void *context, const char *name),
+		     const void *context);
