@@ -39,11 +39,24 @@ void call_printer_deinit(struct call_printer *printer)
 	arrfree(printer->probes);
 }
 
+// Whether a name is the same in JSON and on a terminal. Nearly all are, and need no escaped copy.
+static bool is_plain(const char *name)
+{
+	while (*name >= ' ' && *name <= '~' && *name != '"' && *name != '\\')
+		name++;
+	return !*name;
+}
+
 static void print_name(const struct call_printer *printer, const char *before, const char *name,
 		       const char *after)
 {
 	fputs(before, printer->out);
-	if (printer->as_json) {
+	if (is_plain(name)) {
+		const char *mark = printer->as_json ? "\"" : "";
+		fputs(mark, printer->out);
+		fputs(name, printer->out);
+		fputs(mark, printer->out);
+	} else if (printer->as_json) {
 		json_write_text(name, printer->out);
 	} else {
 		OWNED(free) char *printable = text_printable(name);

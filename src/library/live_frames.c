@@ -46,7 +46,11 @@ static const char *keep(struct live_frames *frames, const char *text)
 static void add_kernel_frame(struct live_frames *frames, uint64_t address, bool is_return)
 {
 	struct kernel_location location = kernel_symbols_find(frames->kernel, address - is_return);
-	const char *part = keep(frames, location.part);
+	// Most frames are in the same part as the one before, which saves looking up two texts.
+	const struct ember_frame *last = arrlen(frames->frames) ? &arrlast(frames->frames) : NULL;
+	bool is_same_part =
+		last && last->kind == EMBER_FRAME_KERNEL && strcmp(last->path, location.part) == 0;
+	const char *part = is_same_part ? last->path : keep(frames, location.part);
 	struct ember_frame frame = { .function = keep(frames, location.function) ?: part,
 				     .object = part,
 				     .kind = EMBER_FRAME_KERNEL,
@@ -55,7 +59,8 @@ static void add_kernel_frame(struct live_frames *frames, uint64_t address, bool 
 				     .address = address,
 				     .file_offset = location.offset + is_return,
 				     .path = part,
-				     .build_id = keep(frames, location.build_id) };
+				     .build_id = is_same_part ? last->build_id
+							      : keep(frames, location.build_id) };
 	arrput(frames->frames, frame);
 }
 
