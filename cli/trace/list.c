@@ -44,24 +44,25 @@ static struct ember_error *list_spec(struct finder *finder, const char *text, bo
 	return NULL;
 }
 
-// A pattern may leave out its function, which means all, or its kind, which means both of the
-// kernel's.
+// A pattern may leave out its function, which means all. It may also leave out its kind, and is
+// then an error only if none of the usual kinds has a match.
 static struct ember_error *list_pattern(struct finder *finder, const char *pattern, bool as_json)
 {
-	const char *colon = strchr(pattern, ':');
-	if (colon) {
-		bool is_file = strcasestr(pattern, "uprobe:") && !strchr(pattern, '[');
-		OWNED(free)
-		char *text = string_format("%s%s", pattern, is_file ? "[*]" : colon[1] ? "" : "*");
+	if (strchr(pattern, ':')) {
+		OWNED(free) char *text = spec_complete_for_list(pattern);
 		return list_spec(finder, text, as_json);
 	}
-	OWNED(free) char *as_syscall = string_format("syscall:%s", pattern);
-	OWNED(free) char *as_kprobe = string_format("kprobe:%s", pattern);
-	OWNED(ember_error_destroy)
-	struct ember_error *first = list_spec(finder, as_syscall, as_json);
-	OWNED(ember_error_destroy)
-	struct ember_error *second = list_spec(finder, as_kprobe, as_json);
-	return first ? TAKE(second) : NULL;
+	OWNED(ember_error_destroy) struct ember_error *last = NULL;
+	bool has_match = false;
+	for (size_t kind = 0; kind < SITE_KIND_COUNT; kind++) {
+		if (!all_sites[kind]->is_listed_by_default)
+			continue;
+		OWNED(free) char *text = string_format("%s:%s", all_sites[kind]->word, pattern);
+		ember_error_destroy(last);
+		last = list_spec(finder, text, as_json);
+		has_match |= !last;
+	}
+	return has_match ? NULL : TAKE(last);
 }
 
 struct ember_error *trace_list(const struct ember_capture_options *options, bool as_json)

@@ -50,7 +50,7 @@ __noinline int move_call(uint32_t lane, int direction)
 	if (!tracer || !move_chunk(lane, 0, direction))
 		return false;
 
-	if (tracer->kind != SITE_GO)
+	if (!hit_has(tracer, SITE_ON_GOROUTINE))
 		tracer->opened += direction == MOVE_TO_MAP ? 1 : -1;
 	uint64_t size = call_record_size(&tracer->call);
 	for (uint64_t chunk = 1; chunk < CHUNKS_IN_RECORD && chunk * CALL_CHUNK_SIZE < size;
@@ -72,8 +72,8 @@ __noinline int call_count(uint32_t lane)
 	struct tracer *tracer = tracer_get(lane);
 	if (!tracer)
 		return 0;
-	int64_t most = tracer->kind == SITE_GO ? CALLS_IN_FRAME_LIMIT
-					       : tracer->open_before + tracer->opened;
+	int64_t most = hit_has(tracer, SITE_ON_GOROUTINE) ? CALLS_IN_FRAME_LIMIT
+							  : tracer->open_before + tracer->opened;
 	int count = 0;
 	while (count < CALLS_IN_FRAME_LIMIT && count < most && peek(tracer, count))
 		count++;
@@ -143,7 +143,7 @@ __noinline int call_send_stack(uint32_t lane, uint32_t now)
 	if (plan->stack_time != now || call->is_muted || call->exec_id != tracer->exec_id ||
 	    !has_user_stack(current_task(), tracer->exec_id))
 		return 0;
-	bool is_user = tracer->kind >= SITE_USER;
+	bool is_user = hit_has(tracer, SITE_IN_USER_CODE);
 	bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved),
 			      is_user ? &tracer->saved : find_saved_registers());
 	// A function returns with the registers that a walk needs as it found them.
@@ -213,7 +213,6 @@ enum {
 };
 
 // Which of those hold for the open call at `position`. Takes the mark of a loop away.
-
 __noinline int recognise(uint32_t lane, uint32_t position, uint32_t probe)
 {
 	struct tracer *tracer = tracer_get(lane);
@@ -271,11 +270,11 @@ __noinline int make_room_in_frame(uint32_t lane, uint32_t probe)
 		int kinship = recognise(lane, i, probe);
 		if (kinship & WAS_LOOPING)
 			return -1;
-		if (kinship && tracer->kind == SITE_KERNEL && i < position)
+		if (kinship && hit_has(tracer, SITE_RETURNS_SINGLY) && i < position)
 			position = i;
 	}
-	bool is_shared = tracer->kind == SITE_KERNEL || continues_call(lane, count - 1, probe) ||
-			 continues_call(lane, 0, probe);
+	bool is_shared = hit_has(tracer, SITE_RETURNS_SINGLY) ||
+			 continues_call(lane, count - 1, probe) || continues_call(lane, 0, probe);
 	if (!is_shared || count == CALLS_IN_FRAME_LIMIT)
 		position = 0;
 	for (int i = 0; i < CALLS_IN_FRAME_LIMIT && count > position; i++)
@@ -299,7 +298,8 @@ __noinline int call_begin(uint32_t lane, uint32_t probe)
 	int verdict = fetch_at_entry(lane);
 	// The return of a kernel function closes the last call in its frame, which must then be its
 	// own.
-	bool needs_stand_in = plan->loops_to_entry || (position && tracer->kind == SITE_KERNEL);
+	bool needs_stand_in =
+		plan->loops_to_entry || (position && hit_has(tracer, SITE_RETURNS_SINGLY));
 	if (verdict == VERDICT_TOUCH || (verdict != VERDICT_PASS && !needs_stand_in))
 		return verdict;
 

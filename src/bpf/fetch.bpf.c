@@ -15,7 +15,7 @@ struct {
 // BTF does not say which pointers are the user's. Nothing that a user passes leads into the kernel.
 static __always_inline bool is_in_kernel(const struct tracer *tracer, uint64_t address)
 {
-	return tracer->kind == SITE_KERNEL && address >> 56 == 0xff;
+	return hit_has(tracer, SITE_HAS_KERNEL_POINTERS) && address >> 56 == 0xff;
 }
 
 static __always_inline int fail_to_read(struct tracer *tracer, uint64_t address)
@@ -124,7 +124,6 @@ static __always_inline int transfer(struct tracer *tracer, const struct step *st
 		return fail_to_read(tracer, 0);
 
 	switch (step->kind) {
-
 	case STEP_STRING:
 	case STEP_CHARACTERS:
 		return read_string(tracer, step, to);

@@ -72,13 +72,6 @@ struct pattern {
 	uint16_t tokens[PATTERN_SIZE];
 };
 
-enum site_kind {
-	SITE_SYSCALL,
-	SITE_KERNEL,
-	SITE_USER,
-	SITE_GO, // its stack may move, and its thread change, between entry and return
-};
-
 enum stack_time {
 	STACK_NEVER,
 	STACK_AT_ENTRY,
@@ -96,7 +89,6 @@ struct plan {
 	uint16_t tail_callees[TAIL_CALLEE_LIMIT]; // the sites of functions that it jumps to
 	int32_t stub_distance; // from its entry to its stub in the PLT of its own file, or 0
 	uint64_t least_duration_ns;
-	uint8_t kind; // enum site_kind
 	uint8_t stack_time; // enum stack_time
 	uint8_t result_bits; // if a result from -4095 to -1 is an error; else 0
 	bool site_takes_kernel_stack;

@@ -48,7 +48,7 @@ static __always_inline bool is_traced(struct task_state *state, enum site_kind k
 {
 	// Interrupts run in whatever task is there, and much of their work in the idle one.
 	if (!state)
-		return kind == SITE_KERNEL && settings.all_tasks &&
+		return (site_traits(kind) & SITE_RUNS_IN_INTERRUPTS) && settings.all_tasks &&
 		       !(uint32_t)bpf_get_current_pid_tgid();
 	return !state->awaits_exec && (state->is_followed || state->who.pid != settings.own_pid);
 }
@@ -69,7 +69,7 @@ static __always_inline bool hit_begin(struct hit *hit, struct task_state *state,
 	}
 	// An interrupt's calls are over by the time that this goes on, so the count holds.
 	tracer->open_before = state ? state->open_calls : CALLS_IN_FRAME_LIMIT;
-	tracer->kind = kind;
+	tracer->traits = site_traits(kind);
 	tracer->key.process_start_ns = tracer->who.process_start_ns;
 	tracer->key.owner = (uint64_t)current_task();
 	tracer->key.frame = tracer->return_address = tracer->missing_page = 0;
@@ -177,7 +177,8 @@ static __always_inline void leave(struct hit *hit)
 	uint64_t now = now_ns();
 	uint32_t lane = hit->lane;
 	int count = call_count(lane);
-	int site = count && hit->tracer->kind == SITE_KERNEL ? call_site(lane, count - 1) : 0;
+	int site =
+		count && hit_has(hit->tracer, SITE_RETURNS_SINGLY) ? call_site(lane, count - 1) : 0;
 	for (int i = 0; i < CALLS_IN_FRAME_LIMIT && count-- > 0; i++) {
 		if (site && call_site(lane, count) != site)
 			break;
@@ -230,7 +231,7 @@ SEC("kprobe")
 int on_kprobe(void *context)
 {
 	struct hit hit;
-	if (!entry_begin(&hit, SITE_KERNEL))
+	if (!entry_begin(&hit, SITE_KPROBE))
 		return 0;
 	struct tracer *tracer = hit.tracer;
 	load_registers(tracer, context);
@@ -247,7 +248,7 @@ SEC("kretprobe")
 int on_kretprobe(void *context)
 {
 	struct hit hit;
-	if (!return_begin(&hit, SITE_KERNEL))
+	if (!return_begin(&hit, SITE_KPROBE))
 		return 0;
 	load_registers(hit.tracer, context);
 	hit.tracer->key.frame = hit.tracer->registers.value[REGISTER_SP] - CALL_PUSH_SIZE;
@@ -261,7 +262,7 @@ static __always_inline int on_fentry(uint64_t *context, unsigned slot)
 	static const uint8_t numbers[] = { ARGUMENT_REGISTERS };
 	uint64_t arguments[FENTRY_ARGUMENTS];
 	struct hit hit;
-	if (!entry_begin(&hit, SITE_KERNEL))
+	if (!entry_begin(&hit, SITE_KPROBE))
 		return 0;
 	bpf_probe_read_kernel(arguments, sizeof(arguments), context);
 #pragma unroll
@@ -276,7 +277,7 @@ static __always_inline int on_fentry(uint64_t *context, unsigned slot)
 static __always_inline int on_fexit(uint64_t *context, unsigned slot)
 {
 	struct hit hit;
-	if (!return_begin(&hit, SITE_KERNEL))
+	if (!return_begin(&hit, SITE_KPROBE))
 		return 0;
 	// Through memory, the context becomes a number that the verifier lets us add to.
 	volatile uint64_t *frame = &hit.tracer->key.frame;
@@ -311,7 +312,7 @@ DEFINE_FENTRY_SLOT(7)
 static __always_inline void find_user_frame(struct tracer *tracer, bool is_go)
 {
 	const uint64_t *registers = tracer->registers.value;
-	tracer->kind = is_go ? SITE_GO : SITE_USER;
+	tracer->traits = site_traits(SITE_UPROBE) | (is_go ? SITE_ON_GOROUTINE : 0);
 	tracer->return_address = arch_return_address(&tracer->registers);
 	tracer->key.owner = (uint64_t)current_task();
 	tracer->key.frame = registers[REGISTER_SP];
@@ -347,7 +348,7 @@ SEC("uprobe")
 int on_uprobe(void *context)
 {
 	struct hit hit;
-	if (!entry_begin(&hit, SITE_USER))
+	if (!entry_begin(&hit, SITE_UPROBE))
 		return 0;
 	struct tracer *tracer = hit.tracer;
 	load_registers(tracer, context);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/plan.h"
+#include "bpf/site_kinds.h"
 #include "bpf/stack.h"
 
 struct {
@@ -19,7 +20,7 @@ struct tracer {
 	// The hit.
 	struct task_identity who;
 	uint32_t exec_id;
-	uint32_t kind; // enum site_kind
+	uint32_t traits; // a set of `enum site_trait`s
 	struct saved_registers saved;
 	struct unwind_registers registers;
 	struct call_key key;
@@ -45,6 +46,11 @@ struct tracer {
 };
 
 DEFINE_SCRATCH(tracer, struct tracer)
+
+static __always_inline bool hit_has(const struct tracer *tracer, enum site_trait trait)
+{
+	return tracer->traits & trait;
+}
 
 static __always_inline struct plan *plan_get(uint32_t probe)
 {

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "probe/spec.h"
+#include "probe/spec/spec.h"
 
-struct function *function_create(enum site_kind kind, const char *symbol, char *name)
+struct function *function_create(const struct site_ops *site, const char *symbol, char *name)
 {
 	struct function *function = NEW(struct function);
-	function->kind = kind;
+	function->site = site;
 	function->symbol = string_copy(symbol);
 	function->name = name;
 	return function;

@@ -4,7 +4,7 @@
 
 #include "bpf/plan.h"
 #include "object/object.h"
-#include "probe/type.h"
+#include "probe/types/type.h"
 
 // A function of unknown type, or a variadic one, is taken to have this many arguments.
 #define ARGUMENT_LIMIT 32
@@ -55,7 +55,7 @@ struct parameter {
 };
 
 struct function {
-	enum site_kind kind;
+	const struct site_ops *site;
 	char *name; // as a spec would spell it
 	char *symbol;
 	struct parameter *parameters; // array: those that are declared, then perhaps integers
@@ -71,10 +71,11 @@ struct function {
 	char *module; // of the kernel, or NULL
 	struct user_file *file;
 	uint64_t address, size; // of a user function's code, as it was linked
+	bool is_go; // it follows Go's convention, and runs on a goroutine's stack
 	bool is_local; // its compiler could see every call
 	bool may_drop_result; // and has left it out, if no caller looks at it
 
-	// See code.h and callers.h. The first four arrays hold offsets in the file.
+	// See code/code.h and code/callers.h. The first four arrays hold offsets in the file.
 	uint64_t *returns, *return_sites;
 	uint64_t *loop_jumps, *loop_exits; // jumps to its first instruction, and what follows them
 	uint64_t *jumps_to; // the addresses of other functions
@@ -82,7 +83,7 @@ struct function {
 	bool may_escape; // it may return from somewhere else than `returns`
 };
 
-struct function *function_create(enum site_kind kind, const char *symbol, char *name);
+struct function *function_create(const struct site_ops *site, const char *symbol, char *name);
 void function_destroy(struct function *function);
 void functions_free(struct function ***functions);
 

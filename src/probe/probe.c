@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "probe/condition.h"
+#include "probe/spec/condition.h"
 
 #define VALUE_SIZE_LIMIT 16384
 // Strings always have this much room between them.
@@ -188,7 +188,7 @@ struct ember_error *probe_add_item(struct probe *probe, struct plan_tables *tabl
 {
 	*ret_gap = NULL;
 	if (item_is(item, "stack")) {
-		if (!probe->plan.stack_time && probe->function->kind <= SITE_KERNEL)
+		if (!probe->plan.stack_time && !site_has(probe->function->site, SITE_IN_USER_CODE))
 			probe->kernel_stack_fetch =
 				add_gathered(probe, tables, STEP_KERNEL_STACK,
 					     (KERNEL_MAX_DEPTH + 1) * sizeof(uint64_t), ret_gap);
@@ -235,9 +235,8 @@ struct item *probe_default_items(const struct probe *probe)
 {
 	const struct function *function = probe->function;
 	struct item *items = NULL;
-	// Every register of an unknown system call is there to be seen; not so a function's.
-	size_t count = function->kind == SITE_SYSCALL ? arrlenu(function->parameters)
-						      : function->declared_count;
+	size_t count = function->site->shows_untyped_arguments ? arrlenu(function->parameters)
+							       : function->declared_count;
 	for (size_t i = 0; i < count; i++) {
 		const struct parameter *parameter = &function->parameters[i];
 		struct item item = { .root = is_usable_name(function, parameter)
@@ -254,7 +253,7 @@ static uint8_t error_bits(const struct function *function)
 {
 	const struct type *type = function->result.type;
 	bool can_tell = (type->kind == TYPE_INTEGER && type->is_signed && type_is_word(type)) ||
-			(type->kind == TYPE_POINTER && function->kind == SITE_KERNEL);
+			(type->kind == TYPE_POINTER && function->site->returns_error_pointers);
 	return can_tell && function->result.place.count ? (uint8_t)(8 * type->size) : 0;
 }
 
@@ -262,7 +261,6 @@ void probe_finish(struct probe *probe, bool wants_return, uint64_t least_duratio
 {
 	const struct function *function = probe->function;
 	struct plan *plan = &probe->plan;
-	plan->kind = function->kind;
 	plan->string_room = (uint16_t)(CALL_DATA_LIMIT - probe->fixed_size);
 	plan->result_bits = error_bits(function);
 	plan->least_duration_ns = least_duration_ns;
@@ -270,7 +268,7 @@ void probe_finish(struct probe *probe, bool wants_return, uint64_t least_duratio
 	plan->reports_return |= (wants_return || least_duration_ns) && !function->no_return;
 	plan->loops_to_entry = function->loop_jumps;
 	plan->sees_return = plan->reports_return || plan->loops_to_entry ||
-			    (function->kind == SITE_SYSCALL && !function->no_return);
+			    (function->site->always_sees_return && !function->no_return);
 	if (plan->stack_time && plan->filters_at_return)
 		plan->stack_time = STACK_AT_RETURN;
 }

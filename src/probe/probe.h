@@ -1,8 +1,7 @@
 // A probe: one function, the plan that BPF runs for it, and how to read what comes back.
 #pragma once
 
-#include "probe/function.h"
-#include "probe/spec.h"
+#include "probe/sites/site.h"
 
 #define NO_FETCH (-1)
 

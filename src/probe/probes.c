@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "probe/user_file.h"
 
 #define NOTICE_LIMIT 8
 
@@ -105,10 +104,7 @@ static void tell_of_limits(struct probes *probes, const struct probe *probe)
 
 static bool share_site(const struct function *a, const struct function *b)
 {
-	if (a->kind != b->kind)
-		return false;
-	return a->kind == SITE_KERNEL ? strcmp(a->symbol, b->symbol) == 0
-				      : a->file == b->file && a->position == b->position;
+	return a->site == b->site && a->site->is_same_site(a, b);
 }
 
 static struct ember_error *join_site(struct probes *probes, struct probe *probe)
@@ -151,8 +147,8 @@ static struct ember_error *add_function(struct request *request, struct function
 		add_items(request, probe);
 	probe->is_optional = is_one_of_many;
 	probe_finish(probe, probes->is_summed || !request->spec->items, request->least_duration_ns);
-	if (function->kind == SITE_USER && probe->plan.sees_return)
-		callers_find_return_sites(function->file->callers, function);
+	if (probe->plan.sees_return && function->site->prepare_returns)
+		function->site->prepare_returns(function);
 	tell_of_limits(probes, probe);
 
 	TRY(join_site(probes, probe));

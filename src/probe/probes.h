@@ -1,8 +1,8 @@
 // All the probes of a capture, worked out from their specs before anything is attached.
 #pragma once
 
-#include "probe/finder.h"
 #include "probe/probe.h"
+#include "probe/sites/finder.h"
 
 struct probes {
 	struct probe **all; // array; a probe's id is its index plus one

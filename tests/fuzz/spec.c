@@ -1,5 +1,5 @@
 // The input is a probe spec, and also a condition.
-#include "probe/spec.h"
+#include "probe/spec/spec.h"
 
 #include "fuzz.h"
 

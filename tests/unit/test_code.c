@@ -1,7 +1,7 @@
 // A breakpoint in the middle of an instruction would wreck a program, so the lengths of
 // instructions are held against objdump's, in libraries full of hand-written vector code.
-#include "probe/arch.h"
-#include "probe/code.h"
+#include "probe/code/arch.h"
+#include "probe/code/code.h"
 #include "unit.h"
 
 // A line is "  ADDRESS:\tBYTES\tMNEMONIC OPERANDS".

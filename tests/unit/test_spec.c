@@ -1,7 +1,6 @@
 // The parser of probe specs and conditions.
 #include "base/nearest.h"
-#include "probe/function.h"
-#include "probe/spec.h"
+#include "probe/sites/site.h"
 #include "unit.h"
 
 #define PICK(seed, choices) (choices)[random_below(seed, COUNT_OF(choices))]
@@ -9,7 +8,7 @@
 // A spec in its plainest spelling.
 static char *spell(const struct spec *spec)
 {
-	char *text = string_format("%s:", spec_kind_name(spec->kind));
+	char *text = string_format("%s:", spec->site->word);
 	if (spec->path)
 		string_append(&text, "%s[%s+%llu]", spec->path, spec->function,
 			      (unsigned long long)spec->offset);
@@ -63,6 +62,29 @@ TEST(mistakes_name_their_column)
 		parse("uprobe:bash:readline"),
 		"'uprobe:bash:readline', column 12: expected [FUNCTION], as in uprobe:bash[readline]");
 	assert_text(parse("uprobe:bash[readline"), "'uprobe:bash[readline', column 21: expected ]");
+}
+
+TEST(each_kind_of_site_has_its_own_word_and_a_whole_table)
+{
+	for (size_t kind = 0; kind < SITE_KIND_COUNT; kind++) {
+		const struct site_ops *site = all_sites[kind];
+		assert_int_equal(site->kind, kind);
+		assert_true(site->parse && site->wildcard_for && site->find && site->is_same_site);
+
+		OWNED(free) char *text = string_format("%s:", site->word);
+		CLEANUP(spec_deinit) struct spec spec;
+		ember_error_destroy(spec_parse(text, &spec));
+		assert_ptr_equal(spec.site, site);
+	}
+}
+
+TEST(a_pattern_to_list_may_leave_out_its_function)
+{
+	assert_text(spec_complete_for_list("syscall:"), "syscall:*");
+	assert_text(spec_complete_for_list("kprobe:vfs_read"), "kprobe:vfs_read");
+	assert_text(spec_complete_for_list("UPROBE:bash"), "UPROBE:bash[*]");
+	assert_text(spec_complete_for_list("uprobe:bash[read*]"), "uprobe:bash[read*]");
+	assert_text(spec_complete_for_list("other:"), "other:");
 }
 
 // Adds a token to both spellings, with spaces around it in the loose one.
@@ -195,6 +217,8 @@ TEST(the_nearest_names_are_offered)
 }
 
 RUN_TESTS(CASE(specs_as_people_type_them), CASE(mistakes_name_their_column),
+	  CASE(each_kind_of_site_has_its_own_word_and_a_whole_table),
+	  CASE(a_pattern_to_list_may_leave_out_its_function),
 	  CASE(any_spec_comes_back_however_it_is_spaced),
 	  CASE(a_damaged_spec_is_refused_at_a_column_or_parses_to_a_fixed_point),
 	  CASE(conditions_have_an_item_an_operator_and_an_operand),

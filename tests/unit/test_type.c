@@ -1,5 +1,5 @@
 // Types that a damaged file may describe.
-#include "probe/type.h"
+#include "probe/types/type.h"
 #include "unit.h"
 
 static bool is_sound_vector(struct type ***pool, struct type *element, uint64_t count)

@@ -8,13 +8,14 @@ struct skeleton;
 // How the probes will be attached on this kernel.
 struct probe_setup {
 	const struct probes *probes; // NULL without any
+	bool is_bound; // uprobes go only into chosen processes
 	bool uses_fentry; // where it can
 	bool uses_uprobe_multi; // one link for many places in a file; since Linux 6.6
 	// Set by probe_programs_configure(): the first probe of each slot, or 0.
 	uint16_t fentry_probes[FENTRY_SLOTS];
 };
 
-// Finds out what the kernel offers. `is_bound` is for uprobes in chosen processes.
+// Finds out what the kernel offers.
 struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound,
 				      unsigned cpu_count, struct settings *settings);
 
@@ -28,5 +29,5 @@ struct ember_error *probe_programs_keep_cookie(struct skeleton *skeleton,
 					       const struct function *function, uint64_t position,
 					       uint32_t cookie);
 
-struct bpf_program *probe_programs_fentry(const struct skeleton *skeleton, unsigned slot,
-					  bool is_exit);
+// How many calls the kernel did not run a probe's program for.
+uint64_t probe_programs_count_misses(const struct skeleton *skeleton);

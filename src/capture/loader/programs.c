@@ -337,8 +337,7 @@ void programs_report_usage(struct programs *programs, uint64_t task)
 	run(programs->skeleton->progs.report_usage, (struct program_arguments){ { task } });
 }
 
-// The kernel does not enter a program that is already running on the same CPU.
-static uint64_t count_misses(const struct bpf_program *program)
+uint64_t programs_count_misses(const struct bpf_program *program)
 {
 	struct bpf_prog_info info = { 0 };
 	uint32_t size = sizeof(info);
@@ -350,15 +349,11 @@ static uint64_t count_misses(const struct bpf_program *program)
 static void read_misses(const struct skeleton *skeleton, struct cpu_counters *counters)
 {
 	__auto_type programs = &skeleton->progs;
-	counters->value[COUNTER_EVENTS_MISSED] =
-		count_misses(programs->on_fork) + count_misses(programs->on_exec) +
-		count_misses(programs->on_exit) + count_misses(programs->on_rename);
-	// A return that is missed leaves its call open, and is counted there.
-	uint64_t calls =
-		count_misses(programs->on_syscall_entry) + count_misses(programs->on_kprobe);
-	for (unsigned slot = 0; slot < FENTRY_SLOTS; slot++)
-		calls += count_misses(probe_programs_fentry(skeleton, slot, false));
-	counters->value[COUNTER_CALLS_MISSED] = calls;
+	counters->value[COUNTER_EVENTS_MISSED] = programs_count_misses(programs->on_fork) +
+						 programs_count_misses(programs->on_exec) +
+						 programs_count_misses(programs->on_exit) +
+						 programs_count_misses(programs->on_rename);
+	counters->value[COUNTER_CALLS_MISSED] = probe_programs_count_misses(skeleton);
 }
 
 void programs_read_counters(struct programs *programs, struct cpu_counters *cpus)

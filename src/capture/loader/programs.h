@@ -78,3 +78,7 @@ void programs_report_usage(struct programs *programs, uint64_t task);
 
 // Copies the kernel's counts into an array with an item for each possible CPU.
 void programs_read_counters(struct programs *programs, struct cpu_counters *cpus);
+
+// How often the kernel skipped a program, as it does if that is already running on the same CPU.
+struct bpf_program;
+uint64_t programs_count_misses(const struct bpf_program *program);

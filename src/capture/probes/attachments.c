@@ -1,14 +1,13 @@
 #include "capture/probes/attachments.h"
 
-#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 
 #include "base/memory.h"
 #include "capture/perf/event_spec.h"
 #include "capture/perf/sampler.h"
 #include "capture/probes/links.h"
-
-#include "skeleton.h"
+#include "capture/probes/site_attacher.h"
 
 struct attachments {
 	struct probes *probes;
@@ -65,71 +64,36 @@ void attachments_destroy(struct attachments *attachments)
 	free(attachments);
 }
 
-// Without a tracepoint's name, to what the program was loaded for. Returns 0 or a negative errno.
-static int attach_program(int **links, const struct bpf_program *program, const char *tracepoint)
+void attachments_take_links(struct attachments *attachments, int **links)
 {
-	if (!bpf_program__autoload(program))
-		return 0;
-	return links_keep(links, bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program)));
+	array_each(link, *links)
+		arrput(attachments->links, *link);
+	arrfree(*links);
 }
 
-// A return goes before its entry, so that no call is left waiting. Then the entry's kprobe also
-// runs first, and sees the real return address.
-static int attach_in_kernel(int **links, struct skeleton *skeleton, const struct probe_setup *setup,
-			    const struct probe *probe)
+bool attachments_have_file(struct attachments *attachments, const struct user_file *file)
 {
-	for (unsigned slot = 0; slot < FENTRY_SLOTS; slot++) {
-		if (setup->fentry_probes[slot] == probe->id &&
-		    !attach_program(links, probe_programs_fentry(skeleton, slot, true), NULL) &&
-		    !attach_program(links, probe_programs_fentry(skeleton, slot, false), NULL))
-			return 0;
-	}
-	links_close(links);
+	return hmgeti(attachments->files, file) >= 0;
+}
 
-	struct perf_probe entry = { .kind = "kprobe",
-				    .target = probe->function->symbol,
-				    .cookie = skeleton->rodata->settings.has_cookies ? probe->id
-										     : 0 };
-	struct perf_probe exit = entry;
-	exit.is_return = true;
-	int result =
-		probes_site_sees_return(setup->probes, probe->id)
-			? links_keep(links,
-				     link_perf_probe(bpf_program__fd(skeleton->progs.on_kretprobe),
-						     &exit))
-			: 0;
-	return result
-		       ?: links_keep(links,
-				     link_perf_probe(bpf_program__fd(skeleton->progs.on_kprobe),
-						     &entry));
+void attachments_take_file(struct attachments *attachments, const struct user_file *file,
+			   struct uprobes *uprobes)
+{
+	hmput(attachments->files, file, uprobes);
 }
 
 struct ember_error *attachments_attach(struct attachments *attachments, struct skeleton *skeleton,
 				       const struct probe_setup *setup,
 				       const struct uprobe_reach *reach)
 {
-	if (attach_program(&attachments->links, skeleton->progs.on_syscall_return, "sys_exit") ||
-	    attach_program(&attachments->links, skeleton->progs.on_syscall_entry, "sys_enter"))
-		return error_errno("cannot watch system calls");
-
-	array_each(each, attachments->probes->all) {
-		const struct probe *probe = *each;
-		const struct user_file *file = probe->function->file;
-		if (file && hmgeti(attachments->files, file) < 0) {
-			struct uprobes *uprobes;
-			TRY(uprobes_attach(skeleton, setup, attachments->probes, file, reach,
-					   &uprobes));
-			hmput(attachments->files, file, uprobes);
-		} else if (probe->plan.kind == SITE_KERNEL && probe_leads_site(probe)) {
-			TRY(probe_programs_keep_cookie(skeleton, probe->function,
-						       probe->function->position, probe->id));
-			CLEANUP(links_close) int *links = NULL;
-			int result = attach_in_kernel(&links, skeleton, setup, probe);
-			TRY(links_judge(attachments->probes, probe, result));
-			for (; !result && arrlen(links); arrdel(links, 0))
-				arrput(attachments->links, links[0]);
-		}
-	}
+	struct attach_context context = { skeleton, setup, reach, attachments->probes,
+					  attachments };
+	for (size_t kind = 0; kind < SITE_KIND_COUNT; kind++)
+		if (all_attachers[kind]->attach_all)
+			TRY(all_attachers[kind]->attach_all(&context));
+	array_each(probe, attachments->probes->all)
+		if (probe_leads_site(*probe) && attacher_of(*probe)->attach_site)
+			TRY(attacher_of(*probe)->attach_site(&context, *probe));
 	links_warn_if_many(attachments->probes, attachments->links);
 	return NULL;
 }

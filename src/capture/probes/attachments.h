@@ -16,6 +16,12 @@ struct ember_error *attachments_attach(struct attachments *attachments, struct s
 				       const struct probe_setup *setup,
 				       const struct uprobe_reach *reach);
 
+// For the attachers, which leave here what they have put in place. The first empties the array.
+void attachments_take_links(struct attachments *attachments, int **links);
+void attachments_take_file(struct attachments *attachments, const struct user_file *file,
+			   struct uprobes *uprobes);
+bool attachments_have_file(struct attachments *attachments, const struct user_file *file);
+
 // Takes the uprobes out of files that are about to be rewritten, and returns how many those are.
 // Also lets go of deleted files that nothing uses any more, which loses no call.
 unsigned attachments_give_way(struct attachments *attachments);

@@ -40,7 +40,7 @@ struct calls *calls_create(struct skeleton *skeleton, const struct probes *probe
 		.idle_thread = { .process = &calls->idle_process, .name = "swapper" }
 	};
 	array_each(probe, probes->all)
-		calls->has_go |= (*probe)->plan.kind == SITE_GO;
+		calls->has_go |= (*probe)->function->is_go;
 	return calls;
 }
 
@@ -84,7 +84,7 @@ static void add_own_frame(struct call *call, uint64_t **frames)
 	};
 	struct sample *stack = &call->stack;
 	const struct function *function = call->probe->function;
-	if (function->kind != SITE_KERNEL || !function->position || !stack->kernel_depth)
+	if (!function->site->may_lack_own_frame || !function->position || !stack->kernel_depth)
 		return;
 	for (uint32_t i = 0; i < stack->kernel_depth; i++)
 		if (stack->kernel_frames[i] - function->position <= ENTRY_SIZE)

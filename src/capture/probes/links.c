@@ -1,6 +1,7 @@
 #include "capture/probes/links.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -10,6 +11,7 @@
 #include "base/memory.h"
 #include "base/procfs.h"
 #include "capture/perf/perf_event.h"
+#include "capture/probes/site_attacher.h"
 
 int link_perf_probe(int program, const struct perf_probe *probe)
 {
@@ -57,6 +59,13 @@ int links_keep(int **links, int link)
 	return link < 0 ? link : 0;
 }
 
+int links_attach_program(int **links, const struct bpf_program *program, const char *tracepoint)
+{
+	if (!bpf_program__autoload(program))
+		return 0;
+	return links_keep(links, bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program)));
+}
+
 void links_close(int **links)
 {
 	while (arrlen(*links))
@@ -67,14 +76,13 @@ void links_close(int **links)
 struct ember_error *links_judge(struct probes *probes, const struct probe *probe, int result)
 {
 	const char *name = probe->function->name;
-	bool is_user = probe->function->file;
 	if (!result)
 		return NULL;
 	if (result == -ENOSYS)
 		return error_new(
 			ENOSYS,
 			"cannot attach %s: this kernel has no %s; syscall: probes work without",
-			name, is_user ? "uprobes" : "kprobes, and fentry is missing or refused");
+			name, attacher_of(probe)->facility);
 	if (result == -EPERM || result == -EACCES)
 		return error_new(
 			EPERM,
@@ -84,9 +92,7 @@ struct ember_error *links_judge(struct probes *probes, const struct probe *probe
 	bool is_refused = result == -EINVAL || result == -EILSEQ || result == -EBUSY ||
 			  result == -ENOENT || result == -EADDRNOTAVAIL ||
 			  result == -errno_number("ENOTSUPP") || result == -EOPNOTSUPP;
-	const char *cause = !is_refused ? strerror(-result)
-			    : is_user	? "the kernel cannot probe one of its instructions"
-					: "the kernel does not let it be probed";
+	const char *cause = is_refused ? attacher_of(probe)->refusal : strerror(-result);
 	if (!is_refused || !probe->is_optional)
 		return error_new(-result, "cannot attach %s: %s", name, cause);
 	probes_notice(probes, "%s is left out: %s", name, cause);

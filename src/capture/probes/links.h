@@ -5,6 +5,8 @@
 
 #include "probe/probes.h"
 
+struct bpf_program;
+
 // The kernel's BPF_TRACE_UPROBE_MULTI, which older headers lack.
 #define ATTACH_UPROBE_MULTI 48
 
@@ -34,6 +36,10 @@ void links_warn_if_many(struct probes *probes, const int *links);
 
 // Adds a link to an array. Returns 0, or the link if that is an errno.
 int links_keep(int **links, int link);
+
+// Attaches a program, if it is loaded, to a raw tracepoint, or without a name to what it was loaded
+// for. Keeps the link, and returns, as links_keep() does.
+int links_attach_program(int **links, const struct bpf_program *program, const char *tracepoint);
 
 // Closes and frees such an array, the last first.
 void links_close(int **links);

@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "capture/files/own_mounts.h"
 #include "capture/probes/links.h"
-#include "probe/user_file.h"
+#include "probe/sites/user_file.h"
 
 #include "skeleton.h"
 
@@ -51,7 +51,7 @@ static struct breakpoint *collect(const struct probes *probes, const struct user
 	array_each(each, probes->all) {
 		const struct probe *probe = *each;
 		const struct function *function = probe->function;
-		bool is_go = function->kind == SITE_GO;
+		bool is_go = function->is_go;
 		if (function->file != file)
 			continue;
 		add_role(&map, function->position,

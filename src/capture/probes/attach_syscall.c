@@ -1,0 +1,41 @@
+// Attaches syscall: probes. Two programs, on the raw tracepoints sys_enter and sys_exit, see every
+// system call, and the first looks its number up in a table of probes.
+#include "base/memory.h"
+#include "capture/loader/programs.h"
+#include "capture/probes/links.h"
+#include "capture/probes/site_attacher.h"
+
+#include "skeleton.h"
+
+static void configure(struct site_needs needs, struct skeleton *skeleton, struct probe_setup *setup)
+{
+	(void)setup;
+	site_program_choose(skeleton->progs.on_syscall_entry, needs.site_count);
+	site_program_choose(skeleton->progs.on_syscall_return, needs.sees_returns);
+}
+
+static struct ember_error *attach_all(const struct attach_context *context)
+{
+	struct skeleton *skeleton = context->skeleton;
+	array_each(probe, context->probes->all)
+		if ((*probe)->function->site == &syscall_site && probe_leads_site(*probe))
+			skeleton->bss->syscall_probes[(*probe)->function->position] = (*probe)->id;
+
+	CLEANUP(links_close) int *links = NULL;
+	if (links_attach_program(&links, skeleton->progs.on_syscall_return, "sys_exit") ||
+	    links_attach_program(&links, skeleton->progs.on_syscall_entry, "sys_enter"))
+		return error_errno("cannot watch system calls");
+	attachments_take_links(context->attachments, &links);
+	return NULL;
+}
+
+static uint64_t count_misses(const struct skeleton *skeleton)
+{
+	return programs_count_misses(skeleton->progs.on_syscall_entry);
+}
+
+const struct site_attacher syscall_attacher = {
+	.configure = configure,
+	.attach_all = attach_all,
+	.count_misses = count_misses,
+};

@@ -1,0 +1,46 @@
+// Attaches uprobe: probes. One program serves every breakpoint, whose cookie says what that place
+// is to the probes. All the breakpoints of a file go in together; see uprobes.h.
+#include "capture/loader/feature_tests.h"
+#include "capture/probes/links.h"
+#include "capture/probes/site_attacher.h"
+
+#include "skeleton.h"
+
+static void choose(struct site_needs needs, struct probe_setup *setup, struct settings *settings)
+{
+	(void)needs;
+	settings->has_cookies = settings->has_cookies || !feature_test_cookies();
+	settings->may_sleep = !feature_test_sleeping_uprobe();
+	setup->uses_uprobe_multi = !feature_test_uprobe_multi(setup->is_bound);
+}
+
+static void configure(struct site_needs needs, struct skeleton *skeleton, struct probe_setup *setup)
+{
+	struct bpf_program *program = skeleton->progs.on_uprobe;
+	site_program_choose(program, needs.site_count);
+	if (setup->uses_uprobe_multi)
+		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
+	if (skeleton->rodata->settings.may_sleep)
+		bpf_program__set_flags(program, BPF_F_SLEEPABLE);
+}
+
+static struct ember_error *attach_site(const struct attach_context *context,
+				       const struct probe *probe)
+{
+	const struct user_file *file = probe->function->file;
+	if (attachments_have_file(context->attachments, file))
+		return NULL;
+	struct uprobes *uprobes;
+	TRY(uprobes_attach(context->skeleton, context->setup, context->probes, file, context->reach,
+			   &uprobes));
+	attachments_take_file(context->attachments, file, uprobes);
+	return NULL;
+}
+
+const struct site_attacher uprobe_attacher = {
+	.choose = choose,
+	.configure = configure,
+	.attach_site = attach_site,
+	.facility = "uprobes",
+	.refusal = "the kernel cannot probe one of its instructions",
+};

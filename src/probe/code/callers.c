@@ -1,0 +1,154 @@
+#include "probe/code/callers.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "unwind/code_path.h"
+
+#define CALLER_LIMIT 256
+// How many instructions after a call are searched for a use of its result.
+#define LOOK_AHEAD 64
+
+struct transfer {
+	uint64_t target, address;
+};
+
+struct callers {
+	const struct object *object;
+	const struct symbol_table *symbols;
+	struct code *code;
+	struct transfer *transfers; // array, by target: whatever looks like a direct call or jump
+				    // to a function
+};
+
+struct callers *callers_create(const struct object *object, const struct symbol_table *symbols,
+			       struct code *code)
+{
+	struct callers *callers = NEW(struct callers);
+	*callers = (struct callers){ object, symbols, code, NULL };
+	return callers;
+}
+
+void callers_destroy(struct callers *callers)
+{
+	if (callers)
+		arrfree(callers->transfers);
+	free(callers);
+}
+
+static int compare_transfers(const void *left, const void *right)
+{
+	const struct transfer *a = left, *b = right;
+	return COMPARE(a->target, b->target) ?: COMPARE(a->address, b->address);
+}
+
+static void index_transfers(struct callers *callers)
+{
+	enum {
+		BLOCK = 1 << 16,
+		OVERLAP = 8
+	};
+	OWNED(free) uint8_t *bytes = memory_zeroed(BLOCK + OVERLAP, 1);
+	array_each(segment, callers->object->segments) {
+		for (uint64_t done = 0; done < segment->size; done += BLOCK) {
+			size_t size = object_read(callers->object, segment->file_offset + done,
+						  bytes, BLOCK + OVERLAP);
+			for (size_t at = 0; at < size && at < BLOCK; at++) {
+				struct transfer transfer = { .address =
+								     segment->address + done + at };
+				transfer.target =
+					arch_direct_target(bytes + at, size - at, transfer.address);
+				const struct symbol *symbol =
+					transfer.target ? symbol_table_symbol(callers->symbols,
+									      transfer.target)
+							: NULL;
+				if (symbol && symbol->address == transfer.target)
+					arrput(callers->transfers, transfer);
+			}
+		}
+	}
+	arrput(callers->transfers, ((struct transfer){ UINT64_MAX, 0 }));
+	array_sort(callers->transfers, compare_transfers);
+}
+
+struct caller {
+	const struct operation *body, *operation;
+};
+
+// Adds to an array the instructions of other functions that call `target`, or jump to it.
+static void find_callers(struct callers *callers, uint64_t target, struct caller **ret)
+{
+	if (!callers->transfers)
+		index_transfers(callers);
+	for (const struct transfer *transfer =
+		     callers->transfers + array_count_up_to(callers->transfers, target, target - 1);
+	     transfer->target == target && arrlen(*ret) < CALLER_LIMIT; transfer++) {
+		const struct operation *body = code_body_around(callers->code, transfer->address);
+		const struct operation *at = code_operation_at(body, transfer->address);
+		if (at && at->target == target &&
+		    (at->kind == OPERATION_CALL || body->address != target))
+			arrput(*ret, ((struct caller){ body, at }));
+	}
+}
+
+// The instruction after a call, or NULL.
+static const struct operation *return_site(const struct caller *caller)
+{
+	return caller->operation->kind == OPERATION_CALL &&
+			       caller->operation != &arrlast(caller->body)
+		       ? caller->operation + 1
+		       : NULL;
+}
+
+void callers_find_return_sites(struct callers *callers, struct function *function)
+{
+	if (!function->may_escape)
+		return;
+	// A library calls even its own functions through its PLT.
+	OWNED_ARRAY struct caller *found = NULL;
+	function->stub_address = symbol_table_stub(callers->symbols, function->symbol);
+	find_callers(callers, function->address, &found);
+	if (function->stub_address)
+		find_callers(callers, function->stub_address, &found);
+
+	array_each(caller, found) {
+		const struct operation *site = return_site(caller);
+		// After a longjmp, a caller could come here without the function having returned.
+		bool is_safe = site && site->can_be_probed;
+		array_each(operation, is_safe ? caller->body : NULL)
+			is_safe &= operation->target != site->address;
+		uint64_t offset;
+		if (is_safe && object_file_offset(callers->object, site->address, &offset))
+			arrput(function->return_sites, offset);
+	}
+}
+
+static bool reads_result(const struct caller *caller)
+{
+	OWNED_ARRAY const struct operation **paths = NULL;
+	arrput(paths, return_site(caller));
+	// Breadth first, so that a loop on one path does not hide another.
+	for (ptrdiff_t i = 0; i < arrlen(paths) && i < LOOK_AHEAD; i++) {
+		const struct operation *at = paths[i];
+		if (at && at->reads_result)
+			return true;
+		if (!at || at->spoils_result || at->kind == OPERATION_CALL ||
+		    at->kind == OPERATION_RETURN)
+			continue;
+		if (at->kind != OPERATION_PLAIN)
+			arrput(paths, code_operation_at(caller->body, at->target));
+		if (at->kind != OPERATION_JUMP && at != &arrlast(caller->body))
+			arrput(paths, at + 1);
+	}
+	return false;
+}
+
+bool callers_need_result(struct callers *callers, const struct function *function)
+{
+	OWNED_ARRAY struct caller *found = NULL;
+	find_callers(callers, function->address, &found);
+	array_each(caller, found)
+		if (reads_result(caller))
+			return true;
+	return !found && !symbol_is_altered(function->symbol);
+}

@@ -1,0 +1,44 @@
+#include "probe/sites/finder.h"
+
+#include "base/memory.h"
+#include "probe/sites/user_file.h"
+#include "probe/types/btf_types.h"
+
+struct finder *finder_create(const struct ember_capture_options *options)
+{
+	struct finder *finder = NEW(struct finder);
+	finder->options = options;
+	finder->kernel_types = btf_types_create(options->btf, &finder->pool);
+	return finder;
+}
+
+void finder_destroy(struct finder *finder)
+{
+	if (!finder)
+		return;
+	array_each(file, finder->files)
+		user_file_destroy(*file);
+	arrfree(finder->files);
+	btf_types_destroy(finder->kernel_types);
+	type_pool_free(&finder->pool);
+	free(finder);
+}
+
+struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
+				struct function ***ret)
+{
+	CLEANUP(nearest_deinit) struct nearest nearest = { .wanted = spec->function };
+	return spec->site->find(finder, spec, &nearest, ret);
+}
+
+struct ember_error *finder_declare(const struct spec *spec, struct function *function)
+{
+	return spec->site->declare && !function->obstacle ? spec->site->declare(spec, function)
+							  : NULL;
+}
+
+struct ember_error *finder_prepare(const struct spec *spec, struct function *function)
+{
+	return spec->site->prepare && !function->obstacle ? spec->site->prepare(spec, function)
+							  : NULL;
+}

@@ -1,0 +1,25 @@
+// Finds the functions that a spec stands for, of whatever kind, and keeps what describes them.
+#pragma once
+
+#include "probe/sites/site.h"
+
+// What the kinds of site have read so far. Only they look inside.
+struct finder {
+	const struct ember_capture_options *options;
+	struct type **pool;
+	struct btf_types *kernel_types;
+	struct user_file **files; // array
+};
+
+// The options say where BTF is, and whose libraries are meant. They must outlive the finder.
+struct finder *finder_create(const struct ember_capture_options *options);
+void finder_destroy(struct finder *finder);
+DEFINE_OWNED(struct finder *, finder_destroy)
+
+// Fills an array, or fails if nothing matches. The functions must not outlive the finder.
+struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
+				struct function ***ret);
+
+// Gives one of those its parameters and result. The second also finds where it can be probed.
+struct ember_error *finder_declare(const struct spec *spec, struct function *function);
+struct ember_error *finder_prepare(const struct spec *spec, struct function *function);

@@ -1,0 +1,25 @@
+// A program or library, and the functions in it.
+#pragma once
+
+#include "probe/code/callers.h"
+#include "probe/types/dwarf_functions.h"
+
+struct user_file {
+	struct object *object;
+	uint64_t device, inode;
+	bool is_go, is_old_go;
+	struct symbol_table *symbols;
+	struct code *code;
+	struct callers *callers;
+	struct type ***pool;
+	bool has_read_dwarf;
+	struct dwarf_functions *dwarf; // or NULL
+};
+
+// Finds the file among those of an array, or adds it. `pool` must outlive it.
+struct ember_error *user_file_open(const char *path, struct type ***pool, struct user_file ***files,
+				   struct user_file **ret);
+void user_file_destroy(struct user_file *file);
+
+// Sets `dwarf`, if the file has any. Only the first call reads it, or can fail.
+struct ember_error *user_file_read_dwarf(struct user_file *file);

@@ -1,0 +1,145 @@
+#include "probe/spec/condition.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/errno_names.h"
+#include "base/memory.h"
+#include "base/nearest.h"
+
+static bool asks_for_order(const struct condition *condition)
+{
+	return condition->orders != ORDER_EQUAL &&
+	       condition->orders != (ORDER_LESS | ORDER_GREATER);
+}
+
+static struct ember_error *compile_match(const struct condition *condition,
+					 const struct function *function, struct route *route,
+					 struct pattern **patterns)
+{
+	const char *operand = condition->operand;
+	if (asks_for_order(condition))
+		return spec_error(
+			condition->text, condition->item.column,
+			"a string can be compared with ==, !=, ~ and !~; add /* for its address");
+	if (strlen(operand) >= PATTERN_SIZE)
+		return spec_error(condition->text, condition->operand_column,
+				  "this is longer than %d bytes", PATTERN_SIZE - 1);
+
+	struct pattern pattern = { 0 };
+	size_t count = 0;
+	for (; *operand; operand++) {
+		bool is_wild = condition->is_glob && strchr("*?", *operand);
+		operand += condition->is_glob && operand[0] == '\\' && operand[1] &&
+			   strchr("*?", operand[1]);
+		pattern.tokens[count++] = !is_wild	    ? (uint8_t)*operand
+					  : *operand == '*' ? TOKEN_ANY_BYTES
+							    : TOKEN_ANY_BYTE;
+	}
+	pattern.tokens[count] = TOKEN_END;
+
+	// The functions of a glob share one.
+	uint32_t number = 0;
+	while (number < arrlenu(*patterns) &&
+	       memcmp(&(*patterns)[number], &pattern, sizeof(pattern)) != 0)
+		number++;
+	if (number == arrlenu(*patterns))
+		arrput(*patterns, pattern);
+
+	route_read_text(route, function, STRING_LIMIT, true);
+	arrput(route->steps, ((struct step){ .kind = STEP_MATCH,
+					     .flag = condition->orders != ORDER_EQUAL,
+					     .position = number }));
+	return NULL;
+}
+
+static bool is_null(const struct condition *condition)
+{
+	return !condition->is_quoted && (strcasecmp(condition->operand, "null") == 0 ||
+					 strcmp(condition->operand, "0") == 0);
+}
+
+// A number, an enumerator, an errno name or a truth value, perhaps after a minus.
+static struct ember_error *read_number(const struct condition *condition, const struct route *route,
+				       uint64_t *ret, bool *ret_is_negative)
+{
+	*ret_is_negative = condition->operand[0] == '-';
+	const char *word = condition->operand + *ret_is_negative;
+	CLEANUP(nearest_deinit) struct nearest nearest = { .wanted = word };
+	char *end;
+	errno = 0;
+	*ret = strtoull(word, &end, 0);
+	bool is_found = *word >= '0' && *word <= '9' && !*end && !errno;
+
+	array_each(enumerator, type_load(route->type)->enumerators) {
+		nearest_consider(&nearest, enumerator->name);
+		if (!is_found && strcmp(enumerator->name, word) == 0) {
+			*ret = enumerator->value;
+			is_found = true;
+		}
+	}
+	if (!is_found && errno_number(word)) {
+		// As a result it is negative, whichever way it was written.
+		*ret = (uint64_t)errno_number(word);
+		*ret_is_negative |= route->may_be_errno;
+	} else if (!is_found && (is_null(condition) || !strcasecmp(word, "false") ||
+				 !strcasecmp(word, "true"))) {
+		*ret = strcasecmp(word, "true") == 0;
+	} else if (!is_found && strcasecmp(word, "AT_FDCWD") == 0) {
+		*ret = (uint64_t)AT_FDCWD;
+	} else if (!is_found) {
+		OWNED(free) char *question = nearest_question(&nearest);
+		return spec_error(condition->text, condition->operand_column,
+				  "expected a number, to compare with %s%s%s", route->type->name,
+				  question ? "; " : "", question ?: "");
+	}
+	*ret = *ret_is_negative ? -*ret : *ret;
+	return NULL;
+}
+
+struct ember_error *condition_compile(const struct condition *condition,
+				      const struct function *function, struct route *route,
+				      struct pattern **patterns)
+{
+	const struct item *item = &condition->item;
+	const struct type *type = route->type;
+	TRY(route_check_format(condition->text, item, route));
+	bool is_pointer = type->kind == TYPE_POINTER;
+	if (route_is_at_text(route, item) && !(is_pointer && is_null(condition)))
+		return compile_match(condition, function, route, patterns);
+	if (condition->is_glob)
+		return spec_error(condition->text, item->column,
+				  "~ is for strings, and this is %s; add /s if it points to one",
+				  type->name);
+	if (!type_is_word(type))
+		return spec_error(
+			condition->text, item->column,
+			"only integers, pointers and strings can be compared, and this is %s",
+			type->name);
+
+	uint64_t number;
+	bool is_negative;
+	TRY(read_number(condition, route, &number, &is_negative));
+	bool is_signed = item->format == 'd' || (type->is_signed && item->format != 'u');
+	bool is_below_zero = is_negative || (!number && condition->orders == ORDER_LESS);
+	// A kernel function gives its error as a pointer into the last page.
+	if (is_pointer && !is_signed && route->may_be_errno && is_below_zero) {
+		bool means_any_error = !number;
+		route_load(route, false);
+		arrput(route->steps,
+		       ((struct step){
+			       STEP_COMPARE, false,
+			       means_any_error ? ORDER_GREATER : (uint16_t)condition->orders, 0,
+			       means_any_error ? -LARGEST_ERRNO - 1 : (int64_t)number }));
+		return NULL;
+	}
+	if (!is_signed && is_below_zero)
+		return spec_error(condition->text, item->column,
+				  "%s is never negative; add /d to read it as signed", type->name);
+
+	route_load(route, is_signed);
+	arrput(route->steps, ((struct step){ STEP_COMPARE, is_signed, (uint16_t)condition->orders,
+					     0, (int64_t)number }));
+	return NULL;
+}

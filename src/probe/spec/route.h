@@ -1,0 +1,49 @@
+// Follows an item from a parameter through fields and indexes, collecting the steps that reach it.
+#pragma once
+
+#include "probe/function.h"
+#include "probe/spec/spec.h"
+
+struct route {
+	struct step *steps; // array
+	const struct parameter *root;
+	bool is_at_root, is_result;
+	bool may_be_errno; // it is the result of the kernel, which negates them
+
+	struct type *type;
+	// The value is this far into the place, or without one, from the address that the steps
+	// give.
+	const struct place *place;
+	uint64_t bit_offset;
+	uint32_t bit_size; // of a bit field
+
+	bool needs_return;
+	const char *gap; // why it cannot be read, completing "it …"; or NULL
+};
+
+// Fails if the function has no such item. `text` is the spec or condition, for messages.
+struct ember_error *route_seek(const struct function *function, const char *text,
+			       const struct item *item, struct route *ret);
+void route_deinit(struct route *route);
+
+// A route of its own, on a part of the value.
+struct route route_fork(const struct route *route, struct type *type, uint64_t bit_offset);
+
+// Each of these ends the journey. They make the value a 64-bit integer, or give it as bytes, or
+// give the text that it holds or points to.
+void route_load(struct route *route, bool is_signed);
+void route_read_text(struct route *route, const struct function *function, uint16_t limit,
+		     bool is_condition);
+
+// A value in pieces can be this large.
+#define PIECED_SIZE_LIMIT 128
+
+// Returns a bit for each byte that cannot be read.
+unsigned __int128 route_copy(struct route *route);
+
+// Fails unless the item's format suits the value.
+struct ember_error *route_check_format(const char *text, const struct item *item,
+				       const struct route *route);
+
+// Whether the item stands for text, by its type or its format.
+bool route_is_at_text(const struct route *route, const struct item *item);

@@ -1,0 +1,262 @@
+#include "probe/types/btf_types.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+
+#include "base/memory.h"
+#include "object/kernel_btf.h"
+
+// The kernel's BTF, or a module's, which continues it.
+struct unit {
+	struct btf *btf;
+	struct type ***pool;
+	struct {
+		uint32_t key;
+		struct type *value;
+	} * by_id; // map
+	struct {
+		char *key;
+		uint32_t value;
+	} * functions; // string map, once there is more than a few to look for
+	unsigned function_searches;
+};
+
+struct btf_types {
+	const char *path;
+	struct unit kernel;
+	struct {
+		char *key;
+		struct unit *value;
+	} * modules; // string map
+};
+
+struct btf_types *btf_types_create(const char *path, struct type ***pool)
+{
+	struct btf_types *types = NEW(struct btf_types);
+	types->path = path;
+	types->kernel.pool = pool;
+	sh_new_arena(types->modules);
+	return types;
+}
+
+static void unit_deinit(struct unit *unit)
+{
+	hmfree(unit->by_id);
+	shfree(unit->functions);
+	btf__free(unit->btf);
+}
+
+void btf_types_destroy(struct btf_types *types)
+{
+	if (!types)
+		return;
+	map_each(module, types->modules) {
+		unit_deinit(module->value);
+		free(module->value);
+	}
+	shfree(types->modules);
+	unit_deinit(&types->kernel);
+	free(types);
+}
+
+struct ember_error *btf_types_load(struct btf_types *types)
+{
+	return types->kernel.btf ? NULL : kernel_btf_read(types->path, &types->kernel.btf);
+}
+
+static struct type *convert(struct unit *unit, uint32_t id, unsigned depth);
+
+static const char *name_at(const struct unit *unit, uint32_t offset)
+{
+	const char *name = btf__name_by_offset(unit->btf, offset);
+	return name && *name ? name : NULL;
+}
+
+static void load_members(struct type *type)
+{
+	struct unit *unit = type->source;
+	const struct btf_type *record = btf__type_by_id(unit->btf, (uint32_t)type->id);
+	for (uint16_t i = 0; i < btf_vlen(record); i++) {
+		const struct btf_member *given = &btf_members(record)[i];
+		struct member member = { name_at(unit, given->name_off),
+					 convert(unit, given->type, 0),
+					 btf_member_bit_offset(record, i),
+					 btf_member_bitfield_size(record, i) };
+		arrput(type->members, member);
+	}
+}
+
+static void load_enumerators(struct type *type)
+{
+	struct unit *unit = type->source;
+	const struct btf_type *given = btf__type_by_id(unit->btf, (uint32_t)type->id);
+	for (uint16_t i = 0; i < btf_vlen(given); i++) {
+		struct enumerator enumerator =
+			btf_is_enum(given)
+				? (struct enumerator){ name_at(unit, btf_enum(given)[i].name_off),
+						       (uint64_t)btf_enum(given)[i].val }
+				: (struct enumerator){ name_at(unit, btf_enum64(given)[i].name_off),
+						       btf_enum64_value(&btf_enum64(given)[i]) };
+		if (enumerator.name)
+			arrput(type->enumerators, enumerator);
+	}
+}
+
+static struct type *convert_tagged(struct unit *unit, uint32_t id, const struct btf_type *given)
+{
+	bool is_enum = btf_is_any_enum(given), is_declared = btf_is_fwd(given);
+	bool is_union = is_declared ? btf_kflag(given) : btf_is_union(given);
+	struct type *type = type_new(unit->pool,
+				     is_enum	? TYPE_ENUM
+				     : is_union ? TYPE_UNION
+						: TYPE_STRUCT,
+				     is_declared ? 0 : given->size,
+				     string_format("%s %s",
+						   is_enum    ? "enum"
+						   : is_union ? "union"
+							      : "struct",
+						   name_at(unit, given->name_off) ?: "{...}"));
+	type->is_signed = is_enum && btf_kflag(given);
+	type->load = is_enum ? load_enumerators : is_declared ? NULL : load_members;
+	type->source = unit;
+	type->id = id;
+	return type;
+}
+
+static struct type *convert_integer(struct unit *unit, const struct btf_type *given,
+				    const char *name)
+{
+	bool is_boolean = btf_int_encoding(given) & BTF_INT_BOOL;
+	struct type *type = type_new(unit->pool, is_boolean ? TYPE_BOOLEAN : TYPE_INTEGER,
+				     given->size, string_copy(name));
+	type->is_signed = btf_int_encoding(given) & BTF_INT_SIGNED;
+	type->is_character = strcmp(name, "char") == 0;
+	return type;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth is counted.
+static struct type *convert_new(struct unit *unit, uint32_t id, unsigned depth)
+{
+	const struct btf_type *given = btf__type_by_id(unit->btf, id);
+	if (!given || depth > TYPE_DEPTH_LIMIT)
+		return type_void(unit->pool);
+
+	const char *name = name_at(unit, given->name_off) ?: "?";
+	switch (btf_kind(given)) {
+	case BTF_KIND_INT:
+		return convert_integer(unit, given, name);
+	case BTF_KIND_FLOAT:
+		return type_new(unit->pool, TYPE_FLOAT, given->size, string_copy(name));
+	case BTF_KIND_PTR:
+		return type_pointer(unit->pool, convert(unit, given->type, depth + 1));
+	case BTF_KIND_ARRAY:
+		return type_array(unit->pool, convert(unit, btf_array(given)->type, depth + 1),
+				  btf_array(given)->nelems);
+	case BTF_KIND_STRUCT:
+	case BTF_KIND_UNION:
+	case BTF_KIND_FWD:
+	case BTF_KIND_ENUM:
+	case BTF_KIND_ENUM64:
+		return convert_tagged(unit, id, given);
+	case BTF_KIND_TYPEDEF: {
+		const struct type *target = convert(unit, given->type, depth + 1);
+		return type_alias(unit->pool, target, string_copy(name));
+	}
+	case BTF_KIND_CONST: {
+		// The kernel spells the names of files so, and other bytes u8.
+		struct type *type = type_const(unit->pool, convert(unit, given->type, depth + 1));
+		type->is_character |= strcmp(type->name, "const unsigned char") == 0;
+		return type;
+	}
+	case BTF_KIND_VOLATILE:
+	case BTF_KIND_RESTRICT:
+	case BTF_KIND_TYPE_TAG:
+		return convert(unit, given->type, depth + 1);
+	case BTF_KIND_FUNC_PROTO:
+		return type_new(unit->pool, TYPE_OPAQUE, 0, string_copy("function"));
+	default:
+		return type_void(unit->pool);
+	}
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the depth is counted.
+static struct type *convert(struct unit *unit, uint32_t id, unsigned depth)
+{
+	struct type *type = hmget(unit->by_id, id);
+	if (!type) {
+		type = convert_new(unit, id, depth);
+		hmput(unit->by_id, id, type);
+	}
+	return type;
+}
+
+struct type *btf_types_find(struct btf_types *types, const char *name)
+{
+	const char *space = strchr(name, ' ');
+	uint32_t kind = !space		 ? BTF_KIND_TYPEDEF
+			: name[0] == 'u' ? BTF_KIND_UNION
+					 : BTF_KIND_STRUCT;
+	int id = btf__find_by_name_kind(types->kernel.btf, space ? space + 1 : name, kind);
+	return id > 0 ? convert(&types->kernel, (uint32_t)id, 0)
+		      : type_new(types->kernel.pool, TYPE_OPAQUE, 0, string_copy(name));
+}
+
+static struct unit *find_unit(struct btf_types *types, const char *module)
+{
+	if (!module)
+		return &types->kernel;
+	struct unit *unit = shget(types->modules, module);
+	if (!unit) {
+		// Since Linux 5.11. It continues the kernel's own, and no other.
+		OWNED(free) char *path = string_format(KERNEL_BTF_FOLDER "/%s", module);
+		unit = NEW(struct unit);
+		unit->btf = types->path ? NULL : btf__parse_raw_split(path, types->kernel.btf);
+		unit->pool = types->kernel.pool;
+		shput(types->modules, module, unit);
+	}
+	return unit;
+}
+
+// libbpf searches from end to end, which suits a few names and not a glob's thousands.
+static int find_function(struct unit *unit, const char *name)
+{
+	enum {
+		SEARCHES_WITHOUT_INDEX = 8
+	};
+	const struct btf *base = btf__base_btf(unit->btf);
+	if (!base && unit->function_searches++ < SEARCHES_WITHOUT_INDEX)
+		return btf__find_by_name_kind(unit->btf, name, BTF_KIND_FUNC);
+
+	bool is_indexed = unit->functions;
+	for (uint32_t id = base ? btf__type_cnt(base) : 1;
+	     !is_indexed && id < btf__type_cnt(unit->btf); id++) {
+		const struct btf_type *type = btf__type_by_id(unit->btf, id);
+		if (btf_is_func(type) && name_at(unit, type->name_off))
+			shput(unit->functions, name_at(unit, type->name_off), id);
+	}
+	return (int)shget(unit->functions, name);
+}
+
+void btf_types_declare(struct btf_types *types, const char *name, struct function *function)
+{
+	struct unit *unit = find_unit(types, function->module);
+	int id = unit->btf ? find_function(unit, name) : 0;
+	const struct btf_type *prototype =
+		id > 0 ? btf__type_by_id(unit->btf, btf__type_by_id(unit->btf, (uint32_t)id)->type)
+		       : NULL;
+	if (!prototype || !btf_is_func_proto(prototype))
+		return;
+
+	function->is_typed = true;
+	function->result.type = convert(unit, prototype->type, 0);
+	for (uint16_t i = 0; i < btf_vlen(prototype); i++) {
+		const struct btf_param *given = &btf_params(prototype)[i];
+		const char *given_name = name_at(unit, given->name_off);
+		function->is_variadic = !given->type;
+		if (function->is_variadic)
+			break;
+		struct parameter parameter = { .name = given_name ? string_copy(given_name) : NULL,
+					       .type = convert(unit, given->type, 0) };
+		arrput(function->parameters, parameter);
+	}
+}

@@ -1,0 +1,24 @@
+// A program's types, from its DWARF.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "probe/types/type.h"
+
+struct dwarf_types;
+
+// `dwarf` and `pool` must outlive the result.
+struct dwarf_types *dwarf_types_create(Dwarf *dwarf, struct type ***pool);
+void dwarf_types_destroy(struct dwarf_types *types);
+
+// The type of a parameter or member, or what a function returns.
+struct type *dwarf_types_of(struct dwarf_types *types, Dwarf_Die *die);
+
+// An attribute of `die`, or of what it is an instance of.
+uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t otherwise);
+bool die_flag(Dwarf_Die *die, unsigned name);
+bool die_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *ret);
+
+#define die_each_child(child, parent)                                                    \
+	for (Dwarf_Die child, *at_##child = dwarf_child(parent, &child) ? NULL : &child; \
+	     at_##child; at_##child = dwarf_siblingof(&child, &child) ? NULL : &child)

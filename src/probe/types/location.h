@@ -1,0 +1,19 @@
+// Where DWARF says that a parameter is at one address.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "probe/code/code.h"
+
+struct location_query {
+	struct code *code;
+	Dwarf_Die *function;
+	uint64_t address;
+	bool is_entry; // no instruction of the function has changed a register yet
+};
+
+// Whether DWARF places the parameter anywhere at all.
+bool location_exists(Dwarf_Die *parameter);
+
+// The place has no pieces unless they hold at that very address.
+struct place location_find(const struct location_query *query, Dwarf_Die *parameter, uint64_t size);
