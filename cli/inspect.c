@@ -83,7 +83,7 @@ static void print_symbols(struct object *object)
 #undef X
 	};
 	CLEANUP(close_fd) int debug_fd = debug_file_open(object, OBJECT_TABLES);
-	print_path("debug file", object->debug_path ?: "none that matches");
+	print_path("debug file", debug_file_path(object) ?: "none that matches");
 
 	OWNED(symbol_table_destroy) struct symbol_table *table = symbol_table_create(object);
 	const char *separator = "";

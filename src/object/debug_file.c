@@ -16,6 +16,29 @@
 #define EMBEDDED_SIZE_LIMIT (256U << 20)
 #define CHECKSUM_SIZE_LIMIT (4LL << 30)
 
+// What is known of an object's debug file.
+struct search {
+	bool is_done;
+	char *path; // or NULL
+	int fd; // only of a file that was given to debug_file_accept()
+	int64_t checked_ns; // its change time, when its checksum was found to be right
+};
+
+static void search_init(void *state)
+{
+	((struct search *)state)->fd = -1;
+}
+
+static void search_deinit(void *state)
+{
+	struct search *search = state;
+	close_fd(&search->fd);
+	free(search->path);
+}
+
+static const struct object_state_type search_type = { sizeof(struct search), search_init,
+						      search_deinit };
+
 static bool has_build_id(int fd, const char *build_id)
 {
 	OWNED(elf_end) Elf *elf = elf_open(fd);
@@ -162,9 +185,10 @@ void debug_paths_deinit(struct debug_paths *paths)
 
 int debug_file_open(struct object *object, enum object_part part)
 {
-	if (object->debug_fd >= 0)
-		return fcntl(object->debug_fd, F_DUPFD_CLOEXEC, 0);
-	if (object->debug_searched && !object->debug_path)
+	struct search *search = object_state(object, &search_type);
+	if (search->fd >= 0)
+		return fcntl(search->fd, F_DUPFD_CLOEXEC, 0);
+	if (search->is_done && !search->path)
 		return -1;
 
 	CLEANUP(debug_paths_deinit) struct debug_paths paths = { 0 };
@@ -173,15 +197,15 @@ int debug_file_open(struct object *object, enum object_part part)
 	if (!elf)
 		return -1;
 	struct mark mark = { object->build_id, add_separate_paths(&paths, elf, object->path),
-			     &object->debug_changed_ns };
-	if (object->debug_path)
-		return open_marked(object, object->debug_path, part, mark);
+			     &search->checked_ns };
+	if (search->path)
+		return open_marked(object, search->path, part, mark);
 
-	object->debug_searched = true;
+	search->is_done = true;
 	array_each(path, paths.each) {
 		int fd = open_marked(object, *path, part, mark);
 		if (fd >= 0) {
-			object->debug_path = TAKE(*path);
+			search->path = TAKE(*path);
 			return fd;
 		}
 	}
@@ -194,12 +218,18 @@ bool debug_file_accept(struct object *object, int fd, const char *path)
 		close_fd(&fd);
 		return false;
 	}
-	close_fd(&object->debug_fd);
-	free(object->debug_path);
-	object->debug_searched = true;
-	object->debug_fd = fd;
-	object->debug_path = string_copy(path);
+	struct search *search = object_state(object, &search_type);
+	search_deinit(search);
+	search->is_done = true;
+	search->fd = fd;
+	search->path = string_copy(path);
 	return true;
+}
+
+const char *debug_file_path(const struct object *object)
+{
+	const struct search *search = object_find_state(object, &search_type);
+	return search ? search->path : NULL;
 }
 
 int debug_file_embedded(Elf *elf)

@@ -13,6 +13,9 @@ int debug_file_open(struct object *object, enum object_part part);
 // Takes `fd` as the debug file of `object` if its build ID matches, and closes it otherwise.
 bool debug_file_accept(struct object *object, int fd, const char *path);
 
+// Where one of those two found the file, or NULL. It does not search.
+const char *debug_file_path(const struct object *object);
+
 // Opens the file with `build_id`, in the usual place or at `path` (which may be NULL), where the
 // object's debug files may be. Returns a descriptor or -1.
 int debug_file_open_by_id(const struct object *object, const char *build_id, const char *path);

@@ -324,6 +324,11 @@ void jit_names_finish(struct jit_names *names)
 		files->destroy(files);
 }
 
+bool jit_names_are_finished(const struct jit_names *names)
+{
+	return !names->owner.files;
+}
+
 const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns)
 {
 	const char *name = NULL;

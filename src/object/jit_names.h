@@ -31,8 +31,9 @@ void jit_names_inherit(struct jit_names *names, struct jit_names *parent, int64_
 // Reads what has been written since the last time.
 void jit_names_refresh(struct jit_names *names);
 
-// Does that for the last time, and lets go of the files.
+// Does that for the last time, when the program has ended, and lets go of the files.
 void jit_names_finish(struct jit_names *names);
+bool jit_names_are_finished(const struct jit_names *names);
 
 // The name of the code that was at `address` at that time, or NULL if there is none or it could be
 // either of two. Equal names have equal addresses, and last as long as `names`. The answer may

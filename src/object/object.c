@@ -14,6 +14,12 @@
 
 #define SEGMENT_COUNT_LIMIT 1024
 
+struct attached_state {
+	struct attached_state *next;
+	const struct object_state_type *type;
+	max_align_t bytes[];
+};
+
 struct object *object_create(uint64_t id, enum object_kind kind, const char *path)
 {
 	struct object *object = NEW(struct object);
@@ -21,7 +27,7 @@ struct object *object_create(uint64_t id, enum object_kind kind, const char *pat
 	object->id = id;
 	object->kind = kind;
 	object->path = string_copy(path);
-	object->fd = object->debug_fd = -1;
+	object->fd = -1;
 	return object;
 }
 
@@ -29,6 +35,39 @@ struct object *object_hold(struct object *object)
 {
 	object->references++;
 	return object;
+}
+
+void *object_find_state(const struct object *object, const struct object_state_type *type)
+{
+	for (struct attached_state *state = object->states; state; state = state->next)
+		if (state->type == type)
+			return state->bytes;
+	return NULL;
+}
+
+void *object_state(struct object *object, const struct object_state_type *type)
+{
+	void *known = object_find_state(object, type);
+	if (known)
+		return known;
+	struct attached_state *state = memory_zeroed(1, sizeof(*state) + type->size);
+	state->next = object->states;
+	state->type = type;
+	object->states = state;
+	if (type->init)
+		type->init(state->bytes);
+	return state->bytes;
+}
+
+static void free_states(struct object *object)
+{
+	while (object->states) {
+		struct attached_state *state = object->states;
+		object->states = state->next;
+		if (state->type->deinit)
+			state->type->deinit(state->bytes);
+		free(state);
+	}
 }
 
 void object_release(struct object *object)
@@ -39,10 +78,25 @@ void object_release(struct object *object)
 		object->source->destroy(object->source);
 	jit_names_destroy(object->jit_names);
 	object_detach(object);
-	close_fd(&object->debug_fd);
+	free_states(object);
 	free(object->path);
-	free(object->debug_path);
 	free(object);
+}
+
+void object_hold_mapped(struct object *object)
+{
+	object_hold(object)->mapping_count++;
+}
+
+void object_release_mapped(struct object *object)
+{
+	object->mapping_count--;
+	object_release(object);
+}
+
+bool object_is_mapped(const struct object *object)
+{
+	return object->mapping_count;
 }
 
 void object_set_problem(struct object *object, const char *problem)

@@ -55,7 +55,8 @@ struct object_source {
 
 struct object {
 	uint64_t id; // unique within one capture
-	unsigned references;
+	unsigned references, mapping_count; // private to object.c
+	struct attached_state *states; // the same
 	enum object_kind kind;
 	char *path;
 	char *problem; // why the file cannot be read, or NULL
@@ -71,16 +72,6 @@ struct object {
 	struct segment *segments; // array
 	uint32_t fingerprint;
 	uint16_t machine;
-
-	// Set by interpreters_number().
-	bool interpreter_searched;
-	uint32_t interpreter_number;
-
-	// Set by debug_file_open().
-	bool debug_searched;
-	int debug_fd; // only of one that was given to debug_file_accept()
-	char *debug_path;
-	int64_t debug_changed_ns; // when its checksum was found to be right
 };
 
 // Makes an object that has no file yet.
@@ -88,6 +79,26 @@ struct object *object_create(uint64_t id, enum object_kind kind, const char *pat
 struct object *object_hold(struct object *object);
 void object_release(struct object *object);
 DEFINE_OWNED(struct object *, object_release)
+
+// For an address space, which holds the object once for each mapping of it.
+void object_hold_mapped(struct object *object);
+void object_release_mapped(struct object *object);
+
+// Whether a stack could still come with a frame in it, without the object's being mapped anew. An
+// address space lasts as long as its process, or as a stack of that process that waits to be sent.
+bool object_is_mapped(const struct object *object);
+
+// Another module can keep what it has learnt about an object with that object, and have it freed
+// with it. The module defines one constant of this type, whose address is the key.
+struct object_state_type {
+	size_t size;
+	void (*init)(void *state); // after it is zeroed; or NULL
+	void (*deinit)(void *state); // or NULL
+};
+
+// The first makes the state if there is none yet, and the second then gives NULL.
+void *object_state(struct object *object, const struct object_state_type *type);
+void *object_find_state(const struct object *object, const struct object_state_type *type);
 
 // Gives the object its file, taking `fd`. If that is no sound ELF file, sets `problem`.
 void object_attach(struct object *object, int fd);

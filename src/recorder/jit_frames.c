@@ -103,10 +103,17 @@ static void settle(struct jit_frames *frames, const struct jit_object *code)
 				jit_names_problem(names));
 }
 
+// Whether neither a frame nor a name can still come.
+static bool is_over(const struct object *object)
+{
+	return object->jit_names && jit_names_are_finished(object->jit_names) &&
+	       !object_is_mapped(object);
+}
+
 void jit_frames_flush(struct jit_frames *frames, bool is_last)
 {
 	for (size_t i = hmlenu(frames->objects); i-- > 0;) {
-		if (is_last || frames->objects[i].key->references == 1) {
+		if (is_last || is_over(frames->objects[i].key)) {
 			settle(frames, &frames->objects[i]);
 			forget(frames, frames->objects[i]);
 		}

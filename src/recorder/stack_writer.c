@@ -286,10 +286,11 @@ void stack_writer_flush(struct stack_writer *writer, bool is_last)
 	for (size_t i = hmlenu(writer->objects); i-- > 0;) {
 		struct open_object *open = &writer->objects[i];
 		catch_up_on_names(writer, open);
-		// One that nothing maps is held by us and by the capture's list of files at most.
-		if (open->object->references <= 2 && hmlenu(writer->objects) > SYMBOL_TABLE_LIMIT)
+		if (object_is_mapped(open->object))
+			continue;
+		if (hmlenu(writer->objects) > SYMBOL_TABLE_LIMIT)
 			symbol_table_destroy(TAKE(open->symbols));
-		if (open->object->references <= 2 && hmlenu(writer->objects) > OBJECT_LIMIT)
+		if (hmlenu(writer->objects) > OBJECT_LIMIT)
 			finish_object(writer, open, NULL);
 	}
 }
@@ -324,7 +325,8 @@ void stack_writer_end_file(struct stack_writer *writer, size_t budget)
 	array_sort(ranked, most_wanted_first);
 	array_each(open, ranked) {
 		// One that nothing maps may never be seen again.
-		if (memory_of(open) > budget || (open->idle_files && open->object->references <= 2))
+		if (memory_of(open) > budget ||
+		    (open->idle_files && !object_is_mapped(open->object)))
 			close_object(writer, *open);
 		else
 			budget -= memory_of(open);

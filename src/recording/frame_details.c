@@ -31,7 +31,7 @@ void frame_names_write(struct store *store, struct object *object, struct stored
 
 static bool fetch_debug_file(struct object *object, struct debuginfod *client)
 {
-	return client && source_lines_find(object) == LINES_NOWHERE && !object->debug_path &&
+	return client && source_lines_find(object) == LINES_NOWHERE && !debug_file_path(object) &&
 	       debug_file_accept(object, debuginfod_fetch(client, object->build_id), "debuginfod");
 }
 

@@ -133,7 +133,7 @@ static void symbolize_object(struct job *job, struct stored_object *stored)
 
 	struct symbolized result = { .path = stored->path,
 				     .has_build_id = stored->build_id,
-				     .source = source ? object->debug_path ?: source : NULL,
+				     .source = source ? debug_file_path(object) ?: source : NULL,
 				     .frames = arrlenu(stored->frames) };
 	array_each(frame, stored->frames)
 		result.named += frame->is_named;

@@ -75,7 +75,7 @@ static struct ember_error *open_shared(struct source_lines *lines, const struct 
 	if (size <= 0)
 		return NULL;
 
-	OWNED(free) char *path = debug_shared_path(object->debug_path ?: object->path, name);
+	OWNED(free) char *path = debug_shared_path(debug_file_path(object) ?: object->path, name);
 	OWNED(free) char *build_id = build_id_format(bytes, (size_t)size);
 	CLEANUP(close_fd) int fd = build_id ? debug_file_open_by_id(object, build_id, path) : -1;
 	if (fd < 0)

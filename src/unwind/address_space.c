@@ -29,7 +29,7 @@ void address_space_release(struct address_space *space)
 		return;
 	array_each(region, space->regions) {
 		array_each(mapping, region->mappings)
-			object_release(mapping->object);
+			object_release_mapped(mapping->object);
 		arrfree(region->mappings);
 	}
 	arrfree(space->regions);
@@ -38,7 +38,7 @@ void address_space_release(struct address_space *space)
 
 static void insert(struct region *region, size_t index, struct mapping mapping)
 {
-	object_hold(mapping.object);
+	object_hold_mapped(mapping.object);
 	arrins(region->mappings, index, mapping);
 }
 
@@ -85,7 +85,7 @@ static void region_add(struct region *region, struct mapping mapping)
 	size_t first = split_at(region, mapping.start), last = split_at(region, mapping.end);
 	insert(region, last, mapping);
 	for (size_t i = first; i < last; i++)
-		object_release(region->mappings[i].object);
+		object_release_mapped(region->mappings[i].object);
 	arrdeln(region->mappings, first, last - first);
 }
 

@@ -30,6 +30,26 @@ TEST(agrees_with_a_byte_by_byte_model)
 	assert_int_equal(object->references, 1);
 }
 
+TEST(an_object_is_mapped_until_its_last_mapping_goes_whoever_else_holds_it)
+{
+	OWNED(object_release) struct object *object = object_create(1, OBJECT_FILE, "file");
+	OWNED(object_release) struct object *other = object_create(2, OBJECT_FILE, "other");
+	OWNED(object_release) struct object *held = object_hold(object);
+	assert_false(object_is_mapped(held));
+
+	struct address_space *parent = NULL;
+	address_space_add(&parent, (struct mapping){ 10, 20, 0, object });
+	struct address_space *child = address_space_hold(parent);
+	address_space_add(&child, (struct mapping){ 12, 14, 0, other });
+	address_space_release(parent);
+	assert_true(object_is_mapped(object));
+
+	address_space_add(&child, (struct mapping){ 0, 30, 0, other });
+	assert_false(object_is_mapped(object));
+	address_space_release(child);
+	assert_false(object_is_mapped(other));
+}
+
 TEST(child_and_parent_part_ways)
 {
 	OWNED(object_release) struct object *object = object_create(1, OBJECT_FILE, "file");
@@ -46,4 +66,6 @@ TEST(child_and_parent_part_ways)
 	address_space_release(child);
 }
 
-RUN_TESTS(CASE(agrees_with_a_byte_by_byte_model), CASE(child_and_parent_part_ways))
+RUN_TESTS(CASE(agrees_with_a_byte_by_byte_model),
+	  CASE(an_object_is_mapped_until_its_last_mapping_goes_whoever_else_holds_it),
+	  CASE(child_and_parent_part_ways))

@@ -130,7 +130,7 @@ void files_describe(struct files *files, const struct file_record *record, size_
 
 static bool lacks_debug_file(const struct object *object)
 {
-	return source_of(object)->may_lack_debug_file && !object->debug_path;
+	return source_of(object)->may_lack_debug_file && !debug_file_path(object);
 }
 
 // Frames of the old object have been stored without names, so if more can be read this time, the

@@ -232,7 +232,6 @@ void uprobes_destroy(struct uprobes *uprobes)
 	links_close(&uprobes->links);
 	fcntl(uprobes->object->fd, F_SETLEASE, F_UNLCK);
 	close_fd(&uprobes->object->fd);
-	close_fd(&uprobes->object->debug_fd);
 	free(uprobes->path);
 	free(uprobes);
 }

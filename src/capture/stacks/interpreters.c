@@ -19,6 +19,14 @@ struct interpreters {
 	uint64_t merged[WALK_MAX_DEPTH + SCRIPT_MAX_DEPTH + 1];
 };
 
+// What is known of the interpreter in an object.
+struct search {
+	bool is_done;
+	uint32_t number; // or 0
+};
+
+static const struct object_state_type search_type = { .size = sizeof(struct search) };
+
 struct interpreters *interpreters_create(struct programs *programs, size_t lane_count)
 {
 	struct interpreters *interpreters = NEW(struct interpreters);
@@ -74,12 +82,13 @@ static const struct runtime *find_runtime(struct object *object)
 uint32_t interpreters_number(struct interpreters *interpreters, struct object *object)
 {
 	object_load(object);
-	if (object->interpreter_searched || object->kind != OBJECT_FILE || !object->segments)
-		return object->interpreter_number;
+	struct search *search = object_state(object, &search_type);
+	if (search->is_done || object->kind != OBJECT_FILE || !object->segments)
+		return search->number;
 	const struct runtime *runtime = find_runtime(object);
 	CLEANUP(close_fd) int fd = runtime ? object_open_part(object, OBJECT_IMAGE) : -1;
 	// If its data could not be had this time, the next process to run it brings another chance.
-	object->interpreter_searched = !runtime || fd >= 0;
+	search->is_done = !runtime || fd >= 0;
 	if (fd < 0)
 		return 0;
 
@@ -90,7 +99,13 @@ uint32_t interpreters_number(struct interpreters *interpreters, struct object *o
 						 last->file_offset & -(uint64_t)getpagesize() };
 	OWNED(elf_end) Elf *elf = elf_open(fd);
 	runtime->describe(elf, &layout);
-	return object->interpreter_number = add_layout(interpreters, &layout);
+	return search->number = add_layout(interpreters, &layout);
+}
+
+bool interpreters_have_searched(const struct object *object)
+{
+	const struct search *search = object_find_state(object, &search_type);
+	return search && search->is_done;
 }
 
 void interpreters_handle(struct interpreters *interpreters, size_t lane,

@@ -13,6 +13,9 @@ void interpreters_destroy(struct interpreters *interpreters);
 // The kernel's number for the interpreter in the object, or 0.
 uint32_t interpreters_number(struct interpreters *interpreters, struct object *object);
 
+// Whether that answer is final. It is not if too little of the file could be read.
+bool interpreters_have_searched(const struct object *object);
+
 // Takes a record of bpf/script_records.h.
 void interpreters_handle(struct interpreters *interpreters, size_t lane,
 			 const struct record_header *header, size_t size);

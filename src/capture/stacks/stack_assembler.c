@@ -172,7 +172,7 @@ static void share_table(struct stack_assembler *assembler, const struct cold_sam
 	if (!programs_add_file(assembler->programs, record->file, handle))
 		tables_evict(assembler->tables);
 	else if (!handle.directory ||
-		 (object->kind == OBJECT_FILE && !object->interpreter_searched))
+		 (object->kind == OBJECT_FILE && !interpreters_have_searched(object)))
 		arrput(assembler->unopened, record->file);
 }
 
