@@ -114,6 +114,7 @@ sources = files(
   'library/recorder.c',
   'library/stream.c',
   'model/counters.c',
+  'model/file_names.c',
   'model/namer.c',
   'model/verdict.c',
   'model/verdict_text.c',

@@ -3,19 +3,17 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "model/file_names.h"
+#include "model/frame_place.h"
 #include "symbols/demangle.h"
 #include "symbols/jit_label.h"
-#include "symbols/symbol_table.h"
-#include "unwind/cfi.h"
 
 // With this many objects, all are forgotten, and read again as they are needed.
 #define OBJECT_LIMIT 256
 
 struct named_object {
 	uint64_t key; // its id
-	struct object *object;
-	struct symbol_table *symbols;
-	struct cfi *cfi; // NULL until a function has no symbol
+	struct file_names file;
 	struct {
 		const char *key;
 		char *value;
@@ -41,10 +39,7 @@ static void forget_objects(struct namer *namer)
 		map_each(name, named->names)
 			free(name->value);
 		hmfree(named->names);
-		symbol_table_destroy(named->symbols);
-		if (named->cfi)
-			cfi_destroy(named->cfi);
-		object_release(named->object);
+		file_names_close(&named->file);
 	}
 	hmfree(namer->objects);
 }
@@ -67,23 +62,17 @@ static const char *make_up(struct namer *namer, const char *path, uint64_t offse
 static struct named_object *find_object(struct namer *namer, struct object *object)
 {
 	if (hmgeti(namer->objects, object->id) < 0) {
-		object_load(object);
 		if (hmlen(namer->objects) == OBJECT_LIMIT)
 			forget_objects(namer);
-		struct named_object named = { .key = object->id,
-					      .object = object_hold(object),
-					      .symbols = symbol_table_create(object) };
+		struct named_object named = { .key = object->id, .file = file_names_open(object) };
 		hmputs(namer->objects, named);
 	}
 	return hmgetp(namer->objects, object->id);
 }
 
-static const char *find_name(struct named_object *named, uint64_t offset)
+static const char *find_name(struct named_object *named, uint64_t address)
 {
-	uint64_t address;
-	const char *symbol = object_address(named->object, offset, &address)
-				     ? symbol_table_find(named->symbols, address)
-				     : NULL;
+	const char *symbol = file_names_symbol(&named->file, address);
 	if (!symbol)
 		return NULL;
 	if (hmgeti(named->names, symbol) < 0) {
@@ -93,55 +82,51 @@ static const char *find_name(struct named_object *named, uint64_t offset)
 	return hmget(named->names, symbol);
 }
 
-// Gives no function unless the frame is of a runtime that has named it.
-static struct function_name name_in_runtime(struct namer *namer, const struct sample *sample,
-					    uint64_t frame)
+static struct function_name name_in_file(struct namer *namer, struct frame_place place)
 {
-	const struct script_frame *script = script_frames_find(sample->script_frames, frame);
-	if (script)
-		return (struct function_name){ script->function, basename(script->file), true,
-					       true };
-
-	const struct mapping *mapping = address_space_find(sample->space, frame_instruction(frame));
-	struct jit_names *names = mapping ? mapping->object->jit_names : NULL;
-	const char *name =
-		names ? jit_names_find(names, frame_instruction(frame), sample->time_ns) : NULL;
-	if (!name)
-		return (struct function_name){ 0 };
-	CLEANUP(jit_label_deinit) struct jit_label label = jit_label_parse(name);
-	SWAP(namer->made_up, label.function);
-	return (struct function_name){ namer->made_up, mapping->object->path, true, true };
+	struct named_object *named = find_object(namer, place.object);
+	struct function_name name = { .object = basename(place.object->path) };
+	uint64_t address, start;
+	if (object_address(place.object, frame_instruction(place.frame), &address)) {
+		name.function = find_name(named, address);
+		name.is_named = name.function;
+		if (!name.is_named && file_names_function_start(&named->file, address, &start))
+			name.function = make_up(namer, name.object, start);
+	}
+	name.function = name.function ?: name.object;
+	return name;
 }
 
-static bool find_function_start(struct named_object *named, uint64_t *offset)
+static struct function_name name_in_generated_code(struct namer *namer, struct frame_place place,
+						   int64_t time_ns)
 {
-	uint64_t address, start, size;
-	if (!object_address(named->object, *offset, &address))
-		return false;
-	named->cfi = named->cfi ?: cfi_create(named->object);
-	return cfi_function_range(named->cfi, address, &start, &size) &&
-	       object_file_offset(named->object, start, offset);
+	const char *object = place.object->path;
+	const char *name = generated_code_name(place.object, place.frame, time_ns);
+	if (!name)
+		return (struct function_name){ .function = object,
+					       .object = object,
+					       .is_jit = true };
+	CLEANUP(jit_label_deinit) struct jit_label label = jit_label_parse(name);
+	SWAP(namer->made_up, label.function);
+	return (struct function_name){ namer->made_up, object, true, true };
 }
 
 struct function_name namer_user_function(struct namer *namer, const struct sample *sample,
 					 uint64_t frame)
 {
-	struct function_name name = name_in_runtime(namer, sample, frame);
-	if (name.function)
-		return name;
-	uint64_t instruction = frame_instruction(frame);
-	const struct mapping *mapping = address_space_find(sample->space, instruction);
-	if (!mapping)
-		return (struct function_name){ .function = "[unknown]", .object = "" };
-
-	struct named_object *named = find_object(namer, mapping->object);
-	uint64_t offset = mapping_file_offset(mapping, instruction);
-	const char *object = basename(named->object->path), *function = find_name(named, offset);
-	bool is_named = function;
-	if (!function && find_function_start(named, &offset))
-		function = make_up(namer, object, offset);
-	return (struct function_name){ function ?: object, object,
-				       mapping->object->kind == OBJECT_ANONYMOUS, is_named };
+	struct frame_place place = frame_locate(&(struct frame_locator){ .sample = sample }, frame);
+	switch (place.origin) {
+	case FRAME_IN_SCRIPT:
+		return (struct function_name){ place.script->function, basename(place.script->file),
+					       true, true };
+	case FRAME_IN_GENERATED_CODE:
+		return name_in_generated_code(namer, place, sample->time_ns);
+	case FRAME_IN_FILE:
+		return name_in_file(namer, place);
+	case FRAME_UNMAPPED:
+		break;
+	}
+	return (struct function_name){ .function = UNMAPPED_NAME, .object = "" };
 }
 
 struct function_name namer_kernel_function(struct namer *namer, uint64_t instruction)

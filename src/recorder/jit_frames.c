@@ -1,7 +1,7 @@
 #include "recorder/jit_frames.h"
 
+#include "model/frame_place.h"
 #include "symbols/jit_label.h"
-#include "unwind/registers.h"
 
 struct jit_frame {
 	struct jit_key {
@@ -45,13 +45,6 @@ void jit_frames_destroy(struct jit_frames *frames)
 	free(frames);
 }
 
-static const char *find_name(const struct object *object, uint64_t frame, int64_t time_ns)
-{
-	return object->jit_names
-		       ? jit_names_find(object->jit_names, frame_instruction(frame), time_ns)
-		       : NULL;
-}
-
 static void write_frame(struct jit_frames *frames, const struct jit_object *code,
 			const struct jit_frame *frame, const char *name)
 {
@@ -72,7 +65,7 @@ uint32_t jit_frames_add(struct jit_frames *frames, struct object *object, uint64
 		hmputs(frames->objects, fresh);
 		code = hmgetp(frames->objects, object);
 	}
-	struct jit_key key = { frame, find_name(object, frame, time_ns) };
+	struct jit_key key = { frame, generated_code_name(object, frame, time_ns) };
 	struct jit_frame *known = hmgetp_null(code->frames, key);
 	if (known) {
 		known->last_ns = time_ns;
@@ -93,8 +86,9 @@ static void settle(struct jit_frames *frames, const struct jit_object *code)
 	map_each(frame, code->frames) {
 		// If the address changed hands unseen, the frame stands for both and gets neither
 		// name.
-		const char *name = find_name(code->key, frame->key.frame, frame->first_ns);
-		if (name != find_name(code->key, frame->key.frame, frame->last_ns))
+		const char *name =
+			generated_code_name(code->key, frame->key.frame, frame->first_ns);
+		if (name != generated_code_name(code->key, frame->key.frame, frame->last_ns))
 			name = NULL;
 		if (name != frame->key.name)
 			write_frame(frames, code, frame, name);

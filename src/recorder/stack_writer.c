@@ -1,12 +1,13 @@
 #include "recorder/stack_writer.h"
 
 #include "base/text_pool.h"
+#include "model/file_names.h"
+#include "model/frame_place.h"
 #include "recorder/id_map.h"
 #include "recorder/jit_frames.h"
 #include "recorder/kernel_frames.h"
 #include "recorder/stack_tree.h"
 #include "recording/frame_details.h"
-#include "symbols/symbol_table.h"
 
 // Past this many open objects, those that no process maps any more lose their symbol tables.
 #define SYMBOL_TABLE_LIMIT 256
@@ -20,9 +21,7 @@ struct open_object {
 	uint64_t key; // the object's id
 	uint32_t row; // 0 if it is open only from an earlier file
 	unsigned idle_files; // how many in a row have not had it
-	struct object *object;
-	struct symbol_table *symbols;
-	struct cfi *cfi; // only from one file to the next
+	struct file_names names;
 	struct id_map frames; // by file offset and FRAME_EXACT
 	struct stored_frame *stored; // array
 	size_t looked_up; // how many of those have been looked for in the symbols
@@ -47,7 +46,7 @@ struct stack_writer *stack_writer_create(struct store *store, bool with_names)
 	writer->rows.store = store;
 	writer->with_names = with_names;
 	writer->generated = jit_frames_create(&writer->rows);
-	writer->unknown = object_create(0, OBJECT_FILE, "[unknown]");
+	writer->unknown = object_create(0, OBJECT_FILE, UNMAPPED_NAME);
 	object_set_problem(writer->unknown, "no mapping holds these addresses");
 	writer->kernel.symbols = kernel_symbols_create();
 	return writer;
@@ -55,11 +54,9 @@ struct stack_writer *stack_writer_create(struct store *store, bool with_names)
 
 static void close_object(struct stack_writer *writer, struct open_object open)
 {
-	symbol_table_destroy(open.symbols);
-	cfi_destroy(open.cfi);
 	id_map_clear(&open.frames);
 	arrfree(open.stored);
-	object_release(open.object);
+	file_names_close(&open.names);
 	(void)hmdel(writer->objects, open.key);
 }
 
@@ -90,7 +87,7 @@ void stack_writer_destroy(struct stack_writer *writer)
 static void write_user_object(struct stack_writer *writer, const struct open_object *open,
 			      const char *problem)
 {
-	const struct object *object = open->object;
+	const struct object *object = open->names.object;
 	frame_rows_write_object(&writer->rows, open->row, "user", object->path, object->build_id,
 				object->problem ?: problem);
 }
@@ -99,9 +96,8 @@ static void catch_up_on_names(struct stack_writer *writer, struct open_object *o
 {
 	for (; writer->with_names && open->looked_up < arrlenu(open->stored); open->looked_up++) {
 		struct stored_frame *frame = &open->stored[open->looked_up];
-		open->symbols = open->symbols ?: symbol_table_create(open->object);
 		frame_name_write(writer->rows.store, frame,
-				 symbol_table_find(open->symbols, frame->address));
+				 file_names_symbol(&open->names, frame->address));
 	}
 }
 
@@ -109,8 +105,7 @@ static struct open_object *open_object(struct stack_writer *writer, struct objec
 {
 	struct open_object *open = hmgetp_null(writer->objects, object->id);
 	if (!open) {
-		object_load(object);
-		struct open_object fresh = { .key = object->id, .object = object_hold(object) };
+		struct open_object fresh = { .key = object->id, .names = file_names_open(object) };
 		hmputs(writer->objects, fresh);
 		open = hmgetp(writer->objects, object->id);
 	}
@@ -132,11 +127,11 @@ static uint32_t user_frame(struct stack_writer *writer, struct open_object *open
 
 	struct stored_frame stored = { .id = *id = ++writer->rows.last_frame, .is_bare = is_bare };
 	const char *symbol = NULL;
-	bool is_code = object_address(open->object, frame_instruction(frame), &stored.address);
-	if (is_code && writer->with_names && !open->symbols && open->object->size < QUICK_FILE_SIZE)
-		open->symbols = symbol_table_create(open->object);
-	if (is_code && open->symbols && open->looked_up == arrlenu(open->stored)) {
-		symbol = symbol_table_find(open->symbols, stored.address);
+	bool is_code =
+		object_address(open->names.object, frame_instruction(frame), &stored.address);
+	bool is_quick = open->names.symbols || open->names.object->size < QUICK_FILE_SIZE;
+	if (is_code && writer->with_names && is_quick && open->looked_up == arrlenu(open->stored)) {
+		symbol = file_names_symbol(&open->names, stored.address);
 		stored.is_named = symbol;
 		open->looked_up++;
 	}
@@ -171,39 +166,35 @@ static uint32_t script_frame(struct stack_writer *writer, uint64_t frame,
 	return *id;
 }
 
-// Frames mostly lie in the same mapping as the one before.
-struct last_mapping {
-	struct mapping mapping;
-	struct open_object *open; // NULL for generated code
+// The way through one stack.
+struct stack_cursor {
+	struct frame_locator locator;
+	// Those of the last frame that was in a file, which the next mostly shares.
+	const struct object *object;
+	struct open_object *open;
 };
 
-static uint32_t add_user_frame(struct stack_writer *writer, const struct sample *sample,
-			       uint64_t frame, bool is_bare, struct last_mapping *place)
+static uint32_t add_user_frame(struct stack_writer *writer, struct stack_cursor *cursor,
+			       uint64_t frame, bool is_bare)
 {
-	const struct script_frame *script = script_frames_find(sample->script_frames, frame);
-	if (script)
-		return script_frame(writer, frame, script);
+	struct frame_place place = frame_locate(&cursor->locator, frame);
+	if (place.origin == FRAME_IN_SCRIPT)
+		return script_frame(writer, frame, place.script);
+	if (place.origin == FRAME_IN_GENERATED_CODE)
+		return jit_frames_add(writer->generated, place.object, frame,
+				      cursor->locator.sample->time_ns);
 
-	struct mapping *mapping = &place->mapping;
-	uint64_t address = frame_instruction(frame);
-	if (address < mapping->start || address >= mapping->end) {
-		const struct mapping *found = address_space_find(sample->space, address);
-		*mapping = found ? *found : (struct mapping){ .object = writer->unknown };
-		place->open = mapping->object->kind == OBJECT_ANONYMOUS
-				      ? NULL
-				      : open_object(writer, mapping->object);
+	struct object *object = place.origin == FRAME_IN_FILE ? place.object : writer->unknown;
+	if (!cursor->open || object != cursor->object) {
+		cursor->object = object;
+		cursor->open = open_object(writer, object);
 	}
-	if (!place->open)
-		return jit_frames_add(writer->generated, mapping->object, frame, sample->time_ns);
-	return user_frame(writer, place->open,
-			  mapping_file_offset(mapping, frame & ~FRAME_EXACT) |
-				  (frame & FRAME_EXACT),
-			  is_bare);
+	return user_frame(writer, cursor->open, place.frame, is_bare);
 }
 
 static uint32_t add_user_frames(struct stack_writer *writer, const struct sample *sample)
 {
-	struct last_mapping place = { 0 };
+	struct stack_cursor cursor = { .locator.sample = sample };
 	uint32_t stack = 0;
 	for (uint32_t i = sample->user_depth; i-- > 0;) {
 		// What is inlined into an interpreter's loop is no caller of the script's
@@ -212,7 +203,7 @@ static uint32_t add_user_frames(struct stack_writer *writer, const struct sample
 			i && script_frames_find(sample->script_frames, sample->user_frames[i - 1]);
 		stack = push_frame(
 			writer, stack,
-			add_user_frame(writer, sample, sample->user_frames[i], interprets, &place));
+			add_user_frame(writer, &cursor, sample->user_frames[i], interprets));
 	}
 	return stack;
 }
@@ -248,8 +239,8 @@ uint32_t stack_writer_add_address(struct stack_writer *writer, const struct samp
 {
 	return (int64_t)address < 0
 		       ? kernel_frames_add(&writer->kernel, &writer->rows, address, false)
-		       : add_user_frame(writer, sample, address | FRAME_EXACT, false,
-					&(struct last_mapping){ 0 });
+		       : add_user_frame(writer, &(struct stack_cursor){ .locator.sample = sample },
+					address | FRAME_EXACT, false);
 }
 
 void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
@@ -261,16 +252,16 @@ void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address,
 static void finish_object(struct stack_writer *writer, struct open_object *open,
 			  struct debuginfod *client)
 {
-	symbol_table_destroy(TAKE(open->symbols));
+	file_names_drop_symbols(&open->names);
 	if (!open->row) {
 		close_object(writer, *open);
 		return;
 	}
 	OWNED(ember_error_destroy)
-	struct ember_error *error = writer->with_names
-					    ? frame_details_write(writer->rows.store, open->object,
-								  open->stored, client)
-					    : NULL;
+	struct ember_error *error =
+		writer->with_names ? frame_details_write(writer->rows.store, open->names.object,
+							 open->stored, client)
+				   : NULL;
 	write_user_object(writer, open, error ? ember_error_message(error) : NULL);
 	close_object(writer, *open);
 }
@@ -286,25 +277,20 @@ void stack_writer_flush(struct stack_writer *writer, bool is_last)
 	for (size_t i = hmlenu(writer->objects); i-- > 0;) {
 		struct open_object *open = &writer->objects[i];
 		catch_up_on_names(writer, open);
-		if (object_is_mapped(open->object))
+		if (object_is_mapped(open->names.object))
 			continue;
 		if (hmlenu(writer->objects) > SYMBOL_TABLE_LIMIT)
-			symbol_table_destroy(TAKE(open->symbols));
+			file_names_drop_symbols(&open->names);
 		if (hmlenu(writer->objects) > OBJECT_LIMIT)
 			finish_object(writer, open, NULL);
 	}
 }
 
-static size_t memory_of(const struct open_object *open)
-{
-	return (open->symbols ? symbol_table_memory(open->symbols) : 0) +
-	       (open->cfi ? cfi_memory(open->cfi) : 0);
-}
-
 static int most_wanted_first(const void *left, const void *right)
 {
 	const struct open_object *a = left, *b = right;
-	return COMPARE(a->idle_files, b->idle_files) ?: COMPARE(memory_of(a), memory_of(b));
+	return COMPARE(a->idle_files, b->idle_files)
+		       ?: COMPARE(file_names_memory(&a->names), file_names_memory(&b->names));
 }
 
 void stack_writer_end_file(struct stack_writer *writer, size_t budget)
@@ -312,7 +298,8 @@ void stack_writer_end_file(struct stack_writer *writer, size_t budget)
 	stack_writer_flush(writer, true);
 	OWNED_ARRAY struct open_object *ranked = NULL;
 	map_each(open, writer->objects) {
-		frame_offsets_write(writer->rows.store, open->object, open->stored, &open->cfi);
+		frame_offsets_write(writer->rows.store, open->names.object, open->stored,
+				    &open->names.cfi);
 		open->idle_files = open->row ? 0 : open->idle_files + 1;
 		open->row = 0;
 		open->looked_up = 0;
@@ -324,19 +311,19 @@ void stack_writer_end_file(struct stack_writer *writer, size_t budget)
 
 	array_sort(ranked, most_wanted_first);
 	array_each(open, ranked) {
+		size_t memory = file_names_memory(&open->names);
 		// One that nothing maps may never be seen again.
-		if (memory_of(open) > budget ||
-		    (open->idle_files && !object_is_mapped(open->object)))
+		if (memory > budget || (open->idle_files && !object_is_mapped(open->names.object)))
 			close_object(writer, *open);
 		else
-			budget -= memory_of(open);
+			budget -= memory;
 	}
 }
 
 const char *stack_writer_next_object(const struct stack_writer *writer, size_t *ret_left)
 {
 	*ret_left = hmlenu(writer->objects);
-	return *ret_left ? writer->objects[0].object->path : NULL;
+	return *ret_left ? writer->objects[0].names.object->path : NULL;
 }
 
 void stack_writer_finish_object(struct stack_writer *writer, struct debuginfod *client)
