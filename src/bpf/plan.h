@@ -1,5 +1,44 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Probes as data: the plans that user space gives the BPF programs, and the calls that come back.
+//
+// No BPF is generated for a probe. Its spec is compiled to a plan, which one fixed interpreter,
+// fetch.bpf.c, runs at each hit. A plan is a list of fetches: first one for each condition, then
+// those of the items. A fetch is a straight run of steps, without jumps, on a very small machine:
+//
+//     value    64 bits: an integer, or the address of what is read next
+//     length   64 bits: the size of a buffer that is about to be read
+//     bytes    the fetch's output, which is added to the call's record
+//
+// A condition's fetch ends in a comparison, and if that fails the call is dropped. An item's ends
+// with its bytes. Memory that cannot be read ends only that one fetch, whose status then says so. A
+// condition that cannot be read does not hold.
+//
+// A fetch can stop at the call's entry and go on at its return. Its `value`, `length` and next step
+// wait in the call's record meanwhile. STEP_DEFER asks for that, and it also happens when a page is
+// not yet in memory, if the probe sees the return.
+//
+// For example, on x86-64, `syscall:read:buf,ret` with `--where 'fd == 3'` has three fetches:
+//
+//     fd == 3  REGISTER      size=rdi        value = the first argument
+//              BITS          size=32         ...which is an unsigned int
+//              COMPARE       size=ORDER_EQUAL operand=3
+//              END                           (never reached)
+//
+//     buf      REGISTER      size=rdx        value = the third argument, count
+//              LENGTH                        length = value
+//              REGISTER      size=rsi        value = the second argument, buf
+//              DEFER                         wait until the kernel has filled it
+//              CHECK_RESULT  flag            give up if it failed, or cut length to its result
+//              BUFFER        size=4096       bytes = `length` bytes at value, up to 4096
+//              END
+//
+//     ret      DEFER
+//              REGISTER      size=rax        value = the result
+//              END           size=8 flag     bytes = value
+//
+// If read(3, buf, 100) gives "hello", the record's data has four `struct fetched`s: `buf` and `ret`
+// as deferred at the entry, and then `buf` with 5 bytes and `ret` with 8. tests/unit/test_plan.c
+// checks the steps above.
 #pragma once
 
 #include "bpf/records.h"
@@ -20,28 +59,49 @@
 #define SNAPSHOT_BRANCH_LIMIT 32
 #define LARGEST_ERRNO 4095
 
-// A fetch is a run of steps on two variables, `value` and `length`. It gives bytes or a verdict.
+// The instruction set. `size`, `position`, `operand` and `flag` are the fields of `struct step`.
 enum step_kind {
-	STEP_END, // there are `size` bytes, unless that is 0; with `flag`, they are value
-	STEP_REGISTER, // value = register number `size` + operand
-	STEP_CONSTANT, // value = operand
-	STEP_LOAD, // value, or with `flag` length, = the `size` bytes at value + operand
-	STEP_BITS, // value = `size` of its bits from bit `position` on; signed if `flag`
-	STEP_LENGTH, // length = value
-	STEP_CHECK_RESULT, // unreadable if the call failed; with `flag`, length is at most the
-			   // result
-	STEP_DEFER, // goes on when the call returns, with the registers of that moment
-	STEP_PUT, // bytes[position...] = value
-	STEP_COPY, // bytes[position...] = the `size` bytes at value + operand; only tried once if
-		   // `flag`
-	STEP_STRING, // bytes = the string at value + operand, cut to `size`; for a condition if
-		     // `flag`
-	STEP_CHARACTERS, // the same in an array of `size` bytes, whose end is the string's
-	STEP_BUFFER, // the same for the `length` bytes at value
-	STEP_KERNEL_STACK, // bytes = addresses, leaf first
-	STEP_BRANCHES, // bytes = the kernel's `struct perf_branch_entry`s
-	STEP_COMPARE, // passes if value's order to operand is in the set `size`; signed if `flag`
-	STEP_MATCH, // passes if the bytes match pattern number `position`, or with `flag`, do not
+	// Ends an item's fetch. Its output is `size` bytes, or if that is 0, as many as the last
+	// step gave. With `flag`, the output is value itself.
+	STEP_END,
+	// value = register number `size`, plus `operand`
+	STEP_REGISTER,
+	// value = `operand`
+	STEP_CONSTANT,
+	// value = the `size` bytes at value + `operand`. With `flag`, they go to length instead.
+	// The higher bytes are undefined, so STEP_BITS follows a short load.
+	STEP_LOAD,
+	// value = `size` of its bits, from bit `position` up. With `flag`, the sign is extended.
+	STEP_BITS,
+	// length = value
+	STEP_LENGTH,
+	// Ends the fetch as unreadable if the call returned an errno. With `flag`, it also cuts
+	// length to the call's result.
+	STEP_CHECK_RESULT,
+	// Stops, and goes on when the call returns, with the registers of that moment.
+	STEP_DEFER,
+	// Writes value to bytes, at `position`. This gathers a structure that is in registers.
+	STEP_PUT,
+	// Copies `size` bytes from value + `operand` to bytes, at `position`. With `flag`, a
+	// missing page is not waited for.
+	STEP_COPY,
+	// bytes = the C string at value + `operand`, cut to `size`. `flag` says that it is only for
+	// a condition, and so takes none of the record's room for strings.
+	STEP_STRING,
+	// The same for an array of `size` characters, which need not have a NUL.
+	STEP_CHARACTERS,
+	// The same for the `length` bytes at value.
+	STEP_BUFFER,
+	// bytes = the kernel stack's addresses, leaf first
+	STEP_KERNEL_STACK,
+	// bytes = the latest branches, as the kernel's `struct perf_branch_entry`s
+	STEP_BRANCHES,
+	// Ends a condition. It holds if the order of value to `operand` is among those in `size`, a
+	// set of `enum order`s. With `flag`, the two are signed.
+	STEP_COMPARE,
+	// Ends a condition. It holds if bytes match pattern number `position`, or with `flag`, if
+	// they do not.
+	STEP_MATCH,
 };
 
 enum order {
@@ -61,7 +121,8 @@ struct step {
 
 #define PATTERN_SIZE 256
 
-// Any other token is a byte that stands for itself.
+// A pattern is a string or a glob, one token a character. Any other token is a byte that stands for
+// itself.
 enum {
 	TOKEN_END = 0x100,
 	TOKEN_ANY_BYTE,
@@ -78,9 +139,10 @@ enum stack_time {
 	STACK_AT_RETURN, // when most calls may not be wanted
 };
 
-// Probes are numbered from 1.
+// All plans are in one map, by the number of their probe, which counts from 1. Their steps are in
+// another.
 struct plan {
-	uint32_t first_steps[FETCH_LIMIT];
+	uint32_t first_steps[FETCH_LIMIT]; // where each fetch begins
 	uint8_t fetch_count;
 	uint8_t condition_count; // these fetches come first
 	uint16_t string_room; // what the other fetches leave of CALL_DATA_LIMIT
@@ -98,20 +160,23 @@ struct plan {
 	bool loops_to_entry;
 };
 
-// What a uprobe's instruction is to the probes, in the order that these happen. Its cookie is the
-// set of them, with the first probe of an entry in the low bits.
+// One instruction may matter to the probes in several ways: the only one of a short function is its
+// entry and its return. A uprobe's cookie is the set of these roles, with the number of an entry's
+// first probe in the low 16 bits. The program acts on them in this order.
 enum role {
-	ROLE_RETURN_SITE =
-		1 << 16, // after a call of a function that may end in code that is not probed
-	ROLE_LOOP_EXIT = 1 << 17, // after a jump to the function's entry that was not taken
+	// After a call of a function that may end in code that is not probed.
+	ROLE_RETURN_SITE = 1 << 16,
+	// After a jump to the function's entry that was not taken.
+	ROLE_LOOP_EXIT = 1 << 17,
 	ROLE_GO_ENTRY = 1 << 18,
 	ROLE_ENTRY = 1 << 19,
+	// A jump to the function's own entry, which begins no new call.
 	ROLE_LOOP_JUMP = 1 << 20,
 	ROLE_GO_RETURN = 1 << 21,
 	ROLE_RETURN = 1 << 22,
 };
 
-// Finds the cookie on a kernel that keeps none.
+// Before Linux 5.15 a probe has no BPF cookie, so the program looks it up in a map, under this.
 struct site_key {
 	uint64_t address; // in the kernel, or an offset in a file
 	uint64_t file_size;
@@ -121,7 +186,7 @@ enum fetch_status {
 	FETCH_DONE,
 	FETCH_CUT,
 	FETCH_UNREADABLE,
-	FETCH_NULL, // a pointer to a string that is none
+	FETCH_NULL, // the pointer to a string was NULL
 	FETCH_DEFERRED, // its bytes are `value` and `length`
 };
 
