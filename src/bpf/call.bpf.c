@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Pairs the entry of a call with its return, and reports it.
+// Pairs the entry of a call with its return, and reports it, to the ring or to the totals.
 //
-// A call is known by its frame, not by its depth, so one that never returns upsets no other.
+// At the entry, the call's record is put in a hash map, under its task and stack frame. The return
+// takes out whatever waits under the same key. So a call that never returns, because of longjmp()
+// or an exception, upsets no other: it is reported as left when its frame is next used.
 #include "bpf/tracer.h"
 
 #define CHUNKS_IN_RECORD (sizeof(struct call_record) / CALL_CHUNK_SIZE)
@@ -212,7 +214,7 @@ enum {
 	WAS_LOOPING = 1 << 1,
 };
 
-// Which of those hold for the open call at `position`. Takes the mark of a loop away.
+// Returns which of those hold for the open call at `position`, and clears its `is_looping`.
 __noinline int recognise(uint32_t lane, uint32_t position, uint32_t probe)
 {
 	struct tracer *tracer = tracer_get(lane);
@@ -296,8 +298,9 @@ __noinline int call_begin(uint32_t lane, uint32_t probe)
 	call->probe = probe;
 	call->exec_id = tracer->exec_id;
 	int verdict = fetch_at_entry(lane);
-	// The return of a kernel function closes the last call in its frame, which must then be its
-	// own.
+	// A call that is filtered out may still need a muted record. Without one, a turn of its
+	// loop would be taken for a new call, or its return would close another call in the same
+	// frame.
 	bool needs_stand_in =
 		plan->loops_to_entry || (position && hit_has(tracer, SITE_RETURNS_SINGLY));
 	if (verdict == VERDICT_TOUCH || (verdict != VERDICT_PASS && !needs_stand_in))

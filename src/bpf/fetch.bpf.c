@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Runs the steps of a plan, which read a call's values and test them.
+// The interpreter of plans. It runs their steps, which read a call's values and test them, and
+// appends the results to the call's record. plan.h describes the steps.
+//
+// A user page may not be in memory, and most BPF programs cannot wait for one. A sleepable uprobe
+// brings it in and begins again. Any other defers the fetch to the call's return, by when the call
+// has usually touched that page itself.
 #include "bpf/match.h"
 
 // No program has anything mapped this low, so there is no page to wait for.

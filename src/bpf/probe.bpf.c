@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// The programs that probes run. Each gathers what its kind of hook offers, for the plans to use.
+// The programs that the kernel runs when a probe is hit: one or two for each way of attaching.
+//
+// Each claims a lane of scratch memory, and puts what its hook offers into one form there: the
+// registers, and a key for the call's frame. The rest is the same for all. call.bpf.c pairs entries
+// with returns, and fetch.bpf.c runs the plans.
 #include "bpf/tracer.h"
 
 // How many pages one hit may bring in.
@@ -170,8 +174,8 @@ static __always_inline void enter(struct hit *hit, uint32_t probe, bool may_slee
 	}
 }
 
-// One return ends all the user functions that have jumped to one another. The kernel tells of each
-// of its own apart, the last first.
+// Ends the calls that wait in the hit's frame: all of them, or with SITE_RETURNS_SINGLY, those of
+// the last site.
 static __always_inline void leave(struct hit *hit)
 {
 	uint64_t now = now_ns();
@@ -355,7 +359,7 @@ int on_uprobe(void *context)
 	tracer->cookie = settings.has_cookies ? bpf_get_attach_cookie(context)
 					      : find_user_site(arch_pc(&tracer->saved));
 
-	// Read afresh each time, it does not multiply the paths that the verifier follows.
+	// Volatile, so that the verifier forgets each test of it, and has fewer paths to follow.
 	volatile uint32_t *cookie = &tracer->cookie;
 	if (*cookie & ROLE_RETURN_SITE)
 		leave_at_return_site(&hit);

@@ -1,4 +1,9 @@
-// Names frames as they come, from symbol tables alone, for output that cannot wait for DWARF.
+// Gives frames their functions' names at once, for live output such as that of `top` and `trace`.
+// It finds them as the recorder does, through frame_place.h and file_names.h, but has no lines or
+// inlined calls, since DWARF takes too long to read.
+//
+// The first frame in a file costs the reading of its symbols. Those of a few hundred files are
+// kept.
 #pragma once
 
 #include "model/events.h"

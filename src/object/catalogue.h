@@ -1,4 +1,6 @@
-// Finds files by build ID in folders that a user names.
+// Finds files by build ID, among the files and folders that a user gives to `symbolize`. All of
+// them are opened once, at the start. Of several with one build ID, a file with DWARF is preferred,
+// and then one with a symbol table.
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,9 @@
-// Finds the separate file that holds an object's debug information. A file is used only if its
-// build ID, or failing that its checksum, shows that it belongs to the object.
+// Finds the separate file that holds a stripped object's symbols and DWARF: by build ID under
+// /usr/lib/debug, or by the name in its .gnu_debuglink section. It looks in the root of the process
+// that runs the object, which may be a container's, and then in our own.
+//
+// A file is used only if its build ID, or failing that its checksum, shows that it belongs to the
+// object.
 #pragma once
 
 #include "object/object.h"

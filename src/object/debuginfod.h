@@ -1,4 +1,6 @@
-// Downloads debug files from the servers that DEBUGINFOD_URLS names.
+// Downloads debug files, by build ID, from the debuginfod servers that DEBUGINFOD_URLS names.
+// libdebuginfod does the work and keeps the cache. It is loaded at run time, so emberline runs
+// without it.
 #pragma once
 
 #include "base/user.h"

@@ -1,4 +1,5 @@
-// The few things that emberline asks of libelf.
+// Small helpers over libelf, for sections, dynamic symbols and build IDs. A file may be damaged or
+// hostile, so sizes are limited, and what cannot be read gives NULL or 0.
 //
 // Files are read, never mapped: a mapped file that someone truncates would kill us with SIGBUS.
 #pragma once

@@ -1,4 +1,6 @@
-// The table of functions that Go 1.18 and later put into every program, even a stripped one.
+// Reads the table of functions (the pclntab) that Go 1.18 and later put into every program, even a
+// stripped one. For each instruction it gives the function, file, line, inlined call and frame
+// size. So it does for Go what symbols, DWARF and call-frame information do for C.
 #pragma once
 
 #include "base/cursor.h"

@@ -1,5 +1,8 @@
-// What a process has called its generated code, and when. It says so in a perf map or a jitdump,
-// which are read as they grow, since an address may be used again.
+// The names that a JIT compiler has given to the code of one process. It writes them to a perf map
+// (/tmp/perf-PID.map) or to a jitdump.
+//
+// An address may be used again for other code, so the files are read as they grow, and a name is
+// looked up by address and by time.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-// Reads the kernel's type information.
+// Reads BTF, the kernel's description of its own types. The loader needs it to fit the BPF programs
+// to this kernel's structures, and probes need it for the types of their values.
 #pragma once
 
 #include <bpf/btf.h>

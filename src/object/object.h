@@ -1,7 +1,13 @@
-// An object is something that code runs from: usually an ELF file.
+// An object is something that code runs from: an ELF file, the vDSO, or the code that one process
+// has generated. It has the file's identity and its executable segments, and is the way to the
+// file's bytes for all that read symbols, unwind rules or DWARF. It is shared by counting
+// references.
 //
-// A file that the user has named stays open. One that a recorded process runs must not, so its
-// object has a source, which opens it, or a copy of it, each time that something is to be read.
+// A file that the user has named stays open. One that a recorded process runs must not, since that
+// would keep its mount busy. Its object has a source instead, which opens it, or a copy of it, each
+// time that something is to be read.
+//
+// A file that cannot be read is still an object. It has a `problem`, and its frames have no names.
 #pragma once
 
 #include <stdbool.h>
@@ -42,7 +48,8 @@ static inline uint64_t object_head_size(uint64_t file_size)
 
 struct object;
 
-// The first two return a descriptor that the caller closes soon, or -1.
+// Opens the file of an object that does not keep it open. The first two operations return a
+// descriptor that the caller closes soon, or -1.
 struct object_source {
 	int (*open)(struct object_source *source, const struct object *object,
 		    enum object_part part, const char **ret_problem);

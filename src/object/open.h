@@ -1,4 +1,6 @@
-// Opens files whose names come from the profiled program.
+// Opens files whose paths come from the profiled program, and so cannot be trusted. emberline
+// usually runs as root, and the program may be in a container, so a path is resolved inside that
+// program's root directory.
 #pragma once
 
 #include <sys/types.h>

@@ -1,5 +1,9 @@
-// Something that can be probed: what it is called with, where those values are, and where it begins
-// and ends.
+// Something that can be probed: a system call, a kernel function or a function in a file. Its kind
+// of site fills it in, and plans are made from it without regard to that kind.
+//
+// It says what the function is called with, in which registers or memory each value is (its place),
+// and where its code begins and ends. The reasons why something cannot be done are phrases that
+// complete "it …", so that a message can put a name in front.
 #pragma once
 
 #include "bpf/plan.h"
@@ -27,7 +31,8 @@ struct place {
 	struct piece pieces[PIECE_LIMIT]; // in order
 	unsigned count;
 	bool is_reference; // the pieces hold the value's address
-	bool is_home; // on the stack for the whole function, which may not have put it there yet
+	bool is_home; // a stack slot for the whole function, which its prologue may not have filled
+		      // yet
 	bool is_known_at_entry; // of a result's address
 	const char *gap; // why some of it cannot be read, completing "it …"
 };
@@ -73,7 +78,7 @@ struct function {
 	uint64_t address, size; // of a user function's code, as it was linked
 	bool is_go; // it follows Go's convention, and runs on a goroutine's stack
 	bool is_local; // its compiler could see every call
-	bool may_drop_result; // and has left it out, if no caller looks at it
+	bool may_drop_result; // its compiler may have left out a result that no caller reads
 
 	// See code/code.h and code/callers.h. The first four arrays hold offsets in the file.
 	uint64_t *returns, *return_sites;

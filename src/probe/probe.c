@@ -79,7 +79,7 @@ struct ember_error *probe_add_condition(struct probe *probe, struct plan_tables 
 	return NULL;
 }
 
-// What the program has gathered is as long as it is.
+// For a kernel stack or branches, whose size is known only at the hit, and is at most `most`.
 static int add_gathered(struct probe *probe, struct plan_tables *tables, enum step_kind kind,
 			uint64_t most, const char **ret_gap)
 {

@@ -1,4 +1,9 @@
-// A probe: one function, the plan that BPF runs for it, and how to read what comes back.
+// A probe is one function of one spec. It has the plan that BPF runs at each call, and a
+// description of each item, by which values.h turns the bytes that come back into text.
+//
+// A probe is built in order: its conditions, then its items, then probe_finish(). An item that
+// exists but cannot be read, such as one that was optimised out, is no error. It is shown as
+// unknown, and the reason becomes a notice.
 #pragma once
 
 #include "probe/sites/site.h"

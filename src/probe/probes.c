@@ -24,8 +24,8 @@ void probes_notice(struct probes *probes, const char *format, ...)
 	arrput(probes->notices, notice);
 }
 
-// One spec on its way to probes. What suits none of its functions is a mistake; what suits only
-// some is not.
+// The state while one spec is turned into probes. A condition or an item is an error only if it
+// suits none of the spec's functions.
 struct request {
 	struct probes *probes;
 	const struct spec *spec;

@@ -1,4 +1,11 @@
-// All the probes of a capture, worked out from their specs before anything is attached.
+// All the probes of a capture. This is the way into src/probe/: the specs and conditions that a
+// user typed go in, and plans for the BPF programs come out. Nothing is loaded or attached here.
+//
+// Each spec is parsed (spec/), its kind of site finds the functions that it matches (sites/), and
+// each function becomes a probe with a plan (probe.h). bpf/plan.h has a worked example.
+//
+// A glob may match functions that cannot be probed, or that lack an item. That is a notice as long
+// as one function suits the spec, and an error if none does.
 #pragma once
 
 #include "probe/probe.h"

@@ -1,4 +1,8 @@
-// Writes the values of a call, as JSON or for people.
+// Turns the bytes that a call's record brought from the kernel into JSON, or into text for people.
+// The probe says which fetch holds each item, and of what type it is.
+//
+// The bytes came from the traced program, so nothing in them is trusted to be printable or to be
+// UTF-8.
 #pragma once
 
 #include <stdio.h>

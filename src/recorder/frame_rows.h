@@ -1,4 +1,5 @@
-// Numbers and writes the rows of objects and frames.
+// The rows of a recording's `object` and `frame` tables, for the writers of each kind of frame.
+// They all take their ids from the counters here.
 #pragma once
 
 #include "recording/store.h"

@@ -84,8 +84,8 @@ static void settle(struct jit_frames *frames, const struct jit_object *code)
 		return;
 	jit_names_refresh(names);
 	map_each(frame, code->frames) {
-		// If the address changed hands unseen, the frame stands for both and gets neither
-		// name.
+		// If the address turns out to have held two functions while the frame was in use,
+		// the frame has samples of both, and gets neither name.
 		const char *name =
 			generated_code_name(code->key, frame->key.frame, frame->first_ns);
 		if (name != generated_code_name(code->key, frame->key.frame, frame->last_ns))

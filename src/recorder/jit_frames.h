@@ -1,5 +1,8 @@
-// Stores the frames of generated code. They are named as they come, and again once their process
-// has gone, when all that it wrote about its code can be read.
+// Stores the frames of generated code. One address may hold several functions in turn, so a frame
+// is known by its address and its name together.
+//
+// A runtime may write a name long after the code has run: Java does so only as it exits. So frames
+// are named as they come, and again once their process has gone.
 #pragma once
 
 #include "object/object.h"

@@ -1,4 +1,5 @@
-// Stores the kernel's frames. They are named late, since its symbols take a while to read.
+// Stores the kernel's frames. A frame gets its id at once, but its row is written only at the next
+// flush, since /proc/kallsyms takes a tenth of a second to read and samples must not wait for that.
 #pragma once
 
 #include "recorder/frame_rows.h"

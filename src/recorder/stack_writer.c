@@ -13,8 +13,8 @@
 #define SYMBOL_TABLE_LIMIT 256
 // And past this many, they are finished early.
 #define OBJECT_LIMIT 8192
-// Reading the symbols of a larger file holds up the ring, so that waits for the next commit. By
-// then the kernel has its unwind tables, and sends little.
+// Reading the symbols of a larger file would leave the ring unread for too long, so it is put off
+// until the next commit. By then the kernel has the file's unwind tables, and sends far less.
 #define QUICK_FILE_SIZE (16U << 20)
 
 struct open_object {

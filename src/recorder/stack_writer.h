@@ -1,7 +1,11 @@
-// Stores stacks as a tree of frames, and names each frame once.
+// Writes stacks into a recording. A sample's addresses go in, and the id of a row comes out. Stacks
+// are stored as a tree, so those with the same callers share rows, and a frame that has been seen
+// before costs only lookups.
 //
-// A frame gets its function's name at once, from the symbol table. Lines and inlined calls cost far
-// more, so they wait until the profiled program has finished.
+// A new frame of a file gets its function's name at once, from the symbol table, so that it
+// survives a crash. Lines and inlined calls cost far more, so they wait until the profiled program
+// has finished. Frames of the kernel and of generated code are named later too: see kernel_frames.h
+// and jit_frames.h.
 #pragma once
 
 #include "model/events.h"

@@ -1,4 +1,7 @@
-// Chooses which of the probe programs are loaded, and gives them their plans.
+// Fits the BPF programs of probes to the specs and to this kernel. Before loading, it has each kind
+// of site choose its programs, so that the verifier spends no time on the rest, and sizes their
+// maps. After loading, it copies the plans into those maps. Attaching comes later, in
+// capture/probes/.
 #pragma once
 
 #include "probe/probes.h"

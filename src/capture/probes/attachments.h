@@ -1,6 +1,7 @@
-// Puts all of a capture's probes in place, and owns the links that keep them there. Each is
-// attached in the cheapest way that the kernel offers: fentry before a kprobe, and uprobe_multi
-// before single uprobes.
+// Puts all of a capture's probes in place, once their programs are loaded, and owns the links that
+// keep them there. How each kind is attached is up to its table in site_attacher.h.
+//
+// Destroying it detaches everything. So does a crash, since a link is only a descriptor.
 #pragma once
 
 #include "capture/probes/uprobes.h"

@@ -1,5 +1,8 @@
-// Turns the kernel's records of calls into calls with their stacks, and collects those that never
-// returned.
+// Turns the kernel's records of calls into `struct call`s for the capture's sink.
+//
+// A call's user stack comes in a record of its own, ahead of the call, and is joined to it here. A
+// call that has not returned is still in a BPF map when its thread or the capture ends, and is then
+// taken from there and reported as open.
 #pragma once
 
 #include "capture/loader/probe_programs.h"

@@ -1,4 +1,7 @@
 // Finds, through /proc, the processes that use a probed file.
+//
+// A uprobe belongs to a file and not to a process. So it slows every process that maps the file,
+// which the user should be told, and it keeps a deleted file's space in use until it is taken out.
 #pragma once
 
 #include <stdbool.h>

@@ -44,6 +44,6 @@ int links_attach_program(int **links, const struct bpf_program *program, const c
 // Closes and frees such an array, the last first.
 void links_close(int **links);
 
-// For what attaching a probe returned: gives its error, or if the probe can be done without, a
-// notice.
+// Turns what attaching a probe returned, 0 or a negative errno, into an error. If the kernel
+// refuses just one of the functions that a glob matched, that is only a notice.
 struct ember_error *links_judge(struct probes *probes, const struct probe *probe, int result);

@@ -202,8 +202,8 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 		return error_new(ESTALE, "%s changed while it was being read; try again",
 				 object->path);
 
-	// The kernel looks at an instruction only once some process maps it, and later says
-	// nothing.
+	// The kernel checks a probed instruction only once some process maps it, and reports a
+	// refusal only if that is so while attaching. So we map the file ourselves.
 	void *mapping = mmap(NULL, object->size, PROT_READ, MAP_PRIVATE, object->fd, 0);
 	uprobes->used = used_file_identify(object->fd, mapping);
 	uprobes->scope = reach->scope;

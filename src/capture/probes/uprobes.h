@@ -1,4 +1,8 @@
-// The breakpoints in one file. They last as long as their descriptors, so a crash leaves none.
+// All the uprobes in one file: the entries and returns of its probed functions. They go in by one
+// uprobe_multi link where the kernel has those, and otherwise by a perf event each.
+//
+// The kernel ties a uprobe to an inode and an offset, whatever the file comes to hold. So a lease
+// is taken on the file, which makes a writer wait until the uprobes are out.
 #pragma once
 
 #include "capture/loader/probe_programs.h"

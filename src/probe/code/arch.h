@@ -1,5 +1,6 @@
-// What each architecture provides to probes: where arguments are passed, and what an instruction
-// does to the flow of control.
+// What probes need to know of an architecture: where its calling conventions pass arguments, and
+// enough of a disassembler to tell an instruction's size and what it does to the flow of control.
+// Each architecture has an arch_NAME.c beside this file.
 #pragma once
 
 #include "probe/function.h"

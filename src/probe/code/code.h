@@ -1,8 +1,10 @@
-// Reads a function's machine code, to find where it can be probed without harm.
+// Reads a function's machine code, to find the instructions that get breakpoints: its entry, its
+// returns, and any jumps back to its entry.
 //
-// The kernel's return probe swaps the return address for its own. That breaks Go's stacks, C++
-// exceptions, coroutines and every unwinder, in any process that maps the file. So a return is seen
-// at the instruction that makes it.
+// A uretprobe would need none of this, but it swaps the return address for its own. That breaks
+// Go's stacks, C++ exceptions, coroutines and every unwinder, in any process that maps the file. So
+// a return is seen by a plain uprobe on each return instruction, also in the code that the function
+// reaches by a tail call.
 #pragma once
 
 #include "probe/code/arch.h"

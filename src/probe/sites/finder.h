@@ -1,4 +1,7 @@
-// Finds the functions that a spec stands for, of whatever kind, and keeps what describes them.
+// Finds the functions that a spec stands for, by asking its kind of site.
+//
+// The finder owns what is read on the way: the kernel's BTF, the open files, and all types. So
+// several specs share that work, and the functions point into it.
 #pragma once
 
 #include "probe/sites/site.h"

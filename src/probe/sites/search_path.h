@@ -1,4 +1,5 @@
-// Finds the file that a uprobe's PATH stands for.
+// Finds the file that the PATH of a spec stands for, so that a user can write `uprobe:bash[…]` or
+// `uprobe:libc[…]` without knowing where those are installed.
 #pragma once
 
 #include <sys/types.h>

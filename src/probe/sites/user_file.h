@@ -1,4 +1,6 @@
-// A program or library, and the functions in it.
+// A program or library that has probes in it: the open file, its symbols, and what has been read of
+// its code and its DWARF. A file is known by its inode, so specs that reach it by different paths
+// share one.
 #pragma once
 
 #include "probe/code/callers.h"

@@ -1,4 +1,5 @@
-// Turns a condition into the steps that test it.
+// Compiles a condition of --where to the steps that test it in the kernel. The item's type decides
+// what the operand means: a number, an enumerator, an errno's name, or a string or glob.
 #pragma once
 
 #include "probe/spec/route.h"

@@ -1,4 +1,10 @@
-// Follows an item from a parameter through fields and indexes, collecting the steps that reach it.
+// Compiles an item, such as `file.f_inode.i_size`, to the steps that fetch it.
+//
+// A route starts at a parameter or the result, and follows the item's fields and indexes through
+// the types. A field only adds to an offset, and a step is needed only where a pointer is followed.
+// The caller then says in which form it wants the value, and that adds the last steps.
+//
+// An item that does not exist is an error. One that exists but cannot be read sets `gap` instead.
 #pragma once
 
 #include "probe/function.h"
@@ -8,7 +14,7 @@ struct route {
 	struct step *steps; // array
 	const struct parameter *root;
 	bool is_at_root, is_result;
-	bool may_be_errno; // it is the result of the kernel, which negates them
+	bool may_be_errno; // it is a result of the kernel, where an error is a negative errno
 
 	struct type *type;
 	// The value is this far into the place, or without one, from the address that the steps
@@ -26,10 +32,10 @@ struct ember_error *route_seek(const struct function *function, const char *text
 			       const struct item *item, struct route *ret);
 void route_deinit(struct route *route);
 
-// A route of its own, on a part of the value.
+// A copy of the route that leads to a part of its value.
 struct route route_fork(const struct route *route, struct type *type, uint64_t bit_offset);
 
-// Each of these ends the journey. They make the value a 64-bit integer, or give it as bytes, or
+// Each of these adds the last steps. They make the value a 64-bit integer, or give it as bytes, or
 // give the text that it holds or points to.
 void route_load(struct route *route, bool is_signed);
 void route_read_text(struct route *route, const struct function *function, uint16_t limit,

@@ -1,4 +1,11 @@
-// Parses probe specs, and the conditions that filter their calls. Nothing here looks a name up.
+// Parses probe specs, and the conditions of --where that filter their calls.
+//
+// A spec is KIND:TARGET[:ITEM,…], as in `kprobe:vfs_read:file.f_flags/x,ret`. The kind of site
+// parses its own target. An item is a value to show: a root, then fields and indexes, then a
+// format. A condition compares an item with a constant.
+//
+// Only the syntax is checked here, and no name is looked up. Each part keeps its column, so that a
+// later error can point at it.
 #pragma once
 
 #include "base/error.h"

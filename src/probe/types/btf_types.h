@@ -1,4 +1,6 @@
-// The kernel's types, from its BTF and that of its modules.
+// Makes types, and the parameters of kernel functions, from the BTF of the kernel and its modules.
+// BTF is the kernel's compact type information. It is several megabytes, so it is read only if a
+// spec needs it.
 #pragma once
 
 #include "base/error.h"

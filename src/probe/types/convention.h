@@ -1,5 +1,6 @@
-// Places a function's parameters and result as its calling convention does, at its first
-// instruction and at its return.
+// Works out from a function's types alone which registers and stack slots hold its parameters at
+// its first instruction, and its result at its return. The rules of each architecture's C ABI are
+// in code/arch_*.c.
 #pragma once
 
 #include "probe/function.h"

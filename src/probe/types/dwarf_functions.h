@@ -1,5 +1,10 @@
-// Declares a program's functions from its DWARF, and decides where their values can be trusted to
-// be.
+// Gives a program's function its parameters and result from DWARF, and decides where each can be
+// read.
+//
+// There are two sources for that, and either may mislead. The calling convention says where a
+// parameter is at the entry, but an optimiser may not have followed it. DWARF's locations often say
+// only where the value goes later. The convention is used where DWARF does not contradict it, and a
+// value that neither vouches for is left unreadable.
 #pragma once
 
 #include "probe/code/code.h"

@@ -1,4 +1,5 @@
-// A program's types, from its DWARF.
+// Makes types from a program's DWARF. It also has a few helpers for reading DWARF's entries (DIEs),
+// which the other readers in this folder share.
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -1,4 +1,5 @@
-// Where DWARF says that a parameter is at one address.
+// Turns DWARF's location of a parameter, at one instruction, into a place: registers, memory at an
+// offset from one, or constants. What a plan could not fetch is left out of the place.
 #pragma once
 
 #include <elfutils/libdw.h>

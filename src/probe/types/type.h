@@ -1,4 +1,8 @@
-// The types of C and its relatives, whether BTF or DWARF described them.
+// The types of C and its relatives, in one form whether BTF or DWARF described them.
+//
+// A structure's members are read only when type_load() asks for them, since one kernel structure
+// leads by its pointers to thousands of others. Types refer to one another in cycles, so they all
+// belong to a pool and are freed together.
 #pragma once
 
 #include <stdbool.h>
