@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 AS_OWNER = scripts/as-owner
 
-.PHONY: all sanitized test-programs demo test test-runtimes test-collector test-vm test-release fuzz lint format bench install deb clean
+.PHONY: all sanitized test-programs demo test test-unprivileged test-runtimes test-collector test-vm test-release fuzz lint format bench install deb clean
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -31,6 +31,10 @@ demo: packages-demo all
 # TESTS='-k shapes' goes to pytest.
 test: packages-test all sanitized test-programs
 	@scripts/test $(TESTS)
+
+# The tests that read saved recordings, which need no root.
+test-unprivileged: packages-test all sanitized test-programs
+	@scripts/test --only unprivileged $(TESTS)
 
 # Other versions of Python and Go, and Zig, come from conda-forge, and need micromamba on PATH.
 test-runtimes: packages-test all sanitized test-programs

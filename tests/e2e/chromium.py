@@ -1,6 +1,5 @@
 """A headless Chromium that can reach no network, and logs what it is asked to fetch."""
 
-import os
 import shutil
 
 from selenium import webdriver
@@ -15,13 +14,15 @@ ARGUMENTS = [
     "--disable-quic",
     "--disable-sync",
     "--no-first-run",
+    # It refuses root otherwise, and needs user namespaces for anyone else. It sees only our pages.
+    "--no-sandbox",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
 
 
 def start_browser():
     options = webdriver.ChromeOptions()
-    for argument in [*ARGUMENTS, *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
+    for argument in ARGUMENTS:
         options.add_argument(argument)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)

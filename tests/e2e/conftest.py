@@ -18,11 +18,10 @@ from harness import (
     run,
     wait_until,
 )
+from saved import Saved
 
 
 def pytest_sessionstart():
-    if os.geteuid() != 0:
-        pytest.exit("the end-to-end tests load BPF programs; run: sudo make test", 1)
     # The tests choose their own users and servers.
     for name in [name for name in os.environ if name.startswith(("SUDO_", "DEBUGINFOD_", "MAKE"))]:
         del os.environ[name]
@@ -33,6 +32,18 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "runtimes" in item.fixturenames:
             item.add_marker(pytest.mark.runtimes)
+        if reads_only_saved_recordings(item):
+            item.add_marker(pytest.mark.unprivileged)
+
+
+def reads_only_saved_recordings(item):
+    is_fresh = hasattr(item, "callspec") and item.callspec.params.get("saved") == "fresh"
+    return "saved" in item.fixturenames and not is_fresh and "record" not in item.fixturenames
+
+
+def pytest_runtest_setup(item):
+    if os.geteuid() != 0 and not item.get_closest_marker("unprivileged"):
+        pytest.exit("this loads BPF programs; run: sudo make test, or: make test-unprivileged", 1)
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +76,22 @@ def record(tmp_path):
         )
 
     return record_command
+
+
+@pytest.fixture
+def saved(request, in_own_folder):
+    return Saved(is_fresh=getattr(request, "param", None) == "fresh")
+
+
+@pytest.fixture
+def saved_plain(saved):
+    return saved("plain", PROGRAMS / "shapes-gcc", "plain", "300")
+
+
+@pytest.fixture
+def saved_build(saved):
+    run(WORKLOADS / "make-project", "project", "12")
+    return saved("build", "make", "-C", "project", "-j2")
 
 
 @pytest.fixture
@@ -112,6 +139,11 @@ def runtimes():
 def readers():
     run(ROOT / "scripts/as-owner", ROOT / "scripts/install-readers", timeout=900)
     return ROOT / "build/readers"
+
+
+@pytest.fixture(scope="session")
+def pprof(readers):
+    return lambda *arguments, **options: run(readers / "pprof", *arguments, **options).stdout
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -130,6 +131,24 @@ class Recording:
     def value(self, sql, *parameters):
         (value,) = self.column(sql, *parameters)
         return value
+
+    def altered(self, sql, path="altered.ember"):
+        """A copy, changed by statements. They name tables, which depend on the format's version."""
+        if Path(path).absolute() != self.path.absolute():
+            shutil.copy(self.path, path)
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(sql)
+        return Recording(path)
+
+    def with_info(self, path="altered.ember", **values):
+        change = "UPDATE setting SET value = {1} WHERE key = '{0}';"
+        return self.altered("".join(change.format(*each) for each in values.items()), path)
+
+    def with_counters(self, counters, path="altered.ember"):
+        """A copy that has only these counters."""
+        rows = ", ".join(f"('{name}', 0, {value})" for name, value in counters.items())
+        insert = f"INSERT INTO counter (name, cpu, value) VALUES {rows}"
+        return self.altered(f"DELETE FROM counter; {insert}", path)
 
     def counters(self):
         return {row["name"]: row["value"] for row in self.rows("SELECT * FROM counters")}

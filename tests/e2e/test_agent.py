@@ -156,8 +156,7 @@ def test_intervals_of_an_old_process_and_at_other_rates_are_joined(folder):
     run("cp", "-r", folder[0], "copy")
     for number, each in enumerate(intervals("copy")):
         sql = "UPDATE process SET start_ns = start_ns - 110 * 86400000000000 WHERE is_command;"
-        sql += f"UPDATE setting SET value = {number + 1} WHERE key = 'frequency'"
-        run("sqlite3", each.path, sql)
+        each.altered(sql, each.path).with_info(each.path, frequency=number + 1)
     assert len(query("copy", "SELECT id FROM processes WHERE is_command")) == 1
     assert "different rates" in emberline("report", "copy").stdout
 
@@ -253,7 +252,7 @@ def test_under_sudo_the_folder_is_the_users(public_folder):
     assert {path.stat().st_uid for path in [Path("kept"), *Path("kept").iterdir()]} == {NOBODY}
 
 
-def test_metrics_health_and_profiles(readers):
+def test_metrics_health_and_profiles(readers, pprof):
     with agent_on_shapes("--listen", ":0", "--parca", "http://127.0.0.1:1") as agent:
         url = re.search(r"http://127.0.0.1:\d+", agent.stderr.readline())[0]
 
@@ -266,9 +265,7 @@ def test_metrics_health_and_profiles(readers):
         assert get("/healthz") == b"ok\n" and get("/") == 404
         assert get("/debug/pprof/profile?seconds=x") == get("/debug/pprof/profile?seconds=0") == 400
         environment = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"], "PPROF_TMPDIR": "."}
-        top = run(
-            "go", "tool", "pprof", "-top", f"{url}/debug/pprof/profile?seconds=1", env=environment
-        ).stdout
+        top = pprof("-top", f"{url}/debug/pprof/profile?seconds=1", env=environment)
         length, milli = re.search(r"Duration: ([\d.]+)(m?)s", top).groups()
         assert 0.75 < float(length) / (1000 if milli else 1) < 2
         assert float(re.search(r"([\d.]+)% +burn\n", top)[1]) > 90

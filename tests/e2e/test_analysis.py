@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pytest
 from harness import (
-    EMBERLINE,
     PROGRAMS,
     ROOT,
     SANITIZED,
-    Recording,
     background,
     emberline,
     one_line,
     run,
 )
+from saved import also_fresh
 
 SPIN = f"{PROGRAMS}/shapes-gcc plain"
+ON_ONE_CPU = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
 
 
 def sleeps_on_path(recording):
@@ -45,20 +45,25 @@ DIAMOND = [
 
 
 @pytest.mark.parametrize("options", [[], ["--no-samples"]])
-def test_make(record, options):
+@also_fresh
+def test_make(saved, options):
     makefile("Makefile", *DIAMOND)
-    assert sleeps_on_path(record("make", "-j4", options=options)) == ["0.14", "0.7", "0.11"]
+    assert sleeps_on_path(saved("diamond", "make", "-j4", options=options)) == [
+        "0.14",
+        "0.7",
+        "0.11",
+    ]
 
 
-def test_ninja(record):
+def test_ninja(saved):
     builds = [
         f"build {head.replace(':', ': run')}\n  what = {recipe}\n" for head, recipe in DIAMOND
     ]
     Path("build.ninja").write_text("rule run\n  command = $what\n" + "".join(builds))
-    assert sleeps_on_path(record("ninja", "-j4")) == ["0.14", "0.7", "0.11"]
+    assert sleeps_on_path(saved("diamond", "ninja", "-j4")) == ["0.14", "0.7", "0.11"]
 
 
-def test_recursive_make(record):
+def test_recursive_make(saved):
     makefile("inner.mk", *DIAMOND)
     makefile(
         "Makefile",
@@ -67,10 +72,16 @@ def test_recursive_make(record):
         ("other:", "sleep 0.5"),
         ("before:", "sleep 0.16"),
     )
-    assert sleeps_on_path(record("make", "-j8")) == ["0.16", "0.14", "0.7", "0.11", "0.15"]
+    assert sleeps_on_path(saved("recursive", "make", "-j8")) == [
+        "0.16",
+        "0.14",
+        "0.7",
+        "0.11",
+        "0.15",
+    ]
 
 
-def test_job_that_waited_for_a_slot_held_by_another_make(record):
+def test_job_that_waited_for_a_slot_held_by_another_make(saved):
     makefile("inner.mk", ("all: a b", "@:"), ("a:", "sleep 0.6"), ("b:", "sleep 0.7"))
     makefile(
         "Makefile",
@@ -78,13 +89,12 @@ def test_job_that_waited_for_a_slot_held_by_another_make(record):
         ("inner:", "$(MAKE) -f inner.mk"),
         ("other:", "sleep 0.3"),
     )
-    assert sleeps_on_path(record("make", "-j2")) == ["0.3", "0.7"]
+    assert sleeps_on_path(saved("slots", "make", "-j2")) == ["0.3", "0.7"]
 
 
 @pytest.mark.parametrize(
     "script, expected",
     [
-        ("sleep 0.11; sleep 0.4 | cat | cat; sleep 0.12", ["0.11", "0.4", "0.12"]),
         ("sleep 0.1 | sleep 0.5", ["0.5"]),
         ("sleep 0.5 | sleep 0.1", ["0.5"]),
         ("(sleep 0.21; sleep 0.22) | (cat; sleep 0.23)", ["0.21", "0.22", "0.23"]),
@@ -94,29 +104,21 @@ def test_job_that_waited_for_a_slot_held_by_another_make(record):
         (f"sleep 0.3 & exec {SPIN} 600", []),
     ],
 )
-def test_shell(record, script, expected):
-    assert sleeps_on_path(record("sh", "-c", script)) == expected
+def test_shell(saved, script, expected):
+    assert sleeps_on_path(saved("shell", "sh", "-c", script)) == expected
 
 
+@also_fresh
+def test_pipeline_leads_to_its_writer(saved):
+    recording = saved("shell", "sh", "-c", "sleep 0.11; sleep 0.4 | cat | cat; sleep 0.12")
+    assert sleeps_on_path(recording) == ["0.11", "0.4", "0.12"]
+
+
+@also_fresh
 @pytest.mark.parametrize("options", [[], ["--no-samples"]])
-def test_idle_stretch_and_what_was_running(options):
-    cpu = str(min(os.sched_getaffinity(0)))
-    path = "idle.ember"
-    run(
-        "taskset",
-        "-c",
-        cpu,
-        SANITIZED,
-        "record",
-        "-o",
-        path,
-        *options,
-        "--",
-        "sh",
-        "-c",
-        f"{SPIN} 300; sleep 1.5; {SPIN} 300",
-    )
-    recording = Recording(path)
+def test_idle_stretch_and_what_was_running(saved, options):
+    command = ["sh", "-c", f"{SPIN} 300; sleep 1.5; {SPIN} 300"]
+    recording = saved("idle", *command, options=options, under=ON_ONE_CPU, program=SANITIZED)
     cores, sleep = recording.report()["cores"], recording.process("sleep", "1.5")
     stretch = cores["idle_stretches"][0]
     assert cores["available"] == 1 and cores["is_estimate"] == bool(options)
@@ -131,19 +133,18 @@ def test_idle_stretch_and_what_was_running(options):
     assert sum(cores["in_use"]) * cores["interval_ns"] == pytest.approx(0.6e9, rel=0.25)
 
 
-def test_cores_that_other_work_had_are_not_simply_called_idle():
-    on_one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-    with background(*on_one_cpu, "sh", "-c", f"{SPIN} 600000 & {SPIN} 600000"):
-        run(*on_one_cpu, "nice", EMBERLINE, "record", "--", "sh", "-c", f"{SPIN} 200")
-    assert "other work may have had the idle cores" in emberline("report").stdout
+def test_cores_that_other_work_had_are_not_simply_called_idle(saved):
+    with background(*ON_ONE_CPU, "sh", "-c", f"{SPIN} 600000 & {SPIN} 600000"):
+        recording = saved("crowded", "sh", "-c", f"{SPIN} 200", under=[*ON_ONE_CPU, "nice"])
+    assert "other work may have had the idle cores" in emberline("report", recording.path).stdout
 
 
-def test_totals_extremes_repeats_and_failures(record):
+def test_totals_extremes_repeats_and_failures(saved):
     script = f"""
         for i in 1 2 3 4; do sleep 0.01; done; (cd /; sleep 0.01)
         {PROGRAMS}/lifecycle consume; sleep 1.5
         sh -c 'ls /nowhere; exit 1'; sh -c 'kill -SEGV $$'; true"""
-    recording = record("sh", "-c", script)
+    recording = saved("extremes", "sh", "-c", script)
     report = recording.report()
     longest = recording.value("SELECT id FROM processes WHERE id > 1 ORDER BY wall_ns DESC LIMIT 1")
     assert report["slowest"][0]["process_id"] == longest
@@ -163,25 +164,25 @@ def test_totals_extremes_repeats_and_failures(record):
     assert re.search(r"4 times  #\d+ sleep 0.01", text) and re.search(r"ls /nowhere: exit 2", text)
 
 
-def test_tree_folds_repeats(build_recording):
-    lines = run(SANITIZED, "report", build_recording.path, "--tree").stdout.splitlines()
+def test_tree_folds_repeats(saved_build):
+    lines = run(SANITIZED, "report", saved_build.path, "--tree").stdout.splitlines()
     column = lines[0].index("process")
     shapes = [re.sub(r" \(longest.*| -C.*|#\d+ ", "", line[column:]) for line in lines[1:]]
     assert shapes == [
         "make",
-        "  42 x cc",
-        "    41 x cc1",
-        "    41 x as",
+        "  14 x cc",
+        "    13 x cc1",
+        "    13 x as",
         "    collect2 app",
         "      ld app",
     ]
-    unfolded = emberline("report", build_recording.path, "--no-fold").stdout
-    assert len(unfolded.splitlines()) - 1 == build_recording.value("SELECT count(*) FROM processes")
+    unfolded = emberline("report", saved_build.path, "--no-fold").stdout
+    assert len(unfolded.splitlines()) - 1 == saved_build.value("SELECT count(*) FROM processes")
     assert " cc1 unit7.c\n" in unfolded and " as unit7.o\n" in unfolded
 
 
-def test_narrowing(build_recording):
-    (compiler,) = build_recording.rows(
+def test_narrowing(saved_build):
+    (compiler,) = saved_build.rows(
         "SELECT * FROM processes WHERE name = 'cc1' ORDER BY wall_ns DESC LIMIT 1"
     )
     id_, parent = compiler["id"], compiler["parent_id"]
@@ -196,15 +197,15 @@ def test_narrowing(build_recording):
         (["--from", "200ms", "--to", "0.7"], "time_ns >= 2e8 AND time_ns < 7e8"),
         (["--program", "cc1", "--to", "500ms"], "program = 'cc1' AND time_ns < 5e8"),
     ]:
-        expected = build_recording.value(f"SELECT count(*) FROM samples WHERE {condition}")
+        expected = saved_build.value(f"SELECT count(*) FROM samples WHERE {condition}")
         assert (
             0
             < expected
-            == build_recording.stacks(*options).total()
-            == build_recording.report(*options)["samples"]["total"]
+            == saved_build.stacks(*options).total()
+            == saved_build.report(*options)["samples"]["total"]
         )
 
-    report = build_recording.report("--subtree", str(parent))
+    report = saved_build.report("--subtree", str(parent))
     assert report["processes"]["total"] == 3
     assert [step["command"].split()[0].split("/")[-1] for step in report["critical_path"]] == [
         "cc",
@@ -219,29 +220,30 @@ def test_narrowing(build_recording):
         (["--program", "nope"], "no process matches"),
         (["--from", "1h"], "past the end"),
     ]:
-        assert message in one_line(emberline("report", build_recording.path, *options, status=1))
+        assert message in one_line(emberline("report", saved_build.path, *options, status=1))
 
 
-def test_suggested_command_draws_the_longest_step(build_recording):
+def test_suggested_command_draws_the_longest_step(saved_build):
     suggestion = re.search(
-        r"busy one: emberline (.*)", emberline("report", build_recording.path).stdout
+        r"busy one: emberline (.*)", emberline("report", saved_build.path).stdout
     )[1]
     emberline(*suggestion.split())
     assert re.search(r'id="title" y="24">#\d+ \w+', Path("flames.svg").read_text())
 
 
-def test_documented_recipes_run(build_recording):
+@also_fresh
+def test_documented_recipes_run(saved_build):
     recipes = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/recording.md").read_text(), re.DOTALL)
     assert len(recipes) >= 4
     for recipe in recipes:
-        assert (
-            len(emberline("query", build_recording.path, "--", recipe).stdout.splitlines()) > 1
-        ), recipe
+        assert len(emberline("query", saved_build.path, "--", recipe).stdout.splitlines()) > 1, (
+            recipe
+        )
 
 
-def test_phases_blocked_steps_and_stretches_of_short_processes(record):
+def test_phases_blocked_steps_and_stretches_of_short_processes(saved):
     Path("configure").write_text("for i in $(seq 30); do sleep 0.02; /bin/true conftest.c; done")
-    recording = record("sh", "-c", "sh configure; sh -c 'sleep 0.3; true'; true")
+    recording = saved("phases", "sh", "-c", "sh configure; sh -c 'sleep 0.3; true'; true")
     report = recording.report()
     assert [phase["label"] for phase in report["phases"]] == [
         "sh configure",

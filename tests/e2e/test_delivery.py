@@ -41,12 +41,12 @@ def free_port():
         return holder.getsockname()[1]
 
 
-def read_pprof(raws):
+def read_pprof(pprof, raws):
     """The number of samples, and their stacks, as pprof itself shows them."""
     names = [f"{number}.pprof" for number in range(len(raws))]
     for name, raw in zip(names, raws, strict=True):
         Path(name).write_bytes(raw)
-    text = run("go", "tool", "pprof", "-traces", "-sample_index=samples", *names).stdout
+    text = pprof("-traces", "-sample_index=samples", *names)
     return sum(map(int, re.findall(r"^ +(\d+)   \S", text, re.M))), re.sub(r"\n +", ";", text)
 
 
@@ -54,7 +54,7 @@ def read_pprof(raws):
     "name, path",
     [("pyroscope", "/push.v1.PusherService/Push"), ("parca", "/api/profiles/writeraw")],
 )
-def test_profiles_arrive_whole(name, path):
+def test_profiles_arrive_whole(name, path, pprof):
     Path("token").write_bytes(b"\xef\xbb\xbf secret\r\n\r\n")
     with Server() as server:
         options = ["--token-file", "token", "--tenant", "team", "--label", " zone = a b "]
@@ -69,7 +69,7 @@ def test_profiles_arrive_whole(name, path):
         assert request.path == "/base" + path and request.headers["X-Scope-OrgID"] == "team"
         assert request.headers["Authorization"] == "Bearer secret"
     series = [each for request in server.taken for each in request.series()]
-    count, stacks = read_pprof([raw for _, raw in series])
+    count, stacks = read_pprof(pprof, [raw for _, raw in series])
     assert count == Recording("kept").stacks().total() and "burn;inner;middle;outer;main;" in stacks
     labels = next(labels for labels, _ in series if labels.get("executable") == "shapes-gcc")
     wanted = {
@@ -128,7 +128,7 @@ def test_labels_of_units_and_pods(cgroup):
     assert wanted.items() <= found["app-server"].items()
 
 
-def test_a_large_interval_is_split():
+def test_a_large_interval_is_split(pprof):
     script = """if True:
         import random, time
         def f(n): return f(n - 1) if n and random.random() < .998 else sum(range(2000))
@@ -138,7 +138,7 @@ def test_a_large_interval_is_split():
         emberline("agent", *options, "--ring-size", "64M", "--", "/usr/bin/python3", "-c", script)
     raws = [gzip.decompress(raw) for request in server.taken for _, raw in request.series()]
     assert len(server.taken) > len(starts()) == 1 and max(map(len, raws)) < 4 << 20
-    assert read_pprof(raws)[0] == Recording("kept").report()["samples"]["total"]
+    assert read_pprof(pprof, raws)[0] == Recording("kept").report()["samples"]["total"]
 
 
 def test_retries_honour_retry_after_and_lose_nothing():

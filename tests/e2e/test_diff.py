@@ -3,29 +3,26 @@
 import json
 import os
 import re
-import shutil
-import sqlite3
 import time
-from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import PROGRAMS, SANITIZED, Recording, emberline, one_line, run
+from harness import PROGRAMS, SANITIZED, emberline, one_line, run
 
 SHAPES = PROGRAMS / "shapes-gcc"
 CPU = "SELECT sum(user_ns + system_ns) FROM processes"
 
 
-@pytest.fixture(scope="module")
-def pair(tmp_path_factory):
+@pytest.fixture
+def pair(saved):
     """The second has a function and a program that the first lacks, and is sampled more slowly."""
-    folder = tmp_path_factory.mktemp("diff")
-    run("objcopy", "--redefine-sym=burn=<b>;\n\033", SHAPES, folder / "renamed")
-    script = f"{SHAPES} plain 100; {folder}/renamed plain 500"
-    emberline("record", "-o", folder / "old", "--", "sh", "-c", f"{SHAPES} plain 300")
-    emberline("record", "-o", folder / "new", "-F", "499", "--", "sh", "-c", script)
-    return Recording(folder / "old"), Recording(folder / "new")
+    run("objcopy", "--redefine-sym=burn=<b>;\n\033", SHAPES, "renamed")
+    script = f"{SHAPES} plain 100; ./renamed plain 500"
+    return (
+        saved("old", "sh", "-c", f"{SHAPES} plain 300"),
+        saved("new", "sh", "-c", script, options=["-F", "499"]),
+    )
 
 
 def diff(old, new, *options, **run_options):
@@ -62,12 +59,7 @@ def test_a_folder_is_headed_by_the_time_that_was_read(pair):
     os.mkdir("folder")
     for number, (start, seconds) in enumerate([(1_700_000_000, 10), (1_700_003_600, 100)], 1):
         name = time.strftime(f"folder/%Y%m%dT%H%M%SZ-{number:06}.ember", time.gmtime(start))
-        shutil.copy(pair[0].path, name)
-        with closing(sqlite3.connect(name)) as database, database:
-            database.executemany(
-                "UPDATE setting SET value = ? WHERE key = ?",
-                [(start * 10**9, "start_unix_ns"), (seconds * 10**9, "duration_ns")],
-            )
+        pair[0].with_info(name, start_unix_ns=start * 10**9, duration_ns=seconds * 10**9)
     periods = ["--since", "@1700000005", "--until", "@1700000006", "--since", "@1700003000"]
     text = run(SANITIZED, "diff", "folder", "folder", *periods, env=os.environ | {"TZ": "EAST-1"})
     old, new = text.stdout.splitlines()[:2]
@@ -84,14 +76,10 @@ def test_gate(pair):
     diff(*pair, "--fail-above", "0", "--program", "shapes-gcc")
     diff(*pair, "--fail-above", "much", status=2)
 
-    cut = Recording(shutil.copy(pair[0].path, "cut"))
-    with closing(sqlite3.connect("cut")) as database, database:
-        database.execute("UPDATE setting SET value = 0 WHERE key = 'finished'")
+    cut = pair[0].with_info("cut", finished=0)
     assert "cut short" in one_line(diff(pair[0], cut, "--fail-above", "5", status=1))
 
-    with closing(sqlite3.connect("cut")) as database, database:
-        database.execute("UPDATE setting SET value = 1 WHERE key = 'finished'")
-        database.execute("INSERT OR REPLACE INTO counter VALUES ('usage_reports.lost', 0, 7)")
+    cut = pair[0].with_counters(pair[0].counters() | {"usage_reports.lost": 7}, "cut")
     assert "LOST 7" in one_line(diff(pair[0], cut, "--fail-above", "5", status=1))
     warning = json.loads(diff(pair[0], cut, "--json").stdout)["warning"]
     assert warning["old"] is None and "LOST 7" in warning["new"]
@@ -100,9 +88,9 @@ def test_gate(pair):
         assert name == "folded" or b"LOST 7" in Path(name).read_bytes()
 
 
-def test_gate_knows_of_wall_time_and_of_failure(record):
-    quick, slow = record("sleep", "0.1"), record("sleep", "0.6")
-    broken = record("false", status=1)
+def test_gate_knows_of_wall_time_and_of_failure(saved):
+    quick, slow = saved("sleep", "sleep", "0.1"), saved("sleep", "sleep", "0.6")
+    broken = saved("failure", "false", status=1)
     assert "wall time grew" in diff(quick, slow, "--fail-above", "50", "--wall", status=1).stderr
     assert "exit 0, then exit 1" in diff(quick, broken, "--fail-above", "1000", status=1).stderr
 
@@ -119,18 +107,20 @@ def test_flame_graph_shows_what_has_gone_too(pair):
     assert "recording itself" in one_line(diff(*pair, "-o", pair[0].path, status=1))
 
 
-def test_two_builds_under_two_names_are_one_program(record):
-    old, new = (record(PROGRAMS / f"shapes-{name}", "plain", "100") for name in ["gcc", "clang"])
+def test_two_builds_under_two_names_are_one_program(saved):
+    old, new = (
+        saved("plain", PROGRAMS / f"shapes-{name}", "plain", "300") for name in ["gcc", "clang"]
+    )
     (program,) = json.loads(diff(old, new, "--json").stdout)["programs"]
     assert program["program"] == "shapes-gcc -> shapes-clang" and program["old"] and program["new"]
 
 
-def test_events_must_agree_and_samples_are_optional(pair, record):
-    faults = record("ls", options=["-e", "page-faults", "-c", "1"])
+def test_events_must_agree_and_samples_are_optional(pair, saved):
+    faults = saved("faults", "ls", options=["-e", "page-faults", "-c", "1"])
     assert "same -e" in one_line(diff(pair[0], faults, status=1))
     result = json.loads(diff(faults, faults, "--json").stdout)
     assert result["total"]["new"] == faults.value("SELECT sum(weight) FROM samples")
 
-    bare = record(SHAPES, "plain", "50", options=["--no-samples"])
+    bare = saved("no-samples", SHAPES, "plain", "50", options=["--no-samples"])
     result = json.loads(diff(pair[0], bare, "--json").stdout)
     assert result["total"]["new"] == bare.value(CPU) and result["functions"] == []

@@ -4,24 +4,21 @@ import base64
 import json
 import os
 import re
-import shutil
-import sqlite3
 import tempfile
 from collections import Counter, defaultdict
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from harness import (
     PROGRAMS,
     SANITIZED,
-    Recording,
     background,
-    emberline,
     one_line,
     run,
     wait_until,
 )
+from saved import WORK, also_fresh
 
 ARGUMENTS = PROGRAMS / "arguments-gcc-O2"
 HOSTILE = "x</script>;'\"\\\x1b[31m\n\udcff"
@@ -46,35 +43,21 @@ def installed(readers):
     Firefox.profiler = readers / "node_modules/.bin/profiler-cli"
 
 
-@pytest.fixture(scope="module")
-def varied(tmp_path_factory):
+@pytest.fixture
+def varied(saved):
     """Threads, recursive and unfinished calls, inlined calls, failures and hostile names."""
-    folder = tmp_path_factory.mktemp("varied")
-    run("objcopy", f"--redefine-sym=middle={HOSTILE}", PROGRAMS / "shapes-gcc", folder / "shapes")
+    run("objcopy", f"--redefine-sym=middle={HOSTILE}", PROGRAMS / "shapes-gcc", "shapes")
     script = f"""
         {ARGUMENTS} recurse 2 5; {ARGUMENTS} longjmp; {PROGRAMS}/names-gcc 60; ./shapes plain 60
         dd if=/dev/zero of=/dev/null bs=1M count=1000; /bin/true "$0"
         /nowhere; sh -c 'kill -TERM $$'; exit 3"""
-    emberline(
-        *["record", "--probe", f"uprobe:{ARGUMENTS}[fibonacci]:n,ret,stack"],
-        *["--probe", f"uprobe:{ARGUMENTS}[may_jump_out]", "--", "sh", "-c", script, HOSTILE],
-        cwd=folder,
-        status=None,
-        errors="replace",
-    )
-    return altered(
-        Recording(folder / "emberline.ember"),
+    probes = [f"uprobe:{ARGUMENTS}[fibonacci]:n,ret,stack", f"uprobe:{ARGUMENTS}[may_jump_out]"]
+    options = [f"--probe={probe}" for probe in probes]
+    return saved("varied", "sh", "-c", script, HOSTILE, options=options, status=3).altered(
         "UPDATE sample SET outcome_id = (SELECT id FROM outcome WHERE name = 'no_row')"
         " WHERE id % 10 = 0",
-        folder / "varied.ember",
+        "varied.ember",
     )
-
-
-def altered(recording, sql, path="altered.ember"):
-    shutil.copy(recording.path, path)
-    with closing(sqlite3.connect(path)) as database:
-        database.executescript(sql)
-    return Recording(path)
 
 
 class Perfetto:
@@ -259,6 +242,7 @@ def lifetimes(recording):
 FAILURES = ["SIGTERM", "cannot exec /nowhere: No such file or directory", "exit 3"]
 
 
+@also_fresh
 def test_perfetto_has_the_samples(varied):
     trace = Perfetto(varied)
     assert trace.folded() == folded_without("jk", varied)
@@ -280,6 +264,7 @@ def test_perfetto_has_the_samples(varied):
     assert varied.value("SELECT build_id FROM objects WHERE name = 'names-gcc'") in build_ids
 
 
+@also_fresh
 def test_perfetto_has_the_processes_and_calls(varied):
     trace = Perfetto(varied)
     processes = sorted(trace.of("process"), key=lambda each: each["values"]["id"])
@@ -293,7 +278,7 @@ def test_perfetto_has_the_processes_and_calls(varied):
         for each in processes
     ]
     assert f"/bin/true {HOSTILE_AS_TEXT}" in [each["values"]["command"] for each in processes]
-    assert {each["values"]["directory"] for each in processes} == {str(varied.path.parent)}
+    assert {each["values"]["directory"] for each in processes} == {WORK}
     assert sorted(each["name"] for each in trace.of("failure")) == FAILURES
     assert len(trace.of("thread")) == 2
 
@@ -345,8 +330,10 @@ def test_narrowed_exports_have_only_their_part(varied):
     ]
 
 
-def test_another_event_is_weighed(record):
-    recording = record("sh", "-c", "ls /usr/bin | sort", options=["-e", "page-faults", "-c", "7"])
+def test_another_event_is_weighed(saved):
+    recording = saved(
+        "faults", "sh", "-c", "ls /usr/bin | sort", options=["-e", "page-faults", "-c", "7"]
+    )
     total = recording.value("SELECT sum(weight) FROM samples")
     assert total == recording.stacks().total() > 70
     trace = Perfetto(recording)
@@ -362,7 +349,7 @@ def test_another_event_is_weighed(record):
 
 
 def test_reused_pids_stay_apart(varied):
-    recording = altered(varied, "UPDATE process SET pid = 77; UPDATE thread SET tid = 77")
+    recording = varied.altered("UPDATE process SET pid = 77; UPDATE thread SET tid = 77")
     processes, threads = (
         recording.value(f"SELECT count(*) FROM {view}") for view in ["processes", "threads"]
     )
@@ -382,8 +369,8 @@ def test_reused_pids_stay_apart(varied):
 
 
 def test_calls_that_overlap_keep_their_durations(varied):
-    recording = altered(
-        varied, "UPDATE call SET start_ns = 1000 * id, duration_ns = 2500 * (id % 3)"
+    recording = varied.altered(
+        "UPDATE call SET start_ns = 1000 * id, duration_ns = 2500 * (id % 3)"
     )
     trace = Perfetto(recording)
     assert trace.calls() == recorded_calls(recording, with_notes=True)
@@ -392,7 +379,7 @@ def test_calls_that_overlap_keep_their_durations(varied):
 
 def test_empty_recording(varied):
     tables = ["sample", "call", "exec", "failed_exec", "thread", "process"]
-    recording = altered(varied, "".join(f"DELETE FROM {table};" for table in tables))
+    recording = varied.altered("".join(f"DELETE FROM {table};" for table in tables))
     trace = Perfetto(recording)
     assert trace.samples == trace.slices == []
     with Firefox(recording).loaded() as profile:
@@ -400,8 +387,7 @@ def test_empty_recording(varied):
 
 
 def test_odd_recording_loses_nothing(varied):
-    recording = altered(
-        varied,
+    recording = varied.altered(
         """UPDATE call SET thread_id = NULL WHERE id % 2;
         UPDATE call SET items = '{"n":18446744073709551615}' WHERE id % 3 = 0;
         UPDATE call SET items = CAST(x'5b1bff' AS TEXT) WHERE id = 1;
@@ -421,6 +407,6 @@ def test_odd_recording_loses_nothing(varied):
 
 @pytest.mark.parametrize("name", ["perfetto", "firefox"])
 def test_damaged_recording_is_refused(varied, name):
-    recording = altered(varied, "UPDATE call SET stack_id = 1e9")
+    recording = varied.altered("UPDATE call SET stack_id = 1e9")
     result = run(SANITIZED, "export", recording.path, "-f", name, "-o", "out", status=1)
     assert "damaged" in one_line(result)

@@ -8,8 +8,8 @@ from selenium.webdriver.common.keys import Keys
 
 
 @pytest.fixture
-def page(build_recording, browser, tmp_path):
-    emberline("export", build_recording.path, "-o", "flames.svg")
+def page(saved_build, browser, tmp_path):
+    emberline("export", saved_build.path, "-o", "flames.svg")
     browser.get((tmp_path / "flames.svg").as_uri())
     yield browser
     assert browser.get_log("browser") == []
@@ -25,8 +25,8 @@ def matched(page):
     return page.find_element(By.ID, "matched").get_property("textContent")
 
 
-def test_zoom_and_search(page, build_recording):
-    stacks = build_recording.stacks(inlined=True)
+def test_zoom_and_search(page, saved_build):
+    stacks = saved_build.stacks(inlined=True)
     whole = page.execute_script(
         "return document.querySelector('#frames rect').getBoundingClientRect().width"
     )

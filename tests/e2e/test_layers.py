@@ -2,8 +2,10 @@
 
 import re
 
+import pytest
 from harness import ROOT
 
+pytestmark = pytest.mark.unprivileged
 READERS = {"recording", "analysis", "export"}
 
 

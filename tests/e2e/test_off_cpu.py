@@ -1,7 +1,6 @@
 """Where threads were blocked."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ from harness import (
     stolen_ns,
     wait_until,
 )
+from saved import also_fresh
 
 WAITS = PROGRAMS / "waits"
 OFF = ["--metric", "off-cpu"]
@@ -99,13 +99,12 @@ def test_a_wait_that_began_earlier_and_is_open_at_the_end():
         assert 450_000 < stacks.where(chain).total() < longest_us, stacks
 
 
-@pytest.fixture(scope="module")
-def chain(tmp_path_factory):
-    path = tmp_path_factory.mktemp("waits") / "chain.ember"
-    script = f"{WAITS} sleep 400; {WAITS} pipe 200"
-    return Recording(path, emberline("record", "--off-cpu", "-o", path, "--", "sh", "-c", script))
+@pytest.fixture
+def chain(saved):
+    return saved("waits", "sh", "-c", f"{WAITS} sleep 400; {WAITS} pipe 200", options=["--off-cpu"])
 
 
+@also_fresh
 def test_critical_path_says_what_blocked(chain):
     report = chain.report()
     steps = [step for step in report["critical_path"] if step["command"].endswith(" sleep 400")]
@@ -140,20 +139,19 @@ def test_a_time_range_cuts_waits(chain):
     assert stacks.where(";nap;").total() == 50_000
 
 
-@pytest.mark.host
-def test_every_export_has_the_metric(chain, plain_recording):
+def test_every_export_has_the_metric(chain, saved_plain, pprof):
     total = chain.stacks(*OFF).total()
     for name in ["svg", "pprof", "html", "firefox", "perfetto"]:
         run(SANITIZED, "export", chain.path, *OFF, "-f", name, "-o", name)
-        refused = emberline("export", plain_recording.path, *OFF, "-f", name, "-o", "no", status=1)
+        refused = emberline("export", saved_plain.path, *OFF, "-f", name, "-o", "no", status=1)
         assert "record --off-cpu" in one_line(refused)
     assert "microseconds blocked" in Path("svg").read_text()
-    raw = run(shutil.which("go"), "tool", "pprof", "-top", "-unit=us", "pprof").stdout
+    raw = pprof("-top", "-unit=us", "pprof")
     assert "Type: off_cpu" in raw and f"of {total}us total" in raw
 
 
 @pytest.mark.parametrize("name", ["out.html", "out.svg"])
-def test_export_of_waits_that_are_missing_leaves_an_earlier_file(plain_recording, name):
+def test_export_of_waits_that_are_missing_leaves_an_earlier_file(saved_plain, name):
     Path(name).write_text("earlier")
-    result = emberline("export", plain_recording.path, *OFF, "-o", name, status=1)
+    result = emberline("export", saved_plain.path, *OFF, "-o", name, status=1)
     assert "no waits" in one_line(result) and Path(name).read_text() == "earlier"

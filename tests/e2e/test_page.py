@@ -3,11 +3,11 @@
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
+from random import Random
 
 import pytest
-from harness import NOBODY, PROGRAMS, Recording, emberline, run, wait_until
+from harness import NOBODY, PROGRAMS, emberline, run, wait_until
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.by import By
@@ -111,10 +111,10 @@ def longest(recording, name):
     return recording.rows("SELECT * FROM processes WHERE name = ? ORDER BY wall_ns DESC", name)[0]
 
 
-def test_first_screen_has_the_totals_and_findings(show, build_recording):
-    page, report = show(build_recording), build_recording.report()
+def test_first_screen_has_the_totals_and_findings(show, saved_build):
+    page, report = show(saved_build), saved_build.report()
     assert page.samples() == page.box("all")["total"] == report["samples"]["total"]
-    assert page.box("cc1")["total"] == build_recording.stacks().where("^cc1;").total()
+    assert page.box("cc1")["total"] == saved_build.stacks().where("^cc1;").total()
     figures = page.text("#figures")
     assert f"{report['processes']['total']:,}processes" in figures and "Nothing lost" in figures
     assert f"{report['samples']['incomplete']} incomplete" in figures
@@ -133,21 +133,21 @@ def test_first_screen_has_the_totals_and_findings(show, build_recording):
     # No two processes overlap in a row, and each is below its parent.
     rows = page.script("return [...viewer.layout.row]")
     ends = {}
-    for each in build_recording.rows("SELECT * FROM processes ORDER BY start_ns"):
+    for each in saved_build.rows("SELECT * FROM processes ORDER BY start_ns"):
         row = rows[each["id"]]
         assert row > rows[each["parent_id"] or 0] and ends.get(row, 0) <= max(each["start_ns"], 0)
         ends[row] = each["end_ns"]
 
 
-def test_click_a_process_and_its_parent(show, build_recording):
-    page, cc1 = show(build_recording), longest(build_recording, "cc1")
+def test_click_a_process_and_its_parent(show, saved_build):
+    page, cc1 = show(saved_build), longest(saved_build, "cc1")
     count = "SELECT count(*) FROM samples JOIN processes p ON p.id = process_id WHERE "
     page.point("timeline", page.place(cc1["id"]))
-    assert page.samples() == build_recording.value(count + "p.id = ?", cc1["id"])
-    (run_of_it,) = [row for row in build_recording.execs() if row["id"] == cc1["id"]]
+    assert page.samples() == saved_build.value(count + "p.id = ?", cc1["id"])
+    (run_of_it,) = [row for row in saved_build.execs() if row["id"] == cc1["id"]]
     assert page.text("#details code") == " ".join(run_of_it["argv"])
     assert f"Directory{run_of_it['cwd']}Ended withexit 0" in page.text("#details")
-    leaves = build_recording.rows(
+    leaves = saved_build.rows(
         "SELECT function, count(*) AS n FROM samples JOIN frames f ON f.id = leaf_frame_id"
         " WHERE process_id = ? GROUP BY function, object_id",
         cc1["id"],
@@ -157,16 +157,16 @@ def test_click_a_process_and_its_parent(show, build_recording):
 
     page.keys(Keys.ARROW_UP)
     parent = cc1["parent_id"]
-    assert page.samples() == build_recording.value(count + "? IN (p.id, parent_id)", parent)
+    assert page.samples() == saved_build.value(count + "? IN (p.id, parent_id)", parent)
     assert "in 3 processes" in page.text("#details")
     page.press("#alone")
-    assert page.samples() == build_recording.value(count + "p.id = ?", parent)
+    assert page.samples() == saved_build.value(count + "p.id = ?", parent)
     page.keys(Keys.ESCAPE)
-    assert page.samples() == build_recording.value(count + "true")
+    assert page.samples() == saved_build.value(count + "true")
 
 
-def test_zoom_pan_and_select_a_time_range(show, build_recording):
-    page = show(build_recording)
+def test_zoom_pan_and_select_a_time_range(show, saved_build):
+    page = show(saved_build)
 
     def view():
         return page.script("return [viewer.timeline.from, viewer.timeline.to]")
@@ -182,7 +182,7 @@ def test_zoom_pan_and_select_a_time_range(show, build_recording):
     first, last = page.script("return viewer.timeline.range")
     assert view()[0] < first < last < view()[1]
     in_range = "SELECT count(*) FROM samples WHERE time_ns >= ? AND time_ns < ?"
-    assert 0 < page.samples() == build_recording.value(in_range, first, last)
+    assert 0 < page.samples() == saved_build.value(in_range, first, last)
     page.keys("0")
     assert view() == whole
 
@@ -191,8 +191,8 @@ def test_zoom_pan_and_select_a_time_range(show, build_recording):
     assert page.text("#about-title") == "cc1"
 
 
-def test_flame_graph_zooms_searches_and_inverts(show, build_recording):
-    page, stacks = show(build_recording), build_recording.stacks(inlined=True)
+def test_flame_graph_zooms_searches_and_inverts(show, saved_build):
+    page, stacks = show(saved_build), saved_build.stacks(inlined=True)
     width = page.box("all")["width"]
     share = stacks.where("^as;").total() / stacks.total()
     assert page.box("as")["width"] == pytest.approx(width * share)
@@ -213,10 +213,10 @@ def test_flame_graph_zooms_searches_and_inverts(show, build_recording):
     assert page.text("#matches") == "2 processes" and page.text("#about-title") == "cc1"
 
 
-def test_frames_have_their_file_line_and_kind(show, plain_recording):
-    page = show(plain_recording)
+def test_frames_have_their_file_line_and_kind(show, saved_plain):
+    page = show(saved_plain)
     page.point_at_box("middle", click=False)
-    (where,) = plain_recording.column(
+    (where,) = saved_plain.column(
         "SELECT DISTINCT file || ':' || line FROM frames WHERE function = 'middle' AND is_return"
     )
     assert page.text("#tip").startswith(f"middleshapes-gcc{where}")
@@ -229,12 +229,12 @@ def test_frames_have_their_file_line_and_kind(show, plain_recording):
     assert background() != light
 
 
-def test_failures_calls_and_text_that_is_not_markup(show, record):
+def test_failures_calls_and_text_that_is_not_markup(show, saved):
     shutil.copy(PROGRAMS / "shapes-gcc", "original")
     run("objcopy", f"--redefine-sym=middle={NASTY}", "original", "<i>")
     script = '"./<i>" plain 100; cat "$0" "$1"; sleep 0.1; false; exit 0'
     options = ["--probe", "syscall:openat:filename,ret", "--where", "filename ~ *script*"]
-    recording = record("sh", "-c", script, NASTY, b"bad\xff", options=options, errors="replace")
+    recording = saved("markup", "sh", "-c", script, NASTY, b"bad\xff", options=options)
     page = show(recording)
     assert PRINTED in [box["name"] for box in page.boxes()] and PRINTED in [
         row[0] for row in page.functions()
@@ -251,25 +251,26 @@ def test_failures_calls_and_text_that_is_not_markup(show, record):
     assert b"onerror" not in page.path.read_bytes()
 
 
-def test_narrowed_page_leaves_the_rest_out(show, build_recording):
-    cc1 = longest(build_recording, "cc1")
-    page = show(build_recording, "--process", str(cc1["id"]))
+def test_narrowed_page_leaves_the_rest_out(show, saved_build):
+    cc1 = longest(saved_build, "cc1")
+    page = show(saved_build, "--process", str(cc1["id"]))
     own = "SELECT count(*) FROM samples WHERE process_id = ?"
-    assert page.samples() == build_recording.value(own, cc1["id"])
+    assert page.samples() == saved_build.value(own, cc1["id"])
     assert len(page.script("return viewer.recording.processes.command.filter(Boolean)")) == 1
     assert "-j" not in page.script("return JSON.stringify(viewer.recording)")
     assert page.path.stat().st_mode & 0o777 == 0o600
 
 
-def test_a_long_command_line_is_stored_once(show, record):
+def test_a_long_command_line_is_stored_once(show, saved):
     script = "for i in $(seq 300); do (:); done; exec true"
-    page = show(record("sh", "-c", script, *(os.urandom(20).hex() for _ in range(2000))))
+    words = Random(1).randbytes(40_000).hex(" ", 20).split()
+    page = show(saved("long-command", "sh", "-c", script, *words))
     assert page.path.stat().st_size < 1_000_000
     page.script("viewer.goToProcess(1)")
     assert "Before its exec" in page.text("#details") and script in page.text("#details")
 
 
-def test_a_call_that_is_still_open_lasts_and_is_found_around_others(show, record):
+def test_a_call_that_is_still_open_lasts_and_is_found_around_others(show, saved):
     script = """if True:
         import os, threading, time
         threading.Thread(target=os.read, args=(os.pipe()[0], 77), daemon=True).start()
@@ -277,7 +278,7 @@ def test_a_call_that_is_still_open_lasts_and_is_found_around_others(show, record
         os.read(os.open("/dev/zero", 0), 77)
         time.sleep(0.4)"""
     options = ["--probe", "syscall:read:count,ret", "--where", "count == 77"]
-    recording = record(sys.executable, "-c", script, options=options)
+    recording = saved("open-call", "/usr/bin/python3", "-c", script, options=options)
     hung, brief = recording.rows("SELECT * FROM probe_events ORDER BY start_ns")
     page = show(recording)
     later = brief["time_ns"] + 200_000_000
@@ -286,8 +287,8 @@ def test_a_call_that_is_still_open_lasts_and_is_found_around_others(show, record
     assert page.text("#tip").startswith("syscall:read" + hung["items"])
 
 
-def test_waits_are_a_second_metric(show, record):
-    recording = record(PROGRAMS / "waits", "pipe", "300", options=["--off-cpu"])
+def test_waits_are_a_second_metric(show, saved):
+    recording = saved("waits", PROGRAMS / "waits", "pipe", "300", options=["--off-cpu"])
     page = show(recording)
     assert page.box("all")["total"] == recording.value("SELECT count(*) FROM samples")
     page.press("#off-cpu")
@@ -298,16 +299,20 @@ def test_waits_are_a_second_metric(show, record):
     assert "waits" in show(recording, "--metric", "off-cpu").text("#selected")
 
 
-def test_other_events_are_weighed(show, record):
-    recording = record("sh", "-c", "for i in 1 2 3 4 5; do ls; done", options=["-e", "page-faults"])
+def test_other_events_are_weighed(show, saved):
+    recording = saved(
+        "faults", "sh", "-c", "for i in 1 2 3 4 5; do ls; done", options=["-e", "page-faults"]
+    )
     page = show(recording)
     assert page.box("all")["total"] == recording.value("SELECT sum(weight) FROM samples")
 
 
-def test_empty_recordings_explain_themselves(show, record, cgroup):
-    assert "--no-samples" in show(record("true", options=["--no-samples"])).text("#nothing")
-    emberline("record", "--cgroup", cgroup, "-d", "50ms")
-    page = show(Recording("emberline.ember"))
+def test_empty_recordings_explain_themselves(show, saved):
+    bare = saved("no-samples", "true", options=["--no-samples"])
+    assert "--no-samples" in show(bare).text("#nothing")
+    tables = ["sample", "exec", "thread", "process"]
+    unsampled = saved("unsampled", "true", options=["-F", "1"])
+    page = show(unsampled.altered("".join(f"DELETE FROM {table};" for table in tables)))
     assert "No process ran" in page.text("#nothing")
     page.keys("wfi", Keys.ARROW_DOWN, "/x", Keys.ENTER)
     assert page.text("#matches") == "nothing matches"

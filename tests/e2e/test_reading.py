@@ -10,26 +10,27 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import PROGRAMS, Recording, emberline, one_line, run
+from saved import also_fresh
 
 HOSTILE = "x</script><b>&;]]>'\"\x1b[31m\n"
 
 
 @pytest.fixture
-def hostile_recording(record):
+def hostile_recording(saved):
     program = os.fsdecode(b"./a;b\n\x1b[2J\xff")
     run("objcopy", f"--redefine-sym=middle={HOSTILE}", PROGRAMS / "shapes-gcc", program)
-    return record(program, "plain", "150")
+    return saved("hostile", program, "plain", "150")
 
 
-def test_report_fits_a_screen_and_names_the_hot_spots(build_recording):
-    text = emberline("report", build_recording.path).stdout
+def test_report_fits_a_screen_and_names_the_hot_spots(saved_build):
+    text = emberline("report", saved_build.path).stdout
     assert len(text.splitlines()) <= 60
     assert re.search(r"Top programs.*\n(.*\n)?.*\bcc1\b", text)
     assert "Top functions" in text and "Top call paths" in text
 
 
-def test_report_counts_self_and_total_through_recursion(record):
-    recording = record(PROGRAMS / "shapes-gcc", "deep", "200")
+def test_report_counts_self_and_total_through_recursion(saved):
+    recording = saved("deep", PROGRAMS / "shapes-gcc", "deep", "200")
     stacks, report = recording.stacks(), recording.report()
     assert report["top_functions"][0] == {
         "function": "burn",
@@ -44,30 +45,29 @@ def test_report_counts_self_and_total_through_recursion(record):
     )
 
 
-def test_recording_without_samples_explains_itself(record):
-    recording = record("true", options=["-F", "1"])
+def test_recording_without_samples_explains_itself(saved):
+    recording = saved("unsampled", "true", options=["-F", "1"])
     assert "No samples" in emberline("report", recording.path).stdout
     assert "nothing to draw" in emberline("export", recording.path, "-f", "svg").stdout
     assert recording.stacks() == {}
 
 
-def test_go_tool_pprof_reads_the_export(build_recording):
-    emberline("export", build_recording.path, "-o", "cpu.pb.gz")
+def test_go_tool_pprof_reads_the_export(saved_build, pprof):
+    emberline("export", saved_build.path, "-o", "cpu.pb.gz")
     assert gzip.decompress(Path("cpu.pb.gz").read_bytes())
-    top = run(
-        "go", "tool", "pprof", "-top", "-nodefraction=0", "-sample_index=samples", "cpu.pb.gz"
-    ).stdout
-    stacks = build_recording.stacks(inlined=True)
+    top = pprof("-top", "-nodefraction=0", "-sample_index=samples", "cpu.pb.gz")
+    stacks = saved_build.stacks(inlined=True)
     assert f"of {stacks.total()} total" in top
     row = re.search(r"^ *(\d+) .*% +(\d+) +[\d.]+% +_int_malloc$", top, re.MULTILINE)
     assert int(row[1]) == stacks.where(";_int_malloc$").total()
     assert int(row[2]) == stacks.where(";_int_malloc(;|$)").total()
 
-    raw = run("go", "tool", "pprof", "-raw", "cpu.pb.gz").stdout
+    raw = pprof("-raw", "cpu.pb.gz")
     assert "PeriodType: cpu nanoseconds" in raw and "program:[cc1]" in raw and "malloc.c:" in raw
-    assert build_recording.value("SELECT build_id FROM objects WHERE name = 'cc1'") in raw
+    assert saved_build.value("SELECT build_id FROM objects WHERE name = 'cc1'") in raw
 
 
+@also_fresh
 def test_hostile_names_stay_text(hostile_recording):
     path = hostile_recording.path
     for arguments in [
@@ -90,8 +90,8 @@ def test_hostile_names_stay_text(hostile_recording):
     ]
 
 
-def test_query(plain_recording):
-    path = plain_recording.path
+def test_query(saved_plain):
+    path = saved_plain.path
     sql = "SELECT 1 AS a, 2.5 AS b, 'é' AS c, NULL AS d, x'00ff' AS e, 7 AS a;\r\n"
     rows = json.loads(emberline("query", path, sql, "--json").stdout)
     assert rows == [{"a": 1, "b": 2.5, "c": "é", "d": None, "e": "00ff", "a:6": 7}]
@@ -113,13 +113,13 @@ def test_query(plain_recording):
         ("SELECT 1; SELECT 2", "one SQL statement"),
     ],
 )
-def test_query_that_is_refused(plain_recording, sql, message):
-    assert message in one_line(emberline("query", plain_recording.path, sql, status=1))
-    assert not os.listdir()
+def test_query_that_is_refused(saved_plain, sql, message):
+    assert message in one_line(emberline("query", saved_plain.path, sql, status=1))
+    assert os.listdir() == [saved_plain.path.name]
 
 
-def test_export_chooses_its_format_and_spares_the_recording(plain_recording):
-    shutil.copy(plain_recording.path, "emberline.ember")
+def test_export_chooses_its_format_and_spares_the_recording(saved_plain):
+    shutil.copy(saved_plain.path, "emberline.ember")
     emberline("export", "-o", "PICTURE.SVG")
     assert Path("PICTURE.SVG").read_text() == emberline("export", "--format", "SVG").stdout
     assert "--format" in one_line(emberline("export", "-o", "what.bin", status=2))
@@ -130,6 +130,7 @@ def test_export_chooses_its_format_and_spares_the_recording(plain_recording):
     assert Recording("emberline.ember").report()["finished"]
 
 
+@pytest.mark.unprivileged
 def test_inspect():
     program = PROGRAMS / "shapes-gcc"
     text = emberline("inspect", program).stdout
@@ -141,6 +142,7 @@ def test_inspect():
 
 
 @pytest.mark.parametrize("size", [0, 3, 40, 100, 5000, -100])
+@pytest.mark.unprivileged
 def test_inspect_truncated_file(size):
     Path("cut").write_bytes((PROGRAMS / "shapes-gcc").read_bytes()[:size])
     assert "truncated" in one_line(emberline("inspect", "cut", status=1))

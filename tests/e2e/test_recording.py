@@ -3,9 +3,7 @@
 import os
 import random
 import shutil
-import sqlite3
 import time
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -24,13 +22,6 @@ from harness import (
 )
 
 SHAPES = PROGRAMS / "shapes-gcc"
-
-
-def altered(recording, sql):
-    shutil.copy(recording.path, "altered.ember")
-    with closing(sqlite3.connect("altered.ember")) as database:
-        database.executescript(sql)
-    return "altered.ember"
 
 
 def test_after_kill_9_it_opens_and_the_command_runs_on():
@@ -134,6 +125,7 @@ def test_stock_sqlite_reads_every_view_of_a_read_only_file(public_folder, plain_
         assert int(count) == len(plain_recording.rows(f"SELECT * FROM {view}"))
 
 
+@pytest.mark.unprivileged
 def test_format_version_1_opens_whole():
     recording = Recording(ROOT / "tests/fixtures/version-1.ember")
     assert recording.value("PRAGMA user_version") == 1
@@ -145,13 +137,13 @@ def test_format_version_1_opens_whole():
 
 
 @pytest.mark.parametrize("command", [["report"], ["export", "-f", "folded"]])
-def test_files_that_are_not_recordings(plain_recording, command):
+def test_files_that_are_not_recordings(saved_plain, command):
     def error(path):
         return one_line(emberline(*command, path, status=1))
 
     Path("text").write_text("hello\n" * 100)
     Path("empty").touch()
-    Path("cut").write_bytes(plain_recording.path.read_bytes()[:10000])
+    Path("cut").write_bytes(saved_plain.path.read_bytes()[:10000])
     os.mkfifo("fifo")
     run("sqlite3", "other.db", "CREATE TABLE t (x)")
     for path in ["text", "empty", "other.db", "fifo"]:
@@ -159,7 +151,7 @@ def test_files_that_are_not_recordings(plain_recording, command):
     assert "none of the agent's recordings" in error(".")
     assert "emberline record" in error("missing")
     assert "damaged or truncated" in error("cut")
-    assert "upgrade" in error(altered(plain_recording, "PRAGMA user_version = 99"))
+    assert "upgrade" in error(saved_plain.altered("PRAGMA user_version = 99").path)
 
 
 @pytest.mark.parametrize(
@@ -176,13 +168,13 @@ def test_files_that_are_not_recordings(plain_recording, command):
         " SELECT i + 1 FROM n) SELECT 'x' AS name, max(i) AS value FROM n",
     ],
 )
-def test_recording_that_contradicts_itself(plain_recording, sql):
-    assert "damaged" in one_line(run(SANITIZED, "report", altered(plain_recording, sql), status=1))
+def test_recording_that_contradicts_itself(saved_plain, sql):
+    assert "damaged" in one_line(run(SANITIZED, "report", saved_plain.altered(sql).path, status=1))
 
 
-def test_random_damage_never_crashes(plain_recording):
+def test_random_damage_never_crashes(saved_plain):
     generator = random.Random(1)
-    original = plain_recording.path.read_bytes()
+    original = saved_plain.path.read_bytes()
     used = [index for index, byte in enumerate(original) if byte]
     for _ in range(40):
         damaged = bytearray(original)

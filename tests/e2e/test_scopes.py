@@ -122,6 +122,13 @@ def test_cgroup_with_its_children_and_those_that_come_and_go(cgroup):
     recording.stacks().where("burn").assert_all(CHAIN)
 
 
+@pytest.mark.host
+def test_cgroup_in_which_nothing_runs(cgroup):
+    emberline("record", "--cgroup", cgroup, "-d", "50ms")
+    report = Recording("emberline.ember").report()
+    assert report["finished"] and report["processes"]["total"] == report["samples"]["total"] == 0
+
+
 def test_process_that_was_never_sampled_has_its_cgroup(record, cgroup):
     script = f"/bin/echo; (echo 0 > {cgroup}/cgroup.procs; /bin/true; :); :"
     recording = record("sh", "-c", script, options=["--no-samples"])

@@ -329,3 +329,9 @@ def test_recording_has_calls_beside_samples(record):
     assert recording.counters()["calls.total"] == 3 and "3 calls" in recording.result.stderr
     assert re.search(r"Probes.*\n +2 .*\[nap\]", emberline("report", recording.path).stdout)
     recording.stacks().where("burn").assert_all(";main;outer;middle;inner;burn")
+
+
+def test_recording_has_only_the_calls_that_a_condition_keeps(record):
+    recording = record(PROGRAM, "naps", "3", "4", options=["--probe", NAP, "--where", "ret > 0"])
+    (items,) = recording.column("SELECT items FROM probe_events")
+    assert json.loads(items) == {"milliseconds": 4, "ret": 4}

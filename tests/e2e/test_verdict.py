@@ -2,22 +2,10 @@
 
 import gzip
 import json
-import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import Recording, emberline, wait_until
-
-
-def with_counters(recording, counters):
-    shutil.copy(recording.path, "r.ember")
-    with closing(sqlite3.connect("r.ember")) as database, database:
-        database.execute("DELETE FROM counter")
-        database.executemany("INSERT INTO counter VALUES (?, 0, ?)", counters.items())
-    return Recording("r.ember")
-
+from harness import emberline, wait_until
 
 CASES = {
     "slight": (2, "lost only 2 stacks cut short by a full ring (0.011%; raise --ring-size)"),
@@ -26,9 +14,11 @@ CASES = {
 
 
 @pytest.mark.parametrize("level", CASES)
-def test_outputs_agree(plain_recording, level):
+def test_outputs_agree(saved_plain, level):
     count, summary = CASES[level]
-    recording = with_counters(plain_recording, {"samples.total": 19032, "walks.ring_full": count})
+    recording = saved_plain.with_counters(
+        {"samples.total": 19032, "walks.ring_full": count}, "r.ember"
+    )
     verdict = recording.report()["verdict"]
     assert verdict == {
         "level": level,
@@ -60,8 +50,8 @@ def test_outputs_agree(plain_recording, level):
         assert summary.encode() in (gzip.decompress(content) if name == "pprof" else content)
 
 
-def test_notes_are_in_the_report_but_not_in_the_summary(plain_recording):
-    recording = with_counters(plain_recording, {"samples.total": 997, "samples.skipped": 3})
+def test_notes_are_in_the_report_but_not_in_the_summary(saved_plain):
+    recording = saved_plain.with_counters({"samples.total": 997, "samples.skipped": 3}, "r.ember")
     lines = emberline("report", "r.ember").stdout.splitlines()
     assert "0 events; nothing lost" in lines
     assert "  Too little to matter: 3 ticks that the kernel skipped (0.3%)" in lines
@@ -78,8 +68,8 @@ def test_notes_are_in_the_report_but_not_in_the_summary(plain_recording):
         ({"files.held_at_unmount": 1}, "Job affected", "bad"),
     ],
 )
-def test_the_page_is_red_only_when_it_matters(browser, plain_recording, counters, figure, style):
-    recording = with_counters(plain_recording, {"samples.total": 19030} | counters)
+def test_the_page_is_red_only_when_it_matters(browser, saved_plain, counters, figure, style):
+    recording = saved_plain.with_counters({"samples.total": 19030} | counters, "r.ember")
     emberline("export", "r.ember", "-o", "page.html")
     browser.get(Path("page.html").absolute().as_uri())
     (shown,) = wait_until(lambda: browser.find_elements("css selector", "#figures > :last-child b"))
