@@ -29,8 +29,8 @@ struct filter {
 	int64_t least_duration_ns;
 };
 
-// A search of PATH fails in each folder before the right one, so the line about a failed exec is
-// held back until it is known to be the last try.
+// A shell that searches PATH tries an exec in each folder in turn, and those failures are noise. So
+// the line about a failed exec is held back, and dropped if the thread tries the same name again.
 struct held_line {
 	uint64_t key; // the thread
 	int64_t time_ns;

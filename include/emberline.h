@@ -38,7 +38,7 @@ struct ember_error;
 const char *ember_error_message(const struct ember_error *error);
 // The nearest errno value.
 int ember_error_code(const struct ember_error *error);
-// Accepts NULL, as every destructor here does.
+// Accepts NULL, as every _destroy function here does.
 void ember_error_destroy(struct ember_error *error);
 
 enum ember_branches {
@@ -50,7 +50,7 @@ enum ember_branches {
 // As a `frequency`: the highest that the kernel allows.
 #define EMBER_FREQUENCY_MAX UINT64_MAX
 
-// What to capture. Zero the structure and set `size` to its size; zero means the default.
+// What to capture. A member that is zero gets its default.
 struct ember_capture_options {
 	size_t size;
 
@@ -62,16 +62,16 @@ struct ember_capture_options {
 
 	bool no_samples; // record only the lifecycle of processes
 	bool no_arguments;
-	bool no_failed_execs; // watching for them costs every system call a little
-	bool environment; // record it at each exec; it often holds secrets
+	bool no_failed_execs; // saves the little that watching for them costs each system call
+	bool environment; // record the environment at each exec; it often holds secrets
 
 	// A name or number. Commands run as this user, and files are written with this user's
 	// rights.
 	const char *user;
 
-	uint64_t frequency; // samples a second on each CPU; 999
-	uint64_t table_memory; // bytes for unwind tables; 16 MiB
-	uint64_t ring_size; // bytes on their way from the kernel; 8 MiB, more on large machines
+	uint64_t frequency; // samples a second on each CPU; by default 999
+	uint64_t table_memory; // bytes for unwind tables; by default 16 MiB
+	uint64_t ring_size; // bytes of buffer from the kernel; 8 MiB, or more on large machines
 
 	const char *event; // as perf spells it, such as "cycles:upp"; "cpu-clock", or with
 			   // branches, "cycles"
@@ -79,7 +79,7 @@ struct ember_capture_options {
 	const char *btf; // a file with the kernel's type information, if it has none of its own
 	enum ember_branches branches;
 	bool no_symbols; // leave user frames unnamed, for `emberline symbolize`
-	bool no_children; // of `pids`; uprobes are then put into those processes alone
+	bool no_children; // leave out the descendants of `pids`, and put no uprobes in them
 
 	// Specs such as "syscall:openat:filename,ret". A call is kept if all the conditions, such
 	// as "ret < 0", hold for it, and it took at least `slower_than_ns`.
@@ -119,8 +119,8 @@ struct ember_error *ember_recorder_create(const char *path,
 					  const struct ember_capture_options *options,
 					  struct ember_recorder **ret);
 
-// Lines about what differs from what was asked for, counted from 0; NULL after the last. They last
-// until the finish.
+// Notices say where the capture differs from what was asked for, such as an event with less
+// precision. They are counted from 0, with NULL after the last, and last until the finish.
 const char *ember_recorder_notice(const struct ember_recorder *recorder, size_t index);
 
 // Starts a command, searching PATH, and records it and its descendants. `argv` ends with NULL. The
@@ -139,7 +139,7 @@ struct ember_error *ember_recorder_poll(struct ember_recorder *recorder, int tim
 // Whether every process that was given in `pids` or run has exited.
 bool ember_recorder_targets_exited(const struct ember_recorder *recorder);
 
-// Is told of each file whose debug information is being read or fetched. Returning false skips the
+// Is called before each file whose debug information is read or fetched. Returning false skips the
 // rest, which leaves frames with function names but without lines and inlined calls.
 typedef bool ember_progress_callback(void *context, const char *path, size_t done, size_t total);
 
@@ -195,7 +195,7 @@ struct ember_frame {
 	bool is_named; // `function` came from a symbol or a runtime, and was not made up
 	bool is_return; // the next two are of a return address: subtract 1 to look up the call
 	uint64_t address; // in the process or the kernel; 0 for interpreted code
-	uint64_t file_offset; // in `path`; for the kernel or a module, from the start of its code
+	uint64_t file_offset; // in `path`; for the kernel or a module, from its first instruction
 	const char *path; // or a name such as "[kernel]"; NULL if nothing was mapped there
 	const char *build_id; // in hexadecimal, or NULL
 	const char *source_file; // or NULL. A capture knows it only for interpreted code
@@ -324,7 +324,8 @@ struct ember_callbacks {
 
 struct ember_capture;
 
-// These are as for a recorder. Callbacks come from within creating, polling and stopping.
+// These work as the ember_recorder_ functions of the same names do. Callbacks are called on your
+// thread, from within ember_capture_create(), ember_capture_poll() and ember_capture_stop().
 struct ember_error *ember_capture_create(const struct ember_capture_options *options,
 					 const struct ember_callbacks *callbacks,
 					 struct ember_capture **ret);
@@ -377,6 +378,24 @@ const struct ember_probe_totals *ember_capture_probe_totals(struct ember_capture
 							    size_t index);
 
 void ember_capture_destroy(struct ember_capture *capture);
+
+// A function or system call that a spec matches.
+struct ember_function {
+	const char *probe; // as a spec would spell it, such as "syscall:openat"
+	const char *symbol;
+	const char *signature; // such as "(int fd, const char *path) -> long"
+	const char *obstacle; // why it cannot be probed, in words that follow "it"; or NULL
+	bool is_typed; // if not, there is no type information, and `signature` only says so
+};
+
+// `function` lasts until it returns.
+typedef void ember_function_callback(void *context, const struct ember_function *function);
+
+// Calls `visit` with what each of `options->probes` matches, in order of name, and attaches
+// nothing. A spec may leave out its function, to mean all, or its kind, to search the kernel. Fails
+// at a spec that matches nothing. The options' `pids` say whose libraries are meant.
+struct ember_error *ember_list_functions(const struct ember_capture_options *options,
+					 ember_function_callback *visit, void *context);
 
 #pragma GCC visibility pop
 

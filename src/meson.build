@@ -109,6 +109,7 @@ sources = files(
   'export/svg.c',
   'export/tracks.c',
   'library/export.c',
+  'library/list_functions.c',
   'library/live_events.c',
   'library/live_frames.c',
   'library/recorder.c',

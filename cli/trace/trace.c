@@ -11,7 +11,7 @@
 // Enough for a fifth of a second at 200,000 calls a second.
 #define RING_SIZE_OF_SMALL_MACHINE (4U << 20)
 #define SMALL_MACHINE 16
-// A few probes lead through far less code than samples do.
+// The stacks of a few probes pass through far less code than samples do, and need fewer tables.
 #define TABLE_MEMORY (4U << 20)
 
 struct tracer {

@@ -8,7 +8,6 @@
 #include <stdio.h>
 
 #include "emberline.h"
-#include "probe/probes.h"
 
 // What is worked out once for a probe, and not for each of its calls.
 struct shown_probe {

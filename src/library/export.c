@@ -1,3 +1,4 @@
+// The public export: a whole recording, in one of the formats of src/export.
 #include "export/export.h"
 
 #include <errno.h>

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text_pool.h"
+#include "model/frame_place.h"
 #include "model/namer.h"
 
 // Names are kept from one stack to the next, up to this many.
@@ -72,21 +73,18 @@ static void add_user_frame(struct live_frames *frames, const struct sample *samp
 				     .object = name.object,
 				     .kind = name.is_jit ? EMBER_FRAME_JIT : EMBER_FRAME_NATIVE,
 				     .is_named = name.is_named };
-	const struct script_frame *script = script_frames_find(sample->script_frames, word);
-	if (script) {
-		frame.path = frame.source_file = script->file;
-		frame.line = script->line;
-		arrput(frames->frames, frame);
-		return;
+	struct frame_place place = frame_locate(&(struct frame_locator){ .sample = sample }, word);
+	if (place.script) {
+		frame.path = frame.source_file = place.script->file;
+		frame.line = place.script->line;
+	} else {
+		frame.address = word & ~FRAME_EXACT;
+		frame.is_return = !(word & FRAME_EXACT);
 	}
-
-	frame.address = word & ~FRAME_EXACT;
-	frame.is_return = !(word & FRAME_EXACT);
-	const struct mapping *mapping = address_space_find(sample->space, frame_instruction(word));
-	if (mapping) {
-		frame.file_offset = mapping_file_offset(mapping, frame.address);
-		frame.path = mapping->object->path;
-		frame.build_id = mapping->object->build_id;
+	if (place.object) {
+		frame.file_offset = place.frame & ~FRAME_EXACT;
+		frame.path = place.object->path;
+		frame.build_id = place.object->build_id;
 	}
 	arrput(frames->frames, frame);
 }

@@ -1,4 +1,5 @@
-// The public recorder: a capture whose sink is a recording.
+// The public recorder. It joins a capture to a writer, and commits what has been written about once
+// a second, so that a recording can be read while it grows and survives a crash.
 #include <errno.h>
 
 #include "base/clock.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "probe/spec/condition.h"
 
@@ -15,9 +14,7 @@
 struct probe *probe_create(struct function *function)
 {
 	struct probe *probe = NEW(struct probe);
-	OWNED(json_decref) json_t *name = json_text(function->name);
 	probe->function = function;
-	probe->json_name = json_dumps(name, JSON_ENCODE_ANY);
 	probe->kernel_stack_fetch = probe->branches_fetch = NO_FETCH;
 	return probe;
 }
@@ -32,7 +29,6 @@ void probe_destroy(struct probe *probe)
 	}
 	arrfree(probe->items);
 	function_destroy(probe->function);
-	free(probe->json_name);
 	free(probe);
 }
 

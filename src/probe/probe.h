@@ -36,7 +36,6 @@ struct shown_item {
 struct probe {
 	uint16_t id; // from 1
 	struct function *function;
-	char *json_name; // quoted
 	struct plan plan;
 	struct shown_item *items; // array
 	int kernel_stack_fetch, branches_fetch;

@@ -95,7 +95,7 @@ def test_only_public_names_are_exported(prefix):
     for name, option in [("libemberline.a", "-g"), ("libemberline.so", "-D")]:
         listing = run("nm", option, "--defined-only", next(prefix.glob(f"**/{name}"))).stdout
         exported = set(re.findall(r"^\w+ [^A] (\w+)", listing, re.M))
-        assert exported == declared - {"ember_progress_callback"}
+        assert exported == {name for name in declared if not name.endswith("_callback")}
 
 
 def test_the_command_and_the_agent_need_no_tools(prefix):

@@ -34,3 +34,17 @@ def test_a_folder_includes_only_those_before_it():
 def test_reading_a_recording_needs_no_capture():
     used = {other for own, other in includes() if own in READERS}
     assert "model" in used and not used & {"capture", "recorder", "bpf"}
+
+
+def test_watch_and_trace_use_only_the_public_interface():
+    cli = ROOT / "cli"
+    waiting = [*cli.glob("watch*"), *cli.glob("trace/*"), *cli.glob("session.*")]
+    seen, outside = set(), set()
+    while waiting:
+        seen.add(path := waiting.pop())
+        for name in re.findall(r'^#include "(.*)"', path.read_text(), re.MULTILINE):
+            if not (cli / name).exists():
+                outside.add(name)
+            elif cli / name not in seen:
+                waiting.append(cli / name)
+    assert {name for name in outside if not name.startswith("base/")} == {"emberline.h"}
