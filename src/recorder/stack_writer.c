@@ -174,14 +174,13 @@ struct stack_cursor {
 	struct open_object *open;
 };
 
-static uint32_t add_user_frame(struct stack_writer *writer, struct stack_cursor *cursor,
-			       uint64_t frame, bool is_bare)
+static inline uint32_t add_user_frame(struct stack_writer *writer, struct stack_cursor *cursor,
+				      struct frame_place place, bool is_bare)
 {
-	struct frame_place place = frame_locate(&cursor->locator, frame);
 	if (place.origin == FRAME_IN_SCRIPT)
-		return script_frame(writer, frame, place.script);
+		return script_frame(writer, place.frame, place.script);
 	if (place.origin == FRAME_IN_GENERATED_CODE)
-		return jit_frames_add(writer->generated, place.object, frame,
+		return jit_frames_add(writer->generated, place.object, place.frame,
 				      cursor->locator.sample->time_ns);
 
 	struct object *object = place.origin == FRAME_IN_FILE ? place.object : writer->unknown;
@@ -195,17 +194,20 @@ static uint32_t add_user_frame(struct stack_writer *writer, struct stack_cursor 
 static uint32_t add_user_frames(struct stack_writer *writer, const struct sample *sample)
 {
 	struct stack_cursor cursor = { .locator.sample = sample };
-	uint32_t stack = 0;
-	for (uint32_t i = sample->user_depth; i-- > 0;) {
+	uint32_t stack = 0, left = sample->user_depth;
+	if (!left)
+		return 0;
+	struct frame_place place = frame_locate(&cursor.locator, sample->user_frames[--left]);
+	while (left) {
+		struct frame_place callee =
+			frame_locate(&cursor.locator, sample->user_frames[--left]);
 		// What is inlined into an interpreter's loop is no caller of the script's
 		// functions.
-		bool interprets =
-			i && script_frames_find(sample->script_frames, sample->user_frames[i - 1]);
-		stack = push_frame(
-			writer, stack,
-			add_user_frame(writer, &cursor, sample->user_frames[i], interprets));
+		bool is_bare = callee.origin == FRAME_IN_SCRIPT;
+		stack = push_frame(writer, stack, add_user_frame(writer, &cursor, place, is_bare));
+		place = callee;
 	}
-	return stack;
+	return push_frame(writer, stack, add_user_frame(writer, &cursor, place, false));
 }
 
 static uint32_t push_kernel_frame(struct stack_writer *writer, uint32_t parent,
@@ -237,10 +239,11 @@ uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample 
 uint32_t stack_writer_add_address(struct stack_writer *writer, const struct sample *sample,
 				  uint64_t address)
 {
-	return (int64_t)address < 0
-		       ? kernel_frames_add(&writer->kernel, &writer->rows, address, false)
-		       : add_user_frame(writer, &(struct stack_cursor){ .locator.sample = sample },
-					address | FRAME_EXACT, false);
+	if ((int64_t)address < 0)
+		return kernel_frames_add(&writer->kernel, &writer->rows, address, false);
+	struct stack_cursor cursor = { .locator.sample = sample };
+	return add_user_frame(writer, &cursor, frame_locate(&cursor.locator, address | FRAME_EXACT),
+			      false);
 }
 
 void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
