@@ -18,7 +18,7 @@ struct differ {
 	const char *paths[SIDE_COUNT], *program, *flame_path;
 	uint64_t rows;
 	int64_t since_ns[SIDE_COUNT], until_ns[SIDE_COUNT];
-	enum metric metric;
+	const char *metric;
 	double limit; // NAN without a gate
 	bool as_json, gates_wall_time;
 	struct selection selections[SIDE_COUNT];
@@ -193,11 +193,11 @@ static struct ember_error *load(struct differ *differ, enum side side)
 		return NULL;
 	// Too small a total would pass the gate.
 	struct verdict verdict = verdict_of_recording(input->reader);
-	bool lacks_some =
-		verdict.is_unfinished ||
-		(input->profile->is_clock ? verdict_find(&verdict, "events.lost") ||
-						    verdict_find(&verdict, "usage_reports.lost")
-					  : verdict_find(&verdict, "samples.lost") != NULL);
+	bool lacks_some = verdict.is_unfinished ||
+			  (input->profile->metric.counts_samples
+				   ? verdict_find(&verdict, "events.lost") ||
+					     verdict_find(&verdict, "usage_reports.lost")
+				   : verdict_find(&verdict, "samples.lost") != NULL);
 	if (lacks_some && !isnan(differ->limit))
 		return error_new(EINVAL, "%s cannot be held to a limit: %s", differ->paths[side],
 				 warning);
@@ -283,8 +283,7 @@ int command_diff(const struct command *command, int argc, char **argv)
 		{ 0, "since", "WHEN", parse_moments, differ.since_ns,
 		  "of the agent's folder: from then; give it twice, for OLD and NEW" },
 		{ 0, "until", "WHEN", parse_moments, differ.until_ns, "up to then, likewise" },
-		{ 0, "metric", "METRIC", parse_metric, &differ.metric,
-		  "cpu, or with record --off-cpu, off-cpu" },
+		{ 0, "metric", "METRIC", parse_string, &differ.metric, METRIC_HELP },
 		{ 0, "program", "NAME", parse_string, &differ.program, "only this program" },
 		{ 'n', "rows", "N", parse_count, &differ.rows, "how many rows each list has (8)" },
 		{ 0 },

@@ -1,17 +1,10 @@
 // The options that narrow a recording.
 #pragma once
 
-#include <strings.h>
-
 #include "analysis/selection.h"
 #include "options.h"
 
-static inline const char *parse_metric(const char *text, void *target)
-{
-	bool is_off = strcasecmp(text, "off-cpu") == 0;
-	*(enum metric *)target = is_off ? METRIC_OFF_CPU : METRIC_CPU;
-	return is_off || strcasecmp(text, "cpu") == 0 ? NULL : "cpu or off-cpu";
-}
+#define METRIC_HELP "what to count: an event that was recorded (the first), or off-cpu"
 
 // clang-format off
 #define PERIOD_OPTIONS(period) \
@@ -20,7 +13,7 @@ static inline const char *parse_metric(const char *text, void *target)
 
 #define NARROWING_OPTIONS(selection) \
 	PERIOD_OPTIONS((selection).period), \
-	{ 0, "metric", "METRIC", parse_metric, &(selection).metric, "cpu, or with record --off-cpu, off-cpu" }, \
+	{ 0, "metric", "METRIC", parse_string, &(selection).metric, METRIC_HELP }, \
 	{ 0, "process", "ID", parse_id, &(selection).process_id, "only this process, which report shows as #ID" }, \
 	{ 0, "subtree", "ID", parse_id, &(selection).subtree_id, "only this process and its descendants" }, \
 	{ 'p', "pid", "PID[,PID]...", parse_pids, &(selection).pids, "only processes with these PIDs" }, \

@@ -137,16 +137,19 @@ static void release(void *context)
 	scope_deinit(&recording->scope);
 }
 
+// The library takes several events with commas between them.
 static const char *parse_event(const char *text, void *target)
 {
-	return *(const char **)target ? "to be given once, as a recording has one event"
-				      : parse_string(text, target);
+	char **events = target;
+	string_append(events, "%s%s", *events ? "," : "", text);
+	return NULL;
 }
 
 int command_record(const struct command *command, int argc, char **argv)
 {
 	struct recording recording = { .path = DEFAULT_RECORDING };
 	struct ember_capture_options *options = &recording.scope.options;
+	OWNED(free) char *events = NULL;
 	bool with_branches = false, with_calls = false;
 	const struct option_spec specs[] = {
 		{ 'o', "output", "FILE", parse_string, &recording.path,
@@ -155,8 +158,8 @@ int command_record(const struct command *command, int argc, char **argv)
 		  "samples a second on each CPU (999)" },
 		{ 'c', "period", "PERIOD", parse_count, &options->period,
 		  "events for each sample, in place of -F" },
-		{ 'e', "event", "EVENT", parse_event, &options->event,
-		  "what to sample, as perf spells it (cpu-clock)" },
+		{ 'e', "event", "EVENT", parse_event, &events,
+		  "what to sample, as perf spells it (cpu-clock); may be several" },
 		{ 'g', "stacks", NULL, NULL, &(bool){ false },
 		  "changes nothing: stacks are always taken" },
 		{ 0, "off-cpu", NULL, NULL, &options->off_cpu,
@@ -181,6 +184,7 @@ int command_record(const struct command *command, int argc, char **argv)
 		{ 0 },
 	};
 	scope_finish(&recording.scope, command, options_parse(command, specs, argc, argv));
+	options->event = events;
 	options->branches = with_calls	    ? EMBER_BRANCHES_CALL_STACK
 			    : with_branches ? EMBER_BRANCHES_ANY
 					    : EMBER_BRANCHES_NONE;

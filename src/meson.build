@@ -19,7 +19,7 @@ endforeach
 
 # The compiler does not list what EMBED() reads, so a digest of those files stands in for them.
 embedded = custom_target(
-  input: viewer + files('probe/sites/syscalls.txt', 'recording/schema.sql', '../web/flame_graph.css', '../web/flame_graph.js'),
+  input: viewer + files('probe/sites/syscalls.txt', 'recording/tables.sql', 'recording/views.sql', '../web/flame_graph.css', '../web/flame_graph.js'),
   output: 'embedded.h',
   capture: true,
   command: ['sh', '-c', 'echo "// $(cat "$@" | cksum)"', 'sh', '@INPUT@'],
@@ -35,6 +35,7 @@ sources = files(
   'analysis/findings.c',
   'analysis/hot_spots.c',
   'analysis/labels.c',
+  'analysis/metric.c',
   'analysis/probe_totals.c',
   'analysis/process_tree.c',
   'analysis/profile.c',
@@ -117,6 +118,7 @@ sources = files(
   'model/counters.c',
   'model/file_names.c',
   'model/namer.c',
+  'model/source.c',
   'model/verdict.c',
   'model/verdict_text.c',
   'object/catalogue.c',
@@ -165,10 +167,12 @@ sources = files(
   'recording/format.c',
   'recording/frame_details.c',
   'recording/merge.c',
+  'recording/migration.c',
   'recording/output_claim.c',
   'recording/output_file.c',
   'recording/output_rescue.c',
   'recording/reader.c',
+  'recording/schema.c',
   'recording/store.c',
   'recording/symbolize.c',
   'runtime/python.c',

@@ -218,6 +218,17 @@ static void print_member(const char *name, json_t *value)
 	puts(",");
 }
 
+static json_t *sources_json(const struct reader *reader)
+{
+	json_t *sources = json_array();
+	array_each(source, reader_sources(reader))
+		json_array_append_new(
+			sources, json_pack("{so ss sI sI}", "name", json_text(source->name), "unit",
+					   source->unit, "frequency", NUMBER(source->frequency),
+					   "period", NUMBER(source->period)));
+	return sources;
+}
+
 // It can have millions of steps, so they are printed one at a time.
 static void print_critical_path(const struct report *report)
 {
@@ -254,9 +265,13 @@ void report_print_json(const struct report *report)
 	struct verdict verdict = verdict_of_recording(reader);
 	print_member("verdict", verdict_json(&verdict));
 	print_member("duration_ns", json_integer(report->profile->duration_ns));
-	print_member("frequency", json_integer(report->profile->frequency));
-	print_member("period", json_integer(report->profile->period));
-	print_member("event", json_text(reader_info(reader, "event")));
+	const struct metric *metric = &report->profile->metric;
+	const struct source *event =
+		metric_find_source(reader, metric->is_sampled ? report->selection.metric : NULL);
+	print_member("frequency", json_integer(event ? event->frequency : 0));
+	print_member("period", json_integer(event ? event->period : 0));
+	print_member("event", json_text(event ? event->name : NULL));
+	print_member("sources", sources_json(reader));
 	print_member("samples", samples_json(report));
 	print_member("events", json_pack("{so so}", "total", counter(report, "events.total"),
 					 "lost", counter(report, "events.lost")));

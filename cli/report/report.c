@@ -37,7 +37,7 @@ static struct ember_error *load_waits(struct report *report)
 	if (!report->waiting.profile)
 		return NULL;
 	struct selection busy = report->selection;
-	busy.metric = METRIC_OFF_CPU;
+	busy.metric = WAITS_SOURCE_NAME;
 	busy.thread = busy.thread ?: "busy";
 	TRY(selection_load_profile(&busy, report->reader, &report->busy_waits));
 	report->busy_calls = call_tree_create(report->busy_waits);

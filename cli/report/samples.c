@@ -75,7 +75,7 @@ void report_print_samples(const struct report *report)
 	if (!report->profile->samples)
 		return;
 	// Every wait ends in the scheduler, so only its paths say anything.
-	if (!report->profile->is_off_cpu) {
+	if (report->profile->metric.is_sampled) {
 		display_heading("Top functions (self, then with callees); %s is in the kernel",
 				share(report, report->hot.in_kernel).text);
 		print_functions(report, report->hot.functions);
@@ -85,7 +85,7 @@ void report_print_samples(const struct report *report)
 			"Top interpreted and generated functions (with the native code that they call, then with all callees)");
 		print_functions(report, report->hot.scripts);
 	}
-	if (!report->profile->is_off_cpu)
+	if (report->profile->metric.is_sampled)
 		print_paths(report);
 	if (report->branches)
 		print_branches(report);

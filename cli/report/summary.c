@@ -9,26 +9,39 @@ static void print_stack_quality(const struct profile *profile)
 {
 	uint64_t complete = profile_count(profile, STACK_COMPLETE),
 		 incomplete = profile_count(profile, STACK_INCOMPLETE);
+	const struct metric *metric = &profile->metric;
 	OWNED(free)
-	char *rate = profile->period
-			     ? string_format("with a period of %s",
-					     display_count((uint64_t)profile->period).text)
-			     : string_format("at %s Hz",
-					     display_count((uint64_t)profile->frequency).text);
+	char *rate =
+		metric->source.period
+			? string_format("with a period of %s",
+					display_count((uint64_t)metric->source.period).text)
+			: string_format("at %s Hz",
+					display_count((uint64_t)metric->source.frequency).text);
 	display_line(
 		"%s samples of %s %s: %s of stacks complete, %s incomplete, %s kernel only; %s unwound by BPF alone",
-		display_count(profile->samples).text, profile->event, rate,
+		display_count(profile->samples).text, metric->label, rate,
 		display_percent((double)complete, (double)(complete + incomplete)).text,
 		display_count(incomplete).text,
 		display_count(profile_count(profile, STACK_KERNEL_ONLY)).text,
 		display_percent((double)profile->in_kernel, (double)profile->samples).text);
-	if (!profile->is_clock)
+	if (!metric->counts_samples)
 		display_line("  They stand for %s %s, which the shares below are of.",
-			     display_count(profile->weight).text, profile->event);
+			     display_count(profile->weight).text, metric->label);
 	array_each(outcome, profile->outcomes)
 		if (outcome->class == STACK_INCOMPLETE && outcome->samples)
 			display_line("  %s %s: %s", display_count(outcome->samples).text,
 				     outcome->name, outcome->advice);
+}
+
+static void print_other_events(const struct report *report)
+{
+	const struct metric *metric = &report->profile->metric;
+	OWNED(free) char *others = NULL;
+	array_each(source, reader_sources(report->reader))
+		if (source_is_event(source) && source->id != metric->source.id)
+			string_append(&others, "%s%s", others ? ", " : "", source->name);
+	if (others && metric->is_sampled)
+		display_line("  Also recorded, for --metric: %s", others);
 }
 
 static void print_problems(const struct report *report)
@@ -110,12 +123,13 @@ void report_print_summary(const struct report *report)
 	display_line("%s", title);
 	print_totals(report, &verdict);
 
-	if (profile->samples && !profile->is_off_cpu)
+	if (profile->samples && profile->metric.is_sampled)
 		print_stack_quality(profile);
-	else if (*profile->event && !profile->is_off_cpu)
+	else if (profile->metric.source.id && profile->metric.is_sampled)
 		display_line(
 			"No samples of %s: too little was done. A higher -F or a lower -c takes more.",
-			profile->event);
+			profile->metric.label);
+	print_other_events(report);
 	if (profile->samples && !reader_info_number(report->reader, "symbolized"))
 		display_line("It was recorded without names; emberline symbolize adds them.");
 	print_problems(report);

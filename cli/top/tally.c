@@ -346,7 +346,7 @@ void tally_add_sample(struct tally *tally, struct namer *namer, const struct sam
 	add_stack(&tally->stacks, stack);
 
 	struct tallied_process *tallied = find_process(tally, process);
-	tallied->cpu_ns += tallied->end_ns ? 0 : sample->period;
+	tallied->cpu_ns += tallied->end_ns ? 0 : sample->weight;
 	if (!holds_more_than(tally, STACK_LIMIT))
 		return;
 	if (hmlen(tally->stacks) > STACK_LIMIT / 2)

@@ -52,7 +52,7 @@ DEFINE_OWNED(struct agent *, agent_destroy)
 
 static void begin_interval(struct agent *agent, int64_t start_ns)
 {
-	writer_begin(agent->writer, &agent->capture_options, capture_event(agent->capture), NULL,
+	writer_begin(agent->writer, &agent->capture_options, capture_sources(agent->capture), NULL,
 		     start_ns);
 	if (agent->command)
 		writer_note_command(agent->writer, agent->command);

@@ -143,7 +143,7 @@ static Otlp__Profile *make_profile(struct builder *builder, const struct series 
 	Otlp__Profile *profile = MESSAGE(builder, Profile, PROFILE);
 	profile->sample_type = value_type(builder, "samples", "count");
 	profile->period_type = value_type(builder, "cpu", "nanoseconds");
-	profile->period = SECOND / clamp(builder->profile->frequency, 1, SECOND);
+	profile->period = SECOND / clamp(builder->profile->metric.source.frequency, 1, SECOND);
 	profile->time_ns = (uint64_t)builder->profile->start_unix_ns;
 	profile->duration_ns = (uint64_t)builder->profile->duration_ns;
 	profile->samples = messages_allocate(&builder->allocations, arrlenu(series->entries),

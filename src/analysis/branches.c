@@ -39,10 +39,15 @@ struct ember_error *hot_branches_find(struct reader *reader, const struct profil
 				      uint64_t *ret_total)
 {
 	struct branch_counter counter = { .profile = profile, .filter = filter };
-	struct ember_error *error = reader_each(
-		reader,
-		"SELECT from_frame_id, to_frame_id, mispredicted, process_id, program, time_ns FROM branches",
-		count_branch, &counter);
+	// Waits have no branches, so the report of those has the first event's.
+	const struct source *source = profile->metric.is_sampled ? &profile->metric.source
+								 : metric_find_source(reader, NULL);
+	OWNED(free)
+	char *query = string_format(
+		"SELECT from_frame_id, to_frame_id, mispredicted, process_id, program, time_ns FROM branches "
+		"WHERE (SELECT source_id FROM sample WHERE id = sample_id) = %u",
+		source ? source->id : 0);
+	struct ember_error *error = reader_each(reader, query, count_branch, &counter);
 	*ret_total = 0;
 	map_each(branch, counter.branches) {
 		arrput(*ret, *branch);

@@ -139,7 +139,8 @@ struct call_tree *call_tree_create(const struct profile *profile)
 				tree, node, (struct label){ outcome->name, "", LABEL_INCOMPLETE });
 		node = tree->entry_nodes[entry - profile->entries] =
 			add_stack(&builder, node, entry->key.stack);
-		tree->nodes[node].self += profile_measure(profile, entry->samples, entry->weight);
+		tree->nodes[node].self +=
+			metric_measure(&profile->metric, entry->samples, entry->weight);
 	}
 	hmfree(builder.stacks);
 	call_tree_finish(tree);

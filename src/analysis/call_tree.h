@@ -25,7 +25,7 @@ struct call_node {
 	uint32_t parent; // always a lower index
 	uint32_t first_child, next_sibling; // in order of name; 0 if there is none
 	uint32_t depth;
-	uint64_t self, total; // see profile_measure()
+	uint64_t self, total; // see metric_measure()
 	const struct profile_line *line; // where it is in the commonest stack through it, or NULL
 };
 

@@ -193,41 +193,37 @@ static const char *command_ending(struct comparer *comparer, const struct proces
 	return NULL;
 }
 
-// Precision does not change what is counted.
-static bool count_the_same(const struct profile *a, const struct profile *b)
+static bool count_the_same(const struct metric *a, const struct metric *b)
 {
-	if (!*a->event || !*b->event)
-		return a->is_clock && b->is_clock;
-	size_t length = strcspn(a->event, ":");
-	const char *modes[] = { a->event + length, b->event + strcspn(b->event, ":") };
-	return strncmp(a->event, b->event, length) == 0 && modes[1] == b->event + length &&
-	       !strchr(modes[0], 'u') == !strchr(modes[1], 'u') &&
-	       !strchr(modes[0], 'k') == !strchr(modes[1], 'k');
+	if (!a->source.id || !b->source.id)
+		return a->counts_samples && b->counts_samples;
+	return source_names_count_the_same(a->source.name, b->source.name);
 }
 
 struct ember_error *comparison_create(const struct selection selections[SIDE_COUNT],
 				      struct profile *const profiles[SIDE_COUNT],
 				      struct comparison **ret)
 {
-	if (!count_the_same(profiles[SIDE_OLD], profiles[SIDE_NEW]))
+	const struct metric *old = &profiles[SIDE_OLD]->metric, *new = &profiles[SIDE_NEW]->metric;
+	if (!count_the_same(old, new))
 		return error_new(
 			EINVAL,
-			"one recording has %s and the other %s; record both with the same -e",
-			*profiles[SIDE_OLD]->event ? profiles[SIDE_OLD]->event : "no samples",
-			*profiles[SIDE_NEW]->event ? profiles[SIDE_NEW]->event : "no samples");
+			"one recording has %s and the other %s; record both with the same -e, or choose an event of both with --metric",
+			old->source.id ? old->label : "no samples",
+			new->source.id ? new->label : "no samples");
 
 	struct comparison *comparison = *ret = NEW(struct comparison);
 	struct comparer comparer = { .comparison = comparison };
-	comparison->event =
-		profiles[SIDE_NEW]->is_clock ? NULL : pooled(&comparer, profiles[SIDE_NEW]->event);
-	comparison->have_samples = *profiles[SIDE_OLD]->event && *profiles[SIDE_NEW]->event;
+	comparison->event = new->counts_samples ? NULL : pooled(&comparer, new->label);
+	comparison->have_samples = old->source.id && new->source.id;
 	comparison->tree = call_tree_create_empty();
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct profile *profile = profiles[side];
 		comparer.trees[side] = call_tree_create(profile);
 		comparer.sample_weights[side] =
 			profile->samples ? (double)profile->weight / (double)profile->samples : 0;
-		comparer.scales[side] = profile->is_clock ? comparer.sample_weights[side] : 1;
+		comparer.scales[side] =
+			profile->metric.counts_samples ? comparer.sample_weights[side] : 1;
 		comparison->titles[side] = pooled(&comparer, profile->title);
 		int64_t start_ns;
 		comparison->wall_ns[side] = (uint64_t)selection_span(&selections[side], &start_ns);

@@ -155,17 +155,21 @@ struct ember_error *core_use_find(struct reader *reader, const struct selection 
 				  size_t stretch_limit, struct core_use *ret)
 {
 	// Only the clock, in both modes, measures CPU time.
-	int64_t frequency = reader_info_number(reader, "frequency");
-	int64_t period = frequency > 0 ? SECOND / frequency : reader_info_number(reader, "period");
-	ret->is_estimate = strcmp(reader_info(reader, "event") ?: "", "cpu-clock") != 0 ||
-			   period <= 0 || period > ROW_NUMBER_LIMIT;
+	const struct source *clock = metric_find_source(reader, CLOCK_SOURCE_NAME);
+	int64_t period = !clock			? 0
+			 : clock->frequency > 0 ? SECOND / clock->frequency
+						: clock->period;
+	ret->is_estimate = period <= 0 || strcmp(clock->name, CLOCK_SOURCE_NAME) != 0;
 	choose_intervals(selection,
 			 ret->is_estimate ? MILLISECOND : SAMPLES_FOR_EACH_INTERVAL * period, ret);
 	if (ret->is_estimate)
 		spread_cpu_time(selection->tree, ret);
 	else
-		TRY(reader_each(reader, "SELECT time_ns, process_id, program, weight FROM samples",
-				count_sample, &(struct sample_counter){ selection, ret }));
+		TRY(reader_each(
+			reader,
+			"SELECT time_ns, process_id, program, weight FROM samples WHERE event = '" CLOCK_SOURCE_NAME
+			"'",
+			count_sample, &(struct sample_counter){ selection, ret }));
 
 	array_each(cores, ret->cores)
 		ret->average += *cores / (double)arrlenu(ret->cores);

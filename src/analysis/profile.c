@@ -1,8 +1,5 @@
 #include "analysis/profile.h"
 
-#include <errno.h>
-#include <inttypes.h>
-
 #include "base/memory.h"
 #include "base/text_pool.h"
 
@@ -176,19 +173,12 @@ static char *thread_condition(const char *thread)
 	return copy;
 }
 
-char *profile_query(const struct sample_filter *filter)
+char *profile_query(const struct profile *profile, const struct sample_filter *filter)
 {
+	OWNED(free)
+	char *rows = metric_query(&profile->metric, filter->from_ns, filter->to_ns ?: INT64_MAX);
 	OWNED(free) char *condition = thread_condition(filter->thread);
-	if (filter->metric == METRIC_CPU)
-		return string_format(
-			"SELECT program_id, stack_id, outcome_id, weight, in_kernel, recovered, thread_id, time_ns, cpu FROM sample WHERE %s",
-			condition);
-	return string_format(
-		"SELECT program_id, stack_id, outcome_id, round(weight_ns * 1e-3 * (last - first) / duration_ns), 0, 0, thread_id, first, 0 "
-		"FROM (SELECT *, max(start_ns, %" PRId64
-		") AS first, min(start_ns + duration_ns, %" PRId64
-		") AS last FROM wait) WHERE first < last AND %s",
-		filter->from_ns, filter->to_ns ?: INT64_MAX, condition);
+	return string_format("%s AND %s", rows, condition);
 }
 
 static struct ember_error *load_rows(struct reader *reader, struct loader *loader)
@@ -213,7 +203,7 @@ static struct ember_error *load_rows(struct reader *reader, struct loader *loade
 	if (loader->filter->keep)
 		TRY(reader_each(reader, "SELECT id, process_id FROM thread ORDER BY id",
 				load_thread, loader));
-	OWNED(free) char *query = profile_query(loader->filter);
+	OWNED(free) char *query = profile_query(profile, loader->filter);
 	return reader_each(reader, query, load_sample, loader);
 }
 
@@ -223,16 +213,7 @@ struct ember_error *profile_load(struct reader *reader, const struct sample_filt
 	OWNED(profile_destroy) struct profile *profile = NEW(struct profile);
 	profile->start_unix_ns = reader_info_number(reader, "start_unix_ns");
 	profile->duration_ns = reader_info_number(reader, "duration_ns");
-	profile->frequency = reader_info_number(reader, "frequency");
-	profile->period = reader_info_number(reader, "period");
-	profile->is_off_cpu = filter->metric == METRIC_OFF_CPU;
-	if (profile->is_off_cpu && !reader_info_number(reader, "off_cpu"))
-		return error_new(ENODATA, NO_WAITS);
-	profile->event = profile->is_off_cpu ? "microseconds blocked"
-					     : text_pool_add(&profile->texts,
-							     reader_info(reader, "event") ?: "");
-	profile->is_clock =
-		!*profile->event || strncmp(profile->event, "cpu-clock", strlen("cpu-clock")) == 0;
+	TRY(metric_choose(reader, filter->metric, &profile->metric));
 
 	const char *scope = reader_info(reader, "scope"), *command = reader_info(reader, "command");
 	OWNED(free)

@@ -1,9 +1,10 @@
-// The samples of a recording, with their stacks and frames, in memory.
+// The rows of one metric of a recording, here all called samples, with their stacks and frames, in
+// memory.
 //
 // Each array is indexed by the recording's ids, so item 0 stands for "none".
 #pragma once
 
-#include "recording/reader.h"
+#include "analysis/metric.h"
 
 enum code_kind {
 	CODE_USER,
@@ -54,16 +55,9 @@ struct profile_entry {
 	uint64_t samples, weight;
 };
 
-enum metric {
-	METRIC_CPU, // or whatever event was sampled
-	METRIC_OFF_CPU, // each wait is a sample, which weighs its microseconds
-};
-
-#define NO_WAITS "this recording has no waits; make one with record --off-cpu"
-
 // Says which samples to load.
 struct sample_filter {
-	enum metric metric;
+	const char *metric; // as metric_choose() takes it
 	const char *thread; // a TID, a pattern of names, "main" or "busy"; or NULL
 	int64_t from_ns, to_ns; // what waits are cut to; the second is 0 for no limit
 	bool (*keep)(const void *context, int64_t process_id, const char *program, int64_t time_ns);
@@ -80,44 +74,19 @@ struct profile {
 
 	uint64_t samples, weight, in_kernel, recovered;
 	int64_t start_unix_ns, duration_ns;
-	const char *event; // empty without samples
-	int64_t frequency, period; // one of them
-	bool is_clock, is_off_cpu;
+	struct metric metric;
 	const char *title; // the command or scope
 
 	struct text_pool *texts; // owns every string above; equal ones have one address
 };
 
-// The columns of the query for the rows that a filter chooses from, which the caller frees.
-enum sample_column {
-	SAMPLE_PROGRAM,
-	SAMPLE_STACK,
-	SAMPLE_OUTCOME,
-	SAMPLE_WEIGHT,
-	SAMPLE_IN_KERNEL,
-	SAMPLE_RECOVERED,
-	SAMPLE_THREAD,
-	SAMPLE_TIME,
-	SAMPLE_CPU,
-};
-char *profile_query(const struct sample_filter *filter);
+// The query for the rows that a filter chooses from, which the caller frees.
+char *profile_query(const struct profile *profile, const struct sample_filter *filter);
 
 struct ember_error *profile_load(struct reader *reader, const struct sample_filter *filter,
 				 struct profile **ret);
 void profile_destroy(struct profile *profile);
 DEFINE_OWNED(struct profile *, profile_destroy)
-
-// What call trees count: samples of the clock, and for another event, the sum of their periods.
-static inline uint64_t profile_measure(const struct profile *profile, uint64_t samples,
-				       uint64_t weight)
-{
-	return profile->is_clock ? samples : weight;
-}
-
-static inline const char *profile_unit(const struct profile *profile)
-{
-	return profile->is_clock ? "samples" : profile->event;
-}
 
 // How many samples have stacks of one class.
 uint64_t profile_count(const struct profile *profile, unsigned class);

@@ -15,7 +15,7 @@ struct selection {
 	const char *program;
 	int64_t from_ns, to_ns;
 	struct period period; // of the agent's folder
-	enum metric metric;
+	const char *metric; // as metric_choose() takes it
 	const char *thread; // narrows only samples and waits; see struct sample_filter
 
 	const struct process_tree *tree; // set by selection_apply()

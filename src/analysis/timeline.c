@@ -111,7 +111,7 @@ struct ember_error *timeline_load(struct reader *reader, const struct selection 
 		"SELECT id, process_id, tid, name, start_ns, end_ns FROM threads ORDER BY id",
 		load_thread, &loader));
 	struct sample_filter filter = selection_filter(selection);
-	OWNED(free) char *query = profile_query(&filter);
+	OWNED(free) char *query = profile_query(profile, &filter);
 	TRY(reader_each(reader, query, load_sample, &loader));
 	TRY(reader_each(
 		reader,

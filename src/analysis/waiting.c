@@ -3,10 +3,10 @@
 struct ember_error *waiting_load(struct reader *reader, const struct selection *selection,
 				 const struct path_step *steps, struct waiting *ret)
 {
-	if (!reader_info_number(reader, "off_cpu"))
+	if (!metric_find_source(reader, WAITS_SOURCE_NAME))
 		return NULL;
 	struct selection of_waits = *selection;
-	of_waits.metric = METRIC_OFF_CPU;
+	of_waits.metric = WAITS_SOURCE_NAME;
 	TRY(selection_load_profile(&of_waits, reader, &ret->profile));
 	TRY(timeline_load(reader, &of_waits, ret->profile, &ret->timeline));
 	ret->tree = call_tree_create(ret->profile);

@@ -19,12 +19,33 @@
 #define STRINGS_PIECE_SIZE 16384
 
 // Programs interrupt and preempt one another, so each CPU has several sets of scratch memory,
-// called lanes. The first is the sampler's. If waits are recorded, the next two are theirs. A probe
+// called lanes. The first is the sampler's, whatever the event, since the kernel runs only one
+// perf event's program at a time on a CPU. If waits are recorded, the next two are theirs. A probe
 // claims any other.
 #define SAMPLER_LANE 0
 #define WAIT_LANE 1
 #define ADOPTION_LANE 2
 #define LANE_LIMIT 32
+
+// How many perf events can be sampled at once. X(position) for each.
+#define EVENT_LIMIT 8
+#define EVENT_POSITIONS(X) \
+	X(0)               \
+	X(1)               \
+	X(2)               \
+	X(3)               \
+	X(4)               \
+	X(5)               \
+	X(6)               \
+	X(7)
+
+struct event_settings {
+	bool is_clock;
+	bool estimates_skips; // every period of the event should reach the sampler
+	bool period_varies;
+	bool is_precise;
+	bool with_branches;
+};
 
 // Fixed before the programs are loaded.
 struct settings {
@@ -36,11 +57,10 @@ struct settings {
 	uint32_t kernel_depth_limit;
 	uint32_t lane_count;
 	uint32_t own_pid;
-	bool estimates_skips; // every period of the event should reach the sampler
-	bool period_varies;
-	bool is_precise;
+	// The capture's list of sources (model/source.h) has the events, and then these two.
+	struct event_settings events[EVENT_LIMIT];
+	uint8_t source_of_waits, source_of_calls;
 	bool with_stacks;
-	bool with_branches;
 	bool with_waits;
 	bool all_tasks;
 	bool with_arguments;
@@ -65,6 +85,8 @@ SHARED_INLINE uint32_t first_probe_lane(bool with_waits)
 	X(COUNTER_SAMPLES_TAKEN, "samples.taken")                 \
 	X(COUNTER_SAMPLES_LOST, "samples.lost")                   \
 	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")             \
+	X(COUNTER_CLOCK_TAKEN, "clock_ticks.taken")               \
+	X(COUNTER_CLOCK_SKIPPED, "clock_ticks.skipped")           \
 	X(COUNTER_MAPPINGS_LOST, "mappings.lost")                 \
 	X(COUNTER_KERNEL_STACKS_FAILED, "kernel_stacks.failed")   \
 	X(COUNTER_KERNEL_STACKS_CUT, "kernel_stacks.cut")         \
@@ -130,7 +152,8 @@ struct task_identity {
 };
 
 struct record_header {
-	uint16_t type; // enum record_type
+	uint8_t type; // enum record_type
+	uint8_t source; // of a stack: a position in the capture's list of sources
 	uint16_t lane; // of a stack: whose scratch memory it was walked in
 	uint32_t cpu;
 	uint64_t time_ns;
@@ -222,8 +245,8 @@ struct usage_record {
 
 struct sample_record {
 	struct record_header header;
-	uint64_t period; // or from a probe, the call's `stack_id`
-	uint64_t cgroup_id; // only of a sample
+	uint64_t weight, cgroup_id; // only from a perf event
+	uint64_t call_stack_id; // only from a probe: the `stack_id` of its call's record
 	uint8_t outcome; // enum walk_outcome
 	bool recovered; // a rule on the way was worked out from the code
 	uint32_t kernel_depth;

@@ -73,6 +73,7 @@ static __always_inline void header_init(struct record_header *header, enum recor
 					const struct task_identity *who)
 {
 	header->type = type;
+	header->source = 0;
 	header->lane = 0;
 	header->cpu = bpf_get_smp_processor_id();
 	header->time_ns = now_ns();

@@ -3,7 +3,7 @@
 #include "bpf/stack.h"
 
 struct ticks {
-	uint64_t last_count;
+	uint64_t last_counts[EVENT_LIMIT];
 	struct branches_record branches;
 };
 
@@ -17,27 +17,29 @@ struct bpf_perf_event_data {
 
 // How far the event has counted on this CPU since the tick before, or 0 if that is not known.
 static __always_inline uint64_t count_since_last_tick(struct bpf_perf_event_data *context,
-						      struct ticks *ticks)
+						      struct ticks *ticks, unsigned event)
 {
 	struct bpf_perf_event_value value;
-	uint64_t last = ticks->last_count;
-	if (!(settings.estimates_skips || settings.period_varies) ||
+	uint64_t last = ticks->last_counts[event];
+	if (!(settings.events[event].estimates_skips || settings.events[event].period_varies) ||
 	    bpf_perf_prog_read_value(context, &value, sizeof(value)))
 		return 0;
-	ticks->last_count = value.counter;
+	ticks->last_counts[event] = value.counter;
 	return last && value.counter > last ? value.counter - last : 0;
 }
 
 // The kernel drops a tick, without a trace, when another BPF program or map operation is active on
 // the CPU or interrupts stay off for long. The event's count goes on, so the gap shows.
-static __always_inline uint64_t weigh(uint64_t period, uint64_t counted)
+static __always_inline uint64_t weigh(unsigned event, uint64_t period, uint64_t counted)
 {
 	// While it steers a frequency, the kernel may give the next period in place of the last.
-	if (settings.period_varies)
+	if (settings.events[event].period_varies)
 		return counted ?: period;
 	uint64_t periods = period ? (counted + period / 2) / period : 0;
 	if (periods > 1)
 		counter_add(COUNTER_SAMPLES_SKIPPED, periods - 1);
+	if (periods > 1 && settings.events[event].is_clock)
+		counter_add(COUNTER_CLOCK_SKIPPED, periods - 1);
 	return period;
 }
 
@@ -54,35 +56,36 @@ static __always_inline void send_branches(struct bpf_perf_event_data *context,
 	mappings_note_branches(SAMPLER_LANE, record->entries, size, BRANCH_LIMIT);
 }
 
-SEC("perf_event")
-int on_tick(struct bpf_perf_event_data *context)
+static __always_inline int on_tick(struct bpf_perf_event_data *context, unsigned event)
 {
 	struct ticks *ticks = ticks_get(0);
 	struct walk *walk = walk_get(SAMPLER_LANE);
 	if (!ticks || !walk)
 		return 0;
 
-	uint64_t counted = count_since_last_tick(context, ticks);
+	uint64_t counted = count_since_last_tick(context, ticks, event);
 	struct task_struct *task = current_task();
 	struct task_state *state = scope_find_anywhere(task);
 	if (!state || state->awaits_exec)
 		return 0;
 
 	counter_add(COUNTER_SAMPLES_TAKEN, 1);
+	if (settings.events[event].is_clock)
+		counter_add(COUNTER_CLOCK_TAKEN, 1);
 	struct sample_record *sample = &walk->record.sample;
 	header_init(&sample->header, RECORD_SAMPLE, &state->who);
-	sample->period = weigh(context->sample_period, counted);
-
+	sample->header.source = event;
+	sample->weight = weigh(event, context->sample_period, counted);
 	sample->cgroup_id = task_cgroup_id(task);
 
 	bool is_in_user_mode = arch_is_user_mode(&context->regs);
 	sample->kernel_depth = is_in_user_mode ? 0 : read_kernel_stack(context, sample->frames);
-	if (settings.with_branches)
+	if (settings.events[event].with_branches)
 		send_branches(context, sample, &ticks->branches);
 
 	bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved), find_saved_registers());
 	// The interrupt came a little after the instruction that a precise event names.
-	uint64_t precise_pc = settings.is_precise ? arch_pc(&context->regs) : 0;
+	uint64_t precise_pc = settings.events[event].is_precise ? arch_pc(&context->regs) : 0;
 	if (precise_pc && sample->kernel_depth)
 		sample->frames[0] = precise_pc;
 	uint64_t leaf = is_in_user_mode ? precise_pc : 0;
@@ -90,3 +93,13 @@ int on_tick(struct bpf_perf_event_data *context)
 		counter_add(COUNTER_SAMPLES_LOST, 1);
 	return 0;
 }
+
+// Before Linux 5.15, a program cannot tell which event ran it. So each event has its own.
+#define X(position)                                                 \
+	SEC("perf_event")                                           \
+	int on_tick_##position(struct bpf_perf_event_data *context) \
+	{                                                           \
+		return on_tick(context, position);                  \
+	}
+EVENT_POSITIONS(X)
+#undef X

@@ -80,7 +80,7 @@ static __always_inline void mappings_note_branches(uint32_t lane, const void *en
 // Sends those that are still unsent, and begins afresh. Returns whether user space has them all.
 int mappings_finish(uint32_t lane);
 
-// Sends the lane's sample, whose header, period and kernel frames are filled in. Walks from `saved`
+// Sends the lane's sample, whose header, weight and kernel frames are filled in. Walks from `saved`
 // first, if asked, and then shows `leaf` as the first frame unless that is 0. Returns whether the
 // ring had room.
 int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf);

@@ -38,6 +38,7 @@ int adopt_wait(struct bpf_raw_tracepoint_args *context)
 
 	struct cold_sample_record *record = &walk->record;
 	header_init(&record->header, RECORD_BLOCKED_EARLIER, &state->who);
+	record->header.source = settings.source_of_waits;
 	state->blocked_ns = record->header.time_ns;
 	bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved), find_saved_registers_of(task));
 	walk_load_registers(walk, task);
@@ -64,6 +65,7 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 
 	struct sample_record *sample = &walk->record.sample;
 	header_init(&sample->header, RECORD_SAMPLE, &state->who);
+	sample->header.source = settings.source_of_waits;
 	if (state->blocked_ns)
 		counter_add(COUNTER_WAITS_LOST, 1);
 	state->blocked_ns = sample->header.time_ns;

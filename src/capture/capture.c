@@ -144,9 +144,10 @@ static void on_event(void *context, const struct event *event)
 static void on_stack(void *context, const struct sample *sample)
 {
 	struct capture *capture = context;
-	if (sample->cause == CAUSE_CALL)
+	// The stack of a call or a wait is held until the record that says how it ended.
+	if (sample->source->kind == SOURCE_CALLS)
 		calls_add_stack(capture->calls, sample);
-	else if (sample->cause == CAUSE_WAIT)
+	else if (sample->source->kind == SOURCE_WAITS)
 		waits_add_stack(capture->waits, sample);
 	else if (capture->sink.sample)
 		capture->sink.sample(capture->sink.context, sample);
@@ -243,8 +244,9 @@ static struct ember_error *create_consumers(struct capture *capture)
 				      capture->files);
 
 	if (capture->options.settings.with_waits)
-		capture->waits =
-			waits_create(capture->processes, &capture->sink, capture->counters);
+		capture->waits = waits_create(
+			&capture_sources(capture)[capture->options.settings.source_of_waits],
+			capture->processes, &capture->sink, capture->counters);
 	if (capture->probes)
 		capture->calls =
 			calls_create(programs_skeleton(capture->programs), capture->probes,
@@ -308,7 +310,6 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	capture->prepare_command = options->prepare_command;
 	capture->prepare_context = options->prepare_context;
 	capture->options.btf = options->btf;
-	capture->options.with_samples = !options->no_samples;
 	capture->options.with_failed_execs = !options->no_failed_execs;
 	capture->options.settings = (struct settings){
 		.page_shift = (uint32_t)__builtin_ctz((unsigned)getpagesize()),
@@ -340,6 +341,8 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 		TRY(stack_capture_create(options, &capture->stack_sink, capture->counters,
 					 capture->epoll_fd, &capture->options.settings,
 					 &capture->stacks));
+	array_each(source, capture_sources(capture))
+		capture->options.event_count += source_is_event(source);
 	TRY(programs_create(&capture->options, &capture->programs));
 	TRY(create_consumers(capture));
 	TRY(scope_adopt(options, capture->programs, drain, capture));
@@ -375,16 +378,17 @@ void capture_destroy(struct capture *capture)
 	free(capture);
 }
 
-const struct event_spec *capture_event(const struct capture *capture)
+const struct source *capture_sources(const struct capture *capture)
 {
-	return capture->stacks ? stack_capture_event(capture->stacks) : NULL;
+	return capture->stacks ? stack_capture_sources(capture->stacks) : NULL;
 }
 
 const char *capture_notice(const struct capture *capture, size_t index)
 {
-	const char *first = capture->stacks ? stack_capture_notice(capture->stacks) : NULL;
-	if (first && !index--)
-		return first;
+	char *const *first = capture->stacks ? stack_capture_notices(capture->stacks) : NULL;
+	if (index < arrlenu(first))
+		return first[index];
+	index -= arrlenu(first);
 	return capture->probes && index < arrlenu(capture->probes->notices)
 		       ? capture->probes->notices[index]
 		       : NULL;

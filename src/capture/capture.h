@@ -1,7 +1,6 @@
 // A capture: the stream of events, samples and calls of one scope, from the kernel to a sink.
 #pragma once
 
-#include "capture/perf/event_spec.h"
 #include "capture/tasks/command.h"
 #include "model/counters.h"
 #include "model/events.h"
@@ -15,8 +14,8 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 void capture_destroy(struct capture *capture);
 DEFINE_OWNED(struct capture *, capture_destroy)
 
-// What is being sampled, with the precision that the PMU took, or NULL.
-const struct event_spec *capture_event(const struct capture *capture);
+// An array of what takes stacks. The events come first, with the precision that the PMU took.
+const struct source *capture_sources(const struct capture *capture);
 
 // Lines about what differs from what was asked for, counted from 0; NULL after the last.
 const char *capture_notice(const struct capture *capture, size_t index);

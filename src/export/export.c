@@ -39,8 +39,8 @@ struct ember_error *export_input_load(const char *path, struct selection *select
 {
 	ret->selection = selection;
 	TRY(recording_open(path, selection->period, &ret->reader));
-	if (ret->first_metric == METRIC_OFF_CPU && !reader_info_number(ret->reader, "off_cpu"))
-		return error_new(ENODATA, NO_WAITS);
+	if (ret->opens_on_waits)
+		TRY(metric_choose(ret->reader, WAITS_SOURCE_NAME, &(struct metric){ 0 }));
 	if (depth >= EXPORT_PROCESSES || !selection_is_everything(selection)) {
 		TRY(process_tree_load(ret->reader, &ret->processes));
 		TRY(selection_apply(selection, ret->processes));

@@ -12,7 +12,7 @@ struct export_input {
 	struct profile *profile;
 	struct process_tree *processes; // from EXPORT_PROCESSES on
 	struct timeline *timeline; // for a format that shows time
-	enum metric first_metric; // for a format that has them all
+	bool opens_on_waits; // for the page, which has them beside the samples
 };
 
 enum format_trait {

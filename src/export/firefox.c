@@ -74,11 +74,11 @@ static void write_id(const char *name, struct task_id id, FILE *out)
 		fprintf(out, ",\"%s\":\"%u\"", name, id.number);
 }
 
-static int64_t interval_ns(const struct profile *profile)
+static int64_t interval_ns(const struct metric *metric)
 {
-	int64_t interval = profile->frequency > 0 ? SECOND / profile->frequency
-			   : profile->is_clock	  ? profile->period
-						  : 0;
+	int64_t interval = metric->source.frequency > 0 ? SECOND / metric->source.frequency
+			   : metric->counts_samples	? metric->source.period
+							: 0;
 	return interval > 0 ? interval : MILLISECOND;
 }
 
@@ -100,7 +100,7 @@ static void write_meta(const struct export_input *input, FILE *out)
 	      out);
 	firefox_write_text(profile->title, out);
 	fprintf(out, ",\"logicalCPUs\":%" PRId64, input->processes->cpus);
-	write_time("interval", interval_ns(profile), out);
+	write_time("interval", interval_ns(&profile->metric), out);
 	write_time("startTime",
 		   clamp(reader_info_number(input->reader, "start_unix_ns"), 0, INT64_MAX), out);
 	write_time("profilingStartTime", input->selection->from_ns, out);
@@ -110,7 +110,7 @@ static void write_meta(const struct export_input *input, FILE *out)
 	fputs(",\"extra\":[{\"label\":\"Recording\",\"entries\":["
 	      "{\"label\":\"Call trees count\",\"format\":\"string\",\"value\":",
 	      out);
-	firefox_write_text(profile_unit(profile), out);
+	firefox_write_text(metric_measure_name(&profile->metric), out);
 	struct verdict verdict = verdict_of_recording(input->reader);
 	OWNED(free) char *summary = verdict_summary(&verdict);
 	fputs("},{\"label\":\"Quality\",\"format\":\"string\",\"value\":", out);
@@ -129,8 +129,9 @@ static void write_samples(const struct writer *writer, const struct thread_track
 		     fprintf(out, "%u", stacks[samples[indexes[row]].entry] - 1));
 	WRITE_COLUMN(out, "time", count, write_milliseconds(samples[indexes[row]].time_ns, out));
 	// Without CPU times, a thread would be drawn as busy in the gaps between its samples.
-	fputs(writer->input->profile->is_clock ? ",\"weight\":null,\"threadCPUDelta\":["
-					       : ",\"weight\":[",
+	fputs(writer->input->profile->metric.counts_samples
+		      ? ",\"weight\":null,\"threadCPUDelta\":["
+		      : ",\"weight\":[",
 	      out);
 	for (size_t row = 0; row < count; row++)
 		fprintf(out, "%s%" PRIu64, row ? "," : "", samples[indexes[row]].weight);

@@ -172,7 +172,7 @@ static void write_stacks(const struct profile *profile, const struct call_tree *
 	       ",");
 	COLUMN("process", count, put_number, timeline->threads[samples[i].thread].process, ",");
 	COLUMN("node", count, put_number, places[tree->entry_nodes[samples[i].entry]], ",");
-	COLUMN("weight", profile->is_clock && count ? 1 : count, put_number,
+	COLUMN("weight", profile->metric.counts_samples && count ? 1 : count, put_number,
 	       (int64_t)samples[i].weight, "},");
 }
 
@@ -200,8 +200,7 @@ void page_write_tables(const struct export_input *input, const struct findings *
 	if (waiting->profile) {
 		fputs("\"waits\":{", out);
 		write_stacks(waiting->profile, waiting->tree, waiting->timeline, out);
-		fprintf(out, "\"isFirst\":%s},",
-			input->first_metric == METRIC_OFF_CPU ? "true" : "false");
+		fprintf(out, "\"isFirst\":%s},", input->opens_on_waits ? "true" : "false");
 	}
 	write_calls(input->timeline, out);
 }

@@ -31,11 +31,12 @@ struct perfetto_stream perfetto_stream_begin(const struct profile *profile,
 		.has_frame = memory_zeroed(arrlenu(table->frames), sizeof(bool)),
 		.has_stack = memory_zeroed(arrlenu(table->stacks), sizeof(bool)),
 	};
-	OWNED(free) char *event = text_printable(profile->event);
+	const struct source *source = &profile->metric.source;
+	OWNED(free) char *event = text_printable(profile->metric.label);
 	Perfetto__Timebase *timebase =
-		MESSAGE(Timebase, timebase, .name = event, .has_frequency = profile->frequency > 0,
-			.frequency = (uint64_t)profile->frequency,
-			.has_period = profile->frequency <= 0, .period = (uint64_t)profile->period);
+		MESSAGE(Timebase, timebase, .name = event, .has_frequency = source->frequency > 0,
+			.frequency = (uint64_t)source->frequency,
+			.has_period = source->frequency <= 0, .period = (uint64_t)source->period);
 	Perfetto__SampleDefaults *samples =
 		MESSAGE(SampleDefaults, sample_defaults, .timebase = timebase);
 	Perfetto__Defaults *defaults = MESSAGE(Defaults, defaults, .samples = samples);

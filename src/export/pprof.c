@@ -172,13 +172,11 @@ static void build(struct builder *builder)
 	builder->object_mappings = messages_allocate(&builder->allocations,
 						     arrlenu(profile->objects), sizeof(uint64_t));
 
-	message->period_type = profile->is_clock ? value_type(builder, "cpu", "nanoseconds")
-			       : profile->is_off_cpu
-				       ? value_type(builder, "off_cpu", "microseconds")
-				       : value_type(builder, profile->event, "count");
-	message->period = profile->samples || profile->frequency <= 0
+	const struct metric *metric = &profile->metric;
+	message->period_type = value_type(builder, metric->quantity, metric->unit);
+	message->period = profile->samples || metric->source.frequency <= 0
 				  ? (int64_t)(profile->weight / (profile->samples ?: 1))
-				  : SECOND / profile->frequency;
+				  : SECOND / metric->source.frequency;
 	message->time_ns = profile->start_unix_ns;
 	message->duration_ns = profile->duration_ns;
 	arrput(message->sample_types, value_type(builder, "samples", "count"));

@@ -205,9 +205,9 @@ struct ember_error *export_svg(const struct export_input *input, FILE *out)
 				   profile->samples, (double)profile->duration_ns / 1e9,
 				   profile_count(profile, STACK_INCOMPLETE));
 	OWNED(free) char *warning = verdict_warning(input->reader);
-	put_graph(&(struct graph){ tree, profile->title, profile_unit(profile), note,
-				   "Orange is user code, yellow inlined, blue the kernel.", NULL,
-				   warning },
+	put_graph(&(struct graph){ tree, profile->title, metric_measure_name(&profile->metric),
+				   note, "Orange is user code, yellow inlined, blue the kernel.",
+				   NULL, warning },
 		  out);
 	return NULL;
 }

@@ -44,7 +44,7 @@ struct ember_error *ember_recorder_create(const char *path,
 	TRY(writer_create(path, recorder->user, &options, &recorder->writer));
 	struct capture_sink sink = writer_sink(recorder->writer);
 	TRY(capture_create(&options, &sink, &recorder->capture));
-	writer_begin(recorder->writer, &options, capture_event(recorder->capture),
+	writer_begin(recorder->writer, &options, capture_sources(recorder->capture),
 		     capture_probes(recorder->capture), capture_start_ns(recorder->capture));
 	*ret = TAKE(recorder);
 	return NULL;

@@ -36,7 +36,7 @@ static void on_sample(void *context, const struct sample *sample)
 	struct ember_sample public = { .time_ns = sample->time_ns,
 				       .task = &task,
 				       .stack = &named.stack,
-				       .weight = sample->period,
+				       .weight = sample->weight,
 				       .branches = named.branches,
 				       .branch_count = named.branch_count,
 				       .cpu = (int)sample->cpu };

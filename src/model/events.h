@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "model/source.h"
 #include "probe/values.h"
 #include "runtime/script_frames.h"
 #include "unwind/address_space.h"
@@ -115,20 +116,16 @@ struct branch {
 	bool mispredicted;
 };
 
-enum stack_cause {
-	CAUSE_SAMPLE,
-	CAUSE_WAIT,
-	CAUSE_CALL,
-};
-
+// A stack, as one of the capture's sources took it.
 struct sample {
 	int64_t time_ns;
 	uint32_t cpu;
 	const struct thread *thread;
 	struct address_space *space; // holds the user frames
 	const struct script_frames *script_frames; // holds those that are interpreted
-	enum stack_cause cause; // only inside a capture
-	uint64_t period;
+	const struct source *source;
+	uint64_t weight; // from a perf event: how much of it this stands for, in the source's unit
+	uint64_t call_stack_id; // from a probe: what joins it to its call
 	enum walk_outcome outcome;
 	bool finished_in_kernel;
 	bool recovered;

@@ -142,11 +142,20 @@ static struct shortfall weigh(const struct scales *scales, const struct rule *ru
 		shortfall.kind = stacks > 0 ? SHORTFALL_NOTE : SHORTFALL_LOSS;
 		break;
 	}
-	case AS_TICKS:
+	case AS_TICKS: {
+		// Many samples of another event must not hide gaps in the clock's.
+		double skipped = amount(scales, "clock_ticks.skipped");
+		double of_clock = share_of(skipped, skipped + amount(scales, "clock_ticks.taken"));
+		if (of_clock > shortfall.share &&
+		    amount(scales, "clock_ticks.taken") < total - (double)count) {
+			shortfall.share = of_clock;
+			shortfall.share_of = "the clock's ticks";
+		}
 		shortfall.is_serious =
 			count >= SERIOUS_SKIPPED_COUNT && shortfall.share >= SERIOUS_SKIPPED_SHARE;
 		shortfall.kind = shortfall.is_serious ? SHORTFALL_LOSS : SHORTFALL_NOTE;
 		break;
+	}
 	case AS_SLIGHT:
 		break;
 	case AS_SERIOUS:

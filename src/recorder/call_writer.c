@@ -4,8 +4,9 @@ void call_writer_add_probes(struct store *store, const struct probes *probes)
 {
 	array_each(probe, probes->all) {
 		OWNED(free) char *signature = function_signature((*probe)->function);
-		STORE(store, "INSERT INTO probe VALUES (?, ?, ?)", INTEGER((*probe)->id),
-		      TEXT((*probe)->function->name), TEXT(signature));
+		STORE_ROW(store, "probe", { "id", INTEGER((*probe)->id) },
+			  { "name", TEXT((*probe)->function->name) },
+			  { "signature", TEXT(signature) });
 	}
 }
 
@@ -24,19 +25,22 @@ void call_writer_add(struct store *store, struct stack_writer *stacks, const str
 
 	bool has_stack = call->probe->plan.stack_time;
 	uint32_t stack = has_stack ? stack_writer_add_call(stacks, &call->stack) : 0;
-	STORE(store, "INSERT INTO call VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", INTEGER(id),
-	      INTEGER(call->probe->id), store_id(thread),
-	      store_string(store, call->thread->process->name), INTEGER(call->start_ns - origin_ns),
-	      INTEGER_IF(call->end_ns, call->end_ns - call->start_ns),
-	      store_string(store, call_unfinished_reason(call)), TEXT(values),
-	      TEXT(*cut ? cut : NULL), store_id(stack),
-	      INTEGER_IF(has_stack, call->stack.outcome + 1));
+	STORE_ROW(store, "call", { "id", INTEGER(id) }, { "probe_id", INTEGER(call->probe->id) },
+		  { "thread_id", store_id(thread) },
+		  { "program_id", store_string(store, call->thread->process->name) },
+		  { "start_ns", INTEGER(call->start_ns - origin_ns) },
+		  { "duration_ns", INTEGER_IF(call->end_ns, call->end_ns - call->start_ns) },
+		  { "unfinished_id", store_string(store, call_unfinished_reason(call)) },
+		  { "items", TEXT(values) }, { "cut", TEXT(*cut ? cut : NULL) },
+		  { "stack_id", store_id(stack) },
+		  { "outcome_id", INTEGER_IF(has_stack, call->stack.outcome + 1) });
 
 	for (uint32_t i = 0; i < call->stack.branch_count; i++) {
 		const struct branch *branch = &call->stack.branches[i];
 		uint32_t from = stack_writer_add_address(stacks, &call->stack, branch->from);
 		uint32_t to = stack_writer_add_address(stacks, &call->stack, branch->to);
-		STORE(store, "INSERT INTO call_branch VALUES (?, ?, ?, ?)", INTEGER(id), INTEGER(i),
-		      INTEGER(from), INTEGER(to));
+		STORE_ROW(store, "call_branch", { "call_id", INTEGER(id) },
+			  { "position", INTEGER(i) }, { "from_frame_id", INTEGER(from) },
+			  { "to_frame_id", INTEGER(to) });
 	}
 }

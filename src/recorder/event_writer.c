@@ -104,10 +104,13 @@ static void write_exec(struct event_writer *writer, uint32_t process, const stru
 		       struct value bytes, const char *environment, bool is_earlier)
 {
 	struct store *store = writer->store;
-	STORE(store, "INSERT INTO exec VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", INTEGER(process),
-	      time_value(writer, exec->time_ns), store_string(store, exec->path),
-	      store_string(store, exec->directory), INTEGER(exec->uid), TEXT(exec->arguments),
-	      bytes, TEXT(environment), INTEGER(exec->is_cut), INTEGER(is_earlier));
+	STORE_ROW(store, "exec", { "process_id", INTEGER(process) },
+		  { "time_ns", time_value(writer, exec->time_ns) },
+		  { "path_id", store_string(store, exec->path) },
+		  { "cwd_id", store_string(store, exec->directory) }, { "uid", INTEGER(exec->uid) },
+		  { "argv", TEXT(exec->arguments) }, { "argv_bytes", bytes },
+		  { "env", TEXT(environment) }, { "is_cut", INTEGER(exec->is_cut) },
+		  { "is_earlier", INTEGER(is_earlier) });
 }
 
 // A parent's row comes before its child's.
@@ -206,35 +209,47 @@ static void write_process(struct event_writer *writer, struct known_process *kno
 	if (process->cgroup &&
 	    text_pool_number(&writer->cgroup_texts, process->cgroup) == arrlenu(writer->cgroups))
 		arrput(writer->cgroups, text_pool_add(&writer->cgroup_texts, process->cgroup));
-	STORE(writer->store,
-	      "INSERT OR REPLACE INTO process VALUES"
-	      " (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	      INTEGER(known->row), store_id(known->parent_row), INTEGER(process->pid),
-	      store_string(writer->store, process->name),
-	      INTEGER(known->is_carried_over ? ORIGIN_EARLIER : process->origin),
-	      INTEGER(process->is_command), time_value(writer, process->start_ns),
-	      end_value(writer, process->end_ns),
-	      INTEGER_IF(process->end_ns && process->wait_status != WAIT_STATUS_UNKNOWN,
-			 process->wait_status),
-	      INTEGER(process->oom_killed), INTEGER(usage->cpu_ns - system_ns), INTEGER(system_ns),
-	      INTEGER(usage->runnable_ns), INTEGER(process->max_rss_bytes),
-	      INTEGER(process_peak_is_inherited(process)), INTEGER(usage->minor_faults),
-	      INTEGER(usage->major_faults), INTEGER(usage->voluntary_switches),
-	      INTEGER(usage->involuntary_switches), INTEGER(usage->read_bytes),
-	      INTEGER(usage->written_bytes), INTEGER(usage->storage_read_bytes),
-	      INTEGER(usage->storage_written_bytes), store_id(process->pipes.input),
-	      store_id(process->pipes.output), store_string(writer->store, process->cgroup));
+	STORE_REPLACING(
+		writer->store, "process", { "id", INTEGER(known->row) },
+		{ "parent_id", store_id(known->parent_row) }, { "pid", INTEGER(process->pid) },
+		{ "name_id", store_string(writer->store, process->name) },
+		{ "origin", INTEGER(known->is_carried_over ? ORIGIN_EARLIER : process->origin) },
+		{ "is_command", INTEGER(process->is_command) },
+		{ "start_ns", time_value(writer, process->start_ns) },
+		{ "end_ns", end_value(writer, process->end_ns) },
+		{ "wait_status",
+		  INTEGER_IF(process->end_ns && process->wait_status != WAIT_STATUS_UNKNOWN,
+			     process->wait_status) },
+		{ "oom_killed", INTEGER(process->oom_killed) },
+		{ "user_ns", INTEGER(usage->cpu_ns - system_ns) },
+		{ "system_ns", INTEGER(system_ns) }, { "runnable_ns", INTEGER(usage->runnable_ns) },
+		{ "max_rss_bytes", INTEGER(process->max_rss_bytes) },
+		{ "max_rss_inherited", INTEGER(process_peak_is_inherited(process)) },
+		{ "minor_faults", INTEGER(usage->minor_faults) },
+		{ "major_faults", INTEGER(usage->major_faults) },
+		{ "voluntary_switches", INTEGER(usage->voluntary_switches) },
+		{ "involuntary_switches", INTEGER(usage->involuntary_switches) },
+		{ "read_bytes", INTEGER(usage->read_bytes) },
+		{ "written_bytes", INTEGER(usage->written_bytes) },
+		{ "storage_read_bytes", INTEGER(usage->storage_read_bytes) },
+		{ "storage_written_bytes", INTEGER(usage->storage_written_bytes) },
+		{ "stdin_pipe", store_id(process->pipes.input) },
+		{ "stdout_pipe", store_id(process->pipes.output) },
+		{ "cgroup_id", store_string(writer->store, process->cgroup) });
 }
 
 static void write_thread(struct event_writer *writer, struct known_thread *known)
 {
 	const struct thread *thread = &known->copy;
 	known->is_changed = false;
-	STORE(writer->store, "INSERT OR REPLACE INTO thread VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-	      INTEGER(known->row), INTEGER(known->process_row), INTEGER(thread->tid),
-	      store_string(writer->store, thread->name), time_value(writer, thread->start_ns),
-	      end_value(writer, thread->end_ns), INTEGER(thread->usage.cpu_ns),
-	      INTEGER(thread->usage.runnable_ns));
+	STORE_REPLACING(writer->store, "thread", { "id", INTEGER(known->row) },
+			{ "process_id", INTEGER(known->process_row) },
+			{ "tid", INTEGER(thread->tid) },
+			{ "name_id", store_string(writer->store, thread->name) },
+			{ "start_ns", time_value(writer, thread->start_ns) },
+			{ "end_ns", end_value(writer, thread->end_ns) },
+			{ "cpu_ns", INTEGER(thread->usage.cpu_ns) },
+			{ "runnable_ns", INTEGER(thread->usage.runnable_ns) });
 }
 
 void event_writer_add(struct event_writer *writer, const struct event *event)
@@ -247,13 +262,15 @@ void event_writer_add(struct event_writer *writer, const struct event *event)
 	if (event->kind == EVENT_EXEC)
 		add_exec(writer, event, process);
 	else if (event->kind == EVENT_FAILED_EXEC)
-		STORE(store, "INSERT INTO failed_exec VALUES (?, ?, ?, ?, ?)",
-		      INTEGER(process->row), time_value(writer, event->time_ns),
-		      store_string(store, event->exec->path), INTEGER(event->exec->error),
-		      store_string(store, strerror(event->exec->error)));
+		STORE_ROW(store, "failed_exec", { "process_id", INTEGER(process->row) },
+			  { "time_ns", time_value(writer, event->time_ns) },
+			  { "path_id", store_string(store, event->exec->path) },
+			  { "errno", INTEGER(event->exec->error) },
+			  { "error_id", store_string(store, strerror(event->exec->error)) });
 	else if (event->kind == EVENT_RENAME)
-		STORE(store, "INSERT INTO renaming VALUES (?, ?, ?)", INTEGER(known->row),
-		      time_value(writer, event->time_ns), store_string(store, thread->name));
+		STORE_ROW(store, "renaming", { "thread_id", INTEGER(known->row) },
+			  { "time_ns", time_value(writer, event->time_ns) },
+			  { "name_id", store_string(store, thread->name) });
 	if (event->kind != EVENT_USAGE)
 		return;
 

@@ -18,8 +18,9 @@ static inline void frame_rows_write_object(struct frame_rows *rows, uint32_t row
 					   const char *path, const char *build_id,
 					   const char *problem)
 {
-	STORE(rows->store, "INSERT OR REPLACE INTO object VALUES (?, ?, ?, ?, ?, ?)", INTEGER(row),
-	      TEXT(kind), TEXT(basename(path)), TEXT(path), TEXT(build_id), TEXT(problem));
+	STORE_REPLACING(rows->store, "object", { "id", INTEGER(row) }, { "kind", TEXT(kind) },
+			{ "name", TEXT(basename(path)) }, { "path", TEXT(path) },
+			{ "build_id", TEXT(build_id) }, { "problem", TEXT(problem) });
 }
 
 static inline void frame_rows_write_code(struct frame_rows *rows, uint32_t id, uint32_t object_row,
@@ -27,10 +28,10 @@ static inline void frame_rows_write_code(struct frame_rows *rows, uint32_t id, u
 					 const char *symbol)
 {
 	OWNED(free) char *name = symbol ? demangle(symbol) : NULL;
-	STORE_NUMBERS(rows->store,
-		      "frame (id, object_id, file_offset, is_return, address, function_id)",
-		      INTEGER(id), INTEGER(object_row), INTEGER(offset), INTEGER(is_return),
-		      address, store_string(rows->store, name));
+	STORE_QUEUED(rows->store, "frame", { "id", INTEGER(id) },
+		     { "object_id", INTEGER(object_row) }, { "file_offset", INTEGER(offset) },
+		     { "is_return", INTEGER(is_return) }, { "address", address },
+		     { "function_id", store_string(rows->store, name) });
 }
 
 // For code that is in no file. Any of its function, file and line may be missing.
@@ -38,10 +39,12 @@ static inline void frame_rows_write_source(struct frame_rows *rows, uint32_t id,
 					   uint64_t frame, const char *function, const char *file,
 					   int line)
 {
-	STORE(rows->store,
-	      "INSERT OR REPLACE INTO frame (id, object_id, file_offset, is_return, function_offset, function_id, file_id, line) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-	      INTEGER(id), INTEGER(object), INTEGER(frame & ~FRAME_EXACT),
-	      INTEGER(!(frame & FRAME_EXACT)), INTEGER(frame & ~FRAME_EXACT & -UNNAMED_CODE_SIZE),
-	      store_string(rows->store, function), store_string(rows->store, file),
-	      store_id((uint32_t)line));
+	STORE_REPLACING(rows->store, "frame", { "id", INTEGER(id) },
+			{ "object_id", INTEGER(object) },
+			{ "file_offset", INTEGER(frame & ~FRAME_EXACT) },
+			{ "is_return", INTEGER(!(frame & FRAME_EXACT)) },
+			{ "function_offset", INTEGER(frame & ~FRAME_EXACT & -UNNAMED_CODE_SIZE) },
+			{ "function_id", store_string(rows->store, function) },
+			{ "file_id", store_string(rows->store, file) },
+			{ "line", store_id((uint32_t)line) });
 }

@@ -24,7 +24,8 @@ uint32_t stack_tree_push(struct stack_tree *tree, struct store *store, uint32_t 
 		return *id;
 	*id = ++tree->last_id;
 	arrput(tree->first_children, (struct first_child){ 0 });
-	STORE_NUMBERS(store, "stack", NEXT_ID, store_id(parent), INTEGER(frame));
+	STORE_QUEUED(store, "stack", { "parent_id", store_id(parent) },
+		     { "frame_id", INTEGER(frame) });
 	return tree->last_id;
 }
 

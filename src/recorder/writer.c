@@ -45,11 +45,6 @@ void writer_destroy(struct writer *writer)
 	free(writer);
 }
 
-static void set(struct writer *writer, const char *key, struct value value)
-{
-	STORE(writer->store, "INSERT OR REPLACE INTO setting VALUES (?, ?)", TEXT(key), value);
-}
-
 static void start_clock(struct writer *writer, int64_t now_ns)
 {
 	if (writer->origin_ns)
@@ -57,13 +52,14 @@ static void start_clock(struct writer *writer, int64_t now_ns)
 	writer->origin_ns = now_ns;
 	event_writer_begin(writer->events, now_ns);
 	// An outcome's id is its constant plus one.
-#define X(constant, name, advice)                                                             \
-	STORE(writer->store, "INSERT INTO outcome VALUES (?, ?, ?)", INTEGER((constant) + 1), \
-	      TEXT(name), TEXT(advice));
+#define X(constant, name, advice)                                              \
+	STORE_ROW(writer->store, "outcome", { "id", INTEGER((constant) + 1) }, \
+		  { "name", TEXT(name) }, { "advice", TEXT(advice) });
 	WALK_OUTCOMES(X)
 #undef X
-	set(writer, "start_monotonic_ns", INTEGER(writer->origin_ns));
-	set(writer, "start_unix_ns", INTEGER(clock_ns(CLOCK_REALTIME) - (monotonic_ns() - now_ns)));
+	store_setting(writer->store, "start_monotonic_ns", INTEGER(writer->origin_ns));
+	store_setting(writer->store, "start_unix_ns",
+		      INTEGER(clock_ns(CLOCK_REALTIME) - (monotonic_ns() - now_ns)));
 }
 
 static void on_event(void *context, const struct event *event)
@@ -78,20 +74,26 @@ static void on_sample(void *context, const struct sample *sample)
 	struct writer *writer = context;
 	struct value stack = store_id(stack_writer_add(writer->stacks, sample));
 	writer->last_sample++;
-	STORE_NUMBERS(writer->store, "sample", NEXT_ID,
-		      INTEGER(sample->time_ns - writer->origin_ns),
-		      INTEGER(event_writer_thread(writer->events, sample->thread)),
-		      store_string(writer->store, sample->thread->process->name), stack,
-		      INTEGER(sample->cpu), INTEGER(sample->period), INTEGER(sample->outcome + 1),
-		      INTEGER(sample->finished_in_kernel), INTEGER(sample->recovered));
+	STORE_QUEUED(writer->store, "sample",
+		     { "time_ns", INTEGER(sample->time_ns - writer->origin_ns) },
+		     { "thread_id", INTEGER(event_writer_thread(writer->events, sample->thread)) },
+		     { "program_id", store_string(writer->store, sample->thread->process->name) },
+		     { "stack_id", stack }, { "cpu", INTEGER(sample->cpu) },
+		     { "weight", INTEGER(sample->weight) },
+		     { "outcome_id", INTEGER(sample->outcome + 1) },
+		     { "in_kernel", INTEGER(sample->finished_in_kernel) },
+		     { "recovered", INTEGER(sample->recovered) },
+		     { "source_id", INTEGER(sample->source->id) });
 
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		const struct branch *branch = &sample->branches[i];
 		uint32_t from = stack_writer_add_address(writer->stacks, sample, branch->from);
 		uint32_t to = stack_writer_add_address(writer->stacks, sample, branch->to);
-		STORE(writer->store, "INSERT INTO branch VALUES (?, ?, ?, ?, ?, ?)",
-		      INTEGER(writer->last_sample), INTEGER(i), INTEGER(from), INTEGER(to),
-		      INTEGER(branch->mispredicted), store_id(branch->cycles));
+		STORE_ROW(writer->store, "branch", { "sample_id", INTEGER(writer->last_sample) },
+			  { "position", INTEGER(i) }, { "from_frame_id", INTEGER(from) },
+			  { "to_frame_id", INTEGER(to) },
+			  { "mispredicted", INTEGER(branch->mispredicted) },
+			  { "cycles", store_id(branch->cycles) });
 	}
 }
 
@@ -107,11 +109,14 @@ static void on_wait(void *context, const struct wait *wait)
 	struct writer *writer = context;
 	const struct sample *stack = &wait->stack;
 	struct value stack_id = store_id(stack_writer_add_call(writer->stacks, stack));
-	STORE_NUMBERS(writer->store, "wait", NEXT_ID, INTEGER(stack->time_ns - writer->origin_ns),
-		      INTEGER(wait->duration_ns), INTEGER(wait->weight_ns),
-		      INTEGER(event_writer_thread(writer->events, stack->thread)),
-		      store_string(writer->store, wait->program), stack_id,
-		      INTEGER(stack->outcome + 1), INTEGER(wait->is_open));
+	STORE_QUEUED(writer->store, "wait",
+		     { "start_ns", INTEGER(stack->time_ns - writer->origin_ns) },
+		     { "duration_ns", INTEGER(wait->duration_ns) },
+		     { "weight_ns", INTEGER(wait->weight_ns) },
+		     { "thread_id", INTEGER(event_writer_thread(writer->events, stack->thread)) },
+		     { "program_id", store_string(writer->store, wait->program) },
+		     { "stack_id", stack_id }, { "outcome_id", INTEGER(stack->outcome + 1) },
+		     { "still_open", INTEGER(wait->is_open) });
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
@@ -154,8 +159,28 @@ static long usable_cpus(const struct ember_capture_options *options)
 	return sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+static void write_sources(struct store *store, const struct source *sources)
+{
+	array_each(source, sources) {
+		// A call's row names its probe, which says more. That source is the last.
+		if (source->kind != SOURCE_CALLS)
+			STORE_ROW(store, "source", { "id", INTEGER(source->id) },
+				  { "name", TEXT(source->name) },
+				  { "kind", TEXT(source_kind_name(source->kind)) },
+				  { "unit", TEXT(source->unit) },
+				  { "frequency", INTEGER_IF(source->frequency, source->frequency) },
+				  { "period", INTEGER_IF(source->period, source->period) });
+		// The `info` view describes the first event.
+		if (source->id == 1 && source_is_event(source)) {
+			store_setting(store, "event", TEXT(source->name));
+			store_setting(store, source->frequency ? "frequency" : "period",
+				      INTEGER(source->frequency ?: source->period));
+		}
+	}
+}
+
 void writer_begin(struct writer *writer, const struct ember_capture_options *options,
-		  const struct event_spec *event, const struct probes *probes, int64_t start_ns)
+		  const struct source *sources, const struct probes *probes, int64_t start_ns)
 {
 	struct utsname system;
 	uname(&system);
@@ -164,21 +189,16 @@ void writer_begin(struct writer *writer, const struct ember_capture_options *opt
 	start_clock(writer, start_ns);
 	if (probes)
 		call_writer_add_probes(writer->store, probes);
-	set(writer, "emberline_version", TEXT(ember_version()));
-	set(writer, "host", TEXT(system.nodename));
-	set(writer, "kernel", TEXT(system.release));
-	set(writer, "machine", TEXT(system.machine));
-	set(writer, "cpus", INTEGER(usable_cpus(options)));
-	set(writer, "scope", TEXT(scope));
-	set(writer, "off_cpu", INTEGER(options->off_cpu));
-	set(writer, "symbolized", INTEGER(!options->no_symbols));
-	if (event) {
-		OWNED(free) char *name = event_spec_describe(event);
-		set(writer, "event", TEXT(name));
-		set(writer, event->attributes.freq ? "frequency" : "period",
-		    INTEGER(event->attributes.sample_period));
-	}
-	set(writer, "finished", INTEGER(false));
+	store_setting(writer->store, "emberline_version", TEXT(ember_version()));
+	store_setting(writer->store, "host", TEXT(system.nodename));
+	store_setting(writer->store, "kernel", TEXT(system.release));
+	store_setting(writer->store, "machine", TEXT(system.machine));
+	store_setting(writer->store, "cpus", INTEGER(usable_cpus(options)));
+	store_setting(writer->store, "scope", TEXT(scope));
+	store_setting(writer->store, "off_cpu", INTEGER(options->off_cpu));
+	store_setting(writer->store, "symbolized", INTEGER(!options->no_symbols));
+	write_sources(writer->store, sources);
+	store_setting(writer->store, "finished", INTEGER(false));
 }
 
 void writer_note_command(struct writer *writer, char *const argv[])
@@ -187,7 +207,7 @@ void writer_note_command(struct writer *writer, char *const argv[])
 	while (argv[count])
 		count++;
 	OWNED(free) char *command = text_shell_command(argv, count);
-	set(writer, "command", TEXT(command));
+	store_setting(writer->store, "command", TEXT(command));
 }
 
 struct counter_row {
@@ -200,8 +220,8 @@ static void write_counter(void *context, const char *name, uint64_t value)
 {
 	const struct counter_row *row = context;
 	if (value || !row->cpu)
-		STORE(row->store, "INSERT OR REPLACE INTO counter VALUES (?, ?, ?)", TEXT(name),
-		      INTEGER(row->cpu), INTEGER(value));
+		STORE_REPLACING(row->store, "counter", { "name", TEXT(name) },
+				{ "cpu", INTEGER(row->cpu) }, { "value", INTEGER(value) });
 }
 
 static void write_totals(struct writer *writer, const struct cpu_counters *counters, int64_t now_ns)
@@ -210,7 +230,7 @@ static void write_totals(struct writer *writer, const struct cpu_counters *count
 	for (size_t cpu = 0; cpu < arrlenu(counters); cpu++)
 		counters_visit(&counters[cpu], write_counter,
 			       &(struct counter_row){ writer->store, cpu });
-	set(writer, "duration_ns", INTEGER(now_ns - writer->origin_ns));
+	store_setting(writer->store, "duration_ns", INTEGER(now_ns - writer->origin_ns));
 }
 
 void writer_name_frames(struct writer *writer)
@@ -235,8 +255,9 @@ const char *const *writer_cgroups(struct writer *writer)
 void writer_add_label(struct writer *writer, const char *cgroup, const char *name,
 		      const char *value)
 {
-	STORE(writer->store, "INSERT OR REPLACE INTO cgroup_label VALUES (?, ?, ?)",
-	      store_string(writer->store, cgroup), TEXT(name), TEXT(value));
+	STORE_REPLACING(writer->store, "cgroup_label",
+			{ "cgroup_id", store_string(writer->store, cgroup) },
+			{ "name", TEXT(name) }, { "value", TEXT(value) });
 }
 
 struct ember_error *writer_cut(struct writer *writer, const char *path,
@@ -246,7 +267,7 @@ struct ember_error *writer_cut(struct writer *writer, const char *path,
 	if (writer->stacks)
 		stack_writer_end_file(writer->stacks, symbol_budget);
 	write_totals(writer, counters, now_ns);
-	set(writer, "finished", INTEGER(true));
+	store_setting(writer->store, "finished", INTEGER(true));
 	writer->origin_ns = 0;
 	writer->last_sample = writer->last_call = 0;
 	return store_save_and_empty(writer->store, path, writer->user);
@@ -276,7 +297,7 @@ static void write_details(struct writer *writer, ember_progress_callback *callba
 	OWNED(ember_error_destroy)
 	struct ember_error *error = debuginfod_create(writer->user, keep_going, &progress, &client);
 	if (error)
-		set(writer, "warning", TEXT(ember_error_message(error)));
+		store_setting(writer->store, "warning", TEXT(ember_error_message(error)));
 
 	stack_writer_flush(writer->stacks, true);
 	size_t left;
@@ -293,6 +314,6 @@ struct ember_error *writer_finish(struct writer *writer, ember_progress_callback
 {
 	if (writer->stacks)
 		write_details(writer, progress, context);
-	set(writer, "finished", INTEGER(true));
+	store_setting(writer->store, "finished", INTEGER(true));
 	return store_close(writer->store);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/user.h"
-#include "capture/perf/event_spec.h"
 #include "model/counters.h"
 #include "model/events.h"
 #include "probe/probes.h"
@@ -19,9 +18,9 @@ struct capture_sink writer_sink(struct writer *writer);
 struct store *writer_store(const struct writer *writer);
 
 // Starts the recording's clock, unless an event already has, and notes what is being recorded.
-// `event` is NULL without samples, and `probes` without any.
+// `sources` is the capture's array. `probes` is NULL without any.
 void writer_begin(struct writer *writer, const struct ember_capture_options *options,
-		  const struct event_spec *event, const struct probes *probes, int64_t start_ns);
+		  const struct source *sources, const struct probes *probes, int64_t start_ns);
 void writer_note_command(struct writer *writer, char *const argv[]);
 
 // Gives frames the names that they still lack. That may read files, and so add to the counters.

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 #define RECORDING_APPLICATION_ID 0x454d4252 // "EMBR"
-#define RECORDING_FORMAT_VERSION 1
+#define RECORDING_FORMAT_VERSION 2
 
 DEFINE_OWNED(sqlite3 *, sqlite3_close_v2)
 DEFINE_OWNED(sqlite3_stmt *, sqlite3_finalize)

@@ -43,11 +43,12 @@ static void write_lines(struct store *store, struct stored_frame *frame,
 	      store_string(store, lines[0].file), store_id((uint32_t)lines[0].line),
 	      INTEGER(frame->id));
 	for (size_t depth = 1; depth < arrlenu(lines) && !frame->is_bare; depth++)
-		STORE(store, "INSERT OR REPLACE INTO inlined VALUES (?, ?, ?, ?, ?)",
-		      INTEGER(frame->id), INTEGER(depth),
-		      function_id(store, lines[depth].function ?: "[inlined]"),
-		      store_string(store, lines[depth].file),
-		      store_id((uint32_t)lines[depth].line));
+		STORE_REPLACING(
+			store, "inlined", { "frame_id", INTEGER(frame->id) },
+			{ "depth", INTEGER(depth) },
+			{ "function_id", function_id(store, lines[depth].function ?: "[inlined]") },
+			{ "file_id", store_string(store, lines[depth].file) },
+			{ "line", store_id((uint32_t)lines[depth].line) });
 }
 
 static int compare_queries(const void *left, const void *right)

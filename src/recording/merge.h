@@ -1,4 +1,7 @@
 // Joins the agent's recordings of successive intervals into one, in a temporary database.
+//
+// Each table is copied row by row, with its ids renumbered and its times shifted. What to do with
+// each column is declared in tables.sql, so a new table needs no code here.
 #pragma once
 
 #include "base/memory.h"

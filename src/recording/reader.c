@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "recording/migration.h"
 
 // A view in a hostile file could run for ever. Real ones take under one step for each byte.
 #define STEPS_FOR_EACH_BYTE 100
@@ -13,7 +14,8 @@
 struct reader {
 	char *path;
 	sqlite3 *database;
-	int64_t size;
+	int64_t size, version;
+	struct source *sources; // array
 	struct named_value *info, *counters; // string maps
 };
 
@@ -106,6 +108,27 @@ static bool read_named_value(void *context, sqlite3_stmt *row)
 	return true;
 }
 
+static bool read_source(void *context, sqlite3_stmt *row)
+{
+	struct reader *reader = context;
+	enum source_kind kind = source_kind_named(row_text(row, 2));
+	if (row_number(row, 0) != arrlen(reader->sources) + 1 || kind == SOURCE_KIND_COUNT)
+		return false;
+	struct source source = source_make((uint32_t)row_number(row, 0), kind, row_text(row, 1));
+	source.frequency = row_number(row, 3);
+	source.period = row_number(row, 4);
+	arrput(reader->sources, source);
+	return true;
+}
+
+static struct ember_error *migrate(struct reader *reader)
+{
+	OWNED(free) char *sql = migration_for_reading(reader->version);
+	return !sql || sqlite3_exec(reader->database, sql, NULL, NULL, NULL) == SQLITE_OK
+		       ? NULL
+		       : read_error(reader, sqlite3_errmsg(reader->database));
+}
+
 static struct ember_error *check_format(struct reader *reader)
 {
 	int64_t application = 0, version = 0, pages = 0, page_size = 0;
@@ -123,6 +146,7 @@ static struct ember_error *check_format(struct reader *reader)
 	// This counts what is still in the log, too.
 	TRY(reader_each(reader, "PRAGMA page_count", read_number, &pages));
 	TRY(reader_each(reader, "PRAGMA page_size", read_number, &page_size));
+	reader->version = version;
 	reader->size = pages * page_size;
 	sqlite3_limit(reader->database, SQLITE_LIMIT_LENGTH,
 		      reader->size < INT32_MAX / 16 ? 16 * (int)reader->size : INT32_MAX);
@@ -169,6 +193,9 @@ struct ember_error *reader_adopt(sqlite3 *database, const char *path, struct rea
 	// One transaction, so that a recording in progress is seen at one moment.
 	TRY(reader_each(reader, "BEGIN", read_number, &reader->size));
 	TRY(check_format(reader));
+	TRY(migrate(reader));
+	TRY(reader_each(reader, "SELECT id, name, kind, frequency, period FROM source ORDER BY id",
+			read_source, reader));
 	TRY(reader_each(reader, "SELECT key, value FROM info", read_named_value, &reader->info));
 	TRY(reader_each(reader, "SELECT name, value FROM counters", read_named_value,
 			&reader->counters));
@@ -200,6 +227,7 @@ void reader_close(struct reader *reader)
 	sqlite3_close_v2(reader->database);
 	named_values_free(reader->info);
 	named_values_free(reader->counters);
+	arrfree(reader->sources);
 	free(reader->path);
 	free(reader);
 }
@@ -207,6 +235,16 @@ void reader_close(struct reader *reader)
 sqlite3 *reader_database(struct reader *reader)
 {
 	return reader->database;
+}
+
+int64_t reader_version(const struct reader *reader)
+{
+	return reader->version;
+}
+
+const struct source *reader_sources(const struct reader *reader)
+{
+	return reader->sources;
 }
 
 const struct named_value *reader_counters(const struct reader *reader)

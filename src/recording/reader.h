@@ -1,9 +1,12 @@
-// Reads a recording. It may be unfinished, still being written, damaged, or made to do harm.
+// Reads a recording. It may be unfinished, still being written, damaged, or made to do harm, so
+// every query has a budget of steps that grows with the file. Whatever the file's format version,
+// queries see the current one (migration.h).
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/source.h"
 #include "recording/format.h"
 
 struct reader;
@@ -16,6 +19,12 @@ DEFINE_OWNED(struct reader *, reader_close)
 
 // The read-only connection, for SQL that a user wrote.
 sqlite3 *reader_database(struct reader *reader);
+
+// The file's own format version.
+int64_t reader_version(const struct reader *reader);
+
+// An array of what took its stacks, with the events first.
+const struct source *reader_sources(const struct reader *reader);
 
 // Reads every page, to find damage before any row is used.
 struct ember_error *reader_check(struct reader *reader);

@@ -2,14 +2,13 @@
 
 #include <errno.h>
 
-#include "base/embed.h"
 #include "base/text.h"
 #include "base/text_pool.h"
 #include "recording/earlier_recording.h"
 #include "recording/format.h"
+#include "recording/migration.h"
 #include "recording/output_rescue.h"
-
-EMBED(schema_sql, "src/recording/schema.sql");
+#include "recording/schema.h"
 
 // Every table takes a page, and a small recording is little else.
 #define PAGE_SIZE 4096
@@ -17,9 +16,9 @@ EMBED(schema_sql, "src/recording/schema.sql");
 
 #define BATCH_ROWS 64
 
-// The rows that wait to be added to one table.
+// The statements of one insertion, and its rows that are still to be added.
 struct batch {
-	const char *table;
+	const struct insertion *insertion;
 	size_t columns;
 	char *insert_one, *insert_all;
 	struct value *values; // array
@@ -103,7 +102,8 @@ static struct ember_error *begin_empty(struct store *store, const char *name, in
 		"PRAGMA page_size = %d; PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN",
 		page_size, RECORDING_APPLICATION_ID, RECORDING_FORMAT_VERSION);
 	execute(store, marks);
-	execute(store, schema_sql);
+	OWNED(free) char *schema = schema_sql();
+	execute(store, schema);
 	return report(store);
 }
 
@@ -270,18 +270,21 @@ const char *store_other_path(const struct store *store)
 	return store->file.is_elsewhere ? store->file.path : NULL;
 }
 
-struct ember_error *store_reopen(const char *path, const struct user *user, size_t string_count,
-				 struct store **ret)
+struct ember_error *store_reopen(const char *path, const struct user *user,
+				 struct earlier_contents contents, struct store **ret)
 {
 	OWNED(store_destroy) struct store *store = NEW(struct store);
 	*store = (struct store){ .user = user,
 				 .file = OUTPUT_FILE_NONE,
-				 .earlier_strings = string_count };
+				 .earlier_strings = contents.string_count };
 	WITH_RIGHTS_OF(user);
 	TRY(output_file_claim(&store->file, path));
 	TRY(output_file_check_room(&store->file, 1)); // for the log
 	connect_to_file(store);
 	execute(store, "BEGIN");
+	OWNED(free) char *migration = migration_for_writing(contents.version);
+	if (migration)
+		execute(store, migration);
 	TRY(report(store));
 	*ret = TAKE(store);
 	return NULL;
@@ -381,31 +384,47 @@ void store_run(struct store *store, const char *sql, const struct value *values,
 	sqlite3_reset(statement);
 }
 
-static char *insert_statement(const char *table, size_t columns, size_t rows)
+static char *insert_statement(const struct insertion *insertion, const struct cell *cells,
+			      size_t columns, size_t rows)
 {
-	char *sql = string_format("INSERT INTO %s VALUES (?", table);
-	for (size_t i = 1; i < columns * rows; i++)
-		string_append(&sql, "%s?", i % columns ? "," : "),(");
-	string_append(&sql, ")");
+	size_t size;
+	char *sql;
+	FILE *stream = memory_stream(&sql, &size);
+	fprintf(stream, "%s INTO %s ", insertion->verb, insertion->table);
+	for (size_t i = 0; i < columns; i++)
+		fprintf(stream, "%s%s", i ? "," : "(", cells[i].column);
+	for (size_t i = 0; i < columns * rows; i++)
+		fprintf(stream, "%s?", !i ? ") VALUES (" : i % columns ? "," : "),(");
+	fputc(')', stream);
+	fclose(stream);
 	return sql;
 }
 
-static struct batch *batch_for(struct store *store, const char *table, size_t columns)
+static struct batch *batch_for(struct store *store, const struct insertion *insertion,
+			       const struct cell *cells, size_t columns)
 {
 	array_each(batch, store->batches)
-		if (batch->table == table)
+		if (batch->insertion == insertion)
 			return batch;
-	struct batch fresh = { table, columns, insert_statement(table, columns, 1),
-			       insert_statement(table, columns, BATCH_ROWS), NULL };
+	struct batch fresh = {
+		.insertion = insertion,
+		.columns = columns,
+		.insert_one = insert_statement(insertion, cells, columns, 1),
+		.insert_all = insert_statement(insertion, cells, columns,
+					       insertion->is_queued ? BATCH_ROWS : 1),
+	};
 	arrput(store->batches, fresh);
 	return &arrlast(store->batches);
 }
 
-void store_queue(struct store *store, const char *table, const struct value *values, size_t count)
+void store_insert(struct store *store, const struct insertion *insertion, const struct cell *cells,
+		  size_t count)
 {
-	struct batch *batch = batch_for(store, table, count);
-	memcpy(arraddnptr(batch->values, count), values, count * sizeof(*values));
-	if (arrlenu(batch->values) < count * BATCH_ROWS)
+	struct batch *batch = batch_for(store, insertion, cells, count);
+	struct value *values = arraddnptr(batch->values, count);
+	for (size_t i = 0; i < count; i++)
+		values[i] = cells[i].value;
+	if (insertion->is_queued && arrlenu(batch->values) < count * BATCH_ROWS)
 		return;
 	store_run(store, batch->insert_all, batch->values, arrlenu(batch->values));
 	array_clear(batch->values);
@@ -419,7 +438,12 @@ struct value store_string(struct store *store, const char *text)
 	size_t known = text_pool_count(store->strings),
 	       id = text_pool_number(&store->strings, text) + 1;
 	if (id > known)
-		STORE(store, "INSERT INTO string VALUES (?, ?)",
-		      INTEGER(store->earlier_strings + id), TEXT(text));
+		STORE_ROW(store, "string", { "id", INTEGER(store->earlier_strings + id) },
+			  { "text", TEXT(text) });
 	return INTEGER(store->earlier_strings + id);
+}
+
+void store_setting(struct store *store, const char *key, struct value value)
+{
+	STORE_REPLACING(store, "setting", { "key", TEXT(key) }, { "value", value });
 }

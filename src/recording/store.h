@@ -17,9 +17,15 @@ struct store;
 
 // Checks that `path` can be written. `user` may be NULL, and must outlive the store.
 struct ember_error *store_create(const char *path, const struct user *user, struct store **ret);
-// Opens a recording to add to it. It must have been checked, and its strings counted, by a reader.
-struct ember_error *store_reopen(const char *path, const struct user *user, size_t string_count,
-				 struct store **ret);
+// What a reader has found in a recording that is to be added to.
+struct earlier_contents {
+	int64_t version;
+	size_t string_count;
+};
+
+// Opens a recording to add to it. One of an earlier format version is upgraded by the next commit.
+struct ember_error *store_reopen(const char *path, const struct user *user,
+				 struct earlier_contents contents, struct store **ret);
 // One that has no path, and is never committed. Unless it may be large, it stays in memory.
 struct ember_error *store_create_temporary(bool may_be_large, struct store **ret);
 void store_destroy(struct store *store);
@@ -60,9 +66,6 @@ struct value {
 // NULL stays NULL. Bytes that are not UTF-8 are escaped.
 #define TEXT(string) ((struct value){ .type = VALUE_TEXT, .bytes = (string) })
 
-// In place of a row's id: one more than the last, which spares SQLite a search.
-#define NEXT_ID ((struct value){ 0 })
-
 // 0 stands for NULL.
 static inline struct value store_id(uint64_t id)
 {
@@ -76,14 +79,38 @@ static inline struct value store_id(uint64_t id)
 // `sql` must stay at its address for as long as the store lasts.
 void store_run(struct store *store, const char *sql, const struct value *values, size_t count);
 
-// Adds a row to a table by the next flush or commit. These go in many at a time, which is twice as
-// fast, so they can hold only numbers and cannot be changed meanwhile. `table` must be a string
-// literal, and may list columns.
-#define STORE_NUMBERS(store, table, ...)                              \
-	store_queue(store, "" table, (struct value[]){ __VA_ARGS__ }, \
-		    COUNT_OF(((struct value[]){ __VA_ARGS__ })))
-void store_queue(struct store *store, const char *table, const struct value *values, size_t count);
+struct cell {
+	const char *column;
+	struct value value;
+};
+
+// One place in the code that adds rows, which always gives the same columns.
+struct insertion {
+	const char *verb, *table;
+	bool is_queued;
+};
+
+#define STORE_CELLS(store, verb, table, is_queued, ...)                               \
+	do {                                                                          \
+		static const struct insertion insertion = { verb, table, is_queued }; \
+		const struct cell cells[] = { __VA_ARGS__ };                          \
+		store_insert(store, &insertion, cells, COUNT_OF(cells));              \
+	} while (0)
+void store_insert(struct store *store, const struct insertion *insertion, const struct cell *cells,
+		  size_t count);
+
+// Adds a row: STORE_ROW(store, "probe", { "id", INTEGER(1) }, { "name", TEXT("open") }). A column
+// that is left out is NULL, or if it is the id, one more than the last.
+#define STORE_ROW(store, table, ...) STORE_CELLS(store, "INSERT", table, false, __VA_ARGS__)
+// The same, in place of any row that has its key.
+#define STORE_REPLACING(store, table, ...) STORE_CELLS(store, "REPLACE", table, false, __VA_ARGS__)
+// Adds a row by the next flush or commit. These go in many at a time, which is twice as fast, so
+// they can hold only numbers and cannot be changed meanwhile.
+#define STORE_QUEUED(store, table, ...) STORE_CELLS(store, "INSERT", table, true, __VA_ARGS__)
 void store_flush(struct store *store);
 
 // The id of `text` in the table of strings, or NULL for NULL.
 struct value store_string(struct store *store, const char *text);
+
+// Sets a value of the `info` view.
+void store_setting(struct store *store, const char *key, struct value value);

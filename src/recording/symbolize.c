@@ -15,7 +15,8 @@ struct stored_object {
 struct job {
 	const struct symbolize_options *options;
 	struct stored_object *objects; // map
-	size_t string_count, done;
+	struct earlier_contents contents;
+	size_t done;
 	struct catalogue *catalogue;
 	struct debuginfod *client;
 	struct store *store;
@@ -63,7 +64,7 @@ static bool load_frame(void *context, sqlite3_stmt *row)
 
 static bool load_string_count(void *context, sqlite3_stmt *row)
 {
-	((struct job *)context)->string_count = (size_t)row_number(row, 0);
+	((struct job *)context)->contents.string_count = (size_t)row_number(row, 0);
 	return true;
 }
 
@@ -71,6 +72,7 @@ static struct ember_error *load(const char *path, struct job *job)
 {
 	OWNED(reader_close) struct reader *reader = NULL;
 	TRY(reader_open(path, &reader));
+	job->contents.version = reader_version(reader);
 	TRY(reader_each(reader, "SELECT id, path, build_id FROM object WHERE kind = 'user'",
 			load_object, job));
 	TRY(reader_each(
@@ -155,11 +157,11 @@ struct ember_error *symbolize_recording(const char *path, const struct symbolize
 	TRY(load(path, &job));
 	TRY(catalogue_create(options->search_paths, &job.catalogue));
 	TRY(debuginfod_create(options->user, keep_going, &job, &job.client));
-	TRY(store_reopen(path, options->user, job.string_count, &job.store));
+	TRY(store_reopen(path, options->user, job.contents, &job.store));
 
 	for (; job.done < hmlenu(job.objects) && keep_going(&job); job.done++)
 		if (job.objects[job.done].frames)
 			symbolize_object(&job, &job.objects[job.done]);
-	STORE(job.store, "INSERT OR REPLACE INTO setting VALUES ('symbolized', ?)", INTEGER(true));
+	store_setting(job.store, "symbolized", INTEGER(true));
 	return store_close(job.store);
 }

@@ -8,6 +8,7 @@
 #include "recording/reader.h"
 
 #define SOUND SOURCE_ROOT "tests/fixtures/version-1.ember"
+#define SOUND_AND_NEWEST SOURCE_ROOT "tests/fixtures/version-2.ember"
 #define DAMAGED "damaged.ember"
 #define EDIT_LIMIT 24
 
@@ -63,14 +64,13 @@ static int add_column(void *context, int count __attribute__((unused)), char **t
 
 static void edit_cells(sqlite3 *database, struct cursor *input)
 {
-	static char **columns; // array: a table, then one of its columns
+	OWNED_ARRAY char **columns = NULL; // a table, then one of its columns
+	sqlite3_exec(database,
+		     "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c"
+		     " WHERE t.type = 'table'",
+		     add_column, &columns, NULL);
 	if (!columns)
-		sqlite3_exec(
-			database,
-			"SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c"
-			" WHERE t.type = 'table'",
-			add_column, &columns, NULL);
-	assert(columns);
+		return;
 	char **column = &columns[2 * (cursor_byte(input) % (arrlenu(columns) / 2))];
 	const char *edit = edits[cursor_byte(input) % COUNT_OF(edits)];
 	uint8_t number = cursor_byte(input);
@@ -80,13 +80,16 @@ static void edit_cells(sqlite3 *database, struct cursor *input)
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
 	OWNED(free) char *sql = string_format(edit, column[0], column[1], value);
 	sqlite3_exec(database, sql, NULL, NULL, NULL);
+	array_each(name, columns)
+		free(*name);
 }
 
 static void write_damaged(struct cursor input)
 {
 	sqlite3 *sound, *copy;
 	sqlite3_int64 size;
-	sqlite3_open_v2(SOUND, &sound, SQLITE_OPEN_READONLY, NULL);
+	sqlite3_open_v2(cursor_byte(&input) % 2 ? SOUND : SOUND_AND_NEWEST, &sound,
+			SQLITE_OPEN_READONLY, NULL);
 	sqlite3_open(":memory:", &copy);
 	uint8_t *image = sqlite3_serialize(sound, "main", &size, 0);
 	sqlite3_close(sound);

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/procfs.h"
 #include "capture/perf/branches.h"
+#include "capture/perf/event_spec.h"
 #include "recorder/writer.h"
 
 static volatile int work;
@@ -75,7 +76,9 @@ static void write_recording(const char *path)
 
 	assert_null(event_spec_parse(&options, &event));
 	assert_null(writer_create(path, NULL, &options, &writer));
-	writer_begin(writer, &options, &event, NULL, monotonic_ns());
+	OWNED_ARRAY struct source *sources = NULL;
+	arrput(sources, event_spec_source(&event, 1));
+	writer_begin(writer, &options, sources, NULL, monotonic_ns());
 	struct capture_sink sink = writer_sink(writer);
 	sink.event(sink.context, &(struct event){ .kind = EVENT_PROCESS_START, .thread = &thread });
 	for (int i = 0; i < 10; i++)
@@ -83,7 +86,8 @@ static void write_recording(const char *path)
 			    &(struct sample){ .time_ns = monotonic_ns(),
 					      .thread = &thread,
 					      .space = process.space,
-					      .period = 1,
+					      .source = sources,
+					      .weight = 1,
 					      .branches = branches,
 					      .branch_count = branches_decode(
 						      record.entries, record.size, branches) });

@@ -29,6 +29,28 @@ TEST(names_and_modifiers)
 	assert_int_equal(parsed("r01C2").attributes.config, 0x1c2);
 }
 
+TEST(each_event_of_a_list_has_its_own_rate_and_branches)
+{
+	struct event_list events;
+	assert_null(event_list_parse(
+		&(struct ember_capture_options){
+			.event = "cpu-clock, Faults/period=5/u ,cycles/freq=7/",
+			.frequency = 99,
+			.branches = EMBER_BRANCHES_ANY },
+		&events));
+	assert_int_equal(events.count, 3);
+	struct source clock = event_spec_source(&events.each[0], 1),
+		      faults = event_spec_source(&events.each[1], 2),
+		      cycles = event_spec_source(&events.each[2], 3);
+	assert_string_equal(clock.unit, "nanoseconds");
+	assert_true(clock.frequency == 99 && !clock.period);
+	assert_string_equal(faults.name, "page-faults:u");
+	assert_true(faults.period == 5 && !faults.frequency);
+	assert_int_equal(cycles.frequency, 7);
+	assert_false(events.each[0].attributes.branch_sample_type);
+	assert_true(events.each[2].attributes.branch_sample_type);
+}
+
 TEST(precise_event_saves_both_call_chains)
 {
 	struct perf_event_attr attributes = parsed("cycles:uppp").attributes;
@@ -45,7 +67,15 @@ TEST(mistakes_are_refused)
 		{ .event = "r12g" },
 		{ .event = "r11112222333344445" },
 		{ .event = "cs:u" },
-		{ .event = "cs,faults" },
+		{ .event = "cs," },
+		{ .event = "cpu-clock,task-clock" },
+		{ .event = "cycles:p,cycles:uk" },
+		{ .event = "r1,r2,r3,r4,r5,r6,r7,r8,r9" },
+		{ .event = "faults/period=0/" },
+		{ .event = "faults/period=1x/" },
+		{ .event = "faults/period=9223372036854775808/" },
+		{ .event = "faults/often/" },
+		{ .event = "faults,cpu-clock", .period = 100 },
 		{ .event = "cycles:x" },
 		{ .event = "cycles:pppp" },
 		{ .frequency = 1, .period = 100000 },
@@ -96,6 +126,7 @@ TEST(highest_frequency_is_the_kernels_limit)
 	assert_int_equal(spec.attributes.sample_freq, strtoull(limit, NULL, 10));
 }
 
-RUN_TESTS(CASE(highest_frequency_is_the_kernels_limit), CASE(names_and_modifiers),
+RUN_TESTS(CASE(each_event_of_a_list_has_its_own_rate_and_branches),
+	  CASE(highest_frequency_is_the_kernels_limit), CASE(names_and_modifiers),
 	  CASE(precise_event_saves_both_call_chains), CASE(mistakes_are_refused),
 	  CASE(hybrid_processor_has_a_pmu_for_each_kind_of_core))

@@ -106,6 +106,10 @@ TEST(many_skipped_ticks_are_a_loss)
 	      "nothing lost");
 	check(JUDGE({ "samples.total", 700 }, { "samples.skipped", 300 }), EMBER_VERDICT_SERIOUS,
 	      "LOST 300 ticks that the kernel skipped (30%; sample with -e cycles, or on a less busy host)");
+	check(JUDGE({ "samples.total", 90700 }, { "samples.skipped", 300 },
+		    { "clock_ticks.taken", 700 }, { "clock_ticks.skipped", 300 }),
+	      EMBER_VERDICT_SERIOUS,
+	      "LOST 300 ticks that the kernel skipped (30% of the clock's ticks; sample with -e cycles, or on a less busy host)");
 }
 
 TEST(a_late_flush_is_serious_but_no_loss)

@@ -30,13 +30,26 @@ static int run(const struct bpf_program *program, struct program_arguments argum
 	return program_run(bpf_program__fd(program), arguments);
 }
 
+static struct bpf_program *sampler_program(const struct skeleton *skeleton, size_t event)
+{
+#define X(position) skeleton->progs.on_tick_##position,
+	return (struct bpf_program *[])
+	{
+		EVENT_POSITIONS(X)
+	}
+	[event];
+#undef X
+}
+
 static void configure(struct skeleton *skeleton, struct programs_options *options)
 {
 	skeleton->rodata->settings = options->settings;
 	bpf_map__set_max_entries(skeleton->maps.ring, options->settings.ring_size);
 	bpf_map__set_max_entries(skeleton->maps.tasks, options->task_limit);
 	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, options->with_failed_execs);
-	bpf_program__set_autoload(skeleton->progs.on_tick, options->with_samples);
+	for (size_t event = 0; event < EVENT_LIMIT; event++)
+		bpf_program__set_autoload(sampler_program(skeleton, event),
+					  event < options->event_count);
 	const struct settings *settings = &options->settings;
 	bpf_program__set_autoload(skeleton->progs.on_switch, settings->with_waits);
 	bpf_program__set_autoload(skeleton->progs.on_wakeup, settings->with_waits);
@@ -227,9 +240,9 @@ int programs_ring_fd(const struct programs *programs)
 	return bpf_map__fd(programs->skeleton->maps.ring);
 }
 
-int programs_sampler_fd(const struct programs *programs)
+int programs_sampler_fd(const struct programs *programs, size_t event)
 {
-	return bpf_program__fd(programs->skeleton->progs.on_tick);
+	return bpf_program__fd(sampler_program(programs->skeleton, event));
 }
 
 struct table_memory programs_table_memory(struct programs *programs)

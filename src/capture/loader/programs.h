@@ -12,7 +12,7 @@ struct programs_options {
 	struct settings settings;
 	uint32_t task_limit;
 	uint32_t table_cells; // 0 without stacks
-	bool with_samples;
+	size_t event_count; // 0 without samples
 	struct probe_setup probe_setup; // is brought into line with what could be loaded
 	bool with_failed_execs;
 	const char *btf; // or NULL for the kernel's own
@@ -36,7 +36,8 @@ int64_t programs_clock_offset_ns(const struct programs *programs);
 
 struct skeleton *programs_skeleton(const struct programs *programs);
 int programs_ring_fd(const struct programs *programs);
-int programs_sampler_fd(const struct programs *programs);
+// The program for the perf event at that position.
+int programs_sampler_fd(const struct programs *programs, size_t event);
 
 // The memory that the sampler reads its tables from.
 struct table_memory programs_table_memory(struct programs *programs);

@@ -1,6 +1,5 @@
 #include "capture/perf/event_spec.h"
 
-#include <ctype.h>
 #include <errno.h>
 
 #include "base/memory.h"
@@ -8,26 +7,26 @@
 
 // The kernel would lengthen a shorter period of a clock without a word.
 #define SHORTEST_CLOCK_PERIOD_NS 10000
+// The kernel takes a period of up to 63 bits.
+#define RATE_DIGITS 18
 
 static const struct named_event {
-	const char *name, *alias;
+	const char *name;
 	uint32_t type;
 	uint64_t config;
 	// These come in bursts, which the kernel cannot steer a frequency through. Primes keep
 	// clear of loops.
 	uint64_t default_period;
 } named_events[] = {
-	// Only tasks in scope are sampled, so the one clock serves for the other.
-	{ DEFAULT_EVENT, "task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0 },
-	{ "page-faults", "faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 47 },
-	{ "context-switches", "cs", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 3 },
-	{ "cycles", "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0 },
-	{ "instructions", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 0 },
-	{ "cache-references", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, 0 },
-	{ "cache-misses", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, 0 },
-	{ "branches", "branch-instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
-	  0 },
-	{ "branch-misses", "", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, 0 },
+	{ DEFAULT_EVENT, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0 },
+	{ "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 47 },
+	{ "context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 3 },
+	{ "cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0 },
+	{ "instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 0 },
+	{ "cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, 0 },
+	{ "cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, 0 },
+	{ "branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, 0 },
+	{ "branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, 0 },
 };
 
 static struct ember_error *parse_name(const char *name, struct event_spec *spec)
@@ -36,7 +35,7 @@ static struct ember_error *parse_name(const char *name, struct event_spec *spec)
 	for (const struct named_event *event = named_events;
 	     event < named_events + COUNT_OF(named_events); event++) {
 		string_append(&known, "%s, ", event->name);
-		if (*name && (strcmp(name, event->name) == 0 || strcmp(name, event->alias) == 0)) {
+		if (strcmp(name, event->name) == 0) {
 			snprintf(spec->name, sizeof(spec->name), "%s", event->name);
 			spec->attributes.type = event->type;
 			spec->attributes.config = event->config;
@@ -77,70 +76,124 @@ static struct ember_error *parse_modifiers(const char *letters, struct perf_even
 	return NULL;
 }
 
-static struct ember_error *set_rate(const struct ember_capture_options *options,
-				    struct event_spec *spec)
+// Samples a second, or events for each sample. Neither means the event's default.
+struct rate {
+	uint64_t frequency, period;
+};
+
+// Takes what is between the slashes of "page-faults/period=100/".
+static struct ember_error *parse_rate(const char *term, struct rate *ret)
 {
-	if (options->period && options->frequency)
-		return error_new(EINVAL, "give a frequency (-F) or a period (-c), not both");
-	if (options->period && options->period < SHORTEST_CLOCK_PERIOD_NS &&
-	    event_spec_is_clock(spec))
-		return error_new(EINVAL,
-				 "the period of cpu-clock is in nanoseconds, and at least %d",
-				 SHORTEST_CLOCK_PERIOD_NS);
-	spec->has_default_rate = !options->period && !options->frequency;
-	uint64_t period = spec->has_default_rate ? spec->attributes.sample_period : options->period;
+	const char *equals = strchrnul(term, '='), *digits = equals + !!*equals;
+	size_t length = strspn(digits, "0123456789");
+	uint64_t number = length <= RATE_DIGITS && !digits[length] ? strtoull(digits, NULL, 10) : 0;
+	if (number && strncmp(term, "period=", strlen("period=")) == 0)
+		*ret = (struct rate){ .period = number };
+	else if (number && strncmp(term, "freq=", strlen("freq=")) == 0)
+		*ret = (struct rate){ .frequency = number };
+	else
+		return error_new(EINVAL, "cannot read '/%s/'; write /period=N/ or /freq=N/", term);
+	return NULL;
+}
+
+static struct ember_error *set_rate(struct rate rate, struct event_spec *spec)
+{
+	if (rate.period && rate.period < SHORTEST_CLOCK_PERIOD_NS && event_spec_is_clock(spec))
+		return error_new(
+			EINVAL,
+			"the period of cpu-clock is in nanoseconds, and at least %d; to give another event its own, write EVENT/period=N/",
+			SHORTEST_CLOCK_PERIOD_NS);
+	spec->has_default_rate = !rate.period && !rate.frequency;
+	uint64_t period = spec->has_default_rate ? spec->attributes.sample_period : rate.period;
 	spec->attributes.freq = !period;
-	uint64_t frequency = options->frequency == EMBER_FREQUENCY_MAX
+	uint64_t frequency = rate.frequency == EMBER_FREQUENCY_MAX
 				     ? procfs_perf_limit("max_sample_rate", 0)
-				     : options->frequency;
+				     : rate.frequency;
 	spec->attributes.sample_period = period ?: frequency ?: DEFAULT_FREQUENCY;
 	return NULL;
 }
 
-static struct ember_error *set_branches(enum ember_branches branches, struct event_spec *spec)
+static struct ember_error *parse_event(const char *typed, struct rate rate, struct event_spec *ret)
 {
-	if (branches == EMBER_BRANCHES_NONE)
-		return NULL;
-	if (spec->attributes.type == PERF_TYPE_SOFTWARE)
-		return error_new(EINVAL,
-				 "branch records need a hardware event, not %s; use -e cycles",
-				 spec->name);
-	spec->attributes.sample_type |= PERF_SAMPLE_BRANCH_STACK;
-	// The hardware keeps a call stack only for user mode.
-	spec->attributes.branch_sample_type =
-		branches == EMBER_BRANCHES_CALL_STACK
-			? PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_USER |
-				  PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES
-			: PERF_SAMPLE_BRANCH_ANY;
-	return NULL;
-}
-
-struct ember_error *event_spec_parse(const struct ember_capture_options *options,
-				     struct event_spec *ret)
-{
-	OWNED(free)
-	char *text = string_copy(options->event ?: options->branches ? "cycles" : DEFAULT_EVENT);
-	char *out = text;
-	for (const char *in = text; *in; in++)
-		if (!isspace((unsigned char)*in))
-			*out++ = (char)(*in == '_' ? '-' : tolower((unsigned char)*in));
-	*out = '\0';
-
-	if (strchr(text, ','))
-		return error_new(EINVAL, "a recording has one event; make one for each of %s",
-				 text);
-
-	char *modifiers = text;
+	OWNED(free) char *text = source_name_normalize(typed);
+	char *rest = text;
+	bool has_rate = text[strcspn(text, ":/")] == '/';
 	*ret = (struct event_spec){ .attributes.disabled = true };
-	TRY(parse_name(strsep(&modifiers, ":"), ret));
-	TRY(parse_modifiers(modifiers ?: "", &ret->attributes));
+	TRY(parse_name(strsep(&rest, ":/"), ret));
+	if (has_rate)
+		TRY(parse_rate(strsep(&rest, "/"), &rate));
+	TRY(parse_modifiers(rest ?: "", &ret->attributes));
 	if (strcmp(ret->name, "context-switches") == 0 && ret->attributes.exclude_kernel)
 		return error_new(EINVAL,
 				 "context switches happen only in the kernel; leave out :u");
 	// Sharing a counter by turns with another program would drop samples without a trace.
 	ret->attributes.pinned = ret->attributes.type != PERF_TYPE_SOFTWARE;
-	TRY(set_rate(options, ret));
-	return set_branches(options->branches, ret);
+	return set_rate(rate, ret);
+}
+
+// Only a hardware event can save branch records.
+static struct ember_error *set_branches(enum ember_branches branches, struct event_list *events)
+{
+	bool has_hardware_event = false;
+	for (struct event_spec *spec = events->each; spec < events->each + events->count; spec++) {
+		if (spec->attributes.type == PERF_TYPE_SOFTWARE)
+			continue;
+		has_hardware_event = true;
+		spec->attributes.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		// The hardware keeps a call stack only for user mode.
+		spec->attributes.branch_sample_type =
+			branches == EMBER_BRANCHES_CALL_STACK
+				? PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_USER |
+					  PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES
+				: PERF_SAMPLE_BRANCH_ANY;
+	}
+	if (!has_hardware_event)
+		return error_new(EINVAL,
+				 "branch records need a hardware event, not %s; use -e cycles",
+				 events->each[0].name);
+	return NULL;
+}
+
+// `--metric` could not tell two such events apart.
+static struct ember_error *check_is_new(const struct event_list *events,
+					const struct event_spec *spec)
+{
+	OWNED(free) char *name = event_spec_describe(spec);
+	for (size_t i = 0; i < events->count; i++) {
+		OWNED(free) char *earlier = event_spec_describe(&events->each[i]);
+		if (source_names_count_the_same(name, earlier))
+			return error_new(EINVAL, "%s is among the events twice; give it once",
+					 earlier);
+	}
+	return NULL;
+}
+
+struct ember_error *event_list_parse(const struct ember_capture_options *options,
+				     struct event_list *ret)
+{
+	if (options->period && options->frequency)
+		return error_new(EINVAL, "give a frequency (-F) or a period (-c), not both");
+	OWNED(free)
+	char *text = string_copy(options->event ?: options->branches ? "cycles" : DEFAULT_EVENT);
+	*ret = (struct event_list){ 0 };
+	for (char *event, *rest = text; (event = strsep(&rest, ",")); ret->count++) {
+		if (ret->count == EVENT_LIMIT)
+			return error_new(E2BIG, "at most %d events can be sampled at once",
+					 EVENT_LIMIT);
+		struct event_spec *spec = &ret->each[ret->count];
+		TRY(parse_event(event, (struct rate){ options->frequency, options->period }, spec));
+		TRY(check_is_new(ret, spec));
+	}
+	return options->branches ? set_branches(options->branches, ret) : NULL;
+}
+
+struct ember_error *event_spec_parse(const struct ember_capture_options *options,
+				     struct event_spec *ret)
+{
+	struct event_list events;
+	TRY(event_list_parse(options, &events));
+	*ret = events.each[0];
+	return NULL;
 }
 
 char *event_spec_describe(const struct event_spec *spec)
@@ -149,6 +202,18 @@ char *event_spec_describe(const struct event_spec *spec)
 	const char *mode = attributes->exclude_kernel ? "u" : attributes->exclude_user ? "k" : "";
 	return string_format("%s%s%s%.*s", spec->name, *mode || attributes->precise_ip ? ":" : "",
 			     mode, (int)attributes->precise_ip, "ppp");
+}
+
+struct source event_spec_source(const struct event_spec *spec, uint32_t id)
+{
+	OWNED(free) char *name = event_spec_describe(spec);
+	struct source source =
+		source_make(id, event_spec_is_clock(spec) ? SOURCE_CLOCK : SOURCE_COUNTER, name);
+	if (spec->attributes.freq)
+		source.frequency = (int64_t)spec->attributes.sample_freq;
+	else
+		source.period = (int64_t)spec->attributes.sample_period;
+	return source;
 }
 
 bool event_spec_is_clock(const struct event_spec *spec)

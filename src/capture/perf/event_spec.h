@@ -1,11 +1,14 @@
-// What to sample, spelt as perf spells it: cycles, page-faults:u, r01c2:kpp.
+// What to sample, spelt as perf spells it: cycles, page-faults:u, r01c2:kpp, or with a rate of its
+// own, page-faults/period=100/u. Text goes in, and the attributes for perf_event_open() come out.
 #pragma once
 
 #include <linux/perf_event.h>
 
 #include "base/error.h"
+#include "bpf/records.h"
+#include "model/source.h"
 
-#define DEFAULT_EVENT "cpu-clock"
+#define DEFAULT_EVENT CLOCK_SOURCE_NAME
 #define DEFAULT_FREQUENCY 999
 #define MAX_PRECISION 3
 
@@ -15,12 +18,23 @@ struct event_spec {
 	bool has_default_rate;
 };
 
-// Takes the event, rate and branch options.
+struct event_list {
+	struct event_spec each[EVENT_LIMIT];
+	size_t count;
+};
+
+// Takes the event, rate and branch options. The event may be several, with commas between them.
+struct ember_error *event_list_parse(const struct ember_capture_options *options,
+				     struct event_list *ret);
+
+// The same, where the options name just one.
 struct ember_error *event_spec_parse(const struct ember_capture_options *options,
 				     struct event_spec *ret);
 
 // With its modifiers. The caller frees the text.
 char *event_spec_describe(const struct event_spec *spec);
+
+struct source event_spec_source(const struct event_spec *spec, uint32_t id);
 
 bool event_spec_is_clock(const struct event_spec *spec);
 

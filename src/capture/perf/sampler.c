@@ -145,7 +145,7 @@ struct ember_error *sampler_check_cpu(const struct sampler *sampler, size_t cpu)
 	    read(sampler->events[cpu], &count, sizeof(count)) == 0)
 		return error_new(
 			EBUSY,
-			"cannot count %s on CPU %zu: another program holds its counters; stop that, or use -e cpu-clock",
+			"cannot count %s on CPU %zu: the processor has no counter free for it; stop other programs that hold some, sample fewer events, or use -e cpu-clock",
 			sampler->spec.name, cpu);
 	return NULL;
 }

@@ -14,7 +14,8 @@ struct stack_assembler {
 	struct cpu_counters *counters;
 	struct tables *tables;
 	struct interpreters *interpreters;
-	size_t lanes_of_cpu, lane_count, first_probe_lane;
+	const struct source *sources; // array
+	size_t lanes_of_cpu, lane_count;
 	// For each lane, an array of the pieces that have come ahead of their sample.
 	struct stack_piece_record **pieces;
 	void **sent_pieces; // STACK_PIECE_SLOTS for each lane
@@ -22,11 +23,10 @@ struct stack_assembler {
 	uint64_t *unopened; // array: files of which the kernel was told less than may yet be found
 };
 
-struct stack_assembler *stack_assembler_create(struct programs *programs,
-					       struct processes *processes, struct files *files,
-					       const struct capture_sink *sink,
-					       struct cpu_counters *counters,
-					       const struct settings *settings)
+struct stack_assembler *
+stack_assembler_create(struct programs *programs, struct processes *processes, struct files *files,
+		       const struct capture_sink *sink, struct cpu_counters *counters,
+		       const struct settings *settings, const struct source *sources)
 {
 	size_t lane_count = arrlenu(counters) * settings->lane_count;
 	struct table_memory memory = programs_table_memory(programs);
@@ -40,7 +40,7 @@ struct stack_assembler *stack_assembler_create(struct programs *programs,
 		.tables = tables_create(&memory),
 		.interpreters = interpreters_create(programs, lane_count),
 		.lanes_of_cpu = settings->lane_count,
-		.first_probe_lane = first_probe_lane(settings->with_waits),
+		.sources = sources,
 		.lane_count = lane_count,
 		.sent_pieces = memory_zeroed(lane_count * STACK_PIECE_SLOTS, sizeof(void *)),
 		.pieces = memory_zeroed(lane_count, sizeof(*assembler->pieces)),
@@ -69,17 +69,17 @@ static struct sample sample_from_record(struct stack_assembler *assembler,
 					const struct sample_record *record)
 {
 	struct thread *thread = processes_thread(assembler->processes, &record->header);
-	if (record->header.lane == SAMPLER_LANE)
+	const struct source *source = &assembler->sources[record->header.source];
+	if (source_is_event(source))
 		processes_note_sample(assembler->processes, thread, record->cgroup_id);
 	return (struct sample){
 		.time_ns = (int64_t)record->header.time_ns,
 		.cpu = record->header.cpu,
 		.thread = thread,
 		.space = thread->process->space,
-		.cause = record->header.lane == SAMPLER_LANE		     ? CAUSE_SAMPLE
-			 : record->header.lane < assembler->first_probe_lane ? CAUSE_WAIT
-									     : CAUSE_CALL,
-		.period = record->period,
+		.source = source,
+		.weight = record->weight,
+		.call_stack_id = record->call_stack_id,
 		.outcome = record->outcome,
 		.finished_in_kernel = record->outcome != WALK_HANDED_OVER,
 		.recovered = record->recovered,
@@ -107,7 +107,7 @@ static void emit(struct stack_assembler *assembler, const struct record_header *
 	}
 	interpreters_merge(assembler->interpreters, lane_of(assembler, header), sample,
 			   &assembler->counters[sample->cpu]);
-	if (sample->cause == CAUSE_SAMPLE) {
+	if (source_is_event(sample->source)) {
 		uint64_t *counters = assembler->counters[sample->cpu].value;
 		counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
 		counters[sample->finished_in_kernel ? COUNTER_IN_KERNEL : COUNTER_IN_USER_SPACE]++;
@@ -224,7 +224,7 @@ static void walk_blocked(struct stack_assembler *assembler, const struct cold_sa
 			       .cpu = record->header.cpu,
 			       .thread = thread,
 			       .space = thread->process->space,
-			       .cause = CAUSE_WAIT,
+			       .source = &assembler->sources[record->header.source],
 			       .outcome = outcome,
 			       .user_frames = frames,
 			       .user_depth = walk.depth });

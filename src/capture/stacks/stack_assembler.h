@@ -19,11 +19,10 @@
 struct stack_assembler;
 
 // `counters` is an array with an item for each possible CPU.
-struct stack_assembler *stack_assembler_create(struct programs *programs,
-					       struct processes *processes, struct files *files,
-					       const struct capture_sink *sink,
-					       struct cpu_counters *counters,
-					       const struct settings *settings);
+struct stack_assembler *
+stack_assembler_create(struct programs *programs, struct processes *processes, struct files *files,
+		       const struct capture_sink *sink, struct cpu_counters *counters,
+		       const struct settings *settings, const struct source *sources);
 void stack_assembler_destroy(struct stack_assembler *assembler);
 
 // Takes a stack, or a record that comes ahead of one.

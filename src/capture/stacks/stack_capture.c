@@ -20,10 +20,10 @@ struct stack_capture {
 	struct programs *programs;
 	struct files *files;
 
-	struct event_spec event;
-	char *notice;
+	struct source *sources; // array
+	char **notices; // array
 	struct sideband *sideband;
-	struct sampler *sampler; // NULL once stopped, or if only probes take stacks
+	struct sampler **samplers; // array: one for each event, until they are stopped
 	bool is_stopped;
 	const struct settings *settings;
 	struct stack_assembler *assembler;
@@ -52,49 +52,80 @@ static void on_throttled(void *context, uint32_t cpu)
 	stacks->counters[cpu].value[COUNTER_THROTTLES]++;
 }
 
-static struct ember_error *choose_event(struct stack_capture *stacks,
-					const struct ember_capture_options *options,
-					struct settings *settings)
+static struct event_settings settings_for(const struct event_spec *event)
 {
-	const struct perf_event_attr *attributes = &stacks->event.attributes;
-	TRY(event_spec_parse(options, &stacks->event));
-	OWNED(free) char *wanted = event_spec_describe(&stacks->event);
-	TRY(sampler_create(&stacks->event, arrlenu(stacks->counters), &stacks->sampler));
-	OWNED(free) char *granted = event_spec_describe(&stacks->event);
-	if (strcmp(wanted, granted) != 0)
-		stacks->notice = string_format(
-			"%s is more precise than this machine can be, so %s is sampled", wanted,
-			granted);
-	else if (stacks->event.has_default_rate && attributes->freq &&
-		 attributes->sample_freq < DEFAULT_FREQUENCY)
-		stacks->notice = string_format(
-			"sampling at %u Hz, all that kernel.perf_event_max_sample_rate allows",
-			(unsigned)attributes->sample_freq);
-	else if ((options->pid_count || options->cgroup || options->all_processes) &&
-		 !privileges_include(CAP_SYS_PTRACE))
-		stacks->notice = string_copy(
-			"without CAP_SYS_PTRACE, other users' running processes have no stacks");
+	const struct perf_event_attr *attributes = &event->attributes;
+	bool is_clock = event_spec_is_clock(event);
+	return (struct event_settings){
+		.is_clock = is_clock,
+		.period_varies = attributes->freq && !is_clock,
+		.is_precise = attributes->precise_ip,
+		.with_branches = attributes->branch_sample_type,
+		// A clock runs on in an excluded mode, and other events change their period to hold
+		// a frequency. Reading a precise counter within its NMI makes some kernels switch
+		// the PMU on there.
+		.estimates_skips =
+			is_clock ? !attributes->exclude_user && !attributes->exclude_kernel
+				 : !attributes->freq && !attributes->precise_ip,
+	};
+}
 
-	settings->period_varies = attributes->freq && !event_spec_is_clock(&stacks->event);
-	settings->is_precise = attributes->precise_ip;
-	settings->with_branches = attributes->branch_sample_type;
-	// A clock runs on in an excluded mode, and other events change their period to hold a
-	// frequency. Reading a precise counter within its NMI makes some kernels switch the PMU on
-	// there.
-	settings->estimates_skips =
-		event_spec_is_clock(&stacks->event)
-			? !attributes->exclude_user && !attributes->exclude_kernel
-			: !attributes->freq && !attributes->precise_ip;
+static struct ember_error *add_event(struct stack_capture *stacks, struct event_spec *event,
+				     struct settings *settings)
+{
+	struct sampler *sampler;
+	size_t position = arrlenu(stacks->samplers);
+	OWNED(free) char *wanted = event_spec_describe(event);
+	TRY(sampler_create(event, arrlenu(stacks->counters), &sampler));
+	arrput(stacks->samplers, sampler);
+	settings->events[position] = settings_for(event);
+
+	struct source source = event_spec_source(event, (uint32_t)position + 1);
+	arrput(stacks->sources, source);
+	if (strcmp(wanted, source.name) != 0)
+		arrput(stacks->notices,
+		       string_format(
+			       "%s is more precise than this machine can be, so %s is sampled",
+			       wanted, source.name));
+	if (event->has_default_rate && source.frequency && source.frequency < DEFAULT_FREQUENCY)
+		arrput(stacks->notices,
+		       string_format(
+			       "sampling at %u Hz, all that kernel.perf_event_max_sample_rate allows, for %s",
+			       (unsigned)source.frequency, source.name));
 	return NULL;
+}
+
+static struct ember_error *add_events(struct stack_capture *stacks,
+				      const struct ember_capture_options *options,
+				      struct settings *settings)
+{
+	struct event_list events;
+	TRY(event_list_parse(options, &events));
+	for (size_t i = 0; i < events.count; i++)
+		TRY(add_event(stacks, &events.each[i], settings));
+	if ((options->pid_count || options->cgroup || options->all_processes) &&
+	    !privileges_include(CAP_SYS_PTRACE))
+		arrput(stacks->notices,
+		       string_copy(
+			       "without CAP_SYS_PTRACE, other users' running processes have no stacks"));
+	return NULL;
+}
+
+// Returns its position.
+static uint8_t add_source(struct stack_capture *stacks, enum source_kind kind, const char *name)
+{
+	uint8_t position = (uint8_t)arrlenu(stacks->sources);
+	arrput(stacks->sources, source_make(position + 1U, kind, name));
+	return position;
 }
 
 static struct ember_error *start_cpu(struct stack_capture *stacks, size_t cpu)
 {
 	int ring_fd = sideband_ring_fd(stacks->sideband, cpu);
-	if (!stacks->sampler || ring_fd < 0)
-		return NULL;
-	return sampler_start_cpu(stacks->sampler, cpu, programs_sampler_fd(stacks->programs),
-				 ring_fd);
+	for (size_t event = 0; event < arrlenu(stacks->samplers) && ring_fd >= 0; event++)
+		TRY(sampler_start_cpu(stacks->samplers[event], cpu,
+				      programs_sampler_fd(stacks->programs, event), ring_fd));
+	return NULL;
 }
 
 // Starts to watch and sample each CPU that is online and lacks our events.
@@ -105,8 +136,9 @@ static struct ember_error *cover_cpus(struct stack_capture *stacks)
 	for (size_t cpu = 0; cpu < arrlenu(stacks->counters); cpu++) {
 		int ring_fd;
 		TRY(sideband_watch_cpu(stacks->sideband, cpu, &ring_fd));
-		if (stacks->sampler && ring_fd < 0 && sideband_ring_fd(stacks->sideband, cpu) >= 0)
-			TRY(sampler_check_cpu(stacks->sampler, cpu));
+		if (ring_fd < 0 && sideband_ring_fd(stacks->sideband, cpu) >= 0)
+			array_each(sampler, stacks->samplers)
+				TRY(sampler_check_cpu(*sampler, cpu));
 		if (ring_fd < 0 || !is_late)
 			continue;
 		stacks->counters[cpu].value[COUNTER_CPUS_JOINED]++;
@@ -139,7 +171,11 @@ struct ember_error *stack_capture_create(const struct ember_capture_options *opt
 		depth_limit < KERNEL_MAX_DEPTH ? (uint32_t)depth_limit : KERNEL_MAX_DEPTH;
 	stacks->settings = settings;
 	if (!options->no_samples)
-		TRY(choose_event(stacks, options, settings));
+		TRY(add_events(stacks, options, settings));
+	if (options->off_cpu)
+		settings->source_of_waits = add_source(stacks, SOURCE_WAITS, WAITS_SOURCE_NAME);
+	if (options->probe_count)
+		settings->source_of_calls = add_source(stacks, SOURCE_CALLS, CALLS_SOURCE_NAME);
 
 	struct sideband_sink listener = { stacks, on_kernel_code, on_throttled, on_notices_lost };
 	stacks->sideband = sideband_create(arrlenu(counters), epoll_fd, &listener);
@@ -152,22 +188,25 @@ void stack_capture_destroy(struct stack_capture *stacks)
 {
 	if (!stacks)
 		return;
-	sampler_destroy(stacks->sampler);
+	stack_capture_stop(stacks);
 	sideband_destroy(stacks->sideband);
 	stack_assembler_destroy(stacks->assembler);
 	close_fd(&stacks->online_fd);
-	free(stacks->notice);
+	array_each(notice, stacks->notices)
+		free(*notice);
+	arrfree(stacks->notices);
+	arrfree(stacks->sources);
 	free(stacks);
 }
 
-const struct event_spec *stack_capture_event(const struct stack_capture *stacks)
+const struct source *stack_capture_sources(const struct stack_capture *stacks)
 {
-	return stacks->sampler ? &stacks->event : NULL;
+	return stacks->sources;
 }
 
-const char *stack_capture_notice(const struct stack_capture *stacks)
+char *const *stack_capture_notices(const struct stack_capture *stacks)
 {
-	return stacks->notice;
+	return stacks->notices;
 }
 
 void stack_capture_connect(struct stack_capture *stacks, struct programs *programs,
@@ -176,8 +215,9 @@ void stack_capture_connect(struct stack_capture *stacks, struct programs *progra
 	stacks->programs = programs;
 	sideband_set_clock_offset(stacks->sideband, programs_clock_offset_ns(programs));
 	stacks->files = files;
-	stacks->assembler = stack_assembler_create(programs, processes, files, stacks->sink,
-						   stacks->counters, stacks->settings);
+	stacks->assembler =
+		stack_assembler_create(programs, processes, files, stacks->sink, stacks->counters,
+				       stacks->settings, stacks->sources);
 }
 
 struct ember_error *stack_capture_start(struct stack_capture *stacks)
@@ -189,7 +229,9 @@ struct ember_error *stack_capture_start(struct stack_capture *stacks)
 
 void stack_capture_stop(struct stack_capture *stacks)
 {
-	sampler_destroy(TAKE(stacks->sampler));
+	array_each(sampler, stacks->samplers)
+		sampler_destroy(*sampler);
+	arrfree(stacks->samplers);
 	stacks->is_stopped = true;
 }
 

@@ -1,4 +1,4 @@
-// The part of a capture that takes stacks. It chooses the event, keeps a perf event on every CPU
+// The part of a capture that takes stacks. It lists the sources, keeps each perf event on every CPU
 // that is online (perf/sampler.h), and passes the records that result to the stack assembler.
 // Kernel code can come and go, so the kernel's notices of that (perf/sideband.h) are merged in by
 // time.
@@ -18,10 +18,10 @@ struct ember_error *stack_capture_create(const struct ember_capture_options *opt
 					 struct settings *settings, struct stack_capture **ret);
 void stack_capture_destroy(struct stack_capture *stacks);
 
-// What is being sampled, and a line on how that differs from what was asked for. Either may be
-// NULL.
-const struct event_spec *stack_capture_event(const struct stack_capture *stacks);
-const char *stack_capture_notice(const struct stack_capture *stacks);
+// An array of the sources, the events first, and one of lines on how they differ from what was
+// asked for.
+const struct source *stack_capture_sources(const struct stack_capture *stacks);
+char *const *stack_capture_notices(const struct stack_capture *stacks);
 
 // Connects it before the first record is handled. Then starts and stops the perf events.
 void stack_capture_connect(struct stack_capture *stacks, struct programs *programs,

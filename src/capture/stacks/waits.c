@@ -17,6 +17,7 @@ struct waiter {
 };
 
 struct waits {
+	const struct source *source;
 	struct processes *processes;
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
@@ -27,13 +28,15 @@ struct waits {
 	unsigned short random[3];
 };
 
-struct waits *waits_create(struct processes *processes, const struct capture_sink *sink,
-			   struct cpu_counters *counters)
+struct waits *waits_create(const struct source *source, struct processes *processes,
+			   const struct capture_sink *sink, struct cpu_counters *counters)
 {
 	struct waits *waits = NEW(struct waits);
-	*waits = (struct waits){
-		.processes = processes, .sink = sink, .counters = counters, .random = { 1 }
-	};
+	*waits = (struct waits){ .source = source,
+				 .processes = processes,
+				 .sink = sink,
+				 .counters = counters,
+				 .random = { 1 } };
 	return waits;
 }
 
@@ -115,6 +118,7 @@ void waits_end(struct waits *waits, const struct wait_record *record)
 		counters[COUNTER_WAIT_STACKS_LOST]++;
 		held_clear(&waiter->current);
 		wait->stack = (struct sample){ .time_ns = (int64_t)record->start_ns,
+					       .source = waits->source,
 					       .outcome = WALK_RING_FULL };
 	}
 	int64_t length = wait->duration_ns = (int64_t)(record->header.time_ns - record->start_ns);

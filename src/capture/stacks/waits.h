@@ -10,8 +10,8 @@
 struct waits;
 
 // `counters` is an array.
-struct waits *waits_create(struct processes *processes, const struct capture_sink *sink,
-			   struct cpu_counters *counters);
+struct waits *waits_create(const struct source *source, struct processes *processes,
+			   const struct capture_sink *sink, struct cpu_counters *counters);
 void waits_destroy(struct waits *waits);
 
 void waits_add_stack(struct waits *waits, const struct sample *sample);

@@ -1,53 +1,5 @@
--- The views are the interface; docs/recording.md describes them. The tables may change, under
--- user_version. Ids start at 1, and times are nanoseconds from the start of the recording.
-
-CREATE TABLE setting (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE counter (name TEXT, cpu INT, value INT, PRIMARY KEY (name, cpu)) WITHOUT ROWID;
-CREATE TABLE string (id INTEGER PRIMARY KEY, text TEXT);
-CREATE TABLE outcome (id INTEGER PRIMARY KEY, name TEXT, advice TEXT);
-
-CREATE TABLE process (
-  id INTEGER PRIMARY KEY, parent_id INT, pid INT, name_id INT, origin INT, is_command INT,
-  start_ns INT, end_ns INT, wait_status INT, oom_killed INT, user_ns INT, system_ns INT,
-  runnable_ns INT, max_rss_bytes INT, max_rss_inherited INT, minor_faults INT, major_faults INT,
-  voluntary_switches INT, involuntary_switches INT, read_bytes INT, written_bytes INT,
-  storage_read_bytes INT, storage_written_bytes INT, stdin_pipe INT, stdout_pipe INT,
-  cgroup_id INT);
-CREATE TABLE cgroup_label (
-  cgroup_id INT, name TEXT, value TEXT, PRIMARY KEY (cgroup_id, name)) WITHOUT ROWID;
-CREATE TABLE thread (
-  id INTEGER PRIMARY KEY, process_id INT, tid INT, name_id INT, start_ns INT, end_ns INT,
-  cpu_ns INT, runnable_ns INT);
-CREATE TABLE renaming (thread_id INT, time_ns INT, name_id INT);
-CREATE TABLE exec (
-  process_id INT, time_ns INT, path_id INT, cwd_id INT, uid INT, argv TEXT, argv_bytes BLOB,
-  env TEXT, is_cut INT, is_earlier INT);
-CREATE TABLE failed_exec (process_id INT, time_ns INT, path_id INT, errno INT, error_id INT);
-
-CREATE TABLE object (
-  id INTEGER PRIMARY KEY, kind TEXT, name TEXT, path TEXT, build_id TEXT, problem TEXT);
-CREATE TABLE frame (
-  id INTEGER PRIMARY KEY, object_id INT, file_offset INT, is_return INT, address INT,
-  function_id INT, function_offset INT, file_id INT, line INT);
-CREATE TABLE inlined (
-  frame_id INT, depth INT, function_id INT, file_id INT, line INT,
-  PRIMARY KEY (frame_id, depth)) WITHOUT ROWID;
-CREATE TABLE stack (id INTEGER PRIMARY KEY, parent_id INT, frame_id INT);
-CREATE TABLE sample (
-  id INTEGER PRIMARY KEY, time_ns INT, thread_id INT, program_id INT, stack_id INT, cpu INT,
-  weight INT, outcome_id INT, in_kernel INT, recovered INT);
-CREATE TABLE branch (
-  sample_id INT, position INT, from_frame_id INT, to_frame_id INT, mispredicted INT, cycles INT);
-
-CREATE TABLE wait (
-  id INTEGER PRIMARY KEY, start_ns INT, duration_ns INT, weight_ns INT, thread_id INT,
-  program_id INT, stack_id INT, outcome_id INT, still_open INT);
-
-CREATE TABLE probe (id INTEGER PRIMARY KEY, name TEXT, signature TEXT);
-CREATE TABLE call (
-  id INTEGER PRIMARY KEY, probe_id INT, thread_id INT, program_id INT, start_ns INT,
-  duration_ns INT, unfinished_id INT, items TEXT, cut TEXT, stack_id INT, outcome_id INT);
-CREATE TABLE call_branch (call_id INT, position INT, from_frame_id INT, to_frame_id INT);
+-- The views are a recording's interface, and docs/recording.md describes them. A view may gain
+-- columns at its end. One that changes must be listed in migration.c.
 
 CREATE VIEW info AS SELECT key, value FROM setting;
 CREATE VIEW counters AS SELECT name, sum(value) AS value FROM counter GROUP BY name;
@@ -68,20 +20,50 @@ FROM process p LEFT JOIN string s ON s.id = name_id LEFT JOIN string c ON c.id =
 CREATE VIEW cgroup_labels AS
 SELECT c.text AS cgroup, name, value FROM cgroup_label JOIN string c ON c.id = cgroup_id;
 
+-- Pairing each process with all of its ancestors would take time that is quadratic in the depth. So
+-- the tree is cut into paths, each of which goes on into the child with the most descendants. A
+-- process is added to the point at which it joins each path above it, of which there are at most
+-- log2(n), and a running total up the path does the rest.
 CREATE VIEW subtrees AS
-WITH RECURSIVE member (root_id, id, parent_id) AS (
-  SELECT id, id, parent_id FROM process
-  UNION ALL
-  SELECT a.id, m.id, a.parent_id FROM member m JOIN process a ON a.id = m.parent_id)
-SELECT root_id AS id, count(*) AS processes, min(start_ns) AS start_ns,
-  CASE WHEN count(end_ns) = count(*) THEN max(end_ns) END AS end_ns,
-  sum(user_ns) AS user_ns, sum(system_ns) AS system_ns, sum(runnable_ns) AS runnable_ns,
-  max(max_rss_bytes) AS max_rss_bytes, sum(minor_faults) AS minor_faults,
-  sum(major_faults) AS major_faults, sum(voluntary_switches) AS voluntary_switches,
-  sum(involuntary_switches) AS involuntary_switches, sum(read_bytes) AS read_bytes,
-  sum(written_bytes) AS written_bytes, sum(storage_read_bytes) AS storage_read_bytes,
-  sum(storage_written_bytes) AS storage_written_bytes
-FROM member JOIN process USING (id) GROUP BY root_id;
+WITH RECURSIVE
+  root (id) AS (
+    SELECT id FROM process WHERE parent_id IS NULL OR parent_id NOT IN (SELECT id FROM process)),
+  -- A depth-first walk, which enters and leaves each process. The distance between the two steps
+  -- gives the number of its descendants.
+  side (is_leaving) AS (VALUES (0), (1)),
+  walk (id, parent_id, depth, is_leaving) AS (
+    SELECT id, NULL, 0, is_leaving FROM root, side
+    UNION ALL
+    SELECT child.id, child.parent_id, depth + 1, side.is_leaving
+    FROM walk JOIN process child ON child.parent_id = walk.id, side WHERE NOT walk.is_leaving
+    ORDER BY 3 DESC, 1, 4),
+  size (id, parent_id, steps) AS (
+    SELECT id, parent_id, max(step) - min(step)
+    FROM (SELECT id, parent_id, row_number() OVER () AS step FROM walk) GROUP BY id),
+  heir (id) AS (SELECT id FROM (SELECT id, max(steps) FROM size GROUP BY parent_id)),
+  -- `head_id` is the top of a process's own path, and `joins` lists where it joins those above.
+  path (id, depth, head_id, joins) AS (
+    SELECT id, 0, id, '' FROM root
+    UNION ALL
+    SELECT child.id, depth + 1, iif(child.id IN heir, head_id, child.id),
+      iif(child.id IN heir, joins, joins || ',' || path.id)
+    FROM path JOIN process child ON child.parent_id = path.id),
+  member (id, root_id, depth, head_id) AS (
+    SELECT path.id, value, iif(key = 0, depth, NULL), iif(key = 0, head_id, NULL)
+    FROM path, json_each('[' || path.id || joins || ']'))
+SELECT root_id AS id, sum(count(*)) OVER up AS processes, min(min(start_ns)) OVER up AS start_ns,
+  CASE WHEN sum(count(*) - count(end_ns)) OVER up = 0 THEN max(max(end_ns)) OVER up END AS end_ns,
+  sum(sum(user_ns)) OVER up AS user_ns, sum(sum(system_ns)) OVER up AS system_ns,
+  sum(sum(runnable_ns)) OVER up AS runnable_ns, max(max(max_rss_bytes)) OVER up AS max_rss_bytes,
+  sum(sum(minor_faults)) OVER up AS minor_faults, sum(sum(major_faults)) OVER up AS major_faults,
+  sum(sum(voluntary_switches)) OVER up AS voluntary_switches,
+  sum(sum(involuntary_switches)) OVER up AS involuntary_switches,
+  sum(sum(read_bytes)) OVER up AS read_bytes, sum(sum(written_bytes)) OVER up AS written_bytes,
+  sum(sum(storage_read_bytes)) OVER up AS storage_read_bytes,
+  sum(sum(storage_written_bytes)) OVER up AS storage_written_bytes
+FROM member JOIN process USING (id) GROUP BY root_id
+WINDOW up AS (PARTITION BY max(head_id) ORDER BY max(depth) DESC ROWS UNBOUNDED PRECEDING)
+ORDER BY root_id;
 
 CREATE VIEW threads AS
 SELECT t.id, process_id, tid, s.text AS name, start_ns, end_ns, cpu_ns, runnable_ns
@@ -123,11 +105,15 @@ WITH RECURSIVE walk (stack_id, depth, parent_id, frame_id) AS (
   SELECT stack_id, depth + 1, s.parent_id, s.frame_id FROM walk JOIN stack s ON s.id = walk.parent_id)
 SELECT stack_id, depth, frame_id FROM walk;
 
+CREATE VIEW sources AS SELECT id, name, kind, unit, frequency, period FROM source;
+
 CREATE VIEW samples AS
 SELECT sample.id, time_ns, t.process_id, thread_id, p.text AS program, stack_id,
-  k.frame_id AS leaf_frame_id, cpu, weight, o.name AS outcome, in_kernel, recovered
+  k.frame_id AS leaf_frame_id, cpu, weight, o.name AS outcome, in_kernel, recovered,
+  e.name AS event
 FROM sample LEFT JOIN thread t ON t.id = thread_id LEFT JOIN string p ON p.id = program_id
-  LEFT JOIN stack k ON k.id = stack_id LEFT JOIN outcome o ON o.id = outcome_id;
+  LEFT JOIN stack k ON k.id = stack_id LEFT JOIN outcome o ON o.id = outcome_id
+  LEFT JOIN source e ON e.id = source_id;
 
 CREATE VIEW branches AS
 SELECT sample_id, position, from_frame_id, to_frame_id, mispredicted, cycles, time_ns, process_id,

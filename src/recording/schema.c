@@ -1,0 +1,104 @@
+#include "recording/schema.h"
+
+#include "base/embed.h"
+#include "base/memory.h"
+#include "recording/format.h"
+
+EMBED(tables_sql, "src/recording/tables.sql");
+EMBED(views_sql, "src/recording/views.sql");
+
+char *schema_sql(void)
+{
+	return string_format("%s%s", tables_sql, views_sql);
+}
+
+static char *definition(const char *sql, const char *kind, const char *name)
+{
+	OWNED(free) char *opening = string_format("\nCREATE %s %s ", kind, name);
+	const char *start = strstr(sql, opening) + strlen(opening);
+	return string_format("%.*s", (int)(strstr(start, ";\n") - start), start);
+}
+
+char *schema_table_definition(const char *name)
+{
+	return definition(tables_sql, "TABLE", name);
+}
+
+char *schema_view_definition(const char *name)
+{
+	return definition(views_sql, "VIEW", name);
+}
+
+int schema_find_table(const struct schema *schema, const char *name)
+{
+	array_each(table, schema->tables)
+		if (strcmp(table->name, name) == 0)
+			return (int)(table - schema->tables);
+	return NO_TABLE;
+}
+
+int schema_find_column(const struct schema_table *table, const char *name)
+{
+	array_each(column, table->columns)
+		if (strcmp(column->name, name) == 0)
+			return (int)(column - table->columns);
+	return -1;
+}
+
+static const char columns_query[] =
+	"SELECT t.name, c.name, c.type, coalesce(f.\"table\", '') "
+	"FROM sqlite_schema t JOIN pragma_table_info(t.name) c "
+	"LEFT JOIN pragma_foreign_key_list(t.name) f ON f.\"from\" = c.name "
+	"WHERE t.type = 'table' ORDER BY t.rowid, c.cid";
+
+static int add_column(void *context, int count, char **row, char **names)
+{
+	(void)count;
+	(void)names;
+	struct schema *schema = context;
+	const char *table_name = row[0], *name = row[1], *type = row[2], *referenced = row[3];
+	if (schema_find_table(schema, table_name) == NO_TABLE)
+		arrput(schema->tables,
+		       ((struct schema_table){ .name = string_copy(table_name),
+					       .has_id = strcmp(name, "id") == 0 }));
+	struct schema_column column = {
+		.name = string_copy(name),
+		.references = schema_find_table(schema, referenced),
+		.is_time = strstr(type, "TIME"),
+		.is_identity = strstr(type, "IDENTITY"),
+		.combination = strstr(type, "LATEST")	  ? COMBINE_LATEST
+			       : strstr(type, "SUMMED")	  ? COMBINE_SUMMED
+			       : strstr(type, "GREATEST") ? COMBINE_GREATEST
+							  : COMBINE_FIRST,
+	};
+	struct schema_table *table = &arrlast(schema->tables);
+	table->has_identity |= column.is_identity;
+	arrput(table->columns, column);
+	return SQLITE_OK;
+}
+
+// SQLite parses the declarations. That can fail only for lack of memory.
+struct schema *schema_create(void)
+{
+	struct schema *schema = NEW(struct schema);
+	OWNED(sqlite3_close_v2) sqlite3 *database = NULL;
+	if (sqlite3_open(":memory:", &database) != SQLITE_OK ||
+	    sqlite3_exec(database, tables_sql, NULL, NULL, NULL) != SQLITE_OK ||
+	    sqlite3_exec(database, columns_query, add_column, schema, NULL) != SQLITE_OK)
+		abort();
+	return schema;
+}
+
+void schema_destroy(struct schema *schema)
+{
+	if (!schema)
+		return;
+	array_each(table, schema->tables) {
+		array_each(column, table->columns)
+			free(column->name);
+		arrfree(table->columns);
+		free(table->name);
+	}
+	arrfree(schema->tables);
+	free(schema);
+}
