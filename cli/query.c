@@ -116,9 +116,16 @@ static int print_table(sqlite3_stmt *statement)
 	return result;
 }
 
+static struct ember_error *only_reads(void)
+{
+	return error_new(EROFS, "a query can only read a recording; use SELECT");
+}
+
 static struct ember_error *sql_error(sqlite3 *database)
 {
 	const char *message = sqlite3_errmsg(database);
+	if (strncmp(message, "cannot modify", 13) == 0)
+		return only_reads();
 	const char *cure = "";
 	if (strncmp(message, "no such table", 13) == 0)
 		cure = "; list the views with: SELECT name FROM sqlite_master WHERE type = 'view'";
@@ -143,7 +150,7 @@ static struct ember_error *query(const char *path, struct period period, const c
 	if (!statement)
 		return error_new(EINVAL, "the query is empty; try: SELECT * FROM processes");
 	if (!sqlite3_stmt_readonly(statement) || !sqlite3_column_count(statement))
-		return error_new(EROFS, "a query can only read a recording; use SELECT");
+		return only_reads();
 
 	OWNED(sqlite3_finalize) sqlite3_stmt *next = NULL;
 	if (sqlite3_prepare_v2(database, sql, -1, &next, NULL) != SQLITE_OK || next)
