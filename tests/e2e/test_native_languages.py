@@ -12,8 +12,10 @@ from harness import (
     PROGRAMS,
     RUNTIME_SOURCES,
     SANITIZED,
+    Stacks,
     run,
     source_line,
+    trace,
 )
 
 ROOT = r"^[\w.-]+;runtime\.goexit;"
@@ -95,17 +97,25 @@ def test_go_in_the_vdso_before_any_table_is_loaded(record):
 
 
 @GUEST
-def test_go_preemption_returns_to_the_interrupted_instruction(record):
-    program = PROGRAMS / "go-plain"
+def test_go_preemption_returns_to_the_interrupted_instruction():
+    # A probe takes a stack in every preemption, however seldom a sample would fall in one.
+    shutil.copy(PROGRAMS / "go-plain", "go")
+    spec = "uprobe:./go[runtime.asyncPreempt2]:stack"
+    calls = trace(spec, command=["./go", "preempt", BUDGET])
+    stacks = Stacks(";".join(["go", *reversed(call["stack"])]) for call in calls)
+    stacks.assert_mostly(ROOT, 0.9, least=1)
+    in_burn = stacks.where(r"main\.burn")
+    in_burn.assert_all(CHAIN + r"[^;]*;main\.burn;runtime\.asyncPreempt;", least=1)
+
+
+def test_go_is_unwound_at_any_instruction_of_a_preemption(record):
     # On a busy machine the collector runs seldom, and no sample may fall in a preemption.
     for _ in range(10):
-        recording = record(program, "preempt", BUDGET, options=[] if IN_GUEST else ["-F", "9999"])
+        recording = record(PROGRAMS / "go-plain", "preempt", BUDGET, options=["-F", "9999"])
         recording.assert_complete(0.97)
-        preempted = recording.stacks().where(r"runtime\.asyncPreempt(;|$)")
-        if preempted or IN_GUEST:
+        if preempted := recording.stacks().where(r"runtime\.asyncPreempt(;|$)"):
             break
-    assert preempted or IN_GUEST
-    assert preempted.without(ROOT).total() <= 0.1 * preempted.total(), preempted
+    preempted.assert_mostly(ROOT, 0.9, least=1)
 
 
 def test_go_1_19(record, runtimes):

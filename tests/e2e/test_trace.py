@@ -73,7 +73,9 @@ def test_system_calls_have_their_parameters():
 def test_every_system_call_in_the_table_can_be_read():
     listing = emberline("trace", "--list", "syscall:").stdout.splitlines()
     numbers = run("gcc", "-dM", "-E", "-", input="#include <sys/syscall.h>").stdout
-    for name, number in re.findall(r"#define __NR_(read|openat|clone3|mmap|statx) (\d+)", numbers):
+    for name in ["read", "openat", "clone3", "mmap", "statx"]:
+        # arm64's headers give some numbers through a second name.
+        number = re.search(rf"#define __NR(3264)?_{name} (\d+)", numbers)[2]
         assert (
             emberline("trace", "--list", f"syscall:{number}").stdout.split()[0] == f"syscall:{name}"
         )
@@ -85,6 +87,7 @@ def test_every_system_call_in_the_table_can_be_read():
     assert {call["probe"][len("syscall:") :] for call in calls} - {"ioctl"} <= set(
         re.findall(r"^(\w+)\(", counts, re.M)
     )
+    assert {"syscall:openat", "syscall:write"} <= {call["probe"] for call in calls}
     assert calls.result.stderr == f"emberline: {len(calls)} calls; nothing lost\n"
 
 
