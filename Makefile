@@ -34,7 +34,7 @@ test: packages-test all sanitized test-programs
 
 # The tests that read saved recordings, which need no root.
 test-unprivileged: packages-test all sanitized test-programs
-	@scripts/test --only unprivileged $(TESTS)
+	@scripts/test --only unprivileged -n auto --maxprocesses 6 $(TESTS)
 
 # Other versions of Python and Go, and Zig, come from conda-forge, and need micromamba on PATH.
 test-runtimes: packages-test all sanitized test-programs

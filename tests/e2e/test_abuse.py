@@ -66,6 +66,7 @@ def test_libraries_that_are_truncated_while_they_are_read(record):
         stacks.assert_mostly(";main;enter;first_library", share=0.9)
 
 
+@pytest.mark.alone
 def test_ten_thousand_threads():
     recording = capped(HOSTILE, "threads", "10000")
     counters = recording.counters()
@@ -171,6 +172,7 @@ def kill_once(number, delay):
     return "emberline.ember" in names, held
 
 
+@pytest.mark.alone
 def test_kill_9_at_a_hundred_random_moments():
     start = time.monotonic()
     run(EMBERLINE, "record", "--off-cpu", "--probe", "syscall:close:stack", "--", "true")

@@ -83,8 +83,8 @@ def test_values_as_text_and_those_that_were_cut(program):
 
 
 def test_a_call_that_never_returns_has_no_cpu(program):
-    shapes = PROGRAMS / "shapes-gcc"
-    (call,) = shown(program, "text", f"uprobe:{shapes}[_start]", shapes, "plain", "1")["call"]
+    probed = PROGRAMS / "arguments-gcc-O2"
+    (call,) = shown(program, "text", f"uprobe:{probed}[_start]", probed, "calls", "1")["call"]
     assert (call["state"], call["cpu"]) == (OPEN, -1)
 
 

@@ -276,6 +276,7 @@ def test_tree_and_arguments_equal_straces(record):
 
 
 @pytest.mark.host
+@pytest.mark.alone
 def test_storm_loses_nothing(record):
     # More processes than the kernel's table of tasks has room for at once.
     recording = record("sh", "-c", f"{WORKLOADS}/storm 20000 & " * 2 + "wait", timeout=900)

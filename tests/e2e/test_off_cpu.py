@@ -61,7 +61,9 @@ def test_python_and_go_block_and_burn(record):
     recording.stacks().where(r"main\.burn").assert_mostly(chain, 0.5)
 
 
+@pytest.mark.alone
 def test_short_waits_are_sampled_without_bias(record):
+    # A call's length includes any wait for a CPU, so it is the time blocked only on an idle core.
     probe = ["--probe", "syscall:clock_nanosleep:ret"]
     recording = record(WAITS, "mixed", "2000", options=["--off-cpu", *probe], program=SANITIZED)
     lengths = recording.column("SELECT duration_ns FROM probe_events ORDER BY start_ns")
@@ -123,9 +125,8 @@ def test_critical_path_says_what_blocked(chain):
 def test_threads_can_be_chosen(chain):
     assert chain.stacks(*OFF).where(";echo;")
     assert not chain.stacks(*OFF, "--thread", "Main").where(";echo;")
-    assert chain.stacks(*OFF, "--thread", "s?") == chain.stacks(
-        *OFF, "--program", "sh", "--process", "1"
-    )
+    shell = chain.stacks(*OFF, "--thread", "s?")
+    assert shell and shell == chain.stacks(*OFF, "--program", "sh", "--process", "1")
     # One echoing thread never works, and the other does.
     idle, busy = (
         chain.stacks(*OFF, *more).where(";echo;").total() for more in ([], ["--thread", "busy"])

@@ -188,6 +188,7 @@ def test_process_whose_main_thread_has_exited(record):
 
 
 @pytest.mark.host
+@pytest.mark.alone
 def test_outsider_is_not_taken_for_a_task_that_was_freed_unseen():
     bpftool = run(ROOT / "scripts/find-bpftool").stdout.strip()
     script = "for i in $(seq 30); do cat <&3 & done 3<&0; echo; wait; echo; exec sleep 600"

@@ -127,18 +127,24 @@ def serve(server):
     assert server.stdout.readline() == "done\n"
 
 
+@pytest.fixture
+def program():
+    """A copy, in which no other test's tracer puts breakpoints."""
+    return Path(shutil.copy(PROGRAM, ".")).absolute()
+
+
 @pytest.mark.parametrize("options", [[], ["--no-children"]])
-def test_running_process_with_and_without_its_children(options):
+def test_running_process_with_and_without_its_children(program, options):
     command = [EMBERLINE, "trace", "--json", "-o", "log", "uprobe:arguments-gcc-O2[after_double]"]
     with (
-        background(PROGRAM, "serve", stdin=subprocess.PIPE) as server,
-        background(PROGRAM, "serve", stdin=subprocess.PIPE) as outsider,
+        background(program, "serve", stdin=subprocess.PIPE) as server,
+        background(program, "serve", stdin=subprocess.PIPE) as outsider,
     ):
         assert server.stdout.readline() == outsider.stdout.readline() == "ready\n"
         with background(*command, "-p", str(server.pid), *options) as tracer:
             wait_until(lambda: "Ctrl-C" in tracer.stderr.readline())
-            assert breakpoints(server.pid, PROGRAM)
-            assert bool(breakpoints(outsider.pid, PROGRAM)) != bool(options)
+            assert breakpoints(server.pid, program)
+            assert bool(breakpoints(outsider.pid, program)) != bool(options)
             serve(outsider)
             serve(server)
             tracer.send_signal(signal.SIGINT)
@@ -147,14 +153,14 @@ def test_running_process_with_and_without_its_children(options):
     assert seen == [(True, 2), (False, 3)][: 1 if options else 2]
 
 
-def test_killed_tracer_leaves_no_breakpoint():
-    with background(PROGRAM, "serve", stdin=subprocess.PIPE) as server:
+def test_killed_tracer_leaves_no_breakpoint(program):
+    with background(program, "serve", stdin=subprocess.PIPE) as server:
         assert server.stdout.readline() == "ready\n"
-        spec = f"uprobe:{PROGRAM}[[as]*]"
+        spec = f"uprobe:{program}[[as]*]"
         with background(EMBERLINE, "trace", spec, "-p", str(server.pid)) as tracer:
             wait_until(lambda: "Ctrl-C" in tracer.stderr.readline())
-            assert breakpoints(server.pid, PROGRAM)
-        wait_until(lambda: not breakpoints(server.pid, PROGRAM))
+            assert breakpoints(server.pid, program)
+        wait_until(lambda: not breakpoints(server.pid, program))
         serve(server)
 
 
@@ -210,7 +216,8 @@ def test_awkward_code_gives_the_truth_or_nothing(build):
     assert handled == list(zip(["abc", "d", "  ef", " ghi"], results, strict=True))
     assert calls.values("unheeded") == [{"number": 2, "ret": None if is_optimised else 2000}]
     assert len(calls.of("reads_itself")) == 1
-    for values in calls.values("other_convention"):
+    if not IS_ARM:
+        (values,) = calls.values("other_convention")
         assert values["first"] in (50, None) and values["second"] in (8, None)
         assert values["ret"] == 42
 

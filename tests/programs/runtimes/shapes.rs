@@ -1,5 +1,9 @@
 // Burns CPU under a known chain of calls: shapes MILLISECONDS.
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+extern "C" {
+    fn clock() -> i64; // microseconds of CPU time
+}
 
 trait Work {
     fn inner(&self);
@@ -9,9 +13,9 @@ struct Budget<T>(T);
 
 #[inline(never)]
 fn burn(budget: Duration) {
-    let (start, mut sum) = (Instant::now(), 0u64);
-    while start.elapsed() < budget {
-        for i in 0..100_000 {
+    let (start, mut sum) = (unsafe { clock() }, 0u64);
+    while unsafe { clock() } - start < budget.as_micros() as i64 {
+        for i in 0..1_000_000 {
             unsafe { std::ptr::write_volatile(&mut sum, i) };
         }
     }
