@@ -173,7 +173,7 @@ def test_go_build_reaches_its_roots(record):
 
 
 def test_cargo_build_reaches_its_roots(record):
-    run("cargo", "init", "--vcs=none", "--name=shapes")
+    run("cargo", "init", "--vcs=none", "--edition=2021", "--name=shapes")
     shutil.copy(RUNTIME_SOURCES / "shapes.rs", "src/main.rs")
     run("cargo", "build", "--offline")
     # On a busy machine, rustc's large stacks would fill the usual ring before its tables are built.

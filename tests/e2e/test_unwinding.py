@@ -53,7 +53,10 @@ def test_walk_that_cannot_finish_says_why(record, mode, reason, last_frames):
 
 
 def test_stack_larger_than_its_copy_is_counted_and_then_walked_in_the_kernel(record):
-    stacks = record(AWKWARD, "frame_4m", str(500 * SLOWNESS)).stacks().where(";burn$")
+    # If emberline ran from the start, an earlier sample could have had the tables loaded in time.
+    late = f"{STOP_PARENT}; {AWKWARD} frame_4m {20 * SLOWNESS}; kill -CONT $PPID"
+    script = f"{late}; {AWKWARD} frame_4m {500 * SLOWNESS}"
+    stacks = record("sh", "-c", script).stacks().where(";burn$")
     stacks.where("incomplete").assert_all(
         r"\[incomplete: short_copy\];(main;)?frame_4m;burn$", least=1
     )

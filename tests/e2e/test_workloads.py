@@ -18,15 +18,14 @@ def assert_adds_up(recording):
         assert own["samples.taken"] == stored + own["samples.lost"]
 
 
-def test_build_stacks_reach_their_root(build_recording):
+def test_build_stacks_reach_from_their_root_into_the_kernel(build_recording):
     build_recording.assert_complete(0.995)
     assert_adds_up(build_recording)
     stacks = build_recording.stacks().without(r"\[incomplete").without(r"^[^;]+;[^;]+_\[k\]")
     stacks.where("^cc1;").assert_all(r"^cc1;(_start|_dl_start_user)(;|$)", least=500)
     assert {"cc1", "as", "cc"} <= {stack.split(";")[0] for stack in stacks}
 
-
-def test_kernel_frames_follow_user_frames(build_recording):
+    # Kernel frames follow user frames.
     stacks = build_recording.stacks().where(r"^cc1;_start;.*_\[k\]")
     assert not stacks.where(r"_\[k\];.*[^\]]$")
     assert stacks.where(r";handle_mm_fault_\[k\]").total() >= 5
