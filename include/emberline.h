@@ -1,8 +1,9 @@
 // libemberline records which processes ran, where their CPU time went, and what their functions
-// were called with. It has two kinds of handle:
+// were called with. It has three kinds of handle:
 //
 //   a recorder   captures from the kernel, and writes a recording to a file
 //   a capture    captures from the kernel, and calls your functions as things happen
+//   a reader     opens a recording, and gives its processes, stacks and findings; it needs no root
 //
 // Errors. A function that can fail returns NULL on success, or an error that the caller destroys.
 // The library never prints, exits or installs signal handlers. It aborts if memory runs out.
@@ -73,8 +74,9 @@ struct ember_capture_options {
 	uint64_t table_memory; // bytes for unwind tables; by default 16 MiB
 	uint64_t ring_size; // bytes of buffer from the kernel; 8 MiB, or more on large machines
 
-	const char *event; // as perf spells it, such as "cycles:upp"; "cpu-clock", or with
-			   // branches, "cycles"
+	// What to sample, as perf spells it, with commas between several: "cycles:upp,page-faults".
+	// The default is "cpu-clock", or with branches, "cycles".
+	const char *event;
 	uint64_t period; // events for each sample, in place of a frequency
 	const char *btf; // a file with the kernel's type information, if it has none of its own
 	enum ember_branches branches;
@@ -194,12 +196,13 @@ struct ember_frame {
 
 	bool is_named; // `function` came from a symbol or a runtime, and was not made up
 	bool is_return; // the next two are of a return address: subtract 1 to look up the call
-	uint64_t address; // in the process or the kernel; 0 for interpreted code
+	uint64_t address; // in memory; 0 for interpreted code, and from a reader
 	uint64_t file_offset; // in `path`; for the kernel or a module, from its first instruction
 	const char *path; // or a name such as "[kernel]"; NULL if nothing was mapped there
 	const char *build_id; // in hexadecimal, or NULL
 	const char *source_file; // or NULL. A capture knows it only for interpreted code
 	int64_t line; // or 0
+	bool is_inlined; // into the next frame, whose offset it shares; only from a reader
 };
 
 struct ember_stack {
@@ -220,10 +223,13 @@ struct ember_sample {
 	int64_t time_ns;
 	const struct ember_task *task;
 	const struct ember_stack *stack;
-	uint64_t weight; // what it stands for: nanoseconds, or for a counted event, how many
+	uint64_t weight; // how much it stands for, in `unit`
 
 	const struct ember_branch *const *branches; // latest first
 	size_t branch_count;
+	const char
+		*event; // what took it, such as "cpu-clock" or "page-faults"; "off-cpu" for a wait
+	const char *unit; // of the weight: "nanoseconds" or "count"
 	int cpu; // for a wait, the one that the thread left
 };
 
@@ -396,6 +402,138 @@ typedef void ember_function_callback(void *context, const struct ember_function 
 // at a spec that matches nothing. The options' `pids` say whose libraries are meant.
 struct ember_error *ember_list_functions(const struct ember_capture_options *options,
 					 ember_function_callback *visit, void *context);
+
+// A reader's times are nanoseconds from the start of the recording. What it gives lasts as long as
+// the reader, unless a comment says otherwise.
+struct ember_reader;
+
+struct ember_reader_options {
+	size_t size;
+	// Of the agent's folder, read only the intervals that overlap this period. These are
+	// nanoseconds since 1970, and 0 sets no limit.
+	int64_t since_unix_ns, until_unix_ns;
+};
+
+// Opens a recording, or the agent's folder as if it were one, and selects all of it. The recording
+// may be unfinished or of an older version, and is not changed. `options` may be NULL.
+struct ember_error *ember_reader_open(const char *path, const struct ember_reader_options *options,
+				      struct ember_reader **ret);
+
+// A value of the recording's `info` view, such as "command" or "duration_ns"; NULL if it has none.
+const char *ember_reader_info(const struct ember_reader *reader, const char *key);
+
+// These are as for a recorder. They are about the whole recording, whatever is selected.
+uint64_t ember_reader_counter(const struct ember_reader *reader, const char *name);
+enum ember_verdict ember_reader_verdict(const struct ember_reader *reader, char **ret_summary);
+
+// Something that took stacks: a sampled event, or the waits of threads.
+struct ember_source {
+	const char *name; // such as "cpu-clock", "page-faults" or "off-cpu"
+	const char *unit; // of its weights: "nanoseconds" or "count"
+	uint64_t frequency, period; // a sampled event has one of them, and the other is 0
+};
+
+// The recording's sources, counted from 0; NULL after the last. Sampled events come first.
+const struct ember_source *ember_reader_source(const struct ember_reader *reader, size_t index);
+
+// Part of a recording, as the options of `emberline report` choose it. A member that is zero
+// narrows nothing, and all the others must hold.
+struct ember_selection {
+	size_t size;
+	uint64_t process_id;
+	uint64_t subtree_id; // this process and its descendants
+	const pid_t *pids;
+	size_t pid_count;
+	const char *program;
+	int64_t from_ns, to_ns;
+
+	// These narrow only the stacks.
+	const char *thread; // a TID, a glob of thread names, "main" or "busy"
+	const char *metric; // the name of a source; by default, the first sampled event
+};
+
+// Replaces the selection with a copy of this one, or for NULL, with everything. Fails with ENOENT
+// if no process matches, ERANGE for a bad range of time, and ENODATA if there is no such metric.
+// The earlier selection then stays.
+struct ember_error *ember_reader_select(struct ember_reader *reader,
+					const struct ember_selection *selection);
+
+struct ember_process {
+	uint64_t id; // from 1; `emberline report` shows it as #ID
+	uint64_t parent_id; // lower than `id`; 0 for a parent that was not recorded
+	pid_t pid;
+	const char *program;
+	const char *label; // the program and what it worked on, such as "cc1 parser.c"
+
+	// Of its last exec, or without one, of its parent's. Each is NULL if it is not known.
+	const char *path, *directory;
+	const char *const *argv; // ends with NULL
+
+	const char *cgroup; // or NULL
+	int64_t start_ns, end_ns; // cut to the recording
+	uint64_t cpu_ns, runnable_ns, max_rss_bytes;
+	const char *ending; // for people: "exit 2", "SIGSEGV, core dumped" or "still running"
+	int exit_code, signal; // each 0 if it did not end in that way
+	bool is_command; // emberline started it
+	bool began_earlier, still_running, core_dumped, oom_killed;
+	bool max_rss_inherited; // the peak is that of the parent's memory, before the exec
+};
+
+// The process with this id, whether or not it is selected; NULL if there is none.
+const struct ember_process *ember_reader_process(struct ember_reader *reader, uint64_t id);
+
+// The selected process that follows `previous` by id, or for NULL, the first. NULL after the last.
+const struct ember_process *ember_reader_next_process(struct ember_reader *reader,
+						      const struct ember_process *previous);
+
+// The selected samples or waits of one program that have the same stack.
+struct ember_stack_total {
+	const char *program;
+	const struct ember_stack *stack; // with source lines, and a frame for each inlined call
+	uint64_t count;
+	uint64_t weight; // their sum, in `unit`
+	const char *event, *unit; // of the selected metric
+};
+
+// Returns false to stop the walk. `total` lasts until it returns. It must not change the selection.
+typedef bool ember_stack_callback(void *context, const struct ember_stack_total *total);
+
+// Reads the selected stacks, and calls `visit` with each, in no particular order.
+struct ember_error *ember_reader_each_stack(struct ember_reader *reader,
+					    ember_stack_callback *visit, void *context);
+
+// The lists in which `emberline report` shows what stands out among processes. The first two are in
+// order of time, and the others begin with the most notable.
+enum ember_finding_kind {
+	EMBER_FINDING_CRITICAL_PATH, // a time in which one process held up everything else
+	EMBER_FINDING_PHASE, // a process and its descendants, with their time on that path
+	EMBER_FINDING_PROGRAM, // all the runs of one program
+	EMBER_FINDING_SLOWEST, // a process, with its time in which no child was running
+	EMBER_FINDING_MOST_MEMORY, // a process, by its peak
+	EMBER_FINDING_REPEATED, // runs of the same command in the same directory
+	EMBER_FINDING_FAILURE, // runs of one command that failed in the same way
+	EMBER_FINDING_WAITING_CLIENT, // the command mostly waited here, perhaps for a daemon
+};
+
+struct ember_finding {
+	// For several runs, the latest of them. NULL for EMBER_FINDING_PROGRAM.
+	const struct ember_process *process;
+	const char *program;
+	uint64_t count; // of runs; 1 for the kinds that are about one process
+	int64_t start_ns; // of a step of the critical path, or else of `process`, or else 0
+	uint64_t
+		duration_ns; // as the kind says, or else the time from start to end of all the runs
+	uint64_t cpu_ns, max_rss_bytes; // of all the runs of a program, or else of `process`
+	const char
+		*advice; // for a waiting client, the options that would record its daemon; or NULL
+};
+
+// The findings of one kind among the selected processes, counted from 0; NULL after the last. They
+// last until the selection is changed.
+const struct ember_finding *ember_reader_finding(struct ember_reader *reader,
+						 enum ember_finding_kind kind, size_t index);
+
+void ember_reader_destroy(struct ember_reader *reader);
 
 #pragma GCC visibility pop
 

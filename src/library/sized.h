@@ -18,6 +18,8 @@
 
 ASSERT_ENDS_WITH(struct ember_capture_options, prepare_context);
 ASSERT_ENDS_WITH(struct ember_callbacks, reserved);
+ASSERT_ENDS_WITH(struct ember_reader_options, until_unix_ns);
+ASSERT_ENDS_WITH(struct ember_selection, metric);
 
 // `given` begins with its own size, and may be NULL.
 static inline struct ember_error *read_sized(const void *given, const char *type, void *ret,

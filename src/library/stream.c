@@ -39,6 +39,8 @@ static void on_sample(void *context, const struct sample *sample)
 				       .weight = sample->weight,
 				       .branches = named.branches,
 				       .branch_count = named.branch_count,
+				       .event = sample->source->name,
+				       .unit = sample->source->unit,
 				       .cpu = (int)sample->cpu };
 	capture->callbacks.sample(capture->callbacks.context, &public);
 }
@@ -53,6 +55,8 @@ static void on_wait(void *context, const struct wait *wait)
 				       .task = &task,
 				       .stack = &named.stack,
 				       .weight = (uint64_t)wait->weight_ns,
+				       .event = wait->stack.source->name,
+				       .unit = wait->stack.source->unit,
 				       .cpu = (int)wait->stack.cpu };
 	capture->callbacks.wait(capture->callbacks.context, &public);
 }

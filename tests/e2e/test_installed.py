@@ -57,6 +57,16 @@ def test_lifecycle_example(prefix):
     assert run("./program", status=1).stderr == "the command is empty\n"
 
 
+def test_reading_example(prefix):
+    build(prefix, "gcc", prefix / "share/doc/emberline/examples/read_recording.c")
+    text = run("./program", ROOT / "tests/fixtures/version-1.ember", "names").stdout
+    assert re.match(r"nothing lost\nnames.* took [\d.]+ ms \(exit 0\)\n", text), text
+    assert re.search(
+        r"in names: \d+ nanoseconds\n  shop::polish \(inlined\) at \S*names.cc:\d", text
+    )
+    assert run("./program", status=1).stderr.startswith("give the path of a recording")
+
+
 def test_two_captures_from_cxx(prefix):
     build(prefix, "g++", ROOT / "tests/programs/two_captures.cc")
     names = ["shapes-gcc", "shapes-clang"]

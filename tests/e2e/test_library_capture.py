@@ -41,6 +41,15 @@ def test_samples_have_their_cpu_and_frames_say_where_they_are(program):
         assert frame["is_return"] or frame["function"] == "burn"
 
 
+def test_each_sample_names_its_event_and_unit(program):
+    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=1000", "status=none"]
+    samples = shown(program, "samples", "-", *command, env={"EVENT": "cpu-clock,faults"})["sample"]
+    assert {(sample["event"], sample["unit"]) for sample in samples} == {
+        ("cpu-clock", "nanoseconds"),
+        ("page-faults", "count"),
+    }
+
+
 def test_kernel_frames_have_addresses(program):
     command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000", "status=none"]
     samples = shown(program, "samples", "-", *command)["sample"]

@@ -73,6 +73,7 @@ static inline void show_stack(const struct ember_stack *stack)
 		TEXT(frame, build_id);
 		TEXT(frame, source_file);
 		NUMBER(frame, line);
+		NUMBER(frame, is_inlined);
 		putchar('}');
 	}
 	putchar(']');

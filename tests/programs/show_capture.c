@@ -15,6 +15,8 @@ static void on_sample(void *context, const struct ember_sample *sample)
 	begin("sample");
 	NUMBER(sample, cpu);
 	NUMBER(sample, weight);
+	TEXT(sample, event);
+	TEXT(sample, unit);
 	TEXT(sample->task, program);
 	show_stack(sample->stack);
 	end();

@@ -1,0 +1,107 @@
+// The stacks of a public reader.
+//
+// A profile has one frame for each address, with a list of the calls that were inlined there. The
+// public form is flat, as a debugger shows it: each inlined call is a frame of its own.
+#include <errno.h>
+
+#include "base/memory.h"
+#include "library/reader.h"
+
+struct flattened {
+	const struct profile *profile;
+	struct ember_frame
+		*frames; // array: for each frame of the profile, its innermost call first
+	size_t *starts; // array: where each frame of the profile begins in that one
+};
+
+static void flattened_deinit(struct flattened *flat)
+{
+	arrfree(flat->frames);
+	arrfree(flat->starts);
+}
+
+// Takes a row of the `frames` view, for what the profile does not keep.
+static bool add_frame(void *context, sqlite3_stmt *row)
+{
+	static const enum ember_frame_kind kinds[] = { [CODE_USER] = EMBER_FRAME_NATIVE,
+						       [CODE_KERNEL] = EMBER_FRAME_KERNEL,
+						       [CODE_JIT] = EMBER_FRAME_JIT };
+	struct flattened *flat = context;
+	size_t id = arrlenu(flat->starts);
+	if (id == arrlenu(flat->profile->frames) || row_number(row, 0) != (int64_t)id)
+		return false;
+
+	const struct profile_frame *frame = &flat->profile->frames[id];
+	const struct profile_object *object = &flat->profile->objects[frame->object];
+	arrput(flat->starts, arrlenu(flat->frames));
+	for (size_t depth = arrlenu(frame->lines); depth-- > 0;) {
+		const struct profile_line *line = &frame->lines[depth];
+		struct ember_frame public = { .function = line->function,
+					      .object = object->name,
+					      .kind = kinds[object->kind],
+					      .is_named = depth || row_number(row, 1),
+					      .is_return = row_number(row, 2),
+					      .file_offset = frame->file_offset,
+					      .path = object->path,
+					      .build_id =
+						      *object->build_id ? object->build_id : NULL,
+					      .source_file = *line->file ? line->file : NULL,
+					      .line = line->number,
+					      .is_inlined = depth };
+		arrput(flat->frames, public);
+	}
+	return true;
+}
+
+static struct ember_error *flatten(struct reader *recording, struct flattened *flat)
+{
+	arrput(flat->starts, 0); // ids count from 1
+	TRY(reader_each(recording, "SELECT id, is_named, is_return FROM frames ORDER BY id",
+			add_frame, flat));
+	if (arrlenu(flat->starts) < arrlenu(flat->profile->frames))
+		return error_new(EBADMSG,
+				 "the recording is damaged: some of its frames are missing");
+	return NULL;
+}
+
+// Fills an array, the leaf first.
+static void list_frames(const struct flattened *flat, uint32_t stack,
+			const struct ember_frame ***frames)
+{
+	const struct profile *profile = flat->profile;
+	array_clear(*frames);
+	for (; stack; stack = profile->stacks[stack].parent) {
+		uint32_t id = profile->stacks[stack].frame;
+		for (size_t i = 0; i < arrlenu(profile->frames[id].lines); i++)
+			arrput(*frames, &flat->frames[flat->starts[id] + i]);
+	}
+}
+
+struct ember_error *ember_reader_each_stack(struct ember_reader *reader,
+					    ember_stack_callback *visit, void *context)
+{
+	OWNED(profile_destroy) struct profile *profile = NULL;
+	TRY(selection_load_profile(&reader->selection, reader->recording, &profile));
+	CLEANUP(flattened_deinit) struct flattened flat = { .profile = profile };
+	TRY(flatten(reader->recording, &flat));
+
+	const struct source *source = &profile->metric.source;
+	OWNED_ARRAY const struct ember_frame **frames = NULL;
+	map_each(entry, profile->entries) {
+		list_frames(&flat, entry->key.stack, &frames);
+		struct ember_stack stack = { frames, arrlenu(frames),
+					     profile->outcomes[entry->key.outcome].name };
+		struct ember_stack_total total = { .program = profile->strings[entry->key.program],
+						   .stack = &stack,
+						   .count = entry->samples,
+						   .weight = entry->weight,
+						   .event = source->name,
+						   .unit = source->unit };
+		// A profile weighs waits in microseconds.
+		if (source->kind == SOURCE_WAITS)
+			total.weight = (uint64_t)microseconds_ns(entry->weight);
+		if (!visit(context, &total))
+			break;
+	}
+	return NULL;
+}
