@@ -1,7 +1,9 @@
 """The file survives whatever happens to its writer, and a bad file gets a clear error."""
 
+import lzma
 import os
 import random
+import re
 import shutil
 import time
 from pathlib import Path
@@ -20,6 +22,7 @@ from harness import (
     run,
     wait_until,
 )
+from saved import FOLDER
 
 SHAPES = PROGRAMS / "shapes-gcc"
 
@@ -134,6 +137,20 @@ def test_format_version_1_opens_whole():
     assert recording.report()["samples"]["total"] == recording.stacks().total() > 0
     assert recording.stacks("--metric", "off-cpu").where("^cat;.*;read;")
     assert {each["probe"] for each in recording.report()["probes"]} == {"syscall:openat"}
+
+
+@pytest.mark.unprivileged
+def test_saved_recordings_have_the_newest_format_and_nothing_of_their_machine():
+    header = (ROOT / "src/recording/format.h").read_text()
+    newest = int(re.search(r"RECORDING_FORMAT_VERSION (\d+)", header)[1])
+    versions = set()
+    for path in FOLDER.iterdir():
+        Path("r.ember").write_bytes(contents := lzma.decompress(path.read_bytes()))
+        recording = Recording("r.ember")
+        versions.add(recording.value("PRAGMA user_version"))
+        assert recording.value("SELECT value FROM info WHERE key = 'host'") == "example"
+        assert not re.search(rb"/home/|/root/|pytest-of-", contents), path.name
+    assert versions == {newest}, "run: sudo tests/fixtures/make-saved --all"
 
 
 @pytest.mark.parametrize("command", [["report"], ["export", "-f", "folded"]])
