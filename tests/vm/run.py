@@ -79,8 +79,8 @@ def choose_guests(options):
 
 
 def pytest_arguments(guest, options):
-    # These import what guests lack.
-    absent = ["delivery", "exports", "flame_graph", "page", "top"]
+    # These import or read what guests lack.
+    absent = ["delivery", "exports", "flame_graph", "formats", "page", "top"]
     return [
         *["-m", "pytest", "--color=no", "-vv", "--junitxml", "/results.xml", "--durations=5"],
         *["-o", "python_files=test_*.py guest_*.py"],
