@@ -34,6 +34,7 @@ dependencies = [
   dependency('libelf'),
   dependency('liblzma'),
   dependency('libprotobuf-c'),
+  dependency('libxxhash').partial_dependency(compile_args: true), # only its header
   dependency('sqlite3'),
   dependency('threads'),
   dependency('zlib'),

@@ -63,11 +63,12 @@ static void print_row(bool is_time, const uint64_t amounts[SIDE_COUNT], const ch
 
 // `direction` is 1 for what grew, and -1 for what shrank.
 static void print_changes(const struct differ *differ, const char *what,
-			  const struct change *changes, int direction)
+			  struct change_array changes, int direction)
 {
 	uint64_t shown = 0;
-	for (ptrdiff_t i = 0; i < arrlen(changes) && shown < differ->rows; i++) {
-		const struct change *change = &changes[direction > 0 ? i : arrlen(changes) - 1 - i];
+	for (size_t i = 0; i < changes.count && shown < differ->rows; i++) {
+		const struct change *change =
+			&changes.items[direction > 0 ? i : changes.count - 1 - i];
 		if (change->is_noise || change_growth(change->amounts) * direction <= 0)
 			continue;
 		if (!shown++)
@@ -115,7 +116,7 @@ static void print_text(const struct differ *differ)
 	if (comparison->have_samples)
 		display_line("%s of %s functions differ by no more than the noise of sampling.",
 			     display_count(noisy).text,
-			     display_count(arrlenu(comparison->functions)).text);
+			     display_count(comparison->functions.count).text);
 	else
 		display_line("Functions are compared only if both recordings have samples.");
 }
@@ -129,7 +130,7 @@ static json_t *amounts_json(const uint64_t amounts[SIDE_COUNT])
 			 isfinite(percent) ? json_real(percent) : json_null());
 }
 
-static json_t *changes_json(const char *key, const struct change *changes)
+static json_t *changes_json(const char *key, struct change_array changes)
 {
 	json_t *list = json_array();
 	array_each(change, changes) {

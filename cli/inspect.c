@@ -15,10 +15,11 @@ struct table_summary {
 	bool print_rows;
 	struct unwind_rule last;
 	size_t rows, unsupported;
-	struct {
+	MAP(struct {
 		struct unwind_rule key;
 		char *value; // its description
-	} * rules; // map
+	})
+	rules;
 };
 
 static void add_row(void *context, uint64_t address, const struct unwind_rule *rule)
@@ -29,10 +30,10 @@ static void add_row(void *context, uint64_t address, const struct unwind_rule *r
 	table->last = *rule;
 	table->rows++;
 	table->unsupported += rule->kind == RULE_UNSUPPORTED;
-	if (hmgeti(table->rules, *rule) < 0)
-		hmput(table->rules, *rule, rule_describe(rule));
+	if (!map_has(&table->rules, *rule))
+		map_set(&table->rules, *rule, rule_describe(rule));
 	if (table->print_rows)
-		printf("  %#10" PRIx64 "  %s\n", address, hmget(table->rules, *rule));
+		printf("  %#10" PRIx64 "  %s\n", address, map_get(&table->rules, *rule));
 }
 
 static struct table_summary walk_table(const struct object *object, const struct cfi *cfi,
@@ -42,10 +43,10 @@ static struct table_summary walk_table(const struct object *object, const struct
 	array_each(segment, object->segments)
 		cfi_rows(cfi, segment->address, segment->address + segment->size,
 			 &(struct row_sink){ .add = add_row, .context = &table });
-	*ret_rule_count = hmlenu(table.rules);
+	*ret_rule_count = table.rules.count;
 	map_each(rule, table.rules)
 		free(rule->value);
-	hmfree(table.rules);
+	map_free(&table.rules);
 	return table;
 }
 

@@ -46,26 +46,27 @@ static void apply(const struct command *command, const struct option_spec *spec,
 char **options_parse(const struct command *command, const struct option_spec *specs, int argc,
 		     char **argv)
 {
-	OWNED_ARRAY struct option *longs = NULL;
-	OWNED_ARRAY char *letters = NULL;
+	OWNED_ARRAY ARRAY(struct option) longs = { 0 };
+	OWNED_ARRAY ARRAY(char) letters = { 0 };
 	// Options stop at the first word of a command to run, since those after it are its own.
 	if (command->takes_scope)
-		arrput(letters, specs->letter == OPTION_OPERAND ? '-' : '+');
-	memcpy(arraddnptr(letters, 2), ":h", 2);
-	arrput(longs, ((struct option){ .name = "help", .val = 'h' }));
+		array_push(&letters, specs->letter == OPTION_OPERAND ? '-' : '+');
+	memcpy(array_extend(&letters, 2), ":h", 2);
+	array_push(&longs, (struct option){ .name = "help", .val = 'h' });
 
 	for (int i = specs->letter == OPTION_OPERAND; specs[i].name; i++) {
-		arrput(longs, ((struct option){ specs[i].name, !!specs[i].value_name, NULL,
-						FIRST_INDEX + i }));
+		array_push(&longs, (struct option){ specs[i].name, !!specs[i].value_name, NULL,
+						    FIRST_INDEX + i });
 		if (specs[i].letter)
-			arrput(letters, specs[i].letter);
+			array_push(&letters, specs[i].letter);
 		if (specs[i].letter && specs[i].value_name)
-			arrput(letters, ':');
+			array_push(&letters, ':');
 	}
-	arrput(longs, (struct option){ 0 });
-	arrput(letters, '\0');
+	array_push(&longs, (struct option){});
+	array_push(&letters, '\0');
 
-	for (int found; (found = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+	for (int found;
+	     (found = getopt_long(argc, argv, letters.items, longs.items, NULL)) != -1;) {
 		if (found == 'h') {
 			print_help(command, specs);
 			exit(EXIT_SUCCESS);

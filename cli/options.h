@@ -9,7 +9,7 @@
 typedef const char *value_parser(const char *text, void *target);
 
 value_parser parse_string; // const char *
-value_parser parse_strings; // adds to an array of them
+value_parser parse_strings; // adds to a struct text_array
 value_parser parse_count; // uint64_t, at least 1
 value_parser parse_frequency; // the same, or EMBER_FREQUENCY_MAX
 value_parser parse_id; // the same, perhaps after a #
@@ -19,7 +19,7 @@ value_parser parse_time; // the same, or 0
 // int64_t nanoseconds since 1970: 03:10, 2026-01-31 03:10Z, today, 15m, @1769829000
 value_parser parse_moment;
 value_parser parse_percent; // double: 5, 2.5%
-value_parser parse_pids; // adds to an array of pid_t: 1,2,3
+value_parser parse_pids; // adds to a struct pid_array: 1,2,3
 
 // As the letter of a table's first item, takes the operands that come before "--".
 #define OPTION_OPERAND 1

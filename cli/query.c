@@ -67,29 +67,29 @@ static int print_json(sqlite3_stmt *statement)
 struct table {
 	size_t columns;
 	int *widths;
-	char **cells; // array, row by row
+	ARRAY(char *) cells; // row by row
 };
 
 static void table_add(struct table *table, char *cell, bool may_widen)
 {
-	int *width = &table->widths[arrlenu(table->cells) % table->columns];
+	int *width = &table->widths[table->cells.count % table->columns];
 	size_t length = display_length(cell);
 	if (may_widen && length > (size_t)*width)
 		*width = length < ALIGNED_WIDTH ? (int)length : ALIGNED_WIDTH;
-	arrput(table->cells, cell);
+	array_push(&table->cells, cell);
 }
 
 static void table_flush(struct table *table)
 {
-	for (size_t i = 0; i < arrlenu(table->cells); i++) {
-		OWNED(free) char *cell = table->cells[i];
+	for (size_t i = 0; i < table->cells.count; i++) {
+		OWNED(free) char *cell = table->cells.items[i];
 		if ((i + 1) % table->columns)
 			printf("%-*s  ", display_field(cell, table->widths[i % table->columns]),
 			       cell);
 		else
 			puts(cell);
 	}
-	array_clear(table->cells);
+	array_clear(&table->cells);
 }
 
 static int print_table(sqlite3_stmt *statement)
@@ -112,7 +112,7 @@ static int print_table(sqlite3_stmt *statement)
 			table_flush(&table);
 	}
 	table_flush(&table);
-	arrfree(table.cells);
+	array_free(&table.cells);
 	return result;
 }
 

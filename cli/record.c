@@ -102,7 +102,7 @@ static void print_summary(const struct recording *recording)
 	ember_recorder_verdict(recording->recorder, &verdict);
 	uint64_t execs = counter(recording, "events.exec");
 	OWNED(free)
-	char *calls = recording->scope.probes ? describe_calls(counter, recording) : NULL;
+	char *calls = recording->scope.probes.count ? describe_calls(counter, recording) : NULL;
 	uint64_t wait_count = counter(recording, "waits.total");
 	OWNED(free)
 	char *waits = recording->scope.options.off_cpu

@@ -19,12 +19,12 @@ void scope_fill_options(struct scope *scope)
 {
 	struct ember_capture_options *options = &scope->options;
 	options->size = sizeof(*options);
-	options->pids = scope->pids;
-	options->pid_count = arrlenu(scope->pids);
-	options->probes = scope->probes;
-	options->probe_count = arrlenu(scope->probes);
-	options->conditions = scope->conditions;
-	options->condition_count = arrlenu(scope->conditions);
+	options->pids = scope->pids.items;
+	options->pid_count = scope->pids.count;
+	options->probes = scope->probes.items;
+	options->probe_count = scope->probes.count;
+	options->conditions = scope->conditions.items;
+	options->condition_count = scope->conditions.count;
 	options->slower_than_ns = (uint64_t)scope->slower_than_ns;
 	options->user = options->user ?: sudo_user();
 }
@@ -39,10 +39,10 @@ void scope_finish(struct scope *scope, const struct command *command, char **ope
 	scope->options.prepare_context = &scope->inheritance;
 	scope->relay.has_command = scope->command;
 
-	int kinds = !!scope->pids + !!options->cgroup + options->all_processes;
+	int kinds = !!scope->pids.items + !!options->cgroup + options->all_processes;
 	if (kinds > 1)
 		command_misused(command, "give only one of -p, --cgroup and -a");
-	if (options->no_children && (!scope->pids || scope->command))
+	if (options->no_children && (!scope->pids.count || scope->command))
 		command_misused(command, "--no-children goes with -p, and without a command");
 	if (!kinds && !scope->command)
 		command_misused(command, "say what to %s: -- COMMAND, -p PID, --cgroup PATH or -a",
@@ -54,9 +54,9 @@ void scope_finish(struct scope *scope, const struct command *command, char **ope
 
 void scope_deinit(struct scope *scope)
 {
-	arrfree(scope->pids);
-	arrfree(scope->probes);
-	arrfree(scope->conditions);
+	array_free(&scope->pids);
+	array_free(&scope->probes);
+	array_free(&scope->conditions);
 }
 
 bool session_is_interrupted(struct session *session)

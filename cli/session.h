@@ -6,13 +6,14 @@
 // between the commands is in their `struct consumer`.
 #pragma once
 
+#include "base/array.h"
 #include "options.h"
 #include "relay.h"
 
 struct scope {
 	struct ember_capture_options options;
-	pid_t *pids; // array
-	const char **probes, **conditions; // arrays
+	ARRAY(pid_t) pids;
+	struct text_array probes, conditions;
 	int64_t duration_ns, slower_than_ns;
 	char **command; // NULL if there is none
 	struct inheritance inheritance;

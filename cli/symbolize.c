@@ -39,12 +39,12 @@ static void report(void *context, const struct symbolized *object)
 
 static const char *parse_search_path(const char *text, void *target)
 {
-	const char ***paths = target;
-	arrput(*paths, text);
+	ARRAY(const char *) *paths = target;
+	array_push(paths, text);
 	return *text ? NULL : "a file or folder";
 }
 
-static struct ember_error *symbolize(const char *path, const char **search_paths)
+static struct ember_error *symbolize(const char *path, struct text_array search_paths)
 {
 	struct symbolizer symbolizer = { .progress.start_ns = monotonic_ns() };
 	OWNED(user_destroy) struct user *user = NULL;
@@ -64,7 +64,7 @@ static struct ember_error *symbolize(const char *path, const char **search_paths
 
 int command_symbolize(const struct command *command, int argc, char **argv)
 {
-	OWNED_ARRAY const char **search_paths = NULL;
+	OWNED_ARRAY struct text_array search_paths = { 0 };
 	const struct option_spec specs[] = {
 		{ 's', "search", "PATH", parse_search_path, &search_paths,
 		  "a file or folder in which to look too; can be repeated" },

@@ -61,7 +61,7 @@ const char *parse_string(const char *text, void *target)
 
 const char *parse_strings(const char *text, void *target)
 {
-	arrput(*(const char ***)target, text);
+	array_push((struct text_array *)target, text);
 	return NULL;
 }
 
@@ -245,15 +245,15 @@ const char *parse_moment(const char *text, void *target)
 const char *parse_pids(const char *text, void *target)
 {
 	static const char expected[] = "process IDs such as 1234 or 1234,1240";
-	pid_t **pids = target;
-	size_t count = arrlenu(*pids);
+	ARRAY(pid_t) *pids = target;
+	size_t count = pids->count;
 	while (*(text += strspn(text, "," BLANKS))) {
 		char *end;
 		long pid = strtol(text, &end, 10);
 		if (!isdigit((unsigned char)*text) || pid < 1 || pid > INT_MAX)
 			return expected;
-		arrput(*pids, (pid_t)pid);
+		array_push(pids, (pid_t)pid);
 		text = end;
 	}
-	return arrlenu(*pids) > count ? NULL : expected;
+	return pids->count > count ? NULL : expected;
 }

@@ -45,14 +45,11 @@ struct watcher {
 	struct live_log log;
 	bool as_json, shows_every_try;
 
-	struct held_line *held; // map
+	MAP(struct held_line) held;
 	struct ember_capture *capture;
 	int64_t origin_ns;
 	uint64_t lost;
-	struct {
-		uint64_t key;
-		struct arguments value;
-	} * arguments; // map, of the processes that are not yet gone
+	MAP(PAIR(uint64_t, struct arguments)) arguments; // of the processes that are not yet gone
 };
 
 static bool has_name(const struct filter *filter, const struct ember_event *event)
@@ -89,8 +86,8 @@ static bool has_just_happened(const struct watcher *watcher, const struct ember_
 
 static void forget_arguments(struct watcher *watcher, uint64_t process_id)
 {
-	free(hmget(watcher->arguments, process_id).words);
-	(void)hmdel(watcher->arguments, process_id);
+	free(map_get(&watcher->arguments, process_id).words);
+	map_remove(&watcher->arguments, process_id);
 }
 
 // The pointers and the bytes share one block, since every running process has a copy.
@@ -115,14 +112,14 @@ static void settle_held(struct watcher *watcher, struct held_line held, bool is_
 	}
 	free(held.program);
 	free(held.text);
-	(void)hmdel(watcher->held, held.key);
+	map_remove(&watcher->held, held.key);
 }
 
 static void print(struct watcher *watcher, const struct ember_event *event)
 {
 	struct watched watched = { event, kind_names[event->kind],
 				   event->time_ns - watcher->origin_ns,
-				   hmget(watcher->arguments, event->task->process_id) };
+				   map_get(&watcher->arguments, event->task->process_id) };
 	struct held_line held = { .key = event->task->thread_id, .time_ns = event->time_ns };
 	size_t size;
 	bool is_held = event->kind == EMBER_EVENT_FAILED_EXEC && !watcher->shows_every_try;
@@ -133,7 +130,7 @@ static void print(struct watcher *watcher, const struct ember_event *event)
 	live_log_end_line(&watcher->log);
 	if (memory && fclose(memory) == 0) {
 		held.program = string_copy(basename(event->path));
-		hmputs(watcher->held, held);
+		map_put(&watcher->held, held);
 	}
 }
 
@@ -141,14 +138,14 @@ static void on_event(void *context, const struct ember_event *event)
 {
 	struct watcher *watcher = context;
 	uint64_t process_id = event->task->process_id;
-	struct held_line held = hmgets(watcher->held, event->task->thread_id);
+	struct held_line held = map_entry(&watcher->held, event->task->thread_id);
 	if (held.text)
 		settle_held(watcher, held,
 			    !event->path || strcmp(basename(event->path), held.program) != 0);
 	if (event->kind == EMBER_EVENT_EXEC && event->has_argv) {
 		struct arguments copy = { copy_words(event->argv), event->argv_is_cut };
 		forget_arguments(watcher, process_id);
-		hmput(watcher->arguments, process_id, copy);
+		map_set(&watcher->arguments, process_id, copy);
 	}
 
 	if (has_just_happened(watcher, event) && passes(&watcher->filter, event))
@@ -187,9 +184,9 @@ static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 
 static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
 {
-	for (ptrdiff_t i = hmlen(watcher->held); i-- > 0;)
-		if (monotonic_ns() - watcher->held[i].time_ns > LONGEST_HOLD)
-			settle_held(watcher, watcher->held[i], true);
+	for (ptrdiff_t i = watcher->held.count; i-- > 0;)
+		if (monotonic_ns() - watcher->held.items[i].time_ns > LONGEST_HOLD)
+			settle_held(watcher, watcher->held.items[i], true);
 
 	uint64_t lost = ember_capture_counter(watcher->capture, "events.lost");
 	if (lost > watcher->lost)
@@ -228,12 +225,12 @@ static void release(void *context)
 {
 	struct watcher *watcher = context;
 	ember_capture_destroy(watcher->capture);
-	while (hmlen(watcher->arguments))
-		forget_arguments(watcher, watcher->arguments[0].key);
-	hmfree(watcher->arguments);
-	while (hmlen(watcher->held))
-		settle_held(watcher, watcher->held[0], true);
-	hmfree(watcher->held);
+	while (watcher->arguments.count)
+		forget_arguments(watcher, watcher->arguments.items[0].key);
+	map_free(&watcher->arguments);
+	while (watcher->held.count)
+		settle_held(watcher, watcher->held.items[0], true);
+	map_free(&watcher->held);
 	live_log_close(&watcher->log);
 	scope_deinit(&watcher->scope);
 }

@@ -70,12 +70,12 @@ static void release(void *context)
 	scope_deinit(&daemon->scope);
 	array_each(label, daemon->options.labels)
 		free((char *)label->name);
-	arrfree(daemon->options.labels);
+	array_free(&daemon->options.labels);
 }
 
 static const char *parse_label(const char *text, void *target)
 {
-	struct label_pair **labels = target;
+	ARRAY(struct label_pair) *labels = target;
 	text += strspn(text, BLANKS);
 	size_t length =
 		strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
@@ -83,7 +83,7 @@ static const char *parse_label(const char *text, void *target)
 	const char *value = *rest == '=' ? rest + 1 + strspn(rest + 1, BLANKS) : "";
 	if (!length || !*value || (*text >= '0' && *text <= '9') || strncmp(text, "__", 2) == 0)
 		return "NAME=VALUE, with a value, and a name of letters, digits and _ that begins with neither a digit nor __";
-	if (arrlen(*labels) == LABEL_LIMIT)
+	if (labels->count == LABEL_LIMIT)
 		return "to be given at most 16 times";
 
 	// One block holds both.
@@ -91,7 +91,7 @@ static const char *parse_label(const char *text, void *target)
 	for (char *end = name + strlen(name); strchr(BLANKS, end[-1]);)
 		*--end = '\0';
 	name[length] = '\0';
-	arrput(*labels, ((struct label_pair){ name, name + length + 1 }));
+	array_push(labels, (struct label_pair){ name, name + length + 1 });
 	return NULL;
 }
 

@@ -90,7 +90,7 @@ static json_t *programs_json(const struct report *report)
 {
 	json_t *programs = json_array();
 	for (size_t i = 0; i < SHOWN(report, report->findings.programs); i++) {
-		const struct program_total *program = &report->findings.programs[i];
+		const struct program_total *program = &report->findings.programs.items[i];
 		json_array_append_new(
 			programs,
 			json_pack("{so sI sI sI sI sI}", "program", json_text(program->key), "runs",
@@ -102,13 +102,13 @@ static json_t *programs_json(const struct report *report)
 	return programs;
 }
 
-static json_t *ranking_json(const struct report *report, const uint32_t *ids)
+static json_t *ranking_json(const struct report *report, struct u32_array ids)
 {
 	json_t *ranking = json_array();
 	for (size_t i = 0; i < SHOWN(report, ids); i++) {
-		const struct process_node *process = &report->processes->nodes[ids[i]];
+		const struct process_node *process = &report->processes->nodes.items[ids.items[i]];
 		json_array_append_new(
-			ranking, about(report, ids[i],
+			ranking, about(report, ids.items[i],
 				       json_pack("{sI sI sI sI}", "wall_ns",
 						 NUMBER(process_wall_ns(process)), "own_wall_ns",
 						 NUMBER(process->own_wall_ns), "cpu_ns",
@@ -118,27 +118,27 @@ static json_t *ranking_json(const struct report *report, const uint32_t *ids)
 	return ranking;
 }
 
-static json_t *groups_json(const struct report *report, const struct process_group *groups,
+static json_t *groups_json(const struct report *report, struct process_group_array groups,
 			   bool are_failures)
 {
 	json_t *list = json_array();
 	for (size_t i = 0; i < SHOWN(report, groups); i++) {
-		json_t *item = json_pack("{sI sI}", "count", NUMBER(groups[i].count), "wall_ns",
-					 NUMBER(groups[i].wall_ns));
+		json_t *item = json_pack("{sI sI}", "count", NUMBER(groups.items[i].count),
+					 "wall_ns", NUMBER(groups.items[i].wall_ns));
 		if (are_failures)
-			json_object_set_new(
-				item, "failure",
-				take_text(process_ending(report->processes, groups[i].example)));
-		json_array_append_new(list, about(report, groups[i].example, item));
+			json_object_set_new(item, "failure",
+					    take_text(process_ending(report->processes,
+								     groups.items[i].example)));
+		json_array_append_new(list, about(report, groups.items[i].example, item));
 	}
 	return list;
 }
 
-static json_t *functions_json(const struct report *report, const struct hot_function *hottest)
+static json_t *functions_json(const struct report *report, struct hot_function_array hottest)
 {
 	json_t *functions = json_array();
-	for (size_t i = 0; i < SHOWN(report, hottest) && hottest[i].self; i++) {
-		const struct hot_function *function = &hottest[i];
+	for (size_t i = 0; i < SHOWN(report, hottest) && hottest.items[i].self; i++) {
+		const struct hot_function *function = &hottest.items[i];
 		json_array_append_new(
 			functions,
 			json_pack("{so so sI sI}", "function", json_text(function->label->name),
@@ -148,11 +148,11 @@ static json_t *functions_json(const struct report *report, const struct hot_func
 	return functions;
 }
 
-static json_t *paths_json(const struct report *report, const struct hot_path *hottest)
+static json_t *paths_json(const struct report *report, struct hot_path_array hottest)
 {
 	json_t *paths = json_array();
 	for (size_t i = 0; i < SHOWN(report, hottest); i++) {
-		const struct hot_path *path = &hottest[i];
+		const struct hot_path *path = &hottest.items[i];
 		json_t *calls = json_array();
 		for (size_t depth = 0; depth < HOT_PATH_DEPTH && path->key.calls[depth]; depth++)
 			json_array_append_new(calls, json_text(path->key.calls[depth]->name));
@@ -177,7 +177,7 @@ static json_t *branches_json(const struct report *report)
 {
 	json_t *branches = json_array();
 	for (size_t i = 0; i < SHOWN(report, report->branches); i++) {
-		const struct hot_branch *branch = &report->branches[i];
+		const struct hot_branch *branch = &report->branches.items[i];
 		json_array_append_new(
 			branches, json_pack("{so so sI sI}", "from",
 					    take_text(report_place(report, branch->key.from)), "to",
@@ -235,7 +235,7 @@ static void print_critical_path(const struct report *report)
 	const struct findings *findings = &report->findings;
 	printf("\"critical_path\": [");
 	array_each(step, findings->path) {
-		puts(step == findings->path ? "" : ",");
+		puts(step == findings->path.items ? "" : ",");
 		json_t *item = json_pack(
 			"{sI so sI sI sf}", "process_id", NUMBER(step->process), "command",
 			take_text(
@@ -244,7 +244,7 @@ static void print_critical_path(const struct report *report)
 			(double)(step->end_ns - step->start_ns) / (double)findings->path_ns);
 		if (report->waiting.profile) {
 			const struct blocker *blocker =
-				&report->waiting.blockers.steps[step - findings->path];
+				&report->waiting.blockers.steps[step - findings->path.items];
 			json_object_set_new(item, "blocked_ns",
 					    json_integer(NUMBER(blocker->blocked_ns)));
 			json_object_set_new(item, "blocked_in", json_text(blocker->reason));

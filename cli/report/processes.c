@@ -30,16 +30,16 @@ static char *path_by_program(const struct report *report)
 	enum {
 		SHOWN_PROGRAMS = 4
 	};
-	OWNED_ARRAY struct program_total *programs = NULL;
+	OWNED_ARRAY ARRAY(struct program_total) programs = { 0 };
 	array_each(program, report->findings.programs)
 		if (program->path_ns)
-			arrput(programs, *program);
-	array_sort(programs, longest_on_path_first);
+			array_push(&programs, *program);
+	array_sort(&programs, longest_on_path_first);
 
 	char *text = NULL;
-	for (size_t i = 0; i < arrlenu(programs) && i < SHOWN_PROGRAMS; i++)
-		string_append(&text, "%s%s %s", i ? ", " : "", programs[i].key,
-			      display_percent((double)programs[i].path_ns,
+	for (size_t i = 0; i < programs.count && i < SHOWN_PROGRAMS; i++)
+		string_append(&text, "%s%s %s", i ? ", " : "", programs.items[i].key,
+			      display_percent((double)programs.items[i].path_ns,
 					      (double)report->findings.path_ns)
 				      .text);
 	return text;
@@ -60,15 +60,16 @@ static bool is_mostly_blocked(const struct process_node *process,
 
 static void suggest_flame_graph(const struct report *report)
 {
-	const struct process_group *steps = report->findings.path_processes;
+	struct process_group_array steps = report->findings.path_processes;
 	for (size_t i = 0; i < SHOWN(report, steps) && report->profile->samples; i++) {
-		if (is_mostly_blocked(&report->processes->nodes[steps[i].example], &steps[i]))
+		if (is_mostly_blocked(&report->processes->nodes.items[steps.items[i].example],
+				      &steps.items[i]))
 			continue;
 		OWNED(free)
 		char *file = report->named_file ? text_shell_word(report->named_file) : NULL;
 		display_line(
 			"  Inside the longest busy one: emberline export %s%s--process %u -o flames.svg",
-			file ?: "", file ? " " : "", steps[i].example);
+			file ?: "", file ? " " : "", steps.items[i].example);
 		return;
 	}
 }
@@ -76,7 +77,7 @@ static void suggest_flame_graph(const struct report *report)
 static void print_critical_path(const struct report *report)
 {
 	const struct findings *findings = &report->findings;
-	size_t count = arrlenu(findings->path_processes),
+	size_t count = findings->path_processes.count,
 	       shown = SHOWN(report, findings->path_processes);
 	OWNED(free) char *programs = path_by_program(report);
 	display_heading("Critical path: %s in %s process%s; %s",
@@ -96,10 +97,11 @@ static void print_critical_path(const struct report *report)
 		display_line("  %s", phases);
 
 	OWNED(free) struct process_group *longest = memory_zeroed(shown, sizeof(*longest));
-	memcpy(longest, findings->path_processes, shown * sizeof(*longest));
-	qsort_r(longest, shown, sizeof(*longest), earliest_first, report->processes->nodes);
+	memcpy(longest, findings->path_processes.items, shown * sizeof(*longest));
+	qsort_r(longest, shown, sizeof(*longest), earliest_first, report->processes->nodes.items);
 	for (size_t i = 0; i < shown; i++) {
-		const struct process_node *process = &report->processes->nodes[longest[i].example];
+		const struct process_node *process =
+			&report->processes->nodes.items[longest[i].example];
 		OWNED(free) char *label = tagged_label(report, longest[i].example);
 		struct blocker blocker =
 			blockers_of_process(&report->waiting.blockers, longest[i].example);
@@ -120,13 +122,13 @@ static void print_critical_path(const struct report *report)
 static char *draw_cores(const struct core_use *use, int64_t cpus)
 {
 	static const char *const bars[] = { "_", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
-	size_t count = arrlenu(use->cores), width = count < GRAPH_WIDTH ? count : GRAPH_WIDTH;
+	size_t count = use->cores.count, width = count < GRAPH_WIDTH ? count : GRAPH_WIDTH;
 	char *graph = NULL;
 	for (size_t column = 0; column < width; column++) {
 		size_t first = column * count / width, end = (column + 1) * count / width;
 		double sum = 0;
 		for (size_t i = first; i < end; i++)
-			sum += use->cores[i];
+			sum += use->cores.items[i];
 		double height = 8 * sum / (double)(end - first) / (double)cpus + 0.5;
 		string_append(&graph, "%s", bars[height >= 8 ? 8 : height >= 1 ? (int)height : 0]);
 	}
@@ -142,7 +144,7 @@ static void print_cores(const struct report *report)
 			use->is_estimate ? " (the graph is an estimate)" : "");
 	display_line("  %s", graph);
 	for (size_t i = 0; i < SHORT_LIST(report, use->stretches); i++) {
-		const struct idle_stretch *stretch = &use->stretches[i];
+		const struct idle_stretch *stretch = &use->stretches.items[i];
 		OWNED(free) char *running = NULL;
 		for (size_t rank = 0; rank < STRETCH_PROCESS_COUNT && stretch->running[rank];
 		     rank++) {
@@ -166,7 +168,7 @@ static void print_programs(const struct report *report)
 {
 	display_heading("%-17s %8s %9s %9s", "Top programs  CPU", "runs", "wall", "memory");
 	for (size_t i = 0; i < SHOWN(report, report->findings.programs); i++) {
-		const struct program_total *program = &report->findings.programs[i];
+		const struct program_total *program = &report->findings.programs.items[i];
 		display_line(
 			"%7s %9s %8s %9s %9s  %s",
 			display_percent((double)program->cpu_ns, (double)report->findings.cpu_ns)
@@ -182,7 +184,7 @@ static void print_programs(const struct report *report)
 static void print_extremes(const struct report *report)
 {
 	const struct findings *findings = &report->findings;
-	const struct process_node *nodes = report->processes->nodes;
+	const struct process_node *nodes = report->processes->nodes.items;
 	enum {
 		COLUMN_WIDTH = 30
 	};
@@ -191,8 +193,8 @@ static void print_extremes(const struct report *report)
 	for (size_t i = 0;
 	     i < SHORT_LIST(report, findings->slowest) || i < SHORT_LIST(report, findings->largest);
 	     i++) {
-		uint32_t slow = i < arrlenu(findings->slowest) ? findings->slowest[i] : 0;
-		uint32_t large = i < arrlenu(findings->largest) ? findings->largest[i] : 0;
+		uint32_t slow = i < findings->slowest.count ? findings->slowest.items[i] : 0;
+		uint32_t large = i < findings->largest.count ? findings->largest.items[i] : 0;
 		OWNED(free) char *slow_label = slow ? tagged_label(report, slow) : string_copy("");
 		OWNED(free)
 		char *large_label = large ? tagged_label(report, large) : string_copy("");
@@ -208,7 +210,7 @@ static void print_repeats(const struct report *report)
 {
 	display_heading("Identical commands, run again");
 	for (size_t i = 0; i < SHORT_LIST(report, report->findings.repeats); i++) {
-		const struct process_group *group = &report->findings.repeats[i];
+		const struct process_group *group = &report->findings.repeats.items[i];
 		OWNED(free) char *command = process_command(report->processes, group->example);
 		OWNED(free) char *shortened = display_shortened(command, 2 * LABEL_WIDTH);
 		display_row("%9s %7s times  #%u %s", display_duration((int64_t)group->wall_ns).text,
@@ -218,19 +220,21 @@ static void print_repeats(const struct report *report)
 
 static void print_failures(const struct report *report)
 {
-	const struct process_node *command = &report->processes->nodes[report->findings.command];
+	const struct process_node *command =
+		&report->processes->nodes.items[report->findings.command];
 	bool is_tolerated =
 		command->is_command && !command->still_running && !process_has_failed(command);
 	display_heading("Failures, where they began%s",
 			is_tolerated ? " (the command itself succeeded)" : "");
 	for (size_t i = 0; i < SHORT_LIST(report, report->findings.failures); i++) {
-		const struct process_group *group = &report->findings.failures[i];
+		const struct process_group *group = &report->findings.failures.items[i];
 		OWNED(free) char *label = tagged_label(report, group->example);
 		OWNED(free) char *how = process_ending(report->processes, group->example);
 		if (group->count > 1)
 			string_append(&how, ", %s times", display_count(group->count).text);
 		display_line("  at %-8s %s: %s",
-			     display_duration(report->processes->nodes[group->example].end_ns).text,
+			     display_duration(report->processes->nodes.items[group->example].end_ns)
+				     .text,
 			     label, how);
 	}
 }
@@ -244,7 +248,7 @@ char *report_hint(const struct report *report)
 	OWNED(free) char *printable = text_printable(label);
 	return string_format(
 		"The command mostly waited, in %s.\nIf a daemon did its work, record that too: add %s.",
-		printable, daemon_advice(report->processes->nodes[client].name));
+		printable, daemon_advice(report->processes->nodes.items[client].name));
 }
 
 void report_print_processes(const struct report *report)
@@ -253,14 +257,14 @@ void report_print_processes(const struct report *report)
 	if (!findings->count)
 		return;
 	// With one process, these would only repeat the summary.
-	if (findings->path && findings->count > 1)
+	if (findings->path.count && findings->count > 1)
 		print_critical_path(report);
 	print_cores(report);
 	print_programs(report);
 	if (findings->count > 1)
 		print_extremes(report);
-	if (findings->repeats)
+	if (findings->repeats.count)
 		print_repeats(report);
-	if (findings->failures)
+	if (findings->failures.count)
 		print_failures(report);
 }

@@ -19,7 +19,7 @@ static void report_deinit(struct report *report)
 	profile_destroy(report->busy_waits);
 	waiting_deinit(&report->waiting);
 	probe_totals_free(&report->probes);
-	arrfree(report->branches);
+	array_free(&report->branches);
 	hot_spots_deinit(&report->hot);
 	call_tree_destroy(report->calls);
 	profile_destroy(report->profile);

@@ -7,6 +7,7 @@
 #include "analysis/hot_spots.h"
 #include "analysis/probe_totals.h"
 #include "analysis/waiting.h"
+#include "base/array.h"
 
 struct report {
 	const char *named_file; // NULL for the default
@@ -21,9 +22,9 @@ struct report {
 	struct profile *profile;
 	struct call_tree *calls;
 	struct hot_spots hot;
-	struct hot_branch *branches; // array
+	struct hot_branch_array branches;
 	uint64_t branch_count;
-	struct probe_total *probes; // array
+	struct probe_total_array probes;
 
 	struct waiting waiting;
 	// Without the idle threads, which would fill every row.
@@ -33,7 +34,7 @@ struct report {
 };
 
 // How many items of an array to show.
-#define SHOWN(report, array) (arrlenu(array) < (report)->rows ? arrlenu(array) : (report)->rows)
+#define SHOWN(report, array) (array.count < (report)->rows ? array.count : (report)->rows)
 
 void report_print_summary(const struct report *report);
 void report_print_processes(const struct report *report);

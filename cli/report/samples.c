@@ -10,13 +10,13 @@
 
 static struct figure share(const struct report *report, uint64_t samples)
 {
-	return display_percent((double)samples, (double)report->calls->nodes[0].total);
+	return display_percent((double)samples, (double)report->calls->nodes.items[0].total);
 }
 
-static void print_functions(const struct report *report, const struct hot_function *functions)
+static void print_functions(const struct report *report, struct hot_function_array functions)
 {
-	for (size_t i = 0; i < SHOWN(report, functions) && functions[i].self; i++) {
-		const struct hot_function *function = &functions[i];
+	for (size_t i = 0; i < SHOWN(report, functions) && functions.items[i].self; i++) {
+		const struct hot_function *function = &functions.items[i];
 		OWNED(free) char *name = display_shortened(function->label->name, FUNCTION_WIDTH);
 		display_row("%7s %7s  %-*s  %s", share(report, function->self).text,
 			    share(report, function->total).text, display_field(name, 40), name,
@@ -39,7 +39,7 @@ static void print_paths(const struct report *report)
 {
 	display_heading("Top call paths (from the leaf)");
 	for (size_t i = 0; i < SHOWN(report, report->hot.paths); i++) {
-		const struct hot_path *path = &report->hot.paths[i];
+		const struct hot_path *path = &report->hot.paths.items[i];
 		OWNED(free) char *line = describe_path(path);
 		display_row("%7s  %s", share(report, path->samples).text, line);
 	}
@@ -47,8 +47,8 @@ static void print_paths(const struct report *report)
 
 char *report_place(const struct report *report, uint32_t frame)
 {
-	const struct profile_frame *found = &report->profile->frames[frame];
-	const struct profile_line *line = &arrlast(found->lines);
+	const struct profile_frame *found = &report->profile->frames.items[frame];
+	const struct profile_line *line = &array_last(&found->lines);
 	if (*line->file)
 		return string_format("%s (%s:%" PRId64 ")", line->function, basename(line->file),
 				     line->number);
@@ -59,7 +59,7 @@ static void print_branches(const struct report *report)
 {
 	display_heading("Hottest branches (taken, then mispredicted)");
 	for (size_t i = 0; i < SHOWN(report, report->branches); i++) {
-		const struct hot_branch *branch = &report->branches[i];
+		const struct hot_branch *branch = &report->branches.items[i];
 		OWNED(free) char *from = report_place(report, branch->key.from);
 		OWNED(free) char *to = report_place(report, branch->key.to);
 		display_row(
@@ -80,14 +80,14 @@ void report_print_samples(const struct report *report)
 				share(report, report->hot.in_kernel).text);
 		print_functions(report, report->hot.functions);
 	}
-	if (report->hot.scripts) {
+	if (report->hot.scripts.count) {
 		display_heading(
 			"Top interpreted and generated functions (with the native code that they call, then with all callees)");
 		print_functions(report, report->hot.scripts);
 	}
 	if (report->profile->metric.is_sampled)
 		print_paths(report);
-	if (report->branches)
+	if (report->branches.count)
 		print_branches(report);
 }
 
@@ -104,12 +104,13 @@ void report_print_waits(const struct report *report)
 			display_duration(microseconds_ns(report->busy_waits->weight)).text,
 			report->selection.thread ?: "busy");
 	for (size_t i = 0; i < SHOWN(report, report->hot_waits.paths); i++) {
-		const struct hot_path *path = &report->hot_waits.paths[i];
+		const struct hot_path *path = &report->hot_waits.paths.items[i];
 		OWNED(free) char *line = describe_path(path);
 		display_row("%9s  %s", display_duration(microseconds_ns(path->samples)).text, line);
 	}
 	array_each(frame, waits->frames) {
-		if (frame->lines && strcmp(frame->lines->function, "runtime.mcall") == 0) {
+		if (frame->lines.count &&
+		    strcmp(frame->lines.items->function, "runtime.mcall") == 0) {
 			display_line(
 				"  These are waits of threads. A goroutine that Go has parked holds none, and is not seen.");
 			break;

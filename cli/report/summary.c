@@ -51,7 +51,7 @@ static void print_problems(const struct report *report)
 	};
 	size_t count = 0;
 	// Each process's generated code is an object of its own.
-	const struct profile_object *last = report->profile->objects;
+	const struct profile_object *last = report->profile->objects.items;
 	array_each(object, report->profile->objects) {
 		if (!*object->problem ||
 		    (object->problem == last->problem && object->path == last->path))

@@ -11,10 +11,11 @@
 
 // One line of the tree.
 struct branch {
-	uint32_t *members; // array
+	struct u32_array members;
 	unsigned depth;
 	bool is_rest; // stands for several small ones, whose children are not shown
 };
+DEFINE_ARRAY(branch_array, struct branch);
 
 struct printer {
 	const struct process_tree *tree;
@@ -23,13 +24,13 @@ struct printer {
 	// For each process, of its subtree.
 	double *cpu_ns;
 	int64_t *max_rss_bytes;
-	struct branch *pending; // array, the next to print last
+	ARRAY(struct branch) pending; // the next to print last
 };
 
 static void sum_subtrees(struct printer *printer)
 {
-	for (size_t id = arrlenu(printer->tree->nodes); id-- > 1;) {
-		const struct process_node *process = &printer->tree->nodes[id];
+	for (size_t id = printer->tree->nodes.count; id-- > 1;) {
+		const struct process_node *process = &printer->tree->nodes.items[id];
 		if (!process->is_selected)
 			continue;
 		printer->cpu_ns[process->parent] += printer->cpu_ns[id] += (double)process->cpu_ns;
@@ -41,66 +42,66 @@ static void sum_subtrees(struct printer *printer)
 }
 
 // Takes the branches that have under a hundredth of the whole off the list, if there are several.
-static struct branch gather_small(const struct printer *printer, struct branch *branches)
+static struct branch gather_small(const struct printer *printer, struct branch_array branches)
 {
 	struct branch rest = { .is_rest = true };
-	OWNED_ARRAY struct branch **small = NULL;
+	OWNED_ARRAY ARRAY(struct branch *) small = { 0 };
 	array_each(branch, branches) {
 		double wall_ns = 0, cpu_ns = 0;
 		bool has_crashed = false;
 		array_each(id, branch->members) {
-			wall_ns += (double)process_wall_ns(&printer->tree->nodes[*id]);
+			wall_ns += (double)process_wall_ns(&printer->tree->nodes.items[*id]);
 			cpu_ns += printer->cpu_ns[*id];
-			has_crashed |= process_has_crashed(&printer->tree->nodes[*id]);
+			has_crashed |= process_has_crashed(&printer->tree->nodes.items[*id]);
 		}
 		if (wall_ns < printer->small_ns && cpu_ns < printer->small_ns && !has_crashed)
-			arrput(small, branch);
+			array_push(&small, branch);
 	}
-	for (size_t i = 0; arrlen(small) >= SMALLEST_FOLD && i < arrlenu(small); i++) {
-		rest.depth = small[i]->depth;
-		array_each(id, small[i]->members)
-			arrput(rest.members, *id);
-		arrfree(small[i]->members);
+	for (size_t i = 0; small.count >= SMALLEST_FOLD && i < small.count; i++) {
+		rest.depth = small.items[i]->depth;
+		array_each(id, small.items[i]->members)
+			array_push(&rest.members, *id);
+		array_free(&small.items[i]->members);
 	}
 	return rest;
 }
 
-// Queues the lines for an array of siblings.
-static void add_branches(struct printer *printer, const uint32_t *siblings, unsigned depth)
+struct same_program {
+	const char *key; // its name
+	size_t count, branch; // the latter from 1
+};
+
+// Queues the lines for siblings.
+static void add_branches(struct printer *printer, struct u32_array siblings, unsigned depth)
 {
-	struct {
-		const char *key;
-		size_t count, branch; // the latter from 1
-	} *programs = NULL;
+	MAP(struct same_program) programs = { 0 };
 	array_each(id, siblings) {
-		const char *name = printer->tree->nodes[*id].name;
-		if (hmgeti(programs, name) < 0)
-			hmputs(programs, (__typeof__(*programs)){ .key = name });
-		hmgetp(programs, name)->count++;
+		const char *name = printer->tree->nodes.items[*id].name;
+		map_obtain(&programs, name)->count++;
 	}
 
-	OWNED_ARRAY struct branch *branches = NULL;
+	OWNED_ARRAY struct branch_array branches = { 0 };
 	array_each(id, siblings) {
-		__auto_type program = hmgetp(programs, printer->tree->nodes[*id].name);
+		__auto_type program = map_obtain(&programs, printer->tree->nodes.items[*id].name);
 		if (!program->branch || !printer->folds || program->count < SMALLEST_FOLD) {
-			arrput(branches, (struct branch){ .depth = depth });
-			program->branch = arrlenu(branches);
+			array_push(&branches, (struct branch){ .depth = depth });
+			program->branch = branches.count;
 		}
-		arrput(branches[program->branch - 1].members, *id);
+		array_push(&branches.items[program->branch - 1].members, *id);
 	}
 	struct branch rest = gather_small(printer, branches);
-	arrput(branches, rest);
-	while (arrlen(branches)) {
-		struct branch branch = arrpop(branches);
-		if (branch.members)
-			arrput(printer->pending, branch);
+	array_push(&branches, rest);
+	while (branches.count) {
+		struct branch branch = array_pop(&branches);
+		if (branch.members.count)
+			array_push(&printer->pending, branch);
 	}
-	hmfree(programs);
+	map_free(&programs);
 }
 
 static char *describe_one(const struct process_tree *tree, uint32_t id)
 {
-	const struct process_node *process = &tree->nodes[id];
+	const struct process_node *process = &tree->nodes.items[id];
 	OWNED(free) char *label = process_label(tree, id);
 	OWNED(free) char *shortened = display_shortened(label, LABEL_WIDTH);
 	OWNED(free) char *ending = process_ending(tree, id);
@@ -111,54 +112,56 @@ static char *describe_one(const struct process_tree *tree, uint32_t id)
 	return text;
 }
 
-static char *describe_fold(const struct process_tree *tree, const uint32_t *members)
+static char *describe_fold(const struct process_tree *tree, struct u32_array members)
 {
-	uint32_t longest = members[0];
+	uint32_t longest = members.items[0];
 	uint64_t failed = 0, running = 0;
 	array_each(id, members) {
-		failed += process_has_failed(&tree->nodes[*id]);
-		running += tree->nodes[*id].still_running;
-		if (process_wall_ns(&tree->nodes[*id]) > process_wall_ns(&tree->nodes[longest]))
+		failed += process_has_failed(&tree->nodes.items[*id]);
+		running += tree->nodes.items[*id].still_running;
+		if (process_wall_ns(&tree->nodes.items[*id]) >
+		    process_wall_ns(&tree->nodes.items[longest]))
 			longest = *id;
 	}
 	OWNED(free) char *label = process_label(tree, longest);
 	OWNED(free) char *shortened = display_shortened(label, LABEL_WIDTH);
-	char *text = string_format("%s x %s", display_count(arrlenu(members)).text,
-				   tree->nodes[longest].name);
+	char *text = string_format("%s x %s", display_count(members.count).text,
+				   tree->nodes.items[longest].name);
 	if (failed)
 		string_append(&text, " [%s failed]", display_count(failed).text);
 	if (running)
 		string_append(&text, " [%s still running]", display_count(running).text);
 	string_append(&text, " (longest: #%u %s, %s)", longest, shortened,
-		      display_duration(process_wall_ns(&tree->nodes[longest])).text);
+		      display_duration(process_wall_ns(&tree->nodes.items[longest])).text);
 	return text;
 }
 
 static void print_branch(struct printer *printer, struct branch branch)
 {
 	const struct process_tree *tree = printer->tree;
-	OWNED_ARRAY uint32_t *members = branch.members, *children = NULL;
+	OWNED_ARRAY struct u32_array members = branch.members;
+	OWNED_ARRAY struct u32_array children = { 0 };
 	double wall_ns = 0, cpu_ns = 0;
 	int64_t max_rss_bytes = 0;
 	array_each(id, members) {
-		wall_ns += (double)process_wall_ns(&tree->nodes[*id]);
+		wall_ns += (double)process_wall_ns(&tree->nodes.items[*id]);
 		cpu_ns += printer->cpu_ns[*id];
 		max_rss_bytes = printer->max_rss_bytes[*id] > max_rss_bytes
 					? printer->max_rss_bytes[*id]
 					: max_rss_bytes;
-		for (uint32_t i = 0; i < tree->nodes[*id].child_count; i++)
-			if (tree->nodes[process_children(tree, *id)[i]].is_selected)
-				arrput(children, process_children(tree, *id)[i]);
+		for (uint32_t i = 0; i < tree->nodes.items[*id].child_count; i++)
+			if (tree->nodes.items[process_children(tree, *id)[i]].is_selected)
+				array_push(&children, process_children(tree, *id)[i]);
 	}
 
 	OWNED(free)
-	char *text = branch.is_rest	   ? string_format("and %s short ones",
-							   display_count(arrlenu(members)).text)
-		     : arrlen(members) > 1 ? describe_fold(tree, members)
-					   : describe_one(tree, members[0]);
+	char *text = branch.is_rest
+			     ? string_format("and %s short ones", display_count(members.count).text)
+		     : members.count > 1 ? describe_fold(tree, members)
+					 : describe_one(tree, members.items[0]);
 	int indent = 2 * (int)(branch.depth < INDENT_LIMIT ? branch.depth : INDENT_LIMIT);
 	display_row("%9s %9s %9s %9s  %*s%s",
-		    display_duration(tree->nodes[members[0]].start_ns).text,
+		    display_duration(tree->nodes.items[members.items[0]].start_ns).text,
 		    display_duration((int64_t)wall_ns).text, display_duration((int64_t)cpu_ns).text,
 		    max_rss_bytes ? display_bytes(max_rss_bytes).text : "", indent, "", text);
 	if (!branch.is_rest)
@@ -167,7 +170,7 @@ static void print_branch(struct printer *printer, struct branch branch)
 
 void report_print_tree(const struct process_tree *tree, bool folds)
 {
-	size_t count = arrlenu(tree->nodes);
+	size_t count = tree->nodes.count;
 	OWNED(free) double *cpu_ns = memory_zeroed(count, sizeof(double));
 	OWNED(free) int64_t *max_rss_bytes = memory_zeroed(count, sizeof(int64_t));
 	struct printer printer = {
@@ -175,20 +178,22 @@ void report_print_tree(const struct process_tree *tree, bool folds)
 	};
 	sum_subtrees(&printer);
 
-	OWNED_ARRAY uint32_t *roots = NULL;
+	OWNED_ARRAY struct u32_array roots = { 0 };
 	for (uint32_t id = 1; id < count; id++)
-		if (tree->nodes[id].is_selected && !tree->nodes[tree->nodes[id].parent].is_selected)
-			arrput(roots, id);
+		if (tree->nodes.items[id].is_selected &&
+		    !tree->nodes.items[tree->nodes.items[id].parent].is_selected)
+			array_push(&roots, id);
 
 	display_row("%9s %9s %9s %9s  %s", "start", "wall", "CPU", "memory",
 		    "process (CPU and memory include its descendants)");
 	enum {
 		SHORT_TREE = 50
 	};
-	if (folds && count > SHORT_TREE && roots)
-		printer.small_ns = (double)process_wall_ns(&tree->nodes[roots[0]]) / 100;
+	if (folds && count > SHORT_TREE && roots.count)
+		printer.small_ns =
+			(double)process_wall_ns(&tree->nodes.items[roots.items[0]]) / 100;
 	add_branches(&printer, roots, 0);
-	while (arrlen(printer.pending))
-		print_branch(&printer, arrpop(printer.pending));
-	arrfree(printer.pending);
+	while (printer.pending.count)
+		print_branch(&printer, array_pop(&printer.pending));
+	array_free(&printer.pending);
 }

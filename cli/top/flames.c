@@ -10,57 +10,60 @@ struct frame {
 	uint32_t node;
 	int depth, left, right;
 };
+DEFINE_ARRAY(frame_array, struct frame);
 
 static uint32_t find_node(const struct picture *picture, uint64_t identity, uint32_t otherwise)
 {
 	array_each(each, picture->identities)
 		if (*each == identity)
-			return (uint32_t)(each - picture->identities);
+			return (uint32_t)(each - picture->identities.items);
 	return otherwise;
 }
 
 // Adds what is below `top`, which is the last of the frames.
-static void place_frames(struct frame **frames, const struct call_tree *tree, uint32_t top,
+static void place_frames(struct frame_array *frames, const struct call_tree *tree, uint32_t top,
 			 int width)
 {
-	double scale = width / (double)tree->nodes[top].total;
-	OWNED_ARRAY double *lefts = NULL; // for each frame from the top's on, before rounding
-	size_t first = arrlenu(*frames) - 1;
-	arrput(lefts, 0);
-	for (size_t i = first; i < arrlenu(*frames); i++) {
-		double left = lefts[i - first];
-		for (uint32_t node = tree->nodes[(*frames)[i].node].first_child; node;
-		     node = tree->nodes[node].next_sibling) {
-			double right = left + (double)tree->nodes[node].total * scale;
-			struct frame frame = { node, (int)tree->nodes[node].depth,
+	double scale = width / (double)tree->nodes.items[top].total;
+	OWNED_ARRAY ARRAY(double)
+		lefts = { 0 }; // for each frame from the top's on, before rounding
+	size_t first = frames->count - 1;
+	array_push(&lefts, 0);
+	for (size_t i = first; i < frames->count; i++) {
+		double left = lefts.items[i - first];
+		for (uint32_t node = tree->nodes.items[frames->items[i].node].first_child; node;
+		     node = tree->nodes.items[node].next_sibling) {
+			double right = left + (double)tree->nodes.items[node].total * scale;
+			struct frame frame = { node, (int)tree->nodes.items[node].depth,
 					       (int)(2 * left + 1) / 2, (int)(2 * right + 1) / 2 };
 			if (frame.left < frame.right && right - left >= NARROWEST) {
-				arrput(*frames, frame);
-				arrput(lefts, left);
+				array_push(frames, frame);
+				array_push(&lefts, left);
 			}
 			left = right;
 		}
 	}
 }
 
-// Returns an array of the frames that get a cell, by depth and then from the left. Never empty.
-static struct frame *lay_out(const struct view *view, const struct frame **ret_selected)
+// Returns the frames that get a cell, by depth and then from the left. Never empty.
+static struct frame_array lay_out(const struct view *view, const struct frame **ret_selected)
 {
 	const struct call_tree *tree = view->picture.tree;
 	uint32_t zoom = find_node(&view->picture, view->place.zoom, 0);
 	int width = pen_at(0).end;
-	struct frame *frames = NULL;
-	arrsetlen(frames, tree->nodes[zoom].depth + 1);
-	for (int depth = (int)tree->nodes[zoom].depth, node = (int)zoom; depth >= 0; depth--) {
-		frames[depth] = (struct frame){ (uint32_t)node, depth, 0, width };
-		node = (int)tree->nodes[node].parent;
+	struct frame_array frames = { 0 };
+	array_resize(&frames, tree->nodes.items[zoom].depth + 1);
+	for (int depth = (int)tree->nodes.items[zoom].depth, node = (int)zoom; depth >= 0;
+	     depth--) {
+		frames.items[depth] = (struct frame){ (uint32_t)node, depth, 0, width };
+		node = (int)tree->nodes.items[node].parent;
 	}
-	if (tree->nodes[zoom].total)
+	if (tree->nodes.items[zoom].total)
 		place_frames(&frames, tree, zoom, width);
 
 	// A frame that has become too narrow passes the selection to its caller.
 	uint32_t node = find_node(&view->picture, view->place.selected, zoom);
-	for (*ret_selected = NULL; !*ret_selected; node = tree->nodes[node].parent)
+	for (*ret_selected = NULL; !*ret_selected; node = tree->nodes.items[node].parent)
 		array_each(frame, frames)
 			if (frame->node == node)
 				*ret_selected = frame;
@@ -69,9 +72,9 @@ static struct frame *lay_out(const struct view *view, const struct frame **ret_s
 
 void flames_move_down(struct view *view, int depths)
 {
-	const struct call_node *nodes = view->picture.tree->nodes;
+	const struct call_node *nodes = view->picture.tree->nodes.items;
 	const struct frame *selected;
-	OWNED_ARRAY struct frame *frames = lay_out(view, &selected);
+	OWNED_ARRAY struct frame_array frames = lay_out(view, &selected);
 	uint32_t node = selected->node;
 	for (; depths < 0 && node; depths++)
 		node = nodes[node].parent;
@@ -85,17 +88,17 @@ void flames_move_down(struct view *view, int depths)
 			break;
 		node = widest;
 	}
-	view->place.selected = view->picture.identities[node];
+	view->place.selected = view->picture.identities.items[node];
 }
 
 void flames_move_across(struct view *view, int direction)
 {
 	const struct frame *selected;
-	OWNED_ARRAY struct frame *frames = lay_out(view, &selected);
-	for (ptrdiff_t i = selected - frames + direction; i >= 0 && i < arrlen(frames);
+	OWNED_ARRAY struct frame_array frames = lay_out(view, &selected);
+	for (ptrdiff_t i = selected - frames.items + direction; i >= 0 && (size_t)i < frames.count;
 	     i += direction)
-		if (frames[i].depth == selected->depth) {
-			view->place.selected = view->picture.identities[frames[i].node];
+		if (frames.items[i].depth == selected->depth) {
+			view->place.selected = view->picture.identities.items[frames.items[i].node];
 			return;
 		}
 }
@@ -115,8 +118,8 @@ static enum style style_of(const struct label *label, const char *search)
 static void describe(const struct call_tree *tree, uint32_t node, int y)
 {
 	const struct label *label = call_tree_label(tree, node);
-	const struct call_node *call = &tree->nodes[node];
-	double whole = (double)tree->nodes[0].total;
+	const struct call_node *call = &tree->nodes.items[node];
+	double whole = (double)tree->nodes.items[0].total;
 	OWNED(free) char *name = label_text(label);
 	struct pen pen = pen_at(y);
 	pen_write(&pen, STYLE_BAND, " %s total, %s self, %s samples: %s  %s",
@@ -129,7 +132,7 @@ static void describe(const struct call_tree *tree, uint32_t node, int y)
 void flames_draw(struct view *view, struct area area)
 {
 	const struct frame *selected;
-	OWNED_ARRAY struct frame *frames = lay_out(view, &selected);
+	OWNED_ARRAY struct frame_array frames = lay_out(view, &selected);
 	if (area.bottom - area.top > 1)
 		describe(view->picture.tree, selected->node, area.top++);
 

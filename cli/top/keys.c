@@ -27,9 +27,9 @@ static void turn_to(struct view *view, enum page page)
 
 static void remember_place(struct view *view)
 {
-	if (arrlen(view->history) == HISTORY_LIMIT)
-		arrdel(view->history, 1);
-	arrput(view->history, view->place);
+	if (view->history.count == HISTORY_LIMIT)
+		array_remove(&view->history, 1);
+	array_push(&view->history, view->place);
 }
 
 static void drill_down(struct view *view)
@@ -68,8 +68,8 @@ static void go_back(struct view *view)
 {
 	if (*view->lens.search)
 		*view->lens.search = '\0';
-	else if (arrlen(view->history))
-		view->place = arrpop(view->history);
+	else if (view->history.count)
+		view->place = array_pop(&view->history);
 }
 
 static bool is_enter(int key)

@@ -7,11 +7,13 @@
 struct sum {
 	uint64_t key, value;
 };
+DEFINE_MAP(sum_map, struct sum);
 
 struct keyed_row {
 	uint64_t key;
 	struct row value;
 };
+DEFINE_MAP(keyed_row_map, struct keyed_row);
 
 static uint64_t combine(uint64_t first, uint64_t second)
 {
@@ -21,7 +23,7 @@ static uint64_t combine(uint64_t first, uint64_t second)
 
 uint64_t label_identity(const struct label *label)
 {
-	return combine(combine(label->kind, name_hash(label->object)), name_hash(label->name));
+	return combine(combine(label->kind, text_hash(label->object)), text_hash(label->name));
 }
 
 static uint64_t program_identity(const char *name)
@@ -30,21 +32,21 @@ static uint64_t program_identity(const char *name)
 }
 
 // Returns a map of the samples of each process.
-static struct sum *build_tree(struct picture *picture, const struct tally *tally, int64_t now_ns,
-			      const struct focus *focus, const struct lens *lens)
+static struct sum_map build_tree(struct picture *picture, const struct tally *tally, int64_t now_ns,
+				 const struct focus *focus, const struct lens *lens)
 {
 	const struct call_tree *whole = tally->tree;
-	size_t count = arrlenu(whole->nodes);
+	size_t count = whole->nodes.count;
 	OWNED(free) struct {
 		uint64_t program, self;
 		uint32_t copy;
 		bool is_used;
 	} *nodes = memory_zeroed(count, sizeof(*nodes));
 	for (uint32_t node = 1; node < count; node++)
-		nodes[node].program = nodes[whole->nodes[node].parent].program
+		nodes[node].program = nodes[whole->nodes.items[node].parent].program
 					      ?: label_identity(call_tree_label(whole, node));
 
-	struct sum *by_process = NULL;
+	struct sum_map by_process = { 0 };
 	map_each(stack, tally->stacks) {
 		uint64_t samples =
 			lens->is_recent ? tallied_stack_recent(stack, now_ns) : stack->samples;
@@ -52,37 +54,38 @@ static struct sum *build_tree(struct picture *picture, const struct tally *tally
 		    (focus->program && nodes[stack->key.node].program != focus->program))
 			continue;
 		nodes[stack->key.node].self += samples;
-		samples += hmget(by_process, stack->key.process);
-		hmput(by_process, stack->key.process, samples);
+		samples += map_get(&by_process, stack->key.process);
+		map_set(&by_process, stack->key.process, samples);
 		for (uint64_t node = stack->key.node; !nodes[node].is_used;
-		     node = whole->nodes[node].parent)
+		     node = whole->nodes.items[node].parent)
 			nodes[node].is_used = true;
 	}
 
 	picture->tree = call_tree_create_empty();
-	arrput(picture->identities, 0);
+	array_push(&picture->identities, 0);
 	for (uint32_t node = 1; node < count; node++) {
 		if (!nodes[node].is_used)
 			continue;
 		const struct label *label = call_tree_label(whole, node);
-		uint32_t parent = nodes[whole->nodes[node].parent].copy;
+		uint32_t parent = nodes[whole->nodes.items[node].parent].copy;
 		nodes[node].copy = call_tree_child(picture->tree, parent, *label);
-		picture->tree->nodes[nodes[node].copy].self = nodes[node].self;
-		uint64_t identity = combine(picture->identities[parent], label_identity(label));
-		arrput(picture->identities, identity);
+		picture->tree->nodes.items[nodes[node].copy].self = nodes[node].self;
+		uint64_t identity =
+			combine(picture->identities.items[parent], label_identity(label));
+		array_push(&picture->identities, identity);
 	}
 	call_tree_finish(picture->tree);
 	return by_process;
 }
 
-static struct row *find_row(struct keyed_row **rows, struct row row)
+static struct row *find_row(struct keyed_row_map *rows, struct row row)
 {
-	if (hmgeti(*rows, row.identity) < 0)
-		hmput(*rows, row.identity, row);
-	return &hmgetp(*rows, row.identity)->value;
+	if (!map_has(rows, row.identity))
+		map_set(rows, row.identity, row);
+	return &map_obtain(rows, row.identity)->value;
 }
 
-static void list_functions(struct keyed_row **rows, const struct call_tree *tree)
+static void list_functions(struct keyed_row_map *rows, const struct call_tree *tree)
 {
 	CLEANUP(hot_spots_deinit) struct hot_spots spots = hot_spots_find(tree);
 	array_each(function, spots.functions)
@@ -93,8 +96,8 @@ static void list_functions(struct keyed_row **rows, const struct call_tree *tree
 					     .label = function->label });
 }
 
-static void add_relative(struct keyed_row **rows, const struct label *label, enum relation relation,
-			 uint64_t samples)
+static void add_relative(struct keyed_row_map *rows, const struct label *label,
+			 enum relation relation, uint64_t samples)
 {
 	find_row(rows, (struct row){ .identity = combine(relation, label_identity(label)),
 				     .name = label->name,
@@ -105,19 +108,19 @@ static void add_relative(struct keyed_row **rows, const struct label *label, enu
 
 // A recursive function is called by what is above its outermost call, and calls what is below its
 // innermost, so that no sample counts twice.
-static void list_calls(struct keyed_row **rows, const struct call_tree *tree, uint64_t function)
+static void list_calls(struct keyed_row_map *rows, const struct call_tree *tree, uint64_t function)
 {
 	uint32_t wanted = 0;
-	while (wanted < hmlenu(tree->labels) &&
-	       label_identity(&tree->labels[wanted].key) != function)
+	while (wanted < tree->labels.count &&
+	       label_identity(&tree->labels.items[wanted].key) != function)
 		wanted++;
 
-	for (uint32_t leaf = 1; leaf < arrlenu(tree->nodes); leaf++) {
-		uint64_t samples = tree->nodes[leaf].self;
+	for (uint32_t leaf = 1; leaf < tree->nodes.count; leaf++) {
+		uint64_t samples = tree->nodes.items[leaf].self;
 		uint32_t outermost = 0;
 		for (uint32_t node = leaf, below = 0; samples && node;
-		     below = node, node = tree->nodes[node].parent) {
-			if (tree->nodes[node].label != wanted)
+		     below = node, node = tree->nodes.items[node].parent) {
+			if (tree->nodes.items[node].label != wanted)
 				continue;
 			if (!outermost && below)
 				add_relative(rows, call_tree_label(tree, below), RELATION_CALLEE,
@@ -127,23 +130,23 @@ static void list_calls(struct keyed_row **rows, const struct call_tree *tree, ui
 		if (!outermost)
 			continue;
 		add_relative(rows, call_tree_label(tree, outermost), RELATION_ITSELF, samples);
-		add_relative(rows, call_tree_label(tree, tree->nodes[outermost].parent),
+		add_relative(rows, call_tree_label(tree, tree->nodes.items[outermost].parent),
 			     RELATION_CALLER, samples);
 	}
 }
 
-static void list_program_samples(struct keyed_row **rows, const struct call_tree *tree)
+static void list_program_samples(struct keyed_row_map *rows, const struct call_tree *tree)
 {
-	for (uint32_t node = tree->nodes[0].first_child; node;
-	     node = tree->nodes[node].next_sibling) {
+	for (uint32_t node = tree->nodes.items[0].first_child; node;
+	     node = tree->nodes.items[node].next_sibling) {
 		const char *name = call_tree_label(tree, node)->name;
 		find_row(rows, (struct row){ .identity = program_identity(name),
 					     .name = name,
-					     .samples = tree->nodes[node].total });
+					     .samples = tree->nodes.items[node].total });
 	}
 }
 
-static void add_process(struct keyed_row **rows, const struct tallied_process *process,
+static void add_process(struct keyed_row_map *rows, const struct tallied_process *process,
 			uint64_t samples, const struct focus *focus)
 {
 	uint64_t program = program_identity(process->name);
@@ -178,8 +181,8 @@ struct picture picture_take(const struct tally *tally, int64_t now_ns, const str
 			    const struct lens *lens)
 {
 	struct picture picture = { 0 };
-	struct sum *by_process = build_tree(&picture, tally, now_ns, focus, lens);
-	struct keyed_row *rows = NULL;
+	struct sum_map by_process = build_tree(&picture, tally, now_ns, focus, lens);
+	struct keyed_row_map rows = { 0 };
 	if (focus->page == PAGE_FUNCTIONS)
 		list_functions(&rows, picture.tree);
 	if (focus->page == PAGE_CALLS)
@@ -190,21 +193,22 @@ struct picture picture_take(const struct tally *tally, int64_t now_ns, const str
 		map_each(process, tally->processes)
 			if (!lens->is_recent || !process->end_ns ||
 			    now_ns - process->end_ns < RECENT_SECONDS * SECOND)
-				add_process(&rows, process, hmget(by_process, process->key), focus);
+				add_process(&rows, process, map_get(&by_process, process->key),
+					    focus);
 
 	map_each(row, rows)
 		if (strcasestr(row->value.name, lens->search) ||
 		    (row->value.label && strcasestr(row->value.label->object, lens->search)))
-			arrput(picture.rows, row->value);
-	array_sort(picture.rows, lens->is_by_total ? greatest_total_first : hottest_first);
-	hmfree(rows);
-	hmfree(by_process);
+			array_push(&picture.rows, row->value);
+	array_sort(&picture.rows, lens->is_by_total ? greatest_total_first : hottest_first);
+	map_free(&rows);
+	map_free(&by_process);
 	return picture;
 }
 
 void picture_deinit(struct picture *picture)
 {
 	call_tree_destroy(TAKE(picture->tree));
-	arrfree(picture->identities);
-	arrfree(picture->rows);
+	array_free(&picture->identities);
+	array_free(&picture->rows);
 }

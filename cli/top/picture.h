@@ -1,6 +1,7 @@
 // The part of a tally that is being looked at, as a tree and as the rows of a table.
 #pragma once
 
+#include "base/array.h"
 #include "top/tally.h"
 
 enum page {
@@ -43,8 +44,8 @@ struct row {
 // Points into the tally.
 struct picture {
 	struct call_tree *tree;
-	uint64_t *identities; // array, for each node; 0 for the root
-	struct row *rows; // array
+	ARRAY(uint64_t) identities; // for each node; 0 for the root
+	ARRAY(struct row) rows;
 };
 
 struct picture picture_take(const struct tally *tally, int64_t now_ns, const struct focus *focus,

@@ -99,7 +99,7 @@ static void draw_keys(const struct view *view, struct pen pen)
 		{ "Enter", page == PAGE_FLAMES ? "zoom"
 			   : has_samples       ? "open"
 					       : NULL },
-		{ "Esc", arrlen(view->history) || *view->lens.search ? "back" : NULL },
+		{ "Esc", view->history.count || *view->lens.search ? "back" : NULL },
 		{ "Space", view->is_paused ? "resume" : "pause" },
 		{ "/", has_samples ? "search" : NULL },
 		{ "w", has_samples ? "window" : NULL },

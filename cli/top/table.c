@@ -108,7 +108,7 @@ static void draw_line(const struct view *view, struct line line)
 {
 	const struct row *row = line.row ?: &(struct row){ .name = "" };
 	enum page page = view->place.focus.page;
-	uint64_t whole = view->picture.tree->nodes[0].total;
+	uint64_t whole = view->picture.tree->nodes.items[0].total;
 	bool is_wide = line.pen.end >= WIDE, has_total = page == PAGE_FUNCTIONS;
 	bool is_by_total = has_total && view->lens.is_by_total;
 	uint64_t samples = is_by_total ? row->total : row->samples;
@@ -137,30 +137,30 @@ static int selected_index(const struct view *view)
 {
 	array_each(row, view->picture.rows)
 		if (row->identity == view->place.selected)
-			return (int)(row - view->picture.rows);
+			return (int)(row - view->picture.rows.items);
 	return 0;
 }
 
 const struct row *table_selected(const struct view *view)
 {
-	return view->picture.rows ? &view->picture.rows[selected_index(view)] : NULL;
+	return view->picture.rows.count ? &view->picture.rows.items[selected_index(view)] : NULL;
 }
 
 void table_move(struct view *view, int rows)
 {
-	int index = up_to(selected_index(view) + rows, (int)arrlen(view->picture.rows) - 1);
-	view->place.selected = index ? view->picture.rows[index].identity : 0;
+	int index = up_to(selected_index(view) + rows, (int)view->picture.rows.count - 1);
+	view->place.selected = index ? view->picture.rows.items[index].identity : 0;
 }
 
 void table_draw(struct view *view, struct area area)
 {
 	if (area.bottom - area.top > 1)
 		draw_line(view, (struct line){ .pen = pen_at(area.top++) });
-	int count = (int)arrlen(view->picture.rows), selected = selected_index(view);
+	int count = (int)view->picture.rows.count, selected = selected_index(view);
 	int index = view->place.scroll =
 		scroll_to(view->place.scroll, selected, count, area.bottom - area.top);
 	for (int y = area.top; y < area.bottom && index < count; y++, index++)
-		draw_line(view, (struct line){ pen_at(y), &view->picture.rows[index],
+		draw_line(view, (struct line){ pen_at(y), &view->picture.rows.items[index],
 					       index == selected });
 	if (!count) {
 		struct pen pen = pen_at(area.top);

@@ -57,8 +57,8 @@ void tally_destroy(struct tally *tally)
 		return;
 	map_each(process, tally->processes)
 		forget_process(process);
-	hmfree(tally->processes);
-	hmfree(tally->stacks);
+	map_free(&tally->processes);
+	map_free(&tally->stacks);
 	call_tree_destroy(tally->tree);
 	text_pool_destroy(tally->names);
 	free(tally);
@@ -71,11 +71,11 @@ static uint32_t add_node(struct tally *tally, uint32_t parent, struct label labe
 	return call_tree_child(tally->tree, parent, label);
 }
 
-static void add_stack(struct tallied_stack **stacks, struct tallied_stack added)
+static void add_stack(struct tallied_stack_map *stacks, struct tallied_stack added)
 {
-	struct tallied_stack *stack = hmgetp_null(*stacks, added.key);
+	struct tallied_stack *stack = map_find(stacks, added.key);
 	if (!stack) {
-		hmputs(*stacks, added);
+		map_put(stacks, added);
 		return;
 	}
 	if (added.last_second > stack->last_second)
@@ -102,12 +102,12 @@ uint64_t tallied_stack_recent(const struct tallied_stack *stack, int64_t now_ns)
 static uint32_t copy_node(struct tally *tally, const struct call_tree *tree, uint32_t node,
 			  uint32_t *copies)
 {
-	OWNED_ARRAY uint32_t *missing = NULL;
-	for (; node && !copies[node]; node = tree->nodes[node].parent)
-		arrput(missing, node);
+	OWNED_ARRAY ARRAY(uint32_t) missing = { 0 };
+	for (; node && !copies[node]; node = tree->nodes.items[node].parent)
+		array_push(&missing, node);
 	uint32_t copy = copies[node];
-	while (arrlen(missing)) {
-		node = arrpop(missing);
+	while (missing.count) {
+		node = array_pop(&missing);
 		copy = copies[node] = add_node(tally, copy, *call_tree_label(tree, node));
 	}
 	return copy;
@@ -124,35 +124,36 @@ static bool is_rare(const struct call_tree *tree, uint32_t node)
 static struct tally *copy_stacks(const struct tally *from, uint64_t least)
 {
 	const struct call_tree *tree = from->tree;
-	OWNED(free) uint32_t *copies = memory_zeroed(arrlenu(tree->nodes), sizeof(*copies));
-	OWNED(free) uint64_t *totals = memory_zeroed(arrlenu(tree->nodes), sizeof(*totals));
-	OWNED(free) uint64_t *by_leaf = memory_zeroed(hmlenu(tree->labels), sizeof(*by_leaf));
+	OWNED(free) uint32_t *copies = memory_zeroed(tree->nodes.count, sizeof(*copies));
+	OWNED(free) uint64_t *totals = memory_zeroed(tree->nodes.count, sizeof(*totals));
+	OWNED(free) uint64_t *by_leaf = memory_zeroed(tree->labels.count, sizeof(*by_leaf));
 	map_each(stack, from->stacks) {
 		totals[stack->key.node] += stack->samples;
-		by_leaf[tree->nodes[stack->key.node].label] += stack->samples;
+		by_leaf[tree->nodes.items[stack->key.node].label] += stack->samples;
 	}
-	for (size_t node = arrlenu(tree->nodes); --node;)
-		totals[tree->nodes[node].parent] += totals[node];
+	for (size_t node = tree->nodes.count; --node;)
+		totals[tree->nodes.items[node].parent] += totals[node];
 
 	struct tally *to = tally_create();
 	map_each(stack, from->stacks) {
 		uint32_t leaf = stack->key.node, kept = leaf;
 		while (kept && totals[kept] < least)
-			kept = tree->nodes[kept].parent;
+			kept = tree->nodes.items[kept].parent;
 		uint32_t node = copy_node(to, tree, kept, copies);
 		if (!kept)
 			node = add_node(to, 0, (struct label){ OTHER_PROGRAMS, "", LABEL_PROGRAM });
 		if (kept != leaf && !is_rare(tree, kept))
 			node = add_node(to, node, (struct label){ RARE, "", LABEL_INCOMPLETE });
 		if (kept != leaf) {
-			bool is_named = tree->nodes[leaf].depth > 1 &&
-					by_leaf[tree->nodes[leaf].label] >= least / LEAF_FAVOUR;
+			bool is_named =
+				tree->nodes.items[leaf].depth > 1 &&
+				by_leaf[tree->nodes.items[leaf].label] >= least / LEAF_FAVOUR;
 			node = add_node(
 				to, node,
 				is_named ? *call_tree_label(tree, leaf)
 					 : (struct label){ OTHER_FUNCTIONS, "", LABEL_USER });
 		}
-		if (is_rare(to->tree, to->tree->nodes[node].parent))
+		if (is_rare(to->tree, to->tree->nodes.items[node].parent))
 			to->rare_samples += stack->samples;
 		struct tallied_stack copy = *stack;
 		copy.key.node = node;
@@ -169,7 +170,7 @@ struct tally *tally_copy(const struct tally *tally)
 		process.name = string_copy(process.name);
 		process.label = string_copy(process.label);
 		process.command = string_copy(process.command);
-		hmputs(copy->processes, process);
+		map_put(&copy->processes, process);
 	}
 	return copy;
 }
@@ -177,8 +178,8 @@ struct tally *tally_copy(const struct tally *tally)
 static bool holds_more_than(const struct tally *tally, size_t limit)
 {
 	// However they are merged, each process has a stack.
-	return arrlenu(tally->tree->nodes) > limit ||
-	       hmlenu(tally->stacks) > limit + 2 * hmlenu(tally->processes);
+	return tally->tree->nodes.count > limit ||
+	       tally->stacks.count > limit + 2 * tally->processes.count;
 }
 
 static void merge_rare_stacks(struct tally *tally)
@@ -187,15 +188,10 @@ static void merge_rare_stacks(struct tally *tally)
 		struct tally *smaller = copy_stacks(tally, least);
 		SWAP(tally->names, smaller->names);
 		SWAP(tally->tree, smaller->tree);
-		SWAP(tally->stacks, smaller->stacks);
+		SWAP(tally->stacks.items, smaller->stacks.items);
 		tally->rare_samples = smaller->rare_samples;
 		tally_destroy(smaller);
 	}
-}
-
-uint64_t name_hash(const char *name)
-{
-	return stbds_hash_bytes((char *)name, strlen(name), 0);
 }
 
 static int latest_first(const void *left, const void *right)
@@ -215,18 +211,18 @@ static uint64_t merge_process(struct tally *tally, const struct tallied_process 
 			      size_t *merged_count)
 {
 	char *name = process->name;
-	uint64_t id = MERGED_ID | name_hash(name);
-	if (hmgeti(tally->processes, id) < 0 && *merged_count >= MERGED_PROGRAM_LIMIT) {
+	uint64_t id = MERGED_ID | text_hash(name);
+	if (!map_has(&tally->processes, id) && *merged_count >= MERGED_PROGRAM_LIMIT) {
 		name = OTHER_PROGRAMS;
 		id = MERGED_ID;
 	}
-	if (hmgeti(tally->processes, id) < 0) {
+	if (!map_has(&tally->processes, id)) {
 		struct tallied_process first = { .key = id };
 		rename_process(&first, name, name, name);
-		hmputs(tally->processes, first);
+		map_put(&tally->processes, first);
 		++*merged_count;
 	}
-	struct tallied_process *merged = hmgetp(tally->processes, id);
+	struct tallied_process *merged = map_obtain(&tally->processes, id);
 	merged->count++;
 	merged->cpu_ns += process->cpu_ns;
 	if (process->end_ns > merged->end_ns)
@@ -236,59 +232,57 @@ static uint64_t merge_process(struct tally *tally, const struct tallied_process 
 
 static void merge_gone_processes(struct tally *tally, size_t kept)
 {
-	OWNED_ARRAY struct tallied_process *gone = NULL;
+	OWNED_ARRAY ARRAY(struct tallied_process) gone = { 0 };
 	size_t merged_count = 0;
 	map_each(process, tally->processes) {
 		merged_count += !!(process->key & MERGED_ID);
 		if (process->is_gone)
-			arrput(gone, *process);
+			array_push(&gone, *process);
 	}
-	if (arrlenu(gone) <= 2 * kept)
+	if (gone.count <= 2 * kept)
 		return;
-	array_sort(gone, latest_first);
-	qsort(gone + kept, arrlenu(gone) - kept, sizeof(*gone), hottest_first);
+	array_sort(&gone, latest_first);
+	qsort(gone.items + kept, gone.count - kept, sizeof(*gone.items), hottest_first);
 
-	struct {
-		uint64_t key, value;
-	} *heirs = NULL;
-	for (size_t i = 2 * kept; i < arrlenu(gone); i++) {
-		uint64_t heir = merge_process(tally, &gone[i], &merged_count);
-		hmput(heirs, gone[i].key, heir);
-		(void)hmdel(tally->processes, gone[i].key);
-		forget_process(&gone[i]);
+	MAP(PAIR(uint64_t, uint64_t)) heirs = { 0 };
+	for (size_t i = 2 * kept; i < gone.count; i++) {
+		uint64_t heir = merge_process(tally, &gone.items[i], &merged_count);
+		map_set(&heirs, gone.items[i].key, heir);
+		map_remove(&tally->processes, gone.items[i].key);
+		forget_process(&gone.items[i]);
 	}
 
-	struct tallied_stack *stacks = TAKE(tally->stacks);
+	struct tallied_stack_map stacks = TAKE(tally->stacks);
 	map_each(stack, stacks) {
-		stack->key.process = hmget(heirs, stack->key.process) ?: stack->key.process;
+		stack->key.process = map_get(&heirs, stack->key.process) ?: stack->key.process;
 		add_stack(&tally->stacks, *stack);
 	}
-	hmfree(stacks);
-	hmfree(heirs);
+	map_free(&stacks);
+	map_free(&heirs);
 	tally->gone_count = 0;
 }
 
 static struct tallied_process *find_process(struct tally *tally, const struct process *process)
 {
-	if (hmgeti(tally->processes, process->id) < 0) {
+	if (!map_has(&tally->processes, process->id)) {
 		struct tallied_process tallied = { .key = process->id,
 						   .pid = process->pid,
 						   .count = 1,
 						   .start_ns = process->start_ns };
 		rename_process(&tallied, process->name, process->name, process->name);
-		hmputs(tally->processes, tallied);
+		map_put(&tally->processes, tallied);
 	}
-	return hmgetp(tally->processes, process->id);
+	return map_obtain(&tally->processes, process->id);
 }
 
 static void note_exec(struct tallied_process *tallied, const char *name, const struct exec *exec)
 {
-	OWNED_ARRAY char **words = string_list_split(exec->arguments);
-	if (!words)
-		arrsetlen(words, 1);
-	words[0] = (char *)name;
-	OWNED(free) char *label = label_from_arguments(name, exec->path, words, arrlenu(words));
-	OWNED(free) char *command = text_shell_command(words, arrlenu(words));
+	OWNED_ARRAY struct string_array words = string_list_split(exec->arguments);
+	if (!words.count)
+		array_resize(&words, 1);
+	words.items[0] = (char *)name;
+	OWNED(free) char *label = label_from_arguments(name, exec->path, words.items, words.count);
+	OWNED(free) char *command = text_shell_command(words.items, words.count);
 	rename_process(tallied, name, label, command);
 }
 
@@ -349,7 +343,7 @@ void tally_add_sample(struct tally *tally, struct namer *namer, const struct sam
 	tallied->cpu_ns += tallied->end_ns ? 0 : sample->weight;
 	if (!holds_more_than(tally, STACK_LIMIT))
 		return;
-	if (hmlen(tally->stacks) > STACK_LIMIT / 2)
+	if (tally->stacks.count > STACK_LIMIT / 2)
 		merge_gone_processes(tally, GONE_KEPT_WHEN_FULL);
 	merge_rare_stacks(tally);
 }

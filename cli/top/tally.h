@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/call_tree.h"
+#include "base/map.h"
 #include "base/text_pool.h"
 #include "model/events.h"
 #include "model/namer.h"
@@ -29,12 +30,13 @@ struct tallied_stack {
 	int64_t last_second;
 	uint32_t by_second[RECENT_SECONDS]; // a ring that ends at `last_second`
 };
+DEFINE_MAP(tallied_stack_map, struct tallied_stack);
 
 struct tally {
 	struct text_pool *names;
 	struct call_tree *tree; // only its shape; the counts are in `stacks`
-	struct tallied_stack *stacks; // map
-	struct tallied_process *processes; // map
+	struct tallied_stack_map stacks;
+	MAP(struct tallied_process) processes;
 	size_t gone_count; // processes that have gone since the last merge
 	uint64_t rare_samples; // whose stacks were cut to save memory
 };
@@ -49,7 +51,6 @@ void tally_add_sample(struct tally *tally, struct namer *namer, const struct sam
 uint64_t tallied_stack_recent(const struct tallied_stack *stack, int64_t now_ns);
 
 // A number for a name, which is the same in every tally.
-uint64_t name_hash(const char *name);
 
 // Such as "exit 2" or "running". The caller frees it.
 char *process_state(int64_t end_ns, int wait_status, bool oom_killed);

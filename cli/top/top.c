@@ -71,7 +71,7 @@ static struct ember_error *start(void *context, int *ret_fd)
 						   .kernel_code = on_kernel_code },
 			   &top->capture));
 	for (size_t i = 0; capture_notice(top->capture, i); i++)
-		arrput(top->viewer.view.notices, string_copy(capture_notice(top->capture, i)));
+		array_push(&top->viewer.view.notices, string_copy(capture_notice(top->capture, i)));
 	top->feed.progress.start_ns = capture_start_ns(top->capture);
 	*ret_fd = capture_fd(top->capture);
 	return NULL;
@@ -93,7 +93,7 @@ static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 
 static void publish_progress(struct top *top, int64_t now_ns, bool is_stopped)
 {
-	const struct cpu_counters *counters = capture_counters(top->capture);
+	struct cpu_counters_array counters = capture_counters(top->capture);
 	struct progress progress = top->feed.progress;
 	progress.now_ns = now_ns;
 	progress.is_stopped = is_stopped;
@@ -162,7 +162,7 @@ static void release(void *context)
 	capture_destroy(top->capture);
 	array_each(notice, top->viewer.view.notices)
 		free(*notice);
-	arrfree(top->viewer.view.notices);
+	array_free(&top->viewer.view.notices);
 	transcript_deinit(&top->transcript);
 	tally_destroy(top->feed.tally);
 	namer_destroy(top->namer);

@@ -45,39 +45,39 @@ void transcript_relay(struct transcript *transcript)
 static void forget_lines(struct transcript *transcript, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		free(transcript->finished[i]);
+		free(transcript->finished.items[i]);
 	if (count)
-		arrdeln(transcript->finished, 0, count);
+		array_remove_range(&transcript->finished, 0, count);
 }
 
 void transcript_deinit(struct transcript *transcript)
 {
-	forget_lines(transcript, arrlenu(transcript->finished));
-	arrfree(transcript->finished);
-	arrfree(transcript->unfinished);
+	forget_lines(transcript, transcript->finished.count);
+	array_free(&transcript->finished);
+	array_free(&transcript->unfinished);
 	close_fd(&transcript->fd);
 	close_fd(&transcript->command_fd);
 }
 
 size_t transcript_count(const struct transcript *transcript)
 {
-	return arrlenu(transcript->finished) + !!arrlen(transcript->unfinished);
+	return transcript->finished.count + !!transcript->unfinished.count;
 }
 
 char *transcript_line(const struct transcript *transcript, size_t index)
 {
-	return index < arrlenu(transcript->finished)
-		       ? string_copy(transcript->finished[index])
-		       : text_of_bytes(transcript->unfinished ?: "",
-				       arrlenu(transcript->unfinished));
+	return index < transcript->finished.count
+		       ? string_copy(transcript->finished.items[index])
+		       : text_of_bytes(transcript->unfinished.items ?: "",
+				       transcript->unfinished.count);
 }
 
 static void finish_line(struct transcript *transcript)
 {
-	char *line = transcript_line(transcript, arrlenu(transcript->finished));
-	arrput(transcript->finished, line);
-	array_clear(transcript->unfinished);
-	if (arrlen(transcript->finished) > 2 * LINES_KEPT) {
+	char *line = transcript_line(transcript, transcript->finished.count);
+	array_push(&transcript->finished, line);
+	array_clear(&transcript->unfinished);
+	if (transcript->finished.count > 2 * LINES_KEPT) {
 		forget_lines(transcript, LINES_KEPT);
 		transcript->dropped += LINES_KEPT;
 	}
@@ -87,14 +87,14 @@ static void add_character(struct transcript *transcript, unsigned char byte)
 {
 	// A line of progress overwrites itself.
 	if (transcript->state == AFTER_RETURN)
-		array_clear(transcript->unfinished);
+		array_clear(&transcript->unfinished);
 	transcript->state = IN_TEXT;
 	// A long line is broken between characters, if it has any.
-	if (arrlen(transcript->unfinished) >= LINE_LIMIT + ((byte & 0xc0) == 0x80 ? 3 : 0))
+	if (transcript->unfinished.count >= LINE_LIMIT + ((byte & 0xc0) == 0x80 ? 3 : 0))
 		finish_line(transcript);
 	do
-		arrput(transcript->unfinished, byte == '\t' ? ' ' : (char)byte);
-	while (byte == '\t' && arrlen(transcript->unfinished) % TAB_WIDTH);
+		array_push(&transcript->unfinished, byte == '\t' ? ' ' : (char)byte);
+	while (byte == '\t' && transcript->unfinished.count % TAB_WIDTH);
 }
 
 // Escape sequences, which are mostly colours, are left out.
@@ -107,7 +107,7 @@ static void add_byte(struct transcript *transcript, unsigned char byte)
 		transcript->state = AFTER_RETURN;
 	} else if (byte == '\033') {
 		if (transcript->state == AFTER_RETURN)
-			array_clear(transcript->unfinished);
+			array_clear(&transcript->unfinished);
 		transcript->state = AFTER_ESCAPE;
 	} else if (transcript->state == AFTER_ESCAPE) {
 		transcript->state = byte == '['	  ? IN_CONTROL_SEQUENCE
@@ -138,12 +138,12 @@ void transcript_print(struct transcript *transcript, bool is_last)
 {
 	for (int i = 0; is_last && i < LAST_READS && transcript_read(transcript); i++)
 		;
-	if (is_last && arrlen(transcript->unfinished))
+	if (is_last && transcript->unfinished.count)
 		finish_line(transcript);
 	array_each(line, transcript->finished)
 		display_line("%s", *line);
 	fflush(stdout);
-	forget_lines(transcript, arrlenu(transcript->finished));
+	forget_lines(transcript, transcript->finished.count);
 	if (is_last && transcript->dropped)
 		say("the first %s lines of the command's output were not kept; for all, run sh -c 'COMMAND >FILE 2>&1'",
 		    display_count(transcript->dropped).text);

@@ -3,13 +3,14 @@
 
 #include <stdint.h>
 
+#include "base/array.h"
 #include "base/user.h"
 
 struct transcript {
 	int fd; // to read from; -1 without a command, and once nothing can write any more
 	int command_fd; // for the command to write to; -1 once it has it
-	char **finished; // array: the latest lines
-	char *unfinished; // array, without a NUL
+	ARRAY(char *) finished; // the latest lines
+	ARRAY(char) unfinished; // without a NUL
 	uint64_t dropped;
 	enum {
 		IN_TEXT,

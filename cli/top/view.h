@@ -28,14 +28,15 @@ struct bookmark {
 
 struct view {
 	const char *title;
-	char **notices; // array
+	ARRAY(char *) notices;
 	struct transcript *transcript; // NULL without a command
 
 	struct tally *tally; // a copy, which stays as it is during a pause
 	struct progress progress;
 	struct picture picture;
 
-	struct bookmark place, *history; // array
+	struct bookmark place;
+	ARRAY(struct bookmark) history;
 	struct lens lens;
 	bool is_paused, is_searching, shows_help;
 	int body_height; // when it was last drawn

@@ -123,5 +123,5 @@ void viewer_stop(struct viewer *viewer)
 	terminal_leave(viewer->terminal);
 	picture_deinit(&viewer->view.picture);
 	tally_destroy(TAKE(viewer->view.tally));
-	arrfree(viewer->view.history);
+	array_free(&viewer->view.history);
 }

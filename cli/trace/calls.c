@@ -28,7 +28,7 @@ void call_printer_init(struct call_printer *printer, const struct ember_capture 
 		struct shown_probe shown = { (printer->as_json ? quote
 							       : text_printable)(probe->name),
 					     probe->takes_branches };
-		arrput(printer->probes, shown);
+		array_push(&printer->probes, shown);
 	}
 }
 
@@ -36,7 +36,7 @@ void call_printer_deinit(struct call_printer *printer)
 {
 	array_each(probe, printer->probes)
 		free(probe->name);
-	arrfree(printer->probes);
+	array_free(&printer->probes);
 }
 
 // Whether a name is the same in JSON and on a terminal. Nearly all are, and need no escaped copy.
@@ -110,7 +110,7 @@ static void print_branches(const struct call_printer *printer, const struct embe
 static void print_json(const struct call_printer *printer, const struct ember_call *call)
 {
 	FILE *out = printer->out;
-	const struct shown_probe *probe = &printer->probes[call->probe_index];
+	const struct shown_probe *probe = &printer->probes.items[call->probe_index];
 	bool has_returned = call->state == EMBER_CALL_RETURNED;
 	fprintf(out, "{\"probe\":%s,\"phase\":\"%s\",\"time_ns\":%" PRId64 ",\"pid\":%d,\"tid\":%d",
 		probe->name, has_returned ? "exit" : "entry",
@@ -156,7 +156,8 @@ static void print_text(const struct call_printer *printer, const struct ember_ca
 		(double)(call->time_ns - printer->origin_ns) / SECOND, call->task->tid,
 		display_field(name, 15), name,
 		call->state == EMBER_CALL_RETURNED ? display_duration(call->duration_ns).text : "",
-		printer->probes[call->probe_index].name, *call->values ? " " : "", call->values);
+		printer->probes.items[call->probe_index].name, *call->values ? " " : "",
+		call->values);
 	if (call->state == EMBER_CALL_LEFT)
 		fputs("  # left by a tail call, an exception or the like", out);
 	else if (call->state == EMBER_CALL_OPEN)

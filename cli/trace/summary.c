@@ -11,7 +11,7 @@ struct row {
 	size_t index;
 	const struct ember_probe *probe;
 	struct ember_probe_totals sum; // with the buckets below
-	uint64_t *buckets; // array
+	ARRAY(uint64_t) buckets;
 	uint64_t fullest_bucket;
 	int first_bucket, last_bucket;
 };
@@ -22,12 +22,12 @@ static struct row make_row(size_t index, const struct ember_probe *probe,
 	struct row row = { .index = index, .probe = probe, .sum = *totals, .last_bucket = -1 };
 	for (int i = 0; i < (int)totals->bucket_count; i++) {
 		uint64_t count = totals->buckets[i];
-		arrput(row.buckets, count);
+		array_push(&row.buckets, count);
 		row.first_bucket = row.fullest_bucket ? row.first_bucket : i;
 		row.last_bucket = count ? i : row.last_bucket;
 		row.fullest_bucket = count > row.fullest_bucket ? count : row.fullest_bucket;
 	}
-	row.sum.buckets = row.buckets;
+	row.sum.buckets = row.buckets.items;
 	return row;
 }
 
@@ -95,15 +95,15 @@ static void print_histogram(const struct row *row, FILE *out)
 
 void trace_print_summary(struct ember_capture *capture, bool as_json, FILE *out)
 {
-	OWNED_ARRAY struct row *rows = NULL;
+	OWNED_ARRAY ARRAY(struct row) rows = { 0 };
 	const struct ember_probe *probe;
 	for (size_t i = 0; (probe = ember_capture_probe(capture, i)); i++) {
 		const struct ember_probe_totals *totals = ember_capture_probe_totals(capture, i);
 		// A glob's functions that were never called would bury the rest.
 		if (totals->calls || !probe->is_one_of_many)
-			arrput(rows, make_row(i, probe, totals));
+			array_push(&rows, make_row(i, probe, totals));
 	}
-	array_sort(rows, compare_rows);
+	array_sort(&rows, compare_rows);
 
 	if (!as_json)
 		fprintf(out, "%12s %10s %10s %10s %10s  %s\n", "CALLS", "ERRORS", "TOTAL", "MEAN",
@@ -114,5 +114,5 @@ void trace_print_summary(struct ember_capture *capture, bool as_json, FILE *out)
 		if (!as_json && row->sum.returned)
 			print_histogram(row, out);
 	array_each(row, rows)
-		arrfree(row->buckets);
+		array_free(&row->buckets);
 }

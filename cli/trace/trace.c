@@ -55,8 +55,8 @@ static struct ember_error *start(void *context, int *ret_fd)
 
 	*ret_fd = ember_capture_fd(tracer->capture);
 	if (!tracer->scope.command)
-		say("tracing with %td probe%s; Ctrl-C stops", arrlen(printer->probes),
-		    arrlen(printer->probes) == 1 ? "" : "s");
+		say("tracing with %td probe%s; Ctrl-C stops", printer->probes.count,
+		    printer->probes.count == 1 ? "" : "s");
 	return NULL;
 }
 
@@ -134,7 +134,7 @@ int command_trace(const struct command *command, int argc, char **argv)
 		{ 0 },
 	};
 	char **operands = options_parse(command, specs, argc, argv);
-	if (!scope->probes)
+	if (!scope->probes.count)
 		command_misused(
 			command,
 			"give a spec, such as syscall:openat, kprobe:vfs_read or 'uprobe:bash[readline]'");
@@ -145,9 +145,9 @@ int command_trace(const struct command *command, int argc, char **argv)
 		scope_deinit(scope);
 		return status;
 	}
-	if (!operands[0] && arrlen(scope->probes) > 1 && !strchr(scope->probes[1], ':'))
+	if (!operands[0] && scope->probes.count > 1 && !strchr(scope->probes.items[1], ':'))
 		command_misused(command, "'%s' is no spec; put -- before a command",
-				scope->probes[1]);
+				scope->probes.items[1]);
 	scope_finish(scope, command, operands);
 	return session_run(
 		command, scope,

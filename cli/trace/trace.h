@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 
+#include "base/array.h"
 #include "emberline.h"
 
 // What is worked out once for a probe, and not for each of its calls.
@@ -19,7 +20,7 @@ struct call_printer {
 	FILE *out;
 	bool as_json;
 	int64_t origin_ns; // times are printed from this one
-	struct shown_probe *probes; // array
+	ARRAY(struct shown_probe) probes;
 };
 
 // `as_json` must be set.

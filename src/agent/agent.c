@@ -38,7 +38,7 @@ struct agent {
 	bool has_command;
 
 	int64_t start_unix_ns, due_ns; // of this interval
-	struct cpu_counters *counted; // array, as of its start
+	ARRAY(struct cpu_counters) counted; // as of its start
 	bool is_failing;
 
 	pthread_mutex_t lock; // for the rest, which the listener's threads use
@@ -59,7 +59,7 @@ static void begin_interval(struct agent *agent, int64_t start_ns)
 	agent->start_unix_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - start_ns);
 }
 
-static void note_counters(struct agent *agent, const struct cpu_counters *cpus)
+static void note_counters(struct agent *agent, struct cpu_counters_array cpus)
 {
 	LOCKED(&agent->lock);
 	agent->counts.capture = (struct cpu_counters){ 0 };
@@ -68,19 +68,19 @@ static void note_counters(struct agent *agent, const struct cpu_counters *cpus)
 			agent->counts.capture.value[i] += cpu->value[i];
 }
 
-// Returns an array of what has been counted since the last call.
-static struct cpu_counters *take_counters(struct agent *agent)
+// Returns what has been counted since the last call.
+static struct cpu_counters_array take_counters(struct agent *agent)
 {
-	const struct cpu_counters *now = capture_counters(agent->capture);
-	struct cpu_counters *since = NULL;
+	struct cpu_counters_array now = capture_counters(agent->capture);
+	struct cpu_counters_array since = { 0 };
 	note_counters(agent, now);
-	for (size_t cpu = 0; cpu < arrlenu(now); cpu++) {
-		if (cpu == arrlenu(agent->counted))
-			arrput(agent->counted, (struct cpu_counters){ 0 });
-		arrput(since, now[cpu]);
+	for (size_t cpu = 0; cpu < now.count; cpu++) {
+		if (cpu == agent->counted.count)
+			array_push(&agent->counted, (struct cpu_counters){});
+		array_push(&since, now.items[cpu]);
 		for (size_t i = 0; i < COUNTER_COUNT; i++)
-			since[cpu].value[i] -= agent->counted[cpu].value[i];
-		agent->counted[cpu] = now[cpu];
+			since.items[cpu].value[i] -= agent->counted.items[cpu].value[i];
+		agent->counted.items[cpu] = now.items[cpu];
 	}
 	return since;
 }
@@ -88,9 +88,9 @@ static struct cpu_counters *take_counters(struct agent *agent)
 static void save_interval(struct agent *agent, int64_t end_ns)
 {
 	const struct agent_options *options = agent->options;
-	const char *const *cgroups = writer_cgroups(agent->writer);
+	struct text_array cgroups = writer_cgroups(agent->writer);
 	array_each(cgroup, cgroups) {
-		const struct label_pair *labels = cgroup_labeller_find(agent->labeller, *cgroup);
+		struct label_pair_array labels = cgroup_labeller_find(agent->labeller, *cgroup);
 		array_each(label, labels)
 			writer_add_label(agent->writer, *cgroup, label->name, label->value);
 	}
@@ -99,7 +99,7 @@ static void save_interval(struct agent *agent, int64_t end_ns)
 				      agent->start_unix_ns / SECOND * SECOND, 0 };
 	OWNED(free) char *path = interval_file_path(options->folder, file);
 	writer_name_frames(agent->writer);
-	OWNED_ARRAY struct cpu_counters *counters = take_counters(agent);
+	OWNED_ARRAY struct cpu_counters_array counters = take_counters(agent);
 	// The writer must begin anew even if the interval has nowhere to go, and no file is named
 	// "".
 	OWNED(ember_error_destroy)
@@ -275,7 +275,7 @@ void agent_destroy(struct agent *agent)
 	archive_close(agent->archive);
 	cgroup_labeller_destroy(agent->labeller);
 	user_destroy(agent->user);
-	arrfree(agent->counted);
+	array_free(&agent->counted);
 	free(agent);
 }
 

@@ -17,7 +17,7 @@ struct archive {
 	const struct user *user;
 	int state_fd; // holds the lock, and the last number
 	pthread_mutex_t lock; // for the rest
-	struct interval_file *files; // array
+	struct interval_file_array files;
 	uint64_t last_number, size;
 	uint64_t first_number, removed; // of this run
 };
@@ -89,7 +89,7 @@ void archive_close(struct archive *archive)
 	if (!archive)
 		return;
 	close_fd(&archive->state_fd);
-	arrfree(archive->files);
+	array_free(&archive->files);
 	free(archive);
 }
 
@@ -113,12 +113,12 @@ static void make_parents(const char *folder)
 // Returns how many of this run's intervals are no longer in the folder.
 static uint64_t forget_missing(struct archive *archive)
 {
-	OWNED_ARRAY struct interval_file *known = TAKE(archive->files);
+	OWNED_ARRAY struct interval_file_array known = TAKE(archive->files);
 	uint64_t missing = 0;
 	archive->size = 0;
 	array_each(file, known) {
 		if (measure(archive, file))
-			arrput(archive->files, *file);
+			array_push(&archive->files, *file);
 		else
 			missing += file->number >= archive->first_number;
 	}
@@ -161,16 +161,17 @@ static struct ember_error *remove_oldest(struct archive *archive)
 	int64_t oldest_ns = clock_ns(CLOCK_REALTIME) - options->age_limit_ns - options->interval_ns;
 	size_t count = 0;
 	WITH_RIGHTS_OF(archive->user);
-	for (; count + 1 < arrlenu(archive->files) &&
+	for (; count + 1 < archive->files.count &&
 	       (archive->size > options->size_limit ||
-		archive->files[count].start_unix_ns + SECOND < oldest_ns);
+		archive->files.items[count].start_unix_ns + SECOND < oldest_ns);
 	     count++) {
-		OWNED(free) char *path = interval_file_path(options->folder, archive->files[count]);
+		OWNED(free)
+		char *path = interval_file_path(options->folder, archive->files.items[count]);
 		unlink(path);
-		archive->size -= archive->files[count].size;
+		archive->size -= archive->files.items[count].size;
 	}
 	if (count)
-		arrdeln(archive->files, 0, count);
+		array_remove_range(&archive->files, 0, count);
 	return NULL;
 }
 
@@ -182,7 +183,7 @@ void archive_add(struct archive *archive, struct interval_file file, bool is_wri
 	// One that has gone already is kept too, so that it is counted as the others are.
 	if (is_written) {
 		measure(archive, &file);
-		arrput(archive->files, file);
+		array_push(&archive->files, file);
 	}
 	ember_error_destroy(remove_oldest(archive));
 }
@@ -191,8 +192,8 @@ struct interval_file archive_find(struct archive *archive, uint64_t number)
 {
 	LOCKED(&archive->lock);
 	size_t before = number ? array_count_up_to(archive->files, number, number - 1) : 0;
-	return before < arrlenu(archive->files)
-		       ? archive->files[before]
+	return before < archive->files.count
+		       ? archive->files.items[before]
 		       : (struct interval_file){ .number = archive->last_number + 1 };
 }
 

@@ -7,9 +7,9 @@ struct backend {
 	const char *name, *path;
 	const char *headers[3]; // ends with NULL
 
-	// Gives the body of a request for an array of series, as an array.
-	struct ember_error *(*encode)(const struct profile *profile, const struct series *request,
-				      uint8_t **ret);
+	// Gives the body of a request.
+	struct ember_error *(*encode)(const struct profile *profile, struct series_array request,
+				      struct byte_array *ret);
 
 	// Whether an answer of success says that some of the request was refused. May be NULL.
 	bool (*refused_some)(const uint8_t *answer, size_t size);

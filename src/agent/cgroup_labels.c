@@ -23,14 +23,16 @@ static const char *const patterns[PATTERN_COUNT] = {
 	[PATTERN_POD] = "kubepods.*pod([0-9a-f][-_0-9a-f]{31,35})",
 };
 
+struct labelled {
+	const char *key;
+	struct label_pair_array labels;
+	unsigned tries_left; // for a pod whose logs were not there yet
+};
+
 struct cgroup_labeller {
 	const char *pod_logs;
 	regex_t expressions[PATTERN_COUNT];
-	struct labelled {
-		char *key;
-		struct label_pair *labels; // array
-		unsigned tries_left; // for a pod whose logs were not there yet
-	} * by_cgroup; // string map
+	TEXT_MAP(struct labelled) by_cgroup;
 	struct text_pool *texts;
 };
 
@@ -41,15 +43,14 @@ struct cgroup_labeller *cgroup_labeller_create(const char *pod_logs)
 	for (size_t i = 0; i < PATTERN_COUNT; i++)
 		if (regcomp(&labeller->expressions[i], patterns[i], REG_EXTENDED) != 0)
 			abort();
-	sh_new_arena(labeller->by_cgroup);
 	return labeller;
 }
 
 static void forget(struct cgroup_labeller *labeller)
 {
 	map_each(entry, labeller->by_cgroup)
-		arrfree(entry->labels);
-	shfree(labeller->by_cgroup);
+		array_free(&entry->labels);
+	map_free(&labeller->by_cgroup);
 	text_pool_destroy(TAKE(labeller->texts));
 }
 
@@ -85,17 +86,17 @@ static char *find_log(const struct cgroup_labeller *labeller, const char *folder
 	return NULL;
 }
 
-static void add(struct cgroup_labeller *labeller, struct label_pair **labels, const char *name,
+static void add(struct cgroup_labeller *labeller, struct label_pair_array *labels, const char *name,
 		const char *value)
 {
 	if (value && *value)
-		arrput(*labels,
-		       ((struct label_pair){ name, text_pool_add(&labeller->texts, value) }));
+		array_push(labels,
+			   (struct label_pair){ name, text_pool_add(&labeller->texts, value) });
 }
 
 // The logs are pods/NAMESPACE_POD_UID and containers/POD_NAMESPACE_CONTAINER-ID.log. Returns
 // whether both were found.
-static bool add_pod(struct cgroup_labeller *labeller, struct label_pair **labels, char *uid,
+static bool add_pod(struct cgroup_labeller *labeller, struct label_pair_array *labels, char *uid,
 		    const char *container_id)
 {
 	for (char *underscore; (underscore = strchr(uid, '_'));)
@@ -114,17 +115,17 @@ static bool add_pod(struct cgroup_labeller *labeller, struct label_pair **labels
 	return pod && container;
 }
 
-const struct label_pair *cgroup_labeller_find(struct cgroup_labeller *labeller, const char *cgroup)
+struct label_pair_array cgroup_labeller_find(struct cgroup_labeller *labeller, const char *cgroup)
 {
-	struct labelled *known = shgetp_null(labeller->by_cgroup, cgroup);
+	struct labelled *known = map_find(&labeller->by_cgroup, cgroup);
 	if (known && !known->tries_left)
 		return known->labels;
-	struct labelled fresh = { (char *)cgroup, NULL, known ? known->tries_left - 1 : 2 };
+	struct labelled fresh = { (char *)cgroup, (struct label_pair_array){ 0 },
+				  known ? known->tries_left - 1 : 2 };
 	if (known)
-		arrfree(known->labels);
-	if (shlen(labeller->by_cgroup) == REMEMBERED_LIMIT) {
+		array_free(&known->labels);
+	if (labeller->by_cgroup.count == REMEMBERED_LIMIT) {
 		forget(labeller);
-		sh_new_arena(labeller->by_cgroup);
 	}
 
 	OWNED(free) char *unit = match(labeller, PATTERN_UNIT, cgroup);
@@ -134,10 +135,10 @@ const struct label_pair *cgroup_labeller_find(struct cgroup_labeller *labeller, 
 	add(labeller, &fresh.labels, "container_id", container_id);
 	if (!uid || add_pod(labeller, &fresh.labels, uid, container_id))
 		fresh.tries_left = 0;
-	known = shgetp_null(labeller->by_cgroup, cgroup);
+	known = map_find(&labeller->by_cgroup, cgroup);
 	if (known)
 		*known = (struct labelled){ known->key, fresh.labels, fresh.tries_left };
 	else
-		shputs(labeller->by_cgroup, fresh);
+		map_put(&labeller->by_cgroup, fresh);
 	return fresh.labels;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/options.h"
+#include "base/array.h"
 
 struct cgroup_labeller;
 
@@ -9,5 +10,5 @@ struct cgroup_labeller;
 struct cgroup_labeller *cgroup_labeller_create(const char *pod_logs);
 void cgroup_labeller_destroy(struct cgroup_labeller *labeller);
 
-// Returns an array, which is valid until the next call.
-const struct label_pair *cgroup_labeller_find(struct cgroup_labeller *labeller, const char *cgroup);
+// They are valid until the next call.
+struct label_pair_array cgroup_labeller_find(struct cgroup_labeller *labeller, const char *cgroup);

@@ -193,7 +193,7 @@ static struct answer judge(struct client *client, bool may_quote)
 	return answer;
 }
 
-struct answer client_post(struct client *client, const uint8_t *body)
+struct answer client_post(struct client *client, struct byte_array body)
 {
 	struct answer failure = { .kind = ANSWER_NOT_NOW };
 	OWNED(free) char *token = NULL;
@@ -206,8 +206,8 @@ struct answer client_post(struct client *client, const uint8_t *body)
 	OWNED(curl_slist_free_all) struct curl_slist *headers = make_headers(client, token);
 	client->answer[client->answer_size = 0] = '\0';
 	curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, headers);
-	curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, body);
-	curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)arrlen(body));
+	curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, body.items);
+	curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.count);
 	CURLcode code = curl_easy_perform(client->curl);
 	curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, NULL);
 	// A server may repeat the token in its answer.

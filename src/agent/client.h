@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/backend.h"
+#include "base/array.h"
 
 struct answer {
 	enum {
@@ -22,5 +23,4 @@ struct ember_error *client_create(const struct backend *backend, const char *bas
 				  struct client **ret);
 void client_destroy(struct client *client);
 
-// `body` is an array.
-struct answer client_post(struct client *client, const uint8_t *body);
+struct answer client_post(struct client *client, struct byte_array body);

@@ -112,10 +112,11 @@ static struct ember_error *send_interval(struct delivery *delivery, struct inter
 	CLEANUP(shipment_deinit) struct shipment shipment = { 0 };
 	WITH_RIGHTS_OF(delivery->user);
 	TRY(shipment_load(path, delivery->options, &shipment));
-	while (state[STATE_NEXT_REQUEST] < arrlenu(shipment.requests)) {
-		OWNED_ARRAY uint8_t *body = NULL;
+	while (state[STATE_NEXT_REQUEST] < shipment.requests.count) {
+		OWNED_ARRAY struct byte_array body = { 0 };
 		TRY(delivery->backend->encode(shipment.input.profile,
-					      shipment.requests[state[STATE_NEXT_REQUEST]], &body));
+					      shipment.requests.items[state[STATE_NEXT_REQUEST]],
+					      &body));
 		*ret = client_post(delivery->client, body);
 		if (ret->kind == ANSWER_NOT_NOW)
 			return NULL;

@@ -19,8 +19,8 @@ uint64_t agent_counter(const void *context, const char *name)
 	for (size_t i = 0; i < COUNT_OF(own); i++)
 		if (strcmp(name, own[i].name) == 0)
 			return own[i].value;
-	OWNED_ARRAY struct cpu_counters *cpus = NULL;
-	arrput(cpus, counts->capture);
+	OWNED_ARRAY struct cpu_counters_array cpus = { 0 };
+	array_push(&cpus, counts->capture);
 	return counters_sum(cpus, name);
 }
 

@@ -1,6 +1,7 @@
 // What an agent is to do.
 #pragma once
 
+#include "base/array.h"
 #include "emberline.h"
 
 // X(constant, name)
@@ -20,6 +21,7 @@ enum backend_kind {
 struct label_pair {
 	const char *name, *value;
 };
+DEFINE_ARRAY(label_pair_array, struct label_pair);
 
 struct agent_options {
 	struct ember_capture_options capture;
@@ -35,7 +37,7 @@ struct agent_options {
 
 	const char *urls[BACKEND_COUNT]; // NULL for one that is not used
 	const char *token_file, *tenant, *ca_file; // any may be NULL
-	struct label_pair *labels; // array
+	ARRAY(struct label_pair) labels;
 	bool sends_commands;
 	const char *pod_logs; // the folder that has pods/ and containers/
 

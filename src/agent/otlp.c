@@ -19,9 +19,9 @@ enum table {
 
 struct builder {
 	const struct profile *profile;
-	Otlp__Request request; // its repeated fields are arrays, and so are the dictionary's
+	Otlp__Request request;
 	Otlp__Dictionary dictionary;
-	void **allocations; // array
+	struct pointer_array allocations;
 	struct text_pool *strings;
 	struct text_pool *entries[TABLE_COUNT]; // as digits; their order numbers them
 	int32_t *frame_locations;
@@ -39,15 +39,15 @@ struct builder {
 static int32_t string_index(struct builder *builder, const char *bytes)
 {
 	size_t index = text_pool_number(&builder->strings, bytes);
-	if (index == arrlenu(builder->dictionary.strings)) {
-		arrput(builder->allocations, text_printable(bytes));
-		arrput(builder->dictionary.strings, arrlast(builder->allocations));
+	if (index == builder->dictionary.n_strings) {
+		array_push(&builder->allocations, text_printable(bytes));
+		MESSAGE_ADD(&builder->dictionary, strings, array_last(&builder->allocations));
 	}
 	return (int32_t)index;
 }
 
 // A table may hold no entry twice, and equal messages are packed into equal bytes.
-static int32_t entry_index(struct builder *builder, enum table table, void *entries, void *message)
+static size_t entry_number(struct builder *builder, enum table table, void *message)
 {
 	size_t size = protobuf_c_message_get_packed_size(message);
 	OWNED(free) uint8_t *packed = memory_zeroed(size + 1, 1);
@@ -55,12 +55,18 @@ static int32_t entry_index(struct builder *builder, enum table table, void *entr
 	protobuf_c_message_pack(message, packed);
 	for (size_t i = 0; i < 2 * size; i++)
 		digits[i] = (char)('a' + (packed[i / 2] >> i % 2 * 4 & 15));
-	void ***array = entries;
-	size_t index = text_pool_number(&builder->entries[table], digits);
-	if (index == arrlenu(*array))
-		arrput(*array, message);
-	return (int32_t)index;
+	return text_pool_number(&builder->entries[table], digits);
 }
+
+// Gives the index of a message in a field of the dictionary, and adds it there if it is new.
+#define ENTRY_INDEX(builder, table, field, message)                         \
+	({                                                                  \
+		__auto_type entry_ = (message);                             \
+		size_t number_ = entry_number(builder, table, entry_);      \
+		if (number_ == (builder)->dictionary.n_##field)             \
+			MESSAGE_ADD(&(builder)->dictionary, field, entry_); \
+		(int32_t) number_;                                          \
+	})
 
 static Otlp__Value *text_value(struct builder *builder, const char *text)
 {
@@ -78,17 +84,16 @@ static int32_t mapping_index(struct builder *builder, const struct profile_objec
 		attribute->key = string_index(builder, "process.executable.build_id.gnu");
 		attribute->value = text_value(builder, object->build_id);
 		SET_ONLY(builder, mapping, attributes,
-			 entry_index(builder, ATTRIBUTES, &builder->dictionary.attributes,
-				     attribute));
+			 ENTRY_INDEX(builder, ATTRIBUTES, attributes, attribute));
 	}
-	return entry_index(builder, MAPPINGS, &builder->dictionary.mappings, mapping);
+	return ENTRY_INDEX(builder, MAPPINGS, mappings, mapping);
 }
 
 static int32_t location_index(struct builder *builder, const struct profile_frame *frame,
 			      size_t line_count)
 {
 	Otlp__Location *location = MESSAGE(builder, Location, LOCATION);
-	location->mapping = mapping_index(builder, &builder->profile->objects[frame->object]);
+	location->mapping = mapping_index(builder, &builder->profile->objects.items[frame->object]);
 	location->address = frame->file_offset;
 	location->lines =
 		messages_allocate(&builder->allocations, line_count, sizeof(Otlp__Line *));
@@ -96,38 +101,41 @@ static int32_t location_index(struct builder *builder, const struct profile_fram
 		Otlp__Function *function = MESSAGE(builder, Function, FUNCTION);
 		Otlp__Line *line = location->lines[location->n_lines++] =
 			MESSAGE(builder, Line, LINE);
-		function->name = string_index(builder, frame->lines[line_count].function);
-		function->file_name = string_index(builder, frame->lines[line_count].file);
-		line->function =
-			entry_index(builder, FUNCTIONS, &builder->dictionary.functions, function);
-		line->number = frame->lines[line_count].number;
+		function->name = string_index(builder, frame->lines.items[line_count].function);
+		function->file_name = string_index(builder, frame->lines.items[line_count].file);
+		line->function = ENTRY_INDEX(builder, FUNCTIONS, functions, function);
+		line->number = frame->lines.items[line_count].number;
 	}
-	return entry_index(builder, LOCATIONS, &builder->dictionary.locations, location);
+	return ENTRY_INDEX(builder, LOCATIONS, locations, location);
 }
 
 static int32_t stack_index(struct builder *builder, struct profile_key key)
 {
 	const struct profile *profile = builder->profile;
-	OWNED_ARRAY int32_t *locations = NULL;
-	for (uint32_t stack = key.stack; stack; stack = profile->stacks[stack].parent) {
-		const struct profile_frame *frame = &profile->frames[profile->stacks[stack].frame];
-		int32_t *location = &builder->frame_locations[frame - profile->frames];
-		*location = *location ?: location_index(builder, frame, arrlenu(frame->lines));
-		arrput(locations, *location);
+	OWNED_ARRAY ARRAY(int32_t) locations = { 0 };
+	for (uint32_t stack = key.stack; stack; stack = profile->stacks.items[stack].parent) {
+		const struct profile_frame *frame =
+			&profile->frames.items[profile->stacks.items[stack].frame];
+		int32_t *location = &builder->frame_locations[frame - profile->frames.items];
+		*location = *location ?: location_index(builder, frame, frame->lines.count);
+		array_push(&locations, *location);
 	}
-	if (profile->outcomes[key.outcome].class == STACK_INCOMPLETE || !locations) {
+	if (profile->outcomes.items[key.outcome].class == STACK_INCOMPLETE || !locations.count) {
 		OWNED(free)
-		char *mark = string_format(INCOMPLETE_MARK, profile->outcomes[key.outcome].name);
-		struct profile_frame frame = { .lines = &(struct profile_line){ mark, "", 0 } };
+		char *mark =
+			string_format(INCOMPLETE_MARK, profile->outcomes.items[key.outcome].name);
+		struct profile_frame frame = {
+			.lines = { .items = &(struct profile_line){ mark, "", 0 }, .count = 1 }
+		};
 		int32_t location = location_index(builder, &frame, 1);
-		arrput(locations, location);
+		array_push(&locations, location);
 	}
 	Otlp__Stack *stack = MESSAGE(builder, Stack, STACK);
-	stack->n_locations = arrlenu(locations);
+	stack->n_locations = locations.count;
 	stack->locations =
-		messages_allocate(&builder->allocations, arrlenu(locations), sizeof(*locations));
-	memcpy(stack->locations, locations, arrlenu(locations) * sizeof(*locations));
-	return entry_index(builder, STACKS, &builder->dictionary.stacks, stack);
+		messages_allocate(&builder->allocations, locations.count, sizeof(*locations.items));
+	memcpy(stack->locations, locations.items, locations.count * sizeof(*locations.items));
+	return ENTRY_INDEX(builder, STACKS, stacks, stack);
 }
 
 static Otlp__ValueType *value_type(struct builder *builder, const char *type, const char *unit)
@@ -146,7 +154,7 @@ static Otlp__Profile *make_profile(struct builder *builder, const struct series 
 	profile->period = SECOND / clamp(builder->profile->metric.source.frequency, 1, SECOND);
 	profile->time_ns = (uint64_t)builder->profile->start_unix_ns;
 	profile->duration_ns = (uint64_t)builder->profile->duration_ns;
-	profile->samples = messages_allocate(&builder->allocations, arrlenu(series->entries),
+	profile->samples = messages_allocate(&builder->allocations, series->entries.count,
 					     sizeof(Otlp__Sample *));
 	array_each(entry, series->entries) {
 		Otlp__Sample *sample = profile->samples[profile->n_samples++] =
@@ -189,7 +197,7 @@ static void add_series(struct builder *builder, const struct series *series)
 	Otlp__ResourceProfiles *profiles = MESSAGE(builder, ResourceProfiles, RESOURCE_PROFILES);
 	Otlp__Resource *resource = profiles->resource = MESSAGE(builder, Resource, RESOURCE);
 	SET_ONLY(builder, profiles, scopes, scoped);
-	resource->attributes = messages_allocate(&builder->allocations, arrlenu(series->labels),
+	resource->attributes = messages_allocate(&builder->allocations, series->labels.count,
 						 sizeof(Otlp__KeyValue *));
 	array_each(label, series->labels) {
 		Otlp__KeyValue *pair = resource->attributes[resource->n_attributes++] =
@@ -197,7 +205,7 @@ static void add_series(struct builder *builder, const struct series *series)
 		pair->key = (char *)conventional_name(label->name);
 		pair->value = text_value(builder, label->value);
 	}
-	arrput(builder->request.resources, profiles);
+	MESSAGE_ADD(&builder->request, resources, profiles);
 }
 
 #define TABLES(X)     \
@@ -211,18 +219,18 @@ static void add_series(struct builder *builder, const struct series *series)
 
 static void builder_deinit(struct builder *builder)
 {
-#define X(table) arrfree(builder->dictionary.table);
+#define X(table) free(builder->dictionary.table);
 	TABLES(X)
 #undef X
-	arrfree(builder->request.resources);
+	free(builder->request.resources);
 	messages_free(&builder->allocations);
 	text_pool_destroy(builder->strings);
 	for (size_t i = 0; i < COUNT_OF(builder->entries); i++)
 		text_pool_destroy(builder->entries[i]);
 }
 
-static struct ember_error *encode(const struct profile *profile, const struct series *request,
-				  uint8_t **ret)
+static struct ember_error *encode(const struct profile *profile, struct series_array request,
+				  struct byte_array *ret)
 {
 	CLEANUP(builder_deinit)
 	struct builder builder = { .profile = profile,
@@ -230,24 +238,17 @@ static struct ember_error *encode(const struct profile *profile, const struct se
 				   .dictionary = OTLP__DICTIONARY__INIT };
 	Otlp__Dictionary *dictionary = builder.request.dictionary = &builder.dictionary;
 	builder.frame_locations =
-		messages_allocate(&builder.allocations, arrlenu(profile->frames), sizeof(int32_t));
+		messages_allocate(&builder.allocations, profile->frames.count, sizeof(int32_t));
 	string_index(&builder, "");
-	entry_index(&builder, MAPPINGS, &dictionary->mappings, MESSAGE(&builder, Mapping, MAPPING));
-	entry_index(&builder, LOCATIONS, &dictionary->locations,
-		    MESSAGE(&builder, Location, LOCATION));
-	entry_index(&builder, FUNCTIONS, &dictionary->functions,
-		    MESSAGE(&builder, Function, FUNCTION));
-	entry_index(&builder, ATTRIBUTES, &dictionary->attributes,
-		    MESSAGE(&builder, Attribute, ATTRIBUTE));
-	entry_index(&builder, STACKS, &dictionary->stacks, MESSAGE(&builder, Stack, STACK));
-	arrput(dictionary->links, MESSAGE(&builder, Link, LINK));
+	ENTRY_INDEX(&builder, MAPPINGS, mappings, MESSAGE(&builder, Mapping, MAPPING));
+	ENTRY_INDEX(&builder, LOCATIONS, locations, MESSAGE(&builder, Location, LOCATION));
+	ENTRY_INDEX(&builder, FUNCTIONS, functions, MESSAGE(&builder, Function, FUNCTION));
+	ENTRY_INDEX(&builder, ATTRIBUTES, attributes, MESSAGE(&builder, Attribute, ATTRIBUTE));
+	ENTRY_INDEX(&builder, STACKS, stacks, MESSAGE(&builder, Stack, STACK));
+	MESSAGE_ADD(dictionary, links, MESSAGE(&builder, Link, LINK));
 	array_each(series, request)
 		add_series(&builder, series);
 
-	builder.request.n_resources = arrlenu(builder.request.resources);
-#define X(table) dictionary->n_##table = arrlenu(dictionary->table);
-	TABLES(X)
-#undef X
 	uint8_t *bytes = messages_allocate(&builder.allocations,
 					   otlp__request__get_packed_size(&builder.request), 1);
 	*ret = gzip(bytes, otlp__request__pack(&builder.request, bytes));

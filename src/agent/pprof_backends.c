@@ -14,11 +14,11 @@ static int by_name(const void *left, const void *right)
 
 static json_t *labels_json(const struct series *series)
 {
-	OWNED_ARRAY struct label_pair *sorted = NULL;
-	arrput(sorted, ((struct label_pair){ "__name__", "process_cpu" }));
+	OWNED_ARRAY ARRAY(struct label_pair) sorted = { 0 };
+	array_push(&sorted, (struct label_pair){ "__name__", "process_cpu" });
 	array_each(label, series->labels)
-		arrput(sorted, *label);
-	array_sort(sorted, by_name);
+		array_push(&sorted, *label);
+	array_sort(&sorted, by_name);
 	json_t *labels = json_array();
 	array_each(label, sorted)
 		json_array_append_new(
@@ -26,19 +26,19 @@ static json_t *labels_json(const struct series *series)
 	return labels;
 }
 
-static struct ember_error *encode(const struct profile *profile, const struct series *request,
-				  bool is_parca, uint8_t **ret)
+static struct ember_error *encode(const struct profile *profile, struct series_array request,
+				  bool is_parca, struct byte_array *ret)
 {
 	// The title may be a command line.
 	struct profile untitled = *profile;
 	untitled.title = "emberline";
 	OWNED(json_decref) json_t *body = json_pack("{s[]}", "series");
 	array_each(series, request) {
-		OWNED_ARRAY uint8_t *bytes = NULL;
-		TRY(pprof_encode(&untitled, series->entries, arrlenu(series->entries), &bytes));
-		size_t size = arrlenu(bytes) / 3 * 4 + 5;
+		OWNED_ARRAY struct byte_array bytes = { 0 };
+		TRY(pprof_encode(&untitled, series->entries.items, series->entries.count, &bytes));
+		size_t size = bytes.count / 3 * 4 + 5;
 		OWNED(free) char *base64 = memory_resize(NULL, size);
-		b64_ntop(bytes, arrlenu(bytes), base64, size);
+		b64_ntop(bytes.items, bytes.count, base64, size);
 		json_t *labels = is_parca ? json_pack("{so}", "labels", labels_json(series))
 					  : labels_json(series);
 		json_array_append_new(json_object_get(body, "series"),
@@ -48,18 +48,18 @@ static struct ember_error *encode(const struct profile *profile, const struct se
 	if (is_parca)
 		json_object_set_new(body, "normalized", json_true());
 	size_t size = json_dumpb(body, NULL, 0, JSON_COMPACT);
-	json_dumpb(body, (char *)arraddnptr(*ret, size), size, JSON_COMPACT);
+	json_dumpb(body, (char *)array_extend(ret, size), size, JSON_COMPACT);
 	return NULL;
 }
 
 static struct ember_error *encode_pyroscope(const struct profile *profile,
-					    const struct series *request, uint8_t **ret)
+					    struct series_array request, struct byte_array *ret)
 {
 	return encode(profile, request, false, ret);
 }
 
-static struct ember_error *encode_parca(const struct profile *profile, const struct series *request,
-					uint8_t **ret)
+static struct ember_error *encode_parca(const struct profile *profile, struct series_array request,
+					struct byte_array *ret)
 {
 	return encode(profile, request, true, ret);
 }

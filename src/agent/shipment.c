@@ -17,25 +17,25 @@ struct group {
 	struct group_key {
 		const char *cgroup, *program, *command;
 	} key;
-	struct profile_entry *entries; // map
+	MAP(struct profile_entry) entries;
 };
 
-struct cgroup_label_map {
-	char *key;
-	struct label_pair *value; // array
+struct labelled_cgroup {
+	const char *key;
+	struct label_pair_array value;
 };
 
 struct loader {
 	struct shipment *shipment;
 	const struct agent_options *options;
-	struct cgroup_label_map *by_cgroup; // string map
-	struct group *groups; // map
+	TEXT_MAP(struct labelled_cgroup) by_cgroup;
+	MAP(struct group) groups;
 	size_t request_size, request_entries;
 	uint32_t *frame_seen, series_count; // by the series that last had each frame
 };
 
 // A later label takes the place of an earlier one.
-static void set_label(struct shipment *shipment, struct label_pair **labels, const char *name,
+static void set_label(struct shipment *shipment, struct label_pair_array *labels, const char *name,
 		      const char *bytes)
 {
 	if (!bytes || !*bytes)
@@ -55,23 +55,23 @@ static void set_label(struct shipment *shipment, struct label_pair **labels, con
 			return;
 		}
 	}
-	arrput(*labels, pair);
+	array_push(labels, pair);
 }
 
 static bool load_label(void *context, sqlite3_stmt *row)
 {
 	struct loader *loader = context;
-	struct label_pair *labels = shget(loader->by_cgroup, row_text(row, 0));
-	set_label(loader->shipment, &labels, row_text(row, 1), row_text(row, 2));
-	shput(loader->by_cgroup, row_text(row, 0), labels);
+	set_label(loader->shipment, &map_obtain(&loader->by_cgroup, row_text(row, 0))->value,
+		  row_text(row, 1), row_text(row, 2));
 	return true;
 }
 
 // A service is a pod's container, or else a unit that is a service, or else the executable.
-static struct label_pair *labels_of(struct loader *loader, struct group_key key)
+static struct label_pair_array labels_of(struct loader *loader, struct group_key key)
 {
 	struct shipment *shipment = loader->shipment;
-	struct label_pair *labels = NULL, *of_cgroup = shget(loader->by_cgroup, key.cgroup);
+	struct label_pair_array labels = { 0 };
+	struct label_pair_array of_cgroup = map_get(&loader->by_cgroup, key.cgroup);
 	const char *container = NULL;
 	OWNED(free) char *service = NULL;
 	set_label(shipment, &labels, "host", reader_info(shipment->input.reader, "host"));
@@ -89,7 +89,7 @@ static struct label_pair *labels_of(struct loader *loader, struct group_key key)
 	set_label(shipment, &labels, "service_name", container ?: service ?: *key.program ? key.program : "emberline");
 	array_each(label, loader->options->labels)
 		set_label(shipment, &labels, label->name, label->value);
-	arrput(shipment->label_sets, labels);
+	array_push(&shipment->label_sets, labels);
 	return labels;
 }
 
@@ -97,34 +97,33 @@ static void group_samples(struct loader *loader)
 {
 	const struct export_input *input = &loader->shipment->input;
 	OWNED(free)
-	const char **commands = memory_zeroed(arrlenu(input->processes->nodes), sizeof(*commands));
+	const char **commands = memory_zeroed(input->processes->nodes.count, sizeof(*commands));
 	array_each(sample, input->timeline->samples) {
-		uint32_t process = input->timeline->threads[sample->thread].process;
+		uint32_t process = input->timeline->threads.items[sample->thread].process;
 		if (loader->options->sends_commands && !commands[process]) {
 			OWNED(free) char *command = process_command(input->processes, process);
 			commands[process] = text_pool_add(&loader->shipment->texts, command);
 		}
-		struct profile_entry entry = { .key = input->profile->entries[sample->entry].key };
-		struct group_key key = { input->processes->nodes[process].cgroup,
-					 input->profile->strings[entry.key.program],
+		struct profile_key stack = input->profile->entries.items[sample->entry].key;
+		struct group_key key = { input->processes->nodes.items[process].cgroup,
+					 input->profile->strings.items[stack.program],
 					 commands[process] };
-		struct group group = { key, hmgets(loader->groups, key).entries };
-		entry.samples = hmgets(group.entries, entry.key).samples + 1;
-		entry.weight = hmgets(group.entries, entry.key).weight + sample->weight;
-		hmputs(group.entries, entry);
-		hmputs(loader->groups, group);
+		struct group *group = map_obtain(&loader->groups, key);
+		struct profile_entry *entry = map_obtain(&group->entries, stack);
+		entry->samples++;
+		entry->weight += sample->weight;
 	}
 }
 
-static void begin_series(struct loader *loader, const struct label_pair *labels)
+static void begin_series(struct loader *loader, struct label_pair_array labels)
 {
-	struct series ***requests = &loader->shipment->requests;
-	if (!*requests || loader->request_size > REQUEST_SIZE_LIMIT ||
+	struct request_array *requests = &loader->shipment->requests;
+	if (!requests->count || loader->request_size > REQUEST_SIZE_LIMIT ||
 	    loader->request_entries >= ENTRY_LIMIT) {
-		arrput(*requests, NULL);
+		array_push(requests, (struct series_array){});
 		loader->request_size = loader->request_entries = 0;
 	}
-	arrput(arrlast(*requests), (struct series){ .labels = labels });
+	array_push(&array_last(requests), (struct series){ .labels = labels });
 	loader->series_count++;
 	array_each(label, labels)
 		loader->request_size += MESSAGE_SIZE + strlen(label->name) + strlen(label->value);
@@ -134,12 +133,12 @@ static size_t size_of_stack(struct loader *loader, uint32_t stack)
 {
 	const struct profile *profile = loader->shipment->input.profile;
 	size_t size = MESSAGE_SIZE;
-	for (; stack; stack = profile->stacks[stack].parent) {
-		uint32_t frame = profile->stacks[stack].frame;
+	for (; stack; stack = profile->stacks.items[stack].parent) {
+		uint32_t frame = profile->stacks.items[stack].frame;
 		size += sizeof(frame);
-		array_each(line, loader->frame_seen[frame] == loader->series_count
-					 ? NULL
-					 : profile->frames[frame].lines)
+		if (loader->frame_seen[frame] == loader->series_count)
+			continue;
+		array_each(line, profile->frames.items[frame].lines)
 			size += MESSAGE_SIZE + strlen(line->function) + strlen(line->file);
 		loader->frame_seen[frame] = loader->series_count;
 	}
@@ -148,14 +147,14 @@ static size_t size_of_stack(struct loader *loader, uint32_t stack)
 
 static void add_group(struct loader *loader, const struct group *group)
 {
-	const struct label_pair *labels = labels_of(loader, group->key);
+	struct label_pair_array labels = labels_of(loader, group->key);
 	begin_series(loader, labels);
 	map_each(entry, group->entries) {
-		if (entry > group->entries && (loader->request_size > REQUEST_SIZE_LIMIT ||
-					       loader->request_entries >= ENTRY_LIMIT))
+		if (entry > group->entries.items && (loader->request_size > REQUEST_SIZE_LIMIT ||
+						     loader->request_entries >= ENTRY_LIMIT))
 			begin_series(loader, labels);
-		struct series *request = arrlast(loader->shipment->requests);
-		arrput(arrlast(request).entries, *entry);
+		struct series_array request = array_last(&loader->shipment->requests);
+		array_push(&array_last(&request).entries, *entry);
 		loader->request_size += size_of_stack(loader, entry->key.stack);
 		loader->request_entries++;
 	}
@@ -164,11 +163,11 @@ static void add_group(struct loader *loader, const struct group *group)
 static void loader_deinit(struct loader *loader)
 {
 	map_each(entry, loader->by_cgroup)
-		arrfree(entry->value);
-	shfree(loader->by_cgroup);
+		array_free(&entry->value);
+	map_free(&loader->by_cgroup);
 	map_each(group, loader->groups)
-		hmfree(group->entries);
-	hmfree(loader->groups);
+		map_free(&group->entries);
+	map_free(&loader->groups);
 	free(loader->frame_seen);
 }
 
@@ -176,17 +175,16 @@ struct ember_error *shipment_load(const char *path, const struct agent_options *
 				  struct shipment *ret)
 {
 	CLEANUP(loader_deinit) struct loader loader = { .shipment = ret, .options = options };
-	sh_new_arena(loader.by_cgroup);
 	TRY(export_input_load(path, &ret->selection, EXPORT_TIMELINE, &ret->input));
 	TRY(reader_each(ret->input.reader, "SELECT cgroup, name, value FROM cgroup_labels",
 			load_label, &loader));
 	loader.frame_seen =
-		memory_zeroed(arrlenu(ret->input.profile->frames), sizeof(*loader.frame_seen));
+		memory_zeroed(ret->input.profile->frames.count, sizeof(*loader.frame_seen));
 	group_samples(&loader);
 	map_each(group, loader.groups)
 		add_group(&loader, group);
 	// An idle machine is still heard from.
-	if (!ret->requests)
+	if (!ret->requests.count)
 		add_group(&loader, &(struct group){ .key = { "", "", NULL } });
 	return NULL;
 }
@@ -195,13 +193,13 @@ void shipment_deinit(struct shipment *shipment)
 {
 	array_each(request, shipment->requests) {
 		array_each(series, *request)
-			arrfree(series->entries);
-		arrfree(*request);
+			array_free(&series->entries);
+		array_free(request);
 	}
-	arrfree(shipment->requests);
+	array_free(&shipment->requests);
 	array_each(labels, shipment->label_sets)
-		arrfree(*labels);
-	arrfree(shipment->label_sets);
+		array_free(labels);
+	array_free(&shipment->label_sets);
 	text_pool_destroy(shipment->texts);
 	export_input_deinit(&shipment->input);
 }

@@ -2,20 +2,23 @@
 #pragma once
 
 #include "agent/options.h"
+#include "base/array.h"
 #include "export/export.h"
 
 struct series {
-	const struct label_pair *labels; // array; its texts are printable
-	struct profile_entry *entries; // array
+	struct label_pair_array labels; // its texts are printable
+	ARRAY(struct profile_entry) entries;
 };
+DEFINE_ARRAY(series_array, struct series);
+DEFINE_ARRAY(request_array, struct series_array);
 
 struct shipment {
 	struct selection selection;
 	struct export_input input;
-	// An array of requests, each an array. There is at least one, with at least one series. The
-	// same file always splits in the same way.
-	struct series **requests;
-	struct label_pair **label_sets; // array
+	// There is at least one request, with at least one series. The same file always splits in
+	// the same way.
+	struct request_array requests;
+	ARRAY(struct label_pair_array) label_sets;
 	struct text_pool *texts;
 };
 

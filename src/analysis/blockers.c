@@ -11,14 +11,19 @@ struct share {
 	} key;
 	uint64_t value;
 };
+DEFINE_MAP(share_map, struct share);
+
+struct numbered_step {
+	int64_t start_ns, end_ns;
+	size_t number;
+};
+DEFINE_ARRAY(numbered_step_array, struct numbered_step);
 
 struct own_steps {
 	uint64_t key; // the process
-	struct numbered_step {
-		int64_t start_ns, end_ns;
-		size_t number;
-	} * value; // array
+	struct numbered_step_array value;
 };
+DEFINE_MAP(own_steps_map, struct own_steps);
 
 // For the stack that ends at a node: the way into the kernel, and who took it.
 static char *describe(const struct call_tree *tree, uint32_t node)
@@ -35,73 +40,75 @@ static char *describe(const struct call_tree *tree, uint32_t node)
 	return text ?: string_copy("[unknown]");
 }
 
-static void add_share(struct share **shares, struct share_key key, int64_t length,
+static void add_share(struct share_map *shares, struct share_key key, int64_t length,
 		      struct blocker *blocker)
 {
-	uint64_t sum = hmget(*shares, key) + (uint64_t)length;
-	hmput(*shares, key, sum);
+	uint64_t sum = map_get(shares, key) + (uint64_t)length;
+	map_set(shares, key, sum);
 	blocker->blocked_ns += (uint64_t)length;
 	struct share_key best = { key.owner, blocker->reason };
-	if (sum > hmget(*shares, best))
+	if (sum > map_get(shares, best))
 		blocker->reason = key.reason;
 }
 
-static struct own_steps *sort_by_process(const struct path_step *steps)
+static struct own_steps_map sort_by_process(struct path_step_array steps)
 {
-	struct own_steps *by_process = NULL;
+	struct own_steps_map by_process = { 0 };
 	array_each(step, steps) {
-		struct numbered_step *own = hmget(by_process, (uint64_t)step->process);
-		arrput(own, ((struct numbered_step){ step->start_ns, step->end_ns,
-						     (size_t)(step - steps) }));
-		hmput(by_process, (uint64_t)step->process, own);
+		struct own_steps *own = map_obtain(&by_process, step->process);
+		array_push(&own->value, (struct numbered_step){ step->start_ns, step->end_ns,
+								(size_t)(step - steps.items) });
 	}
 	return by_process;
 }
 
-struct blockers blockers_find(const struct selection *selection, const struct path_step *steps,
+struct blockers blockers_find(const struct selection *selection, struct path_step_array steps,
 			      const struct timeline *waits, const struct call_tree *tree)
 {
-	struct blockers blockers = { .steps = memory_zeroed(arrlenu(steps) + 1,
+	struct blockers blockers = { .steps = memory_zeroed(steps.count + 1,
 							    sizeof(struct blocker)) };
-	struct own_steps *by_process = sort_by_process(steps);
-	struct share *of_steps = NULL, *of_processes = NULL;
-	OWNED(free) const char **reasons = memory_zeroed(arrlenu(tree->nodes), sizeof(*reasons));
+	struct own_steps_map by_process = sort_by_process(steps);
+	struct share_map of_steps = { 0 };
+	struct share_map of_processes = { 0 };
+	OWNED(free) const char **reasons = memory_zeroed(tree->nodes.count, sizeof(*reasons));
 	array_each(wait, waits->samples) {
-		const struct timeline_thread *thread = &waits->threads[wait->thread];
+		const struct timeline_thread *thread = &waits->threads.items[wait->thread];
 		uint64_t process = thread->process;
-		const struct numbered_step *own = hmget(by_process, process);
-		if (!own || thread->tid != selection->tree->nodes[process].pid)
+		struct numbered_step_array own = map_get(&by_process, process);
+		if (!own.count || thread->tid != selection->tree->nodes.items[process].pid)
 			continue;
-		uint32_t node = tree->entry_nodes[wait->entry];
+		uint32_t node = tree->entry_nodes.items[wait->entry];
 		if (!reasons[node]) {
 			OWNED(free) char *reason = describe(tree, node);
 			reasons[node] = text_pool_add(&blockers.texts, reason);
 		}
 
 		int64_t end_ns = wait->time_ns + microseconds_ns(wait->weight);
-		struct blocker total = hmget(blockers.processes, process);
+		struct blocker total = map_get(&blockers.processes, process);
 		for (size_t i = array_count_up_to(own, end_ns, wait->time_ns);
-		     i < arrlenu(own) && own[i].start_ns < end_ns; i++) {
-			int64_t length = clamp(end_ns, own[i].start_ns, own[i].end_ns) -
-					 clamp(wait->time_ns, own[i].start_ns, own[i].end_ns);
-			add_share(&of_steps, (struct share_key){ own[i].number, reasons[node] },
-				  length, &blockers.steps[own[i].number]);
+		     i < own.count && own.items[i].start_ns < end_ns; i++) {
+			int64_t length =
+				clamp(end_ns, own.items[i].start_ns, own.items[i].end_ns) -
+				clamp(wait->time_ns, own.items[i].start_ns, own.items[i].end_ns);
+			add_share(&of_steps,
+				  (struct share_key){ own.items[i].number, reasons[node] }, length,
+				  &blockers.steps[own.items[i].number]);
 			add_share(&of_processes, (struct share_key){ process, reasons[node] },
 				  length, &total);
 		}
-		hmput(blockers.processes, process, total);
+		map_set(&blockers.processes, process, total);
 	}
 	map_each(own, by_process)
-		arrfree(own->value);
-	hmfree(by_process);
-	hmfree(of_steps);
-	hmfree(of_processes);
+		array_free(&own->value);
+	map_free(&by_process);
+	map_free(&of_steps);
+	map_free(&of_processes);
 	return blockers;
 }
 
 void blockers_deinit(struct blockers *blockers)
 {
 	free(blockers->steps);
-	hmfree(blockers->processes);
+	map_free(&blockers->processes);
 	text_pool_destroy(blockers->texts);
 }

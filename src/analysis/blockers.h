@@ -15,20 +15,16 @@ struct blocker {
 
 struct blockers {
 	struct blocker *steps; // one for each
-	struct {
-		uint64_t key;
-		struct blocker value;
-	} * processes; // map: over all the steps of each
+	MAP(PAIR(uint64_t, struct blocker)) processes; // over all the steps of each
 	struct text_pool *texts;
 };
 
-// `waits` and `tree` are of the metric off-cpu, and `steps` is an array.
-struct blockers blockers_find(const struct selection *selection, const struct path_step *steps,
+// `waits` and `tree` are of the metric off-cpu, and
+struct blockers blockers_find(const struct selection *selection, struct path_step_array steps,
 			      const struct timeline *waits, const struct call_tree *tree);
 void blockers_deinit(struct blockers *blockers);
 
 static inline struct blocker blockers_of_process(const struct blockers *blockers, uint64_t id)
 {
-	__auto_type map = blockers->processes;
-	return map ? hmget(map, id) : (struct blocker){ 0 };
+	return map_get(&blockers->processes, id);
 }

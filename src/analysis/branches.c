@@ -5,14 +5,14 @@
 struct branch_counter {
 	const struct profile *profile;
 	const struct sample_filter *filter;
-	struct hot_branch *branches; // map
+	MAP(struct hot_branch) branches;
 };
 
 static bool count_branch(void *context, sqlite3_stmt *row)
 {
 	struct branch_counter *counter = context;
 	int64_t from = row_number(row, 0), to = row_number(row, 1),
-		frames = arrlen(counter->profile->frames);
+		frames = counter->profile->frames.count;
 	if (from < 1 || from >= frames || to < 1 || to >= frames)
 		return false;
 	const struct sample_filter *filter = counter->filter;
@@ -21,10 +21,10 @@ static bool count_branch(void *context, sqlite3_stmt *row)
 		return true;
 
 	struct branch_key key = { (uint32_t)from, (uint32_t)to };
-	struct hot_branch before = hmgets(counter->branches, key);
-	hmputs(counter->branches,
-	       ((struct hot_branch){ key, before.count + 1,
-				     before.mispredicted + !!row_number(row, 2) }));
+	struct hot_branch before = map_entry(&counter->branches, key);
+	map_put(&counter->branches,
+		(struct hot_branch){ key, before.count + 1,
+				     before.mispredicted + !!row_number(row, 2) });
 	return true;
 }
 
@@ -35,8 +35,8 @@ static int hottest_first(const void *left, const void *right)
 }
 
 struct ember_error *hot_branches_find(struct reader *reader, const struct profile *profile,
-				      const struct sample_filter *filter, struct hot_branch **ret,
-				      uint64_t *ret_total)
+				      const struct sample_filter *filter,
+				      struct hot_branch_array *ret, uint64_t *ret_total)
 {
 	struct branch_counter counter = { .profile = profile, .filter = filter };
 	// Waits have no branches, so the report of those has the first event's.
@@ -50,10 +50,10 @@ struct ember_error *hot_branches_find(struct reader *reader, const struct profil
 	struct ember_error *error = reader_each(reader, query, count_branch, &counter);
 	*ret_total = 0;
 	map_each(branch, counter.branches) {
-		arrput(*ret, *branch);
+		array_push(ret, *branch);
 		*ret_total += branch->count;
 	}
-	hmfree(counter.branches);
-	array_sort(*ret, hottest_first);
+	map_free(&counter.branches);
+	array_sort(ret, hottest_first);
 	return error;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/profile.h"
+#include "base/array.h"
 
 struct hot_branch {
 	struct branch_key {
@@ -9,8 +10,9 @@ struct hot_branch {
 	} key;
 	uint64_t count, mispredicted;
 };
+DEFINE_ARRAY(hot_branch_array, struct hot_branch);
 
-// Gives an array, the hottest first, and the sum of all counts. `filter` may be NULL.
+// Gives them, the hottest first, and the sum of all counts. `filter` may be NULL.
 struct ember_error *hot_branches_find(struct reader *reader, const struct profile *profile,
-				      const struct sample_filter *filter, struct hot_branch **ret,
-				      uint64_t *ret_total);
+				      const struct sample_filter *filter,
+				      struct hot_branch_array *ret, uint64_t *ret_total);

@@ -11,26 +11,26 @@ struct call_edge {
 struct builder {
 	const struct profile *profile;
 	struct call_tree *tree;
-	struct call_edge *stacks; // map: where a stack ends, when it starts from a given node
+	MAP(struct call_edge) stacks; // where a stack ends, when it starts from a given node
 };
 
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, struct label label)
 {
-	ptrdiff_t number = hmgeti(tree->labels, label);
+	ptrdiff_t number = map_position(&tree->labels, label);
 	if (number < 0) {
-		number = hmlen(tree->labels);
-		hmputs(tree->labels, (__typeof__(*tree->labels)){ label });
+		number = tree->labels.count;
+		map_obtain(&tree->labels, label);
 	}
 
 	uint64_t key = (uint64_t)parent << 32 | (uint64_t)number;
-	uint32_t node = hmget(tree->edges, key);
+	uint32_t node = map_get(&tree->edges, key);
 	if (!node) {
-		node = (uint32_t)arrlenu(tree->nodes);
-		uint32_t depth = node ? tree->nodes[parent].depth + 1 : 0;
-		arrput(tree->nodes,
-		       ((struct call_node){
-			       .label = (uint32_t)number, .parent = parent, .depth = depth }));
-		hmput(tree->edges, key, node);
+		node = (uint32_t)tree->nodes.count;
+		uint32_t depth = node ? tree->nodes.items[parent].depth + 1 : 0;
+		array_push(&tree->nodes, (struct call_node){ .label = (uint32_t)number,
+							     .parent = parent,
+							     .depth = depth });
+		map_set(&tree->edges, key, node);
 	}
 	return node;
 }
@@ -45,12 +45,13 @@ enum label_kind label_kind_of(const struct profile_object *object, size_t inline
 
 static uint32_t add_frame(struct builder *builder, uint32_t node, const struct profile_frame *frame)
 {
-	const struct profile_object *object = &builder->profile->objects[frame->object];
+	const struct profile_object *object = &builder->profile->objects.items[frame->object];
 	array_each(line, frame->lines) {
-		enum label_kind kind = label_kind_of(object, (size_t)(line - frame->lines));
+		enum label_kind kind = label_kind_of(object, (size_t)(line - frame->lines.items));
 		node = call_tree_child(builder->tree, node,
 				       (struct label){ line->function, object->name, kind });
-		builder->tree->nodes[node].line = builder->tree->nodes[node].line ?: line;
+		builder->tree->nodes.items[node].line =
+			builder->tree->nodes.items[node].line ?: line;
 	}
 	return node;
 }
@@ -60,17 +61,18 @@ static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stac
 {
 	const struct profile *profile = builder->profile;
 	uint64_t from = (uint64_t)start << 32;
-	OWNED_ARRAY uint32_t *unseen = NULL;
+	OWNED_ARRAY ARRAY(uint32_t) unseen = { 0 };
 	uint32_t node = 0;
-	for (; stack && !(node = hmget(builder->stacks, from | stack));
-	     stack = profile->stacks[stack].parent)
-		arrput(unseen, stack);
+	for (; stack && !(node = map_get(&builder->stacks, from | stack));
+	     stack = profile->stacks.items[stack].parent)
+		array_push(&unseen, stack);
 
 	node = node ?: start;
-	while (arrlen(unseen)) {
-		stack = arrpop(unseen);
-		node = add_frame(builder, node, &profile->frames[profile->stacks[stack].frame]);
-		hmput(builder->stacks, from | stack, node);
+	while (unseen.count) {
+		stack = array_pop(&unseen);
+		node = add_frame(builder, node,
+				 &profile->frames.items[profile->stacks.items[stack].frame]);
+		map_set(&builder->stacks, from | stack, node);
 	}
 	return node;
 }
@@ -88,16 +90,16 @@ void call_tree_finish(struct call_tree *tree)
 		node->total = node->self;
 		node->first_child = 0;
 	}
-	size_t count = arrlenu(tree->nodes) - 1;
+	size_t count = tree->nodes.count - 1;
 	OWNED(free) uint32_t *order = memory_zeroed(count, sizeof(*order));
 	for (size_t i = count; i > 0; i--) {
-		tree->nodes[tree->nodes[i].parent].total += tree->nodes[i].total;
+		tree->nodes.items[tree->nodes.items[i].parent].total += tree->nodes.items[i].total;
 		order[i - 1] = (uint32_t)i;
 	}
 	qsort_r(order, count, sizeof(*order), compare_backwards, tree);
 	for (size_t i = 0; i < count; i++) {
-		struct call_node *node = &tree->nodes[order[i]],
-				 *parent = &tree->nodes[node->parent];
+		struct call_node *node = &tree->nodes.items[order[i]],
+				 *parent = &tree->nodes.items[node->parent];
 		node->next_sibling = parent->first_child;
 		parent->first_child = order[i];
 	}
@@ -121,28 +123,30 @@ struct call_tree *call_tree_create(const struct profile *profile)
 {
 	struct call_tree *tree = call_tree_create_empty();
 	struct builder builder = { .profile = profile, .tree = tree };
-	OWNED_ARRAY const struct profile_entry **order = NULL;
+	OWNED_ARRAY ARRAY(const struct profile_entry *) order = { 0 };
 	map_each(entry, profile->entries) {
-		arrput(order, entry);
-		arrput(tree->entry_nodes, 0);
+		array_push(&order, entry);
+		array_push(&tree->entry_nodes, 0);
 	}
-	array_sort(order, commonest_first);
+	array_sort(&order, commonest_first);
 
 	array_each(each, order) {
 		const struct profile_entry *entry = *each;
-		const struct profile_outcome *outcome = &profile->outcomes[entry->key.outcome];
-		uint32_t node = call_tree_child(
-			tree, 0,
-			(struct label){ profile->strings[entry->key.program], "", LABEL_PROGRAM });
+		const struct profile_outcome *outcome =
+			&profile->outcomes.items[entry->key.outcome];
+		uint32_t node =
+			call_tree_child(tree, 0,
+					(struct label){ profile->strings.items[entry->key.program],
+							"", LABEL_PROGRAM });
 		if (outcome->class == STACK_INCOMPLETE)
 			node = call_tree_child(
 				tree, node, (struct label){ outcome->name, "", LABEL_INCOMPLETE });
-		node = tree->entry_nodes[entry - profile->entries] =
+		node = tree->entry_nodes.items[entry - profile->entries.items] =
 			add_stack(&builder, node, entry->key.stack);
-		tree->nodes[node].self +=
+		tree->nodes.items[node].self +=
 			metric_measure(&profile->metric, entry->samples, entry->weight);
 	}
-	hmfree(builder.stacks);
+	map_free(&builder.stacks);
 	call_tree_finish(tree);
 	return tree;
 }
@@ -151,20 +155,20 @@ void call_tree_destroy(struct call_tree *tree)
 {
 	if (!tree)
 		return;
-	hmfree(tree->labels);
-	hmfree(tree->edges);
-	arrfree(tree->entry_nodes);
-	arrfree(tree->nodes);
+	map_free(&tree->labels);
+	map_free(&tree->edges);
+	array_free(&tree->entry_nodes);
+	array_free(&tree->nodes);
 	free(tree);
 }
 
 uint32_t call_tree_next(const struct call_tree *tree, uint32_t node)
 {
-	if (tree->nodes[node].first_child)
-		return tree->nodes[node].first_child;
-	while (node && !tree->nodes[node].next_sibling)
-		node = tree->nodes[node].parent;
-	return tree->nodes[node].next_sibling;
+	if (tree->nodes.items[node].first_child)
+		return tree->nodes.items[node].first_child;
+	while (node && !tree->nodes.items[node].next_sibling)
+		node = tree->nodes.items[node].parent;
+	return tree->nodes.items[node].next_sibling;
 }
 
 char *label_text(const struct label *label)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/profile.h"
+#include "base/map.h"
 
 enum label_kind {
 	LABEL_ALL,
@@ -28,14 +29,13 @@ struct call_node {
 	uint64_t self, total; // see metric_measure()
 	const struct profile_line *line; // where it is in the commonest stack through it, or NULL
 };
+DEFINE_ARRAY(call_node_array, struct call_node);
 
 struct call_tree {
-	struct {
-		struct label key;
-	} * labels; // map, whose order numbers them
-	struct call_node *nodes; // array; the first is the root
-	struct call_edge *edges; // map
-	uint32_t *entry_nodes; // array: where each entry of the profile ends
+	MAP(struct { struct label key; }) labels; // whose order numbers them
+	struct call_node_array nodes; // the first is the root
+	MAP(struct call_edge) edges;
+	ARRAY(uint32_t) entry_nodes; // where each entry of the profile ends
 };
 
 // To build one by hand: make it, add nodes and their `self`, and finish it. That may be done again
@@ -54,7 +54,7 @@ uint32_t call_tree_next(const struct call_tree *tree, uint32_t node);
 
 static inline const struct label *call_tree_label(const struct call_tree *tree, uint32_t node)
 {
-	return &tree->labels[tree->nodes[node].label].key;
+	return &tree->labels.items[tree->nodes.items[node].label].key;
 }
 
 // The kind of a frame's line, where 0 is the function itself.

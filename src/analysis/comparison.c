@@ -10,13 +10,14 @@
 // A difference within this many standard deviations is taken for noise. There are many functions.
 #define DEVIATIONS 3
 
-struct change_map {
+struct keyed_change {
 	struct change_key {
 		const char *name;
 		uint64_t is_in_kernel;
 	} key;
 	struct change value;
 };
+DEFINE_MAP(keyed_change_map, struct keyed_change);
 
 struct comparer {
 	struct comparison *comparison;
@@ -24,7 +25,7 @@ struct comparer {
 	double scales[SIDE_COUNT]; // from what a call tree counts to an amount
 	double sample_weights[SIDE_COUNT];
 	const char *renamed[SIDE_COUNT], *both_names; // see find_renaming()
-	struct change_map *programs, *functions;
+	struct keyed_change_map programs, functions;
 };
 
 static const char *pooled(struct comparer *comparer, const char *text)
@@ -34,8 +35,8 @@ static const char *pooled(struct comparer *comparer, const char *text)
 
 static bool has_program(const struct call_tree *tree, const char *name)
 {
-	for (uint32_t node = tree->nodes[0].first_child; node;
-	     node = tree->nodes[node].next_sibling)
+	for (uint32_t node = tree->nodes.items[0].first_child; node;
+	     node = tree->nodes.items[node].next_sibling)
 		if (strcmp(call_tree_label(tree, node)->name, name) == 0)
 			return true;
 	return false;
@@ -48,9 +49,10 @@ static void find_renaming(struct comparer *comparer)
 	const char *busiest[SIDE_COUNT];
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct call_tree *tree = comparer->trees[side];
-		uint32_t best = tree->nodes[0].first_child;
-		for (uint32_t node = best; node; node = tree->nodes[node].next_sibling)
-			best = tree->nodes[node].total > tree->nodes[best].total ? node : best;
+		uint32_t best = tree->nodes.items[0].first_child;
+		for (uint32_t node = best; node; node = tree->nodes.items[node].next_sibling)
+			best = tree->nodes.items[node].total > tree->nodes.items[best].total ? node
+											     : best;
 		busiest[side] = call_tree_label(tree, best)->name;
 		if (!best || has_program(comparer->trees[!side], busiest[side]))
 			return;
@@ -67,14 +69,14 @@ static const char *program_name(struct comparer *comparer, enum side side, const
 		       : pooled(comparer, name);
 }
 
-static void add_amount(struct change_map **map, struct change_key key, const char *object,
+static void add_amount(struct keyed_change_map *map, struct change_key key, const char *object,
 		       enum side side, uint64_t amount)
 {
-	struct change change = hmget(*map, key);
+	struct change change = map_get(map, key);
 	change.name = key.name;
 	change.object = object;
 	change.amounts[side] += amount;
-	hmput(*map, key, change);
+	map_set(map, key, change);
 }
 
 static uint64_t scaled(const struct comparer *comparer, enum side side, uint64_t measure)
@@ -89,19 +91,19 @@ static void add_programs(struct comparer *comparer, enum side side,
 {
 	const struct call_tree *tree = comparer->trees[side];
 	bool is_time = !comparer->comparison->event;
-	array_each(process, is_time ? processes->nodes : NULL)
+	array_each(process, ARRAY_IF(is_time, processes->nodes))
 		if (process->is_selected)
 			add_amount(&comparer->programs,
 				   (struct change_key){ program_name(comparer, side, process->name),
 							false },
 				   NULL, side, (uint64_t)process->cpu_ns);
-	for (uint32_t node = is_time ? 0 : tree->nodes[0].first_child; node;
-	     node = tree->nodes[node].next_sibling)
+	for (uint32_t node = is_time ? 0 : tree->nodes.items[0].first_child; node;
+	     node = tree->nodes.items[node].next_sibling)
 		add_amount(&comparer->programs,
 			   (struct change_key){
 				   program_name(comparer, side, call_tree_label(tree, node)->name),
 				   false },
-			   NULL, side, tree->nodes[node].total);
+			   NULL, side, tree->nodes.items[node].total);
 	map_each(program, comparer->programs)
 		comparer->comparison->totals[side] += program->value.amounts[side];
 }
@@ -125,33 +127,34 @@ static void add_stacks(struct comparer *comparer, enum side side)
 {
 	struct comparison *comparison = comparer->comparison;
 	const struct call_tree *own = comparer->trees[side];
-	OWNED(free) uint32_t *merged = memory_zeroed(arrlenu(own->nodes), sizeof(*merged));
-	for (uint32_t node = 1; node < arrlenu(own->nodes); node++) {
+	OWNED(free) uint32_t *merged = memory_zeroed(own->nodes.count, sizeof(*merged));
+	for (uint32_t node = 1; node < own->nodes.count; node++) {
 		const struct label *label = call_tree_label(own, node);
 		const char *name = label->kind == LABEL_PROGRAM
 					   ? program_name(comparer, side, label->name)
 					   : pooled(comparer, label->name);
 		merged[node] =
-			call_tree_child(comparison->tree, merged[own->nodes[node].parent],
+			call_tree_child(comparison->tree, merged[own->nodes.items[node].parent],
 					(struct label){ name, pooled(comparer, ""), label->kind });
 	}
 	for (enum side each = 0; each < SIDE_COUNT; each++)
-		while (arrlen(comparison->node_totals[each]) < arrlen(comparison->tree->nodes))
-			arrput(comparison->node_totals[each], 0);
-	for (uint32_t node = 0; node < arrlenu(own->nodes); node++)
-		comparison->node_totals[side][merged[node]] +=
-			scaled(comparer, side, own->nodes[node].self);
+		while (comparison->node_totals[each].count < comparison->tree->nodes.count)
+			array_push(&comparison->node_totals[each], 0);
+	for (uint32_t node = 0; node < own->nodes.count; node++)
+		comparison->node_totals[side].items[merged[node]] +=
+			scaled(comparer, side, own->nodes.items[node].self);
 }
 
 static void finish_stacks(struct comparison *comparison)
 {
-	uint64_t *old = comparison->node_totals[SIDE_OLD], *new = comparison->node_totals[SIDE_NEW];
-	struct call_node *nodes = comparison->tree->nodes;
-	for (size_t node = 0; node < arrlenu(nodes); node++)
-		nodes[node].self = old[node] > new[node] ? old[node] : new[node];
-	for (size_t node = arrlenu(nodes) - 1; node > 0; node--) {
-		old[nodes[node].parent] += old[node];
-		new[nodes[node].parent] += new[node];
+	uint64_t *old = comparison->node_totals[SIDE_OLD].items,
+		 *new = comparison->node_totals[SIDE_NEW].items;
+	struct call_node_array nodes = comparison->tree->nodes;
+	for (size_t node = 0; node < nodes.count; node++)
+		nodes.items[node].self = old[node] > new[node] ? old[node] : new[node];
+	for (size_t node = nodes.count - 1; node > 0; node--) {
+		old[nodes.items[node].parent] += old[node];
+		new[nodes.items[node].parent] += new[node];
 	}
 	call_tree_finish(comparison->tree);
 }
@@ -164,10 +167,10 @@ static int most_grown_first(const void *left, const void *right)
 }
 
 // Frees the map. The variance of a count of samples is that count.
-static struct change *list_changes(const struct comparer *comparer, struct change_map *map,
-				   bool is_sampled)
+static struct change_array list_changes(const struct comparer *comparer,
+					struct keyed_change_map map, bool is_sampled)
 {
-	struct change *changes = NULL;
+	struct change_array changes = { 0 };
 	map_each(entry, map) {
 		struct change change = entry->value;
 		double growth = change_growth(change.amounts), variance = 0;
@@ -175,17 +178,17 @@ static struct change *list_changes(const struct comparer *comparer, struct chang
 			variance += (double)change.amounts[side] * comparer->sample_weights[side];
 		change.is_noise =
 			is_sampled && growth * growth <= DEVIATIONS * DEVIATIONS * variance;
-		arrput(changes, change);
+		array_push(&changes, change);
 	}
-	hmfree(map);
-	array_sort(changes, most_grown_first);
+	map_free(&map);
+	array_sort(&changes, most_grown_first);
 	return changes;
 }
 
 static const char *command_ending(struct comparer *comparer, const struct process_tree *tree)
 {
-	for (uint32_t id = (uint32_t)arrlenu(tree->nodes); id-- > 1;) {
-		if (tree->nodes[id].is_command) {
+	for (uint32_t id = (uint32_t)tree->nodes.count; id-- > 1;) {
+		if (tree->nodes.items[id].is_command) {
 			OWNED(free) char *ending = process_ending(tree, id);
 			return pooled(comparer, ending);
 		}
@@ -249,10 +252,10 @@ void comparison_destroy(struct comparison *comparison)
 {
 	if (!comparison)
 		return;
-	arrfree(comparison->programs);
-	arrfree(comparison->functions);
-	arrfree(comparison->node_totals[SIDE_OLD]);
-	arrfree(comparison->node_totals[SIDE_NEW]);
+	array_free(&comparison->programs);
+	array_free(&comparison->functions);
+	array_free(&comparison->node_totals[SIDE_OLD]);
+	array_free(&comparison->node_totals[SIDE_NEW]);
 	call_tree_destroy(comparison->tree);
 	text_pool_destroy(comparison->texts);
 	free(comparison);

@@ -6,6 +6,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/selection.h"
+#include "base/array.h"
 
 enum side {
 	SIDE_OLD,
@@ -19,6 +20,7 @@ struct change {
 	uint64_t amounts[SIDE_COUNT];
 	bool is_noise; // sampling alone could well make this difference
 };
+DEFINE_ARRAY(change_array, struct change);
 
 struct comparison {
 	const char *event; // NULL for CPU time
@@ -26,14 +28,14 @@ struct comparison {
 	const char *endings[SIDE_COUNT]; // of the command, or NULL without one
 	uint64_t totals[SIDE_COUNT], wall_ns[SIDE_COUNT];
 	bool have_samples; // both
-	// Arrays, from the most grown to the most shrunk. A function's amount is what it used
+	// From the most grown to the most shrunk. A function's amount is what it used
 	// itself.
-	struct change *programs, *functions;
+	struct change_array programs, functions;
 
 	// The stacks of both. A node's `self` is the larger of the two, so that what has gone still
 	// shows.
 	struct call_tree *tree;
-	uint64_t *node_totals[SIDE_COUNT]; // arrays
+	ARRAY(uint64_t) node_totals[SIDE_COUNT];
 
 	struct text_pool *texts;
 };

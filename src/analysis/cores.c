@@ -22,7 +22,7 @@ static size_t interval_of(const struct core_use *use, int64_t time_ns)
 	size_t index = time_ns < use->start_ns
 			       ? 0
 			       : (size_t)((time_ns - use->start_ns) / use->interval_ns);
-	return index < arrlenu(use->cores) ? index : arrlenu(use->cores) - 1;
+	return index < use->cores.count ? index : use->cores.count - 1;
 }
 
 static bool count_sample(void *context, sqlite3_stmt *row)
@@ -31,7 +31,7 @@ static bool count_sample(void *context, sqlite3_stmt *row)
 	struct core_use *use = counter->use;
 	int64_t time_ns = row_number(row, 0);
 	if (selection_has_sample(counter->selection, row_number(row, 1), row_text(row, 2), time_ns))
-		use->cores[interval_of(use, time_ns)] +=
+		use->cores.items[interval_of(use, time_ns)] +=
 			(double)row_number(row, 3) / (double)use->interval_ns;
 	return true;
 }
@@ -46,7 +46,7 @@ static int64_t overlap(const struct process_node *process, int64_t start_ns, int
 static void spread_cpu_time(const struct process_tree *tree, struct core_use *use)
 {
 	// Whole intervals are added as changes of level, so that a long process costs no more.
-	OWNED(free) double *changes = memory_zeroed(arrlenu(use->cores), sizeof(double));
+	OWNED(free) double *changes = memory_zeroed(use->cores.count, sizeof(double));
 	array_each(process, tree->nodes) {
 		if (!process->is_selected || !process_wall_ns(process))
 			continue;
@@ -55,9 +55,9 @@ static void spread_cpu_time(const struct process_tree *tree, struct core_use *us
 		       last = interval_of(use, process->end_ns);
 		for (size_t i = first; i <= last; i += last > first ? last - first : 1) {
 			int64_t start = use->start_ns + (int64_t)i * use->interval_ns;
-			use->cores[i] += level *
-					 (double)overlap(process, start, start + use->interval_ns) /
-					 (double)use->interval_ns;
+			use->cores.items[i] +=
+				level * (double)overlap(process, start, start + use->interval_ns) /
+				(double)use->interval_ns;
 		}
 		if (last > first) {
 			changes[first + 1] += level;
@@ -65,9 +65,9 @@ static void spread_cpu_time(const struct process_tree *tree, struct core_use *us
 		}
 	}
 	double level = 0;
-	for (size_t i = 0; i < arrlenu(use->cores); i++) {
+	for (size_t i = 0; i < use->cores.count; i++) {
 		level += changes[i];
-		use->cores[i] += level > 0 ? level : 0;
+		use->cores.items[i] += level > 0 ? level : 0;
 	}
 }
 
@@ -76,8 +76,8 @@ static void name_running(const struct process_tree *tree, struct idle_stretch *s
 {
 	int64_t best[STRETCH_PROCESS_COUNT] = { 0 }, length = stretch->end_ns - stretch->start_ns;
 	uint32_t innermost = 0; // of those that last through nearly all of it
-	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
-		const struct process_node *process = &tree->nodes[id];
+	for (uint32_t id = 1; id < tree->nodes.count; id++) {
+		const struct process_node *process = &tree->nodes.items[id];
 		int64_t alone = process->is_selected
 					? overlap(process, stretch->start_ns, stretch->end_ns)
 					: 0;
@@ -85,7 +85,7 @@ static void name_running(const struct process_tree *tree, struct idle_stretch *s
 		    (!innermost || process->parent == innermost))
 			innermost = id;
 		for (uint32_t i = 0; i < process->child_count && alone > 0; i++)
-			alone -= overlap(&tree->nodes[process_children(tree, id)[i]],
+			alone -= overlap(&tree->nodes.items[process_children(tree, id)[i]],
 					 stretch->start_ns, stretch->end_ns);
 		// A daemon that sleeps through the whole recording explains nothing.
 		if (process->began_earlier && process->cpu_ns < alone / 10)
@@ -118,24 +118,25 @@ static int longest_first(const void *left, const void *right)
 
 static void find_stretches(const struct process_tree *tree, size_t limit, struct core_use *use)
 {
-	size_t count = arrlenu(use->cores);
+	size_t count = use->cores.count;
 	for (size_t first = 0, end; first < count; first = end + 1) {
 		double sum = 0;
-		for (end = first; end < count && use->cores[end] < IDLE_SHARE * (double)tree->cpus;
-		     end++)
-			sum += use->cores[end];
+		for (end = first;
+		     end < count && use->cores.items[end] < IDLE_SHARE * (double)tree->cpus; end++)
+			sum += use->cores.items[end];
 		if (end > first && (double)(end - first) >= SHORTEST_STRETCH * (double)count)
-			arrput(use->stretches,
-			       ((struct idle_stretch){
-				       .start_ns =
-					       use->start_ns + (int64_t)first * use->interval_ns,
-				       .end_ns = use->start_ns + (int64_t)end * use->interval_ns,
-				       .cores = sum / (double)(end - first) }));
+			array_push(
+				&use->stretches,
+				(struct idle_stretch){
+					.start_ns =
+						use->start_ns + (int64_t)first * use->interval_ns,
+					.end_ns = use->start_ns + (int64_t)end * use->interval_ns,
+					.cores = sum / (double)(end - first) });
 	}
-	array_sort(use->stretches, longest_first);
+	array_sort(&use->stretches, longest_first);
 	limit = limit < STRETCH_LIMIT ? limit : STRETCH_LIMIT;
-	if (arrlenu(use->stretches) > limit)
-		arrsetlen(use->stretches, limit);
+	if (use->stretches.count > limit)
+		array_resize(&use->stretches, limit);
 	array_each(stretch, use->stretches)
 		name_running(tree, stretch);
 }
@@ -148,7 +149,7 @@ static void choose_intervals(const struct selection *selection, int64_t shortest
 	int64_t count = clamp(use->span_ns / shortest_ns, 1, INTERVAL_LIMIT);
 	use->interval_ns = use->span_ns >= count ? use->span_ns / count : 1;
 	while (count--)
-		arrput(use->cores, 0);
+		array_push(&use->cores, 0);
 }
 
 struct ember_error *core_use_find(struct reader *reader, const struct selection *selection,
@@ -172,13 +173,13 @@ struct ember_error *core_use_find(struct reader *reader, const struct selection 
 			count_sample, &(struct sample_counter){ selection, ret }));
 
 	array_each(cores, ret->cores)
-		ret->average += *cores / (double)arrlenu(ret->cores);
+		ret->average += *cores / (double)ret->cores.count;
 	find_stretches(selection->tree, stretch_limit, ret);
 	return NULL;
 }
 
 void core_use_deinit(struct core_use *use)
 {
-	arrfree(use->cores);
-	arrfree(use->stretches);
+	array_free(&use->cores);
+	array_free(&use->stretches);
 }

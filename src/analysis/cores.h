@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/selection.h"
+#include "base/array.h"
 
 #define STRETCH_PROCESS_COUNT 2
 
@@ -14,11 +15,11 @@ struct idle_stretch {
 
 struct core_use {
 	int64_t start_ns, span_ns, interval_ns;
-	double *cores; // array, for each interval
+	ARRAY(double) cores; // for each interval
 	double average;
 	// Without samples, each process's CPU time is spread evenly over its life.
 	bool is_estimate;
-	struct idle_stretch *stretches; // array, the longest first
+	ARRAY(struct idle_stretch) stretches; // the longest first
 };
 
 // Finds at most `stretch_limit` stretches.
@@ -30,7 +31,7 @@ void core_use_deinit(struct core_use *use);
 static inline bool core_use_suggests_other_work(const struct core_use *use, int64_t cpus,
 						uint64_t runnable_ns)
 {
-	return use->stretches && use->average < 0.75 * (double)cpus &&
+	return use->stretches.count && use->average < 0.75 * (double)cpus &&
 	       (double)runnable_ns > use->average * (double)use->span_ns / 2;
 }
 

@@ -27,8 +27,8 @@ struct ending {
 };
 
 struct walker {
-	const struct process_node *nodes;
-	struct ending *endings; // array, sorted
+	struct process_node_array nodes;
+	ARRAY(struct ending) endings; // sorted
 	bool *is_entered; // for each process: whether the walk has been in it
 	uint32_t current;
 	int64_t now_ns;
@@ -52,10 +52,10 @@ static bool is_make(const struct process_node *process)
 
 static void index_endings(struct walker *walker)
 {
-	OWNED(free) bool *is_daemons = memory_zeroed(arrlenu(walker->nodes), sizeof(bool));
-	for (uint32_t id = 1; id < arrlenu(walker->nodes); id++) {
-		const struct process_node *node = &walker->nodes[id],
-					  *parent = &walker->nodes[node->parent];
+	OWNED(free) bool *is_daemons = memory_zeroed(walker->nodes.count, sizeof(bool));
+	for (uint32_t id = 1; id < walker->nodes.count; id++) {
+		const struct process_node *node = &walker->nodes.items[id],
+					  *parent = &walker->nodes.items[node->parent];
 		is_daemons[id] = (parent->began_earlier || is_daemons[node->parent]) &&
 				 !node->began_earlier && !node->is_command;
 		const struct {
@@ -69,10 +69,10 @@ static void index_endings(struct walker *walker)
 		};
 		for (size_t i = 0; i < COUNT_OF(groups); i++)
 			if (groups[i].applies)
-				arrput(walker->endings,
-				       ((struct ending){ groups[i].key, node->end_ns, id }));
+				array_push(&walker->endings,
+					   (struct ending){ groups[i].key, node->end_ns, id });
 	}
-	array_sort(walker->endings, compare_endings);
+	array_sort(&walker->endings, compare_endings);
 }
 
 typedef bool candidate_test(const struct walker *walker, const struct process_node *candidate);
@@ -83,21 +83,21 @@ static uint32_t last_to_end(const struct walker *walker, uint64_t group, int64_t
 			    candidate_test *test)
 {
 	struct ending limit = { group, walker->now_ns + grace_ns, UINT32_MAX };
-	size_t low = 0, high = arrlenu(walker->endings);
+	size_t low = 0, high = walker->endings.count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (compare_endings(&walker->endings[middle], &limit) <= 0)
+		if (compare_endings(&walker->endings.items[middle], &limit) <= 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	for (size_t tried = 1; tried <= low && tried <= CANDIDATE_LIMIT; tried++) {
-		const struct ending *ending = &walker->endings[low - tried];
+		const struct ending *ending = &walker->endings.items[low - tried];
 		if (ending->group != group ||
-		    ending->time_ns <= walker->nodes[walker->current].start_ns)
+		    ending->time_ns <= walker->nodes.items[walker->current].start_ns)
 			break;
 		if (!walker->is_entered[ending->process] &&
-		    test(walker, &walker->nodes[ending->process]))
+		    test(walker, &walker->nodes.items[ending->process]))
 			return ending->process;
 	}
 	return 0;
@@ -106,7 +106,7 @@ static uint32_t last_to_end(const struct walker *walker, uint64_t group, int64_t
 // A process that was busy for most of another's life was not waiting for it.
 static bool had_time_to_wait(const struct walker *walker, const struct process_node *other)
 {
-	const struct process_node *process = &walker->nodes[walker->current];
+	const struct process_node *process = &walker->nodes.items[walker->current];
 	int64_t overlap = other->end_ns - (other->start_ns > process->start_ns ? other->start_ns
 									       : process->start_ns);
 	return process->thread_count > 1 || overlap < REACTION_TIME ||
@@ -125,7 +125,7 @@ static bool is_awaited_child(const struct walker *walker, const struct process_n
 // A reader waited for its writer if, once the writer had gone, it did nothing but work.
 static bool is_awaited_writer(const struct walker *walker, const struct process_node *writer)
 {
-	const struct process_node *reader = &walker->nodes[walker->current];
+	const struct process_node *reader = &walker->nodes.items[walker->current];
 	return walker->now_ns - writer->end_ns <=
 		       reader->cpu_ns + reader->runnable_ns + REACTION_TIME &&
 	       writer->end_ns - walker->now_ns <= writer->runnable_ns + REACTION_TIME &&
@@ -135,12 +135,12 @@ static bool is_awaited_writer(const struct walker *walker, const struct process_
 static bool freed_a_job_slot(const struct walker *walker, const struct process_node *job)
 {
 	return walker->now_ns - job->end_ns <=
-	       REACTION_TIME + walker->nodes[walker->current].runnable_ns;
+	       REACTION_TIME + walker->nodes.items[walker->current].runnable_ns;
 }
 
 static bool did_the_clients_work(const struct walker *walker, const struct process_node *job)
 {
-	const struct process_node *client = &walker->nodes[walker->current];
+	const struct process_node *client = &walker->nodes.items[walker->current];
 	return job->start_ns >= client->start_ns &&
 	       walker->now_ns - job->end_ns <= CLIENT_REACTION_TIME &&
 	       had_time_to_wait(walker, job);
@@ -148,13 +148,13 @@ static bool did_the_clients_work(const struct walker *walker, const struct proce
 
 static uint32_t later(const struct walker *walker, uint32_t a, uint32_t b)
 {
-	return b && (!a || walker->nodes[b].end_ns > walker->nodes[a].end_ns) ? b : a;
+	return b && (!a || walker->nodes.items[b].end_ns > walker->nodes.items[a].end_ns) ? b : a;
 }
 
 // The process whose end let the current one go on, or 0 if it had not waited since it started.
 static uint32_t find_cause(const struct walker *walker)
 {
-	const struct process_node *process = &walker->nodes[walker->current];
+	const struct process_node *process = &walker->nodes.items[walker->current];
 	uint32_t cause = last_to_end(walker, group_key(GROUP_CHILDREN, walker->current), 0,
 				     is_awaited_child);
 	if (process->stdin_pipe)
@@ -166,7 +166,7 @@ static uint32_t find_cause(const struct walker *walker)
 
 	// What follows explains only a wait that the process's own children do not.
 	int64_t unexplained =
-		walker->now_ns - (cause ? walker->nodes[cause].end_ns : process->start_ns);
+		walker->now_ns - (cause ? walker->nodes.items[cause].end_ns : process->start_ns);
 	if (unexplained <= process->cpu_ns + process->runnable_ns + REACTION_TIME)
 		return cause;
 	if (is_make(process) && walker->now_ns < process->end_ns)
@@ -183,60 +183,60 @@ static uint32_t find_cause(const struct walker *walker)
 // The selected subtree; else the command; else the root whose subtree used the most CPU time.
 static uint32_t choose_root(const struct selection *selection)
 {
-	const struct process_node *nodes = selection->tree->nodes;
+	struct process_node_array nodes = selection->tree->nodes;
 	if (selection->subtree_id || selection->process_id)
 		return (uint32_t)(selection->subtree_id ?: selection->process_id);
 
 	uint32_t root = 0;
-	OWNED(free) double *cpu = memory_zeroed(arrlenu(nodes), sizeof(double));
-	for (uint32_t id = (uint32_t)arrlenu(nodes); id-- > 1;) {
-		if (nodes[id].is_command)
+	OWNED(free) double *cpu = memory_zeroed(nodes.count, sizeof(double));
+	for (uint32_t id = (uint32_t)nodes.count; id-- > 1;) {
+		if (nodes.items[id].is_command)
 			return id;
-		cpu[nodes[id].parent] += cpu[id] += (double)nodes[id].cpu_ns;
-		if (!nodes[id].parent && (!root || cpu[id] >= cpu[root]))
+		cpu[nodes.items[id].parent] += cpu[id] += (double)nodes.items[id].cpu_ns;
+		if (!nodes.items[id].parent && (!root || cpu[id] >= cpu[root]))
 			root = id;
 	}
 	return root;
 }
 
 static void add_step(const struct selection *selection, struct path_step step,
-		     struct path_step **steps)
+		     struct path_step_array *steps)
 {
 	step.start_ns = step.start_ns > selection->from_ns ? step.start_ns : selection->from_ns;
 	step.end_ns = step.end_ns < selection->to_ns ? step.end_ns : selection->to_ns;
-	if (step.start_ns < step.end_ns && selection->tree->nodes[step.process].is_selected)
-		arrput(*steps, step);
+	if (step.start_ns < step.end_ns && selection->tree->nodes.items[step.process].is_selected)
+		array_push(steps, step);
 }
 
-struct path_step *critical_path_find(const struct selection *selection)
+struct path_step_array critical_path_find(const struct selection *selection)
 {
-	const struct process_node *nodes = selection->tree->nodes;
-	OWNED(free) bool *is_entered = memory_zeroed(arrlenu(nodes), sizeof(bool));
+	struct process_node_array nodes = selection->tree->nodes;
+	OWNED(free) bool *is_entered = memory_zeroed(nodes.count, sizeof(bool));
 	struct walker walker = { .nodes = nodes,
 				 .is_entered = is_entered,
 				 .current = choose_root(selection) };
-	int64_t first_ns = nodes[walker.current].start_ns;
-	walker.now_ns = nodes[walker.current].end_ns;
+	int64_t first_ns = nodes.items[walker.current].start_ns;
+	walker.now_ns = nodes.items[walker.current].end_ns;
 	index_endings(&walker);
 
 	// A process is entered at its end only once, and its parent started before it, so this
 	// ends.
-	struct path_step *steps = NULL;
-	for (size_t turns = 2 * arrlenu(nodes); turns && walker.current && walker.now_ns > first_ns;
+	struct path_step_array steps = { 0 };
+	for (size_t turns = 2 * nodes.count; turns && walker.current && walker.now_ns > first_ns;
 	     turns--) {
-		const struct process_node *process = &nodes[walker.current];
+		const struct process_node *process = &nodes.items[walker.current];
 		is_entered[walker.current] = true;
 		uint32_t cause = find_cause(&walker);
-		int64_t start = clamp(cause ? nodes[cause].end_ns : process->start_ns, first_ns,
-				      walker.now_ns);
+		int64_t start = clamp(cause ? nodes.items[cause].end_ns : process->start_ns,
+				      first_ns, walker.now_ns);
 		add_step(selection, (struct path_step){ walker.current, start, walker.now_ns },
 			 &steps);
 		walker.current = cause ?: process->parent;
 		walker.now_ns = start;
 	}
-	arrfree(walker.endings);
+	array_free(&walker.endings);
 
-	for (size_t i = 0, j = arrlenu(steps); i + 1 < j; i++, j--)
-		SWAP(steps[i], steps[j - 1]);
+	for (size_t i = 0, j = steps.count; i + 1 < j; i++, j--)
+		SWAP(steps.items[i], steps.items[j - 1]);
 	return steps;
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "analysis/selection.h"
+#include "base/array.h"
 
 // A stretch of time in which one process held everything else up.
 struct path_step {
 	uint32_t process;
 	int64_t start_ns, end_ns;
 };
+DEFINE_ARRAY(path_step_array, struct path_step);
 
-// Returns an array of steps in time order. Those of a whole command leave no gaps.
-struct path_step *critical_path_find(const struct selection *selection);
+// Returns steps in time order. Those of a whole command leave no gaps.
+struct path_step_array critical_path_find(const struct selection *selection);

@@ -3,22 +3,25 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+DEFINE_MAP(process_group_map, struct process_group);
+
 // A command that ends sooner than this is given no advice about daemons.
 #define SHORTEST_WAIT (300 * MILLISECOND)
 
 // Empties a map into an array.
-#define MAP_TO_ARRAY(map, array)              \
-	do {                                  \
-		map_each(item, map)           \
-			arrput(array, *item); \
-		hmfree(map);                  \
+#define MAP_TO_ARRAY(map, array)                   \
+	do {                                       \
+		map_each(item, map)                \
+			array_push(&array, *item); \
+		map_free(&map);                    \
 	} while (0)
 
-static void add_to_group(struct process_group **groups, uint64_t key, uint32_t id, int64_t wall_ns)
+static void add_to_group(struct process_group_map *groups, uint64_t key, uint32_t id,
+			 int64_t wall_ns)
 {
-	struct process_group group = hmgets(*groups, key);
-	hmputs(*groups, ((struct process_group){ key, id, group.count + 1,
-						 group.wall_ns + (uint64_t)wall_ns }));
+	struct process_group group = map_entry(groups, key);
+	map_put(groups, (struct process_group){ key, id, group.count + 1,
+						group.wall_ns + (uint64_t)wall_ns });
 }
 
 static int most_time_first(const void *left, const void *right)
@@ -35,39 +38,40 @@ static int most_cpu_first(const void *left, const void *right)
 
 static void total_programs(const struct process_tree *tree, struct findings *findings)
 {
-	struct program_total *programs = NULL;
+	MAP(struct program_total) programs = { 0 };
 	array_each(process, tree->nodes) {
 		if (!process->is_selected)
 			continue;
-		if (hmgeti(programs, process->name) < 0)
-			hmputs(programs, (struct program_total){ .key = process->name });
-		struct program_total *total = hmgetp(programs, process->name);
+		struct program_total *total = map_obtain(&programs, process->name);
 		total->runs++;
 		total->wall_ns += (uint64_t)process_wall_ns(process);
 		total->cpu_ns += (uint64_t)process->cpu_ns;
 		if (process_own_peak(process) > total->max_rss_bytes)
 			total->max_rss_bytes = process->max_rss_bytes;
 	}
-	array_each(step, findings->path)
-		hmgetp(programs, tree->nodes[step->process].name)->path_ns +=
-			(uint64_t)(step->end_ns - step->start_ns);
+	array_each(step, findings->path) {
+		struct program_total *total =
+			map_find(&programs, tree->nodes.items[step->process].name);
+		if (total)
+			total->path_ns += (uint64_t)(step->end_ns - step->start_ns);
+	}
 	MAP_TO_ARRAY(programs, findings->programs);
-	array_sort(findings->programs, most_cpu_first);
+	array_sort(&findings->programs, most_cpu_first);
 }
 
 // Returns each process's time on the path.
 static uint64_t *total_path(const struct process_tree *tree, struct findings *findings)
 {
-	uint64_t *path_ns = memory_zeroed(arrlenu(tree->nodes), sizeof(*path_ns));
+	uint64_t *path_ns = memory_zeroed(tree->nodes.count, sizeof(*path_ns));
 	array_each(step, findings->path) {
 		path_ns[step->process] += (uint64_t)(step->end_ns - step->start_ns);
 		findings->path_ns += (uint64_t)(step->end_ns - step->start_ns);
 	}
-	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++)
+	for (uint32_t id = 1; id < tree->nodes.count; id++)
 		if (path_ns[id])
-			arrput(findings->path_processes,
-			       ((struct process_group){ id, id, 1, path_ns[id] }));
-	array_sort(findings->path_processes, most_time_first);
+			array_push(&findings->path_processes,
+				   (struct process_group){ id, id, 1, path_ns[id] });
+	array_sort(&findings->path_processes, most_time_first);
 	return path_ns;
 }
 
@@ -77,19 +81,20 @@ static uint64_t *total_path(const struct process_tree *tree, struct findings *fi
 static void find_phases(const struct process_tree *tree, uint64_t *within,
 			struct findings *findings)
 {
-	for (size_t id = arrlenu(tree->nodes); id-- > 1;)
-		within[tree->nodes[id].parent] += within[id];
+	for (size_t id = tree->nodes.count; id-- > 1;)
+		within[tree->nodes.items[id].parent] += within[id];
 
 	for (uint32_t top = 0, next = 0;; top = next) {
-		array_clear(findings->phases);
-		for (uint32_t i = 0; i < tree->nodes[top].child_count; i++) {
+		array_clear(&findings->phases);
+		for (uint32_t i = 0; i < tree->nodes.items[top].child_count; i++) {
 			uint32_t child = process_children(tree, top)[i];
 			if (within[child] > findings->path_ns / 100 * 95)
 				next = child;
 			if (within[child] > findings->path_ns / 10 &&
-			    tree->nodes[child].child_count)
-				arrput(findings->phases,
-				       ((struct process_group){ child, child, 1, within[child] }));
+			    tree->nodes.items[child].child_count)
+				array_push(
+					&findings->phases,
+					(struct process_group){ child, child, 1, within[child] });
 		}
 		if (next == top)
 			return;
@@ -101,6 +106,7 @@ struct ranked {
 	int64_t value;
 	uint32_t id;
 };
+DEFINE_ARRAY(ranked_array, struct ranked);
 
 static int greatest_first(const void *left, const void *right)
 {
@@ -109,21 +115,21 @@ static int greatest_first(const void *left, const void *right)
 }
 
 // Sorts an array, and returns an array of its ids.
-static uint32_t *rank(struct ranked *items)
+static struct u32_array rank(struct ranked_array items)
 {
-	uint32_t *ids = NULL;
-	array_sort(items, greatest_first);
+	struct u32_array ids = { 0 };
+	array_sort(&items, greatest_first);
 	array_each(item, items)
-		arrput(ids, item->id);
+		array_push(&ids, item->id);
 	return ids;
 }
 
 static void rank_processes(const struct process_tree *tree, struct findings *findings)
 {
-	OWNED_ARRAY struct ranked *by_time = NULL;
-	OWNED_ARRAY struct ranked *by_memory = NULL;
-	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
-		const struct process_node *process = &tree->nodes[id];
+	OWNED_ARRAY struct ranked_array by_time = { 0 };
+	OWNED_ARRAY struct ranked_array by_memory = { 0 };
+	for (uint32_t id = 1; id < tree->nodes.count; id++) {
+		const struct process_node *process = &tree->nodes.items[id];
 		if (!process->is_selected)
 			continue;
 		findings->count++;
@@ -135,12 +141,12 @@ static void rank_processes(const struct process_tree *tree, struct findings *fin
 		findings->runnable_ns += (uint64_t)process->runnable_ns;
 
 		if (!process->began_earlier)
-			arrput(by_time, ((struct ranked){ process->own_wall_ns, id }));
+			array_push(&by_time, (struct ranked){ process->own_wall_ns, id });
 		// A child that only forked shares its parent's memory.
 		if (process_own_peak(process) > 0 &&
 		    (process->has_exec ||
-		     process->max_rss_bytes > tree->nodes[process->parent].max_rss_bytes))
-			arrput(by_memory, ((struct ranked){ process->max_rss_bytes, id }));
+		     process->max_rss_bytes > tree->nodes.items[process->parent].max_rss_bytes))
+			array_push(&by_memory, (struct ranked){ process->max_rss_bytes, id });
 	}
 	findings->slowest = rank(by_time);
 	findings->largest = rank(by_memory);
@@ -149,9 +155,9 @@ static void rank_processes(const struct process_tree *tree, struct findings *fin
 // The same arguments do not mean the same work if the input is a pipe, or configure's scratch file.
 static bool may_be_repeat(const struct process_tree *tree, const struct process_node *process)
 {
-	const char *arguments = tree->invocations[process->invocation].arguments;
+	const char *arguments = tree->invocations.items[process->invocation].arguments;
 	bool reads_own_pipe = process->stdin_pipe &&
-			      process->stdin_pipe != tree->nodes[process->parent].stdin_pipe;
+			      process->stdin_pipe != tree->nodes.items[process->parent].stdin_pipe;
 	return *arguments && !reads_own_pipe && !strstr(arguments, "conftest") &&
 	       !strstr(arguments, "confdefs");
 }
@@ -159,9 +165,9 @@ static bool may_be_repeat(const struct process_tree *tree, const struct process_
 static void find_repeats(const struct process_tree *tree, struct findings *findings)
 {
 	OWNED(free)
-	struct process_group *groups = memory_zeroed(arrlenu(tree->invocations), sizeof(*groups));
-	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
-		const struct process_node *process = &tree->nodes[id];
+	struct process_group *groups = memory_zeroed(tree->invocations.count, sizeof(*groups));
+	for (uint32_t id = 1; id < tree->nodes.count; id++) {
+		const struct process_node *process = &tree->nodes.items[id];
 		if (!process->is_selected || !process->has_exec || process->began_earlier ||
 		    !may_be_repeat(tree, process))
 			continue;
@@ -170,13 +176,14 @@ static void find_repeats(const struct process_tree *tree, struct findings *findi
 		group->count++;
 		group->wall_ns += (uint64_t)process_wall_ns(process);
 	}
-	for (size_t i = 1; i < arrlenu(tree->invocations); i++) {
+	for (size_t i = 1; i < tree->invocations.count; i++) {
 		// What a repeated command runs once each time is not news.
-		uint32_t parent = tree->nodes[tree->nodes[groups[i].example].parent].invocation;
+		uint32_t parent =
+			tree->nodes.items[tree->nodes.items[groups[i].example].parent].invocation;
 		if (groups[i].count > 1 && (parent == i || groups[parent].count != groups[i].count))
-			arrput(findings->repeats, groups[i]);
+			array_push(&findings->repeats, groups[i]);
 	}
-	array_sort(findings->repeats, most_time_first);
+	array_sort(&findings->repeats, most_time_first);
 }
 
 // A crash or the OOM killer matters most. After those the latest, which is what ended a build.
@@ -191,10 +198,10 @@ static int gravest_first(const void *left, const void *right, void *context)
 static void find_failures(const struct process_tree *tree, struct findings *findings)
 {
 	// A parent that fails after its child did is only passing the news on.
-	OWNED(free) bool *is_explained = memory_zeroed(arrlenu(tree->nodes), sizeof(bool));
-	OWNED(free) int64_t *last_child_end = memory_zeroed(arrlenu(tree->nodes), sizeof(int64_t));
+	OWNED(free) bool *is_explained = memory_zeroed(tree->nodes.count, sizeof(bool));
+	OWNED(free) int64_t *last_child_end = memory_zeroed(tree->nodes.count, sizeof(int64_t));
 	array_each(child, tree->nodes) {
-		const struct process_node *parent = &tree->nodes[child->parent];
+		const struct process_node *parent = &tree->nodes.items[child->parent];
 		if (child->is_selected && child->end_ns <= parent->end_ns &&
 		    child->end_ns >= last_child_end[child->parent]) {
 			last_child_end[child->parent] = child->end_ns;
@@ -202,9 +209,9 @@ static void find_failures(const struct process_tree *tree, struct findings *find
 		}
 	}
 
-	struct process_group *groups = NULL;
-	for (uint32_t id = 1; id < arrlenu(tree->nodes); id++) {
-		const struct process_node *process = &tree->nodes[id];
+	struct process_group_map groups = { 0 };
+	for (uint32_t id = 1; id < tree->nodes.count; id++) {
+		const struct process_node *process = &tree->nodes.items[id];
 		const struct failed_exec *failed_exec = process_failed_exec(tree, id);
 		if (!process->is_selected ||
 		    (!failed_exec && (!process_has_failed(process) || is_explained[id])))
@@ -215,15 +222,15 @@ static void find_failures(const struct process_tree *tree, struct findings *find
 		add_to_group(&groups, way << 48 | what, id, process_wall_ns(process));
 	}
 	MAP_TO_ARRAY(groups, findings->failures);
-	if (findings->failures)
-		qsort_r(findings->failures, arrlenu(findings->failures),
-			sizeof(*findings->failures), gravest_first, tree->nodes);
+	if (findings->failures.count)
+		qsort_r(findings->failures.items, findings->failures.count,
+			sizeof(*findings->failures.items), gravest_first, tree->nodes.items);
 }
 
 static uint32_t find_waiting_client(const struct process_tree *tree,
 				    const struct findings *findings)
 {
-	if (!findings->path_processes || findings->earlier_count ||
+	if (!findings->path_processes.count || findings->earlier_count ||
 	    findings->path_ns < SHORTEST_WAIT || findings->cpu_ns > findings->path_ns / 4)
 		return 0;
 	// In a recording that was cut short, these may have been busy.
@@ -231,14 +238,14 @@ static uint32_t find_waiting_client(const struct process_tree *tree,
 		if (process->still_running && !process->cpu_ns)
 			return 0;
 	// The same client may be run many times.
-	const struct program_total *longest = findings->programs;
+	const struct program_total *longest = findings->programs.items;
 	array_each(program, findings->programs)
 		if (program->path_ns > longest->path_ns)
 			longest = program;
 	if (longest->path_ns < findings->path_ns / 2 || strcmp(longest->key, "sleep") == 0)
 		return 0;
 	array_each(group, findings->path_processes)
-		if (tree->nodes[group->example].name == longest->key)
+		if (tree->nodes.items[group->example].name == longest->key)
 			return group->example;
 	return 0;
 }
@@ -260,14 +267,14 @@ struct findings findings_collect(const struct selection *selection)
 
 void findings_deinit(struct findings *findings)
 {
-	arrfree(findings->path);
-	arrfree(findings->path_processes);
-	arrfree(findings->phases);
-	arrfree(findings->programs);
-	arrfree(findings->slowest);
-	arrfree(findings->largest);
-	arrfree(findings->repeats);
-	arrfree(findings->failures);
+	array_free(&findings->path);
+	array_free(&findings->path_processes);
+	array_free(&findings->phases);
+	array_free(&findings->programs);
+	array_free(&findings->slowest);
+	array_free(&findings->largest);
+	array_free(&findings->repeats);
+	array_free(&findings->failures);
 }
 
 const char *daemon_advice(const char *program)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/critical_path.h"
+#include "base/array.h"
 
 // Sums are unsigned so that those of a hostile recording wrap around, and do no more harm.
 struct program_total {
@@ -16,17 +17,18 @@ struct process_group {
 	uint32_t example; // the latest
 	uint64_t count, wall_ns;
 };
+DEFINE_ARRAY(process_group_array, struct process_group);
 
-// Arrays, the most notable first.
+// The most notable first.
 struct findings {
-	struct path_step *path; // in time order
-	struct process_group *path_processes; // each with all its time on the path
-	struct process_group *phases; // subtrees with much of the path, in order of start
-	struct program_total *programs;
-	uint32_t *slowest; // by their time without a running child
-	uint32_t *largest; // by peak memory
-	struct process_group *repeats; // of one command in one directory
-	struct process_group *failures; // of one command, in one way
+	struct path_step_array path; // in time order
+	struct process_group_array path_processes; // each with all its time on the path
+	struct process_group_array phases; // subtrees with much of the path, in order of start
+	ARRAY(struct program_total) programs;
+	struct u32_array slowest; // by their time without a running child
+	struct u32_array largest; // by peak memory
+	struct process_group_array repeats; // of one command in one directory
+	struct process_group_array failures; // of one command, in one way
 	uint32_t command;
 	uint32_t waiting_client; // the command mostly waited in it, perhaps for a daemon
 	uint64_t count, earlier_count, running_count, failed_count, cpu_ns, runnable_ns, path_ns;

@@ -22,7 +22,7 @@ static int hottest_path_first(const void *left, const void *right)
 static uint32_t enclosing_function(const struct call_tree *tree, uint32_t node)
 {
 	while (node && !is_function(call_tree_label(tree, node)))
-		node = tree->nodes[node].parent;
+		node = tree->nodes.items[node].parent;
 	return node;
 }
 
@@ -41,7 +41,8 @@ static uint32_t skip_kernel_details(const struct call_tree *tree, uint32_t leaf,
 	uint32_t node = leaf;
 	const struct label *entry = NULL, *inner = NULL;
 	bool is_known = false;
-	for (; call_tree_label(tree, node)->kind == LABEL_KERNEL; node = tree->nodes[node].parent) {
+	for (; call_tree_label(tree, node)->kind == LABEL_KERNEL;
+	     node = tree->nodes.items[node].parent) {
 		const struct label *label = call_tree_label(tree, node);
 		// A system call that only jumps to another function has no frame of its own.
 		bool has_jumped = !is_known && inner && strcmp(label->name, "do_syscall_64") == 0;
@@ -59,7 +60,7 @@ static uint32_t skip_kernel_details(const struct call_tree *tree, uint32_t leaf,
 static uint32_t script_function(const struct call_tree *tree, uint32_t node)
 {
 	while (node && call_tree_label(tree, node)->kind != LABEL_JIT)
-		node = tree->nodes[node].parent;
+		node = tree->nodes.items[node].parent;
 	return node;
 }
 
@@ -70,7 +71,7 @@ struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
 	// Above the first native function, an interpreter's own say less than the script's.
 	bool has_script = script_function(tree, node);
 	for (unsigned first = !!key.calls[0], depth = first; node;
-	     node = tree->nodes[node].parent) {
+	     node = tree->nodes.items[node].parent) {
 		key.program = call_tree_label(tree, node);
 		if (depth < HOT_PATH_DEPTH && is_function(key.program) &&
 		    (!has_script || depth == first || key.program->kind == LABEL_JIT))
@@ -86,17 +87,17 @@ struct tally {
 
 static void count_totals(const struct call_tree *tree, struct tally *tallies)
 {
-	OWNED_ARRAY uint32_t *path = NULL;
+	OWNED_ARRAY ARRAY(uint32_t) path = { 0 };
 	for (uint32_t node = 0; (node = call_tree_next(tree, node));) {
-		arrsetlen(path, tree->nodes[node].depth + 1);
-		arrlast(path) = node;
+		array_resize(&path, tree->nodes.items[node].depth + 1);
+		array_last(&path) = node;
 
 		// A recursive call's samples are already in its outermost caller's.
-		struct tally *tally = &tallies[tree->nodes[node].label];
-		uint32_t depth = tree->nodes[tally->outermost].depth;
-		if (!tally->outermost || depth >= arrlenu(path) ||
-		    path[depth] != tally->outermost) {
-			tally->total += tree->nodes[node].total;
+		struct tally *tally = &tallies[tree->nodes.items[node].label];
+		uint32_t depth = tree->nodes.items[tally->outermost].depth;
+		if (!tally->outermost || depth >= path.count ||
+		    path.items[depth] != tally->outermost) {
+			tally->total += tree->nodes.items[node].total;
 			tally->outermost = node;
 		}
 	}
@@ -105,43 +106,44 @@ static void count_totals(const struct call_tree *tree, struct tally *tallies)
 struct hot_spots hot_spots_find(const struct call_tree *tree)
 {
 	struct hot_spots spots = { 0 };
-	OWNED(free) struct tally *tallies = memory_zeroed(hmlenu(tree->labels), sizeof(*tallies));
+	OWNED(free) struct tally *tallies = memory_zeroed(tree->labels.count, sizeof(*tallies));
 	count_totals(tree, tallies);
 
-	struct hot_path *paths = NULL;
-	for (uint32_t node = 1; node < arrlenu(tree->nodes); node++) {
-		uint64_t self = tree->nodes[node].self;
+	MAP(struct hot_path) paths = { 0 };
+	for (uint32_t node = 1; node < tree->nodes.count; node++) {
+		uint64_t self = tree->nodes.items[node].self;
 		if (!self)
 			continue;
 		struct hot_path path = { .key = hot_path_to(tree, node) };
-		path.samples = hmgets(paths, path.key).samples + self;
-		hmputs(paths, path);
-		tallies[tree->nodes[enclosing_function(tree, node)].label].self += self;
-		tallies[tree->nodes[script_function(tree, node)].label].in_script += self;
+		path.samples = map_entry(&paths, path.key).samples + self;
+		map_put(&paths, path);
+		tallies[tree->nodes.items[enclosing_function(tree, node)].label].self += self;
+		tallies[tree->nodes.items[script_function(tree, node)].label].in_script += self;
 		spots.in_kernel += call_tree_label(tree, node)->kind == LABEL_KERNEL ? self : 0;
 	}
 	map_each(path, paths)
-		arrput(spots.paths, *path);
-	hmfree(paths);
+		array_push(&spots.paths, *path);
+	map_free(&paths);
 
-	for (size_t i = 0; i < hmlenu(tree->labels); i++) {
-		const struct label *label = &tree->labels[i].key;
+	for (size_t i = 0; i < tree->labels.count; i++) {
+		const struct label *label = &tree->labels.items[i].key;
 		if (is_function(label))
-			arrput(spots.functions,
-			       ((struct hot_function){ label, tallies[i].self, tallies[i].total }));
+			array_push(&spots.functions, (struct hot_function){ label, tallies[i].self,
+									    tallies[i].total });
 		if (label->kind == LABEL_JIT && tallies[i].in_script)
-			arrput(spots.scripts, ((struct hot_function){ label, tallies[i].in_script,
-								      tallies[i].total }));
+			array_push(&spots.scripts,
+				   (struct hot_function){ label, tallies[i].in_script,
+							  tallies[i].total });
 	}
-	array_sort(spots.functions, hottest_function_first);
-	array_sort(spots.scripts, hottest_function_first);
-	array_sort(spots.paths, hottest_path_first);
+	array_sort(&spots.functions, hottest_function_first);
+	array_sort(&spots.scripts, hottest_function_first);
+	array_sort(&spots.paths, hottest_path_first);
 	return spots;
 }
 
 void hot_spots_deinit(struct hot_spots *spots)
 {
-	arrfree(spots->functions);
-	arrfree(spots->scripts);
-	arrfree(spots->paths);
+	array_free(&spots->functions);
+	array_free(&spots->scripts);
+	array_free(&spots->paths);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/call_tree.h"
+#include "base/array.h"
 
 #define HOT_PATH_DEPTH 5
 
@@ -10,6 +11,7 @@ struct hot_function {
 	const struct label *label;
 	uint64_t self, total;
 };
+DEFINE_ARRAY(hot_function_array, struct hot_function);
 
 struct hot_path {
 	struct hot_path_key {
@@ -18,13 +20,14 @@ struct hot_path {
 	} key;
 	uint64_t samples;
 };
+DEFINE_ARRAY(hot_path_array, struct hot_path);
 
-// Arrays, the hottest first, which point into the tree.
+// The hottest first, which point into the tree.
 struct hot_spots {
-	struct hot_function *functions;
+	struct hot_function_array functions;
 	// Interpreted and generated functions. Each has the native code that it calls for its own.
-	struct hot_function *scripts;
-	struct hot_path *paths;
+	struct hot_function_array scripts;
+	struct hot_path_array paths;
 	uint64_t in_kernel;
 };
 

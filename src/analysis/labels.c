@@ -67,16 +67,16 @@ static const char *value_of(struct arguments arguments, const char *option)
 	return NULL;
 }
 
-// Returns an array of the arguments that are neither options nor the values of known ones.
-static const char **operands_of(struct arguments arguments)
+// Returns the arguments that are neither options nor the values of known ones.
+static struct text_array operands_of(struct arguments arguments)
 {
-	const char **operands = NULL;
+	struct text_array operands = { 0 };
 	for (size_t i = 0; i < arguments.count; i++) {
 		const char *item = arguments.items[i];
 		if (item[0] == '-')
 			i += takes_value(item);
 		else if (*item && !is_temporary(item) && !strchr(item, '='))
-			arrput(operands, item);
+			array_push(&operands, item);
 	}
 	return operands;
 }
@@ -124,7 +124,7 @@ static char *subject_by_option(const char *program, struct arguments arguments)
 
 static char *subject_by_operands(const char *program, struct arguments arguments)
 {
-	OWNED_ARRAY const char **operands = operands_of(arguments);
+	OWNED_ARRAY struct text_array operands = operands_of(arguments);
 	const char *source = NULL, *output = value_of(arguments, "-o");
 	size_t sources = 0;
 	array_each(operand, operands)
@@ -136,18 +136,18 @@ static char *subject_by_operands(const char *program, struct arguments arguments
 	if (source)
 		return string_format("%s%s", file_name(source), sources > 1 ? " ..." : "");
 
-	if (is_among(program, " ld collect2 ld.bfd ld.gold ld.lld mold ") && operands)
+	if (is_among(program, " ld collect2 ld.bfd ld.gold ld.lld mold ") && operands.count)
 		return string_copy("a.out");
 
 	const char *directory =
 		is_among(program, " make gmake ninja ") ? value_of(arguments, "-C") : NULL;
 	char *subject = directory ? string_format("-C %s", directory) : NULL;
-	for (size_t i = 0; i < arrlenu(operands) && i < OPERAND_LIMIT; i++) {
-		OWNED(free) char *preview = script_preview(file_name(operands[i]));
+	for (size_t i = 0; i < operands.count && i < OPERAND_LIMIT; i++) {
+		OWNED(free) char *preview = script_preview(file_name(operands.items[i]));
 		string_append(&subject, "%s%s", subject ? " " : "", preview);
 	}
-	for (size_t i = 0; !operands && !directory && i < arguments.count && i < OPERAND_LIMIT;
-	     i++) {
+	for (size_t i = 0;
+	     !operands.count && !directory && i < arguments.count && i < OPERAND_LIMIT; i++) {
 		OWNED(free) char *preview = script_preview(arguments.items[i]);
 		string_append(&subject, "%s%s", subject ? " " : "", preview);
 	}
@@ -172,22 +172,22 @@ char *label_from_arguments(const char *program, const char *path, char *const *i
 }
 
 // Gives an array of strings that the result owns.
-static json_t *parse_arguments(const struct invocation *invocation, char ***ret)
+static json_t *parse_arguments(const struct invocation *invocation, struct string_array *ret)
 {
 	json_t *array = json_loads(invocation->arguments, 0, NULL);
 	for (size_t i = 0; i < json_array_size(array); i++)
-		arrput(*ret, (char *)(json_string_value(json_array_get(array, i)) ?: ""));
+		array_push(ret, (char *)(json_string_value(json_array_get(array, i)) ?: ""));
 	return array;
 }
 
 char *process_label(const struct process_tree *tree, uint32_t id)
 {
-	const struct process_node *process = &tree->nodes[id];
-	const struct invocation *invocation = &tree->invocations[process->invocation];
-	OWNED_ARRAY char **arguments = NULL;
+	const struct process_node *process = &tree->nodes.items[id];
+	const struct invocation *invocation = &tree->invocations.items[process->invocation];
+	OWNED_ARRAY struct string_array arguments = { 0 };
 	OWNED(json_decref) json_t *owner = parse_arguments(invocation, &arguments);
-	char *label = label_from_arguments(process->name, invocation->path, arguments,
-					   arrlenu(arguments));
+	char *label = label_from_arguments(process->name, invocation->path, arguments.items,
+					   arguments.count);
 	if (process_is_forked(process))
 		string_append(&label, " (forked)");
 	return label;
@@ -200,35 +200,38 @@ char *process_command(const struct process_tree *tree, uint32_t id)
 
 char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t time_ns)
 {
-	const struct process_node *process = &tree->nodes[id];
+	const struct process_node *process = &tree->nodes.items[id];
 	bool is_earlier = time_ns < process->exec_ns && process->earlier_invocation;
-	OWNED_ARRAY char **arguments = NULL, *line = NULL;
+	OWNED_ARRAY struct string_array arguments = { 0 };
+	OWNED_ARRAY ARRAY(char) line = { 0 };
 	OWNED(json_decref)
 	json_t *owner = parse_arguments(
-		&tree->invocations[is_earlier ? process->earlier_invocation : process->invocation],
+		&tree->invocations
+			 .items[is_earlier ? process->earlier_invocation : process->invocation],
 		&arguments);
-	if (!arguments)
+	if (!arguments.count)
 		return string_copy(process->name);
 	array_each(argument, arguments) {
 		size_t length = strlen(*argument);
-		*(char *)mempcpy(arraddnptr(line, length + 1), *argument, length) = ' ';
+		*(char *)mempcpy(array_extend(&line, length + 1), *argument, length) = ' ';
 	}
-	arrlast(line) = '\0';
-	return string_copy(line);
+	array_last(&line) = '\0';
+	return string_copy(line.items);
 }
 
 char *process_shell_command(const struct process_tree *tree, uint32_t id)
 {
-	OWNED_ARRAY char **arguments = NULL;
+	OWNED_ARRAY struct string_array arguments = { 0 };
 	OWNED(json_decref)
-	json_t *owner = parse_arguments(&tree->invocations[tree->nodes[id].invocation], &arguments);
-	return arguments ? text_shell_command(arguments, arrlenu(arguments))
-			 : text_shell_word(tree->nodes[id].name);
+	json_t *owner = parse_arguments(&tree->invocations.items[tree->nodes.items[id].invocation],
+					&arguments);
+	return arguments.count ? text_shell_command(arguments.items, arguments.count)
+			       : text_shell_word(tree->nodes.items[id].name);
 }
 
 char *process_ending(const struct process_tree *tree, uint32_t id)
 {
-	const struct process_node *process = &tree->nodes[id];
+	const struct process_node *process = &tree->nodes.items[id];
 	const struct failed_exec *failed_exec = process_failed_exec(tree, id);
 	if (failed_exec)
 		return string_format("cannot exec %s: %s", failed_exec->path, failed_exec->error);

@@ -4,10 +4,7 @@
 
 struct adder {
 	const struct sample_filter *filter;
-	struct {
-		int64_t key;
-		struct probe_total value;
-	} * by_id; // map
+	MAP(PAIR(int64_t, struct probe_total)) by_id;
 };
 
 static bool add_call(void *context, sqlite3_stmt *row)
@@ -19,13 +16,13 @@ static bool add_call(void *context, sqlite3_stmt *row)
 		return true;
 
 	int64_t id = row_number(row, 0), duration = row_number(row, 2);
-	struct probe_total total = hmget(adder->by_id, id);
+	struct probe_total total = map_get(&adder->by_id, id);
 	total.name = total.name ?: string_copy(row_text(row, 1));
 	total.calls++;
 	total.returned += sqlite3_column_type(row, 2) != SQLITE_NULL;
 	total.longest_ns = duration > total.longest_ns ? duration : total.longest_ns;
 	bool has_overflowed = __builtin_add_overflow(total.total_ns, duration, &total.total_ns);
-	hmput(adder->by_id, id, total);
+	map_set(&adder->by_id, id, total);
 	return !has_overflowed;
 }
 
@@ -36,7 +33,7 @@ static int longest_first(const void *left, const void *right)
 }
 
 struct ember_error *probe_totals_find(struct reader *reader, const struct sample_filter *filter,
-				      struct probe_total **ret)
+				      struct probe_total_array *ret)
 {
 	struct adder adder = { .filter = filter };
 	struct ember_error *error = reader_each(
@@ -44,15 +41,15 @@ struct ember_error *probe_totals_find(struct reader *reader, const struct sample
 		"SELECT probe_id, probe, duration_ns, process_id, program, time_ns FROM probe_events",
 		add_call, &adder);
 	map_each(entry, adder.by_id)
-		arrput(*ret, entry->value);
-	hmfree(adder.by_id);
-	array_sort(*ret, longest_first);
+		array_push(ret, entry->value);
+	map_free(&adder.by_id);
+	array_sort(ret, longest_first);
 	return error;
 }
 
-void probe_totals_free(struct probe_total **totals)
+void probe_totals_free(struct probe_total_array *totals)
 {
 	array_each(total, *totals)
 		free(total->name);
-	arrfree(*totals);
+	array_free(totals);
 }

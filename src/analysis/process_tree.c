@@ -5,9 +5,7 @@
 
 struct loader {
 	struct process_tree *tree;
-	struct {
-		struct invocation key;
-	} * invocations; // map, in the order of the tree's
+	MAP(struct { struct invocation key; }) invocations; // in the order of the tree's
 };
 
 static const char *column_text(struct process_tree *tree, sqlite3_stmt *row, int column)
@@ -18,7 +16,7 @@ static const char *column_text(struct process_tree *tree, sqlite3_stmt *row, int
 static struct process_node *column_process(const struct process_tree *tree, sqlite3_stmt *row)
 {
 	int64_t id = row_number(row, 0);
-	return id > 0 && id < arrlen(tree->nodes) ? &tree->nodes[id] : NULL;
+	return id > 0 && (size_t)id < tree->nodes.count ? &tree->nodes.items[id] : NULL;
 }
 
 // X(name, SQL)
@@ -54,7 +52,7 @@ static bool load_process(void *context, sqlite3_stmt *row)
 {
 	struct process_tree *tree = context;
 	int64_t id = row_number(row, COLUMN_ID), parent = row_number(row, COLUMN_PARENT);
-	if (id != arrlen(tree->nodes) || parent < 0 || parent >= id)
+	if ((size_t)id != tree->nodes.count || parent < 0 || parent >= id)
 		return false;
 
 	struct process_node node = {
@@ -81,7 +79,7 @@ static bool load_process(void *context, sqlite3_stmt *row)
 	node.end_ns = node.still_running ? tree->duration_ns
 					 : clamp(row_number(row, COLUMN_END), node.start_ns,
 						 tree->duration_ns);
-	arrput(tree->nodes, node);
+	array_push(&tree->nodes, node);
 	return true;
 }
 
@@ -103,14 +101,15 @@ static bool load_exec(void *context, sqlite3_stmt *row)
 
 	struct invocation invocation = { column_text(tree, row, 2), column_text(tree, row, 3),
 					 column_text(tree, row, 4) };
-	ptrdiff_t number = hmgeti(loader->invocations, invocation);
+	ptrdiff_t number = map_position(&loader->invocations, invocation);
 	if (number < 0) {
-		number = hmlen(loader->invocations);
-		hmputs(loader->invocations, (__typeof__(*loader->invocations)){ invocation });
-		arrput(tree->invocations, invocation);
+		number = loader->invocations.count;
+		map_obtain(&loader->invocations, invocation);
+		array_push(&tree->invocations, invocation);
 	}
-	process->earlier_invocation =
-		process->has_exec ? process->invocation : tree->nodes[process->parent].invocation;
+	process->earlier_invocation = process->has_exec
+					      ? process->invocation
+					      : tree->nodes.items[process->parent].invocation;
 	process->invocation = (uint32_t)number + 1;
 	process->has_exec = true;
 	process->exec_ns = row_number(row, 1);
@@ -125,12 +124,12 @@ static bool load_failed_exec(void *context, sqlite3_stmt *row)
 	if (!process)
 		return false;
 
-	struct failed_exec failure = { .key = (uint32_t)(process - tree->nodes),
+	struct failed_exec failure = { .key = (uint32_t)(process - tree->nodes.items),
 				       .time_ns = row_number(row, 1) };
 	if (!process->has_exec || failure.time_ns > process->exec_ns) {
 		failure.path = column_text(tree, row, 2);
 		failure.error = column_text(tree, row, 3);
-		hmputs(tree->failed_execs, failure);
+		map_put(&tree->failed_execs, failure);
 	}
 	return true;
 }
@@ -144,10 +143,11 @@ static int compare_starts(const void *left, const void *right, void *context)
 
 static int64_t wall_without_children(const struct process_tree *tree, uint32_t id)
 {
-	const struct process_node *process = &tree->nodes[id];
+	const struct process_node *process = &tree->nodes.items[id];
 	int64_t alone = 0, covered_to = process->start_ns;
 	for (uint32_t i = 0; i < process->child_count; i++) {
-		const struct process_node *child = &tree->nodes[process_children(tree, id)[i]];
+		const struct process_node *child =
+			&tree->nodes.items[process_children(tree, id)[i]];
 		alone += clamp(child->start_ns, covered_to, process->end_ns) - covered_to;
 		covered_to = clamp(child->end_ns, covered_to, process->end_ns);
 	}
@@ -156,23 +156,25 @@ static int64_t wall_without_children(const struct process_tree *tree, uint32_t i
 
 static void link_nodes(struct process_tree *tree)
 {
-	uint32_t count = (uint32_t)arrlenu(tree->nodes);
-	arrsetcap(tree->children, count);
+	uint32_t count = (uint32_t)tree->nodes.count;
+	array_reserve(&tree->children, count);
 	for (uint32_t id = 1; id < count; id++) {
-		struct process_node *node = &tree->nodes[id];
+		struct process_node *node = &tree->nodes.items[id];
 		if (process_is_forked(node))
-			node->invocation = tree->nodes[node->parent].invocation;
-		arrput(tree->children, id);
+			node->invocation = tree->nodes.items[node->parent].invocation;
+		array_push(&tree->children, id);
 	}
-	qsort_r(tree->children, count - 1, sizeof(uint32_t), compare_starts, tree->nodes);
+	qsort_r(tree->children.items, count - 1, sizeof(uint32_t), compare_starts,
+		tree->nodes.items);
 
 	for (uint32_t i = count - 1; i-- > 0;) {
-		struct process_node *parent = &tree->nodes[tree->nodes[tree->children[i]].parent];
+		struct process_node *parent =
+			&tree->nodes.items[tree->nodes.items[tree->children.items[i]].parent];
 		parent->first_child = i;
 		parent->child_count++;
 	}
 	for (uint32_t id = 1; id < count; id++)
-		tree->nodes[id].own_wall_ns = wall_without_children(tree, id);
+		tree->nodes.items[id].own_wall_ns = wall_without_children(tree, id);
 }
 
 static struct ember_error *load_execs(struct reader *reader, struct process_tree *tree)
@@ -181,7 +183,7 @@ static struct ember_error *load_execs(struct reader *reader, struct process_tree
 	struct ember_error *error =
 		reader_each(reader, "SELECT process_id, time_ns, cwd, argv, path FROM execs",
 			    load_exec, &loader);
-	hmfree(loader.invocations);
+	map_free(&loader.invocations);
 	return error
 		       ?: reader_each(reader,
 				      "SELECT process_id, time_ns, path, error FROM failed_execs",
@@ -193,9 +195,9 @@ struct ember_error *process_tree_load(struct reader *reader, struct process_tree
 	OWNED(process_tree_destroy) struct process_tree *tree = NEW(struct process_tree);
 	tree->duration_ns = clamp(reader_info_number(reader, "duration_ns"), 1, ROW_NUMBER_LIMIT);
 	tree->cpus = clamp(reader_info_number(reader, "cpus"), 1, UINT16_MAX);
-	arrput(tree->nodes,
-	       ((struct process_node){ .name = "", .cgroup = "", .end_ns = tree->duration_ns }));
-	arrput(tree->invocations, ((struct invocation){ "", "", "" }));
+	array_push(&tree->nodes,
+		   (struct process_node){ .name = "", .cgroup = "", .end_ns = tree->duration_ns });
+	array_push(&tree->invocations, (struct invocation){ "", "", "" });
 
 #define X(name, sql) ", " sql
 	TRY(reader_each(reader, "SELECT id" PROCESS_COLUMNS(X) " FROM processes ORDER BY id",
@@ -212,16 +214,16 @@ void process_tree_destroy(struct process_tree *tree)
 {
 	if (!tree)
 		return;
-	arrfree(tree->nodes);
-	arrfree(tree->children);
-	arrfree(tree->invocations);
-	hmfree(tree->failed_execs);
+	array_free(&tree->nodes);
+	array_free(&tree->children);
+	array_free(&tree->invocations);
+	map_free(&tree->failed_execs);
 	text_pool_destroy(tree->texts);
 	free(tree);
 }
 
 const struct failed_exec *process_failed_exec(const struct process_tree *tree, uint32_t id)
 {
-	struct failed_exec *map = tree->failed_execs;
-	return map ? hmgetp_null(map, id) : NULL;
+	struct failed_exec_map map = tree->failed_execs;
+	return map.count ? map_find(&map, id) : NULL;
 }

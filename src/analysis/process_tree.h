@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/map.h"
 #include "recording/reader.h"
 
 // What a process last ran. Processes that ran the same thing in the same place share one.
@@ -31,6 +32,7 @@ struct process_node {
 	bool max_rss_inherited; // its peak is that of the process that it was copied from
 	bool is_selected;
 };
+DEFINE_ARRAY(process_node_array, struct process_node);
 
 // A failed exec that no successful one followed.
 struct failed_exec {
@@ -38,13 +40,14 @@ struct failed_exec {
 	const char *path, *error;
 	int64_t time_ns;
 };
+DEFINE_MAP(failed_exec_map, struct failed_exec);
 
 struct process_tree {
-	// Arrays. Nodes are indexed by id, and node 0 is the parent of the roots.
-	struct process_node *nodes;
-	uint32_t *children; // of each node in turn, in order of start
-	struct invocation *invocations;
-	struct failed_exec *failed_execs; // map
+	// Nodes are indexed by id, and node 0 is the parent of the roots.
+	struct process_node_array nodes;
+	ARRAY(uint32_t) children; // of each node in turn, in order of start
+	ARRAY(struct invocation) invocations;
+	struct failed_exec_map failed_execs;
 	int64_t duration_ns;
 	int64_t cpus;
 	struct text_pool *texts;
@@ -94,5 +97,5 @@ static inline bool process_has_crashed(const struct process_node *process)
 
 static inline const uint32_t *process_children(const struct process_tree *tree, uint32_t id)
 {
-	return tree->children + tree->nodes[id].first_child;
+	return tree->children.items + tree->nodes.items[id].first_child;
 }

@@ -11,8 +11,8 @@
 struct loader {
 	struct profile *profile;
 	const struct sample_filter *filter;
-	uint16_t *stack_depths; // array
-	int64_t *thread_processes; // array
+	ARRAY(uint16_t) stack_depths;
+	ARRAY(int64_t) thread_processes;
 };
 
 static const char *column_text(struct profile *profile, sqlite3_stmt *row, int column)
@@ -21,15 +21,15 @@ static const char *column_text(struct profile *profile, sqlite3_stmt *row, int c
 }
 
 // Ids count up from 1, so a row's must be the next index of its array.
-#define IS_NEXT(row, array) (row_number(row, 0) == arrlen(array))
-#define IS_INDEX(number, array) ((uint64_t)(number) < arrlenu(array))
+#define IS_NEXT(row, array) ((size_t)row_number(row, 0) == array.count)
+#define IS_INDEX(number, array) ((uint64_t)(number) < array.count)
 
 static bool load_string(void *context, sqlite3_stmt *row)
 {
 	struct profile *profile = context;
 	if (!IS_NEXT(row, profile->strings))
 		return false;
-	arrput(profile->strings, column_text(profile, row, 1));
+	array_push(&profile->strings, column_text(profile, row, 1));
 	return true;
 }
 
@@ -48,7 +48,7 @@ static bool load_object(void *context, sqlite3_stmt *row)
 	};
 	if (!IS_NEXT(row, profile->objects))
 		return false;
-	arrput(profile->objects, object);
+	array_push(&profile->objects, object);
 	return true;
 }
 
@@ -56,7 +56,7 @@ static void add_line(struct profile *profile, struct profile_frame *frame, sqlit
 {
 	struct profile_line line = { column_text(profile, row, 1), column_text(profile, row, 2),
 				     row_number(row, 3) };
-	arrput(frame->lines, line);
+	array_push(&frame->lines, line);
 }
 
 static bool load_frame(void *context, sqlite3_stmt *row)
@@ -68,7 +68,7 @@ static bool load_frame(void *context, sqlite3_stmt *row)
 	struct profile_frame frame = { .object = (uint32_t)object,
 				       .file_offset = (uint64_t)sqlite3_column_int64(row, 5) };
 	add_line(profile, &frame, row);
-	arrput(profile->frames, frame);
+	array_push(&profile->frames, frame);
 	return true;
 }
 
@@ -77,9 +77,9 @@ static bool load_inlined(void *context, sqlite3_stmt *row)
 	struct profile *profile = context;
 	int64_t frame = row_number(row, 0);
 	if (!frame || !IS_INDEX(frame, profile->frames) ||
-	    arrlen(profile->frames[frame].lines) > INLINED_DEPTH_LIMIT)
+	    profile->frames.items[frame].lines.count > INLINED_DEPTH_LIMIT)
 		return false;
-	add_line(profile, &profile->frames[frame], row);
+	add_line(profile, &profile->frames.items[frame], row);
 	return true;
 }
 
@@ -89,11 +89,12 @@ static bool load_stack(void *context, sqlite3_stmt *row)
 	struct profile *profile = loader->profile;
 	int64_t parent = row_number(row, 1), frame = row_number(row, 2);
 	if (!IS_NEXT(row, profile->stacks) || !IS_INDEX(parent, profile->stacks) || !frame ||
-	    !IS_INDEX(frame, profile->frames) || loader->stack_depths[parent] == STACK_DEPTH_LIMIT)
+	    !IS_INDEX(frame, profile->frames) ||
+	    loader->stack_depths.items[parent] == STACK_DEPTH_LIMIT)
 		return false;
-	uint16_t depth = loader->stack_depths[parent] + 1;
-	arrput(loader->stack_depths, depth);
-	arrput(profile->stacks, ((struct profile_stack){ (uint32_t)parent, (uint32_t)frame }));
+	uint16_t depth = loader->stack_depths.items[parent] + 1;
+	array_push(&loader->stack_depths, depth);
+	array_push(&profile->stacks, (struct profile_stack){ (uint32_t)parent, (uint32_t)frame });
 	return true;
 }
 
@@ -109,7 +110,7 @@ static bool load_outcome(void *context, sqlite3_stmt *row)
 		outcome.class = STACK_KERNEL_ONLY;
 	if (!IS_NEXT(row, profile->outcomes))
 		return false;
-	arrput(profile->outcomes, outcome);
+	array_push(&profile->outcomes, outcome);
 	return true;
 }
 
@@ -118,7 +119,7 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 	struct loader *loader = context;
 	if (!IS_NEXT(row, loader->thread_processes))
 		return false;
-	arrput(loader->thread_processes, row_number(row, 1));
+	array_push(&loader->thread_processes, row_number(row, 1));
 	return true;
 }
 
@@ -127,8 +128,9 @@ static bool is_kept(const struct loader *loader, sqlite3_stmt *row, const char *
 	if (!loader->filter->keep)
 		return true;
 	int64_t thread = row_number(row, SAMPLE_THREAD);
-	int64_t process =
-		IS_INDEX(thread, loader->thread_processes) ? loader->thread_processes[thread] : 0;
+	int64_t process = IS_INDEX(thread, loader->thread_processes)
+				  ? loader->thread_processes.items[thread]
+				  : 0;
 	return loader->filter->keep(loader->filter->context, process, program,
 				    row_number(row, SAMPLE_TIME));
 }
@@ -142,17 +144,15 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	if (!IS_INDEX(program, profile->strings) || !IS_INDEX(stack, profile->stacks) || !outcome ||
 	    !IS_INDEX(outcome, profile->outcomes))
 		return false;
-	if (!is_kept(loader, row, profile->strings[program]))
+	if (!is_kept(loader, row, profile->strings.items[program]))
 		return true;
 
 	struct profile_key key = { (uint32_t)program, (uint32_t)stack, (uint32_t)outcome };
-	if (hmgeti(profile->entries, key) < 0)
-		hmputs(profile->entries, (struct profile_entry){ .key = key });
-	struct profile_entry *entry = hmgetp(profile->entries, key);
+	struct profile_entry *entry = map_obtain(&profile->entries, key);
 	uint64_t weight = (uint64_t)row_number(row, SAMPLE_WEIGHT);
 	entry->samples++;
 	entry->weight += weight;
-	profile->outcomes[outcome].samples++;
+	profile->outcomes.items[outcome].samples++;
 	profile->samples++;
 	profile->weight += weight;
 	profile->in_kernel += row_number(row, SAMPLE_IN_KERNEL) != 0;
@@ -222,17 +222,17 @@ struct ember_error *profile_load(struct reader *reader, const struct sample_filt
 	profile->title = text_pool_add(&profile->texts, title);
 
 	struct loader loader = { .profile = profile, .filter = filter };
-	arrput(profile->strings, "");
-	arrput(profile->objects, ((struct profile_object){ CODE_USER, "", "", "", "" }));
-	arrput(profile->frames, (struct profile_frame){ 0 });
-	arrput(profile->stacks, (struct profile_stack){ 0 });
-	arrput(profile->outcomes, ((struct profile_outcome){ .name = "", .advice = "" }));
-	arrput(loader.stack_depths, 0);
-	arrput(loader.thread_processes, 0);
+	array_push(&profile->strings, "");
+	array_push(&profile->objects, (struct profile_object){ CODE_USER, "", "", "", "" });
+	array_push(&profile->frames, (struct profile_frame){});
+	array_push(&profile->stacks, (struct profile_stack){});
+	array_push(&profile->outcomes, (struct profile_outcome){ .name = "", .advice = "" });
+	array_push(&loader.stack_depths, 0);
+	array_push(&loader.thread_processes, 0);
 
 	struct ember_error *error = load_rows(reader, &loader);
-	arrfree(loader.stack_depths);
-	arrfree(loader.thread_processes);
+	array_free(&loader.stack_depths);
+	array_free(&loader.thread_processes);
 	TRY(error);
 	*ret = TAKE(profile);
 	return NULL;
@@ -243,13 +243,13 @@ void profile_destroy(struct profile *profile)
 	if (!profile)
 		return;
 	array_each(frame, profile->frames)
-		arrfree(frame->lines);
-	arrfree(profile->strings);
-	arrfree(profile->objects);
-	arrfree(profile->frames);
-	arrfree(profile->stacks);
-	arrfree(profile->outcomes);
-	hmfree(profile->entries);
+		array_free(&frame->lines);
+	array_free(&profile->strings);
+	array_free(&profile->objects);
+	array_free(&profile->frames);
+	array_free(&profile->stacks);
+	array_free(&profile->outcomes);
+	map_free(&profile->entries);
 	text_pool_destroy(profile->texts);
 	free(profile);
 }

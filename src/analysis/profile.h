@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/metric.h"
+#include "base/map.h"
 
 enum code_kind {
 	CODE_USER,
@@ -16,6 +17,7 @@ struct profile_object {
 	enum code_kind kind;
 	const char *name, *path, *build_id, *problem; // the last two may be empty
 };
+DEFINE_ARRAY(profile_object_array, struct profile_object);
 
 struct profile_line {
 	const char *function;
@@ -26,7 +28,7 @@ struct profile_line {
 struct profile_frame {
 	uint32_t object;
 	uint64_t file_offset;
-	struct profile_line *lines; // array: the function itself, then each call inlined into it
+	ARRAY(struct profile_line) lines; // the function itself, then each call inlined into it
 };
 
 struct profile_stack {
@@ -54,6 +56,7 @@ struct profile_entry {
 	} key;
 	uint64_t samples, weight;
 };
+DEFINE_MAP(profile_entry_map, struct profile_entry);
 
 // Says which samples to load.
 struct sample_filter {
@@ -65,12 +68,12 @@ struct sample_filter {
 };
 
 struct profile {
-	const char **strings; // a program is an index here
-	struct profile_object *objects;
-	struct profile_frame *frames;
-	struct profile_stack *stacks;
-	struct profile_outcome *outcomes;
-	struct profile_entry *entries; // map
+	ARRAY(const char *) strings; // a program is an index here
+	struct profile_object_array objects;
+	ARRAY(struct profile_frame) frames;
+	ARRAY(struct profile_stack) stacks;
+	ARRAY(struct profile_outcome) outcomes;
+	struct profile_entry_map entries;
 
 	uint64_t samples, weight, in_kernel, recovered;
 	int64_t start_unix_ns, duration_ns;

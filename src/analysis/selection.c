@@ -10,12 +10,12 @@
 
 void selection_deinit(struct selection *selection)
 {
-	arrfree(selection->pids);
+	array_free(&selection->pids);
 }
 
 static bool names_processes(const struct selection *selection)
 {
-	return selection->process_id || selection->subtree_id || selection->pids ||
+	return selection->process_id || selection->subtree_id || selection->pids.count ||
 	       selection->program;
 }
 
@@ -36,14 +36,14 @@ static bool has_pid(const struct selection *selection, uint32_t pid)
 	array_each(wanted, selection->pids)
 		if ((uint32_t)*wanted == pid)
 			return true;
-	return !selection->pids;
+	return !selection->pids.count;
 }
 
 static struct ember_error *check(const struct selection *selection, const struct process_tree *tree)
 {
 	uint64_t id = selection->process_id > selection->subtree_id ? selection->process_id
 								    : selection->subtree_id;
-	if (id >= arrlenu(tree->nodes))
+	if (id >= tree->nodes.count)
 		return error_new(ENOENT,
 				 "there is no process #%" PRIu64
 				 "; report --tree shows the ids, and --pid takes a PID",
@@ -65,9 +65,9 @@ struct ember_error *selection_apply(struct selection *selection, struct process_
 		selection->to_ns = tree->duration_ns;
 
 	bool has_any = false;
-	OWNED(free) bool *in_subtree = memory_zeroed(arrlenu(tree->nodes), sizeof(bool));
-	for (uint32_t id = 0; id < arrlenu(tree->nodes); id++) {
-		struct process_node *node = &tree->nodes[id];
+	OWNED(free) bool *in_subtree = memory_zeroed(tree->nodes.count, sizeof(bool));
+	for (uint32_t id = 0; id < tree->nodes.count; id++) {
+		struct process_node *node = &tree->nodes.items[id];
 		in_subtree[id] = id == selection->subtree_id || in_subtree[node->parent];
 		node->is_selected =
 			id && in_subtree[id] && has_pid(selection, node->pid) &&
@@ -90,8 +90,8 @@ bool selection_has_sample(const struct selection *selection, int64_t process_id,
 		return false;
 	if (cuts_time(selection) && (time_ns < selection->from_ns || time_ns >= selection->to_ns))
 		return false;
-	return !names_processes(selection) ||
-	       ((uint64_t)process_id < arrlenu(tree->nodes) && tree->nodes[process_id].is_selected);
+	return !names_processes(selection) || ((uint64_t)process_id < tree->nodes.count &&
+					       tree->nodes.items[process_id].is_selected);
 }
 
 int64_t selection_span(const struct selection *selection, int64_t *ret_start_ns)
@@ -137,7 +137,7 @@ static char *describe(const struct selection *selection)
 			     selection->program && who ? " in " : "",
 			     who
 				     ?: selection->program ? ""
-				: selection->pids	   ? "some PIDs"
+				: selection->pids.count	   ? "some PIDs"
 							   : "everything",
 			     cuts_time(selection) ? when : "");
 }

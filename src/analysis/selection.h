@@ -5,13 +5,14 @@
 
 #include "analysis/process_tree.h"
 #include "analysis/profile.h"
+#include "base/array.h"
 #include "recording/folder.h"
 
 // Zero selects everything. A process must meet each condition that is given.
 struct selection {
 	uint64_t process_id;
 	uint64_t subtree_id;
-	pid_t *pids; // array
+	ARRAY(pid_t) pids;
 	const char *program;
 	int64_t from_ns, to_ns;
 	struct period period; // of the agent's folder

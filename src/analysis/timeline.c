@@ -15,8 +15,8 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 	const struct process_tree *tree = loader->selection->tree;
 	int64_t process = row_number(row, 1),
 		start = clamp(row_number(row, 4), 0, tree->duration_ns);
-	if (row_number(row, 0) != arrlen(loader->timeline->threads) || process < 1 ||
-	    process >= arrlen(tree->nodes))
+	if ((size_t)row_number(row, 0) != loader->timeline->threads.count || process < 1 ||
+	    (size_t)process >= tree->nodes.count)
 		return false;
 	bool has_ended = sqlite3_column_type(row, 5) != SQLITE_NULL;
 	struct timeline_thread thread = {
@@ -24,7 +24,7 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 		text_pool_add(&loader->timeline->texts, row_text(row, 3)), start,
 		has_ended ? clamp(row_number(row, 5), start, tree->duration_ns) : tree->duration_ns
 	};
-	arrput(loader->timeline->threads, thread);
+	array_push(&loader->timeline->threads, thread);
 	return true;
 }
 
@@ -32,25 +32,25 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 {
 	struct loader *loader = context;
 	struct timeline *timeline = loader->timeline;
-	struct profile_entry *entries = loader->profile->entries;
+	struct profile_entry_map entries = loader->profile->entries;
 	struct profile_key key = { (uint32_t)row_number(row, SAMPLE_PROGRAM),
 				   (uint32_t)row_number(row, SAMPLE_STACK),
 				   (uint32_t)row_number(row, SAMPLE_OUTCOME) };
 	int64_t thread = row_number(row, SAMPLE_THREAD), time = row_number(row, SAMPLE_TIME);
-	if (thread < 1 || thread >= arrlen(timeline->threads) ||
-	    key.program >= arrlenu(loader->profile->strings))
+	if (thread < 1 || (size_t)thread >= timeline->threads.count ||
+	    key.program >= loader->profile->strings.count)
 		return false;
-	if (!selection_has_sample(loader->selection, timeline->threads[thread].process,
-				  loader->profile->strings[key.program], time))
+	if (!selection_has_sample(loader->selection, timeline->threads.items[thread].process,
+				  loader->profile->strings.items[key.program], time))
 		return true;
 
-	ptrdiff_t entry = entries ? hmgeti(entries, key) : -1;
+	ptrdiff_t entry = entries.count ? map_position(&entries, key) : -1;
 	struct timeline_sample sample = {
 		clamp(time, 0, ROW_NUMBER_LIMIT),
 		(uint64_t)clamp(row_number(row, SAMPLE_WEIGHT), 0, ROW_NUMBER_LIMIT),
 		(uint32_t)thread, (uint32_t)entry, (uint32_t)row_number(row, SAMPLE_CPU)
 	};
-	arrput(timeline->samples, sample);
+	array_push(&timeline->samples, sample);
 	return entry >= 0;
 }
 
@@ -60,10 +60,10 @@ static bool load_call(void *context, sqlite3_stmt *row)
 	struct timeline *timeline = loader->timeline;
 	int64_t thread = row_number(row, 2), stack = row_number(row, 3),
 		start = clamp(row_number(row, 0), 0, ROW_NUMBER_LIMIT);
-	if ((uint64_t)thread >= arrlenu(timeline->threads) ||
-	    (uint64_t)stack >= arrlenu(loader->profile->stacks))
+	if ((uint64_t)thread >= timeline->threads.count ||
+	    (uint64_t)stack >= loader->profile->stacks.count)
 		return false;
-	if (!selection_has_sample(loader->selection, timeline->threads[thread].process,
+	if (!selection_has_sample(loader->selection, timeline->threads.items[thread].process,
 				  row_text(row, 6), start))
 		return true;
 
@@ -82,8 +82,8 @@ static bool load_call(void *context, sqlite3_stmt *row)
 		call.duration_ns = clamp(row_number(row, 1), 0, ROW_NUMBER_LIMIT);
 	else if (strcmp(unfinished, "still_open") == 0)
 		call.duration_ns =
-			clamp(timeline->threads[thread].end_ns - start, 0, ROW_NUMBER_LIMIT);
-	arrput(timeline->calls, call);
+			clamp(timeline->threads.items[thread].end_ns - start, 0, ROW_NUMBER_LIMIT);
+	array_push(&timeline->calls, call);
 	return true;
 }
 
@@ -105,7 +105,7 @@ struct ember_error *timeline_load(struct reader *reader, const struct selection 
 {
 	OWNED(timeline_destroy) struct timeline *timeline = NEW(struct timeline);
 	struct loader loader = { timeline, selection, profile };
-	arrput(timeline->threads, (struct timeline_thread){ .name = "" });
+	array_push(&timeline->threads, (struct timeline_thread){ .name = "" });
 	TRY(reader_each(
 		reader,
 		"SELECT id, process_id, tid, name, start_ns, end_ns FROM threads ORDER BY id",
@@ -117,8 +117,8 @@ struct ember_error *timeline_load(struct reader *reader, const struct selection 
 		reader,
 		"SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program, unfinished, cut FROM probe_events",
 		load_call, &loader));
-	array_sort(timeline->samples, compare_samples);
-	array_sort(timeline->calls, compare_calls);
+	array_sort(&timeline->samples, compare_samples);
+	array_sort(&timeline->calls, compare_calls);
 	*ret = TAKE(timeline);
 	return NULL;
 }
@@ -127,9 +127,9 @@ void timeline_destroy(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
-	arrfree(timeline->threads);
-	arrfree(timeline->samples);
-	arrfree(timeline->calls);
+	array_free(&timeline->threads);
+	array_free(&timeline->samples);
+	array_free(&timeline->calls);
 	text_pool_destroy(timeline->texts);
 	free(timeline);
 }

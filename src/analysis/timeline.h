@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/selection.h"
+#include "base/array.h"
 
 struct timeline_thread {
 	uint32_t process; // an index in the tree; 0 only in item 0, which stands for "none"
@@ -9,6 +10,7 @@ struct timeline_thread {
 	const char *name;
 	int64_t start_ns, end_ns; // held within the recording
 };
+DEFINE_ARRAY(timeline_thread_array, struct timeline_thread);
 
 struct timeline_sample {
 	int64_t time_ns;
@@ -18,6 +20,7 @@ struct timeline_sample {
 			// outcome
 	uint32_t cpu;
 };
+DEFINE_ARRAY(timeline_sample_array, struct timeline_sample);
 
 #define NO_DURATION (-1)
 
@@ -29,13 +32,14 @@ struct timeline_call {
 	const char *items; // should be a JSON object, but is only what the file says
 	const char *note; // why it is unfinished, and which values were cut; or empty
 };
+DEFINE_ARRAY(timeline_call_array, struct timeline_call);
 
-// Arrays. Threads are indexed by id, and include those that are not selected. The others are in
+// Threads are indexed by id, and include those that are not selected. The others are in
 // order of time.
 struct timeline {
-	struct timeline_thread *threads;
-	struct timeline_sample *samples;
-	struct timeline_call *calls;
+	struct timeline_thread_array threads;
+	struct timeline_sample_array samples;
+	struct timeline_call_array calls;
 	struct text_pool *texts;
 };
 

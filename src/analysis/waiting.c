@@ -1,7 +1,7 @@
 #include "analysis/waiting.h"
 
 struct ember_error *waiting_load(struct reader *reader, const struct selection *selection,
-				 const struct path_step *steps, struct waiting *ret)
+				 struct path_step_array steps, struct waiting *ret)
 {
 	if (!metric_find_source(reader, WAITS_SOURCE_NAME))
 		return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/blockers.h"
+#include "base/array.h"
 
 // All zero if the recording was made without --off-cpu.
 struct waiting {
@@ -11,7 +12,7 @@ struct waiting {
 	struct blockers blockers;
 };
 
-// The selection must have been applied. `steps` is an array.
+// The selection must have been applied.
 struct ember_error *waiting_load(struct reader *reader, const struct selection *selection,
-				 const struct path_step *steps, struct waiting *ret);
+				 struct path_step_array steps, struct waiting *ret);
 void waiting_deinit(struct waiting *waiting);

@@ -18,12 +18,13 @@
 			destructor(*pointer);             \
 	}
 
-// Moves a pointer or a descriptor out of a variable that would otherwise release it.
-#define TAKE(pointer)                          \
-	({                                     \
-		__auto_type taken = (pointer); \
-		(pointer) = NULL;              \
-		taken;                         \
+// Moves a pointer or a container out of a variable that would otherwise release it.
+#define TAKE(variable)                                  \
+	({                                              \
+		__auto_type taken_from = &(variable);   \
+		__auto_type taken = *taken_from;        \
+		*taken_from = (__typeof__(taken)){ 0 }; \
+		taken;                                  \
 	})
 
 static inline int take_fd(int *fd)

@@ -3,5 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// Returns an array. `size` must be under 2 GiB.
-uint8_t *gzip(const void *bytes, size_t size);
+#include "base/array.h"
+
+// `size` must be under 2 GiB.
+struct byte_array gzip(const void *bytes, size_t size);

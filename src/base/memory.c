@@ -1,16 +1,3 @@
-#include <stddef.h>
-
-// These shift bytes into the sign bit, which GNU C allows and the sanitizer does not.
-#define ALLOW_SHIFTS __attribute__((no_sanitize("shift")))
-ALLOW_SHIFTS size_t stbds_hash_bytes(void *p, size_t len, size_t seed);
-ALLOW_SHIFTS static size_t stbds_siphash_bytes(void *p, size_t len, size_t seed);
-
-// This one has an array of any length at the end of a structure, declared in the old way.
-struct stbds_string_arena;
-__attribute__((no_sanitize("bounds"))) char *stbds_stralloc(struct stbds_string_arena *a,
-							    char *str);
-
-#define STB_DS_IMPLEMENTATION
 #include "base/memory.h"
 
 static void *or_abort(void *memory)
@@ -63,9 +50,4 @@ void string_append(char **text, const char *format, ...)
 FILE *memory_stream(char **text, size_t *size)
 {
 	return or_abort(open_memstream(text, size));
-}
-
-void array_free_at(void *array)
-{
-	arrfree(*(char **)array);
 }

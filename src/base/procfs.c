@@ -9,26 +9,39 @@
 
 #include "base/memory.h"
 
+static struct char_array read_bytes(const char *path)
+{
+	char buffer[16384];
+	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	OWNED_ARRAY struct char_array bytes = { 0 };
+	ssize_t size;
+	while ((size = read(fd, buffer, sizeof(buffer))) > 0)
+		memcpy(array_extend(&bytes, (size_t)size), buffer, (size_t)size);
+	array_push(&bytes, '\0');
+	if (size < 0)
+		array_free(&bytes);
+	return TAKE(bytes);
+}
+
 char *procfs_read(const char *format, ...)
 {
-	char path[PATH_MAX], buffer[16384];
+	char path[PATH_MAX];
 	va_list arguments;
 	va_start(arguments, format);
 	vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
+	return read_bytes(path).items;
+}
 
-	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	OWNED_ARRAY char *text = NULL;
-	ssize_t size;
-	while ((size = read(fd, buffer, sizeof(buffer))) > 0)
-		memcpy(arraddnptr(text, (size_t)size), buffer, (size_t)size);
-	arrput(text, '\0');
-	return size < 0 ? NULL : TAKE(text);
+struct char_array procfs_read_list(pid_t pid, const char *name)
+{
+	OWNED(free) char *path = string_format("/proc/%d/%s", pid, name);
+	return read_bytes(path);
 }
 
 uint64_t procfs_perf_limit(const char *name, uint64_t otherwise)
 {
-	OWNED_ARRAY char *text = procfs_read("/proc/sys/kernel/perf_event_%s", name);
+	OWNED(free) char *text = procfs_read("/proc/sys/kernel/perf_event_%s", name);
 	return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
@@ -53,32 +66,32 @@ char *procfs_link(pid_t pid, const char *name)
 
 uint64_t procfs_status(pid_t pid, const char *field)
 {
-	OWNED_ARRAY char *status = procfs_read("/proc/%d/status", pid);
+	OWNED(free) char *status = procfs_read("/proc/%d/status", pid);
 	OWNED(free) char *label = string_format("\n%s:", field);
 	const char *line = status ? strstr(status, label) : NULL;
 	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
 }
 
-static pid_t *list_numbers(const char *path)
+static struct pid_array list_numbers(const char *path)
 {
-	pid_t *numbers = NULL;
+	struct pid_array numbers = { 0 };
 	OWNED(closedir) DIR *directory = opendir(path);
 	if (!directory)
-		return NULL;
+		return (struct pid_array){ 0 };
 	for (const struct dirent *entry; (entry = readdir(directory));) {
 		pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
 		if (number > 0)
-			arrput(numbers, number);
+			array_push(&numbers, number);
 	}
 	return numbers;
 }
 
-pid_t *procfs_processes(void)
+struct pid_array procfs_processes(void)
 {
 	return list_numbers("/proc");
 }
 
-pid_t *procfs_threads(pid_t pid)
+struct pid_array procfs_threads(pid_t pid)
 {
 	OWNED(free) char *path = string_format("/proc/%d/task", pid);
 	return list_numbers(path);
@@ -86,7 +99,7 @@ pid_t *procfs_threads(pid_t pid)
 
 pid_t procfs_live_thread(pid_t pid)
 {
-	OWNED_ARRAY pid_t *threads = procfs_threads(pid);
+	OWNED_ARRAY struct pid_array threads = procfs_threads(pid);
 	array_each(tid, threads) {
 		OWNED(free) char *program = procfs_link(*tid, "exe");
 		if (program)
@@ -114,7 +127,7 @@ static bool parse_code_mapping(char *line, struct mapping_report *report)
 void procfs_each_code_mapping(pid_t pid, void (*visit)(void *, const struct mapping_report *),
 			      void *context)
 {
-	OWNED_ARRAY char *maps = procfs_read("/proc/%d/maps", pid);
+	OWNED(free) char *maps = procfs_read("/proc/%d/maps", pid);
 	struct mapping_report report = { .pid = (uint32_t)pid };
 	char *rest = maps;
 	for (char *line; (line = strsep(&rest, "\n")) && *line;)

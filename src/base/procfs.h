@@ -5,8 +5,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-// Returns a whole file as an array whose last item is an added NUL, or NULL.
+#include "base/array.h"
+
+// Returns the text of a whole file, which the caller frees, or NULL.
 char *procfs_read(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// The bytes of /proc/PID/NAME, which may hold NULs, and one more NUL. It is empty on failure.
+struct char_array procfs_read_list(pid_t pid, const char *name);
 
 // The number in kernel.perf_event_NAME, or `otherwise`.
 uint64_t procfs_perf_limit(const char *name, uint64_t otherwise);
@@ -26,9 +31,8 @@ uint64_t procfs_status(pid_t pid, const char *field);
 // A thread through which /proc shows the process. The leader shows nothing once it has exited.
 pid_t procfs_live_thread(pid_t pid);
 
-// These return arrays.
-pid_t *procfs_processes(void);
-pid_t *procfs_threads(pid_t pid);
+struct pid_array procfs_processes(void);
+struct pid_array procfs_threads(pid_t pid);
 
 // A line of /proc/PID/maps.
 struct mapping_report {

@@ -114,14 +114,14 @@ char *text_shell_word(const char *bytes)
 
 char *text_shell_command(char *const *arguments, size_t count)
 {
-	OWNED_ARRAY char *line = NULL;
+	OWNED_ARRAY ARRAY(char) line = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		OWNED(free) char *word = text_shell_word(arguments[i]);
 		size_t length = strlen(word);
 		if (i)
-			arrput(line, ' ');
-		memcpy(arraddnptr(line, length), word, length);
+			array_push(&line, ' ');
+		memcpy(array_extend(&line, length), word, length);
 	}
-	arrput(line, '\0');
-	return string_copy(line);
+	array_push(&line, '\0');
+	return string_copy(line.items);
 }

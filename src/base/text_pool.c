@@ -2,34 +2,31 @@
 
 #include "base/memory.h"
 
-// A pool is a string map of these.
 struct text_pool {
-	char *key;
+	TEXT_MAP(struct { const char *key; }) texts;
 };
 
 size_t text_pool_number(struct text_pool **pool, const char *text)
 {
-	if (!*pool)
-		sh_new_arena(*pool);
-	ptrdiff_t number = shgeti(*pool, text);
-	if (number >= 0)
-		return (size_t)number;
-	shputs(*pool, (struct text_pool){ (char *)text });
-	return shlenu(*pool) - 1;
+	*pool = *pool ?: NEW(struct text_pool);
+	__auto_type entry = map_obtain(&(*pool)->texts, text);
+	return (size_t)(entry - (*pool)->texts.items);
 }
 
 const char *text_pool_add(struct text_pool **pool, const char *text)
 {
 	size_t number = text_pool_number(pool, text);
-	return (*pool)[number].key;
+	return (*pool)->texts.items[number].key;
 }
 
 size_t text_pool_count(const struct text_pool *pool)
 {
-	return shlenu(pool);
+	return pool ? pool->texts.count : 0;
 }
 
 void text_pool_destroy(struct text_pool *pool)
 {
-	shfree(pool);
+	if (pool)
+		map_free(&pool->texts);
+	free(pool);
 }

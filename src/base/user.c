@@ -20,9 +20,9 @@ static struct user *from_account(const struct passwd *account)
 
 	int count = 32;
 	do
-		arrsetlen(user->groups, (size_t)count);
-	while (getgrouplist(user->name, user->gid, user->groups, &count) < 0);
-	arrsetlen(user->groups, (size_t)count);
+		array_resize(&user->groups, (size_t)count);
+	while (getgrouplist(user->name, user->gid, user->groups.items, &count) < 0);
+	array_resize(&user->groups, (size_t)count);
 	return user;
 }
 
@@ -60,7 +60,7 @@ void user_destroy(struct user *user)
 {
 	if (!user)
 		return;
-	arrfree(user->groups);
+	array_free(&user->groups);
 	free(user->name);
 	free(user->home);
 	free(user->shell);
@@ -68,9 +68,9 @@ void user_destroy(struct user *user)
 }
 
 // The C library's setgroups() changes every thread; the system call changes only this one.
-static bool set_thread_groups(const gid_t *groups)
+static bool set_thread_groups(struct gid_array groups)
 {
-	return syscall(SYS_setgroups, arrlenu(groups), groups) == 0;
+	return syscall(SYS_setgroups, groups.count, groups.items) == 0;
 }
 
 bool user_become(const struct user *user)
@@ -83,8 +83,8 @@ struct ember_error *user_borrow_rights(const struct user *user, struct borrowed_
 	if (!user)
 		return NULL;
 
-	arrsetlen(ret->groups, (size_t)getgroups(0, NULL));
-	if (getgroups((int)arrlen(ret->groups), ret->groups) < 0 ||
+	array_resize(&ret->groups, (size_t)getgroups(0, NULL));
+	if (getgroups((int)ret->groups.count, ret->groups.items) < 0 ||
 	    !set_thread_groups(user->groups))
 		return error_errno("cannot act as user %u", user->uid);
 
@@ -105,5 +105,5 @@ void user_return_rights(struct borrowed_rights *own)
 		set_thread_groups(own->groups);
 	}
 	own->active = false;
-	arrfree(own->groups);
+	array_free(&own->groups);
 }

@@ -4,12 +4,15 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/array.h"
 #include "base/error.h"
+
+DEFINE_ARRAY(gid_array, gid_t);
 
 struct user {
 	uid_t uid;
 	gid_t gid;
-	gid_t *groups; // array
+	struct gid_array groups;
 	char *name, *home, *shell; // NULL for a number that has no account
 };
 
@@ -25,7 +28,7 @@ struct borrowed_rights {
 	bool active;
 	uid_t uid;
 	gid_t gid;
-	gid_t *groups; // array
+	struct gid_array groups;
 };
 
 // Gives the calling thread the file-system rights of `user` until user_return_rights(). Does

@@ -36,9 +36,9 @@ struct capture {
 	struct programs_options options;
 	void (*prepare_command)(void *context);
 	void *prepare_context;
-	struct cpu_counters *counters; // array
+	struct cpu_counters_array counters;
 	int epoll_fd, timer_fd;
-	struct pollfd *targets; // array of pidfds, without those that are known to have exited
+	ARRAY(struct pollfd) targets; // of pidfds, without those that are known to have exited
 	bool has_targets, has_only_commands;
 
 	struct programs *programs;
@@ -201,18 +201,18 @@ static struct ember_error *add_target(struct capture *capture, pid_t pid)
 	if (fd < 0)
 		return error_new(code, "cannot find process %d: %s; give the PID of a running one",
 				 pid, strerror(code));
-	arrput(capture->targets, ((struct pollfd){ .fd = fd, .events = POLLIN }));
+	array_push(&capture->targets, (struct pollfd){ .fd = fd, .events = POLLIN });
 	capture->has_targets = true;
 	return NULL;
 }
 
 static void forget_exited_targets(struct capture *capture)
 {
-	poll(capture->targets, arrlenu(capture->targets), 0);
-	for (size_t i = arrlenu(capture->targets); i-- > 0;) {
-		if (capture->targets[i].revents) {
-			close(capture->targets[i].fd);
-			arrdelswap(capture->targets, i);
+	poll(capture->targets.items, capture->targets.count, 0);
+	for (size_t i = capture->targets.count; i-- > 0;) {
+		if (capture->targets.items[i].revents) {
+			close(capture->targets.items[i].fd);
+			array_swap_remove(&capture->targets, i);
 		}
 	}
 }
@@ -238,15 +238,15 @@ static struct ember_error *create_consumers(struct capture *capture)
 	if (capture->stacks)
 		TRY(files_create(capture->programs, capture->sink.wants_lines, &capture->files));
 	capture->processes = processes_create(&capture->options.settings, capture->files,
-					      &capture->event_sink, capture->counters);
+					      &capture->event_sink, capture->counters.items);
 	if (capture->stacks)
 		stack_capture_connect(capture->stacks, capture->programs, capture->processes,
 				      capture->files);
 
 	if (capture->options.settings.with_waits)
 		capture->waits = waits_create(
-			&capture_sources(capture)[capture->options.settings.source_of_waits],
-			capture->processes, &capture->sink, capture->counters);
+			&capture_sources(capture).items[capture->options.settings.source_of_waits],
+			capture->processes, &capture->sink, capture->counters.items);
 	if (capture->probes)
 		capture->calls =
 			calls_create(programs_skeleton(capture->programs), capture->probes,
@@ -272,8 +272,8 @@ static struct ember_error *prepare_probes(struct capture *capture,
 	TRY(probes_create(options, !capture->sink.call, &capture->probes));
 	capture->options.probe_setup =
 		probe_setup_choose(capture->probes, options->no_children,
-				   (unsigned)arrlen(capture->counters), &capture->options.settings);
-	return capture->probes ? attachments_create(capture->probes, arrlenu(capture->counters),
+				   (unsigned)capture->counters.count, &capture->options.settings);
+	return capture->probes ? attachments_create(capture->probes, capture->counters.count,
 						    &capture->attachments)
 			       : NULL;
 }
@@ -286,9 +286,9 @@ static bool is_in_scope(void *context, pid_t pid)
 static struct ember_error *attach_probes(struct capture *capture,
 					 const struct ember_capture_options *options)
 {
-	OWNED_ARRAY pid_t *bound = NULL;
+	OWNED_ARRAY struct pid_array bound = { 0 };
 	for (size_t i = 0; i < options->pid_count && options->no_children; i++)
-		arrput(bound, options->pids[i]);
+		array_push(&bound, options->pids[i]);
 	return attachments_attach(capture->attachments, programs_skeleton(capture->programs),
 				  &capture->options.probe_setup,
 				  &(struct uprobe_reach){ bound, { is_in_scope, capture } });
@@ -323,7 +323,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	if (cpu_count <= 0)
 		return error_new(ENOENT, "cannot count the CPUs; is /sys mounted?");
 	for (int cpu = 0; cpu < cpu_count; cpu++)
-		arrput(capture->counters, (struct cpu_counters){ 0 });
+		array_push(&capture->counters, (struct cpu_counters){});
 
 	TRY(scope_configure(options, &capture->options));
 	for (size_t i = 0; i < options->pid_count; i++)
@@ -371,26 +371,27 @@ void capture_destroy(struct capture *capture)
 	probes_destroy(capture->probes);
 	array_each(target, capture->targets)
 		close(target->fd);
-	arrfree(capture->targets);
-	arrfree(capture->counters);
+	array_free(&capture->targets);
+	array_free(&capture->counters);
 	close_fd(&capture->epoll_fd);
 	close_fd(&capture->timer_fd);
 	free(capture);
 }
 
-const struct source *capture_sources(const struct capture *capture)
+struct source_array capture_sources(const struct capture *capture)
 {
-	return capture->stacks ? stack_capture_sources(capture->stacks) : NULL;
+	return ARRAY_IF(capture->stacks, stack_capture_sources(capture->stacks));
 }
 
 const char *capture_notice(const struct capture *capture, size_t index)
 {
-	char *const *first = capture->stacks ? stack_capture_notices(capture->stacks) : NULL;
-	if (index < arrlenu(first))
-		return first[index];
-	index -= arrlenu(first);
-	return capture->probes && index < arrlenu(capture->probes->notices)
-		       ? capture->probes->notices[index]
+	struct string_array first =
+		ARRAY_IF(capture->stacks, stack_capture_notices(capture->stacks));
+	if (index < first.count)
+		return first.items[index];
+	index -= first.count;
+	return capture->probes && index < capture->probes->notices.count
+		       ? capture->probes->notices.items[index]
 		       : NULL;
 }
 
@@ -441,7 +442,7 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 	bool is_due = read(capture->timer_fd, &expirations, sizeof(expirations)) > 0;
 
 	if (is_due && capture->attachments)
-		capture->counters[0].value[COUNTER_FILES_REWRITTEN] +=
+		capture->counters.items[0].value[COUNTER_FILES_REWRITTEN] +=
 			attachments_give_way(capture->attachments);
 
 	int64_t now = monotonic_ns();
@@ -456,14 +457,14 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 
 bool capture_targets_exited(const struct capture *capture)
 {
-	return capture->has_targets &&
-	       poll(capture->targets, arrlenu(capture->targets), 0) == arrlen(capture->targets);
+	return capture->has_targets && poll(capture->targets.items, capture->targets.count, 0) ==
+					       (int)capture->targets.count;
 }
 
 int64_t capture_cut(struct capture *capture)
 {
 	drain(capture);
-	OWNED_ARRAY uint64_t *tasks = processes_sampled_tasks(capture->processes);
+	OWNED_ARRAY struct u64_array tasks = processes_sampled_tasks(capture->processes);
 	array_each(task, tasks)
 		programs_report_usage(capture->programs, *task);
 	drain(capture);
@@ -492,10 +493,10 @@ int64_t capture_stop(struct capture *capture)
 	return stopped_ns;
 }
 
-const struct cpu_counters *capture_counters(struct capture *capture)
+struct cpu_counters_array capture_counters(struct capture *capture)
 {
 	programs_read_counters(capture->programs, capture->counters);
 	if (capture->files)
-		files_read_counters(capture->files, &capture->counters[0]);
+		files_read_counters(capture->files, &capture->counters.items[0]);
 	return capture->counters;
 }

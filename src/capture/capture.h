@@ -1,6 +1,7 @@
 // A capture: the stream of events, samples and calls of one scope, from the kernel to a sink.
 #pragma once
 
+#include "base/array.h"
 #include "capture/tasks/command.h"
 #include "model/counters.h"
 #include "model/events.h"
@@ -14,8 +15,8 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 void capture_destroy(struct capture *capture);
 DEFINE_OWNED(struct capture *, capture_destroy)
 
-// An array of what takes stacks. The events come first, with the precision that the PMU took.
-const struct source *capture_sources(const struct capture *capture);
+// What takes stacks. The events come first, with the precision that the PMU took.
+struct source_array capture_sources(const struct capture *capture);
 
 // Lines about what differs from what was asked for, counted from 0; NULL after the last.
 const char *capture_notice(const struct capture *capture, size_t index);
@@ -46,5 +47,5 @@ int64_t capture_cut(struct capture *capture);
 // Stops capturing, and delivers everything that is left. Returns the time at which it stopped.
 int64_t capture_stop(struct capture *capture);
 
-// Returns an array with the counters of each possible CPU, brought up to date.
-const struct cpu_counters *capture_counters(struct capture *capture);
+// Returns the counters of each possible CPU, brought up to date.
+struct cpu_counters_array capture_counters(struct capture *capture);

@@ -28,6 +28,7 @@ struct marker {
 	int64_t start_ns, end_ns; // an instant's end is NO_DURATION
 	uint32_t call;
 };
+DEFINE_ARRAY(marker_array, struct marker);
 
 #define FIELD(key, label, format) \
 	"{\"key\":\"" key "\",\"label\":\"" label "\",\"format\":\"" format "\"}"
@@ -121,49 +122,52 @@ static void write_meta(const struct export_input *input, FILE *out)
 static void write_samples(const struct writer *writer, const struct thread_track *thread)
 {
 	FILE *out = writer->out;
-	const struct timeline_sample *samples = writer->input->timeline->samples;
-	const uint32_t *indexes = thread->samples, *stacks = writer->table->entry_stacks;
-	size_t count = arrlenu(indexes);
+	const struct timeline_sample *samples = writer->input->timeline->samples.items;
+	struct u32_array indexes = thread->samples;
+	const uint32_t *stacks = writer->table->entry_stacks.items;
+	size_t count = indexes.count;
 	fprintf(out, ",\"samples\":{\"length\":%zu,\"weightType\":\"samples\"", count);
 	WRITE_COLUMN(out, "stack", count,
-		     fprintf(out, "%u", stacks[samples[indexes[row]].entry] - 1));
-	WRITE_COLUMN(out, "time", count, write_milliseconds(samples[indexes[row]].time_ns, out));
+		     fprintf(out, "%u", stacks[samples[indexes.items[row]].entry] - 1));
+	WRITE_COLUMN(out, "time", count,
+		     write_milliseconds(samples[indexes.items[row]].time_ns, out));
 	// Without CPU times, a thread would be drawn as busy in the gaps between its samples.
 	fputs(writer->input->profile->metric.counts_samples
 		      ? ",\"weight\":null,\"threadCPUDelta\":["
 		      : ",\"weight\":[",
 	      out);
 	for (size_t row = 0; row < count; row++)
-		fprintf(out, "%s%" PRIu64, row ? "," : "", samples[indexes[row]].weight);
+		fprintf(out, "%s%" PRIu64, row ? "," : "", samples[indexes.items[row]].weight);
 	fputs("]}", out);
 }
 
-static struct marker *list_markers(const struct writer *writer, const struct thread_track *thread)
+static struct marker_array list_markers(const struct writer *writer,
+					const struct thread_track *thread)
 {
-	const struct process_track *process = &writer->tracks->processes[thread->process];
-	struct marker *markers = NULL;
+	const struct process_track *process = &writer->tracks->processes.items[thread->process];
+	struct marker_array markers = { 0 };
 	if (!thread->is_main)
-		arrput(markers, ((struct marker){ MARKER_THREAD, CATEGORY_LIFETIME, "Thread",
-						  thread->start_ns, thread->end_ns, 0 }));
+		array_push(&markers, (struct marker){ MARKER_THREAD, CATEGORY_LIFETIME, "Thread",
+						      thread->start_ns, thread->end_ns, 0 });
 	else if (process->id)
-		arrput(markers, ((struct marker){ MARKER_PROCESS, CATEGORY_LIFETIME, "Process",
-						  process->start_ns, process->end_ns, 0 }));
+		array_push(&markers, (struct marker){ MARKER_PROCESS, CATEGORY_LIFETIME, "Process",
+						      process->start_ns, process->end_ns, 0 });
 
 	array_each(index, thread->calls) {
-		const struct timeline_call *call = &writer->input->timeline->calls[*index];
+		const struct timeline_call *call = &writer->input->timeline->calls.items[*index];
 		int64_t end_ns = call->duration_ns == NO_DURATION ? NO_DURATION : call_end_ns(call);
-		arrput(markers, ((struct marker){ MARKER_CALL, CATEGORY_PROBE, call->probe,
-						  call->start_ns, end_ns, *index }));
+		array_push(&markers, (struct marker){ MARKER_CALL, CATEGORY_PROBE, call->probe,
+						      call->start_ns, end_ns, *index });
 	}
 	if (thread->is_main && process->has_failed)
-		arrput(markers, ((struct marker){ MARKER_FAILURE, CATEGORY_FAILURE, "Failure",
-						  process->end_ns, NO_DURATION, 0 }));
+		array_push(&markers, (struct marker){ MARKER_FAILURE, CATEGORY_FAILURE, "Failure",
+						      process->end_ns, NO_DURATION, 0 });
 	return markers;
 }
 
 static void write_process_data(const struct writer *writer, const struct process_track *process)
 {
-	uint32_t parent = writer->input->processes->nodes[process->id].parent;
+	uint32_t parent = writer->input->processes->nodes.items[process->id].parent;
 	size_t command = firefox_string(writer->strings, process->command);
 	size_t directory = firefox_string(writer->strings, process->directory);
 	size_t status = firefox_string(writer->strings, process->status);
@@ -178,8 +182,8 @@ static void write_process_data(const struct writer *writer, const struct process
 // The values stay text, in which a 64-bit number keeps all its digits.
 static void write_call_data(const struct writer *writer, uint32_t index)
 {
-	const struct timeline_call *call = &writer->input->timeline->calls[index];
-	uint32_t stack = writer->table->call_stacks[index];
+	const struct timeline_call *call = &writer->input->timeline->calls.items[index];
+	uint32_t stack = writer->table->call_stacks.items[index];
 	fprintf(writer->out, "{\"type\":\"Call\",\"values\":%zu",
 		firefox_string(writer->strings, call->items));
 	if (*call->note)
@@ -216,25 +220,26 @@ static void write_markers(const struct writer *writer, const struct thread_track
 		INTERVAL
 	};
 	FILE *out = writer->out;
-	const struct process_track *process = &writer->tracks->processes[thread->process];
-	OWNED_ARRAY struct marker *markers = list_markers(writer, thread);
-	size_t count = arrlenu(markers);
+	const struct process_track *process = &writer->tracks->processes.items[thread->process];
+	OWNED_ARRAY struct marker_array markers = list_markers(writer, thread);
+	size_t count = markers.count;
 	fprintf(out, ",\"markers\":{\"length\":%zu", count);
 	WRITE_COLUMN(out, "name", count,
-		     fprintf(out, "%zu", firefox_string(writer->strings, markers[row].name)));
-	WRITE_COLUMN(out, "category", count, fprintf(out, "%u", markers[row].category));
-	WRITE_COLUMN(out, "phase", count,
-		     fprintf(out, "%d", markers[row].end_ns == NO_DURATION ? INSTANT : INTERVAL));
-	WRITE_COLUMN(out, "startTime", count, write_milliseconds(markers[row].start_ns, out));
-	WRITE_COLUMN(out, "endTime", count, write_milliseconds(markers[row].end_ns, out));
-	WRITE_COLUMN(out, "data", count, write_marker_data(writer, process, &markers[row]));
+		     fprintf(out, "%zu", firefox_string(writer->strings, markers.items[row].name)));
+	WRITE_COLUMN(out, "category", count, fprintf(out, "%u", markers.items[row].category));
+	WRITE_COLUMN(
+		out, "phase", count,
+		fprintf(out, "%d", markers.items[row].end_ns == NO_DURATION ? INSTANT : INTERVAL));
+	WRITE_COLUMN(out, "startTime", count, write_milliseconds(markers.items[row].start_ns, out));
+	WRITE_COLUMN(out, "endTime", count, write_milliseconds(markers.items[row].end_ns, out));
+	WRITE_COLUMN(out, "data", count, write_marker_data(writer, process, &markers.items[row]));
 	fputc('}', out);
 }
 
 static void write_thread(const struct writer *writer, const struct thread_track *thread)
 {
 	FILE *out = writer->out;
-	const struct process_track *process = &writer->tracks->processes[thread->process];
+	const struct process_track *process = &writer->tracks->processes.items[thread->process];
 	fprintf(out,
 		"\n{\"processType\":\"default\",\"pausedRanges\":[],\"isMainThread\":%s,\"name\":",
 		thread->is_main ? "true" : "false");
@@ -261,8 +266,8 @@ struct ember_error *export_firefox(const struct export_input *input, FILE *out)
 	struct writer writer = { out, input, &tracks, &table, &strings };
 	fputc('{', out);
 	write_meta(input, out);
-	WRITE_COLUMN(out, "threads", arrlenu(tracks.threads),
-		     write_thread(&writer, &tracks.threads[row]));
+	WRITE_COLUMN(out, "threads", tracks.threads.count,
+		     write_thread(&writer, &tracks.threads.items[row]));
 	firefox_write_tables(input->profile, &table, &strings, out);
 	fputs("}\n", out);
 	return NULL;

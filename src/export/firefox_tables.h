@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/map.h"
 #include "export/stack_table.h"
 
 // X(constant, name, colour). The profiler takes the grey one as the default.
@@ -25,11 +26,8 @@ enum firefox_category {
 // Numbers strings by their addresses first, so that a long one is read once.
 struct firefox_strings {
 	struct text_pool *pool;
-	const char **texts; // array
-	struct {
-		const char *key;
-		size_t value;
-	} * numbers; // map
+	ARRAY(const char *) texts;
+	MAP(PAIR(const char *, size_t)) numbers;
 };
 
 // `bytes` must outlive the strings.

@@ -20,18 +20,19 @@ struct ember_error *export_folded(const struct export_input *input, FILE *out)
 {
 	const struct profile *profile = input->profile;
 	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(profile);
-	OWNED_ARRAY char **names = NULL, **path = NULL;
+	OWNED_ARRAY ARRAY(char *) names = { 0 };
+	OWNED_ARRAY ARRAY(char *) path = { 0 };
 	map_each(label, tree->labels)
-		arrput(names, folded_name(&label->key));
+		array_push(&names, folded_name(&label->key));
 
 	for (uint32_t index = 0; (index = call_tree_next(tree, index));) {
-		const struct call_node *node = &tree->nodes[index];
-		arrsetlen(path, node->depth);
-		arrlast(path) = names[node->label];
+		const struct call_node *node = &tree->nodes.items[index];
+		array_resize(&path, node->depth);
+		array_last(&path) = names.items[node->label];
 		if (!node->self)
 			continue;
 		array_each(name, path) {
-			if (name != path)
+			if (name != path.items)
 				fputc(';', out);
 			fputs(*name, out);
 		}

@@ -3,21 +3,20 @@
 
 #include "base/memory.h"
 
-// `allocations` points to an array.
-static inline void *messages_allocate(void ***allocations, size_t count, size_t size)
+static inline void *messages_allocate(struct pointer_array *allocations, size_t count, size_t size)
 {
-	arrput(*allocations, memory_zeroed(count + !count, size));
-	return arrlast(*allocations);
+	array_push(allocations, memory_zeroed(count + !count, size));
+	return array_last(allocations);
 }
 
-static inline void messages_free(void ***allocations)
+static inline void messages_free(struct pointer_array *allocations)
 {
 	array_each(allocation, *allocations)
 		free(*allocation);
-	arrfree(*allocations);
+	array_free(allocations);
 }
 
-// `builder` has such an array as its `allocations`.
+// `builder` has its memory in `allocations`.
 #define NEW_MESSAGE(builder, initial)                                                             \
 	({                                                                                        \
 		__auto_type message = (initial);                                                  \
@@ -25,3 +24,15 @@ static inline void messages_free(void ***allocations)
 			messages_allocate(&(builder)->allocations, 1, sizeof(message)), &message, \
 			sizeof(message));                                                         \
 	})
+
+// Adds to a repeated field, which protobuf-c keeps as a pointer and a count. Its room doubles
+// whenever the count reaches a power of two. The owner frees the field.
+#define MESSAGE_ADD(message, field, item)                                                          \
+	do {                                                                                       \
+		__typeof__(*(message)->field) added = (item);                                      \
+		size_t count_before = (message)->n_##field++;                                      \
+		if (!(count_before & (count_before - 1)))                                          \
+			(message)->field = memory_resize((message)->field,                         \
+							 (2 * count_before ?: 1) * sizeof(added)); \
+		(message)->field[count_before] = added;                                            \
+	} while (0)

@@ -13,9 +13,10 @@
 
 #define ROWS 5
 #define FEW_ROWS 3
-#define each_of_first(item, array, limit) \
-	for (__auto_type item = (array);  \
-	     (array) && item < (array) + arrlen(array) && item < (array) + (limit); item++)
+#define each_of_first(item, array, limit)                                                    \
+	for (__auto_type item = (array).items;                                               \
+	     item && item < (array).items + (array).count && item < (array).items + (limit); \
+	     item++)
 
 static json_t *printable(const char *bytes)
 {
@@ -49,7 +50,7 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 		}
 	}
 	if (findings->waiting_client) {
-		const char *name = input->processes->nodes[findings->waiting_client].name;
+		const char *name = input->processes->nodes.items[findings->waiting_client].name;
 		add_note(
 			notes,
 			"The command mostly waited, in %s. If a daemon did its work, record that too: add %s.",
@@ -62,11 +63,11 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 		if (outcome->class == STACK_INCOMPLETE && outcome->samples > profile->samples / 100)
 			add_note(notes, "%" PRIu64 " stacks are incomplete (%s): %s.",
 				 outcome->samples, outcome->name, outcome->advice);
-	if (arrlen(input->timeline->calls) > PAGE_CALL_LIMIT)
+	if (input->timeline->calls.count > PAGE_CALL_LIMIT)
 		add_note(
 			notes,
 			"Only the first %d of %td calls are in this page; --from and --to choose others.",
-			PAGE_CALL_LIMIT, arrlen(input->timeline->calls));
+			PAGE_CALL_LIMIT, input->timeline->calls.count);
 	return notes;
 }
 
@@ -111,13 +112,13 @@ static json_t *add_row(json_t *lists, const char *list, uint64_t value, uint32_t
 
 static json_t *findings_json(const struct process_tree *tree, const struct findings *findings,
 			     const struct blockers *blockers, const struct core_use *use,
-			     const struct probe_total *probes)
+			     struct probe_total_array probes)
 {
 	json_t *lists = json_pack("{s[] s[] s[] s[] s[] s[] s[] s[]}", "failures", "path",
 				  "programs", "idle", "repeats", "probes", "slowest", "largest");
 	each_of_first(group, findings->failures, FEW_ROWS) {
 		OWNED(free) char *how = process_ending(tree, group->example);
-		add_row(lists, "failures", (uint64_t)tree->nodes[group->example].end_ns,
+		add_row(lists, "failures", (uint64_t)tree->nodes.items[group->example].end_ns,
 			group->example, group->count, how);
 	}
 	each_of_first(program, findings->programs, ROWS)
@@ -141,9 +142,11 @@ static json_t *findings_json(const struct process_tree *tree, const struct findi
 			blocker.blocked_ns > group->wall_ns / 2 ? blocker.reason : NULL);
 	}
 	each_of_first(id, findings->slowest, FEW_ROWS)
-		add_row(lists, "slowest", (uint64_t)tree->nodes[*id].own_wall_ns, *id, 0, NULL);
+		add_row(lists, "slowest", (uint64_t)tree->nodes.items[*id].own_wall_ns, *id, 0,
+			NULL);
 	each_of_first(id, findings->largest, FEW_ROWS)
-		add_row(lists, "largest", (uint64_t)tree->nodes[*id].max_rss_bytes, *id, 0, NULL);
+		add_row(lists, "largest", (uint64_t)tree->nodes.items[*id].max_rss_bytes, *id, 0,
+			NULL);
 	return lists;
 }
 
@@ -152,7 +155,7 @@ struct ember_error *page_write_summary(const struct export_input *input,
 				       const struct waiting *waiting, FILE *out)
 {
 	CLEANUP(core_use_deinit) struct core_use use = { 0 };
-	CLEANUP(probe_totals_free) struct probe_total *probes = NULL;
+	CLEANUP(probe_totals_free) struct probe_total_array probes = { 0 };
 	struct sample_filter filter = selection_filter(input->selection);
 	TRY(core_use_find(input->reader, input->selection, FEW_ROWS, &use));
 	TRY(probe_totals_find(input->reader, &filter, &probes));

@@ -17,32 +17,29 @@ struct writer {
 	const struct export_input *input;
 	const struct tracks *tracks;
 	struct perfetto_stream *stream;
-	int32_t *pids, *tids; // arrays, by track
+	ARRAY(int32_t) pids, tids; // by track
 	int32_t spare_ids;
 	uint64_t last_track;
-	struct {
-		const char *key;
-		uint64_t value;
-	} * text_ids; // map, by address, so that a long text is read once
+	MAP(PAIR(const char *, uint64_t)) text_ids; // by address, so that a long text is read once
 };
 
 struct annotations {
-	Perfetto__Annotation *items; // array
-	char **texts; // array, which it owns
+	ARRAY(Perfetto__Annotation) items;
+	ARRAY(char *) texts; // which it owns
 };
 
 static void annotations_deinit(struct annotations *annotations)
 {
 	array_each(text, annotations->texts)
 		free(*text);
-	arrfree(annotations->texts);
-	arrfree(annotations->items);
+	array_free(&annotations->texts);
+	array_free(&annotations->items);
 }
 
 static char *keep_text(struct annotations *annotations, const char *bytes)
 {
-	arrput(annotations->texts, text_printable(bytes));
-	return arrlast(annotations->texts);
+	array_push(&annotations->texts, text_printable(bytes));
+	return array_last(&annotations->texts);
 }
 
 #define ANNOTATE(annotations, key, kind, field, value)                  \
@@ -51,7 +48,7 @@ static char *keep_text(struct annotations *annotations, const char *bytes)
 		item.name = keep_text(annotations, key);                \
 		item.value_case = PERFETTO__ANNOTATION__VALUE_##kind;   \
 		item.field = (value);                                   \
-		arrput((annotations)->items, item);                     \
+		array_push(&(annotations)->items, item);                \
 	} while (0)
 
 static void annotate_value(struct annotations *annotations, const char *key, const json_t *value)
@@ -87,10 +84,10 @@ static void annotate_call(struct annotations *annotations, const struct timeline
 
 static uint64_t text_id(struct writer *writer, const char *text)
 {
-	uint64_t id = hmget(writer->text_ids, text);
+	uint64_t id = map_get(&writer->text_ids, text);
 	if (!id) {
 		id = perfetto_stream_text(writer->stream, INTERNED_ANNOTATION, text);
-		hmput(writer->text_ids, text, id);
+		map_set(&writer->text_ids, text, id);
 	}
 	return id;
 }
@@ -117,12 +114,12 @@ static uint64_t write_track(struct writer *writer, int64_t time_ns, Perfetto__Tr
 static void write_event(struct writer *writer, int64_t time_ns, Perfetto__Event *event,
 			const struct annotations *annotations)
 {
-	OWNED_ARRAY Perfetto__Annotation **pointers = NULL;
-	for (size_t i = 0; annotations && i < arrlenu(annotations->items); i++)
-		arrput(pointers, &annotations->items[i]);
+	OWNED_ARRAY ARRAY(Perfetto__Annotation *) pointers = { 0 };
+	for (size_t i = 0; annotations && i < annotations->items.count; i++)
+		array_push(&pointers, &annotations->items.items[i]);
 	Perfetto__Event annotated = *event;
-	annotated.n_annotations = arrlenu(pointers);
-	annotated.annotations = pointers;
+	annotated.n_annotations = pointers.count;
+	annotated.annotations = pointers.items;
 	perfetto_stream_write(writer->stream, time_ns,
 			      MESSAGE(Packet, packet, .event = &annotated));
 }
@@ -134,12 +131,12 @@ static void write_end(struct writer *writer, int64_t time_ns, uint64_t track)
 
 static void write_process(struct writer *writer, const struct process_track *process)
 {
-	const struct process_node *nodes = writer->input->processes->nodes,
+	const struct process_node *nodes = writer->input->processes->nodes.items,
 				  *node = &nodes[process->id];
 	char *label = (char *)process->label, *command = (char *)process->command;
-	arrput(writer->pids, unique_id(writer, process->pid));
+	array_push(&writer->pids, unique_id(writer, process->pid));
 	Perfetto__Process *descriptor =
-		MESSAGE(Process, process, .pid = arrlast(writer->pids), .name = label,
+		MESSAGE(Process, process, .pid = array_last(&writer->pids), .name = label,
 			.n_command = node->has_exec, .command = &command);
 	uint64_t track = write_track(writer, process->start_ns,
 				     MESSAGE(Track, track, .process = descriptor));
@@ -167,11 +164,11 @@ static void write_process(struct writer *writer, const struct process_track *pro
 // Writes its start, which is all there is of a call without a return.
 static void write_call(struct writer *writer, uint32_t index, uint64_t track)
 {
-	const struct timeline_call *call = &writer->input->timeline->calls[index];
+	const struct timeline_call *call = &writer->input->timeline->calls.items[index];
 	CLEANUP(annotations_deinit) struct annotations values = { 0 };
 	annotate_call(&values, call);
-	uint64_t stack =
-		perfetto_stream_stack(writer->stream, writer->stream->table->call_stacks[index]);
+	uint64_t stack = perfetto_stream_stack(writer->stream,
+					       writer->stream->table->call_stacks.items[index]);
 	Perfetto__Event *event =
 		EVENT(BEGIN, track, .category = "probe", .name = keep_text(&values, call->probe),
 		      .has_stack_id = stack != 0, .stack_id = stack);
@@ -184,19 +181,19 @@ static void write_call(struct writer *writer, uint32_t index, uint64_t track)
 // and Perfetto packs those of one name together.
 static void write_calls(struct writer *writer, const struct thread_track *thread, uint64_t track)
 {
-	OWNED_ARRAY int64_t *open_ends = NULL;
+	OWNED_ARRAY ARRAY(int64_t) open_ends = { 0 };
 	array_each(index, thread->calls) {
-		const struct timeline_call *call = &writer->input->timeline->calls[*index];
+		const struct timeline_call *call = &writer->input->timeline->calls.items[*index];
 		int64_t end_ns = call_end_ns(call);
-		while (arrlen(open_ends) && arrlast(open_ends) <= call->start_ns)
-			write_end(writer, arrpop(open_ends), track);
+		while (open_ends.count && array_last(&open_ends) <= call->start_ns)
+			write_end(writer, array_pop(&open_ends), track);
 
 		if (call->duration_ns == NO_DURATION) {
 			write_call(writer, *index, track);
-		} else if (!arrlen(open_ends) ||
-			   (end_ns <= arrlast(open_ends) && arrlen(open_ends) < NESTING_LIMIT)) {
+		} else if (!open_ends.count ||
+			   (end_ns <= array_last(&open_ends) && open_ends.count < NESTING_LIMIT)) {
 			write_call(writer, *index, track);
-			arrput(open_ends, end_ns);
+			array_push(&open_ends, end_ns);
 		} else {
 			uint64_t own =
 				write_track(writer, call->start_ns,
@@ -206,16 +203,16 @@ static void write_calls(struct writer *writer, const struct thread_track *thread
 			write_end(writer, end_ns, own);
 		}
 	}
-	while (arrlen(open_ends))
-		write_end(writer, arrpop(open_ends), track);
+	while (open_ends.count)
+		write_end(writer, array_pop(&open_ends), track);
 }
 
 static void write_thread(struct writer *writer, const struct thread_track *thread)
 {
-	int32_t pid = writer->pids[thread->process];
-	arrput(writer->tids, thread->is_main ? pid : unique_id(writer, thread->tid));
+	int32_t pid = writer->pids.items[thread->process];
+	array_push(&writer->tids, thread->is_main ? pid : unique_id(writer, thread->tid));
 	Perfetto__Thread *descriptor =
-		MESSAGE(Thread, thread, .pid = pid, .tid = arrlast(writer->tids),
+		MESSAGE(Thread, thread, .pid = pid, .tid = array_last(&writer->tids),
 			.name = (char *)thread->name);
 	uint64_t track =
 		write_track(writer, thread->start_ns, MESSAGE(Track, track, .thread = descriptor));
@@ -233,28 +230,27 @@ static void write_samples(struct writer *writer)
 {
 	const struct stack_table *table = writer->stream->table;
 	const struct profile *profile = writer->input->profile;
-	struct {
-		uint64_t key, value;
-	} *counts = NULL; // map, by CPU
+	MAP(PAIR(uint64_t, uint64_t)) counts = { 0 }; // by CPU
 	array_each(sample, writer->input->timeline->samples) {
-		uint32_t track = writer->tracks->by_thread[sample->thread];
-		uint32_t stack = table->entry_stacks[sample->entry];
-		uint32_t object = table->frames[table->stacks[stack].frame].object;
-		uint64_t count = hmget(counts, (uint64_t)sample->cpu) + sample->weight;
-		hmput(counts, (uint64_t)sample->cpu, count);
+		uint32_t track = writer->tracks->by_thread.items[sample->thread];
+		uint32_t stack = table->entry_stacks.items[sample->entry];
+		uint32_t object = table->frames.items[table->stacks.items[stack].frame].object;
+		uint64_t count = map_get(&counts, (uint64_t)sample->cpu) + sample->weight;
+		map_set(&counts, (uint64_t)sample->cpu, count);
 
 		Perfetto__Sample *message =
 			MESSAGE(Sample, sample, .cpu = sample->cpu, .count = count);
-		message->pid = (uint32_t)writer->pids[writer->tracks->threads[track].process];
-		message->tid = (uint32_t)writer->tids[track];
+		message->pid =
+			(uint32_t)writer->pids.items[writer->tracks->threads.items[track].process];
+		message->tid = (uint32_t)writer->tids.items[track];
 		message->stack_id = perfetto_stream_stack(writer->stream, stack);
-		message->mode = profile->objects[object].kind == CODE_KERNEL
+		message->mode = profile->objects.items[object].kind == CODE_KERNEL
 					? PERFETTO__SAMPLE__MODE__KERNEL
 					: PERFETTO__SAMPLE__MODE__USER;
 		perfetto_stream_write(writer->stream, sample->time_ns,
 				      MESSAGE(Packet, packet, .sample = message));
 	}
-	hmfree(counts);
+	map_free(&counts);
 }
 
 static void write_warning(struct writer *writer)
@@ -282,8 +278,8 @@ struct ember_error *export_perfetto(const struct export_input *input, FILE *out)
 		write_thread(&writer, thread);
 	write_samples(&writer);
 	write_warning(&writer);
-	arrfree(writer.pids);
-	arrfree(writer.tids);
-	hmfree(writer.text_ids);
+	array_free(&writer.pids);
+	array_free(&writer.tids);
+	map_free(&writer.text_ids);
 	return NULL;
 }

@@ -14,8 +14,9 @@ void perfetto_stream_write(struct perfetto_stream *stream, int64_t time_ns,
 	packet->flags = packet->flags ?: PERFETTO__PACKET__FLAGS__NEEDS_STATE;
 	const Perfetto__Trace *trace = MESSAGE(Trace, trace, .n_packets = 1, .packets = &packet);
 	size_t size = perfetto__trace__get_packed_size(trace);
-	arrsetlen(stream->buffer, size);
-	fwrite(stream->buffer, 1, perfetto__trace__pack(trace, stream->buffer), stream->out);
+	array_resize(&stream->buffer, size);
+	fwrite(stream->buffer.items, 1, perfetto__trace__pack(trace, stream->buffer.items),
+	       stream->out);
 }
 
 struct perfetto_stream perfetto_stream_begin(const struct profile *profile,
@@ -27,9 +28,9 @@ struct perfetto_stream perfetto_stream_begin(const struct profile *profile,
 		.profile = profile,
 		.table = table,
 		.start_ns = time_ns,
-		.has_mapping = memory_zeroed(arrlenu(profile->objects), sizeof(bool)),
-		.has_frame = memory_zeroed(arrlenu(table->frames), sizeof(bool)),
-		.has_stack = memory_zeroed(arrlenu(table->stacks), sizeof(bool)),
+		.has_mapping = memory_zeroed(profile->objects.count, sizeof(bool)),
+		.has_frame = memory_zeroed(table->frames.count, sizeof(bool)),
+		.has_stack = memory_zeroed(table->stacks.count, sizeof(bool)),
 	};
 	const struct source *source = &profile->metric.source;
 	OWNED(free) char *event = text_printable(profile->metric.label);
@@ -49,7 +50,7 @@ struct perfetto_stream perfetto_stream_begin(const struct profile *profile,
 
 void perfetto_stream_deinit(struct perfetto_stream *stream)
 {
-	arrfree(stream->buffer);
+	array_free(&stream->buffer);
 	for (size_t kind = 0; kind < INTERNED_KIND_COUNT; kind++)
 		text_pool_destroy(stream->texts[kind]);
 	free(stream->has_mapping);
@@ -87,13 +88,13 @@ uint64_t perfetto_stream_text(struct perfetto_stream *stream, enum interned_kind
 // Returns whether there was one.
 static bool intern_build_id(struct perfetto_stream *stream, uint64_t id, const char *hex)
 {
-	OWNED_ARRAY uint8_t *bytes = NULL;
+	OWNED_ARRAY ARRAY(uint8_t) bytes = { 0 };
 	for (; isxdigit((uint8_t)hex[0]) && isxdigit((uint8_t)hex[1]); hex += 2)
-		arrput(bytes, (uint8_t)strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16));
-	Perfetto__Text *text = MESSAGE(Text, text, .id = id, .bytes = { arrlenu(bytes), bytes });
-	if (bytes)
+		array_push(&bytes, (uint8_t)strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16));
+	Perfetto__Text *text = MESSAGE(Text, text, .id = id, .bytes = { bytes.count, bytes.items });
+	if (bytes.count)
 		intern(stream, MESSAGE(Interned, interned, .build_id = text));
-	return bytes;
+	return bytes.items;
 }
 
 // Every frame needs a mapping, so those that are only names share one without a path.
@@ -104,16 +105,16 @@ static uint64_t mapping_id(struct perfetto_stream *stream, uint32_t index)
 		return id;
 	stream->has_mapping[index] = true;
 
-	const struct profile_object *object = &stream->profile->objects[index];
+	const struct profile_object *object = &stream->profile->objects.items[index];
 	OWNED(free) char *path = string_copy(*object->path ? object->path : object->name);
-	OWNED_ARRAY uint64_t *parts = NULL;
+	OWNED_ARRAY ARRAY(uint64_t) parts = { 0 };
 	for (char *rest = path, *part; (part = strsep(&rest, "/"));)
 		if (*part)
-			arrput(parts, perfetto_stream_text(stream, INTERNED_PATH_PART, part));
+			array_push(&parts, perfetto_stream_text(stream, INTERNED_PATH_PART, part));
 	bool has_build_id = intern_build_id(stream, id, object->build_id);
 	Perfetto__Mapping *mapping =
 		MESSAGE(Mapping, mapping, .id = id, .has_build_id = has_build_id, .build_id = id,
-			.n_path_part_ids = arrlenu(parts), .path_part_ids = parts);
+			.n_path_part_ids = parts.count, .path_part_ids = parts.items);
 	intern(stream, MESSAGE(Interned, interned, .mapping = mapping));
 	return id;
 }
@@ -124,7 +125,7 @@ static uint64_t frame_id(struct perfetto_stream *stream, uint32_t index)
 		return index;
 	stream->has_frame[index] = true;
 
-	const struct table_frame *frame = &stream->table->frames[index];
+	const struct table_frame *frame = &stream->table->frames.items[index];
 	OWNED(free) char *name = table_frame_name(frame);
 	if (frame->kind == LABEL_INLINED)
 		string_append(&name, " [inlined]");
@@ -147,15 +148,15 @@ uint64_t perfetto_stream_stack(struct perfetto_stream *stream, uint32_t stack)
 		return stack;
 	stream->has_stack[stack] = true;
 
-	const struct profile_stack *stacks = stream->table->stacks;
-	OWNED_ARRAY uint64_t *frames = NULL;
+	const struct profile_stack *stacks = stream->table->stacks.items;
+	OWNED_ARRAY ARRAY(uint64_t) frames = { 0 };
 	for (uint32_t each = stack; each; each = stacks[each].parent)
-		arrput(frames, frame_id(stream, stacks[each].frame));
-	size_t count = arrlenu(frames);
+		array_push(&frames, frame_id(stream, stacks[each].frame));
+	size_t count = frames.count;
 	for (size_t i = 0; i < count / 2; i++)
-		SWAP(frames[i], frames[count - 1 - i]);
+		SWAP(frames.items[i], frames.items[count - 1 - i]);
 	Perfetto__Stack *message =
-		MESSAGE(Stack, stack, .id = stack, .n_frame_ids = count, .frame_ids = frames);
+		MESSAGE(Stack, stack, .id = stack, .n_frame_ids = count, .frame_ids = frames.items);
 	intern(stream, MESSAGE(Interned, interned, .stack = message));
 	return stack;
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/array.h"
 #include "export/stack_table.h"
 
 #include "perfetto.pb-c.h"
@@ -20,7 +21,7 @@ struct perfetto_stream {
 	const struct profile *profile;
 	const struct stack_table *table;
 	int64_t start_ns;
-	uint8_t *buffer; // array
+	ARRAY(uint8_t) buffer;
 	struct text_pool *texts[INTERNED_KIND_COUNT];
 	bool *has_mapping, *has_frame, *has_stack;
 };

@@ -16,31 +16,32 @@
 
 #define MAPPING_SIZE (1ULL << 32)
 
+struct function_id {
+	struct function_key {
+		int64_t name, file;
+	} key;
+	uint64_t value;
+};
+
 struct builder {
 	const struct profile *profile;
-	Pprof__Profile message; // its repeated fields are arrays
-	void **allocations; // array
+	Pprof__Profile message;
+	struct pointer_array allocations;
 	struct text_pool *strings; // in the order of the message's
-	struct function_id {
-		struct function_key {
-			int64_t name, file;
-		} key;
-		uint64_t value;
-	} * functions; // map
-	struct {
-		int64_t key; // the name
-		uint64_t value;
-	} * made_up_locations; // map
+	MAP(struct function_id) functions;
+	MAP(PAIR(int64_t, // the name
+		 uint64_t))
+	made_up_locations;
 	uint64_t *frame_locations, *object_mappings; // ids, by the profile's
 };
 
 static int64_t string_index(struct builder *builder, const char *bytes)
 {
 	size_t index = text_pool_number(&builder->strings, bytes);
-	if (index == arrlenu(builder->message.strings)) {
+	if (index == builder->message.n_strings) {
 		// pprof prints these on terminals as they are.
-		arrput(builder->allocations, text_printable(bytes));
-		arrput(builder->message.strings, arrlast(builder->allocations));
+		array_push(&builder->allocations, text_printable(bytes));
+		MESSAGE_ADD(&builder->message, strings, array_last(&builder->allocations));
 	}
 	return (int64_t)index;
 }
@@ -57,16 +58,16 @@ static uint64_t function_id(struct builder *builder, const struct profile_line *
 {
 	struct function_key key = { string_index(builder, line->function),
 				    string_index(builder, line->file) };
-	if (!hmget(builder->functions, key)) {
+	if (!map_get(&builder->functions, key)) {
 		Pprof__Function *function =
 			NEW_MESSAGE(builder, (Pprof__Function)PPROF__FUNCTION__INIT);
-		arrput(builder->message.functions, function);
-		function->id = arrlenu(builder->message.functions);
+		MESSAGE_ADD(&builder->message, functions, function);
+		function->id = builder->message.n_functions;
 		function->name = key.name;
 		function->file_name = key.file;
-		hmput(builder->functions, key, function->id);
+		map_set(&builder->functions, key, function->id);
 	}
-	return hmget(builder->functions, key);
+	return map_get(&builder->functions, key);
 }
 
 static uint64_t mapping_id(struct builder *builder, uint32_t object)
@@ -74,13 +75,14 @@ static uint64_t mapping_id(struct builder *builder, uint32_t object)
 	if (!builder->object_mappings[object]) {
 		Pprof__Mapping *mapping =
 			NEW_MESSAGE(builder, (Pprof__Mapping)PPROF__MAPPING__INIT);
-		arrput(builder->message.mappings, mapping);
-		mapping->id = builder->object_mappings[object] = arrlenu(builder->message.mappings);
+		MESSAGE_ADD(&builder->message, mappings, mapping);
+		mapping->id = builder->object_mappings[object] = builder->message.n_mappings;
 		mapping->start = mapping->id * MAPPING_SIZE;
 		mapping->limit = mapping->start + MAPPING_SIZE;
-		mapping->file_name = string_index(builder, builder->profile->objects[object].path);
+		mapping->file_name =
+			string_index(builder, builder->profile->objects.items[object].path);
 		mapping->build_id =
-			string_index(builder, builder->profile->objects[object].build_id);
+			string_index(builder, builder->profile->objects.items[object].build_id);
 		// Otherwise pprof would look for the file, and might find another.
 		mapping->has_functions = mapping->has_file_names = true;
 		mapping->has_line_numbers = mapping->has_inlined_frames = true;
@@ -92,8 +94,8 @@ static Pprof__Location *add_location(struct builder *builder, const struct profi
 				     size_t count)
 {
 	Pprof__Location *location = NEW_MESSAGE(builder, (Pprof__Location)PPROF__LOCATION__INIT);
-	arrput(builder->message.locations, location);
-	location->id = arrlenu(builder->message.locations);
+	MESSAGE_ADD(&builder->message, locations, location);
+	location->id = builder->message.n_locations;
 	location->lines = messages_allocate(&builder->allocations, count, sizeof(Pprof__Line *));
 	while (count--) {
 		Pprof__Line *line = NEW_MESSAGE(builder, (Pprof__Line)PPROF__LINE__INIT);
@@ -107,9 +109,9 @@ static Pprof__Location *add_location(struct builder *builder, const struct profi
 static uint64_t frame_location(struct builder *builder, uint32_t index)
 {
 	if (!builder->frame_locations[index]) {
-		const struct profile_frame *frame = &builder->profile->frames[index];
+		const struct profile_frame *frame = &builder->profile->frames.items[index];
 		Pprof__Location *location =
-			add_location(builder, frame->lines, arrlenu(frame->lines));
+			add_location(builder, frame->lines.items, frame->lines.count);
 		location->mapping_id = mapping_id(builder, frame->object);
 		location->address =
 			location->mapping_id * MAPPING_SIZE + frame->file_offset % MAPPING_SIZE;
@@ -122,33 +124,33 @@ static uint64_t frame_location(struct builder *builder, uint32_t index)
 static uint64_t made_up_location(struct builder *builder, const char *name)
 {
 	int64_t key = string_index(builder, name);
-	if (!hmget(builder->made_up_locations, key)) {
+	if (!map_get(&builder->made_up_locations, key)) {
 		uint64_t id =
 			add_location(builder,
 				     &(struct profile_line){ .function = name, .file = "" }, 1)
 				->id;
-		hmput(builder->made_up_locations, key, id);
+		map_set(&builder->made_up_locations, key, id);
 	}
-	return hmget(builder->made_up_locations, key);
+	return map_get(&builder->made_up_locations, key);
 }
 
 static void add_sample(struct builder *builder, const struct profile_entry *entry)
 {
 	const struct profile *profile = builder->profile;
-	const struct profile_outcome *outcome = &profile->outcomes[entry->key.outcome];
-	OWNED_ARRAY uint64_t *locations = NULL;
-	for (uint32_t stack = entry->key.stack; stack; stack = profile->stacks[stack].parent)
-		arrput(locations, frame_location(builder, profile->stacks[stack].frame));
-	if (outcome->class == STACK_INCOMPLETE || !locations) {
+	const struct profile_outcome *outcome = &profile->outcomes.items[entry->key.outcome];
+	OWNED_ARRAY ARRAY(uint64_t) locations = { 0 };
+	for (uint32_t stack = entry->key.stack; stack; stack = profile->stacks.items[stack].parent)
+		array_push(&locations, frame_location(builder, profile->stacks.items[stack].frame));
+	if (outcome->class == STACK_INCOMPLETE || !locations.count) {
 		OWNED(free) char *mark = string_format(INCOMPLETE_MARK, outcome->name);
-		arrput(locations, made_up_location(builder, mark));
+		array_push(&locations, made_up_location(builder, mark));
 	}
 
 	Pprof__Sample *sample = NEW_MESSAGE(builder, (Pprof__Sample)PPROF__SAMPLE__INIT);
-	sample->n_location_ids = arrlenu(locations);
+	sample->n_location_ids = locations.count;
 	sample->location_ids =
-		messages_allocate(&builder->allocations, arrlenu(locations), sizeof(*locations));
-	memcpy(sample->location_ids, locations, arrlenu(locations) * sizeof(*locations));
+		messages_allocate(&builder->allocations, locations.count, sizeof(*locations.items));
+	memcpy(sample->location_ids, locations.items, locations.count * sizeof(*locations.items));
 
 	sample->values = messages_allocate(&builder->allocations, 2, sizeof(*sample->values));
 	sample->values[sample->n_values++] = (int64_t)entry->samples;
@@ -156,10 +158,10 @@ static void add_sample(struct builder *builder, const struct profile_entry *entr
 
 	Pprof__Label *label = NEW_MESSAGE(builder, (Pprof__Label)PPROF__LABEL__INIT);
 	label->key = string_index(builder, "program");
-	label->text = string_index(builder, profile->strings[entry->key.program]);
+	label->text = string_index(builder, profile->strings.items[entry->key.program]);
 	sample->labels = messages_allocate(&builder->allocations, 1, sizeof(Pprof__Label *));
 	sample->labels[sample->n_labels++] = label;
-	arrput(builder->message.samples, sample);
+	MESSAGE_ADD(&builder->message, samples, sample);
 }
 
 static void build(struct builder *builder)
@@ -167,10 +169,10 @@ static void build(struct builder *builder)
 	const struct profile *profile = builder->profile;
 	Pprof__Profile *message = &builder->message;
 	string_index(builder, "");
-	builder->frame_locations = messages_allocate(&builder->allocations,
-						     arrlenu(profile->frames), sizeof(uint64_t));
-	builder->object_mappings = messages_allocate(&builder->allocations,
-						     arrlenu(profile->objects), sizeof(uint64_t));
+	builder->frame_locations =
+		messages_allocate(&builder->allocations, profile->frames.count, sizeof(uint64_t));
+	builder->object_mappings =
+		messages_allocate(&builder->allocations, profile->objects.count, sizeof(uint64_t));
 
 	const struct metric *metric = &profile->metric;
 	message->period_type = value_type(builder, metric->quantity, metric->unit);
@@ -179,9 +181,9 @@ static void build(struct builder *builder)
 				  : SECOND / metric->source.frequency;
 	message->time_ns = profile->start_unix_ns;
 	message->duration_ns = profile->duration_ns;
-	arrput(message->sample_types, value_type(builder, "samples", "count"));
-	arrput(message->sample_types, message->period_type);
-	arrput(message->comments, string_index(builder, profile->title));
+	MESSAGE_ADD(message, sample_types, value_type(builder, "samples", "count"));
+	MESSAGE_ADD(message, sample_types, message->period_type);
+	MESSAGE_ADD(message, comments, string_index(builder, profile->title));
 }
 
 #define REPEATED_FIELDS(X) \
@@ -195,30 +197,27 @@ static void build(struct builder *builder)
 
 static void builder_deinit(struct builder *builder)
 {
-#define X(field) arrfree(builder->message.field);
+#define X(field) free(builder->message.field);
 	REPEATED_FIELDS(X)
 #undef X
 	messages_free(&builder->allocations);
 	text_pool_destroy(builder->strings);
-	hmfree(builder->functions);
-	hmfree(builder->made_up_locations);
+	map_free(&builder->functions);
+	map_free(&builder->made_up_locations);
 }
 
 // `warning` becomes a comment, unless it is NULL.
 static struct ember_error *encode(const struct profile *profile,
 				  const struct profile_entry *entries, size_t count,
-				  const char *warning, uint8_t **ret)
+				  const char *warning, struct byte_array *ret)
 {
 	CLEANUP(builder_deinit)
 	struct builder builder = { .profile = profile, .message = PPROF__PROFILE__INIT };
 	build(&builder);
 	if (warning)
-		arrput(builder.message.comments, string_index(&builder, warning));
+		MESSAGE_ADD(&builder.message, comments, string_index(&builder, warning));
 	for (size_t i = 0; i < count; i++)
 		add_sample(&builder, &entries[i]);
-#define X(field) builder.message.n_##field = arrlenu(builder.message.field);
-	REPEATED_FIELDS(X)
-#undef X
 	size_t size = pprof__profile__get_packed_size(&builder.message);
 	if (size > INT32_MAX)
 		return error_new(EFBIG,
@@ -230,17 +229,17 @@ static struct ember_error *encode(const struct profile *profile,
 }
 
 struct ember_error *pprof_encode(const struct profile *profile, const struct profile_entry *entries,
-				 size_t count, uint8_t **ret)
+				 size_t count, struct byte_array *ret)
 {
 	return encode(profile, entries, count, NULL, ret);
 }
 
 struct ember_error *export_pprof(const struct export_input *input, FILE *out)
 {
-	OWNED_ARRAY uint8_t *bytes = NULL;
+	OWNED_ARRAY struct byte_array bytes = { 0 };
 	OWNED(free) char *warning = verdict_warning(input->reader);
-	TRY(encode(input->profile, input->profile->entries, hmlenu(input->profile->entries),
+	TRY(encode(input->profile, input->profile->entries.items, input->profile->entries.count,
 		   warning, &bytes));
-	fwrite(bytes, 1, arrlenu(bytes), out);
+	fwrite(bytes.items, 1, bytes.count, out);
 	return NULL;
 }

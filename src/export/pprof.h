@@ -1,7 +1,8 @@
 #pragma once
 
 #include "analysis/profile.h"
+#include "base/array.h"
 
-// Gives some entries of a profile in pprof's format, compressed, as an array.
+// Gives some entries of a profile in pprof's format, compressed.
 struct ember_error *pprof_encode(const struct profile *profile, const struct profile_entry *entries,
-				 size_t count, uint8_t **ret);
+				 size_t count, struct byte_array *ret);

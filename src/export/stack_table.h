@@ -4,6 +4,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/timeline.h"
+#include "base/array.h"
 
 struct table_frame {
 	enum label_kind kind;
@@ -13,12 +14,12 @@ struct table_frame {
 	uint64_t file_offset;
 };
 
-// Arrays. Item 0 of the frames and of the stacks stands for "none".
+// Item 0 of the frames and of the stacks stands for "none".
 struct stack_table {
-	struct table_frame *frames;
-	struct profile_stack *stacks;
-	uint32_t *entry_stacks; // by the profile's entries
-	uint32_t *call_stacks; // by the timeline's calls
+	ARRAY(struct table_frame) frames;
+	ARRAY(struct profile_stack) stacks;
+	ARRAY(uint32_t) entry_stacks; // by the profile's entries
+	ARRAY(uint32_t) call_stacks; // by the timeline's calls
 };
 
 struct stack_table stack_table_build(const struct profile *profile,

@@ -85,9 +85,10 @@ static void put_change(const struct graph *graph, const uint64_t amounts[SIDE_CO
 static void put_frame(const struct graph *graph, uint32_t index, uint64_t start, FILE *out)
 {
 	const struct call_tree *tree = graph->tree;
-	const struct call_node *node = &tree->nodes[index];
+	const struct call_node *node = &tree->nodes.items[index];
 	const struct label *label = call_tree_label(tree, index);
-	double scale = 100.0 / (double)tree->nodes[0].total, width = (double)node->total * scale;
+	double scale = 100.0 / (double)tree->nodes.items[0].total,
+	       width = (double)node->total * scale;
 	OWNED(free) char *name = label_text(label);
 
 	fprintf(out,
@@ -105,7 +106,7 @@ static void put_frame(const struct graph *graph, uint32_t index, uint64_t start,
 	}
 	uint64_t amounts[SIDE_COUNT] = { 0 };
 	for (enum side side = 0; side < SIDE_COUNT && graph->comparison; side++)
-		amounts[side] = graph->comparison->node_totals[side][index];
+		amounts[side] = graph->comparison->node_totals[side].items[index];
 	if (graph->comparison) {
 		put_change(graph, amounts, out);
 	} else {
@@ -131,13 +132,13 @@ static int compare_totals(const void *left, const void *right)
 // The fewest samples that a frame needs in order to be drawn.
 static uint64_t smallest_drawn(const struct call_tree *tree)
 {
-	OWNED_ARRAY uint64_t *totals = NULL;
-	if (arrlen(tree->nodes) <= FRAME_LIMIT)
+	OWNED_ARRAY ARRAY(uint64_t) totals = { 0 };
+	if (tree->nodes.count <= FRAME_LIMIT)
 		return 1;
 	array_each(node, tree->nodes)
-		arrput(totals, node->total);
-	array_sort(totals, compare_totals);
-	return totals[FRAME_LIMIT] + 1;
+		array_push(&totals, node->total);
+	array_sort(&totals, compare_totals);
+	return totals.items[FRAME_LIMIT] + 1;
 }
 
 static void put_header(const struct graph *graph, uint64_t smallest, FILE *out)
@@ -154,8 +155,9 @@ static void put_header(const struct graph *graph, uint64_t smallest, FILE *out)
 	if (smallest > 1)
 		fprintf(out, " Frames that count under %" PRIu64 " are left out.", smallest);
 	fprintf(out, " %s",
-		graph->tree->nodes[0].total ? graph->key
-					    : "There is nothing to draw: no CPU time was sampled.");
+		graph->tree->nodes.items[0].total
+			? graph->key
+			: "There is nothing to draw: no CPU time was sampled.");
 	fputs("</text>\n<text id=\"details\" y=\"66\"/>\n"
 	      "<text id=\"matched\" class=\"note\" x=\"100%\" y=\"44\" text-anchor=\"end\"/>\n"
 	      "<foreignObject x=\"74%\" y=\"6\" width=\"26%\" height=\"26\">"
@@ -188,9 +190,9 @@ static void put_graph(const struct graph *graph, FILE *out)
 	uint64_t start = 0;
 	uint32_t node = 0;
 	do {
-		if (tree->nodes[node].total >= smallest)
+		if (tree->nodes.items[node].total >= smallest)
 			put_frame(graph, node, start, out);
-		start += tree->nodes[node].self;
+		start += tree->nodes.items[node].self;
 	} while ((node = call_tree_next(tree, node)));
 
 	fprintf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_graph_js);

@@ -5,21 +5,20 @@
 #include "base/text.h"
 #include "base/text_pool.h"
 
+struct description {
+	struct description_key {
+		const char *name;
+		uint32_t invocation, is_forked;
+	} key;
+	const char *label, *command, *directory;
+};
+
 struct builder {
 	const struct export_input *input;
 	struct tracks tracks;
-	struct {
-		uint64_t key;
-		uint32_t value;
-	} * holders; // map: how many tasks have had a number
+	MAP(PAIR(uint64_t, uint32_t)) holders; // how many tasks have had a number
 	// A shell with a long command line may fork thousands of times, and is described once.
-	struct description {
-		struct description_key {
-			const char *name;
-			uint32_t invocation, is_forked;
-		} key;
-		const char *label, *command, *directory;
-	} * descriptions; // map
+	MAP(struct description) descriptions;
 };
 
 static const char *add_text(struct builder *builder, const char *bytes)
@@ -30,33 +29,33 @@ static const char *add_text(struct builder *builder, const char *bytes)
 
 static struct task_id claim_id(struct builder *builder, uint32_t number)
 {
-	uint32_t reuses = hmget(builder->holders, (uint64_t)number);
-	hmput(builder->holders, (uint64_t)number, reuses + 1);
+	uint32_t reuses = map_get(&builder->holders, (uint64_t)number);
+	map_set(&builder->holders, (uint64_t)number, reuses + 1);
 	return (struct task_id){ number, reuses };
 }
 
 static struct description describe(struct builder *builder, uint32_t id)
 {
 	const struct process_tree *tree = builder->input->processes;
-	const struct process_node *node = &tree->nodes[id];
+	const struct process_node *node = &tree->nodes.items[id];
 	struct description_key key = { node->name, node->invocation, process_is_forked(node) };
-	if (hmgeti(builder->descriptions, key) < 0) {
+	if (!map_has(&builder->descriptions, key)) {
 		OWNED(free) char *label = id ? process_label(tree, id) : string_copy("unknown");
 		OWNED(free) char *command = process_command(tree, id);
 		struct description description = {
 			key, add_text(builder, label), add_text(builder, command),
-			add_text(builder, tree->invocations[node->invocation].directory)
+			add_text(builder, tree->invocations.items[node->invocation].directory)
 		};
-		hmputs(builder->descriptions, description);
+		map_put(&builder->descriptions, description);
 	}
-	return hmgets(builder->descriptions, key);
+	return map_entry(&builder->descriptions, key);
 }
 
 static void add_process(struct builder *builder, uint32_t id)
 {
 	const struct process_tree *tree = builder->input->processes;
 	const struct selection *selection = builder->input->selection;
-	const struct process_node *node = &tree->nodes[id];
+	const struct process_node *node = &tree->nodes.items[id];
 	struct description description = describe(builder, id);
 	OWNED(free) char *status = process_ending(tree, id);
 	struct process_track track = {
@@ -71,14 +70,14 @@ static void add_process(struct builder *builder, uint32_t id)
 		.has_failed = (process_has_failed(node) || process_failed_exec(tree, id)) &&
 			      node->end_ns <= selection->to_ns,
 	};
-	arrput(builder->tracks.processes, track);
+	array_push(&builder->tracks.processes, track);
 }
 
 static void add_thread(struct builder *builder, uint32_t process,
 		       const struct timeline_thread *thread)
 {
 	const struct selection *selection = builder->input->selection;
-	struct process_track *owner = &builder->tracks.processes[process];
+	struct process_track *owner = &builder->tracks.processes.items[process];
 	bool is_main = !owner->has_main_thread && thread->tid == owner->pid.number;
 	owner->has_main_thread |= is_main;
 	struct thread_track track = {
@@ -89,17 +88,17 @@ static void add_thread(struct builder *builder, uint32_t process,
 		.end_ns = clamp(thread->end_ns, selection->from_ns, selection->to_ns),
 		.is_main = is_main,
 	};
-	arrput(builder->tracks.threads, track);
+	array_push(&builder->tracks.threads, track);
 }
 
 // A thread outside the selection is still shown if it has a sample or a call inside it.
 static bool *find_shown_threads(const struct export_input *input)
 {
 	const struct timeline *timeline = input->timeline;
-	bool *is_shown = memory_zeroed(arrlenu(timeline->threads), sizeof(bool));
+	bool *is_shown = memory_zeroed(timeline->threads.count, sizeof(bool));
 	array_each(thread, timeline->threads)
-		is_shown[thread - timeline->threads] =
-			input->processes->nodes[thread->process].is_selected &&
+		is_shown[thread - timeline->threads.items] =
+			input->processes->nodes.items[thread->process].is_selected &&
 			thread->start_ns <= input->selection->to_ns &&
 			thread->end_ns >= input->selection->from_ns;
 	array_each(sample, timeline->samples)
@@ -111,42 +110,43 @@ static bool *find_shown_threads(const struct export_input *input)
 
 static void add_tasks(struct builder *builder)
 {
-	const struct process_node *nodes = builder->input->processes->nodes;
-	const struct timeline_thread *threads = builder->input->timeline->threads;
+	struct process_node_array nodes = builder->input->processes->nodes;
+	struct timeline_thread_array threads = builder->input->timeline->threads;
 	struct tracks *tracks = &builder->tracks;
 	OWNED(free) bool *is_shown = find_shown_threads(builder->input);
-	OWNED(free) bool *has_shown = memory_zeroed(arrlenu(nodes), sizeof(bool));
-	OWNED(free) uint32_t *by_process = memory_zeroed(arrlenu(nodes), sizeof(uint32_t));
+	OWNED(free) bool *has_shown = memory_zeroed(nodes.count, sizeof(bool));
+	OWNED(free) uint32_t *by_process = memory_zeroed(nodes.count, sizeof(uint32_t));
 	array_each(thread, threads)
-		has_shown[thread->process] |= is_shown[thread - threads];
+		has_shown[thread->process] |= is_shown[thread - threads.items];
 
-	for (uint32_t id = 0; id < arrlenu(nodes); id++) {
-		by_process[id] = (uint32_t)arrlenu(tracks->processes);
-		if (nodes[id].is_selected || has_shown[id])
+	for (uint32_t id = 0; id < nodes.count; id++) {
+		by_process[id] = (uint32_t)tracks->processes.count;
+		if (nodes.items[id].is_selected || has_shown[id])
 			add_process(builder, id);
 	}
 	// The Firefox Profiler refuses a profile without a thread.
-	if (!tracks->processes)
+	if (!tracks->processes.count)
 		add_process(builder, 0);
 
 	array_each(thread, threads) {
-		arrput(tracks->by_thread, (uint32_t)arrlenu(tracks->threads));
-		if (is_shown[thread - threads])
+		array_push(&tracks->by_thread, (uint32_t)tracks->threads.count);
+		if (is_shown[thread - threads.items])
 			add_thread(builder, by_process[thread->process], thread);
 	}
 	array_each(process, tracks->processes) {
 		struct timeline_thread stand_in = { process->id, process->pid.number,
-						    nodes[process->id].name, process->start_ns,
-						    process->end_ns };
+						    nodes.items[process->id].name,
+						    process->start_ns, process->end_ns };
 		if (!process->has_main_thread)
-			add_thread(builder, (uint32_t)(process - tracks->processes), &stand_in);
+			add_thread(builder, (uint32_t)(process - tracks->processes.items),
+				   &stand_in);
 	}
 }
 
 static struct thread_track *widen_track(struct tracks *tracks, uint32_t thread, int64_t start_ns,
 					int64_t end_ns)
 {
-	struct thread_track *track = &tracks->threads[tracks->by_thread[thread]];
+	struct thread_track *track = &tracks->threads.items[tracks->by_thread.items[thread]];
 	if (start_ns < track->start_ns)
 		track->start_ns = start_ns;
 	if (end_ns > track->end_ns)
@@ -159,18 +159,18 @@ struct tracks tracks_build(const struct export_input *input)
 	const struct timeline *timeline = input->timeline;
 	struct builder builder = { .input = input };
 	add_tasks(&builder);
-	hmfree(builder.holders);
-	hmfree(builder.descriptions);
+	map_free(&builder.holders);
+	map_free(&builder.descriptions);
 
 	array_each(sample, timeline->samples) {
 		struct thread_track *track = widen_track(&builder.tracks, sample->thread,
 							 sample->time_ns, sample->time_ns);
-		arrput(track->samples, (uint32_t)(sample - timeline->samples));
+		array_push(&track->samples, (uint32_t)(sample - timeline->samples.items));
 	}
 	array_each(call, timeline->calls) {
 		struct thread_track *track = widen_track(&builder.tracks, call->thread,
 							 call->start_ns, call_end_ns(call));
-		arrput(track->calls, (uint32_t)(call - timeline->calls));
+		array_push(&track->calls, (uint32_t)(call - timeline->calls.items));
 	}
 	return builder.tracks;
 }
@@ -178,11 +178,11 @@ struct tracks tracks_build(const struct export_input *input)
 void tracks_deinit(struct tracks *tracks)
 {
 	array_each(thread, tracks->threads) {
-		arrfree(thread->samples);
-		arrfree(thread->calls);
+		array_free(&thread->samples);
+		array_free(&thread->calls);
 	}
-	arrfree(tracks->processes);
-	arrfree(tracks->threads);
-	arrfree(tracks->by_thread);
+	array_free(&tracks->processes);
+	array_free(&tracks->threads);
+	array_free(&tracks->by_thread);
 	text_pool_destroy(tracks->texts);
 }

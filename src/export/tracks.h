@@ -1,6 +1,7 @@
 // The processes and threads that a timeline viewer shows, and what each thread did.
 #pragma once
 
+#include "base/array.h"
 #include "export/export.h"
 
 // Viewers take equal PIDs or TIDs for one task, so each counts its number's earlier holders.
@@ -23,14 +24,14 @@ struct thread_track {
 	struct task_id tid;
 	const char *name; // printable
 	int64_t start_ns, end_ns; // held within the selection, but around its samples and calls
-	uint32_t *samples, *calls; // arrays of indexes in the timeline, in order of time
+	struct u32_array samples, calls; // of indexes in the timeline, in order of time
 	bool is_main; // each process has one, even if the recording does not
 };
 
 struct tracks {
-	struct process_track *processes; // array; never empty
-	struct thread_track *threads; // array
-	uint32_t *by_thread; // array: for each of the timeline's threads that is shown, its track
+	ARRAY(struct process_track) processes; // never empty
+	ARRAY(struct thread_track) threads;
+	ARRAY(uint32_t) by_thread; // for each of the timeline's threads that is shown, its track
 	struct text_pool *texts;
 };
 

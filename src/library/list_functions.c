@@ -29,10 +29,10 @@ static void deliver(const struct listing *listing, const struct function *functi
 static struct ember_error *list_spec(const struct listing *listing, const char *text)
 {
 	CLEANUP(spec_deinit) struct spec spec;
-	CLEANUP(functions_free) struct function **functions = NULL;
+	CLEANUP(functions_free) struct function_pointer_array functions = { 0 };
 	TRY(spec_parse(text, &spec));
 	TRY(finder_find(listing->finder, &spec, &functions));
-	array_sort(functions, compare_names);
+	array_sort(&functions, compare_names);
 	array_each(function, functions) {
 		TRY(finder_declare(&spec, *function));
 		deliver(listing, *function);

@@ -43,10 +43,10 @@ static enum ember_event_kind public_kind(const struct event *event, bool more_ev
 }
 
 // Returns an array that ends with NULL.
-static char **split(struct string_list list)
+static struct string_array split(struct string_list list)
 {
-	char **strings = list.bytes ? string_list_split(list) : NULL;
-	arrput(strings, NULL);
+	struct string_array strings = ARRAY_IF(list.bytes, string_list_split(list));
+	array_push(&strings, NULL);
 	return strings;
 }
 
@@ -73,18 +73,19 @@ void live_event_deliver(const struct event *event, const struct ember_callbacks 
 		return;
 	const struct process *process = event->thread->process;
 	const struct exec *exec = event->exec ?: &(struct exec){ 0 };
-	OWNED_ARRAY char **argv = split(exec->arguments);
-	OWNED_ARRAY char **environment = exec->environment.bytes ? split(exec->environment) : NULL;
+	OWNED_ARRAY struct string_array argv = split(exec->arguments);
+	OWNED_ARRAY struct string_array environment =
+		ARRAY_IF(exec->environment.bytes, split(exec->environment));
 	struct ember_task task = live_task(event->thread);
 	struct ember_event public = { .kind = kind,
 				      .time_ns = event->time_ns,
 				      .task = &task,
 				      .path = exec->path,
 				      .directory = exec->directory,
-				      .argv = (const char *const *)argv,
+				      .argv = (const char *const *)argv.items,
 				      .error = exec->error,
 				      .origin = origins[process->origin],
-				      .environment = (const char *const *)environment,
+				      .environment = (const char *const *)environment.items,
 				      .uid = exec->uid,
 				      .has_argv = exec->arguments.bytes,
 				      .argv_is_cut = exec->arguments.is_cut,

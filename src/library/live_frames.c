@@ -12,10 +12,10 @@ struct live_frames {
 	struct kernel_symbols *kernel;
 	struct namer *namer;
 	struct text_pool *names; // copies of the texts that the next lookup could free
-	struct ember_frame *frames; // array: those of the stack, then two for each branch
-	const struct ember_frame **frame_pointers; // array
-	struct ember_branch *branches; // array
-	const struct ember_branch **branch_pointers; // array
+	ARRAY(struct ember_frame) frames; // those of the stack, then two for each branch
+	ARRAY(const struct ember_frame *) frame_pointers;
+	ARRAY(struct ember_branch) branches;
+	ARRAY(const struct ember_branch *) branch_pointers;
 };
 
 struct live_frames *live_frames_create(struct kernel_symbols *kernel)
@@ -32,10 +32,10 @@ void live_frames_destroy(struct live_frames *frames)
 		return;
 	namer_destroy(frames->namer);
 	text_pool_destroy(frames->names);
-	arrfree(frames->frames);
-	arrfree(frames->frame_pointers);
-	arrfree(frames->branches);
-	arrfree(frames->branch_pointers);
+	array_free(&frames->frames);
+	array_free(&frames->frame_pointers);
+	array_free(&frames->branches);
+	array_free(&frames->branch_pointers);
 	free(frames);
 }
 
@@ -48,7 +48,7 @@ static void add_kernel_frame(struct live_frames *frames, uint64_t address, bool 
 {
 	struct kernel_location location = kernel_symbols_find(frames->kernel, address - is_return);
 	// Most frames are in the same part as the one before, which saves looking up two texts.
-	const struct ember_frame *last = arrlen(frames->frames) ? &arrlast(frames->frames) : NULL;
+	const struct ember_frame *last = frames->frames.count ? &array_last(&frames->frames) : NULL;
 	bool is_same_part =
 		last && last->kind == EMBER_FRAME_KERNEL && strcmp(last->path, location.part) == 0;
 	const char *part = is_same_part ? last->path : keep(frames, location.part);
@@ -62,7 +62,7 @@ static void add_kernel_frame(struct live_frames *frames, uint64_t address, bool 
 				     .path = part,
 				     .build_id = is_same_part ? last->build_id
 							      : keep(frames, location.build_id) };
-	arrput(frames->frames, frame);
+	array_push(&frames->frames, frame);
 }
 
 // `word` is the frame as a stack holds it: an address, or the number of an interpreted line.
@@ -86,7 +86,7 @@ static void add_user_frame(struct live_frames *frames, const struct sample *samp
 		frame.path = place.object->path;
 		frame.build_id = place.object->build_id;
 	}
-	arrput(frames->frames, frame);
+	array_push(&frames->frames, frame);
 }
 
 static void add_stack(struct live_frames *frames, const struct sample *sample, bool is_of_probe)
@@ -117,13 +117,13 @@ struct named_sample live_frames_name(struct live_frames *frames, const struct sa
 {
 	if (text_pool_count(frames->names) > NAME_LIMIT)
 		text_pool_destroy(TAKE(frames->names));
-	array_clear(frames->frames);
-	array_clear(frames->frame_pointers);
-	array_clear(frames->branches);
-	array_clear(frames->branch_pointers);
+	array_clear(&frames->frames);
+	array_clear(&frames->frame_pointers);
+	array_clear(&frames->branches);
+	array_clear(&frames->branch_pointers);
 
 	add_stack(frames, sample, is_of_probe);
-	size_t depth = arrlenu(frames->frames);
+	size_t depth = frames->frames.count;
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		add_branch_end(frames, sample, sample->branches[i].from);
 		add_branch_end(frames, sample, sample->branches[i].to);
@@ -131,17 +131,17 @@ struct named_sample live_frames_name(struct live_frames *frames, const struct sa
 
 	// An array moves as it grows, so pointers into it are taken only once it is complete.
 	for (size_t i = 0; i < depth; i++)
-		arrput(frames->frame_pointers, &frames->frames[i]);
+		array_push(&frames->frame_pointers, &frames->frames.items[i]);
 	for (size_t i = 0; i < sample->branch_count; i++) {
-		const struct ember_frame *ends = &frames->frames[depth + 2 * i];
+		const struct ember_frame *ends = &frames->frames.items[depth + 2 * i];
 		struct ember_branch branch = { &ends[0], &ends[1], sample->branches[i].cycles,
 					       sample->branches[i].mispredicted };
-		arrput(frames->branches, branch);
+		array_push(&frames->branches, branch);
 	}
 	array_each(branch, frames->branches)
-		arrput(frames->branch_pointers, branch);
-	return (struct named_sample){ { frames->frame_pointers, depth,
+		array_push(&frames->branch_pointers, branch);
+	return (struct named_sample){ { frames->frame_pointers.items, depth,
 					walk_outcome_name(sample->outcome) },
-				      frames->branch_pointers,
+				      frames->branch_pointers.items,
 				      sample->branch_count };
 }

@@ -16,7 +16,7 @@ static void list_sources(struct ember_reader *reader)
 			.frequency = (uint64_t)source->frequency,
 			.period = (uint64_t)source->period,
 		};
-		arrput(reader->sources, public);
+		array_push(&reader->sources, public);
 	}
 }
 
@@ -33,7 +33,7 @@ struct ember_error *ember_reader_open(const char *path, const struct ember_reade
 			   &reader->recording));
 	TRY(process_tree_load(reader->recording, &reader->tree));
 	TRY(selection_apply(&reader->selection, reader->tree));
-	reader->processes = memory_zeroed(arrlenu(reader->tree->nodes), sizeof(*reader->processes));
+	reader->processes = memory_zeroed(reader->tree->nodes.count, sizeof(*reader->processes));
 	list_sources(reader);
 	*ret = TAKE(reader);
 	return NULL;
@@ -45,7 +45,7 @@ void ember_reader_destroy(struct ember_reader *reader)
 		return;
 	reader_forget_findings(reader);
 	reader_forget_processes(reader);
-	arrfree(reader->sources);
+	array_free(&reader->sources);
 	text_pool_destroy(reader->texts);
 	selection_deinit(&reader->selection);
 	process_tree_destroy(reader->tree);
@@ -73,7 +73,7 @@ enum ember_verdict ember_reader_verdict(const struct ember_reader *reader, char 
 
 const struct ember_source *ember_reader_source(const struct ember_reader *reader, size_t index)
 {
-	return index < arrlenu(reader->sources) ? &reader->sources[index] : NULL;
+	return index < reader->sources.count ? &reader->sources.items[index] : NULL;
 }
 
 static const char *keep(struct ember_reader *reader, const char *text)
@@ -110,7 +110,7 @@ struct ember_error *ember_reader_select(struct ember_reader *reader,
 				       .metric = keep(reader, wanted.metric),
 				       .thread = keep(reader, wanted.thread) };
 	for (size_t i = 0; i < wanted.pid_count; i++)
-		arrput(selection.pids, wanted.pids[i]);
+		array_push(&selection.pids, wanted.pids[i]);
 	struct ember_error *error = selection_apply(&selection, reader->tree);
 	if (error) {
 		// Even a selection that fails may have marked the tree.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/selection.h"
+#include "base/array.h"
 
 #define FINDING_KIND_COUNT (EMBER_FINDING_WAITING_CLIENT + 1)
 
@@ -14,11 +15,11 @@ struct ember_reader {
 	struct process_tree *tree;
 	struct selection selection; // has been applied to the tree
 	struct text_pool *texts; // owns the strings of the selection and of `processes`
-	struct ember_source *sources; // array
+	ARRAY(struct ember_source) sources;
 
 	struct ember_process **processes; // one for each node of the tree; NULL until it is made
 	bool has_findings;
-	struct ember_finding *findings[FINDING_KIND_COUNT]; // arrays
+	ARRAY(struct ember_finding) findings[FINDING_KIND_COUNT];
 };
 
 void reader_forget_processes(struct ember_reader *reader);

@@ -16,12 +16,12 @@ static struct ember_finding *add(struct ember_reader *reader, enum ember_finding
 						 (uint64_t)(process->end_ns - process->start_ns),
 					 .cpu_ns = process->cpu_ns,
 					 .max_rss_bytes = process->max_rss_bytes };
-	arrput(reader->findings[kind], finding);
-	return &arrlast(reader->findings[kind]);
+	array_push(&reader->findings[kind], finding);
+	return &array_last(&reader->findings[kind]);
 }
 
 static void add_groups(struct ember_reader *reader, enum ember_finding_kind kind,
-		       const struct process_group *groups)
+		       struct process_group_array groups)
 {
 	array_each(group, groups) {
 		struct ember_finding *finding = add(reader, kind, group->example);
@@ -33,7 +33,7 @@ static void add_groups(struct ember_reader *reader, enum ember_finding_kind kind
 static void collect(struct ember_reader *reader)
 {
 	CLEANUP(findings_deinit) struct findings found = findings_collect(&reader->selection);
-	const struct process_node *nodes = reader->tree->nodes;
+	const struct process_node *nodes = reader->tree->nodes.items;
 	array_each(step, found.path) {
 		struct ember_finding *finding =
 			add(reader, EMBER_FINDING_CRITICAL_PATH, step->process);
@@ -47,7 +47,7 @@ static void collect(struct ember_reader *reader)
 						 .cpu_ns = program->cpu_ns,
 						 .max_rss_bytes =
 							 (uint64_t)program->max_rss_bytes };
-		arrput(reader->findings[EMBER_FINDING_PROGRAM], finding);
+		array_push(&reader->findings[EMBER_FINDING_PROGRAM], finding);
 	}
 	array_each(id, found.slowest)
 		add(reader, EMBER_FINDING_SLOWEST, *id)->duration_ns =
@@ -70,12 +70,12 @@ const struct ember_finding *ember_reader_finding(struct ember_reader *reader,
 		return NULL;
 	if (!reader->has_findings)
 		collect(reader);
-	return index < arrlenu(reader->findings[kind]) ? &reader->findings[kind][index] : NULL;
+	return index < reader->findings[kind].count ? &reader->findings[kind].items[index] : NULL;
 }
 
 void reader_forget_findings(struct ember_reader *reader)
 {
 	for (size_t kind = 0; kind < FINDING_KIND_COUNT; kind++)
-		arrfree(reader->findings[kind]);
+		array_free(&reader->findings[kind]);
 	reader->has_findings = false;
 }

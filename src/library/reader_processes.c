@@ -25,8 +25,8 @@ static const char **parse_argv(struct ember_reader *reader, const char *json)
 
 static struct ember_process *make_process(struct ember_reader *reader, uint32_t id)
 {
-	const struct process_node *node = &reader->tree->nodes[id];
-	const struct invocation *invocation = &reader->tree->invocations[node->invocation];
+	const struct process_node *node = &reader->tree->nodes.items[id];
+	const struct invocation *invocation = &reader->tree->invocations.items[node->invocation];
 	OWNED(free) char *label = process_label(reader->tree, id);
 	OWNED(free) char *ending = process_ending(reader->tree, id);
 	struct ember_process *process = NEW(struct ember_process);
@@ -60,7 +60,7 @@ static struct ember_process *make_process(struct ember_reader *reader, uint32_t 
 
 const struct ember_process *ember_reader_process(struct ember_reader *reader, uint64_t id)
 {
-	if (!id || id >= arrlenu(reader->tree->nodes))
+	if (!id || id >= reader->tree->nodes.count)
 		return NULL;
 	if (!reader->processes[id])
 		reader->processes[id] = make_process(reader, (uint32_t)id);
@@ -70,15 +70,15 @@ const struct ember_process *ember_reader_process(struct ember_reader *reader, ui
 const struct ember_process *ember_reader_next_process(struct ember_reader *reader,
 						      const struct ember_process *previous)
 {
-	for (uint64_t id = previous ? previous->id + 1 : 1; id < arrlenu(reader->tree->nodes); id++)
-		if (reader->tree->nodes[id].is_selected)
+	for (uint64_t id = previous ? previous->id + 1 : 1; id < reader->tree->nodes.count; id++)
+		if (reader->tree->nodes.items[id].is_selected)
 			return ember_reader_process(reader, id);
 	return NULL;
 }
 
 void reader_forget_processes(struct ember_reader *reader)
 {
-	for (size_t id = 0; reader->processes && id < arrlenu(reader->tree->nodes); id++) {
+	for (size_t id = 0; reader->processes && id < reader->tree->nodes.count; id++) {
 		if (reader->processes[id])
 			free((void *)reader->processes[id]->argv);
 		free(reader->processes[id]);

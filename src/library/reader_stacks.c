@@ -7,17 +7,18 @@
 #include "base/memory.h"
 #include "library/reader.h"
 
+DEFINE_ARRAY(ember_frame_pointer_array, const struct ember_frame *);
+
 struct flattened {
 	const struct profile *profile;
-	struct ember_frame
-		*frames; // array: for each frame of the profile, its innermost call first
-	size_t *starts; // array: where each frame of the profile begins in that one
+	ARRAY(struct ember_frame) frames; // for each frame of the profile, its innermost call first
+	ARRAY(size_t) starts; // where each frame of the profile begins in that one
 };
 
 static void flattened_deinit(struct flattened *flat)
 {
-	arrfree(flat->frames);
-	arrfree(flat->starts);
+	array_free(&flat->frames);
+	array_free(&flat->starts);
 }
 
 // Takes a row of the `frames` view, for what the profile does not keep.
@@ -27,15 +28,15 @@ static bool add_frame(void *context, sqlite3_stmt *row)
 						       [CODE_KERNEL] = EMBER_FRAME_KERNEL,
 						       [CODE_JIT] = EMBER_FRAME_JIT };
 	struct flattened *flat = context;
-	size_t id = arrlenu(flat->starts);
-	if (id == arrlenu(flat->profile->frames) || row_number(row, 0) != (int64_t)id)
+	size_t id = flat->starts.count;
+	if (id == flat->profile->frames.count || row_number(row, 0) != (int64_t)id)
 		return false;
 
-	const struct profile_frame *frame = &flat->profile->frames[id];
-	const struct profile_object *object = &flat->profile->objects[frame->object];
-	arrput(flat->starts, arrlenu(flat->frames));
-	for (size_t depth = arrlenu(frame->lines); depth-- > 0;) {
-		const struct profile_line *line = &frame->lines[depth];
+	const struct profile_frame *frame = &flat->profile->frames.items[id];
+	const struct profile_object *object = &flat->profile->objects.items[frame->object];
+	array_push(&flat->starts, flat->frames.count);
+	for (size_t depth = frame->lines.count; depth-- > 0;) {
+		const struct profile_line *line = &frame->lines.items[depth];
 		struct ember_frame public = { .function = line->function,
 					      .object = object->name,
 					      .kind = kinds[object->kind],
@@ -48,17 +49,17 @@ static bool add_frame(void *context, sqlite3_stmt *row)
 					      .source_file = *line->file ? line->file : NULL,
 					      .line = line->number,
 					      .is_inlined = depth };
-		arrput(flat->frames, public);
+		array_push(&flat->frames, public);
 	}
 	return true;
 }
 
 static struct ember_error *flatten(struct reader *recording, struct flattened *flat)
 {
-	arrput(flat->starts, 0); // ids count from 1
+	array_push(&flat->starts, 0); // ids count from 1
 	TRY(reader_each(recording, "SELECT id, is_named, is_return FROM frames ORDER BY id",
 			add_frame, flat));
-	if (arrlenu(flat->starts) < arrlenu(flat->profile->frames))
+	if (flat->starts.count < flat->profile->frames.count)
 		return error_new(EBADMSG,
 				 "the recording is damaged: some of its frames are missing");
 	return NULL;
@@ -66,14 +67,14 @@ static struct ember_error *flatten(struct reader *recording, struct flattened *f
 
 // Fills an array, the leaf first.
 static void list_frames(const struct flattened *flat, uint32_t stack,
-			const struct ember_frame ***frames)
+			struct ember_frame_pointer_array *frames)
 {
 	const struct profile *profile = flat->profile;
-	array_clear(*frames);
-	for (; stack; stack = profile->stacks[stack].parent) {
-		uint32_t id = profile->stacks[stack].frame;
-		for (size_t i = 0; i < arrlenu(profile->frames[id].lines); i++)
-			arrput(*frames, &flat->frames[flat->starts[id] + i]);
+	array_clear(frames);
+	for (; stack; stack = profile->stacks.items[stack].parent) {
+		uint32_t id = profile->stacks.items[stack].frame;
+		for (size_t i = 0; i < profile->frames.items[id].lines.count; i++)
+			array_push(frames, &flat->frames.items[flat->starts.items[id] + i]);
 	}
 }
 
@@ -86,17 +87,19 @@ struct ember_error *ember_reader_each_stack(struct ember_reader *reader,
 	TRY(flatten(reader->recording, &flat));
 
 	const struct source *source = &profile->metric.source;
-	OWNED_ARRAY const struct ember_frame **frames = NULL;
+	OWNED_ARRAY struct ember_frame_pointer_array frames = { 0 };
 	map_each(entry, profile->entries) {
 		list_frames(&flat, entry->key.stack, &frames);
-		struct ember_stack stack = { frames, arrlenu(frames),
-					     profile->outcomes[entry->key.outcome].name };
-		struct ember_stack_total total = { .program = profile->strings[entry->key.program],
-						   .stack = &stack,
-						   .count = entry->samples,
-						   .weight = entry->weight,
-						   .event = source->name,
-						   .unit = source->unit };
+		struct ember_stack stack = { frames.items, frames.count,
+					     profile->outcomes.items[entry->key.outcome].name };
+		struct ember_stack_total total = {
+			.program = profile->strings.items[entry->key.program],
+			.stack = &stack,
+			.count = entry->samples,
+			.weight = entry->weight,
+			.event = source->name,
+			.unit = source->unit
+		};
 		// A profile weighs waits in microseconds.
 		if (source->kind == SOURCE_WAITS)
 			total.weight = (uint64_t)microseconds_ns(entry->weight);

@@ -17,7 +17,7 @@ struct ember_recorder {
 	struct user *user;
 	struct writer *writer;
 	struct capture *capture; // NULL once finished
-	struct cpu_counters *counters; // array, as of the last commit
+	struct cpu_counters_array counters; // as of the last commit
 	int64_t committed_ns;
 	bool with_arguments, names_jit_code;
 };
@@ -57,7 +57,7 @@ void ember_recorder_destroy(struct ember_recorder *recorder)
 	capture_destroy(recorder->capture);
 	writer_destroy(recorder->writer);
 	user_destroy(recorder->user);
-	arrfree(recorder->counters);
+	array_free(&recorder->counters);
 	free(recorder->path);
 	free(recorder);
 }
@@ -70,10 +70,10 @@ static struct ember_error *check_running(const struct ember_recorder *recorder)
 static struct ember_error *commit(struct ember_recorder *recorder, int64_t now_ns)
 {
 	writer_name_frames(recorder->writer);
-	const struct cpu_counters *counters = capture_counters(recorder->capture);
-	array_clear(recorder->counters);
+	struct cpu_counters_array counters = capture_counters(recorder->capture);
+	array_clear(&recorder->counters);
 	array_each(cpu, counters)
-		arrput(recorder->counters, *cpu);
+		array_push(&recorder->counters, *cpu);
 	recorder->committed_ns = now_ns;
 	return writer_commit(recorder->writer, counters, now_ns);
 }

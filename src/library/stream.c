@@ -18,7 +18,7 @@ struct ember_capture {
 	struct live_frames *frames;
 
 	// Only with probes.
-	struct ember_probe *probes; // array
+	ARRAY(struct ember_probe) probes;
 	FILE *values_stream; // writes `values`, afresh for each call
 	char *values;
 	size_t values_size;
@@ -136,7 +136,7 @@ static void prepare_calls(struct ember_capture *capture, const struct probes *pr
 					      .reports_return = probe->plan.reports_return,
 					      .counts_errors = probe->plan.result_bits,
 					      .takes_branches = probe->branches_fetch != NO_FETCH };
-		arrput(capture->probes, public);
+		array_push(&capture->probes, public);
 		has_kernel_frames |= probe->kernel_stack_fetch != NO_FETCH;
 	}
 	// The kernel's symbols take a tenth of a second to read, and most probes do not need them.
@@ -190,7 +190,7 @@ void ember_capture_destroy(struct ember_capture *capture)
 	live_frames_destroy(capture->frames);
 	kernel_symbols_destroy(capture->kernel);
 	user_destroy(capture->user);
-	arrfree(capture->probes);
+	array_free(&capture->probes);
 	if (capture->values_stream)
 		fclose(capture->values_stream);
 	free(capture->values);
@@ -246,16 +246,17 @@ void ember_capture_stop(struct ember_capture *capture)
 
 const struct ember_probe *ember_capture_probe(const struct ember_capture *capture, size_t index)
 {
-	return index < arrlenu(capture->probes) ? &capture->probes[index] : NULL;
+	return index < capture->probes.count ? &capture->probes.items[index] : NULL;
 }
 
 const struct ember_probe_totals *ember_capture_probe_totals(struct ember_capture *capture,
 							    size_t index)
 {
-	if (!capture->callbacks.sum_calls || index >= arrlenu(capture->probes))
+	if (!capture->callbacks.sum_calls || index >= capture->probes.count)
 		return NULL;
 	struct call_summary *summary = &capture->summary;
-	*summary = capture_summary(capture->capture, capture_probes(capture->capture)->all[index]);
+	*summary = capture_summary(capture->capture,
+				   capture_probes(capture->capture)->all.items[index]);
 	capture->totals = (struct ember_probe_totals){ .calls = summary->calls,
 						       .errors = summary->errors,
 						       .total_ns = summary->total_ns,
@@ -269,7 +270,7 @@ const struct ember_probe_totals *ember_capture_probe_totals(struct ember_capture
 
 struct counts {
 	struct ember_capture *capture;
-	const struct cpu_counters *cpus; // array
+	struct cpu_counters_array cpus;
 };
 
 // The capture counts the calls that it delivers. Those that the kernel sums are added here.

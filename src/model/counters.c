@@ -51,7 +51,7 @@ static void add_if_named(void *context, const char *name, uint64_t value)
 		sum->value += value;
 }
 
-uint64_t counters_sum(const struct cpu_counters *cpus, const char *name)
+uint64_t counters_sum(struct cpu_counters_array cpus, const char *name)
 {
 	struct sum sum = { .name = name };
 	array_each(cpu, cpus)

@@ -1,6 +1,7 @@
 // Every count that a capture keeps, so that nothing is dropped in silence.
 #pragma once
 
+#include "base/array.h"
 #include "bpf/records.h"
 
 // X(constant, name in a recording)
@@ -45,6 +46,7 @@ enum {
 struct cpu_counters {
 	uint64_t value[COUNTER_COUNT];
 };
+DEFINE_ARRAY(cpu_counters_array, struct cpu_counters);
 
 typedef void counter_visitor(void *context, const char *name, uint64_t value);
 
@@ -52,4 +54,4 @@ typedef void counter_visitor(void *context, const char *name, uint64_t value);
 void counters_visit(const struct cpu_counters *counters, counter_visitor *visit, void *context);
 
 // The sum over an array of CPUs of the named counter, or 0.
-uint64_t counters_sum(const struct cpu_counters *cpus, const char *name);
+uint64_t counters_sum(struct cpu_counters_array cpus, const char *name);

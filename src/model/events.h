@@ -1,6 +1,7 @@
 // What a capture tells its consumer. Times are CLOCK_MONOTONIC. Pointers are valid during the call.
 #pragma once
 
+#include "base/array.h"
 #include "bpf/records.h"
 #include "model/source.h"
 #include "probe/values.h"
@@ -72,7 +73,7 @@ struct thread {
 	bool was_sampled; // since the capture was last cut
 	struct usage reported; // what the kernel last said
 	uint64_t strings_ns; // the exec that the next two arrays belong to
-	char *arguments, *environment;
+	struct char_array arguments, environment;
 };
 
 // Strings that each end in a NUL.

@@ -14,15 +14,13 @@
 struct named_object {
 	uint64_t key; // its id
 	struct file_names file;
-	struct {
-		const char *key;
-		char *value;
-	} * names; // map, from a symbol's address in the table to its demangled name
+	MAP(PAIR(const char *, char *))
+	names; // from a symbol's address in the table to its demangled name
 };
 
 struct namer {
 	struct kernel_symbols *kernel;
-	struct named_object *objects; // map
+	MAP(struct named_object) objects;
 	char *made_up;
 };
 
@@ -38,10 +36,10 @@ static void forget_objects(struct namer *namer)
 	map_each(named, namer->objects) {
 		map_each(name, named->names)
 			free(name->value);
-		hmfree(named->names);
+		map_free(&named->names);
 		file_names_close(&named->file);
 	}
-	hmfree(namer->objects);
+	map_free(&namer->objects);
 }
 
 void namer_destroy(struct namer *namer)
@@ -61,13 +59,13 @@ static const char *make_up(struct namer *namer, const char *path, uint64_t offse
 
 static struct named_object *find_object(struct namer *namer, struct object *object)
 {
-	if (hmgeti(namer->objects, object->id) < 0) {
-		if (hmlen(namer->objects) == OBJECT_LIMIT)
+	if (!map_has(&namer->objects, object->id)) {
+		if (namer->objects.count == OBJECT_LIMIT)
 			forget_objects(namer);
 		struct named_object named = { .key = object->id, .file = file_names_open(object) };
-		hmputs(namer->objects, named);
+		map_put(&namer->objects, named);
 	}
-	return hmgetp(namer->objects, object->id);
+	return map_obtain(&namer->objects, object->id);
 }
 
 static const char *find_name(struct named_object *named, uint64_t address)
@@ -75,11 +73,11 @@ static const char *find_name(struct named_object *named, uint64_t address)
 	const char *symbol = file_names_symbol(&named->file, address);
 	if (!symbol)
 		return NULL;
-	if (hmgeti(named->names, symbol) < 0) {
+	if (!map_has(&named->names, symbol)) {
 		char *name = demangle(symbol);
-		hmput(named->names, symbol, name);
+		map_set(&named->names, symbol, name);
 	}
-	return hmget(named->names, symbol);
+	return map_get(&named->names, symbol);
 }
 
 static struct function_name name_in_file(struct namer *namer, struct frame_place place)

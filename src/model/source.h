@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/array.h"
+
 // X(constant, name in a recording, unit of a weight)
 #define SOURCE_KINDS(X)                         \
 	X(SOURCE_CLOCK, "clock", "nanoseconds") \
@@ -33,6 +35,7 @@ struct source {
 	const char *unit;
 	int64_t frequency, period; // a perf event has one of them, and the other is 0
 };
+DEFINE_ARRAY(source_array, struct source);
 
 struct source source_make(uint32_t id, enum source_kind kind, const char *name);
 

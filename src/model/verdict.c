@@ -199,17 +199,18 @@ struct verdict verdict_judge(counter_getter *counter, const void *context)
 
 // Summing a capture's counters by name is slow, so the CPUs are added up once beforehand.
 struct named_counts {
-	struct {
+	ARRAY(struct {
 		const char *name;
 		uint64_t value;
-	} * all; // array
+	})
+	all;
 };
 
 static void keep_count(void *context, const char *name, uint64_t value)
 {
 	struct named_counts *counts = context;
 	if (value)
-		arrput(counts->all, ((__typeof__(*counts->all)){ name, value }));
+		array_push(&counts->all, (ITEM_TYPE(&counts->all)){ name, value });
 }
 
 static uint64_t kept_count(const void *context, const char *name)
@@ -221,7 +222,7 @@ static uint64_t kept_count(const void *context, const char *name)
 	return 0;
 }
 
-struct verdict verdict_of_capture(const struct cpu_counters *cpus)
+struct verdict verdict_of_capture(struct cpu_counters_array cpus)
 {
 	struct cpu_counters sum = { 0 };
 	array_each(cpu, cpus)
@@ -230,7 +231,7 @@ struct verdict verdict_of_capture(const struct cpu_counters *cpus)
 	struct named_counts counts = { 0 };
 	counters_visit(&sum, keep_count, &counts);
 	struct verdict verdict = verdict_judge(kept_count, &counts);
-	arrfree(counts.all);
+	array_free(&counts.all);
 	return verdict;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "emberline.h"
+#include "model/counters.h"
 
 enum shortfall_kind {
 	SHORTFALL_LOSS, // something is missing from the results
@@ -44,8 +45,7 @@ typedef uint64_t counter_getter(const void *context, const char *name);
 struct verdict verdict_judge(counter_getter *counter, const void *context);
 
 // For the array that capture_counters() gives.
-struct cpu_counters;
-struct verdict verdict_of_capture(const struct cpu_counters *cpus);
+struct verdict verdict_of_capture(struct cpu_counters_array cpus);
 
 // Whether any shortfall is of this kind.
 bool verdict_has(const struct verdict *verdict, enum shortfall_kind kind);

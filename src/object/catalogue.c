@@ -6,12 +6,14 @@
 #include "object/elf.h"
 #include "object/open.h"
 
+struct entry {
+	const char *key; // a build ID
+	char *path;
+	unsigned worth;
+};
+
 struct catalogue {
-	struct entry {
-		char *key; // a build ID
-		char *path;
-		unsigned worth;
-	} * files; // string map
+	TEXT_MAP(struct entry) files;
 };
 
 static void add_file(struct catalogue *catalogue, const char *path)
@@ -24,19 +26,18 @@ static void add_file(struct catalogue *catalogue, const char *path)
 
 	unsigned worth =
 		1 + !!elf_find_section(elf, ".symtab") + 2 * !!elf_find_section(elf, ".debug_info");
-	struct entry before = shgets(catalogue->files, build_id);
+	struct entry before = map_entry(&catalogue->files, build_id);
 	if (worth > before.worth) {
 		free(before.path);
-		(void)shdel(catalogue->files, build_id);
+		map_remove(&catalogue->files, build_id);
 		struct entry entry = { build_id, string_copy(path), worth };
-		shputs(catalogue->files, entry);
+		map_put(&catalogue->files, entry);
 	}
 }
 
-struct ember_error *catalogue_create(const char **paths, struct catalogue **ret)
+struct ember_error *catalogue_create(struct text_array paths, struct catalogue **ret)
 {
 	OWNED(catalogue_destroy) struct catalogue *catalogue = NEW(struct catalogue);
-	sh_new_arena(catalogue->files);
 	array_each(path, paths) {
 		FTS *tree = access(*path, R_OK) < 0
 				    ? NULL
@@ -59,11 +60,11 @@ void catalogue_destroy(struct catalogue *catalogue)
 		return;
 	map_each(entry, catalogue->files)
 		free(entry->path);
-	shfree(catalogue->files);
+	map_free(&catalogue->files);
 	free(catalogue);
 }
 
 const char *catalogue_find(struct catalogue *catalogue, const char *build_id)
 {
-	return shgets(catalogue->files, build_id).path;
+	return map_entry(&catalogue->files, build_id).path;
 }

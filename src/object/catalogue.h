@@ -3,12 +3,13 @@
 // and then one with a symbol table.
 #pragma once
 
+#include "base/array.h"
 #include "base/error.h"
 
 struct catalogue;
 
-// `paths` is an array of files and folders; the latter are searched to any depth.
-struct ember_error *catalogue_create(const char **paths, struct catalogue **ret);
+// `paths` has files and folders; the latter are searched to any depth.
+struct ember_error *catalogue_create(struct text_array paths, struct catalogue **ret);
 void catalogue_destroy(struct catalogue *catalogue);
 DEFINE_OWNED(struct catalogue *, catalogue_destroy)
 

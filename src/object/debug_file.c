@@ -132,7 +132,7 @@ static uint32_t add_separate_paths(struct debug_paths *paths, Elf *elf, const ch
 	OWNED(free) char *build_id = elf_build_id(elf);
 	paths->need_checksum = !build_id;
 	if (build_id)
-		arrput(paths->each, build_id_path(build_id));
+		array_push(&paths->each, build_id_path(build_id));
 
 	GElf_Word checksum = 0;
 	const char *name = dwelf_elf_gnu_debuglink(elf, &checksum), *slash = strrchr(path, '/');
@@ -142,7 +142,7 @@ static uint32_t add_separate_paths(struct debug_paths *paths, Elf *elf, const ch
 					    path, places[i].after, name);
 		// A debug link may name the very file that holds it.
 		if (strcmp(place, path) != 0)
-			arrput(paths->each, TAKE(place));
+			array_push(&paths->each, TAKE(place));
 	}
 	return checksum;
 }
@@ -161,8 +161,8 @@ static void add_shared_paths(struct debug_paths *paths, Elf *elf, const char *pa
 	OWNED(free)
 	char *build_id = build_id_format((char *)link->d_buf + name_size, link->d_size - name_size);
 	if (build_id)
-		arrput(paths->each, build_id_path(build_id));
-	arrput(paths->each, debug_shared_path(path, link->d_buf));
+		array_push(&paths->each, build_id_path(build_id));
+	array_push(&paths->each, debug_shared_path(path, link->d_buf));
 }
 
 struct debug_paths debug_paths_of(int fd, const char *path, bool is_debug_file)
@@ -180,7 +180,7 @@ void debug_paths_deinit(struct debug_paths *paths)
 {
 	array_each(path, paths->each)
 		free(*path);
-	arrfree(paths->each);
+	array_free(&paths->each);
 }
 
 int debug_file_open(struct object *object, enum object_part part)

@@ -6,6 +6,7 @@
 // object.
 #pragma once
 
+#include "base/array.h"
 #include "object/object.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -30,7 +31,7 @@ char *debug_shared_path(const char *base, const char *name);
 
 // All the places where more debug information of the ELF file `fd` may be.
 struct debug_paths {
-	char **each; // array
+	ARRAY(char *) each;
 	bool need_checksum; // to be recognised, so all of the file is needed
 };
 

@@ -27,6 +27,11 @@ struct code {
 	const char *name;
 };
 
+struct page {
+	uint64_t key;
+	struct u32_array value; // indexes in `codes`
+};
+
 struct jit_names {
 	unsigned references, generation;
 	struct jit_names *parent;
@@ -36,15 +41,12 @@ struct jit_names {
 	int fd; // only while it is being read
 	bool has_file, is_dump, is_full;
 	uint64_t offset; // of what has not been read
-	char *last_line; // array: what came before that, in a map
+	ARRAY(char) last_line; // what came before that, in a map
 	int64_t read_ns;
 	const char *problem;
 
-	struct code *codes; // array, in the order of the file
-	struct {
-		uint64_t key;
-		uint32_t *value; // array of indexes in `codes`
-	} * pages; // map
+	ARRAY(struct code) codes; // in the order of the file
+	MAP(struct page) pages;
 	size_t place_count, name_bytes;
 	struct text_pool *texts;
 };
@@ -66,10 +68,10 @@ static void free_one(struct jit_names *names)
 	if (names->owner.files)
 		names->owner.files->destroy(names->owner.files);
 	map_each(page, names->pages)
-		arrfree(page->value);
-	hmfree(names->pages);
-	arrfree(names->codes);
-	arrfree(names->last_line);
+		array_free(&page->value);
+	map_free(&names->pages);
+	array_free(&names->codes);
+	array_free(&names->last_line);
 	text_pool_destroy(names->texts);
 	free(names);
 }
@@ -116,12 +118,10 @@ static void add_code(struct jit_names *names, uint64_t start, uint64_t size, str
 	code.end = start + size;
 	code.name = text_pool_add(&names->texts, code.name);
 	for (uint64_t page = start >> PAGE_BITS; page <= (code.end - 1) >> PAGE_BITS; page++) {
-		uint32_t *indexes = hmget(names->pages, page);
-		arrput(indexes, (uint32_t)arrlenu(names->codes));
-		hmput(names->pages, page, indexes);
+		array_push(&map_obtain(&names->pages, page)->value, (uint32_t)names->codes.count);
 		names->place_count++;
 	}
-	arrput(names->codes, code);
+	array_push(&names->codes, code);
 	names->name_bytes += strlen(code.name);
 	if (names->place_count > PLACE_LIMIT || names->name_bytes > MAP_SIZE_LIMIT)
 		give_up(names,
@@ -132,9 +132,9 @@ static const char *find_known(struct jit_names *names, uint64_t address, int64_t
 {
 	// Code is run only after it has been named, but the time of a map's line is not exact.
 	const char *possible = NULL;
-	const uint32_t *indexes = hmget(names->pages, address >> PAGE_BITS);
-	for (size_t i = arrlenu(indexes); i-- > 0 && i + LOOKUP_LIMIT >= arrlenu(indexes);) {
-		const struct code *code = &names->codes[indexes[i]];
+	struct u32_array indexes = map_get(&names->pages, address >> PAGE_BITS);
+	for (size_t i = indexes.count; i-- > 0 && i + LOOKUP_LIMIT >= indexes.count;) {
+		const struct code *code = &names->codes.items[indexes.items[i]];
 		if (address < code->start || address >= code->end || code->earliest_ns > time_ns)
 			continue;
 		if (possible && possible != code->name)
@@ -194,10 +194,10 @@ static bool open_dump(struct jit_names *names, struct stat *ret)
 // Java writes its map afresh each time.
 static bool is_rewritten(const struct jit_names *names, char *block)
 {
-	size_t size = arrlenu(names->last_line);
+	size_t size = names->last_line.count;
 	return size &&
 	       (pread(names->fd, block, size, (off_t)(names->offset - size)) != (ssize_t)size ||
-		memcmp(block, names->last_line, size) != 0);
+		memcmp(block, names->last_line.items, size) != 0);
 }
 
 static void read_map(struct jit_names *names, const struct stat *status, int64_t now_ns)
@@ -208,7 +208,7 @@ static void read_map(struct jit_names *names, const struct stat *status, int64_t
 	OWNED(free) char *block = memory_resize(NULL, BLOCK_SIZE);
 	if (is_rewritten(names, block)) {
 		names->offset = 0;
-		array_clear(names->last_line);
+		array_clear(&names->last_line);
 	}
 	// A map may be written all at once, long after its code ran.
 	if (!names->offset)
@@ -225,8 +225,8 @@ static void read_map(struct jit_names *names, const struct stat *status, int64_t
 		       (end = memchr(line, '\n', (size_t)(block + size - line)));
 		     line = end + 1) {
 			size_t length = (size_t)(end + 1 - line);
-			arrsetlen(names->last_line, length);
-			memcpy(names->last_line, line, length);
+			array_resize(&names->last_line, length);
+			memcpy(names->last_line.items, line, length);
 			*end = '\0';
 			read_line(names, line, code);
 		}

@@ -23,14 +23,14 @@ struct ember_error *kernel_btf_read(const char *path, struct btf **ret)
 
 struct extraction {
 	uint32_t *new_ids; // for each of the kernel's types; 0 if it is left out
-	uint32_t *old_ids; // array, in the new order
+	ARRAY(uint32_t) old_ids; // in the new order
 };
 
 static void keep(struct extraction *extraction, uint32_t *id)
 {
 	if (*id && !extraction->new_ids[*id]) {
-		arrput(extraction->old_ids, *id);
-		extraction->new_ids[*id] = (uint32_t)arrlenu(extraction->old_ids);
+		array_push(&extraction->old_ids, *id);
+		extraction->new_ids[*id] = (uint32_t)extraction->old_ids.count;
 	}
 	*id = extraction->new_ids[*id];
 }
@@ -39,17 +39,17 @@ static void keep(struct extraction *extraction, uint32_t *id)
 // missing.
 static bool keep_parts(struct extraction *extraction, struct btf_type *type, uint32_t count)
 {
-	OWNED_ARRAY uint32_t **parts = NULL;
+	OWNED_ARRAY ARRAY(uint32_t *) parts = { 0 };
 	if (btf_is_ptr(type)) {
 		type->type = 0;
 	} else if (btf_is_mod(type) || btf_is_typedef(type)) {
-		arrput(parts, &type->type);
+		array_push(&parts, &type->type);
 	} else if (btf_is_array(type)) {
-		arrput(parts, &btf_array(type)->type);
-		arrput(parts, &btf_array(type)->index_type);
+		array_push(&parts, &btf_array(type)->type);
+		array_push(&parts, &btf_array(type)->index_type);
 	}
 	for (uint16_t i = 0; btf_is_composite(type) && i < btf_vlen(type); i++)
-		arrput(parts, &btf_members(type)[i].type);
+		array_push(&parts, &btf_members(type)[i].type);
 	array_each(part, parts) {
 		if (**part >= count)
 			return false;
@@ -69,42 +69,38 @@ static const char *root_name(const struct btf *btf, uint32_t id)
 static void keep_namesakes(struct extraction *extraction, const struct btf *kernel,
 			   const struct btf *own)
 {
-	struct {
-		char *key;
-		bool value;
-	} *names = NULL;
-	sh_new_arena(names);
+	TEXT_MAP(PAIR(const char *, bool)) names = { 0 };
 	for (uint32_t id = 1; id < btf__type_cnt(own); id++) {
 		const char *name = root_name(own, id) ?: "", *flavour = strstr(name, "___");
 		OWNED(free)
 		char *stem = string_format(
 			"%.*s", (int)(flavour ? (size_t)(flavour - name) : strlen(name)), name);
-		shput(names, stem, true);
+		map_set(&names, stem, true);
 	}
 	for (uint32_t id = 1; id < btf__type_cnt(kernel); id++)
-		if (root_name(kernel, id) && shget(names, root_name(kernel, id)))
+		if (root_name(kernel, id) && map_get(&names, root_name(kernel, id)))
 			keep(extraction, &(uint32_t){ id });
-	shfree(names);
+	map_free(&names);
 }
 
 int kernel_btf_extract(const struct btf *kernel, const struct btf *own)
 {
 	uint32_t count = btf__type_cnt(kernel), size;
 	OWNED(free) uint32_t *new_ids = memory_zeroed(count, sizeof(*new_ids));
-	struct extraction extraction = { new_ids, NULL };
+	struct extraction extraction = { new_ids, { 0 } };
 	keep_namesakes(&extraction, kernel, own);
 
 	OWNED(btf__free) struct btf *small = btf__new_empty();
 	bool is_sound = small;
-	for (size_t i = 0; is_sound && i < arrlenu(extraction.old_ids); i++) {
+	for (size_t i = 0; is_sound && i < extraction.old_ids.count; i++) {
 		int id = btf__add_type(small, kernel,
-				       btf__type_by_id(kernel, extraction.old_ids[i]));
+				       btf__type_by_id(kernel, extraction.old_ids.items[i]));
 		is_sound =
 			id > 0 &&
 			keep_parts(&extraction,
 				   (struct btf_type *)btf__type_by_id(small, (uint32_t)id), count);
 	}
-	arrfree(extraction.old_ids);
+	array_free(&extraction.old_ids);
 
 	const void *bytes = is_sound ? btf__raw_data(small, &size) : NULL;
 	CLEANUP(close_fd) int fd = bytes ? memfd_create("btf", MFD_CLOEXEC) : -1;

@@ -127,10 +127,10 @@ static const char *read_segments(struct object *object, Elf *elf, const GElf_Ehd
 		if (!lies_within(segment.p_offset, segment.p_filesz, CODE_OFFSET_LIMIT) ||
 		    !lies_within(segment.p_vaddr, segment.p_filesz, UINT64_MAX))
 			return "it has code more than 4 GiB into the file, or at an impossible address";
-		arrput(object->segments,
-		       ((struct segment){ segment.p_offset, segment.p_vaddr, segment.p_filesz }));
+		array_push(&object->segments,
+			   (struct segment){ segment.p_offset, segment.p_vaddr, segment.p_filesz });
 	}
-	return object->segments ? NULL : "it has no code to load (an object or debug file?)";
+	return object->segments.count ? NULL : "it has no code to load (an object or debug file?)";
 }
 
 // Adds a range of a file to a checksum: all of it up to a megabyte, or as much from regular places.
@@ -195,7 +195,7 @@ static const char *read_headers(struct object *object, int fd, bool needs_code)
 	object->build_id = elf_build_id(elf);
 	const char *problem = read_segments(object, elf, &header);
 	if (problem)
-		arrfree(object->segments);
+		array_free(&object->segments);
 	object->fingerprint = take_fingerprint(object, fd);
 	return needs_code ? problem : NULL;
 }
@@ -252,7 +252,7 @@ void object_detach(struct object *object)
 {
 	close_fd(&object->fd);
 	free(TAKE(object->build_id));
-	arrfree(object->segments);
+	array_free(&object->segments);
 	object_set_problem(object, NULL);
 }
 

@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "object/elf.h"
 #include "object/jit_names.h"
@@ -76,7 +77,7 @@ struct object {
 	int64_t changed_ns; // when it was last seen to have changed in any way
 	char *build_id; // in hexadecimal, or NULL
 	uint64_t entry_address;
-	struct segment *segments; // array
+	ARRAY(struct segment) segments;
 	uint32_t fingerprint;
 	uint16_t machine;
 };

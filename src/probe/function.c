@@ -20,33 +20,33 @@ void function_destroy(struct function *function)
 		return;
 	array_each(parameter, function->parameters)
 		free(parameter->name);
-	arrfree(function->parameters);
-	arrfree(function->returns);
-	arrfree(function->return_sites);
-	arrfree(function->loop_jumps);
-	arrfree(function->loop_exits);
-	arrfree(function->jumps_to);
+	array_free(&function->parameters);
+	array_free(&function->returns);
+	array_free(&function->return_sites);
+	array_free(&function->loop_jumps);
+	array_free(&function->loop_exits);
+	array_free(&function->jumps_to);
 	free(function->module);
 	free(function->symbol);
 	free(function->name);
 	free(function);
 }
 
-void functions_free(struct function ***functions)
+void functions_free(struct function_pointer_array *functions)
 {
 	array_each(function, *functions)
 		function_destroy(*function);
-	arrfree(*functions);
+	array_free(functions);
 }
 
-void function_complete(struct function *function, struct type ***pool)
+void function_complete(struct function *function, struct type_pointer_array *pool)
 {
-	function->declared_count = arrlenu(function->parameters);
+	function->declared_count = function->parameters.count;
 	if (function->is_typed && !function->is_variadic)
 		return;
 	struct type *integer = type_long(pool);
-	while (arrlen(function->parameters) < ARGUMENT_LIMIT)
-		arrput(function->parameters, (struct parameter){ .type = integer });
+	while (function->parameters.count < ARGUMENT_LIMIT)
+		array_push(&function->parameters, (struct parameter){ .type = integer });
 	if (!function->is_typed)
 		function->result.type = integer;
 }
@@ -65,7 +65,7 @@ char *function_signature(const struct function *function)
 
 	char *text = string_copy("(");
 	for (size_t i = 0; i < function->declared_count; i++) {
-		const struct parameter *parameter = &function->parameters[i];
+		const struct parameter *parameter = &function->parameters.items[i];
 		OWNED(free) char *declaration = type_declare(parameter->type, parameter->name);
 		string_append(&text, "%s%s", i ? ", " : "", declaration);
 	}

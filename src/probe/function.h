@@ -6,6 +6,7 @@
 // complete "it …", so that a message can put a name in front.
 #pragma once
 
+#include "base/array.h"
 #include "bpf/plan.h"
 #include "object/object.h"
 #include "probe/types/type.h"
@@ -59,11 +60,13 @@ struct parameter {
 		     // or 0
 };
 
+DEFINE_ARRAY(function_pointer_array, struct function *);
+
 struct function {
 	const struct site_ops *site;
 	char *name; // as a spec would spell it
 	char *symbol;
-	struct parameter *parameters; // array: those that are declared, then perhaps integers
+	ARRAY(struct parameter) parameters; // those that are declared, then perhaps integers
 	size_t declared_count;
 	struct parameter result; // of an opaque type if there is none
 	bool is_typed, is_variadic;
@@ -81,20 +84,21 @@ struct function {
 	bool may_drop_result; // its compiler may have left out a result that no caller reads
 
 	// See code/code.h and code/callers.h. The first four arrays hold offsets in the file.
-	uint64_t *returns, *return_sites;
-	uint64_t *loop_jumps, *loop_exits; // jumps to its first instruction, and what follows them
-	uint64_t *jumps_to; // the addresses of other functions
+	struct u64_array returns, return_sites;
+	struct u64_array loop_jumps,
+		loop_exits; // jumps to its first instruction, and what follows them
+	ARRAY(uint64_t) jumps_to; // the addresses of other functions
 	uint64_t stub_address; // in its own file's PLT, or 0
 	bool may_escape; // it may return from somewhere else than `returns`
 };
 
 struct function *function_create(const struct site_ops *site, const char *symbol, char *name);
 void function_destroy(struct function *function);
-void functions_free(struct function ***functions);
+void functions_free(struct function_pointer_array *functions);
 
 // Ends the declaration. Adds integers after the parameters if the function may have more, and gives
 // an untyped one its result.
-void function_complete(struct function *function, struct type ***pool);
+void function_complete(struct function *function, struct type_pointer_array *pool);
 
 // Makes the parameters and the result unreadable.
 void function_lose_places(struct function *function, const char *gap);

@@ -25,9 +25,9 @@ void probe_destroy(struct probe *probe)
 		return;
 	array_each(item, probe->items) {
 		free(item->key);
-		arrfree(item->texts);
+		array_free(&item->texts);
 	}
-	arrfree(probe->items);
+	array_free(&probe->items);
 	function_destroy(probe->function);
 	free(probe);
 }
@@ -42,7 +42,7 @@ static int add_fetch(struct probe *probe, struct plan_tables *tables, struct rou
 	struct plan *plan = &probe->plan;
 	if (route->needs_return && probe->function->no_return)
 		route->gap = "is known only at a return that cannot be seen";
-	else if (arrlen(route->steps) >= FETCH_STEP_LIMIT)
+	else if (route->steps.count >= FETCH_STEP_LIMIT)
 		route->gap = "lies behind too many pointers";
 	else if (plan->fetch_count == FETCH_LIMIT || probe->fixed_size + room > FIXED_SIZE_LIMIT)
 		route->gap =
@@ -52,10 +52,10 @@ static int add_fetch(struct probe *probe, struct plan_tables *tables, struct rou
 
 	plan->reports_return |= route->needs_return;
 	probe->fixed_size += room;
-	plan->first_steps[plan->fetch_count] = (uint32_t)arrlenu(tables->steps);
+	plan->first_steps[plan->fetch_count] = (uint32_t)tables->steps.count;
 	array_each(step, route->steps)
-		arrput(tables->steps, *step);
-	arrput(tables->steps, ((struct step){ .kind = STEP_END, .size = (uint16_t)size }));
+		array_push(&tables->steps, *step);
+	array_push(&tables->steps, (struct step){ .kind = STEP_END, .size = (uint16_t)size });
 	return plan->fetch_count++;
 }
 
@@ -80,22 +80,22 @@ static int add_gathered(struct probe *probe, struct plan_tables *tables, enum st
 			uint64_t most, const char **ret_gap)
 {
 	CLEANUP(route_deinit) struct route route = { 0 };
-	arrput(route.steps, ((struct step){ .kind = kind }));
+	array_push(&route.steps, (struct step){ .kind = kind });
 	int fetch = add_fetch(probe, tables, &route, most);
 	if (fetch != NO_FETCH)
-		arrlast(tables->steps).size = 0;
+		array_last(&tables->steps).size = 0;
 	*ret_gap = route.gap;
 	return fetch;
 }
 
 // A pointer in a union may be no pointer at all.
 static void add_member_texts(struct probe *probe, struct plan_tables *tables,
-			     const struct route *route, const struct scalar *scalars,
+			     const struct route *route, struct scalar_array scalars,
 			     struct shown_item *shown)
 {
 	array_each(scalar, scalars) {
 		if (!type_is_text(scalar->type) || scalar->is_in_union ||
-		    arrlen(shown->texts) == MEMBER_TEXT_LIMIT)
+		    shown->texts.count == MEMBER_TEXT_LIMIT)
 			continue;
 		CLEANUP(route_deinit)
 		struct route member = route_fork(route, scalar->type, scalar->bit_offset);
@@ -103,7 +103,7 @@ static void add_member_texts(struct probe *probe, struct plan_tables *tables,
 		struct member_text text = { scalar->bit_offset / 8,
 					    add_fetch(probe, tables, &member, 0) };
 		if (text.fetch != NO_FETCH)
-			arrput(shown->texts, text);
+			array_push(&shown->texts, text);
 	}
 }
 
@@ -112,7 +112,7 @@ static struct ember_error *show_bytes(struct probe *probe, struct plan_tables *t
 				      struct route *route, struct shown_item *shown)
 {
 	struct type *type = route->type;
-	OWNED_ARRAY struct scalar *scalars = NULL;
+	OWNED_ARRAY struct scalar_array scalars = { 0 };
 	if (type->size > VALUE_SIZE_LIMIT)
 		return spec_error(text, item->column,
 				  "%s is larger than 16 KiB; name the parts that you want",
@@ -155,12 +155,12 @@ static struct ember_error *show_value(struct probe *probe, struct plan_tables *t
 		shown->may_be_errno = route->may_be_errno;
 		route_load(route, false);
 		// The higher bits can as well be dropped when it is shown.
-		if (route->steps && arrlast(route->steps).kind == STEP_BITS &&
-		    !arrlast(route->steps).position)
-			(void)arrpop(route->steps);
+		if (route->steps.count && array_last(&route->steps).kind == STEP_BITS &&
+		    !array_last(&route->steps).position)
+			(void)array_pop(&route->steps);
 		shown->fetch = add_fetch(probe, tables, route, sizeof(uint64_t));
 		if (shown->fetch != NO_FETCH)
-			arrlast(tables->steps).flag = true;
+			array_last(&tables->steps).flag = true;
 	} else if (type->kind == TYPE_OPAQUE && route->is_result && route->is_at_root) {
 		// Asking for the result of a function that has none still gives its duration.
 		probe->plan.reports_return |= !probe->function->no_return;
@@ -206,11 +206,11 @@ struct ember_error *probe_add_item(struct probe *probe, struct plan_tables *tabl
 		free(key);
 		return NULL;
 	}
-	arrput(probe->items, ((struct shown_item){ .key = key, .fetch = NO_FETCH }));
+	array_push(&probe->items, (struct shown_item){ .key = key, .fetch = NO_FETCH });
 
 	CLEANUP(route_deinit) struct route route = { 0 };
 	TRY(route_seek(probe->function, text, item, &route));
-	TRY(show_value(probe, tables, text, item, is_brief, &route, &arrlast(probe->items)));
+	TRY(show_value(probe, tables, text, item, is_brief, &route, &array_last(&probe->items)));
 	*ret_gap = route.gap;
 	return NULL;
 }
@@ -221,27 +221,28 @@ static bool is_usable_name(const struct function *function, const struct paramet
 	const char *name = parameter->name;
 	if (!name || !spec_is_plain_name(name))
 		return false;
-	for (const struct parameter *earlier = function->parameters; earlier < parameter; earlier++)
+	for (const struct parameter *earlier = function->parameters.items; earlier < parameter;
+	     earlier++)
 		if (earlier->name && strcmp(earlier->name, name) == 0)
 			return false;
 	return true;
 }
 
-struct item *probe_default_items(const struct probe *probe)
+struct item_array probe_default_items(const struct probe *probe)
 {
 	const struct function *function = probe->function;
-	struct item *items = NULL;
-	size_t count = function->site->shows_untyped_arguments ? arrlenu(function->parameters)
+	struct item_array items = { 0 };
+	size_t count = function->site->shows_untyped_arguments ? function->parameters.count
 							       : function->declared_count;
 	for (size_t i = 0; i < count; i++) {
-		const struct parameter *parameter = &function->parameters[i];
+		const struct parameter *parameter = &function->parameters.items[i];
 		struct item item = { .root = is_usable_name(function, parameter)
 						     ? string_copy(parameter->name)
 						     : string_format("arg%zu", i) };
-		arrput(items, item);
+		array_push(&items, item);
 	}
 	if (function->result.type->kind != TYPE_OPAQUE && !function->no_return)
-		arrput(items, (struct item){ .root = string_copy("ret") });
+		array_push(&items, (struct item){ .root = string_copy("ret") });
 	return items;
 }
 
@@ -262,7 +263,7 @@ void probe_finish(struct probe *probe, bool wants_return, uint64_t least_duratio
 	plan->least_duration_ns = least_duration_ns;
 	plan->filters_at_return |= least_duration_ns;
 	plan->reports_return |= (wants_return || least_duration_ns) && !function->no_return;
-	plan->loops_to_entry = function->loop_jumps;
+	plan->loops_to_entry = function->loop_jumps.items;
 	plan->sees_return = plan->reports_return || plan->loops_to_entry ||
 			    (function->site->always_sees_return && !function->no_return);
 	if (plan->stack_time && plan->filters_at_return)

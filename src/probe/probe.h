@@ -6,7 +6,9 @@
 // unknown, and the reason becomes a notice.
 #pragma once
 
+#include "base/array.h"
 #include "probe/sites/site.h"
+#include "probe/spec/condition.h"
 
 #define NO_FETCH (-1)
 
@@ -30,24 +32,24 @@ struct shown_item {
 	bool may_be_errno;
 	uint32_t bits; // of a word
 	unsigned __int128 missing; // a bit for each of its bytes that cannot be read
-	struct member_text *texts; // array
+	ARRAY(struct member_text) texts;
 };
 
 struct probe {
 	uint16_t id; // from 1
 	struct function *function;
 	struct plan plan;
-	struct shown_item *items; // array
+	ARRAY(struct shown_item) items;
 	int kernel_stack_fetch, branches_fetch;
 	bool is_optional; // one of several that a spec matched, so a refusal to attach is only a
 			  // notice
 	uint32_t fixed_size; // what its fetches give, apart from the bytes of strings
 };
 
-// The steps and patterns of all the plans, as arrays.
+// The steps and patterns of all the plans.
 struct plan_tables {
-	struct step *steps;
-	struct pattern *patterns;
+	ARRAY(struct step) steps;
+	struct pattern_array patterns;
 };
 
 // Takes `function`.
@@ -65,8 +67,8 @@ struct ember_error *probe_add_item(struct probe *probe, struct plan_tables *tabl
 				   const char *text, const struct item *item, bool is_brief,
 				   const char **ret_gap);
 
-// Returns an array of items for every parameter and the result.
-struct item *probe_default_items(const struct probe *probe);
+// Returns items for every parameter and the result.
+struct item_array probe_default_items(const struct probe *probe);
 
 // Completes the plan. `wants_return` asks for the return even if no item needs it.
 void probe_finish(struct probe *probe, bool wants_return, uint64_t least_duration_ns);

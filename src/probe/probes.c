@@ -5,6 +5,8 @@
 
 #include "base/memory.h"
 
+DEFINE_ARRAY(spec_array, struct spec);
+
 #define NOTICE_LIMIT 8
 
 void probes_notice(struct probes *probes, const char *format, ...)
@@ -13,15 +15,15 @@ void probes_notice(struct probes *probes, const char *format, ...)
 	va_start(arguments, format);
 	char *notice = string_vformat(format, arguments);
 	va_end(arguments);
-	if (arrlen(probes->notices) >= NOTICE_LIMIT) {
+	if (probes->notices.count >= NOTICE_LIMIT) {
 		free(notice);
 		if (probes->untold_notices++)
-			free(arrpop(probes->notices));
+			free(array_pop(&probes->notices));
 		notice = string_format(
 			"and %zu more such notes; a spec for one function shows its own",
 			probes->untold_notices);
 	}
-	arrput(probes->notices, notice);
+	array_push(&probes->notices, notice);
 }
 
 // The state while one spec is turned into probes. A condition or an item is an error only if it
@@ -29,10 +31,10 @@ void probes_notice(struct probes *probes, const char *format, ...)
 struct request {
 	struct probes *probes;
 	const struct spec *spec;
-	const struct condition *conditions; // array
+	struct condition_array conditions;
 	uint64_t least_duration_ns;
 	struct ember_error *refusal; // why the first function was left out
-	struct ember_error **misfits; // array: for each item, why it has suited no function so far
+	ARRAY(struct ember_error *) misfits; // for each item, why it has suited no function so far
 	size_t added;
 };
 
@@ -41,7 +43,7 @@ static void request_deinit(struct request *request)
 	ember_error_destroy(request->refusal);
 	array_each(misfit, request->misfits)
 		ember_error_destroy(*misfit);
-	arrfree(request->misfits);
+	array_free(&request->misfits);
 }
 
 static struct ember_error *add_filters(struct request *request, struct probe *probe)
@@ -66,20 +68,22 @@ static struct ember_error *add_filters(struct request *request, struct probe *pr
 static void add_items(struct request *request, struct probe *probe)
 {
 	const struct spec *spec = request->spec;
-	CLEANUP(items_free) struct item *defaults = spec->items ? NULL : probe_default_items(probe);
-	const struct item *items = spec->items ?: defaults;
-	for (ptrdiff_t i = 0; i < arrlen(items); i++) {
+	CLEANUP(items_free)
+	struct item_array defaults = ARRAY_IF(!spec->items.count, probe_default_items(probe));
+	struct item_array items = spec->items.count ? spec->items : defaults;
+	for (size_t i = 0; i < items.count; i++) {
 		const char *gap;
-		struct ember_error *error = probe_add_item(
-			probe, &request->probes->tables, spec->text, &items[i], !spec->items, &gap);
-		OWNED(free) char *key = item_key(&items[i]);
-		if (gap || (error && !spec->items))
+		struct ember_error *error =
+			probe_add_item(probe, &request->probes->tables, spec->text, &items.items[i],
+				       !spec->items.count, &gap);
+		OWNED(free) char *key = item_key(&items.items[i]);
+		if (gap || (error && !spec->items.count))
 			probes_notice(request->probes, "%s of %s %s", key, probe->function->name,
 				      gap ?: "is too large to show");
-		if (spec->items && !request->added)
-			arrput(request->misfits, TAKE(error));
-		else if (spec->items && !error)
-			ember_error_destroy(TAKE(request->misfits[i]));
+		if (spec->items.count && !request->added)
+			array_push(&request->misfits, TAKE(error));
+		else if (spec->items.count && !error)
+			ember_error_destroy(TAKE(request->misfits.items[i]));
 		ember_error_destroy(error);
 	}
 }
@@ -89,7 +93,7 @@ static void tell_of_limits(struct probes *probes, const struct probe *probe)
 	const struct function *function = probe->function;
 	if (function->remark)
 		probes_notice(probes, "%s %s", function->name, function->remark);
-	if (function->may_escape && !function->return_sites && probe->plan.reports_return &&
+	if (function->may_escape && !function->return_sites.count && probe->plan.reports_return &&
 	    !probe->is_optional)
 		probes_notice(
 			probes,
@@ -110,7 +114,7 @@ static bool share_site(const struct function *a, const struct function *b)
 static struct ember_error *join_site(struct probes *probes, struct probe *probe)
 {
 	unsigned count = 1;
-	probe->id = probe->plan.site = (uint16_t)(arrlen(probes->all) + 1);
+	probe->id = probe->plan.site = (uint16_t)(probes->all.count + 1);
 	array_each(each, probes->all) {
 		struct probe *other = *each;
 		if (!share_site(other->function, probe->function))
@@ -146,7 +150,8 @@ static struct ember_error *add_function(struct request *request, struct function
 	if (!probes->is_summed)
 		add_items(request, probe);
 	probe->is_optional = is_one_of_many;
-	probe_finish(probe, probes->is_summed || !request->spec->items, request->least_duration_ns);
+	probe_finish(probe, probes->is_summed || !request->spec->items.count,
+		     request->least_duration_ns);
 	if (probe->plan.sees_return && function->site->prepare_returns)
 		function->site->prepare_returns(function);
 	tell_of_limits(probes, probe);
@@ -154,8 +159,8 @@ static struct ember_error *add_function(struct request *request, struct function
 	TRY(join_site(probes, probe));
 	probes->take_stacks |= probe->plan.stack_time;
 	probes->take_branches |= probe->branches_fetch != NO_FETCH;
-	arrput(probes->all, probe);
-	probes->all[probe->plan.site - 1]->plan.site_takes_kernel_stack |=
+	array_push(&probes->all, probe);
+	probes->all.items[probe->plan.site - 1]->plan.site_takes_kernel_stack |=
 		probe->kernel_stack_fetch != NO_FETCH;
 	probe = NULL;
 	request->added++;
@@ -163,23 +168,23 @@ static struct ember_error *add_function(struct request *request, struct function
 }
 
 static struct ember_error *add_spec(struct probes *probes, const struct spec *spec,
-				    const struct condition *conditions, uint64_t least_duration_ns)
+				    struct condition_array conditions, uint64_t least_duration_ns)
 {
 	CLEANUP(request_deinit)
 	struct request request = { .probes = probes,
 				   .spec = spec,
 				   .conditions = conditions,
 				   .least_duration_ns = least_duration_ns };
-	CLEANUP(functions_free) struct function **functions = NULL;
+	CLEANUP(functions_free) struct function_pointer_array functions = { 0 };
 	TRY(finder_find(probes->finder, spec, &functions));
-	if (arrlen(probes->all) + arrlen(functions) > PROBE_LIMIT)
+	if (probes->all.count + functions.count > PROBE_LIMIT)
 		return error_new(
 			E2BIG,
 			"'%s' matches %td functions, and there can be %d probes in all; narrow it",
-			spec->text, arrlen(functions), PROBE_LIMIT);
+			spec->text, functions.count, PROBE_LIMIT);
 
 	array_each(function, functions)
-		TRY(add_function(&request, TAKE(*function), arrlen(functions) > 1));
+		TRY(add_function(&request, TAKE(*function), functions.count > 1));
 	if (!request.added)
 		return TAKE(request.refusal);
 	array_each(misfit, request.misfits)
@@ -207,11 +212,11 @@ static void link_tail_calls(struct probes *probes)
 	}
 }
 
-static void specs_free(struct spec **specs)
+static void specs_free(struct spec_array *specs)
 {
 	array_each(spec, *specs)
 		spec_deinit(spec);
-	arrfree(*specs);
+	array_free(specs);
 }
 
 struct ember_error *probes_create(const struct ember_capture_options *options, bool is_summed,
@@ -224,10 +229,10 @@ struct ember_error *probes_create(const struct ember_capture_options *options, b
 	if (!options->probe_count)
 		return NULL;
 
-	CLEANUP(specs_free) struct spec *specs = NULL;
-	CLEANUP(conditions_free) struct condition *conditions = NULL;
+	CLEANUP(specs_free) struct spec_array specs = { 0 };
+	CLEANUP(conditions_free) struct condition_array conditions = { 0 };
 	for (size_t i = 0; i < options->probe_count; i++)
-		TRY(spec_parse(options->probes[i], arraddnptr(specs, 1)));
+		TRY(spec_parse(options->probes[i], array_extend(&specs, 1)));
 	for (size_t i = 0; i < options->condition_count; i++)
 		TRY(conditions_parse(options->conditions[i], &conditions));
 
@@ -247,19 +252,19 @@ void probes_destroy(struct probes *probes)
 		return;
 	array_each(probe, probes->all)
 		probe_destroy(*probe);
-	arrfree(probes->all);
+	array_free(&probes->all);
 	array_each(notice, probes->notices)
 		free(*notice);
-	arrfree(probes->notices);
-	arrfree(probes->tables.steps);
-	arrfree(probes->tables.patterns);
+	array_free(&probes->notices);
+	array_free(&probes->tables.steps);
+	array_free(&probes->tables.patterns);
 	finder_destroy(probes->finder);
 	free(probes);
 }
 
 bool probes_site_sees_return(const struct probes *probes, uint16_t id)
 {
-	while (id && !probes->all[id - 1]->plan.sees_return)
-		id = probes->all[id - 1]->plan.next;
+	while (id && !probes->all.items[id - 1]->plan.sees_return)
+		id = probes->all.items[id - 1]->plan.next;
 	return id;
 }

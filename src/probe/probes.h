@@ -8,13 +8,14 @@
 // as one function suits the spec, and an error if none does.
 #pragma once
 
+#include "base/array.h"
 #include "probe/probe.h"
 #include "probe/sites/finder.h"
 
 struct probes {
-	struct probe **all; // array; a probe's id is its index plus one
+	ARRAY(struct probe *) all; // a probe's id is its index plus one
 	struct plan_tables tables;
-	char **notices; // array of lines on what will not be as it was asked for
+	ARRAY(char *) notices; // of lines on what will not be as it was asked for
 	size_t untold_notices;
 	bool is_summed;
 	bool take_stacks, take_branches;

@@ -214,7 +214,7 @@ static void put_value(const struct printer *printer, struct type *type, uint64_t
 // The members of an anonymous member or a base class stand among the others. `names` is the array
 // of those so far; one that comes again is numbered.
 static void put_members(const struct printer *printer, struct type *type, uint64_t bit_offset,
-			const char ***names)
+			struct text_array *names)
 {
 	array_each(member, type_load(type)->members) {
 		if (!member->name) {
@@ -226,8 +226,8 @@ static void put_members(const struct printer *printer, struct type *type, uint64
 			count += strcmp(*name, member->name) == 0;
 		OWNED(free)
 		char *numbered = count > 1 ? string_format("%s#%u", member->name, count) : NULL;
-		put(printer, *names ? "," : "", *names ? ", " : "");
-		arrput(*names, member->name);
+		put(printer, names->count ? "," : "", names->count ? ", " : "");
+		array_push(names, member->name);
 		put_name(printer, numbered ?: member->name);
 		put(printer, ":", "=");
 		put_value(printer, member->type, bit_offset + member->bit_offset, member->bit_size);
@@ -241,7 +241,7 @@ static void put_value(const struct printer *printer, struct type *type, uint64_t
 	bool is_text =
 		printer->item->format == 's' || (type_is_text(type) && !printer->item->is_number);
 	if (type_is_record(type)) {
-		OWNED_ARRAY const char **names = NULL;
+		OWNED_ARRAY struct text_array names = { 0 };
 		put(printer, "{", "{");
 		put_members(printer, type, bit_offset, &names);
 		put(printer, "}", "}");
@@ -264,7 +264,8 @@ static void put_value(const struct printer *printer, struct type *type, uint64_t
 static void put_items(const struct probe *probe, struct printer *printer)
 {
 	array_each(item, probe->items) {
-		put(printer, item == probe->items ? "\"" : ",\"", item == probe->items ? "" : " ");
+		put(printer, item == probe->items.items ? "\"" : ",\"",
+		    item == probe->items.items ? "" : " ");
 		fputs_unlocked(item->key, printer->out);
 		put(printer, "\":", "=");
 

@@ -37,10 +37,10 @@ struct event_writer {
 	bool has_sequels;
 	int64_t origin_ns;
 	uint32_t last_process, last_thread;
-	struct known_process *processes; // map
-	struct known_thread *threads; // map, of those in this file
+	MAP(struct known_process) processes;
+	MAP(struct known_thread) threads; // of those in this file
 	struct text_pool *cgroup_texts;
-	const char **cgroups; // array
+	struct text_array cgroups;
 };
 
 struct event_writer *event_writer_create(struct store *store, bool has_sequels)
@@ -74,8 +74,8 @@ void event_writer_begin(struct event_writer *writer, int64_t origin_ns)
 		known->is_carried_over = true;
 		known->copy.usage = (struct usage){ 0 };
 	}
-	hmfree(writer->threads);
-	arrfree(writer->cgroups);
+	map_free(&writer->threads);
+	array_free(&writer->cgroups);
 	text_pool_destroy(TAKE(writer->cgroup_texts));
 }
 
@@ -86,7 +86,7 @@ void event_writer_destroy(struct event_writer *writer)
 	event_writer_begin(writer, 0);
 	map_each(known, writer->processes)
 		known_process_deinit(known);
-	hmfree(writer->processes);
+	map_free(&writer->processes);
 	free(writer);
 }
 
@@ -116,13 +116,13 @@ static void write_exec(struct event_writer *writer, uint32_t process, const stru
 // A parent's row comes before its child's.
 static void give_rows(struct event_writer *writer, struct known_process *process)
 {
-	OWNED_ARRAY struct known_process **line = NULL;
+	OWNED_ARRAY ARRAY(struct known_process *) line = { 0 };
 	for (; process && !process->row;
-	     process = hmgetp_null(writer->processes, process->copy.parent_id))
-		arrput(line, process);
-	for (uint32_t parent_row = process ? process->row : 0; arrlen(line);
+	     process = map_find(&writer->processes, process->copy.parent_id))
+		array_push(&line, process);
+	for (uint32_t parent_row = process ? process->row : 0; line.count;
 	     parent_row = process->row) {
-		process = arrpop(line);
+		process = array_pop(&line);
 		process->row = ++writer->last_process;
 		process->parent_row = parent_row;
 		process->is_changed = true;
@@ -134,9 +134,7 @@ static void give_rows(struct event_writer *writer, struct known_process *process
 static struct known_thread *note_change(struct event_writer *writer, const struct thread *thread)
 {
 	const struct process *process = thread->process;
-	if (hmgeti(writer->processes, process->id) < 0)
-		hmputs(writer->processes, (struct known_process){ .key = process->id });
-	struct known_process *known = hmgetp(writer->processes, process->id);
+	struct known_process *known = map_obtain(&writer->processes, process->id);
 	free(known->copy.name);
 	free(known->copy.cgroup);
 	known->copy = *process;
@@ -145,17 +143,17 @@ static struct known_thread *note_change(struct event_writer *writer, const struc
 	known->is_changed = true;
 	give_rows(writer, known);
 
-	uint32_t row = hmgets(writer->threads, thread->id).row ?: ++writer->last_thread;
-	hmputs(writer->threads, ((struct known_thread){ thread->id, row, known->row, true,
-							process->cgroup_id, *thread }));
-	return hmgetp(writer->threads, thread->id);
+	uint32_t row = map_entry(&writer->threads, thread->id).row ?: ++writer->last_thread;
+	map_put(&writer->threads, (struct known_thread){ thread->id, row, known->row, true,
+							 process->cgroup_id, *thread });
+	return map_obtain(&writer->threads, thread->id);
 }
 
 uint32_t event_writer_thread(struct event_writer *writer, const struct thread *thread)
 {
 	if (!thread->id)
 		return 0;
-	const struct known_thread *known = hmgetp_null(writer->threads, thread->id);
+	const struct known_thread *known = map_find(&writer->threads, thread->id);
 	return (known && known->cgroup_id == thread->process->cgroup_id
 			? known
 			: note_change(writer, thread))
@@ -167,10 +165,11 @@ static char *strings_json(struct string_list list, bool *is_exact)
 {
 	if (!list.bytes)
 		return NULL;
-	OWNED_ARRAY char **strings = string_list_split(list);
-	OWNED(json_decref) json_t *array = json_texts(strings, arrlenu(strings));
-	for (size_t i = 0; i < arrlenu(strings); i++)
-		*is_exact &= json_string_length(json_array_get(array, i)) == strlen(strings[i]);
+	OWNED_ARRAY struct string_array strings = string_list_split(list);
+	OWNED(json_decref) json_t *array = json_texts(strings.items, strings.count);
+	for (size_t i = 0; i < strings.count; i++)
+		*is_exact &=
+			json_string_length(json_array_get(array, i)) == strlen(strings.items[i]);
 	return json_dumps(array, JSON_COMPACT);
 }
 
@@ -207,8 +206,8 @@ static void write_process(struct event_writer *writer, struct known_process *kno
 	uint64_t system_ns = usage_system_ns(usage);
 	known->is_changed = false;
 	if (process->cgroup &&
-	    text_pool_number(&writer->cgroup_texts, process->cgroup) == arrlenu(writer->cgroups))
-		arrput(writer->cgroups, text_pool_add(&writer->cgroup_texts, process->cgroup));
+	    text_pool_number(&writer->cgroup_texts, process->cgroup) == writer->cgroups.count)
+		array_push(&writer->cgroups, text_pool_add(&writer->cgroup_texts, process->cgroup));
 	STORE_REPLACING(
 		writer->store, "process", { "id", INTEGER(known->row) },
 		{ "parent_id", store_id(known->parent_row) }, { "pid", INTEGER(process->pid) },
@@ -257,7 +256,7 @@ void event_writer_add(struct event_writer *writer, const struct event *event)
 	struct store *store = writer->store;
 	const struct thread *thread = event->thread;
 	struct known_thread *known = note_change(writer, thread);
-	struct known_process *process = hmgetp(writer->processes, thread->process->id);
+	struct known_process *process = map_obtain(&writer->processes, thread->process->id);
 
 	if (event->kind == EVENT_EXEC)
 		add_exec(writer, event, process);
@@ -275,11 +274,11 @@ void event_writer_add(struct event_writer *writer, const struct event *event)
 		return;
 
 	write_thread(writer, known);
-	(void)hmdel(writer->threads, thread->id);
+	map_remove(&writer->threads, thread->id);
 	if (thread->process->thread_count == 1) {
 		write_process(writer, process);
 		known_process_deinit(process);
-		(void)hmdel(writer->processes, thread->process->id);
+		map_remove(&writer->processes, thread->process->id);
 	}
 }
 
@@ -293,7 +292,7 @@ void event_writer_flush(struct event_writer *writer)
 			write_thread(writer, known);
 }
 
-const char *const *event_writer_cgroups(const struct event_writer *writer)
+struct text_array event_writer_cgroups(const struct event_writer *writer)
 {
 	return writer->cgroups;
 }

@@ -4,6 +4,7 @@
 // its ancestors and its last exec.
 #pragma once
 
+#include "base/array.h"
 #include "model/events.h"
 #include "recording/store.h"
 
@@ -24,5 +25,5 @@ uint32_t event_writer_thread(struct event_writer *writer, const struct thread *t
 // Writes the processes and threads that have changed. Call it before each commit.
 void event_writer_flush(struct event_writer *writer);
 
-// An array of the cgroups that the file names so far.
-const char *const *event_writer_cgroups(const struct event_writer *writer);
+// The cgroups that the file names so far.
+struct text_array event_writer_cgroups(const struct event_writer *writer);

@@ -1,6 +1,6 @@
 // A map from 64 bits to an id, for the lookups that every frame of every sample needs. A key lies
-// beside its id, so a lookup touches one line of memory; with stb_ds it touches three, which was
-// half of the time that a sample took to store.
+// beside its id, so a lookup touches one line of memory; base/map.h touches two, since its
+// entries are apart from its index.
 #pragma once
 
 #include <stddef.h>

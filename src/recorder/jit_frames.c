@@ -15,12 +15,12 @@ struct jit_frame {
 struct jit_object {
 	struct object *key;
 	uint32_t row;
-	struct jit_frame *frames; // map
+	MAP(struct jit_frame) frames;
 };
 
 struct jit_frames {
 	struct frame_rows *rows;
-	struct jit_object *objects; // map
+	MAP(struct jit_object) objects;
 };
 
 struct jit_frames *jit_frames_create(struct frame_rows *rows)
@@ -32,16 +32,16 @@ struct jit_frames *jit_frames_create(struct frame_rows *rows)
 
 static void forget(struct jit_frames *frames, struct jit_object code)
 {
-	(void)hmdel(frames->objects, code.key);
-	hmfree(code.frames);
+	map_remove(&frames->objects, code.key);
+	map_free(&code.frames);
 	object_release(code.key);
 }
 
 void jit_frames_destroy(struct jit_frames *frames)
 {
-	while (hmlen(frames->objects))
-		forget(frames, frames->objects[0]);
-	hmfree(frames->objects);
+	while (frames->objects.count)
+		forget(frames, frames->objects.items[0]);
+	map_free(&frames->objects);
 	free(frames);
 }
 
@@ -57,23 +57,23 @@ static void write_frame(struct jit_frames *frames, const struct jit_object *code
 uint32_t jit_frames_add(struct jit_frames *frames, struct object *object, uint64_t frame,
 			int64_t time_ns)
 {
-	struct jit_object *code = hmgetp_null(frames->objects, object);
+	struct jit_object *code = map_find(&frames->objects, object);
 	if (!code) {
-		struct jit_object fresh = { object_hold(object), ++frames->rows->last_object,
-					    NULL };
+		struct jit_object fresh = { object_hold(object),
+					    ++frames->rows->last_object,
+					    { 0 } };
 		frame_rows_write_object(frames->rows, fresh.row, "jit", object->path, NULL, NULL);
-		hmputs(frames->objects, fresh);
-		code = hmgetp(frames->objects, object);
+		code = map_put(&frames->objects, fresh);
 	}
 	struct jit_key key = { frame, generated_code_name(object, frame, time_ns) };
-	struct jit_frame *known = hmgetp_null(code->frames, key);
+	struct jit_frame *known = map_find(&code->frames, key);
 	if (known) {
 		known->last_ns = time_ns;
 		return known->id;
 	}
 	struct jit_frame fresh = { key, ++frames->rows->last_frame, time_ns, time_ns };
 	write_frame(frames, code, &fresh, key.name);
-	hmputs(code->frames, fresh);
+	map_put(&code->frames, fresh);
 	return fresh.id;
 }
 
@@ -106,10 +106,10 @@ static bool is_over(const struct object *object)
 
 void jit_frames_flush(struct jit_frames *frames, bool is_last)
 {
-	for (size_t i = hmlenu(frames->objects); i-- > 0;) {
-		if (is_last || is_over(frames->objects[i].key)) {
-			settle(frames, &frames->objects[i]);
-			forget(frames, frames->objects[i]);
+	for (size_t i = frames->objects.count; i-- > 0;) {
+		if (is_last || is_over(frames->objects.items[i].key)) {
+			settle(frames, &frames->objects.items[i]);
+			forget(frames, frames->objects.items[i]);
 		}
 	}
 }

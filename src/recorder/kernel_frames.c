@@ -1,11 +1,5 @@
 #include "recorder/kernel_frames.h"
 
-struct unnamed_frame {
-	uint32_t id;
-	uint64_t address;
-	bool is_return;
-};
-
 uint32_t kernel_frames_add(struct kernel_frames *frames, struct frame_rows *rows, uint64_t address,
 			   bool is_return)
 {
@@ -14,34 +8,32 @@ uint32_t kernel_frames_add(struct kernel_frames *frames, struct frame_rows *rows
 	uint32_t *id = id_map_place(&frames->ids, key);
 	if (!*id) {
 		*id = ++rows->last_frame;
-		arrput(frames->unnamed, ((struct unnamed_frame){ *id, address, is_return }));
+		array_push(&frames->unnamed, (struct unnamed_frame){ *id, address, is_return });
 	}
 	return *id;
 }
 
 void kernel_frames_flush(struct kernel_frames *frames, struct frame_rows *rows)
 {
-	if (!frames->parts)
-		sh_new_arena(frames->parts);
 	array_each(frame, frames->unnamed) {
 		struct kernel_location location =
 			kernel_symbols_find(frames->symbols, frame->address - frame->is_return);
-		uint32_t row = shget(frames->parts, location.part);
+		uint32_t row = map_get(&frames->parts, location.part);
 		if (!row) {
 			row = ++rows->last_object;
-			shput(frames->parts, location.part, row);
+			map_set(&frames->parts, location.part, row);
 			frame_rows_write_object(rows, row, "kernel", location.part,
 						location.build_id, location.problem);
 		}
 		frame_rows_write_code(rows, frame->id, row, location.offset + frame->is_return,
 				      frame->is_return, store_id(0), location.function);
 	}
-	array_clear(frames->unnamed);
+	array_clear(&frames->unnamed);
 }
 
 void kernel_frames_clear(struct kernel_frames *frames)
 {
 	id_map_clear(&frames->ids);
-	arrfree(frames->unnamed);
-	shfree(frames->parts);
+	array_free(&frames->unnamed);
+	map_free(&frames->parts);
 }

@@ -2,18 +2,22 @@
 // flush, since /proc/kallsyms takes a tenth of a second to read and samples must not wait for that.
 #pragma once
 
+#include "base/map.h"
 #include "recorder/frame_rows.h"
 #include "recorder/id_map.h"
 #include "symbols/kernel.h"
 
+struct unnamed_frame {
+	uint32_t id;
+	uint64_t address;
+	bool is_return;
+};
+
 struct kernel_frames {
 	struct kernel_symbols *symbols;
 	struct id_map ids; // by address
-	struct unnamed_frame *unnamed; // array
-	struct {
-		char *key;
-		uint32_t value;
-	} * parts; // string map, to rows of objects
+	ARRAY(struct unnamed_frame) unnamed;
+	TEXT_MAP(PAIR(const char *, uint32_t)) parts; // to rows of objects
 };
 
 // Returns the frame's id.

@@ -9,7 +9,7 @@ struct first_child {
 static uint32_t *place_of(struct stack_tree *tree, uint32_t parent, uint32_t frame)
 {
 	struct first_child *first =
-		parent ? &tree->first_children[parent - tree->forgotten - 1] : NULL;
+		parent ? &tree->first_children.items[parent - tree->forgotten - 1] : NULL;
 	if (!first || (first->id && first->frame != frame))
 		return id_map_place(&tree->other_children, (uint64_t)parent << 32 | frame);
 	first->frame = frame;
@@ -23,7 +23,7 @@ uint32_t stack_tree_push(struct stack_tree *tree, struct store *store, uint32_t 
 	if (*id)
 		return *id;
 	*id = ++tree->last_id;
-	arrput(tree->first_children, (struct first_child){ 0 });
+	array_push(&tree->first_children, (struct first_child){});
 	STORE_QUEUED(store, "stack", { "parent_id", store_id(parent) },
 		     { "frame_id", INTEGER(frame) });
 	return tree->last_id;
@@ -40,7 +40,7 @@ void stack_tree_trim(struct stack_tree *tree)
 
 void stack_tree_clear(struct stack_tree *tree)
 {
-	arrfree(tree->first_children);
+	array_free(&tree->first_children);
 	id_map_clear(&tree->other_children);
 	tree->last_id = tree->forgotten = 0;
 }

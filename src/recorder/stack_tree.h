@@ -1,6 +1,7 @@
 // Numbers the nodes of the tree of stacks, and stores each the first time that it is met.
 #pragma once
 
+#include "base/array.h"
 #include "recorder/id_map.h"
 #include "recording/store.h"
 
@@ -9,7 +10,7 @@ struct stack_tree {
 	uint32_t last_id, forgotten; // how many of the first nodes are no longer known
 	// Most nodes have one child, and hot ones come early. So first children are kept in order,
 	// where they share lines of memory, and only the others are scattered by a hash.
-	struct first_child *first_children; // array, by parent after those forgotten
+	ARRAY(struct first_child) first_children; // by parent after those forgotten
 	struct id_map other_children; // by parent and frame
 };
 

@@ -23,7 +23,7 @@ struct open_object {
 	unsigned idle_files; // how many in a row have not had it
 	struct file_names names;
 	struct id_map frames; // by file offset and FRAME_EXACT
-	struct stored_frame *stored; // array
+	struct stored_frame_array stored;
 	size_t looked_up; // how many of those have been looked for in the symbols
 };
 
@@ -33,7 +33,7 @@ struct stack_writer {
 	struct jit_frames *generated;
 	struct id_map script_frames, script_files; // by frame, and by the number of the path
 	struct text_pool *script_paths;
-	struct open_object *objects; // map
+	MAP(struct open_object) objects;
 	struct object *unknown; // stands for addresses outside any mapping
 	struct stack_tree stacks;
 
@@ -55,9 +55,9 @@ struct stack_writer *stack_writer_create(struct store *store, bool with_names)
 static void close_object(struct stack_writer *writer, struct open_object open)
 {
 	id_map_clear(&open.frames);
-	arrfree(open.stored);
+	array_free(&open.stored);
 	file_names_close(&open.names);
-	(void)hmdel(writer->objects, open.key);
+	map_remove(&writer->objects, open.key);
 }
 
 static void forget_rows(struct stack_writer *writer)
@@ -74,9 +74,9 @@ void stack_writer_destroy(struct stack_writer *writer)
 {
 	if (!writer)
 		return;
-	while (hmlen(writer->objects))
-		close_object(writer, writer->objects[0]);
-	hmfree(writer->objects);
+	while (writer->objects.count)
+		close_object(writer, writer->objects.items[0]);
+	map_free(&writer->objects);
 	forget_rows(writer);
 	jit_frames_destroy(writer->generated);
 	object_release(writer->unknown);
@@ -94,8 +94,8 @@ static void write_user_object(struct stack_writer *writer, const struct open_obj
 
 static void catch_up_on_names(struct stack_writer *writer, struct open_object *open)
 {
-	for (; writer->with_names && open->looked_up < arrlenu(open->stored); open->looked_up++) {
-		struct stored_frame *frame = &open->stored[open->looked_up];
+	for (; writer->with_names && open->looked_up < open->stored.count; open->looked_up++) {
+		struct stored_frame *frame = &open->stored.items[open->looked_up];
 		frame_name_write(writer->rows.store, frame,
 				 file_names_symbol(&open->names, frame->address));
 	}
@@ -103,11 +103,10 @@ static void catch_up_on_names(struct stack_writer *writer, struct open_object *o
 
 static struct open_object *open_object(struct stack_writer *writer, struct object *object)
 {
-	struct open_object *open = hmgetp_null(writer->objects, object->id);
+	struct open_object *open = map_find(&writer->objects, object->id);
 	if (!open) {
 		struct open_object fresh = { .key = object->id, .names = file_names_open(object) };
-		hmputs(writer->objects, fresh);
-		open = hmgetp(writer->objects, object->id);
+		open = map_put(&writer->objects, fresh);
 	}
 	if (!open->row) {
 		open->row = ++writer->rows.last_object;
@@ -130,13 +129,13 @@ static uint32_t user_frame(struct stack_writer *writer, struct open_object *open
 	bool is_code =
 		object_address(open->names.object, frame_instruction(frame), &stored.address);
 	bool is_quick = open->names.symbols || open->names.object->size < QUICK_FILE_SIZE;
-	if (is_code && writer->with_names && is_quick && open->looked_up == arrlenu(open->stored)) {
+	if (is_code && writer->with_names && is_quick && open->looked_up == open->stored.count) {
 		symbol = file_names_symbol(&open->names, stored.address);
 		stored.is_named = symbol;
 		open->looked_up++;
 	}
 	if (is_code)
-		arrput(open->stored, stored);
+		array_push(&open->stored, stored);
 	frame_rows_write_code(&writer->rows, stored.id, open->row, frame & ~FRAME_EXACT,
 			      !(frame & FRAME_EXACT), INTEGER_IF(is_code, stored.address), symbol);
 	return stored.id;
@@ -277,14 +276,14 @@ void stack_writer_flush(struct stack_writer *writer, bool is_last)
 
 	stack_tree_trim(&writer->stacks);
 
-	for (size_t i = hmlenu(writer->objects); i-- > 0;) {
-		struct open_object *open = &writer->objects[i];
+	for (size_t i = writer->objects.count; i-- > 0;) {
+		struct open_object *open = &writer->objects.items[i];
 		catch_up_on_names(writer, open);
 		if (object_is_mapped(open->names.object))
 			continue;
-		if (hmlenu(writer->objects) > SYMBOL_TABLE_LIMIT)
+		if (writer->objects.count > SYMBOL_TABLE_LIMIT)
 			file_names_drop_symbols(&open->names);
-		if (hmlenu(writer->objects) > OBJECT_LIMIT)
+		if (writer->objects.count > OBJECT_LIMIT)
 			finish_object(writer, open, NULL);
 	}
 }
@@ -299,7 +298,7 @@ static int most_wanted_first(const void *left, const void *right)
 void stack_writer_end_file(struct stack_writer *writer, size_t budget)
 {
 	stack_writer_flush(writer, true);
-	OWNED_ARRAY struct open_object *ranked = NULL;
+	OWNED_ARRAY ARRAY(struct open_object) ranked = { 0 };
 	map_each(open, writer->objects) {
 		frame_offsets_write(writer->rows.store, open->names.object, open->stored,
 				    &open->names.cfi);
@@ -307,12 +306,12 @@ void stack_writer_end_file(struct stack_writer *writer, size_t budget)
 		open->row = 0;
 		open->looked_up = 0;
 		id_map_clear(&open->frames);
-		arrfree(open->stored);
-		arrput(ranked, *open);
+		array_free(&open->stored);
+		array_push(&ranked, *open);
 	}
 	forget_rows(writer);
 
-	array_sort(ranked, most_wanted_first);
+	array_sort(&ranked, most_wanted_first);
 	array_each(open, ranked) {
 		size_t memory = file_names_memory(&open->names);
 		// One that nothing maps may never be seen again.
@@ -325,11 +324,11 @@ void stack_writer_end_file(struct stack_writer *writer, size_t budget)
 
 const char *stack_writer_next_object(const struct stack_writer *writer, size_t *ret_left)
 {
-	*ret_left = hmlenu(writer->objects);
-	return *ret_left ? writer->objects[0].names.object->path : NULL;
+	*ret_left = writer->objects.count;
+	return *ret_left ? writer->objects.items[0].names.object->path : NULL;
 }
 
 void stack_writer_finish_object(struct stack_writer *writer, struct debuginfod *client)
 {
-	finish_object(writer, &writer->objects[0], client);
+	finish_object(writer, &writer->objects.items[0], client);
 }

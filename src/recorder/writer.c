@@ -159,7 +159,7 @@ static long usable_cpus(const struct ember_capture_options *options)
 	return sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-static void write_sources(struct store *store, const struct source *sources)
+static void write_sources(struct store *store, struct source_array sources)
 {
 	array_each(source, sources) {
 		// A call's row names its probe, which says more. That source is the last.
@@ -180,7 +180,7 @@ static void write_sources(struct store *store, const struct source *sources)
 }
 
 void writer_begin(struct writer *writer, const struct ember_capture_options *options,
-		  const struct source *sources, const struct probes *probes, int64_t start_ns)
+		  struct source_array sources, const struct probes *probes, int64_t start_ns)
 {
 	struct utsname system;
 	uname(&system);
@@ -224,11 +224,11 @@ static void write_counter(void *context, const char *name, uint64_t value)
 				{ "cpu", INTEGER(row->cpu) }, { "value", INTEGER(value) });
 }
 
-static void write_totals(struct writer *writer, const struct cpu_counters *counters, int64_t now_ns)
+static void write_totals(struct writer *writer, struct cpu_counters_array counters, int64_t now_ns)
 {
 	event_writer_flush(writer->events);
-	for (size_t cpu = 0; cpu < arrlenu(counters); cpu++)
-		counters_visit(&counters[cpu], write_counter,
+	for (size_t cpu = 0; cpu < counters.count; cpu++)
+		counters_visit(&counters.items[cpu], write_counter,
 			       &(struct counter_row){ writer->store, cpu });
 	store_setting(writer->store, "duration_ns", INTEGER(now_ns - writer->origin_ns));
 }
@@ -239,14 +239,14 @@ void writer_name_frames(struct writer *writer)
 		stack_writer_flush(writer->stacks, false);
 }
 
-struct ember_error *writer_commit(struct writer *writer, const struct cpu_counters *counters,
+struct ember_error *writer_commit(struct writer *writer, struct cpu_counters_array counters,
 				  int64_t now_ns)
 {
 	write_totals(writer, counters, now_ns);
 	return store_commit(writer->store);
 }
 
-const char *const *writer_cgroups(struct writer *writer)
+struct text_array writer_cgroups(struct writer *writer)
 {
 	event_writer_flush(writer->events);
 	return event_writer_cgroups(writer->events);
@@ -261,7 +261,7 @@ void writer_add_label(struct writer *writer, const char *cgroup, const char *nam
 }
 
 struct ember_error *writer_cut(struct writer *writer, const char *path,
-			       const struct cpu_counters *counters, int64_t now_ns,
+			       struct cpu_counters_array counters, int64_t now_ns,
 			       size_t symbol_budget)
 {
 	if (writer->stacks)

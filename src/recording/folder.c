@@ -35,7 +35,7 @@ static int compare_numbers(const void *left, const void *right)
 	return COMPARE(a->number, b->number);
 }
 
-struct ember_error *folder_list(const char *folder, struct interval_file **ret)
+struct ember_error *folder_list(const char *folder, struct interval_file_array *ret)
 {
 	OWNED(closedir) DIR *directory = opendir(folder);
 	if (!directory)
@@ -43,19 +43,19 @@ struct ember_error *folder_list(const char *folder, struct interval_file **ret)
 	struct interval_file file;
 	for (const struct dirent *entry; (entry = readdir(directory));)
 		if (parse_name(entry->d_name, &file))
-			arrput(*ret, file);
-	array_sort(*ret, compare_numbers);
+			array_push(ret, file);
+	array_sort(ret, compare_numbers);
 	return NULL;
 }
 
-static struct ember_error *nothing_in(const char *folder, const struct interval_file *files)
+static struct ember_error *nothing_in(const char *folder, struct interval_file_array files)
 {
 	char ends[2][32];
-	if (!files)
+	if (!files.count)
 		return error_new(ENOENT, "%s is a folder, and has none of the agent's recordings",
 				 folder);
 	for (int i = 0; i < 2; i++) {
-		time_t start = (i ? arrlast(files) : files[0]).start_unix_ns / SECOND;
+		time_t start = (i ? array_last(&files) : files.items[0]).start_unix_ns / SECOND;
 		strftime(ends[i], sizeof(ends[i]), "%F %T", localtime_r(&start, &(struct tm){ 0 }));
 	}
 	return error_new(ENOENT, "%s has nothing from that time; its intervals begin from %s to %s",
@@ -65,19 +65,19 @@ static struct ember_error *nothing_in(const char *folder, const struct interval_
 static struct ember_error *merge_folder(const char *folder, struct period period,
 					struct reader **ret)
 {
-	OWNED_ARRAY struct interval_file *files = NULL;
+	OWNED_ARRAY struct interval_file_array files = { 0 };
 	OWNED(merger_destroy) struct merger *merger = NULL;
 	TRY(folder_list(folder, &files));
 	TRY(merger_create(&merger));
 	int64_t until_ns = period.until_ns ?: INT64_MAX;
-	for (size_t i = 0; i < arrlenu(files); i++) {
+	for (size_t i = 0; i < files.count; i++) {
 		// An interval ends where the next begins, or sooner.
-		bool is_over = i + 1 < arrlenu(files) &&
-			       files[i + 1].start_unix_ns >= files[i].start_unix_ns &&
-			       files[i + 1].start_unix_ns + SECOND <= period.since_ns;
-		if (is_over || files[i].start_unix_ns >= until_ns)
+		bool is_over = i + 1 < files.count &&
+			       files.items[i + 1].start_unix_ns >= files.items[i].start_unix_ns &&
+			       files.items[i + 1].start_unix_ns + SECOND <= period.since_ns;
+		if (is_over || files.items[i].start_unix_ns >= until_ns)
 			continue;
-		OWNED(free) char *path = interval_file_path(folder, files[i]);
+		OWNED(free) char *path = interval_file_path(folder, files.items[i]);
 		OWNED(reader_close) struct reader *reader = NULL;
 		OWNED(ember_error_destroy)
 		struct ember_error *error = reader_open(path, &reader) ?: reader_check(reader);

@@ -1,6 +1,7 @@
 // The folder in which the agent keeps a recording of each interval.
 #pragma once
 
+#include "base/array.h"
 #include "recording/reader.h"
 
 // A file is named for the start of its interval, in UTC, and for its number.
@@ -9,12 +10,13 @@ struct interval_file {
 	int64_t start_unix_ns; // in whole seconds
 	uint64_t size; // on the disk; set only by those who need it
 };
+DEFINE_ARRAY(interval_file_array, struct interval_file);
 
 // The caller frees the path.
 char *interval_file_path(const char *folder, struct interval_file file);
 
-// Gives an array, in order of number.
-struct ember_error *folder_list(const char *folder, struct interval_file **ret);
+// Gives them in order of number.
+struct ember_error *folder_list(const char *folder, struct interval_file_array *ret);
 
 // Times since 1970; 0 for no limit.
 struct period {

@@ -22,7 +22,7 @@ void frame_name_write(struct store *store, struct stored_frame *frame, const cha
 	      INTEGER(frame->id));
 }
 
-void frame_names_write(struct store *store, struct object *object, struct stored_frame *frames)
+void frame_names_write(struct store *store, struct object *object, struct stored_frame_array frames)
 {
 	OWNED(symbol_table_destroy) struct symbol_table *symbols = symbol_table_create(object);
 	array_each(frame, frames)
@@ -36,19 +36,19 @@ static bool fetch_debug_file(struct object *object, struct debuginfod *client)
 }
 
 static void write_lines(struct store *store, struct stored_frame *frame,
-			const struct source_line *lines)
+			struct source_line_array lines)
 {
-	frame_name_write(store, frame, lines[0].function);
+	frame_name_write(store, frame, lines.items[0].function);
 	STORE(store, "UPDATE frame SET file_id = ?, line = ? WHERE id = ?",
-	      store_string(store, lines[0].file), store_id((uint32_t)lines[0].line),
+	      store_string(store, lines.items[0].file), store_id((uint32_t)lines.items[0].line),
 	      INTEGER(frame->id));
-	for (size_t depth = 1; depth < arrlenu(lines) && !frame->is_bare; depth++)
-		STORE_REPLACING(
-			store, "inlined", { "frame_id", INTEGER(frame->id) },
-			{ "depth", INTEGER(depth) },
-			{ "function_id", function_id(store, lines[depth].function ?: "[inlined]") },
-			{ "file_id", store_string(store, lines[depth].file) },
-			{ "line", store_id((uint32_t)lines[depth].line) });
+	for (size_t depth = 1; depth < lines.count && !frame->is_bare; depth++)
+		STORE_REPLACING(store, "inlined", { "frame_id", INTEGER(frame->id) },
+				{ "depth", INTEGER(depth) },
+				{ "function_id",
+				  function_id(store, lines.items[depth].function ?: "[inlined]") },
+				{ "file_id", store_string(store, lines.items[depth].file) },
+				{ "line", store_id((uint32_t)lines.items[depth].line) });
 }
 
 static int compare_queries(const void *left, const void *right)
@@ -66,7 +66,7 @@ static bool is_go(struct object *object)
 }
 
 static struct ember_error *add_lines(struct store *store, struct object *object,
-				     struct stored_frame *frames, struct debuginfod *client)
+				     struct stored_frame_array frames, struct debuginfod *client)
 {
 	CLEANUP(close_fd)
 	int fd = object_open_part(object, is_go(object) ? OBJECT_IMAGE : OBJECT_TABLES);
@@ -77,35 +77,37 @@ static struct ember_error *add_lines(struct store *store, struct object *object,
 	OWNED(go_table_destroy) struct go_table *go = go_table_create(elf);
 	if (!object_is_intact(object, fd))
 		return NULL;
-	OWNED_ARRAY struct source_query *queries = NULL;
-	for (size_t i = 0; i < arrlenu(frames); i++) {
-		OWNED_ARRAY struct source_line *in_go = go_lines_find(go, frames[i].address);
-		if (in_go)
-			write_lines(store, &frames[i], in_go);
+	OWNED_ARRAY struct source_query_array queries = { 0 };
+	for (size_t i = 0; i < frames.count; i++) {
+		OWNED_ARRAY struct source_line_array in_go =
+			go_lines_find(go, frames.items[i].address);
+		if (in_go.count)
+			write_lines(store, &frames.items[i], in_go);
 		else
-			arrput(queries,
-			       ((struct source_query){ .address = frames[i].address, .tag = i }));
+			array_push(&queries,
+				   (struct source_query){ .address = frames.items[i].address,
+							  .tag = i });
 	}
 	elf_stop_reading(elf);
 	close_fd(&fd);
 
 	OWNED(source_lines_close) struct source_lines *lines = NULL;
-	TRY(queries ? source_lines_open(object, client, &lines) : NULL);
+	TRY(queries.count ? source_lines_open(object, client, &lines) : NULL);
 	if (!lines)
 		return NULL;
-	array_sort(queries, compare_queries);
+	array_sort(&queries, compare_queries);
 	source_lines_answer(lines, queries);
 
 	array_each(query, queries) {
-		if (arrlen(query->lines))
-			write_lines(store, &frames[query->tag], query->lines);
-		arrfree(query->lines);
+		if (query->lines.count)
+			write_lines(store, &frames.items[query->tag], query->lines);
+		array_free(&query->lines);
 	}
 	return NULL;
 }
 
 void frame_offsets_write(struct store *store, struct object *object,
-			 const struct stored_frame *frames, struct cfi **cfi)
+			 struct stored_frame_array frames, struct cfi **cfi)
 {
 	array_each(frame, frames) {
 		uint64_t start, offset;
@@ -120,7 +122,7 @@ void frame_offsets_write(struct store *store, struct object *object,
 }
 
 struct ember_error *frame_details_write(struct store *store, struct object *object,
-					struct stored_frame *frames, struct debuginfod *client)
+					struct stored_frame_array frames, struct debuginfod *client)
 {
 	if (object->problem)
 		return NULL;

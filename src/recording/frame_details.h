@@ -1,6 +1,7 @@
 // Adds to stored frames what takes long to find: lines, inlined calls, and names from debuginfod.
 #pragma once
 
+#include "base/array.h"
 #include "object/debuginfod.h"
 #include "recording/store.h"
 #include "unwind/cfi.h"
@@ -11,19 +12,22 @@ struct stored_frame {
 	bool is_named;
 	bool is_bare; // it gets no inlined calls
 };
+DEFINE_ARRAY(stored_frame_array, struct stored_frame);
 
 // Names a frame that has no name yet. `symbol` may be NULL.
 void frame_name_write(struct store *store, struct stored_frame *frame, const char *symbol);
 
 // The same for an array of frames, from the object's symbol tables.
-void frame_names_write(struct store *store, struct object *object, struct stored_frame *frames);
+void frame_names_write(struct store *store, struct object *object,
+		       struct stored_frame_array frames);
 
 // A stripped file's unwind rules still say where its functions begin, which lets the frames of one
 // function be counted together. Sets `*cfi` if it is NULL and is needed.
 void frame_offsets_write(struct store *store, struct object *object,
-			 const struct stored_frame *frames, struct cfi **cfi);
+			 struct stored_frame_array frames, struct cfi **cfi);
 
-// `frames` is an array. `client` may be NULL. An error says why the object's frames lack details,
+// `client` may be NULL. An error says why the object's frames lack details,
 // and does no harm to the recording.
 struct ember_error *frame_details_write(struct store *store, struct object *object,
-					struct stored_frame *frames, struct debuginfod *client);
+					struct stored_frame_array frames,
+					struct debuginfod *client);

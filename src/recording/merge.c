@@ -12,20 +12,20 @@ struct merged_table {
 	char *select, *insert;
 	struct text_pool *identities; // whose numbers give the new ids
 	size_t row_count; // if it has no identity
-	uint32_t *new_ids; // array, by the ids of the file that is being added
+	struct u32_array new_ids; // by the ids of the file that is being added
 };
 
 struct merger {
 	struct store *store;
 	struct schema *schema;
-	struct merged_table *tables; // array, in the schema's order
+	ARRAY(struct merged_table) tables; // in the schema's order
 	size_t count, unreadable;
 	char *warning;
 	int64_t start_unix_ns, duration_ns, frequency, gap_seconds;
 
 	// Of the file that is being added.
 	int position; // of the table that is being copied
-	struct value *values; // array: the row that is being copied
+	ARRAY(struct value) values; // the row that is being copied
 	int64_t shift_ns, monotonic_start_ns;
 	size_t earlier_processes;
 };
@@ -75,7 +75,7 @@ struct ember_error *merger_create(struct merger **ret)
 	merger->store = store;
 	merger->schema = schema_create();
 	array_each(table, merger->schema->tables)
-		arrput(merger->tables, prepare_table(table));
+		array_push(&merger->tables, prepare_table(table));
 	return NULL;
 }
 
@@ -88,10 +88,10 @@ void merger_destroy(struct merger *merger)
 		free(table->select);
 		free(table->insert);
 		text_pool_destroy(table->identities);
-		arrfree(table->new_ids);
+		array_free(&table->new_ids);
 	}
-	arrfree(merger->tables);
-	arrfree(merger->values);
+	array_free(&merger->tables);
+	array_free(&merger->values);
 	schema_destroy(merger->schema);
 	free(merger->warning);
 	free(merger);
@@ -107,10 +107,10 @@ static bool convert(const struct merger *merger, const struct schema_column *col
 	if (type == SQLITE_NULL) {
 		*ret = store_id(0);
 	} else if (column->references != NO_TABLE) {
-		const uint32_t *new_ids = merger->tables[column->references].new_ids;
-		if (number >= arrlenu(new_ids))
+		struct u32_array new_ids = merger->tables.items[column->references].new_ids;
+		if (number >= new_ids.count)
 			return false;
-		*ret = store_id(new_ids[number]);
+		*ret = store_id(new_ids.items[number]);
 	} else if (column->is_time) {
 		*ret = INTEGER(number + (uint64_t)merger->shift_ns);
 	} else if (type == SQLITE_BLOB) {
@@ -124,13 +124,13 @@ static bool convert(const struct merger *merger, const struct schema_column *col
 // Returns the row's id in the merged recording, which an earlier row may already have.
 static uint32_t identify(struct merger *merger, const struct schema_table *table)
 {
-	struct merged_table *merged = &merger->tables[merger->position];
+	struct merged_table *merged = &merger->tables.items[merger->position];
 	if (!table->has_identity)
 		return (uint32_t)++merged->row_count;
 
 	OWNED(free) char *key = NULL;
 	array_each(column, table->columns) {
-		struct value value = merger->values[column - table->columns];
+		struct value value = merger->values.items[column - table->columns.items];
 		uint64_t number = (uint64_t)value.integer;
 		// The wall clock can be set, so a task is known by its start on the monotonic one.
 		if (column->is_time)
@@ -146,42 +146,42 @@ static uint32_t identify(struct merger *merger, const struct schema_table *table
 static bool is_repeated_exec(const struct merger *merger, const struct schema_table *table)
 {
 	return strcmp(table->name, "exec") == 0 &&
-	       merger->values[schema_find_column(table, "is_earlier")].integer &&
-	       (size_t)merger->values[schema_find_column(table, "process_id")].integer <=
+	       merger->values.items[schema_find_column(table, "is_earlier")].integer &&
+	       (size_t)merger->values.items[schema_find_column(table, "process_id")].integer <=
 		       merger->earlier_processes;
 }
 
 static bool add_row(void *context, sqlite3_stmt *row)
 {
 	struct merger *merger = context;
-	const struct schema_table *table = &merger->schema->tables[merger->position];
-	struct merged_table *merged = &merger->tables[merger->position];
-	arrsetlen(merger->values, arrlenu(table->columns));
-	for (int i = 0; i < arrlen(table->columns); i++)
-		if (!convert(merger, &table->columns[i], row, i, &merger->values[i]))
+	const struct schema_table *table = &merger->schema->tables.items[merger->position];
+	struct merged_table *merged = &merger->tables.items[merger->position];
+	array_resize(&merger->values, table->columns.count);
+	for (int i = 0; i < (int)table->columns.count; i++)
+		if (!convert(merger, &table->columns.items[i], row, i, &merger->values.items[i]))
 			return false;
 	if (is_repeated_exec(merger, table))
 		return true;
 
 	if (table->has_id) {
-		if (merger->values[0].integer != arrlen(merged->new_ids))
+		if ((size_t)merger->values.items[0].integer != merged->new_ids.count)
 			return false;
 		uint32_t id = identify(merger, table);
-		arrput(merged->new_ids, id);
-		merger->values[0] = INTEGER(id);
+		array_push(&merged->new_ids, id);
+		merger->values.items[0] = INTEGER(id);
 	}
-	store_run(merger->store, merged->insert, merger->values, arrlenu(merger->values));
+	store_run(merger->store, merged->insert, merger->values.items, merger->values.count);
 	return true;
 }
 
 static struct ember_error *add_tables(struct merger *merger, struct reader *reader)
 {
 	merger->earlier_processes = text_pool_count(
-		merger->tables[schema_find_table(merger->schema, "process")].identities);
+		merger->tables.items[schema_find_table(merger->schema, "process")].identities);
 	array_each(table, merger->tables) {
-		merger->position = (int)(table - merger->tables);
-		array_clear(table->new_ids);
-		arrput(table->new_ids, 0);
+		merger->position = (int)(table - merger->tables.items);
+		array_clear(&table->new_ids);
+		array_push(&table->new_ids, 0);
 		// The first file's settings are kept whole, and no other's.
 		if (merger->count == 1 ||
 		    merger->position != schema_find_table(merger->schema, "setting"))

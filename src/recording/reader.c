@@ -15,8 +15,8 @@ struct reader {
 	char *path;
 	sqlite3 *database;
 	int64_t size, version;
-	struct source *sources; // array
-	struct named_value *info, *counters; // string maps
+	struct source_array sources;
+	struct named_value_map info, counters;
 };
 
 static struct ember_error *read_error(const struct reader *reader, const char *cause)
@@ -97,14 +97,14 @@ static bool read_number(void *context, sqlite3_stmt *row)
 
 static bool read_named_value(void *context, sqlite3_stmt *row)
 {
-	struct named_value **map = context;
+	TEXT_MAP(struct named_value) *map = context;
 	bool is_null = sqlite3_column_type(row, 1) == SQLITE_NULL;
 	struct named_value entry = { .key = (char *)row_text(row, 0),
 				     .value = sqlite3_column_int64(row, 1) };
-	if (shgeti(*map, entry.key) >= 0)
+	if (map_has(map, entry.key))
 		return false;
 	entry.text = is_null ? NULL : string_copy(row_text(row, 1));
-	shputs(*map, entry);
+	map_put(map, entry);
 	return true;
 }
 
@@ -112,12 +112,12 @@ static bool read_source(void *context, sqlite3_stmt *row)
 {
 	struct reader *reader = context;
 	enum source_kind kind = source_kind_named(row_text(row, 2));
-	if (row_number(row, 0) != arrlen(reader->sources) + 1 || kind == SOURCE_KIND_COUNT)
+	if ((size_t)row_number(row, 0) != reader->sources.count + 1 || kind == SOURCE_KIND_COUNT)
 		return false;
 	struct source source = source_make((uint32_t)row_number(row, 0), kind, row_text(row, 1));
 	source.frequency = row_number(row, 3);
 	source.period = row_number(row, 4);
-	arrput(reader->sources, source);
+	array_push(&reader->sources, source);
 	return true;
 }
 
@@ -183,8 +183,6 @@ struct ember_error *reader_adopt(sqlite3 *database, const char *path, struct rea
 {
 	OWNED(reader_close) struct reader *reader = NEW(struct reader);
 	reader->path = string_copy(path);
-	sh_new_arena(reader->info);
-	sh_new_arena(reader->counters);
 	reader->database = database;
 	sqlite3_db_config(reader->database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(reader->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
@@ -213,11 +211,11 @@ struct ember_error *reader_check(struct reader *reader)
 	return reader_each(reader, "PRAGMA quick_check(1)", says_ok, NULL);
 }
 
-static void named_values_free(struct named_value *map)
+static void named_values_free(struct named_value_map map)
 {
 	map_each(entry, map)
 		free(entry->text);
-	shfree(map);
+	map_free(&map);
 }
 
 void reader_close(struct reader *reader)
@@ -227,7 +225,7 @@ void reader_close(struct reader *reader)
 	sqlite3_close_v2(reader->database);
 	named_values_free(reader->info);
 	named_values_free(reader->counters);
-	arrfree(reader->sources);
+	array_free(&reader->sources);
 	free(reader->path);
 	free(reader);
 }
@@ -242,19 +240,19 @@ int64_t reader_version(const struct reader *reader)
 	return reader->version;
 }
 
-const struct source *reader_sources(const struct reader *reader)
+struct source_array reader_sources(const struct reader *reader)
 {
 	return reader->sources;
 }
 
-const struct named_value *reader_counters(const struct reader *reader)
+struct named_value_map reader_counters(const struct reader *reader)
 {
 	return reader->counters;
 }
 
-static struct named_value find(struct named_value *map, const char *key)
+static struct named_value find(struct named_value_map map, const char *key)
 {
-	return shgets(map, key);
+	return map_entry(&map, key);
 }
 
 int64_t reader_counter(const struct reader *reader, const char *name)

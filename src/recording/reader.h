@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/map.h"
 #include "model/source.h"
 #include "recording/format.h"
 
@@ -23,8 +24,8 @@ sqlite3 *reader_database(struct reader *reader);
 // The file's own format version.
 int64_t reader_version(const struct reader *reader);
 
-// An array of what took its stacks, with the events first.
-const struct source *reader_sources(const struct reader *reader);
+// What took its stacks, with the events first.
+struct source_array reader_sources(const struct reader *reader);
 
 // Reads every page, to find damage before any row is used.
 struct ember_error *reader_check(struct reader *reader);
@@ -45,13 +46,14 @@ const char *row_text(sqlite3_stmt *row, int column);
 int64_t row_number(sqlite3_stmt *row, int column);
 
 struct named_value {
-	char *key;
+	const char *key;
 	char *text; // NULL for NULL
 	int64_t value;
 };
+DEFINE_TEXT_MAP(named_value_map, struct named_value);
 
-// A string map of the whole of the `counters` view.
-const struct named_value *reader_counters(const struct reader *reader);
+// The whole of the `counters` view.
+struct named_value_map reader_counters(const struct reader *reader);
 
 // These give 0 or NULL for what the recording does not have.
 int64_t reader_counter(const struct reader *reader, const char *name);

@@ -33,7 +33,7 @@ int schema_find_table(const struct schema *schema, const char *name)
 {
 	array_each(table, schema->tables)
 		if (strcmp(table->name, name) == 0)
-			return (int)(table - schema->tables);
+			return (int)(table - schema->tables.items);
 	return NO_TABLE;
 }
 
@@ -41,7 +41,7 @@ int schema_find_column(const struct schema_table *table, const char *name)
 {
 	array_each(column, table->columns)
 		if (strcmp(column->name, name) == 0)
-			return (int)(column - table->columns);
+			return (int)(column - table->columns.items);
 	return -1;
 }
 
@@ -58,9 +58,9 @@ static int add_column(void *context, int count, char **row, char **names)
 	struct schema *schema = context;
 	const char *table_name = row[0], *name = row[1], *type = row[2], *referenced = row[3];
 	if (schema_find_table(schema, table_name) == NO_TABLE)
-		arrput(schema->tables,
-		       ((struct schema_table){ .name = string_copy(table_name),
-					       .has_id = strcmp(name, "id") == 0 }));
+		array_push(&schema->tables,
+			   (struct schema_table){ .name = string_copy(table_name),
+						  .has_id = strcmp(name, "id") == 0 });
 	struct schema_column column = {
 		.name = string_copy(name),
 		.references = schema_find_table(schema, referenced),
@@ -71,9 +71,9 @@ static int add_column(void *context, int count, char **row, char **names)
 			       : strstr(type, "GREATEST") ? COMBINE_GREATEST
 							  : COMBINE_FIRST,
 	};
-	struct schema_table *table = &arrlast(schema->tables);
+	struct schema_table *table = &array_last(&schema->tables);
 	table->has_identity |= column.is_identity;
-	arrput(table->columns, column);
+	array_push(&table->columns, column);
 	return SQLITE_OK;
 }
 
@@ -96,9 +96,9 @@ void schema_destroy(struct schema *schema)
 	array_each(table, schema->tables) {
 		array_each(column, table->columns)
 			free(column->name);
-		arrfree(table->columns);
+		array_free(&table->columns);
 		free(table->name);
 	}
-	arrfree(schema->tables);
+	array_free(&schema->tables);
 	free(schema);
 }

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 
 // The statements that make every table and view. The caller frees the text.
@@ -35,13 +36,13 @@ struct schema_column {
 
 struct schema_table {
 	char *name;
-	struct schema_column *columns; // array
+	ARRAY(struct schema_column) columns;
 	bool has_id; // as its first column
 	bool has_identity;
 };
 
 struct schema {
-	struct schema_table *tables; // array: each comes after those that it refers to
+	ARRAY(struct schema_table) tables; // each comes after those that it refers to
 };
 
 struct schema *schema_create(void);

@@ -21,7 +21,7 @@ struct batch {
 	const struct insertion *insertion;
 	size_t columns;
 	char *insert_one, *insert_all;
-	struct value *values; // array
+	ARRAY(struct value) values;
 };
 
 struct store {
@@ -31,11 +31,10 @@ struct store {
 	bool is_published;
 	struct earlier_recording *earlier; // only while publishing can be undone
 	struct ember_error *error;
-	struct {
-		uintptr_t key; // the address of its SQL
-		sqlite3_stmt *value;
-	} * statements; // map
-	struct batch *batches; // array
+	MAP(PAIR(uintptr_t, // the address of its SQL
+		 sqlite3_stmt *))
+	statements;
+	ARRAY(struct batch) batches;
 	struct text_pool *strings; // whose numbers give the ids
 	size_t earlier_strings; // in a file that was reopened
 };
@@ -58,9 +57,10 @@ static void execute(struct store *store, const char *sql)
 void store_flush(struct store *store)
 {
 	array_each(batch, store->batches) {
-		for (size_t at = 0; at < arrlenu(batch->values); at += batch->columns)
-			store_run(store, batch->insert_one, batch->values + at, batch->columns);
-		array_clear(batch->values);
+		for (size_t at = 0; at < batch->values.count; at += batch->columns)
+			store_run(store, batch->insert_one, batch->values.items + at,
+				  batch->columns);
+		array_clear(&batch->values);
 	}
 }
 
@@ -82,7 +82,7 @@ static void forget_statements(struct store *store)
 {
 	map_each(statement, store->statements)
 		sqlite3_finalize(statement->value);
-	hmfree(store->statements);
+	map_free(&store->statements);
 }
 
 static void disconnect(struct store *store)
@@ -151,9 +151,9 @@ void store_destroy(struct store *store)
 	array_each(batch, store->batches) {
 		free(batch->insert_one);
 		free(batch->insert_all);
-		arrfree(batch->values);
+		array_free(&batch->values);
 	}
-	arrfree(store->batches);
+	array_free(&store->batches);
 	free(store);
 }
 
@@ -369,11 +369,11 @@ static void bind(sqlite3_stmt *statement, int index, struct value value)
 
 void store_run(struct store *store, const char *sql, const struct value *values, size_t count)
 {
-	sqlite3_stmt *statement = hmget(store->statements, (uintptr_t)sql);
+	sqlite3_stmt *statement = map_get(&store->statements, (uintptr_t)sql);
 	if (!statement && !store->error) {
 		check(store, store->database,
 		      sqlite3_prepare_v2(store->database, sql, -1, &statement, NULL));
-		hmput(store->statements, (uintptr_t)sql, statement);
+		map_set(&store->statements, (uintptr_t)sql, statement);
 	}
 	if (store->error)
 		return;
@@ -413,21 +413,21 @@ static struct batch *batch_for(struct store *store, const struct insertion *inse
 		.insert_all = insert_statement(insertion, cells, columns,
 					       insertion->is_queued ? BATCH_ROWS : 1),
 	};
-	arrput(store->batches, fresh);
-	return &arrlast(store->batches);
+	array_push(&store->batches, fresh);
+	return &array_last(&store->batches);
 }
 
 void store_insert(struct store *store, const struct insertion *insertion, const struct cell *cells,
 		  size_t count)
 {
 	struct batch *batch = batch_for(store, insertion, cells, count);
-	struct value *values = arraddnptr(batch->values, count);
+	struct value *values = array_extend(&batch->values, count);
 	for (size_t i = 0; i < count; i++)
 		values[i] = cells[i].value;
-	if (insertion->is_queued && arrlenu(batch->values) < count * BATCH_ROWS)
+	if (insertion->is_queued && batch->values.count < count * BATCH_ROWS)
 		return;
-	store_run(store, batch->insert_all, batch->values, arrlenu(batch->values));
-	array_clear(batch->values);
+	store_run(store, batch->insert_all, batch->values.items, batch->values.count);
+	array_clear(&batch->values);
 }
 
 struct value store_string(struct store *store, const char *text)

@@ -9,12 +9,12 @@
 struct stored_object {
 	int64_t key; // its id
 	char *path, *build_id;
-	struct stored_frame *frames; // array
+	struct stored_frame_array frames;
 };
 
 struct job {
 	const struct symbolize_options *options;
-	struct stored_object *objects; // map
+	MAP(struct stored_object) objects;
 	struct earlier_contents contents;
 	size_t done;
 	struct catalogue *catalogue;
@@ -27,9 +27,9 @@ static void job_deinit(struct job *job)
 	map_each(object, job->objects) {
 		free(object->path);
 		free(object->build_id);
-		arrfree(object->frames);
+		array_free(&object->frames);
 	}
-	hmfree(job->objects);
+	map_free(&job->objects);
 	catalogue_destroy(job->catalogue);
 	debuginfod_destroy(job->client);
 	store_destroy(job->store);
@@ -41,24 +41,24 @@ static bool load_object(void *context, sqlite3_stmt *row)
 	const char *build_id = row_text(row, 2);
 	size_t digits = strlen(build_id);
 	if (digits == 1 || build_id[strspn(build_id, "0123456789abcdef")] ||
-	    hmgeti(job->objects, row_number(row, 0)) >= 0)
+	    map_has(&job->objects, row_number(row, 0)))
 		return false;
 	struct stored_object object = { .key = row_number(row, 0),
 					.path = string_copy(row_text(row, 1)),
 					.build_id = digits ? string_copy(build_id) : NULL };
-	hmputs(job->objects, object);
+	map_put(&job->objects, object);
 	return true;
 }
 
 static bool load_frame(void *context, sqlite3_stmt *row)
 {
 	struct job *job = context;
-	struct stored_object *object = hmgetp_null(job->objects, row_number(row, 1));
+	struct stored_object *object = map_find(&job->objects, row_number(row, 1));
 	struct stored_frame frame = { (uint32_t)row_number(row, 0),
 				      (uint64_t)sqlite3_column_int64(row, 2), row_number(row, 3),
 				      row_number(row, 4) };
 	if (object)
-		arrput(object->frames, frame);
+		array_push(&object->frames, frame);
 	return true;
 }
 
@@ -136,7 +136,7 @@ static void symbolize_object(struct job *job, struct stored_object *stored)
 	struct symbolized result = { .path = stored->path,
 				     .has_build_id = stored->build_id,
 				     .source = source ? debug_file_path(object) ?: source : NULL,
-				     .frames = arrlenu(stored->frames) };
+				     .frames = stored->frames.count };
 	array_each(frame, stored->frames)
 		result.named += frame->is_named;
 	job->options->report(job->options->context, &result);
@@ -147,8 +147,8 @@ static bool keep_going(void *context)
 	const struct job *job = context;
 	const struct symbolize_options *options = job->options;
 	return !options->progress ||
-	       options->progress(options->context, job->objects[job->done].path, job->done,
-				 hmlenu(job->objects));
+	       options->progress(options->context, job->objects.items[job->done].path, job->done,
+				 job->objects.count);
 }
 
 struct ember_error *symbolize_recording(const char *path, const struct symbolize_options *options)
@@ -159,9 +159,9 @@ struct ember_error *symbolize_recording(const char *path, const struct symbolize
 	TRY(debuginfod_create(options->user, keep_going, &job, &job.client));
 	TRY(store_reopen(path, options->user, job.contents, &job.store));
 
-	for (; job.done < hmlenu(job.objects) && keep_going(&job); job.done++)
-		if (job.objects[job.done].frames)
-			symbolize_object(&job, &job.objects[job.done]);
+	for (; job.done < job.objects.count && keep_going(&job); job.done++)
+		if (job.objects.items[job.done].frames.count)
+			symbolize_object(&job, &job.objects.items[job.done]);
 	store_setting(job.store, "symbolized", INTEGER(true));
 	return store_close(job.store);
 }

@@ -1,6 +1,7 @@
 // Adds names, lines and inlined calls to a recording that lacks them, from files found by build ID.
 #pragma once
 
+#include "base/array.h"
 #include "base/user.h"
 
 // What became of one object.
@@ -12,7 +13,7 @@ struct symbolized {
 };
 
 struct symbolize_options {
-	const char **search_paths; // array
+	struct text_array search_paths;
 	const struct user *user; // whose rights the recording is written with, or NULL
 	void (*report)(void *context, const struct symbolized *object);
 	ember_progress_callback *progress;

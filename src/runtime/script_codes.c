@@ -10,15 +10,14 @@ struct code {
 	const struct runtime *runtime;
 	char *label, *file;
 	int first_line;
-	uint8_t *lines; // array
-	struct {
-		uint64_t key, value;
-	} * frames; // map, by position
+	ARRAY(uint8_t) lines;
+	MAP(PAIR(uint64_t, uint64_t)) frames; // by position
 };
+DEFINE_MAP(code_map, struct code);
 
 struct script_codes {
 	struct script_frames *frames;
-	struct code *newer, *older; // maps
+	struct code_map newer, older;
 	size_t newer_size;
 };
 
@@ -33,15 +32,15 @@ static void code_deinit(struct code *code)
 {
 	free(code->label);
 	free(code->file);
-	arrfree(code->lines);
-	hmfree(code->frames);
+	array_free(&code->lines);
+	map_free(&code->frames);
 }
 
 static void forget_older(struct script_codes *codes)
 {
 	map_each(code, codes->older)
 		code_deinit(code);
-	hmfree(codes->older);
+	map_free(&codes->older);
 	codes->older = TAKE(codes->newer);
 	codes->newer_size = 0;
 }
@@ -96,31 +95,31 @@ void script_codes_add(struct script_codes *codes, const struct script_code_recor
 	code.label = code.runtime->label(*name ? name : "[interpreted]", code.file);
 	size -= offsetof(struct script_code_record, lines);
 	if (size)
-		memcpy(arraddnptr(code.lines, size), record->lines, size);
+		memcpy(array_extend(&code.lines, size), record->lines, size);
 
-	struct code *before = hmgetp_null(codes->newer, code.key);
+	struct code *before = map_find(&codes->newer, code.key);
 	if (before)
 		code_deinit(before);
 	else
 		codes->newer_size += size + sizeof(record->name);
-	hmputs(codes->newer, code);
+	map_put(&codes->newer, code);
 }
 
 uint64_t script_codes_frame(struct script_codes *codes, struct script_entry entry)
 {
-	struct code *code = hmgetp_null(codes->newer, entry.code);
-	code = code ?: hmgetp_null(codes->older, entry.code);
+	struct code *code = map_find(&codes->newer, entry.code);
+	code = code ?: map_find(&codes->older, entry.code);
 	if (!code)
 		return script_frames_add(codes->frames,
 					 (struct script_frame){ "[interpreted]", "", 0 });
 
-	uint64_t frame = hmget(code->frames, (uint64_t)entry.position);
+	uint64_t frame = map_get(&code->frames, (uint64_t)entry.position);
 	if (code->label && !script_frames_is_recent(codes->frames, frame)) {
-		int line = code->runtime->find_line(code->lines, arrlenu(code->lines),
+		int line = code->runtime->find_line(code->lines.items, code->lines.count,
 						    code->first_line, entry.position);
 		frame = script_frames_add(codes->frames,
 					  (struct script_frame){ code->label, code->file, line });
-		hmput(code->frames, (uint64_t)entry.position, frame);
+		map_set(&code->frames, (uint64_t)entry.position, frame);
 	}
 	return frame;
 }

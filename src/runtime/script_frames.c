@@ -7,11 +7,13 @@
 // No user address has the second bit.
 #define SCRIPT_FRAME (FRAME_EXACT | FRAME_EXACT >> 1)
 
+struct numbered_frame {
+	struct script_frame key;
+};
+
 struct generation {
 	uint64_t first; // the frame, as a stack holds it, of the first in the map
-	struct numbered_frame {
-		struct script_frame key;
-	} * all; // map, whose order numbers them
+	MAP(struct numbered_frame) all; // whose order numbers them
 	struct text_pool *texts;
 };
 
@@ -28,7 +30,7 @@ struct script_frames *script_frames_create(void)
 
 static void generation_deinit(struct generation *generation)
 {
-	hmfree(generation->all);
+	map_free(&generation->all);
 	text_pool_destroy(generation->texts);
 }
 
@@ -42,20 +44,20 @@ void script_frames_destroy(struct script_frames *frames)
 uint64_t script_frames_add(struct script_frames *frames, struct script_frame frame)
 {
 	struct generation *newer = &frames->newer;
-	if (hmlen(newer->all) == SCRIPT_GENERATION_SIZE) {
+	if (newer->all.count == SCRIPT_GENERATION_SIZE) {
 		generation_deinit(&frames->older);
 		frames->older = *newer;
 		*newer = (struct generation){ .first = newer->first + SCRIPT_GENERATION_SIZE };
 	}
 	frame.function = text_pool_add(&newer->texts, frame.function);
 	frame.file = text_pool_add(&newer->texts, frame.file);
-	hmputs(newer->all, (struct numbered_frame){ frame });
-	return newer->first + (uint64_t)hmgeti(newer->all, frame);
+	map_put(&newer->all, (struct numbered_frame){ frame });
+	return newer->first + (uint64_t)map_position(&newer->all, frame);
 }
 
 bool script_frames_is_recent(const struct script_frames *frames, uint64_t frame)
 {
-	return frame - frames->newer.first < hmlenu(frames->newer.all);
+	return frame - frames->newer.first < frames->newer.all.count;
 }
 
 static bool has_expired(const struct script_frames *frames, uint64_t frame)
@@ -81,7 +83,7 @@ const struct script_frame *script_frames_find(const struct script_frames *frames
 		return &expired;
 	const struct generation *generation =
 		frame >= frames->newer.first ? &frames->newer : &frames->older;
-	return frame - generation->first < hmlenu(generation->all)
-		       ? &generation->all[frame - generation->first].key
+	return frame - generation->first < generation->all.count
+		       ? &generation->all.items[frame - generation->first].key
 		       : NULL;
 }

@@ -12,28 +12,28 @@ static int32_t value_at(const struct go_table *table, const struct go_function *
 	return -1;
 }
 
-struct source_line *go_lines_find(struct go_table *table, uint64_t address)
+struct source_line_array go_lines_find(struct go_table *table, uint64_t address)
 {
 	struct go_function function;
 	if (!go_table_find(table, address, &function) || !function.values[GO_LINE])
-		return NULL;
+		return (struct source_line_array){ 0 };
 
 	// From the innermost call outward.
-	struct source_line *lines = NULL;
+	struct source_line_array lines = { 0 };
 	const char *callee;
 	do {
 		int32_t file = value_at(table, &function, GO_FILE, address),
 			line = value_at(table, &function, GO_LINE, address),
 			call = value_at(table, &function, GO_INLINED_CALL, address);
-		callee = arrlen(lines) < SCOPE_DEPTH_LIMIT - 1
+		callee = lines.count < SCOPE_DEPTH_LIMIT - 1
 				 ? go_table_inlined(table, &function, call, &address)
 				 : NULL;
-		arrput(lines, ((struct source_line){ callee ?: function.name,
-						     go_table_file(table, &function, file),
-						     line > 0 ? line : 0 }));
+		array_push(&lines, (struct source_line){ callee ?: function.name,
+							 go_table_file(table, &function, file),
+							 line > 0 ? line : 0 });
 	} while (callee);
 
-	for (size_t i = 0, j = arrlenu(lines) - 1; i < j; i++, j--)
-		SWAP(lines[i], lines[j]);
+	for (size_t i = 0, j = lines.count - 1; i < j; i++, j--)
+		SWAP(lines.items[i], lines.items[j]);
 	return lines;
 }

@@ -1,8 +1,9 @@
 // Finds files, lines and inlined calls in Go's table.
 #pragma once
 
+#include "base/array.h"
 #include "object/go_table.h"
 #include "symbols/source_lines.h"
 
-// Returns an array like that of a `struct source_query`, or NULL if the code is not Go's.
-struct source_line *go_lines_find(struct go_table *table, uint64_t address);
+// Returns lines like those of a `struct source_query`, or none if the code is not Go's.
+struct source_line_array go_lines_find(struct go_table *table, uint64_t address);

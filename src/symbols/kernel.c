@@ -34,10 +34,10 @@ struct kernel_symbols {
 	pthread_t loader;
 	bool is_loading; // the loader has the next four fields to itself
 	int64_t loaded_ns;
-	struct part *parts; // array: the kernel, then its modules
-	struct symbol *symbols; // array, sorted
-	char *names; // array
-	struct generated *generated; // array, sorted
+	ARRAY(struct part) parts; // the kernel, then its modules
+	ARRAY(struct symbol) symbols; // sorted
+	ARRAY(char) names;
+	ARRAY(struct generated) generated; // sorted
 };
 
 static void await_loader(struct kernel_symbols *symbols)
@@ -53,9 +53,9 @@ static void unload(struct kernel_symbols *symbols)
 		free(part->name);
 		free(part->build_id);
 	}
-	arrfree(symbols->parts);
-	arrfree(symbols->symbols);
-	arrfree(symbols->names);
+	array_free(&symbols->parts);
+	array_free(&symbols->symbols);
+	array_free(&symbols->names);
 }
 
 void kernel_symbols_destroy(struct kernel_symbols *symbols)
@@ -66,7 +66,7 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 	unload(symbols);
 	array_each(generated, symbols->generated)
 		free(generated->name);
-	arrfree(symbols->generated);
+	array_free(&symbols->generated);
 	free(symbols);
 }
 
@@ -100,7 +100,7 @@ static void load_modules(struct kernel_symbols *symbols)
 		char *notes = string_format("/sys/module/%s/notes/.note.gnu.build-id", line);
 		struct part part = { string_format("[%s]", line), read_build_id(notes),
 				     strtoull(address, NULL, 16), strtoull(size, NULL, 10) };
-		arrput(symbols->parts, part);
+		array_push(&symbols->parts, part);
 	}
 }
 
@@ -136,7 +136,7 @@ static void add_symbol(void *context, const struct kernel_symbol *symbol)
 	struct kernel_symbols *symbols = context;
 	// A return address is named by the byte before it, but a return probe's was never called.
 	bool is_returned_to = strcmp(symbol->name, "kretprobe_trampoline") == 0;
-	struct part *kernel = &symbols->parts[0];
+	struct part *kernel = &symbols->parts.items[0];
 	if (!symbol->address)
 		return;
 	if (!symbol->module && (!kernel->start || symbol->address < kernel->start))
@@ -145,10 +145,10 @@ static void add_symbol(void *context, const struct kernel_symbol *symbol)
 		kernel->size = symbol->address - kernel->start;
 
 	size_t size = strlen(symbol->name) + 1;
-	arrput(symbols->symbols,
-	       ((struct symbol){ symbol->address - is_returned_to,
-				 (uint32_t)arrlenu(symbols->names), symbol->is_generated }));
-	memcpy(arraddnptr(symbols->names, size), symbol->name, size);
+	array_push(&symbols->symbols,
+		   (struct symbol){ symbol->address - is_returned_to,
+				    (uint32_t)symbols->names.count, symbol->is_generated });
+	memcpy(array_extend(&symbols->names, size), symbol->name, size);
 }
 
 // Of the names of one address, the kernel itself prints the first that it lists, so that goes last.
@@ -165,11 +165,11 @@ static void *load(void *context)
 	symbols->loaded_ns = monotonic_ns();
 	struct part kernel = { .name = string_copy("[kernel]"),
 			       .build_id = read_build_id("/sys/kernel/notes") };
-	arrput(symbols->parts, kernel);
+	array_push(&symbols->parts, kernel);
 	load_modules(symbols);
 
 	kernel_symbols_each(add_symbol, symbols);
-	array_sort(symbols->symbols, compare_symbols);
+	array_sort(&symbols->symbols, compare_symbols);
 	return NULL;
 }
 
@@ -187,22 +187,22 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32
 {
 	size_t index = array_count_up_to(symbols->generated, address, address);
 	if (!size) {
-		if (index && symbols->generated[index - 1].address == address)
-			symbols->generated[index - 1].is_freed = true;
+		if (index && symbols->generated.items[index - 1].address == address)
+			symbols->generated.items[index - 1].is_freed = true;
 		return;
 	}
 	// Since Linux 6.8 trampolines are packed among programs, yet each still claims a page. So
 	// code that lives on within that range stays, and the nearest start names an address.
 	for (index = array_count_up_to(symbols->generated, address, address + size - 1);
-	     index && symbols->generated[index - 1].address >= address; index--) {
-		struct generated *old = &symbols->generated[index - 1];
+	     index && symbols->generated.items[index - 1].address >= address; index--) {
+		struct generated *old = &symbols->generated.items[index - 1];
 		if (old->is_freed || old->address == address) {
 			free(old->name);
-			arrdel(symbols->generated, index - 1);
+			array_remove(&symbols->generated, index - 1);
 		}
 	}
-	arrins(symbols->generated, index,
-	       ((struct generated){ address, size, .name = string_copy(name) }));
+	array_insert(&symbols->generated, index,
+		     (struct generated){ address, size, .name = string_copy(name) });
 }
 
 static bool find(const struct kernel_symbols *symbols, uint64_t address,
@@ -210,16 +210,16 @@ static bool find(const struct kernel_symbols *symbols, uint64_t address,
 {
 	*ret = (struct kernel_location){ .part = "[bpf]", .offset = address };
 	size_t count = array_count_up_to(symbols->generated, address, address);
-	const struct generated *generated = count ? &symbols->generated[count - 1] : NULL;
+	const struct generated *generated = count ? &symbols->generated.items[count - 1] : NULL;
 	if (generated && address - generated->address < generated->size) {
 		ret->function = generated->name;
 		return true;
 	}
 
 	count = array_count_up_to(symbols->symbols, address, address);
-	const struct symbol *symbol = count ? &symbols->symbols[count - 1] : NULL;
+	const struct symbol *symbol = count ? &symbols->symbols.items[count - 1] : NULL;
 	if (symbol && symbol->is_generated && address - symbol->address < GENERATED_SIZE_LIMIT) {
-		ret->function = symbols->names + symbol->name;
+		ret->function = symbols->names.items + symbol->name;
 		return true;
 	}
 
@@ -234,7 +234,7 @@ static bool find(const struct kernel_symbols *symbols, uint64_t address,
 	*ret = (struct kernel_location){ .part = part->name,
 					 .build_id = part->build_id,
 					 .offset = address - part->start,
-					 .function = symbols->names + symbol->name };
+					 .function = symbols->names.items + symbol->name };
 	return true;
 }
 
@@ -246,19 +246,19 @@ struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint6
 		return location;
 
 	// A module may have been loaded since.
-	if (symbols->symbols && monotonic_ns() - symbols->loaded_ns > RELOAD_INTERVAL) {
+	if (symbols->symbols.count && monotonic_ns() - symbols->loaded_ns > RELOAD_INTERVAL) {
 		load(symbols);
 		if (find(symbols, address, &location))
 			return location;
 	}
 	return (struct kernel_location){
 		.part = "[kernel]",
-		.build_id = symbols->parts[0].build_id,
+		.build_id = symbols->parts.items[0].build_id,
 		.problem =
-			symbols->symbols
+			symbols->symbols.count
 				? NULL
 				: "/proc/kallsyms hides addresses without CAP_SYSLOG, or if kernel.kptr_restrict is 2",
-		.offset = address - symbols->parts[0].start,
+		.offset = address - symbols->parts.items[0].start,
 	};
 }
 

@@ -9,8 +9,9 @@ struct stub {
 	uint64_t key; // its GOT slot
 	struct plt_entry value;
 };
+DEFINE_MAP(stub_map, struct stub);
 
-static void find_stubs(Elf_Scn *section, struct stub **stubs)
+static void find_stubs(Elf_Scn *section, struct stub_map *stubs)
 {
 	GElf_Shdr header;
 	Elf_Data *code = elf_section_contents(section);
@@ -22,11 +23,12 @@ static void find_stubs(Elf_Scn *section, struct stub **stubs)
 		struct plt_entry entry = { .address = header.sh_addr + offset, .size = size };
 		uint64_t slot = arch_plt_slot((uint8_t *)code->d_buf + offset, size, entry.address);
 		if (slot)
-			hmput(*stubs, slot, entry);
+			map_set(stubs, slot, entry);
 	}
 }
 
-static void name_stubs(Elf *elf, Elf_Scn *section, struct stub *stubs, struct plt_entry **entries)
+static void name_stubs(Elf *elf, Elf_Scn *section, struct stub_map stubs,
+		       struct plt_entry_array *entries)
 {
 	GElf_Shdr header, symbols_header;
 	if (!gelf_getshdr(section, &header) || header.sh_size > RELOCATIONS_SIZE_LIMIT)
@@ -36,7 +38,7 @@ static void name_stubs(Elf *elf, Elf_Scn *section, struct stub *stubs, struct pl
 
 	GElf_Rela relocation;
 	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-		struct stub *stub = hmgetp_null(stubs, relocation.r_offset);
+		struct stub *stub = map_find(&stubs, relocation.r_offset);
 		if (!stub)
 			continue;
 		GElf_Sym symbol;
@@ -46,21 +48,21 @@ static void name_stubs(Elf *elf, Elf_Scn *section, struct stub *stubs, struct pl
 		else if (gelf_getshdr(symbols, &symbols_header) &&
 			 gelf_getsym(elf_section_contents(symbols), index, &symbol))
 			stub->value.name = elf_strptr(elf, symbols_header.sh_link, symbol.st_name);
-		arrput(*entries, stub->value);
+		array_push(entries, stub->value);
 	}
 }
 
-struct plt_entry *plt_entries(Elf *elf)
+struct plt_entry_array plt_entries(Elf *elf)
 {
 	static const char *const code[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 	static const char *const relocations[] = { ".rela.plt", ".rela.dyn" };
-	struct stub *stubs = NULL;
-	struct plt_entry *entries = NULL;
+	struct stub_map stubs = { 0 };
+	struct plt_entry_array entries = { 0 };
 
 	for (size_t i = 0; i < COUNT_OF(code); i++)
 		find_stubs(elf_find_section(elf, code[i]), &stubs);
-	for (size_t i = 0; stubs && i < COUNT_OF(relocations); i++)
+	for (size_t i = 0; stubs.count && i < COUNT_OF(relocations); i++)
 		name_stubs(elf, elf_find_section(elf, relocations[i]), stubs, &entries);
-	hmfree(stubs);
+	map_free(&stubs);
 	return entries;
 }

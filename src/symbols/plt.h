@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/array.h"
 #include "object/elf.h"
 
 struct plt_entry {
@@ -11,9 +12,9 @@ struct plt_entry {
 	const char *name; // owned by the Elf; NULL for an IFUNC of the same file
 	uint64_t resolver; // the address of that IFUNC
 };
+DEFINE_ARRAY(plt_entry_array, struct plt_entry);
 
-// Returns an array.
-struct plt_entry *plt_entries(Elf *elf);
+struct plt_entry_array plt_entries(Elf *elf);
 
 // Each architecture provides these: how far apart to look for stubs of `size` bytes, and the
 // address of the GOT slot that a stub jumps through, or 0.

@@ -8,6 +8,8 @@
 #include "base/memory.h"
 #include "object/debug_file.h"
 
+DEFINE_ARRAY(source_query_pointer_array, struct source_query *);
+
 struct source_lines {
 	// The second of each is the file into which dwz moved what several files have in common.
 	Elf *elf, *shared_elf;
@@ -130,22 +132,23 @@ Dwarf *source_lines_dwarf(const struct source_lines *lines)
 }
 
 struct unit {
-	struct source_query *queries; // array
+	struct source_query_array queries;
 	Dwarf_Files *files;
 	size_t file_count;
 };
 
-// Returns an array of the queries whose addresses `die` covers.
-static struct source_query **queries_within(Dwarf_Die *die, struct source_query *queries)
+// Returns the queries whose addresses `die` covers.
+static struct source_query_pointer_array queries_within(Dwarf_Die *die,
+							struct source_query_array queries)
 {
-	struct source_query **found = NULL;
+	struct source_query_pointer_array found = { 0 };
 	Dwarf_Addr base, start, end;
 	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
 		// Linkers leave the entries of discarded code behind, at address 0.
 		size_t i = start ? array_count_up_to(queries, address, start - 1) : SIZE_MAX;
-		for (; i < arrlenu(queries) && queries[i].address < end; i++)
-			if (arrlenu(found) < arrlenu(queries))
-				arrput(found, &queries[i]);
+		for (; i < queries.count && queries.items[i].address < end; i++)
+			if (found.count < queries.count)
+				array_push(&found, &queries.items[i]);
 	}
 	return found;
 }
@@ -179,19 +182,19 @@ static void set_call_site(const struct unit *unit, Dwarf_Die *call, struct sourc
 // Adds a function or an inlined call to the queries that it covers. Returns whether there are any.
 static bool enter_function(const struct unit *unit, Dwarf_Die *die, bool is_inlined)
 {
-	OWNED_ARRAY struct source_query **covered = queries_within(die, unit->queries);
-	struct source_line entered = { .function = covered ? function_name(die) : NULL };
+	OWNED_ARRAY struct source_query_pointer_array covered = queries_within(die, unit->queries);
+	struct source_line entered = { .function = covered.count ? function_name(die) : NULL };
 	array_each(each, covered) {
 		struct source_query *query = *each;
 		if (!is_inlined)
-			array_clear(query->lines);
-		else if (query->lines && arrlen(query->lines) < SCOPE_DEPTH_LIMIT)
-			set_call_site(unit, die, &arrlast(query->lines));
+			array_clear(&query->lines);
+		else if (query->lines.count && query->lines.count < SCOPE_DEPTH_LIMIT)
+			set_call_site(unit, die, &array_last(&query->lines));
 		else
 			continue;
-		arrput(query->lines, entered);
+		array_push(&query->lines, entered);
 	}
-	return covered;
+	return covered.items;
 }
 
 static bool may_hold_code(void *context, Dwarf_Die *die)
@@ -230,10 +233,10 @@ void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *
 	}
 }
 
-static void answer_unit(Dwarf_Die *root, struct source_query *queries)
+static void answer_unit(Dwarf_Die *root, struct source_query_array queries)
 {
-	OWNED_ARRAY struct source_query **covered = queries_within(root, queries);
-	if (!covered)
+	OWNED_ARRAY struct source_query_pointer_array covered = queries_within(root, queries);
+	if (!covered.count)
 		return;
 
 	struct unit unit = { .queries = queries };
@@ -246,14 +249,14 @@ static void answer_unit(Dwarf_Die *root, struct source_query *queries)
 		Dwarf_Line *line = dwarf_getsrc_die(root, query->address);
 		if (!line)
 			continue;
-		if (!query->lines)
-			arrput(query->lines, (struct source_line){ 0 });
-		arrlast(query->lines).file = dwarf_linesrc(line, NULL, NULL);
-		dwarf_lineno(line, &arrlast(query->lines).line);
+		if (!query->lines.count)
+			array_push(&query->lines, (struct source_line){});
+		array_last(&query->lines).file = dwarf_linesrc(line, NULL, NULL);
+		dwarf_lineno(line, &array_last(&query->lines).line);
 	}
 }
 
-void source_lines_answer(struct source_lines *lines, struct source_query *queries)
+void source_lines_answer(struct source_lines *lines, struct source_query_array queries)
 {
 	// .debug_aranges would lead straight to a unit, but clang does not write it.
 	Dwarf_Die root;

@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/array.h"
 #include "object/debuginfod.h"
 
 // Inlined calls that lie deeper than this, counting blocks and namespaces, are left out.
@@ -13,13 +14,15 @@ struct source_line {
 	const char *file;
 	int line;
 };
+DEFINE_ARRAY(source_line_array, struct source_line);
 
 struct source_query {
 	uint64_t address; // link-time
 	size_t tag; // the caller's
-	// An array: where the function itself is at that address, then each call inlined into it.
-	struct source_line *lines;
+	// Where the function itself is at that address, then each call inlined into it.
+	struct source_line_array lines;
 };
+DEFINE_ARRAY(source_query_array, struct source_query);
 
 struct source_lines;
 
@@ -44,6 +47,6 @@ Dwarf *source_lines_dwarf(const struct source_lines *lines);
 void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die),
 		       void *context);
 
-// Answers an array of queries, sorted by address, visiting each compilation unit at most once. The
+// Answers queries, sorted by address, visiting each compilation unit at most once. The
 // strings belong to `lines`.
-void source_lines_answer(struct source_lines *lines, struct source_query *queries);
+void source_lines_answer(struct source_lines *lines, struct source_query_array queries);

@@ -11,11 +11,11 @@
 #define NESTING_LIMIT 8
 
 struct symbol_table {
-	struct symbol *symbols; // array, sorted, one for each address
-	struct symbol *stubs; // array, only with aliases
+	ARRAY(struct symbol) symbols; // sorted, one for each address
+	struct symbol_array stubs; // only with aliases
 	bool has_aliases;
-	struct symbol *all; // array, sorted, with them
-	char **name_blocks; // array
+	struct symbol_array all; // sorted, with them
+	ARRAY(char *) name_blocks;
 	size_t counts[SYMBOL_SOURCE_COUNT];
 	size_t memory;
 };
@@ -97,7 +97,7 @@ static bool read_table(struct symbol_table *table, Elf *elf, enum symbol_source 
 
 	char *names =
 		memcpy(memory_zeroed(strings->d_size + 1, 1), strings->d_buf, strings->d_size);
-	arrput(table->name_blocks, names);
+	array_push(&table->name_blocks, names);
 
 	GElf_Sym entry;
 	for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
@@ -110,11 +110,11 @@ static bool read_table(struct symbol_table *table, Elf *elf, enum symbol_source 
 						      ? old_version(elf, i)
 						      : NULL;
 			if (version) {
-				arrput(table->name_blocks,
-				       string_format("%s@%s", symbol.name, version));
-				symbol.name = arrlast(table->name_blocks);
+				array_push(&table->name_blocks,
+					   string_format("%s@%s", symbol.name, version));
+				symbol.name = array_last(&table->name_blocks);
 			}
-			arrput(table->symbols, symbol);
+			array_push(&table->symbols, symbol);
 			table->counts[source]++;
 		}
 	}
@@ -132,12 +132,12 @@ static void read_go_table(struct symbol_table *table, Elf *elf)
 		if (!*function.name || !function.values[GO_FRAME_SIZE])
 			continue;
 		room -= strlen(function.name);
-		arrput(table->name_blocks, string_copy(function.name));
-		arrput(table->symbols,
-		       ((struct symbol){ .address = function.start,
-					 .name = arrlast(table->name_blocks),
-					 .size = (uint32_t)(function.end - function.start),
-					 .is_function = true }));
+		array_push(&table->name_blocks, string_copy(function.name));
+		array_push(&table->symbols,
+			   (struct symbol){ .address = function.start,
+					    .name = array_last(&table->name_blocks),
+					    .size = (uint32_t)(function.end - function.start),
+					    .is_function = true });
 		table->counts[SYMBOLS_GO]++;
 	}
 }
@@ -161,42 +161,42 @@ static int compare_symbols(const void *left, const void *right)
 static void settle(struct symbol_table *table)
 {
 	size_t kept = 0;
-	array_sort(table->symbols, compare_symbols);
-	if (table->has_aliases && !table->all)
+	array_sort(&table->symbols, compare_symbols);
+	if (table->has_aliases && !table->all.count)
 		array_each(symbol, table->symbols)
-			arrput(table->all, *symbol);
+			array_push(&table->all, *symbol);
 	array_each(symbol, table->symbols) {
-		struct symbol *last = kept ? &table->symbols[kept - 1] : NULL;
+		struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
 		bool is_inside = last && symbol->address - last->address < last->size;
 		if (is_inside &&
 		    (symbol->address == last->address || (symbol->is_label && !last->is_label)))
 			continue;
 		if (is_inside && last->is_label)
 			last->size = (uint32_t)(symbol->address - last->address);
-		table->symbols[kept++] = *symbol;
+		table->symbols.items[kept++] = *symbol;
 	}
-	if (table->symbols)
-		arrsetlen(table->symbols, kept);
+	if (table->symbols.count)
+		array_resize(&table->symbols, kept);
 }
 
 static void add_plt(struct symbol_table *table, Elf *elf)
 {
-	OWNED_ARRAY struct plt_entry *entries = plt_entries(elf);
-	OWNED_ARRAY struct symbol *added = NULL;
+	OWNED_ARRAY struct plt_entry_array entries = plt_entries(elf);
+	OWNED_ARRAY struct symbol_array added = { 0 };
 	array_each(entry, entries) {
 		const char *target = entry->name ?: symbol_table_find(table, entry->resolver);
 		if (!target)
 			continue;
 		char *name = string_format("%.*s@plt", (int)strcspn(target, "@"), target);
-		arrput(table->name_blocks, name);
-		arrput(added,
-		       ((struct symbol){
-			       .address = entry->address, .name = name, .size = entry->size }));
+		array_push(&table->name_blocks, name);
+		array_push(&added, (struct symbol){ .address = entry->address,
+						    .name = name,
+						    .size = entry->size });
 	}
 	array_each(symbol, added)
-		arrput(table->symbols, *symbol);
-	table->counts[SYMBOLS_PLT] = arrlenu(added);
-	if (added)
+		array_push(&table->symbols, *symbol);
+	table->counts[SYMBOLS_PLT] = added.count;
+	if (added.count)
 		settle(table);
 	if (table->has_aliases)
 		table->stubs = TAKE(added);
@@ -228,8 +228,8 @@ static struct symbol_table *create(struct object *object, bool with_aliases)
 	add_plt(table, elf);
 
 	if (!object_is_intact(object, fd))
-		arrfree(table->symbols);
-	table->memory = arrcap(table->symbols) * sizeof(struct symbol);
+		array_free(&table->symbols);
+	table->memory = table->symbols.capacity * sizeof(struct symbol);
 	array_each(block, table->name_blocks)
 		table->memory += malloc_usable_size(*block);
 	return table;
@@ -251,10 +251,10 @@ void symbol_table_destroy(struct symbol_table *table)
 		return;
 	array_each(block, table->name_blocks)
 		free(*block);
-	arrfree(table->name_blocks);
-	arrfree(table->symbols);
-	arrfree(table->all);
-	arrfree(table->stubs);
+	array_free(&table->name_blocks);
+	array_free(&table->symbols);
+	array_free(&table->all);
+	array_free(&table->stubs);
 	free(table);
 }
 
@@ -262,7 +262,7 @@ const struct symbol *symbol_table_symbol(const struct symbol_table *table, uint6
 {
 	size_t count = array_count_up_to(table->symbols, address, address);
 	for (size_t back = 1; back <= count && back <= NESTING_LIMIT; back++) {
-		const struct symbol *symbol = &table->symbols[count - back];
+		const struct symbol *symbol = &table->symbols.items[count - back];
 		if (address - symbol->address < symbol->size)
 			return symbol;
 	}
@@ -284,7 +284,7 @@ uint64_t symbol_table_stub(const struct symbol_table *table, const char *name)
 	return 0;
 }
 
-const struct symbol *symbol_table_all(const struct symbol_table *table)
+struct symbol_array symbol_table_all(const struct symbol_table *table)
 {
 	return table->all;
 }

@@ -1,6 +1,7 @@
 // Names the functions of an object from its ELF symbol tables.
 #pragma once
 
+#include "base/array.h"
 #include "object/object.h"
 
 // X(constant, description)
@@ -28,6 +29,7 @@ struct symbol {
 	bool is_local, is_function;
 	bool is_indirect; // an IFUNC
 };
+DEFINE_ARRAY(symbol_array, struct symbol);
 
 struct symbol_table;
 
@@ -37,8 +39,8 @@ struct symbol_table *symbol_table_create_with_aliases(struct object *object);
 void symbol_table_destroy(struct symbol_table *table);
 DEFINE_OWNED(struct symbol_table *, symbol_table_destroy)
 
-// An array of every symbol of a table with aliases, by address, and the best name for each first.
-const struct symbol *symbol_table_all(const struct symbol_table *table);
+// Every symbol of a table with aliases, by address, and the best name for each first.
+struct symbol_array symbol_table_all(const struct symbol_table *table);
 
 // The address of the PLT stub that calls `name`, or 0. For a table with aliases.
 uint64_t symbol_table_stub(const struct symbol_table *table, const char *name);

@@ -2,18 +2,20 @@
 
 #include "base/memory.h"
 
+DEFINE_ARRAY(mapping_array, struct mapping);
+
 // Past this many mappings a region is halved, so that adding one never moves many.
 #define REGION_SIZE_LIMIT 256
 
 // Reaches from `start` to the start of the next. A mapping that crosses over is kept as two.
 struct region {
 	uint64_t start;
-	struct mapping *mappings; // array, sorted and without overlaps
+	struct mapping_array mappings; // sorted and without overlaps
 };
 
 struct address_space {
 	unsigned references;
-	struct region *regions; // array, sorted, of which the first starts at 0
+	ARRAY(struct region) regions; // sorted, of which the first starts at 0
 };
 
 struct address_space *address_space_hold(struct address_space *space)
@@ -30,16 +32,16 @@ void address_space_release(struct address_space *space)
 	array_each(region, space->regions) {
 		array_each(mapping, region->mappings)
 			object_release_mapped(mapping->object);
-		arrfree(region->mappings);
+		array_free(&region->mappings);
 	}
-	arrfree(space->regions);
+	array_free(&space->regions);
 	free(space);
 }
 
 static void insert(struct region *region, size_t index, struct mapping mapping)
 {
 	object_hold_mapped(mapping.object);
-	arrins(region->mappings, index, mapping);
+	array_insert(&region->mappings, index, mapping);
 }
 
 static struct address_space *unshare(struct address_space *shared)
@@ -50,12 +52,12 @@ static struct address_space *unshare(struct address_space *shared)
 	struct address_space *space = NEW(struct address_space);
 	space->references = 1;
 	if (!shared)
-		arrput(space->regions, (struct region){ 0 });
-	array_each(region, shared ? shared->regions : NULL) {
-		struct region copy = { region->start, NULL };
-		for (size_t i = 0; i < arrlenu(region->mappings); i++)
-			insert(&copy, i, region->mappings[i]);
-		arrput(space->regions, copy);
+		array_push(&space->regions, (struct region){});
+	array_each(region, ARRAY_IF(shared, shared->regions)) {
+		struct region copy = { .start = region->start };
+		for (size_t i = 0; i < region->mappings.count; i++)
+			insert(&copy, i, region->mappings.items[i]);
+		array_push(&space->regions, copy);
 	}
 	address_space_release(shared);
 	return space;
@@ -72,11 +74,11 @@ static struct mapping part_from(struct mapping mapping, uint64_t address)
 static size_t split_at(struct region *region, uint64_t address)
 {
 	size_t count = array_count_up_to(region->mappings, end, address);
-	if (count == arrlenu(region->mappings) || region->mappings[count].start >= address)
+	if (count == region->mappings.count || region->mappings.items[count].start >= address)
 		return count;
 
-	insert(region, count + 1, part_from(region->mappings[count], address));
-	region->mappings[count].end = address;
+	insert(region, count + 1, part_from(region->mappings.items[count], address));
+	region->mappings.items[count].end = address;
 	return count + 1;
 }
 
@@ -85,18 +87,19 @@ static void region_add(struct region *region, struct mapping mapping)
 	size_t first = split_at(region, mapping.start), last = split_at(region, mapping.end);
 	insert(region, last, mapping);
 	for (size_t i = first; i < last; i++)
-		object_release_mapped(region->mappings[i].object);
-	arrdeln(region->mappings, first, last - first);
+		object_release_mapped(region->mappings.items[i].object);
+	array_remove_range(&region->mappings, first, last - first);
 }
 
 static void halve(struct address_space *space, size_t index)
 {
-	struct mapping *lower = space->regions[index].mappings;
-	size_t kept = arrlenu(lower) / 2, moved = arrlenu(lower) - kept;
-	struct region upper = { lower[kept].start, NULL };
-	memcpy(arraddnptr(upper.mappings, moved), lower + kept, moved * sizeof(*lower));
-	arrdeln(lower, kept, moved);
-	arrins(space->regions, index + 1, upper);
+	struct mapping_array *lower = &space->regions.items[index].mappings;
+	size_t kept = lower->count / 2, moved = lower->count - kept;
+	struct region upper = { .start = lower->items[kept].start };
+	memcpy(array_extend(&upper.mappings, moved), lower->items + kept,
+	       moved * sizeof(*lower->items));
+	array_resize(lower, kept);
+	array_insert(&space->regions, index + 1, upper);
 }
 
 static size_t region_of(const struct address_space *space, uint64_t address)
@@ -110,10 +113,11 @@ void address_space_add(struct address_space **space, struct mapping mapping)
 		struct address_space *own = *space = unshare(*space);
 		size_t index = region_of(own, mapping.start);
 		struct mapping part = mapping;
-		if (index + 1 < arrlenu(own->regions) && own->regions[index + 1].start < part.end)
-			part.end = own->regions[index + 1].start;
-		region_add(&own->regions[index], part);
-		if (arrlen(own->regions[index].mappings) > REGION_SIZE_LIMIT)
+		if (index + 1 < own->regions.count &&
+		    own->regions.items[index + 1].start < part.end)
+			part.end = own->regions.items[index + 1].start;
+		region_add(&own->regions.items[index], part);
+		if (own->regions.items[index].mappings.count > REGION_SIZE_LIMIT)
 			halve(own, index);
 		mapping = part_from(mapping, part.end);
 	}
@@ -121,10 +125,10 @@ void address_space_add(struct address_space **space, struct mapping mapping)
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
-	const struct mapping *mappings =
-		space ? space->regions[region_of(space, address)].mappings : NULL;
+	struct mapping_array mappings =
+		ARRAY_IF(space, space->regions.items[region_of(space, address)].mappings);
 	size_t count = array_count_up_to(mappings, start, address);
-	return count && address < mappings[count - 1].end ? &mappings[count - 1] : NULL;
+	return count && address < mappings.items[count - 1].end ? &mappings.items[count - 1] : NULL;
 }
 
 bool address_space_has(const struct address_space *space, struct mapping mapping)

@@ -27,7 +27,7 @@ struct cfi {
 	Elf *elf, *debug_elf; // own the sections' bytes
 	struct cfi_section sections[SOURCE_COUNT];
 	struct go_table *go;
-	struct function *functions; // array, sorted and without overlaps
+	ARRAY(struct function) functions; // sorted and without overlaps
 	size_t damaged_count;
 };
 
@@ -84,9 +84,9 @@ static void index_section(struct cfi *cfi, const struct object *object, enum sou
 		if (kind != CFI_FDE || fde.end - fde.start > UINT32_MAX ||
 		    !object_file_offset(object, fde.start, &file_offset) || !fde.start)
 			continue;
-		arrput(cfi->functions,
-		       ((struct function){ fde.start, (uint32_t)(fde.end - fde.start),
-					   (uint32_t)offset, source }));
+		array_push(&cfi->functions,
+			   (struct function){ fde.start, (uint32_t)(fde.end - fde.start),
+					      (uint32_t)offset, source });
 	}
 }
 
@@ -96,9 +96,9 @@ static void index_go(struct cfi *cfi)
 	for (uint32_t i = 0; go_table_function(cfi->go, i, &function); i++) {
 		uint64_t start = go_rules_start(&function);
 		if (function.values[GO_FRAME_SIZE])
-			arrput(cfi->functions,
-			       ((struct function){ start, (uint32_t)(function.end - start), i,
-						   GO_TABLE }));
+			array_push(&cfi->functions,
+				   (struct function){ start, (uint32_t)(function.end - start), i,
+						      GO_TABLE });
 	}
 }
 
@@ -121,12 +121,12 @@ static void index_v8(struct cfi *cfi, const struct object *object)
 {
 	struct function widest = { .size = V8_BUILTINS_SIZE_LEAST, .source = V8_BUILTINS };
 	size_t place = 0;
-	for (size_t i = 1; i < arrlenu(cfi->functions); i++) {
-		const struct function *before = &cfi->functions[i - 1];
-		if (cfi->functions[i].start - before->start <= widest.size)
+	for (size_t i = 1; i < cfi->functions.count; i++) {
+		const struct function *before = &cfi->functions.items[i - 1];
+		if (cfi->functions.items[i].start - before->start <= widest.size)
 			continue;
 		uint64_t start = before->start + true_size(cfi, before, &(struct fde){ 0 }),
-			 size = cfi->functions[i].start - start, offset;
+			 size = cfi->functions.items[i].start - start, offset;
 		if (size > widest.size && size <= UINT32_MAX &&
 		    object_file_offset(object, start + size / 2, &offset)) {
 			widest.start = start;
@@ -136,8 +136,9 @@ static void index_v8(struct cfi *cfi, const struct object *object)
 	}
 	if (!place || !elf_has_dynamic_name(cfi->elf, "_ZN2v87Isolate"))
 		return;
-	cfi->functions[place - 1].size = (uint32_t)(widest.start - cfi->functions[place - 1].start);
-	arrins(cfi->functions, place, widest);
+	cfi->functions.items[place - 1].size =
+		(uint32_t)(widest.start - cfi->functions.items[place - 1].start);
+	array_insert(&cfi->functions, place, widest);
 }
 
 // Where several sources describe a function, .eh_frame's entry sorts last, and so is the one kept.
@@ -151,15 +152,15 @@ static void remove_overlaps(struct cfi *cfi)
 {
 	size_t kept = 0;
 	array_each(function, cfi->functions) {
-		struct function *last = kept ? &cfi->functions[kept - 1] : NULL;
+		struct function *last = kept ? &cfi->functions.items[kept - 1] : NULL;
 		if (last && last->start == function->start)
 			kept--;
 		else if (last && function->start - last->start < last->size)
 			last->size = (uint32_t)(function->start - last->start);
-		cfi->functions[kept++] = *function;
+		cfi->functions.items[kept++] = *function;
 	}
-	if (cfi->functions)
-		arrsetlen(cfi->functions, kept);
+	if (cfi->functions.count)
+		array_resize(&cfi->functions, kept);
 }
 
 static void index_all(struct cfi *cfi, const struct object *object)
@@ -167,7 +168,7 @@ static void index_all(struct cfi *cfi, const struct object *object)
 	index_section(cfi, object, EH_FRAME);
 	index_section(cfi, object, DEBUG_FRAME);
 	index_go(cfi);
-	array_sort(cfi->functions, compare_functions);
+	array_sort(&cfi->functions, compare_functions);
 	remove_overlaps(cfi);
 }
 
@@ -185,17 +186,17 @@ static bool index_from_header(struct cfi *cfi)
 	for (uint64_t left = cursor_unsigned(&cursor, 4); is_sound && left; left--) {
 		uint64_t start = header.address + cursor_signed(&cursor, 4),
 			 offset = header.address + cursor_signed(&cursor, 4) - frames->address;
-		struct function *last = cfi->functions ? &arrlast(cfi->functions) : NULL;
+		struct function *last = cfi->functions.count ? &array_last(&cfi->functions) : NULL;
 		is_sound =
 			!cursor.failed && offset < frames->size && (!last || start >= last->start);
 		if (last)
 			last->size = (uint32_t)(start - last->start);
-		arrput(cfi->functions,
-		       ((struct function){ start, INT32_MAX, (uint32_t)offset, EH_FRAME }));
+		array_push(&cfi->functions,
+			   (struct function){ start, INT32_MAX, (uint32_t)offset, EH_FRAME });
 	}
 	if (!is_sound)
-		arrfree(cfi->functions);
-	return cfi->functions;
+		array_free(&cfi->functions);
+	return cfi->functions.items;
 }
 
 struct cfi *cfi_create(struct object *object)
@@ -242,7 +243,7 @@ void cfi_destroy(struct cfi *cfi)
 	go_table_destroy(cfi->go);
 	elf_end(cfi->elf);
 	elf_end(cfi->debug_elf);
-	arrfree(cfi->functions);
+	array_free(&cfi->functions);
 	free(cfi);
 }
 
@@ -268,8 +269,8 @@ void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct 
 	uint64_t done = start;
 
 	size_t first = array_count_up_to(cfi->functions, start, start);
-	for (size_t i = first ? first - 1 : 0; i < arrlenu(cfi->functions); i++) {
-		const struct function *function = &cfi->functions[i];
+	for (size_t i = first ? first - 1 : 0; i < cfi->functions.count; i++) {
+		const struct function *function = &cfi->functions.items[i];
 		if (function->start >= end)
 			break;
 		struct fde *fde = &fdes[function->source == DEBUG_FRAME];
@@ -295,8 +296,8 @@ bool cfi_function_range(const struct cfi *cfi, uint64_t address, uint64_t *ret_s
 	size_t count = array_count_up_to(cfi->functions, start, address);
 	if (!count)
 		return false;
-	*ret_start = cfi->functions[count - 1].start;
-	*ret_size = true_size(cfi, &cfi->functions[count - 1], &(struct fde){ 0 });
+	*ret_start = cfi->functions.items[count - 1].start;
+	*ret_size = true_size(cfi, &cfi->functions.items[count - 1], &(struct fde){ 0 });
 	return address - *ret_start < *ret_size;
 }
 
@@ -316,5 +317,5 @@ size_t cfi_damaged_count(const struct cfi *cfi)
 size_t cfi_memory(const struct cfi *cfi)
 {
 	return go_table_size(cfi->go) + cfi->sections[EH_FRAME].size +
-	       cfi->sections[DEBUG_FRAME].size + arrcap(cfi->functions) * sizeof(struct function);
+	       cfi->sections[DEBUG_FRAME].size + cfi->functions.capacity * sizeof(struct function);
 }

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "unwind/arch.h"
 
+DEFINE_ARRAY(unwind_rule_array, struct unwind_rule);
+
 #define INSTRUCTION_LIMIT 4096
 #define PATH_LIMIT 64
 #define RULES_OF_A_KIND ((GUESS_LIMIT - 1) / 2)
@@ -13,21 +15,19 @@ struct search {
 	uint64_t window_offset;
 	size_t window_size;
 	uint8_t window[4096];
-	struct code_path *pending; // array
-	struct {
-		uint64_t key;
-	} * visited; // map
-	// Arrays: what returns say, and what jumps that may be tail calls say.
-	struct unwind_rule *returns, *jumps;
+	ARRAY(struct code_path) pending;
+	MAP(struct { uint64_t key; }) visited;
+	// What returns say, and what jumps that may be tail calls say.
+	struct unwind_rule_array returns, jumps;
 };
 
 static struct instruction execute(struct search *search, struct code_path *path)
 {
 	uint64_t address, offset = path->offset;
-	if (hmlen(search->visited) == INSTRUCTION_LIMIT || hmgeti(search->visited, offset) >= 0 ||
+	if (search->visited.count == INSTRUCTION_LIMIT || map_has(&search->visited, offset) ||
 	    !object_address(search->object, offset, &address))
 		return (struct instruction){ .flow = FLOW_STOP };
-	hmputs(search->visited, (__typeof__(*search->visited)){ offset });
+	map_obtain(&search->visited, offset);
 
 	if (offset < search->window_offset ||
 	    offset + MAX_INSTRUCTION_SIZE > search->window_offset + search->window_size) {
@@ -40,14 +40,14 @@ static struct instruction execute(struct search *search, struct code_path *path)
 			    search->window_size - skipped, path);
 }
 
-static void add_rule(struct unwind_rule **rules, const struct code_path *path)
+static void add_rule(struct unwind_rule_array *rules, const struct code_path *path)
 {
 	struct unwind_rule rule = code_path_rule(*path);
 	array_each(known, *rules)
 		if (memcmp(known, &rule, sizeof(rule)) == 0)
 			return;
-	if (rule.kind == RULE_STEP && arrlen(*rules) < RULES_OF_A_KIND)
-		arrput(*rules, rule);
+	if (rule.kind == RULE_STEP && rules->count < RULES_OF_A_KIND)
+		array_push(rules, rule);
 }
 
 static void follow(struct search *search, struct code_path path)
@@ -58,9 +58,9 @@ static void follow(struct search *search, struct code_path path)
 		case FLOW_NEXT:
 			break;
 		case FLOW_BRANCH:
-			if (arrlen(search->pending) < PATH_LIMIT) {
-				arrput(search->pending, path);
-				arrlast(search->pending).offset = instruction.target;
+			if (search->pending.count < PATH_LIMIT) {
+				array_push(&search->pending, path);
+				array_last(&search->pending).offset = instruction.target;
 			}
 			break;
 		case FLOW_JUMP:
@@ -90,9 +90,9 @@ size_t guess_rules(const struct object *object, uint64_t file_offset,
 		return 1;
 
 	struct search search = { .object = object, .decoder = arch_decoder_create() };
-	arrput(search.pending, code_path_at(file_offset));
-	while (arrlen(search.pending))
-		follow(&search, arrpop(search.pending));
+	array_push(&search.pending, code_path_at(file_offset));
+	while (search.pending.count)
+		follow(&search, array_pop(&search.pending));
 
 	size_t count = 0;
 	array_each(rule, search.returns)
@@ -109,9 +109,9 @@ size_t guess_rules(const struct object *object, uint64_t file_offset,
 		guesses[count++] = (struct guess){ code_path_rule(path), GUESS_FRAME_POINTER };
 
 	arch_decoder_destroy(search.decoder);
-	arrfree(search.pending);
-	hmfree(search.visited);
-	arrfree(search.returns);
-	arrfree(search.jumps);
+	array_free(&search.pending);
+	map_free(&search.visited);
+	array_free(&search.returns);
+	array_free(&search.jumps);
 	return count;
 }

@@ -34,11 +34,9 @@ struct table_cells {
 struct tables {
 	struct table_cells shared;
 	uint32_t cells_used;
-	struct table *by_object; // map
-	struct source *sources; // array, oldest first
-	struct {
-		struct unwind_rule key;
-	} * rules; // map, whose order gives the rules their numbers
+	MAP(struct table) by_object;
+	ARRAY(struct source) sources; // oldest first
+	MAP(struct { struct unwind_rule key; }) rules; // whose order gives the rules their numbers
 	// A binary repeats few rules, so most are found here without the cost of a strong hash.
 	uint16_t recent_rules[RECENT_RULES];
 	// And most of those here, from the number of the rule before, without being read at all.
@@ -90,16 +88,17 @@ static bool rules_are_equal(const struct unwind_rule *a, const struct unwind_rul
 static uint16_t rule_number(struct tables *tables, const struct unwind_rule *rule)
 {
 	uint16_t *recent = recent_rule(tables, rule);
-	if (*recent < hmlen(tables->rules) && rules_are_equal(&tables->rules[*recent].key, rule))
+	if (*recent < tables->rules.count &&
+	    rules_are_equal(&tables->rules.items[*recent].key, rule))
 		return *recent;
 
-	ptrdiff_t number = hmgeti(tables->rules, *rule);
+	ptrdiff_t number = map_position(&tables->rules, *rule);
 	if (number < 0) {
-		number = hmlen(tables->rules);
+		number = tables->rules.count;
 		if (number == TABLE_MAX_RULES)
 			return RULE_NUMBER_UNSUPPORTED;
 		tables->shared.memory.rules[number] = *rule;
-		hmputs(tables->rules, (__typeof__(*tables->rules)){ *rule });
+		map_obtain(&tables->rules, *rule);
 	}
 	return *recent = (uint16_t)number;
 }
@@ -123,27 +122,27 @@ struct tables *tables_create(const struct table_memory *memory)
 
 static void source_remove(struct tables *tables, size_t index)
 {
-	cfi_destroy(tables->sources[index].cfi);
-	object_release(tables->sources[index].object);
-	arrdel(tables->sources, index);
+	cfi_destroy(tables->sources.items[index].cfi);
+	object_release(tables->sources.items[index].object);
+	array_remove(&tables->sources, index);
 }
 
 void tables_destroy(struct tables *tables)
 {
 	if (!tables)
 		return;
-	while (arrlen(tables->sources))
+	while (tables->sources.count)
 		source_remove(tables, 0);
-	arrfree(tables->sources);
-	hmfree(tables->by_object);
-	hmfree(tables->rules);
+	array_free(&tables->sources);
+	map_free(&tables->by_object);
+	map_free(&tables->rules);
 	free(tables);
 }
 
 void tables_trim(struct tables *tables)
 {
-	for (size_t i = arrlenu(tables->sources); i-- > 0;)
-		if (!tables->sources[i].is_busy)
+	for (size_t i = tables->sources.count; i-- > 0;)
+		if (!tables->sources.items[i].is_busy)
 			source_remove(tables, i);
 }
 
@@ -155,7 +154,7 @@ uint64_t tables_eviction_count(const struct tables *tables)
 size_t tables_size(const struct tables *tables)
 {
 	return (tables->cells_used - CELL_FIRST_FREE) * sizeof(uint64_t) +
-	       hmlenu(tables->rules) * sizeof(struct unwind_rule);
+	       tables->rules.count * sizeof(struct unwind_rule);
 }
 
 void tables_evict(struct tables *tables)
@@ -168,8 +167,8 @@ void tables_evict(struct tables *tables)
 	__atomic_add_fetch(&memory->cells[CELL_EPOCH], 1, __ATOMIC_SEQ_CST);
 
 	memset(memory->cells + CELL_FIRST_RECOVERED, 0, TABLE_PAGE_SIZE * sizeof(uint64_t));
-	hmfree(tables->by_object);
-	hmfree(tables->rules);
+	map_free(&tables->by_object);
+	map_free(&tables->rules);
 	memset(tables->recent_moves, 0, sizeof(tables->recent_moves));
 	array_each(source, tables->sources)
 		source->is_busy = false;
@@ -186,12 +185,12 @@ static struct source *source_get(struct tables *tables, struct object *object)
 		used += cfi_memory(source->cfi);
 	}
 	while (used > tables->shared.memory.cell_count * sizeof(uint64_t)) {
-		used -= cfi_memory(tables->sources[0].cfi);
+		used -= cfi_memory(tables->sources.items[0].cfi);
 		source_remove(tables, 0);
 	}
 	struct source source = { .object = object_hold(object), .cfi = cfi_create(object) };
-	arrput(tables->sources, source);
-	return &arrlast(tables->sources);
+	array_push(&tables->sources, source);
+	return &array_last(&tables->sources);
 }
 
 // Whether a directory of `cells` and then any page would fit.
@@ -199,12 +198,12 @@ static bool has_room(const struct tables *tables, uint32_t cells)
 {
 	return tables->cells_used + cells + TABLE_PAGE_SIZE / 2 <=
 		       tables->shared.memory.cell_count &&
-	       hmlen(tables->rules) + RULES_PER_PAGE_LIMIT <= TABLE_MAX_RULES;
+	       tables->rules.count + RULES_PER_PAGE_LIMIT <= TABLE_MAX_RULES;
 }
 
 static struct table *table_get(struct tables *tables, struct object *object)
 {
-	struct table *table = hmgetp_null(tables->by_object, object->id);
+	struct table *table = map_find(&tables->by_object, object->id);
 	if (table || object->problem || object->machine != arch_elf_machine)
 		return table;
 
@@ -216,8 +215,7 @@ static struct table *table_get(struct tables *tables, struct object *object)
 			       .handle = { .directory = tables->cells_used, .page_count = pages } };
 	memset(tables->shared.memory.cells + tables->cells_used, 0, pages * sizeof(uint64_t));
 	tables->cells_used += pages;
-	hmputs(tables->by_object, fresh);
-	return hmgetp(tables->by_object, object->id);
+	return map_put(&tables->by_object, fresh);
 }
 
 struct table_handle tables_handle(struct tables *tables, struct object *object)
@@ -341,7 +339,7 @@ bool tables_find(struct tables *tables, struct object *object, uint64_t file_off
 void tables_remember(struct tables *tables, struct object *object, uint64_t file_offset,
 		     const struct unwind_rule *rule)
 {
-	const struct table *table = hmgetp_null(tables->by_object, object->id);
+	const struct table *table = map_find(&tables->by_object, object->id);
 	if (!table || file_offset >> TABLE_PAGE_BITS >= table->handle.page_count ||
 	    !has_room(tables, 0))
 		return;
@@ -356,18 +354,19 @@ bool tables_work_ahead(struct tables *tables)
 {
 	// The last quarter is kept for pages that are really needed, so guessing never evicts.
 	bool may_guess = has_room(tables, tables->shared.memory.cell_count / 4) &&
-			 hmlen(tables->rules) < TABLE_MAX_RULES / 4 * 3;
+			 tables->rules.count < TABLE_MAX_RULES / 4 * 3;
 
 	array_each(source, tables->sources) {
 		if (!source->is_busy)
 			continue;
-		struct table_handle handle = hmgets(tables->by_object, source->object->id).handle;
+		struct table_handle handle =
+			map_entry(&tables->by_object, source->object->id).handle;
 		while (source->next_page < handle.page_count &&
 		       cell_read(&tables->shared, handle.directory + source->next_page))
 			source->next_page++;
 
 		if (source->next_page == handle.page_count)
-			source_remove(tables, (size_t)(source - tables->sources));
+			source_remove(tables, (size_t)(source - tables->sources.items));
 		else if (may_guess)
 			page_build(tables, source, handle, source->next_page);
 		else

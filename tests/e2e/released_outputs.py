@@ -13,9 +13,29 @@ from pathlib import Path
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 RECORDINGS = ["version-1.ember", "version-1/faults.ember", "version-1/folder"]
-VIEWS = """info counters cpu_counters processes cgroup_labels subtrees threads thread_renames execs
-    failed_execs objects frames inlined_calls stacks stack_frames samples branches waits probes
-    probe_events probe_branches""".split()
+VIEWS = [
+    "info",
+    "counters",
+    "cpu_counters",
+    "processes",
+    "cgroup_labels",
+    "subtrees",
+    "threads",
+    "thread_renames",
+    "execs",
+    "failed_execs",
+    "objects",
+    "frames",
+    "inlined_calls",
+    "stacks",
+    "stack_frames",
+    "samples",
+    "branches",
+    "waits",
+    "probes",
+    "probe_events",
+    "probe_branches",
+]
 
 
 def outputs(program, path, columns=None):

@@ -15,7 +15,7 @@ FUZZ_TARGET
 		go_rules_make(table, &function, check.next, check.end,
 			      &(struct row_sink){ .add = check_row, .context = &check });
 
-		OWNED_ARRAY struct source_line *lines =
+		OWNED_ARRAY struct source_line_array lines =
 			go_lines_find(table, function.start + (function.end - function.start) / 2);
 		array_each(line, lines) {
 			check_text(line->function);

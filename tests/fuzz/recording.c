@@ -56,22 +56,22 @@ static const char *const edits[] = {
 static int add_column(void *context, int count __attribute__((unused)), char **texts,
 		      char **names __attribute__((unused)))
 {
-	char ***columns = context;
-	arrput(*columns, string_copy(texts[0]));
-	arrput(*columns, string_copy(texts[1]));
+	ARRAY(char *) *columns = context;
+	array_push(columns, string_copy(texts[0]));
+	array_push(columns, string_copy(texts[1]));
 	return 0;
 }
 
 static void edit_cells(sqlite3 *database, struct cursor *input)
 {
-	OWNED_ARRAY char **columns = NULL; // a table, then one of its columns
+	OWNED_ARRAY ARRAY(char *) columns = { 0 }; // a table, then one of its columns
 	sqlite3_exec(database,
 		     "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c"
 		     " WHERE t.type = 'table'",
 		     add_column, &columns, NULL);
-	if (!columns)
+	if (!columns.count)
 		return;
-	char **column = &columns[2 * (cursor_byte(input) % (arrlenu(columns) / 2))];
+	char **column = &columns.items[2 * (cursor_byte(input) % (columns.count / 2))];
 	const char *edit = edits[cursor_byte(input) % COUNT_OF(edits)];
 	uint8_t number = cursor_byte(input);
 	OWNED(free)

@@ -17,8 +17,8 @@ static void check_item(const struct item *item)
 	if (strlen(text) > SPEC_LENGTH_LIMIT)
 		return;
 	CLEANUP(spec_deinit) struct spec again;
-	assert(!spec_parse(text, &again) && arrlen(again.items) == 1);
-	OWNED(free) char *same = item_key(&again.items[0]);
+	assert(!spec_parse(text, &again) && again.items.count == 1);
+	OWNED(free) char *same = item_key(&again.items.items[0]);
 	assert(strcmp(key, same) == 0);
 }
 
@@ -27,10 +27,10 @@ FUZZ_TARGET
 	OWNED(free) char *text = strndup((const char *)input.at, size_of(input));
 	CLEANUP(spec_deinit) struct spec spec;
 	struct ember_error *error = spec_parse(text, &spec);
-	array_each(item, error ? NULL : spec.items)
+	array_each(item, ARRAY_IF(!error, spec.items))
 		check_item(item);
 	check_error(error);
 
-	CLEANUP(conditions_free) struct condition *conditions = NULL;
+	CLEANUP(conditions_free) struct condition_array conditions = { 0 };
 	check_error(conditions_parse(text, &conditions));
 }

@@ -76,8 +76,8 @@ static void write_recording(const char *path)
 
 	assert_null(event_spec_parse(&options, &event));
 	assert_null(writer_create(path, NULL, &options, &writer));
-	OWNED_ARRAY struct source *sources = NULL;
-	arrput(sources, event_spec_source(&event, 1));
+	OWNED_ARRAY struct source_array sources = { 0 };
+	array_push(&sources, event_spec_source(&event, 1));
 	writer_begin(writer, &options, sources, NULL, monotonic_ns());
 	struct capture_sink sink = writer_sink(writer);
 	sink.event(sink.context, &(struct event){ .kind = EVENT_PROCESS_START, .thread = &thread });
@@ -86,12 +86,12 @@ static void write_recording(const char *path)
 			    &(struct sample){ .time_ns = monotonic_ns(),
 					      .thread = &thread,
 					      .space = process.space,
-					      .source = sources,
+					      .source = sources.items,
 					      .weight = 1,
 					      .branches = branches,
 					      .branch_count = branches_decode(
 						      record.entries, record.size, branches) });
-	assert_null(writer_commit(writer, NULL, monotonic_ns()));
+	assert_null(writer_commit(writer, (struct cpu_counters_array){ 0 }, monotonic_ns()));
 	assert_null(writer_finish(writer, NULL, NULL));
 	writer_destroy(writer);
 	address_space_release(process.space);

@@ -212,8 +212,8 @@ TEST(rules_recovered_from_code_agree_with_cfi)
 	OWNED(object_release) struct object *object = open_library(LIBC_SO);
 	OWNED(cfi_destroy) struct cfi *cfi = cfi_create(object);
 	struct recovery recovery = { .object = object };
-	cfi_rows(cfi, object->segments[0].address,
-		 object->segments[0].address + object->segments[0].size,
+	cfi_rows(cfi, object->segments.items[0].address,
+		 object->segments.items[0].address + object->segments.items[0].size,
 		 &(struct row_sink){ .add = try_recovery, .context = &recovery });
 	assert_true(recovery.tried > 300);
 	assert_in_range(100 * recovery.right / recovery.tried, 95, 100);

@@ -80,16 +80,16 @@ TEST(function_that_overruns_its_segment_is_probed_at_its_entry_alone)
 		symbol_table_symbol(symbols, (uintptr_t)address - (uintptr_t)libc.dli_fbase);
 
 	struct function whole = locate(object, symbols, symbol);
-	assert_non_null(whole.returns);
+	assert_non_null(whole.returns.items);
 	assert_null(whole.no_return);
-	arrfree(whole.returns);
+	array_free(&whole.returns);
 
 	array_each(segment, object->segments)
 		if (symbol->address - segment->address < segment->size)
 			segment->size = symbol->address + 8 - segment->address;
 	struct function cut = locate(object, symbols, symbol);
 	assert_int_equal(cut.position, whole.position);
-	assert_null(cut.returns);
+	assert_null(cut.returns.items);
 	assert_non_null(cut.no_return);
 	symbol_table_destroy(symbols);
 }

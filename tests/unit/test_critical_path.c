@@ -4,22 +4,22 @@
 #include "base/clock.h"
 
 // Any tree at all: children that outlive their parents, share pipes, and end at the same moment.
-static struct process_node *random_tree(uint64_t *seed)
+static struct process_node_array random_tree(uint64_t *seed)
 {
-	struct process_node *nodes = NULL;
-	arrput(nodes, (struct process_node){ .name = "" });
-	arrput(nodes, ((struct process_node){ .name = "make",
-					      .end_ns = SECOND,
-					      .is_command = true,
-					      .is_selected = true }));
+	struct process_node_array nodes = { 0 };
+	array_push(&nodes, (struct process_node){ .name = "" });
+	array_push(&nodes, (struct process_node){ .name = "make",
+						  .end_ns = SECOND,
+						  .is_command = true,
+						  .is_selected = true });
 	for (uint64_t count = random_below(seed, 40); count--;) {
-		uint32_t parent = 1 + (uint32_t)random_below(seed, arrlenu(nodes) - 1);
+		uint32_t parent = 1 + (uint32_t)random_below(seed, nodes.count - 1);
 		int64_t tick = 10 * MILLISECOND;
 		int64_t start =
-			nodes[parent].start_ns +
+			nodes.items[parent].start_ns +
 			tick * (int64_t)random_below(
-				       seed,
-				       1 + (uint64_t)(process_wall_ns(&nodes[parent]) / tick));
+				       seed, 1 + (uint64_t)(process_wall_ns(&nodes.items[parent]) /
+							    tick));
 		struct process_node node = {
 			.name = random_below(seed, 3) ? "job" : "make",
 			.parent = parent,
@@ -30,7 +30,7 @@ static struct process_node *random_tree(uint64_t *seed)
 			.stdout_pipe = (uint32_t)random_below(seed, 3),
 			.is_selected = true,
 		};
-		arrput(nodes, node);
+		array_push(&nodes, node);
 	}
 	return nodes;
 }
@@ -39,17 +39,17 @@ TEST(steps_cover_the_command_and_lie_within_their_processes)
 {
 	uint64_t seed = 1;
 	for (int round = 0; round < 3000; round++) {
-		OWNED_ARRAY struct process_node *nodes = random_tree(&seed);
+		OWNED_ARRAY struct process_node_array nodes = random_tree(&seed);
 		struct process_tree tree = { .nodes = nodes, .duration_ns = SECOND };
-		OWNED_ARRAY struct path_step *path =
+		OWNED_ARRAY struct path_step_array path =
 			critical_path_find(&(struct selection){ .to_ns = SECOND, .tree = &tree });
 
 		int64_t reached = 0;
 		array_each(step, path) {
 			assert_int_equal(step->start_ns, reached);
-			assert_in_range(step->start_ns, nodes[step->process].start_ns,
+			assert_in_range(step->start_ns, nodes.items[step->process].start_ns,
 					step->end_ns - 1);
-			assert_true(step->end_ns <= nodes[step->process].end_ns);
+			assert_true(step->end_ns <= nodes.items[step->process].end_ns);
 			reached = step->end_ns;
 		}
 		assert_int_equal(reached, SECOND);
@@ -67,16 +67,16 @@ TEST(writer_that_outlives_its_reader_is_still_its_cause)
 		{ .name = "reader", .parent = 3, .end_ns = 500 * MILLISECOND, .stdin_pipe = 1 },
 		{ .name = "next", .parent = 3, .start_ns = 501 * MILLISECOND, .end_ns = SECOND },
 	};
-	OWNED_ARRAY struct process_node *nodes = NULL;
+	OWNED_ARRAY struct process_node_array nodes = { 0 };
 	for (size_t i = 0; i < COUNT_OF(given); i++) {
-		arrput(nodes, given[i]);
-		arrlast(nodes).is_selected = true;
+		array_push(&nodes, given[i]);
+		array_last(&nodes).is_selected = true;
 	}
 	struct process_tree tree = { .nodes = nodes, .duration_ns = SECOND };
-	OWNED_ARRAY struct path_step *path =
+	OWNED_ARRAY struct path_step_array path =
 		critical_path_find(&(struct selection){ .to_ns = SECOND, .tree = &tree });
-	assert_string_equal(nodes[path[0].process].name, "writer");
-	assert_int_equal(path[0].end_ns, 500 * MILLISECOND);
+	assert_string_equal(nodes.items[path.items[0].process].name, "writer");
+	assert_int_equal(path.items[0].end_ns, 500 * MILLISECOND);
 }
 
 RUN_TESTS(CASE(writer_that_outlives_its_reader_is_still_its_cause),

@@ -78,7 +78,7 @@ TEST(tables_alone_give_every_rule_and_name)
 				 symbol_table_count(all_names, source));
 
 	fill(part, original, OBJECT_IMAGE);
-	const struct segment *code = a->segments;
+	const struct segment *code = a->segments.items;
 	OWNED(free) uint8_t *bytes = memory_resize(NULL, code->size);
 	assert_int_equal(object_read(a, code->file_offset, bytes, code->size), code->size);
 	assert_memory_equal(bytes, original.bytes + code->file_offset, code->size);

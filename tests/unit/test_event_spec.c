@@ -121,7 +121,7 @@ TEST(highest_frequency_is_the_kernels_limit)
 	struct event_spec spec;
 	assert_null(event_spec_parse(
 		&(struct ember_capture_options){ .frequency = EMBER_FREQUENCY_MAX }, &spec));
-	OWNED_ARRAY char *limit = procfs_read("/proc/sys/kernel/perf_event_max_sample_rate");
+	OWNED(free) char *limit = procfs_read("/proc/sys/kernel/perf_event_max_sample_rate");
 	assert_true(spec.attributes.freq);
 	assert_int_equal(spec.attributes.sample_freq, strtoull(limit, NULL, 10));
 }

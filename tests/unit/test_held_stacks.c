@@ -19,7 +19,7 @@ TEST(latest_stack_of_a_quiet_lane_outlasts_the_old_ones_of_a_busy_lane)
 	held_stacks_add(&stacks, id_of(1, 2), &sample);
 	held_stacks_add(&stacks, id_of(1015, 1), &sample);
 
-	assert_int_equal(held_stacks_find(&stacks, id_of(1, 2))->frames[0], 0x1234);
+	assert_int_equal(held_stacks_find(&stacks, id_of(1, 2))->frames.items[0], 0x1234);
 	assert_null(held_stacks_find(&stacks, id_of(1007, 1)));
 	assert_non_null(held_stacks_find(&stacks, id_of(1008, 1)));
 }

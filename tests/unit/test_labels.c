@@ -6,10 +6,10 @@
 static char *label(const char *program, const char *path, const char *line)
 {
 	OWNED(free) char *copy = string_copy(line);
-	OWNED_ARRAY char **words = NULL;
+	OWNED_ARRAY ARRAY(char *) words = { 0 };
 	for (char *word, *rest = copy; (word = strsep(&rest, "|"));)
-		arrput(words, word);
-	return label_from_arguments(program, path, words, arrlenu(words));
+		array_push(&words, word);
+	return label_from_arguments(program, path, words.items, words.count);
 }
 
 #define assert_label(program, line, expected) \

@@ -31,10 +31,10 @@ TEST(the_example_in_plan_h_is_what_its_spec_becomes)
 		{ .kind = STEP_REGISTER, .size = REGISTER_RESULT },
 		{ .kind = STEP_END, .size = 8, .flag = true },
 	};
-	assert_int_equal(arrlen(probes->tables.steps), COUNT_OF(expected));
-	assert_memory_equal(probes->tables.steps, expected, sizeof(expected));
+	assert_int_equal(probes->tables.steps.count, COUNT_OF(expected));
+	assert_memory_equal(probes->tables.steps.items, expected, sizeof(expected));
 
-	const struct plan *plan = &probes->all[0]->plan;
+	const struct plan *plan = &probes->all.items[0]->plan;
 	const uint32_t first_steps[] = { 0, 4, 11 };
 	assert_int_equal(plan->fetch_count, 3);
 	assert_int_equal(plan->condition_count, 1);

@@ -16,7 +16,7 @@ static char *spell(const struct spec *spec)
 		string_append(&text, "%s", spec->function);
 	array_each(item, spec->items) {
 		OWNED(free) char *key = item_key(item);
-		string_append(&text, "%c%s%s%.1s", item == spec->items ? ':' : ',', key,
+		string_append(&text, "%c%s%s%.1s", item == spec->items.items ? ':' : ',', key,
 			      item->format ? "/" : "", &item->format);
 	}
 	return text;
@@ -165,7 +165,7 @@ TEST(a_damaged_spec_is_refused_at_a_column_or_parses_to_a_fixed_point)
 		}
 
 		const char *items = strrchr(text, ':') ? strrchr(text, ':') + 1 : text;
-		CLEANUP(conditions_free) struct condition *conditions = NULL;
+		CLEANUP(conditions_free) struct condition_array conditions = { 0 };
 		OWNED(ember_error_destroy)
 		struct ember_error *error = conditions_parse(items, &conditions);
 		if (error)
@@ -176,16 +176,18 @@ TEST(a_damaged_spec_is_refused_at_a_column_or_parses_to_a_fixed_point)
 
 TEST(conditions_have_an_item_an_operator_and_an_operand)
 {
-	CLEANUP(conditions_free) struct condition *conditions = NULL;
+	CLEANUP(conditions_free) struct condition_array conditions = { 0 };
 	assert_null(
 		conditions_parse("ret<=-2&&arg0->name !~ '*.\\'h\\n' && fd/d = 3", &conditions));
-	assert_int_equal(arrlen(conditions), 3);
-	assert_int_equal(conditions[0].orders, ORDER_LESS | ORDER_EQUAL);
-	assert_string_equal(conditions[0].operand, "-2");
-	assert_text(item_key(&conditions[1].item), "arg0.name");
-	assert_true(conditions[1].is_glob && conditions[1].orders == (ORDER_LESS | ORDER_GREATER));
-	assert_string_equal(conditions[1].operand, "*.'h\n");
-	assert_true(conditions[2].item.format == 'd' && conditions[2].orders == ORDER_EQUAL);
+	assert_int_equal(conditions.count, 3);
+	assert_int_equal(conditions.items[0].orders, ORDER_LESS | ORDER_EQUAL);
+	assert_string_equal(conditions.items[0].operand, "-2");
+	assert_text(item_key(&conditions.items[1].item), "arg0.name");
+	assert_true(conditions.items[1].is_glob &&
+		    conditions.items[1].orders == (ORDER_LESS | ORDER_GREATER));
+	assert_string_equal(conditions.items[1].operand, "*.'h\n");
+	assert_true(conditions.items[2].item.format == 'd' &&
+		    conditions.items[2].orders == ORDER_EQUAL);
 
 	OWNED(ember_error_destroy)
 	struct ember_error *error = conditions_parse("a == 1 || b == 2", &conditions);

@@ -16,32 +16,29 @@ TEST(agrees_with_a_plain_map_and_with_its_rows)
 {
 	OWNED(store_destroy) struct store *store = NULL;
 	CLEANUP(stack_tree_clear) struct stack_tree tree = { 0 };
-	struct {
-		uint64_t key;
-		uint32_t value;
-	} *model = NULL;
+	MAP(PAIR(uint64_t, uint32_t)) model = { 0 };
 	uint64_t seed = 1, checksum = 0;
 	assert_null(store_create_temporary(false, &store));
 	for (uint32_t round = 0, parent = 0; round < 100000; round++) {
 		parent = random_below(&seed, 6) ? parent : 0;
 		uint64_t frame = 1 + random_below(&seed, 5), key = (uint64_t)parent << 32 | frame;
-		if (!hmget(model, key)) {
-			uint32_t id = (uint32_t)hmlen(model) + 1;
-			hmput(model, key, id);
+		if (!map_get(&model, key)) {
+			uint32_t id = (uint32_t)model.count + 1;
+			map_set(&model, key, id);
 			checksum += id * (parent + frame);
 		}
 		parent = stack_tree_push(&tree, store, parent, (uint32_t)frame);
-		assert_int_equal(parent, hmget(model, key));
+		assert_int_equal(parent, map_get(&model, key));
 	}
 
 	sqlite3 *database;
 	assert_null(store_take_database(store, &database));
-	assert_int_equal(number(database, "SELECT count(*) FROM stack"), hmlen(model));
+	assert_int_equal(number(database, "SELECT count(*) FROM stack"), model.count);
 	assert_int_equal(
 		number(database, "SELECT sum(id * (ifnull(parent_id, 0) + frame_id)) FROM stack"),
 		checksum);
 	sqlite3_close(database);
-	hmfree(model);
+	map_free(&model);
 }
 
 TEST(numbers_go_on_after_it_forgets)

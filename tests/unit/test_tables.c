@@ -40,7 +40,8 @@ static void store_deinit(struct table_cells *store)
 
 static uint64_t random_code(const struct object *object, uint64_t *seed)
 {
-	return object->segments[0].file_offset + random_below(seed, object->segments[0].size);
+	return object->segments.items[0].file_offset +
+	       random_below(seed, object->segments.items[0].size);
 }
 
 TEST(rules_are_the_same_across_evictions)
@@ -91,8 +92,8 @@ TEST(every_row_has_the_rule_of_its_cfi)
 	OWNED(object_release) struct object *object = open_library(LIBC_SO);
 	OWNED(cfi_destroy) struct cfi *cfi = cfi_create(object);
 	struct comparison comparison = { store.tables, object, 0 };
-	uint64_t start = object->segments[0].address;
-	cfi_rows(cfi, start, start + object->segments[0].size,
+	uint64_t start = object->segments.items[0].address;
+	cfi_rows(cfi, start, start + object->segments.items[0].size,
 		 &(struct row_sink){ .add = compare_row, .context = &comparison });
 	assert_true(comparison.rows > 10000);
 }
@@ -103,7 +104,7 @@ TEST(only_a_busy_object_is_built_ahead)
 	store_init(&store, TABLE_MEMORY_MINIMUM);
 	OWNED(object_release) struct object *object = open_library(LIBC_SO);
 	struct unwind_rule rule;
-	uint64_t start = object->segments[0].file_offset, last = object_code_end(object) - 1;
+	uint64_t start = object->segments.items[0].file_offset, last = object_code_end(object) - 1;
 
 	tables_find(store.tables, object, start, &rule);
 	assert_false(tables_work_ahead(store.tables));

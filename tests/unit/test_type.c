@@ -2,9 +2,9 @@
 #include "probe/types/type.h"
 #include "unit.h"
 
-static bool is_sound_vector(struct type ***pool, struct type *element, uint64_t count)
+static bool is_sound_vector(struct type_pointer_array *pool, struct type *element, uint64_t count)
 {
-	OWNED_ARRAY struct scalar *scalars = NULL;
+	OWNED_ARRAY struct scalar_array scalars = { 0 };
 	struct type *vector = type_array(pool, element, count);
 	vector->is_vector = true;
 	return type_scalars(vector, &scalars);
@@ -12,9 +12,9 @@ static bool is_sound_vector(struct type ***pool, struct type *element, uint64_t 
 
 TEST(a_vector_holds_only_numbers)
 {
-	CLEANUP(type_pool_free) struct type **pool = NULL;
+	CLEANUP(type_pool_free) struct type_pointer_array pool = { 0 };
 	struct type *spilling = type_new(&pool, TYPE_STRUCT, 8, string_copy("struct spilling"));
-	arrput(spilling->members, ((struct member){ "far", type_long(&pool), 1 << 20, 0 }));
+	array_push(&spilling->members, (struct member){ "far", type_long(&pool), 1 << 20, 0 });
 	spilling->is_complete = true;
 
 	assert_true(is_sound_vector(&pool, type_long(&pool), 2));

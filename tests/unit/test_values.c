@@ -55,10 +55,10 @@ TEST(sizes_and_counts)
 
 TEST(process_ids)
 {
-	OWNED_ARRAY pid_t *pids = NULL;
+	OWNED_ARRAY ARRAY(pid_t) pids = { 0 };
 	assert_null(parse_pids("12, 34\n56,", &pids));
-	assert_int_equal(arrlen(pids), 3);
-	assert_memory_equal(pids, ((pid_t[]){ 12, 34, 56 }), 3 * sizeof(pid_t));
+	assert_int_equal(pids.count, 3);
+	assert_memory_equal(pids.items, ((pid_t[]){ 12, 34, 56 }), 3 * sizeof(pid_t));
 
 	static const char *const wrong[] = { "", ",", "0", "-1", "12x", "nginx", "99999999999" };
 	for (size_t i = 0; i < COUNT_OF(wrong); i++)

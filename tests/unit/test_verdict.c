@@ -139,11 +139,11 @@ TEST(counters_too_large_to_add_do_not_hide_a_loss)
 
 TEST(a_capture_is_judged_over_all_its_cpus)
 {
-	OWNED_ARRAY struct cpu_counters *cpus = NULL;
-	arrput(cpus, (struct cpu_counters){ 0 });
-	arrput(cpus, (struct cpu_counters){ 0 });
-	cpus[0].value[COUNTER_EXECS] = 6;
-	cpus[0].value[COUNTER_EXECS_LOST] = cpus[1].value[COUNTER_EXITS_LOST] = 1;
+	OWNED_ARRAY struct cpu_counters_array cpus = { 0 };
+	array_push(&cpus, (struct cpu_counters){});
+	array_push(&cpus, (struct cpu_counters){});
+	cpus.items[0].value[COUNTER_EXECS] = 6;
+	cpus.items[0].value[COUNTER_EXECS_LOST] = cpus.items[1].value[COUNTER_EXITS_LOST] = 1;
 	check(verdict_of_capture(cpus), EMBER_VERDICT_SERIOUS,
 	      "LOST 2 events (25%; raise --ring-size)");
 }
@@ -152,9 +152,9 @@ TEST(a_capture_is_judged_over_all_its_cpus)
 TEST(every_counter_of_losses_is_judged)
 {
 	for (size_t i = 0; i < COUNTER_COUNT; i++) {
-		OWNED_ARRAY struct cpu_counters *cpus = NULL;
-		arrput(cpus, (struct cpu_counters){ 0 });
-		cpus[0].value[i] = 1;
+		OWNED_ARRAY struct cpu_counters_array cpus = { 0 };
+		array_push(&cpus, (struct cpu_counters){});
+		cpus.items[0].value[i] = 1;
 		const char *name = ember_counter_name(i);
 		if (strstr(name, "lost") || strstr(name, "missed"))
 			assert_int_equal(verdict_of_capture(cpus).count, 1);

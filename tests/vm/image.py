@@ -18,7 +18,7 @@ TOOLS = (
 MODULES = ["brd", "btrfs", "overlay"]
 LIBRARIES = (
     "libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev"
-    " libjansson-dev liblzma-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libstb-dev"
+    " libjansson-dev liblzma-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libxxhash-dev"
     " libcurl4-gnutls-dev libmicrohttpd-dev zlib1g-dev"
 )
 UNUSED = re.compile(

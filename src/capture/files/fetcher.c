@@ -62,7 +62,7 @@ struct fetcher {
 	// The thread's own.
 	struct programs *programs; // these two are NULL once disconnected
 	struct ring_buffer *ring;
-	struct spooled_file **copying; // array
+	ARRAY(struct spooled_file *) copying;
 	struct request *serving;
 	struct spooled_file *awaited;
 	void *buffer;
@@ -106,9 +106,9 @@ static void answer(struct fetcher *fetcher, int code)
 
 static void stop_copying(struct fetcher *fetcher, struct spooled_file *file, int code)
 {
-	for (size_t i = arrlenu(fetcher->copying); i-- > 0;)
-		if (fetcher->copying[i] == file)
-			arrdel(fetcher->copying, i);
+	for (size_t i = fetcher->copying.count; i-- > 0;)
+		if (fetcher->copying.items[i] == file)
+			array_remove(&fetcher->copying, i);
 	if (file == fetcher->awaited)
 		answer(fetcher, code);
 }
@@ -145,7 +145,7 @@ static struct spooled_file *start_copying(struct fetcher *fetcher, const struct 
 		spooled->wanted = part;
 		spooled->depth = related_path != NULL;
 		spooled->progress_ns = monotonic_ns();
-		arrput(fetcher->copying, spooled);
+		array_push(&fetcher->copying, spooled);
 	}
 	spooled->wanted = part > spooled->wanted ? part : spooled->wanted;
 	return spooled;
@@ -305,7 +305,7 @@ static bool take_request(struct fetcher *fetcher)
 
 static void wait_for_work(struct fetcher *fetcher)
 {
-	int64_t time_ns = arrlen(fetcher->copying) ? DISK_POLL_INTERVAL : TRIM_INTERVAL;
+	int64_t time_ns = fetcher->copying.count ? DISK_POLL_INTERVAL : TRIM_INTERVAL;
 	struct pollfd sources[] = {
 		{ fetcher->wake_fd, POLLIN, 0 },
 		{ fetcher->ring ? ring_buffer__epoll_fd(fetcher->ring) : -1, POLLIN, 0 },
@@ -410,7 +410,7 @@ void fetcher_release(struct fetcher *fetcher)
 		pthread_join(fetcher->thread, NULL);
 	}
 	ring_buffer__free(fetcher->ring);
-	arrfree(fetcher->copying);
+	array_free(&fetcher->copying);
 	if (fetcher->buffer)
 		munmap(fetcher->buffer, BURST_SIZE);
 	spool_destroy(fetcher->spool);

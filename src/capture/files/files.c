@@ -26,11 +26,8 @@ struct file {
 struct files {
 	struct programs *programs;
 	struct fetcher *fetcher;
-	struct file *by_id; // map
-	struct {
-		uint64_t key;
-		uint64_t value;
-	} * by_loose_id; // map, to the latest id
+	MAP(struct file) by_id;
+	MAP(PAIR(uint64_t, uint64_t)) by_loose_id; // to the latest id
 	uint64_t last_object_id;
 	struct object *vdso, *vdso_32_bit, *unknown;
 	bool has_job_ended;
@@ -58,8 +55,8 @@ void files_destroy(struct files *files)
 	fetcher_disconnect(files->fetcher, files->has_job_ended);
 	map_each(file, files->by_id)
 		object_release(file->object);
-	hmfree(files->by_id);
-	hmfree(files->by_loose_id);
+	map_free(&files->by_id);
+	map_free(&files->by_loose_id);
 	object_release(files->vdso);
 	object_release(files->vdso_32_bit);
 	object_release(files->unknown);
@@ -92,8 +89,8 @@ static struct object *create_object(struct files *files, const struct job_file *
 static struct object *reuse_earlier(struct files *files, struct object *fresh,
 				    const struct file_record *record)
 {
-	uint64_t earlier_id = hmget(files->by_loose_id, record->loose_id);
-	struct object *earlier = hmgets(files->by_id, earlier_id).object;
+	uint64_t earlier_id = map_get(&files->by_loose_id, record->loose_id);
+	struct object *earlier = map_entry(&files->by_id, earlier_id).object;
 	if (!earlier || earlier->problem || !(earlier->size || record->is_deleted))
 		return fresh;
 
@@ -111,7 +108,7 @@ static struct object *reuse_earlier(struct files *files, struct object *fresh,
 
 void files_describe(struct files *files, const struct file_record *record, size_t size)
 {
-	struct file *known = hmgetp_null(files->by_id, record->id);
+	struct file *known = map_find(&files->by_id, record->id);
 	if (known) {
 		known->idle_trims = 0;
 		return;
@@ -124,8 +121,8 @@ void files_describe(struct files *files, const struct file_record *record, size_
 		.object = reuse_earlier(files, create_object(files, &described), record),
 		.may_be_generated = jit_code_may_be_in(described.path),
 	};
-	hmputs(files->by_id, file);
-	hmput(files->by_loose_id, record->loose_id, record->id);
+	map_put(&files->by_id, file);
+	map_set(&files->by_loose_id, record->loose_id, record->id);
 }
 
 static bool lacks_debug_file(const struct object *object)
@@ -170,7 +167,7 @@ struct object *files_find_mapped(struct files *files, const struct thread *threa
 		return NULL;
 	if (range->file == FILE_ID_VDSO)
 		return range->start > UINT32_MAX ? files->vdso : files->vdso_32_bit;
-	struct file *file = hmgetp_null(files->by_id, range->file);
+	struct file *file = map_find(&files->by_id, range->file);
 	if (!file)
 		return files->unknown;
 
@@ -199,7 +196,8 @@ struct object *files_create_generated_code(struct files *files, const struct pro
 
 struct object *files_find_for_good(struct files *files, uint64_t id)
 {
-	struct object *object = id == FILE_ID_VDSO ? files->vdso : hmgets(files->by_id, id).object;
+	struct object *object =
+		id == FILE_ID_VDSO ? files->vdso : map_entry(&files->by_id, id).object;
 	return object && object->problem && object->source && source_of(object)->is_missed ? NULL
 											   : object;
 }
@@ -207,8 +205,8 @@ struct object *files_find_for_good(struct files *files, uint64_t id)
 static void forget(struct files *files, struct file file)
 {
 	uint64_t loose_id = source_of(file.object)->file.loose_id;
-	(void)hmdel(files->by_loose_id, loose_id);
-	(void)hmdel(files->by_id, file.key);
+	map_remove(&files->by_loose_id, loose_id);
+	map_remove(&files->by_id, file.key);
 	object_release(file.object);
 }
 
@@ -219,9 +217,9 @@ void files_trim(struct files *files)
 		KERNEL_FORGETS = 2,
 		WE_FORGET = 4
 	};
-	bool are_many = hmlen(files->by_id) > FILE_LIMIT;
-	for (ptrdiff_t i = hmlen(files->by_id); i-- > 0;) {
-		struct file *file = &files->by_id[i];
+	bool are_many = files->by_id.count > FILE_LIMIT;
+	for (ptrdiff_t i = files->by_id.count; i-- > 0;) {
+		struct file *file = &files->by_id.items[i];
 		bool is_half_forgotten = file->idle_trims >= KERNEL_FORGETS;
 		if (are_many || is_half_forgotten)
 			file->idle_trims++;

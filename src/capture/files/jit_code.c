@@ -150,7 +150,7 @@ static void destroy(struct jit_files *base)
 // How far a process's CLOCK_MONOTONIC is ahead of the kernel's.
 static int64_t clock_offset_ns(pid_t pid)
 {
-	OWNED_ARRAY char *offsets = procfs_read("/proc/%d/timens_offsets", pid);
+	OWNED(free) char *offsets = procfs_read("/proc/%d/timens_offsets", pid);
 	char *numbers = offsets ? strchr(offsets, ' ') : NULL;
 	int64_t seconds = numbers ? strtoll(numbers, &numbers, 10) : 0;
 	return numbers ? seconds * SECOND + strtoll(numbers, NULL, 10) : 0;

@@ -8,6 +8,11 @@
 #define IDLE_TIME (30 * SECOND)
 #define FILE_LIMIT 4096
 
+struct entry {
+	uint64_t id;
+	struct spooled_file *file;
+};
+
 struct spool {
 	uint64_t budget;
 	size_t file_limit;
@@ -15,10 +20,7 @@ struct spool {
 	void *context;
 
 	pthread_mutex_t lock;
-	struct entry {
-		uint64_t id;
-		struct spooled_file *file;
-	} * entries; // array
+	ARRAY(struct entry) entries;
 };
 
 // In a process with threads, growing the table of descriptors stalls whoever opens a file for many
@@ -58,7 +60,7 @@ void spool_destroy(struct spool *spool)
 		return;
 	array_each(entry, spool->entries)
 		spooled_file_destroy(entry->file);
-	arrfree(spool->entries);
+	array_free(&spool->entries);
 	free(spool);
 }
 
@@ -90,7 +92,7 @@ struct spooled_file *spool_enter(struct spool *spool, const struct job_file *fil
 	if (!entry) {
 		spooled->file = job_file_copy(file);
 		spooled->related_path = related_path ? string_copy(related_path) : NULL;
-		arrput(spool->entries, ((struct entry){ file->id, spooled }));
+		array_push(&spool->entries, (struct entry){ file->id, spooled });
 	}
 	spooled->used_ns = monotonic_ns();
 	return spooled;
@@ -99,8 +101,9 @@ struct spooled_file *spool_enter(struct spool *spool, const struct job_file *fil
 static void take_out(struct spool *spool, const struct spooled_file *file)
 {
 	LOCKED(&spool->lock);
-	size_t index = (size_t)(find(spool, file->file.id, file->related_path) - spool->entries);
-	arrdelswap(spool->entries, index);
+	size_t index =
+		(size_t)(find(spool, file->file.id, file->related_path) - spool->entries.items);
+	array_swap_remove(&spool->entries, index);
 }
 
 void spool_drop(struct spool *spool, struct spooled_file *file)
@@ -113,8 +116,8 @@ void spool_drop(struct spool *spool, struct spooled_file *file)
 // Only the latest that resembles it is compared, so that many look-alikes cost no more than one.
 static struct elf_copy *find_twin(const struct spool *spool, const struct elf_copy *copy)
 {
-	for (size_t i = arrlenu(spool->entries); i-- > 0;) {
-		struct elf_copy *other = spool->entries[i].file->copy;
+	for (size_t i = spool->entries.count; i-- > 0;) {
+		struct elf_copy *other = spool->entries.items[i].file->copy;
 		if (other && elf_copy_resembles(copy, other))
 			return elf_copy_is_twin(copy, other) ? other : NULL;
 	}
@@ -138,7 +141,7 @@ static struct spooled_file *choose_victim(struct spool *spool, const struct spoo
 	uint64_t memory = 0;
 	array_each(entry, spool->entries)
 		memory += entry->file->copy ? elf_copy_memory(entry->file->copy) : 0;
-	bool is_full = memory > SPOOL_SIZE_LIMIT || arrlenu(spool->entries) > spool->file_limit;
+	bool is_full = memory > SPOOL_SIZE_LIMIT || spool->entries.count > spool->file_limit;
 	if (!is_full && memory <= spool->budget)
 		return NULL;
 

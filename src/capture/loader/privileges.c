@@ -47,14 +47,14 @@ void privileges_drop(void)
 
 bool privileges_are_locked_down(void)
 {
-	OWNED_ARRAY char *modes = procfs_read("/sys/kernel/security/lockdown");
+	OWNED(free) char *modes = procfs_read("/sys/kernel/security/lockdown");
 	return modes && strstr(modes, "[confidentiality]");
 }
 
 static const char *other_cause(const char *action)
 {
 	struct rlimit locked;
-	OWNED_ARRAY char *paranoia = procfs_read("/proc/sys/kernel/perf_event_paranoid");
+	OWNED(free) char *paranoia = procfs_read("/proc/sys/kernel/perf_event_paranoid");
 	bool is_bpf = strstr(action, "BPF");
 	if (privileges_are_locked_down())
 		return "the kernel is locked down for confidentiality; boot with lockdown=integrity";

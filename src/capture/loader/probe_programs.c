@@ -25,7 +25,7 @@ struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound
 	settings->own_pid = (uint32_t)getpid();
 	settings->probes_take_stacks = probes->take_stacks;
 	settings->probes_take_branches = probes->take_branches;
-	settings->probes_match_strings = probes->tables.patterns;
+	settings->probes_match_strings = probes->tables.patterns.items;
 	settings->probes_are_summed = probes->is_summed;
 
 	struct probe_setup setup = { .probes = probes, .is_bound = is_bound };
@@ -43,8 +43,8 @@ static uint32_t count_places(const struct probes *probes)
 	size_t count = 0;
 	array_each(probe, probes->all) {
 		const struct function *function = (*probe)->function;
-		count += 1 + arrlenu(function->returns) + arrlenu(function->return_sites) +
-			 arrlenu(function->loop_jumps) + arrlenu(function->loop_exits);
+		count += 1 + function->returns.count + function->return_sites.count +
+			 function->loop_jumps.count + function->loop_exits.count;
 	}
 	return (uint32_t)count;
 }
@@ -63,14 +63,14 @@ void probe_programs_configure(struct skeleton *skeleton, struct probe_setup *set
 
 	__auto_type maps = &skeleton->maps;
 	uint32_t lanes = skeleton->rodata->settings.lane_count,
-		 slots = (uint32_t)arrlen(probes->all) + 1;
+		 slots = (uint32_t)probes->all.count + 1;
 	bpf_map__set_max_entries(maps->tracer_scratch, lanes);
 	bpf_map__set_max_entries(maps->plans, slots);
 	bpf_map__set_max_entries(maps->sites,
 				 skeleton->rodata->settings.has_cookies ? 1 : count_places(probes));
 	bpf_map__set_max_entries(maps->summaries, probes->is_summed ? slots : 1);
-	bpf_map__set_max_entries(maps->steps, (uint32_t)arrlen(probes->tables.steps) + 1);
-	bpf_map__set_max_entries(maps->patterns, (uint32_t)arrlen(probes->tables.patterns) + 1);
+	bpf_map__set_max_entries(maps->steps, (uint32_t)probes->tables.steps.count + 1);
+	bpf_map__set_max_entries(maps->patterns, (uint32_t)probes->tables.patterns.count + 1);
 	if (sees_returns)
 		bpf_map__set_max_entries(maps->open_calls, CALL_CHUNK_COUNT);
 }
@@ -103,10 +103,10 @@ struct ember_error *probe_programs_keep_cookie(struct skeleton *skeleton,
 struct ember_error *probe_programs_fill(struct skeleton *skeleton, const struct probes *probes)
 {
 	bool is_filled = true;
-	for (uint32_t i = 0; i < arrlenu(probes->tables.steps); i++)
-		is_filled &= put(skeleton->maps.steps, i, &probes->tables.steps[i]);
-	for (uint32_t i = 0; i < arrlenu(probes->tables.patterns); i++)
-		is_filled &= put(skeleton->maps.patterns, i, &probes->tables.patterns[i]);
+	for (uint32_t i = 0; i < probes->tables.steps.count; i++)
+		is_filled &= put(skeleton->maps.steps, i, &probes->tables.steps.items[i]);
+	for (uint32_t i = 0; i < probes->tables.patterns.count; i++)
+		is_filled &= put(skeleton->maps.patterns, i, &probes->tables.patterns.items[i]);
 	array_each(probe, probes->all)
 		is_filled &= put(skeleton->maps.plans, (*probe)->id, &(*probe)->plan);
 	return is_filled ? NULL : error_errno("cannot give the kernel the plans of the probes");

@@ -16,7 +16,7 @@
 struct programs {
 	struct skeleton *skeleton;
 	struct table_memory tables;
-	uint64_t *tasks_to_release; // array
+	ARRAY(uint64_t) tasks_to_release;
 };
 
 int program_run(int fd, struct program_arguments arguments)
@@ -226,7 +226,7 @@ void programs_destroy(struct programs *programs)
 	if (programs->tables.rules)
 		munmap(programs->tables.rules, map_size(programs->skeleton->maps.table_rules));
 	skeleton__destroy(programs->skeleton);
-	arrfree(programs->tasks_to_release);
+	array_free(&programs->tasks_to_release);
 	free(programs);
 }
 
@@ -333,15 +333,15 @@ void programs_stop(struct programs *programs)
 	int tasks = bpf_map__fd(programs->skeleton->maps.tasks);
 	uint64_t task;
 	for (uint64_t *last = NULL; bpf_map_get_next_key(tasks, last, &task) == 0; last = &task)
-		arrput(programs->tasks_to_release, task);
+		array_push(&programs->tasks_to_release, task);
 }
 
 bool programs_release_task(struct programs *programs)
 {
-	if (!arrlen(programs->tasks_to_release))
+	if (!programs->tasks_to_release.count)
 		return false;
 	run(programs->skeleton->progs.release,
-	    (struct program_arguments){ { arrpop(programs->tasks_to_release) } });
+	    (struct program_arguments){ { array_pop(&programs->tasks_to_release) } });
 	return true;
 }
 
@@ -369,13 +369,13 @@ static void read_misses(const struct skeleton *skeleton, struct cpu_counters *co
 	counters->value[COUNTER_CALLS_MISSED] = probe_programs_count_misses(skeleton);
 }
 
-void programs_read_counters(struct programs *programs, struct cpu_counters *cpus)
+void programs_read_counters(struct programs *programs, struct cpu_counters_array cpus)
 {
 	int counters = bpf_map__fd(programs->skeleton->maps.counters);
-	OWNED(free) uint64_t *values = memory_zeroed(arrlenu(cpus), sizeof(*values));
+	OWNED(free) uint64_t *values = memory_zeroed(cpus.count, sizeof(*values));
 	for (uint32_t counter = 0; counter < KERNEL_COUNTER_COUNT; counter++)
 		if (bpf_map_lookup_elem(counters, &counter, values) == 0)
-			for (size_t cpu = 0; cpu < arrlenu(cpus); cpu++)
-				cpus[cpu].value[counter] = values[cpu];
-	read_misses(programs->skeleton, &cpus[0]);
+			for (size_t cpu = 0; cpu < cpus.count; cpu++)
+				cpus.items[cpu].value[counter] = values[cpu];
+	read_misses(programs->skeleton, &cpus.items[0]);
 }

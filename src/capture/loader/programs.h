@@ -1,6 +1,7 @@
 // Loads, attaches and runs the BPF programs.
 #pragma once
 
+#include "base/array.h"
 #include "base/error.h"
 #include "bpf/script_records.h"
 #include "capture/loader/probe_programs.h"
@@ -78,7 +79,7 @@ bool programs_release_task(struct programs *programs);
 void programs_report_usage(struct programs *programs, uint64_t task);
 
 // Copies the kernel's counts into an array with an item for each possible CPU.
-void programs_read_counters(struct programs *programs, struct cpu_counters *cpus);
+void programs_read_counters(struct programs *programs, struct cpu_counters_array cpus);
 
 // How often the kernel skipped a program, as it does if that is already running on the same CPU.
 struct bpf_program;

@@ -228,8 +228,8 @@ struct perf_event_attr event_spec_for_cpu(const struct event_spec *spec, const c
 	static const char *const core_kinds[] = { "cpu_core", "cpu_atom", "cpu_lowpower" };
 	struct perf_event_attr attributes = spec->attributes;
 	for (size_t i = 0; i < COUNT_OF(core_kinds) && attributes.type != PERF_TYPE_SOFTWARE; i++) {
-		OWNED_ARRAY char *cpus = procfs_read("%s/%s/cpus", devices, core_kinds[i]);
-		OWNED_ARRAY char *type = procfs_read("%s/%s/type", devices, core_kinds[i]);
+		OWNED(free) char *cpus = procfs_read("%s/%s/cpus", devices, core_kinds[i]);
+		OWNED(free) char *type = procfs_read("%s/%s/type", devices, core_kinds[i]);
 		if (!type || !cpu_list_has(cpus, cpu))
 			continue;
 		if (attributes.type == PERF_TYPE_RAW)

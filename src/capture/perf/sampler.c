@@ -13,13 +13,13 @@
 
 struct sampler {
 	struct event_spec spec;
-	int *events; // array, for each CPU
+	ARRAY(int) events; // for each CPU
 };
 
 int sampler_open_event(const struct event_spec *spec, size_t cpu)
 {
 	// Some PMUs answer for an offline CPU as if they did not exist.
-	OWNED_ARRAY char *online = procfs_read(ONLINE_CPUS_PATH);
+	OWNED(free) char *online = procfs_read(ONLINE_CPUS_PATH);
 	if (online && !cpu_list_has(online, cpu)) {
 		errno = ENODEV;
 		return -1;
@@ -100,7 +100,7 @@ struct ember_error *sampler_create(struct event_spec *spec, size_t cpu_count, st
 	struct sampler *sampler = *ret = NEW(struct sampler);
 	sampler->spec = *spec;
 	while (cpu_count--)
-		arrput(sampler->events, -1);
+		array_push(&sampler->events, -1);
 	return NULL;
 }
 
@@ -110,14 +110,14 @@ void sampler_destroy(struct sampler *sampler)
 		return;
 	array_each(fd, sampler->events)
 		close_fd(fd);
-	arrfree(sampler->events);
+	array_free(&sampler->events);
 	free(sampler);
 }
 
 struct ember_error *sampler_start_cpu(struct sampler *sampler, size_t cpu, int program_fd,
 				      int ring_fd)
 {
-	int *fd = &sampler->events[cpu];
+	int *fd = &sampler->events.items[cpu];
 	close_fd(fd);
 	*fd = sampler_open_event(&sampler->spec, cpu);
 	if (*fd < 0)
@@ -142,7 +142,7 @@ struct ember_error *sampler_check_cpu(const struct sampler *sampler, size_t cpu)
 	// A pinned event that has lost its counter reads as an empty file.
 	uint64_t count;
 	if (sampler->spec.attributes.pinned &&
-	    read(sampler->events[cpu], &count, sizeof(count)) == 0)
+	    read(sampler->events.items[cpu], &count, sizeof(count)) == 0)
 		return error_new(
 			EBUSY,
 			"cannot count %s on CPU %zu: the processor has no counter free for it; stop other programs that hold some, sample fewer events, or use -e cpu-clock",

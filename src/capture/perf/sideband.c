@@ -43,8 +43,8 @@ struct cpu_ring {
 struct sideband {
 	struct sideband_sink sink;
 	int epoll_fd;
-	struct cpu_ring *rings; // array
-	struct queued *queue; // array, latest first
+	ARRAY(struct cpu_ring) rings;
+	ARRAY(struct queued) queue; // latest first
 	uint64_t sequence;
 	int64_t drained_ns; // the rings hold nothing from before this
 	int64_t clock_offset_ns;
@@ -61,7 +61,7 @@ struct sideband *sideband_create(size_t cpu_count, int epoll_fd, const struct si
 	sideband->sink = *sink;
 	sideband->epoll_fd = epoll_fd;
 	while (cpu_count--)
-		arrput(sideband->rings, (struct cpu_ring){ .fd = -1 });
+		array_push(&sideband->rings, (struct cpu_ring){ .fd = -1 });
 	return sideband;
 }
 
@@ -85,15 +85,15 @@ void sideband_destroy(struct sideband *sideband)
 		close_ring(ring);
 	array_each(queued, sideband->queue)
 		free(queued->record);
-	arrfree(sideband->rings);
-	arrfree(sideband->queue);
+	array_free(&sideband->rings);
+	array_free(&sideband->queue);
 	free(sideband);
 }
 
 static void enqueue(struct sideband *sideband, struct queued queued)
 {
 	queued.sequence = sideband->sequence++;
-	arrput(sideband->queue, queued);
+	array_push(&sideband->queue, queued);
 }
 
 static bool is_wanted(const struct perf_event_header *header)
@@ -104,7 +104,7 @@ static bool is_wanted(const struct perf_event_header *header)
 
 static void drain_ring(struct sideband *sideband, uint32_t cpu)
 {
-	struct perf_event_mmap_page *ring = sideband->rings[cpu].memory;
+	struct perf_event_mmap_page *ring = sideband->rings.items[cpu].memory;
 	const char *data = (char *)ring + ring->data_offset;
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), tail = ring->data_tail;
 
@@ -139,11 +139,11 @@ static void drain(struct sideband *sideband)
 {
 	uint64_t sequence = sideband->sequence;
 	sideband->drained_ns = monotonic_ns();
-	for (uint32_t cpu = 0; cpu < arrlenu(sideband->rings); cpu++)
-		if (sideband->rings[cpu].memory)
+	for (uint32_t cpu = 0; cpu < sideband->rings.count; cpu++)
+		if (sideband->rings.items[cpu].memory)
 			drain_ring(sideband, cpu);
 	if (sideband->sequence != sequence)
-		array_sort(sideband->queue, latest_first);
+		array_sort(&sideband->queue, latest_first);
 }
 
 // The kernel switches off the events of a CPU that goes offline for good, which stops their clocks.
@@ -169,7 +169,7 @@ struct ember_error *sideband_watch_cpu(struct sideband *sideband, size_t cpu, in
 		.watermark = true,
 		.wakeup_watermark = RING_SIZE / 4,
 	};
-	struct cpu_ring *ring = &sideband->rings[cpu];
+	struct cpu_ring *ring = &sideband->rings.items[cpu];
 	*ret_fd = -1;
 	if (ring->memory && is_live(ring))
 		return NULL;
@@ -194,7 +194,7 @@ struct ember_error *sideband_watch_cpu(struct sideband *sideband, size_t cpu, in
 
 int sideband_ring_fd(const struct sideband *sideband, size_t cpu)
 {
-	return sideband->rings[cpu].fd;
+	return sideband->rings.items[cpu].fd;
 }
 
 static void deliver(const struct sideband_sink *sink, const struct queued *queued)
@@ -220,8 +220,8 @@ void sideband_advance(struct sideband *sideband, int64_t time_ns)
 {
 	if (time_ns >= sideband->drained_ns)
 		drain(sideband);
-	while (arrlen(sideband->queue) && arrlast(sideband->queue).time_ns <= time_ns) {
-		struct queued next = arrpop(sideband->queue);
+	while (sideband->queue.count && array_last(&sideband->queue).time_ns <= time_ns) {
+		struct queued next = array_pop(&sideband->queue);
 		deliver(&sideband->sink, &next);
 		free(next.record);
 	}

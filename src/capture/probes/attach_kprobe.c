@@ -28,8 +28,7 @@ static bool suits_fentry(const struct function *function)
 {
 	bool suits =
 		function->is_typed && !function->is_variadic &&
-		arrlen(function->parameters) <= FENTRY_ARGUMENTS &&
-		!strchr(function->symbol, '.') &&
+		function->parameters.count <= FENTRY_ARGUMENTS && !strchr(function->symbol, '.') &&
 		(function->result.type->kind == TYPE_OPAQUE || type_is_word(function->result.type));
 	array_each(parameter, function->parameters)
 		suits &= type_is_word(parameter->type);
@@ -40,7 +39,7 @@ static void configure_fentry(struct skeleton *skeleton, struct probe_setup *setu
 {
 	unsigned slot = 0;
 	memset(setup->fentry_probes, 0, sizeof(setup->fentry_probes));
-	array_each(each, setup->uses_fentry ? setup->probes->all : NULL) {
+	array_each(each, ARRAY_IF(setup->uses_fentry, setup->probes->all)) {
 		const struct probe *probe = *each;
 		const struct function *function = probe->function;
 		if (function->site != &kprobe_site || !probe_leads_site(probe) ||
@@ -50,8 +49,7 @@ static void configure_fentry(struct skeleton *skeleton, struct probe_setup *setu
 		    bpf_program__set_attach_target(fentry_program(skeleton, slot, true), 0,
 						   function->symbol))
 			continue;
-		skeleton->bss->fentry_argument_counts[slot] =
-			(uint16_t)arrlen(function->parameters);
+		skeleton->bss->fentry_argument_counts[slot] = (uint16_t)function->parameters.count;
 		skeleton->bss->fentry_probes[slot] = setup->fentry_probes[slot] = probe->id;
 		slot++;
 	}
@@ -72,8 +70,8 @@ static void configure(struct site_needs needs, struct skeleton *skeleton, struct
 
 // A return goes before its entry, so that no call is left waiting. Then the entry's kprobe also
 // runs first, and sees the real return address.
-static int link_site(int **links, struct skeleton *skeleton, const struct probe_setup *setup,
-		     const struct probe *probe)
+static int link_site(struct int_array *links, struct skeleton *skeleton,
+		     const struct probe_setup *setup, const struct probe *probe)
 {
 	for (unsigned slot = 0; slot < FENTRY_SLOTS; slot++) {
 		if (setup->fentry_probes[slot] == probe->id &&
@@ -106,7 +104,7 @@ static struct ember_error *attach_site(const struct attach_context *context,
 {
 	TRY(probe_programs_keep_cookie(context->skeleton, probe->function,
 				       probe->function->position, probe->id));
-	CLEANUP(links_close) int *links = NULL;
+	CLEANUP(links_close) struct int_array links = { 0 };
 	int result = link_site(&links, context->skeleton, context->setup, probe);
 	if (!result)
 		attachments_take_links(context->attachments, &links);

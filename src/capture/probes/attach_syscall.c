@@ -21,7 +21,7 @@ static struct ember_error *attach_all(const struct attach_context *context)
 		if ((*probe)->function->site == &syscall_site && probe_leads_site(*probe))
 			skeleton->bss->syscall_probes[(*probe)->function->position] = (*probe)->id;
 
-	CLEANUP(links_close) int *links = NULL;
+	CLEANUP(links_close) struct int_array links = { 0 };
 	if (links_attach_program(&links, skeleton->progs.on_syscall_return, "sys_exit") ||
 	    links_attach_program(&links, skeleton->progs.on_syscall_entry, "sys_enter"))
 		return error_errno("cannot watch system calls");

@@ -11,11 +11,8 @@
 
 struct attachments {
 	struct probes *probes;
-	int *links; // array
-	struct {
-		const struct user_file *key;
-		struct uprobes *value;
-	} * files; // map
+	struct int_array links;
+	MAP(PAIR(const struct user_file *, struct uprobes *)) files;
 };
 
 DEFINE_OWNED(struct attachments *, attachments_destroy)
@@ -59,27 +56,27 @@ void attachments_destroy(struct attachments *attachments)
 		return;
 	map_each(file, attachments->files)
 		uprobes_destroy(file->value);
-	hmfree(attachments->files);
+	map_free(&attachments->files);
 	links_close(&attachments->links);
 	free(attachments);
 }
 
-void attachments_take_links(struct attachments *attachments, int **links)
+void attachments_take_links(struct attachments *attachments, struct int_array *links)
 {
 	array_each(link, *links)
-		arrput(attachments->links, *link);
-	arrfree(*links);
+		array_push(&attachments->links, *link);
+	array_free(links);
 }
 
 bool attachments_have_file(struct attachments *attachments, const struct user_file *file)
 {
-	return hmgeti(attachments->files, file) >= 0;
+	return map_has(&attachments->files, file);
 }
 
 void attachments_take_file(struct attachments *attachments, const struct user_file *file,
 			   struct uprobes *uprobes)
 {
-	hmput(attachments->files, file, uprobes);
+	map_set(&attachments->files, file, uprobes);
 }
 
 struct ember_error *attachments_attach(struct attachments *attachments, struct skeleton *skeleton,

@@ -4,6 +4,7 @@
 // Destroying it detaches everything. So does a crash, since a link is only a descriptor.
 #pragma once
 
+#include "base/array.h"
 #include "capture/probes/uprobes.h"
 
 struct attachments;
@@ -18,7 +19,7 @@ struct ember_error *attachments_attach(struct attachments *attachments, struct s
 				       const struct uprobe_reach *reach);
 
 // For the attachers, which leave here what they have put in place. The first empties the array.
-void attachments_take_links(struct attachments *attachments, int **links);
+void attachments_take_links(struct attachments *attachments, struct int_array *links);
 void attachments_take_file(struct attachments *attachments, const struct user_file *file,
 			   struct uprobes *uprobes);
 bool attachments_have_file(struct attachments *attachments, const struct user_file *file);

@@ -12,7 +12,7 @@ struct calls {
 	const struct probes *probes;
 	struct processes *processes;
 	const struct capture_sink *sink;
-	struct cpu_counters *counters;
+	struct cpu_counters_array counters;
 	int open_calls_fd, summaries_fd;
 	bool has_go;
 	const struct script_frames *script_frames;
@@ -24,21 +24,21 @@ struct calls {
 
 struct calls *calls_create(struct skeleton *skeleton, const struct probes *probes,
 			   struct processes *processes, const struct capture_sink *sink,
-			   struct cpu_counters *counters)
+			   struct cpu_counters_array counters)
 {
 	struct calls *calls = NEW(struct calls);
-	*calls = (struct calls){
-		.probes = probes,
-		.processes = processes,
-		.sink = sink,
-		.counters = counters,
-		.stacks.awaited_limit = CALL_CHUNK_COUNT,
-		.open_calls_fd = bpf_map__fd(skeleton->maps.open_calls),
-		.summaries_fd = bpf_map__fd(skeleton->maps.summaries),
-		.left_open = memory_zeroed(arrlenu(probes->all) + 1, sizeof(uint64_t)),
-		.idle_process = { .name = "swapper", .is_kernel_thread = true },
-		.idle_thread = { .process = &calls->idle_process, .name = "swapper" }
-	};
+	*calls =
+		(struct calls){ .probes = probes,
+				.processes = processes,
+				.sink = sink,
+				.counters = counters,
+				.stacks.awaited_limit = CALL_CHUNK_COUNT,
+				.open_calls_fd = bpf_map__fd(skeleton->maps.open_calls),
+				.summaries_fd = bpf_map__fd(skeleton->maps.summaries),
+				.left_open = memory_zeroed(probes->all.count + 1, sizeof(uint64_t)),
+				.idle_process = { .name = "swapper", .is_kernel_thread = true },
+				.idle_thread = { .process = &calls->idle_process,
+						 .name = "swapper" } };
 	array_each(probe, probes->all)
 		calls->has_go |= (*probe)->function->is_go;
 	return calls;
@@ -77,7 +77,7 @@ static void add_gathered(struct call *call, struct branch branches[BRANCH_LIMIT]
 
 // The newest kernels jump from a function to its fentry trampoline, which leaves no frame of the
 // function. One is put in front, in the form that kernel_symbols_pick_frames() expects.
-static void add_own_frame(struct call *call, uint64_t **frames)
+static void add_own_frame(struct call *call, struct u64_array *frames)
 {
 	enum {
 		ENTRY_SIZE = 16 // a probe's frame lies this near to the function's start
@@ -90,12 +90,12 @@ static void add_own_frame(struct call *call, uint64_t **frames)
 		if (stack->kernel_frames[i] - function->position <= ENTRY_SIZE)
 			return;
 
-	arrput(*frames, function->position + 1);
-	arrput(*frames, 0);
+	array_push(frames, function->position + 1);
+	array_push(frames, 0);
 	for (uint32_t i = 0; i < stack->kernel_depth && i + 2 < KERNEL_MAX_DEPTH; i++)
-		arrput(*frames, stack->kernel_frames[i]);
-	stack->kernel_frames = *frames;
-	stack->kernel_depth = (uint32_t)arrlen(*frames);
+		array_push(frames, stack->kernel_frames[i]);
+	stack->kernel_frames = frames->items;
+	stack->kernel_depth = (uint32_t)frames->count;
 }
 
 static void emit(struct calls *calls, const struct call_record *record, const struct thread *thread)
@@ -103,7 +103,7 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 	const struct held_stack *held = held_stacks_find(&calls->stacks, record->stack_id);
 	struct branch branches[BRANCH_LIMIT];
 	struct call call = {
-		.probe = calls->probes->all[record->probe - 1],
+		.probe = calls->probes->all.items[record->probe - 1],
 		.thread = thread,
 		.state = record->state,
 		.start_ns = (int64_t)record->start_ns,
@@ -116,14 +116,14 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 			   .outcome = held		 ? held->outcome
 				      : record->stack_id ? WALK_RING_FULL
 							 : WALK_KERNEL_ONLY,
-			   .user_frames = held ? held->frames : NULL,
-			   .user_depth = held ? (uint32_t)arrlen(held->frames) : 0 },
+			   .user_frames = held ? held->frames.items : NULL,
+			   .user_depth = held ? (uint32_t)held->frames.count : 0 },
 	};
 	values_read(record, &call.values);
 	add_gathered(&call, branches);
-	OWNED_ARRAY uint64_t *kernel_frames = NULL;
+	OWNED_ARRAY struct u64_array kernel_frames = { 0 };
 	add_own_frame(&call, &kernel_frames);
-	uint64_t *counters = calls->counters[record->header.cpu].value;
+	uint64_t *counters = calls->counters.items[record->header.cpu].value;
 	counters[COUNTER_CALLS]++;
 	counters[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
 		calls->script_frames, call.stack.user_frames, call.stack.user_depth);
@@ -140,6 +140,7 @@ struct open_call {
 	struct call_key key;
 	uint64_t start_ns;
 };
+DEFINE_ARRAY(open_call_array, struct open_call);
 
 static int compare_open_calls(const void *left, const void *right)
 {
@@ -147,15 +148,16 @@ static int compare_open_calls(const void *left, const void *right)
 		       ((const struct open_call *)right)->start_ns);
 }
 
-// Returns an array of those that an end, or for NULL the end of the capture, leaves open.
-static struct open_call *list_open_calls(const struct calls *calls, const struct usage_record *end)
+// Returns those that an end, or for NULL the end of the capture, leaves open.
+static struct open_call_array list_open_calls(const struct calls *calls,
+					      const struct usage_record *end)
 {
 	enum {
 		BATCH = 128
 	};
 	struct call_key keys[BATCH];
 	uint64_t chunks[BATCH][CALL_CHUNK_SIZE / sizeof(uint64_t)], position = 0;
-	struct open_call *found = NULL;
+	struct open_call_array found = { 0 };
 	int result = 0;
 	for (void *from = NULL; result == 0; from = &position) {
 		uint32_t count = BATCH;
@@ -172,10 +174,10 @@ static struct open_call *list_open_calls(const struct calls *calls, const struct
 				 open.start_ns <= end->header.time_ns &&
 				 (keys[i].owner == end->header.who.task || end->ends_process));
 			if (is_over && !keys[i].chunk)
-				arrput(found, open);
+				array_push(&found, open);
 		}
 	}
-	array_sort(found, compare_open_calls);
+	array_sort(&found, compare_open_calls);
 	return found;
 }
 
@@ -192,15 +194,15 @@ static bool take_open_call(const struct calls *calls, struct call_key key, struc
 
 static void report_open_calls(struct calls *calls, const struct usage_record *end)
 {
-	OWNED_ARRAY struct open_call *found = list_open_calls(calls, end);
-	OWNED(free) struct call_record *record = found ? NEW(struct call_record) : NULL;
+	OWNED_ARRAY struct open_call_array found = list_open_calls(calls, end);
+	OWNED(free) struct call_record *record = found.count ? NEW(struct call_record) : NULL;
 	array_each(open, found) {
 		if (!take_open_call(calls, open->key, record) || record->is_muted)
 			continue;
 		record->state = CALL_OPEN;
 		record->header.cpu = 0;
-		calls->counters[0].value[COUNTER_CALLS_OPEN]++;
-		if (calls->probes->all[record->probe - 1]->plan.filters_at_return)
+		calls->counters.items[0].value[COUNTER_CALLS_OPEN]++;
+		if (calls->probes->all.items[record->probe - 1]->plan.filters_at_return)
 			continue;
 		if (calls->probes->is_summed)
 			calls->left_open[record->probe]++;
@@ -230,7 +232,7 @@ void calls_flush(struct calls *calls)
 struct call_summary calls_summary(const struct calls *calls, const struct probe *probe)
 {
 	struct call_summary sum = { .calls = calls->left_open[probe->id] };
-	size_t cpu_count = arrlenu(calls->counters);
+	size_t cpu_count = calls->counters.count;
 	OWNED(free) struct call_summary *cpus = memory_zeroed(cpu_count, sizeof(*cpus));
 	bpf_map_lookup_elem(calls->summaries_fd, &(uint32_t){ probe->id }, cpus);
 	for (const struct call_summary *cpu = cpus; cpu < cpus + cpu_count; cpu++) {

@@ -5,15 +5,16 @@
 // taken from there and reported as open.
 #pragma once
 
+#include "base/array.h"
 #include "capture/loader/probe_programs.h"
 #include "capture/tasks/processes.h"
 
 struct calls;
 
-// `counters` is an array with an item for each possible CPU.
+// `counters` has an item for each possible CPU.
 struct calls *calls_create(struct skeleton *skeleton, const struct probes *probes,
 			   struct processes *processes, const struct capture_sink *sink,
-			   struct cpu_counters *counters);
+			   struct cpu_counters_array counters);
 void calls_destroy(struct calls *calls);
 
 // Keeps a user stack until its call comes.

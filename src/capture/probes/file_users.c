@@ -36,7 +36,7 @@ struct used_file used_file_identify(int fd, const void *mapping)
 	fstat(fd, &status);
 	struct used_file file = { status.st_dev, status.st_dev,	 status.st_ino,
 				  status.st_ino, status.st_size, 0 };
-	OWNED_ARRAY char *maps = procfs_read("/proc/self/maps");
+	OWNED(free) char *maps = procfs_read("/proc/self/maps");
 	struct mapped_range range;
 	for (char *rest = maps; next_range(&rest, &range);) {
 		if (range.start == (uintptr_t)mapping) {
@@ -66,7 +66,7 @@ enum answer {
 
 static enum answer maps_file(const struct used_file *file, pid_t pid)
 {
-	OWNED_ARRAY char *maps = procfs_read("/proc/%d/maps", pid);
+	OWNED(free) char *maps = procfs_read("/proc/%d/maps", pid);
 	if (!maps) {
 		OWNED(free) char *path = string_format("/proc/%d", pid);
 		return access(path, F_OK) == 0 ? UNKNOWN : NO;
@@ -101,7 +101,7 @@ static bool has_deleted_file_open(const struct used_file *file, pid_t pid)
 size_t used_file_count_bystanders(const struct used_file *file, const struct scope_test *scope)
 {
 	size_t count = 0;
-	OWNED_ARRAY pid_t *all = procfs_processes();
+	OWNED_ARRAY struct pid_array all = procfs_processes();
 	array_each(pid, all)
 		count += *pid != getpid() && !scope->covers(scope->context, *pid) &&
 			 maps_file(file, procfs_live_thread(*pid)) == YES;
@@ -124,7 +124,7 @@ bool used_file_is_in_use(struct used_file *file, const struct scope_test *scope)
 		return true;
 	// A process may fork and exit during a search, and its child is then found by the next.
 	for (int search = 0; search < 2; search++) {
-		OWNED_ARRAY pid_t *all = procfs_processes();
+		OWNED_ARRAY struct pid_array all = procfs_processes();
 		array_each(pid, all) {
 			if (*pid != getpid() && is_user(file, *pid, scope)) {
 				file->last_user = *pid;

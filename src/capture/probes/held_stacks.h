@@ -5,19 +5,20 @@
 // record is lost, nobody comes for the stack, so when there are too many the oldest are dropped.
 #pragma once
 
+#include "base/map.h"
 #include "model/events.h"
 
 struct held_stack {
 	uint64_t key; // its id, which says nothing of its age, since each lane counts for itself
 	uint64_t arrival;
 	struct address_space *space;
-	uint64_t *frames; // array
+	ARRAY(uint64_t) frames;
 	enum walk_outcome outcome;
 };
 
 struct held_stacks {
 	size_t awaited_limit; // how many can still be wanted; twice as many are kept
-	struct held_stack *by_id; // map
+	MAP(struct held_stack) by_id;
 	uint64_t arrivals;
 };
 

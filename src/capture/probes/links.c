@@ -15,7 +15,7 @@
 
 int link_perf_probe(int program, const struct perf_probe *probe)
 {
-	OWNED_ARRAY char *type = procfs_read("/sys/bus/event_source/devices/%s/type", probe->kind);
+	OWNED(free) char *type = procfs_read("/sys/bus/event_source/devices/%s/type", probe->kind);
 	if (!type)
 		return -ENOSYS;
 	struct perf_event_attr attributes = { .type = (uint32_t)strtoul(type, NULL, 10),
@@ -52,25 +52,26 @@ int link_uprobe_multi(int program, const struct uprobe_multi *set)
 	return link < 0 ? -errno : link;
 }
 
-int links_keep(int **links, int link)
+int links_keep(struct int_array *links, int link)
 {
 	if (link >= 0)
-		arrput(*links, link);
+		array_push(links, link);
 	return link < 0 ? link : 0;
 }
 
-int links_attach_program(int **links, const struct bpf_program *program, const char *tracepoint)
+int links_attach_program(struct int_array *links, const struct bpf_program *program,
+			 const char *tracepoint)
 {
 	if (!bpf_program__autoload(program))
 		return 0;
 	return links_keep(links, bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program)));
 }
 
-void links_close(int **links)
+void links_close(struct int_array *links)
 {
-	while (arrlen(*links))
-		close(arrpop(*links));
-	arrfree(*links);
+	while (links->count)
+		close(array_pop(links));
+	array_free(links);
 }
 
 struct ember_error *links_judge(struct probes *probes, const struct probe *probe, int result)
@@ -99,15 +100,15 @@ struct ember_error *links_judge(struct probes *probes, const struct probe *probe
 	return NULL;
 }
 
-void links_warn_if_many(struct probes *probes, const int *links)
+void links_warn_if_many(struct probes *probes, struct int_array links)
 {
 	enum {
 		MANY = 50,
 		CLOSED_IN_A_SECOND = 10
 	};
-	if (arrlen(links) > MANY)
+	if (links.count > MANY)
 		probes_notice(
 			probes,
 			"this kernel takes %td probes out one at a time, so stopping may take %td s",
-			arrlen(links), arrlen(links) / CLOSED_IN_A_SECOND);
+			links.count, links.count / CLOSED_IN_A_SECOND);
 }

@@ -3,6 +3,7 @@
 // descriptor that keeps the probe in place until it is closed, or a negative errno.
 #pragma once
 
+#include "base/array.h"
 #include "probe/probes.h"
 
 struct bpf_program;
@@ -32,17 +33,18 @@ struct uprobe_multi {
 int link_uprobe_multi(int program, const struct uprobe_multi *set);
 
 // The kernel waits for every CPU as it closes each link. Adds a notice if that will take a while.
-void links_warn_if_many(struct probes *probes, const int *links);
+void links_warn_if_many(struct probes *probes, struct int_array links);
 
 // Adds a link to an array. Returns 0, or the link if that is an errno.
-int links_keep(int **links, int link);
+int links_keep(struct int_array *links, int link);
 
 // Attaches a program, if it is loaded, to a raw tracepoint, or without a name to what it was loaded
 // for. Keeps the link, and returns, as links_keep() does.
-int links_attach_program(int **links, const struct bpf_program *program, const char *tracepoint);
+int links_attach_program(struct int_array *links, const struct bpf_program *program,
+			 const char *tracepoint);
 
 // Closes and frees such an array, the last first.
-void links_close(int **links);
+void links_close(struct int_array *links);
 
 // Turns what attaching a probe returned, 0 or a negative errno, into an error. If the kernel
 // refuses just one of the functions that a glob matched, that is only a notice.

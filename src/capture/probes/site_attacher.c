@@ -13,7 +13,7 @@ const struct site_attacher *const all_attachers[SITE_KIND_COUNT] = {
 struct site_needs site_needs_find(const struct probes *probes, enum site_kind kind)
 {
 	struct site_needs needs = { 0 };
-	array_each(probe, probes ? probes->all : NULL) {
+	array_each(probe, ARRAY_IF(probes, probes->all)) {
 		if ((*probe)->function->site->kind != kind)
 			continue;
 		needs.site_count += probe_leads_site(*probe);

@@ -23,7 +23,7 @@ struct uprobes {
 	struct scope_test scope;
 	int64_t next_search_ns;
 	char *path;
-	int *links; // array
+	struct int_array links;
 	bool has_lease;
 };
 
@@ -33,21 +33,23 @@ struct breakpoint {
 	const struct probe *probe; // the first that needs it
 	const struct function *entry_of; // or NULL
 };
+DEFINE_ARRAY(breakpoint_array, struct breakpoint);
+DEFINE_MAP(breakpoint_map, struct breakpoint);
 
-static void add_role(struct breakpoint **map, uint64_t offset, uint32_t role,
+static void add_role(struct breakpoint_map *map, uint64_t offset, uint32_t role,
 		     const struct probe *probe)
 {
-	struct breakpoint breakpoint = hmgets(*map, offset);
+	struct breakpoint breakpoint = map_entry(map, offset);
 	breakpoint =
 		(struct breakpoint){ offset, breakpoint.cookie | role, breakpoint.probe ?: probe,
 				     (uint16_t)role ? probe->function : breakpoint.entry_of };
-	hmputs(*map, breakpoint);
+	map_put(map, breakpoint);
 }
 
-// Returns an array.
-static struct breakpoint *collect(const struct probes *probes, const struct user_file *file)
+static struct breakpoint_array collect(const struct probes *probes, const struct user_file *file)
 {
-	struct breakpoint *map = NULL, *all = NULL;
+	struct breakpoint_map map = { 0 };
+	struct breakpoint_array all = { 0 };
 	array_each(each, probes->all) {
 		const struct probe *probe = *each;
 		const struct function *function = probe->function;
@@ -56,7 +58,7 @@ static struct breakpoint *collect(const struct probes *probes, const struct user
 			continue;
 		add_role(&map, function->position,
 			 (is_go ? ROLE_GO_ENTRY : ROLE_ENTRY) | probe->plan.site, probe);
-		array_each(offset, probe->plan.sees_return ? function->returns : NULL)
+		array_each(offset, ARRAY_IF(probe->plan.sees_return, function->returns))
 			add_role(&map, *offset, is_go ? ROLE_GO_RETURN : ROLE_RETURN, probe);
 		array_each(offset, function->return_sites)
 			add_role(&map, *offset, ROLE_RETURN_SITE, probe);
@@ -69,15 +71,15 @@ static struct breakpoint *collect(const struct probes *probes, const struct user
 	for (int are_entries = false; are_entries <= true; are_entries++)
 		map_each(breakpoint, map)
 			if (((uint16_t)breakpoint->cookie != 0) == are_entries)
-				arrput(all, *breakpoint);
-	hmfree(map);
+				array_push(&all, *breakpoint);
+	map_free(&map);
 	return all;
 }
 
 struct attacher {
 	struct uprobes *uprobes;
 	struct probes *probes;
-	const pid_t *pids;
+	struct pid_array pids;
 	int program;
 	bool uses_multi, has_cookies;
 };
@@ -91,17 +93,18 @@ static int link_breakpoints(const struct attacher *attacher, const struct breakp
 			attacher->program,
 			&(struct perf_probe){ "uprobe", path, breakpoints->key, false, pid,
 					      attacher->has_cookies ? breakpoints->cookie : 0 });
-	OWNED_ARRAY uint64_t *offsets = NULL;
-	OWNED_ARRAY uint64_t *cookies = NULL;
+	OWNED_ARRAY ARRAY(uint64_t) offsets = { 0 };
+	OWNED_ARRAY ARRAY(uint64_t) cookies = { 0 };
 	for (size_t i = 0; i < count; i++) {
-		arrput(offsets, breakpoints[i].key);
-		arrput(cookies, breakpoints[i].cookie);
+		array_push(&offsets, breakpoints[i].key);
+		array_push(&cookies, breakpoints[i].cookie);
 	}
-	return link_uprobe_multi(attacher->program,
-				 &(struct uprobe_multi){ path, offsets, cookies, count, pid });
+	return link_uprobe_multi(
+		attacher->program,
+		&(struct uprobe_multi){ path, offsets.items, cookies.items, count, pid });
 }
 
-static bool has_any(const uint64_t *offsets, const uint64_t *others)
+static bool has_any(struct u64_array offsets, struct u64_array others)
 {
 	array_each(offset, offsets)
 		array_each(other, others)
@@ -111,7 +114,7 @@ static bool has_any(const uint64_t *offsets, const uint64_t *others)
 }
 
 // Whether the calls of a function would begin, and then not be seen to end.
-static bool needs_any(const struct function *function, const uint64_t *refused)
+static bool needs_any(const struct function *function, struct u64_array refused)
 {
 	return function &&
 	       (has_any(function->returns, refused) || has_any(function->return_sites, refused) ||
@@ -119,34 +122,34 @@ static bool needs_any(const struct function *function, const uint64_t *refused)
 }
 
 static struct ember_error *attach_in_process(struct attacher *attacher,
-					     const struct breakpoint *breakpoints, pid_t pid)
+					     struct breakpoint_array breakpoints, pid_t pid)
 {
 	// One place that the kernel refuses spoils a whole uprobe_multi link.
-	int **links = &attacher->uprobes->links;
-	if (attacher->uses_multi &&
-	    !links_keep(links, link_breakpoints(attacher, breakpoints, arrlenu(breakpoints), pid)))
+	struct int_array *links = &attacher->uprobes->links;
+	if (attacher->uses_multi && !links_keep(links, link_breakpoints(attacher, breakpoints.items,
+									breakpoints.count, pid)))
 		return NULL;
-	OWNED_ARRAY uint64_t *refused = NULL;
+	OWNED_ARRAY struct u64_array refused = { 0 };
 	array_each(breakpoint, breakpoints) {
 		if (needs_any(breakpoint->entry_of, refused))
 			continue;
 		int result = links_keep(links, link_breakpoints(attacher, breakpoint, 1, pid));
 		TRY(links_judge(attacher->probes, breakpoint->probe, result));
 		if (result)
-			arrput(refused, breakpoint->key);
+			array_push(&refused, breakpoint->key);
 	}
 	return NULL;
 }
 
 static struct ember_error *attach_all(struct attacher *attacher,
-				      const struct breakpoint *breakpoints)
+				      struct breakpoint_array breakpoints)
 {
-	if (arrlen(breakpoints) > BREAKPOINT_LIMIT)
+	if (breakpoints.count > BREAKPOINT_LIMIT)
 		return error_new(E2BIG, "%s would need over %d breakpoints; narrow the specs",
 				 attacher->uprobes->object->path, BREAKPOINT_LIMIT);
-	for (ptrdiff_t i = 0; breakpoints && i < (arrlen(attacher->pids) ?: 1); i++)
+	for (size_t i = 0; breakpoints.count && i < (attacher->pids.count ?: 1); i++)
 		TRY(attach_in_process(attacher, breakpoints,
-				      attacher->pids ? attacher->pids[i] : 0));
+				      attacher->pids.count ? attacher->pids.items[i] : 0));
 	return NULL;
 }
 
@@ -163,11 +166,12 @@ static void warn_of_bystanders(struct probes *probes, const struct uprobes *upro
 	size_t count = used_file_count_bystanders(&uprobes->used, &uprobes->scope);
 	// Not through probes_notice(), which may leave it out as one of many.
 	if (count)
-		arrins(probes->notices, 0,
-		       string_format(
-			       "%zu process%s outside the scope map%s %s, and will be slowed at each probed call; -p PID --no-children confines the probes",
-			       count, count == 1 ? "" : "es", count == 1 ? "s" : "",
-			       uprobes->object->path));
+		array_insert(
+			&probes->notices, 0,
+			string_format(
+				"%zu process%s outside the scope map%s %s, and will be slowed at each probed call; -p PID --no-children confines the probes",
+				count, count == 1 ? "" : "es", count == 1 ? "s" : "",
+				uprobes->object->path));
 }
 
 // The kernel holds a probed file by its path, and nothing can be done about that.
@@ -175,10 +179,11 @@ static void warn_of_busy_mount(struct probes *probes, const struct object *objec
 {
 	CLEANUP(own_mounts_deinit) struct own_mounts mounts = own_mounts_find();
 	if (!own_mounts_hold(&mounts, object->fd))
-		arrins(probes->notices, 0,
-		       string_format(
-			       "the file system of %s cannot be unmounted while that is probed",
-			       object->path));
+		array_insert(
+			&probes->notices, 0,
+			string_format(
+				"the file system of %s cannot be unmounted while that is probed",
+				object->path));
 }
 
 DEFINE_OWNED(struct uprobes *, uprobes_destroy)
@@ -187,7 +192,7 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 				   struct probes *probes, const struct user_file *file,
 				   const struct uprobe_reach *reach, struct uprobes **ret)
 {
-	OWNED_ARRAY struct breakpoint *breakpoints = collect(probes, file);
+	OWNED_ARRAY struct breakpoint_array breakpoints = collect(probes, file);
 	array_each(breakpoint, breakpoints)
 		TRY(probe_programs_keep_cookie(skeleton, breakpoint->probe->function,
 					       breakpoint->key, breakpoint->cookie));
@@ -219,7 +224,7 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	TRY(error);
 	links_warn_if_many(probes, uprobes->links);
 	warn_of_busy_mount(probes, object);
-	if (uprobes->links && !reach->pids)
+	if (uprobes->links.count && !reach->pids.count)
 		warn_of_bystanders(probes, uprobes);
 	*ret = TAKE(uprobes);
 	return NULL;

@@ -5,6 +5,7 @@
 // is taken on the file, which makes a writer wait until the uprobes are out.
 #pragma once
 
+#include "base/array.h"
 #include "capture/loader/probe_programs.h"
 #include "capture/probes/file_users.h"
 
@@ -12,7 +13,7 @@ struct uprobes;
 
 // Which processes get breakpoints, and which are traced.
 struct uprobe_reach {
-	const pid_t *pids; // array, or NULL for every process that maps the file
+	struct pid_array pids; // or NULL for every process that maps the file
 	struct scope_test scope;
 };
 

@@ -11,7 +11,7 @@
 // The file ends with the stack pointer and the program counter, unless the thread is running.
 static bool is_still_there(pid_t tid, const struct unwind_registers *registers)
 {
-	OWNED_ARRAY char *now = procfs_read("/proc/%d/syscall", tid);
+	OWNED(free) char *now = procfs_read("/proc/%d/syscall", tid);
 	OWNED(free)
 	char *then = string_format(" 0x%" PRIx64 " 0x%" PRIx64 "\n", registers->value[REGISTER_SP],
 				   registers->value[REGISTER_PC]);

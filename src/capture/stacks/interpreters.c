@@ -12,10 +12,10 @@ struct pending {
 
 struct interpreters {
 	struct programs *programs;
-	struct runtime_layout *layouts; // array, by number
+	ARRAY(struct runtime_layout) layouts; // by number
 	struct script_frames *frames;
 	struct script_codes *codes;
-	struct pending **lanes; // array
+	ARRAY(struct pending *) lanes;
 	uint64_t merged[WALK_MAX_DEPTH + SCRIPT_MAX_DEPTH + 1];
 };
 
@@ -34,11 +34,11 @@ struct interpreters *interpreters_create(struct programs *programs, size_t lane_
 	interpreters->frames = script_frames_create();
 	interpreters->codes = script_codes_create(interpreters->frames);
 	while (lane_count--)
-		arrput(interpreters->lanes, NULL);
+		array_push(&interpreters->lanes, NULL);
 	// Number 1 serves for every unknown version.
 	for (int number = 0; number < 2; number++)
-		arrput(interpreters->layouts,
-		       (struct runtime_layout){ .kind = RUNTIME_UNKNOWN_VERSION });
+		array_push(&interpreters->layouts,
+			   (struct runtime_layout){ .kind = RUNTIME_UNKNOWN_VERSION });
 	return interpreters;
 }
 
@@ -46,8 +46,8 @@ void interpreters_destroy(struct interpreters *interpreters)
 {
 	array_each(lane, interpreters->lanes)
 		free(*lane);
-	arrfree(interpreters->lanes);
-	arrfree(interpreters->layouts);
+	array_free(&interpreters->lanes);
+	array_free(&interpreters->layouts);
 	script_codes_destroy(interpreters->codes);
 	script_frames_destroy(interpreters->frames);
 	free(interpreters);
@@ -55,14 +55,14 @@ void interpreters_destroy(struct interpreters *interpreters)
 
 static uint32_t add_layout(struct interpreters *interpreters, const struct runtime_layout *layout)
 {
-	uint32_t count = (uint32_t)arrlenu(interpreters->layouts);
+	uint32_t count = (uint32_t)interpreters->layouts.count;
 	for (uint32_t number = 1; number < count; number++)
-		if (memcmp(&interpreters->layouts[number], layout, sizeof(*layout)) == 0)
+		if (memcmp(&interpreters->layouts.items[number], layout, sizeof(*layout)) == 0)
 			return number;
 	if (layout->kind == RUNTIME_UNKNOWN_VERSION ||
 	    !programs_add_runtime(interpreters->programs, count, layout))
 		return 1;
-	arrput(interpreters->layouts, *layout);
+	array_push(&interpreters->layouts, *layout);
 	return count;
 }
 
@@ -83,7 +83,7 @@ uint32_t interpreters_number(struct interpreters *interpreters, struct object *o
 {
 	object_load(object);
 	struct search *search = object_state(object, &search_type);
-	if (search->is_done || object->kind != OBJECT_FILE || !object->segments)
+	if (search->is_done || object->kind != OBJECT_FILE || !object->segments.count)
 		return search->number;
 	const struct runtime *runtime = find_runtime(object);
 	CLEANUP(close_fd) int fd = runtime ? object_open_part(object, OBJECT_IMAGE) : -1;
@@ -92,7 +92,8 @@ uint32_t interpreters_number(struct interpreters *interpreters, struct object *o
 	if (fd < 0)
 		return 0;
 
-	const struct segment *first = object->segments, *last = &arrlast(object->segments);
+	const struct segment *first = object->segments.items,
+			     *last = &array_last(&object->segments);
 	struct runtime_layout layout = { .first_bias = first->address - first->file_offset,
 					 .last_bias = last->address - last->file_offset,
 					 .last_offset =
@@ -115,15 +116,15 @@ void interpreters_handle(struct interpreters *interpreters, size_t lane,
 		script_codes_add(interpreters->codes, (const void *)header, size);
 		return;
 	}
-	struct pending *pending = interpreters->lanes[lane] =
-		interpreters->lanes[lane] ?: NEW(struct pending);
+	struct pending *pending = interpreters->lanes.items[lane] =
+		interpreters->lanes.items[lane] ?: NEW(struct pending);
 	memcpy(header->type == RECORD_FRAME_PLACES ? (void *)&pending->places : &pending->stack,
 	       header, size);
 }
 
 uint32_t *interpreters_places(struct interpreters *interpreters, size_t lane, int64_t time_ns)
 {
-	struct pending *pending = interpreters->lanes[lane];
+	struct pending *pending = interpreters->lanes.items[lane];
 	return pending && (int64_t)pending->stack.header.time_ns == time_ns ? pending->places.sp
 									    : NULL;
 }
@@ -165,7 +166,7 @@ void interpreters_merge(struct interpreters *interpreters, size_t lane, struct s
 		return;
 
 	// Frames after the last mark have no known place, and were counted as unreadable.
-	const struct script_stack_record *stack = &interpreters->lanes[lane]->stack;
+	const struct script_stack_record *stack = &interpreters->lanes.items[lane]->stack;
 	uint32_t native = 0, count = 0, first = 0;
 	for (uint32_t end = 0; end < stack->count; end++) {
 		if (stack->entries[end].code)

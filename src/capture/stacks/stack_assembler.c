@@ -6,29 +6,31 @@
 #include "capture/stacks/interpreters.h"
 #include "unwind/walk.h"
 
+DEFINE_ARRAY(stack_piece_record_array, struct stack_piece_record);
+
 struct stack_assembler {
 	struct programs *programs;
 	struct processes *processes;
 	struct files *files;
 	const struct capture_sink *sink;
-	struct cpu_counters *counters;
+	struct cpu_counters_array counters;
 	struct tables *tables;
 	struct interpreters *interpreters;
-	const struct source *sources; // array
+	struct source_array sources;
 	size_t lanes_of_cpu, lane_count;
-	// For each lane, an array of the pieces that have come ahead of their sample.
-	struct stack_piece_record **pieces;
+	// For each lane, the pieces that have come ahead of their sample.
+	struct stack_piece_record_array *pieces;
 	void **sent_pieces; // STACK_PIECE_SLOTS for each lane
 	struct branches_record *branches; // one for each CPU, once there are any
-	uint64_t *unopened; // array: files of which the kernel was told less than may yet be found
+	ARRAY(uint64_t) unopened; // files of which the kernel was told less than may yet be found
 };
 
 struct stack_assembler *
 stack_assembler_create(struct programs *programs, struct processes *processes, struct files *files,
-		       const struct capture_sink *sink, struct cpu_counters *counters,
-		       const struct settings *settings, const struct source *sources)
+		       const struct capture_sink *sink, struct cpu_counters_array counters,
+		       const struct settings *settings, struct source_array sources)
 {
-	size_t lane_count = arrlenu(counters) * settings->lane_count;
+	size_t lane_count = counters.count * settings->lane_count;
 	struct table_memory memory = programs_table_memory(programs);
 	struct stack_assembler *assembler = NEW(struct stack_assembler);
 	*assembler = (struct stack_assembler){
@@ -53,13 +55,13 @@ void stack_assembler_destroy(struct stack_assembler *assembler)
 	if (!assembler)
 		return;
 	for (size_t lane = 0; lane < assembler->lane_count; lane++)
-		arrfree(assembler->pieces[lane]);
+		array_free(&assembler->pieces[lane]);
 	free(assembler->pieces);
 	for (size_t i = 0; i < assembler->lane_count * STACK_PIECE_SLOTS; i++)
 		free(assembler->sent_pieces[i]);
 	free(assembler->sent_pieces);
 	free(assembler->branches);
-	arrfree(assembler->unopened);
+	array_free(&assembler->unopened);
 	tables_destroy(assembler->tables);
 	interpreters_destroy(assembler->interpreters);
 	free(assembler);
@@ -69,7 +71,7 @@ static struct sample sample_from_record(struct stack_assembler *assembler,
 					const struct sample_record *record)
 {
 	struct thread *thread = processes_thread(assembler->processes, &record->header);
-	const struct source *source = &assembler->sources[record->header.source];
+	const struct source *source = &assembler->sources.items[record->header.source];
 	if (source_is_event(source))
 		processes_note_sample(assembler->processes, thread, record->cgroup_id);
 	return (struct sample){
@@ -106,9 +108,9 @@ static void emit(struct stack_assembler *assembler, const struct record_header *
 		sample->branch_count = branches_decode(record->entries, record->size, branches);
 	}
 	interpreters_merge(assembler->interpreters, lane_of(assembler, header), sample,
-			   &assembler->counters[sample->cpu]);
+			   &assembler->counters.items[sample->cpu]);
 	if (source_is_event(sample->source)) {
-		uint64_t *counters = assembler->counters[sample->cpu].value;
+		uint64_t *counters = assembler->counters.items[sample->cpu].value;
 		counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
 		counters[sample->finished_in_kernel ? COUNTER_IN_KERNEL : COUNTER_IN_USER_SPACE]++;
 		counters[COUNTER_RECOVERED] += sample->recovered;
@@ -118,12 +120,12 @@ static void emit(struct stack_assembler *assembler, const struct record_header *
 }
 
 // Drops the pieces of any sample before this one, which must have been lost.
-static struct stack_piece_record **pieces_for(struct stack_assembler *assembler,
-					      const struct record_header *header)
+static struct stack_piece_record_array *pieces_for(struct stack_assembler *assembler,
+						   const struct record_header *header)
 {
-	struct stack_piece_record **pieces = &assembler->pieces[lane_of(assembler, header)];
-	if (arrlen(*pieces) && (*pieces)[0].header.time_ns != header->time_ns)
-		array_clear(*pieces);
+	struct stack_piece_record_array *pieces = &assembler->pieces[lane_of(assembler, header)];
+	if (pieces->count && pieces->items[0].header.time_ns != header->time_ns)
+		array_clear(pieces);
 	return pieces;
 }
 
@@ -137,8 +139,8 @@ static void add_piece(struct stack_assembler *assembler, const struct stack_piec
 	if (size == sizeof(*record))
 		memcpy(*sent, record->words, STACK_PIECE_SIZE);
 
-	struct stack_piece_record **pieces = pieces_for(assembler, &record->header),
-				  *piece = arraddnptr(*pieces, 1);
+	struct stack_piece_record_array *pieces = pieces_for(assembler, &record->header);
+	struct stack_piece_record *piece = array_extend(pieces, 1);
 	piece->header = record->header;
 	piece->address = record->address;
 	memcpy(piece->words, *sent, STACK_PIECE_SIZE);
@@ -147,7 +149,7 @@ static void add_piece(struct stack_assembler *assembler, const struct stack_piec
 static void add_branches(struct stack_assembler *assembler, const struct branches_record *record)
 {
 	if (!assembler->branches)
-		assembler->branches = memory_zeroed(arrlenu(assembler->counters), sizeof(*record));
+		assembler->branches = memory_zeroed(assembler->counters.count, sizeof(*record));
 	assembler->branches[record->header.cpu] = *record;
 }
 
@@ -173,23 +175,23 @@ static void share_table(struct stack_assembler *assembler, const struct cold_sam
 		tables_evict(assembler->tables);
 	else if (!handle.directory ||
 		 (object->kind == OBJECT_FILE && !interpreters_have_searched(object)))
-		arrput(assembler->unopened, record->file);
+		array_push(&assembler->unopened, record->file);
 }
 
 static void finish_cold(struct stack_assembler *assembler, const struct cold_sample_record *record)
 {
 	struct sample sample = sample_from_record(assembler, &record->sample);
-	struct stack_piece_record **records = pieces_for(assembler, &record->header);
-	OWNED_ARRAY struct stack_piece *pieces = NULL;
+	struct stack_piece_record_array *records = pieces_for(assembler, &record->header);
+	OWNED_ARRAY ARRAY(struct stack_piece) pieces = { 0 };
 	array_each(piece, *records)
-		arrput(pieces, ((struct stack_piece){ piece->address, sizeof(piece->words),
-						      (const uint8_t *)piece->words }));
+		array_push(&pieces, (struct stack_piece){ piece->address, sizeof(piece->words),
+							  (const uint8_t *)piece->words });
 
 	uint64_t frames[WALK_MAX_DEPTH];
 	struct walk walk = {
 		.space = sample.space,
-		.pieces = pieces,
-		.piece_count = arrlenu(pieces),
+		.pieces = pieces.items,
+		.piece_count = pieces.count,
 		.if_unreadable = record->if_unreadable,
 		.registers = record->registers,
 		.frames = memcpy(frames, sample.user_frames, sample.user_depth * sizeof(*frames)),
@@ -204,9 +206,10 @@ static void finish_cold(struct stack_assembler *assembler, const struct cold_sam
 	sample.user_depth = walk.depth;
 	sample.recovered = walk.recovered;
 
-	assembler->counters[0].value[COUNTER_EVICTIONS] = tables_eviction_count(assembler->tables);
+	assembler->counters.items[0].value[COUNTER_EVICTIONS] =
+		tables_eviction_count(assembler->tables);
 	emit(assembler, &record->header, &sample);
-	arrfree(*records);
+	array_free(records);
 }
 
 static void walk_blocked(struct stack_assembler *assembler, const struct cold_sample_record *record)
@@ -224,7 +227,7 @@ static void walk_blocked(struct stack_assembler *assembler, const struct cold_sa
 			       .cpu = record->header.cpu,
 			       .thread = thread,
 			       .space = thread->process->space,
-			       .source = &assembler->sources[record->header.source],
+			       .source = &assembler->sources.items[record->header.source],
 			       .outcome = outcome,
 			       .user_frames = frames,
 			       .user_depth = walk.depth });
@@ -268,7 +271,7 @@ void stack_assembler_trim(struct stack_assembler *assembler)
 	// Another process may map the same file where it can be opened.
 	array_each(file, assembler->unopened)
 		programs_remove_file(assembler->programs, *file);
-	array_clear(assembler->unopened);
+	array_clear(&assembler->unopened);
 	tables_trim(assembler->tables);
 	interpreters_trim(assembler->interpreters);
 }

@@ -13,16 +13,17 @@
 // Later ones come as a RECORD_SAMPLE, with all of their frames.
 #pragma once
 
+#include "base/array.h"
 #include "capture/loader/programs.h"
 #include "capture/tasks/processes.h"
 
 struct stack_assembler;
 
-// `counters` is an array with an item for each possible CPU.
+// `counters` has an item for each possible CPU.
 struct stack_assembler *
 stack_assembler_create(struct programs *programs, struct processes *processes, struct files *files,
-		       const struct capture_sink *sink, struct cpu_counters *counters,
-		       const struct settings *settings, const struct source *sources);
+		       const struct capture_sink *sink, struct cpu_counters_array counters,
+		       const struct settings *settings, struct source_array sources);
 void stack_assembler_destroy(struct stack_assembler *assembler);
 
 // Takes a stack, or a record that comes ahead of one.

@@ -16,14 +16,14 @@
 
 struct stack_capture {
 	const struct capture_sink *sink;
-	struct cpu_counters *counters;
+	struct cpu_counters_array counters;
 	struct programs *programs;
 	struct files *files;
 
-	struct source *sources; // array
-	char **notices; // array
+	struct source_array sources;
+	struct string_array notices;
 	struct sideband *sideband;
-	struct sampler **samplers; // array: one for each event, until they are stopped
+	ARRAY(struct sampler *) samplers; // one for each event, until they are stopped
 	bool is_stopped;
 	const struct settings *settings;
 	struct stack_assembler *assembler;
@@ -43,13 +43,13 @@ static void on_kernel_code(void *context, uint64_t address, uint32_t size, const
 static void on_notices_lost(void *context, uint32_t cpu, uint64_t count)
 {
 	struct stack_capture *stacks = context;
-	stacks->counters[cpu].value[COUNTER_KERNEL_SYMBOLS_LOST] += count;
+	stacks->counters.items[cpu].value[COUNTER_KERNEL_SYMBOLS_LOST] += count;
 }
 
 static void on_throttled(void *context, uint32_t cpu)
 {
 	struct stack_capture *stacks = context;
-	stacks->counters[cpu].value[COUNTER_THROTTLES]++;
+	stacks->counters.items[cpu].value[COUNTER_THROTTLES]++;
 }
 
 static struct event_settings settings_for(const struct event_spec *event)
@@ -74,24 +74,25 @@ static struct ember_error *add_event(struct stack_capture *stacks, struct event_
 				     struct settings *settings)
 {
 	struct sampler *sampler;
-	size_t position = arrlenu(stacks->samplers);
+	size_t position = stacks->samplers.count;
 	OWNED(free) char *wanted = event_spec_describe(event);
-	TRY(sampler_create(event, arrlenu(stacks->counters), &sampler));
-	arrput(stacks->samplers, sampler);
+	TRY(sampler_create(event, stacks->counters.count, &sampler));
+	array_push(&stacks->samplers, sampler);
 	settings->events[position] = settings_for(event);
 
 	struct source source = event_spec_source(event, (uint32_t)position + 1);
-	arrput(stacks->sources, source);
+	array_push(&stacks->sources, source);
 	if (strcmp(wanted, source.name) != 0)
-		arrput(stacks->notices,
-		       string_format(
-			       "%s is more precise than this machine can be, so %s is sampled",
-			       wanted, source.name));
+		array_push(&stacks->notices,
+			   string_format(
+				   "%s is more precise than this machine can be, so %s is sampled",
+				   wanted, source.name));
 	if (event->has_default_rate && source.frequency && source.frequency < DEFAULT_FREQUENCY)
-		arrput(stacks->notices,
-		       string_format(
-			       "sampling at %u Hz, all that kernel.perf_event_max_sample_rate allows, for %s",
-			       (unsigned)source.frequency, source.name));
+		array_push(
+			&stacks->notices,
+			string_format(
+				"sampling at %u Hz, all that kernel.perf_event_max_sample_rate allows, for %s",
+				(unsigned)source.frequency, source.name));
 	return NULL;
 }
 
@@ -105,25 +106,26 @@ static struct ember_error *add_events(struct stack_capture *stacks,
 		TRY(add_event(stacks, &events.each[i], settings));
 	if ((options->pid_count || options->cgroup || options->all_processes) &&
 	    !privileges_include(CAP_SYS_PTRACE))
-		arrput(stacks->notices,
-		       string_copy(
-			       "without CAP_SYS_PTRACE, other users' running processes have no stacks"));
+		array_push(
+			&stacks->notices,
+			string_copy(
+				"without CAP_SYS_PTRACE, other users' running processes have no stacks"));
 	return NULL;
 }
 
 // Returns its position.
 static uint8_t add_source(struct stack_capture *stacks, enum source_kind kind, const char *name)
 {
-	uint8_t position = (uint8_t)arrlenu(stacks->sources);
-	arrput(stacks->sources, source_make(position + 1U, kind, name));
+	uint8_t position = (uint8_t)stacks->sources.count;
+	array_push(&stacks->sources, source_make(position + 1U, kind, name));
 	return position;
 }
 
 static struct ember_error *start_cpu(struct stack_capture *stacks, size_t cpu)
 {
 	int ring_fd = sideband_ring_fd(stacks->sideband, cpu);
-	for (size_t event = 0; event < arrlenu(stacks->samplers) && ring_fd >= 0; event++)
-		TRY(sampler_start_cpu(stacks->samplers[event], cpu,
+	for (size_t event = 0; event < stacks->samplers.count && ring_fd >= 0; event++)
+		TRY(sampler_start_cpu(stacks->samplers.items[event], cpu,
 				      programs_sampler_fd(stacks->programs, event), ring_fd));
 	return NULL;
 }
@@ -133,7 +135,7 @@ static struct ember_error *cover_cpus(struct stack_capture *stacks)
 {
 	bool is_late = stacks->cpus_checked_ns;
 	stacks->cpus_checked_ns = monotonic_ns();
-	for (size_t cpu = 0; cpu < arrlenu(stacks->counters); cpu++) {
+	for (size_t cpu = 0; cpu < stacks->counters.count; cpu++) {
 		int ring_fd;
 		TRY(sideband_watch_cpu(stacks->sideband, cpu, &ring_fd));
 		if (ring_fd < 0 && sideband_ring_fd(stacks->sideband, cpu) >= 0)
@@ -141,7 +143,7 @@ static struct ember_error *cover_cpus(struct stack_capture *stacks)
 				TRY(sampler_check_cpu(*sampler, cpu));
 		if (ring_fd < 0 || !is_late)
 			continue;
-		stacks->counters[cpu].value[COUNTER_CPUS_JOINED]++;
+		stacks->counters.items[cpu].value[COUNTER_CPUS_JOINED]++;
 		TRY(start_cpu(stacks, cpu));
 	}
 	return NULL;
@@ -159,7 +161,7 @@ static bool should_check_cpus(struct stack_capture *stacks, int64_t now_ns)
 
 struct ember_error *stack_capture_create(const struct ember_capture_options *options,
 					 const struct capture_sink *sink,
-					 struct cpu_counters *counters, int epoll_fd,
+					 struct cpu_counters_array counters, int epoll_fd,
 					 struct settings *settings, struct stack_capture **ret)
 {
 	OWNED(stack_capture_destroy) struct stack_capture *stacks = NEW(struct stack_capture);
@@ -178,7 +180,7 @@ struct ember_error *stack_capture_create(const struct ember_capture_options *opt
 		settings->source_of_calls = add_source(stacks, SOURCE_CALLS, CALLS_SOURCE_NAME);
 
 	struct sideband_sink listener = { stacks, on_kernel_code, on_throttled, on_notices_lost };
-	stacks->sideband = sideband_create(arrlenu(counters), epoll_fd, &listener);
+	stacks->sideband = sideband_create(counters.count, epoll_fd, &listener);
 	TRY(cover_cpus(stacks));
 	*ret = TAKE(stacks);
 	return NULL;
@@ -194,17 +196,17 @@ void stack_capture_destroy(struct stack_capture *stacks)
 	close_fd(&stacks->online_fd);
 	array_each(notice, stacks->notices)
 		free(*notice);
-	arrfree(stacks->notices);
-	arrfree(stacks->sources);
+	array_free(&stacks->notices);
+	array_free(&stacks->sources);
 	free(stacks);
 }
 
-const struct source *stack_capture_sources(const struct stack_capture *stacks)
+struct source_array stack_capture_sources(const struct stack_capture *stacks)
 {
 	return stacks->sources;
 }
 
-char *const *stack_capture_notices(const struct stack_capture *stacks)
+struct string_array stack_capture_notices(const struct stack_capture *stacks)
 {
 	return stacks->notices;
 }
@@ -222,7 +224,7 @@ void stack_capture_connect(struct stack_capture *stacks, struct programs *progra
 
 struct ember_error *stack_capture_start(struct stack_capture *stacks)
 {
-	for (size_t cpu = 0; cpu < arrlenu(stacks->counters); cpu++)
+	for (size_t cpu = 0; cpu < stacks->counters.count; cpu++)
 		TRY(start_cpu(stacks, cpu));
 	return NULL;
 }
@@ -231,7 +233,7 @@ void stack_capture_stop(struct stack_capture *stacks)
 {
 	array_each(sampler, stacks->samplers)
 		sampler_destroy(*sampler);
-	arrfree(stacks->samplers);
+	array_free(&stacks->samplers);
 	stacks->is_stopped = true;
 }
 

@@ -4,6 +4,7 @@
 // time.
 #pragma once
 
+#include "base/array.h"
 #include "capture/loader/programs.h"
 #include "capture/perf/event_spec.h"
 #include "capture/tasks/processes.h"
@@ -11,17 +12,17 @@
 struct stack_capture;
 
 // Comes before the programs are loaded: it fills in their settings, and hears of their code.
-// `counters` is an array with an item for each possible CPU.
+// `counters` has an item for each possible CPU.
 struct ember_error *stack_capture_create(const struct ember_capture_options *options,
 					 const struct capture_sink *sink,
-					 struct cpu_counters *counters, int epoll_fd,
+					 struct cpu_counters_array counters, int epoll_fd,
 					 struct settings *settings, struct stack_capture **ret);
 void stack_capture_destroy(struct stack_capture *stacks);
 
-// An array of the sources, the events first, and one of lines on how they differ from what was
+// The sources, the events first, and lines on how they differ from what was
 // asked for.
-const struct source *stack_capture_sources(const struct stack_capture *stacks);
-char *const *stack_capture_notices(const struct stack_capture *stacks);
+struct source_array stack_capture_sources(const struct stack_capture *stacks);
+struct string_array stack_capture_notices(const struct stack_capture *stacks);
 
 // Connects it before the first record is handled. Then starts and stops the perf events.
 void stack_capture_connect(struct stack_capture *stacks, struct programs *programs,

@@ -7,7 +7,7 @@
 
 struct held_wait {
 	struct wait wait; // holds its address space
-	uint64_t *frames; // array: the kernel's, then the user's
+	ARRAY(uint64_t) frames; // the kernel's, then the user's
 	char *program; // only once it is chosen, since an exec may come before it is passed on
 };
 
@@ -21,10 +21,7 @@ struct waits {
 	struct processes *processes;
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
-	struct {
-		uint64_t key;
-		struct waiter *value;
-	} * by_thread; // map
+	MAP(PAIR(uint64_t, struct waiter *)) by_thread;
 	unsigned short random[3];
 };
 
@@ -45,15 +42,15 @@ static void held_clear(struct held_wait *held)
 	address_space_release(held->wait.stack.space);
 	held->wait = (struct wait){ 0 };
 	free(TAKE(held->program));
-	array_clear(held->frames);
+	array_clear(&held->frames);
 }
 
 static void waiter_destroy(struct waiter *waiter)
 {
 	held_clear(&waiter->current);
 	held_clear(&waiter->chosen);
-	arrfree(waiter->current.frames);
-	arrfree(waiter->chosen.frames);
+	array_free(&waiter->current.frames);
+	array_free(&waiter->chosen.frames);
 	free(waiter);
 }
 
@@ -63,16 +60,16 @@ void waits_destroy(struct waits *waits)
 		return;
 	map_each(entry, waits->by_thread)
 		waiter_destroy(entry->value);
-	hmfree(waits->by_thread);
+	map_free(&waits->by_thread);
 	free(waits);
 }
 
 static struct waiter *waiter_of(struct waits *waits, const struct thread *thread)
 {
-	struct waiter *waiter = hmget(waits->by_thread, thread->id);
+	struct waiter *waiter = map_get(&waits->by_thread, thread->id);
 	if (!waiter) {
 		waiter = NEW(struct waiter);
-		hmput(waits->by_thread, thread->id, waiter);
+		map_set(&waits->by_thread, thread->id, waiter);
 	}
 	return waiter;
 }
@@ -81,17 +78,17 @@ void waits_add_stack(struct waits *waits, const struct sample *sample)
 {
 	struct held_wait *held = &waiter_of(waits, sample->thread)->current;
 	held_clear(held);
-	arrsetcap(held->frames, sample->kernel_depth + sample->user_depth + 1);
+	array_reserve(&held->frames, sample->kernel_depth + sample->user_depth + 1);
 	for (uint32_t i = 0; i < sample->kernel_depth; i++)
-		arrput(held->frames, sample->kernel_frames[i]);
+		array_push(&held->frames, sample->kernel_frames[i]);
 	for (uint32_t i = 0; i < sample->user_depth; i++)
-		arrput(held->frames, sample->user_frames[i]);
+		array_push(&held->frames, sample->user_frames[i]);
 
 	struct sample *stack = &held->wait.stack;
 	*stack = *sample;
 	stack->space = address_space_hold(sample->space);
-	stack->kernel_frames = held->frames;
-	stack->user_frames = held->frames + sample->kernel_depth;
+	stack->kernel_frames = held->frames.items;
+	stack->user_frames = held->frames.items + sample->kernel_depth;
 }
 
 static void emit(struct waits *waits, struct held_wait *held, const struct thread *thread,
@@ -143,11 +140,11 @@ void waits_end(struct waits *waits, const struct wait_record *record)
 void waits_forget_thread(struct waits *waits, const struct task_identity *who)
 {
 	const struct thread *thread = processes_find_thread(waits->processes, who);
-	struct waiter *waiter = thread ? hmget(waits->by_thread, thread->id) : NULL;
+	struct waiter *waiter = thread ? map_get(&waits->by_thread, thread->id) : NULL;
 	if (!waiter)
 		return;
 	if (waiter->short_ns > 0)
 		emit(waits, &waiter->chosen, thread, waiter->short_ns);
 	waiter_destroy(waiter);
-	(void)hmdel(waits->by_thread, thread->id);
+	map_remove(&waits->by_thread, thread->id);
 }

@@ -9,7 +9,6 @@
 
 struct waits;
 
-// `counters` is an array.
 struct waits *waits_create(const struct source *source, struct processes *processes,
 			   const struct capture_sink *sink, struct cpu_counters *counters);
 void waits_destroy(struct waits *waits);

@@ -14,10 +14,7 @@
 
 struct cgroup_paths {
 	char *mount; // NULL if there is none
-	struct {
-		uint64_t key;
-		char *value;
-	} * by_id; // map
+	MAP(PAIR(uint64_t, char *)) by_id;
 };
 
 static char *find_mount(void)
@@ -63,7 +60,7 @@ static void forget(struct cgroup_paths *paths)
 {
 	map_each(entry, paths->by_id)
 		free(entry->value);
-	hmfree(paths->by_id);
+	map_free(&paths->by_id);
 }
 
 void cgroup_paths_destroy(struct cgroup_paths *paths)
@@ -97,11 +94,11 @@ static char *look_up(const char *mount, uint64_t id)
 
 const char *cgroup_paths_find(struct cgroup_paths *paths, uint64_t id)
 {
-	if (paths->mount && hmgeti(paths->by_id, id) < 0) {
-		if (hmlen(paths->by_id) == REMEMBERED_PATH_LIMIT)
+	if (paths->mount && !map_has(&paths->by_id, id)) {
+		if (paths->by_id.count == REMEMBERED_PATH_LIMIT)
 			forget(paths);
 		char *path = look_up(paths->mount, id);
-		hmput(paths->by_id, id, path);
+		map_set(&paths->by_id, id, path);
 	}
-	return hmget(paths->by_id, id);
+	return map_get(&paths->by_id, id);
 }

@@ -10,27 +10,28 @@
 #include "base/memory.h"
 #include "capture/loader/own_limits.h"
 
-static void environment_free(char ***environment)
+static void environment_free(struct string_array *environment)
 {
 	array_each(entry, *environment)
 		free(*entry);
-	arrfree(*environment);
+	array_free(environment);
 }
 
-static void environment_set(char ***environment, const char *name, const char *value)
+static void environment_set(struct string_array *environment, const char *name, const char *value)
 {
-	for (size_t i = arrlenu(*environment); i-- > 0;) {
-		char *entry = (*environment)[i];
+	for (size_t i = environment->count; i-- > 0;) {
+		char *entry = environment->items[i];
 		if (strncmp(entry, name, strlen(name)) == 0 && entry[strlen(name)] == '=') {
 			free(entry);
-			arrdel(*environment, i);
+			array_remove(environment, i);
 		}
 	}
-	arrput(*environment, string_format("%s=%s", name, value));
+	array_push(environment, string_format("%s=%s", name, value));
 }
 
 // The user's own options come later, and so prevail.
-static void environment_prepend(char ***environment, const char *name, const char *options)
+static void environment_prepend(struct string_array *environment, const char *name,
+				const char *options)
 {
 	OWNED(free)
 	char *value = string_format("%s%s%s", options, getenv(name) ? " " : "", getenv(name) ?: "");
@@ -38,12 +39,12 @@ static void environment_prepend(char ***environment, const char *name, const cha
 }
 
 // Returns an array that ends with NULL. sudo has set these variables for root.
-static char **environment_for(const struct launch *launch)
+static struct string_array environment_for(const struct launch *launch)
 {
 	const struct user *user = launch->user;
-	char **environment = NULL;
+	struct string_array environment = { 0 };
 	for (char **entry = environ; *entry; entry++)
-		arrput(environment, string_copy(*entry));
+		array_push(&environment, string_copy(*entry));
 	if (user && user->name) {
 		environment_set(&environment, "HOME", user->home);
 		environment_set(&environment, "USER", user->name);
@@ -59,7 +60,7 @@ static char **environment_for(const struct launch *launch)
 				    "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer "
 				    "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit");
 	}
-	arrput(environment, NULL);
+	array_push(&environment, NULL);
 	return environment;
 }
 
@@ -151,7 +152,7 @@ static struct ember_error *exec_error(const char *name, int code)
 struct ember_error *command_start(const struct launch *launch, pid_t *ret)
 {
 	struct own_limits limits = own_limits_of_program();
-	CLEANUP(environment_free) char **environment = environment_for(launch);
+	CLEANUP(environment_free) struct string_array environment = environment_for(launch);
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_errno("cannot make a pipe");
@@ -162,7 +163,7 @@ struct ember_error *command_start(const struct launch *launch, pid_t *ret)
 	if (pid < 0)
 		return error_errno("cannot start %s", launch->argv[0]);
 	if (pid == 0) {
-		become_command(launch, environment, &limits);
+		become_command(launch, environment.items, &limits);
 		int code = errno;
 		_exit(write(writer, &code, sizeof(code)) < 0 ? 126 : 127);
 	}

@@ -7,16 +7,16 @@ void exec_storage_deinit(struct exec_storage *storage)
 {
 	free(storage->path);
 	free(storage->directory);
-	arrfree(storage->arguments);
-	arrfree(storage->environment);
+	array_free(&storage->arguments);
+	array_free(&storage->environment);
 }
 
 // Drops the strings of an exec whose record was lost.
 static void begin_exec(struct thread *thread, uint64_t time_ns)
 {
 	if (thread->strings_ns != time_ns) {
-		arrfree(thread->arguments);
-		arrfree(thread->environment);
+		array_free(&thread->arguments);
+		array_free(&thread->environment);
 	}
 	thread->strings_ns = time_ns;
 }
@@ -24,28 +24,29 @@ static void begin_exec(struct thread *thread, uint64_t time_ns)
 void exec_add_strings(struct thread *thread, const struct strings_record *record, size_t size)
 {
 	begin_exec(thread, record->header.time_ns);
-	char **strings = record->is_environment ? &thread->environment : &thread->arguments;
+	struct char_array *strings =
+		record->is_environment ? &thread->environment : &thread->arguments;
 	size -= offsetof(struct strings_record, bytes);
-	memcpy(arraddnptr(*strings, size), record->bytes, size);
+	memcpy(array_extend(strings, size), record->bytes, size);
 }
 
-// `bytes` is an array, which gets a NUL after a string that was cut short.
-static struct string_list finish_strings(char **bytes, size_t expected_size)
+// `bytes` gets a NUL after a string that was cut short.
+static struct string_list finish_strings(struct char_array *bytes, size_t expected_size)
 {
-	bool is_cut = arrlenu(*bytes) < expected_size;
-	if (arrlen(*bytes) && arrlast(*bytes))
-		arrput(*bytes, '\0');
-	return (struct string_list){ *bytes ?: "", arrlenu(*bytes), is_cut };
+	bool is_cut = bytes->count < expected_size;
+	if (bytes->count && array_last(bytes))
+		array_push(bytes, '\0');
+	return (struct string_list){ bytes->items ?: "", bytes->count, is_cut };
 }
 
 char *path_from_components(const char *components, const char *end, bool is_cut)
 {
-	OWNED_ARRAY char **names = string_list_split(
+	OWNED_ARRAY struct string_array names = string_list_split(
 		(struct string_list){ .bytes = components, .size = (size_t)(end - components) });
 	char *directory = memory_zeroed((size_t)(end - components) + sizeof(".../"), 1);
-	char *out = stpcpy(directory, is_cut ? "..." : names ? "" : "/");
-	while (arrlen(names))
-		out = stpcpy(stpcpy(out, "/"), arrpop(names));
+	char *out = stpcpy(directory, is_cut ? "..." : names.count ? "" : "/");
+	while (names.count)
+		out = stpcpy(stpcpy(out, "/"), array_pop(&names));
 	return directory;
 }
 
@@ -70,12 +71,12 @@ struct exec exec_from_record(const struct exec_record *record, size_t size, stru
 	return exec;
 }
 
-static struct string_list read_strings(pid_t pid, const char *name, char **storage)
+static struct string_list read_strings(pid_t pid, const char *name, struct char_array *storage)
 {
-	*storage = procfs_read("/proc/%d/%s", pid, name);
-	if (!*storage)
+	*storage = procfs_read_list(pid, name);
+	if (!storage->count)
 		return (struct string_list){ 0 };
-	(void)arrpop(*storage);
+	(void)array_pop(storage);
 	return finish_strings(storage, 0);
 }
 
@@ -105,10 +106,10 @@ char *exec_program_name(const char *path, const char *task_name)
 										  : task_name);
 }
 
-char **string_list_split(struct string_list list)
+struct string_array string_list_split(struct string_list list)
 {
-	char **strings = NULL;
+	struct string_array strings = { 0 };
 	for (size_t offset = 0; offset < list.size; offset += strlen(list.bytes + offset) + 1)
-		arrput(strings, (char *)list.bytes + offset);
+		array_push(&strings, (char *)list.bytes + offset);
 	return strings;
 }

@@ -1,12 +1,13 @@
 // Puts together what an exec ran, from the kernel's records or from /proc.
 #pragma once
 
+#include "base/array.h"
 #include "model/events.h"
 
 // Owns what a `struct exec` points to.
 struct exec_storage {
 	char *path, *directory;
-	char *arguments, *environment; // arrays
+	struct char_array arguments, environment;
 };
 
 void exec_storage_deinit(struct exec_storage *storage);
@@ -28,5 +29,5 @@ char *exec_program_name(const char *path, const char *task_name);
 // Puts together a path that bpf/path.h has written. The caller frees it.
 char *path_from_components(const char *components, const char *end, bool is_cut);
 
-// Returns an array of pointers to the strings of `list`.
-char **string_list_split(struct string_list list);
+// Returns pointers to the strings of `list`.
+struct string_array string_list_split(struct string_list list);

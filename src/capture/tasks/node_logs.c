@@ -29,7 +29,7 @@ struct node_logs {
 	const struct user *user;
 	struct own_mounts mounts;
 	int watch_fd;
-	struct suspect *suspects; // map
+	MAP(struct suspect) suspects;
 };
 
 struct node_logs *node_logs_create(const struct user *user, int epoll_fd)
@@ -88,21 +88,21 @@ static struct ember_error *remove_logs(const struct node_logs *logs, const struc
 
 static void dismiss(struct node_logs *logs, uint64_t process_id)
 {
-	struct suspect *suspect = hmgetp_null(logs->suspects, process_id);
+	struct suspect *suspect = map_find(&logs->suspects, process_id);
 	if (!suspect)
 		return;
 	ember_error_destroy(remove_logs(logs, suspect));
 	free(suspect->directory);
-	(void)hmdel(logs->suspects, process_id);
+	map_remove(&logs->suspects, process_id);
 }
 
 void node_logs_destroy(struct node_logs *logs)
 {
 	if (!logs)
 		return;
-	while (hmlen(logs->suspects))
-		dismiss(logs, logs->suspects[0].key);
-	hmfree(logs->suspects);
+	while (logs->suspects.count)
+		dismiss(logs, logs->suspects.items[0].key);
+	map_free(&logs->suspects);
 	close_fd(&logs->watch_fd);
 	own_mounts_deinit(&logs->mounts);
 	free(logs);
@@ -128,10 +128,10 @@ static void add_suspect(struct node_logs *logs, const struct event *event)
 {
 	const struct process *process = event->thread->process;
 	struct string_list arguments = event->exec->arguments;
-	OWNED_ARRAY char *line =
-		arguments.bytes ? NULL : procfs_read("/proc/%u/cmdline", process->pid);
-	if (arrlen(line) > 1)
-		arguments = (struct string_list){ .bytes = line, .size = arrlenu(line) };
+	OWNED_ARRAY struct char_array line =
+		ARRAY_IF(!arguments.bytes, procfs_read_list((pid_t)process->pid, "cmdline"));
+	if (line.count > 1)
+		arguments = (struct string_list){ .bytes = line.items, .size = line.count };
 	if (!arguments.bytes || asks_for_log(arguments))
 		return;
 
@@ -143,7 +143,7 @@ static void add_suspect(struct node_logs *logs, const struct event *event)
 							? string_copy(directory)
 							: NULL,
 				   .start_ns = event->time_ns };
-	hmputs(logs->suspects, suspect);
+	map_put(&logs->suspects, suspect);
 }
 
 void node_logs_note(struct node_logs *logs, const struct event *event)
@@ -165,7 +165,7 @@ static void read_watch(struct node_logs *logs)
 				event->len && fnmatch("isolate-0x*-*-v8.log", event->name, 0) == 0
 					? strchr(event->name + strlen("isolate-"), '-') + 1
 					: NULL;
-			map_each(suspect, pid ? logs->suspects : NULL)
+			map_each(suspect, ARRAY_IF(pid, logs->suspects))
 				suspect->has_new_log |= suspect->own_pid == strtol(pid, NULL, 10);
 			at += sizeof(*event) + event->len;
 		}

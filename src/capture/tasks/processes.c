@@ -14,14 +14,9 @@ struct processes {
 	struct cgroup_paths *cgroups; // once there is a process
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
-	struct {
-		uint64_t key;
-		struct thread *value;
-	} * by_task; // map; owns the threads, which own their process together
-	struct {
-		uint32_t key;
-		struct process *value;
-	} * by_pid; // map, to the latest process with each PID
+	MAP(PAIR(uint64_t, struct thread *))
+	by_task; // owns the threads, which own their process together
+	MAP(PAIR(uint32_t, struct process *)) by_pid; // to the latest process with each PID
 	uint64_t last_process_id, last_thread_id;
 };
 
@@ -49,14 +44,14 @@ static void forget_image(struct process *process)
 static void thread_destroy(struct processes *processes, struct thread *thread)
 {
 	struct process *process = thread->process;
-	arrfree(thread->arguments);
-	arrfree(thread->environment);
+	array_free(&thread->arguments);
+	array_free(&thread->environment);
 	free(thread);
 	if (--process->thread_count)
 		return;
 
-	if (hmget(processes->by_pid, process->pid) == process)
-		(void)hmdel(processes->by_pid, process->pid);
+	if (map_get(&processes->by_pid, process->pid) == process)
+		map_remove(&processes->by_pid, process->pid);
 	forget_image(process);
 	free(process->name);
 	free(process->cgroup);
@@ -69,8 +64,8 @@ void processes_destroy(struct processes *processes)
 		return;
 	map_each(entry, processes->by_task)
 		thread_destroy(processes, entry->value);
-	hmfree(processes->by_task);
-	hmfree(processes->by_pid);
+	map_free(&processes->by_task);
+	map_free(&processes->by_pid);
 	cgroup_paths_destroy(processes->cgroups);
 	free(processes);
 }
@@ -107,13 +102,13 @@ static void note_cgroup(struct processes *processes, struct process *process, ui
 
 static struct process *find_exactly(struct processes *processes, const struct task_identity *who)
 {
-	struct process *process = hmget(processes->by_pid, who->pid);
+	struct process *process = map_get(&processes->by_pid, who->pid);
 	return process && process->identity_ns == who->process_start_ns ? process : NULL;
 }
 
 struct process *processes_find(struct processes *processes, uint32_t pid)
 {
-	struct process *process = hmget(processes->by_pid, pid);
+	struct process *process = map_get(&processes->by_pid, pid);
 	return process && !process->end_ns ? process : NULL;
 }
 
@@ -195,7 +190,7 @@ static struct process *process_create(struct processes *processes,
 		.uid = record->uid,
 		.program_start_ns = (int64_t)who->process_start_ns,
 	};
-	hmput(processes->by_pid, process->pid, process);
+	map_set(&processes->by_pid, process->pid, process);
 	note_cgroup(processes, process, record->cgroup_id);
 
 	if (parent && is_forked) {
@@ -247,13 +242,13 @@ static struct thread *thread_start(struct processes *processes, const struct sta
 	memcpy(thread->name, record->name, sizeof(thread->name) - 1);
 
 	// The kernel has reused the task, so the record of the old one's end was lost.
-	struct thread *stale = hmget(processes->by_task, who->task);
+	struct thread *stale = map_get(&processes->by_task, who->task);
 	if (stale) {
 		note_freed(stale, (int64_t)record->header.time_ns);
 		emit(processes, EVENT_USAGE, (int64_t)record->header.time_ns, stale, NULL);
 		thread_destroy(processes, stale);
 	}
-	hmput(processes->by_task, who->task, thread);
+	map_set(&processes->by_task, who->task, thread);
 
 	emit(processes, starts_process ? EVENT_PROCESS_START : EVENT_THREAD_START, thread->start_ns,
 	     thread, NULL);
@@ -264,7 +259,7 @@ static struct thread *thread_start(struct processes *processes, const struct sta
 
 struct thread *processes_find_thread(struct processes *processes, const struct task_identity *who)
 {
-	struct thread *thread = hmget(processes->by_task, who->task);
+	struct thread *thread = map_get(&processes->by_task, who->task);
 	return thread && thread->process->identity_ns == who->process_start_ns ? thread : NULL;
 }
 
@@ -384,7 +379,7 @@ static void handle_gone(struct processes *processes, struct thread *thread,
 		note_freed(thread, (int64_t)record->header.time_ns);
 	note_usage(processes, thread, record);
 	emit(processes, EVENT_USAGE, (int64_t)record->header.time_ns, thread, NULL);
-	(void)hmdel(processes->by_task, record->header.who.task);
+	map_remove(&processes->by_task, record->header.who.task);
 	thread_destroy(processes, thread);
 }
 
@@ -435,12 +430,12 @@ void processes_note_sample(struct processes *processes, struct thread *thread, u
 	note_cgroup(processes, thread->process, cgroup_id);
 }
 
-uint64_t *processes_sampled_tasks(const struct processes *processes)
+struct u64_array processes_sampled_tasks(const struct processes *processes)
 {
-	uint64_t *tasks = NULL;
+	struct u64_array tasks = { 0 };
 	map_each(entry, processes->by_task)
 		if (entry->value->was_sampled)
-			arrput(tasks, entry->key);
+			array_push(&tasks, entry->key);
 	return tasks;
 }
 

@@ -1,12 +1,13 @@
 // The processes and threads in scope, kept up to date from the kernel's records in time order.
 #pragma once
 
+#include "base/array.h"
 #include "capture/files/files.h"
 #include "model/counters.h"
 
 struct processes;
 
-// `files` is NULL when there are no samples, and then no mappings are kept. `counters` is an array.
+// `files` is NULL when there are no samples, and then no mappings are kept.
 struct processes *processes_create(const struct settings *settings, struct files *files,
 				   const struct capture_sink *sink, struct cpu_counters *counters);
 void processes_destroy(struct processes *processes);
@@ -27,7 +28,7 @@ bool processes_are_running(const struct processes *processes);
 
 void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id);
 
-// Returns an array of the kernel's addresses of the threads that were sampled since the last
+// Returns the kernel's addresses of the threads that were sampled since the last
 // restart.
-uint64_t *processes_sampled_tasks(const struct processes *processes);
+struct u64_array processes_sampled_tasks(const struct processes *processes);
 void processes_restart_usage(struct processes *processes);

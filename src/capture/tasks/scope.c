@@ -27,7 +27,7 @@ static struct ember_error *check_procfs(void)
 // The fourth field of /proc/loadavg is "RUNNING/ALL".
 static uint32_t count_tasks(void)
 {
-	OWNED_ARRAY char *load = procfs_read("/proc/loadavg");
+	OWNED(free) char *load = procfs_read("/proc/loadavg");
 	const char *slash = load ? strchr(load, '/') : NULL;
 	return slash ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
 }
@@ -71,7 +71,7 @@ static void report_mapping(void *context, const struct mapping_report *mapping)
 
 static struct ember_error *adopt_process(struct search *search, pid_t pid)
 {
-	OWNED_ARRAY pid_t *threads = procfs_threads(pid);
+	OWNED_ARRAY struct pid_array threads = procfs_threads(pid);
 	bool is_in_scope = false, is_new = false;
 	array_each(tid, threads) {
 		enum adoption adoption;
@@ -96,45 +96,44 @@ static struct ember_error *adopt_process(struct search *search, pid_t pid)
 
 struct family {
 	pid_t key;
-	pid_t *children; // array
+	ARRAY(pid_t) children;
 	bool is_adopted;
 };
+DEFINE_MAP(family_map, struct family);
 
-static void families_free(struct family **families)
+static void families_free(struct family_map *families)
 {
 	map_each(family, *families)
-		arrfree(family->children);
-	hmfree(*families);
+		array_free(&family->children);
+	map_free(families);
 }
 
-static struct family *family_of(struct family **families, pid_t pid)
+static struct family *family_of(struct family_map *families, pid_t pid)
 {
-	if (hmgeti(*families, pid) < 0)
-		hmputs(*families, (struct family){ .key = pid });
-	return hmgetp(*families, pid);
+	return map_obtain(families, pid);
 }
 
 // Parents go before their children, so that each child finds its parent already known.
 static struct ember_error *adopt_trees(struct search *search, const pid_t *roots, size_t root_count)
 {
-	CLEANUP(families_free) struct family *families = NULL;
-	OWNED_ARRAY pid_t *all = procfs_processes();
+	CLEANUP(families_free) struct family_map families = { 0 };
+	OWNED_ARRAY struct pid_array all = procfs_processes();
 	array_each(pid, all) {
 		struct family *family = family_of(&families, (pid_t)procfs_status(*pid, "PPid"));
-		arrput(family->children, *pid);
+		array_push(&family->children, *pid);
 	}
 
-	OWNED_ARRAY pid_t *queue = NULL;
+	OWNED_ARRAY ARRAY(pid_t) queue = { 0 };
 	for (size_t i = 0; i < root_count; i++)
-		arrput(queue, roots[i]);
-	for (size_t i = 0; i < arrlenu(queue); i++) {
-		struct family *family = family_of(&families, queue[i]);
+		array_push(&queue, roots[i]);
+	for (size_t i = 0; i < queue.count; i++) {
+		struct family *family = family_of(&families, queue.items[i]);
 		if (family->is_adopted)
 			continue;
 		family->is_adopted = true;
-		TRY(adopt_process(search, queue[i]));
-		array_each(child, search->with_children ? family->children : NULL)
-			arrput(queue, *child);
+		TRY(adopt_process(search, queue.items[i]));
+		array_each(child, ARRAY_IF(search->with_children, family->children))
+			array_push(&queue, *child);
 	}
 	return NULL;
 }

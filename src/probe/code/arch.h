@@ -3,6 +3,7 @@
 // Each architecture has an arch_NAME.c beside this file.
 #pragma once
 
+#include "base/array.h"
 #include "probe/function.h"
 
 // How far the arguments of one call have used up registers and stack.
@@ -11,11 +12,11 @@ struct allocation {
 	uint64_t stack;
 };
 
-// The C convention. The result goes first. `scalars` is the array of what the type is made of.
+// The C convention. The result goes first. `scalars` is what the type is made of.
 struct place arch_place_result(struct allocation *used, struct type *type,
-			       const struct scalar *scalars);
+			       struct scalar_array scalars);
 struct place arch_place_argument(struct allocation *used, struct type *type,
-				 const struct scalar *scalars);
+				 struct scalar_array scalars);
 
 #define WORD 8
 #define SYSCALL_ARGUMENTS 6
@@ -48,6 +49,7 @@ struct operation {
 	bool reads_result; // it reads the register of a result
 	bool spoils_result; // it may write that register
 };
+DEFINE_ARRAY(operation_array, struct operation);
 
 struct disassembler;
 

@@ -19,14 +19,16 @@ const struct arch_conventions arch_conventions = {
 };
 
 // How many floating-point registers a value takes: up to four, if all its parts are alike.
-static unsigned float_count(const struct type *type, const struct scalar *scalars)
+static unsigned float_count(const struct type *type, struct scalar_array scalars)
 {
 	array_each(scalar, scalars)
 		if ((scalar->type->kind != TYPE_FLOAT && !scalar->type->is_vector) ||
-		    scalar->type->size != scalars->type->size ||
-		    scalar->type->kind != scalars->type->kind)
+		    scalar->type->size != scalars.items->type->size ||
+		    scalar->type->kind != scalars.items->type->kind)
 			return 0;
-	uint64_t count = scalars && scalars->type->size ? type->size / scalars->type->size : 0;
+	uint64_t count = scalars.count && scalars.items->type->size
+				 ? type->size / scalars.items->type->size
+				 : 0;
 	return count <= 4 && !type->is_passed_by_reference ? (unsigned)count : 0;
 }
 
@@ -36,7 +38,7 @@ static bool is_indirect(const struct type *type)
 }
 
 struct place arch_place_result(struct allocation *used, struct type *type,
-			       const struct scalar *scalars)
+			       struct scalar_array scalars)
 {
 	(void)used;
 	if (float_count(type, scalars) || !is_indirect(type))
@@ -48,7 +50,7 @@ struct place arch_place_result(struct allocation *used, struct type *type,
 }
 
 struct place arch_place_argument(struct allocation *used, struct type *type,
-				 const struct scalar *scalars)
+				 struct scalar_array scalars)
 {
 	unsigned floats = float_count(type, scalars);
 	bool is_reference = !floats && is_indirect(type);

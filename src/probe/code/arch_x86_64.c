@@ -27,9 +27,9 @@ struct classes {
 	bool is_integer[2], is_float[2];
 };
 
-static struct classes classify(const struct type *type, const struct scalar *scalars)
+static struct classes classify(const struct type *type, struct scalar_array scalars)
 {
-	bool is_lone_vector = arrlen(scalars) == 1 && scalars->type->is_vector;
+	bool is_lone_vector = scalars.count == 1 && scalars.items->type->is_vector;
 	struct classes classes = { .is_in_memory = type->size > 2 * WORD && !is_lone_vector };
 	array_each(scalar, scalars) {
 		const struct type *part = scalar->type;
@@ -70,12 +70,12 @@ static bool place_in_registers(struct allocation *used, const uint8_t *registers
 }
 
 struct place arch_place_result(struct allocation *used, struct type *type,
-			       const struct scalar *scalars)
+			       struct scalar_array scalars)
 {
 	struct classes classes = classify(type, scalars);
 	struct place place = { .gap = GAP_FLOAT };
 	// A long double comes back on the x87 stack, and so do both parts of a complex one.
-	if (classes.is_x87 && (arrlen(scalars) == 1 || type->kind == TYPE_ARRAY))
+	if (classes.is_x87 && (scalars.count == 1 || type->kind == TYPE_ARRAY))
 		return place;
 	if (classes.is_in_memory || classes.is_x87 || type->is_passed_by_reference) {
 		// The caller passes its address first, and gets that back.
@@ -90,7 +90,7 @@ struct place arch_place_result(struct allocation *used, struct type *type,
 }
 
 struct place arch_place_argument(struct allocation *used, struct type *type,
-				 const struct scalar *scalars)
+				 struct scalar_array scalars)
 {
 	bool is_reference = type->is_passed_by_reference;
 	const struct type *passed = is_reference ? &(struct type){ .size = WORD } : type;

@@ -17,22 +17,23 @@ struct callers {
 	const struct object *object;
 	const struct symbol_table *symbols;
 	struct code *code;
-	struct transfer *transfers; // array, by target: whatever looks like a direct call or jump
-				    // to a function
+	ARRAY(struct transfer)
+	transfers; // by target: whatever looks like a direct call or jump
+		   // to a function
 };
 
 struct callers *callers_create(const struct object *object, const struct symbol_table *symbols,
 			       struct code *code)
 {
 	struct callers *callers = NEW(struct callers);
-	*callers = (struct callers){ object, symbols, code, NULL };
+	*callers = (struct callers){ object, symbols, code, { 0 } };
 	return callers;
 }
 
 void callers_destroy(struct callers *callers)
 {
 	if (callers)
-		arrfree(callers->transfers);
+		array_free(&callers->transfers);
 	free(callers);
 }
 
@@ -63,31 +64,34 @@ static void index_transfers(struct callers *callers)
 									      transfer.target)
 							: NULL;
 				if (symbol && symbol->address == transfer.target)
-					arrput(callers->transfers, transfer);
+					array_push(&callers->transfers, transfer);
 			}
 		}
 	}
-	arrput(callers->transfers, ((struct transfer){ UINT64_MAX, 0 }));
-	array_sort(callers->transfers, compare_transfers);
+	array_push(&callers->transfers, (struct transfer){ UINT64_MAX, 0 });
+	array_sort(&callers->transfers, compare_transfers);
 }
 
 struct caller {
-	const struct operation *body, *operation;
+	struct operation_array body;
+	const struct operation *operation;
 };
+DEFINE_ARRAY(caller_array, struct caller);
 
 // Adds to an array the instructions of other functions that call `target`, or jump to it.
-static void find_callers(struct callers *callers, uint64_t target, struct caller **ret)
+static void find_callers(struct callers *callers, uint64_t target, struct caller_array *ret)
 {
-	if (!callers->transfers)
+	if (!callers->transfers.count)
 		index_transfers(callers);
 	for (const struct transfer *transfer =
-		     callers->transfers + array_count_up_to(callers->transfers, target, target - 1);
-	     transfer->target == target && arrlen(*ret) < CALLER_LIMIT; transfer++) {
-		const struct operation *body = code_body_around(callers->code, transfer->address);
+		     callers->transfers.items +
+		     array_count_up_to(callers->transfers, target, target - 1);
+	     transfer->target == target && ret->count < CALLER_LIMIT; transfer++) {
+		struct operation_array body = code_body_around(callers->code, transfer->address);
 		const struct operation *at = code_operation_at(body, transfer->address);
 		if (at && at->target == target &&
-		    (at->kind == OPERATION_CALL || body->address != target))
-			arrput(*ret, ((struct caller){ body, at }));
+		    (at->kind == OPERATION_CALL || body.items->address != target))
+			array_push(ret, (struct caller){ body, at });
 	}
 }
 
@@ -95,7 +99,7 @@ static void find_callers(struct callers *callers, uint64_t target, struct caller
 static const struct operation *return_site(const struct caller *caller)
 {
 	return caller->operation->kind == OPERATION_CALL &&
-			       caller->operation != &arrlast(caller->body)
+			       caller->operation != &array_last(&caller->body)
 		       ? caller->operation + 1
 		       : NULL;
 }
@@ -105,7 +109,7 @@ void callers_find_return_sites(struct callers *callers, struct function *functio
 	if (!function->may_escape)
 		return;
 	// A library calls even its own functions through its PLT.
-	OWNED_ARRAY struct caller *found = NULL;
+	OWNED_ARRAY struct caller_array found = { 0 };
 	function->stub_address = symbol_table_stub(callers->symbols, function->symbol);
 	find_callers(callers, function->address, &found);
 	if (function->stub_address)
@@ -115,40 +119,40 @@ void callers_find_return_sites(struct callers *callers, struct function *functio
 		const struct operation *site = return_site(caller);
 		// After a longjmp, a caller could come here without the function having returned.
 		bool is_safe = site && site->can_be_probed;
-		array_each(operation, is_safe ? caller->body : NULL)
+		array_each(operation, ARRAY_IF(is_safe, caller->body))
 			is_safe &= operation->target != site->address;
 		uint64_t offset;
 		if (is_safe && object_file_offset(callers->object, site->address, &offset))
-			arrput(function->return_sites, offset);
+			array_push(&function->return_sites, offset);
 	}
 }
 
 static bool reads_result(const struct caller *caller)
 {
-	OWNED_ARRAY const struct operation **paths = NULL;
-	arrput(paths, return_site(caller));
+	OWNED_ARRAY ARRAY(const struct operation *) paths = { 0 };
+	array_push(&paths, return_site(caller));
 	// Breadth first, so that a loop on one path does not hide another.
-	for (ptrdiff_t i = 0; i < arrlen(paths) && i < LOOK_AHEAD; i++) {
-		const struct operation *at = paths[i];
+	for (size_t i = 0; i < paths.count && i < LOOK_AHEAD; i++) {
+		const struct operation *at = paths.items[i];
 		if (at && at->reads_result)
 			return true;
 		if (!at || at->spoils_result || at->kind == OPERATION_CALL ||
 		    at->kind == OPERATION_RETURN)
 			continue;
 		if (at->kind != OPERATION_PLAIN)
-			arrput(paths, code_operation_at(caller->body, at->target));
-		if (at->kind != OPERATION_JUMP && at != &arrlast(caller->body))
-			arrput(paths, at + 1);
+			array_push(&paths, code_operation_at(caller->body, at->target));
+		if (at->kind != OPERATION_JUMP && at != &array_last(&caller->body))
+			array_push(&paths, at + 1);
 	}
 	return false;
 }
 
 bool callers_need_result(struct callers *callers, const struct function *function)
 {
-	OWNED_ARRAY struct caller *found = NULL;
+	OWNED_ARRAY struct caller_array found = { 0 };
 	find_callers(callers, function->address, &found);
 	array_each(caller, found)
 		if (reads_result(caller))
 			return true;
-	return !found && !symbol_is_altered(function->symbol);
+	return !found.count && !symbol_is_altered(function->symbol);
 }

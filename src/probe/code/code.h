@@ -7,6 +7,7 @@
 // reaches by a tail call.
 #pragma once
 
+#include "base/array.h"
 #include "probe/code/arch.h"
 #include "symbols/symbol_table.h"
 #include "unwind/cfi.h"
@@ -24,8 +25,8 @@ const struct cfi *code_cfi(struct code *code);
 // Sets `obstacle` if it cannot be probed, and fails if the offset is no good.
 struct ember_error *code_locate(struct code *code, struct function *function, uint64_t offset);
 
-// An array of the instructions of the function, or cold part of one, that holds `address`; or NULL.
-const struct operation *code_body_around(struct code *code, uint64_t address);
+// The instructions of the function, or cold part of one, that holds `address`; or none.
+struct operation_array code_body_around(struct code *code, uint64_t address);
 
 // Gives NULL unless an instruction of `body`, which may be NULL, begins there.
-const struct operation *code_operation_at(const struct operation *body, uint64_t address);
+const struct operation *code_operation_at(struct operation_array body, uint64_t address);

@@ -18,14 +18,14 @@ void finder_destroy(struct finder *finder)
 		return;
 	array_each(file, finder->files)
 		user_file_destroy(*file);
-	arrfree(finder->files);
+	array_free(&finder->files);
 	btf_types_destroy(finder->kernel_types);
 	type_pool_free(&finder->pool);
 	free(finder);
 }
 
 struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
-				struct function ***ret)
+				struct function_pointer_array *ret)
 {
 	CLEANUP(nearest_deinit) struct nearest nearest = { .wanted = spec->function };
 	return spec->site->find(finder, spec, &nearest, ret);

@@ -5,13 +5,14 @@
 #pragma once
 
 #include "probe/sites/site.h"
+#include "probe/sites/user_file.h"
 
 // What the kinds of site have read so far. Only they look inside.
 struct finder {
 	const struct ember_capture_options *options;
-	struct type **pool;
+	struct type_pointer_array pool;
 	struct btf_types *kernel_types;
-	struct user_file **files; // array
+	struct user_file_pointer_array files;
 };
 
 // The options say where BTF is, and whose libraries are meant. They must outlive the finder.
@@ -21,7 +22,7 @@ DEFINE_OWNED(struct finder *, finder_destroy)
 
 // Fills an array, or fails if nothing matches. The functions must not outlive the finder.
 struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
-				struct function ***ret);
+				struct function_pointer_array *ret);
 
 // Gives one of those its parameters and result. The second also finds where it can be probed.
 struct ember_error *finder_declare(const struct spec *spec, struct function *function);

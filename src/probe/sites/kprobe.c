@@ -35,11 +35,8 @@ static bool is_used_by_probes(const char *name)
 struct search {
 	const char *pattern;
 	struct nearest *nearest;
-	struct function ***functions;
-	struct {
-		char *key;
-		struct function *value;
-	} * by_symbol; // string map
+	struct function_pointer_array *functions;
+	TEXT_MAP(PAIR(const char *, struct function *)) by_symbol;
 };
 
 static void consider(void *context, const struct kernel_symbol *symbol)
@@ -49,12 +46,12 @@ static void consider(void *context, const struct kernel_symbol *symbol)
 	if (symbol->is_generated || strncmp(symbol->name, "__cfi_", strlen("__cfi_")) == 0)
 		return;
 	if (!function_is_named(search->pattern, symbol->name, symbol->name)) {
-		if (!*search->functions && !strchr(symbol->name, '.'))
+		if (!search->functions->count && !strchr(symbol->name, '.'))
 			nearest_consider(search->nearest, symbol->name);
 		return;
 	}
 
-	struct function *twin = shget(search->by_symbol, symbol->name);
+	struct function *twin = map_get(&search->by_symbol, symbol->name);
 	if (twin) {
 		twin->obstacle = "shares its name with another function of the kernel";
 		return;
@@ -65,8 +62,8 @@ static void consider(void *context, const struct kernel_symbol *symbol)
 	function->module = symbol->module ? string_copy(symbol->module) : NULL;
 	if (is_used_by_probes(symbol->name))
 		function->obstacle = "is used by probes themselves";
-	shput(search->by_symbol, function->symbol, function);
-	arrput(*search->functions, function);
+	map_set(&search->by_symbol, function->symbol, function);
+	array_push(search->functions, function);
 }
 
 static struct ember_error *parse(struct parser *parser, struct spec *spec)
@@ -75,13 +72,13 @@ static struct ember_error *parse(struct parser *parser, struct spec *spec)
 }
 
 static struct ember_error *find(struct finder *finder, const struct spec *spec,
-				struct nearest *nearest, struct function ***ret)
+				struct nearest *nearest, struct function_pointer_array *ret)
 {
 	TRY(btf_types_load(finder->kernel_types));
-	struct search search = { spec->function, nearest, ret, NULL };
+	struct search search = { spec->function, nearest, ret, { 0 } };
 	kernel_symbols_each(consider, &search);
-	shfree(search.by_symbol);
-	if (!*ret)
+	map_free(&search.by_symbol);
+	if (!ret->count)
 		return site_no_match(
 			spec, nearest, "the kernel", "function",
 			"it may have been inlined, or be in a module that is not loaded");

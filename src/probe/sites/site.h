@@ -26,7 +26,7 @@ struct site_ops {
 	// Adds the functions that match to an array, or fails if there are none. It tells `nearest`
 	// of the other names that it meets.
 	struct ember_error *(*find)(struct finder *finder, const struct spec *spec,
-				    struct nearest *nearest, struct function ***ret);
+				    struct nearest *nearest, struct function_pointer_array *ret);
 
 	// These three may be NULL. They are for work that is too slow to do for every match.
 	// Gives a function its parameters and result, for a list.

@@ -93,17 +93,18 @@ static struct ember_error *declare(struct finder *finder, char *text, struct fun
 	const char *counts[SYSCALL_ARGUMENTS] = { 0 };
 	char *list = strsep(&text, ")");
 	for (char *each; *list && (each = strsep(&list, ","));) {
-		arrput(function->parameters, (struct parameter){ 0 });
-		TRY(declare_parameter(finder, each + (*each == ' '), &arrlast(function->parameters),
-				      &counts[arrlen(function->parameters) - 1]));
+		array_push(&function->parameters, (struct parameter){});
+		TRY(declare_parameter(finder, each + (*each == ' '),
+				      &array_last(&function->parameters),
+				      &counts[function->parameters.count - 1]));
 		if (!list)
 			break;
 	}
-	for (ptrdiff_t i = 0; i < arrlen(function->parameters); i++) {
-		struct parameter *parameter = &function->parameters[i];
+	for (size_t i = 0; i < function->parameters.count; i++) {
+		struct parameter *parameter = &function->parameters.items[i];
 		parameter->is_counted = counts[i];
-		for (unsigned j = 0; counts[i] && j < arrlenu(function->parameters); j++)
-			if (strcmp(counts[i], function->parameters[j].name) == 0)
+		for (unsigned j = 0; counts[i] && j < function->parameters.count; j++)
+			if (strcmp(counts[i], function->parameters.items[j].name) == 0)
 				parameter->counted_by = j;
 	}
 
@@ -115,24 +116,25 @@ static struct ember_error *declare(struct finder *finder, char *text, struct fun
 	return NULL;
 }
 
-static void place(struct function *function, struct type ***pool)
+static void place(struct function *function, struct type_pointer_array *pool)
 {
 	function_complete(function, pool);
-	if (arrlen(function->parameters) > SYSCALL_ARGUMENTS)
-		arrsetlen(function->parameters, SYSCALL_ARGUMENTS);
-	for (ptrdiff_t i = 0; i < arrlen(function->parameters); i++)
-		convention_add_register(&function->parameters[i].place,
+	if (function->parameters.count > SYSCALL_ARGUMENTS)
+		array_resize(&function->parameters, SYSCALL_ARGUMENTS);
+	for (size_t i = 0; i < function->parameters.count; i++)
+		convention_add_register(&function->parameters.items[i].place,
 					arch_conventions.syscall_registers[i], 0,
-					function->parameters[i].type->size);
+					function->parameters.items[i].type->size);
 	convention_add_register(&function->result.place, REGISTER_RESULT, 0, sizeof(long));
 }
 
-static struct function *add_call(const char *name, const char *number, struct function ***functions)
+static struct function *add_call(const char *name, const char *number,
+				 struct function_pointer_array *functions)
 {
 	struct function *function =
 		function_create(&syscall_site, name, string_format("syscall:%s", name));
 	function->position = strtoull(number, NULL, 10);
-	arrput(*functions, function);
+	array_push(functions, function);
 	return function;
 }
 
@@ -142,7 +144,7 @@ static struct ember_error *parse(struct parser *parser, struct spec *spec)
 }
 
 static struct ember_error *find(struct finder *finder, const struct spec *spec,
-				struct nearest *nearest, struct function ***ret)
+				struct nearest *nearest, struct function_pointer_array *ret)
 {
 	const char *pattern = spec->function;
 	OWNED(free) char *table = string_copy(syscall_table);
@@ -164,9 +166,9 @@ static struct ember_error *find(struct finder *finder, const struct spec *spec,
 
 	// One that is newer than the table can be given by its number.
 	bool is_number = !pattern[strspn(pattern, "0123456789")];
-	if (!*ret && is_number && strtoull(pattern, NULL, 10) < SYSCALL_NUMBER_LIMIT)
+	if (!ret->count && is_number && strtoull(pattern, NULL, 10) < SYSCALL_NUMBER_LIMIT)
 		place(add_call(pattern, pattern, ret), &finder->pool);
-	return *ret ? NULL : site_no_match(spec, nearest, "the kernel", "system call", NULL);
+	return ret->count ? NULL : site_no_match(spec, nearest, "the kernel", "system call", NULL);
 }
 
 static bool is_same_site(const struct function *a, const struct function *b)

@@ -108,13 +108,13 @@ static bool is_go_function(const struct user_file *file, const char *symbol)
 // Compilers and linkers merge functions whose code is the same. A mere alias has a similar name.
 static bool is_merged(const struct user_file *file, const struct symbol *symbol, const char *name)
 {
-	const struct symbol *all = symbol_table_all(file->symbols);
+	struct symbol_array all = symbol_table_all(file->symbols);
 	OWNED(free) char *own = string_format("%.*s", (int)symbol_stem_length(name), name);
 	for (size_t i = array_count_up_to(all, address, symbol->address);
-	     i-- > 0 && all[i].address == symbol->address;) {
-		OWNED(free) char *other = readable_name(all[i].name);
+	     i-- > 0 && all.items[i].address == symbol->address;) {
+		OWNED(free) char *other = readable_name(all.items[i].name);
 		other[symbol_stem_length(other)] = '\0';
-		if (all[i].is_function && !strstr(other, own + strspn(own, "_")) &&
+		if (all.items[i].is_function && !strstr(other, own + strspn(own, "_")) &&
 		    !strstr(own, other + strspn(other, "_")))
 			return true;
 	}
@@ -123,7 +123,7 @@ static bool is_merged(const struct user_file *file, const struct symbol *symbol,
 
 static void add_function(struct user_file *file, const struct spec *spec,
 			 const struct symbol *symbol, const char *name,
-			 struct function ***functions)
+			 struct function_pointer_array *functions)
 {
 	char *label = string_format("uprobe:%s[%s", spec->path, name);
 	if (spec->offset)
@@ -144,11 +144,11 @@ static void add_function(struct user_file *file, const struct spec *spec,
 			"was built by a Go older than 1.18, whose convention is not known here";
 	if (symbol->is_indirect)
 		resolve_indirection(file, function);
-	arrput(*functions, function);
+	array_push(functions, function);
 }
 
 static struct ember_error *find_in_file(struct user_file *file, const struct spec *spec,
-					struct nearest *nearest, struct function ***ret)
+					struct nearest *nearest, struct function_pointer_array *ret)
 {
 	const struct symbol *last = NULL;
 	array_each(symbol, symbol_table_all(file->symbols)) {
@@ -160,11 +160,11 @@ static struct ember_error *find_in_file(struct user_file *file, const struct spe
 		if (symbol->is_function && function_is_named(spec->function, symbol->name, name)) {
 			add_function(file, spec, symbol, name, ret);
 			last = symbol;
-		} else if (symbol->is_function && !*ret) {
+		} else if (symbol->is_function && !ret->count) {
 			nearest_consider(nearest, name);
 		}
 	}
-	if (*ret)
+	if (ret->count)
 		return NULL;
 
 	TRY(user_file_read_dwarf(file));
@@ -184,14 +184,14 @@ static struct ember_error *find_in_file(struct user_file *file, const struct spe
 }
 
 static struct ember_error *find(struct finder *finder, const struct spec *spec,
-				struct nearest *nearest, struct function ***ret)
+				struct nearest *nearest, struct function_pointer_array *ret)
 {
 	OWNED(free) char *path = NULL;
 	struct user_file *file;
 	TRY(search_path_find(spec->path, finder->options->pids, finder->options->pid_count, &path));
 	TRY(user_file_open(path, &finder->pool, &finder->files, &file));
 	TRY(find_in_file(file, spec, nearest, ret));
-	return *ret ? NULL : site_no_match(spec, nearest, path, "function", NULL);
+	return ret->count ? NULL : site_no_match(spec, nearest, path, "function", NULL);
 }
 
 static struct ember_error *declare(const struct spec *spec, struct function *function)

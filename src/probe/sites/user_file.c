@@ -18,8 +18,8 @@ static bool is_before_go_1_18(Elf *elf)
 	       !(((const uint8_t *)info->d_buf)[FLAGS_OFFSET] & HAS_INLINE_STRINGS);
 }
 
-struct ember_error *user_file_open(const char *path, struct type ***pool, struct user_file ***files,
-				   struct user_file **ret)
+struct ember_error *user_file_open(const char *path, struct type_pointer_array *pool,
+				   struct user_file_pointer_array *files, struct user_file **ret)
 {
 	struct stat status;
 	OWNED(object_release) struct object *object = NULL;
@@ -45,7 +45,7 @@ struct ember_error *user_file_open(const char *path, struct type ***pool, struct
 	file->callers = callers_create(object, file->symbols, file->code);
 	file->is_old_go = file->is_go && is_before_go_1_18(elf);
 	file->object = TAKE(object);
-	arrput(*files, file);
+	array_push(files, file);
 	return NULL;
 }
 

@@ -3,8 +3,11 @@
 // share one.
 #pragma once
 
+#include "base/array.h"
 #include "probe/code/callers.h"
 #include "probe/types/dwarf_functions.h"
+
+DEFINE_ARRAY(user_file_pointer_array, struct user_file *);
 
 struct user_file {
 	struct object *object;
@@ -13,14 +16,14 @@ struct user_file {
 	struct symbol_table *symbols;
 	struct code *code;
 	struct callers *callers;
-	struct type ***pool;
+	struct type_pointer_array *pool;
 	bool has_read_dwarf;
 	struct dwarf_functions *dwarf; // or NULL
 };
 
 // Finds the file among those of an array, or adds it. `pool` must outlive it.
-struct ember_error *user_file_open(const char *path, struct type ***pool, struct user_file ***files,
-				   struct user_file **ret);
+struct ember_error *user_file_open(const char *path, struct type_pointer_array *pool,
+				   struct user_file_pointer_array *files, struct user_file **ret);
 void user_file_destroy(struct user_file *file);
 
 // Sets `dwarf`, if the file has any. Only the first call reads it, or can fail.

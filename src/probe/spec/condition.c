@@ -16,7 +16,7 @@ static bool asks_for_order(const struct condition *condition)
 
 static struct ember_error *compile_match(const struct condition *condition,
 					 const struct function *function, struct route *route,
-					 struct pattern **patterns)
+					 struct pattern_array *patterns)
 {
 	const char *operand = condition->operand;
 	if (asks_for_order(condition))
@@ -41,16 +41,16 @@ static struct ember_error *compile_match(const struct condition *condition,
 
 	// The functions of a glob share one.
 	uint32_t number = 0;
-	while (number < arrlenu(*patterns) &&
-	       memcmp(&(*patterns)[number], &pattern, sizeof(pattern)) != 0)
+	while (number < patterns->count &&
+	       memcmp(&patterns->items[number], &pattern, sizeof(pattern)) != 0)
 		number++;
-	if (number == arrlenu(*patterns))
-		arrput(*patterns, pattern);
+	if (number == patterns->count)
+		array_push(patterns, pattern);
 
 	route_read_text(route, function, STRING_LIMIT, true);
-	arrput(route->steps, ((struct step){ .kind = STEP_MATCH,
-					     .flag = condition->orders != ORDER_EQUAL,
-					     .position = number }));
+	array_push(&route->steps, (struct step){ .kind = STEP_MATCH,
+						 .flag = condition->orders != ORDER_EQUAL,
+						 .position = number });
 	return NULL;
 }
 
@@ -100,7 +100,7 @@ static struct ember_error *read_number(const struct condition *condition, const 
 
 struct ember_error *condition_compile(const struct condition *condition,
 				      const struct function *function, struct route *route,
-				      struct pattern **patterns)
+				      struct pattern_array *patterns)
 {
 	const struct item *item = &condition->item;
 	const struct type *type = route->type;
@@ -127,11 +127,11 @@ struct ember_error *condition_compile(const struct condition *condition,
 	if (is_pointer && !is_signed && route->may_be_errno && is_below_zero) {
 		bool means_any_error = !number;
 		route_load(route, false);
-		arrput(route->steps,
-		       ((struct step){
-			       STEP_COMPARE, false,
-			       means_any_error ? ORDER_GREATER : (uint16_t)condition->orders, 0,
-			       means_any_error ? -LARGEST_ERRNO - 1 : (int64_t)number }));
+		array_push(&route->steps,
+			   (struct step){
+				   STEP_COMPARE, false,
+				   means_any_error ? ORDER_GREATER : (uint16_t)condition->orders, 0,
+				   means_any_error ? -LARGEST_ERRNO - 1 : (int64_t)number });
 		return NULL;
 	}
 	if (!is_signed && is_below_zero)
@@ -139,7 +139,7 @@ struct ember_error *condition_compile(const struct condition *condition,
 				  "%s is never negative; add /d to read it as signed", type->name);
 
 	route_load(route, is_signed);
-	arrput(route->steps, ((struct step){ STEP_COMPARE, is_signed, (uint16_t)condition->orders,
-					     0, (int64_t)number }));
+	array_push(&route->steps, (struct step){ STEP_COMPARE, is_signed,
+						 (uint16_t)condition->orders, 0, (int64_t)number });
 	return NULL;
 }

@@ -13,7 +13,7 @@
 
 static void add_step(struct route *route, struct step step)
 {
-	arrput(route->steps, step);
+	array_push(&route->steps, step);
 }
 
 static void defer(struct route *route)
@@ -176,8 +176,8 @@ static const struct parameter *find_root(const struct function *function, const 
 		return &function->result;
 	if (strncmp(name, "arg", 3) == 0 && name[3] && !name[3 + strspn(name + 3, "0123456789")]) {
 		uint64_t number = strtoull(name + 3, NULL, 10);
-		return number < arrlenu(function->parameters) ? &function->parameters[number]
-							      : NULL;
+		return number < function->parameters.count ? &function->parameters.items[number]
+							   : NULL;
 	}
 	array_each(parameter, function->parameters)
 		if (parameter->name && strcmp(parameter->name, name) == 0)
@@ -192,7 +192,7 @@ static struct ember_error *no_such_root(const struct function *function, const c
 	CLEANUP(nearest_deinit) struct nearest nearest = { .wanted = item->root };
 	array_each(parameter, function->parameters) {
 		OWNED(free)
-		char *number = string_format("arg%td", parameter - function->parameters);
+		char *number = string_format("arg%td", parameter - function->parameters.items);
 		if (parameter->name)
 			nearest_consider(&nearest, parameter->name);
 		if (strcasecmp(number, item->root) == 0)
@@ -217,7 +217,7 @@ struct ember_error *route_seek(const struct function *function, const char *text
 	if (!root)
 		return no_such_root(function, text, item);
 	*ret = (struct route){ .root = root,
-			       .is_at_root = !item->path,
+			       .is_at_root = !item->path.count,
 			       .is_result = root == &function->result,
 			       .type = type_load(root->type),
 			       .place = &root->place };
@@ -229,9 +229,9 @@ struct ember_error *route_seek(const struct function *function, const char *text
 	if (ret->is_result)
 		defer(ret);
 
-	if (item->path && !function->is_typed)
+	if (item->path.count && !function->is_typed)
 		return spec_error(
-			text, item->path->column,
+			text, item->path.items->column,
 			"%s has no type information; build it with -g, or install its debug file",
 			function->name);
 	array_each(access, item->path)
@@ -243,13 +243,13 @@ struct ember_error *route_seek(const struct function *function, const char *text
 
 void route_deinit(struct route *route)
 {
-	arrfree(route->steps);
+	array_free(&route->steps);
 }
 
 struct route route_fork(const struct route *route, struct type *type, uint64_t bit_offset)
 {
 	struct route fork = *route;
-	fork.steps = NULL;
+	fork.steps = (__typeof__(fork.steps)){ 0 };
 	array_each(step, route->steps)
 		add_step(&fork, *step);
 	fork.is_at_root = false;
@@ -279,7 +279,7 @@ static void load_counted_string(struct route *route)
 
 static void load_counted_parameter(struct route *route, const struct function *function)
 {
-	const struct parameter *count = &function->parameters[route->root->counted_by];
+	const struct parameter *count = &function->parameters.items[route->root->counted_by];
 	route->place = &count->place;
 	load_bits(route, 8 * count->type->size, count->type->is_signed);
 	add_step(route, (struct step){ .kind = STEP_LENGTH });

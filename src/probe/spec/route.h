@@ -7,11 +7,12 @@
 // An item that does not exist is an error. One that exists but cannot be read sets `gap` instead.
 #pragma once
 
+#include "base/array.h"
 #include "probe/function.h"
 #include "probe/spec/spec.h"
 
 struct route {
-	struct step *steps; // array
+	ARRAY(struct step) steps;
 	const struct parameter *root;
 	bool is_at_root, is_result;
 	bool may_be_errno; // it is a result of the kernel, where an error is a negative errno

@@ -45,7 +45,7 @@ static struct ember_error *parse_item(struct parser *parser, struct item *item)
 		} else {
 			break;
 		}
-		arrput(item->path, access);
+		array_push(&item->path, access);
 	}
 
 	if (parser_take(parser, "/")) {
@@ -124,8 +124,8 @@ struct ember_error *spec_parse(const char *text, struct spec *ret)
 	if (!parser_is_at_end(&parser) && !parser_take(&parser, ":"))
 		return parser_expected(&parser, "a colon and items, or the end");
 	while (!parser_is_at_end(&parser)) {
-		arrput(ret->items, (struct item){ 0 });
-		TRY(parse_item(&parser, &arrlast(ret->items)));
+		array_push(&ret->items, (struct item){});
+		TRY(parse_item(&parser, &array_last(&ret->items)));
 		if (!parser_is_at_end(&parser) && !parser_take(&parser, ","))
 			return parser_expected(&parser, "a comma, or the end");
 	}
@@ -143,7 +143,7 @@ static struct ember_error *parse_operand(struct parser *parser, struct condition
 					  : parser_expected(parser, "a number, a name or a string");
 	}
 
-	OWNED_ARRAY char *text = NULL;
+	OWNED_ARRAY ARRAY(char) text = { 0 };
 	for (parser->at++; *parser->at != quote; parser->at++) {
 		char byte = *parser->at;
 		if (!byte)
@@ -153,11 +153,11 @@ static struct ember_error *parse_operand(struct parser *parser, struct condition
 			byte = *++parser->at;
 			byte = (char)(byte == 'n' ? '\n' : byte == 't' ? '\t' : byte);
 		}
-		arrput(text, byte);
+		array_push(&text, byte);
 	}
 	parser->at++;
-	arrput(text, '\0');
-	condition->operand = string_copy(text);
+	array_push(&text, '\0');
+	condition->operand = string_copy(text.items);
 	return NULL;
 }
 
@@ -194,13 +194,13 @@ static struct ember_error *parse_condition(struct parser *parser, struct conditi
 	return parser_expected(parser, "one of == != < <= > >= & ~ !~");
 }
 
-struct ember_error *conditions_parse(const char *text, struct condition **ret)
+struct ember_error *conditions_parse(const char *text, struct condition_array *ret)
 {
 	struct parser parser = { text, text };
 	TRY(check_length(text));
 	do {
-		arrput(*ret, (struct condition){ .text = string_copy(text) });
-		TRY(parse_condition(&parser, &arrlast(*ret)));
+		array_push(ret, (struct condition){ .text = string_copy(text) });
+		TRY(parse_condition(&parser, &array_last(ret)));
 	} while (parser_take(&parser, "&&"));
 	return parser_is_at_end(&parser) ? NULL : parser_expected(&parser, "&&, or the end");
 }
@@ -209,15 +209,15 @@ static void item_deinit(struct item *item)
 {
 	array_each(access, item->path)
 		free(access->field);
-	arrfree(item->path);
+	array_free(&item->path);
 	free(item->root);
 }
 
-void items_free(struct item **items)
+void items_free(struct item_array *items)
 {
 	array_each(item, *items)
 		item_deinit(item);
-	arrfree(*items);
+	array_free(items);
 }
 
 void spec_deinit(struct spec *spec)
@@ -228,14 +228,14 @@ void spec_deinit(struct spec *spec)
 	free(spec->function);
 }
 
-void conditions_free(struct condition **conditions)
+void conditions_free(struct condition_array *conditions)
 {
 	array_each(condition, *conditions) {
 		item_deinit(&condition->item);
 		free(condition->text);
 		free(condition->operand);
 	}
-	arrfree(*conditions);
+	array_free(conditions);
 }
 
 char *item_key(const struct item *item)
@@ -252,7 +252,7 @@ char *item_key(const struct item *item)
 
 bool item_is(const struct item *item, const char *word)
 {
-	return !item->path && strcmp(item->root, word) == 0;
+	return !item->path.count && strcmp(item->root, word) == 0;
 }
 
 bool spec_is_plain_name(const char *name)

@@ -8,6 +8,7 @@
 // later error can point at it.
 #pragma once
 
+#include "base/array.h"
 #include "base/error.h"
 #include "bpf/plan.h"
 
@@ -22,10 +23,11 @@ struct access {
 
 struct item {
 	char *root; // "stack", "lbr", "ret", "argN" or a parameter's name
-	struct access *path; // array
+	ARRAY(struct access) path;
 	char format; // 'd', 'u', 'x', 's', '*' or 0
 	size_t column; // these count from 1
 };
+DEFINE_ARRAY(item_array, struct item);
 
 struct spec {
 	char *text;
@@ -34,7 +36,7 @@ struct spec {
 	char *function; // perhaps a glob
 	size_t function_column;
 	uint64_t offset;
-	struct item *items; // array
+	struct item_array items;
 };
 
 struct condition {
@@ -46,14 +48,15 @@ struct condition {
 	bool is_quoted;
 	size_t operand_column;
 };
+DEFINE_ARRAY(condition_array, struct condition);
 
 // Each fills in `ret` whether or not it fails. The second adds to an array, since && joins several.
 struct ember_error *spec_parse(const char *text, struct spec *ret);
-struct ember_error *conditions_parse(const char *text, struct condition **ret);
+struct ember_error *conditions_parse(const char *text, struct condition_array *ret);
 
 void spec_deinit(struct spec *spec);
-void items_free(struct item **items);
-void conditions_free(struct condition **conditions);
+void items_free(struct item_array *items);
+void conditions_free(struct condition_array *conditions);
 
 // Makes a spec of a pattern for --list, which may leave its function out: "uprobe:bash" gives
 // "uprobe:bash[*]". The caller frees it.

@@ -9,40 +9,31 @@
 // The kernel's BTF, or a module's, which continues it.
 struct unit {
 	struct btf *btf;
-	struct type ***pool;
-	struct {
-		uint32_t key;
-		struct type *value;
-	} * by_id; // map
-	struct {
-		char *key;
-		uint32_t value;
-	} * functions; // string map, once there is more than a few to look for
+	struct type_pointer_array *pool;
+	MAP(PAIR(uint32_t, struct type *)) by_id;
+	TEXT_MAP(PAIR(const char *, uint32_t))
+	functions; // once there is more than a few to look for
 	unsigned function_searches;
 };
 
 struct btf_types {
 	const char *path;
 	struct unit kernel;
-	struct {
-		char *key;
-		struct unit *value;
-	} * modules; // string map
+	TEXT_MAP(PAIR(const char *, struct unit *)) modules;
 };
 
-struct btf_types *btf_types_create(const char *path, struct type ***pool)
+struct btf_types *btf_types_create(const char *path, struct type_pointer_array *pool)
 {
 	struct btf_types *types = NEW(struct btf_types);
 	types->path = path;
 	types->kernel.pool = pool;
-	sh_new_arena(types->modules);
 	return types;
 }
 
 static void unit_deinit(struct unit *unit)
 {
-	hmfree(unit->by_id);
-	shfree(unit->functions);
+	map_free(&unit->by_id);
+	map_free(&unit->functions);
 	btf__free(unit->btf);
 }
 
@@ -54,7 +45,7 @@ void btf_types_destroy(struct btf_types *types)
 		unit_deinit(module->value);
 		free(module->value);
 	}
-	shfree(types->modules);
+	map_free(&types->modules);
 	unit_deinit(&types->kernel);
 	free(types);
 }
@@ -82,7 +73,7 @@ static void load_members(struct type *type)
 					 convert(unit, given->type, 0),
 					 btf_member_bit_offset(record, i),
 					 btf_member_bitfield_size(record, i) };
-		arrput(type->members, member);
+		array_push(&type->members, member);
 	}
 }
 
@@ -98,7 +89,7 @@ static void load_enumerators(struct type *type)
 				: (struct enumerator){ name_at(unit, btf_enum64(given)[i].name_off),
 						       btf_enum64_value(&btf_enum64(given)[i]) };
 		if (enumerator.name)
-			arrput(type->enumerators, enumerator);
+			array_push(&type->enumerators, enumerator);
 	}
 }
 
@@ -182,10 +173,10 @@ static struct type *convert_new(struct unit *unit, uint32_t id, unsigned depth)
 // NOLINTNEXTLINE(misc-no-recursion): the depth is counted.
 static struct type *convert(struct unit *unit, uint32_t id, unsigned depth)
 {
-	struct type *type = hmget(unit->by_id, id);
+	struct type *type = map_get(&unit->by_id, id);
 	if (!type) {
 		type = convert_new(unit, id, depth);
-		hmput(unit->by_id, id, type);
+		map_set(&unit->by_id, id, type);
 	}
 	return type;
 }
@@ -205,14 +196,14 @@ static struct unit *find_unit(struct btf_types *types, const char *module)
 {
 	if (!module)
 		return &types->kernel;
-	struct unit *unit = shget(types->modules, module);
+	struct unit *unit = map_get(&types->modules, module);
 	if (!unit) {
 		// Since Linux 5.11. It continues the kernel's own, and no other.
 		OWNED(free) char *path = string_format(KERNEL_BTF_FOLDER "/%s", module);
 		unit = NEW(struct unit);
 		unit->btf = types->path ? NULL : btf__parse_raw_split(path, types->kernel.btf);
 		unit->pool = types->kernel.pool;
-		shput(types->modules, module, unit);
+		map_set(&types->modules, module, unit);
 	}
 	return unit;
 }
@@ -227,14 +218,14 @@ static int find_function(struct unit *unit, const char *name)
 	if (!base && unit->function_searches++ < SEARCHES_WITHOUT_INDEX)
 		return btf__find_by_name_kind(unit->btf, name, BTF_KIND_FUNC);
 
-	bool is_indexed = unit->functions;
+	bool is_indexed = unit->functions.items;
 	for (uint32_t id = base ? btf__type_cnt(base) : 1;
 	     !is_indexed && id < btf__type_cnt(unit->btf); id++) {
 		const struct btf_type *type = btf__type_by_id(unit->btf, id);
 		if (btf_is_func(type) && name_at(unit, type->name_off))
-			shput(unit->functions, name_at(unit, type->name_off), id);
+			map_set(&unit->functions, name_at(unit, type->name_off), id);
 	}
-	return (int)shget(unit->functions, name);
+	return (int)map_get(&unit->functions, name);
 }
 
 void btf_types_declare(struct btf_types *types, const char *name, struct function *function)
@@ -257,6 +248,6 @@ void btf_types_declare(struct btf_types *types, const char *name, struct functio
 			break;
 		struct parameter parameter = { .name = given_name ? string_copy(given_name) : NULL,
 					       .type = convert(unit, given->type, 0) };
-		arrput(function->parameters, parameter);
+		array_push(&function->parameters, parameter);
 	}
 }

@@ -3,6 +3,7 @@
 // spec needs it.
 #pragma once
 
+#include "base/array.h"
 #include "base/error.h"
 #include "probe/function.h"
 
@@ -10,7 +11,7 @@ struct btf_types;
 
 // Reads nothing yet. `path` may be NULL for the kernel's own; it and `pool` must outlive the
 // result.
-struct btf_types *btf_types_create(const char *path, struct type ***pool);
+struct btf_types *btf_types_create(const char *path, struct type_pointer_array *pool);
 void btf_types_destroy(struct btf_types *types);
 
 // Must succeed before the two below are used.

@@ -23,7 +23,7 @@ void convention_add_register(struct place *place, unsigned reg, uint64_t offset,
 }
 
 // Anything this large is passed in memory, whatever it is made of.
-static bool can_be_placed(struct type *type, struct scalar **ret_scalars)
+static bool can_be_placed(struct type *type, struct scalar_array *ret_scalars)
 {
 	enum {
 		LARGEST_IN_REGISTERS = 256
@@ -36,7 +36,7 @@ static void place_c(struct function *function)
 {
 	struct allocation used = { 0 };
 	struct type *result = function->result.type;
-	OWNED_ARRAY struct scalar *result_scalars = NULL;
+	OWNED_ARRAY struct scalar_array result_scalars = { 0 };
 	function_lose_places(function, GAP_UNKNOWN);
 	if (result->kind != TYPE_OPAQUE) {
 		if (!can_be_placed(result, &result_scalars))
@@ -44,7 +44,7 @@ static void place_c(struct function *function)
 		function->result.place = arch_place_result(&used, result, result_scalars);
 	}
 	array_each(parameter, function->parameters) {
-		OWNED_ARRAY struct scalar *scalars = NULL;
+		OWNED_ARRAY struct scalar_array scalars = { 0 };
 		if (!can_be_placed(parameter->type, &scalars))
 			return;
 		parameter->place = arch_place_argument(&used, parameter->type, scalars);
@@ -55,7 +55,7 @@ static void place_c(struct function *function)
 // src/cmd/compile/abi-internal.md in its source.
 static bool place_in_go_registers(struct allocation *used, struct type *type, struct place *ret)
 {
-	OWNED_ARRAY struct scalar *scalars = NULL;
+	OWNED_ARRAY struct scalar_array scalars = { 0 };
 	struct allocation after = *used;
 	struct place place = { 0 };
 	if (!type_scalars(type, &scalars))

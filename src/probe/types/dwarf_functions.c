@@ -9,6 +9,8 @@
 #include "probe/types/location.h"
 #include "symbols/source_lines.h"
 
+DEFINE_ARRAY(dwarf_die_array, Dwarf_Die);
+
 struct unit_range {
 	uint64_t start, end;
 	Dwarf_Die root;
@@ -17,18 +19,12 @@ struct unit_range {
 struct dwarf_functions {
 	struct source_lines *source;
 	struct code *code;
-	struct type ***pool;
+	struct type_pointer_array *pool;
 	struct dwarf_types *types;
-	struct unit_range *ranges; // array, sorted
+	ARRAY(struct unit_range) ranges; // sorted
 	// Maps, of the units that have been needed so far.
-	struct {
-		void *key;
-		bool value;
-	} * indexed, *inlined; // by their entries
-	struct {
-		uint64_t key;
-		Dwarf_Die value;
-	} * by_start;
+	MAP(PAIR(void *, bool)) indexed, inlined; // by their entries
+	MAP(PAIR(uint64_t, Dwarf_Die)) by_start;
 };
 
 static int compare_ranges(const void *left, const void *right)
@@ -38,7 +34,8 @@ static int compare_ranges(const void *left, const void *right)
 }
 
 struct ember_error *dwarf_functions_create(struct object *object, struct code *code,
-					   struct type ***pool, struct dwarf_functions **ret)
+					   struct type_pointer_array *pool,
+					   struct dwarf_functions **ret)
 {
 	struct source_lines *source;
 	*ret = NULL;
@@ -48,8 +45,9 @@ struct ember_error *dwarf_functions_create(struct object *object, struct code *c
 
 	Dwarf *dwarf = source_lines_dwarf(source);
 	struct dwarf_functions *functions = *ret = NEW(struct dwarf_functions);
-	*functions = (struct dwarf_functions){ source, code, pool, dwarf_types_create(dwarf, pool),
-					       NULL,   NULL, NULL, NULL };
+	*functions =
+		(struct dwarf_functions){ source, code,	 pool,	dwarf_types_create(dwarf, pool),
+					  { 0 },  { 0 }, { 0 }, { 0 } };
 	struct unit_range range;
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &range.root, NULL) == 0;) {
@@ -57,9 +55,9 @@ struct ember_error *dwarf_functions_create(struct object *object, struct code *c
 		for (ptrdiff_t next = 0;
 		     (next = dwarf_ranges(&range.root, next, &base, &range.start, &range.end)) > 0;)
 			if (range.start && range.end > range.start)
-				arrput(functions->ranges, range);
+				array_push(&functions->ranges, range);
 	}
-	array_sort(functions->ranges, compare_ranges);
+	array_sort(&functions->ranges, compare_ranges);
 	return NULL;
 }
 
@@ -67,10 +65,10 @@ void dwarf_functions_destroy(struct dwarf_functions *functions)
 {
 	if (!functions)
 		return;
-	hmfree(functions->by_start);
-	hmfree(functions->indexed);
-	hmfree(functions->inlined);
-	arrfree(functions->ranges);
+	map_free(&functions->by_start);
+	map_free(&functions->indexed);
+	map_free(&functions->inlined);
+	array_free(&functions->ranges);
 	dwarf_types_destroy(functions->types);
 	source_lines_close(functions->source);
 	free(functions);
@@ -83,18 +81,18 @@ static bool index_entry(void *context, Dwarf_Die *die)
 	Dwarf_Addr base, start, end;
 	if (dwarf_tag(die) == DW_TAG_inlined_subroutine &&
 	    die_follow(die, DW_AT_abstract_origin, &origin))
-		hmput(functions->inlined, origin.addr, true);
+		map_set(&functions->inlined, origin.addr, true);
 	if (dwarf_tag(die) == DW_TAG_subprogram)
 		for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
-			hmput(functions->by_start, start, *die);
+			map_set(&functions->by_start, start, *die);
 	return dwarf_haschildren(die);
 }
 
 static void index_unit(struct dwarf_functions *functions, Dwarf_Die *root)
 {
-	if (!hmget(functions->indexed, root->addr))
+	if (!map_get(&functions->indexed, root->addr))
 		source_each_entry(root, index_entry, functions);
-	hmput(functions->indexed, root->addr, true);
+	map_set(&functions->indexed, root->addr, true);
 }
 
 bool dwarf_functions_were_inlined(struct dwarf_functions *functions, const char *name)
@@ -116,27 +114,27 @@ bool dwarf_functions_were_inlined(struct dwarf_functions *functions, const char 
 // A function's entry, and what its unit says of it.
 struct description {
 	Dwarf_Die die, origin; // the latter declares it, and may be the same
-	Dwarf_Die *parameters; // array, in the order declared; of `die` where it has them
+	ARRAY(Dwarf_Die) parameters; // in the order declared; of `die` where it has them
 	int language;
 	bool is_from_clang;
 };
 
 static void description_deinit(struct description *description)
 {
-	arrfree(description->parameters);
+	array_free(&description->parameters);
 }
 
 // Visits a function's parameters, also those of a template's pack. Returns whether it is variadic.
-static bool list_parameters(Dwarf_Die *function, Dwarf_Die **ret)
+static bool list_parameters(Dwarf_Die *function, struct dwarf_die_array *ret)
 {
 	bool is_variadic = false;
 	die_each_child(die, function) {
 		is_variadic |= dwarf_tag(&die) == DW_TAG_unspecified_parameters;
 		if (dwarf_tag(&die) == DW_TAG_formal_parameter)
-			arrput(*ret, die);
+			array_push(ret, die);
 		if (dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack)
 			die_each_child(packed, &die)
-				arrput(*ret, packed);
+				array_push(ret, packed);
 	}
 	return is_variadic;
 }
@@ -145,21 +143,22 @@ static bool list_parameters(Dwarf_Die *function, Dwarf_Die **ret)
 // C++ constructor leave out those that gcc made up for the others.
 static bool describe_parameters(struct description *description)
 {
-	OWNED_ARRAY Dwarf_Die *own = NULL;
-	OWNED_ARRAY Dwarf_Die *declared = NULL;
+	OWNED_ARRAY struct dwarf_die_array own = { 0 };
+	OWNED_ARRAY struct dwarf_die_array declared = { 0 };
 	list_parameters(&description->die, &own);
 	bool is_variadic = list_parameters(&description->origin, &declared);
 	array_each(parameter, declared) {
 		Dwarf_Die *instance = description->die.addr == description->origin.addr ? parameter
 											: NULL,
 			  origin;
-		for (Dwarf_Die *each = own; !instance && each < own + arrlen(own); each++)
+		for (Dwarf_Die *each = own.items; !instance && each < own.items + own.count; each++)
 			if (die_follow(each, DW_AT_abstract_origin, &origin) &&
 			    origin.addr == parameter->addr)
 				instance = each;
-		bool is_made_up = die_flag(parameter, DW_AT_artificial) && parameter != declared;
+		bool is_made_up =
+			die_flag(parameter, DW_AT_artificial) && parameter != declared.items;
 		if (instance || !is_made_up)
-			arrput(description->parameters, *(instance ?: parameter));
+			array_push(&description->parameters, *(instance ?: parameter));
 	}
 	return is_variadic;
 }
@@ -167,9 +166,9 @@ static bool describe_parameters(struct description *description)
 static bool describe(struct dwarf_functions *functions, uint64_t address, struct description *ret)
 {
 	size_t count = array_count_up_to(functions->ranges, start, address);
-	if (count && address < functions->ranges[count - 1].end)
-		index_unit(functions, &functions->ranges[count - 1].root);
-	ret->origin = ret->die = hmget(functions->by_start, address);
+	if (count && address < functions->ranges.items[count - 1].end)
+		index_unit(functions, &functions->ranges.items[count - 1].root);
+	ret->origin = ret->die = map_get(&functions->by_start, address);
 	if (!ret->die.addr)
 		return false;
 
@@ -196,9 +195,9 @@ static bool describe(struct dwarf_functions *functions, uint64_t address, struct
 	die_each_child(die, &unit)
 		if (dwarf_tag(&die) == DW_TAG_base_type || dwarf_tag(&die) == DW_TAG_imported_unit)
 			return true;
-	OWNED_ARRAY Dwarf_Die *parameters = NULL;
+	OWNED_ARRAY struct dwarf_die_array parameters = { 0 };
 	list_parameters(&ret->origin, &parameters);
-	return parameters;
+	return parameters.items;
 }
 
 // Go lists its results among the parameters. Several become the fields of one.
@@ -207,8 +206,8 @@ static void declare_go_results(struct dwarf_functions *functions, struct descrip
 {
 	struct type *results = type_new(functions->pool, TYPE_STRUCT, 0, string_copy("("));
 	results->is_complete = true;
-	for (ptrdiff_t i = 0; i < arrlen(description->parameters);) {
-		Dwarf_Die *die = &description->parameters[i];
+	for (size_t i = 0; i < description->parameters.count;) {
+		Dwarf_Die *die = &description->parameters.items[i];
 		if (!die_flag(die, DW_AT_variable_parameter)) {
 			i++;
 			continue;
@@ -216,20 +215,21 @@ static void declare_go_results(struct dwarf_functions *functions, struct descrip
 		struct type *type = dwarf_types_of(functions->types, die);
 		const char *name = dwarf_diename(die) ?: "?";
 		name += *name == '~';
-		arrdel(description->parameters, i);
+		array_remove(&description->parameters, i);
 		// A function with a defer lists each result twice.
 		if (type_find_member(results, name, &(struct member){ 0 }))
 			continue;
 		uint64_t alignment = type_alignment(type),
 			 offset = (results->size + alignment - 1) / alignment * alignment;
-		string_append(&results->name, "%s%s", results->members ? ", " : "", type->name);
-		arrput(results->members, ((struct member){ name, type, 8 * offset, 0 }));
+		string_append(&results->name, "%s%s", results->members.count ? ", " : "",
+			      type->name);
+		array_push(&results->members, (struct member){ name, type, 8 * offset, 0 });
 		results->size = offset + type->size;
 	}
 	string_append(&results->name, ")");
-	if (results->members)
+	if (results->members.count)
 		function->result.type =
-			arrlen(results->members) == 1 ? results->members->type : results;
+			results->members.count == 1 ? results->members.items->type : results;
 }
 
 static bool is_c_family(int language)
@@ -305,12 +305,12 @@ static bool place_parameters(struct dwarf_functions *functions,
 					!offset };
 	bool holds = !offset && follows_convention(description, function);
 	bool may_differ = description->is_from_clang && function->is_local;
-	OWNED_ARRAY struct place *found = NULL;
+	OWNED_ARRAY ARRAY(struct place) found = { 0 };
 	for (size_t i = 0; i < function->declared_count; i++) {
-		Dwarf_Die *entry = &description->parameters[i];
-		struct parameter *parameter = &function->parameters[i];
-		arrput(found, location_find(&query, entry, parameter->type->size));
-		holds &= agree(&parameter->place, &found[i], may_differ) &&
+		Dwarf_Die *entry = &description->parameters.items[i];
+		struct parameter *parameter = &function->parameters.items[i];
+		array_push(&found, location_find(&query, entry, parameter->type->size));
+		holds &= agree(&parameter->place, &found.items[i], may_differ) &&
 			 (!may_differ || location_exists(entry));
 		// Before version 18, it splits a 128-bit integer that does not fit the registers.
 		holds &= !description->is_from_clang || parameter->type->kind != TYPE_INTEGER ||
@@ -318,13 +318,13 @@ static bool place_parameters(struct dwarf_functions *functions,
 			 parameter->place.pieces->kind != PIECE_MEMORY;
 		// Its callers may then pass anything at all.
 		if (description->is_from_clang && !location_exists(entry))
-			parameter->place = found[i];
-		if (found[i].is_home)
-			found[i] = (struct place){ .gap = GAP_ELSEWHERE };
+			parameter->place = found.items[i];
+		if (found.items[i].is_home)
+			found.items[i] = (struct place){ .gap = GAP_ELSEWHERE };
 	}
-	for (size_t i = 0; i < arrlenu(function->parameters) && !holds; i++)
-		function->parameters[i].place =
-			i < arrlenu(found) ? found[i] : (struct place){ .gap = GAP_REMOVED };
+	for (size_t i = 0; i < function->parameters.count && !holds; i++)
+		function->parameters.items[i].place =
+			i < found.count ? found.items[i] : (struct place){ .gap = GAP_REMOVED };
 	return holds;
 }
 
@@ -362,13 +362,13 @@ bool dwarf_functions_declare(struct dwarf_functions *functions, struct function 
 			.name = dwarf_diename(die) ? string_copy(dwarf_diename(die)) : NULL,
 			.type = type_load(dwarf_types_of(functions->types, die))
 		};
-		arrput(function->parameters, parameter);
+		array_push(&function->parameters, parameter);
 	}
 	function_complete(function, functions->pool);
 	convention_place(function);
 	judge_result(&description, function,
 		     place_parameters(functions, &description, function, offset));
-	if (hmget(functions->inlined, description.origin.addr))
+	if (map_get(&functions->inlined, description.origin.addr))
 		function->remark =
 			"is also inlined into some callers, and those calls are not seen";
 	return true;

@@ -7,13 +7,15 @@
 // value that neither vouches for is left unreadable.
 #pragma once
 
+#include "base/array.h"
 #include "probe/code/code.h"
 
 struct dwarf_functions;
 
 // Gives NULL if the object has no DWARF. `code` and `pool` must outlive the result.
 struct ember_error *dwarf_functions_create(struct object *object, struct code *code,
-					   struct type ***pool, struct dwarf_functions **ret);
+					   struct type_pointer_array *pool,
+					   struct dwarf_functions **ret);
 void dwarf_functions_destroy(struct dwarf_functions *functions);
 
 // Gives a function its parameters and result, placed for `offset` bytes into it. Returns false if

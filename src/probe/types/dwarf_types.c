@@ -9,20 +9,16 @@
 
 struct dwarf_types {
 	Dwarf *dwarf;
-	struct type ***pool;
-	struct {
-		void *key;
-		struct type *value;
-	} * by_entry; // map
-	Dwarf_Die *records; // array; a type's id is an index
-	struct {
-		char *key;
-		Dwarf_Die value;
-	} * definitions; // string map, by qualified name; made when a mere declaration is met
+	struct type_pointer_array *pool;
+	MAP(PAIR(void *, struct type *)) by_entry;
+	ARRAY(Dwarf_Die) records; // a type's id is an index
+	TEXT_MAP(PAIR(const char *, Dwarf_Die))
+	definitions; // by qualified name; made when a mere declaration is met
+	bool has_definitions;
 	unsigned loading; // how many types are being loaded, one for another
 };
 
-struct dwarf_types *dwarf_types_create(Dwarf *dwarf, struct type ***pool)
+struct dwarf_types *dwarf_types_create(Dwarf *dwarf, struct type_pointer_array *pool)
 {
 	struct dwarf_types *types = NEW(struct dwarf_types);
 	types->dwarf = dwarf;
@@ -34,9 +30,9 @@ void dwarf_types_destroy(struct dwarf_types *types)
 {
 	if (!types)
 		return;
-	hmfree(types->by_entry);
-	arrfree(types->records);
-	shfree(types->definitions);
+	map_free(&types->by_entry);
+	array_free(&types->records);
+	map_free(&types->definitions);
 	free(types);
 }
 
@@ -92,12 +88,12 @@ static void index_definitions(struct dwarf_types *types, Dwarf_Die *scope, const
 			continue;
 		OWNED(free) char *name = string_format("%s::%s", prefix, dwarf_diename(&die));
 		if (is_record(&die) && !dwarf_hasattr(&die, DW_AT_declaration)) {
-			ptrdiff_t known = shgeti(types->definitions, name);
+			ptrdiff_t known = map_position(&types->definitions, name);
 			if (known < 0)
-				shput(types->definitions, name, die);
-			else if (dwarf_bytesize(&types->definitions[known].value) !=
+				map_set(&types->definitions, name, die);
+			else if (dwarf_bytesize(&types->definitions.items[known].value) !=
 				 dwarf_bytesize(&die))
-				types->definitions[known].value.addr = NULL;
+				types->definitions.items[known].value.addr = NULL;
 		}
 		if (depth < TYPE_DEPTH_LIMIT)
 			index_definitions(types, &die, name, depth + 1);
@@ -107,8 +103,8 @@ static void index_definitions(struct dwarf_types *types, Dwarf_Die *scope, const
 // A unit that uses only pointers to a structure need not define it.
 static bool find_definition(struct dwarf_types *types, Dwarf_Die *die)
 {
-	if (!types->definitions) {
-		sh_new_arena(types->definitions);
+	if (!types->has_definitions) {
+		types->has_definitions = true;
 		Dwarf_Die root;
 		for (Dwarf_CU *unit = NULL;
 		     dwarf_get_units(types->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
@@ -120,7 +116,7 @@ static bool find_definition(struct dwarf_types *types, Dwarf_Die *die)
 	// The last scope is the unit.
 	for (int i = dwarf_getscopes_die(die, &scopes) - 2; i >= 0; i--)
 		string_append(&name, "::%s", dwarf_diename(&scopes[i]) ?: "");
-	*die = shget(types->definitions, name);
+	*die = map_get(&types->definitions, name);
 	return die->addr;
 }
 
@@ -205,7 +201,7 @@ static void read_members(struct type *type, Dwarf_Die *record)
 		type->is_complete &= dwarf_tag(&die) != DW_TAG_variant_part;
 		if (!read_member(type->source, &die, &member))
 			continue;
-		arrput(type->members, member);
+		array_push(&type->members, member);
 		struct type *element = member.type;
 		while (element->kind == TYPE_ARRAY)
 			element = element->target;
@@ -219,7 +215,7 @@ static void read_members(struct type *type, Dwarf_Die *record)
 static void load_members(struct type *type)
 {
 	struct dwarf_types *types = type->source;
-	Dwarf_Die record = types->records[type->id];
+	Dwarf_Die record = types->records.items[type->id];
 	type->is_complete =
 		types->loading < TYPE_DEPTH_LIMIT &&
 		(!dwarf_hasattr(&record, DW_AT_declaration) || find_definition(types, &record));
@@ -234,11 +230,11 @@ static void load_members(struct type *type)
 static void load_enumerators(struct type *type)
 {
 	struct dwarf_types *types = type->source;
-	die_each_child(die, &types->records[type->id]) {
+	die_each_child(die, &types->records.items[type->id]) {
 		struct enumerator enumerator = { dwarf_diename(&die),
 						 die_number(&die, DW_AT_const_value, 0) };
 		if (dwarf_tag(&die) == DW_TAG_enumerator && enumerator.name)
-			arrput(type->enumerators, enumerator);
+			array_push(&type->enumerators, enumerator);
 	}
 }
 
@@ -269,8 +265,8 @@ static struct type *convert_tagged(struct dwarf_types *types, Dwarf_Die *die, un
 	type->is_signed = is_enum && type_of(types, die, depth)->is_signed;
 	type->load = is_enum ? load_enumerators : load_members;
 	type->source = types;
-	type->id = arrlenu(types->records);
-	arrput(types->records, *die);
+	type->id = types->records.count;
+	array_push(&types->records, *die);
 	return type;
 }
 
@@ -295,17 +291,18 @@ static struct type *convert_base(struct dwarf_types *types, Dwarf_Die *die)
 
 static struct type *convert_array(struct dwarf_types *types, Dwarf_Die *die, unsigned depth)
 {
-	OWNED_ARRAY uint64_t *counts = NULL;
+	OWNED_ARRAY ARRAY(uint64_t) counts = { 0 };
 	die_each_child(range, die)
-		if (dwarf_tag(&range) == DW_TAG_subrange_type && arrlen(counts) < TYPE_DEPTH_LIMIT)
-			arrput(counts,
-			       die_number(&range, DW_AT_count,
-					  die_number(&range, DW_AT_upper_bound, UINT64_MAX) + 1));
+		if (dwarf_tag(&range) == DW_TAG_subrange_type && counts.count < TYPE_DEPTH_LIMIT)
+			array_push(
+				&counts,
+				die_number(&range, DW_AT_count,
+					   die_number(&range, DW_AT_upper_bound, UINT64_MAX) + 1));
 
 	struct type *type = type_of(types, die, depth);
 	do
-		type = type_array(types->pool, type, arrlen(counts) ? arrpop(counts) : 0);
-	while (arrlen(counts));
+		type = type_array(types->pool, type, counts.count ? array_pop(&counts) : 0);
+	while (counts.count);
 	type->is_vector = die_flag(die, DW_AT_GNU_vector);
 	return type;
 }
@@ -356,10 +353,10 @@ static struct type *convert(struct dwarf_types *types, Dwarf_Die *die, unsigned 
 	// With -fdebug-types-section, the definition is in a unit of its own.
 	Dwarf_Attribute attribute;
 	dwarf_formref_die(dwarf_attr(die, DW_AT_signature, &attribute), die);
-	struct type *type = hmget(types->by_entry, die->addr);
+	struct type *type = map_get(&types->by_entry, die->addr);
 	if (!type) {
 		type = convert_new(types, die, depth);
-		hmput(types->by_entry, die->addr, type);
+		map_set(&types->by_entry, die->addr, type);
 	}
 	return type;
 }

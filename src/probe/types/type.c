@@ -10,18 +10,19 @@
 #define SIZE_LIMIT (1ULL << 40)
 #define NAME_LIMIT 1024
 
-void type_pool_free(struct type ***pool)
+void type_pool_free(struct type_pointer_array *pool)
 {
 	array_each(each, *pool) {
 		free((*each)->name);
-		arrfree((*each)->members);
-		arrfree((*each)->enumerators);
+		array_free(&(*each)->members);
+		array_free(&(*each)->enumerators);
 		free(*each);
 	}
-	arrfree(*pool);
+	array_free(pool);
 }
 
-struct type *type_new(struct type ***pool, enum type_kind kind, uint64_t size, char *name)
+struct type *type_new(struct type_pointer_array *pool, enum type_kind kind, uint64_t size,
+		      char *name)
 {
 	struct type *type = NEW(struct type);
 	*type = (struct type){ .kind = size < SIZE_LIMIT ? kind : TYPE_OPAQUE,
@@ -29,34 +30,34 @@ struct type *type_new(struct type ***pool, enum type_kind kind, uint64_t size, c
 			       .size = size < SIZE_LIMIT ? size : 0 };
 	if (strlen(name) > NAME_LIMIT)
 		name[NAME_LIMIT] = '\0';
-	arrput(*pool, type);
+	array_push(pool, type);
 	return type;
 }
 
-struct type *type_alias(struct type ***pool, const struct type *type, char *name)
+struct type *type_alias(struct type_pointer_array *pool, const struct type *type, char *name)
 {
 	struct type *alias = type_new(pool, type->kind, type->size, name);
 	*alias = *type;
 	alias->name = name;
-	alias->members = NULL;
-	alias->enumerators = NULL;
+	alias->members = (__typeof__(alias->members)){ 0 };
+	alias->enumerators = (__typeof__(alias->enumerators)){ 0 };
 	alias->is_complete = false;
 	return alias;
 }
 
-struct type *type_void(struct type ***pool)
+struct type *type_void(struct type_pointer_array *pool)
 {
 	return type_new(pool, TYPE_OPAQUE, 0, string_copy("void"));
 }
 
-struct type *type_long(struct type ***pool)
+struct type *type_long(struct type_pointer_array *pool)
 {
 	struct type *type = type_new(pool, TYPE_INTEGER, sizeof(long), string_copy("long"));
 	type->is_signed = true;
 	return type;
 }
 
-struct type *type_const(struct type ***pool, const struct type *type)
+struct type *type_const(struct type_pointer_array *pool, const struct type *type)
 {
 	struct type *alias =
 		type_alias(pool, type,
@@ -66,14 +67,14 @@ struct type *type_const(struct type ***pool, const struct type *type)
 	return alias;
 }
 
-struct type *type_pointer(struct type ***pool, struct type *target)
+struct type *type_pointer(struct type_pointer_array *pool, struct type *target)
 {
 	struct type *type = type_new(pool, TYPE_POINTER, sizeof(void *), type_declare(target, "*"));
 	type->target = target;
 	return type;
 }
 
-struct type *type_array(struct type ***pool, struct type *element, uint64_t count)
+struct type *type_array(struct type_pointer_array *pool, struct type *element, uint64_t count)
 {
 	// C++ compilers may describe a class only where its first virtual function is.
 	uint64_t size = element->size ?: type_load(element)->size;
@@ -116,7 +117,7 @@ bool type_is_text(const struct type *type)
 
 uint64_t type_alignment(struct type *type)
 {
-	OWNED_ARRAY struct scalar *scalars = NULL;
+	OWNED_ARRAY struct scalar_array scalars = { 0 };
 	uint64_t alignment = type->alignment ?: 1;
 	type_scalars(type, &scalars);
 	array_each(scalar, scalars) {
@@ -185,7 +186,7 @@ bool type_find_member(struct type *type, const char *name, struct member *ret)
 }
 
 struct listing {
-	struct scalar *scalars; // array
+	struct scalar_array scalars;
 	uint64_t bit_size;
 	unsigned visits;
 };
@@ -213,7 +214,7 @@ static bool list_scalars(struct listing *listing, struct scalar at, unsigned dep
 				type_is_record(type->target)))
 		return false;
 	if (!type_is_record(type)) {
-		arrput(listing->scalars, at);
+		array_push(&listing->scalars, at);
 		return type->kind != TYPE_OPAQUE &&
 		       (!at.bit_size || (type_is_word(type) && size <= 64));
 	}
@@ -227,7 +228,7 @@ static bool list_scalars(struct listing *listing, struct scalar at, unsigned dep
 	return type->is_complete && !at.bit_size;
 }
 
-bool type_scalars(struct type *type, struct scalar **ret)
+bool type_scalars(struct type *type, struct scalar_array *ret)
 {
 	struct listing listing = { .bit_size = 8 * type_load(type)->size };
 	bool is_sound = list_scalars(&listing, (struct scalar){ .type = type }, 0);

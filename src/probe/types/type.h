@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 
 // A type is followed this deep, and no further: a damaged one may contain itself.
@@ -37,6 +38,8 @@ struct enumerator {
 	uint64_t value;
 };
 
+DEFINE_ARRAY(type_pointer_array, struct type *);
+
 // A typedef or a qualifier is a copy of its type under another name.
 struct type {
 	enum type_kind kind;
@@ -51,8 +54,8 @@ struct type {
 	uint64_t count; // of an array
 
 	// Until type_load() has been called, `size` may be 0 too.
-	struct member *members; // array
-	struct enumerator *enumerators; // array
+	ARRAY(struct member) members;
+	ARRAY(struct enumerator) enumerators;
 	bool is_complete;
 	bool is_passed_by_reference; // a C++ class that cannot be copied as bytes
 
@@ -61,18 +64,19 @@ struct type {
 	uint64_t id;
 };
 
-// Types belong to a pool, which is an array. Their members' names belong to their source.
-void type_pool_free(struct type ***pool);
+// Types belong to a pool. Their members' names belong to their source.
+void type_pool_free(struct type_pointer_array *pool);
 
 // Each takes `name`.
-struct type *type_new(struct type ***pool, enum type_kind kind, uint64_t size, char *name);
-struct type *type_alias(struct type ***pool, const struct type *type, char *name);
+struct type *type_new(struct type_pointer_array *pool, enum type_kind kind, uint64_t size,
+		      char *name);
+struct type *type_alias(struct type_pointer_array *pool, const struct type *type, char *name);
 
-struct type *type_void(struct type ***pool);
-struct type *type_long(struct type ***pool);
-struct type *type_const(struct type ***pool, const struct type *type);
-struct type *type_pointer(struct type ***pool, struct type *target);
-struct type *type_array(struct type ***pool, struct type *element, uint64_t count);
+struct type *type_void(struct type_pointer_array *pool);
+struct type *type_long(struct type_pointer_array *pool);
+struct type *type_const(struct type_pointer_array *pool, const struct type *type);
+struct type *type_pointer(struct type_pointer_array *pool, struct type *target);
+struct type *type_array(struct type_pointer_array *pool, struct type *element, uint64_t count);
 
 // Reads the members or enumerators, the first time. Returns `type`.
 struct type *type_load(struct type *type);
@@ -106,7 +110,8 @@ struct scalar {
 	uint32_t bit_size;
 	bool is_in_union, is_in_array;
 };
+DEFINE_ARRAY(scalar_array, struct scalar);
 
-// Gives an array of what a type is made of. Returns false if part of it is unknown, lies outside
+// Gives what a type is made of. Returns false if part of it is unknown, lies outside
 // it, or is more than any real type has.
-bool type_scalars(struct type *type, struct scalar **ret);
+bool type_scalars(struct type *type, struct scalar_array *ret);
