@@ -138,10 +138,10 @@ def test_process_that_was_never_sampled_has_its_cgroup(record, cgroup):
 
 
 def test_bad_scopes(daemon):
-    thread = max(map(int, os.listdir(f"/proc/{daemon.pid}/task")))
+    (thread,) = set(os.listdir(f"/proc/{daemon.pid}/task")) - {str(daemon.pid)}
     for arguments, message in [
         (["--cgroup", "/etc"], "not a version 2 cgroup"),
-        (["-p", str(thread)], f"give its process, {daemon.pid}"),
+        (["-p", thread], f"give its process, {daemon.pid}"),
         (["-p", str(daemon.pid), "--cgroup", "x"], "only one of"),
         (["-p", "4194000"], "No such process"),
         (["-d", "1s"], "say what to record"),
