@@ -55,8 +55,8 @@ static __always_inline bool arch_is_32_bit(const struct saved_registers *saved)
 	return saved->pstate & PSTATE_32_BIT;
 }
 
-// Where the user registers are on a kernel that cannot say: at the top of the kernel stack, which
-// is at least a page.
+// Where the user registers are, for a kernel without bpf_task_pt_regs(): at the top of the kernel
+// stack, which is at least a page.
 static __always_inline const void *arch_guess_saved_registers(struct task_struct *task)
 {
 	uint64_t page = 1ULL << settings.page_shift;
@@ -65,7 +65,7 @@ static __always_inline const void *arch_guess_saved_registers(struct task_struct
 	       bpf_core_type_size(struct pt_regs);
 }
 
-// The two are in the same order.
+// Both structures have the registers in the same order.
 static __always_inline void arch_load_registers(const struct saved_registers *saved,
 						struct unwind_registers *registers)
 {
@@ -120,7 +120,7 @@ static __always_inline void arch_move_to(struct saved_registers *saved, uint64_t
 	saved->sp = sp;
 }
 
-// What the user instruction before a return address calls, if it says so itself; or 0.
+// The target of the user instruction before a return address, if that is a direct call; or 0.
 static __always_inline uint64_t arch_direct_callee(uint64_t return_address)
 {
 	uint32_t word;

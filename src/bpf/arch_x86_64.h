@@ -49,7 +49,8 @@ static __always_inline bool arch_is_32_bit(const struct saved_registers *saved)
 	return (uint16_t)saved->cs == USER32_CS;
 }
 
-// Where the user registers are on a kernel that cannot say: at the top of the kernel stack.
+// Where the user registers are, for a kernel without bpf_task_pt_regs(): at the top of the kernel
+// stack.
 static __always_inline const void *arch_guess_saved_registers(struct task_struct *task)
 {
 	return (char *)BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE -
@@ -134,7 +135,7 @@ static __always_inline void arch_move_to(struct saved_registers *saved, uint64_t
 	saved->sp = sp;
 }
 
-// What the user instruction before a return address calls, if it says so itself; or 0.
+// The target of the user instruction before a return address, if that is a direct call; or 0.
 static __always_inline uint64_t arch_direct_callee(uint64_t return_address)
 {
 	uint64_t bytes;

@@ -40,7 +40,8 @@ __noinline int move_chunk(uint32_t lane, uint64_t chunk, int direction)
 	if (direction == MOVE_TO_MAP)
 		return !(int)bpf_map_update_elem(&open_calls, &tracer->key, own, BPF_ANY);
 	void *stored = bpf_map_lookup_elem(&open_calls, &tracer->key);
-	// User space takes the calls of a thread that has ended. Whoever deletes one has it.
+	// User space also removes calls, those of a thread that has ended. Whichever side succeeds
+	// in deleting a call reports it.
 	return stored && !bpf_probe_read_kernel(own, CALL_CHUNK_SIZE, stored) &&
 	       !(int)bpf_map_delete_elem(&open_calls, &tracer->key);
 }
@@ -148,7 +149,8 @@ __noinline int call_send_stack(uint32_t lane, uint32_t now)
 	bool is_user = hit_has(tracer, SITE_IN_USER_CODE);
 	bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved),
 			      is_user ? &tracer->saved : find_saved_registers());
-	// A function returns with the registers that a walk needs as it found them.
+	// At its return, a function has restored the callee-saved registers. So setting the pc back
+	// to the entry gives the stack as it was when the call began.
 	if (is_user && now == STACK_AT_RETURN)
 		arch_move_to(&walk->saved, call->entry_pc, tracer->registers.value[REGISTER_SP]);
 
@@ -163,8 +165,8 @@ __noinline int call_send_stack(uint32_t lane, uint32_t now)
 	return 0;
 }
 
-// Takes a call of the lane's frame from the map. Returns its plan, or NULL if nothing is to be said
-// of it.
+// Takes a call of the lane's frame from the map. Returns its plan, or NULL if the call is missing
+// or muted.
 static __always_inline struct plan *take_call(uint32_t lane, struct tracer *tracer,
 					      uint32_t position)
 {
@@ -215,7 +217,7 @@ enum {
 	WAS_LOOPING = 1 << 1,
 };
 
-// Returns which of those hold for the open call at `position`, and clears its `is_looping`.
+// Returns a set of the flags above for the open call at `position`, and clears its `is_looping`.
 __noinline int recognise(uint32_t lane, uint32_t position, uint32_t probe)
 {
 	struct tracer *tracer = tracer_get(lane);
@@ -241,8 +243,9 @@ __noinline int call_mark_loop(uint32_t lane, int is_looping)
 	return 0;
 }
 
-// Whether the user function that begins is the open call at `position` going on. It may also be the
-// next that a caller has taken from a table, after that call left unseen.
+// Whether the user function being entered continues the open call at `position`, as a tail call
+// does. Having the same frame and return address does not prove that: the open call may have ended
+// unseen, and its caller may now be calling the next function of a table.
 __noinline int continues_call(uint32_t lane, uint32_t position, uint32_t probe)
 {
 	struct tracer *tracer = tracer_get(lane);
@@ -255,13 +258,14 @@ __noinline int continues_call(uint32_t lane, uint32_t position, uint32_t probe)
 	for (int i = 0; i < TAIL_CALLEE_LIMIT; i++)
 		if (open_plan->tail_callees[i] == plan->site)
 			return true;
-	// A direct call begins nothing else.
+	// If the caller called the open function directly, that instruction cannot have called this
+	// one, so this is a tail call.
 	uint64_t called = arch_direct_callee(open->return_address);
 	return called == open->entry_pc || called == open->entry_pc + open_plan->stub_distance;
 }
 
-// Closes the calls that have left the lane's frame unseen. Returns the position for a new one, or
-// -1 if there is no new one.
+// Closes the calls in the lane's frame that ended without a return being seen. Returns the position
+// for the new call, or -1 if this hit is only a loop back to the entry.
 __noinline int make_room_in_frame(uint32_t lane, uint32_t probe)
 {
 	struct tracer *tracer = tracer_get(lane);

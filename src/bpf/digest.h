@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The hash with which the BPF programs identify files, pieces of stack and interpreted functions.
+// It is fast, and not cryptographic.
 #pragma once
 
 #include "bpf/kernel.h"

@@ -143,7 +143,7 @@ int on_syscall_exit(struct bpf_raw_tracepoint_args *context)
 	uint64_t size = bpf_probe_read_user_str(record->paths, PATH_SIZE, (void *)path);
 	OPAQUE(size);
 	if (!size || size > PATH_SIZE)
-		size = 1; // empty, or unreadable and the helper has left it empty
+		size = 1; // the path is empty, or unreadable, in which case the helper wrote ""
 	if (!ring_send(record, offsetof(struct exec_record, paths) + size, false))
 		counter_add(COUNTER_FAILED_EXECS_LOST, 1);
 	return 0;

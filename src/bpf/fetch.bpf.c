@@ -17,7 +17,8 @@ struct {
 	__type(value, struct step);
 } steps SEC(".maps");
 
-// BTF does not say which pointers are the user's. Nothing that a user passes leads into the kernel.
+// BTF does not say which pointers are to user memory, so the address decides. The values of system
+// calls and user functions are never followed into the kernel.
 static __always_inline bool is_in_kernel(const struct tracer *tracer, uint64_t address)
 {
 	return hit_has(tracer, SITE_HAS_KERNEL_POINTERS) && address >> 56 == 0xff;
@@ -27,7 +28,8 @@ static __always_inline int fail_to_read(struct tracer *tracer, uint64_t address)
 {
 	bool may_come = address >= LOWEST_ADDRESS && !is_in_kernel(tracer, address);
 	if (may_come && tracer->may_touch) {
-		// A second miss is on the page where the value goes on.
+		// If the same address fails twice, the value crosses into the next page, and that
+		// is the one missing.
 		tracer->missing_page = tracer->missing_page == address
 					       ? (address | ((1ULL << settings.page_shift) - 1)) + 1
 					       : address;
@@ -68,7 +70,7 @@ static __always_inline void keep_text(struct tracer *tracer, const struct step *
 
 static __always_inline int read_string(struct tracer *tracer, const struct step *step, void *to)
 {
-	// One byte shows whether there is more, and the helper ends it with a NUL.
+	// Two extra bytes: one shows whether the string was cut, and one is for the helper's NUL.
 	uint64_t address = tracer->value + step->operand, size = text_limit(tracer, step) + 2;
 	if (!address) {
 		tracer->status = FETCH_NULL;

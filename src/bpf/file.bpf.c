@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Describes the files that code runs from, and answers user space's questions about them. Asking
-// here holds nothing, whereas asking /proc would keep a process's files alive for a moment.
+// Describes the files that code runs from, and answers user space's questions about them. A BPF
+// program takes no reference to what it reads, whereas reading /proc would keep a process's files
+// and mounts busy for a moment.
 #include "bpf/file.h"
 #include "bpf/find_task.h"
 #include "bpf/path.h"
@@ -25,7 +26,7 @@ struct {
 
 volatile uint64_t described_files[DESCRIBED_FILE_SLOTS];
 
-// Set by add_own_mount(). The first are the addresses of dentries.
+// Set by add_own_mount(). `own_mounts` holds the addresses of dentries.
 volatile uint64_t own_mounts[OWN_MOUNT_LIMIT];
 volatile uint32_t own_mount_namespace;
 
@@ -147,7 +148,8 @@ static __always_inline struct file *own_file(uint64_t descriptor)
 	return read_pointer(BPF_CORE_READ(self, files, fdt, fd) + descriptor);
 }
 
-// User space runs the rest. This takes the number of an own mount, and a descriptor of its top.
+// User space runs the remaining programs itself, with BPF_PROG_TEST_RUN. This one takes an index
+// into `own_mounts`, and a descriptor of that mount's top directory.
 SEC("raw_tp")
 int add_own_mount(struct bpf_raw_tracepoint_args *context)
 {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Gives a file a number that stands for its contents.
+// Gives a file an id that changes when its contents do.
 //
-// A device and an inode number are not enough. The subvolumes of btrfs share the one and repeat the
-// other, a deleted inode's number is soon used again, and a file can be rewritten in place. So the
-// number is a digest of where the kernel keeps the inode, with its number, generation, size and
+// A device and an inode number are not enough. The subvolumes of btrfs share a device and repeat
+// inode numbers, a deleted inode's number is soon used again, and a file can be rewritten in place.
+// So the id is a digest of the inode's address in the kernel, with its number, generation, size and
 // time.
 #pragma once
 
@@ -11,7 +11,7 @@
 #include "bpf/kernel.h"
 
 // Reads an inode's `ctime` or `mtime`, wherever this kernel has it. The top bit of the nanoseconds
-// only says that someone has looked at them.
+// is a flag, which says that the time has been queried, so it is masked off.
 #define INODE_TIME_NS(inode, time)                                                         \
 	({                                                                                 \
 		struct inode___6_6 *renamed = (void *)(inode);                             \
@@ -44,7 +44,8 @@ static __always_inline uint64_t file_id(struct inode *inode)
 	return inode_digest(inode, INODE_TIME_NS(inode, ctime));
 }
 
-// Stays the same through those three, but also through `cp -p` of a file of the same size.
+// Stays the same through chmod, rename and unlink. The price is that it also misses an overwrite by
+// `cp -p` with a file of the same size and time.
 static __always_inline uint64_t file_loose_id(struct inode *inode)
 {
 	return ~inode_digest(inode, INODE_TIME_NS(inode, mtime));

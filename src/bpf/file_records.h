@@ -32,8 +32,8 @@ struct mappings_record {
 	struct code_range ranges[RANGES_IN_RECORD]; // sent only as far as it is filled
 };
 
-// The files that have been described, each in the slot that its number chooses. User space empties
-// a slot to hear of that file again.
+// The size of a direct-mapped cache of the ids of files that have been described. User space clears
+// a slot to have that file described again.
 #define DESCRIBED_FILE_SLOTS 8192
 
 // The directories at the top of the mounts that emberline keeps busy merely by running.

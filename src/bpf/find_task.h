@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Finds a task by its TID, for the programs that user space runs on a thread of its choice. The
+// oldest kernels that are supported have no helper for that.
 #pragma once
 
 #include "bpf/task.h"

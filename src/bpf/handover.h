@@ -7,8 +7,8 @@
 
 #include "bpf/walk.h"
 
-// A stack whose top is out of reach is either too deep to finish, or a coroutine's small one inside
-// a large heap. This much serves both.
+// How much is copied when the top of the stack is beyond STACK_COPY_REACH. Such a stack is either
+// too deep to finish anyway, or a coroutine's small one inside a large heap.
 #define STACK_COPY_WITHOUT_TOP (64 * 1024)
 // How far below the top of an alternate stack the kernel's signal frame may be.
 #define SIGNAL_FRAME_MAX_SIZE (16 * 1024)
@@ -45,7 +45,8 @@ __noinline int copy_stack_piece(uint32_t lane, uint64_t address)
 	if (!walk || !copier)
 		return false;
 
-	// Most of a large frame has no page, or only a stack probe's zero, and no walk needs it.
+	// Skip pages that are not resident or all zeros, as most of a large frame is. No walk needs
+	// them.
 	struct stack_piece_record *piece = &copier->piece;
 	uint64_t digest = bpf_probe_read_user(piece->words, sizeof(piece->words), (void *)address)
 				  ? 0
@@ -94,8 +95,8 @@ __noinline int copy_stack(uint32_t lane, uint64_t sp, uint64_t top)
 		if (walk->record.registers.initial_sp >= sp &&
 		    walk->record.registers.initial_sp < top)
 			top = walk->record.registers.initial_sp + sizeof(uint64_t);
-		// A thread's own data tops its stack, whose mapping may have merged with the next
-		// one.
+		// Thread-local storage lies just above a thread's stack. It is a better limit than
+		// the end of the mapping, which may have merged with the next one.
 		uint64_t thread_data = arch_thread_pointer(current_task());
 		if (thread_data > sp && thread_data < top)
 			top = thread_data;
@@ -127,8 +128,9 @@ __noinline uint64_t interrupted_sp_at(uint64_t frame, uint64_t base, uint64_t si
 	return sp;
 }
 
-// The first signal frame is near the top of the alternate stack, below processor state whose size
-// varies. It describes the stack that it is on, which tells it from other bytes.
+// Finds the stack pointer from before the switch to the alternate signal stack. The first signal
+// frame is near the top of that stack, below processor state whose size varies. It is recognised by
+// its `uc_stack`, which holds the stack's own base and size.
 __noinline uint64_t find_interrupted_sp(uint64_t base, uint64_t size)
 {
 	uint64_t top = (base + size) & ~15ULL;
@@ -156,7 +158,7 @@ static __always_inline bool copy_go_stacks(uint32_t lane, uint64_t sp)
 	struct walk *walk = walk_get(lane);
 	if (!walk)
 		return false;
-	// Go's record of a goroutine begins so.
+	// The start of Go's `struct g`, which describes a goroutine.
 	struct {
 		uint64_t bottom, top;
 		int64_t guard; // a little above the bottom, or a small negative number

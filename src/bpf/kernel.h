@@ -103,7 +103,7 @@ struct inode {
 };
 
 struct inode___6_6 {
-	struct timespec64 __i_ctime, __i_mtime; // the second since Linux 6.7
+	struct timespec64 __i_ctime, __i_mtime; // `__i_mtime` since Linux 6.7
 };
 
 struct inode___5_10 {

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Gathers the mappings that user space will need to make sense of a sample: see file_records.h.
+// Gathers the mappings that a sample's addresses lie in, and sends them ahead of it: see
+// file_records.h. The walk adds the mapping of each frame, and mappings_note() that of any other
+// address. mappings_finish() then describes new files and sends the list.
 #pragma once
 
 #include "bpf/stack.h"
 
-// Nothing is mapped below the first of these, and no code above the second.
+// Words outside this range cannot point to code, and are not looked up.
 #define LOWEST_CODE_ADDRESS 4096
 #define HIGHEST_CODE_ADDRESS (1ULL << 48)
 // How often one sample may search the tree of mappings, apart from its walk.

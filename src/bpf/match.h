@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Matches a fetched string against a pattern with wildcards.
+// Matches a fetched string against a glob, for the conditions of probes. The matcher takes one
+// token a step and keeps its state in the lane, so that the verifier checks the step only once.
 #pragma once
 
 #include "bpf/tracer.h"
 
-// Two loops of this length, one in the other, outlast any pattern on any string.
+// Two nested loops of this length give enough steps for any pattern on any string.
 #define MATCH_LOOP 1025
 
 struct {

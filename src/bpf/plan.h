@@ -136,7 +136,7 @@ struct pattern {
 enum stack_time {
 	STACK_NEVER,
 	STACK_AT_ENTRY,
-	STACK_AT_RETURN, // when most calls may not be wanted
+	STACK_AT_RETURN, // used when a filter at the return may drop most calls
 };
 
 // All plans are in one map, by the number of their probe, which counts from 1. Their steps are in
@@ -205,10 +205,10 @@ SHARED_INLINE uint32_t fetched_span(uint32_t size)
 }
 
 enum call_state {
-	CALL_ENTERED, // and its return was not asked for
+	CALL_ENTERED, // reported at its entry, as its return was not asked for
 	CALL_RETURNED,
 	CALL_LEFT, // its thread went on, without a return that the probes saw
-	CALL_OPEN, // when its thread or the capture ended
+	CALL_OPEN, // still running when its thread or the capture ended
 };
 
 struct call_record {
@@ -223,7 +223,7 @@ struct call_record {
 	uint8_t state; // enum call_state
 	bool has_deferred;
 	bool is_muted; // kept only so that a later hit is not taken for another call's
-	bool is_looping; // to its first instruction
+	bool is_looping; // it is jumping back to its first instruction
 	// With slack, since the verifier adds the bounds of an offset and of a size.
 	uint8_t data[CALL_DATA_LIMIT + STRING_LIMIT + 64] __attribute__((aligned(8)));
 };

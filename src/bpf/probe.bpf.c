@@ -22,8 +22,9 @@ struct {
 	__type(value, uint32_t);
 } sites SEC(".maps");
 
-// Returns a lane that is now the caller's, or 0. Only programs on one CPU contend for it, so a
-// plain count serves as a lock: of two that try at once, the later sees the earlier.
+// Claims a free lane and returns its number, or 0 if there is none. Only programs on one CPU
+// contend for a lane, so a count serves as a lock: a program that interrupts another sees the
+// other's increment.
 __noinline int claim_lane(void)
 {
 	for (uint32_t lane = first_probe_lane(settings.with_waits);
@@ -46,8 +47,8 @@ struct hit {
 	struct task_state *state; // NULL for the idle task
 };
 
-// Whether the current task's calls are wanted. emberline makes calls in order to report
-// calls, so its own are left out unless they were asked for.
+// Whether the current task's calls are wanted. emberline's own are left out unless they were asked
+// for: reporting a call makes system calls, which would be reported in turn.
 static __always_inline bool is_traced(struct task_state *state, enum site_kind kind)
 {
 	// Interrupts run in whatever task is there, and much of their work in the idle one.
@@ -71,7 +72,8 @@ static __always_inline bool hit_begin(struct hit *hit, struct task_state *state,
 		tracer->who = state->who;
 		tracer->exec_id = state->exec_id;
 	}
-	// An interrupt's calls are over by the time that this goes on, so the count holds.
+	// An interrupt may open calls meanwhile, but it closes them before this program resumes, so
+	// the count stays right.
 	tracer->open_before = state ? state->open_calls : CALLS_IN_FRAME_LIMIT;
 	tracer->traits = site_traits(kind);
 	tracer->key.process_start_ns = tracer->who.process_start_ns;
@@ -99,7 +101,8 @@ static __always_inline bool entry_begin(struct hit *hit, enum site_kind kind)
 {
 	if (!hit_begin(hit, scope_find_anywhere(current_task()), kind))
 		return false;
-	// As early as can be, since our own branches push the wanted ones out.
+	// Take the snapshot as early as possible, since this program's own branches push the wanted
+	// ones out of the processor's record.
 	if (settings.probes_take_branches) {
 		int size = (int)bpf_get_branch_snapshot(hit->tracer->branches,
 							sizeof(hit->tracer->branches), 0);
@@ -260,7 +263,8 @@ int on_kretprobe(void *context)
 	return hit_end(&hit);
 }
 
-// The two programs of one call get the same context, on the stack of its trampoline.
+// A call's fentry and fexit programs get the same context pointer, into the stack of the
+// trampoline, so that identifies the frame.
 static __always_inline int on_fentry(uint64_t *context, unsigned slot)
 {
 	static const uint8_t numbers[] = { ARGUMENT_REGISTERS };
@@ -283,7 +287,8 @@ static __always_inline int on_fexit(uint64_t *context, unsigned slot)
 	struct hit hit;
 	if (!return_begin(&hit, SITE_KPROBE))
 		return 0;
-	// Through memory, the context becomes a number that the verifier lets us add to.
+	// Storing the pointer and reading it back makes it a scalar, to which the verifier lets us
+	// add a variable offset.
 	volatile uint64_t *frame = &hit.tracer->key.frame;
 	*frame = (uint64_t)context;
 	hit.tracer->registers.value[REGISTER_RESULT] =
@@ -292,7 +297,8 @@ static __always_inline int on_fexit(uint64_t *context, unsigned slot)
 	return hit_end(&hit);
 }
 
-// Such a program is loaded for one function.
+// An fentry or fexit program is bound to one function when it is loaded, so each probed function
+// needs a pair of its own.
 #define DEFINE_FENTRY_SLOT(slot)                              \
 	SEC("fentry") int on_fentry_##slot(uint64_t *context) \
 	{                                                     \
@@ -336,13 +342,15 @@ static __always_inline uint32_t find_user_site(uint64_t pc)
 			 BPF_CORE_READ(vma, vm_file, f_inode, i_size));
 }
 
-// The registers are made to look as they did at the return itself.
+// Handles a uprobe on the instruction after a call. The registers are made to look as they did at
+// the callee's return instruction.
 static __always_inline void leave_at_return_site(struct hit *hit)
 {
 	struct tracer *tracer = hit->tracer;
 	tracer->registers.value[REGISTER_SP] -= CALL_PUSH_SIZE;
 	find_user_frame(tracer, false);
-	// Whatever else leads here has made other calls on the way.
+	// A jump can lead here too. But then the word below the stack pointer, or the link
+	// register, holds the return address of some other call.
 	if (tracer->return_address == arch_pc(&tracer->saved))
 		leave(hit);
 	tracer->registers.value[REGISTER_SP] += CALL_PUSH_SIZE;

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Reads the frames of CPython 3.11 to 3.14. The offsets that differ are in src/runtime/python.c.
+// Reads the frames of CPython 3.11 to 3.14, behind the interface of script.h.
+//
+// It first searches each interpreter's list of thread states for the current thread, and then
+// follows that thread's chain of frames. The offsets that differ between versions come from
+// src/runtime/python.c.
 #pragma once
 
 #include "bpf/script.h"
 
 struct python_state {
-	uint64_t interpreter, thread; // the next to be looked at
+	uint64_t interpreter, thread; // the next of each to be searched
 	bool is_alone; // there is no other interpreter
-	bool is_hint; // `thread` is what was ours the last time
+	bool is_hint; // `thread` is where this thread was found the last time
 	uint64_t frame; // the next to be read; 0 until our thread is found
-	uint64_t c_frame; // before 3.13: what the running _PyEval_EvalFrameDefault keeps on its
-			  // stack
+	uint64_t c_frame; // before 3.13: the _PyCFrame on the native stack
 };
 
 enum {
@@ -31,11 +34,12 @@ enum {
 	// In 3.11.
 	PYTHON_C_FRAME_CURRENT = 8,
 	PYTHON_C_FRAME_PREVIOUS = 16,
-	// Since 3.12, an owner from this one on marks a frame that only stands for a native one.
+	// Since 3.12, a frame whose `owner` is this or more is a shim, which marks a call from C
+	// into the interpreter.
 	PYTHON_OWNED_BY_C = 3,
 };
 
-// A C library's handle of a thread is this near to the thread pointer.
+// A thread's pthread_t is at most this far below its thread pointer.
 #define PYTHON_THREAD_ID_SLACK 4096
 
 #define PYTHON_FIELD(script, offset, type)    \
@@ -53,7 +57,8 @@ static __always_inline void python_begin(struct script *script)
 	state->frame = 0;
 }
 
-// The list of threads serves with any C library, and whether or not we hold the interpreter's lock.
+// Checks whether one thread state is the current thread's. Searching the list works with any C
+// library, and whether or not the thread holds the GIL.
 static __always_inline enum script_step python_look_at_thread(struct script *script)
 {
 	struct python_state *state = (void *)script->state;
@@ -77,7 +82,8 @@ static __always_inline enum script_step python_look_at_thread(struct script *scr
 		state->frame =
 			script_read(state->c_frame +
 				    (layout->minor_version == 11 ? PYTHON_C_FRAME_CURRENT : 0));
-	// The thread may have called into this interpreter from an older one.
+	// The search goes on to older interpreters, since the thread may have called into this one
+	// from there.
 	if (state->frame) {
 		script->hint = thread;
 		state->thread = 0;
@@ -105,8 +111,8 @@ static __always_inline void python_read_text(const struct python_layout *layout,
 	ret->character_size = width;
 }
 
-// Before 3.12 nothing numbers code objects, so the ends of its path and its lines tell one from
-// another.
+// Before 3.12 code objects have no version number. To tell two at the same address apart, this
+// digests the end of the file name and the start of the line table.
 static __always_inline uint64_t python_contents(const struct python_layout *layout, uint64_t code,
 						uint64_t file, uint64_t lines)
 {
@@ -130,8 +136,8 @@ __noinline uint64_t python_code(uint32_t lane, uint64_t address)
 	    script->load_bias + layout->code_type)
 		return 0;
 
-	// A new object can take the place of a freed one, and its name the place of that one's
-	// name.
+	// Addresses alone do not identify it, since a freed code object and its name can both be
+	// replaced by new ones at the same addresses.
 	uint64_t file = PYTHON_FIELD(script, PYTHON_CODE_FILE, uint64_t),
 		 lines = PYTHON_FIELD(script, PYTHON_CODE_LINES, uint64_t),
 		 name = PYTHON_FIELD(script, PYTHON_CODE_QUALIFIED_NAME, uint64_t);

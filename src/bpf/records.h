@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// What the BPF programs and user space say to each other.
+// The interface between the BPF programs and user space: the settings that go in before loading,
+// and the counters and ring records that come out. Both sides compile this file.
+//
+// Every record begins with a `struct record_header`. Many end in an array that is sent only as far
+// as it is filled. A sample may take several records, of which the sample itself comes last. A
+// "cold" sample is one whose stack user space has to finish unwinding.
 #pragma once
 
 #include "unwind/registers.h"
@@ -146,7 +151,7 @@ enum record_type {
 
 struct task_identity {
 	uint64_t task; // unique until RECORD_GONE
-	uint64_t process_start_ns; // with the PID, unique for good
+	uint64_t process_start_ns; // with the PID, identifies a process even after PIDs are reused
 	uint32_t pid;
 	uint32_t tid;
 };
@@ -271,8 +276,8 @@ struct branches_record {
 			BRANCH_ENTRY_SIZE]; // the kernel's `struct perf_branch_entry`
 };
 
-// The outer frames of a stack seldom change. So both sides remember, for each lane, the piece that
-// was last sent in each slot, and a record that would repeat it ends before its words.
+// The outer frames of a stack seldom change. So for each lane, both sides keep a direct-mapped
+// cache of the pieces last sent. A record for an unchanged piece is sent without its `words`.
 SHARED_INLINE unsigned stack_piece_slot(uint64_t address)
 {
 	return address / STACK_PIECE_SIZE % STACK_PIECE_SLOTS;

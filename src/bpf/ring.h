@@ -28,8 +28,9 @@ struct {
 	__type(value, uint64_t);
 } counters __weak SEC(".maps");
 
-// Memory on each CPU, in as many lanes as user space sets. A program that only ever uses the first
-// must not share it with another.
+// Defines a per-CPU map of scratch memory, and NAME_get(lane) to look it up. User space sets the
+// number of lanes. A program that always uses lane 0 needs a map of its own, or another program
+// could interrupt it and overwrite the memory.
 #define DEFINE_SCRATCH(name, value_type)                             \
 	struct {                                                     \
 		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);             \

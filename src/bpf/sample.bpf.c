@@ -28,11 +28,10 @@ static __always_inline uint64_t count_since_last_tick(struct bpf_perf_event_data
 	return last && value.counter > last ? value.counter - last : 0;
 }
 
-// The kernel drops a tick, without a trace, when another BPF program or map operation is active on
-// the CPU or interrupts stay off for long. The event's count goes on, so the gap shows.
 static __always_inline uint64_t weigh(unsigned event, uint64_t period, uint64_t counted)
 {
-	// While it steers a frequency, the kernel may give the next period in place of the last.
+	// In frequency mode the kernel keeps adjusting the period, and may report the next one in
+	// place of the one that just ended.
 	if (settings.events[event].period_varies)
 		return counted ?: period;
 	uint64_t periods = period ? (counted + period / 2) / period : 0;

@@ -151,7 +151,8 @@ int on_rename(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-// Apart from its program, so that its record and scope_enter()'s are not on the stack together.
+// A separate function, so that its record and scope_enter()'s are not on the 512-byte BPF stack
+// together.
 __noinline int send_exit(uint64_t task_address)
 {
 	struct task_struct *task = (struct task_struct *)task_address;
@@ -235,7 +236,8 @@ int release(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-// The same, for a task that stays in scope. If this is lost, the next report makes up for it.
+// Like `release`, but the task stays in scope. Usage is cumulative, so the next report makes up for
+// a lost one.
 SEC("raw_tp")
 int report_usage(struct bpf_raw_tracepoint_args *context)
 {

@@ -7,7 +7,7 @@
 
 struct interpreter {
 	uint64_t start, file_offset; // of a mapping of its code
-	uint32_t number; // or 0 for none
+	uint32_t number; // in a group leader: the last one seen in its process
 	uint32_t exec_id;
 };
 
@@ -15,7 +15,7 @@ struct task_state {
 	struct task_identity who; // kept, because a dying task loses its PID
 	struct interpreter interpreter; // of a leader: the last one met in its process
 	uint64_t script_hint;
-	uint64_t blocked_ns; // since when, or 0
+	uint64_t blocked_ns; // when its present wait began, or 0
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
 	uint32_t open_calls; // that a probe has seen begin, and waits for
 	bool is_followed; // in scope by descent, whatever its cgroup
@@ -31,7 +31,7 @@ struct {
 } tasks __weak SEC(".maps");
 
 // How many changes to `tasks` are under way on each CPU. A sample can come as an NMI in the middle
-// of one, and Linux 5.10 would then wait for ever for the lock that it has interrupted.
+// of one. If it changed the map too, Linux 5.10 would deadlock on the map's lock.
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -44,7 +44,7 @@ static __always_inline struct task_state *scope_lookup(struct task_struct *task)
 	return bpf_map_lookup_elem(&tasks, &task);
 }
 
-// Whether the task is in scope for where it is, rather than for who created it.
+// Whether the task is in scope through its cgroup or because all tasks are, rather than by descent.
 static __always_inline bool scope_covers(struct task_struct *task)
 {
 	return settings.all_tasks || (settings.cgroup_id && task_is_in_cgroup(task));
@@ -77,7 +77,7 @@ static __always_inline struct task_state *scope_find(struct task_struct *task)
 	return NULL;
 }
 
-// The same, for a program that may have interrupted another.
+// Like scope_find(), but safe in a program that may have interrupted a change to `tasks`.
 static __always_inline struct task_state *scope_find_anywhere(struct task_struct *task)
 {
 	uint64_t *changes = bpf_map_lookup_elem(&task_changes, &(uint32_t){ 0 });

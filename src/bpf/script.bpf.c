@@ -12,7 +12,8 @@ struct {
 	__type(value, struct runtime_layout);
 } runtimes SEC(".maps");
 
-// User space changes this before it forgets what it was told of functions.
+// Seeds the digests of functions. User space changes it before it drops its table of functions, so
+// that each is described again.
 volatile uint64_t code_epoch;
 
 __noinline int script_step(uint32_t lane)

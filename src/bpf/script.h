@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// What the reader of an interpreter's frames has to work with.
+// The interface for reading an interpreter's frames in BPF. "Script" means interpreted code.
 //
 // A runtime NAME provides NAME_begin(), which sets up `state`, and NAME_step(), which does a
-// bounded amount of work and returns an `enum script_step`.
+// bounded amount of work and returns an `enum script_step`. script.bpf.c calls the step until the
+// stack ends. The step reports frames, leaf first, with script_add_frame() and script_end_run(),
+// and describes each new function with script_send_code().
 #pragma once
 
 #include "bpf/digest.h"

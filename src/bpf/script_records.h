@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// What the two sides say to each other about interpreters.
+// The records that carry an interpreter's frames to user space, and the layouts that tell BPF where
+// an interpreter keeps them.
+//
+// Interpreted frames are sent apart from the native ones. Each run of them ends with an address
+// inside the native frame that executes it. User space compares that with the native frames' stack
+// pointers to interleave the two stacks.
 #pragma once
 
 #include "bpf/records.h"
@@ -45,8 +50,8 @@ struct frame_places_record {
 };
 
 struct script_entry {
-	// Without one, this ends the frames that one native frame runs, and `position` is the low
-	// half of an address inside that frame.
+	// The digest of a function. If it is 0, the entry ends a run of frames, and `position` is
+	// the low 32 bits of an address inside the native frame that executes them.
 	uint64_t code;
 	uint32_t position;
 };

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Sends the current task's stack to user space, for a sample or a probe.
+// Sends the current task's stack to user space, for a sample, a wait or a probe.
+//
+// The caller fills in the header, the kernel frames and the saved registers in its lane's `struct
+// walk`, and calls stack_send(). That unwinds the user stack (walk.h), adds any interpreted frames
+// (script.h), copies the rest of the stack if a table was missing (handover.h), and sends the
+// mappings (mappings.h) and then the sample.
 #pragma once
 
 #include "bpf/file.h"
@@ -24,8 +29,8 @@ struct gathered_mappings {
 	bool has_gap; // the ring had no room for some of them
 	bool has_generated_code;
 	bool is_overwhelmed; // by too many searches or new files, so some were left out
-	// Mappings of files that are still to be described. That takes too much of the program's
-	// own stack to be done where they are found.
+	// Mappings whose files have yet to be described. Describing one needs more BPF stack than
+	// is left where they are found, so mappings_finish() does it.
 	uint32_t new_count;
 	struct new_mapping {
 		uint64_t vma;
@@ -63,7 +68,8 @@ struct walk {
 
 DEFINE_SCRATCH(walk, struct walk)
 
-// If `address` is in code, has the lane's sample say which mapping that is. Its header must be set.
+// If `address` is in code, adds its mapping to those sent with the lane's sample. The sample's
+// header must be set.
 int mappings_note(uint32_t lane, uint64_t address);
 
 // Each of the kernel's `struct perf_branch_entry` begins with two addresses.
@@ -77,7 +83,8 @@ static __always_inline void mappings_note_branches(uint32_t lane, const void *en
 	}
 }
 
-// Sends those that are still unsent, and begins afresh. Returns whether user space has them all.
+// Sends the mappings that are still unsent, and resets the list. Returns false if the ring had no
+// room for some.
 int mappings_finish(uint32_t lane);
 
 // Sends the lane's sample, whose header, weight and kernel frames are filled in. Walks from `saved`
@@ -103,7 +110,8 @@ static __always_inline const void *find_saved_registers(void)
 	return arch_guess_saved_registers(current_task());
 }
 
-// They are at the same place in every kernel stack. That is short of the top where FRED pads it.
+// Finds another task's user registers. They are at the same offset in every kernel stack, which is
+// not quite the top on x86 with FRED.
 static __always_inline const void *find_saved_registers_of(struct task_struct *task)
 {
 	struct task_struct *self = current_task();

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// What the parts of the probe programs share: the state of one hit, in its lane.
+// What probe.bpf.c, call.bpf.c and fetch.bpf.c share. A hit is one firing of a probe. Its state is
+// a `struct tracer` in the lane that it has claimed, and the functions here take that lane's number
+// because a global BPF function cannot take a pointer in Linux 5.10.
 #pragma once
 
 #include "bpf/plan.h"
@@ -26,9 +28,8 @@ struct tracer {
 	struct call_key key;
 	uint64_t return_address;
 	uint32_t cookie;
-	uint32_t open_before; // how many of the task's calls wait in the map, those of goroutines
-			      // aside
-	int64_t opened; // and how many more do now
+	uint32_t open_before; // the task's calls in `open_calls`, not counting Go's
+	int64_t opened; // the change that this hit has made to that number
 	uint64_t kernel_stack_size, branches_size;
 	uint64_t kernel_stack[KERNEL_MAX_DEPTH + 1];
 	uint8_t branches[SNAPSHOT_BRANCH_LIMIT * BRANCH_ENTRY_SIZE];
@@ -69,8 +70,8 @@ enum verdict {
 int fetch_at_entry(uint32_t lane);
 int fetch_at_return(uint32_t lane);
 
-// A program takes each call through these in turn. It sends the stack itself, since a walk needs
-// all but two of the eight levels of calls that BPF allows.
+// A program calls the following functions in turn. It calls call_send_stack() directly, because BPF
+// allows only eight levels of calls and a walk needs six.
 
 // Makes the lane's call for one probe. Returns an `enum verdict`; if that passes, call_open()
 // follows.
