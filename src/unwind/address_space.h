@@ -1,4 +1,8 @@
-// The executable mappings of a process, as far as its samples have shown them.
+// The executable mappings of a process, as far as its samples have shown them. They turn an address
+// into an object and a file offset, for unwinding and for naming.
+//
+// The mappings come from the BPF programs, and nothing reports an munmap. A mapping stays until a
+// newer one overlaps it.
 #pragma once
 
 #include "object/object.h"

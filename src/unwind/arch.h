@@ -6,14 +6,14 @@
 
 extern const uint16_t arch_elf_machine;
 
-// The bits of a return address that may hold a signature.
+// The bits of a return address that may hold a pointer-authentication signature.
 uint64_t arch_signature_bits(void);
 
 #define MAX_INSTRUCTION_SIZE 15
 
 enum flow {
 	FLOW_NEXT,
-	FLOW_BRANCH, // to the target, or on
+	FLOW_BRANCH, // conditional: to the target, or to the next instruction
 	FLOW_JUMP,
 	FLOW_RETURN,
 	FLOW_INDIRECT_JUMP, // perhaps a tail call
@@ -38,11 +38,11 @@ struct instruction arch_execute(struct decoder *decoder, const uint8_t *code, si
 // Does what a return does to the stack, and gives the address that it goes to.
 struct symbolic arch_return(struct code_path *path);
 
-// Takes down a frame by its frame pointer, up to the return. False if that cannot find the caller's
-// stack pointer.
+// Simulates an epilogue that restores the stack from the frame pointer, up to the return. Returns
+// false if the architecture cannot find the caller's stack pointer that way.
 bool arch_leave_frame(struct code_path *path);
 
-// Recognizes the few pieces of code whose rule is known by heart.
+// Recognizes a few fixed sequences of code, such as the signal trampoline, and gives their rule.
 bool arch_known_rule(const struct object *object, uint64_t file_offset, struct unwind_rule *ret);
 
 // Whether a function could return to `file_offset`: a call precedes it, or a signal handler's

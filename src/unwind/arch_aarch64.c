@@ -11,7 +11,8 @@ const uint16_t arch_elf_machine = EM_AARCH64;
 #define INSTRUCTION_SIZE 4ULL
 #define ZERO_OR_SP 31
 
-// The kernel puts the first stack at the top of the address space, whatever its size.
+// The initial stack, which AT_RANDOM points into, is at the top of the address space. So any higher
+// bit is free for a signature.
 uint64_t arch_signature_bits(void)
 {
 	return ~(UINT64_MAX >> __builtin_clzll(getauxval(AT_RANDOM)));

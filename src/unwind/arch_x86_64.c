@@ -207,7 +207,7 @@ static bool is_signal_trampoline(const struct object *object, uint64_t offset)
 	       memcmp(code, trampoline, sizeof(code)) == 0;
 }
 
-// glibc describes nothing from the system call to where the parent and the child part ways.
+// glibc has no CFI from the clone system call up to the branch that separates parent and child.
 static bool is_at_clone(const struct object *object, uint64_t offset)
 {
 	// mov $SYS_clone, %eax; syscall; test %rax, %rax; and the same for clone3

@@ -79,8 +79,9 @@ static inline int32_t arch_go_frame_record(int32_t size __attribute__((unused)))
 
 #define GO_VFORK_RETURN_ADDRESS REGISTER_R12
 
-// Whether the word at the top of the stack is generated code's own return address. `next` is the
-// code to be run, `call` the code before that address, and `distance` is from the one to the other.
+// Whether interrupted JIT code has no frame at the moment, so that the word at the top of the stack
+// is its return address. `next` is the 8 bytes at the pc, `call` is the 8 bytes before the supposed
+// return address, and `distance` is the pc minus that address.
 static inline __attribute__((always_inline)) bool
 arch_is_frameless(uint64_t next, uint64_t call, uint64_t distance, bool is_v8_builtin)
 {
@@ -89,7 +90,7 @@ arch_is_frameless(uint64_t next, uint64_t call, uint64_t distance, bool is_v8_bu
 	uint64_t first = next & 0xff, past_target = distance - (uint64_t)((int64_t)call >> 32);
 	if (first == push_rbp || first == ret || first == ret_and_pop)
 		return true;
-	// V8's interpreter calls the handlers of its bytecodes so, and builtins jump to one
+	// V8's interpreter calls its bytecode handlers with `call *%rcx`, and builtins jump to one
 	// another.
 	if (is_v8_builtin && call >> 48 == call_rcx)
 		return true;

@@ -18,7 +18,7 @@ enum source {
 
 struct function {
 	uint64_t start;
-	uint32_t size; // at most; see true_size()
+	uint32_t size; // an upper bound; see true_size()
 	uint32_t entry_offset : 30; // or its number in Go's table
 	uint32_t source : 2;
 };
@@ -102,7 +102,7 @@ static void index_go(struct cfi *cfi)
 	}
 }
 
-// Reads the function's entry into `fde`, if it has one.
+// The function's exact size. Also reads its FDE into `fde`, if it has one.
 static uint32_t true_size(const struct cfi *cfi, const struct function *function, struct fde *fde)
 {
 	uint64_t offset = function->entry_offset;
@@ -172,8 +172,9 @@ static void index_all(struct cfi *cfi, const struct object *object)
 	remove_overlaps(cfi);
 }
 
-// The linker's sorted list spares reading a compiler's 300,000 entries while the ring fills. It has
-// no sizes, so each function is taken to reach the next. Returns false if the list cannot be used.
+// Builds the index from the sorted table in .eh_frame_hdr. Parsing all 300,000 FDEs of a large
+// program would take long enough for the ring to fill. The table has no sizes, so each function is
+// taken to reach the next. Returns false if the table cannot be used.
 static bool index_from_header(struct cfi *cfi)
 {
 	const uint64_t usual_encodings = 0x3b031b01;

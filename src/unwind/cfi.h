@@ -1,5 +1,8 @@
-// The call-frame information of one object, from .eh_frame, .debug_frame and Go's table, indexed by
-// address.
+// The call-frame information (CFI) of one object, indexed by address. CFI says, for each
+// instruction, how to find the caller's registers.
+//
+// It is read from .eh_frame, .debug_frame and Go's pclntab. Creating a `struct cfi` only indexes
+// the functions. Their instructions are run when cfi_rows() is asked for a range.
 #pragma once
 
 #include "object/object.h"

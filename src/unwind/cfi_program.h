@@ -4,12 +4,13 @@
 #include "unwind/cfi_entry.h"
 #include "unwind/rule.h"
 
-// Is told that `rule` holds from `address` up to the address of the next call.
+// Receives rows. Each call says that `rule` holds from `address` up to the address given in the
+// next call.
 struct row_sink {
 	void (*add)(void *context, uint64_t address, const struct unwind_rule *rule);
 	void *context;
-	// May be NULL. Most rules are the one before with another `cfa_offset`, and come here
-	// instead.
+	// An optional fast path, called in place of `add` when the rule differs from the previous
+	// one only in `cfa_offset`, as most do.
 	void (*add_moved)(void *context, uint64_t address, const struct unwind_rule *rule);
 };
 

@@ -1,4 +1,6 @@
-// One way through machine code, with each register in terms of its value at the start.
+// The state of a symbolic execution along one path through machine code. Each register, and each
+// word stored to the stack, is expressed in terms of the registers at the start of the path.
+// guess.c follows a path to a return, where this state gives the unwind rule for the start.
 #pragma once
 
 #include "object/object.h"

@@ -8,7 +8,7 @@ enum role {
 	ROLE_SIGNAL_RETURN,
 	ROLE_CLONE,
 	ROLE_INJECTED, // called by no instruction, but by the signal handler
-	ROLE_SWITCH, // goes on on another stack, and leaves its frame pointer behind
+	ROLE_SWITCH, // continues on another stack; its frame pointer leads back
 	ROLE_CALLS_C,
 	ROLE_CALLED_BY_C,
 	ROLE_VFORK,
@@ -44,13 +44,15 @@ static enum role role_of(const struct go_function *function)
 	return function->switches_stacks ? ROLE_SWITCH : ROLE_PLAIN;
 }
 
-// A return address is looked up by the byte before it, and a signal handler's is this very start.
+// A return address is looked up at the byte before it. A signal handler returns to the very first
+// byte of the trampoline, so the trampoline's rule must begin one byte early.
 uint64_t go_rules_start(const struct go_function *function)
 {
 	return function->start - (role_of(function) == ROLE_SIGNAL_RETURN);
 }
 
-// The stack has grown by `size`. The prologue took `frame` of that, and saved the caller there.
+// `size` is how far the stack has grown at this address. `frame` is the part of that which the
+// prologue allocated, and which holds the caller's frame pointer.
 static struct unwind_rule make_rule(enum role role, int32_t size, int32_t frame)
 {
 	if (role == ROLE_ROOT || role == ROLE_SIGNAL_RETURN)
@@ -66,7 +68,8 @@ static struct unwind_rule make_rule(enum role role, int32_t size, int32_t frame)
 	if (size < 0 || size > INT32_MAX / 2)
 		return (struct unwind_rule){ .kind = RULE_UNSUPPORTED };
 
-	// Before Go 1.21, x86's switches had no frame. Their caller's serves, and it goes unseen.
+	// Before Go 1.21, functions that switch stacks had no frame on x86. The frame pointer is
+	// then their caller's, so the walk skips that caller.
 	bool has_frame = frame || !CALL_PUSH_SIZE;
 	bool is_switched = (role == ROLE_SWITCH || role == ROLE_CALLS_C) && (size || !has_frame);
 	struct unwind_rule rule = rule_without_saves(REGISTER_SP, size + CALL_PUSH_SIZE);

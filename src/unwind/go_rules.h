@@ -1,4 +1,6 @@
-// Makes unwind rules from Go's table.
+// Makes unwind rules from Go's pclntab, which gives the size of the frame at each address.
+// Functions of Go's runtime that start, end or switch stacks need more than that, and are
+// recognised by name or by their flags.
 #pragma once
 
 #include "object/go_table.h"

@@ -17,7 +17,7 @@ struct search {
 	uint8_t window[4096];
 	ARRAY(struct code_path) pending;
 	MAP(struct { uint64_t key; }) visited;
-	// What returns say, and what jumps that may be tail calls say.
+	// The rules found at returns, and those found at indirect jumps, which may be tail calls.
 	struct unwind_rule_array returns, jumps;
 };
 

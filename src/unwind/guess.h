@@ -1,5 +1,6 @@
-// Proposes rules for code without CFI, by following it to a return: whatever it restores on the way
-// is where its caller's registers are.
+// Proposes unwind rules for code without CFI, by executing it symbolically up to a return: whatever
+// it restores on the way shows where its caller's registers are. Paths can disagree, so there may
+// be several guesses. walk.c tries each against the real stack.
 #pragma once
 
 #include "object/object.h"
@@ -9,7 +10,7 @@
 
 struct guess {
 	struct unwind_rule rule;
-	// Unless it is certain, it counts only if it leads to a believable caller.
+	// A guess that is not GUESS_CERTAIN is used only if it leads to a plausible caller.
 	enum {
 		GUESS_FOLLOWED,
 		GUESS_FRAME_POINTER,

@@ -35,7 +35,7 @@ struct table_handle {
 		uint32_t page_count;
 		uint32_t outcome; // without a table: how a walk ends here
 	};
-	uint32_t interpreter; // the number of the one that the file holds, or 0
+	uint32_t interpreter; // the number of the interpreter in this file, or 0
 };
 
 SHARED_INLINE uint64_t directory_cell(uint32_t first_row, uint32_t row_count)
@@ -48,8 +48,9 @@ SHARED_INLINE uint32_t table_row(uint16_t offset_in_page, uint16_t rule_number)
 	return (uint32_t)offset_in_page << 16 | rule_number;
 }
 
-// Set in a row's number: it has no CFI up to the next multiple of 16, and its rule from there. That
-// is how most functions follow one another, and it saves a tenth of the rows.
+// A flag in a row's rule number. The row begins with padding, which has no CFI, and its rule
+// applies from the next multiple of 16. Most functions follow such padding, so this saves a tenth
+// of the rows.
 #define ROW_AFTER_PADDING 0x8000
 
 SHARED_INLINE uint32_t padding_end(uint32_t offset)

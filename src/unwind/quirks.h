@@ -1,4 +1,5 @@
-// What a rule's offsets cannot say about a runtime's frames. A part of unwind/step.h.
+// Corrections to the unwind step for frames that a rule's offsets cannot describe: those of JIT
+// code, V8's builtins and Go's runtime. A rule's `quirk` selects one. Included by unwind/step.h.
 #pragma once
 
 // No generated function has a larger frame.
@@ -9,14 +10,16 @@ SHARED_INLINE bool quirk_trusts_frame_pointer(uint8_t quirk)
 	return quirk == QUIRK_JIT || quirk == QUIRK_V8_BUILTIN;
 }
 
-// Go calls C on the thread's stack. Its frame pointer may not lead back: arm64 drops it, and a call
-// from C into Go can move the goroutine's stack. So Go notes how far below the top it was.
+// Finds the CFA on the goroutine's stack, for a call from Go into C, which runs on the thread's
+// stack. The frame pointer may not lead back: arm64 drops it, and a callback from C into Go can
+// move the goroutine's stack. But Go saves the goroutine, and the frame's distance from the top of
+// its stack.
 SHARED_INLINE enum walk_outcome quirk_find_goroutine(const struct unwind_rule *rule,
 						     const struct unwind_registers *callee,
 						     struct stack_memory *memory, uint64_t *cfa)
 {
 	uint64_t sp = callee->value[REGISTER_SP], goroutine, depth, bottom, top;
-	// There is none if Go was on the thread's stack already.
+	// The saved goroutine is NULL if Go was on the thread's stack already.
 	if (callee->interrupted || !stack_read(memory, sp + GO_SAVED_GOROUTINE, &goroutine) ||
 	    !goroutine)
 		return WALK_CONTINUES;
@@ -41,8 +44,9 @@ SHARED_INLINE enum walk_outcome quirk_check_cfa(const struct unwind_rule *rule,
 	return WALK_CONTINUES;
 }
 
-// A leaf that has no frame, or not yet, would hide its caller from the frame pointer. Only the
-// kernel can read the code that shows this, and it is the kernel that meets leaves.
+// In a leaf that has not set up a frame, following the frame pointer would skip the caller. This
+// detects that from the machine code, which only the BPF side can read. That is enough, as the BPF
+// side unwinds the leaf.
 SHARED_INLINE void quirk_find_frameless(uint8_t quirk, const struct unwind_registers *callee,
 					struct stack_memory *memory,
 					struct unwind_registers *caller)
@@ -58,8 +62,8 @@ SHARED_INLINE void quirk_find_frameless(uint8_t quirk, const struct unwind_regis
 	caller->in_memory &= ~(1ULL << REGISTER_FP) | callee->in_memory;
 }
 
-// What looks like a return address is the instruction that was about to run. A link register has
-// been put on the stack to make room for it.
+// Go's signal handler fakes a call, to preempt or to panic. The "return address" is then the
+// instruction that was about to run. On arm64 the real link register was pushed on the stack first.
 SHARED_INLINE void quirk_undo_injection(struct unwind_registers *caller)
 {
 	caller->interrupted = true;

@@ -1,4 +1,10 @@
-// A rule says how to get from one frame to its caller. Shared with the BPF programs.
+// An unwind rule says how to get from one frame to its caller. Shared with the BPF programs.
+//
+// It is a row of DWARF CFI in a fixed size. It gives the canonical frame address (CFA), normally
+// the stack pointer before the call, and has a "slot" for each register that a walk tracks, which
+// says where the caller's value is. After `push %rbp` on x86-64, for example, the rule is
+//
+//   cfa=rsp+16 ra=[cfa-8] rbp=[cfa-16]
 #pragma once
 
 #include <stdbool.h>
@@ -81,7 +87,8 @@ struct unwind_rule {
 // The caller's frame pointer, and then the return address.
 #define FRAME_RECORD_SIZE 16
 
-// For a runtime's code that has only just been called. It keeps no other register for its caller.
+// A rule for a function that has saved nothing on the stack. The callee-saved registers other than
+// the frame pointer are unknown, since Go and JIT code do not preserve them.
 static inline struct unwind_rule rule_without_saves(uint8_t cfa_base, int32_t cfa_offset)
 {
 	struct unwind_rule rule = { .kind = RULE_STEP,
@@ -99,7 +106,7 @@ static inline struct unwind_rule rule_without_saves(uint8_t cfa_base, int32_t cf
 	return rule;
 }
 
-// `offset` is from the frame's address.
+// Makes the rule restore the frame pointer and return address from a record at CFA + `offset`.
 static inline void rule_add_frame_record(struct unwind_rule *rule, int32_t offset)
 {
 	rule->place[SLOT_FP] = rule->place[SLOT_RETURN_ADDRESS] = PLACE_MEMORY;

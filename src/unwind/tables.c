@@ -36,10 +36,11 @@ struct tables {
 	uint32_t cells_used;
 	MAP(struct table) by_object;
 	ARRAY(struct source) sources; // oldest first
-	MAP(struct { struct unwind_rule key; }) rules; // whose order gives the rules their numbers
+	MAP(struct { struct unwind_rule key; }) rules; // a rule's position here is its number
 	// A binary repeats few rules, so most are found here without the cost of a strong hash.
 	uint16_t recent_rules[RECENT_RULES];
-	// And most of those here, from the number of the rule before, without being read at all.
+	// A cache in front of that one, for a rule that differs from the previous row's only in its
+	// CFA offset. It needs no hash of the rule.
 	struct move {
 		uint16_t from, to;
 		int32_t cfa_offset;
@@ -51,14 +52,14 @@ static uint64_t cell_read(const struct table_cells *cells, uint32_t index)
 	return cells->memory.cells[index];
 }
 
-// Whatever the cell points to is written before it.
+// A release store, so that BPF sees the rows before the cell that points to them.
 static void cell_publish(struct tables *tables, uint32_t index, uint64_t value)
 {
 	__atomic_store_n(&tables->shared.memory.cells[index], value, __ATOMIC_RELEASE);
 }
 
-// Every row's rule is hashed and compared, so that is done by words that do not wait for one
-// another.
+// Every row's rule is hashed and compared. Doing that on independent words lets the processor work
+// on several at once.
 static uint64_t rule_word(const struct unwind_rule *rule, size_t index)
 {
 	uint64_t word;
@@ -352,7 +353,8 @@ void tables_remember(struct tables *tables, struct object *object, uint64_t file
 
 bool tables_work_ahead(struct tables *tables)
 {
-	// The last quarter is kept for pages that are really needed, so guessing never evicts.
+	// The last quarter is kept for pages that a walk needs, so building ahead never causes an
+	// eviction.
 	bool may_guess = has_room(tables, tables->shared.memory.cell_count / 4) &&
 			 tables->rules.count < TABLE_MAX_RULES / 4 * 3;
 

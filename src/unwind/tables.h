@@ -46,5 +46,5 @@ uint64_t tables_eviction_count(const struct tables *tables);
 // The bytes of directories, rows and rules that are in use.
 size_t tables_size(const struct tables *tables);
 
-// Lets go of the objects whose tables are not being built, and the CFI read from them.
+// Frees the CFI, and releases the object, of every table that is not being built ahead.
 void tables_trim(struct tables *tables);

@@ -48,7 +48,7 @@ static const struct mapping *find_mapping(const struct walk *walk, uint64_t addr
 static bool is_return_site(const struct walk *walk, uint64_t address)
 {
 	const struct mapping *mapping = find_mapping(walk, address - 1);
-	// Generated code cannot be read any more.
+	// The bytes of JIT code are not available here, so any address in it is accepted.
 	return mapping &&
 	       (mapping->object->kind == OBJECT_ANONYMOUS ||
 		arch_is_return_site(mapping->object, mapping_file_offset(mapping, address)));
@@ -66,8 +66,8 @@ static bool may_skip_frame(const struct walk *walk, uint64_t end)
 	return false;
 }
 
-// Having no CFI does not make a frame the root. Being at the entry point, on a stack that is as the
-// kernel made it, does.
+// Whether the frame is the root although it has no CFI: it is at the ELF entry point, and the stack
+// is still as the kernel set it up.
 static bool is_entry_stub(const struct walk *walk, const struct object *object,
 			  uint64_t file_offset)
 {
@@ -78,9 +78,9 @@ static bool is_entry_stub(const struct walk *walk, const struct object *object,
 	       !may_skip_frame(walk, walk->registers.initial_sp);
 }
 
-// The function that calls main() or a thread's function never returns, so its code does not lead to
-// its caller. It serves as the root if the nearest return address is into the stub that began it
-// all.
+// The function that calls main() or a thread's function never returns, so following its code does
+// not find its caller. It is taken as the root if the nearest return address on the stack leads
+// into the entry stub of the program or thread.
 static bool is_called_by_stub(const struct walk *walk)
 {
 	uint64_t sp = walk->registers.value[REGISTER_SP], word, address;
@@ -108,7 +108,8 @@ static bool is_believable_caller(const struct walk *walk, const struct unwind_re
 	       is_return_site(walk, pc);
 }
 
-// Works out a rule for code without CFI. Returns false if this stack cannot settle the matter.
+// Works out a rule for code without CFI. Returns false if no guess fitted but the stack copy was
+// dropped, so that the failure should not be remembered.
 static bool recover_rule(const struct walk *walk, const struct mapping *mapping,
 			 struct unwind_rule *ret)
 {
@@ -162,7 +163,7 @@ static enum walk_outcome find_rule(const struct walk *walk, struct tables *table
 	if (ret->kind != RULE_NO_CFI)
 		return WALK_CONTINUES;
 
-	// A rule that was worked out without the code would be kept, and would be wrong.
+	// If the file cannot be read, do not guess: the wrong rule would be cached.
 	if (!object_read(mapping->object, file_offset, &(char){ 0 }, 1))
 		return walk_outcome_without_table(mapping->object);
 	if (!recover_rule(walk, mapping, ret))

@@ -1,4 +1,8 @@
-// Finishes in user space a walk that the kernel handed over, loading tables as it goes.
+// Finishes in user space a walk that the kernel handed over. It takes the frames so far, the
+// registers and a copy of the stack, and appends the remaining frames.
+//
+// It builds the table pages that it needs, and guesses rules for code without CFI. Both go into the
+// memory shared with BPF, so the kernel can do the next such walk by itself.
 #pragma once
 
 #include "unwind/address_space.h"
