@@ -28,6 +28,9 @@ static __always_inline uint64_t count_since_last_tick(struct bpf_perf_event_data
 	return last && value.counter > last ? value.counter - last : 0;
 }
 
+// Returns the weight of a sample, and counts the ticks that were dropped before it. The kernel
+// drops a tick silently when another BPF program or map operation is active on the CPU, or when
+// interrupts stay off for long. The event keeps counting, so the gap shows.
 static __always_inline uint64_t weigh(unsigned event, uint64_t period, uint64_t counted)
 {
 	// In frequency mode the kernel keeps adjusting the period, and may report the next one in

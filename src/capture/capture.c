@@ -27,7 +27,8 @@
 
 // The ring is read this often, and for no longer than this at a time.
 #define POLL_INTERVAL (50 * MILLISECOND)
-// Up to this rate of sampling, waking so often would cost more than the samples.
+// At this sampling frequency or less, polling at POLL_INTERVAL would cost more than the samples do,
+// so the slow interval is used.
 #define SLOW_FREQUENCY 50
 #define SLOW_POLL_INTERVAL (250 * MILLISECOND)
 
@@ -54,7 +55,7 @@ struct capture {
 	struct files *files;
 	struct stack_capture *stacks;
 	struct capture_sink stack_sink;
-	struct waits *waits; // only off the CPU
+	struct waits *waits; // only when waits are recorded
 
 	// Only with probes.
 	struct probes *probes;
@@ -252,7 +253,8 @@ static struct ember_error *create_consumers(struct capture *capture)
 			calls_create(programs_skeleton(capture->programs), capture->probes,
 				     capture->processes, &capture->sink, capture->counters);
 
-	// A ring that holds anything counts as readable, so only its wake-ups are waited for.
+	// Edge-triggered: a ring that holds any record is readable, but only the BPF programs'
+	// explicit wake-ups should end a wait.
 	int ring_fd = programs_ring_fd(capture->programs);
 	capture->ring = ring_buffer__new(ring_fd, on_record, capture, NULL);
 	if (!capture->ring || epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, ring_fd,
@@ -484,7 +486,8 @@ int64_t capture_stop(struct capture *capture)
 		calls_flush(capture->calls);
 	}
 	drain(capture);
-	// What started a process that we only joined may well go on to unmount its files.
+	// Only a job that we launched is known to be over. If we attached to a running process,
+	// whatever started it may still want to unmount its files.
 	if (capture->files && capture->has_only_commands &&
 	    !processes_are_running(capture->processes))
 		files_note_end_of_job(capture->files);

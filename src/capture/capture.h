@@ -1,4 +1,10 @@
 // A capture: the stream of events, samples and calls of one scope, from the kernel to a sink.
+//
+// capture_create() loads the BPF programs, brings existing tasks into scope and starts the perf
+// events and probes. Each capture_poll() then reads the ring buffer, and passes every record to the
+// part that handles it: tasks/ for processes, stacks/ for samples and waits, probes/ for calls.
+// Those call the sink, on the caller's thread. A capture stores nothing; the recorder is one sink
+// among several.
 #pragma once
 
 #include "base/array.h"
@@ -9,13 +15,13 @@
 
 struct capture;
 
-// The sink is called from within this and the functions below.
+// The sink's callbacks are called from within this function and those below.
 struct ember_error *capture_create(const struct ember_capture_options *options,
 				   const struct capture_sink *sink, struct capture **ret);
 void capture_destroy(struct capture *capture);
 DEFINE_OWNED(struct capture *, capture_destroy)
 
-// What takes stacks. The events come first, with the precision that the PMU took.
+// The sources of stacks. The perf events come first, with the precision that the PMU accepted.
 struct source_array capture_sources(const struct capture *capture);
 
 // Lines about what differs from what was asked for, counted from 0; NULL after the last.
@@ -27,7 +33,7 @@ const struct probes *capture_probes(const struct capture *capture);
 // What the kernel has added up for a probe, if the sink takes no calls.
 struct call_summary capture_summary(const struct capture *capture, const struct probe *probe);
 
-// No sample or call is earlier.
+// When the capture began. No sample or call is earlier.
 int64_t capture_start_ns(const struct capture *capture);
 
 // Starts a command in the scope.
@@ -40,8 +46,8 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms);
 // Whether every process that was named in the options or run has exited.
 bool capture_targets_exited(const struct capture *capture);
 
-// Delivers everything so far, with the usage of the threads that were sampled since the last cut.
-// Usage then counts from zero again. Returns the time of the cut.
+// Ends an interval: delivers everything so far, with the resource usage of the threads that were
+// sampled since the last cut. Usage then counts from zero again. Returns the time of the cut.
 int64_t capture_cut(struct capture *capture);
 
 // Stops capturing, and delivers everything that is left. Returns the time at which it stopped.

@@ -1,5 +1,6 @@
-// Reads the next piece of a job's file, keeping it open for as short a time as can be. Nothing is
-// done meanwhile that could wait for another thread or for memory.
+// Reads the next piece of a job's file for the fetcher. A burst opens the file, reads up to
+// BURST_SIZE and closes it, so that it is open for as short a time as possible. While it is open,
+// nothing is done that could wait for another thread or for memory.
 #pragma once
 
 #include "capture/files/spool.h"

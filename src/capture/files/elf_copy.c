@@ -12,8 +12,8 @@
 // A file with more sections or segments than this is not divided into parts.
 #define HEADER_COUNT_LIMIT 512
 
-// A block is marked with the first `enum object_part` that needs it, or once it has come, with
-// this.
+// A block is marked with the first `enum object_part` that needs it, or with BLOCK_PRESENT once it
+// has been copied.
 #define BLOCK_PRESENT (OBJECT_WHOLE + 1)
 
 // Each kind of header says where the next is.

@@ -23,24 +23,26 @@ void elf_copy_release(struct elf_copy *copy);
 
 int elf_copy_fd(const struct elf_copy *copy);
 
-// The first says quickly whether both are whole and may be equal. For two such, the second compares
-// every byte, since a build ID does not cover symbols, and anyone can choose one.
+// elf_copy_resembles() says quickly whether both copies are complete and may be equal. For two such
+// copies, elf_copy_is_twin() compares every byte. A build ID would not do: it does not cover
+// symbols, and anyone can choose one.
 bool elf_copy_resembles(const struct elf_copy *copy, const struct elf_copy *other);
 bool elf_copy_is_twin(const struct elf_copy *copy, const struct elf_copy *other);
 
 // The memory that it takes, divided among those that hold it.
 uint64_t elf_copy_memory(const struct elf_copy *copy);
 
-// How many bytes are still to come before the copy has `part`. Until the headers have come, that is
-// only the size of the next of those.
+// How many bytes are still to be copied before the copy has `part`. Until the ELF headers have been
+// read, this counts only the next header.
 uint64_t elf_copy_missing(const struct elf_copy *copy, enum object_part part);
 
-// What a new copy wants: at most a megabyte. Taking a small file whole is quicker than coming back
-// for each header.
+// The first range to copy from a file of `size` bytes: at most a megabyte. Reading a small file
+// whole is quicker than coming back for each header.
 struct byte_range elf_copy_first(uint64_t size);
 
 // The next bytes that are wanted: at most `limit`, which must be a multiple of 64 KiB.
 struct byte_range elf_copy_next(const struct elf_copy *copy, uint64_t limit);
 
-// Takes that range, or the beginning of it. Returns false, with errno set, on failure.
+// Stores the range that was asked for, or the beginning of it. Returns false, with errno set, on
+// failure.
 bool elf_copy_add(struct elf_copy *copy, struct byte_range range, const void *bytes);

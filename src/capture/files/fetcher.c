@@ -17,15 +17,18 @@
 
 #include "skeleton.h"
 
-// What idle copies may take. Lines are read only at the end, so then they are worth keeping.
+// The memory that idle copies may take. It is larger when source lines are wanted, since DWARF is
+// read only at the end.
 #define BUDGET_WITH_LINES (256 * MIB)
 #define BUDGET_WITHOUT_LINES (32 * MIB)
 // Parts after the tables are copied before anyone asks for them, if no more than this is missing.
 #define EAGER_LIMIT_WITH_LINES (64 * MIB)
 #define EAGER_LIMIT_WITHOUT_LINES (8 * MIB)
-// After working this long without a rest, it stores at ordinary priority, so as not to take a CPU.
+// After working this long without sleeping, the thread drops to ordinary priority while it stores
+// what it has read, so as not to monopolise a CPU.
 #define URGENT_TIME_LIMIT (5 * MILLISECOND)
-// How soon the disk is asked again, and when it is waited for after all.
+// For data that is not in the page cache: how often a non-blocking read is retried, and after how
+// long a blocking one is used instead.
 #define DISK_POLL_INTERVAL (200 * MICROSECOND)
 #define DISK_PATIENCE (SECOND / 2)
 // A program names its debug file, and that names the one that dwz made.
@@ -60,7 +63,7 @@ struct fetcher {
 	struct request *request; // NULL once answered
 
 	// The thread's own.
-	struct programs *programs; // these two are NULL once disconnected
+	struct programs *programs; // this and `ring` are NULL once disconnected
 	struct ring_buffer *ring;
 	ARRAY(struct spooled_file *) copying;
 	struct request *serving;
@@ -113,7 +116,7 @@ static void stop_copying(struct fetcher *fetcher, struct spooled_file *file, int
 		answer(fetcher, code);
 }
 
-// The next process to use the file brings another chance.
+// Has the kernel report the file again when it is next used, which gives another chance to copy it.
 static void await_next_use(struct fetcher *fetcher, const struct spooled_file *file)
 {
 	if (fetcher->programs && !file->related_path)
@@ -123,7 +126,7 @@ static void await_next_use(struct fetcher *fetcher, const struct spooled_file *f
 static void on_drop(void *context, struct spooled_file *file)
 {
 	stop_copying(context, file, ENOMEM);
-	// If it could not even be opened, it is not known to be worth that.
+	// Retry only a file that was opened successfully at least once.
 	if (file->copy)
 		await_next_use(context, file);
 }
@@ -184,7 +187,8 @@ static uint64_t missing(const struct spooled_file *file, enum object_part part)
 	return file->copy ? elf_copy_missing(file->copy, part) : 0;
 }
 
-// Tables go first, and of those, the ones that are nearly done. Then comes what is waited for.
+// The order of copying: files that lack their tables, those with least missing first; then the file
+// that the capture's thread is waiting for.
 static bool goes_before(const struct fetcher *fetcher, const struct spooled_file *a,
 			const struct spooled_file *b)
 {
@@ -202,7 +206,8 @@ static struct spooled_file *choose_next(const struct fetcher *fetcher, int64_t n
 	return best;
 }
 
-// Its pages are made now, and no fork may take them away, so none faults while a file is open.
+// The buffer is prefaulted, and MADV_DONTFORK keeps a fork from making it copy-on-write. So it
+// never faults while a job's file is open.
 static void *make_buffer(void)
 {
 	void *buffer = mmap(NULL, BURST_SIZE, PROT_READ | PROT_WRITE,
@@ -284,7 +289,7 @@ static struct request *pending_request(struct fetcher *fetcher)
 static bool take_request(struct fetcher *fetcher)
 {
 	struct request *request = fetcher->serving ? NULL : pending_request(fetcher);
-	// What the request is about may still be in the ring.
+	// Read the ring first, since the description of the requested file may still be in it.
 	if (fetcher->ring)
 		ring_buffer__consume(fetcher->ring);
 	if (!request)

@@ -18,23 +18,25 @@ struct fetcher;
 struct ember_error *fetcher_create(struct programs *programs, bool wants_lines,
 				   struct fetcher **ret);
 
-// Whether the kernel would grant that priority.
+// Whether the kernel would grant the thread real-time priority.
 bool fetcher_may_be_real_time(void);
 
 // Objects are read after their capture has gone, so each of them holds the fetcher.
 struct fetcher *fetcher_hold(struct fetcher *fetcher);
 void fetcher_release(struct fetcher *fetcher);
 
-// Stops using `programs`. If the job has ended, no mount is out of bounds any more.
+// Stops using `programs`. If the job has ended, files may from then on be opened on any mount.
 void fetcher_disconnect(struct fetcher *fetcher, bool has_job_ended);
 bool fetcher_has_job_ended(const struct fetcher *fetcher);
 
 const struct file_finder *fetcher_finder(const struct fetcher *fetcher);
 
-// These return a descriptor of a copy of the file, or unless `related_path` is NULL, of the one at
-// that path in its process's root. The first gives -1 if there is none yet. The second then makes
-// one, or gives -1 with errno set. If the job no longer uses the file, that is ESRCH, or ENODATA
-// once the file has been seen to exist.
+// Both return a descriptor of a copy that has `part`. The copy is of `file`, or if `related_path`
+// is given, of the file at that path under the root of `file`'s process.
+//
+// fetcher_open_copy() returns -1 if there is no such copy yet. fetcher_fetch() waits for one to be
+// made, or returns -1 with errno set. If the job no longer uses the file, errno is ESRCH, or
+// ENODATA if the file had been opened before.
 int fetcher_open_copy(struct fetcher *fetcher, const struct job_file *file,
 		      const char *related_path, enum object_part part);
 int fetcher_fetch(struct fetcher *fetcher, const struct job_file *file, const char *related_path,

@@ -210,7 +210,8 @@ static void forget(struct files *files, struct file file)
 	object_release(file.object);
 }
 
-// The kernel's side has to forget a file first, and records that it had already sent must find it.
+// Forgetting takes two stages. The BPF maps forget a file first, and this table two trims later,
+// since records that are already in the ring may still refer to it.
 void files_trim(struct files *files)
 {
 	enum {

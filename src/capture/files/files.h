@@ -26,7 +26,8 @@ struct object *files_find_mapped(struct files *files, const struct thread *threa
 struct object *files_create_generated_code(struct files *files, const struct process *process,
 					   const struct object *parent);
 
-// The object of an id, or NULL if there is none, or if it could not be read only this time.
+// The object of a file id, for a table that the kernel will keep. Returns NULL if the id is
+// unknown, or if the file could not be read but a later try may succeed.
 struct object *files_find_for_good(struct files *files, uint64_t id);
 
 // Forgets files that have gone unused, if there are many. Call it about once a second.

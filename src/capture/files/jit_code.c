@@ -22,7 +22,8 @@ struct jit_places {
 	pid_t pid, parent_pid;
 	uint32_t mount_namespace;
 
-	// Its /tmp is at a path of ours, or is held, or else can be reached only through a process.
+	// The process's /tmp is reached by `tmp_path` if we can see it, or else by `held_tmp`, a
+	// private mount. With neither, it is reached through /proc/PID/root each time.
 	char *map_name, *tmp_path;
 	int held_tmp;
 
@@ -44,7 +45,8 @@ static uint32_t mount_namespace_of(pid_t pid)
 	return stat(path, &status) == 0 ? (uint32_t)status.st_ino : 0;
 }
 
-// A parent outlives a short process, and usually shares its root. Gives the one that was used.
+// Opens the process's /tmp, through its parent if the process has gone: a parent outlives a short
+// process, and usually shares its root. Gives the PID that was used.
 static int open_its_tmp(const struct jit_places *places, pid_t *ret_pid)
 {
 	*ret_pid = places->pid;

@@ -7,5 +7,5 @@
 
 struct jit_names *jit_code_names(const struct process *process, const struct own_mounts *mounts);
 
-// Whether a path is only that of shared memory.
+// Whether a path names shared memory rather than a real file, and so may hold generated code.
 bool jit_code_may_be_in(const char *path);

@@ -27,13 +27,12 @@ struct job_file {
 	uint32_t own_mount;
 	bool shares_our_view; // the process has emberline's root directory and mount namespace
 	bool is_at_same_path; // `path` leads to it for emberline too, on an own mount
-	// Whether it can be expected to stay where it can be read in place.
+	// How likely the file is to remain readable in place, which decides how much of it is
+	// copied ahead of need.
 	enum {
-		STAY_DOUBTFUL, // it is on another mount, or is new: what a job makes, it may soon
-			       // remove
-		STAY_LIKELY, // it is older, so only its tables are copied before they are needed
-		STAY_CERTAIN, // it is in our /usr, or is old and as large as a compiler, so nothing
-			      // is
+		STAY_DOUBTFUL, // on another mount, or new: a job may soon remove what it made
+		STAY_LIKELY, // older, so only its tables are copied ahead
+		STAY_CERTAIN, // in our /usr, or old and large, so nothing is copied ahead
 	} stay;
 	struct file_user {
 		pid_t tid, pid, parent_pid;
@@ -80,7 +79,7 @@ int job_file_borrow(const struct file_finder *finder, const struct job_file *fil
 bool job_file_is_kept(const struct file_finder *finder, const struct job_file *file,
 		      const struct borrowed_file *borrowed);
 
-// Closes it. Returns false if that came too late, and had put off the flush of an unmounted file
-// system.
+// Closes the file. Returns false if its file system was unmounted meanwhile, and our descriptor
+// delayed the flush.
 bool job_file_give_back(const struct file_finder *finder, const struct job_file *file,
 			struct borrowed_file *borrowed);

@@ -10,8 +10,7 @@
 
 struct own_mounts {
 	struct own_mount {
-		char *top; // the path of its highest directory, or NULL if it repeats an earlier
-			   // one
+		char *top; // the path of its top directory, or NULL if it is a duplicate
 		uint64_t id;
 	} each[OWN_MOUNT_LIMIT];
 };
@@ -23,8 +22,8 @@ void own_mounts_deinit(struct own_mounts *mounts);
 // Returns a descriptor or -1.
 int own_mounts_open(const struct own_mounts *mounts, uint32_t number, const char *path);
 
-// Gives a handle of the directory at an absolute path, if that is on one of them; or -1.
+// Returns a descriptor of the directory at an absolute path, if that is on an own mount; or -1.
 int own_mounts_open_directory(const struct own_mounts *mounts, const char *path);
 
-// Whether an open file is on one of them, or on that of emberline's own program.
+// Whether an open file is on an own mount, or on the mount of emberline's executable.
 bool own_mounts_hold(const struct own_mounts *mounts, int fd);

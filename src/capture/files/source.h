@@ -10,10 +10,10 @@ struct file_source {
 	struct object_source base;
 	struct fetcher *fetcher;
 	struct job_file file; // keep its `user` up to date
-	// The job had let go of the file, or of a place where its debug file may be. Another
-	// process may bring better luck.
+	// The job had stopped using the file, or the place where its debug file may be, before we
+	// could read it. It is tried again when a process next maps it.
 	bool is_missed, may_lack_debug_file;
-	bool counts_miss; // until it has counted one
+	bool counts_miss; // a miss should be counted; cleared after the first
 	struct stat in_place; // when it was last found to be the right file
 };
 

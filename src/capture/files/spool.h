@@ -45,7 +45,7 @@ struct spooled_file *spool_enter(struct spool *spool, const struct job_file *fil
 void spool_drop(struct spool *spool, struct spooled_file *file);
 
 // Lets readers see how far a copy has come. A job often puts the same program in many places, so a
-// whole copy that equals another gives way to that.
+// complete copy that equals another is replaced by a reference to that one.
 void spool_publish(struct spool *spool, struct spooled_file *file);
 
 // Drops the copies that were used longest ago, other than `kept`, while there are too many.

@@ -99,11 +99,12 @@ int feature_test_sleeping_uprobe(void)
 	return outcome(load(BPF_PROG_TYPE_KPROBE, &options));
 }
 
+// `is_bound` asks whether a link can also be limited to one process.
 int feature_test_uprobe_multi(bool is_bound)
 {
-	// A kernel that has them gets as far as finding that this is no file. Until Linux 6.10, a
-	// set that was bound to a process missed its other threads; the same change refused a
-	// negative PID.
+	// A kernel with uprobe_multi gets as far as finding that "/" is no regular file. Until
+	// Linux 6.10, a link that was limited to a process missed its other threads. The same fix
+	// made a negative PID an error, so that is what is tested.
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_UPROBE_MULTI);
 	CLEANUP(close_fd) int program = load(BPF_PROG_TYPE_KPROBE, &options);
 	struct uprobe_multi set = { .path = "/", .offsets = &(uint64_t){ 0 }, .count = 1 };

@@ -10,7 +10,8 @@ static struct {
 	struct own_limits limits;
 } program = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-// A limit that is not as a capture leaves it has been set by the program since.
+// Updates the saved limits. A limit that differs from what a capture sets must have been changed by
+// the host program since.
 static void catch_up(void)
 {
 	struct own_limits now;

@@ -1,4 +1,5 @@
-// What emberline may do, and why the kernel refused.
+// Checks the process's capabilities, and turns a refusal by the kernel into a message that names
+// the likely cause: a missing capability, lockdown, a sysctl or a container.
 #pragma once
 
 #include "base/error.h"
@@ -9,8 +10,8 @@ bool privileges_include(unsigned capability);
 // The names of the capabilities that recording needs and we lack, which the caller frees, or NULL.
 char *privileges_missing(void);
 
-// Whether our rights come from the program's file, so that its caller is not to be trusted with
-// them.
+// Whether our privileges come from file capabilities or a set-user-ID bit. The user who ran us is
+// then not to be trusted with them.
 bool privileges_are_borrowed(void);
 void privileges_drop(void);
 

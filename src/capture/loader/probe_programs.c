@@ -9,7 +9,8 @@
 
 #include "skeleton.h"
 
-// Lanes for the whole machine. A few CPUs may have many threads each, all preempted in a probe.
+// The number of lanes to divide among all CPUs. A machine with few CPUs gets more on each, since
+// many threads may be preempted inside a probe on one CPU.
 #define LANE_BUDGET 256
 #define LANE_MINIMUM 6
 

@@ -26,8 +26,8 @@ struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound
 void probe_programs_configure(struct skeleton *skeleton, struct probe_setup *setup);
 struct ember_error *probe_programs_fill(struct skeleton *skeleton, const struct probes *probes);
 
-// Before attaching at a kernel address or an offset in the function's file: lets the program find
-// the cookie there, if the kernel keeps none.
+// Call this before attaching at `position`, a kernel address or an offset in the function's file.
+// On a kernel without BPF cookies, it stores the cookie in a map where the program can look it up.
 struct ember_error *probe_programs_keep_cookie(struct skeleton *skeleton,
 					       const struct function *function, uint64_t position,
 					       uint32_t cookie);

@@ -78,7 +78,7 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	}
 }
 
-// Gives a file with the kernel's types that the programs use.
+// Returns a descriptor of a BTF file that has only those kernel types that the programs use.
 static struct ember_error *gather_types(const char *path, int *ret_fd)
 {
 	OWNED(btf__free) struct btf *kernel = NULL;
@@ -111,7 +111,8 @@ static bool is_verifier_refusal(int code)
 
 static struct ember_error *load(struct programs *programs, struct programs_options *options)
 {
-	// It chooses where the programs read the kernel's memory.
+	// The BTF decides at which offsets the programs read the kernel's memory, so an untrusted
+	// user must not supply it.
 	if (options->btf && privileges_are_borrowed())
 		return error_new(
 			EPERM, "--btf is refused under file capabilities; run emberline with sudo");
@@ -130,7 +131,8 @@ static struct ember_error *load(struct programs *programs, struct programs_optio
 		run(programs->skeleton->progs.set_clock, (struct program_arguments){ 0 });
 		result = skeleton__attach(programs->skeleton);
 	}
-	// Without CAP_PERFMON, and under lockdown, the verifier refuses in other words.
+	// Without CAP_PERFMON, and under lockdown, the verifier refuses with errors other than
+	// EPERM.
 	OWNED(free) char *missing = privileges_missing();
 	if (result == -EPERM || (result < 0 && (missing || privileges_are_locked_down())))
 		return privileges_error("load BPF programs");
@@ -172,7 +174,7 @@ static void remove_all_files(void *context)
 		;
 }
 
-// libbpf has one printer for the whole process, so captures take turns to borrow it.
+// libbpf's print callback is global, so a lock keeps two captures from swapping it at once.
 static struct ember_error *load_quietly(struct programs *programs, struct programs_options *options)
 {
 	static pthread_mutex_t printer_lock = PTHREAD_MUTEX_INITIALIZER;

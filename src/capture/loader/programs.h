@@ -1,4 +1,8 @@
-// Loads, attaches and runs the BPF programs.
+// Loads the BPF programs through libbpf's skeleton, and is the capture's handle on them.
+//
+// It loads only the programs that the options need, and sizes their maps. Some programs are
+// attached to nothing: user space runs them with BPF_PROG_TEST_RUN, to look at or change a task
+// from inside the kernel. Many functions below are wrappers for such a run, or for a map update.
 #pragma once
 
 #include "base/array.h"
@@ -14,7 +18,7 @@ struct programs_options {
 	uint32_t task_limit;
 	uint32_t table_cells; // 0 without stacks
 	size_t event_count; // 0 without samples
-	struct probe_setup probe_setup; // is brought into line with what could be loaded
+	struct probe_setup probe_setup; // updated if fentry programs turn out not to load
 	bool with_failed_execs;
 	const char *btf; // or NULL for the kernel's own
 };

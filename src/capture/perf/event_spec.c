@@ -14,8 +14,8 @@ static const struct named_event {
 	const char *name;
 	uint32_t type;
 	uint64_t config;
-	// These come in bursts, which the kernel cannot steer a frequency through. Primes keep
-	// clear of loops.
+	// For events that come in bursts, where the kernel cannot adjust the period to hold a
+	// frequency. Periods are prime, so as not to fall in step with a loop.
 	uint64_t default_period;
 } named_events[] = {
 	{ DEFAULT_EVENT, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0 },
@@ -126,7 +126,8 @@ static struct ember_error *parse_event(const char *typed, struct rate rate, stru
 	if (strcmp(ret->name, "context-switches") == 0 && ret->attributes.exclude_kernel)
 		return error_new(EINVAL,
 				 "context switches happen only in the kernel; leave out :u");
-	// Sharing a counter by turns with another program would drop samples without a trace.
+	// Pin the counter. If the kernel multiplexed it with another program's events, samples
+	// would be dropped unnoticed.
 	ret->attributes.pinned = ret->attributes.type != PERF_TYPE_SOFTWARE;
 	return set_rate(rate, ret);
 }
@@ -224,7 +225,8 @@ bool event_spec_is_clock(const struct event_spec *spec)
 struct perf_event_attr event_spec_for_cpu(const struct event_spec *spec, const char *devices,
 					  size_t cpu)
 {
-	// Arm's kernel finds the PMU of a CPU by itself. Intel's takes the big cores' unless told.
+	// On Arm the kernel finds a CPU's PMU by itself. On Intel it uses the big cores' PMU unless
+	// told otherwise.
 	static const char *const core_kinds[] = { "cpu_core", "cpu_atom", "cpu_lowpower" };
 	struct perf_event_attr attributes = spec->attributes;
 	for (size_t i = 0; i < COUNT_OF(core_kinds) && attributes.type != PERF_TYPE_SOFTWARE; i++) {

@@ -1,5 +1,6 @@
-// The perf events that run the sampling program: one on each CPU. Events that follow tasks would
-// start a new period for each, and so never sample one that is shorter than a period.
+// Opens one perf event on every CPU, and attaches the BPF sampling program to it. The program
+// filters by scope. Per-task events are not used: each would start a new period, and so never
+// sample a task that is shorter than one.
 #pragma once
 
 #include "capture/perf/event_spec.h"

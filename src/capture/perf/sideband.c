@@ -146,7 +146,8 @@ static void drain(struct sideband *sideband)
 		array_sort(&sideband->queue, latest_first);
 }
 
-// The kernel switches off the events of a CPU that goes offline for good, which stops their clocks.
+// When a CPU goes offline, the kernel disables its events permanently. That shows as an enabled
+// time that no longer advances.
 static bool is_live(struct cpu_ring *ring)
 {
 	struct {

@@ -12,7 +12,7 @@
 static void choose(struct site_needs needs, struct probe_setup *setup, struct settings *settings)
 {
 	settings->has_cookies = settings->has_cookies || !feature_test_cookies();
-	// Many functions start more quickly as kprobes.
+	// With many functions, kprobes are quicker to set up.
 	setup->uses_fentry = needs.site_count <= FENTRY_SLOTS;
 }
 
@@ -68,8 +68,8 @@ static void configure(struct site_needs needs, struct skeleton *skeleton, struct
 	configure_fentry(skeleton, setup);
 }
 
-// A return goes before its entry, so that no call is left waiting. Then the entry's kprobe also
-// runs first, and sees the real return address.
+// The return probe is attached before the entry probe, so that no call is opened whose return would
+// be missed. In that order the entry's kprobe also runs first, and sees the real return address.
 static int link_site(struct int_array *links, struct skeleton *skeleton,
 		     const struct probe_setup *setup, const struct probe *probe)
 {

@@ -1,5 +1,6 @@
-// Attaches uprobe: probes. One program serves every breakpoint, whose cookie says what that place
-// is to the probes. All the breakpoints of a file go in together; see uprobes.h.
+// Attaches uprobe: probes. One program serves every breakpoint, and the breakpoint's cookie gives
+// its roles, such as entry or return. All the breakpoints of a file are attached together; see
+// uprobes.h.
 #include "capture/loader/feature_tests.h"
 #include "capture/probes/links.h"
 #include "capture/probes/site_attacher.h"

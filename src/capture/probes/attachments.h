@@ -18,7 +18,8 @@ struct ember_error *attachments_attach(struct attachments *attachments, struct s
 				       const struct probe_setup *setup,
 				       const struct uprobe_reach *reach);
 
-// For the attachers, which leave here what they have put in place. The first empties the array.
+// For the attachers, to hand over ownership of what they have attached. attachments_take_links()
+// empties `links`.
 void attachments_take_links(struct attachments *attachments, struct int_array *links);
 void attachments_take_file(struct attachments *attachments, const struct user_file *file,
 			   struct uprobes *uprobes);

@@ -148,7 +148,7 @@ static int compare_open_calls(const void *left, const void *right)
 		       ((const struct open_call *)right)->start_ns);
 }
 
-// Returns those that an end, or for NULL the end of the capture, leaves open.
+// Lists the calls left open by the thread that `end` reports, or if it is NULL, all open calls.
 static struct open_call_array list_open_calls(const struct calls *calls,
 					      const struct usage_record *end)
 {

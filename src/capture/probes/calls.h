@@ -22,7 +22,8 @@ void calls_add_stack(struct calls *calls, const struct sample *sample);
 
 void calls_add(struct calls *calls, const struct call_record *record);
 
-// Reports the calls that it leaves open. The processes must still know the thread.
+// Reports the calls that an ending thread leaves open. Call it before `processes` forgets the
+// thread.
 void calls_end_thread(struct calls *calls, const struct usage_record *end);
 
 // Once the probes are detached and the ring is empty: reports the calls that are still open.

@@ -47,8 +47,9 @@ struct used_file used_file_identify(int fd, const void *mapping)
 	return file;
 }
 
-// In /proc/PID/maps, the subvolumes of btrfs share a device, and each has its own inode numbers.
-// Another device alone proves nothing, as overlayfs shows one file under several.
+// Whether a mapping is of another file with the same device and inode numbers. That happens in
+// /proc/PID/maps, where the subvolumes of btrfs share a device. A different device from stat() is
+// not proof by itself, as overlayfs shows one file under several.
 static bool is_namesake(const struct used_file *file, pid_t pid, const struct mapped_range *range)
 {
 	struct stat status;
@@ -79,7 +80,8 @@ static enum answer maps_file(const struct used_file *file, pid_t pid)
 	return NO;
 }
 
-// Only deleted files are looked at closely, so that a server that does not answer cannot stall us.
+// Only deleted files are passed to stat(), so that an unresponsive network file system cannot stall
+// us.
 static bool has_deleted_file_open(const struct used_file *file, pid_t pid)
 {
 	static const char mark[] = " (deleted)";
@@ -108,7 +110,7 @@ size_t used_file_count_bystanders(const struct used_file *file, const struct sco
 	return count;
 }
 
-// A process in the scope that cannot be looked into has the benefit of the doubt.
+// A process in the scope whose mappings cannot be read is assumed to use the file.
 static bool is_user(const struct used_file *file, pid_t pid, const struct scope_test *scope)
 {
 	pid_t thread = procfs_live_thread(pid);

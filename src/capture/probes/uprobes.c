@@ -124,7 +124,8 @@ static bool needs_any(const struct function *function, struct u64_array refused)
 static struct ember_error *attach_in_process(struct attacher *attacher,
 					     struct breakpoint_array breakpoints, pid_t pid)
 {
-	// One place that the kernel refuses spoils a whole uprobe_multi link.
+	// If the kernel refuses one offset, the whole uprobe_multi link fails. The breakpoints are
+	// then attached one at a time.
 	struct int_array *links = &attacher->uprobes->links;
 	if (attacher->uses_multi && !links_keep(links, link_breakpoints(attacher, breakpoints.items,
 									breakpoints.count, pid)))
@@ -153,7 +154,9 @@ static struct ember_error *attach_all(struct attacher *attacher,
 	return NULL;
 }
 
-// A lease makes a writer wait until we let go. No signal is wanted, least of all a fatal one.
+// A lease makes a writer wait until we release it. The kernel would announce the writer with SIGIO,
+// which is fatal by default. So the signal is changed to a harmless one, and then its owner is
+// cleared.
 static void take_lease(int fd)
 {
 	fcntl(fd, F_SETSIG, SIGURG);
@@ -251,7 +254,8 @@ bool uprobes_are_abandoned(struct uprobes *uprobes)
 	if (start_ns < uprobes->next_search_ns || fstat(uprobes->object->fd, &status) < 0 ||
 	    status.st_nlink)
 		return false;
-	// A deleted program may run on for months, and reading its mappings holds it up a little.
+	// A deleted program may run for months, and reading its mappings slows it a little. So
+	// searches are spaced out in proportion to how long they take.
 	bool is_in_use = used_file_is_in_use(&uprobes->used, &uprobes->scope);
 	uprobes->next_search_ns =
 		start_ns + clamp((monotonic_ns() - start_ns) * REST_FOR_EACH_SEARCH, 0, SECOND);

@@ -13,7 +13,7 @@ struct uprobes;
 
 // Which processes get breakpoints, and which are traced.
 struct uprobe_reach {
-	struct pid_array pids; // or NULL for every process that maps the file
+	struct pid_array pids; // empty for every process that maps the file
 	struct scope_test scope;
 };
 

@@ -8,7 +8,8 @@
 
 #define STACK_COPY_SIZE (256 * 1024)
 
-// The file ends with the stack pointer and the program counter, unless the thread is running.
+// Whether the thread is still blocked at the same place. /proc/TID/syscall ends with the stack
+// pointer and the program counter, unless the thread is running.
 static bool is_still_there(pid_t tid, const struct unwind_registers *registers)
 {
 	OWNED(free) char *now = procfs_read("/proc/%d/syscall", tid);

@@ -129,7 +129,8 @@ uint32_t *interpreters_places(struct interpreters *interpreters, size_t lane, in
 									    : NULL;
 }
 
-// The first native frame from `first` on that holds a place on the stack, or `depth`.
+// The first native frame, from `first` on, whose part of the stack contains the address `place`; or
+// `depth` if none does.
 static uint32_t find_holder(const uint32_t *sp, uint32_t first, uint32_t depth, uint32_t place)
 {
 	for (uint32_t i = first; i + 1 < depth; i++)
@@ -138,7 +139,8 @@ static uint32_t find_holder(const uint32_t *sp, uint32_t first, uint32_t depth, 
 	return depth;
 }
 
-// A walk that stopped before it came to the interpreter could not read its frames. The next can.
+// If the kernel's walk stopped before it reached the interpreter, no interpreted frames were read.
+// Counts that, and tells the kernel of the interpreter so that the next sample has them.
 static void count_if_early(struct interpreters *interpreters, const struct sample *sample,
 			   struct cpu_counters *counters)
 {

@@ -1,5 +1,6 @@
-// Tells the kernel of the interpreters among a capture's objects, and puts the frames that it reads
-// from them among the native ones.
+// The capture's side of reading interpreted stacks. It recognises the objects that hold an
+// interpreter, and gives the BPF programs their layouts. Those then send interpreted frames ahead
+// of each sample, which this module interleaves with the native frames.
 #pragma once
 
 #include "capture/loader/programs.h"
@@ -13,17 +14,20 @@ void interpreters_destroy(struct interpreters *interpreters);
 // The kernel's number for the interpreter in the object, or 0.
 uint32_t interpreters_number(struct interpreters *interpreters, struct object *object);
 
-// Whether that answer is final. It is not if too little of the file could be read.
+// Whether the result of interpreters_number() is final. It is not if too little of the file could
+// be read.
 bool interpreters_have_searched(const struct object *object);
 
 // Takes a record of bpf/script_records.h.
 void interpreters_handle(struct interpreters *interpreters, size_t lane,
 			 const struct record_header *header, size_t size);
 
-// Where a walk that user space finishes notes the stack pointers of further frames, or NULL.
+// The array in which a walk in user space should note each frame's stack pointer, or NULL if the
+// sample has no interpreted frames.
 uint32_t *interpreters_places(struct interpreters *interpreters, size_t lane, int64_t time_ns);
 
-// Gives the sample its interpreted frames, which last until the next call, or counts their lack.
+// Adds the interpreted frames to the sample, or counts that they were missed. The merged frames are
+// valid until the next call.
 void interpreters_merge(struct interpreters *interpreters, size_t lane, struct sample *sample,
 			struct cpu_counters *counters);
 

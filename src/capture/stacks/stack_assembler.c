@@ -22,7 +22,7 @@ struct stack_assembler {
 	struct stack_piece_record_array *pieces;
 	void **sent_pieces; // STACK_PIECE_SLOTS for each lane
 	struct branches_record *branches; // one for each CPU, once there are any
-	ARRAY(uint64_t) unopened; // files of which the kernel was told less than may yet be found
+	ARRAY(uint64_t) unopened; // files that could not be fully read, to be tried again
 };
 
 struct stack_assembler *
@@ -153,7 +153,8 @@ static void add_branches(struct stack_assembler *assembler, const struct branche
 	assembler->branches[record->header.cpu] = *record;
 }
 
-// Gives the kernel the table of the file where its walk stopped, or tells it that there is none.
+// Gives the kernel the table of the file where its walk stopped, or tells it that the file has
+// none.
 static void share_table(struct stack_assembler *assembler, const struct cold_sample_record *record,
 			const struct address_space *space)
 {

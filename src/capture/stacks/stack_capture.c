@@ -61,9 +61,9 @@ static struct event_settings settings_for(const struct event_spec *event)
 		.period_varies = attributes->freq && !is_clock,
 		.is_precise = attributes->precise_ip,
 		.with_branches = attributes->branch_sample_type,
-		// A clock runs on in an excluded mode, and other events change their period to hold
-		// a frequency. Reading a precise counter within its NMI makes some kernels switch
-		// the PMU on there.
+		// Skips cannot be estimated for a clock that excludes a mode, since it keeps
+		// counting there, nor for an event whose period varies. Nor for a precise event:
+		// reading its counter inside the NMI makes some kernels re-enable the PMU there.
 		.estimates_skips =
 			is_clock ? !attributes->exclude_user && !attributes->exclude_kernel
 				 : !attributes->freq && !attributes->precise_ip,
@@ -149,7 +149,8 @@ static struct ember_error *cover_cpus(struct stack_capture *stacks)
 	return NULL;
 }
 
-// Asking each CPU interrupts it, so that is done seldom, unless the list of them has changed.
+// Checking a CPU's events interrupts that CPU, so it is done seldom, unless the list of online CPUs
+// has changed.
 static bool should_check_cpus(struct stack_capture *stacks, int64_t now_ns)
 {
 	char online[sizeof(stacks->online_cpus)] = "";

@@ -11,8 +11,8 @@
 
 struct stack_capture;
 
-// Comes before the programs are loaded: it fills in their settings, and hears of their code.
-// `counters` has an item for each possible CPU.
+// Call this before the BPF programs are loaded: it fills in their settings, and must see the
+// kernel's notices of their code in order to name it. `counters` has an item for each possible CPU.
 struct ember_error *stack_capture_create(const struct ember_capture_options *options,
 					 const struct capture_sink *sink,
 					 struct cpu_counters_array counters, int epoll_fd,
@@ -24,7 +24,8 @@ void stack_capture_destroy(struct stack_capture *stacks);
 struct source_array stack_capture_sources(const struct stack_capture *stacks);
 struct string_array stack_capture_notices(const struct stack_capture *stacks);
 
-// Connects it before the first record is handled. Then starts and stops the perf events.
+// Call stack_capture_connect() before the first record is handled. The other two start and stop the
+// perf events.
 void stack_capture_connect(struct stack_capture *stacks, struct programs *programs,
 			   struct processes *processes, struct files *files);
 struct ember_error *stack_capture_start(struct stack_capture *stacks);

@@ -12,8 +12,8 @@ struct held_wait {
 };
 
 struct waiter {
-	struct held_wait current, chosen; // the second from among the short ones
-	int64_t short_ns; // what those add up to
+	struct held_wait current, chosen; // `chosen` is the sample of the short waits
+	int64_t short_ns; // the sum of the short waits not yet delivered
 };
 
 struct waits {

@@ -1,8 +1,9 @@
-// Joins the stack at which a thread blocked to the time for which it was.
+// Off-CPU time. The kernel sends a thread's stack when it blocks, and the end of the wait when it
+// is woken. This module joins the two, and passes them to the sink as a `struct wait`.
 //
-// Of a thread's waits under a millisecond, one is kept for each millisecond that they add up to. It
-// is chosen by its share of that time and weighs all of it, so a thread's total is exact and each
-// stack's is unbiased.
+// Waits under a millisecond are sampled, one for each millisecond that a thread's short waits add
+// up to. The one kept is chosen with a probability in proportion to its length, and is weighted
+// with their whole sum. So a thread's total is exact, and each stack's is unbiased.
 #pragma once
 
 #include "capture/tasks/processes.h"
@@ -17,5 +18,6 @@ void waits_add_stack(struct waits *waits, const struct sample *sample);
 
 void waits_end(struct waits *waits, const struct wait_record *record);
 
-// Passes on its last short waits. The processes must still know the thread.
+// Delivers the short waits that the thread still has pending. Call it before `processes` forgets
+// the thread.
 void waits_forget_thread(struct waits *waits, const struct task_identity *who);

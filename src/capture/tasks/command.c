@@ -52,8 +52,8 @@ static struct string_array environment_for(const struct launch *launch)
 		environment_set(&environment, "SHELL", user->shell);
 	}
 	if (launch->names_jit_code) {
-		// With -only-functions, other code would take the names of dead functions in its
-		// place.
+		// Not --perf-basic-prof-only-functions: other code that reused a dead function's
+		// address would then get that function's name.
 		environment_prepend(&environment, "NODE_OPTIONS",
 				    "--perf-basic-prof --interpreted-frames-native-stack");
 		environment_prepend(&environment, "JAVA_TOOL_OPTIONS",

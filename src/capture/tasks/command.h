@@ -1,4 +1,6 @@
-// Starts the command to be recorded, as it would have started without emberline.
+// Forks and execs the command to be recorded, as it would have started without emberline: with the
+// original resource limits, no ambient capabilities, and the given user's identity. A failed exec
+// is reported to the caller as an error.
 #pragma once
 
 #include "base/user.h"

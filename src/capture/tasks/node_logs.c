@@ -74,8 +74,9 @@ static struct ember_error *remove_logs(const struct node_logs *logs, const struc
 	OWNED(free) char *current = string_format("/proc/%d/cwd", suspect->pid);
 	WITH_RIGHTS_OF(logs->user);
 	remove_logs_in(current, suspect);
-	// Once Node has gone, the job may be about to unmount any other folder. And in another PID
-	// namespace, the name of its log may be that of someone else's.
+	// Search the directory that it started in only if that is on an own mount, since the job
+	// may be about to unmount any other. Skip it too for a process in another PID namespace,
+	// where the log's name may match someone else's.
 	CLEANUP(close_fd)
 	int first = suspect->directory && suspect->pid == suspect->own_pid
 			    ? own_mounts_open_directory(&logs->mounts, suspect->directory)
@@ -154,7 +155,7 @@ void node_logs_note(struct node_logs *logs, const struct event *event)
 		add_suspect(logs, event);
 }
 
-// Has each process whose log has just appeared looked at at once.
+// Marks each process whose log has just appeared, so that the sweep handles it at once.
 static void read_watch(struct node_logs *logs)
 {
 	char events[4096] __attribute__((aligned(__alignof__(struct inotify_event))));

@@ -15,7 +15,7 @@ struct processes {
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
 	MAP(PAIR(uint64_t, struct thread *))
-	by_task; // owns the threads, which own their process together
+	by_task; // owns the threads, and through them the processes
 	MAP(PAIR(uint32_t, struct process *)) by_pid; // to the latest process with each PID
 	uint64_t last_process_id, last_thread_id;
 };
@@ -213,7 +213,7 @@ static void describe_earlier_exec(struct processes *processes, const struct thre
 	}
 }
 
-// If the record of an exit was lost, this is the nearest that we know.
+// If the exit record was lost, the time at which the task was freed stands in for it.
 static void note_freed(struct thread *thread, int64_t time_ns)
 {
 	struct process *process = thread->process;
@@ -358,8 +358,8 @@ static void handle_exit(struct processes *processes, struct thread *thread,
 		int status = process->wait_status = record->wait_status;
 		process->end_ns = thread->end_ns;
 		note_cgroup(processes, process, record->cgroup_id);
-		// Many programs close these before they exit, but a subshell has no exec to show
-		// them.
+		// Many programs close their pipes before they exit, so those seen at the exec are
+		// preferred. A subshell has no exec, and gets the ones seen now.
 		process->pipes.input = process->pipes.input ?: record->pipes.input;
 		process->pipes.output = process->pipes.output ?: record->pipes.output;
 		process->oom_killed =

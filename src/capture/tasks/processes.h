@@ -1,4 +1,8 @@
-// The processes and threads in scope, kept up to date from the kernel's records in time order.
+// The processes and threads in scope, kept up to date from the kernel's records.
+//
+// Records of forks, execs, renames, exits and mappings go in. Out come `struct event`s for the
+// sink, and the threads and address spaces that samples and calls refer to. Records can be lost, so
+// a thread whose start was never seen is created when it is first mentioned.
 #pragma once
 
 #include "base/array.h"
@@ -7,7 +11,7 @@
 
 struct processes;
 
-// `files` is NULL when there are no samples, and then no mappings are kept.
+// `files` is NULL when no stacks are taken, and then no mappings are kept.
 struct processes *processes_create(const struct settings *settings, struct files *files,
 				   const struct capture_sink *sink, struct cpu_counters *counters);
 void processes_destroy(struct processes *processes);

@@ -10,7 +10,8 @@
 
 // Room for tasks that start while recording, or have exited and wait to be freed.
 #define TASK_HEADROOM 32768
-// A process tree that grows faster than this many searches can follow it is recorded as found.
+// The most passes over /proc. A process tree that still has new tasks after these is recorded as
+// found.
 #define SEARCH_LIMIT 8
 
 static struct ember_error *check_procfs(void)
@@ -84,7 +85,8 @@ static struct ember_error *adopt_process(struct search *search, pid_t pid)
 	if (!is_in_scope || !search->with_waits)
 		return NULL;
 
-	// The stack of a blocked thread is read from here, so no sample says what it points into.
+	// A thread that is already blocked is unwound from user space, so no sample brings its
+	// mappings. Have them all sent.
 	if (is_new || search->mode == ADOPT_IF_COVERED)
 		procfs_each_code_mapping(procfs_live_thread(pid), report_mapping, search);
 	array_each(tid, threads) {

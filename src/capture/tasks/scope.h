@@ -1,4 +1,6 @@
-// Works out the scope from the options, and brings in the tasks that already exist.
+// Works out the scope from the options, and adopts the tasks that already exist. It finds them in
+// /proc, and runs a BPF program on each to add it to the kernel's map of tasks. Tasks created later
+// are added by the BPF programs themselves.
 #pragma once
 
 #include "capture/loader/programs.h"
