@@ -1,4 +1,5 @@
-// Stores probes and their calls.
+// Writes a recording's probes and their calls. A call's values are stored as one JSON object, and
+// its stack and branch records go through the stack writer.
 #pragma once
 
 #include "probe/probes.h"

@@ -20,7 +20,7 @@ struct known_process {
 	uint64_t key; // the capture's id
 	uint32_t row, parent_row; // 0 while it is not in this file
 	bool is_changed, is_carried_over;
-	struct process copy; // owns its name and its cgroup, and has nothing else that it points to
+	struct process copy; // owns its name and cgroup; its other pointers must not be used
 	struct kept_exec exec;
 };
 

@@ -1,7 +1,8 @@
-// Stores the lifecycle of processes and threads.
+// Writes processes, threads and their execs into a recording, from a capture's events. Changes to a
+// process or thread are kept in memory until it ends or the next flush.
 //
-// A capture may go on into another file. A task is then written there once it does something, with
-// its ancestors and its last exec.
+// The agent spreads one capture over a series of files. A task that is carried over is written to a
+// later file only once it does something there, with its ancestors and its last exec.
 #pragma once
 
 #include "base/array.h"
@@ -10,7 +11,7 @@
 
 struct event_writer;
 
-// Without `has_sequels`, execs are not remembered.
+// `has_sequels` says that more files will follow, so each process's last exec must be remembered.
 struct event_writer *event_writer_create(struct store *store, bool has_sequels);
 void event_writer_destroy(struct event_writer *writer);
 

@@ -1,4 +1,6 @@
-// Numbers the nodes of the tree of stacks, and stores each the first time that it is met.
+// Stores stacks as a prefix tree. A node is a frame under a parent node, and is one row of the
+// `stack` table, so a whole stack is the id of its leaf. A node is written the first time that it
+// is met.
 #pragma once
 
 #include "base/array.h"
@@ -8,8 +10,9 @@
 // Zeroed, it is empty.
 struct stack_tree {
 	uint32_t last_id, forgotten; // how many of the first nodes are no longer known
-	// Most nodes have one child, and hot ones come early. So first children are kept in order,
-	// where they share lines of memory, and only the others are scattered by a hash.
+	// Most nodes have one child, and hot nodes are created early. So each node's first child is
+	// in an array, where neighbours share cache lines, and only further children go in a hash
+	// map.
 	ARRAY(struct first_child) first_children; // by parent after those forgotten
 	struct id_map other_children; // by parent and frame
 };

@@ -20,7 +20,7 @@
 struct open_object {
 	uint64_t key; // the object's id
 	uint32_t row; // 0 if it is open only from an earlier file
-	unsigned idle_files; // how many in a row have not had it
+	unsigned idle_files; // how many output files in a row have not used it
 	struct file_names names;
 	struct id_map frames; // by file offset and FRAME_EXACT
 	struct stored_frame_array stored;

@@ -24,7 +24,7 @@ uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *samp
 // The same for the stack of a call, without the frames of its probe.
 uint32_t stack_writer_add_call(struct stack_writer *writer, const struct sample *call);
 
-// Returns the id of the frame for an instruction, of the kernel or in `space`.
+// Returns the id of the frame for an instruction, in the kernel or in the sample's address space.
 uint32_t stack_writer_add_address(struct stack_writer *writer, const struct sample *sample,
 				  uint64_t address);
 

@@ -162,7 +162,8 @@ static long usable_cpus(const struct ember_capture_options *options)
 static void write_sources(struct store *store, struct source_array sources)
 {
 	array_each(source, sources) {
-		// A call's row names its probe, which says more. That source is the last.
+		// The source of calls gets no row, since a call names its probe instead. It is last
+		// in the list, so this leaves no gap in the ids.
 		if (source->kind != SOURCE_CALLS)
 			STORE_ROW(store, "source", { "id", INTEGER(source->id) },
 				  { "name", TEXT(source->name) },

@@ -1,4 +1,8 @@
-// Writes the stream of a capture to a recording.
+// The recorder: a sink that writes a capture's events, samples, waits and calls into a recording.
+//
+// It works in one of two ways. For `record`, it writes one file, commits from time to time so that
+// a crash loses little, and adds source lines in writer_finish(). For the agent, it builds each
+// interval in a temporary database, and writer_cut() saves that as a file of its own.
 #pragma once
 
 #include "base/array.h"
@@ -27,8 +31,8 @@ void writer_note_command(struct writer *writer, char *const argv[]);
 // Gives frames the names that they still lack. That may read files, and so add to the counters.
 void writer_name_frames(struct writer *writer);
 
-// After that, saves everything so far, with each CPU's counters, as a recording that
-// ends at `now_ns`.
+// Saves everything so far, with each CPU's counters, as a recording that ends at `now_ns`. Call
+// writer_name_frames() first.
 struct ember_error *writer_commit(struct writer *writer, struct cpu_counters_array counters,
 				  int64_t now_ns);
 
@@ -36,13 +40,13 @@ struct ember_error *writer_commit(struct writer *writer, struct cpu_counters_arr
 struct ember_error *writer_finish(struct writer *writer, ember_progress_callback *progress,
 				  void *context);
 
-// The cgroups that the file names so far, and a way to say more of one.
+// The cgroups that the file names so far. writer_add_label() attaches a label to one of them.
 struct text_array writer_cgroups(struct writer *writer);
 void writer_add_label(struct writer *writer, const char *cgroup, const char *name,
 		      const char *value);
 
-// Saves what has come since writer_begin(), which is to be called next, whether or not that works.
-// Keeps up to `symbol_budget` bytes of symbols for later files.
+// Saves everything since writer_begin() to `path`. Call writer_begin() again afterwards, even if
+// this fails. Keeps up to `symbol_budget` bytes of symbols for later files.
 struct ember_error *writer_cut(struct writer *writer, const char *path,
 			       struct cpu_counters_array counters, int64_t now_ns,
 			       size_t symbol_budget);

@@ -103,13 +103,13 @@ static int find_line(const uint8_t *lines, size_t size, int first_line, uint32_t
 
 static char *label(const char *name, const char *file)
 {
-	// Since 3.13, a frame of the interpreter's own waits under each call of a class.
+	// Since 3.13, calling a class can push an internal shim frame with this name and file.
 	if (strcmp(name, "__init__") == 0 && strcmp(file, "__init__") == 0)
 		return NULL;
 	if (strcmp(name, "<module>") != 0)
 		return string_copy(name);
 
-	// A package goes by its folder.
+	// A package's __init__.py is shown with its folder.
 	const char *start = basename(file);
 	if (strcmp(start, "__init__.py") == 0 && start > file)
 		for (start--; start > file && start[-1] != '/';)

@@ -1,5 +1,7 @@
-// What an interpreter's file here provides. Its other half reads frames in the kernel: see
-// bpf/script.h.
+// The user-space half of the support for an interpreter, which each file in this folder provides.
+// It recognises the interpreter's ELF file, tells the BPF programs where that version keeps its
+// data, and turns what they send into names and lines. The other half reads frames in the kernel:
+// see bpf/script.h.
 #pragma once
 
 #include "bpf/script_records.h"

@@ -4,7 +4,7 @@
 #include "base/text_pool.h"
 #include "unwind/outcome.h"
 
-// No user address has the second bit.
+// Marks an interpreted frame with the top two bits. No user address has bit 62 set.
 #define SCRIPT_FRAME (FRAME_EXACT | FRAME_EXACT >> 1)
 
 struct numbered_frame {

@@ -134,7 +134,8 @@ void kernel_symbols_each(void (*visit)(void *context, const struct kernel_symbol
 static void add_symbol(void *context, const struct kernel_symbol *symbol)
 {
 	struct kernel_symbols *symbols = context;
-	// A return address is named by the byte before it, but a return probe's was never called.
+	// A return address is looked up at the byte before it. But a kretprobe returns to the very
+	// start of its trampoline, so that symbol must begin one byte early.
 	bool is_returned_to = strcmp(symbol->name, "kretprobe_trampoline") == 0;
 	struct part *kernel = &symbols->parts.items[0];
 	if (!symbol->address)

@@ -1,4 +1,7 @@
 // Names addresses in the running kernel, its modules and BPF programs.
+//
+// It reads /proc/kallsyms and /proc/modules, and is told of code that the kernel generates later. A
+// location is an offset in the kernel or a module, so it does not depend on where that was loaded.
 #pragma once
 
 #include <stdbool.h>

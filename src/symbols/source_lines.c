@@ -31,7 +31,8 @@ enum source_lines_place source_lines_find(struct object *object)
 								   : LINES_NOWHERE;
 }
 
-// libdw 0.188 would read past the end of one that does not. It has decompressed them by now.
+// Whether each string section ends with a NUL. libdw 0.188 would read past the end of one that does
+// not. It has decompressed the sections by now.
 static bool strings_have_ends(Elf *elf)
 {
 	static const char *const names[] = { ".debug_str", ".debug_line_str", ".zdebug_str",
@@ -67,7 +68,8 @@ static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
 				  dwarf_errmsg(-1));
 }
 
-// Left to itself, libdw would open whatever path the file names.
+// Opens the supplementary file that dwz made. Left to itself, libdw would open whatever path the
+// untrusted file names.
 static struct ember_error *open_shared(struct source_lines *lines, const struct object *object,
 				       struct debuginfod *client)
 {

@@ -1,4 +1,6 @@
-// Finds files, lines and inlined calls in DWARF.
+// Finds source files, lines and inlined calls in an object's DWARF, or in that of its debug file.
+// All the addresses of an object are looked up in one batch, so that each compilation unit is read
+// at most once.
 #pragma once
 
 #include <elfutils/libdw.h>

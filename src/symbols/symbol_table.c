@@ -125,7 +125,8 @@ static void read_go_table(struct symbol_table *table, Elf *elf)
 {
 	OWNED(go_table_destroy) struct go_table *go = go_table_create(elf);
 	struct go_function function;
-	// Names can overlap, so only this bounds their copies.
+	// In a crafted file the names could overlap, so their copies are limited to the size of the
+	// table.
 	size_t room = go_table_size(go);
 	for (size_t i = 0; go_table_function(go, i, &function) && strlen(function.name) < room;
 	     i++) {

@@ -1,4 +1,8 @@
-// Names the functions of an object from its ELF symbol tables.
+// Names the functions of an object. It merges every source of symbols listed below into one table,
+// sorted by link-time address.
+//
+// Normally only the best name for each address is kept. Probes look functions up by name, so they
+// use a table "with aliases", which keeps all the names.
 #pragma once
 
 #include "base/array.h"
