@@ -25,7 +25,7 @@ struct own_steps {
 };
 DEFINE_MAP(own_steps_map, struct own_steps);
 
-// For the stack that ends at a node: the way into the kernel, and who took it.
+// Describes the stack that ends at a node: its system call or fault, and the nearest callers.
 static char *describe(const struct call_tree *tree, uint32_t node)
 {
 	struct hot_path_key path = hot_path_to(tree, node);

@@ -39,7 +39,7 @@ struct ember_error *hot_branches_find(struct reader *reader, const struct profil
 				      struct hot_branch_array *ret, uint64_t *ret_total)
 {
 	struct branch_counter counter = { .profile = profile, .filter = filter };
-	// Waits have no branches, so the report of those has the first event's.
+	// Waits have no branch records, so a report on waits uses those of the first event.
 	const struct source *source = profile->metric.is_sampled ? &profile->metric.source
 								 : metric_find_source(reader, NULL);
 	OWNED(free)

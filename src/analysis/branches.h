@@ -12,7 +12,7 @@ struct hot_branch {
 };
 DEFINE_ARRAY(hot_branch_array, struct hot_branch);
 
-// Gives them, the hottest first, and the sum of all counts. `filter` may be NULL.
+// Gives the branches, the hottest first, and the sum of all counts. `filter` may be NULL.
 struct ember_error *hot_branches_find(struct reader *reader, const struct profile *profile,
 				      const struct sample_filter *filter,
 				      struct hot_branch_array *ret, uint64_t *ret_total);

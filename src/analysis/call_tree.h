@@ -1,4 +1,8 @@
-// The samples of a profile merged by name: all, then programs, then calls from the root.
+// A call tree: the stacks of a profile, merged by function name, as a flame graph shows them.
+//
+// The root is "all", its children are programs, and below each are its calls from the outermost
+// inward. An inlined call has a node of its own. A stack that could not be unwound to its root
+// hangs under a node that gives the reason.
 #pragma once
 
 #include "analysis/profile.h"
@@ -14,7 +18,7 @@ enum label_kind {
 	LABEL_JIT,
 };
 
-// The strings are the profile's, so equal labels have equal bytes.
+// The strings are interned by the profile, so labels can be compared and hashed as bytes.
 struct label {
 	const char *name;
 	const char *object; // the name of the file
@@ -32,14 +36,15 @@ struct call_node {
 DEFINE_ARRAY(call_node_array, struct call_node);
 
 struct call_tree {
-	MAP(struct { struct label key; }) labels; // whose order numbers them
+	MAP(struct { struct label key; }) labels; // a label's position here is its number
 	struct call_node_array nodes; // the first is the root
 	MAP(struct call_edge) edges;
 	ARRAY(uint32_t) entry_nodes; // where each entry of the profile ends
 };
 
-// To build one by hand: make it, add nodes and their `self`, and finish it. That may be done again
-// after adding more. The strings of labels must be pooled, and outlive the tree.
+// To build a tree without a profile: create it empty, add nodes and set their `self`, and call
+// call_tree_finish(), again after any further additions. The strings of labels must be interned,
+// and outlive the tree.
 struct call_tree *call_tree_create_empty(void);
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, struct label label);
 void call_tree_finish(struct call_tree *tree);

@@ -7,7 +7,8 @@
 #include "base/memory.h"
 #include "base/text_pool.h"
 
-// A difference within this many standard deviations is taken for noise. There are many functions.
+// A difference within this many standard deviations is taken for noise. With many functions, a
+// lower threshold would flag some by chance.
 #define DEVIATIONS 3
 
 struct keyed_change {
@@ -108,7 +109,7 @@ static void add_programs(struct comparer *comparer, enum side side,
 		comparer->comparison->totals[side] += program->value.amounts[side];
 }
 
-// The name of a file may change from one build to the next, so functions are known by their own.
+// A file's name may change from one build to the next, so functions are matched by name alone.
 static void add_functions(struct comparer *comparer, enum side side)
 {
 	CLEANUP(hot_spots_deinit) struct hot_spots spots = hot_spots_find(comparer->trees[side]);

@@ -27,7 +27,7 @@ struct comparison {
 	const char *titles[SIDE_COUNT];
 	const char *endings[SIDE_COUNT]; // of the command, or NULL without one
 	uint64_t totals[SIDE_COUNT], wall_ns[SIDE_COUNT];
-	bool have_samples; // both
+	bool have_samples; // both recordings have samples
 	// From the most grown to the most shrunk. A function's amount is what it used
 	// itself.
 	struct change_array programs, functions;

@@ -6,7 +6,8 @@
 #define INTERVAL_LIMIT 1200
 // An interval is long enough for this many samples on a busy core.
 #define SAMPLES_FOR_EACH_INTERVAL 10
-// Cores count as idle while less than this share of them is in use. One core of two is.
+// Cores count as idle while less than this share of them is in use, so one busy core out of two is
+// idle.
 #define IDLE_SHARE 0.6
 // Shorter stretches than this part of the whole are not worth naming.
 #define SHORTEST_STRETCH 0.01
@@ -45,7 +46,8 @@ static int64_t overlap(const struct process_node *process, int64_t start_ns, int
 
 static void spread_cpu_time(const struct process_tree *tree, struct core_use *use)
 {
-	// Whole intervals are added as changes of level, so that a long process costs no more.
+	// The intervals that a process covers fully go into a difference array, so a long process
+	// costs no more than a short one.
 	OWNED(free) double *changes = memory_zeroed(use->cores.count, sizeof(double));
 	array_each(process, tree->nodes) {
 		if (!process->is_selected || !process_wall_ns(process))
@@ -75,7 +77,7 @@ static void spread_cpu_time(const struct process_tree *tree, struct core_use *us
 static void name_running(const struct process_tree *tree, struct idle_stretch *stretch)
 {
 	int64_t best[STRETCH_PROCESS_COUNT] = { 0 }, length = stretch->end_ns - stretch->start_ns;
-	uint32_t innermost = 0; // of those that last through nearly all of it
+	uint32_t innermost = 0; // the deepest parent that lasts through nearly all of the stretch
 	for (uint32_t id = 1; id < tree->nodes.count; id++) {
 		const struct process_node *process = &tree->nodes.items[id];
 		int64_t alone = process->is_selected
@@ -141,7 +143,7 @@ static void find_stretches(const struct process_tree *tree, size_t limit, struct
 		name_running(tree, stretch);
 }
 
-// The time in which a selected process was alive.
+// Divides the time in which any selected process was alive into intervals.
 static void choose_intervals(const struct selection *selection, int64_t shortest_ns,
 			     struct core_use *use)
 {

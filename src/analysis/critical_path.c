@@ -151,7 +151,8 @@ static uint32_t later(const struct walker *walker, uint32_t a, uint32_t b)
 	return b && (!a || walker->nodes.items[b].end_ns > walker->nodes.items[a].end_ns) ? b : a;
 }
 
-// The process whose end let the current one go on, or 0 if it had not waited since it started.
+// The process whose end let the current one continue, or 0 if the current one had not waited since
+// it started.
 static uint32_t find_cause(const struct walker *walker)
 {
 	const struct process_node *process = &walker->nodes.items[walker->current];
@@ -164,7 +165,8 @@ static uint32_t find_cause(const struct walker *walker)
 					  walker->now_ns == process->end_ns ? OUTLIVING_TIME : 0,
 					  is_awaited_writer));
 
-	// What follows explains only a wait that the process's own children do not.
+	// The guesses below, a make's job slot and a daemon's work, apply only to a wait that
+	// children and pipes do not explain.
 	int64_t unexplained =
 		walker->now_ns - (cause ? walker->nodes.items[cause].end_ns : process->start_ns);
 	if (unexplained <= process->cpu_ns + process->runnable_ns + REACTION_TIME)

@@ -1,4 +1,7 @@
-// The chain of processes that set the end time. docs/analysis.md says how it is inferred.
+// The critical path: the chain of processes that decided when the job ended.
+//
+// A recording does not say what each process waited for, so that is inferred from the process tree,
+// pipes, CPU time and the times at which processes ended. docs/analysis.md has the rules.
 #pragma once
 
 #include "analysis/selection.h"

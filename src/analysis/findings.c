@@ -101,7 +101,8 @@ static void find_phases(const struct process_tree *tree, uint64_t *within,
 	}
 }
 
-// The value is copied here, since sorting through the nodes would mostly wait for memory.
+// The value is copied beside the id, since sorting through the nodes would cause a cache miss at
+// most comparisons.
 struct ranked {
 	int64_t value;
 	uint32_t id;
@@ -177,7 +178,7 @@ static void find_repeats(const struct process_tree *tree, struct findings *findi
 		group->wall_ns += (uint64_t)process_wall_ns(process);
 	}
 	for (size_t i = 1; i < tree->invocations.count; i++) {
-		// What a repeated command runs once each time is not news.
+		// Leave out a command that repeats only because its parent does.
 		uint32_t parent =
 			tree->nodes.items[tree->nodes.items[groups[i].example].parent].invocation;
 		if (groups[i].count > 1 && (parent == i || groups[parent].count != groups[i].count))
@@ -197,7 +198,8 @@ static int gravest_first(const void *left, const void *right, void *context)
 
 static void find_failures(const struct process_tree *tree, struct findings *findings)
 {
-	// A parent that fails after its child did is only passing the news on.
+	// A parent that fails after its last child failed is taken to be passing that failure on,
+	// and is not listed.
 	OWNED(free) bool *is_explained = memory_zeroed(tree->nodes.count, sizeof(bool));
 	OWNED(free) int64_t *last_child_end = memory_zeroed(tree->nodes.count, sizeof(int64_t));
 	array_each(child, tree->nodes) {

@@ -1,4 +1,5 @@
-// What stands out among the selected processes.
+// What stands out among the selected processes: the critical path and its phases, the programs that
+// cost most, repeated commands and failures. The text report and the HTML page both show these.
 #pragma once
 
 #include "analysis/critical_path.h"
@@ -30,7 +31,8 @@ struct findings {
 	struct process_group_array repeats; // of one command in one directory
 	struct process_group_array failures; // of one command, in one way
 	uint32_t command;
-	uint32_t waiting_client; // the command mostly waited in it, perhaps for a daemon
+	// A process in which the command mostly waited, perhaps for a daemon.
+	uint32_t waiting_client;
 	uint64_t count, earlier_count, running_count, failed_count, cpu_ns, runnable_ns, path_ns;
 };
 

@@ -34,7 +34,8 @@ static bool is_kernel_entry(const struct label *label)
 	       strcmp(label->name, "do_mem_abort") == 0;
 }
 
-// What the kernel did for a program is told by how it was entered, and by whom.
+// Skips a stack's kernel frames, and gives the one by which the kernel was entered. That and its
+// user callers say more than the kernel's internals do.
 static uint32_t skip_kernel_details(const struct call_tree *tree, uint32_t leaf,
 				    const struct label **ret_entry)
 {
@@ -68,7 +69,8 @@ struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
 {
 	struct hot_path_key key = { 0 };
 	node = skip_kernel_details(tree, node, &key.calls[0]);
-	// Above the first native function, an interpreter's own say less than the script's.
+	// Past the innermost native function, show the script's functions rather than the
+	// interpreter's.
 	bool has_script = script_function(tree, node);
 	for (unsigned first = !!key.calls[0], depth = first; node;
 	     node = tree->nodes.items[node].parent) {

@@ -22,10 +22,11 @@ struct hot_path {
 };
 DEFINE_ARRAY(hot_path_array, struct hot_path);
 
-// The hottest first, which point into the tree.
+// The lists have the hottest first, and their labels point into the tree.
 struct hot_spots {
 	struct hot_function_array functions;
-	// Interpreted and generated functions. Each has the native code that it calls for its own.
+	// Interpreted and JIT-compiled functions. The `self` of each includes the native code that
+	// it calls.
 	struct hot_function_array scripts;
 	struct hot_path_array paths;
 	uint64_t in_kernel;

@@ -8,7 +8,8 @@ char *label_from_arguments(const char *program, const char *path, char *const *a
 			   size_t count);
 char *process_label(const struct process_tree *tree, uint32_t id);
 
-// The arguments joined by spaces, or without any, the program's name: at the end, or at some time.
+// The arguments joined by spaces, or the program's name if there are none. process_command() uses
+// the last exec, and process_command_at() the one in force at `time_ns`.
 char *process_command(const struct process_tree *tree, uint32_t id);
 char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t time_ns);
 

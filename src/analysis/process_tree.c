@@ -5,7 +5,7 @@
 
 struct loader {
 	struct process_tree *tree;
-	MAP(struct { struct invocation key; }) invocations; // in the order of the tree's
+	MAP(struct { struct invocation key; }) invocations; // numbered as in the tree's array
 };
 
 static const char *column_text(struct process_tree *tree, sqlite3_stmt *row, int column)
@@ -116,7 +116,8 @@ static bool load_exec(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-// A search of PATH fails in each folder before the right one, and those are no failures.
+// A search of PATH fails in each folder before the right one, so a failed exec counts only if no
+// successful one follows.
 static bool load_failed_exec(void *context, sqlite3_stmt *row)
 {
 	struct process_tree *tree = context;

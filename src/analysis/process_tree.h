@@ -1,4 +1,6 @@
-// The processes of a recording, in memory.
+// The processes of a recording, loaded into memory as a tree, with what each ran, used and how it
+// ended. Loading checks the ids and clamps the times, so that other code can use them even if the
+// file is damaged.
 #pragma once
 
 #include <signal.h>
@@ -23,7 +25,7 @@ struct process_node {
 	uint32_t earlier_invocation; // before its last exec
 	int64_t exec_ns;
 	uint32_t stdin_pipe, stdout_pipe;
-	int64_t start_ns, end_ns; // held within the recording
+	int64_t start_ns, end_ns; // clamped to the recording
 	int64_t own_wall_ns; // the part of that in which no child was running
 	int64_t cpu_ns, runnable_ns, max_rss_bytes;
 	int exit_code, signal;

@@ -49,7 +49,7 @@ struct profile_outcome {
 	uint64_t samples;
 };
 
-// All the samples that have this much in common.
+// The sum of the samples that have the same program, stack and outcome.
 struct profile_entry {
 	struct profile_key {
 		uint32_t program, stack, outcome;
@@ -64,7 +64,7 @@ struct sample_filter {
 	const char *thread; // a TID, a pattern of names, "main" or "busy"; or NULL
 	int64_t from_ns, to_ns; // what waits are cut to; the second is 0 for no limit
 	bool (*keep)(const void *context, int64_t process_id, const char *program, int64_t time_ns);
-	const void *context; // these two may be NULL
+	const void *context; // this and `keep` may be NULL
 };
 
 struct profile {
@@ -94,7 +94,7 @@ DEFINE_OWNED(struct profile *, profile_destroy)
 // How many samples have stacks of one class.
 uint64_t profile_count(const struct profile *profile, unsigned class);
 
-// A weight of waits.
+// Converts a wait's weight to nanoseconds, without overflow.
 static inline int64_t microseconds_ns(uint64_t microseconds)
 {
 	return microseconds < ROW_NUMBER_LIMIT / 1000 ? (int64_t)microseconds * 1000

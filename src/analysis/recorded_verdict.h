@@ -7,5 +7,5 @@ struct reader;
 
 struct verdict verdict_of_recording(const struct reader *reader);
 
-// The summary of a recording, or NULL if that is whole.
+// The verdict's summary, which the caller frees, or NULL if the recording lacks nothing.
 char *verdict_warning(const struct reader *reader);

@@ -155,7 +155,7 @@ struct ember_error *selection_load_profile(const struct selection *selection, st
 	TRY(profile_load(reader, &filter, ret));
 	struct profile *profile = *ret;
 	OWNED(free) char *description = describe(selection);
-	// An export may go to someone who is not to see the rest.
+	// The title must not reveal a command that is not selected, since an export may be shared.
 	bool hides_command = false;
 	array_each(node, selection->tree->nodes)
 		hides_command |= node->is_command && !node->is_selected;

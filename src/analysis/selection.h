@@ -25,7 +25,7 @@ struct selection {
 void selection_deinit(struct selection *selection);
 bool selection_is_everything(const struct selection *selection);
 
-// Sets `is_selected` in the tree, and holds the time range within the recording.
+// Sets `is_selected` in the tree, and clamps the time range to the recording.
 struct ember_error *selection_apply(struct selection *selection, struct process_tree *tree);
 
 // Loads the selected samples. Unless the selection is everything, it must have been applied.

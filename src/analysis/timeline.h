@@ -1,4 +1,5 @@
-// What happened when: the selected threads, samples and calls of a recording, one by one.
+// The selected threads, samples and calls of a recording, each with its time. A profile only has
+// sums; this is for the views that have a time axis.
 #pragma once
 
 #include "analysis/selection.h"
@@ -8,7 +9,7 @@ struct timeline_thread {
 	uint32_t process; // an index in the tree; 0 only in item 0, which stands for "none"
 	uint32_t tid;
 	const char *name;
-	int64_t start_ns, end_ns; // held within the recording
+	int64_t start_ns, end_ns; // clamped to the recording
 };
 DEFINE_ARRAY(timeline_thread_array, struct timeline_thread);
 
@@ -29,7 +30,7 @@ struct timeline_call {
 	uint32_t thread;
 	uint32_t stack; // in the profile, or 0
 	const char *probe;
-	const char *items; // should be a JSON object, but is only what the file says
+	const char *items; // should be a JSON object, but comes from the file unchecked
 	const char *note; // why it is unfinished, and which values were cut; or empty
 };
 DEFINE_ARRAY(timeline_call_array, struct timeline_call);

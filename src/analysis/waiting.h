@@ -1,4 +1,5 @@
-// The waits of a selection, beside its samples.
+// Loads the off-CPU side of a selection, for a report that shows it beside the samples: the waits
+// as a profile, a timeline and a call tree, and where the critical path was blocked.
 #pragma once
 
 #include "analysis/blockers.h"

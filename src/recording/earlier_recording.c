@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "recording/output_file.h"
 
-// One that was cut short has its logs beside it.
+// A recording that was cut short has SQLite's -wal and -shm files beside it.
 static const char *const suffixes[] = { "", "-wal", "-shm" };
 
 struct earlier_recording {

@@ -1,4 +1,5 @@
-// The folder in which the agent keeps a recording of each interval.
+// The folder in which the agent keeps a recording of each interval: the names of its files, and
+// opening a period of them as one merged recording.
 #pragma once
 
 #include "base/array.h"
@@ -23,5 +24,6 @@ struct period {
 	int64_t since_ns, until_ns;
 };
 
-// Opens a recording, or as one, the intervals in a folder that overlap the period.
+// Opens a recording. If `path` is the agent's folder, merges the intervals that overlap the period,
+// and opens the result.
 struct ember_error *recording_open(const char *path, struct period period, struct reader **ret);

@@ -57,7 +57,7 @@ static int compare_queries(const void *left, const void *right)
 	return COMPARE(a->address, b->address);
 }
 
-// Go keeps its inlined calls among its data.
+// Go keeps its inlined calls in its data sections, so more of a Go file must be read.
 static bool is_go(struct object *object)
 {
 	CLEANUP(close_fd) int fd = object_open_part(object, OBJECT_TABLES);

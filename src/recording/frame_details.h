@@ -17,7 +17,7 @@ DEFINE_ARRAY(stored_frame_array, struct stored_frame);
 // Names a frame that has no name yet. `symbol` may be NULL.
 void frame_name_write(struct store *store, struct stored_frame *frame, const char *symbol);
 
-// The same for an array of frames, from the object's symbol tables.
+// Names every frame that has no name yet, from the object's symbol tables.
 void frame_names_write(struct store *store, struct object *object,
 		       struct stored_frame_array frames);
 

@@ -25,13 +25,15 @@ static bool set_lock(int fd, short type, off_t byte)
 static bool is_locked_by_another(int fd, off_t byte)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_start = byte, .l_len = 1 };
-	// The kernel joins a winner's two bytes. A wider lock is some other program's.
+	// The kernel merges a winner's two adjacent locks into one of length 2. A wider lock is
+	// some other program's.
 	return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
 	       (lock.l_len == 1 || lock.l_len == 2);
 }
 
-// A folder takes only shared locks. So each contender locks first and then looks for a rival: of
-// two, at least one sees the other. If both do, both step back for a random while.
+// A directory cannot be opened for writing, so it takes only read locks, which do not exclude one
+// another. Each contender therefore locks first and then looks for a rival: of two, at least one
+// sees the other. If both do, both back off for a random time. The winner also locks the next byte.
 struct ember_error *output_claim(const char *path, int *ret_fd)
 {
 	OWNED(free) char *copy = string_copy(path);

@@ -1,4 +1,6 @@
-// Replaces an output's file with a whole one, and keeps two recorders from sharing one.
+// Creates or replaces an output file, so that it appears at its path only once it is complete. The
+// contents are first written to an unnamed file in the same folder. A lock keeps two recorders from
+// writing to one path.
 #pragma once
 
 #include <stdbool.h>
@@ -20,7 +22,7 @@ struct contents {
 	const void *bytes; // or NULL, for those of `fd`
 	size_t size;
 	int fd;
-	bool is_recording; // so SQLite may have left logs at its path
+	bool is_recording; // SQLite may have left -wal files and the like at its path
 };
 
 // Checks that nothing is in the way at `path`. Changes nothing.

@@ -41,7 +41,8 @@ static int spend_steps(void *context)
 	return (*left -= STEPS_BETWEEN_CHECKS) < 0;
 }
 
-// A join repeats a string in many rows, but not without end.
+// Text and blobs count against the budget too, or a hostile view could return a huge string in
+// every row.
 static bool spend_bytes(int64_t *left, sqlite3_stmt *row)
 {
 	enum {

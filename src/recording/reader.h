@@ -24,7 +24,7 @@ sqlite3 *reader_database(struct reader *reader);
 // The file's own format version.
 int64_t reader_version(const struct reader *reader);
 
-// What took its stacks, with the events first.
+// The recording's sources of stacks, with the perf events first.
 struct source_array reader_sources(const struct reader *reader);
 
 // Reads every page, to find damage before any row is used.
@@ -42,7 +42,8 @@ const char *row_text(sqlite3_stmt *row, int column);
 
 #define ROW_NUMBER_LIMIT (INT64_C(1) << 53)
 
-// A column as a number, held within plus and minus the limit so that arithmetic cannot overflow.
+// A column as a number, clamped to plus or minus ROW_NUMBER_LIMIT so that arithmetic cannot
+// overflow.
 int64_t row_number(sqlite3_stmt *row, int column);
 
 struct named_value {

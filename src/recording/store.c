@@ -10,7 +10,8 @@
 #include "recording/output_rescue.h"
 #include "recording/schema.h"
 
-// Every table takes a page, and a small recording is little else.
+// Every table takes at least a page, and that is most of a small recording, so the agent's
+// intervals use smaller pages.
 #define PAGE_SIZE 4096
 #define SMALL_PAGE_SIZE 1024
 
@@ -159,7 +160,7 @@ void store_destroy(struct store *store)
 
 DEFINE_OWNED(void *, sqlite3_free)
 
-// Gives the bytes of the whole database, for sqlite3_free(), and lets go of it.
+// Gives the bytes of the whole database, for sqlite3_free(), and closes the connection.
 static struct ember_error *take_image(struct store *store, void **ret, size_t *ret_size)
 {
 	enum {
@@ -179,7 +180,7 @@ static struct ember_error *take_image(struct store *store, void **ret, size_t *r
 
 typedef struct ember_error *file_writer(struct output_file *file, const struct contents *contents);
 
-// Writes the whole database as a new file, and lets go of it.
+// Writes the whole database as a new file, and closes the connection.
 static struct ember_error *write_afresh(struct store *store, file_writer *write_file)
 {
 	OWNED(sqlite3_free) void *image = NULL;
@@ -308,7 +309,8 @@ struct ember_error *store_close(struct store *store)
 	TRY(store_commit(store));
 	WITH_RIGHTS_OF(store->user);
 	end_transaction(store);
-	// A command may well delete it, as `git clean` would, or move its folder.
+	// The recorded command may have deleted the file, as `git clean` would, or moved its
+	// folder.
 	if (!store->error && store->file.fd >= 0 &&
 	    !output_path_leads_to(store->file.path, store->file.fd))
 		return write_afresh(store, output_rescue);

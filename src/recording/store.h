@@ -35,18 +35,18 @@ DEFINE_OWNED(struct store *, store_destroy)
 struct ember_error *store_commit(struct store *store);
 struct ember_error *store_close(struct store *store);
 
-// Between these two, publishing can be undone: unless `is_kept`, the store goes back into memory,
-// and an earlier file comes back.
+// Publishing can be undone between these two calls. If `is_kept` is false, the store goes back into
+// memory, and any file that it replaced is restored.
 void store_begin_trial(struct store *store);
 struct ember_error *store_end_trial(struct store *store, bool is_kept);
 
 // Where the file is, if it could not be at the path that was given; otherwise NULL.
 const char *store_other_path(const struct store *store);
 
-// For a temporary store: puts it in a file in one step, and whether or not that works, begins anew.
+// For a temporary store: writes it to `path` in one step, and empties it, even if the write fails.
 struct ember_error *store_save_and_empty(struct store *store, const char *path,
 					 const struct user *user);
-// For a temporary store: gives it up for reading.
+// For a temporary store: hands its connection to the caller, read-only.
 struct ember_error *store_take_database(struct store *store, sqlite3 **ret);
 
 struct value {
