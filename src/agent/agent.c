@@ -38,7 +38,7 @@ struct agent {
 	bool has_command;
 
 	int64_t start_unix_ns, due_ns; // of this interval
-	ARRAY(struct cpu_counters) counted; // as of its start
+	ARRAY(struct cpu_counters) counted; // the counters at the start of this interval
 	bool is_failing;
 
 	pthread_mutex_t lock; // for the rest, which the listener's threads use
@@ -100,8 +100,8 @@ static void save_interval(struct agent *agent, int64_t end_ns)
 	OWNED(free) char *path = interval_file_path(options->folder, file);
 	writer_name_frames(agent->writer);
 	OWNED_ARRAY struct cpu_counters_array counters = take_counters(agent);
-	// The writer must begin anew even if the interval has nowhere to go, and no file is named
-	// "".
+	// Without a folder, writer_cut() must still be called, to reset the writer. The empty path
+	// makes its save fail.
 	OWNED(ember_error_destroy)
 	struct ember_error *no_folder = archive_keep_folder(agent->archive);
 	OWNED(ember_error_destroy)
@@ -134,7 +134,8 @@ struct agent_counts agent_counts(struct agent *agent)
 	for (; counts.delivery_count < agent->delivery_count; counts.delivery_count++)
 		counts.deliveries[counts.delivery_count] =
 			delivery_counts(agent->deliveries[counts.delivery_count]);
-	// One that was never written is dropped too, but is counted once.
+	// An interval that was never written also counts as dropped by each delivery, so subtract
+	// those.
 	for (size_t i = 0; i < counts.delivery_count; i++)
 		if (counts.deliveries[i].newly_dropped > counts.unwritten_intervals)
 			counts.undelivered_intervals +=
@@ -155,7 +156,8 @@ static bool is_healthy(void *context)
 	return monotonic_ns() - agent->checked_ns < STUCK_TIME;
 }
 
-// With the lock held, has an interval end now. Returns the number of the next.
+// Asks the main thread to end the interval now, and waits for that. The lock must be held. Returns
+// the number of the next interval.
 static uint64_t await_cut(struct agent *agent)
 {
 	agent->wants_cut = true;
@@ -164,7 +166,8 @@ static uint64_t await_cut(struct agent *agent)
 	return archive_last_number(agent->archive) + 1;
 }
 
-// Gives the numbers of the intervals, up to but without `*ret_end`.
+// Waits while `duration_ns` is recorded. Gives the numbers of its intervals, from `*ret_first` up
+// to but not including `*ret_end`.
 static struct ember_error *await_profile(struct agent *agent, int64_t duration_ns, int socket,
 					 uint64_t *ret_first, uint64_t *ret_end)
 {

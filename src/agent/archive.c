@@ -180,7 +180,7 @@ void archive_add(struct archive *archive, struct interval_file file, bool is_wri
 	LOCKED(&archive->lock);
 	archive->last_number = file.number;
 	state_file_write(archive->state_fd, &archive->last_number, 1);
-	// One that has gone already is kept too, so that it is counted as the others are.
+	// Listed even if the file has already been removed, so that forget_missing() counts it.
 	if (is_written) {
 		measure(archive, &file);
 		array_push(&archive->files, file);

@@ -1,7 +1,8 @@
-// The agent's folder, held within its size and its age. It is also the spool of every backend.
+// The agent's folder of recordings. The oldest are removed to keep it within its limits of size and
+// age. It is also the queue from which every backend is sent its intervals.
 //
-// Each finished interval gets the next number, even if its file cannot be written. Any thread may
-// ask about them.
+// Each finished interval gets the next number, even if its file cannot be written. These functions
+// may be called from any thread.
 #pragma once
 
 #include "agent/options.h"

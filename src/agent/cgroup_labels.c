@@ -16,7 +16,8 @@ enum pattern {
 	PATTERN_COUNT,
 };
 
-// A greedy start finds the innermost. With the systemd driver, a pod's dashes are underscores.
+// The greedy ".*" makes the innermost component match. With the systemd cgroup driver, the dashes
+// in a pod's UID are underscores.
 static const char *const patterns[PATTERN_COUNT] = {
 	[PATTERN_UNIT] = "^.*/([^/]+\\.(service|scope))(/|$)",
 	[PATTERN_CONTAINER] = "^.*[-/:]([0-9a-f]{64})(\\.scope)?(/|$)",
@@ -72,7 +73,8 @@ static char *match(const struct cgroup_labeller *labeller, enum pattern pattern,
 	return string_format("%.*s", groups[1].rm_eo - groups[1].rm_so, cgroup + groups[1].rm_so);
 }
 
-// The rest of the name of an entry that ends so, or NULL.
+// Finds an entry of the log folder whose name has that ending. Returns the rest of its name, or
+// NULL.
 static char *find_log(const struct cgroup_labeller *labeller, const char *folder,
 		      const char *ending)
 {

@@ -1,4 +1,5 @@
-// What a cgroup's path says of the service or container in it.
+// Derives labels from a cgroup's path: its systemd unit, container id and Kubernetes pod. The names
+// of pods and containers are taken from the kubelet's log folders, so no API is called.
 #pragma once
 
 #include "agent/options.h"
@@ -10,5 +11,5 @@ struct cgroup_labeller;
 struct cgroup_labeller *cgroup_labeller_create(const char *pod_logs);
 void cgroup_labeller_destroy(struct cgroup_labeller *labeller);
 
-// They are valid until the next call.
+// The labels are valid until the next call.
 struct label_pair_array cgroup_labeller_find(struct cgroup_labeller *labeller, const char *cgroup);

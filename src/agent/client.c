@@ -87,7 +87,7 @@ static struct ember_error *set_url(struct client *client, const char *base)
 		       (strcmp(scheme, "http") == 0 || strcmp(scheme, "https") == 0) &&
 		       curl_url_get(url, CURLUPART_PATH, &path, 0) == CURLUE_OK;
 	if (is_http) {
-		// Someone may well give the whole of it.
+		// The user may have given the full URL, with the backend's path already in it.
 		const char *end = strstr(path, backend->path) ?: path + strlen(path);
 		while (end > path && end[-1] == '/')
 			end--;
@@ -151,7 +151,7 @@ void client_destroy(struct client *client)
 
 static struct curl_slist *make_headers(const struct client *client, const char *token)
 {
-	// Otherwise libcurl waits for leave to send a large body.
+	// Otherwise libcurl waits for "100 Continue" before it sends a large body.
 	struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
 	for (const char *const *header = client->backend->headers; *header; header++)
 		headers = curl_slist_append(headers, *header);

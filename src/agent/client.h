@@ -1,4 +1,5 @@
-// Posts requests to one backend.
+// Posts requests to one backend over HTTP, with libcurl. It sorts each answer into accepted, worth
+// trying again, or refused for good. Retrying is up to the caller.
 #pragma once
 
 #include "agent/backend.h"

@@ -36,7 +36,8 @@ struct delivery {
 	int64_t backoff_ns; // 0 while all is well
 	bool is_refusing;
 
-	pthread_mutex_t lock; // for the rest, which only the thread changes but for the deadline
+	// For the fields below; only the thread writes them, except the deadline.
+	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	uint64_t state[STATE_COUNT], failed_requests;
 	int64_t deadline_ns; // 0 until it is to stop
@@ -71,7 +72,7 @@ static bool back_off(struct delivery *delivery, const struct answer *answer)
 		delivery->options->say("%s: cannot deliver, and will try again: %s",
 				       delivery->backend->name, answer->reason);
 	delivery->backoff_ns = clamp(2 * delivery->backoff_ns, FIRST_BACKOFF, BACKOFF_LIMIT);
-	// A fleet must not all come back at once.
+	// Add jitter, so that a fleet of agents does not retry all at once.
 	int64_t now = monotonic_ns(), allowed_ns = now + answer->retry_after_ns;
 	int64_t until_ns = clamp(now + delivery->backoff_ns / 2 + now % (delivery->backoff_ns / 2),
 				 allowed_ns, INT64_MAX);
@@ -254,7 +255,8 @@ struct delivery_counts delivery_counts(struct delivery *delivery)
 {
 	LOCKED(&delivery->lock);
 	const uint64_t *state = delivery->state;
-	// Those that the archive has given up while the backend is down are dropped already.
+	// Intervals that the archive has removed while the backend was down already count as
+	// dropped.
 	uint64_t first = archive_find(delivery->archive, state[STATE_NEXT_INTERVAL]).number;
 	uint64_t dropped = state[STATE_DROPPED] + first - state[STATE_NEXT_INTERVAL];
 	return (struct delivery_counts){ delivery->backend->name,

@@ -27,7 +27,7 @@ void delivery_wake(struct delivery *delivery);
 // Lets it go on until nothing is left, a request fails, or the deadline.
 void delivery_wind_down(struct delivery *delivery, int64_t deadline_ns);
 
-// Waits for that.
+// Waits for the thread to end, after delivery_wind_down().
 void delivery_join(struct delivery *delivery);
 void delivery_destroy(struct delivery *delivery);
 

@@ -183,7 +183,7 @@ struct ember_error *shipment_load(const char *path, const struct agent_options *
 	group_samples(&loader);
 	map_each(group, loader.groups)
 		add_group(&loader, group);
-	// An idle machine is still heard from.
+	// Send an empty series, so that the server still hears from an idle machine.
 	if (!ret->requests.count)
 		add_group(&loader, &(struct group){ .key = { "", "", NULL } });
 	return NULL;

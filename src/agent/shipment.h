@@ -1,4 +1,5 @@
-// An interval's samples, sorted by their labels, and split into requests that any server takes.
+// Prepares one interval for delivery. Its samples are grouped into series, one for each set of
+// labels, and those are split into requests small enough for any of the servers.
 #pragma once
 
 #include "agent/options.h"

@@ -1,5 +1,5 @@
-// A line of numbers that outlasts the agent. It is written in place, which a full disk still
-// allows.
+// A small file with a line of numbers, which keeps the agent's state across restarts. It is
+// overwritten in place at a fixed width, which works even on a full disk.
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,6 @@
-// Writes a recording in other tools' formats. The caller checks the stream for errors.
+// Writes a recording in other formats. export_input_load() reads the selected part of a recording,
+// as deeply as the format needs, and the format's function writes that to a stream. The caller
+// checks the stream for errors.
 #pragma once
 
 #include <stdio.h>
@@ -41,7 +43,7 @@ struct export_format {
 	const char *extensions[4];
 };
 
-// With a | between each two.
+// The names of all formats, separated by "|".
 extern const char *const export_format_names;
 
 // These give NULL if there is none.

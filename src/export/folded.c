@@ -1,3 +1,6 @@
+// Folded stacks, as flamegraph.pl reads them: a line for each stack, with its frames from the root
+// joined by ";", and then its count.
+
 #include <inttypes.h>
 
 #include "analysis/call_tree.h"

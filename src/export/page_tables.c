@@ -167,7 +167,7 @@ static void write_stacks(const struct profile *profile, const struct call_tree *
 	write_labels(tree, out);
 	OWNED(free) uint32_t *places = write_nodes(tree, out);
 
-	// The clock's samples all weigh the same.
+	// The clock's samples all weigh the same, so only the first weight is written.
 	struct timeline_sample_array samples = timeline->samples;
 	size_t count = samples.count;
 	fputs("\"samples\":{", out);

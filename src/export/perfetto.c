@@ -7,7 +7,8 @@
 #include "export/perfetto_stream.h"
 #include "export/tracks.h"
 
-// Above any PID, and round, so that a reused one can still be read from the last digits.
+// A reused PID is made unique by adding a multiple of this. It is above any PID, and round, so the
+// real one can still be read from the last digits.
 #define REUSE_STEP 10000000
 #define REUSE_LIMIT 100
 // Some versions of Perfetto drop a slice that is inside 255 others.

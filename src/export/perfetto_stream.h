@@ -1,4 +1,5 @@
-// Writes the packets of a Perfetto trace one at a time, and what they share only once.
+// Writes the packets of a Perfetto trace, one at a time. Texts, frames and stacks are interned:
+// each is written once, when it is first used, and referred to by id after that.
 #pragma once
 
 #include <stdio.h>

@@ -1,3 +1,5 @@
+// Encodes part of a profile in pprof's format, for the agent. A whole recording is among the
+// formats in export.h.
 #pragma once
 
 #include "analysis/profile.h"

@@ -1,5 +1,6 @@
-// The stacks of a timeline as other viewers want them: with a frame for each inlined call, and for
-// a sample, under its program and any mark that it is incomplete, as in a flame graph.
+// The stacks of a timeline, in the form that the Firefox and Perfetto exports need. Each inlined
+// call gets a frame of its own. A sample's stack begins with a frame for its program, and then with
+// a mark if it is incomplete, as in a flame graph.
 #pragma once
 
 #include "analysis/call_tree.h"

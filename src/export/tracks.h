@@ -4,7 +4,8 @@
 #include "base/array.h"
 #include "export/export.h"
 
-// Viewers take equal PIDs or TIDs for one task, so each counts its number's earlier holders.
+// Viewers take equal PIDs or TIDs for one task, so `reuses` counts the earlier tasks that had the
+// same number.
 struct task_id {
 	uint32_t number, reuses;
 };
@@ -14,7 +15,7 @@ struct process_track {
 	uint32_t id; // in the tree; 0 holds the calls of unknown threads
 	struct task_id pid;
 	const char *label, *command, *directory, *status;
-	int64_t start_ns, end_ns; // held within the selection
+	int64_t start_ns, end_ns; // clamped to the selection
 	bool has_failed; // within the selection
 	bool has_main_thread;
 };
@@ -23,8 +24,8 @@ struct thread_track {
 	uint32_t process; // an index in the tracks
 	struct task_id tid;
 	const char *name; // printable
-	int64_t start_ns, end_ns; // held within the selection, but around its samples and calls
-	struct u32_array samples, calls; // of indexes in the timeline, in order of time
+	int64_t start_ns, end_ns; // clamped to the selection, then widened to its samples and calls
+	struct u32_array samples, calls; // indexes in the timeline, in order of time
 	bool is_main; // each process has one, even if the recording does not
 };
 
