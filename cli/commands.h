@@ -5,7 +5,8 @@
 
 enum {
 	EXIT_USAGE = 2,
-	// A command that can run another passes on that one's status, so it keeps its own apart.
+	// A command that can run another passes on that one's status, so its own failures use
+	// these, as env(1) does.
 	EXIT_OWN_FAILURE = 125,
 	EXIT_CANNOT_EXECUTE = 126,
 	EXIT_NOT_FOUND = 127,

@@ -180,7 +180,7 @@ static struct ember_error *load(struct differ *differ, enum side side)
 	differ->selections[side].period =
 		(struct period){ differ->since_ns[side] ?: differ->since_ns[SIDE_OLD],
 				 differ->until_ns[side] ?: differ->until_ns[SIDE_OLD] };
-	// One end that comes before the new side begins is the old side's alone.
+	// A single --until that is not after the new side's --since applies only to the old side.
 	if (side == SIDE_NEW && !differ->until_ns[SIDE_NEW] &&
 	    differ->since_ns[SIDE_NEW] >= differ->until_ns[SIDE_OLD])
 		differ->selections[side].period.until_ns = 0;
@@ -192,7 +192,7 @@ static struct ember_error *load(struct differ *differ, enum side side)
 	OWNED(free) char *warning = verdict_warning(input->reader);
 	if (!warning)
 		return NULL;
-	// Too small a total would pass the gate.
+	// A recording that lost data has too small a total, and could pass --fail-above wrongly.
 	struct verdict verdict = verdict_of_recording(input->reader);
 	bool lacks_some = verdict.is_unfinished ||
 			  (input->profile->metric.counts_samples
@@ -229,7 +229,7 @@ static struct ember_error *hold_to_limit(const struct differ *differ)
 {
 	const struct comparison *comparison = differ->comparison;
 	const char *const *endings = comparison->endings;
-	// A build that breaks early is no faster.
+	// A build that fails early must not count as faster.
 	if (endings[SIDE_OLD] && endings[SIDE_NEW] && endings[SIDE_OLD] != endings[SIDE_NEW])
 		return error_new(EINVAL, "the commands ended differently: %s, then %s",
 				 endings[SIDE_OLD], endings[SIDE_NEW]);

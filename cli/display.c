@@ -10,7 +10,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-// Further marks on one character count as cells, so that shortened text is short in bytes too.
+// Combining marks beyond this many on one character count as cells, so that shortened text is short
+// in bytes too.
 #define MARK_LIMIT 4
 
 // Three significant digits.

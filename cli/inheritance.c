@@ -7,8 +7,9 @@
 #include "base/memory.h"
 #include "capture/tasks/command.h"
 
-// Otherwise a file of ours would get the number of a closed stream, and our messages would go into
-// it. These descriptors can be neither read nor written, and close at the command's exec.
+// Opens a placeholder on each closed standard stream. Otherwise a file of ours would get that
+// number, and our messages would go into it. The placeholders can be neither read nor written, and
+// close at the command's exec.
 static void fill_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

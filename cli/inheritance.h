@@ -1,5 +1,6 @@
-// What emberline was started with and then changes for itself, or would lose in a fork. The command
-// gets it back, and so starts as it would have in emberline's place.
+// Saves the process state that emberline changes for itself, or that a fork would lose: the signal
+// mask, ignored signals, interval timers and the subreaper flag. The command gets it back, and so
+// starts as it would have without emberline.
 #pragma once
 
 #include <signal.h>

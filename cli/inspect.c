@@ -103,7 +103,7 @@ static void print_symbols(struct object *object)
 								    : "none");
 }
 
-// Recording makes do without section headers, but someone who asks should hear that they are gone.
+// Recording works without section headers, but `inspect` should say that they are missing.
 static struct ember_error *check_sections(const struct object *object)
 {
 	GElf_Ehdr header;

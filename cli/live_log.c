@@ -66,7 +66,7 @@ void live_log_end_line(struct live_log *log)
 
 struct ember_error *live_log_flush(struct live_log *log, bool *is_closed)
 {
-	// An earlier write's errno is gone by now, but the same cause fails this one.
+	// The errno of an earlier failed write is gone, so write again to get it back.
 	if (ferror(log->out))
 		fputc('\n', log->out);
 	bool has_failed = fflush(log->out) != 0 || ferror(log->out);

@@ -8,7 +8,7 @@ struct live_log {
 	const char *path; // NULL for standard output
 	char *whole_path; // if it is a regular file
 	struct user *user; // whose rights it is written with, or NULL
-	FILE *file, *out; // the latter writes to the former
+	FILE *file, *out; // `out` is an interruptible stream onto `file`
 };
 
 // Do this last, so that a start that fails leaves an earlier log alone.

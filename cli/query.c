@@ -139,7 +139,8 @@ static struct ember_error *query(const char *path, struct period period, const c
 {
 	OWNED(reader_close) struct reader *reader = NULL;
 	TRY(recording_open(path, period, &reader));
-	// Other losses are in the counters, but nobody would look there for a whole file.
+	// Other losses are left to the counters view, but a whole unreadable interval deserves a
+	// warning.
 	if (reader_counter(reader, "intervals.unreadable"))
 		say("%s", reader_info(reader, "warning") ?: "");
 	sqlite3 *database = reader_database(reader);

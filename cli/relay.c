@@ -7,8 +7,8 @@
 
 enum role {
 	ROLE_END, // asks a job to end
-	ROLE_FATAL, // means what the job makes of it, and by default ends it
-	ROLE_FAULT, // the same, but by default it dumps core
+	ROLE_FATAL, // fatal by default, though the job may give it a meaning
+	ROLE_FAULT, // like ROLE_FATAL, but it also dumps core by default
 	ROLE_WRITE, // says that a write failed
 	ROLE_STOP,
 	ROLE_TERMINAL, // the rest of job control, and the window's size
@@ -67,7 +67,7 @@ static bool is_taken(const struct relay *relay, const struct inheritance *inheri
 	case ROLE_HARMLESS:
 		return relay->has_command;
 	case ROLE_STOP:
-	case ROLE_TERMINAL: // whoever detached the command has the terminal, and sees to these
+	case ROLE_TERMINAL: // with a detached command, `top` handles these itself
 		return relay->has_command && !relay->is_detached;
 	default:
 		return true;
@@ -76,7 +76,8 @@ static bool is_taken(const struct relay *relay, const struct inheritance *inheri
 
 struct ember_error *relay_open(struct relay *relay, const struct inheritance *inheritance)
 {
-	// nohup means it. A shell ignores SIGINT and SIGQUIT for any job that it starts with &.
+	// An ignored SIGHUP comes from nohup, and is honoured. Ignored SIGINT and SIGQUIT are not,
+	// since a shell ignores them for any job that it starts with &.
 	relay->ignores_hangup = sigismember(&inheritance->ignored, SIGHUP);
 	sigemptyset(&relay->early);
 	signal(SIGCHLD, SIG_DFL);
@@ -103,8 +104,9 @@ static bool is_from_command(const struct relay *relay, pid_t sender)
 	return sender == relay->command;
 }
 
-// The terminal has sent the command Ctrl-C already, and so has its own `kill 0`. Of what else the
-// kernel sends, only a hang-up is not about emberline itself.
+// Whether to pass a signal on. The command already has those that it sent itself, as with `kill 0`,
+// and those from the terminal, unless they came before it started. Of the kernel's other signals,
+// only SIGHUP concerns it.
 static bool is_for_command(struct relay *relay, const struct signalfd_siginfo *signal)
 {
 	int number = (int)signal->ssi_signo;
@@ -142,13 +144,14 @@ static void handle(struct relay *relay, const struct signalfd_siginfo *signal)
 	if (!relay->command) {
 		relay->wants_end |= asks_to_end || (role == ROLE_FATAL && !relay->has_command);
 	} else if (asks_to_end && relay->is_detached) {
-		// Nothing else at this terminal can end one that takes no notice.
+		// The terminal cannot reach a detached command, so if it ignores two requests, the
+		// third kills it.
 		relay->end_requests += number != SIGHUP;
 		kill(-relay->command, relay->end_requests > 2 ? SIGKILL : number);
 		relay->wants_end = true;
 	} else if (is_for_command(relay, signal)) {
 		pass_on(relay, signal);
-		// One that takes no notice must not keep the recording from being finished.
+		// A second request ends the capture, even if the command ignores both.
 		relay->wants_end |= asks_to_end && ++relay->end_requests > 1;
 	}
 }

@@ -17,9 +17,9 @@ struct relay {
 	bool is_detached;
 	bool ignores_hangup;
 	sigset_t early; // those that came before the command began, and so have not reached it
-	int stop_signal; // one of job control that we are to obey once the command has, or 0
+	int stop_signal; // a job-control signal that stops us once the command has stopped, or 0
 	unsigned end_requests;
-	bool was_asked_to_end; // even if that was left to the command
+	bool was_asked_to_end; // even if the signal was only passed on to the command
 	bool wants_end; // for the session to clear
 };
 

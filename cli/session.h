@@ -44,8 +44,8 @@ struct scope {
 // Points `options` at the PIDs, probes and conditions that were parsed.
 void scope_fill_options(struct scope *scope);
 
-// Does that too, and takes the operands as the command. Exits if the scope is missing or
-// contradicts itself.
+// Calls scope_fill_options(), and takes the operands as the command. Exits if the scope is missing
+// or contradicts itself.
 void scope_finish(struct scope *scope, const struct command *command, char **operands);
 void scope_deinit(struct scope *scope);
 
@@ -71,7 +71,7 @@ int session_run(const struct command *command, struct scope *scope,
 // Whether a signal to stop has come since the last call.
 bool session_is_interrupted(struct session *session);
 
-// Whether one has ever come.
+// Whether a signal to stop has ever come.
 bool session_was_interrupted(const struct session *session);
 
 // Waits for a signal, the end of the command, or input on `fd`. Returns whether the command runs.

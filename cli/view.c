@@ -7,7 +7,7 @@
 #include "narrow.h"
 #include "output.h"
 
-// The browser outlives us, so it must not hold on to our streams.
+// The browser outlives us, so its streams are redirected away from ours.
 static char open_script[] =
 	"b=${BROWSER%%:*}; b=${b%' %s'}; b=${b:-xdg-open}; "
 	"command -v ${b%% *} >/dev/null || echo \"emberline: cannot find $b; open the page yourself\" >&2; "
@@ -23,7 +23,7 @@ static struct ember_error *open_in_browser(char *path)
 {
 	OWNED(user_destroy) struct user *user = NULL;
 	TRY(user_create(sudo_user(), &user));
-	// sudo has dropped this, and with it the way to the user's session.
+	// sudo removes XDG_RUNTIME_DIR, which the browser needs to reach the user's session.
 	OWNED(free) char *session = user ? string_format("/run/user/%u", user->uid) : NULL;
 	if (session && access(session, F_OK) == 0)
 		setenv("XDG_RUNTIME_DIR", session, true);

@@ -71,8 +71,8 @@ static bool passes(const struct filter *filter, const struct ember_event *event)
 	       (is_exit && event->duration_ns >= filter->least_duration_ns);
 }
 
-// The library also announces the tasks that were already running, and those whose start it missed.
-// Neither is news.
+// The library also reports tasks that were already running, and those whose start it missed.
+// `watch` shows neither.
 static bool has_just_happened(const struct watcher *watcher, const struct ember_event *event)
 {
 	if (!watcher->log.out) // watching has not begun

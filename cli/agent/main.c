@@ -86,7 +86,7 @@ static const char *parse_label(const char *text, void *target)
 	if (labels->count == LABEL_LIMIT)
 		return "to be given at most 16 times";
 
-	// One block holds both.
+	// The name and the value share one allocation.
 	char *name = string_format("%.*s=%s", (int)length, text, value);
 	for (char *end = name + strlen(name); strchr(BLANKS, end[-1]);)
 		*--end = '\0';
@@ -100,7 +100,7 @@ static const char *parse_url(const char *text, void *target)
 	return *(const char **)target ? "to be given once" : parse_string(text, target);
 }
 
-// A slip here would remove the history.
+// A unit is required, since a bare number would mean seconds and so delete the history.
 static const char *parse_age(const char *text, void *target)
 {
 	return text[strspn(text, "0123456789." BLANKS)] && !parse_duration(text, target)
@@ -182,11 +182,11 @@ int main(int argc, char **argv)
 		say("not starting, since %s exists", options->kill_switch);
 	if (status || is_switched_off) {
 		release(&daemon);
-		// A service manager is not to try again, but a command that was not run has not
-		// succeeded.
+		// Exit with success so that a service manager does not restart us. But fail if
+		// there was a command, since it was not run.
 		return status || daemon.scope.command ? EXIT_OWN_FAILURE : EXIT_SUCCESS;
 	}
-	// Otherwise each thread keeps the most that it has ever used.
+	// With an arena for each thread, malloc would keep every thread's peak of memory.
 	mallopt(M_ARENA_MAX, 1);
 	status =
 		session_run(&command, &daemon.scope,

@@ -10,7 +10,7 @@
 #include "base/array.h"
 
 struct report {
-	const char *named_file; // NULL for the default
+	const char *named_file; // NULL for the default recording
 	uint64_t rows; // for each list
 	struct selection selection;
 	struct reader *reader;
@@ -27,7 +27,7 @@ struct report {
 	struct probe_total_array probes;
 
 	struct waiting waiting;
-	// Without the idle threads, which would fill every row.
+	// The waits without those of idle threads, which would fill every row.
 	struct profile *busy_waits;
 	struct call_tree *busy_calls;
 	struct hot_spots hot_waits;

@@ -41,7 +41,8 @@ static void sum_subtrees(struct printer *printer)
 	}
 }
 
-// Takes the branches that have under a hundredth of the whole off the list, if there are several.
+// Merges the branches that have under a hundredth of the whole into one, if there are several.
+// Returns that, and leaves them empty.
 static struct branch gather_small(const struct printer *printer, struct branch_array branches)
 {
 	struct branch rest = { .is_rest = true };
@@ -68,7 +69,7 @@ static struct branch gather_small(const struct printer *printer, struct branch_a
 
 struct same_program {
 	const char *key; // its name
-	size_t count, branch; // the latter from 1
+	size_t count, branch; // `branch` is an index plus 1, or 0
 };
 
 // Queues the lines for siblings.

@@ -84,7 +84,7 @@ void pen_write(struct pen *pen, enum style style, const char *format, ...)
 
 	int length = 0, width = 0;
 	for (; text[length] && width <= room; length++) {
-		// A mark with nothing before it would join a cell that is not ours.
+		// A leading combining mark would join the cell before the pen's span.
 		if (wcwidth(text[length]) < (length ? 0 : 1))
 			text[length] = L'?';
 		width += wcwidth(text[length]);

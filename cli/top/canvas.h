@@ -1,4 +1,5 @@
-// Draws text that anyone may have chosen, in cells of the terminal.
+// Drawing for `top`, on ncurses. A pen is a span of one line, and clips what is written through it.
+// Names come from the profiled programs, so all text is made printable first.
 #pragma once
 
 #include <stdbool.h>

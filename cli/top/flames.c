@@ -3,7 +3,8 @@
 #include "display.h"
 #include "top/view.h"
 
-// In cells. Rounding would give a whole cell to some that are far narrower.
+// The narrowest frame that is drawn, in cells. Rounding alone would give a whole cell to some that
+// are far narrower.
 #define NARROWEST 0.75
 
 struct frame {

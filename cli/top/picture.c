@@ -106,7 +106,7 @@ static void add_relative(struct keyed_row_map *rows, const struct label *label,
 		->samples += samples;
 }
 
-// A recursive function is called by what is above its outermost call, and calls what is below its
+// For a recursive function, the caller is that of its outermost call and the callee that of its
 // innermost, so that no sample counts twice.
 static void list_calls(struct keyed_row_map *rows, const struct call_tree *tree, uint64_t function)
 {

@@ -1,4 +1,6 @@
-// The part of a tally that is being looked at, as a tree and as the rows of a table.
+// What `top` shows at one moment. picture_take() filters a tally by the page's focus (a process,
+// program or function) and by the lens (time window, sort order and search), and gives a call tree
+// and the rows of a table.
 #pragma once
 
 #include "base/array.h"

@@ -170,7 +170,7 @@ static void draw_verdict(struct area *area, const struct verdict *verdict)
 		    summary);
 }
 
-// A low window gives up the parts of the frame, the least needed first.
+// In a short window, the lines around the page are left out, the least needed first.
 void view_draw(struct view *view)
 {
 	struct area area = { 0, LINES };

@@ -119,8 +119,8 @@ static bool is_rare(const struct call_tree *tree, uint32_t node)
 	return label->kind == LABEL_INCOMPLETE && strcmp(label->name, RARE) == 0;
 }
 
-// Calls with fewer than `least` samples are cut out of their stacks. The leaf stays, unless it is
-// far rarer still, so that the samples in a function remain right.
+// Copies the stacks, cutting out calls with fewer than `least` samples. The leaf is kept unless it
+// is far rarer still, so that each function's own samples stay right.
 static struct tally *copy_stacks(const struct tally *from, uint64_t least)
 {
 	const struct call_tree *tree = from->tree;

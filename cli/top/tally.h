@@ -1,4 +1,6 @@
-// The samples and processes of a live capture, added up in bounded memory.
+// The running totals behind `top`: a live capture's samples, by process and stack, and its
+// processes. To keep memory bounded, rare stacks are merged, and so are exited processes of the
+// same program.
 #pragma once
 
 #include "analysis/call_tree.h"
@@ -49,8 +51,6 @@ void tally_add_event(struct tally *tally, const struct event *event);
 void tally_add_sample(struct tally *tally, struct namer *namer, const struct sample *sample);
 
 uint64_t tallied_stack_recent(const struct tallied_stack *stack, int64_t now_ns);
-
-// A number for a name, which is the same in every tally.
 
 // Such as "exit 2" or "running". The caller frees it.
 char *process_state(int64_t end_ns, int wait_status, bool oom_killed);

@@ -165,7 +165,7 @@ static void fit_window(void)
 
 struct ember_error *terminal_enter(struct terminal *terminal)
 {
-	// ncurses leaves alone for good a signal that it finds ignored.
+	// ncurses installs no handler for a signal that it finds ignored.
 	sighandler_t on_stop = signal(SIGTSTP, SIG_IGN);
 	set_entered(terminal, true);
 	terminal->screen = newterm(NULL, stdout, terminal->keys);

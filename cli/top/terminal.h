@@ -1,4 +1,5 @@
-// Takes over the terminal, and gives it back however emberline ends.
+// Puts the terminal into ncurses's full-screen mode, and restores it however emberline ends. For
+// that it forks a guard process, which outlives even a crash or kill -9.
 #pragma once
 
 #include <stdbool.h>

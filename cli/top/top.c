@@ -145,7 +145,7 @@ static struct ember_error *finish(void *context, struct session *session)
 	// The view may be left open for days, and the kernel should not pay for that.
 	capture_destroy(TAKE(top->capture));
 
-	// A duration asks for an end that needs no key.
+	// Keep the view open until the user quits, unless --duration was given.
 	while (!top->scope.duration_ns && !session_was_interrupted(session))
 		session_wait(session, -1, -1);
 	viewer_stop(&top->viewer);

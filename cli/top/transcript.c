@@ -13,7 +13,7 @@
 #define LINES_KEPT 10000
 #define LINE_LIMIT 1024
 #define TAB_WIDTH 8
-// More than a pseudo-terminal holds, yet an end if a process that was left behind writes on.
+// Enough reads to empty a pseudo-terminal, but bounded in case a leftover process keeps writing.
 #define LAST_READS 64
 
 // A pseudo-terminal, since through a pipe most programs would hold their output back.

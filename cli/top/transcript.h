@@ -1,4 +1,6 @@
-// What the command would have written to the terminal, kept as lines of text.
+// Under `top`, the command writes to a pseudo-terminal so that it cannot disturb the screen. The
+// transcript keeps the latest lines of that, without escape sequences, for the Output page and for
+// printing at the end.
 #pragma once
 
 #include <stdint.h>

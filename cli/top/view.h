@@ -22,7 +22,7 @@ struct progress {
 struct bookmark {
 	struct focus focus;
 	char focus_name[160], function_name[160];
-	uint64_t zoom, selected; // identities; with none selected, the first is
+	uint64_t zoom, selected; // identities; if `selected` is 0, the first item is selected
 	int scroll; // the first row or depth that is shown; for output, counted from the end
 };
 
@@ -47,7 +47,7 @@ struct area {
 	int top, bottom;
 };
 
-// The nearest to `index` from 0 to `last`, which may be negative.
+// Clamps `index` to the range from 0 to `last`. Gives 0 if `last` is negative.
 static inline int up_to(int index, int last)
 {
 	return (int)clamp(index, 0, last > 0 ? last : 0);

@@ -10,8 +10,7 @@
 #include "base/thread.h"
 
 #define UPDATE_INTERVAL (250 * MILLISECOND)
-// A large profile is updated less often, so that it takes no more than a part in this many of a
-// CPU.
+// A large profile is updated less often, so that updating takes at most 1/UPDATE_SHARE of a CPU.
 #define UPDATE_SHARE 20
 
 // Returns when the next is due.

@@ -1,4 +1,5 @@
-// The thread that draws and reads keys, so that a slow terminal never holds up the ring.
+// The thread that draws and reads keys, so that a slow terminal never delays the reading of the
+// ring buffer. It works on a copy of the tally, which it refreshes up to four times a second.
 #pragma once
 
 #include <pthread.h>

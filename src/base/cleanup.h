@@ -1,4 +1,12 @@
-// Scope-bound ownership. Every destructor used here accepts NULL or a zeroed value.
+// Ownership by scope, with the compiler's cleanup attribute. A variable declared with OWNED() or
+// CLEANUP() is released on every way out of its block, so an early return leaks nothing. TAKE()
+// passes the value on instead:
+//
+//   OWNED(free) char *name = string_copy(text);
+//   TRY(check(name)); // frees `name` if it returns
+//   *ret = TAKE(name);
+//
+// Every destructor used here accepts NULL or a zeroed value.
 #pragma once
 
 #include <dirent.h>

@@ -1,3 +1,4 @@
+// Compresses bytes in memory, in gzip's format.
 #pragma once
 
 #include <stddef.h>

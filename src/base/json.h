@@ -1,4 +1,5 @@
-// Jansson, for bytes that may not be UTF-8.
+// Helpers for Jansson, the JSON library, which refuses strings that are not UTF-8. Paths and
+// arguments may be any bytes, so these escape what is invalid.
 #pragma once
 
 #include <jansson.h>

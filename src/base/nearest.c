@@ -48,7 +48,8 @@ static unsigned distance(const char *wanted, const char *name)
 		if (edits <= slack && edits < wanted_length)
 			return edits;
 	}
-	// A name without its prefix or namespace ranks after any slip of the fingers.
+	// A name that only contains the wanted one, as when a prefix was left off, ranks after any
+	// typo.
 	return wanted_length > 2 && strstr(name, wanted)
 		       ? (unsigned)(slack + length - wanted_length)
 		       : UINT_MAX;

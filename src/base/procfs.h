@@ -19,7 +19,7 @@ uint64_t procfs_perf_limit(const char *name, uint64_t otherwise);
 // Whether a list such as "0-3,8,10-11", which may be NULL, has `cpu`.
 bool cpu_list_has(const char *list, size_t cpu);
 
-// Holds such a list.
+// Lists the online CPUs in that form.
 #define ONLINE_CPUS_PATH "/sys/devices/system/cpu/online"
 
 // Returns the target of /proc/PID/NAME, which the caller frees, or NULL.
@@ -28,7 +28,8 @@ char *procfs_link(pid_t pid, const char *name);
 // Returns the first number of a line of /proc/PID/status, such as "PPid", or 0.
 uint64_t procfs_status(pid_t pid, const char *field);
 
-// A thread through which /proc shows the process. The leader shows nothing once it has exited.
+// A thread whose /proc entries describe the process. Those of the leader are empty once it has
+// exited.
 pid_t procfs_live_thread(pid_t pid);
 
 struct pid_array procfs_processes(void);

@@ -1,4 +1,4 @@
-// Keeps one copy of each string, so that equal strings have equal addresses.
+// String interning: keeps one copy of each string, so that equal strings have equal addresses.
 #pragma once
 
 #include <stddef.h>

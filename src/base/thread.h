@@ -28,7 +28,7 @@ static inline void unlock_at(pthread_mutex_t **lock)
 	CLEANUP(unlock_at) \
 	__attribute__((unused)) pthread_mutex_t *held_lock = (pthread_mutex_lock(lock), (lock))
 
-// Returns false once the monotonic time has come.
+// Waits for the condition. Returns false if CLOCK_MONOTONIC reaches `time_ns` first.
 static inline bool wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t time_ns)
 {
 	struct timespec time = { time_ns / SECOND, time_ns % SECOND };

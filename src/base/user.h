@@ -1,4 +1,6 @@
-// The user on whose behalf emberline works: who runs the command and owns the output.
+// The user on whose behalf emberline works, normally the one who ran sudo. The command runs as that
+// user, and output files are opened with that user's rights, so that root's cannot be used to
+// overwrite what the user may not. Those rights are borrowed for one thread at a time.
 #pragma once
 
 #include <stdbool.h>
