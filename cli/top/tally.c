@@ -188,7 +188,7 @@ static void merge_rare_stacks(struct tally *tally)
 		struct tally *smaller = copy_stacks(tally, least);
 		SWAP(tally->names, smaller->names);
 		SWAP(tally->tree, smaller->tree);
-		SWAP(tally->stacks.items, smaller->stacks.items);
+		SWAP(tally->stacks, smaller->stacks);
 		tally->rare_samples = smaller->rare_samples;
 		tally_destroy(smaller);
 	}
