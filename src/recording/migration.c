@@ -67,6 +67,11 @@ char *migration_for_reading(int64_t version)
 	return sql;
 }
 
+const char *migration_table(int64_t version, size_t index)
+{
+	return version == RECORDING_FORMAT_VERSION ? NULL : migrations[version].tables[index].name;
+}
+
 char *migration_for_writing(int64_t version)
 {
 	if (version == RECORDING_FORMAT_VERSION)

@@ -6,6 +6,7 @@
 // read-only. `symbolize`, which is about to write, stores their results in place of the old tables.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 // Both give SQL, which the caller frees, or NULL if the version is the current one.
@@ -15,3 +16,6 @@ char *migration_for_reading(int64_t version);
 
 // Changes the file. It must run within a transaction, so that the file is never half of each.
 char *migration_for_writing(int64_t version);
+
+// Names each table that the migration fills, as `index` counts from 0, and then gives NULL.
+const char *migration_table(int64_t version, size_t index);

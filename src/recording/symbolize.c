@@ -4,6 +4,7 @@
 #include "object/debug_file.h"
 #include "object/open.h"
 #include "recording/frame_details.h"
+#include "recording/migration.h"
 #include "recording/reader.h"
 
 struct stored_object {
@@ -68,11 +69,31 @@ static bool load_string_count(void *context, sqlite3_stmt *row)
 	return true;
 }
 
+static bool skip_row(void *context, sqlite3_stmt *row)
+{
+	(void)context;
+	(void)row;
+	return true;
+}
+
+// An upgrade stores whatever the old tables give, and in a hostile file they may be views without
+// end. The reader stops those, so it goes through the same rows first.
+static struct ember_error *check_upgrade(struct reader *reader)
+{
+	const char *table;
+	for (size_t i = 0; (table = migration_table(reader_version(reader), i)); i++) {
+		OWNED(free) char *sql = string_format("SELECT * FROM %s", table);
+		TRY(reader_each(reader, sql, skip_row, NULL));
+	}
+	return NULL;
+}
+
 static struct ember_error *load(const char *path, struct job *job)
 {
 	OWNED(reader_close) struct reader *reader = NULL;
 	TRY(reader_open(path, &reader));
 	job->contents.version = reader_version(reader);
+	TRY(check_upgrade(reader));
 	TRY(reader_each(reader, "SELECT id, path, build_id FROM object WHERE kind = 'user'",
 			load_object, job));
 	TRY(reader_each(

@@ -111,6 +111,21 @@ def test_upgrade_that_fails_half_way_leaves_version_1():
     assert_as_released(recording.path, "version-1.ember")
 
 
+def test_upgrade_refuses_rows_without_end():
+    recording = copy_of("version-1.ember")
+    with closing(sqlite3.connect(recording.path)) as database, database:
+        columns = ", ".join(f"n AS {name}" for name in columns_of(database)["sample"])
+        database.executescript(
+            "DROP TABLE sample; CREATE VIEW sample AS WITH RECURSIVE all_of (n) AS"
+            f" (SELECT 1 UNION ALL SELECT n + 1 FROM all_of) SELECT {columns} FROM all_of"
+        )
+    before = recording.path.read_bytes()
+    # The limit saves the disk, should the rows be copied after all.
+    limited = ["prlimit", f"--fsize={50 << 20}", SANITIZED]
+    assert "does not end" in one_line(run(*limited, "symbolize", recording.path, status=1))
+    assert recording.path.read_bytes() == before
+
+
 def test_folder_may_mix_versions():
     shutil.copytree(FIXTURES / "version-1/folder", "folder", copy_function=shutil.copyfile)
     files = [Recording(path) for path in sorted(Path("folder").iterdir())]
