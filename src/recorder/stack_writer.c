@@ -300,8 +300,7 @@ void stack_writer_end_file(struct stack_writer *writer, size_t budget)
 	stack_writer_flush(writer, true);
 	OWNED_ARRAY ARRAY(struct open_object) ranked = { 0 };
 	map_each(open, writer->objects) {
-		frame_offsets_write(writer->rows.store, open->names.object, open->stored,
-				    &open->names.cfi);
+		frame_offsets_write(writer->rows.store, &open->names, open->stored);
 		open->idle_files = open->row ? 0 : open->idle_files + 1;
 		open->row = 0;
 		open->looked_up = 0;

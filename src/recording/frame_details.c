@@ -106,16 +106,12 @@ static struct ember_error *add_lines(struct store *store, struct object *object,
 	return NULL;
 }
 
-void frame_offsets_write(struct store *store, struct object *object,
-			 struct stored_frame_array frames, struct cfi **cfi)
+void frame_offsets_write(struct store *store, struct file_names *names,
+			 struct stored_frame_array frames)
 {
 	array_each(frame, frames) {
-		uint64_t start, offset;
-		if (frame->is_named)
-			continue;
-		*cfi = *cfi ?: cfi_create(object);
-		if (cfi_function_range(*cfi, frame->address, &start, &(uint64_t){ 0 }) &&
-		    object_file_offset(object, start, &offset))
+		uint64_t offset;
+		if (!frame->is_named && file_names_function_start(names, frame->address, &offset))
 			STORE(store, "UPDATE frame SET function_offset = ? WHERE id = ?",
 			      INTEGER(offset), INTEGER(frame->id));
 	}
@@ -129,7 +125,7 @@ struct ember_error *frame_details_write(struct store *store, struct object *obje
 	if (fetch_debug_file(object, client))
 		frame_names_write(store, object, frames);
 	struct ember_error *error = add_lines(store, object, frames, client);
-	OWNED(cfi_destroy) struct cfi *cfi = NULL;
-	frame_offsets_write(store, object, frames, &cfi);
+	CLEANUP(file_names_close) struct file_names names = { .object = object_hold(object) };
+	frame_offsets_write(store, &names, frames);
 	return error;
 }

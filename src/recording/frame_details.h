@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/array.h"
+#include "model/file_names.h"
 #include "object/debuginfod.h"
 #include "recording/store.h"
-#include "unwind/cfi.h"
 
 struct stored_frame {
 	uint32_t id;
@@ -22,9 +22,9 @@ void frame_names_write(struct store *store, struct object *object,
 		       struct stored_frame_array frames);
 
 // A stripped file's unwind rules still say where its functions begin, which lets the frames of one
-// function be counted together. Sets `*cfi` if it is NULL and is needed.
-void frame_offsets_write(struct store *store, struct object *object,
-			 struct stored_frame_array frames, struct cfi **cfi);
+// function be counted together.
+void frame_offsets_write(struct store *store, struct file_names *names,
+			 struct stored_frame_array frames);
 
 // `client` may be NULL. An error says why the object's frames lack details,
 // and does no harm to the recording.
