@@ -15,11 +15,7 @@ struct table_summary {
 	bool print_rows;
 	struct unwind_rule last;
 	size_t rows, unsupported;
-	MAP(struct {
-		struct unwind_rule key;
-		char *value; // its description
-	})
-	rules;
+	MAP(PAIR(struct unwind_rule, char *)) rules; // to their descriptions
 };
 
 static void add_row(void *context, uint64_t address, const struct unwind_rule *rule)

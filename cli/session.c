@@ -39,7 +39,7 @@ void scope_finish(struct scope *scope, const struct command *command, char **ope
 	scope->options.prepare_context = &scope->inheritance;
 	scope->relay.has_command = scope->command;
 
-	int kinds = !!scope->pids.items + !!options->cgroup + options->all_processes;
+	int kinds = !!scope->pids.count + !!options->cgroup + options->all_processes;
 	if (kinds > 1)
 		command_misused(command, "give only one of -p, --cgroup and -a");
 	if (options->no_children && (!scope->pids.count || scope->command))

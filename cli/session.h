@@ -12,7 +12,7 @@
 
 struct scope {
 	struct ember_capture_options options;
-	ARRAY(pid_t) pids;
+	struct pid_array pids;
 	struct text_array probes, conditions;
 	int64_t duration_ns, slower_than_ns;
 	char **command; // NULL if there is none

@@ -39,7 +39,7 @@ static void report(void *context, const struct symbolized *object)
 
 static const char *parse_search_path(const char *text, void *target)
 {
-	ARRAY(const char *) *paths = target;
+	struct text_array *paths = target;
 	array_push(paths, text);
 	return *text ? NULL : "a file or folder";
 }

@@ -245,7 +245,7 @@ const char *parse_moment(const char *text, void *target)
 const char *parse_pids(const char *text, void *target)
 {
 	static const char expected[] = "process IDs such as 1234 or 1234,1240";
-	ARRAY(pid_t) *pids = target;
+	struct pid_array *pids = target;
 	size_t count = pids->count;
 	while (*(text += strspn(text, "," BLANKS))) {
 		char *end;

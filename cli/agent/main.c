@@ -75,7 +75,7 @@ static void release(void *context)
 
 static const char *parse_label(const char *text, void *target)
 {
-	ARRAY(struct label_pair) *labels = target;
+	struct label_pair_array *labels = target;
 	text += strspn(text, BLANKS);
 	size_t length =
 		strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");

@@ -34,7 +34,7 @@ struct report {
 };
 
 // How many items of an array to show.
-#define SHOWN(report, array) (array.count < (report)->rows ? array.count : (report)->rows)
+#define SHOWN(report, array) ((array).count < (report)->rows ? (array).count : (report)->rows)
 
 void report_print_summary(const struct report *report);
 void report_print_processes(const struct report *report);

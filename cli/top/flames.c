@@ -26,8 +26,8 @@ static void place_frames(struct frame_array *frames, const struct call_tree *tre
 			 int width)
 {
 	double scale = width / (double)tree->nodes.items[top].total;
-	OWNED_ARRAY ARRAY(double)
-		lefts = { 0 }; // for each frame from the top's on, before rounding
+	// The left edge of each frame from the top's on, before rounding.
+	OWNED_ARRAY ARRAY(double) lefts = { 0 };
 	size_t first = frames->count - 1;
 	array_push(&lefts, 0);
 	for (size_t i = first; i < frames->count; i++) {

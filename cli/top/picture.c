@@ -80,9 +80,9 @@ static struct sum_map build_tree(struct picture *picture, const struct tally *ta
 
 static struct row *find_row(struct keyed_row_map *rows, struct row row)
 {
-	if (!map_has(rows, row.identity))
-		map_set(rows, row.identity, row);
-	return &map_obtain(rows, row.identity)->value;
+	struct keyed_row *found = map_find(rows, row.identity)
+					  ?: map_put(rows, (struct keyed_row){ row.identity, row });
+	return &found->value;
 }
 
 static void list_functions(struct keyed_row_map *rows, const struct call_tree *tree)

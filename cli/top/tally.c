@@ -216,14 +216,11 @@ static uint64_t merge_process(struct tally *tally, const struct tallied_process 
 		name = OTHER_PROGRAMS;
 		id = MERGED_ID;
 	}
-	if (!map_has(&tally->processes, id)) {
-		struct tallied_process first = { .key = id };
-		rename_process(&first, name, name, name);
-		map_put(&tally->processes, first);
+	struct tallied_process *merged = map_obtain(&tally->processes, id);
+	if (!merged->count++) {
+		rename_process(merged, name, name, name);
 		++*merged_count;
 	}
-	struct tallied_process *merged = map_obtain(&tally->processes, id);
-	merged->count++;
 	merged->cpu_ns += process->cpu_ns;
 	if (process->end_ns > merged->end_ns)
 		merged->end_ns = process->end_ns;
@@ -264,15 +261,14 @@ static void merge_gone_processes(struct tally *tally, size_t kept)
 
 static struct tallied_process *find_process(struct tally *tally, const struct process *process)
 {
-	if (!map_has(&tally->processes, process->id)) {
-		struct tallied_process tallied = { .key = process->id,
-						   .pid = process->pid,
-						   .count = 1,
-						   .start_ns = process->start_ns };
-		rename_process(&tallied, process->name, process->name, process->name);
-		map_put(&tally->processes, tallied);
-	}
-	return map_obtain(&tally->processes, process->id);
+	struct tallied_process *known = map_find(&tally->processes, process->id);
+	if (known)
+		return known;
+	struct tallied_process tallied = {
+		.key = process->id, .pid = process->pid, .count = 1, .start_ns = process->start_ns
+	};
+	rename_process(&tallied, process->name, process->name, process->name);
+	return map_put(&tally->processes, tallied);
 }
 
 static void note_exec(struct tallied_process *tallied, const char *name, const struct exec *exec)

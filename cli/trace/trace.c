@@ -55,7 +55,7 @@ static struct ember_error *start(void *context, int *ret_fd)
 
 	*ret_fd = ember_capture_fd(tracer->capture);
 	if (!tracer->scope.command)
-		say("tracing with %td probe%s; Ctrl-C stops", printer->probes.count,
+		say("tracing with %zu probe%s; Ctrl-C stops", printer->probes.count,
 		    printer->probes.count == 1 ? "" : "s");
 	return NULL;
 }

@@ -37,7 +37,7 @@ struct agent_options {
 
 	const char *urls[BACKEND_COUNT]; // NULL for one that is not used
 	const char *token_file, *tenant, *ca_file; // any may be NULL
-	ARRAY(struct label_pair) labels;
+	struct label_pair_array labels;
 	bool sends_commands;
 	const char *pod_logs; // the folder that has pods/ and containers/
 

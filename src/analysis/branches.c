@@ -21,10 +21,9 @@ static bool count_branch(void *context, sqlite3_stmt *row)
 		return true;
 
 	struct branch_key key = { (uint32_t)from, (uint32_t)to };
-	struct hot_branch before = map_entry(&counter->branches, key);
-	map_put(&counter->branches,
-		(struct hot_branch){ key, before.count + 1,
-				     before.mispredicted + !!row_number(row, 2) });
+	struct hot_branch *branch = map_obtain(&counter->branches, key);
+	branch->count++;
+	branch->mispredicted += !!row_number(row, 2);
 	return true;
 }
 

@@ -16,11 +16,7 @@ struct builder {
 
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, struct label label)
 {
-	ptrdiff_t number = map_position(&tree->labels, label);
-	if (number < 0) {
-		number = tree->labels.count;
-		map_obtain(&tree->labels, label);
-	}
+	size_t number = map_intern(&tree->labels, label);
 
 	uint64_t key = (uint64_t)parent << 32 | (uint64_t)number;
 	uint32_t node = map_get(&tree->edges, key);

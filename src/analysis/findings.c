@@ -19,9 +19,10 @@ DEFINE_MAP(process_group_map, struct process_group);
 static void add_to_group(struct process_group_map *groups, uint64_t key, uint32_t id,
 			 int64_t wall_ns)
 {
-	struct process_group group = map_entry(groups, key);
-	map_put(groups, (struct process_group){ key, id, group.count + 1,
-						group.wall_ns + (uint64_t)wall_ns });
+	struct process_group *group = map_obtain(groups, key);
+	group->example = id;
+	group->count++;
+	group->wall_ns += (uint64_t)wall_ns;
 }
 
 static int most_time_first(const void *left, const void *right)

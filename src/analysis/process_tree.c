@@ -225,6 +225,5 @@ void process_tree_destroy(struct process_tree *tree)
 
 const struct failed_exec *process_failed_exec(const struct process_tree *tree, uint32_t id)
 {
-	struct failed_exec_map map = tree->failed_execs;
-	return map.count ? map_find(&map, id) : NULL;
+	return map_find(&tree->failed_execs, id);
 }

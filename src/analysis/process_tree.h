@@ -42,14 +42,13 @@ struct failed_exec {
 	const char *path, *error;
 	int64_t time_ns;
 };
-DEFINE_MAP(failed_exec_map, struct failed_exec);
 
 struct process_tree {
 	// Nodes are indexed by id, and node 0 is the parent of the roots.
 	struct process_node_array nodes;
 	ARRAY(uint32_t) children; // of each node in turn, in order of start
 	ARRAY(struct invocation) invocations;
-	struct failed_exec_map failed_execs;
+	MAP(struct failed_exec) failed_execs;
 	int64_t duration_ns;
 	int64_t cpus;
 	struct text_pool *texts;

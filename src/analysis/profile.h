@@ -56,7 +56,6 @@ struct profile_entry {
 	} key;
 	uint64_t samples, weight;
 };
-DEFINE_MAP(profile_entry_map, struct profile_entry);
 
 // Says which samples to load.
 struct sample_filter {
@@ -73,7 +72,7 @@ struct profile {
 	ARRAY(struct profile_frame) frames;
 	ARRAY(struct profile_stack) stacks;
 	ARRAY(struct profile_outcome) outcomes;
-	struct profile_entry_map entries;
+	MAP(struct profile_entry) entries;
 
 	uint64_t samples, weight, in_kernel, recovered;
 	int64_t start_unix_ns, duration_ns;

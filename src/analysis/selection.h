@@ -12,7 +12,7 @@
 struct selection {
 	uint64_t process_id;
 	uint64_t subtree_id;
-	ARRAY(pid_t) pids;
+	struct pid_array pids;
 	const char *program;
 	int64_t from_ns, to_ns;
 	struct period period; // of the agent's folder

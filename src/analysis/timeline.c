@@ -32,7 +32,6 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 {
 	struct loader *loader = context;
 	struct timeline *timeline = loader->timeline;
-	struct profile_entry_map entries = loader->profile->entries;
 	struct profile_key key = { (uint32_t)row_number(row, SAMPLE_PROGRAM),
 				   (uint32_t)row_number(row, SAMPLE_STACK),
 				   (uint32_t)row_number(row, SAMPLE_OUTCOME) };
@@ -44,7 +43,7 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 				  loader->profile->strings.items[key.program], time))
 		return true;
 
-	ptrdiff_t entry = entries.count ? map_position(&entries, key) : -1;
+	ptrdiff_t entry = map_position(&loader->profile->entries, key);
 	struct timeline_sample sample = {
 		clamp(time, 0, ROW_NUMBER_LIMIT),
 		(uint64_t)clamp(row_number(row, SAMPLE_WEIGHT), 0, ROW_NUMBER_LIMIT),

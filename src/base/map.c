@@ -119,6 +119,12 @@ void *any_map_obtain(struct any_map *map, struct map_shape shape, const void *ke
 	return entry;
 }
 
+size_t any_map_intern(struct any_map *map, struct map_shape shape, const void *key)
+{
+	const char *entry = any_map_obtain(map, shape, key);
+	return (size_t)(entry - map->entries.items) / shape.entry_size;
+}
+
 void *any_map_put(struct any_map *map, struct map_shape shape, const void *entry)
 {
 	char *place = any_map_obtain(map, shape, entry);

@@ -61,6 +61,7 @@ ptrdiff_t any_map_position(const struct any_map *map, struct map_shape shape, co
 void *any_map_find(const struct any_map *map, struct map_shape shape, const void *key,
 		   void *otherwise);
 void *any_map_obtain(struct any_map *map, struct map_shape shape, const void *key);
+size_t any_map_intern(struct any_map *map, struct map_shape shape, const void *key);
 void *any_map_put(struct any_map *map, struct map_shape shape, const void *entry);
 void any_map_remove(struct any_map *map, struct map_shape shape, const void *key);
 void any_map_free(struct any_map *map, struct map_shape shape);
@@ -84,6 +85,9 @@ void any_map_free(struct any_map *map, struct map_shape shape);
 // Gives the key's entry. If that is new, the rest of it is zero.
 #define map_obtain(map, wanted) \
 	((ITEM_TYPE(map) *)any_map_obtain(ANY_MAP(map), MAP_KEY(map, wanted)))
+
+// Gives the position of that entry, which numbers the keys in the order that they came.
+#define map_intern(map, wanted) any_map_intern(ANY_MAP(map), MAP_KEY(map, wanted))
 
 // These add an entry, or replace the one with its key. map_put() gives its place.
 #define map_put(map, ...) \

@@ -9,8 +9,7 @@ struct text_pool {
 size_t text_pool_number(struct text_pool **pool, const char *text)
 {
 	*pool = *pool ?: NEW(struct text_pool);
-	__auto_type entry = map_obtain(&(*pool)->texts, text);
-	return (size_t)(entry - (*pool)->texts.items);
+	return map_intern(&(*pool)->texts, text);
 }
 
 const char *text_pool_add(struct text_pool **pool, const char *text)

@@ -39,7 +39,7 @@ struct capture {
 	void *prepare_context;
 	struct cpu_counters_array counters;
 	int epoll_fd, timer_fd;
-	ARRAY(struct pollfd) targets; // of pidfds, without those that are known to have exited
+	ARRAY(struct pollfd) targets; // pidfds, without those that are known to have exited
 	bool has_targets, has_only_commands;
 
 	struct programs *programs;

@@ -72,17 +72,16 @@ static int64_t source_row(struct tables *tables, const char *file)
 	if (!*file)
 		return NONE;
 	size_t string = firefox_string(tables->strings, file);
-	map_obtain(&tables->sources, string);
-	return map_position(&tables->sources, string);
+	return (int64_t)map_intern(&tables->sources, string);
 }
 
 static uint32_t function_row(struct tables *tables, const struct table_frame *frame)
 {
 	OWNED(free) char *name = table_frame_name(frame);
 	struct function_key key = { add_string(tables->strings, name), frame->object };
-	if (!map_has(&tables->functions, key))
-		map_put(&tables->functions, (struct function){ key, "", NONE });
-	struct function *function = map_obtain(&tables->functions, key);
+	struct function *function =
+		map_find(&tables->functions, key)
+			?: map_put(&tables->functions, (struct function){ key, "", NONE });
 	if (function->source == NONE) {
 		function->file = frame->line.file;
 		function->source = source_row(tables, function->file);

@@ -66,7 +66,7 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 	if (input->timeline->calls.count > PAGE_CALL_LIMIT)
 		add_note(
 			notes,
-			"Only the first %d of %td calls are in this page; --from and --to choose others.",
+			"Only the first %d of %zu calls are in this page; --from and --to choose others.",
 			PAGE_CALL_LIMIT, input->timeline->calls.count);
 	return notes;
 }

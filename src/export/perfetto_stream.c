@@ -94,7 +94,7 @@ static bool intern_build_id(struct perfetto_stream *stream, uint64_t id, const c
 	Perfetto__Text *text = MESSAGE(Text, text, .id = id, .bytes = { bytes.count, bytes.items });
 	if (bytes.count)
 		intern(stream, MESSAGE(Interned, interned, .build_id = text));
-	return bytes.items;
+	return bytes.count;
 }
 
 // Every frame needs a mapping, so those that are only names share one without a path.

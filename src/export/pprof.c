@@ -29,9 +29,7 @@ struct builder {
 	struct pointer_array allocations;
 	struct text_pool *strings; // in the order of the message's
 	MAP(struct function_id) functions;
-	MAP(PAIR(int64_t, // the name
-		 uint64_t))
-	made_up_locations;
+	MAP(PAIR(int64_t, uint64_t)) made_up_locations; // by name
 	uint64_t *frame_locations, *object_mappings; // ids, by the profile's
 };
 

@@ -2,19 +2,15 @@
 
 #include "base/memory.h"
 
-struct index_by_pair {
-	uint64_t key;
-	uint32_t value;
-};
+DEFINE_MAP(index_map, PAIR(uint64_t, uint32_t));
 
 struct builder {
 	const struct profile *profile;
 	struct stack_table table;
 	uint32_t *first_frames; // by the profile's frames; 0 until one is added
-	MAP(struct index_by_pair)
-	named_frames, // from a kind and the index of a program or an outcome
-		roots, // from a stack and a named frame
-		ends; // from a root and a stack of the profile
+	struct index_map named_frames; // from a kind and the index of a program or an outcome
+	struct index_map roots; // from a stack and a named frame
+	struct index_map ends; // from a root and a stack of the profile
 };
 
 static uint64_t pair(uint32_t high, uint32_t low)

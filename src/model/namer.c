@@ -14,8 +14,8 @@
 struct named_object {
 	uint64_t key; // its id
 	struct file_names file;
-	MAP(PAIR(const char *, char *))
-	names; // from a symbol's address in the table to its demangled name
+	// From a symbol's address in the table to its demangled name.
+	MAP(PAIR(const char *, char *)) names;
 };
 
 struct namer {
@@ -59,13 +59,13 @@ static const char *make_up(struct namer *namer, const char *path, uint64_t offse
 
 static struct named_object *find_object(struct namer *namer, struct object *object)
 {
-	if (!map_has(&namer->objects, object->id)) {
-		if (namer->objects.count == OBJECT_LIMIT)
-			forget_objects(namer);
-		struct named_object named = { .key = object->id, .file = file_names_open(object) };
-		map_put(&namer->objects, named);
-	}
-	return map_obtain(&namer->objects, object->id);
+	struct named_object *known = map_find(&namer->objects, object->id);
+	if (known)
+		return known;
+	if (namer->objects.count == OBJECT_LIMIT)
+		forget_objects(namer);
+	struct named_object named = { .key = object->id, .file = file_names_open(object) };
+	return map_put(&namer->objects, named);
 }
 
 static const char *find_name(struct named_object *named, uint64_t address)
@@ -73,11 +73,9 @@ static const char *find_name(struct named_object *named, uint64_t address)
 	const char *symbol = file_names_symbol(&named->file, address);
 	if (!symbol)
 		return NULL;
-	if (!map_has(&named->names, symbol)) {
-		char *name = demangle(symbol);
-		map_set(&named->names, symbol, name);
-	}
-	return map_get(&named->names, symbol);
+	char **name = &map_obtain(&named->names, symbol)->value;
+	*name = *name ?: demangle(symbol);
+	return *name;
 }
 
 static struct function_name name_in_file(struct namer *namer, struct frame_place place)

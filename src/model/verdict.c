@@ -197,20 +197,21 @@ struct verdict verdict_judge(counter_getter *counter, const void *context)
 	return verdict;
 }
 
+struct named_count {
+	const char *name;
+	uint64_t value;
+};
+
 // Summing a capture's counters by name is slow, so the CPUs are added up once beforehand.
 struct named_counts {
-	ARRAY(struct {
-		const char *name;
-		uint64_t value;
-	})
-	all;
+	ARRAY(struct named_count) all;
 };
 
 static void keep_count(void *context, const char *name, uint64_t value)
 {
 	struct named_counts *counts = context;
 	if (value)
-		array_push(&counts->all, (ITEM_TYPE(&counts->all)){ name, value });
+		array_push(&counts->all, (struct named_count){ name, value });
 }
 
 static uint64_t kept_count(const void *context, const char *name)

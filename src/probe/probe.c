@@ -263,7 +263,7 @@ void probe_finish(struct probe *probe, bool wants_return, uint64_t least_duratio
 	plan->least_duration_ns = least_duration_ns;
 	plan->filters_at_return |= least_duration_ns;
 	plan->reports_return |= (wants_return || least_duration_ns) && !function->no_return;
-	plan->loops_to_entry = function->loop_jumps.items;
+	plan->loops_to_entry = function->loop_jumps.count > 0;
 	plan->sees_return = plan->reports_return || plan->loops_to_entry ||
 			    (function->site->always_sees_return && !function->no_return);
 	if (plan->stack_time && plan->filters_at_return)

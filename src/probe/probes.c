@@ -180,7 +180,7 @@ static struct ember_error *add_spec(struct probes *probes, const struct spec *sp
 	if (probes->all.count + functions.count > PROBE_LIMIT)
 		return error_new(
 			E2BIG,
-			"'%s' matches %td functions, and there can be %d probes in all; narrow it",
+			"'%s' matches %zu functions, and there can be %d probes in all; narrow it",
 			spec->text, functions.count, PROBE_LIMIT);
 
 	array_each(function, functions)

@@ -15,7 +15,7 @@
 struct probes {
 	ARRAY(struct probe *) all; // a probe's id is its index plus one
 	struct plan_tables tables;
-	ARRAY(char *) notices; // of lines on what will not be as it was asked for
+	ARRAY(char *) notices; // lines on what will not be as it was asked for
 	size_t untold_notices;
 	bool is_summed;
 	bool take_stacks, take_branches;

@@ -144,9 +144,8 @@ static struct known_thread *note_change(struct event_writer *writer, const struc
 	give_rows(writer, known);
 
 	uint32_t row = map_entry(&writer->threads, thread->id).row ?: ++writer->last_thread;
-	map_put(&writer->threads, (struct known_thread){ thread->id, row, known->row, true,
-							 process->cgroup_id, *thread });
-	return map_obtain(&writer->threads, thread->id);
+	return map_put(&writer->threads, (struct known_thread){ thread->id, row, known->row, true,
+								process->cgroup_id, *thread });
 }
 
 uint32_t event_writer_thread(struct event_writer *writer, const struct thread *thread)

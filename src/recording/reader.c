@@ -98,9 +98,9 @@ static bool read_number(void *context, sqlite3_stmt *row)
 
 static bool read_named_value(void *context, sqlite3_stmt *row)
 {
-	TEXT_MAP(struct named_value) *map = context;
+	struct named_value_map *map = context;
 	bool is_null = sqlite3_column_type(row, 1) == SQLITE_NULL;
-	struct named_value entry = { .key = (char *)row_text(row, 0),
+	struct named_value entry = { .key = row_text(row, 0),
 				     .value = sqlite3_column_int64(row, 1) };
 	if (map_has(map, entry.key))
 		return false;

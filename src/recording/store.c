@@ -32,9 +32,7 @@ struct store {
 	bool is_published;
 	struct earlier_recording *earlier; // only while publishing can be undone
 	struct ember_error *error;
-	MAP(PAIR(uintptr_t, // the address of its SQL
-		 sqlite3_stmt *))
-	statements;
+	MAP(PAIR(uintptr_t, sqlite3_stmt *)) statements; // by the address of their SQL
 	ARRAY(struct batch) batches;
 	struct text_pool *strings; // whose numbers give the ids
 	size_t earlier_strings; // in a file that was reopened

@@ -51,8 +51,7 @@ uint64_t script_frames_add(struct script_frames *frames, struct script_frame fra
 	}
 	frame.function = text_pool_add(&newer->texts, frame.function);
 	frame.file = text_pool_add(&newer->texts, frame.file);
-	map_put(&newer->all, (struct numbered_frame){ frame });
-	return newer->first + (uint64_t)map_position(&newer->all, frame);
+	return newer->first + map_intern(&newer->all, frame);
 }
 
 bool script_frames_is_recent(const struct script_frames *frames, uint64_t frame)

@@ -196,7 +196,7 @@ static bool enter_function(const struct unit *unit, Dwarf_Die *die, bool is_inli
 			continue;
 		array_push(&query->lines, entered);
 	}
-	return covered.items;
+	return covered.count;
 }
 
 static bool may_hold_code(void *context, Dwarf_Die *die)

@@ -197,7 +197,7 @@ static bool index_from_header(struct cfi *cfi)
 	}
 	if (!is_sound)
 		array_free(&cfi->functions);
-	return cfi->functions.items;
+	return cfi->functions.count;
 }
 
 struct cfi *cfi_create(struct object *object)

@@ -39,6 +39,16 @@ TEST(entries_keep_their_order_and_a_lookup_changes_nothing)
 	map_free(&map);
 }
 
+TEST(interning_numbers_keys_as_they_first_come)
+{
+	MAP(struct { int key; }) map = { 0 };
+	for (int round = 0; round < 2; round++)
+		for (int i = 0; i < 100; i++)
+			assert_int_equal(map_intern(&map, -7 * i), i);
+	assert_int_equal(map.count, 100);
+	map_free(&map);
+}
+
 TEST(text_map_compares_and_owns_its_keys)
 {
 	TEXT_MAP(PAIR(const char *, int)) map = { 0 };
@@ -95,5 +105,6 @@ TEST(arguments_are_evaluated_once)
 
 RUN_TESTS(CASE(map_agrees_with_a_table_through_additions_and_removals),
 	  CASE(entries_keep_their_order_and_a_lookup_changes_nothing),
+	  CASE(interning_numbers_keys_as_they_first_come),
 	  CASE(text_map_compares_and_owns_its_keys), CASE(array_operations),
 	  CASE(arguments_are_evaluated_once))

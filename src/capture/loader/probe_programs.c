@@ -26,7 +26,7 @@ struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound
 	settings->own_pid = (uint32_t)getpid();
 	settings->probes_take_stacks = probes->take_stacks;
 	settings->probes_take_branches = probes->take_branches;
-	settings->probes_match_strings = probes->tables.patterns.items;
+	settings->probes_match_strings = probes->tables.patterns.count > 0;
 	settings->probes_are_summed = probes->is_summed;
 
 	struct probe_setup setup = { .probes = probes, .is_bound = is_bound };

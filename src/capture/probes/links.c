@@ -109,6 +109,6 @@ void links_warn_if_many(struct probes *probes, struct int_array links)
 	if (links.count > MANY)
 		probes_notice(
 			probes,
-			"this kernel takes %td probes out one at a time, so stopping may take %td s",
+			"this kernel takes %zu probes out one at a time, so stopping may take %zu s",
 			links.count, links.count / CLOSED_IN_A_SECOND);
 }

@@ -14,8 +14,8 @@ struct processes {
 	struct cgroup_paths *cgroups; // once there is a process
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
-	MAP(PAIR(uint64_t, struct thread *))
-	by_task; // owns the threads, and through them the processes
+	// It owns the threads, and through them the processes.
+	MAP(PAIR(uint64_t, struct thread *)) by_task;
 	MAP(PAIR(uint32_t, struct process *)) by_pid; // to the latest process with each PID
 	uint64_t last_process_id, last_thread_id;
 };

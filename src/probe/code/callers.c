@@ -17,9 +17,8 @@ struct callers {
 	const struct object *object;
 	const struct symbol_table *symbols;
 	struct code *code;
-	ARRAY(struct transfer)
-	transfers; // by target: whatever looks like a direct call or jump
-		   // to a function
+	// Whatever looks like a direct call or jump to a function, sorted by target.
+	ARRAY(struct transfer) transfers;
 };
 
 struct callers *callers_create(const struct object *object, const struct symbol_table *symbols,

@@ -11,8 +11,8 @@ struct unit {
 	struct btf *btf;
 	struct type_pointer_array *pool;
 	MAP(PAIR(uint32_t, struct type *)) by_id;
-	TEXT_MAP(PAIR(const char *, uint32_t))
-	functions; // once there is more than a few to look for
+	// It is filled once there are more than a few to look for.
+	TEXT_MAP(PAIR(const char *, uint32_t)) functions;
 	unsigned function_searches;
 };
 
@@ -218,7 +218,7 @@ static int find_function(struct unit *unit, const char *name)
 	if (!base && unit->function_searches++ < SEARCHES_WITHOUT_INDEX)
 		return btf__find_by_name_kind(unit->btf, name, BTF_KIND_FUNC);
 
-	bool is_indexed = unit->functions.items;
+	bool is_indexed = unit->functions.count;
 	for (uint32_t id = base ? btf__type_cnt(base) : 1;
 	     !is_indexed && id < btf__type_cnt(unit->btf); id++) {
 		const struct btf_type *type = btf__type_by_id(unit->btf, id);

@@ -22,7 +22,7 @@ struct dwarf_functions {
 	struct type_pointer_array *pool;
 	struct dwarf_types *types;
 	ARRAY(struct unit_range) ranges; // sorted
-	// Maps, of the units that have been needed so far.
+	// Of the units that have been needed so far.
 	MAP(PAIR(void *, bool)) indexed, inlined; // by their entries
 	MAP(PAIR(uint64_t, Dwarf_Die)) by_start;
 };
@@ -197,7 +197,7 @@ static bool describe(struct dwarf_functions *functions, uint64_t address, struct
 			return true;
 	OWNED_ARRAY struct dwarf_die_array parameters = { 0 };
 	list_parameters(&ret->origin, &parameters);
-	return parameters.items;
+	return parameters.count;
 }
 
 // Go lists its results among the parameters. Several become the fields of one.

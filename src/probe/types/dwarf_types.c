@@ -12,8 +12,8 @@ struct dwarf_types {
 	struct type_pointer_array *pool;
 	MAP(PAIR(void *, struct type *)) by_entry;
 	ARRAY(Dwarf_Die) records; // a type's id is an index
-	TEXT_MAP(PAIR(const char *, Dwarf_Die))
-	definitions; // by qualified name; made when a mere declaration is met
+	// By qualified name. It is filled when a mere declaration is first met.
+	TEXT_MAP(PAIR(const char *, Dwarf_Die)) definitions;
 	bool has_definitions;
 	unsigned loading; // how many types are being loaded, one for another
 };
