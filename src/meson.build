@@ -32,6 +32,7 @@ sources = files(
   'analysis/comparison.c',
   'analysis/cores.c',
   'analysis/critical_path.c',
+  'analysis/failures.c',
   'analysis/findings.c',
   'analysis/hot_spots.c',
   'analysis/labels.c',

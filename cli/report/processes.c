@@ -151,7 +151,7 @@ static void print_cores(const struct report *report)
 			OWNED(free) char *label = tagged_label(report, stretch->running[rank]);
 			string_append(&running, "%s%s",
 				      rank		   ? ", "
-				      : stretch->is_parent ? ": many short processes under "
+				      : stretch->is_parent ? ": processes under "
 							   : ": ",
 				      label);
 		}
@@ -237,6 +237,10 @@ static void print_failures(const struct report *report)
 				     .text,
 			     label, how);
 	}
+	size_t hidden =
+		report->findings.failures.count - SHORT_LIST(report, report->findings.failures);
+	if (hidden)
+		display_line("  and %s more: see --json, with -n", display_count(hidden).text);
 }
 
 char *report_hint(const struct report *report)

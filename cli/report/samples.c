@@ -7,6 +7,8 @@
 
 #define FUNCTION_WIDTH 70
 #define PATH_STEP_WIDTH 36
+// A call path with under a hundredth of the samples says nothing.
+#define NOTABLE_PATH_DIVISOR 100
 
 static struct figure share(const struct report *report, uint64_t samples)
 {
@@ -37,9 +39,12 @@ static char *describe_path(const struct hot_path *path)
 
 static void print_paths(const struct report *report)
 {
-	display_heading("Top call paths (from the leaf)");
 	for (size_t i = 0; i < SHOWN(report, report->hot.paths); i++) {
 		const struct hot_path *path = &report->hot.paths.items[i];
+		if (path->samples < report->calls->nodes.items[0].total / NOTABLE_PATH_DIVISOR)
+			return;
+		if (!i)
+			display_heading("Top call paths (from the leaf)");
 		OWNED(free) char *line = describe_path(path);
 		display_row("%7s  %s", share(report, path->samples).text, line);
 	}

@@ -1,29 +1,11 @@
 #include "analysis/findings.h"
 
+#include "analysis/failures.h"
 #include "base/clock.h"
 #include "base/memory.h"
 
-DEFINE_MAP(process_group_map, struct process_group);
-
 // A command that ends sooner than this is given no advice about daemons.
 #define SHORTEST_WAIT (300 * MILLISECOND)
-
-// Empties a map into an array.
-#define MAP_TO_ARRAY(map, array)                   \
-	do {                                       \
-		map_each(item, map)                \
-			array_push(&array, *item); \
-		map_free(&map);                    \
-	} while (0)
-
-static void add_to_group(struct process_group_map *groups, uint64_t key, uint32_t id,
-			 int64_t wall_ns)
-{
-	struct process_group *group = map_obtain(groups, key);
-	group->example = id;
-	group->count++;
-	group->wall_ns += (uint64_t)wall_ns;
-}
 
 static int most_time_first(const void *left, const void *right)
 {
@@ -56,7 +38,9 @@ static void total_programs(const struct process_tree *tree, struct findings *fin
 		if (total)
 			total->path_ns += (uint64_t)(step->end_ns - step->start_ns);
 	}
-	MAP_TO_ARRAY(programs, findings->programs);
+	map_each(total, programs)
+		array_push(&findings->programs, *total);
+	map_free(&programs);
 	array_sort(&findings->programs, most_cpu_first);
 }
 
@@ -188,53 +172,12 @@ static void find_repeats(const struct process_tree *tree, struct findings *findi
 	array_sort(&findings->repeats, most_time_first);
 }
 
-// A crash or the OOM killer matters most. After those the latest, which is what ended a build.
-static int gravest_first(const void *left, const void *right, void *context)
-{
-	const struct process_node *nodes = context;
-	const struct process_node *a = &nodes[((const struct process_group *)left)->example];
-	const struct process_node *b = &nodes[((const struct process_group *)right)->example];
-	return COMPARE(process_has_crashed(b), process_has_crashed(a)) ?: COMPARE(b->end_ns, a->end_ns) ?: COMPARE(a, b);
-}
-
-static void find_failures(const struct process_tree *tree, struct findings *findings)
-{
-	// A parent that fails after its last child failed is taken to be passing that failure on,
-	// and is not listed.
-	OWNED(free) bool *is_explained = memory_zeroed(tree->nodes.count, sizeof(bool));
-	OWNED(free) int64_t *last_child_end = memory_zeroed(tree->nodes.count, sizeof(int64_t));
-	array_each(child, tree->nodes) {
-		const struct process_node *parent = &tree->nodes.items[child->parent];
-		if (child->is_selected && child->end_ns <= parent->end_ns &&
-		    child->end_ns >= last_child_end[child->parent]) {
-			last_child_end[child->parent] = child->end_ns;
-			is_explained[child->parent] = process_has_failed(child) && !parent->signal;
-		}
-	}
-
-	struct process_group_map groups = { 0 };
-	for (uint32_t id = 1; id < tree->nodes.count; id++) {
-		const struct process_node *process = &tree->nodes.items[id];
-		const struct failed_exec *failed_exec = process_failed_exec(tree, id);
-		if (!process->is_selected ||
-		    (!failed_exec && (!process_has_failed(process) || is_explained[id])))
-			continue;
-		uint64_t way = (uint8_t)process->exit_code | (uint64_t)(uint8_t)process->signal
-								     << 8;
-		uint64_t what = failed_exec ? (uintptr_t)failed_exec->path : process->invocation ?: (uintptr_t)process->name;
-		add_to_group(&groups, way << 48 | what, id, process_wall_ns(process));
-	}
-	MAP_TO_ARRAY(groups, findings->failures);
-	if (findings->failures.count)
-		qsort_r(findings->failures.items, findings->failures.count,
-			sizeof(*findings->failures.items), gravest_first, tree->nodes.items);
-}
-
 static uint32_t find_waiting_client(const struct process_tree *tree,
 				    const struct findings *findings)
 {
 	if (!findings->path_processes.count || findings->earlier_count ||
-	    findings->path_ns < SHORTEST_WAIT || findings->cpu_ns > findings->path_ns / 4)
+	    findings->path_ns < SHORTEST_WAIT ||
+	    findings->cpu_ns + findings->runnable_ns > findings->path_ns / 4)
 		return 0;
 	// In a recording that was cut short, these may have been busy.
 	array_each(process, tree->nodes)
@@ -262,7 +205,7 @@ struct findings findings_collect(const struct selection *selection)
 	total_programs(tree, &findings);
 	rank_processes(tree, &findings);
 	find_repeats(tree, &findings);
-	find_failures(tree, &findings);
+	findings.failures = failures_find(tree);
 	if (selection_is_everything(selection))
 		findings.waiting_client = find_waiting_client(tree, &findings);
 	return findings;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/critical_path.h"
-#include "base/array.h"
+#include "analysis/process_group.h"
 
 // Sums are unsigned so that those of a hostile recording wrap around, and do no more harm.
 struct program_total {
@@ -11,14 +11,6 @@ struct program_total {
 	uint64_t runs, wall_ns, cpu_ns, path_ns; // the last is its time on the critical path
 	int64_t max_rss_bytes;
 };
-
-// Processes that have something in common.
-struct process_group {
-	uint64_t key;
-	uint32_t example; // the latest
-	uint64_t count, wall_ns;
-};
-DEFINE_ARRAY(process_group_array, struct process_group);
 
 // The most notable first.
 struct findings {

@@ -9,6 +9,8 @@
 
 #define SCRIPT_PREVIEW 48
 #define OPERAND_LIMIT 2
+#define BUILD_SCRIPT_CRATE "build_script_"
+#define SHELLS " sh bash dash zsh ksh ash "
 
 // Whether `word` is one of the words of `list`, each of which has a space on both sides.
 static bool is_among(const char *word, const char *list)
@@ -51,7 +53,13 @@ static bool takes_value(const char *option)
 	return is_among(
 		option,
 		" -o -MF -MT -MQ -I -L -D -U -x -z -m -include -isystem -iquote -imultiarch -dumpdir "
-		"-dumpbase -dumpbase-ext -main-file-name -plugin -dynamic-linker -soname -rpath -j -f -C ");
+		"-dumpbase -dumpbase-ext -main-file-name -plugin -dynamic-linker -soname -rpath -j -f -C "
+		"-cp -classpath --class-path --module-path --add-opens --add-exports --add-modules ");
+}
+
+static bool is_number(const char *text)
+{
+	return *text && !text[strspn(text, "0123456789")];
 }
 
 struct arguments {
@@ -73,8 +81,11 @@ static struct text_array operands_of(struct arguments arguments)
 	struct text_array operands = { 0 };
 	for (size_t i = 0; i < arguments.count; i++) {
 		const char *item = arguments.items[i];
+		// A number after a short option is taken for its value, as in pytest -n 2.
+		bool has_number = item[0] == '-' && strlen(item) == 2 && i + 2 < arguments.count &&
+				  is_number(arguments.items[i + 1]);
 		if (item[0] == '-')
-			i += takes_value(item);
+			i += takes_value(item) || has_number;
 		else if (*item && !is_temporary(item) && !strchr(item, '='))
 			array_push(&operands, item);
 	}
@@ -100,22 +111,71 @@ static char *script_preview(const char *script)
 	return preview;
 }
 
+// Cargo gives every build script one name, and keeps each in a folder such as
+// target/debug/build/serde-1f0c9a2b3d4e5f60. Returns the package, or NULL.
+static char *cargo_package(const char *folder)
+{
+	enum {
+		HASH_DIGITS = 16
+	};
+	const char *name = basename(folder), *dash = strrchr(name, '-');
+	if (!dash || dash == name || strspn(dash + 1, "0123456789abcdef") != HASH_DIGITS ||
+	    dash[1 + HASH_DIGITS])
+		return NULL;
+	return string_format("%.*s", (int)(dash - name), name);
+}
+
+static char *subject_by_operands(const char *program, struct arguments arguments);
+
+// A build tool gives a shell one long command, whose beginning says nothing of the file that it
+// makes. Returns the label of the first command in the script that has an -o, or NULL.
+static char *label_inside_script(const char *script)
+{
+	OWNED(free) char *copy = string_copy(script);
+	OWNED_ARRAY struct string_array words = { 0 };
+	for (char *word, *rest = copy; (word = strsep(&rest, " \t\n"));) {
+		bool ends_command = is_among(word, " && || ; | ");
+		if (*word && !ends_command)
+			array_push(&words, word);
+		if ((!ends_command && rest) || !words.count)
+			continue;
+		const char *program = basename(words.items[0]);
+		struct arguments arguments = { words.items + 1, words.count - 1 };
+		// Anything else may be quoted text or the shell's own syntax, which is not parsed.
+		if (words.items[0][0] == '/' && value_of(arguments, "-o")) {
+			OWNED(free) char *subject = subject_by_operands(program, arguments);
+			return string_format("%s %s", program, subject ?: "");
+		}
+		array_clear(&words);
+	}
+	return NULL;
+}
+
 // For programs that name their work with an option.
 static char *subject_by_option(const char *program, struct arguments arguments)
 {
-	const char *value;
-	if ((value = value_of(arguments, "--crate-name")) ||
-	    (strcmp(program, "compile") == 0 && (value = value_of(arguments, "-p"))))
+	const char *value = value_of(arguments, "--crate-name");
+	if (value && strncmp(value, BUILD_SCRIPT_CRATE, strlen(BUILD_SCRIPT_CRATE)) == 0) {
+		OWNED(free) char *package = cargo_package(value_of(arguments, "--out-dir") ?: "");
+		if (package)
+			return string_format("%s (build script)", package);
+	}
+	if (value || (strcmp(program, "compile") == 0 && (value = value_of(arguments, "-p"))))
 		return string_copy(value);
 	if (strncmp(program, "python", 6) == 0 && (value = value_of(arguments, "-m")))
 		return string_format("-m %s", value);
 
-	bool runs_scripts = is_among(program, " sh bash dash zsh ksh ash ") ||
-			    strncmp(program, "python", 6) == 0;
+	bool runs_scripts = is_among(program, SHELLS) || strncmp(program, "python", 6) == 0;
 	for (size_t i = 0; runs_scripts && i + 1 < arguments.count && arguments.items[i][0] == '-';
 	     i++) {
 		if (arguments.items[i][1] != '-' && strchr(arguments.items[i], 'c')) {
-			OWNED(free) char *preview = script_preview(arguments.items[i + 1]);
+			const char *script = arguments.items[i + 1];
+			OWNED(free)
+			char *inside = strlen(script) > SCRIPT_PREVIEW ? label_inside_script(script)
+								       : NULL;
+			if (inside)
+				return string_format("(%s)", inside);
+			OWNED(free) char *preview = script_preview(script);
 			return string_format("%s '%s'", arguments.items[i], preview);
 		}
 	}
@@ -131,7 +191,9 @@ static char *subject_by_operands(const char *program, struct arguments arguments
 		if (is_source(*operand) && !sources++)
 			source = *operand;
 
-	if (output && !is_temporary(output) && sources != 1)
+	// These take a verb, which says more than their output does.
+	bool has_verb = is_among(program, " go cargo npm git docker ") && operands.count;
+	if (output && !is_temporary(output) && sources != 1 && !has_verb)
 		return string_copy(file_name(output));
 	if (source)
 		return string_format("%s%s", file_name(source), sources > 1 ? " ..." : "");
@@ -161,6 +223,14 @@ char *label_from_arguments(const char *program, const char *path, char *const *i
 	for (size_t i = 1; i < count && i <= 2; i++)
 		if (strcmp(items[i], path) == 0)
 			first = i + 1;
+	if (strncmp(program, "build-script-", strlen("build-script-")) == 0 &&
+	    basename(path) > path) {
+		OWNED(free)
+		char *folder = string_format("%.*s", (int)(basename(path) - path - 1), path);
+		OWNED(free) char *package = cargo_package(folder);
+		if (package)
+			return string_format("%s %s", program, package);
+	}
 	if (!items || first >= count)
 		return string_copy(program);
 
@@ -178,6 +248,17 @@ static json_t *parse_arguments(const struct invocation *invocation, struct strin
 	for (size_t i = 0; i < json_array_size(array); i++)
 		array_push(ret, (char *)(json_string_value(json_array_get(array, i)) ?: ""));
 	return array;
+}
+
+bool process_is_shell(const struct process_tree *tree, uint32_t id)
+{
+	const struct process_node *process = &tree->nodes.items[id];
+	OWNED_ARRAY struct string_array arguments = { 0 };
+	OWNED(json_decref)
+	json_t *owner = parse_arguments(&tree->invocations.items[process->invocation], &arguments);
+	// A script has its own name, and its interpreter as the first argument.
+	return is_among(process->name, SHELLS) ||
+	       (arguments.count && is_among(basename(arguments.items[0]), SHELLS));
 }
 
 char *process_label(const struct process_tree *tree, uint32_t id)

@@ -18,3 +18,6 @@ char *process_shell_command(const struct process_tree *tree, uint32_t id);
 
 // Such as "exit 2" or "SIGSEGV, core dumped", or that it could not exec, or is still running.
 char *process_ending(const struct process_tree *tree, uint32_t id);
+
+// Whether the process last ran a shell, or a script for one.
+bool process_is_shell(const struct process_tree *tree, uint32_t id);

@@ -56,6 +56,10 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 			"The command mostly waited, in %s. If a daemon did its work, record that too: add %s.",
 			name, daemon_advice(name));
 	}
+	if (findings->failures.count > FEW_ROWS)
+		add_note(notes,
+			 "Only the first %d of %zu failures are listed; emberline report has all.",
+			 FEW_ROWS, findings->failures.count);
 	if (core_use_suggests_other_work(use, input->processes->cpus, findings->runnable_ns))
 		add_note(notes, OTHER_WORK_NOTE);
 	// A few incomplete stacks are not worth the room; the figure at the top has them.

@@ -252,6 +252,26 @@ def test_phases_blocked_steps_and_stretches_of_short_processes(saved):
     assert [each["command"] for each in report["repeated"]] == ["sleep 0.02"]
     assert "sleep 0.3 [mostly blocked]" in emberline("report", recording.path).stdout
     assert (
-        "many short processes under #2 sh configure"
+        ": processes under #2 sh configure"
         in emberline("report", recording.path, "--subtree", "2").stdout
     )
+
+
+@pytest.mark.parametrize("ending", ["", "; exit 0"])
+def test_first_root_cause_is_listed_first(record, ending):
+    Path("Makefile").write_text("all: a b c d e good\ngood:; @true\na b c d e:; @ls /nowhere/$@\n")
+    script = f"ls /expected; make -k{ending}"
+    recording = record("sh", "-c", script, options=["--no-samples"], status=0 if ending else 2)
+    labels = [each["label"] for each in recording.report("-n", "9")["failures"]]
+    assert labels == [*(f"ls /nowhere/{name}" for name in "abcde"), "ls /expected"]
+    assert "and 3 more" in emberline("report", recording.path).stdout
+
+
+def test_command_that_waited_for_a_cpu_is_no_client_of_a_daemon(saved_plain):
+    def hint(runnable_ns):
+        return saved_plain.altered(
+            "UPDATE setting SET value = 9e9 WHERE key = 'duration_ns';"
+            f"UPDATE process SET end_ns = 9e9, runnable_ns = {runnable_ns}"
+        ).report()["hint"]
+
+    assert "mostly waited" in hint(0) and hint(8e9) is None

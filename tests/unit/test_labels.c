@@ -48,5 +48,29 @@ TEST(other_programs_show_their_first_operands)
 	assert_label("true", "true", "true");
 }
 
-RUN_TESTS(CASE(compilers_are_known_by_their_source), CASE(interpreters_are_known_by_their_script),
+TEST(steps_of_build_tools_name_their_work)
+{
+	assert_label(
+		"rustc",
+		"rustc|--crate-name|build_script_build|build.rs|--out-dir|t/build/proc-macro2-1f0c9a2b3d4e5f60",
+		"rustc proc-macro2 (build script)");
+	assert_label("rustc", "rustc|--crate-name|build_script_build", "rustc build_script_build");
+	assert_text(label("build-script-build", "/t/build/libc-1f0c9a2b3d4e5f60/build-script-build",
+			  "build-script-build"),
+		    "build-script-build libc");
+	assert_label("go", "go|build|-o|x|./cmd/serve", "go build serve");
+	assert_label("pytest", "pytest|-n|2|toolz", "pytest toolz");
+	assert_label("java", "java|-classpath|boot/plexus.jar|Launcher|test", "java Launcher test");
+	assert_label(
+		"sh",
+		"sh|-c|/usr/bin/c++ -DNDEBUG -I/src/include -O3 -MD -MT a.o -o a.o -c /src/db/version_set.cc",
+		"sh (c++ version_set.cc)");
+	assert_label(
+		"sh",
+		"sh|-c|: && /usr/bin/c++ -O3 -DNDEBUG main.cc.o -o leveldbutil libleveldb.a && :",
+		"sh (c++ leveldbutil)");
+}
+
+RUN_TESTS(CASE(steps_of_build_tools_name_their_work), CASE(compilers_are_known_by_their_source),
+	  CASE(interpreters_are_known_by_their_script),
 	  CASE(other_programs_show_their_first_operands))
