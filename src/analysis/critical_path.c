@@ -10,6 +10,8 @@
 #define CLIENT_REACTION_TIME (500 * MILLISECOND)
 // Many programs close their output before they exit, so on a busy CPU their reader may end first.
 #define OUTLIVING_TIME (100 * MILLISECOND)
+// How long a service may take to end once it has been told to.
+#define SHUTDOWN_TIME (2 * SECOND)
 // How many of the latest processes to end are considered at each step.
 #define CANDIDATE_LIMIT 64
 
@@ -113,13 +115,43 @@ static bool had_time_to_wait(const struct walker *walker, const struct process_n
 	       2 * process_blocked_ns(process) >= overlap;
 }
 
+// Shells, Java and many servers catch these signals, and exit with 128 and the signal's number.
+static bool was_told_to_stop(const struct process_node *process)
+{
+	int signal = process->signal ?: process->exit_code - 128;
+	return !process->oom_killed &&
+	       (signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP);
+}
+
+static bool ended_by_itself(const struct walker *walker, const struct process_node *process)
+{
+	(void)walker;
+	return !was_told_to_stop(process);
+}
+
+// A script stops a service or a keep-alive when its real work has ended, and then waits a moment
+// for it. The script was waiting for that work, and not for the service.
+static bool was_stopped_after_other_work(const struct walker *walker,
+					 const struct process_node *child)
+{
+	if (!was_told_to_stop(child))
+		return false;
+	struct walker at_its_end = *walker;
+	at_its_end.now_ns = child->end_ns;
+	uint32_t work = last_to_end(&at_its_end, group_key(GROUP_CHILDREN, walker->current), 0,
+				    ended_by_itself);
+	int64_t delay = child->end_ns - walker->nodes.items[work].end_ns;
+	return work && delay <= SHUTDOWN_TIME && delay < process_wall_ns(child) / 2;
+}
+
 static bool is_awaited_child(const struct walker *walker, const struct process_node *child)
 {
 	// Helpers that live as long as their parent end with it, not the other way round.
 	bool is_idle_to_the_end = child->still_running && !child->child_count &&
 				  100 * child->cpu_ns < process_wall_ns(child) &&
 				  child->began_earlier;
-	return !is_idle_to_the_end && had_time_to_wait(walker, child);
+	return !is_idle_to_the_end && had_time_to_wait(walker, child) &&
+	       !was_stopped_after_other_work(walker, child);
 }
 
 // A reader waited for its writer if, once the writer had gone, it did nothing but work.

@@ -79,5 +79,44 @@ TEST(writer_that_outlives_its_reader_is_still_its_cause)
 	assert_int_equal(path.items[0].end_ns, 500 * MILLISECOND);
 }
 
-RUN_TESTS(CASE(writer_that_outlives_its_reader_is_still_its_cause),
+// A script runs `first` from 0 to 950 ms and `second` from 10 to `second_end_ms`.
+static const char *longest_step(int first_signal, int first_code, int64_t second_end_ms)
+{
+	struct process_node nodes[] = {
+		{ .name = "" },
+		{ .name = "sh", .end_ns = SECOND, .is_command = true, .is_selected = true },
+		{ .name = "first",
+		  .parent = 1,
+		  .end_ns = 950 * MILLISECOND,
+		  .signal = first_signal,
+		  .exit_code = first_code,
+		  .is_selected = true },
+		{ .name = "second",
+		  .parent = 1,
+		  .start_ns = 10 * MILLISECOND,
+		  .end_ns = second_end_ms * MILLISECOND,
+		  .is_selected = true },
+	};
+	struct process_tree tree = { .nodes = { nodes, COUNT_OF(nodes), 0 },
+				     .duration_ns = SECOND };
+	OWNED_ARRAY struct path_step_array path =
+		critical_path_find(&(struct selection){ .to_ns = SECOND, .tree = &tree });
+	array_each(step, path)
+		if (step->end_ns - step->start_ns > SECOND / 2)
+			return nodes[step->process].name;
+	return "none";
+}
+
+TEST(service_that_was_stopped_after_the_work_is_not_followed)
+{
+	assert_string_equal(longest_step(SIGTERM, 0, 900), "second");
+	assert_string_equal(longest_step(0, 128 + SIGTERM, 900), "second");
+	assert_string_equal(longest_step(0, 0, 900), "first");
+	assert_string_equal(longest_step(SIGSEGV, 0, 900), "first");
+	// A job that is killed long after anything else ended was the work.
+	assert_string_equal(longest_step(SIGTERM, 0, 20), "first");
+}
+
+RUN_TESTS(CASE(service_that_was_stopped_after_the_work_is_not_followed),
+	  CASE(writer_that_outlives_its_reader_is_still_its_cause),
 	  CASE(steps_cover_the_command_and_lie_within_their_processes))
