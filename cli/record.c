@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "call_count.h"
+#include "capture/tasks/command.h"
 #include "progress_line.h"
 #include "session.h"
 #include "unwind/outcome.h"
@@ -36,10 +37,24 @@ static struct ember_error *start(void *context, int *ret_fd)
 	return NULL;
 }
 
+// Starts the command as a recorder would have.
+static struct ember_error *run_unrecorded(const struct ember_capture_options *options,
+					  char *const argv[], pid_t *ret)
+{
+	OWNED(user_destroy) struct user *user = NULL;
+	TRY(user_create(options->user, &user));
+	return command_start(&(struct launch){ .argv = argv,
+					       .user = user,
+					       .prepare = options->prepare_command,
+					       .prepare_context = options->prepare_context },
+			     ret);
+}
+
 static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 {
 	struct recording *recording = context;
-	return ember_recorder_run(recording->recorder, argv, ret);
+	return recording->recorder ? ember_recorder_run(recording->recorder, argv, ret)
+				   : run_unrecorded(&recording->scope.options, argv, ret);
 }
 
 static struct ember_error *poll_recorder(void *context, bool *is_done)
@@ -174,6 +189,8 @@ int command_record(const struct command *command, int argc, char **argv)
 		  "leave frames unnamed, for emberline symbolize" },
 		{ 0, "no-samples", NULL, NULL, &options->no_samples,
 		  "record only the lifecycle of processes" },
+		{ 0, "best-effort", NULL, NULL, &recording.scope.is_best_effort,
+		  "run the command, and keep its status, even if recording fails" },
 		{ 0, "table-memory", "SIZE", parse_size, &options->table_memory,
 		  "the budget for unwind tables (16M)" },
 		{ 0, "probe", "SPEC", parse_strings, &recording.scope.probes,
@@ -191,6 +208,8 @@ int command_record(const struct command *command, int argc, char **argv)
 	if (options->no_samples &&
 	    (options->event || options->frequency || options->period || options->branches))
 		command_misused(command, "--no-samples contradicts -e, -F, -c and --lbr");
+	if (recording.scope.is_best_effort && !recording.scope.command)
+		command_misused(command, "--best-effort is for a command: give -- COMMAND");
 	if (options->jit && !recording.scope.command)
 		command_misused(
 			command,

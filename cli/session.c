@@ -111,27 +111,45 @@ bool session_wait(struct session *session, int fd, int timeout_ms)
 	return session->relay->command;
 }
 
+static int start_command(const struct command *command, struct scope *scope,
+			 const struct consumer *consumer)
+{
+	relay_expect_command(&scope->relay);
+	struct ember_error *error =
+		consumer->run(consumer->context, scope->command, &scope->relay.command);
+	int status = !error				 ? 0
+		     : ember_error_code(error) == ENOENT ? EXIT_NOT_FOUND
+							 : EXIT_CANNOT_EXECUTE;
+	command_status(command, error);
+	return status;
+}
+
+// Reports a failure of the capture, and gives the status that it calls for.
+static int capture_status(const struct command *command, const struct scope *scope,
+			  struct ember_error *error)
+{
+	int status = command_status(command, error);
+	return scope->is_best_effort ? 0 : status;
+}
+
 int session_run(const struct command *command, struct scope *scope, const struct consumer *consumer)
 {
 	struct session session = { .relay = &scope->relay };
 	int fd = -1,
-	    status = command_status(command, relay_open(&scope->relay, &scope->inheritance)
-						     ?: consumer->start(consumer->context, &fd));
+	    status = command_status(command, relay_open(&scope->relay, &scope->inheritance));
+	struct ember_error *error = status ? NULL : consumer->start(consumer->context, &fd);
+	bool is_capturing = !status && !error;
+	status = status ?: capture_status(command, scope, error);
+	if (!status && !is_capturing)
+		say("nothing will be recorded; running the command all the same");
 
-	if (!status && scope->command) {
-		relay_expect_command(&scope->relay);
-		struct ember_error *error =
-			consumer->run(consumer->context, scope->command, &scope->relay.command);
-		if (error)
-			status = ember_error_code(error) == ENOENT ? EXIT_NOT_FOUND
-								   : EXIT_CANNOT_EXECUTE;
-		command_status(command, error);
-	}
-	if (!status)
-		status = command_status(command, capture(&session, scope, consumer, fd));
+	if (!status && scope->command)
+		status = start_command(command, scope, consumer);
+	if (!status && is_capturing)
+		status = capture_status(command, scope, capture(&session, scope, consumer, fd));
 
 	consumer->release(consumer->context);
-	if (scope->relay.command && !reap_child(&session))
+	if (is_capturing && scope->relay.command && !reap_child(&session))
 		say("the command runs on, unrecorded");
 	while (scope->relay.command)
 		session_wait(&session, -1, -1);

@@ -15,6 +15,7 @@ struct scope {
 	struct pid_array pids;
 	struct text_array probes, conditions;
 	int64_t duration_ns, slower_than_ns;
+	bool is_best_effort; // the command is run, and its status kept, even if the capture fails
 	char **command; // NULL if there is none
 	struct inheritance inheritance;
 	struct relay relay;
@@ -55,6 +56,7 @@ struct session;
 struct consumer {
 	void *context;
 	struct ember_error *(*start)(void *context, int *ret_fd);
+	// With `is_best_effort`, this is called even if start() failed.
 	struct ember_error *(*run)(void *context, char *const argv[], pid_t *ret);
 	// Does the work that is ready. Sets `*is_done` if there is nothing more to wait for.
 	struct ember_error *(*poll)(void *context, bool *is_done);

@@ -196,3 +196,23 @@ def test_commands_own_signal_to_its_group_is_not_sent_again():
         == "caught\n" * 2
     )
     assert Recording("emberline.ember").process("/bin/true", "last")
+
+
+def test_best_effort_runs_the_command_when_nothing_can_be_recorded(public_folder):
+    command = ["./emberline", "record", "--best-effort", "--"]
+    result = run(*command, "sh", "-c", "cat; exit 7", input="passed\n", user=NOBODY, status=7)
+    reason, decision = result.stderr.splitlines()
+    assert "CAP_BPF" in reason and "nothing will be recorded" in decision
+    assert result.stdout == "passed\n" and os.listdir() == ["emberline"]
+    with background(*command, "sh", "-c", "echo up; exec sleep 600", user=NOBODY) as process:
+        assert process.stdout.readline() == "up\n"
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+    run(*command, "no-such-command", user=NOBODY, status=127)
+
+
+def test_best_effort_still_drops_privileges_and_records_if_it_can():
+    options = ["record", "--best-effort", "--user", "nobody", "-o", "/nowhere/r.ember"]
+    assert emberline(*options, "--", "id", "-u").stdout == f"{NOBODY}\n"
+    emberline("record", "--best-effort", "--", "false", status=1)
+    assert Recording("emberline.ember").column("SELECT exit_code FROM processes") == [1]
