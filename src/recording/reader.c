@@ -31,6 +31,10 @@ static struct ember_error *read_error(const struct reader *reader, const char *c
 			"cannot read %s: %s; a recording that was cut short needs its -wal and -shm "
 			"files, or a folder that you can write",
 			reader->path, cause);
+	if (code == SQLITE_IOERR || code == SQLITE_FULL)
+		return error_new(
+			EIO, "cannot read %s: %s; if its disk is full, make a little room there",
+			reader->path, cause);
 	return error_new(EBADMSG, "%s is damaged or truncated (%s); copy or record it again",
 			 reader->path, cause);
 }

@@ -302,8 +302,34 @@ struct ember_error *store_commit(struct store *store)
 	return report(store);
 }
 
+// A commit goes to the log, and is then copied into the file. If the disk filled up during that
+// copy, the file would be whole only together with its log. So the room is taken beforehand, while
+// a failure still leaves the earlier recording as it was.
+static void reserve_room(struct store *store)
+{
+	OWNED(sqlite3_finalize) sqlite3_stmt *query = NULL;
+	check(store, store->database,
+	      sqlite3_prepare_v2(
+		      store->database,
+		      "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", -1,
+		      &query, NULL));
+	if (store->error || sqlite3_step(query) != SQLITE_ROW)
+		return;
+	// SQLite ignores the hint unless the file has a chunk size.
+	sqlite3_int64 size = sqlite3_column_int64(query, 0);
+	sqlite3_file_control(store->database, "main", SQLITE_FCNTL_CHUNK_SIZE,
+			     &(int){ SMALL_PAGE_SIZE });
+	if (sqlite3_file_control(store->database, "main", SQLITE_FCNTL_SIZE_HINT, &size) !=
+	    SQLITE_OK)
+		store->error = error_new(ENOSPC, "cannot write %s: %s", store->file.path,
+					 strerror(ENOSPC));
+}
+
 struct ember_error *store_close(struct store *store)
 {
+	store_flush(store);
+	if (store->is_published && !store->error)
+		reserve_room(store);
 	TRY(store_commit(store));
 	WITH_RIGHTS_OF(store->user);
 	end_transaction(store);

@@ -6,9 +6,21 @@ import select
 import shutil
 import signal
 import socket
+import sqlite3
+from contextlib import closing
 
 import pytest
-from harness import PROGRAMS, SANITIZED, background, emberline, one_line, run
+from harness import (
+    EMBERLINE,
+    PROGRAMS,
+    ROOT,
+    SANITIZED,
+    Recording,
+    background,
+    emberline,
+    one_line,
+    run,
+)
 
 CHAIN = r";_start;__libc_start_main;__libc_start_call_main;main;customer;shop::Bench<long>::work"
 
@@ -95,3 +107,25 @@ def test_ctrl_c_skips_a_server_that_never_answers():
     while select.select([controller], [], [], 0)[0]:
         shown += os.read(controller, 4096)
     assert b"without all of its lines" in shown
+
+
+def test_upgrade_on_a_nearly_full_disk_leaves_a_file_that_is_whole_alone():
+    old = Recording(ROOT / "tests/fixtures/version-1.ember").altered(
+        "INSERT INTO sample SELECT NULL, time_ns, thread_id, program_id, s.stack_id, cpu, weight,"
+        " outcome_id, in_kernel, recovered FROM sample s, frame LIMIT 20000"
+    )
+    count = old.value("SELECT count(*) FROM samples")
+    script = """
+        mount -t tmpfs -o size=$2 none small; cp "$1" small/r.ember
+        "$0" symbolize small/r.ember 2>/dev/null; cp small/r.ember alone.ember
+    """
+    os.mkdir("small")
+    versions = set()
+    for quarters in range(5, 24):
+        room = str(old.path.stat().st_size * quarters // 4)
+        run("unshare", "--mount", "sh", "-c", script, EMBERLINE, old.path, room)
+        with closing(sqlite3.connect("alone.ember")) as database:
+            assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)], room
+            assert database.execute("SELECT count(*) FROM samples").fetchone() == (count,)
+            versions.add(database.execute("PRAGMA user_version").fetchone()[0])
+    assert versions == {1, 2}
