@@ -269,6 +269,7 @@ struct ember_event {
 	// Of an exit.
 	int wait_status;
 	int64_t duration_ns;
+	// The CPU time lacks the teardown, and up to one scheduler tick. A recording has it all.
 	uint64_t cpu_ns, max_rss_bytes;
 	uint64_t system_ns; // the part of `cpu_ns` that was spent in the kernel
 	uint64_t runnable_ns; // spent waiting for a CPU

@@ -45,6 +45,7 @@
 	X(7)
 
 struct event_settings {
+	uint64_t period; // that was asked for, where `estimates_skips`
 	bool is_clock;
 	bool estimates_skips; // every period of the event should reach the sampler
 	bool period_varies;

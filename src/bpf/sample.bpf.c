@@ -37,7 +37,9 @@ static __always_inline uint64_t weigh(unsigned event, uint64_t period, uint64_t 
 	// place of the one that just ended.
 	if (settings.events[event].period_varies)
 		return counted ?: period;
-	uint64_t periods = period ? (counted + period / 2) / period : 0;
+	// A kernel may lengthen a period that it cannot keep up with, and report the longer one.
+	uint64_t wanted = settings.events[event].period;
+	uint64_t periods = wanted ? (counted + wanted / 2) / wanted : 0;
 	if (periods > 1)
 		counter_add(COUNTER_SAMPLES_SKIPPED, periods - 1);
 	if (periods > 1 && settings.events[event].is_clock)

@@ -86,7 +86,7 @@ static const struct rule rules[] = {
 	{ "branch_records.lost", BY_SHARE, OF_SAMPLES, NOUN("set", " of branch records"), MORE_RING },
 	{ "kernel_stacks.failed", BY_SHARE, OF_SAMPLES, NOUN("kernel stack", ""), NULL },
 	{ "kernel_stacks.cut", BY_SHARE, OF_SAMPLES, "root of a kernel stack", "roots of kernel stacks", "raise kernel.perf_event_max_stack, up to 127" },
-	{ "samples.skipped", AS_TICKS, OF_TICKS, NOUN("tick", " that the kernel skipped"), "sample with -e cycles, or on a less busy host" },
+	{ "samples.skipped", AS_TICKS, OF_TICKS, NOUN("tick", " that the kernel skipped"), "lower -F, sample with -e cycles, or use a less busy host" },
 	{ "sampling.throttled", BY_SHARE, OF_UNKNOWN, "stretch in which the kernel throttled sampling", "stretches in which the kernel throttled sampling", "lower the rate, or raise kernel.perf_event_max_sample_rate" },
 	{ "cpus.joined_late", AS_SLIGHT, OF_UNKNOWN, "moment of a CPU that came online", "moments of CPUs that came online", NULL },
 	{ "intervals.unwritten", AS_SERIOUS, OF_INTERVALS, NOUN("interval", " that could not be written"), "make room on the disk, or choose another --dir" },

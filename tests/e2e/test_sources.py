@@ -88,3 +88,15 @@ def test_exports_and_diff_take_a_metric():
     result = emberline("diff", SAVED.path, SAVED.path, "--metric", "page-faults", "--json")
     changes = json.loads(result.stdout)
     assert changes["unit"] == "page-faults:u" and changes["total"]["new"] == weight
+
+
+@pytest.mark.alone
+def test_ticks_that_the_kernel_cannot_keep_up_with_are_counted(record):
+    recording = record(PROGRAMS / "shapes-gcc", "plain", "200", options=["-F", "max"])
+    counters = recording.counters()
+    period = 1e9 / recording.value("SELECT frequency FROM sources")
+    ticks = counters["samples.taken"] + counters["samples.skipped"]
+    cpu = recording.value("SELECT user_ns + system_ns FROM processes")
+    # Time in which the kernel throttled the event is a loss of its own.
+    assert ticks * period > 0.7 * cpu or counters["sampling.throttled"]
+    assert ticks * period > 0.7 * recording.value("SELECT sum(weight) FROM samples")

@@ -51,6 +51,20 @@ TEST(each_event_of_a_list_has_its_own_rate_and_branches)
 	assert_true(events.each[2].attributes.branch_sample_type);
 }
 
+TEST(frequency_leaves_an_event_that_comes_in_bursts_alone_unless_it_is_the_only_one)
+{
+	struct event_list events;
+	assert_null(event_list_parse(
+		&(struct ember_capture_options){ .event = "faults,cpu-clock,cs", .frequency = 99 },
+		&events));
+	assert_int_equal(event_spec_source(&events.each[0], 1).period, 47);
+	assert_int_equal(event_spec_source(&events.each[1], 2).frequency, 99);
+	assert_int_equal(event_spec_source(&events.each[2], 3).period, 3);
+	assert_null(event_list_parse(
+		&(struct ember_capture_options){ .event = "faults", .frequency = 99 }, &events));
+	assert_int_equal(event_spec_source(&events.each[0], 1).frequency, 99);
+}
+
 TEST(precise_event_saves_both_call_chains)
 {
 	struct perf_event_attr attributes = parsed("cycles:uppp").attributes;
@@ -75,6 +89,8 @@ TEST(mistakes_are_refused)
 		{ .event = "faults/period=1x/" },
 		{ .event = "faults/period=9223372036854775808/" },
 		{ .event = "faults/often/" },
+		{ .event = "faults/period=10" },
+		{ .event = "faults:u/period=10/" },
 		{ .event = "faults,cpu-clock", .period = 100 },
 		{ .event = "cycles:x" },
 		{ .event = "cycles:pppp" },
@@ -126,7 +142,8 @@ TEST(highest_frequency_is_the_kernels_limit)
 	assert_int_equal(spec.attributes.sample_freq, strtoull(limit, NULL, 10));
 }
 
-RUN_TESTS(CASE(each_event_of_a_list_has_its_own_rate_and_branches),
+RUN_TESTS(CASE(frequency_leaves_an_event_that_comes_in_bursts_alone_unless_it_is_the_only_one),
+	  CASE(each_event_of_a_list_has_its_own_rate_and_branches),
 	  CASE(highest_frequency_is_the_kernels_limit), CASE(names_and_modifiers),
 	  CASE(precise_event_saves_both_call_chains), CASE(mistakes_are_refused),
 	  CASE(hybrid_processor_has_a_pmu_for_each_kind_of_core))

@@ -105,11 +105,11 @@ TEST(many_skipped_ticks_are_a_loss)
 	check(JUDGE({ "samples.total", 9500 }, { "samples.skipped", 500 }), EMBER_VERDICT_WHOLE,
 	      "nothing lost");
 	check(JUDGE({ "samples.total", 700 }, { "samples.skipped", 300 }), EMBER_VERDICT_SERIOUS,
-	      "LOST 300 ticks that the kernel skipped (30%; sample with -e cycles, or on a less busy host)");
+	      "LOST 300 ticks that the kernel skipped (30%; lower -F, sample with -e cycles, or use a less busy host)");
 	check(JUDGE({ "samples.total", 90700 }, { "samples.skipped", 300 },
 		    { "clock_ticks.taken", 700 }, { "clock_ticks.skipped", 300 }),
 	      EMBER_VERDICT_SERIOUS,
-	      "LOST 300 ticks that the kernel skipped (30% of the clock's ticks; sample with -e cycles, or on a less busy host)");
+	      "LOST 300 ticks that the kernel skipped (30% of the clock's ticks; lower -F, sample with -e cycles, or use a less busy host)");
 }
 
 TEST(a_late_flush_is_serious_but_no_loss)

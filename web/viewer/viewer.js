@@ -40,6 +40,7 @@ export class Viewer {
     byId("call-key").hidden = recording.calls.start.length === 0;
     showFigures(recording);
     showFindings(recording, this);
+    if (!recording.summary.isClock) byId("on-cpu").textContent = recording.summary.event;
     byId("metric").hidden = !recording.waits;
     this.setMetric(Boolean(recording.waits?.isFirst));
   }

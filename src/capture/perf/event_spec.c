@@ -40,10 +40,13 @@ static struct ember_error *parse_name(const char *name, struct event_spec *spec)
 			spec->attributes.type = event->type;
 			spec->attributes.config = event->config;
 			spec->attributes.sample_period = event->default_period;
+			spec->comes_in_bursts = event->default_period;
 			return NULL;
 		}
 	}
 
+	if (strcmp(name, WAITS_SOURCE_NAME) == 0)
+		return error_new(EINVAL, "waits are not an event; record them with --off-cpu");
 	size_t digits = name[0] == 'r' ? strspn(name + 1, "0123456789abcdef") : 0;
 	if (!digits || digits > 16 || name[1 + digits])
 		return error_new(EINVAL,
@@ -113,13 +116,22 @@ static struct ember_error *set_rate(struct rate rate, struct event_spec *spec)
 	return NULL;
 }
 
-static struct ember_error *parse_event(const char *typed, struct rate rate, struct event_spec *ret)
+static struct ember_error *parse_event(const char *typed, struct rate rate, bool is_alone,
+				       struct event_spec *ret)
 {
 	OWNED(free) char *text = source_name_normalize(typed);
 	char *rest = text;
 	bool has_rate = text[strcspn(text, ":/")] == '/';
 	*ret = (struct event_spec){ .attributes.disabled = true };
 	TRY(parse_name(strsep(&rest, ":/"), ret));
+	// Among several events, -F is meant for those that it suits.
+	if (ret->comes_in_bursts && !is_alone)
+		rate.frequency = 0;
+	if (has_rate ? !strchr(rest, '/') : rest && strchr(rest, '/'))
+		return error_new(
+			EINVAL,
+			"cannot read '%s'; give one rate, before any modifiers, as in %s/period=100/u",
+			typed, ret->name);
 	if (has_rate)
 		TRY(parse_rate(strsep(&rest, "/"), &rate));
 	TRY(parse_modifiers(rest ?: "", &ret->attributes));
@@ -163,8 +175,10 @@ static struct ember_error *check_is_new(const struct event_list *events,
 	for (size_t i = 0; i < events->count; i++) {
 		OWNED(free) char *earlier = event_spec_describe(&events->each[i]);
 		if (source_names_count_the_same(name, earlier))
-			return error_new(EINVAL, "%s is among the events twice; give it once",
-					 earlier);
+			return error_new(
+				EINVAL,
+				"%s is among the events twice, perhaps by another name; give it once",
+				earlier);
 	}
 	return NULL;
 }
@@ -182,7 +196,8 @@ struct ember_error *event_list_parse(const struct ember_capture_options *options
 			return error_new(E2BIG, "at most %d events can be sampled at once",
 					 EVENT_LIMIT);
 		struct event_spec *spec = &ret->each[ret->count];
-		TRY(parse_event(event, (struct rate){ options->frequency, options->period }, spec));
+		TRY(parse_event(event, (struct rate){ options->frequency, options->period },
+				!ret->count && !rest, spec));
 		TRY(check_is_new(ret, spec));
 	}
 	return options->branches ? set_branches(options->branches, ret) : NULL;

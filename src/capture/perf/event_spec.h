@@ -16,6 +16,7 @@ struct event_spec {
 	char name[24]; // without its modifiers
 	struct perf_event_attr attributes;
 	bool has_default_rate;
+	bool comes_in_bursts; // so a frequency suits it badly
 };
 
 struct event_list {

@@ -74,7 +74,7 @@ static struct ember_error *check_frequency(struct perf_event_attr *attributes, b
 		return error_new(EINVAL,
 				 "cannot sample at %" PRIu64
 				 " Hz: kernel.perf_event_max_sample_rate is %" PRIu64
-				 "; give a lower -F",
+				 "; give a lower frequency",
 				 frequency, limit);
 	return NULL;
 }

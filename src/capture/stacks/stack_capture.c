@@ -57,6 +57,8 @@ static struct event_settings settings_for(const struct event_spec *event)
 	const struct perf_event_attr *attributes = &event->attributes;
 	bool is_clock = event_spec_is_clock(event);
 	return (struct event_settings){
+		.period = attributes->freq ? SECOND / attributes->sample_freq
+					   : attributes->sample_period,
 		.is_clock = is_clock,
 		.period_varies = attributes->freq && !is_clock,
 		.is_precise = attributes->precise_ip,
@@ -87,6 +89,12 @@ static struct ember_error *add_event(struct stack_capture *stacks, struct event_
 			   string_format(
 				   "%s is more precise than this machine can be, so %s is sampled",
 				   wanted, source.name));
+	if (event->comes_in_bursts && source.frequency)
+		array_push(
+			&stacks->notices,
+			string_format(
+				"%s come in bursts, of which a frequency can miss most; a period (-c) misses none",
+				event->name));
 	if (event->has_default_rate && source.frequency && source.frequency < DEFAULT_FREQUENCY)
 		array_push(
 			&stacks->notices,
