@@ -54,8 +54,9 @@ struct watcher {
 
 static bool has_name(const struct filter *filter, const struct ember_event *event)
 {
-	const char *name = event->kind == EMBER_EVENT_FAILED_EXEC ? basename(event->path)
-								  : event->task->program;
+	const char *name = event->kind == EMBER_EVENT_FAILED_EXEC && event->path
+				   ? basename(event->path)
+				   : event->task->program;
 	return !filter->name || fnmatch(filter->name, name, 0) == 0;
 }
 
@@ -184,7 +185,7 @@ static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 
 static struct ember_error *flush(struct watcher *watcher, bool *is_closed)
 {
-	for (ptrdiff_t i = watcher->held.count; i-- > 0;)
+	for (size_t i = watcher->held.count; i-- > 0;)
 		if (monotonic_ns() - watcher->held.items[i].time_ns > LONGEST_HOLD)
 			settle_held(watcher, watcher->held.items[i], true);
 

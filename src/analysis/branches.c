@@ -12,7 +12,7 @@ static bool count_branch(void *context, sqlite3_stmt *row)
 {
 	struct branch_counter *counter = context;
 	int64_t from = row_number(row, 0), to = row_number(row, 1),
-		frames = counter->profile->frames.count;
+		frames = (int64_t)counter->profile->frames.count;
 	if (from < 1 || from >= frames || to < 1 || to >= frames)
 		return false;
 	const struct sample_filter *filter = counter->filter;

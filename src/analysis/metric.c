@@ -77,20 +77,25 @@ static const struct source *first_event(const struct reader *reader)
 	return NULL;
 }
 
-const struct source *metric_find_source(const struct reader *reader, const char *name)
+// "cycles" also means "cycles:u", unless there is a "cycles:k" too.
+static const struct source *find_named(const struct reader *reader, const char *name)
 {
 	const struct source *source = NULL;
+	if (find_matches(reader, source_names_count_the_same, name, &source) ||
+	    (!strchr(name, ':') &&
+	     find_matches(reader, source_names_share_event, name, &source) == 1))
+		return source;
+	return NULL;
+}
+
+const struct source *metric_find_source(const struct reader *reader, const char *name)
+{
 	if (!name)
 		return first_event(reader);
 	OWNED(free) char *wanted = source_name_normalize(name);
-	if (strcmp(wanted, "cpu") == 0)
-		return metric_find_source(reader, CLOCK_SOURCE_NAME) ?: first_event(reader);
-	// "cycles" also means "cycles:u", unless there is a "cycles:k" too.
-	if (find_matches(reader, source_names_count_the_same, wanted, &source) ||
-	    (!strchr(wanted, ':') &&
-	     find_matches(reader, source_names_share_event, wanted, &source) == 1))
-		return source;
-	return NULL;
+	return strcmp(wanted, "cpu") == 0
+		       ? find_named(reader, CLOCK_SOURCE_NAME) ?: first_event(reader)
+		       : find_named(reader, wanted);
 }
 
 static bool is_spelt(const char *name, const char *spelling)

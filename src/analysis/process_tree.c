@@ -101,12 +101,10 @@ static bool load_exec(void *context, sqlite3_stmt *row)
 
 	struct invocation invocation = { column_text(tree, row, 2), column_text(tree, row, 3),
 					 column_text(tree, row, 4) };
-	ptrdiff_t number = map_position(&loader->invocations, invocation);
-	if (number < 0) {
-		number = loader->invocations.count;
-		map_obtain(&loader->invocations, invocation);
+	size_t known = loader->invocations.count,
+	       number = map_intern(&loader->invocations, invocation);
+	if (number == known)
 		array_push(&tree->invocations, invocation);
-	}
 	process->earlier_invocation = process->has_exec
 					      ? process->invocation
 					      : tree->nodes.items[process->parent].invocation;

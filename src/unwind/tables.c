@@ -95,7 +95,7 @@ static uint16_t rule_number(struct tables *tables, const struct unwind_rule *rul
 
 	ptrdiff_t number = map_position(&tables->rules, *rule);
 	if (number < 0) {
-		number = tables->rules.count;
+		number = (ptrdiff_t)tables->rules.count;
 		if (number == TABLE_MAX_RULES)
 			return RULE_NUMBER_UNSUPPORTED;
 		tables->shared.memory.rules[number] = *rule;

@@ -219,7 +219,7 @@ void files_trim(struct files *files)
 		WE_FORGET = 4
 	};
 	bool are_many = files->by_id.count > FILE_LIMIT;
-	for (ptrdiff_t i = files->by_id.count; i-- > 0;) {
+	for (size_t i = files->by_id.count; i-- > 0;) {
 		struct file *file = &files->by_id.items[i];
 		bool is_half_forgotten = file->idle_trims >= KERNEL_FORGETS;
 		if (are_many || is_half_forgotten)
