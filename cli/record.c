@@ -165,7 +165,7 @@ int command_record(const struct command *command, int argc, char **argv)
 	struct recording recording = { .path = DEFAULT_RECORDING };
 	struct ember_capture_options *options = &recording.scope.options;
 	OWNED(free) char *events = NULL;
-	bool with_branches = false, with_calls = false;
+	bool with_branches = false, with_calls = false, no_files = false;
 	const struct option_spec specs[] = {
 		{ 'o', "output", "FILE", parse_string, &recording.path,
 		  "the recording (" DEFAULT_RECORDING ")" },
@@ -189,6 +189,9 @@ int command_record(const struct command *command, int argc, char **argv)
 		  "leave frames unnamed, for emberline symbolize" },
 		{ 0, "no-samples", NULL, NULL, &options->no_samples,
 		  "record only the lifecycle of processes" },
+		{ 0, "files", NULL, NULL, &options->files,
+		  "record which files are read and written (the default for a command)" },
+		{ 0, "no-files", NULL, NULL, &no_files, "leave files out, as --no-args does too" },
 		{ 0, "best-effort", NULL, NULL, &recording.scope.is_best_effort,
 		  "run the command, and keep its status, even if recording fails" },
 		{ 0, "table-memory", "SIZE", parse_size, &options->table_memory,
@@ -208,6 +211,11 @@ int command_record(const struct command *command, int argc, char **argv)
 	if (options->no_samples &&
 	    (options->event || options->frequency || options->period || options->branches))
 		command_misused(command, "--no-samples contradicts -e, -F, -c and --lbr");
+	if (options->files && no_files)
+		command_misused(command, "--files contradicts --no-files");
+	// Paths reveal as much as arguments do.
+	options->files |= !no_files && !options->no_arguments && !options->pid_count &&
+			  !options->cgroup && !options->all_processes;
 	if (recording.scope.is_best_effort && !recording.scope.command)
 		command_misused(command, "--best-effort is for a command: give -- COMMAND");
 	if (options->jit && !recording.scope.command)

@@ -102,6 +102,9 @@ struct ember_capture_options {
 	// what is safe after fork(). Without it, a command starts with no signal blocked.
 	void (*prepare_command)(void *context);
 	void *prepare_context;
+
+	bool files; // for a recorder: also record which files each process reads and writes
+	uint8_t reserved_after_files[7];
 };
 
 // How far the results can be trusted.

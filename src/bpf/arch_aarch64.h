@@ -2,6 +2,7 @@
 // Where arm64 keeps a task's user registers, and how it makes system calls.
 #pragma once
 
+#include "bpf/access.h"
 #include "bpf/ring.h"
 #include "unwind/registers.h"
 
@@ -97,6 +98,55 @@ static __always_inline bool arch_exec_path(const struct saved_registers *saved, 
 	bool is_execve = number == EXECVE || number == EXECVE_32;
 	*ret = is_execve ? BPF_CORE_READ(all, orig_x0) : (uint64_t)read_pointer(&saved->x[1]);
 	return arch_is_32_bit_call(saved) == (number == EXECVE_32 || number == EXECVEAT_32);
+}
+
+static __always_inline uint32_t arch_call_number(const struct saved_registers *saved)
+{
+	const struct pt_regs *all = (const void *)saved;
+	return BPF_CORE_READ(all, syscallno);
+}
+
+// The first four arguments of the 64-bit system call that is now returning.
+static __always_inline void arch_read_path_arguments(const struct saved_registers *saved,
+						     uint64_t *arguments)
+{
+	const struct pt_regs *all = (const void *)saved;
+	arguments[0] = BPF_CORE_READ(all, orig_x0);
+	bpf_probe_read_kernel(&arguments[1], 3 * sizeof(*arguments), &saved->x[1]);
+}
+
+// Whether a 32-bit system call with this number is open() or openat().
+static __always_inline bool arch_is_32_bit_open(uint32_t number)
+{
+	return number == 5 || number == 322;
+}
+
+// How a 64-bit system call names files (see access.h), or 0 if it does not.
+static __always_inline uint32_t arch_file_call_shape(uint32_t number)
+{
+	switch (number) {
+	case 56: // openat
+	case 437: // openat2
+		return LIKE_OPENAT(ACCESS_READ);
+	case 48: // faccessat
+	case 79: // newfstatat
+	case 291: // statx
+	case 439: // faccessat2
+		return LIKE_OPENAT(ACCESS_MISSING);
+	case 45: // truncate
+		return LIKE_OPEN(ACCESS_WRITE);
+	case 38: // renameat
+	case 276: // renameat2
+		return LIKE_RENAMEAT(ACCESS_RENAME);
+	case 37: // linkat
+		return LIKE_RENAMEAT(ACCESS_LINK);
+	case 36: // symlinkat
+		return LIKE_SYMLINKAT;
+	case 35: // unlinkat
+		return LIKE_OPENAT(ACCESS_DELETE);
+	default:
+		return 0;
+	}
 }
 
 // A kprobe reports its own address.

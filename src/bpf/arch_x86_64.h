@@ -2,6 +2,7 @@
 // Where x86-64 keeps a task's user registers, and how it makes system calls.
 #pragma once
 
+#include "bpf/access.h"
 #include "bpf/kernel.h"
 #include "unwind/registers.h"
 
@@ -109,6 +110,71 @@ static __always_inline bool arch_exec_path(const struct saved_registers *saved, 
 	}
 	*ret = (uint64_t)read_pointer(number == EXECVE ? &saved->di : &saved->si);
 	return number == EXECVE || number == EXECVEAT;
+}
+
+static __always_inline uint32_t arch_call_number(const struct saved_registers *saved)
+{
+	return (uint32_t)(uint64_t)read_pointer(&saved->orig_ax);
+}
+
+// The first four arguments of the 64-bit system call that is now returning.
+static __always_inline void arch_read_path_arguments(const struct saved_registers *saved,
+						     uint64_t *arguments)
+{
+	arguments[0] = (uint64_t)read_pointer(&saved->di);
+	arguments[1] = (uint64_t)read_pointer(&saved->si);
+	arguments[2] = (uint64_t)read_pointer(&saved->dx);
+	arguments[3] = (uint64_t)read_pointer(&saved->r10);
+}
+
+// Whether a 32-bit system call with this number is open() or openat().
+static __always_inline bool arch_is_32_bit_open(uint32_t number)
+{
+	return number == 5 || number == 295;
+}
+
+// How a 64-bit system call names files (see access.h), or 0 if it does not.
+static __always_inline uint32_t arch_file_call_shape(uint32_t number)
+{
+	switch (number) {
+	case 2: // open
+	case 85: // creat
+		return LIKE_OPEN(ACCESS_READ);
+	case 257: // openat
+	case 437: // openat2
+		return LIKE_OPENAT(ACCESS_READ);
+	case 4: // stat
+	case 6: // lstat
+	case 21: // access
+		return LIKE_OPEN(ACCESS_MISSING);
+	case 262: // newfstatat
+	case 269: // faccessat
+	case 332: // statx
+	case 439: // faccessat2
+		return LIKE_OPENAT(ACCESS_MISSING);
+	case 76: // truncate
+		return LIKE_OPEN(ACCESS_WRITE);
+	case 82: // rename
+		return LIKE_RENAME(ACCESS_RENAME);
+	case 264: // renameat
+	case 316: // renameat2
+		return LIKE_RENAMEAT(ACCESS_RENAME);
+	case 86: // link
+		return LIKE_RENAME(ACCESS_LINK);
+	case 265: // linkat
+		return LIKE_RENAMEAT(ACCESS_LINK);
+	case 88: // symlink
+		return LIKE_RENAME(ACCESS_SYMLINK);
+	case 266: // symlinkat
+		return LIKE_SYMLINKAT;
+	case 84: // rmdir
+	case 87: // unlink
+		return LIKE_OPEN(ACCESS_DELETE);
+	case 263: // unlinkat
+		return LIKE_OPENAT(ACCESS_DELETE);
+	default:
+		return 0;
+	}
 }
 
 // A kprobe reports the address after its breakpoint.

@@ -120,16 +120,21 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	    !ring_send(record, offsetof(struct exec_record, paths) + size, false))
 		counter_add(COUNTER_EXECS_LOST, 1);
 	state->awaits_exec = false;
+	if (settings.with_accesses)
+		access_note_exec();
 	return 0;
 }
 
-// No tracepoint is particular to a failed exec, so this sees every system call return.
+// No tracepoint is particular to a failed exec or to files, so this sees every system call return.
 SEC("raw_tp/sys_exit")
 int on_syscall_exit(struct bpf_raw_tracepoint_args *context)
 {
 	long result = (long)context->args[1];
 	uint64_t path;
-	if (result >= 0 || !arch_exec_path((struct saved_registers *)context->args[0], &path))
+	if (settings.with_accesses)
+		access_note_call(context->args[0], result);
+	if (!settings.with_failed_execs || result >= 0 ||
+	    !arch_exec_path((struct saved_registers *)context->args[0], &path))
 		return 0;
 
 	struct task_state *state = scope_find(current_task());

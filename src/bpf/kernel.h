@@ -88,12 +88,14 @@ typedef struct {
 } atomic_t;
 
 struct super_block {
+	uint32_t s_dev;
 	unsigned long s_magic;
 	atomic_t s_active;
 };
 
 struct inode {
 	unsigned short i_mode;
+	struct super_block *i_sb;
 	unsigned long i_ino;
 	unsigned int i_nlink;
 	int64_t i_size;
@@ -118,6 +120,7 @@ struct path {
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
+	unsigned int f_mode;
 };
 
 struct backing_file {
@@ -125,6 +128,7 @@ struct backing_file {
 };
 
 struct fdtable {
+	unsigned int max_fds;
 	struct file **fd;
 };
 
@@ -196,6 +200,7 @@ struct mm_struct {
 	unsigned long arg_end;
 	unsigned long env_start;
 	unsigned long env_end;
+	struct file *exe_file;
 	mm_context_t context;
 };
 

@@ -71,6 +71,8 @@ struct settings {
 	bool all_tasks;
 	bool with_arguments;
 	bool with_environment;
+	bool with_failed_execs;
+	bool with_accesses;
 	bool without_children;
 	// Of probes.
 	bool has_cookies; // the kernel tells a program what it was attached for
@@ -87,34 +89,37 @@ SHARED_INLINE uint32_t first_probe_lane(bool with_waits)
 }
 
 // What only the kernel can count, for each CPU. X(constant, name in a recording).
-#define KERNEL_COUNTERS(X)                                        \
-	X(COUNTER_SAMPLES_TAKEN, "samples.taken")                 \
-	X(COUNTER_SAMPLES_LOST, "samples.lost")                   \
-	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")             \
-	X(COUNTER_CLOCK_TAKEN, "clock_ticks.taken")               \
-	X(COUNTER_CLOCK_SKIPPED, "clock_ticks.skipped")           \
-	X(COUNTER_MAPPINGS_LOST, "mappings.lost")                 \
-	X(COUNTER_KERNEL_STACKS_FAILED, "kernel_stacks.failed")   \
-	X(COUNTER_KERNEL_STACKS_CUT, "kernel_stacks.cut")         \
-	X(COUNTER_SCRIPTS_UNKNOWN, "interpreted.unknown_version") \
-	X(COUNTER_SCRIPTS_UNREADABLE, "interpreted.unreadable")   \
-	X(COUNTER_SCRIPTS_LOST, "interpreted.lost")               \
-	X(COUNTER_WAITS_LOST, "waits.lost")                       \
-	X(COUNTER_BRANCHES_LOST, "branch_records.lost")           \
-	X(COUNTER_STARTS_LOST, "events.lost.start")               \
-	X(COUNTER_EXECS_LOST, "events.lost.exec")                 \
-	X(COUNTER_FAILED_EXECS_LOST, "events.lost.failed_exec")   \
-	X(COUNTER_RENAMES_LOST, "events.lost.rename")             \
-	X(COUNTER_EXITS_LOST, "events.lost.exit")                 \
-	X(COUNTER_USAGE_LOST, "usage_reports.lost")               \
-	X(COUNTER_USAGE_MISSED, "usage_reports.missed")           \
-	X(COUNTER_CALLS_LOST, "calls.lost.ring_full")             \
-	X(COUNTER_CALLS_UNPAIRED, "calls.lost.too_many_open")     \
-	X(COUNTER_CALLS_WITHOUT_LANE, "calls.lost.nested")        \
-	X(COUNTER_CALLS_UNIDENTIFIED, "calls.lost.unidentified")  \
-	X(COUNTER_CALL_STACKS_LOST, "call_stacks.lost")           \
-	X(COUNTER_CALLS_32_BIT, "calls.32_bit")                   \
-	X(COUNTER_RETURNS_UNSEEN, "calls.return_unseen")          \
+#define KERNEL_COUNTERS(X)                                         \
+	X(COUNTER_SAMPLES_TAKEN, "samples.taken")                  \
+	X(COUNTER_SAMPLES_LOST, "samples.lost")                    \
+	X(COUNTER_SAMPLES_SKIPPED, "samples.skipped")              \
+	X(COUNTER_CLOCK_TAKEN, "clock_ticks.taken")                \
+	X(COUNTER_CLOCK_SKIPPED, "clock_ticks.skipped")            \
+	X(COUNTER_MAPPINGS_LOST, "mappings.lost")                  \
+	X(COUNTER_KERNEL_STACKS_FAILED, "kernel_stacks.failed")    \
+	X(COUNTER_KERNEL_STACKS_CUT, "kernel_stacks.cut")          \
+	X(COUNTER_SCRIPTS_UNKNOWN, "interpreted.unknown_version")  \
+	X(COUNTER_SCRIPTS_UNREADABLE, "interpreted.unreadable")    \
+	X(COUNTER_SCRIPTS_LOST, "interpreted.lost")                \
+	X(COUNTER_WAITS_LOST, "waits.lost")                        \
+	X(COUNTER_BRANCHES_LOST, "branch_records.lost")            \
+	X(COUNTER_STARTS_LOST, "events.lost.start")                \
+	X(COUNTER_EXECS_LOST, "events.lost.exec")                  \
+	X(COUNTER_FAILED_EXECS_LOST, "events.lost.failed_exec")    \
+	X(COUNTER_RENAMES_LOST, "events.lost.rename")              \
+	X(COUNTER_EXITS_LOST, "events.lost.exit")                  \
+	X(COUNTER_USAGE_LOST, "usage_reports.lost")                \
+	X(COUNTER_USAGE_MISSED, "usage_reports.missed")            \
+	X(COUNTER_ACCESSES_LOST, "file_accesses.lost")             \
+	X(COUNTER_ACCESSES_UNREADABLE, "file_accesses.unreadable") \
+	X(COUNTER_ACCESSES_32_BIT, "file_accesses.32_bit")         \
+	X(COUNTER_CALLS_LOST, "calls.lost.ring_full")              \
+	X(COUNTER_CALLS_UNPAIRED, "calls.lost.too_many_open")      \
+	X(COUNTER_CALLS_WITHOUT_LANE, "calls.lost.nested")         \
+	X(COUNTER_CALLS_UNIDENTIFIED, "calls.lost.unidentified")   \
+	X(COUNTER_CALL_STACKS_LOST, "call_stacks.lost")            \
+	X(COUNTER_CALLS_32_BIT, "calls.32_bit")                    \
+	X(COUNTER_RETURNS_UNSEEN, "calls.return_unseen")           \
 	X(COUNTER_TASKS_UNTRACKED, "events.lost.untracked_task")
 
 enum kernel_counter {
@@ -147,6 +152,7 @@ enum record_type {
 	RECORD_BLOCKED_EARLIER, // struct cold_sample_record, with only registers and an outcome
 	RECORD_WAIT, // struct wait_record
 	RECORD_CALL, // struct call_record
+	RECORD_ACCESS, // struct access_record, in access_records.h
 	RECORD_TYPE_COUNT,
 };
 

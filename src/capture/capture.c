@@ -16,6 +16,7 @@
 #include "capture/probes/calls.h"
 #include "capture/stacks/stack_capture.h"
 #include "capture/stacks/waits.h"
+#include "capture/tasks/accesses.h"
 #include "capture/tasks/node_logs.h"
 #include "capture/tasks/scope.h"
 #include "unwind/arch.h"
@@ -88,6 +89,14 @@ static void to_calls(struct capture *capture, const struct record_header *header
 	calls_add(capture->calls, (const struct call_record *)header);
 }
 
+static void to_accesses(struct capture *capture, const struct record_header *header, size_t size)
+{
+	(void)size;
+	capture->counters.items[header->cpu].value[COUNTER_ACCESSES] +=
+		accesses_deliver((const struct access_record *)header,
+				 processes_thread(capture->processes, header), &capture->sink);
+}
+
 // What is still held for a thread is passed on before the thread is forgotten.
 static void end_thread(struct capture *capture, const struct record_header *header, size_t size)
 {
@@ -121,6 +130,7 @@ static record_handler *const record_handlers[RECORD_TYPE_COUNT] = {
 	[RECORD_BLOCKED_EARLIER] = to_stacks,
 	[RECORD_WAIT] = to_waits,
 	[RECORD_CALL] = to_calls,
+	[RECORD_ACCESS] = to_accesses,
 };
 
 static int on_record(void *context, void *data, size_t size)
@@ -312,13 +322,14 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	capture->prepare_command = options->prepare_command;
 	capture->prepare_context = options->prepare_context;
 	capture->options.btf = options->btf;
-	capture->options.with_failed_execs = !options->no_failed_execs;
 	capture->options.settings = (struct settings){
 		.page_shift = (uint32_t)__builtin_ctz((unsigned)getpagesize()),
 		.signature_bits = arch_signature_bits(),
 		.with_waits = options->off_cpu,
 		.with_arguments = !options->no_arguments,
 		.with_environment = options->environment,
+		.with_failed_execs = !options->no_failed_execs,
+		.with_accesses = options->files && sink->access,
 	};
 
 	int cpu_count = libbpf_num_possible_cpus();

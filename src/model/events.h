@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "bpf/records.h"
+#include "bpf/access_records.h"
 #include "model/source.h"
 #include "probe/values.h"
 #include "runtime/script_frames.h"
@@ -111,6 +111,17 @@ struct event {
 	const struct exec *exec; // for the two kinds of exec
 };
 
+// Something that a task did to a file. Paths are as the task sees them, and begin with "..." if
+// they were cut.
+struct file_access {
+	int64_t time_ns;
+	const struct thread *thread;
+	enum access_kind kind;
+	const char *path;
+	const char *from_path; // the old name, or what a link leads to; otherwise NULL
+	struct file_state file;
+};
+
 struct branch {
 	uint64_t from, to; // addresses, of the kernel if their top bit is set
 	uint16_t cycles; // since the branch before, or 0
@@ -174,4 +185,5 @@ struct capture_sink {
 	void (*call)(void *context, const struct call *call);
 	void (*wait)(void *context, const struct wait *wait); // needed for `off_cpu`
 	bool wants_lines; // it will read the DWARF of objects, after the capture has gone
+	void (*access)(void *context, const struct file_access *access); // needed for `files`
 };

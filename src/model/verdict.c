@@ -19,6 +19,7 @@ enum whole {
 	OF_EXITS,
 	OF_CALLS,
 	OF_WAITS,
+	OF_ACCESSES,
 	OF_INTERVALS,
 	OF_SECONDS,
 	WHOLE_COUNT,
@@ -33,6 +34,7 @@ static const char *const wholes[WHOLE_COUNT][4] = {
 	[OF_EXITS] = { "events.exit" },
 	[OF_CALLS] = { "calls.total", "calls.lost" },
 	[OF_WAITS] = { "waits.total", "waits.lost" },
+	[OF_ACCESSES] = { "file_accesses.total", "file_accesses.lost", "file_accesses.unreadable" },
 	[OF_INTERVALS] = { "intervals.total" },
 	[OF_SECONDS] = { "intervals.seconds" },
 };
@@ -77,6 +79,8 @@ static const struct rule rules[] = {
 	{ "calls.lost.unidentified", BY_SHARE, OF_CALLS, NOUN("call", " whose probe could not be told"), "use Linux 5.15 or later" },
 	{ "call_stacks.lost", BY_SHARE, OF_CALLS, "stack of a call", "stacks of calls", MORE_RING },
 	{ "probed_files.rewritten", BY_SHARE, OF_UNKNOWN, "file's probes, from when it was opened for writing", "files' probes, from when they were opened for writing", "trace again" },
+	{ "file_accesses.lost", BY_SHARE, OF_ACCESSES, "file access", "file accesses", "raise --ring-size, or give --no-files" },
+	{ "file_accesses.unreadable", BY_SHARE, OF_ACCESSES, "file access whose path could not be read", "file accesses whose paths could not be read", NULL },
 	{ "waits.lost", BY_SHARE, OF_WAITS, NOUN("wait", ""), MORE_RING },
 	{ "wait_stacks.lost", BY_SHARE, OF_WAITS, "stack of a wait", "stacks of waits", MORE_RING },
 	{ "interpreted.lost", BY_SHARE, OF_SAMPLES, "stack's interpreted frames", "stacks' interpreted frames", MORE_RING },
@@ -96,6 +100,7 @@ static const struct rule rules[] = {
 	{ "intervals.gap_seconds", BY_SHARE, OF_SECONDS, "second that no interval covers, which looks idle", "seconds that no interval covers, which look idle", "choose another period with --since and --until" },
 	{ "files.held_at_unmount", AS_DISTURBANCE, OF_UNKNOWN, "file system was flushed a moment later than the job expects, as emberline was reading a file on it when it was unmounted", "file systems were flushed a moment later than the job expects, as emberline was reading files on them when they were unmounted", "have the job run sync before a lazy unmount or the end of a mount namespace" },
 	{ "usage_reports.missed", AS_NOTE, OF_EXITS, NOUN("exit", " whose last costs the kernel did not tell"), NULL },
+	{ "file_accesses.32_bit", AS_NOTE, OF_UNKNOWN, NOUN("open", " by a 32-bit program, which file_accesses lacks"), NULL },
 	{ "kernel_symbols.lost", AS_NOTE, OF_UNKNOWN, NOUN("notice", " of new BPF code that the kernel dropped"), NULL },
 };
 // clang-format on

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "recorder/access_writer.h"
 #include "recorder/call_writer.h"
 #include "recorder/event_writer.h"
 #include "recorder/stack_writer.h"
@@ -14,6 +15,7 @@ struct writer {
 	struct store *store;
 	struct stack_writer *stacks; // only with samples, waits or probes
 	struct event_writer *events;
+	struct access_writer accesses;
 	bool wants_lines;
 	int64_t origin_ns; // 0 until the clock has started
 	uint64_t last_sample, last_call;
@@ -40,6 +42,7 @@ void writer_destroy(struct writer *writer)
 	if (!writer)
 		return;
 	event_writer_destroy(writer->events);
+	access_writer_clear(&writer->accesses);
 	stack_writer_destroy(writer->stacks);
 	store_destroy(writer->store);
 	free(writer);
@@ -119,6 +122,14 @@ static void on_wait(void *context, const struct wait *wait)
 		     { "still_open", INTEGER(wait->is_open) });
 }
 
+static void on_access(void *context, const struct file_access *access)
+{
+	struct writer *writer = context;
+	start_clock(writer, monotonic_ns());
+	access_writer_add(&writer->accesses, writer->store, access,
+			  event_writer_thread(writer->events, access->thread), writer->origin_ns);
+}
+
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
 {
 	struct writer *writer = context;
@@ -127,8 +138,14 @@ static void on_kernel_code(void *context, uint64_t address, uint32_t size, const
 
 struct capture_sink writer_sink(struct writer *writer)
 {
-	return (struct capture_sink){ writer,  on_event, on_sample,	     on_kernel_code,
-				      on_call, on_wait,	 writer->wants_lines };
+	return (struct capture_sink){ .context = writer,
+				      .event = on_event,
+				      .sample = on_sample,
+				      .kernel_code = on_kernel_code,
+				      .call = on_call,
+				      .wait = on_wait,
+				      .access = on_access,
+				      .wants_lines = writer->wants_lines };
 }
 
 struct store *writer_store(const struct writer *writer)
@@ -197,6 +214,7 @@ void writer_begin(struct writer *writer, const struct ember_capture_options *opt
 	store_setting(writer->store, "cpus", INTEGER(usable_cpus(options)));
 	store_setting(writer->store, "scope", TEXT(scope));
 	store_setting(writer->store, "off_cpu", INTEGER(options->off_cpu));
+	store_setting(writer->store, "files", INTEGER(options->files));
 	store_setting(writer->store, "symbolized", INTEGER(!options->no_symbols));
 	write_sources(writer->store, sources);
 	store_setting(writer->store, "finished", INTEGER(false));
@@ -269,6 +287,7 @@ struct ember_error *writer_cut(struct writer *writer, const char *path,
 		stack_writer_end_file(writer->stacks, symbol_budget);
 	write_totals(writer, counters, now_ns);
 	store_setting(writer->store, "finished", INTEGER(true));
+	access_writer_clear(&writer->accesses);
 	writer->origin_ns = 0;
 	writer->last_sample = writer->last_call = 0;
 	return store_save_and_empty(writer->store, path, writer->user);

@@ -32,12 +32,18 @@ static const struct change tables_since_1[] = {
 	{ .name = "sample", .query =
 	  "SELECT id, time_ns, thread_id, program_id, stack_id, cpu, weight, outcome_id, in_kernel,"
 	  "  recovered, 1 AS source_id FROM main.sample" },
+	{ .name = "file", .is_new = true, .query =
+	  "SELECT 0 AS id, 0 AS path_id, 0 AS device, 0 AS inode, 0 AS generation, 0 AS size,"
+	  "  0 AS mtime_unix_ns WHERE 0" },
+	{ .name = "file_access", .is_new = true, .query =
+	  "SELECT 0 AS thread_id, 0 AS time_ns, 0 AS kind, 0 AS file_id, 0 AS from_path_id WHERE 0" },
 	// clang-format on
 	{ 0 },
 };
 
 static const struct change views_since_1[] = {
 	{ .name = "sources", .is_new = true },
+	{ .name = "file_accesses", .is_new = true },
 	{ .name = "samples" },
 	{ .name = "subtrees" },
 	{ 0 },

@@ -78,3 +78,12 @@ CREATE TABLE call (
 CREATE TABLE call_branch (
   call_id INT REFERENCES call, position INT, from_frame_id INT REFERENCES frame,
   to_frame_id INT REFERENCES frame);
+
+-- A path, and if its file was open, the state that the file was in. A `kind` is a position in
+-- ACCESS_KINDS.
+CREATE TABLE file (
+  id INTEGER PRIMARY KEY, path_id INT IDENTITY REFERENCES string, device INT IDENTITY,
+  inode INT IDENTITY, generation INT IDENTITY, size INT IDENTITY, mtime_unix_ns INT IDENTITY);
+CREATE TABLE file_access (
+  thread_id INT REFERENCES thread, time_ns INT TIME, kind INT, file_id INT REFERENCES file,
+  from_path_id INT REFERENCES string);

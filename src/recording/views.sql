@@ -81,6 +81,14 @@ CREATE VIEW failed_execs AS
 SELECT process_id, time_ns, p.text AS path, errno, e.text AS error
 FROM failed_exec LEFT JOIN string p ON p.id = path_id LEFT JOIN string e ON e.id = error_id;
 
+CREATE VIEW file_accesses AS
+SELECT t.process_id, time_ns, p.text AS path,
+  CASE kind WHEN 0 THEN 'read' WHEN 1 THEN 'write' WHEN 2 THEN 'exec' WHEN 3 THEN 'rename'
+    WHEN 4 THEN 'link' WHEN 5 THEN 'symlink' WHEN 6 THEN 'delete' ELSE 'missing' END AS kind,
+  o.text AS from_path, device, inode, generation, size, mtime_unix_ns, thread_id
+FROM file_access LEFT JOIN thread t ON t.id = thread_id LEFT JOIN file f ON f.id = file_id
+  LEFT JOIN string p ON p.id = path_id LEFT JOIN string o ON o.id = from_path_id;
+
 CREATE VIEW objects AS SELECT id, kind, name, path, build_id, problem FROM object;
 
 CREATE VIEW frames AS

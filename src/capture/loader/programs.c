@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/thread.h"
+#include "bpf/access_records.h"
 #include "bpf/file_records.h"
 #include "capture/loader/privileges.h"
 #include "object/kernel_btf.h"
@@ -46,7 +47,11 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	skeleton->rodata->settings = options->settings;
 	bpf_map__set_max_entries(skeleton->maps.ring, options->settings.ring_size);
 	bpf_map__set_max_entries(skeleton->maps.tasks, options->task_limit);
-	bpf_program__set_autoload(skeleton->progs.on_syscall_exit, options->with_failed_execs);
+	bpf_program__set_autoload(skeleton->progs.on_syscall_exit,
+				  options->settings.with_failed_execs ||
+					  options->settings.with_accesses);
+	bpf_map__set_max_entries(skeleton->maps.access_scratch,
+				 options->settings.with_accesses ? ACCESS_PLACE_COUNT : 1);
 	for (size_t event = 0; event < EVENT_LIMIT; event++)
 		bpf_program__set_autoload(sampler_program(skeleton, event),
 					  event < options->event_count);

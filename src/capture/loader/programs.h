@@ -19,7 +19,6 @@ struct programs_options {
 	uint32_t table_cells; // 0 without stacks
 	size_t event_count; // 0 without samples
 	struct probe_setup probe_setup; // updated if fentry programs turn out not to load
-	bool with_failed_execs;
 	const char *btf; // or NULL for the kernel's own
 };
 

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Reports which files tasks open, execute, rename, link and delete, and which they fail to find.
+//
+// All of that is seen as a system call returns. A file that was opened is taken from the task's
+// table of descriptors, so its path is the real one, whatever links or directories led to it. The
+// other calls leave no descriptor, so they give the text that they were passed, and its directory.
+#include "bpf/access.h"
+#include "bpf/file_id.h"
+#include "bpf/path.h"
+#include "bpf/scope.h"
+
+#include ARCH_HEADER(bpf)
+
+#define ENOENT 2
+#define ENOTDIR 20
+#define AT_FDCWD (-100)
+#define S_IFREG 0100000
+#define FMODE_READ 0x1
+#define FMODE_WRITE 0x2
+
+#define PROC_SUPER_MAGIC 0x9fa0
+#define SYSFS_MAGIC 0x62656572
+#define CGROUP_SUPER_MAGIC 0x27e0eb
+#define CGROUP2_SUPER_MAGIC 0x63677270
+
+// A shell can redirect these, and takes those above them for itself.
+#define INHERITED_DESCRIPTORS 10
+
+struct access {
+	struct access_record record;
+	struct path_climb climb;
+	uint64_t arguments[NO_ARGUMENT + 1];
+};
+
+DEFINE_SCRATCH(access, struct access)
+
+__noinline int access_climb_step(uint32_t place)
+{
+	struct access *access = access_get(place);
+	if (!access)
+		return false;
+	// The first path leaves room for the second.
+	return access->record.path_ends[0]
+		       ? path_climb_step(&access->climb, access->record.paths, 2 * ACCESS_PATH_SIZE)
+		       : path_climb_step(&access->climb, access->record.paths, ACCESS_PATH_SIZE);
+}
+
+// Adds a path to the record: the user's text, if there is any, and then the `struct path` at
+// `directory` unless the text is absolute. Returns false if the text cannot be read.
+__noinline int access_add_path(uint32_t place, uint64_t text, uint64_t directory)
+{
+	struct access *access = access_get(place);
+	if (!access)
+		return false;
+	struct access_record *record = &access->record;
+	uint64_t start = record->path_ends[0];
+	OPAQUE(start);
+	if (start > ACCESS_PATH_SIZE)
+		return false;
+
+	record->paths[start] = '\0';
+	long size =
+		text ? bpf_probe_read_user_str(record->paths + start, PATH_SIZE, (void *)text) : 1;
+	if (size <= 0)
+		return false;
+	bool is_relative = directory && record->paths[start] != '/';
+	access->climb.size = start + size;
+	access->climb.is_whole = true;
+	if (is_relative) {
+		path_climb_begin(&access->climb, (struct path *)directory, current_task());
+		for (int i = 0; i < PATH_MAX_STEPS && access_climb_step(place); i++)
+			;
+	}
+	if (!record->path_ends[0]) {
+		record->is_cut[0] = !access->climb.is_whole;
+		record->path_ends[0] = access->climb.size;
+	}
+	record->is_cut[1] = !access->climb.is_whole;
+	record->path_ends[1] = access->climb.size;
+	return true;
+}
+
+// Returns false if the current task is not being recorded.
+__noinline int access_begin(uint32_t place, uint32_t kind)
+{
+	struct access *access = access_get(place);
+	struct task_state *state = scope_lookup(current_task());
+	if (!access || !state)
+		return false;
+	__builtin_memset(&access->record, 0, offsetof(struct access_record, paths));
+	header_init(&access->record.header, RECORD_ACCESS, &state->who);
+	access->record.kind = kind;
+	return true;
+}
+
+// A job can touch files faster than they can be stored. They get only half of the ring, so that
+// such a flood costs no samples and no processes.
+__noinline int access_send(uint32_t place)
+{
+	struct access *access = access_get(place);
+	if (!access)
+		return 0;
+	uint64_t size = access->record.path_ends[1];
+	OPAQUE(size);
+	if (size > sizeof(access->record.paths) || ring_used() > settings.ring_size / 2 ||
+	    !ring_send(&access->record, offsetof(struct access_record, paths) + size, false))
+		counter_add(COUNTER_ACCESSES_LOST, 1);
+	return 0;
+}
+
+static __always_inline struct file *file_of_descriptor(uint32_t descriptor)
+{
+	struct task_struct *task = current_task();
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	return descriptor < BPF_CORE_READ(table, max_fds)
+		       ? read_pointer(BPF_CORE_READ(table, fd) + descriptor)
+		       : NULL;
+}
+
+// Devices, pipes, directories and the kernel's own files are neither inputs nor outputs.
+static __always_inline bool holds_data(struct inode *inode)
+{
+	unsigned long magic = BPF_CORE_READ(inode, i_sb, s_magic);
+	return (BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFREG && magic != PROC_SUPER_MAGIC &&
+	       magic != SYSFS_MAGIC && magic != CGROUP_SUPER_MAGIC && magic != CGROUP2_SUPER_MAGIC;
+}
+
+__noinline int access_note_open_file(uint32_t place, uint64_t file_address, int is_program)
+{
+	struct file *file = (struct file *)file_address;
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	uint32_t mode = BPF_CORE_READ(file, f_mode);
+	struct access *access = access_get(place);
+	enum access_kind kind = is_program	     ? ACCESS_EXEC
+				: mode & FMODE_WRITE ? ACCESS_WRITE
+						     : ACCESS_READ;
+	if (!access || !(mode & (FMODE_READ | FMODE_WRITE)) || !holds_data(inode) ||
+	    !access_begin(place, kind))
+		return 0;
+
+	struct file_state *state = &access->record.file;
+	state->device = BPF_CORE_READ(inode, i_sb, s_dev);
+	state->inode = BPF_CORE_READ(inode, i_ino);
+	state->generation = BPF_CORE_READ(inode, i_generation);
+	state->size = BPF_CORE_READ(inode, i_size);
+	state->mtime_ns = (int64_t)INODE_TIME_NS(inode, mtime);
+	access->record.also_reads = kind == ACCESS_WRITE && (mode & FMODE_READ) && state->size;
+	access_add_path(place, 0, (uint64_t)field_address(file, f_path));
+	return access_send(place);
+}
+
+// Adds one of the paths that the system call was given.
+__noinline int access_add_argument(uint32_t shape, int is_from)
+{
+	struct access *access = access_get(PLACE_OF_CALLS);
+	if (!access)
+		return false;
+	uint64_t directory_at = SHAPE_DIRECTORY(shape, is_from),
+		 path_at = SHAPE_PATH(shape, is_from);
+	OPAQUE(directory_at);
+	OPAQUE(path_at);
+	if (directory_at > NO_ARGUMENT || path_at >= NO_ARGUMENT)
+		return true;
+
+	int descriptor = (int)access->arguments[directory_at];
+	struct task_struct *task = current_task();
+	struct fs_struct *fs = BPF_CORE_READ(task, fs);
+	struct path *directory = field_address(fs, pwd);
+	if (descriptor != AT_FDCWD) {
+		struct file *file = file_of_descriptor(descriptor);
+		directory = field_address(file, f_path);
+	}
+	// What a symbolic link says is only text, until someone follows it.
+	if (is_from && SHAPE_KIND(shape) == ACCESS_SYMLINK)
+		directory = NULL;
+	return access_add_path(PLACE_OF_CALLS, access->arguments[path_at], (uint64_t)directory);
+}
+
+// Reports a call that is known to be worth it.
+__noinline int access_note_paths(uint64_t saved_address, uint32_t shape, uint32_t kind)
+{
+	struct access *access = access_get(PLACE_OF_CALLS);
+	if (!access || !access_begin(PLACE_OF_CALLS, kind))
+		return 0;
+	arch_read_path_arguments((struct saved_registers *)saved_address, access->arguments);
+	access->arguments[NO_ARGUMENT] = (uint64_t)AT_FDCWD;
+	if (access_add_argument(shape, false) && access_add_argument(shape, true))
+		return access_send(PLACE_OF_CALLS);
+	counter_add(COUNTER_ACCESSES_UNREADABLE, 1);
+	return 0;
+}
+
+__noinline int access_note_call(uint64_t saved_address, int64_t result)
+{
+	struct saved_registers *saved = (struct saved_registers *)saved_address;
+	bool is_missing = result == -ENOENT || result == -ENOTDIR;
+	if (result < 0 && !is_missing)
+		return 0;
+	uint32_t number = arch_call_number(saved), shape = arch_file_call_shape(number);
+	enum access_kind kind = SHAPE_KIND(shape);
+	bool is_lookup = kind == ACCESS_READ || kind == ACCESS_MISSING;
+	bool is_wanted = shape && (is_missing ? is_lookup : kind != ACCESS_MISSING);
+	if (!is_wanted && !arch_is_32_bit_open(number))
+		return 0;
+
+	struct task_state *state = scope_lookup(current_task());
+	if (!state || state->awaits_exec)
+		return 0;
+	if (arch_is_32_bit_call(saved)) {
+		counter_add(COUNTER_ACCESSES_32_BIT, arch_is_32_bit_open(number));
+		return 0;
+	}
+	if (!is_wanted)
+		return 0;
+	if (is_missing || kind != ACCESS_READ)
+		return access_note_paths(saved_address, shape, is_missing ? ACCESS_MISSING : kind);
+
+	// Another thread may have closed it already.
+	struct file *file = file_of_descriptor(result);
+	if (!file)
+		counter_add(COUNTER_ACCESSES_UNREADABLE, 1);
+	return access_note_open_file(PLACE_OF_CALLS, (uint64_t)file, false);
+}
+
+__noinline int access_note_exec(void)
+{
+	struct task_struct *task = current_task();
+	access_note_open_file(PLACE_OF_EXECS, (uint64_t)BPF_CORE_READ(task, mm, exe_file), true);
+	for (uint32_t descriptor = 0; descriptor < INHERITED_DESCRIPTORS; descriptor++)
+		access_note_open_file(PLACE_OF_EXECS, (uint64_t)file_of_descriptor(descriptor),
+				      false);
+	return 0;
+}

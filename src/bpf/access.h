@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The system calls that name files, and the functions that report what a task does to files.
+#pragma once
+
+#include "bpf/access_records.h"
+
+// What a system call does, and which of its arguments hold each path and the descriptor of the
+// directory that it is relative to. An open is listed as a read, and its descriptor says the rest.
+#define NO_ARGUMENT 7
+#define CALL_SHAPE(kind, directory, path, from_directory, from_path)                       \
+	(1 << 16 | (kind) << 12 | (directory) << 9 | (path) << 6 | (from_directory) << 3 | \
+	 (from_path))
+#define SHAPE_KIND(shape) ((shape) >> 12 & 15)
+#define SHAPE_DIRECTORY(shape, is_from) ((shape) >> ((is_from) ? 3 : 9) & 7)
+#define SHAPE_PATH(shape, is_from) ((shape) >> ((is_from) ? 0 : 6) & 7)
+
+#define LIKE_OPEN(kind) CALL_SHAPE(kind, NO_ARGUMENT, 0, NO_ARGUMENT, NO_ARGUMENT)
+#define LIKE_OPENAT(kind) CALL_SHAPE(kind, 0, 1, NO_ARGUMENT, NO_ARGUMENT)
+#define LIKE_RENAME(kind) CALL_SHAPE(kind, NO_ARGUMENT, 1, NO_ARGUMENT, 0)
+#define LIKE_RENAMEAT(kind) CALL_SHAPE(kind, 2, 3, 0, 1)
+#define LIKE_SYMLINKAT CALL_SHAPE(ACCESS_SYMLINK, 1, 2, NO_ARGUMENT, 0)
+
+// Takes the address of the registers of a system call that is returning.
+int access_note_call(uint64_t saved_address, int64_t result);
+
+// Reports the program that the current task has just begun, and the files that it has inherited.
+int access_note_exec(void);
