@@ -17,6 +17,7 @@ cli_sources = files(
   'query.c',
   'record.c',
   'relay.c',
+  'report/build.c',
   'report/json.c',
   'report/probes.c',
   'report/processes.c',

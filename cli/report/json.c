@@ -291,6 +291,11 @@ void report_print_json(const struct report *report)
 	print_member("top_branches", branches_json(report));
 	print_member("probes", probes_json(report));
 	print_member("counters", counters_json(report));
+	OWNED(json_decref) json_t *build = report_build_json(report);
+	const char *name;
+	json_t *value;
+	json_object_foreach(build, name, value)
+		print_member(name, json_incref(value));
 	print_critical_path(report);
 	puts("}");
 }

@@ -80,7 +80,8 @@ static void print_critical_path(const struct report *report)
 	size_t count = findings->path_processes.count,
 	       shown = SHOWN(report, findings->path_processes);
 	OWNED(free) char *programs = path_by_program(report);
-	display_heading("Critical path: %s in %s process%s; %s",
+	display_heading("Critical path%s: %s in %s process%s; %s",
+			report_shows_build(report) ? ", as it happened to be scheduled" : "",
 			display_duration((int64_t)findings->path_ns).text,
 			display_count(count).text, count == 1 ? "" : "es", programs);
 

@@ -14,6 +14,10 @@ enum style {
 
 static void report_deinit(struct report *report)
 {
+	build_destroy(report->build);
+	array_each(scale, report->scales)
+		free(scale->pattern);
+	array_free(&report->scales);
 	hot_spots_deinit(&report->hot_waits);
 	call_tree_destroy(report->busy_calls);
 	profile_destroy(report->busy_waits);
@@ -56,6 +60,8 @@ static struct ember_error *run(struct report *report, enum style style)
 		return NULL;
 	}
 
+	TRY(build_analyse(report->reader, &report->selection, report->scales, report->rows,
+			  &report->build));
 	TRY(selection_load_profile(&report->selection, report->reader, &report->profile));
 	TRY(core_use_find(report->reader, &report->selection, report->rows, &report->cores));
 	struct sample_filter filter = selection_filter(&report->selection);
@@ -71,12 +77,33 @@ static struct ember_error *run(struct report *report, enum style style)
 	if (style == STYLE_JSON) {
 		report_print_json(report);
 	} else {
+		report_print_limit(report);
 		report_print_summary(report);
+		report_print_build(report);
 		report_print_processes(report);
 		report_print_samples(report);
 		report_print_waits(report);
 		report_print_probes(report);
 	}
+	return NULL;
+}
+
+static const char *parse_scale(const char *text, void *target)
+{
+	enum {
+		FACTOR_LIMIT = 1000
+	};
+	const char *equals = strrchr(text, '=');
+	char *end = NULL;
+	double factor = equals ? strtod(equals + 1, &end) : -1;
+	if (!equals || end == equals + 1 || end[strspn(end, " ")] ||
+	    !(factor >= 0 && factor <= FACTOR_LIMIT))
+		return "PATTERN=FACTOR, such as 'parser.c=0.5', with a factor from 0 to 1000";
+	while (equals > text && equals[-1] == ' ')
+		equals--;
+	array_push(
+		(struct step_scale_array *)target,
+		(struct step_scale){ string_format("%.*s", (int)(equals - text), text), factor });
 	return NULL;
 }
 
@@ -91,6 +118,8 @@ int command_report(const struct command *command, int argc, char **argv)
 		  "print the tree with a line for each process" },
 		{ 'n', "rows", "N", parse_count, &report.rows,
 		  "how many rows the main lists have (5)" },
+		{ 0, "what-if", "PATTERN=FACTOR", parse_scale, &report.scales,
+		  "predict a build with matching steps scaled, such as 'parser.c=0.5'" },
 		NARROWING_OPTIONS(report.selection),
 		{ 0 },
 	};

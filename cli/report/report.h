@@ -2,12 +2,14 @@
 #pragma once
 
 #include "analysis/branches.h"
+#include "analysis/builds/build.h"
 #include "analysis/cores.h"
 #include "analysis/findings.h"
 #include "analysis/hot_spots.h"
 #include "analysis/probe_totals.h"
 #include "analysis/waiting.h"
 #include "base/array.h"
+#include "base/json.h"
 
 struct report {
 	const char *named_file; // NULL for the default recording
@@ -18,6 +20,8 @@ struct report {
 	struct process_tree *processes;
 	struct findings findings;
 	struct core_use cores;
+	struct step_scale_array scales; // from --what-if
+	struct build *build; // NULL unless a whole command was recorded with its files
 
 	struct profile *profile;
 	struct call_tree *calls;
@@ -36,6 +40,13 @@ struct report {
 // How many items of an array to show.
 #define SHOWN(report, array) ((array).count < (report)->rows ? (array).count : (report)->rows)
 
+// Whether the text has a dependency path.
+bool report_shows_build(const struct report *report);
+// An object with the members that describe the build.
+json_t *report_build_json(const struct report *report);
+
+void report_print_limit(const struct report *report);
+void report_print_build(const struct report *report);
 void report_print_summary(const struct report *report);
 void report_print_processes(const struct report *report);
 void report_print_samples(const struct report *report);

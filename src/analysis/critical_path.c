@@ -115,18 +115,10 @@ static bool had_time_to_wait(const struct walker *walker, const struct process_n
 	       2 * process_blocked_ns(process) >= overlap;
 }
 
-// Shells, Java and many servers catch these signals, and exit with 128 and the signal's number.
-static bool was_told_to_stop(const struct process_node *process)
-{
-	int signal = process->signal ?: process->exit_code - 128;
-	return !process->oom_killed &&
-	       (signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP);
-}
-
 static bool ended_by_itself(const struct walker *walker, const struct process_node *process)
 {
 	(void)walker;
-	return !was_told_to_stop(process);
+	return !process_was_told_to_stop(process);
 }
 
 // A script stops a service or a keep-alive when its real work has ended, and then waits a moment
@@ -134,7 +126,7 @@ static bool ended_by_itself(const struct walker *walker, const struct process_no
 static bool was_stopped_after_other_work(const struct walker *walker,
 					 const struct process_node *child)
 {
-	if (!was_told_to_stop(child))
+	if (!process_was_told_to_stop(child))
 		return false;
 	struct walker at_its_end = *walker;
 	at_its_end.now_ns = child->end_ns;

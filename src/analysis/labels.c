@@ -261,6 +261,29 @@ bool process_is_shell(const struct process_tree *tree, uint32_t id)
 	       (arguments.count && is_among(basename(arguments.items[0]), SHELLS));
 }
 
+bool process_was_given_jobs(const struct process_tree *tree, uint32_t id)
+{
+	const struct invocation *invocation =
+		&tree->invocations.items[tree->nodes.items[id].invocation];
+	if (!strstr(invocation->arguments, "-j") && !strstr(invocation->arguments, "-p"))
+		return false;
+	OWNED_ARRAY struct string_array arguments = { 0 };
+	OWNED(json_decref) json_t *owner = parse_arguments(invocation, &arguments);
+	static const char *const options[] = { "-j", "--jobs", "-p", "--parallel" };
+	for (size_t i = 1; i < arguments.count; i++) {
+		const char *next = i + 1 < arguments.count ? arguments.items[i + 1] : "";
+		for (size_t k = 0; k < COUNT_OF(options); k++) {
+			size_t length = strlen(options[k]);
+			if (strncmp(arguments.items[i], options[k], length) != 0)
+				continue;
+			const char *rest = arguments.items[i] + length;
+			if (is_number(*rest ? rest + (*rest == '=') : next))
+				return true;
+		}
+	}
+	return false;
+}
+
 char *process_label(const struct process_tree *tree, uint32_t id)
 {
 	const struct process_node *process = &tree->nodes.items[id];

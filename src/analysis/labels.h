@@ -21,3 +21,6 @@ char *process_ending(const struct process_tree *tree, uint32_t id);
 
 // Whether the process last ran a shell, or a script for one.
 bool process_is_shell(const struct process_tree *tree, uint32_t id);
+
+// Whether its arguments have a number of jobs, such as -j4, --jobs=4, or Go's -p 4.
+bool process_was_given_jobs(const struct process_tree *tree, uint32_t id);

@@ -96,6 +96,14 @@ static inline bool process_has_crashed(const struct process_node *process)
 	       signal == SIGABRT || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
 }
 
+// Shells, Java and many servers catch these signals, and exit with 128 and the signal's number.
+static inline bool process_was_told_to_stop(const struct process_node *process)
+{
+	int signal = process->signal ?: process->exit_code - 128;
+	return !process->oom_killed &&
+	       (signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP);
+}
+
 static inline const uint32_t *process_children(const struct process_tree *tree, uint32_t id)
 {
 	return tree->children.items + tree->nodes.items[id].first_child;

@@ -1,0 +1,114 @@
+#include "analysis/builds/access_log.h"
+
+#include <errno.h>
+
+#include "base/memory.h"
+#include "base/text_pool.h"
+
+#define INODE_LIMIT (1 << 27)
+
+struct known_file {
+	uint32_t path, inode;
+	bool is_empty;
+};
+
+struct identity {
+	int64_t device, inode, generation;
+};
+
+struct loader {
+	struct access_log *log;
+	const struct process_tree *tree;
+	struct u32_array thread_processes;
+	ARRAY(struct known_file) files;
+	MAP(PAIR(int64_t, uint32_t)) paths; // by the ids of their strings
+	MAP(struct { struct identity key; }) identities;
+};
+
+static void loader_deinit(struct loader *loader)
+{
+	array_free(&loader->thread_processes);
+	array_free(&loader->files);
+	map_free(&loader->paths);
+	map_free(&loader->identities);
+}
+
+static bool load_thread(void *context, sqlite3_stmt *row)
+{
+	struct loader *loader = context;
+	array_push(&loader->thread_processes, (uint32_t)row_number(row, 1));
+	return (size_t)row_number(row, 0) + 1 == loader->thread_processes.count &&
+	       (uint64_t)row_number(row, 1) < loader->tree->nodes.count;
+}
+
+static bool load_file(void *context, sqlite3_stmt *row)
+{
+	struct loader *loader = context;
+	struct access_log *log = loader->log;
+	uint32_t *path = &map_obtain(&loader->paths, row_number(row, 1))->value;
+	if (!*path) {
+		*path = (uint32_t)log->paths.count;
+		array_push(&log->paths, text_pool_add(&log->texts, row_text(row, 2)));
+	}
+
+	struct identity identity = { sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4),
+				     sqlite3_column_int64(row, 5) };
+	bool was_open = sqlite3_column_type(row, 4) != SQLITE_NULL;
+	size_t inode = was_open ? map_intern(&loader->identities, identity) + 1 : 0;
+	array_push(&loader->files,
+		   (struct known_file){ *path, (uint32_t)inode, was_open && !row_number(row, 6) });
+	return (size_t)row_number(row, 0) + 1 == loader->files.count && inode < INODE_LIMIT;
+}
+
+static bool load_access(void *context, sqlite3_stmt *row)
+{
+	struct loader *loader = context;
+	uint64_t thread = (uint64_t)row_number(row, 0), kind = (uint64_t)row_number(row, 2),
+		 id = (uint64_t)row_number(row, 3);
+	if (thread >= loader->thread_processes.count || id >= loader->files.count ||
+	    kind > ACCESS_MISSING)
+		return false;
+	uint32_t process = loader->thread_processes.items[thread];
+	if (kind == ACCESS_MISSING && loader->tree->nodes.items[process].child_count < 2)
+		return true;
+
+	const struct known_file *file = &loader->files.items[id];
+	bool has_origin = kind == ACCESS_RENAME || kind == ACCESS_LINK;
+	array_push(
+		&loader->log->all,
+		(struct logged_access){
+			.time_ns = row_number(row, 1),
+			.process = process,
+			.path = file->path,
+			.from_path = has_origin ? map_get(&loader->paths, row_number(row, 4)) : 0,
+			.inode = file->inode,
+			.kind = (uint32_t)kind,
+			.was_empty = file->is_empty });
+	return true;
+}
+
+struct ember_error *access_log_load(struct reader *reader, const struct process_tree *tree,
+				    struct access_log *ret)
+{
+	CLEANUP(loader_deinit) struct loader loader = { .log = ret, .tree = tree };
+	array_push(&ret->paths, "");
+	array_push(&loader.thread_processes, 0);
+	array_push(&loader.files, (struct known_file){});
+	TRY(reader_each(reader, "SELECT id, process_id FROM thread ORDER BY id", load_thread,
+			&loader));
+	TRY(reader_each(reader,
+			"SELECT f.id, path_id, text, device, inode, generation, size "
+			"FROM file f LEFT JOIN string s ON s.id = path_id ORDER BY f.id",
+			load_file, &loader));
+	ret->inode_count = loader.identities.count + 1;
+	return reader_each(
+		reader, "SELECT thread_id, time_ns, kind, file_id, from_path_id FROM file_access",
+		load_access, &loader);
+}
+
+void access_log_deinit(struct access_log *log)
+{
+	array_free(&log->all);
+	array_free(&log->paths);
+	text_pool_destroy(TAKE(log->texts));
+}

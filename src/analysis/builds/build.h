@@ -1,0 +1,51 @@
+// What the files that a command read and wrote say about it as a build: the chain of steps that no
+// number of cores can shorten, what other numbers of jobs would give, and what is costly or racy.
+#pragma once
+
+#include "analysis/builds/costly_inputs.h"
+#include "analysis/builds/schedule.h"
+#include "analysis/selection.h"
+
+// Multiplies the cost of the steps whose label or command matches a shell pattern, in any part.
+struct step_scale {
+	char *pattern;
+	double factor;
+};
+DEFINE_ARRAY(step_scale_array, struct step_scale);
+
+// What kept the build from being quicker.
+enum build_limit {
+	LIMIT_DEPENDENCIES,
+	LIMIT_WAITING, // the same, but the steps of the chain were mostly blocked
+	LIMIT_CORES,
+};
+
+struct prediction {
+	uint32_t jobs; // or JOBS_UNLIMITED
+	int64_t wall_ns;
+};
+
+// 1, 2, 4 … 64 jobs, and unlimited.
+#define PREDICTION_COUNT 8
+
+struct build {
+	struct access_log log;
+	struct steps steps;
+	bool has_dependencies; // some job read what another made
+	bool is_uncertain; // accesses or processes were lost, so dependencies may be missing
+
+	int64_t wall_ns, floor_ns; // as it ran, and with unlimited jobs
+	enum build_limit limit;
+	struct chain_link_array chain;
+	struct prediction predictions[PREDICTION_COUNT];
+	struct costly_input_array costly_inputs;
+	struct conflict_array races;
+};
+
+// Gives NULL unless the selection is the whole of a command that ended, with its files recorded.
+// There are at most `input_limit` costly inputs, which must be at least one.
+struct ember_error *build_analyse(struct reader *reader, const struct selection *selection,
+				  struct step_scale_array scales, size_t input_limit,
+				  struct build **ret);
+void build_destroy(struct build *build);
+DEFINE_OWNED(struct build *, build_destroy)

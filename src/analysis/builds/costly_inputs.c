@@ -1,0 +1,121 @@
+// Following every file through the whole graph would take too long. So each gets an upper bound,
+// which is cheap, and they are followed in the order of that until none can enter the list.
+#include "analysis/builds/costly_inputs.h"
+
+#include "base/memory.h"
+
+// After this many steps have been visited, the list is taken as it is.
+#define VISIT_LIMIT 200000000
+
+struct candidate {
+	const struct input_read *reads;
+	uint32_t count;
+	double bound;
+};
+
+struct node {
+	struct u32_array dependents;
+	double bound;
+	uint32_t visit;
+};
+
+static bool is_system_file(const char *path, const char *directory)
+{
+	static const char *const folders[] = { "/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/",
+					       "/etc/", "/opt/", "/nix/",   "/dev/" };
+	size_t length = strlen(directory);
+	if (length > 1 && strncmp(path, directory, length) == 0 && path[length] == '/')
+		return false;
+	for (size_t i = 0; i < COUNT_OF(folders); i++)
+		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+			return true;
+	// Toolchains and their settings are also kept in hidden folders, such as ~/.rustup.
+	return strstr(path, "/.");
+}
+
+// Gives the CPU time of all steps too. A dependent always has the higher position, unless it began
+// at the same time.
+static struct node *link_steps(const struct steps *steps, const struct file_flow *flow,
+			       double *ret_total)
+{
+	struct node *nodes = memory_zeroed(steps->all.count, sizeof(*nodes));
+	array_each(dependency, flow->dependencies)
+		if (steps->all.items[dependency->reader].role == ROLE_STEP)
+			array_push(&nodes[dependency->writer].dependents, dependency->reader);
+	*ret_total = 0;
+	array_each(step, steps->all)
+		*ret_total += step->role == ROLE_STEP ? (double)step->cpu_ns : 0;
+	for (size_t i = steps->all.count; i-- > 0;) {
+		double bound = (double)steps->all.items[i].cpu_ns;
+		array_each(dependent, nodes[i].dependents)
+			bound += *dependent > i ? nodes[*dependent].bound : *ret_total;
+		nodes[i].bound = bound < *ret_total ? bound : *ret_total;
+	}
+	return nodes;
+}
+
+static int64_t rebuild_cost(const struct steps *steps, struct node *nodes,
+			    const struct candidate *candidate, uint32_t visit, size_t *visit_count)
+{
+	int64_t cpu_ns = 0;
+	OWNED_ARRAY struct u32_array open = { 0 };
+	for (uint32_t i = 0; i < candidate->count; i++)
+		array_push(&open, candidate->reads[i].step);
+	for (; open.count; ++*visit_count) {
+		uint32_t step = array_pop(&open);
+		if (nodes[step].visit == visit)
+			continue;
+		nodes[step].visit = visit;
+		cpu_ns = clamp(cpu_ns + steps->all.items[step].cpu_ns, 0, ROW_NUMBER_LIMIT);
+		array_each(dependent, nodes[step].dependents)
+			array_push(&open, *dependent);
+	}
+	return cpu_ns;
+}
+
+static int highest_bound_first(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+	return COMPARE(b->bound, a->bound) ?: COMPARE(a->reads->path, b->reads->path);
+}
+
+struct costly_input_array costly_inputs_find(const struct steps *steps,
+					     const struct file_flow *flow,
+					     const struct access_log *log, const char *directory,
+					     size_t limit)
+{
+	double total;
+	OWNED(free) struct node *nodes = link_steps(steps, flow, &total);
+	OWNED_ARRAY ARRAY(struct candidate) candidates = { 0 };
+	array_each(read, flow->inputs) {
+		if (!candidates.count || array_last(&candidates).reads->path != read->path)
+			array_push(&candidates, (struct candidate){ .reads = read });
+		struct candidate *candidate = &array_last(&candidates);
+		double bound = candidate->bound + nodes[read->step].bound;
+		candidate->bound = bound < total ? bound : total;
+		candidate->count++;
+	}
+	array_sort(&candidates, highest_bound_first);
+
+	struct costly_input_array best = { 0 };
+	size_t visit_count = 0;
+	array_each(candidate, candidates) {
+		const char *path = log->paths.items[candidate->reads->path];
+		if (visit_count > VISIT_LIMIT ||
+		    (best.count == limit &&
+		     candidate->bound <= (double)array_last(&best).rebuild_cpu_ns))
+			break;
+		if (is_system_file(path, directory))
+			continue;
+		int64_t cost =
+			rebuild_cost(steps, nodes, candidate, candidate->reads->path, &visit_count);
+		size_t place = best.count;
+		while (place && best.items[place - 1].rebuild_cpu_ns < cost)
+			place--;
+		array_insert(&best, place, (struct costly_input){ path, candidate->count, cost });
+		array_resize(&best, best.count < limit ? best.count : limit);
+	}
+	for (size_t i = 0; i < steps->all.count; i++)
+		array_free(&nodes[i].dependents);
+	return best;
+}

@@ -1,0 +1,38 @@
+// Follows files from the steps that wrote them to the steps that read them.
+//
+// A file is followed by its inode, so renames, links and a container's own paths do not hide it. A
+// file that many steps write, such as a log or a lock, links none of them, and nor does one in a
+// cache's folder.
+#pragma once
+
+#include "analysis/builds/steps.h"
+
+// `reader` needed what `writer` made. These are positions in the steps.
+struct dependency {
+	uint32_t writer, reader, path;
+	// If the reader began while the writer still ran, when the file was put in place; else 0.
+	int64_t early_ns;
+};
+
+// A file was read before or while another step wrote it. It is a race unless something else puts
+// the reader first.
+struct conflict {
+	uint32_t reader, writer, path;
+};
+DEFINE_ARRAY(conflict_array, struct conflict);
+
+// A step read a file that nothing in the recording had written.
+struct input_read {
+	uint32_t path, step;
+};
+
+#define CONFLICT_LIMIT 1000
+
+struct file_flow {
+	ARRAY(struct dependency) dependencies; // one for each pair of steps
+	struct conflict_array conflicts; // the first CONFLICT_LIMIT
+	ARRAY(struct input_read) inputs; // by path, one for each pair
+};
+
+struct file_flow file_flow_find(const struct steps *steps, const struct access_log *log);
+void file_flow_deinit(struct file_flow *flow);

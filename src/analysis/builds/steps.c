@@ -1,0 +1,129 @@
+#include "analysis/builds/steps.h"
+
+#include "analysis/labels.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+// Children that overlap by less are only slow to be torn down.
+#define LEAST_OVERLAP MILLISECOND
+// How far below a tool's child the process that writes its output may be.
+#define WRITER_DEPTH_LIMIT 32
+
+static bool ran_children_side_by_side(const struct process_tree *tree, uint32_t id)
+{
+	const struct process_node *longest = NULL; // the one that has ended last so far
+	for (uint32_t i = 0; i < tree->nodes.items[id].child_count; i++) {
+		const struct process_node *child =
+			&tree->nodes.items[process_children(tree, id)[i]];
+		bool is_piped =
+			longest && child->stdin_pipe && child->stdin_pipe == longest->stdout_pipe;
+		if (longest && !is_piped && longest->end_ns - child->start_ns > LEAST_OVERLAP &&
+		    process_wall_ns(child) > LEAST_OVERLAP)
+			return true;
+		if (!longest || child->end_ns > longest->end_ns)
+			longest = child;
+	}
+	return false;
+}
+
+// Marks each process that made, or whose descendant made, a file that its parent had looked for.
+static bool *find_expected_children(const struct process_tree *tree, const struct access_log *log)
+{
+	bool *was_expected = memory_zeroed(tree->nodes.count, sizeof(bool));
+	OWNED(free) uint32_t *seekers = memory_zeroed(log->paths.count, sizeof(*seekers));
+	array_each(access, log->all) {
+		uint32_t *seeker = &seekers[access->path], id = access->process;
+		if (access->kind == ACCESS_MISSING && !*seeker)
+			*seeker = id;
+		if (!*seeker || (access->kind != ACCESS_WRITE && access->kind != ACCESS_RENAME))
+			continue;
+		for (int depth = 0; id && depth < WRITER_DEPTH_LIMIT; depth++) {
+			was_expected[id] |= tree->nodes.items[id].parent == *seeker;
+			id = tree->nodes.items[id].parent;
+		}
+	}
+	return was_expected;
+}
+
+static bool behaved_as_tool(const struct process_tree *tree, uint32_t id, const bool *was_expected)
+{
+	uint32_t children = tree->nodes.items[id].child_count, expected = 0;
+	if (children < 2)
+		return false;
+	for (uint32_t i = 0; i < children; i++)
+		expected += was_expected[process_children(tree, id)[i]];
+	return ((expected >= 2 && 2 * expected >= children) ||
+		ran_children_side_by_side(tree, id) || process_was_given_jobs(tree, id)) &&
+	       !process_is_shell(tree, id);
+}
+
+static enum role *find_roles(const struct process_tree *tree, const struct access_log *log)
+{
+	const struct process_node *nodes = tree->nodes.items;
+	OWNED(free) bool *was_expected = find_expected_children(tree, log);
+	MAP(struct { const char *key; }) tools = { 0 }; // by the addresses of their pooled names
+	for (uint32_t id = 1; id < tree->nodes.count; id++)
+		if (!map_has(&tools, nodes[id].name) && behaved_as_tool(tree, id, was_expected))
+			map_obtain(&tools, nodes[id].name);
+
+	enum role *roles = memory_zeroed(tree->nodes.count, sizeof(*roles));
+	for (size_t id = tree->nodes.count; id-- > 1;) {
+		if (nodes[id].child_count && map_has(&tools, nodes[id].name))
+			roles[id] = ROLE_TOOL;
+		if (roles[id] != ROLE_STEP)
+			roles[nodes[id].parent] = ROLE_SCRIPT;
+	}
+	map_free(&tools);
+	return roles;
+}
+
+struct steps steps_find(const struct process_tree *tree, uint32_t command,
+			const struct access_log *log)
+{
+	OWNED(free) enum role *roles = find_roles(tree, log);
+	OWNED(free) bool *has_tool_above = memory_zeroed(tree->nodes.count, sizeof(bool));
+	if (roles[command] == ROLE_STEP && tree->nodes.items[command].child_count)
+		roles[command] = ROLE_SCRIPT;
+
+	struct steps steps = { 0 };
+	array_push(&steps.all, (struct step){});
+	array_push(&steps.of_process, 0);
+	for (uint32_t id = 1; id < tree->nodes.count; id++) {
+		const struct process_node *node = &tree->nodes.items[id];
+		uint32_t own = steps.of_process.items[node->parent];
+		has_tool_above[id] =
+			own && (has_tool_above[node->parent] || roles[node->parent] == ROLE_TOOL);
+		if (id == command || (own && steps.all.items[own].role != ROLE_STEP)) {
+			array_push(&steps.all, (struct step){ .process = id,
+							      .parent = id == command ? 0 : own,
+							      .role = roles[id],
+							      .is_job = has_tool_above[id] &&
+									roles[id] == ROLE_STEP,
+							      .start_ns = node->start_ns,
+							      .end_ns = node->end_ns });
+			own = (uint32_t)steps.all.count - 1;
+		}
+		array_push(&steps.of_process, own);
+		struct step *step = &steps.all.items[own];
+		step->cpu_ns = clamp(step->cpu_ns + node->cpu_ns, 0, ROW_NUMBER_LIMIT);
+		step->runnable_ns =
+			clamp(step->runnable_ns + node->runnable_ns, 0, ROW_NUMBER_LIMIT);
+	}
+	return steps;
+}
+
+void steps_deinit(struct steps *steps)
+{
+	array_free(&steps->all);
+	array_free(&steps->of_process);
+}
+
+int64_t step_cost_ns(const struct step *step)
+{
+	// Threads that wait at the same time hold the step up only once.
+	int64_t wall_ns = step->end_ns - step->start_ns,
+		wanted_ns = step->cpu_ns + step->runnable_ns;
+	if (wanted_ns > wall_ns)
+		return (int64_t)((double)wall_ns * (double)step->cpu_ns / (double)wanted_ns);
+	return wall_ns - step->runnable_ns;
+}

@@ -1,0 +1,173 @@
+"""A build's steps and dependencies, against graphs whose answer is known."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from harness import SANITIZED, emberline, one_line, run
+
+SECOND = 10**9
+
+
+def random_graph(seed, count=14):
+    chance = random.Random(seed)
+    needs = {
+        f"n{i}": [f"n{k}" for k in range(i) if chance.random() < 2 / (i + 1)] for i in range(count)
+    }
+    return needs, {name: chance.randrange(1, 1000) for name in needs}
+
+
+def write_make(needs):
+    rules = [f"{name}: source {' '.join(inputs)}\n" for name, inputs in needs.items()]
+    recipe = "\tcat $^ > $@.tmp && mv $@.tmp $@ && echo made >> log\n"
+    Path("Makefile").write_text(f"all: {' '.join(needs)}\n" + recipe.join([*rules, ""]))
+
+
+def write_ninja(needs):
+    rules = [f"build {name}: join source {' '.join(inputs)}\n" for name, inputs in needs.items()]
+    Path("build.ninja").write_text("rule join\n  command = cat $in > $out\n" + "".join(rules))
+
+
+def with_durations(recording, durations):
+    """The same build, as if its steps had run one after another and taken exactly that long."""
+    sql, now = "UPDATE process SET user_ns = 0, system_ns = 0, runnable_ns = 0;", 0
+    steps = recording.rows("SELECT * FROM processes WHERE parent_id = 1 ORDER BY start_ns")
+    commands = {row["id"]: row["argv"][-1] for row in recording.execs()}
+    names = {}
+    for step in steps:
+        name = names[step["id"]] = commands[step["id"]].split("> ")[1].split()[0].split(".")[0]
+        end = now + durations[name] * SECOND
+        sql += f"UPDATE process SET start_ns = {now}, end_ns = {end} WHERE {step['id']} IN"
+        sql += (
+            f" (id, parent_id); UPDATE process SET user_ns = {end - now} WHERE id = {step['id']};"
+        )
+        now = end
+    sql += f"UPDATE process SET start_ns = 0, end_ns = {now} WHERE id = 1;"
+    sql += f"UPDATE setting SET value = {now} WHERE key = 'duration_ns'"
+    return recording.altered(sql), names
+
+
+def replay(needs, durations, order, jobs):
+    """When a tool with that many jobs would finish, starting ready steps in that order."""
+    now, running, done, left = 0, {}, set(), list(order)
+    while left or running:
+        for name in [name for name in left if done >= set(needs[name])][: jobs - len(running)]:
+            running[name] = now + durations[name]
+            left.remove(name)
+        now = min(running.values())
+        done |= {name for name, end in running.items() if end == now}
+        running = {name: end for name, end in running.items() if end > now}
+    return now
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "write, command",
+    [(write_make, ["make", "-s"]), (write_make, ["make", "-sj3"]), (write_ninja, ["ninja", "-j1"])],
+)
+def test_random_graph(record, seed, write, command):
+    needs, durations = random_graph(seed)
+    Path("source").write_text("text")
+    write(needs)
+    recorded = record(*command, options=["--no-samples"])
+    assert recorded.report()["races"] == []
+    recording, names = with_durations(recorded, durations)
+    report = json.loads(run(SANITIZED, "report", recording.path, "--json").stdout)
+
+    longest = {}
+    for name, inputs in needs.items():
+        before = max((longest[each] for each in inputs), default=(0, []))
+        longest[name] = (before[0] + durations[name], [*before[1], name])
+    floor, chain = max(longest.values())
+    path = report["dependency_path"]
+    assert [names[step["process_id"]] for step in path["steps"]] == chain
+    assert [Path(step["via"]).name for step in path["steps"][1:]] == chain[:-1]
+    assert path["wall_ns"] == floor * SECOND and not path["is_uncertain"]
+    assert [(row["jobs"], row["wall_ns"]) for row in report["what_if"]] == [
+        (jobs, replay(needs, durations, names.values(), jobs or 99) * SECOND)
+        for jobs in [1, 2, 4, 8, 16, 32, 64, None]
+    ]
+    (source,) = report["costly_inputs"]
+    assert source["path"] == str(Path("source").absolute()) and source["readers"] == len(needs)
+    assert source["rebuild_cpu_ns"] == sum(durations.values()) * SECOND
+
+
+def test_what_limits_a_build_and_what_if(record):
+    def text(durations, *options):
+        return emberline("report", with_durations(recorded, durations)[0].path, *options).stdout
+
+    Path("source").write_text("text")
+    write_make({"a": [], "b": [], "c": [], "app": ["a", "b", "c"]})
+    recorded = record("make", "-s", options=["--no-samples"])
+    even, lopsided = dict(a=10, b=11, c=10, app=1), dict(a=1, b=50, c=1, app=1)
+    assert text(even).startswith(
+        "This build is limited by cores: with 4, and as many jobs, it would take 12.0 s, not 32.0 s."
+    )
+    assert "Predicted: -j1 32.0 s, -j2 21.0 s, -j4 12.0 s\n" in text(even)
+    assert "limited by its dependencies" in (first := text(lopsided).splitlines()[0])
+    assert "cat source > b.tmp" in first
+    assert "11.0 s with unlimited cores" in text(lopsided, "--what-if", "> b.* = 0.2")
+    result = emberline("report", recorded.path, "--what-if", "other=2", status=1)
+    assert "no step matches 'other'" in one_line(result)
+    emberline("report", recorded.path, "--what-if", "a=fast", status=2)
+
+
+def test_script_keeps_its_order_around_a_tool_and_does_not_wait_for_a_service(record):
+    Path("source").write_text("text")
+    write_make({"a": [], "b": ["a"]})
+    script = "sleep 600 & /bin/echo before; make -s; /bin/echo after; kill $!; wait; /bin/true"
+    steps = record("sh", "-c", script).report()["dependency_path"]["steps"]
+    assert [step["command"].split(" >")[0].removeprefix("/bin/sh -c ") for step in steps] == [
+        "/bin/echo before",
+        "cat source",
+        "cat source a",
+        "/bin/echo after",
+        "/bin/true",
+    ]
+
+
+@pytest.mark.parametrize(
+    "rules, is_race",
+    [
+        ("user:; cat header > user\nheader.new:; echo new > header", True),
+        ("user:; cat header > user\nheader.new:; echo new > draft; mv draft header", True),
+        ("user:; cat header > user\nheader.new: user; cat user > header", False),
+    ],
+)
+def test_file_that_is_rewritten_after_it_was_read(record, rules, is_race):
+    Path("header").write_text("old")
+    Path("Makefile").write_text(f"all: user header.new\n{rules}\n")
+    recording = record("make", "-s", "-j", "1")
+    reader, writer = recording.column("SELECT id FROM processes WHERE parent_id = 1")
+    race = {"path": str(Path("header").absolute()), "reader_id": reader, "writer_id": writer}
+    assert recording.report()["races"] == [race] * is_race
+    assert ("Missing dependencies: 1" in emberline("report", recording.path).stdout) == is_race
+
+
+@pytest.mark.parametrize("is_renamed", [True, False])
+def test_reader_that_begins_before_its_writer_ends(record, is_renamed):
+    writer = "echo > draft; mv draft meta" if is_renamed else "echo > meta"
+    Path("Makefile").write_text(
+        "all: writer reader\n"
+        f"writer:; {writer}; echo > written; read line < read\n"
+        "gate:; read line < written\n"
+        "reader: gate; cat meta > /dev/null; echo > read; sleep 1\n"
+    )
+    run("mkfifo", "written", "read")
+    report = record("make", "-s", "-j2").report()
+    assert len(report["races"]) == (not is_renamed)
+    if is_renamed:
+        first, second = report["dependency_path"]["steps"]
+        assert second["via"].endswith("/meta") and second["start_ns"] < first["end_ns"]
+
+
+def test_answers_need_files_and_say_when_some_were_lost(record):
+    Path("source").write_text("text")
+    write_make({"a": [], "b": ["a"]})
+    recording = record("make", "-s")
+    assert recording.report("--program", "cat")["dependency_path"] is None
+    assert record("make", "-sB", options=["--no-files"]).report()["what_if"] is None
+    lossy = recording.with_counters({"file_accesses.lost": 1})
+    assert lossy.report()["dependency_path"]["is_uncertain"]
+    assert "some may be missing" in emberline("report", lossy.path).stdout
