@@ -15,10 +15,10 @@ static const struct step *step_at(const struct report *report, uint32_t number)
 	return &report->build->steps.all.items[number];
 }
 
-static char *step_label(const struct report *report, uint32_t number)
+static char *tagged_step(const struct report *report, uint32_t number)
 {
 	uint32_t process = step_at(report, number)->process;
-	OWNED(free) char *label = process_label(report->processes, process);
+	OWNED(free) char *label = step_label(report->processes, step_at(report, number));
 	OWNED(free) char *shortened = display_shortened(label, LABEL_WIDTH);
 	return string_format("#%u %s", process, shortened);
 }
@@ -55,7 +55,7 @@ void report_print_limit(const struct report *report)
 	       (double)enough->wall_ns > CLOSE_TO_FLOOR * (double)build->floor_ns)
 		enough++;
 
-	OWNED(free) char *label = step_label(report, longest->step);
+	OWNED(free) char *label = tagged_step(report, longest->step);
 	const char *doubt = build->is_uncertain ? "Judging by what was not lost, this" : "This";
 	if (build->limit == LIMIT_CORES)
 		display_line(
@@ -97,7 +97,7 @@ static void print_chain(const struct report *report)
 		if (!left || link->cost_ns < least_ns)
 			continue;
 		left--;
-		OWNED(free) char *label = step_label(report, link->step);
+		OWNED(free) char *label = tagged_step(report, link->step);
 		const char *via = build->log.paths.items[link->via];
 		display_row("%7s %9s  %s%s%s",
 			    display_percent((double)link->cost_ns, (double)build->floor_ns).text,
@@ -136,8 +136,8 @@ void report_print_build(const struct report *report)
 	}
 	for (size_t i = 0; build && i < SHOWN(report, build->races); i++) {
 		const struct conflict *race = &build->races.items[i];
-		OWNED(free) char *reader = step_label(report, race->reader);
-		OWNED(free) char *writer = step_label(report, race->writer);
+		OWNED(free) char *reader = tagged_step(report, race->reader);
+		OWNED(free) char *writer = tagged_step(report, race->writer);
 		if (!i)
 			display_heading("Missing dependencies: %s",
 					display_count(build->races.count).text);
@@ -152,7 +152,7 @@ static json_t *chain_json(const struct report *report)
 	json_t *steps = json_array();
 	array_each(link, build->chain) {
 		const struct step *step = step_at(report, link->step);
-		OWNED(free) char *label = process_label(report->processes, step->process);
+		OWNED(free) char *label = step_label(report->processes, step);
 		OWNED(free) char *command = process_command(report->processes, step->process);
 		json_array_append_new(
 			steps,

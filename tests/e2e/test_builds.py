@@ -106,7 +106,8 @@ def test_what_limits_a_build_and_what_if(record):
     )
     assert "Predicted: -j1 32.0 s, -j2 21.0 s, -j4 12.0 s\n" in text(even)
     assert "limited by its dependencies" in (first := text(lopsided).splitlines()[0])
-    assert "cat source > b.tmp" in first
+    step = recorded.column("SELECT id FROM processes WHERE parent_id = 1")[1]
+    assert f"shorten or split #{step} " in first
     assert "11.0 s with unlimited cores" in text(lopsided, "--what-if", "> b.* = 0.2")
     result = emberline("report", recorded.path, "--what-if", "other=2", status=1)
     assert "no step matches 'other'" in one_line(result)
@@ -171,3 +172,17 @@ def test_answers_need_files_and_say_when_some_were_lost(record):
     lossy = recording.with_counters({"file_accesses.lost": 1})
     assert lossy.report()["dependency_path"]["is_uncertain"]
     assert "some may be missing" in emberline("report", lossy.path).stdout
+
+
+def test_go_packages_wait_for_the_archives_that_go_has_added_to(record):
+    Path("go.mod").write_text("module example\ngo 1.19\n")
+    Path("low").mkdir()
+    Path("low/low.go").write_text("package low\nfunc Low()\n")
+    Path("low/low.s").write_text("TEXT ·Low(SB), 0, $0\n\tRET\n")
+    Path("high.go").write_text('package high\nimport "example/low"\nfunc High() { low.Low() }\n')
+    command = ["env", f"GOCACHE={Path('cache').absolute()}", "go", "build", "-p", "1", "."]
+    recording = record(*command, options=["--no-samples"])
+    compiles = recording.column("SELECT id FROM processes WHERE name = 'compile' ORDER BY id")
+    path = recording.report("--what-if", "compile -o=1000")["dependency_path"]["steps"]
+    assert [step["process_id"] for step in path[-2:]] == compiles[-2:]
+    assert path[-1]["via"].endswith("/_pkg_.a")

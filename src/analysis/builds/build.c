@@ -16,7 +16,7 @@ static struct ember_error *apply_scale(const struct process_tree *tree, const st
 	OWNED(free) char *pattern = string_format("*%s*", scale->pattern);
 	for (size_t i = COMMAND_STEP; i < steps->all.count; i++) {
 		const struct step *step = &steps->all.items[i];
-		OWNED(free) char *label = process_label(tree, step->process);
+		OWNED(free) char *label = step_label(tree, step);
 		OWNED(free) char *command = process_command(tree, step->process);
 		if (step->role != ROLE_STEP ||
 		    (fnmatch(pattern, label, 0) != 0 && fnmatch(pattern, command, 0) != 0))

@@ -87,6 +87,9 @@ static void note_write(struct follower *follower, const struct logged_access *ac
 {
 	struct file *file = file_of(follower, access);
 	const struct step *steps = follower->steps->all.items;
+	// Go adds to the archive that its compiler wrote, which is still that step's work.
+	if (steps[step].role == ROLE_TOOL && file->writer && !access->was_empty)
+		return;
 	// A script or a tool often opens a file only to hand it to a step.
 	if (file->writer != step && steps[step].role == ROLE_STEP) {
 		const struct step *before = &steps[file->writer];

@@ -127,3 +127,18 @@ int64_t step_cost_ns(const struct step *step)
 		return (int64_t)((double)wall_ns * (double)step->cpu_ns / (double)wanted_ns);
 	return wall_ns - step->runnable_ns;
 }
+
+char *step_label(const struct process_tree *tree, const struct step *step)
+{
+	const struct process_node *nodes = tree->nodes.items;
+	uint32_t id = step->process;
+	while (nodes[id].child_count && process_is_shell(tree, id)) {
+		const uint32_t *children = process_children(tree, id);
+		uint32_t longest = children[0];
+		for (uint32_t i = 1; i < nodes[id].child_count; i++)
+			if (process_wall_ns(&nodes[children[i]]) > process_wall_ns(&nodes[longest]))
+				longest = children[i];
+		id = longest;
+	}
+	return process_label(tree, id);
+}

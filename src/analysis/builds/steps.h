@@ -40,3 +40,7 @@ void steps_deinit(struct steps *steps);
 
 // How long a step would have taken had it never waited for a CPU.
 int64_t step_cost_ns(const struct step *step);
+
+// Names a step by its work. For a shell, that is the longest command that it ran. The caller frees
+// the text.
+char *step_label(const struct process_tree *tree, const struct step *step);
