@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/array.h"
-#include "bpf/access_records.h"
+#include "bpf/records.h"
+#include "model/file_access.h"
 #include "model/source.h"
 #include "probe/values.h"
 #include "runtime/script_frames.h"
@@ -109,17 +110,6 @@ struct event {
 	int64_t time_ns;
 	const struct thread *thread;
 	const struct exec *exec; // for the two kinds of exec
-};
-
-// Something that a task did to a file. Paths are as the task sees them, and begin with "..." if
-// they were cut.
-struct file_access {
-	int64_t time_ns;
-	const struct thread *thread;
-	enum access_kind kind;
-	const char *path;
-	const char *from_path; // the old name, or what a link leads to; otherwise NULL
-	struct file_state file;
 };
 
 struct branch {

@@ -8,6 +8,7 @@ using an old recording. tests/fixtures/make-saved makes those that are missing.
 import hashlib
 import lzma
 import os
+import pwd
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -26,7 +27,8 @@ also_fresh = pytest.mark.parametrize("saved", ["saved", "fresh"], indirect=True)
 
 def portable(value):
     """A text or bytes without this machine's paths."""
-    for here, there in [(os.getcwd(), WORK), (str(ROOT), CHECKOUT)]:
+    home = pwd.getpwuid(os.getuid()).pw_dir + "/"
+    for here, there in [(os.getcwd(), WORK), (str(ROOT), CHECKOUT), (home, "/user/")]:
         if isinstance(value, bytes):
             here, there = here.encode(), there.encode()
         value = value.replace(here, there)

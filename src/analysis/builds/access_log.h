@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/process_tree.h"
-#include "bpf/access_records.h"
+#include "model/file_access.h"
 
 struct logged_access {
 	int64_t time_ns;
