@@ -5,6 +5,7 @@ import platform
 import sys
 import tempfile
 
+from builds import files
 from lifecycle import lifecycle
 from sample_cost import sample_cost
 from sampling import build, clang, openssl, slowdown, start_up, storm
@@ -18,7 +19,7 @@ from window import window
 from agent import agent, churn
 
 USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, replay, scaling]
-USUAL += [lifecycle, report, waiting, tracing, viewing, agent]
+USUAL += [files, lifecycle, report, waiting, tracing, viewing, agent]
 ON_REQUEST = [churn, window]
 
 

@@ -52,10 +52,11 @@ static bool spend_bytes(int64_t *left, sqlite3_stmt *row)
 	enum {
 		BYTES_FOR_EACH_STEP = 16
 	};
-	for (int column = 0; column < sqlite3_column_count(row); column++)
-		if (sqlite3_column_type(row, column) == SQLITE_TEXT ||
-		    sqlite3_column_type(row, column) == SQLITE_BLOB)
+	for (int column = sqlite3_column_count(row); column-- > 0;) {
+		int type = sqlite3_column_type(row, column);
+		if (type == SQLITE_TEXT || type == SQLITE_BLOB)
 			*left -= sqlite3_column_bytes(row, column) / BYTES_FOR_EACH_STEP;
+	}
 	return *left >= 0;
 }
 

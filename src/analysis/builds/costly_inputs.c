@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 // After this many steps have been visited, the list is taken as it is.
-#define VISIT_LIMIT 200000000
+#define VISIT_LIMIT 30000000
 
 struct candidate {
 	const struct input_read *reads;
@@ -76,7 +76,7 @@ static int64_t rebuild_cost(const struct steps *steps, struct node *nodes,
 static int highest_bound_first(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
-	return COMPARE(b->bound, a->bound) ?: COMPARE(a->reads->path, b->reads->path);
+	return COMPARE(b->bound, a->bound) ?: COMPARE(b->count, a->count) ?: COMPARE(a->reads->path, b->reads->path);
 }
 
 struct costly_input_array costly_inputs_find(const struct steps *steps,
