@@ -11,6 +11,7 @@ from measure import (
     WORKLOADS,
     added,
     footprint,
+    found,
     output,
     print_table,
     query,
@@ -49,7 +50,8 @@ def files() -> None:
     output(WORKLOADS / "make-project", "project", "60")
     command = ["make", "-B", "-C", "project", "-j2"]
     tools = {option: [*RECORD, option, "--"] for option in ("--no-files", "--files")}
-    timings = time_tools(tools, command, ROUNDS)
+    peers = found({"buildprof": ["buildprof", "--no-open", "-o", "bench.buildprof", "--"]})
+    timings = time_tools(tools | peers, command, ROUNDS)
     rows = [["", "command's time", "own CPU", "file", "accesses"]]
     for option, tool in tools.items():
         own = footprint(*tool, *command)
@@ -62,6 +64,8 @@ def files() -> None:
                 f"{query('SELECT count(*) FROM file_accesses'):,}",
             ]
         )
+    for name in peers:
+        rows.append([name, added(timings[name].command, timings["--no-files"].command), "", "", ""])
     print_table(f"gcc build of 60 files, make -j2, {ROUNDS} rounds", rows)
 
     output(*RECORD, "--", "/bin/true")

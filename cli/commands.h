@@ -20,10 +20,12 @@ enum {
 	X(record, true, "[OPTIONS] SCOPE",                                         \
 	  "Record which processes run and where their CPU time goes")              \
 	X(report, false, "[FILE] [OPTIONS]", "Summarize a recording")              \
+	X(why, false, "PATH [FILE] [OPTIONS]",                                     \
+	  "Say which step of a build made a file, and why it ran")                 \
 	X(export, false, "[FILE] [OPTIONS]",                                       \
 	  "Write a recording as a flame graph, or for other tools")                \
 	X(view, false, "[FILE] [OPTIONS]", "Open a recording in the browser")      \
-	X(diff, false, "OLD NEW [OPTIONS]",                                        \
+	X(diff, false, "OLD... NEW [OPTIONS]",                                     \
 	  "Show what grew and what shrank between two recordings")                 \
 	X(query, false, "FILE SQL [OPTIONS]", "Ask a recording a question in SQL") \
 	X(watch, true, "[OPTIONS] SCOPE", "Print processes as they start and end") \

@@ -1,15 +1,19 @@
 cli_includes = include_directories('.')
-cli_dependencies = [dependency('ncursesw', include_type: 'system')]
+cli_dependencies = [dependency('ncursesw', include_type: 'system'), meson.get_compiler('c').find_library('m')]
 cli_sources = files(
   'agent.c',
   'call_count.c',
-  'diff.c',
+  'diff/diff.c',
+  'diff/json.c',
+  'diff/markdown.c',
+  'diff/text.c',
   'display.c',
   'doctor.c',
   'export.c',
   'inheritance.c',
   'inspect.c',
   'live_log.c',
+  'markdown.c',
   'messages.c',
   'options.c',
   'output.c',
@@ -19,6 +23,7 @@ cli_sources = files(
   'relay.c',
   'report/build.c',
   'report/json.c',
+  'report/markdown.c',
   'report/probes.c',
   'report/processes.c',
   'report/report.c',
@@ -46,4 +51,5 @@ cli_sources = files(
   'view.c',
   'watch.c',
   'watch_format.c',
+  'why.c',
 )

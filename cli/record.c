@@ -165,6 +165,7 @@ int command_record(const struct command *command, int argc, char **argv)
 	struct recording recording = { .path = DEFAULT_RECORDING };
 	struct ember_capture_options *options = &recording.scope.options;
 	OWNED(free) char *events = NULL;
+	OWNED_ARRAY struct text_array patterns = { 0 };
 	bool with_branches = false, with_calls = false, no_files = false;
 	const struct option_spec specs[] = {
 		{ 'o', "output", "FILE", parse_string, &recording.path,
@@ -192,6 +193,10 @@ int command_record(const struct command *command, int argc, char **argv)
 		{ 0, "files", NULL, NULL, &options->files,
 		  "record which files are read and written (the default for a command)" },
 		{ 0, "no-files", NULL, NULL, &no_files, "leave files out, as --no-args does too" },
+		{ 0, "redact", NULL, NULL, &options->redact,
+		  "store no token, password or key from a command line" },
+		{ 0, "redact-pattern", "REGEX", parse_strings, &patterns,
+		  "nor anything that matches this" },
 		{ 0, "best-effort", NULL, NULL, &recording.scope.is_best_effort,
 		  "run the command, and keep its status, even if recording fails" },
 		{ 0, "table-memory", "SIZE", parse_size, &options->table_memory,
@@ -205,6 +210,8 @@ int command_record(const struct command *command, int argc, char **argv)
 	};
 	scope_finish(&recording.scope, command, options_parse(command, specs, argc, argv));
 	options->event = events;
+	options->redact_patterns = patterns.items;
+	options->redact_pattern_count = patterns.count;
 	options->branches = with_calls	    ? EMBER_BRANCHES_CALL_STACK
 			    : with_branches ? EMBER_BRANCHES_ANY
 					    : EMBER_BRANCHES_NONE;

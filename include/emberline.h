@@ -104,7 +104,13 @@ struct ember_capture_options {
 	void *prepare_context;
 
 	bool files; // for a recorder: also record which files each process reads and writes
-	uint8_t reserved_after_files[7];
+	// For a recorder: hide what looks like a secret in arguments, environments and probes'
+	// values.
+	bool redact;
+	uint8_t reserved_after_redact[6];
+	// Extended regular expressions, whose matches are hidden too. They imply `redact`.
+	const char *const *redact_patterns;
+	size_t redact_pattern_count;
 };
 
 // How far the results can be trusted.

@@ -7,8 +7,6 @@
 
 #define LABEL_WIDTH 60
 #define FEW_ROWS 3
-// More jobs are suggested only until they come this close to the floor.
-#define CLOSE_TO_FLOOR 1.1
 
 static const struct step *step_at(const struct report *report, uint32_t number)
 {
@@ -23,80 +21,34 @@ static char *tagged_step(const struct report *report, uint32_t number)
 	return string_format("#%u %s", process, shortened);
 }
 
-// A path below the folder in which the command ran is shown from there.
-static const char *short_path(const struct report *report, const char *path)
+char *report_limit(const struct report *report,
+		   char *(*label)(const struct report *, uint32_t step))
 {
-	const struct process_tree *tree = report->processes;
-	const struct process_node *command =
-		&tree->nodes.items[step_at(report, COMMAND_STEP)->process];
-	const char *directory = tree->invocations.items[command->invocation].directory;
-	size_t length = strlen(directory);
-	return length > 1 && strncmp(path, directory, length) == 0 && path[length] == '/'
-		       ? path + length + 1
-		       : path;
-}
-
-bool report_shows_build(const struct report *report)
-{
-	return report->build && (report->build->has_dependencies || report->scales.count);
+	const struct build *build = report->build;
+	if (!build_has_graph(build) || !build->chain.count || report->scales.count)
+		return NULL;
+	OWNED(free) char *step = label(report, build->longest_step);
+	return build_advice(build, step, display_duration(build->enough.wall_ns).text,
+			    display_duration(build->wall_ns).text);
 }
 
 void report_print_limit(const struct report *report)
 {
-	const struct build *build = report->build;
-	if (!report_shows_build(report) || !build->chain.count || report->scales.count)
-		return;
-	const struct chain_link *longest = build->chain.items;
-	array_each(link, build->chain)
-		if (link->cost_ns > longest->cost_ns)
-			longest = link;
-	const struct prediction *enough = build->predictions;
-	while (enough < &build->predictions[PREDICTION_COUNT - 2] &&
-	       (double)enough->wall_ns > CLOSE_TO_FLOOR * (double)build->floor_ns)
-		enough++;
-
-	OWNED(free) char *label = tagged_step(report, longest->step);
-	const char *doubt = build->is_uncertain ? "Judging by what was not lost, this" : "This";
-	if (build->limit == LIMIT_CORES)
-		display_line(
-			"%s build is limited by cores: with %u, and as many jobs, it would take %s, not %s.",
-			doubt, enough->jobs, display_duration(enough->wall_ns).text,
-			display_duration(build->wall_ns).text);
-	else if (build->limit == LIMIT_WAITING)
-		display_line(
-			"%s build is limited by waiting: --off-cpu shows what for. Begin with %s.",
-			doubt, label);
-	else
-		display_line("%s build is limited by its dependencies: shorten or split %s.", doubt,
-			     label);
+	OWNED(free) char *sentence = report_limit(report, tagged_step);
+	if (sentence)
+		display_line("%s", sentence);
 }
 
-static int costliest_first(const void *left, const void *right)
-{
-	const struct chain_link *a = left, *b = right;
-	return COMPARE(b->cost_ns, a->cost_ns);
-}
-
-// Shows the costliest steps, in the order of the chain.
 static void print_chain(const struct report *report)
 {
 	const struct build *build = report->build;
-	OWNED_ARRAY struct chain_link_array sorted = { 0 };
-	array_each(link, build->chain)
-		array_push(&sorted, *link);
-	array_sort(&sorted, costliest_first);
-	size_t left = SHOWN(report, sorted);
-	int64_t least_ns = left ? sorted.items[left - 1].cost_ns : 0;
-
 	display_heading("Dependency path%s: %s with unlimited cores, in %s step%s%s",
 			report->scales.count ? ", with --what-if" : "",
 			display_duration(build->floor_ns).text,
 			display_count(build->chain.count).text, build->chain.count == 1 ? "" : "s",
 			build->is_uncertain ? "; some may be missing, as events were lost" : "");
-	array_each(link, build->chain) {
-		if (!left || link->cost_ns < least_ns)
-			continue;
-		left--;
+	OWNED_ARRAY struct chain_link_array links = build_costliest_links(build, report->rows);
+	array_each(link, links) {
 		OWNED(free) char *label = tagged_step(report, link->step);
 		const char *via = build->log.paths.items[link->via];
 		display_row("%7s %9s  %s%s%s",
@@ -106,24 +58,25 @@ static void print_chain(const struct report *report)
 	}
 }
 
-static void print_predictions(const struct build *build)
+char *report_predictions(const struct build *build)
 {
-	OWNED(free) char *line = NULL;
+	char *line = NULL;
 	for (const struct prediction *each = build->predictions; each->jobs; each++) {
 		string_append(&line, "%s-j%u %s", line ? ", " : "", each->jobs,
 			      display_duration(each->wall_ns).text);
 		if (each->wall_ns <= build->floor_ns)
 			break;
 	}
-	display_line("  Predicted: %s", line);
+	return line;
 }
 
 void report_print_build(const struct report *report)
 {
 	const struct build *build = report->build;
-	if (report_shows_build(report)) {
+	if (build_has_graph(build)) {
 		print_chain(report);
-		print_predictions(build);
+		OWNED(free) char *predictions = report_predictions(build);
+		display_line("  Predicted: %s", predictions);
 		for (size_t i = 0; i < SHOWN(report, build->costly_inputs) && i < FEW_ROWS; i++) {
 			const struct costly_input *input = &build->costly_inputs.items[i];
 			if (!i)
@@ -131,7 +84,7 @@ void report_print_build(const struct report *report)
 					"Costly to touch (CPU time to rebuild, and steps that read it)");
 			display_row("%9s %7s  %s", display_duration(input->rebuild_cpu_ns).text,
 				    display_count(input->readers).text,
-				    short_path(report, input->path));
+				    path_from(build->directory, input->path));
 		}
 	}
 	for (size_t i = 0; build && i < SHOWN(report, build->races); i++) {
@@ -142,7 +95,8 @@ void report_print_build(const struct report *report)
 			display_heading("Missing dependencies: %s",
 					display_count(build->races.count).text);
 		display_line("  %s read %s before %s had written it", reader,
-			     short_path(report, build->log.paths.items[race->path]), writer);
+			     path_from(build->directory, build->log.paths.items[race->path]),
+			     writer);
 	}
 }
 

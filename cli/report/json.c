@@ -86,6 +86,18 @@ static json_t *cores_json(const struct report *report)
 			 NUMBER(use->interval_ns), "in_use", in_use);
 }
 
+static json_t *peak_json(const struct report *report)
+{
+	if (!report->peak.bytes)
+		return json_null();
+	json_t *ids = json_array();
+	array_each(id, report->peak.processes)
+		json_array_append_new(ids, json_integer(*id));
+	return json_pack("{sI sI so sb}", "bytes", NUMBER(report->peak.bytes), "time_ns",
+			 NUMBER(report->peak.time_ns), "process_ids", ids, "is_estimate",
+			 report->memory.is_estimate);
+}
+
 static json_t *programs_json(const struct report *report)
 {
 	json_t *programs = json_array();
@@ -282,6 +294,7 @@ void report_print_json(const struct report *report)
 	print_member("phases", groups_json(report, findings->phases, false));
 	print_member("slowest", ranking_json(report, findings->slowest));
 	print_member("most_memory", ranking_json(report, findings->largest));
+	print_member("peak_memory", peak_json(report));
 	print_member("repeated", groups_json(report, findings->repeats, false));
 	print_member("failures", groups_json(report, findings->failures, true));
 	print_member("top_functions", functions_json(report, report->hot.functions));

@@ -81,7 +81,7 @@ static void print_critical_path(const struct report *report)
 	       shown = SHOWN(report, findings->path_processes);
 	OWNED(free) char *programs = path_by_program(report);
 	display_heading("Critical path%s: %s in %s process%s; %s",
-			report_shows_build(report) ? ", as it happened to be scheduled" : "",
+			build_has_graph(report->build) ? ", as it happened to be scheduled" : "",
 			display_duration((int64_t)findings->path_ns).text,
 			display_count(count).text, count == 1 ? "" : "es", programs);
 
@@ -182,6 +182,15 @@ static void print_programs(const struct report *report)
 	}
 }
 
+char *report_peak(const struct report *report)
+{
+	const struct memory_peak *peak = &report->peak;
+	return string_format(
+		"%s%s at %s, in %s process%s", report->memory.is_estimate ? "at most " : "",
+		display_bytes(peak->bytes).text, display_duration(peak->time_ns).text,
+		display_count(peak->processes.count).text, peak->processes.count == 1 ? "" : "es");
+}
+
 static void print_extremes(const struct report *report)
 {
 	const struct findings *findings = &report->findings;
@@ -204,6 +213,13 @@ static void print_extremes(const struct report *report)
 			    slow ? display_duration(nodes[slow].own_wall_ns).text : "", column,
 			    large ? display_bytes(nodes[large].max_rss_bytes).text : "",
 			    large_label);
+	}
+	// Otherwise the largest process says it all.
+	if (findings->largest.count &&
+	    report->peak.bytes - nodes[findings->largest.items[0]].max_rss_bytes >
+		    report->peak.bytes / 10) {
+		OWNED(free) char *peak = report_peak(report);
+		display_line("  Memory in use at once: %s", peak);
 	}
 }
 

@@ -8,6 +8,7 @@
 enum style {
 	STYLE_TEXT,
 	STYLE_JSON,
+	STYLE_MARKDOWN,
 	STYLE_TREE,
 	STYLE_UNFOLDED_TREE,
 };
@@ -28,6 +29,8 @@ static void report_deinit(struct report *report)
 	call_tree_destroy(report->calls);
 	profile_destroy(report->profile);
 	core_use_deinit(&report->cores);
+	memory_peak_deinit(&report->peak);
+	memory_use_deinit(&report->memory);
 	findings_deinit(&report->findings);
 	process_tree_destroy(report->processes);
 	selection_deinit(&report->selection);
@@ -55,8 +58,9 @@ static struct ember_error *run(struct report *report, enum style style)
 			   &report->reader));
 	TRY(process_tree_load(report->reader, &report->processes));
 	TRY(selection_apply(&report->selection, report->processes));
+	TRY(memory_use_load(report->reader, report->processes, &report->memory));
 	if (style == STYLE_TREE || style == STYLE_UNFOLDED_TREE) {
-		report_print_tree(report->processes, style == STYLE_TREE);
+		report_print_tree(report->processes, &report->memory, style == STYLE_TREE);
 		return NULL;
 	}
 
@@ -68,6 +72,7 @@ static struct ember_error *run(struct report *report, enum style style)
 	TRY(hot_branches_find(report->reader, report->profile, &filter, &report->branches,
 			      &report->branch_count));
 	TRY(probe_totals_find(report->reader, &filter, &report->probes));
+	report->peak = memory_peak_find(&report->memory, &report->selection);
 	report->findings = findings_collect(&report->selection);
 	report->calls = call_tree_create(report->profile);
 	report->hot = hot_spots_find(report->calls);
@@ -76,6 +81,8 @@ static struct ember_error *run(struct report *report, enum style style)
 
 	if (style == STYLE_JSON) {
 		report_print_json(report);
+	} else if (style == STYLE_MARKDOWN) {
+		report_print_markdown(report);
 	} else {
 		report_print_limit(report);
 		report_print_summary(report);
@@ -110,9 +117,10 @@ static const char *parse_scale(const char *text, void *target)
 int command_report(const struct command *command, int argc, char **argv)
 {
 	CLEANUP(report_deinit) struct report report = { .rows = DEFAULT_ROWS };
-	bool as_json = false, as_tree = false, is_unfolded = false;
+	bool as_json = false, as_markdown = false, as_tree = false, is_unfolded = false;
 	const struct option_spec specs[] = {
 		{ 0, "json", NULL, NULL, &as_json, "print JSON" },
+		{ 0, "markdown", NULL, NULL, &as_markdown, "print Markdown, with secrets hidden" },
 		{ 0, "tree", NULL, NULL, &as_tree, "print the tree of processes, folding repeats" },
 		{ 0, "no-fold", NULL, NULL, &is_unfolded,
 		  "print the tree with a line for each process" },
@@ -127,11 +135,14 @@ int command_report(const struct command *command, int argc, char **argv)
 	options_expect(command, operands, 0, 1);
 	if (as_json && (as_tree || is_unfolded))
 		command_misused(command, "the tree is text; for JSON, query the processes view");
+	if (as_markdown && (as_json || as_tree || is_unfolded))
+		command_misused(command, "--markdown contradicts --json and --tree");
 
 	report.named_file = operands[0];
-	enum style style = is_unfolded ? STYLE_UNFOLDED_TREE
-			   : as_tree   ? STYLE_TREE
-			   : as_json   ? STYLE_JSON
-				       : STYLE_TEXT;
+	enum style style = is_unfolded	 ? STYLE_UNFOLDED_TREE
+			   : as_tree	 ? STYLE_TREE
+			   : as_json	 ? STYLE_JSON
+			   : as_markdown ? STYLE_MARKDOWN
+					 : STYLE_TEXT;
 	return command_status(command, run(&report, style));
 }

@@ -6,6 +6,7 @@
 #include "analysis/cores.h"
 #include "analysis/findings.h"
 #include "analysis/hot_spots.h"
+#include "analysis/memory_use.h"
 #include "analysis/probe_totals.h"
 #include "analysis/waiting.h"
 #include "base/array.h"
@@ -20,6 +21,8 @@ struct report {
 	struct process_tree *processes;
 	struct findings findings;
 	struct core_use cores;
+	struct memory_use memory;
+	struct memory_peak peak;
 	struct step_scale_array scales; // from --what-if
 	struct build *build; // NULL unless a whole command was recorded with its files
 
@@ -40,8 +43,6 @@ struct report {
 // How many items of an array to show.
 #define SHOWN(report, array) ((array).count < (report)->rows ? (array).count : (report)->rows)
 
-// Whether the text has a dependency path.
-bool report_shows_build(const struct report *report);
 // An object with the members that describe the build.
 json_t *report_build_json(const struct report *report);
 
@@ -53,10 +54,21 @@ void report_print_samples(const struct report *report);
 void report_print_waits(const struct report *report);
 void report_print_probes(const struct report *report);
 void report_print_json(const struct report *report);
-void report_print_tree(const struct process_tree *tree, bool folds);
+void report_print_markdown(const struct report *report);
+void report_print_tree(const struct process_tree *tree, const struct memory_use *memory,
+		       bool folds);
 
 // Where a frame is, such as "parse (parser.c:120)". The caller frees the text.
 char *report_place(const struct report *report, uint32_t frame);
+
+// What limits a build and what to do, as a sentence that names a step by `label`; or NULL. The
+// caller frees these three.
+char *report_limit(const struct report *report,
+		   char *(*label)(const struct report *, uint32_t step));
+// Such as "-j1 32.0 s, -j2 21.0 s".
+char *report_predictions(const struct build *build);
+// Such as "1.20 GB at 12.5 s, in 9 processes".
+char *report_peak(const struct report *report);
 
 // Advice on recording a daemon too, which the caller frees, or NULL.
 char *report_hint(const struct report *report);

@@ -13,6 +13,7 @@
 struct branch {
 	struct u32_array members;
 	unsigned depth;
+	uint32_t parent; // the position of its line, or 0
 	bool is_rest; // stands for several small ones, whose children are not shown
 };
 DEFINE_ARRAY(branch_array, struct branch);
@@ -25,6 +26,7 @@ struct printer {
 	double *cpu_ns;
 	int64_t *max_rss_bytes;
 	ARRAY(struct branch) pending; // the next to print last
+	struct branch_array lines; // in the order of printing; item 0 stands for none
 };
 
 static void sum_subtrees(struct printer *printer)
@@ -60,6 +62,7 @@ static struct branch gather_small(const struct printer *printer, struct branch_a
 	}
 	for (size_t i = 0; small.count >= SMALLEST_FOLD && i < small.count; i++) {
 		rest.depth = small.items[i]->depth;
+		rest.parent = small.items[i]->parent;
 		array_each(id, small.items[i]->members)
 			array_push(&rest.members, *id);
 		array_free(&small.items[i]->members);
@@ -72,7 +75,7 @@ struct same_program {
 	size_t count, branch; // `branch` is an index plus 1, or 0
 };
 
-// Queues the lines for siblings.
+// Queues the lines for siblings, below the line that was listed last.
 static void add_branches(struct printer *printer, struct u32_array siblings, unsigned depth)
 {
 	MAP(struct same_program) programs = { 0 };
@@ -85,7 +88,9 @@ static void add_branches(struct printer *printer, struct u32_array siblings, uns
 	array_each(id, siblings) {
 		__auto_type program = map_obtain(&programs, printer->tree->nodes.items[*id].name);
 		if (!program->branch || !printer->folds || program->count < SMALLEST_FOLD) {
-			array_push(&branches, (struct branch){ .depth = depth });
+			array_push(&branches,
+				   (struct branch){ .depth = depth,
+						    .parent = (uint32_t)printer->lines.count - 1 });
 			program->branch = branches.count;
 		}
 		array_push(&branches.items[program->branch - 1].members, *id);
@@ -137,22 +142,46 @@ static char *describe_fold(const struct process_tree *tree, struct u32_array mem
 	return text;
 }
 
-static void print_branch(struct printer *printer, struct branch branch)
+static void list_branch(struct printer *printer, struct branch branch)
 {
 	const struct process_tree *tree = printer->tree;
-	OWNED_ARRAY struct u32_array members = branch.members;
 	OWNED_ARRAY struct u32_array children = { 0 };
-	double wall_ns = 0, cpu_ns = 0;
-	int64_t max_rss_bytes = 0;
-	array_each(id, members) {
-		wall_ns += (double)process_wall_ns(&tree->nodes.items[*id]);
-		cpu_ns += printer->cpu_ns[*id];
-		max_rss_bytes = printer->max_rss_bytes[*id] > max_rss_bytes
-					? printer->max_rss_bytes[*id]
-					: max_rss_bytes;
+	array_push(&printer->lines, branch);
+	array_each(id, ARRAY_IF(!branch.is_rest, branch.members))
 		for (uint32_t i = 0; i < tree->nodes.items[*id].child_count; i++)
 			if (tree->nodes.items[process_children(tree, *id)[i]].is_selected)
 				array_push(&children, process_children(tree, *id)[i]);
+	add_branches(printer, children, branch.depth + 1);
+}
+
+// The most that each line had in use at once. Lines that are too deep to indent get none.
+static int64_t *find_peaks(const struct printer *printer, const struct memory_use *memory)
+{
+	const struct process_tree *tree = printer->tree;
+	OWNED(free) uint32_t *line_of = memory_zeroed(tree->nodes.count, sizeof(*line_of));
+	OWNED_ARRAY struct u32_array parents = { 0 };
+	array_each(line, printer->lines) {
+		array_each(id, ARRAY_IF(line->depth <= INDENT_LIMIT && !memory->is_estimate,
+					line->members))
+			line_of[*id] = (uint32_t)parents.count;
+		array_push(&parents, line->parent);
+	}
+	for (uint32_t id = 1; id < tree->nodes.count; id++)
+		if (!line_of[id] && tree->nodes.items[id].is_selected)
+			line_of[id] = line_of[tree->nodes.items[id].parent];
+	return memory_peaks_of_groups(memory, line_of, parents);
+}
+
+static void print_branch(const struct printer *printer, struct branch branch, int64_t max_rss_bytes)
+{
+	const struct process_tree *tree = printer->tree;
+	struct u32_array members = branch.members;
+	double wall_ns = 0, cpu_ns = 0;
+	array_each(id, members) {
+		wall_ns += (double)process_wall_ns(&tree->nodes.items[*id]);
+		cpu_ns += printer->cpu_ns[*id];
+		if (printer->max_rss_bytes[*id] > max_rss_bytes)
+			max_rss_bytes = printer->max_rss_bytes[*id];
 	}
 
 	OWNED(free)
@@ -165,11 +194,9 @@ static void print_branch(struct printer *printer, struct branch branch)
 		    display_duration(tree->nodes.items[members.items[0]].start_ns).text,
 		    display_duration((int64_t)wall_ns).text, display_duration((int64_t)cpu_ns).text,
 		    max_rss_bytes ? display_bytes(max_rss_bytes).text : "", indent, "", text);
-	if (!branch.is_rest)
-		add_branches(printer, children, branch.depth + 1);
 }
 
-void report_print_tree(const struct process_tree *tree, bool folds)
+void report_print_tree(const struct process_tree *tree, const struct memory_use *memory, bool folds)
 {
 	size_t count = tree->nodes.count;
 	OWNED(free) double *cpu_ns = memory_zeroed(count, sizeof(double));
@@ -185,16 +212,26 @@ void report_print_tree(const struct process_tree *tree, bool folds)
 		    !tree->nodes.items[tree->nodes.items[id].parent].is_selected)
 			array_push(&roots, id);
 
-	display_row("%9s %9s %9s %9s  %s", "start", "wall", "CPU", "memory",
-		    "process (CPU and memory include its descendants)");
+	display_row(
+		"%9s %9s %9s %9s  %s", "start", "wall", "CPU", "memory",
+		memory->changes.count && !memory->is_estimate
+			? "process (CPU and memory include its descendants)"
+			: "process (with its descendants: their CPU, and the memory of the largest)");
 	enum {
 		SHORT_TREE = 50
 	};
 	if (folds && count > SHORT_TREE && roots.count)
 		printer.small_ns =
 			(double)process_wall_ns(&tree->nodes.items[roots.items[0]]) / 100;
+	array_push(&printer.lines, (struct branch){});
 	add_branches(&printer, roots, 0);
 	while (printer.pending.count)
-		print_branch(&printer, array_pop(&printer.pending));
+		list_branch(&printer, array_pop(&printer.pending));
+	OWNED(free) int64_t *peaks = find_peaks(&printer, memory);
+	for (size_t i = 1; i < printer.lines.count; i++) {
+		print_branch(&printer, printer.lines.items[i], peaks[i]);
+		array_free(&printer.lines.items[i].members);
+	}
+	array_free(&printer.lines);
 	array_free(&printer.pending);
 }

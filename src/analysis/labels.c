@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "model/redactor.h"
 
 #define SCRIPT_PREVIEW 48
 #define OPERAND_LIMIT 2
@@ -242,9 +243,12 @@ char *label_from_arguments(const char *program, const char *path, char *const *i
 }
 
 // Gives an array of strings that the result owns.
-static json_t *parse_arguments(const struct invocation *invocation, struct string_array *ret)
+static json_t *parse_arguments(const struct process_tree *tree, uint32_t invocation,
+			       struct string_array *ret)
 {
-	json_t *array = json_loads(invocation->arguments, 0, NULL);
+	const char *text = tree->invocations.items[invocation].arguments;
+	OWNED(free) char *redacted = tree->redactor ? redact_json(tree->redactor, text) : NULL;
+	json_t *array = json_loads(redacted ?: text, 0, NULL);
 	for (size_t i = 0; i < json_array_size(array); i++)
 		array_push(ret, (char *)(json_string_value(json_array_get(array, i)) ?: ""));
 	return array;
@@ -255,7 +259,7 @@ bool process_is_shell(const struct process_tree *tree, uint32_t id)
 	const struct process_node *process = &tree->nodes.items[id];
 	OWNED_ARRAY struct string_array arguments = { 0 };
 	OWNED(json_decref)
-	json_t *owner = parse_arguments(&tree->invocations.items[process->invocation], &arguments);
+	json_t *owner = parse_arguments(tree, process->invocation, &arguments);
 	// A script has its own name, and its interpreter as the first argument.
 	return is_among(process->name, SHELLS) ||
 	       (arguments.count && is_among(basename(arguments.items[0]), SHELLS));
@@ -268,7 +272,8 @@ bool process_was_given_jobs(const struct process_tree *tree, uint32_t id)
 	if (!strstr(invocation->arguments, "-j") && !strstr(invocation->arguments, "-p"))
 		return false;
 	OWNED_ARRAY struct string_array arguments = { 0 };
-	OWNED(json_decref) json_t *owner = parse_arguments(invocation, &arguments);
+	OWNED(json_decref)
+	json_t *owner = parse_arguments(tree, tree->nodes.items[id].invocation, &arguments);
 	static const char *const options[] = { "-j", "--jobs", "-p", "--parallel" };
 	for (size_t i = 1; i < arguments.count; i++) {
 		const char *next = i + 1 < arguments.count ? arguments.items[i + 1] : "";
@@ -289,7 +294,7 @@ char *process_label(const struct process_tree *tree, uint32_t id)
 	const struct process_node *process = &tree->nodes.items[id];
 	const struct invocation *invocation = &tree->invocations.items[process->invocation];
 	OWNED_ARRAY struct string_array arguments = { 0 };
-	OWNED(json_decref) json_t *owner = parse_arguments(invocation, &arguments);
+	OWNED(json_decref) json_t *owner = parse_arguments(tree, process->invocation, &arguments);
 	char *label = label_from_arguments(process->name, invocation->path, arguments.items,
 					   arguments.count);
 	if (process_is_forked(process))
@@ -310,9 +315,7 @@ char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t t
 	OWNED_ARRAY ARRAY(char) line = { 0 };
 	OWNED(json_decref)
 	json_t *owner = parse_arguments(
-		&tree->invocations
-			 .items[is_earlier ? process->earlier_invocation : process->invocation],
-		&arguments);
+		tree, is_earlier ? process->earlier_invocation : process->invocation, &arguments);
 	if (!arguments.count)
 		return string_copy(process->name);
 	array_each(argument, arguments) {
@@ -323,12 +326,19 @@ char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t t
 	return string_copy(line.items);
 }
 
+struct string_array process_arguments(const struct process_tree *tree, uint32_t id)
+{
+	OWNED_ARRAY struct string_array arguments = { 0 };
+	OWNED(json_decref)
+	json_t *owner = parse_arguments(tree, tree->nodes.items[id].invocation, &arguments);
+	return redact_arguments(NULL, arguments.items, arguments.count);
+}
+
 char *process_shell_command(const struct process_tree *tree, uint32_t id)
 {
 	OWNED_ARRAY struct string_array arguments = { 0 };
 	OWNED(json_decref)
-	json_t *owner = parse_arguments(&tree->invocations.items[tree->nodes.items[id].invocation],
-					&arguments);
+	json_t *owner = parse_arguments(tree, tree->nodes.items[id].invocation, &arguments);
 	return arguments.count ? text_shell_command(arguments.items, arguments.count)
 			       : text_shell_word(tree->nodes.items[id].name);
 }

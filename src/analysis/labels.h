@@ -13,6 +13,9 @@ char *process_label(const struct process_tree *tree, uint32_t id);
 char *process_command(const struct process_tree *tree, uint32_t id);
 char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t time_ns);
 
+// The last arguments, for strings_free().
+struct string_array process_arguments(const struct process_tree *tree, uint32_t id);
+
 // The last arguments, quoted for a shell.
 char *process_shell_command(const struct process_tree *tree, uint32_t id);
 

@@ -1,7 +1,11 @@
 #include "analysis/process_tree.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
+
+// A process that lives on for longer after a signal has not taken it as an order to stop.
+#define STOPPING_TIME (5 * SECOND)
 
 struct loader {
 	struct process_tree *tree;
@@ -88,6 +92,14 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 	struct process_node *process = column_process(context, row);
 	if (process)
 		process->thread_count++;
+	return process;
+}
+
+static bool load_stop_signal(void *context, sqlite3_stmt *row)
+{
+	struct process_node *process = column_process(context, row);
+	if (process && row_number(row, 1) > process->end_ns - STOPPING_TIME)
+		process->had_stop_signal = true;
 	return process;
 }
 
@@ -203,6 +215,8 @@ struct ember_error *process_tree_load(struct reader *reader, struct process_tree
 			load_process, tree));
 #undef X
 	TRY(reader_each(reader, "SELECT process_id FROM thread", load_thread, tree));
+	TRY(reader_each(reader, "SELECT process_id, time_ns FROM stop_signals", load_stop_signal,
+			tree));
 	TRY(load_execs(reader, tree));
 	link_nodes(tree);
 	*ret = TAKE(tree);

@@ -32,6 +32,7 @@ struct process_node {
 	uint32_t thread_count;
 	bool has_exec, is_command, began_earlier, still_running, core_dumped, oom_killed;
 	bool max_rss_inherited; // its peak is that of the process that it was copied from
+	bool had_stop_signal; // SIGINT, SIGQUIT or SIGTERM, shortly before it ended
 	bool is_selected;
 };
 DEFINE_ARRAY(process_node_array, struct process_node);
@@ -52,6 +53,7 @@ struct process_tree {
 	int64_t duration_ns;
 	int64_t cpus;
 	struct text_pool *texts;
+	struct redactor *redactor; // borrowed. Unless NULL, labels and commands hide secrets
 };
 
 struct ember_error *process_tree_load(struct reader *reader, struct process_tree **ret);
@@ -96,12 +98,18 @@ static inline bool process_has_crashed(const struct process_node *process)
 	       signal == SIGABRT || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
 }
 
-// Shells, Java and many servers catch these signals, and exit with 128 and the signal's number.
+// Shells and Java catch these signals, and exit with 128 and the signal's number.
 static inline bool process_was_told_to_stop(const struct process_node *process)
 {
 	int signal = process->signal ?: process->exit_code - 128;
-	return !process->oom_killed &&
-	       (signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP);
+	return !process->oom_killed && (process->had_stop_signal || signal == SIGTERM ||
+					signal == SIGKILL || signal == SIGINT || signal == SIGHUP);
+}
+
+// Where it last ran a program; empty if that is not known.
+static inline const char *process_directory(const struct process_tree *tree, uint32_t id)
+{
+	return tree->invocations.items[tree->nodes.items[id].invocation].directory;
 }
 
 static inline const uint32_t *process_children(const struct process_tree *tree, uint32_t id)

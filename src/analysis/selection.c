@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
+#include "model/redactor.h"
 
 void selection_deinit(struct selection *selection)
 {
@@ -125,7 +126,11 @@ struct sample_filter selection_filter(const struct selection *selection)
 static char *describe(const struct selection *selection)
 {
 	uint32_t id = (uint32_t)(selection->process_id ?: selection->subtree_id);
-	OWNED(free) char *label = id ? process_label(selection->tree, id) : NULL;
+	// Once a label has left out the option, nothing shows that its value is a secret.
+	OWNED(redactor_destroy) struct redactor *redactor = redactor_create();
+	struct process_tree tree = *selection->tree;
+	tree.redactor = redactor;
+	OWNED(free) char *label = id ? process_label(&tree, id) : NULL;
 	OWNED(free)
 	char *who =
 		id ? string_format("#%u %s%s", id, label, selection->process_id ? "" : " and below")

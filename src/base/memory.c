@@ -51,3 +51,10 @@ FILE *memory_stream(char **text, size_t *size)
 {
 	return or_abort(open_memstream(text, size));
 }
+
+void strings_free(struct string_array *strings)
+{
+	array_each(string, *strings)
+		free(*string);
+	array_free(strings);
+}

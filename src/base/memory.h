@@ -23,6 +23,9 @@ char *string_vformat(const char *format, va_list arguments)
 // Adds to `*text`, which may be NULL. For short texts: each call copies it.
 void string_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+// Frees each string, and the array.
+void strings_free(struct string_array *strings);
+
 // A stream whose bytes are in `*text` once it is closed. The caller frees them.
 FILE *memory_stream(char **text, size_t *size) __attribute__((returns_nonnull));
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Reports which files tasks open, execute, rename, link and delete, and which they fail to find.
+// Reports which files tasks open, execute, rename, link and delete, and which they look for.
 //
 // All of that is seen as a system call returns. A file that was opened is taken from the task's
 // table of descriptors, so its path is the real one, whatever links or directories led to it. The
@@ -176,7 +176,36 @@ __noinline int access_add_argument(uint32_t shape, int is_from)
 	return access_add_path(PLACE_OF_CALLS, access->arguments[path_at], (uint64_t)directory);
 }
 
-// Reports a call that is known to be worth it.
+// Reads what a stat() has told the task. Returns false unless it asked about a regular file by
+// name.
+__noinline int access_read_status(uint32_t shape)
+{
+	// Offsets in struct stat and struct statx.
+	bool is_statx = shape == LIKE_STATX;
+	unsigned mode_at = is_statx ? 28 : STAT_MODE_OFFSET, size_at = is_statx ? 40 : 48,
+		 mtime_at = is_statx ? 112 : 88;
+
+	struct access *access = access_get(PLACE_OF_CALLS);
+	if (!access)
+		return false;
+	const char *status = (const char *)access->arguments[SHAPE_BUFFER(shape)];
+	char first;
+	uint16_t mode;
+	struct {
+		int64_t seconds;
+		uint32_t nanoseconds;
+	} mtime;
+	bpf_probe_read_user(&first, 1, (void *)access->arguments[SHAPE_PATH(shape, false)]);
+	if (!first || bpf_probe_read_user(&mode, sizeof(mode), status + mode_at) ||
+	    (mode & S_IFMT) != S_IFREG)
+		return false;
+	bpf_probe_read_user(&access->record.file.size, sizeof(uint64_t), status + size_at);
+	bpf_probe_read_user(&mtime, sizeof(mtime), status + mtime_at);
+	access->record.file.mtime_ns = mtime.seconds * 1000000000 + mtime.nanoseconds;
+	return true;
+}
+
+// Reports a call that has left no descriptor.
 __noinline int access_note_paths(uint64_t saved_address, uint32_t shape, uint32_t kind)
 {
 	struct access *access = access_get(PLACE_OF_CALLS);
@@ -184,21 +213,23 @@ __noinline int access_note_paths(uint64_t saved_address, uint32_t shape, uint32_
 		return 0;
 	arch_read_path_arguments((struct saved_registers *)saved_address, access->arguments);
 	access->arguments[NO_ARGUMENT] = (uint64_t)AT_FDCWD;
+	if (kind == ACCESS_STAT && !access_read_status(shape))
+		return 0;
 	if (access_add_argument(shape, false) && access_add_argument(shape, true))
 		return access_send(PLACE_OF_CALLS);
 	counter_add(COUNTER_ACCESSES_UNREADABLE, 1);
 	return 0;
 }
 
-__noinline int access_note_call(uint64_t saved_address, int64_t result)
+__noinline int access_note_call(uint64_t saved_address, uint32_t number, int64_t result)
 {
 	struct saved_registers *saved = (struct saved_registers *)saved_address;
 	bool is_missing = result == -ENOENT || result == -ENOTDIR;
 	if (result < 0 && !is_missing)
 		return 0;
-	uint32_t number = arch_call_number(saved), shape = arch_file_call_shape(number);
+	uint32_t shape = arch_file_call_shape(number);
 	enum access_kind kind = SHAPE_KIND(shape);
-	bool is_lookup = kind == ACCESS_READ || kind == ACCESS_MISSING;
+	bool is_lookup = kind == ACCESS_READ || kind == ACCESS_MISSING || kind == ACCESS_STAT;
 	bool is_wanted = shape && (is_missing ? is_lookup : kind != ACCESS_MISSING);
 	if (!is_wanted && !arch_is_32_bit_open(number))
 		return 0;

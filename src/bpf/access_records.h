@@ -13,7 +13,8 @@
 	X(ACCESS_LINK, "link")       \
 	X(ACCESS_SYMLINK, "symlink") \
 	X(ACCESS_DELETE, "delete")   \
-	X(ACCESS_MISSING, "missing")
+	X(ACCESS_MISSING, "missing") \
+	X(ACCESS_STAT, "stat")
 
 enum access_kind {
 #define X(constant, name) constant,
@@ -21,7 +22,8 @@ enum access_kind {
 #undef X
 };
 
-// What the kernel knew of a file at the time. It is all zero unless the file was open.
+// What the kernel knew of a file at the time. A stat() gives only the last two, and any other call
+// that opens no file gives none.
 struct file_state {
 	uint64_t device, inode, generation; // together, they stay the same through a rename
 	uint64_t size;

@@ -106,13 +106,21 @@ static __always_inline uint32_t arch_call_number(const struct saved_registers *s
 	return BPF_CORE_READ(all, syscallno);
 }
 
-// The first four arguments of the 64-bit system call that is now returning.
+// The first five arguments of the 64-bit system call that is now returning.
 static __always_inline void arch_read_path_arguments(const struct saved_registers *saved,
 						     uint64_t *arguments)
 {
 	const struct pt_regs *all = (const void *)saved;
 	arguments[0] = BPF_CORE_READ(all, orig_x0);
-	bpf_probe_read_kernel(&arguments[1], 3 * sizeof(*arguments), &saved->x[1]);
+	bpf_probe_read_kernel(&arguments[1], 4 * sizeof(*arguments), &saved->x[1]);
+}
+
+#define STAT_MODE_OFFSET 16
+
+// These are brk(), munmap(), mremap() and madvise().
+static __always_inline bool arch_call_frees_memory(uint32_t number)
+{
+	return number == 214 || number == 215 || number == 216 || number == 233;
 }
 
 // Whether a 32-bit system call with this number is open() or openat().
@@ -128,9 +136,11 @@ static __always_inline uint32_t arch_file_call_shape(uint32_t number)
 	case 56: // openat
 	case 437: // openat2
 		return LIKE_OPENAT(ACCESS_READ);
-	case 48: // faccessat
 	case 79: // newfstatat
+		return LIKE_FSTATAT;
 	case 291: // statx
+		return LIKE_STATX;
+	case 48: // faccessat
 	case 439: // faccessat2
 		return LIKE_OPENAT(ACCESS_MISSING);
 	case 45: // truncate

@@ -117,7 +117,7 @@ static __always_inline uint32_t arch_call_number(const struct saved_registers *s
 	return (uint32_t)(uint64_t)read_pointer(&saved->orig_ax);
 }
 
-// The first four arguments of the 64-bit system call that is now returning.
+// The first five arguments of the 64-bit system call that is now returning.
 static __always_inline void arch_read_path_arguments(const struct saved_registers *saved,
 						     uint64_t *arguments)
 {
@@ -125,6 +125,15 @@ static __always_inline void arch_read_path_arguments(const struct saved_register
 	arguments[1] = (uint64_t)read_pointer(&saved->si);
 	arguments[2] = (uint64_t)read_pointer(&saved->dx);
 	arguments[3] = (uint64_t)read_pointer(&saved->r10);
+	arguments[4] = (uint64_t)read_pointer(&saved->r8);
+}
+
+#define STAT_MODE_OFFSET 24
+
+// These are munmap(), brk(), mremap() and madvise().
+static __always_inline bool arch_call_frees_memory(uint32_t number)
+{
+	return number == 11 || number == 12 || number == 25 || number == 28;
 }
 
 // Whether a 32-bit system call with this number is open() or openat().
@@ -145,11 +154,14 @@ static __always_inline uint32_t arch_file_call_shape(uint32_t number)
 		return LIKE_OPENAT(ACCESS_READ);
 	case 4: // stat
 	case 6: // lstat
+		return LIKE_STAT;
+	case 262: // newfstatat
+		return LIKE_FSTATAT;
+	case 332: // statx
+		return LIKE_STATX;
 	case 21: // access
 		return LIKE_OPEN(ACCESS_MISSING);
-	case 262: // newfstatat
 	case 269: // faccessat
-	case 332: // statx
 	case 439: // faccessat2
 		return LIKE_OPENAT(ACCESS_MISSING);
 	case 76: // truncate

@@ -122,6 +122,8 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	state->awaits_exec = false;
 	if (settings.with_accesses)
 		access_note_exec();
+	if (settings.with_memory)
+		memory_note();
 	return 0;
 }
 
@@ -131,8 +133,13 @@ int on_syscall_exit(struct bpf_raw_tracepoint_args *context)
 {
 	long result = (long)context->args[1];
 	uint64_t path;
-	if (settings.with_accesses)
-		access_note_call(context->args[0], result);
+	if (settings.with_accesses || settings.with_memory) {
+		uint32_t number = arch_call_number((struct saved_registers *)context->args[0]);
+		if (settings.with_memory && arch_call_frees_memory(number))
+			memory_note();
+		else if (settings.with_accesses)
+			access_note_call(context->args[0], number, result);
+	}
 	if (!settings.with_failed_execs || result >= 0 ||
 	    !arch_exec_path((struct saved_registers *)context->args[0], &path))
 		return 0;

@@ -190,6 +190,10 @@ typedef struct {
 	void *vdso;
 } mm_context_t;
 
+struct percpu_counter {
+	int64_t count;
+};
+
 struct mm_struct {
 	struct maple_tree mm_mt; // since Linux 6.1
 	struct rb_root mm_rb; // before it
@@ -202,6 +206,17 @@ struct mm_struct {
 	unsigned long env_end;
 	struct file *exe_file;
 	mm_context_t context;
+	struct percpu_counter rss_stat[4];
+};
+
+struct mm_rss_stat {
+	struct {
+		int64_t counter;
+	} count[4];
+};
+
+struct mm_struct___6_1 {
+	struct mm_rss_stat rss_stat;
 };
 
 struct signal_struct {

@@ -16,7 +16,7 @@ bpf_compile = [
 ]
 
 bpf_objects = []
-foreach name : ['scope', 'access', 'exec', 'file', 'stack', 'script', 'sample', 'wait', 'fetch', 'call', 'probe']
+foreach name : ['scope', 'access', 'exec', 'file', 'memory', 'stack', 'script', 'sample', 'wait', 'fetch', 'call', 'probe']
   bpf_objects += custom_target(
     input: name + '.bpf.c',
     output: name + '.bpf.o',

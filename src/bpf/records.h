@@ -73,6 +73,8 @@ struct settings {
 	bool with_environment;
 	bool with_failed_execs;
 	bool with_accesses;
+	bool with_memory;
+	bool with_stop_signals;
 	bool without_children;
 	// Of probes.
 	bool has_cookies; // the kernel tells a program what it was attached for
@@ -107,6 +109,7 @@ SHARED_INLINE uint32_t first_probe_lane(bool with_waits)
 	X(COUNTER_EXECS_LOST, "events.lost.exec")                  \
 	X(COUNTER_FAILED_EXECS_LOST, "events.lost.failed_exec")    \
 	X(COUNTER_RENAMES_LOST, "events.lost.rename")              \
+	X(COUNTER_SIGNALS_LOST, "events.lost.stop_signal")         \
 	X(COUNTER_EXITS_LOST, "events.lost.exit")                  \
 	X(COUNTER_USAGE_LOST, "usage_reports.lost")                \
 	X(COUNTER_USAGE_MISSED, "usage_reports.missed")            \
@@ -153,6 +156,8 @@ enum record_type {
 	RECORD_WAIT, // struct wait_record
 	RECORD_CALL, // struct call_record
 	RECORD_ACCESS, // struct access_record, in access_records.h
+	RECORD_MEMORY, // struct memory_record
+	RECORD_STOP_SIGNAL, // struct signal_record, about the task that the signal is for
 	RECORD_TYPE_COUNT,
 };
 
@@ -239,6 +244,18 @@ struct exec_record {
 struct rename_record {
 	struct record_header header;
 	char name[TASK_NAME_SIZE];
+};
+
+// How much of a process is resident.
+struct memory_record {
+	struct record_header header;
+	uint64_t anonymous_pages; // with shared memory
+	uint64_t file_pages;
+};
+
+struct signal_record {
+	struct record_header header;
+	uint64_t signal;
 };
 
 struct usage_record {

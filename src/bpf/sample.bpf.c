@@ -95,6 +95,8 @@ static __always_inline int on_tick(struct bpf_perf_event_data *context, unsigned
 	uint64_t leaf = is_in_user_mode ? precise_pc : 0;
 	if (!stack_send(SAMPLER_LANE, has_user_stack(task, state->exec_id), leaf))
 		counter_add(COUNTER_SAMPLES_LOST, 1);
+	if (settings.with_memory)
+		memory_note();
 	return 0;
 }
 

@@ -151,6 +151,33 @@ int on_rename(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
+// A service that is told to stop may tidy up and exit with 0, like a job that has finished. Only
+// this shows the difference.
+SEC("raw_tp/signal_generate")
+int on_signal(struct bpf_raw_tracepoint_args *context)
+{
+	enum {
+		SIGINT = 2,
+		SIGQUIT = 3,
+		SIGTERM = 15,
+		TRACE_SIGNAL_DELIVERED = 0, // rather than ignored
+	};
+	int signal = (int)context->args[0];
+	if ((signal != SIGINT && signal != SIGQUIT && signal != SIGTERM) ||
+	    (int)context->args[4] != TRACE_SIGNAL_DELIVERED)
+		return 0;
+	struct task_state *state = scope_lookup((struct task_struct *)context->args[2]);
+	if (!state || state->was_told_to_stop)
+		return 0;
+
+	struct signal_record record = { .signal = signal };
+	header_init(&record.header, RECORD_STOP_SIGNAL, &state->who);
+	state->was_told_to_stop = ring_send(&record, sizeof(record), false);
+	if (!state->was_told_to_stop)
+		counter_add(COUNTER_SIGNALS_LOST, 1);
+	return 0;
+}
+
 // A separate function, so that its record and scope_enter()'s are not on the 512-byte BPF stack
 // together.
 __noinline int send_exit(uint64_t task_address)

@@ -16,11 +16,13 @@ struct task_state {
 	struct interpreter interpreter; // of a leader: the last one met in its process
 	uint64_t script_hint;
 	uint64_t blocked_ns; // when its present wait began, or 0
+	uint32_t resident_pages; // of a leader: as of its last memory record
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
 	uint32_t open_calls; // that a probe has seen begin, and waits for
 	bool is_followed; // in scope by descent, whatever its cgroup
 	bool awaits_exec; // the command, while it still runs emberline's code
 	bool has_run_generated_code; // since its last exec
+	bool was_told_to_stop;
 };
 
 struct {
@@ -60,6 +62,9 @@ enum entry {
 // are verified once, not at every call, and can take only numbers.
 int scope_enter(uint64_t task_address, uint32_t entry);
 int scope_leave(uint64_t task_address, int is_freed);
+
+// Reports how much memory the current process has, if that has changed.
+int memory_note(void);
 
 // Ends any wait of a task.
 int wait_end(uint64_t task_address, int is_open);

@@ -97,6 +97,31 @@ static void to_accesses(struct capture *capture, const struct record_header *hea
 				 processes_thread(capture->processes, header), &capture->sink);
 }
 
+static void deliver_memory(struct capture *capture, const struct record_header *header, size_t size)
+{
+	(void)size;
+	const struct memory_record *record = (const void *)header;
+	uint32_t shift = capture->options.settings.page_shift;
+	capture->sink.memory(capture->sink.context,
+			     &(struct memory_reading){ (int64_t)header->time_ns,
+						       processes_thread(capture->processes, header),
+						       record->anonymous_pages << shift,
+						       record->file_pages << shift });
+}
+
+static void deliver_stop_signal(struct capture *capture, const struct record_header *header,
+				size_t size)
+{
+	(void)size;
+	const struct signal_record *record = (const void *)header;
+	// It comes from the sender's CPU, so it may be later than the last word on its thread.
+	struct stop_signal stop = { (int64_t)header->time_ns,
+				    processes_find_thread(capture->processes, &header->who),
+				    (int)record->signal };
+	if (stop.thread)
+		capture->sink.stop_signal(capture->sink.context, &stop);
+}
+
 // What is still held for a thread is passed on before the thread is forgotten.
 static void end_thread(struct capture *capture, const struct record_header *header, size_t size)
 {
@@ -131,6 +156,8 @@ static record_handler *const record_handlers[RECORD_TYPE_COUNT] = {
 	[RECORD_WAIT] = to_waits,
 	[RECORD_CALL] = to_calls,
 	[RECORD_ACCESS] = to_accesses,
+	[RECORD_MEMORY] = deliver_memory,
+	[RECORD_STOP_SIGNAL] = deliver_stop_signal,
 };
 
 static int on_record(void *context, void *data, size_t size)
@@ -330,6 +357,8 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 		.with_environment = options->environment,
 		.with_failed_execs = !options->no_failed_execs,
 		.with_accesses = options->files && sink->access,
+		.with_memory = capture->has_only_commands && sink->memory && !options->no_samples,
+		.with_stop_signals = capture->has_only_commands && sink->stop_signal,
 	};
 
 	int cpu_count = libbpf_num_possible_cpus();

@@ -11,6 +11,7 @@
 #include "base/text_pool.h"
 #include "export/export.h"
 #include "export/messages.h"
+#include "model/redactor.h"
 
 #include "pprof.pb-c.h"
 
@@ -181,7 +182,8 @@ static void build(struct builder *builder)
 	message->duration_ns = profile->duration_ns;
 	MESSAGE_ADD(message, sample_types, value_type(builder, "samples", "count"));
 	MESSAGE_ADD(message, sample_types, message->period_type);
-	MESSAGE_ADD(message, comments, string_index(builder, profile->title));
+	OWNED(free) char *title = redact_title(profile->title);
+	MESSAGE_ADD(message, comments, string_index(builder, title));
 }
 
 #define REPEATED_FIELDS(X) \

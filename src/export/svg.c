@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "export/export.h"
 #include "export/svg.h"
+#include "model/redactor.h"
 
 EMBED(flame_graph_css, "web/flame_graph.css");
 EMBED(flame_graph_js, "web/flame_graph.js");
@@ -145,7 +146,8 @@ static void put_header(const struct graph *graph, uint64_t smallest, FILE *out)
 {
 	fputs("<svg x=\"1%\" width=\"98%\" height=\"76\">\n<svg width=\"72%\"><text id=\"title\" y=\"24\">",
 	      out);
-	put_text(graph->title, out);
+	OWNED(free) char *title = redact_title(graph->title);
+	put_text(title, out);
 	fprintf(out, "</text></svg>\n<text class=\"note\" y=\"44\">%s", graph->note);
 	if (graph->warning) {
 		fputc(' ', out);

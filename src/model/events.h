@@ -165,6 +165,20 @@ static inline const char *call_unfinished_reason(const struct call *call)
 					  : NULL;
 }
 
+// How much of a process's memory was resident at one time.
+struct memory_reading {
+	int64_t time_ns;
+	const struct thread *thread;
+	uint64_t anonymous_bytes, file_bytes;
+};
+
+// A thread's first SIGINT, SIGQUIT or SIGTERM that it did not ignore.
+struct stop_signal {
+	int64_t time_ns;
+	const struct thread *thread;
+	int signal;
+};
+
 // Any of these may be NULL. Without `call`, the kernel only adds up the calls of probes.
 struct capture_sink {
 	void *context;
@@ -176,4 +190,7 @@ struct capture_sink {
 	void (*wait)(void *context, const struct wait *wait); // needed for `off_cpu`
 	bool wants_lines; // it will read the DWARF of objects, after the capture has gone
 	void (*access)(void *context, const struct file_access *access); // needed for `files`
+	// These two are called only if the scope has nothing but commands.
+	void (*memory)(void *context, const struct memory_reading *reading);
+	void (*stop_signal)(void *context, const struct stop_signal *stop);
 };

@@ -15,14 +15,15 @@ static size_t file_row(struct access_writer *writer, struct store *store,
 		return id;
 
 	bool is_open = state->device || state->inode;
+	bool was_seen = is_open || access->kind == ACCESS_STAT;
 	dev_t device = makedev((unsigned)(state->device >> KERNEL_MINOR_BITS),
 			       (unsigned)state->device & ((1U << KERNEL_MINOR_BITS) - 1));
 	STORE_QUEUED(store, "file", { "path_id", INTEGER(file.path_id) },
 		     { "device", INTEGER_IF(is_open, device) },
 		     { "inode", INTEGER_IF(is_open, state->inode) },
 		     { "generation", INTEGER_IF(is_open, state->generation) },
-		     { "size", INTEGER_IF(is_open, state->size) },
-		     { "mtime_unix_ns", INTEGER_IF(is_open, state->mtime_ns) });
+		     { "size", INTEGER_IF(was_seen, state->size) },
+		     { "mtime_unix_ns", INTEGER_IF(was_seen, state->mtime_ns) });
 	return id;
 }
 

@@ -10,8 +10,8 @@ void call_writer_add_probes(struct store *store, const struct probes *probes)
 	}
 }
 
-void call_writer_add(struct store *store, struct stack_writer *stacks, const struct call *call,
-		     uint64_t id, uint32_t thread, int64_t origin_ns)
+void call_writer_add(struct store *store, struct stack_writer *stacks, struct redactor *redactor,
+		     const struct call *call, uint64_t id, uint32_t thread, int64_t origin_ns)
 {
 	// One stream for both texts, with a NUL after the first.
 	size_t size;
@@ -22,6 +22,7 @@ void call_writer_add(struct store *store, struct stack_writer *stacks, const str
 	values_write_cut(call->probe, &call->values, "", stream);
 	fclose(stream);
 	const char *cut = values + strlen(values) + 1;
+	OWNED(free) char *redacted = redactor ? redact_json(redactor, values) : NULL;
 
 	bool has_stack = call->probe->plan.stack_time;
 	uint32_t stack = has_stack ? stack_writer_add_call(stacks, &call->stack) : 0;
@@ -31,7 +32,7 @@ void call_writer_add(struct store *store, struct stack_writer *stacks, const str
 		  { "start_ns", INTEGER(call->start_ns - origin_ns) },
 		  { "duration_ns", INTEGER_IF(call->end_ns, call->end_ns - call->start_ns) },
 		  { "unfinished_id", store_string(store, call_unfinished_reason(call)) },
-		  { "items", TEXT(values) }, { "cut", TEXT(*cut ? cut : NULL) },
+		  { "items", TEXT(redacted ?: values) }, { "cut", TEXT(*cut ? cut : NULL) },
 		  { "stack_id", store_id(stack) },
 		  { "outcome_id", INTEGER_IF(has_stack, call->stack.outcome + 1) });
 

@@ -34,6 +34,7 @@ struct known_thread {
 
 struct event_writer {
 	struct store *store;
+	struct redactor *redactor;
 	bool has_sequels;
 	int64_t origin_ns;
 	uint32_t last_process, last_thread;
@@ -43,10 +44,12 @@ struct event_writer {
 	struct text_array cgroups;
 };
 
-struct event_writer *event_writer_create(struct store *store, bool has_sequels)
+struct event_writer *event_writer_create(struct store *store, struct redactor *redactor,
+					 bool has_sequels)
 {
 	struct event_writer *writer = NEW(struct event_writer);
 	writer->store = store;
+	writer->redactor = redactor;
 	writer->has_sequels = has_sequels;
 	return writer;
 }
@@ -159,16 +162,22 @@ uint32_t event_writer_thread(struct event_writer *writer, const struct thread *t
 		->row;
 }
 
-// Sets `*is_exact` to false if a byte had to be escaped.
-static char *strings_json(struct string_list list, bool *is_exact)
+static struct string_array safe_strings(struct event_writer *writer, struct string_list list)
 {
-	if (!list.bytes)
-		return NULL;
 	OWNED_ARRAY struct string_array strings = string_list_split(list);
+	return redact_arguments(writer->redactor, strings.items, strings.count);
+}
+
+// Gives the strings as JSON. If a byte had to be escaped, `ret_bytes` gets them all as they were.
+static char *strings_json(struct string_array strings, struct char_array *ret_bytes)
+{
+	bool is_exact = true;
 	OWNED(json_decref) json_t *array = json_texts(strings.items, strings.count);
 	for (size_t i = 0; i < strings.count; i++)
-		*is_exact &=
+		is_exact &=
 			json_string_length(json_array_get(array, i)) == strlen(strings.items[i]);
+	array_each(string, ARRAY_IF(ret_bytes && !is_exact, strings))
+		stpcpy(array_extend(ret_bytes, strlen(*string) + 1), *string);
 	return json_dumps(array, JSON_COMPACT);
 }
 
@@ -176,19 +185,22 @@ static void add_exec(struct event_writer *writer, const struct event *event,
 		     struct known_process *process)
 {
 	const struct exec *exec = event->exec;
-	bool is_exact = true;
-	OWNED(free) char *environment = strings_json(exec->environment, &(bool){ true });
+	CLEANUP(strings_free)
+	struct string_array variables = safe_strings(writer, exec->environment);
+	CLEANUP(strings_free) struct string_array arguments = safe_strings(writer, exec->arguments);
+	OWNED_ARRAY struct char_array bytes = { 0 };
+	OWNED(free)
+	char *environment = exec->environment.bytes ? strings_json(variables, NULL) : NULL;
 	CLEANUP(kept_exec_deinit)
 	struct kept_exec kept = {
 		.path = string_copy(exec->path),
 		.directory = exec->directory ? string_copy(exec->directory) : NULL,
-		.arguments = strings_json(exec->arguments, &is_exact),
+		.arguments = exec->arguments.bytes ? strings_json(arguments, &bytes) : NULL,
 		.time_ns = event->time_ns,
 		.uid = exec->uid,
 		.is_cut = exec->arguments.is_cut || exec->environment.is_cut,
 	};
-	write_exec(writer, process->row, &kept,
-		   BLOB(is_exact ? NULL : exec->arguments.bytes, exec->arguments.size), environment,
+	write_exec(writer, process->row, &kept, BLOB(bytes.items, bytes.count), environment,
 		   exec->is_earlier);
 	if (exec->arguments.size > KEPT_ARGUMENTS_LIMIT) {
 		free(TAKE(kept.arguments));

@@ -7,12 +7,15 @@
 
 #include "base/array.h"
 #include "model/events.h"
+#include "model/redactor.h"
 #include "recording/store.h"
 
 struct event_writer;
 
 // `has_sequels` says that more files will follow, so each process's last exec must be remembered.
-struct event_writer *event_writer_create(struct store *store, bool has_sequels);
+// `redactor` may be NULL.
+struct event_writer *event_writer_create(struct store *store, struct redactor *redactor,
+					 bool has_sequels);
 void event_writer_destroy(struct event_writer *writer);
 
 // Begins a file, whose times are relative to `origin_ns`.

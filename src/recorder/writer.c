@@ -16,7 +16,8 @@ struct writer {
 	struct stack_writer *stacks; // only with samples, waits or probes
 	struct event_writer *events;
 	struct access_writer accesses;
-	bool wants_lines;
+	struct redactor *redactor; // or NULL
+	bool wants_lines, has_sequels;
 	int64_t origin_ns; // 0 until the clock has started
 	uint64_t last_sample, last_call;
 };
@@ -24,13 +25,23 @@ struct writer {
 struct ember_error *writer_create(const char *path, const struct user *user,
 				  const struct ember_capture_options *options, struct writer **ret)
 {
+	OWNED(redactor_destroy) struct redactor *redactor = NULL;
+	if (options->redact || options->redact_pattern_count) {
+		redactor = redactor_create();
+		for (size_t i = 0; i < options->redact_pattern_count; i++)
+			TRY(redactor_add_pattern(redactor, options->redact_patterns[i]));
+		for (char **variable = environ; variable && *variable; variable++)
+			free(redact_argument(redactor, *variable));
+	}
 	struct store *store;
 	TRY(path ? store_create(path, user, &store) : store_create_temporary(false, &store));
 	*ret = NEW(struct writer);
 	(*ret)->user = user;
 	(*ret)->store = store;
 	(*ret)->wants_lines = path && !options->no_symbols;
-	(*ret)->events = event_writer_create(store, !path);
+	(*ret)->has_sequels = !path;
+	(*ret)->redactor = TAKE(redactor);
+	(*ret)->events = event_writer_create(store, (*ret)->redactor, !path);
 	(*ret)->stacks = options->no_samples && !options->probe_count && !options->off_cpu
 				 ? NULL
 				 : stack_writer_create(store, !options->no_symbols);
@@ -45,6 +56,7 @@ void writer_destroy(struct writer *writer)
 	access_writer_clear(&writer->accesses);
 	stack_writer_destroy(writer->stacks);
 	store_destroy(writer->store);
+	redactor_destroy(writer->redactor);
 	free(writer);
 }
 
@@ -103,7 +115,7 @@ static void on_sample(void *context, const struct sample *sample)
 static void on_call(void *context, const struct call *call)
 {
 	struct writer *writer = context;
-	call_writer_add(writer->store, writer->stacks, call, ++writer->last_call,
+	call_writer_add(writer->store, writer->stacks, writer->redactor, call, ++writer->last_call,
 			event_writer_thread(writer->events, call->thread), writer->origin_ns);
 }
 
@@ -126,8 +138,34 @@ static void on_access(void *context, const struct file_access *access)
 {
 	struct writer *writer = context;
 	start_clock(writer, monotonic_ns());
-	access_writer_add(&writer->accesses, writer->store, access,
+	// A path that does not exist may be any argument: git looks for a URL as a folder first.
+	struct file_access safe = *access;
+	OWNED(free)
+	char *redacted = writer->redactor && access->kind == ACCESS_MISSING
+				 ? redact_argument(writer->redactor, access->path)
+				 : NULL;
+	safe.path = redacted ?: access->path;
+	access_writer_add(&writer->accesses, writer->store, &safe,
 			  event_writer_thread(writer->events, access->thread), writer->origin_ns);
+}
+
+static void on_memory(void *context, const struct memory_reading *reading)
+{
+	struct writer *writer = context;
+	STORE_QUEUED(writer->store, "memory_reading",
+		     { "thread_id", INTEGER(event_writer_thread(writer->events, reading->thread)) },
+		     { "time_ns", INTEGER(reading->time_ns - writer->origin_ns) },
+		     { "anonymous_bytes", INTEGER(reading->anonymous_bytes) },
+		     { "file_bytes", INTEGER(reading->file_bytes) });
+}
+
+static void on_stop_signal(void *context, const struct stop_signal *stop)
+{
+	struct writer *writer = context;
+	STORE_ROW(writer->store, "stop_signal",
+		  { "thread_id", INTEGER(event_writer_thread(writer->events, stop->thread)) },
+		  { "time_ns", INTEGER(stop->time_ns - writer->origin_ns) },
+		  { "signal", INTEGER(stop->signal) });
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
@@ -145,6 +183,8 @@ struct capture_sink writer_sink(struct writer *writer)
 				      .call = on_call,
 				      .wait = on_wait,
 				      .access = on_access,
+				      .memory = writer->has_sequels ? NULL : on_memory,
+				      .stop_signal = on_stop_signal,
 				      .wants_lines = writer->wants_lines };
 }
 
@@ -215,6 +255,7 @@ void writer_begin(struct writer *writer, const struct ember_capture_options *opt
 	store_setting(writer->store, "scope", TEXT(scope));
 	store_setting(writer->store, "off_cpu", INTEGER(options->off_cpu));
 	store_setting(writer->store, "files", INTEGER(options->files));
+	store_setting(writer->store, "redacted", INTEGER(writer->redactor != NULL));
 	store_setting(writer->store, "symbolized", INTEGER(!options->no_symbols));
 	write_sources(writer->store, sources);
 	store_setting(writer->store, "finished", INTEGER(false));
@@ -225,7 +266,9 @@ void writer_note_command(struct writer *writer, char *const argv[])
 	size_t count = 0;
 	while (argv[count])
 		count++;
-	OWNED(free) char *command = text_shell_command(argv, count);
+	CLEANUP(strings_free)
+	struct string_array words = redact_arguments(writer->redactor, argv, count);
+	OWNED(free) char *command = text_shell_command(words.items, count);
 	store_setting(writer->store, "command", TEXT(command));
 }
 

@@ -37,6 +37,10 @@ static const struct change tables_since_1[] = {
 	  "  0 AS mtime_unix_ns WHERE 0" },
 	{ .name = "file_access", .is_new = true, .query =
 	  "SELECT 0 AS thread_id, 0 AS time_ns, 0 AS kind, 0 AS file_id, 0 AS from_path_id WHERE 0" },
+	{ .name = "stop_signal", .is_new = true, .query =
+	  "SELECT 0 AS thread_id, 0 AS time_ns, 0 AS signal WHERE 0" },
+	{ .name = "memory_reading", .is_new = true, .query =
+	  "SELECT 0 AS thread_id, 0 AS time_ns, 0 AS anonymous_bytes, 0 AS file_bytes WHERE 0" },
 	// clang-format on
 	{ 0 },
 };
@@ -44,6 +48,8 @@ static const struct change tables_since_1[] = {
 static const struct change views_since_1[] = {
 	{ .name = "sources", .is_new = true },
 	{ .name = "file_accesses", .is_new = true },
+	{ .name = "stop_signals", .is_new = true },
+	{ .name = "memory_readings", .is_new = true },
 	{ .name = "samples" },
 	{ .name = "subtrees" },
 	{ 0 },

@@ -34,6 +34,9 @@ CREATE TABLE thread (
   cpu_ns INT SUMMED, runnable_ns INT SUMMED);
 CREATE TABLE renaming (
   thread_id INT REFERENCES thread, time_ns INT TIME, name_id INT REFERENCES string);
+CREATE TABLE stop_signal (thread_id INT REFERENCES thread, time_ns INT TIME, signal INT);
+CREATE TABLE memory_reading (
+  thread_id INT REFERENCES thread, time_ns INT TIME, anonymous_bytes INT, file_bytes INT);
 CREATE TABLE exec (
   process_id INT REFERENCES process, time_ns INT TIME, path_id INT REFERENCES string,
   cwd_id INT REFERENCES string, uid INT, argv TEXT, argv_bytes BLOB, env TEXT, is_cut INT,
@@ -79,8 +82,7 @@ CREATE TABLE call_branch (
   call_id INT REFERENCES call, position INT, from_frame_id INT REFERENCES frame,
   to_frame_id INT REFERENCES frame);
 
--- A path, and if its file was open, the state that the file was in. A `kind` is a position in
--- ACCESS_KINDS.
+-- A path, and as much as was seen of the state of its file. A `kind` is a position in ACCESS_KINDS.
 CREATE TABLE file (
   id INTEGER PRIMARY KEY, path_id INT IDENTITY REFERENCES string, device INT IDENTITY,
   inode INT IDENTITY, generation INT IDENTITY, size INT IDENTITY, mtime_unix_ns INT IDENTITY);

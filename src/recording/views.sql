@@ -72,6 +72,13 @@ FROM thread t LEFT JOIN string s ON s.id = name_id;
 CREATE VIEW thread_renames AS
 SELECT thread_id, time_ns, s.text AS name FROM renaming LEFT JOIN string s ON s.id = name_id;
 
+CREATE VIEW stop_signals AS
+SELECT t.process_id, time_ns, signal FROM stop_signal LEFT JOIN thread t ON t.id = thread_id;
+
+CREATE VIEW memory_readings AS
+SELECT t.process_id, time_ns, anonymous_bytes, file_bytes
+FROM memory_reading LEFT JOIN thread t ON t.id = thread_id;
+
 CREATE VIEW execs AS
 SELECT process_id, time_ns, p.text AS path, argv, c.text AS cwd, uid, env, argv_bytes, is_cut,
   is_earlier
@@ -84,7 +91,8 @@ FROM failed_exec LEFT JOIN string p ON p.id = path_id LEFT JOIN string e ON e.id
 CREATE VIEW file_accesses AS
 SELECT t.process_id, time_ns, p.text AS path,
   CASE kind WHEN 0 THEN 'read' WHEN 1 THEN 'write' WHEN 2 THEN 'exec' WHEN 3 THEN 'rename'
-    WHEN 4 THEN 'link' WHEN 5 THEN 'symlink' WHEN 6 THEN 'delete' ELSE 'missing' END AS kind,
+    WHEN 4 THEN 'link' WHEN 5 THEN 'symlink' WHEN 6 THEN 'delete' WHEN 7 THEN 'missing'
+    ELSE 'stat' END AS kind,
   o.text AS from_path, device, inode, generation, size, mtime_unix_ns, thread_id
 FROM file_access LEFT JOIN thread t ON t.id = thread_id LEFT JOIN file f ON f.id = file_id
   LEFT JOIN string p ON p.id = path_id LEFT JOIN string o ON o.id = from_path_id;

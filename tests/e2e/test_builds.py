@@ -128,6 +128,22 @@ def test_script_keeps_its_order_around_a_tool_and_does_not_wait_for_a_service(re
     ]
 
 
+def test_service_that_exits_cleanly_when_it_is_stopped(record):
+    run("mkfifo", "ready", "never")
+    service = "trap 'exit 0' TERM; echo > ready; read line < never"
+    script = f'sh -c "{service}" & read line < ready; sleep 0.5; kill $!; wait'
+    recording = record("sh", "-c", script)
+    stopped = recording.process("sh", "-c", service)
+    assert stopped["exit_code"] == 0
+    assert recording.rows("SELECT process_id, signal FROM stop_signals") == [
+        {"process_id": stopped["id"], "signal": 15}
+    ]
+    report = recording.report()
+    for steps in report["critical_path"], report["dependency_path"]["steps"]:
+        ids = [step["process_id"] for step in steps]
+        assert recording.process("sleep", "0.5")["id"] in ids and stopped["id"] not in ids
+
+
 @pytest.mark.parametrize(
     "rules, is_race",
     [

@@ -379,6 +379,7 @@ def test_calls_that_overlap_keep_their_durations(varied):
 
 def test_empty_recording(varied):
     tables = ["sample", "call", "exec", "failed_exec", "thread", "process"]
+    tables += ["file_access", "memory_reading", "stop_signal"]
     recording = varied.altered("".join(f"DELETE FROM {table};" for table in tables))
     trace = Perfetto(recording)
     assert trace.samples == trace.slices == []

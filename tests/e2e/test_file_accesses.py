@@ -38,7 +38,7 @@ def test_each_kind_with_its_real_path(record):
     """
     recording = record("sh", "-c", script, program=SANITIZED)
     rows = accesses(recording, "name", "kind", "path", "from_path")
-    assert [row for row in rows if row[1] != "missing"] == [
+    assert [row for row in rows if row[1] not in ("missing", "stat")] == [
         ("cp", "read", "real/input", None),
         ("cp", "write", "real/inner/draft", None),
         ("mv", "rename", "real/output", "real/inner/draft"),
@@ -56,11 +56,19 @@ def test_each_kind_with_its_real_path(record):
     states = accesses(recording, "kind", "path", "inode", "size", "mtime_unix_ns")
     given, made = os.stat("real/input"), os.stat("real/output")
     assert ("read", "real/input", given.st_ino, 5, given.st_mtime_ns) in states
+    assert ("stat", "real/input", None, 5, given.st_mtime_ns) in states
     assert ("read", "real/inner/hard", made.st_ino, 5, made.st_mtime_ns) in states
     assert ("write", "real/inner/draft", made.st_ino, 0) in [state[:4] for state in states]
     counters = recording.counters()
     assert counters["file_accesses.total"] == recording.value("SELECT count(*) FROM file_accesses")
     assert counters["file_accesses.lost"] == counters["file_accesses.unreadable"] == 0
+
+
+def test_statx(record):
+    Path("input").write_text("12345")
+    recording = record("stat", "input", ".")
+    state = ("input", "stat", 5, os.stat("input").st_mtime_ns)
+    assert accesses(recording, "path", "kind", "size", "mtime_unix_ns") == [state]
 
 
 @pytest.mark.guest

@@ -188,7 +188,7 @@ def test_zoom_pan_and_select_a_time_range(show, saved_build):
 
     page.press("#clear")
     page.press("#findings .row")
-    assert page.text("#about-title") == "cc1"
+    assert page.text("#about-title") == "cc"
 
 
 def test_flame_graph_zooms_searches_and_inverts(show, saved_build):
@@ -310,7 +310,7 @@ def test_other_events_are_weighed(show, saved):
 def test_empty_recordings_explain_themselves(show, saved):
     bare = saved("no-samples", "true", options=["--no-samples"])
     assert "--no-samples" in show(bare).text("#nothing")
-    tables = ["sample", "exec", "thread", "process"]
+    tables = ["sample", "exec", "file_access", "memory_reading", "thread", "process"]
     unsampled = saved("unsampled", "true", options=["-F", "1"])
     page = show(unsampled.altered("".join(f"DELETE FROM {table};" for table in tables)))
     assert "No process ran" in page.text("#nothing")
@@ -331,3 +331,18 @@ def test_view_opens_the_page_as_the_user(plain_recording, public_folder):
     wait_until(Path("opened").exists)
     assert Path("opened").read_text() == f"{NOBODY} {page}\n" and page.stat().st_uid == NOBODY
     assert emberline("view", "a b.ember", env=plain).stdout == f"{page}\n"
+
+
+def test_dependencies_of_a_build(show, saved_build):
+    page, report = show(saved_build), saved_build.report()
+    first = emberline("report", saved_build.path).stdout.splitlines()[0]
+    assert page.text(".advice").split(":")[0] == first.split(":")[0] and "{" not in page.text(
+        ".advice"
+    )
+    text = page.text("#findings")
+    for step in report["dependency_path"]["steps"]:
+        assert step["label"] in text
+    assert Path(report["costly_inputs"][0]["path"]).name in text and "with 2 jobs" in text
+    assert "of memory at once" in page.text("#figures")
+    page.press(".advice + h3 + .row")
+    assert f"#{report['dependency_path']['steps'][0]['process_id']} in the" in page.text("#details")

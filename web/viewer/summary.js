@@ -2,7 +2,7 @@
 
 import { byId, element } from "viewer/dom.js";
 import { bytes, count, counted, duration, moment, percent } from "viewer/format.js";
-/** @import { Recording, Row, Verdict } from "viewer/recording.js" */
+/** @import { Build, Recording, Row, Verdict } from "viewer/recording.js" */
 
 /**
  * @typedef {object} Guide Takes the page to what a finding is about.
@@ -27,7 +27,7 @@ function verdictFigure({ level, finished, shortfalls }) {
 }
 
 /** @param {Recording} recording */
-export function showFigures({ summary }) {
+export function showFigures({ summary, peak }) {
   const { complete, incomplete, kernelOnly } = summary;
   const samples = complete + incomplete + kernelOnly;
   const lives = summary.isWindow ? " in their whole lives" : "";
@@ -38,6 +38,7 @@ export function showFigures({ summary }) {
     [`${summary.cores.toFixed(1)} of ${summary.cpus}`, "cores in use"],
     [count(samples), summary.event ? `samples of ${summary.event}` : "samples"],
   ];
+  if (peak.processes > 1) figures.splice(4, 0, [bytes(peak.bytes), `of memory at once${peak.isEstimate ? ", at most" : ""}, at ${duration(peak.time)}`]);
   if (summary.ending && summary.ending !== "exit 0") figures.unshift([summary.ending, "the command", ".bad"]);
   if (complete + incomplete > 0) {
     const quality = complete >= 0.99 * (complete + incomplete) ? ".good" : ".bad";
@@ -54,26 +55,61 @@ export function showFigures({ summary }) {
 
 /**
  * @param {string[]} cells
- * @param {() => void} action
+ * @param {() => void} [action]
  */
 function line(cells, action) {
-  const made = element("button.row", ...cells.map((cell) => element("span", cell)));
+  const made = element(action ? "button.row" : "div.row", ...cells.map((cell) => element("span", cell)));
   made.title = cells[1];
-  made.addEventListener("click", action);
+  if (action) made.addEventListener("click", action);
   return made;
+}
+
+/**
+ * @param {string} title
+ * @param {string} note
+ * @param {HTMLElement[]} rows
+ */
+function section(title, note, rows) {
+  return rows.length > 0 ? [element("h3", `${title} `, element("span", note)), ...rows] : [];
+}
+
+/**
+ * @param {Build} build
+ * @param {Guide} guide
+ */
+function describeBuild(build, guide) {
+  /** @type {Record<string, string>} */
+  const values = { step: build.longest.label, enough: duration(build.enough), wall: duration(build.wall) };
+  const advice = build.advice.replace(/{(\w+)}/g, (_, name) => values[name]);
+  const extent = build.length > build.chain.length ? `, the longest ${build.chain.length} of ${count(build.length)} steps` : "";
+  const chain = build.chain.map(({ step, cost, via }) =>
+    line([duration(cost), `${step.label}${via && `, which needs ${via}`}`, percent(cost, build.floor)], () => guide.goToProcess(step.process)),
+  );
+  const races = build.races.map(({ path, reader, writer }) =>
+    line(["", `${reader.label} read ${path} before ${writer.label} had written it`, ""], () => guide.goToProcess(reader.process)),
+  );
+  const predictions = build.predictions.map(({ jobs, wall }) => line([duration(wall), `with ${counted(jobs, "job")}`, ""]));
+  const inputs = build.inputs.map(({ path, readers, cpu }) => line([duration(cpu), path, counted(readers, "reader")]));
+  return [
+    element("p.advice", advice),
+    ...section("Missing dependencies", count(build.raceCount), races),
+    ...section("Dependency path", `${duration(build.floor)} with unlimited cores${extent}${build.isUncertain ? "; some may be missing" : ""}`, chain),
+    ...section("Predicted", "with at least as many cores", predictions),
+    ...section("Costly to touch", "CPU time to rebuild", inputs),
+  ];
 }
 
 /**
  * @param {Recording} recording
  * @param {Guide} guide
  */
-export function showFindings({ summary, findings, processes }, guide) {
+export function showFindings({ summary, build, findings, processes }, guide) {
   const label = (/** @type {Row} */ row) => processes.label[row.process ?? 0];
   const times = (/** @type {Row} */ row) => (Number(row.count) > 1 ? `${count(Number(row.count))} times` : "");
   /** @type {[string, string, string, (row: Row) => string[]][]} */
   const sections = [
     ["failures", "Failures", "where they began", (row) => [`at ${duration(row.value)}`, `${label(row)}: ${row.text}`, times(row)]],
-    ["path", "Critical path", duration(summary.path), (row) => [duration(row.value), `${label(row)}${row.text ? `, blocked in ${row.text}` : ""}`, percent(row.value, summary.path)]],
+    ["path", "Critical path", `${duration(summary.path)}${build ? ", as it happened to be scheduled" : ""}`, (row) => [duration(row.value), `${label(row)}${row.text ? `, blocked in ${row.text}` : ""}`, percent(row.value, summary.path)]],
     ["programs", "Programs", "by CPU time", (row) => [duration(row.value), String(row.text), counted(Number(row.count), "run")]],
     ["idle", "Idle cores", "", (row) => [duration(row.value), label(row), `${row.cores?.toFixed(1)} in use`]],
     ["repeats", "Identical commands", "run again", (row) => [duration(row.value), label(row), times(row)]],
@@ -88,9 +124,10 @@ export function showFindings({ summary, findings, processes }, guide) {
   };
 
   const parts = summary.notes.map((note) => element("p", note));
-  for (const [key, title, note, cells] of sections.filter(([name]) => findings[name].length > 0)) {
-    parts.push(element("h3", `${title} `, element("span", note)));
-    parts.push(...findings[key].map((row) => line(cells(row), () => go(row))));
+  for (const [key, title, note, cells] of sections) {
+    if (key === "path" && build) parts.push(...describeBuild(build, guide));
+    const rows = findings[key].map((row) => line(cells(row), () => go(row)));
+    parts.push(...section(title, note, rows));
   }
   byId("findings").replaceChildren(...parts);
 }

@@ -8,6 +8,8 @@
 
 // A build whose floor is this much of its time has little to gain from more cores.
 #define DEPENDENT_SHARE 0.8
+// More jobs are suggested only until they come this close to the floor.
+#define CLOSE_TO_FLOOR 1.1
 
 static struct ember_error *apply_scale(const struct process_tree *tree, const struct steps *steps,
 				       const struct step_scale *scale, double *factors)
@@ -46,6 +48,10 @@ static void predict(const struct process_tree *tree, struct schedule *schedule,
 		build->predictions[i] = (struct prediction){ jobs, wall_ns };
 	}
 	build->floor_ns = build->predictions[PREDICTION_COUNT - 1].wall_ns;
+	const struct prediction *enough = build->predictions;
+	while (enough[1].jobs && (double)enough->wall_ns > CLOSE_TO_FLOOR * (double)build->floor_ns)
+		enough++;
+	build->enough = *enough;
 }
 
 static enum build_limit find_limit(const struct build *build)
@@ -72,28 +78,12 @@ static void find_races(struct schedule *schedule, const struct file_flow *flow, 
 	map_free(&seen);
 }
 
-// A recording that was cut short lacks the costs of its last processes.
-static uint32_t whole_command(const struct reader *reader, const struct selection *selection)
-{
-	if (!reader_info_number(reader, "files") || reader_info(reader, "scope") ||
-	    !selection_is_everything(selection))
-		return 0;
-	uint32_t command = 0;
-	array_each(node, selection->tree->nodes) {
-		if (node->is_command && (command || node->still_running))
-			return 0;
-		if (node->is_command)
-			command = (uint32_t)(node - selection->tree->nodes.items);
-	}
-	return command;
-}
-
 struct ember_error *build_analyse(struct reader *reader, const struct selection *selection,
 				  struct step_scale_array scales, size_t input_limit,
 				  struct build **ret)
 {
 	const struct process_tree *tree = selection->tree;
-	uint32_t command = whole_command(reader, selection);
+	uint32_t command = selection_is_everything(selection) ? steps_command(reader, tree) : 0;
 	if (!command && scales.count)
 		return error_new(ENODATA,
 				 "--what-if needs the whole of a command, recorded with its files");
@@ -104,10 +94,9 @@ struct ember_error *build_analyse(struct reader *reader, const struct selection 
 	TRY(access_log_load(reader, tree, &build->log));
 	build->steps = steps_find(tree, command, &build->log);
 	build->wall_ns = process_wall_ns(&tree->nodes.items[command]);
-	build->is_uncertain = reader_counter(reader, "file_accesses.lost") ||
-			      reader_counter(reader, "file_accesses.unreadable") ||
-			      reader_counter(reader, "file_accesses.32_bit") ||
-			      reader_counter(reader, "events.lost");
+	build->directory = process_directory(tree, command);
+	build->is_scaled = scales.count;
+	build->is_uncertain = access_log_has_gaps(reader);
 	CLEANUP(file_flow_deinit)
 	struct file_flow flow = file_flow_find(&build->steps, &build->log);
 	array_free(&build->log.all);
@@ -125,11 +114,11 @@ struct ember_error *build_analyse(struct reader *reader, const struct selection 
 	predict(tree, schedule, factors, build);
 	build->chain = schedule_longest_chain(schedule);
 	build->limit = find_limit(build);
+	OWNED_ARRAY struct chain_link_array longest = build_costliest_links(build, 1);
+	build->longest_step = longest.count ? longest.items[0].step : 0;
 	find_races(schedule, &flow, build);
-	build->costly_inputs = costly_inputs_find(
-		&build->steps, &flow, &build->log,
-		tree->invocations.items[tree->nodes.items[command].invocation].directory,
-		input_limit);
+	build->costly_inputs = costly_inputs_find(&build->steps, &flow, &build->log,
+						  build->directory, input_limit);
 	*ret = TAKE(build);
 	return NULL;
 }
@@ -144,4 +133,43 @@ void build_destroy(struct build *build)
 	array_free(&build->costly_inputs);
 	array_free(&build->races);
 	free(build);
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+	const struct chain_link *a = left, *b = right;
+	return COMPARE(b->cost_ns, a->cost_ns) ?: COMPARE(a->position, b->position);
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+	const struct chain_link *a = left, *b = right;
+	return COMPARE(a->position, b->position);
+}
+
+struct chain_link_array build_costliest_links(const struct build *build, size_t limit)
+{
+	struct chain_link_array links = { 0 };
+	array_each(link, build->chain)
+		array_push(&links, *link);
+	array_sort(&links, costliest_first);
+	array_resize(&links, links.count < limit ? links.count : limit);
+	array_sort(&links, earliest_first);
+	return links;
+}
+
+char *build_advice(const struct build *build, const char *step, const char *enough,
+		   const char *wall)
+{
+	const char *doubt = build->is_uncertain ? "Judging by what was not lost, this" : "This";
+	if (build->limit == LIMIT_CORES)
+		return string_format(
+			"%s build is limited by cores: with %u, and as many jobs, it would take %s, not %s.",
+			doubt, build->enough.jobs, enough, wall);
+	if (build->limit == LIMIT_WAITING)
+		return string_format(
+			"%s build is limited by waiting: --off-cpu shows what for. Begin with %s.",
+			doubt, step);
+	return string_format("%s build is limited by its dependencies: shorten or split %s.", doubt,
+			     step);
 }

@@ -31,13 +31,17 @@ struct prediction {
 struct build {
 	struct access_log log;
 	struct steps steps;
+	const char *directory; // where the command ran
 	bool has_dependencies; // some job read what another made
+	bool is_scaled;
 	bool is_uncertain; // accesses or processes were lost, so dependencies may be missing
 
 	int64_t wall_ns, floor_ns; // as it ran, and with unlimited jobs
 	enum build_limit limit;
 	struct chain_link_array chain;
+	uint32_t longest_step; // of the chain
 	struct prediction predictions[PREDICTION_COUNT];
+	struct prediction enough; // the fewest jobs that come close to the floor
 	struct costly_input_array costly_inputs;
 	struct conflict_array races;
 };
@@ -49,3 +53,17 @@ struct ember_error *build_analyse(struct reader *reader, const struct selection 
 				  struct build **ret);
 void build_destroy(struct build *build);
 DEFINE_OWNED(struct build *, build_destroy)
+
+// Whether the dependency path says more than the critical path does. Accepts NULL.
+static inline bool build_has_graph(const struct build *build)
+{
+	return build && (build->has_dependencies || build->is_scaled);
+}
+
+// The costliest links of the chain, in its order.
+struct chain_link_array build_costliest_links(const struct build *build, size_t limit);
+
+// A sentence on what limits the build, and what to do. It is given `longest_step` and the times of
+// `enough` and `wall_ns`, as they are to be shown. The caller frees it.
+char *build_advice(const struct build *build, const char *step, const char *enough,
+		   const char *wall);

@@ -19,20 +19,6 @@ struct node {
 	uint32_t visit;
 };
 
-static bool is_system_file(const char *path, const char *directory)
-{
-	static const char *const folders[] = { "/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/",
-					       "/etc/", "/opt/", "/nix/",   "/dev/" };
-	size_t length = strlen(directory);
-	if (length > 1 && strncmp(path, directory, length) == 0 && path[length] == '/')
-		return false;
-	for (size_t i = 0; i < COUNT_OF(folders); i++)
-		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
-			return true;
-	// Toolchains and their settings are also kept in hidden folders, such as ~/.rustup.
-	return strstr(path, "/.");
-}
-
 // Gives the CPU time of all steps too. A dependent always has the higher position, unless it began
 // at the same time.
 static struct node *link_steps(const struct steps *steps, const struct file_flow *flow,
@@ -105,7 +91,7 @@ struct costly_input_array costly_inputs_find(const struct steps *steps,
 		    (best.count == limit &&
 		     candidate->bound <= (double)array_last(&best).rebuild_cpu_ns))
 			break;
-		if (is_system_file(path, directory))
+		if (path_is_of_system(directory, path))
 			continue;
 		int64_t cost =
 			rebuild_cost(steps, nodes, candidate, candidate->reads->path, &visit_count);

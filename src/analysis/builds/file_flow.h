@@ -1,11 +1,8 @@
-// Follows files from the steps that wrote them to the steps that read them.
-//
-// A file is followed by its inode, so renames, links and a container's own paths do not hide it. A
-// file that many steps write, such as a log or a lock, links none of them, and nor does one in a
-// cache's folder.
+// The dependencies between steps that their files show. A file that many steps write, such as a log
+// or a lock, links none of them, and nor does one in a cache's folder.
 #pragma once
 
-#include "analysis/builds/steps.h"
+#include "analysis/builds/file_history.h"
 
 // `reader` needed what `writer` made. These are positions in the steps.
 struct dependency {
@@ -13,13 +10,6 @@ struct dependency {
 	// If the reader began while the writer still ran, when the file was put in place; else 0.
 	int64_t early_ns;
 };
-
-// A file was read before or while another step wrote it. It is a race unless something else puts
-// the reader first.
-struct conflict {
-	uint32_t reader, writer, path;
-};
-DEFINE_ARRAY(conflict_array, struct conflict);
 
 // A step read a file that nothing in the recording had written.
 struct input_read {

@@ -240,11 +240,14 @@ struct chain_link_array schedule_longest_chain(struct schedule *schedule)
 			array_last(&chain).via = edge->via;
 		if (step < schedule->steps->all.count && edge->from == BEGINNING(step) &&
 		    schedule->steps->all.items[step].role == ROLE_STEP)
-			array_push(&chain, (struct chain_link){ step, 0, edge->delay_ns });
+			array_push(&chain,
+				   (struct chain_link){ .step = step, .cost_ns = edge->delay_ns });
 		at = schedule->moments.items[edge->from].cause;
 	}
 	for (size_t i = 0, j = chain.count; i + 1 < j; i++, j--)
 		SWAP(chain.items[i], chain.items[j - 1]);
+	for (size_t i = 0; i < chain.count; i++)
+		chain.items[i].position = i;
 	return chain;
 }
 

@@ -25,6 +25,7 @@ struct chain_link {
 	uint32_t step;
 	uint32_t via; // the path of the file that it needed from the one before, or 0
 	int64_t cost_ns; // its part of the chain
+	size_t position; // in the chain
 };
 DEFINE_ARRAY(chain_link_array, struct chain_link);
 

@@ -33,7 +33,8 @@ static bool *find_expected_children(const struct process_tree *tree, const struc
 	OWNED(free) uint32_t *seekers = memory_zeroed(log->paths.count, sizeof(*seekers));
 	array_each(access, log->all) {
 		uint32_t *seeker = &seekers[access->path], id = access->process;
-		if (access->kind == ACCESS_MISSING && !*seeker)
+		if ((access->kind == ACCESS_MISSING || access->kind == ACCESS_STAT) && !*seeker &&
+		    tree->nodes.items[id].child_count > 1)
 			*seeker = id;
 		if (!*seeker || (access->kind != ACCESS_WRITE && access->kind != ACCESS_RENAME))
 			continue;
@@ -75,6 +76,21 @@ static enum role *find_roles(const struct process_tree *tree, const struct acces
 	}
 	map_free(&tools);
 	return roles;
+}
+
+uint32_t steps_command(const struct reader *reader, const struct process_tree *tree)
+{
+	if (!reader_info_number(reader, "files") || reader_info(reader, "scope"))
+		return 0;
+	uint32_t command = 0;
+	array_each(node, tree->nodes) {
+		// A recording that was cut short lacks the costs of its last processes.
+		if (node->is_command && (command || node->still_running))
+			return 0;
+		if (node->is_command)
+			command = (uint32_t)(node - tree->nodes.items);
+	}
+	return command;
 }
 
 struct steps steps_find(const struct process_tree *tree, uint32_t command,
@@ -128,7 +144,7 @@ int64_t step_cost_ns(const struct step *step)
 	return wall_ns - step->runnable_ns;
 }
 
-char *step_label(const struct process_tree *tree, const struct step *step)
+uint32_t step_main_process(const struct process_tree *tree, const struct step *step)
 {
 	const struct process_node *nodes = tree->nodes.items;
 	uint32_t id = step->process;
@@ -140,5 +156,10 @@ char *step_label(const struct process_tree *tree, const struct step *step)
 				longest = children[i];
 		id = longest;
 	}
-	return process_label(tree, id);
+	return id;
+}
+
+char *step_label(const struct process_tree *tree, const struct step *step)
+{
+	return process_label(tree, step_main_process(tree, step));
 }

@@ -34,6 +34,9 @@ struct steps {
 	struct u32_array of_process; // the step that each process is part of, or 0
 };
 
+// The one command of a recording, if it has ended and its files were recorded; otherwise 0.
+uint32_t steps_command(const struct reader *reader, const struct process_tree *tree);
+
 struct steps steps_find(const struct process_tree *tree, uint32_t command,
 			const struct access_log *log);
 void steps_deinit(struct steps *steps);
@@ -41,6 +44,8 @@ void steps_deinit(struct steps *steps);
 // How long a step would have taken had it never waited for a CPU.
 int64_t step_cost_ns(const struct step *step);
 
-// Names a step by its work. For a shell, that is the longest command that it ran. The caller frees
-// the text.
+// The process that stands for a step: its first, or for a shell, the longest command that it ran.
+uint32_t step_main_process(const struct process_tree *tree, const struct step *step);
+
+// The label of that process, which the caller frees.
 char *step_label(const struct process_tree *tree, const struct step *step);

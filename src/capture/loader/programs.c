@@ -50,6 +50,7 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	bpf_program__set_autoload(skeleton->progs.on_syscall_exit,
 				  options->settings.with_failed_execs ||
 					  options->settings.with_accesses);
+	bpf_program__set_autoload(skeleton->progs.on_signal, options->settings.with_stop_signals);
 	bpf_map__set_max_entries(skeleton->maps.access_scratch,
 				 options->settings.with_accesses ? ACCESS_PLACE_COUNT : 1);
 	for (size_t event = 0; event < EVENT_LIMIT; event++)
@@ -335,6 +336,7 @@ void programs_stop(struct programs *programs)
 	bpf_link__destroy(TAKE(links->on_exec));
 	bpf_link__destroy(TAKE(links->on_syscall_exit));
 	bpf_link__destroy(TAKE(links->on_rename));
+	bpf_link__destroy(TAKE(links->on_signal));
 	bpf_link__destroy(TAKE(links->on_exit));
 
 	int tasks = bpf_map__fd(programs->skeleton->maps.tasks);

@@ -1,0 +1,59 @@
+// What `diff` finds between two recordings, and the ways to print it.
+#pragma once
+
+#include <math.h>
+
+#include "analysis/builds/step_changes.h"
+#include "display.h"
+#include "export/export.h"
+#include "model/redactor.h"
+
+struct differ {
+	char **baselines; // followed by the new recording, and NULL
+	size_t baseline_count;
+	const char *paths[SIDE_COUNT], *program, *flame_path;
+	uint64_t rows;
+	int64_t since_ns[SIDE_COUNT], until_ns[SIDE_COUNT];
+	const char *metric;
+	double limit; // NAN without a gate
+	bool as_json, gates_wall_time;
+	bool is_choosing; // among the baselines
+	struct redactor *redactor; // only for Markdown
+
+	struct selection selections[SIDE_COUNT];
+	struct export_input inputs[SIDE_COUNT];
+	struct comparison *comparison;
+	struct step_changes *steps; // NULL unless both are whole commands, with their files
+	double spread; // in percent, of the baselines
+};
+
+static inline double growth_percent(const uint64_t amounts[SIDE_COUNT])
+{
+	return change_growth(amounts) ? 100 * change_growth(amounts) / (double)amounts[SIDE_OLD]
+				      : 0;
+}
+
+// What the limit and the spread are of, such as "CPU time".
+const char *differ_measure(const struct differ *differ);
+
+// The old and new amounts, the change, and that as a share.
+struct change_figures {
+	struct figure old, new, change, share;
+};
+struct change_figures diff_figures(bool is_time, const uint64_t amounts[SIDE_COUNT]);
+
+// The rows of a list. `direction` is 1 for what grew, and -1 for what shrank.
+DEFINE_ARRAY(step_change_list, const struct step_change *);
+struct change_array diff_rows(const struct differ *differ, struct change_array changes,
+			      int direction);
+struct step_change_list diff_step_rows(const struct differ *differ, int direction);
+
+// What else changed in a step, with users' text passed through `quote`; or NULL. The caller frees
+// it.
+char *diff_step_details(const struct differ *differ, const struct step_change *step,
+			char *(*quote)(const char *text));
+
+void diff_print_text(const struct differ *differ);
+void diff_print_json(const struct differ *differ);
+// `failure` says why the limit was not kept, or is NULL.
+void diff_print_markdown(const struct differ *differ, const struct ember_error *failure);

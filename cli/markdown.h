@@ -1,0 +1,10 @@
+// Markdown as GitHub and GitLab read it.
+#pragma once
+
+// Users' text as code, which is safe in a table's cell and mentions nobody. Long text is shortened.
+// The caller frees the result.
+char *markdown_code(const char *text);
+
+// Prints an empty line, and then a sentence of our own that may quote users' text, all of it
+// escaped.
+void markdown_warning(const char *text);

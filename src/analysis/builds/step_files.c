@@ -1,0 +1,67 @@
+#include "analysis/builds/step_files.h"
+
+#include "base/memory.h"
+
+static void list_uses(struct step_files *files, uint32_t number)
+{
+	const struct file_history *history = &files->history;
+	const struct path_history *path = &history->paths[number];
+	if (path->maker && path->file && !history->files.items[path->file].is_shared)
+		array_push(&files->of_step[path->maker].outputs, number);
+	for (uint32_t at = path->last_read; at; at = history->reads.items[at].earlier) {
+		const struct file_read *read = &history->reads.items[at];
+		__auto_type inputs = &files->of_step[read->step].inputs;
+		if (read->step == path->maker || history->files.items[read->file].is_shared)
+			continue;
+		if (!inputs->count || array_last(inputs).path != number)
+			array_push(inputs,
+				   (struct step_input){ .path = number, .maker = read->writer });
+		array_last(inputs).order = at;
+	}
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+	const struct step_input *a = left, *b = right;
+	return COMPARE(a->order, b->order);
+}
+
+struct ember_error *step_files_load(struct reader *reader, const struct process_tree *tree,
+				    struct step_files **ret)
+{
+	uint32_t command = steps_command(reader, tree);
+	if (!command)
+		return NULL;
+	OWNED(step_files_destroy) struct step_files *files = NEW(struct step_files);
+	files->tree = tree;
+	files->directory = process_directory(tree, command);
+	files->is_uncertain = access_log_has_gaps(reader);
+	TRY(access_log_load(reader, tree, &files->log));
+	files->steps = steps_find(tree, command, &files->log);
+	files->history = file_history_find(&files->steps, &files->log);
+	array_free(&files->log.all);
+	files->of_step = memory_zeroed(files->steps.all.count, sizeof(*files->of_step));
+	for (uint32_t path = 1; path < files->log.paths.count; path++)
+		if (!path_is_in_cache(files->log.paths.items[path]))
+			list_uses(files, path);
+	for (size_t i = 0; i < files->steps.all.count; i++)
+		array_sort(&files->of_step[i].inputs, earliest_first);
+	array_free(&files->history.reads);
+	*ret = TAKE(files);
+	return NULL;
+}
+
+void step_files_destroy(struct step_files *files)
+{
+	if (!files)
+		return;
+	for (size_t i = 0; i < files->steps.all.count; i++) {
+		array_free(&files->of_step[i].inputs);
+		array_free(&files->of_step[i].outputs);
+	}
+	free(files->of_step);
+	file_history_deinit(&files->history);
+	steps_deinit(&files->steps);
+	access_log_deinit(&files->log);
+	free(files);
+}
