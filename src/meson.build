@@ -30,6 +30,7 @@ sources = files(
   'analysis/branches.c',
   'analysis/builds/access_log.c',
   'analysis/builds/build.c',
+  'analysis/builds/cargo.c',
   'analysis/builds/costly_inputs.c',
   'analysis/builds/file_flow.c',
   'analysis/builds/file_history.c',

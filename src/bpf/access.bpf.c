@@ -93,8 +93,25 @@ __noinline int access_begin(uint32_t place, uint32_t kind)
 	return true;
 }
 
-// A job can touch files faster than they can be stored. They get only half of the ring, so that
-// such a flood costs no samples and no processes.
+// What accesses have put in the ring since it was last under half full.
+volatile uint64_t sent_while_crowded;
+
+// A job can touch files faster than they can be stored, and such a flood must cost no samples and
+// no processes. So past half of the ring, whatever has filled that, accesses get only an eighth
+// more.
+static __always_inline bool has_room_for_access(uint64_t size)
+{
+	if (ring_used() <= settings.ring_size / 2) {
+		if (sent_while_crowded)
+			sent_while_crowded = 0;
+		return true;
+	}
+	if (sent_while_crowded > settings.ring_size / 8)
+		return false;
+	__sync_fetch_and_add(&sent_while_crowded, size);
+	return true;
+}
+
 __noinline int access_send(uint32_t place)
 {
 	struct access *access = access_get(place);
@@ -102,8 +119,10 @@ __noinline int access_send(uint32_t place)
 		return 0;
 	uint64_t size = access->record.path_ends[1];
 	OPAQUE(size);
-	if (size > sizeof(access->record.paths) || ring_used() > settings.ring_size / 2 ||
-	    !ring_send(&access->record, offsetof(struct access_record, paths) + size, false))
+	if (size > sizeof(access->record.paths))
+		return 0;
+	size += offsetof(struct access_record, paths);
+	if (!has_room_for_access(size) || !ring_send(&access->record, size, false))
 		counter_add(COUNTER_ACCESSES_LOST, 1);
 	return 0;
 }

@@ -202,3 +202,17 @@ def test_go_packages_wait_for_the_archives_that_go_has_added_to(record):
     path = recording.report("--what-if", "compile -o=1000")["dependency_path"]["steps"]
     assert [step["process_id"] for step in path[-2:]] == compiles[-2:]
     assert path[-1]["via"].endswith("/_pkg_.a")
+
+
+def test_cargo_package_waits_for_its_build_script(record):
+    Path("src").mkdir()
+    Path("Cargo.toml").write_text('[package]\nname = "app"\nversion = "0.1.0"\n')
+    Path("build.rs").write_text("fn main() {}")
+    Path("src/lib.rs").write_text("")
+    recording = record("cargo", "build", "--offline", "-j1", options=["--no-samples"])
+    path = recording.report("--what-if", "app=100")["dependency_path"]["steps"]
+    assert [step["label"] for step in path[-3:]] == [
+        "rustc app (build script)",
+        "build-script-build app",
+        "rustc app",
+    ]

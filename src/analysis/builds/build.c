@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 
+#include "analysis/builds/cargo.h"
 #include "analysis/labels.h"
 #include "base/memory.h"
 
@@ -100,6 +101,7 @@ struct ember_error *build_analyse(struct reader *reader, const struct selection 
 	CLEANUP(file_flow_deinit)
 	struct file_flow flow = file_flow_find(&build->steps, &build->log);
 	array_free(&build->log.all);
+	cargo_add_dependencies(tree, &build->steps, &build->log, &flow);
 	array_each(dependency, flow.dependencies)
 		build->has_dependencies |= build->steps.all.items[dependency->writer].is_job &&
 					   build->steps.all.items[dependency->reader].is_job;
