@@ -23,7 +23,7 @@ STEPS = 100_000
 
 # Each step reads 96 headers and three earlier outputs, and writes one. Eight run at a time.
 LARGE_BUILD = f"""
-DELETE FROM sample; DELETE FROM file; DELETE FROM file_access;
+DELETE FROM sample; DELETE FROM memory_reading; DELETE FROM file; DELETE FROM file_access;
 CREATE TEMP TABLE n AS
   WITH RECURSIVE up (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM up WHERE i < {STEPS})
   SELECT i, (SELECT max(id) FROM string) AS base FROM up;

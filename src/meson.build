@@ -34,6 +34,7 @@ sources = files(
   'analysis/builds/costly_inputs.c',
   'analysis/builds/file_flow.c',
   'analysis/builds/file_history.c',
+  'analysis/builds/kept_orders.c',
   'analysis/builds/provenance.c',
   'analysis/builds/schedule.c',
   'analysis/builds/step_changes.c',

@@ -92,9 +92,10 @@ void report_print_build(const struct report *report)
 		OWNED(free) char *reader = tagged_step(report, race->reader);
 		OWNED(free) char *writer = tagged_step(report, race->writer);
 		if (!i)
-			display_heading("Missing dependencies: %s",
+			display_heading("Missing dependencies: %s%s",
+					build->may_have_more_races ? "at least " : "",
 					display_count(build->races.count).text);
-		display_line("  %s read %s before %s had written it", reader,
+		display_line("  %s needs %s, but did not wait for %s to write it", reader,
 			     path_from(build->directory, build->log.paths.items[race->path]),
 			     writer);
 	}

@@ -81,7 +81,7 @@ static void print_races(const struct report *report)
 	const struct build *build = report->build;
 	if (!build || !build->races.count)
 		return;
-	printf("\n#### Missing dependencies: %s\n\n| File | Read by | Before it was written by |\n|---|---|---|\n",
+	printf("\n#### Missing dependencies: %s\n\n| File | Needed by | Which did not wait for |\n|---|---|---|\n",
 	       display_count(build->races.count).text);
 	for (size_t i = 0; i < SHOWN(report, build->races); i++) {
 		const struct conflict *race = &build->races.items[i];

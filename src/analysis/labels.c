@@ -265,16 +265,23 @@ bool process_is_shell(const struct process_tree *tree, uint32_t id)
 	       (arguments.count && is_among(basename(arguments.items[0]), SHELLS));
 }
 
-bool process_was_given_jobs(const struct process_tree *tree, uint32_t id)
+bool process_is_interpreter(const struct process_tree *tree, uint32_t id)
 {
-	const struct invocation *invocation =
-		&tree->invocations.items[tree->nodes.items[id].invocation];
-	if (!strstr(invocation->arguments, "-j") && !strstr(invocation->arguments, "-p"))
-		return false;
+	const char *name = tree->nodes.items[id].name;
+	return strncmp(name, "python", 6) == 0 || is_among(name, " java node perl php ruby ");
+}
+
+uint32_t process_given_jobs(const struct process_tree *tree, uint32_t id)
+{
+	const struct process_node *process = &tree->nodes.items[id];
+	const char *const options[] = { strcmp(process->name, "go") == 0 ? "-p" : "-j", "--jobs",
+					"--parallel" };
+	const char *text = tree->invocations.items[process->invocation].arguments;
+	if (!strstr(text, "-j") && !strstr(text, "-p"))
+		return 0;
 	OWNED_ARRAY struct string_array arguments = { 0 };
-	OWNED(json_decref)
-	json_t *owner = parse_arguments(tree, tree->nodes.items[id].invocation, &arguments);
-	static const char *const options[] = { "-j", "--jobs", "-p", "--parallel" };
+	OWNED(json_decref) json_t *owner = parse_arguments(tree, process->invocation, &arguments);
+	uint32_t jobs = 0;
 	for (size_t i = 1; i < arguments.count; i++) {
 		const char *next = i + 1 < arguments.count ? arguments.items[i + 1] : "";
 		for (size_t k = 0; k < COUNT_OF(options); k++) {
@@ -282,11 +289,12 @@ bool process_was_given_jobs(const struct process_tree *tree, uint32_t id)
 			if (strncmp(arguments.items[i], options[k], length) != 0)
 				continue;
 			const char *rest = arguments.items[i] + length;
-			if (is_number(*rest ? rest + (*rest == '=') : next))
-				return true;
+			const char *value = *rest ? rest + (*rest == '=') : next;
+			if (is_number(value))
+				jobs = (uint32_t)clamp(strtol(value, NULL, 10), 1, UINT16_MAX);
 		}
 	}
-	return false;
+	return jobs;
 }
 
 char *process_label(const struct process_tree *tree, uint32_t id)

@@ -25,5 +25,8 @@ char *process_ending(const struct process_tree *tree, uint32_t id);
 // Whether the process last ran a shell, or a script for one.
 bool process_is_shell(const struct process_tree *tree, uint32_t id);
 
-// Whether its arguments have a number of jobs, such as -j4, --jobs=4, or Go's -p 4.
-bool process_was_given_jobs(const struct process_tree *tree, uint32_t id);
+// Whether it last ran a program such as Python, whose name says nothing of what it does.
+bool process_is_interpreter(const struct process_tree *tree, uint32_t id);
+
+// The number of jobs in its arguments, such as -j4, --jobs=4 or Go's -p 4; or 0.
+uint32_t process_given_jobs(const struct process_tree *tree, uint32_t id);

@@ -22,6 +22,7 @@ struct memory_event {
 struct footprint {
 	int64_t anonymous, inherited, own; // as of its latest reading
 	int64_t highest; // of all its readings
+	uint32_t heir; // the fork of it that lives on longest after it, or 0
 	bool has_events;
 };
 
@@ -37,6 +38,32 @@ static void loader_deinit(struct loader *loader)
 	free(loader->footprints);
 }
 
+static void add_life(struct loader *loader, uint32_t id)
+{
+	const struct process_node *node = &loader->tree->nodes.items[id];
+	if (loader->footprints[id].has_events)
+		return;
+	loader->footprints[id].has_events = true;
+	array_push(&loader->events,
+		   (struct memory_event){ node->start_ns, 0, 0, id, PROCESS_BEGINS });
+	array_push(&loader->events, (struct memory_event){ node->end_ns, 0, 0, id, PROCESS_ENDS });
+}
+
+// What a fork shared with its parent is its own once the parent has gone, as when a daemon starts.
+static void find_heirs(struct loader *loader)
+{
+	const struct process_node *nodes = loader->tree->nodes.items;
+	for (uint32_t id = 1; id < loader->tree->nodes.count; id++) {
+		uint32_t parent = nodes[id].parent, *heir = &loader->footprints[parent].heir;
+		if (!nodes[id].has_exec && loader->footprints[parent].has_events &&
+		    nodes[id].start_ns <= nodes[parent].end_ns &&
+		    nodes[id].end_ns > nodes[*heir ?: parent].end_ns) {
+			*heir = id;
+			add_life(loader, id);
+		}
+	}
+}
+
 static void add_reading(struct loader *loader, uint32_t id, int64_t time_ns,
 			int64_t anonymous_bytes, int64_t file_bytes)
 {
@@ -48,12 +75,7 @@ static void add_reading(struct loader *loader, uint32_t id, int64_t time_ns,
 	array_push(&loader->events, event);
 	if (event.anonymous_bytes + event.file_bytes > footprint->highest)
 		footprint->highest = event.anonymous_bytes + event.file_bytes;
-	if (footprint->has_events)
-		return;
-	footprint->has_events = true;
-	array_push(&loader->events,
-		   (struct memory_event){ node->start_ns, 0, 0, id, PROCESS_BEGINS });
-	array_push(&loader->events, (struct memory_event){ node->end_ns, 0, 0, id, PROCESS_ENDS });
+	add_life(loader, id);
 }
 
 static bool load_reading(void *context, sqlite3_stmt *row)
@@ -95,6 +117,14 @@ static void apply_event(struct loader *loader, const struct memory_event *event,
 							  shared, event->process });
 	footprint->own = own;
 	footprint->anonymous = event->anonymous_bytes;
+	if (event->kind == PROCESS_ENDS && footprint->heir) {
+		struct footprint *heir = &loader->footprints[footprint->heir];
+		array_push(&use->changes,
+			   (struct memory_change){ event->time_ns, heir->anonymous - heir->own, 0,
+						   footprint->heir });
+		heir->own = heir->anonymous;
+		heir->inherited = 0;
+	}
 }
 
 struct ember_error *memory_use_load(struct reader *reader, const struct process_tree *tree,
@@ -115,6 +145,7 @@ struct ember_error *memory_use_load(struct reader *reader, const struct process_
 		if (process_own_peak(&tree->nodes.items[id]))
 			add_reading(&loader, id, 0, tree->nodes.items[id].max_rss_bytes, 0);
 
+	find_heirs(&loader);
 	array_sort(&loader.events, earliest_first);
 	array_each(event, loader.events)
 		apply_event(&loader, event, ret);

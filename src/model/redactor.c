@@ -26,7 +26,7 @@ struct redactor {
 
 struct draft {
 	struct redactor *redactor;
-	const char *text, *end;
+	const char *text, *end, *first_equals;
 	bool *mask;
 	bool is_one_word;
 };
@@ -109,14 +109,41 @@ static const char *end_of_word(const char *at)
 
 static const char *end_of_value(const struct draft *draft, const char *name, const char *value)
 {
+	// One argument may also be --option=NAME=VALUE.
+	if (draft->is_one_word &&
+	    (name == draft->text || (draft->text[0] == '-' && name - 1 == draft->first_equals)))
+		return draft->end;
 	if (name == draft->text)
-		return draft->is_one_word ? draft->end : end_of_word(value);
+		return end_of_word(value);
 	// The whole definition may be quoted, as in 'PASSWORD=a b'.
 	if (!is_quote(name[-1]) || memchr(name, name[-1], (size_t)(value - name)))
 		return end_of_word(value);
 	while (*value && *value != name[-1])
 		value += 1 + (value[0] == '\\' && value[1]);
 	return value;
+}
+
+// Passes blanks, and a shell's continuation lines.
+static const char *next_word(const char *at)
+{
+	while (*at == ' ' || *at == '\t' || (at[0] == '\\' && at[1] == '\n'))
+		at += 1 + (*at == '\\');
+	return at;
+}
+
+// A key is often given as the name of its file.
+static bool is_file_name(const char *start, const char *end)
+{
+	static const char *const extensions[] = { ".pem",  ".key", ".crt", ".der", ".p12", ".jks",
+						  ".json", ".txt", ".asc", ".gpg", ".pub" };
+	for (size_t i = 0; i < COUNT_OF(extensions); i++) {
+		size_t length = strlen(extensions[i]);
+		if ((size_t)(end - start) > length &&
+		    strncmp(end - length, extensions[i], length) == 0 &&
+		    !memchr(start, ' ', (size_t)(end - start)))
+			return true;
+	}
+	return false;
 }
 
 // Returns where the value that belongs to a name begins, or NULL if it is no secret.
@@ -129,11 +156,12 @@ static const char *find_secret_value(const char *name, const char *after, enum s
 		return equals + 1;
 	if (secrecy != NAME_IS_SECRET)
 		return NULL;
+	size_t length = (size_t)(after - name);
 	after += strspn(after, "\\\"'");
-	const char *next = after + strspn(after, " \t");
+	const char *next = next_word(after);
 	if (*next == '=' || (*next == ':' && next[1] != ':'))
 		return next + 1 + strspn(next + 1, " \t");
-	return name[0] == '-' && next > after && *next != '-' ? next : NULL;
+	return name_takes_secret(name, length) && next > after && *next != '-' ? next : NULL;
 }
 
 static bool is_named(const char *name, size_t length, const char *wanted)
@@ -143,7 +171,10 @@ static bool is_named(const char *name, size_t length, const char *wanted)
 
 static bool takes_login(const char *name, size_t length)
 {
-	return is_named(name, length, "-u") || is_named(name, length, "--user") ||
+	// curl's -u may end a cluster of short options.
+	bool is_short = length >= 2 && length <= 6 && name[0] == '-' && name[1] != '-' &&
+			name[length - 1] == 'u';
+	return is_short || is_named(name, length, "--user") ||
 	       is_named(name, length, "--proxy-user");
 }
 
@@ -173,8 +204,10 @@ static bool is_token(const char *name, size_t length)
 static const char *follow_name(struct draft *draft, const char *name, size_t length)
 {
 	const char *after = name + length;
-	if (strncmp(after, "://", 3) == 0) {
-		const char *user = after + 3, *at = memrchr(user, '@', strcspn(user, "/" BLANKS));
+	// In a path, a URL's two slashes have become one.
+	if (strncmp(after, ":/", 2) == 0) {
+		const char *user = after + 2 + (after[2] == '/'),
+			   *at = memrchr(user, '@', strcspn(user, "/" BLANKS));
 		// Over HTTP, a token often stands in place of the user.
 		if (!at ||
 		    !(memchr(user, ':', (size_t)(at - user)) || memmem(name, length, "http", 4)))
@@ -182,23 +215,28 @@ static const char *follow_name(struct draft *draft, const char *name, size_t len
 		remember(draft->redactor, user, at);
 		return hide(draft, user, at);
 	}
-	if (name > draft->text && name[-1] == '/')
+	// It is part of a path, unless it is an option as Windows writes them.
+	if (name > draft->text + 1 && name[-1] == '/')
 		return after;
 	if (is_token(name, length))
 		return hide(draft, name, after);
 	if (*after == ' ' && is_named(name, length, "Bearer"))
 		return hide(draft, after + 1, end_of_word(after + 1));
 	if ((*after == ' ' || *after == '=') && takes_login(name, length)) {
-		const char *end = end_of_word(after + 1);
-		return memchr(after, ':', (size_t)(end - after)) ? hide_login(draft, after + 1, end)
-								 : after;
+		const char *login = next_word(after + 1);
+		if (login[strspn(login, NAME_CHARACTERS "'\"\\@")] == ':')
+			return hide_login(draft, login, end_of_word(login));
 	}
+	if (*after == ':' && strncmp(name, "-u", 2) == 0)
+		return hide_login(draft, name + 2, end_of_word(after));
 
 	enum secrecy secrecy = name_secrecy(name, length);
 	const char *value = find_secret_value(name, after, secrecy);
 	if (!value)
 		return after;
 	const char *end = end_of_value(draft, name, value);
+	if (is_file_name(value, end))
+		return end;
 	if (secrecy == NAME_IS_SECRET)
 		remember(draft->redactor, value, end);
 	// In "Authorization: Basic abc", the scheme comes first.
@@ -210,7 +248,11 @@ static const char *follow_name(struct draft *draft, const char *name, size_t len
 static struct draft draft_begin(struct redactor *redactor, const char *text, bool is_one_word)
 {
 	size_t size = strlen(text);
-	struct draft draft = { redactor, text, text + size, memory_zeroed(size + 1, sizeof(bool)),
+	struct draft draft = { redactor,
+			       text,
+			       text + size,
+			       strchr(text, '='),
+			       memory_zeroed(size + 1, sizeof(bool)),
 			       is_one_word };
 	for (const char *at = text; at < draft.end;) {
 		size_t length = strspn(at, NAME_CHARACTERS);
@@ -269,11 +311,13 @@ char *redact_title(const char *line)
 // Begins on an argument that may be the value of the option before it.
 static struct draft draft_after(struct redactor *redactor, const char *option, const char *argument)
 {
-	size_t length = option[0] == '-' ? strspn(option, NAME_CHARACTERS) : 0;
-	bool is_option = length && !option[length];
+	size_t length = strlen(option);
+	bool is_option = option[0] == '-' && strspn(option, NAME_CHARACTERS) == length;
 	bool is_script = is_option && option[1] != '-' && option[length - 1] == 'c';
 	struct draft draft = draft_begin(redactor, argument, !is_script);
-	if (is_option && argument[0] != '-' && name_secrecy(option, length) == NAME_IS_SECRET)
+	const char *name = strrchr(option, ':') ? strrchr(option, ':') + 1 : option;
+	if (!name[strspn(name, NAME_CHARACTERS)] && name_takes_secret(name, strlen(name)) &&
+	    argument[0] != '-' && !is_file_name(argument, draft.end))
 		remember(redactor, argument, hide(&draft, argument, draft.end));
 	else if (is_option && takes_login(option, length))
 		hide_login(&draft, argument, draft.end);

@@ -29,9 +29,10 @@ static bool is_secret_word(struct word word)
 					     "jwt",  "signature",     "creds",	NULL };
 	// These are often run together with the word before, as in PGPASSWORD.
 	static const char *const endings[] = {
-		"token",     "tokens",	    "password",	 "passwd",    "passphrase",  "secret",
-		"secrets",   "apikey",	    "accesskey", "secretkey", "privatekey",  "credential",
-		"storepass", "credentials", "keypass",	 "sshpass",   "requirepass", NULL
+		"token",      "tokens",	    "password",	 "passwd",	"passphrase",
+		"secret",     "secrets",    "apikey",	 "accesskey",	"secretkey",
+		"privatekey", "credential", "storepass", "credentials", "keypass",
+		"sshpass",    "sshkey",	    "dbpass",	 "requirepass", NULL
 	};
 	return is_among(word, words, false) || is_among(word, endings, true);
 }
@@ -65,4 +66,15 @@ enum secrecy name_secrecy(const char *name, size_t length)
 			  : secrecy	       ? NAME_MAY_BE_SECRET
 					       : NAME_IS_HARMLESS;
 	return secrecy && is_among(last, places, true) ? NAME_IS_HARMLESS : secrecy;
+}
+
+bool name_takes_secret(const char *name, size_t length)
+{
+	bool is_option = length > 2 && name[0] == '-' && !isupper((unsigned char)name[1]) &&
+			 !strchr("flm", name[1]);
+	// These are set by `npm config set` and `aws configure set`.
+	bool is_setting =
+		length && name[0] != '-' && !memchr(name, '.', length) &&
+		(memmem(name, length, "_auth", 5) == name || memmem(name, length, "secret_", 7));
+	return (is_option || is_setting) && name_secrecy(name, length) == NAME_IS_SECRET;
 }

@@ -1,6 +1,7 @@
 // Judges by its words whether the name of an option, variable or header is that of a secret.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum secrecy {
@@ -10,3 +11,7 @@ enum secrecy {
 };
 
 enum secrecy name_secrecy(const char *name, size_t length);
+
+// Whether the next word is a secret, as after --token or aws_secret_access_key. A compiler's
+// options, such as -DHAVE_AUTH and -lsecret, take none.
+bool name_takes_secret(const char *name, size_t length);

@@ -216,3 +216,44 @@ def test_cargo_package_waits_for_its_build_script(record):
         "build-script-build app",
         "rustc app",
     ]
+
+
+def path_of(record, rules, *command):
+    Path("Makefile").write_text(rules)
+    report = record(*command, options=["--no-samples"]).report()
+    assert report["races"] == []
+    return [step["label"] for step in report["dependency_path"]["steps"]]
+
+
+def test_reader_of_a_pipe_only_follows_its_writer(record):
+    rules = "all: a b\na:; sleep 0.2; echo > $@\nb:; sleep 0.6; echo > $@\n"
+    assert path_of(record, rules, "sh", "-c", "make -j1 | tee log")[0] == "sleep 0.6 (for b)"
+
+
+@pytest.mark.parametrize("jobs", ["-j1", "-j2"])
+def test_lines_of_a_recipe_run_in_order(record, jobs):
+    Path("settings").touch()
+    rules = "stamp:\n\tcat settings; sleep 0.4\n\techo > settings; sleep 0.3; touch $@\n"
+    assert path_of(record, rules, "make", jobs) == ["sleep 0.4", "sleep 0.3 (for stamp)"]
+
+
+def test_everything_needs_a_step_that_ran_alone(record):
+    rules = "V := $(shell sleep 0.4)\nall: a b c\na b:; touch $@\nc:; sleep 0.3; touch $@\n"
+    assert path_of(record, rules, "make", "-j2") == ["sleep 0.4", "sleep 0.3 (for c)"]
+
+
+def test_steps_that_move_or_edit_a_file_are_on_its_way(record):
+    edit = "\tcat $@ > copy; cat copy > $@\n"
+    rules = f"app: lib; cat lib > $@\nlib:\n\techo > draft\n\tmv draft $@\n{edit * 3}"
+    assert len(path_of(record, rules, "make", "-j2")) == 6
+
+
+def test_job_that_failed_for_want_of_a_file_is_a_race(record):
+    Path("Makefile").write_text("all: user header\nuser:; cat header\nheader:; echo > $@\n")
+    (race,) = record("make", "-k", "-j1", status=2).report()["races"]
+    assert race["path"].endswith("/header")
+
+
+def test_a_port_is_no_number_of_jobs(record):
+    script = "import os\nfor _ in range(3): os.system('sleep 0.05')"
+    assert len(path_of(record, "", "/usr/bin/python3", "-c", script, "-p", "8080")) == 3

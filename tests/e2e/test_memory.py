@@ -42,3 +42,15 @@ def test_without_samples_it_is_an_upper_bound(record):
     peak = recording.report()["peak_memory"]
     assert peak["is_estimate"] and 150e6 < peak["bytes"] < 160e6
     assert "at once: at most 15" in emberline("report", recording.path).stdout
+
+
+def test_a_fork_inherits_when_its_parent_ends(record):
+    script = """if True:
+        import os
+        block = b"x" * 60_000_000
+        if os.fork() == 0:
+            open("a").read()
+    """
+    os.mkfifo("a")
+    recording = record("sh", "-c", '/usr/bin/python3 -c "$1"; $0 +90 ">a"', MEMORY, script)
+    assert 135e6 < recording.report()["peak_memory"]["bytes"] < 170e6

@@ -33,7 +33,7 @@ def project():
 
 def touch(name):
     """Makes it newer than everything that has been built."""
-    newest = max(path.stat().st_mtime_ns for path in Path().iterdir() if path.is_file())
+    newest = max(path.stat().st_mtime_ns for path in Path().rglob("*") if path.is_file())
     while Path(name).stat().st_mtime_ns <= newest:
         os.utime(name)
 
@@ -148,3 +148,13 @@ def test_several_baselines_allow_for_their_spread(saved_plain):
         "grew by 26.0%, which is above the limit of 5% and the baselines' own spread of 20.0%"
         in one_line(result)
     )
+
+
+def test_why_through_links_and_renames(record, project):
+    os.mkdir("real")
+    os.symlink("real", "alias")
+    rules = "link: alias/out; ln -sf $< $@\nalias/out: gen; cat $< > $@\n"
+    Path("Makefile").write_text(rules + "gen: a.c\n\tcat $< > gen.tmp\n\tmv gen.tmp $@\n")
+    assert "ln -sf" in why(record("make"), "link")["step"]["command"]
+    touch("a.c")
+    assert causes(record("make"), "real/out") == [("changed", "a.c")]

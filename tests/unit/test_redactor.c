@@ -38,6 +38,17 @@ TEST(values_of_secret_names)
 	check("x|{\"password\": \"a b\" }", "x|{\"password\": # }");
 }
 
+TEST(other_spellings)
+{
+	check("x|--build-arg=DB_PASSWORD=a b&c|--header=Cookie: a=b; c=d|/password:e",
+	      "x|--build-arg=DB_PASSWORD=#|--header=Cookie: #|/password:#");
+	check("curl|-su|me:pw|-ume:pw|/a/https:/me:pw@host",
+	      "curl|-su|me:#|-ume:#|/a/https:/#@host");
+	check("set|aws_secret_access_key|a|//host/:_authToken|b",
+	      "set|aws_secret_access_key|#|//host/:_authToken|#");
+	check("sh|-c|x --token \\\n\tabc -u  me:pw y", "sh|-c|x --token \\\n\t# -u  me:# y");
+}
+
 TEST(scripts_keep_their_other_words)
 {
 	check("sh|-c|TOKEN=abc make; x --password 'a b' y", "sh|-c|TOKEN=# make; x --password # y");
@@ -60,6 +71,9 @@ TEST(credentials_in_urls_and_known_tokens)
 TEST(names_of_files_stay)
 {
 	check("cc|-c|token.c|-o|keys/key.o|-Isrc/key=x|-DKEYBOARD=1|tokenizer=2", NULL);
+	check("cc|-DHAVE_AUTH|src/parser.c|-lsecret|libutil.a|--key|certs/server.pem|gen_key|out",
+	      NULL);
+	check("sh|-c|cc -DHAVE_AUTH parser.c --key=server.pem", NULL);
 	check("x|--key-file|id.pem|--password-stdin|in|--no-auth|build|PWD=/a", NULL);
 	check("docker|-u|1000:1000|ssh://git@host/x|token::parse|key.c:12", NULL);
 	check("x|--token|--verbose|npm_config_registry_mirror", NULL);
@@ -107,6 +121,6 @@ TEST(random_text)
 	}
 }
 
-RUN_TESTS(CASE(values_of_secret_names), CASE(scripts_keep_their_other_words),
+RUN_TESTS(CASE(values_of_secret_names), CASE(other_spellings), CASE(scripts_keep_their_other_words),
 	  CASE(credentials_in_urls_and_known_tokens), CASE(names_of_files_stay),
 	  CASE(a_known_value_is_hidden_anywhere), CASE(patterns_and_json), CASE(random_text))

@@ -86,7 +86,7 @@ function describeBuild(build, guide) {
     line([duration(cost), `${step.label}${via && `, which needs ${via}`}`, percent(cost, build.floor)], () => guide.goToProcess(step.process)),
   );
   const races = build.races.map(({ path, reader, writer }) =>
-    line(["", `${reader.label} read ${path} before ${writer.label} had written it`, ""], () => guide.goToProcess(reader.process)),
+    line(["", `${reader.label} needs ${path}, but did not wait for ${writer.label} to write it`, ""], () => guide.goToProcess(reader.process)),
   );
   const predictions = build.predictions.map(({ jobs, wall }) => line([duration(wall), `with ${counted(jobs, "job")}`, ""]));
   const inputs = build.inputs.map(({ path, readers, cpu }) => line([duration(cpu), path, counted(readers, "reader")]));

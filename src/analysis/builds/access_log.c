@@ -71,8 +71,9 @@ static bool load_access(void *context, sqlite3_stmt *row)
 	    kind > ACCESS_STAT)
 		return false;
 	uint32_t process = loader->thread_processes.items[thread];
-	if ((kind == ACCESS_MISSING || kind == ACCESS_STAT) &&
-	    !loader->tree->nodes.items[process].child_count)
+	const struct process_node *node = &loader->tree->nodes.items[process];
+	if ((kind == ACCESS_MISSING || kind == ACCESS_STAT) && !node->child_count &&
+	    !process_has_failed(node))
 		return true;
 
 	const struct known_file *file = &loader->files.items[id];

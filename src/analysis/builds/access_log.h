@@ -18,14 +18,25 @@ struct logged_access {
 	uint32_t was_empty : 1;
 };
 
+static inline bool access_is_lookup(const struct logged_access *access)
+{
+	return access->kind == ACCESS_MISSING || access->kind == ACCESS_STAT;
+}
+
+static inline bool access_makes_path(const struct logged_access *access)
+{
+	return access->kind == ACCESS_WRITE || access->kind == ACCESS_RENAME ||
+	       access->kind == ACCESS_LINK || access->kind == ACCESS_SYMLINK;
+}
+
 // What a file was like when it was looked at. Both are 0 if that was not seen.
 struct file_version {
 	int64_t size, mtime_ns;
 };
 
 struct access_log {
-	// In the order in which they happened. Lookups are left out, except those of processes
-	// with children.
+	// In the order in which they happened. Lookups are left out, except those of processes that
+	// have children or failed.
 	ARRAY(struct logged_access) all;
 	struct text_array paths; // item 0 is empty
 	ARRAY(struct file_version) versions;

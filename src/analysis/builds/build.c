@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "analysis/builds/cargo.h"
+#include "analysis/builds/kept_orders.h"
 #include "analysis/labels.h"
 #include "base/memory.h"
 
@@ -69,14 +70,9 @@ static enum build_limit find_limit(const struct build *build)
 
 static void find_races(struct schedule *schedule, const struct file_flow *flow, struct build *build)
 {
-	MAP(struct { struct conflict key; }) seen = { 0 };
-	array_each(conflict, flow->conflicts) {
-		size_t known = seen.count;
-		if (map_intern(&seen, *conflict) == known &&
-		    !schedule_orders(schedule, conflict->reader, conflict->writer))
+	array_each(conflict, flow->conflicts)
+		if (!schedule_orders(schedule, conflict->reader, conflict->writer))
 			array_push(&build->races, *conflict);
-	}
-	map_free(&seen);
 }
 
 struct ember_error *build_analyse(struct reader *reader, const struct selection *selection,
@@ -100,11 +96,13 @@ struct ember_error *build_analyse(struct reader *reader, const struct selection 
 	build->is_uncertain = access_log_has_gaps(reader);
 	CLEANUP(file_flow_deinit)
 	struct file_flow flow = file_flow_find(&build->steps, &build->log);
-	array_free(&build->log.all);
 	cargo_add_dependencies(tree, &build->steps, &build->log, &flow);
 	array_each(dependency, flow.dependencies)
 		build->has_dependencies |= build->steps.all.items[dependency->writer].is_job &&
 					   build->steps.all.items[dependency->reader].is_job;
+	build->may_have_more_races = flow.conflicts.count > CONFLICT_LIMIT;
+	kept_orders_add(tree, &build->steps, &build->log, &flow);
+	array_free(&build->log.all);
 
 	OWNED(free) double *factors = memory_zeroed(build->steps.all.count, sizeof(*factors));
 	for (size_t i = 0; i < build->steps.all.count; i++)

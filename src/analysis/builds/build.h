@@ -44,6 +44,7 @@ struct build {
 	struct prediction enough; // the fewest jobs that come close to the floor
 	struct costly_input_array costly_inputs;
 	struct conflict_array races;
+	bool may_have_more_races; // there were too many suspects to check
 };
 
 // Gives NULL unless the selection is the whole of a command that ended, with its files recorded.

@@ -26,7 +26,8 @@ static struct node *link_steps(const struct steps *steps, const struct file_flow
 {
 	struct node *nodes = memory_zeroed(steps->all.count, sizeof(*nodes));
 	array_each(dependency, flow->dependencies)
-		if (steps->all.items[dependency->reader].role == ROLE_STEP)
+		if (!dependency->is_order_only &&
+		    steps->all.items[dependency->reader].role == ROLE_STEP)
 			array_push(&nodes[dependency->writer].dependents, dependency->reader);
 	*ret_total = 0;
 	array_each(step, steps->all)

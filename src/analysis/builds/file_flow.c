@@ -2,43 +2,55 @@
 
 #include "base/memory.h"
 
-static void add_conflict(const struct file_history *history, struct file_flow *flow,
-			 struct conflict conflict)
-{
-	const struct step *steps = history->steps->all.items;
-	if (steps[conflict.reader].is_job && steps[conflict.writer].is_job &&
-	    flow->conflicts.count < CONFLICT_LIMIT)
-		array_push(&flow->conflicts, conflict);
-}
-
 DEFINE_MAP(
 	pair_set, struct { uint64_t key; });
 
+// Keeps one conflict for each pair of jobs.
+static void add_conflict(const struct file_history *history, struct pair_set *seen,
+			 struct file_flow *flow, struct conflict conflict)
+{
+	const struct step *steps = history->steps->all.items;
+	size_t known = seen->count;
+	// Tools that keep a cache there let any job fill it.
+	if (steps[conflict.reader].is_job && steps[conflict.writer].is_job &&
+	    known <= CONFLICT_LIMIT &&
+	    !strstr(history->log->paths.items[conflict.path], "/.cache/") &&
+	    map_intern(seen, (uint64_t)conflict.reader << 32 | conflict.writer) == known)
+		array_push(&flow->conflicts, conflict);
+}
+
+// If the writer had ended when the reader began, the reader needs it. If it had not, but had
+// renamed the file into place, the reader needs that much of it; Cargo starts crates so. Otherwise
+// the reader was only lucky. That is a race, unless it is Cargo's compiler, which opens files that
+// it may not need.
 static void judge_read(const struct file_history *history, const struct file_read *read,
-		       uint32_t path, struct pair_set *linked, struct file_flow *flow)
+		       uint32_t path, struct pair_set *linked, struct pair_set *conflicting,
+		       struct file_flow *flow)
 {
 	const struct step *writer = &history->steps->all.items[read->writer],
 			  *reader = &history->steps->all.items[read->step];
 	bool is_early = writer->end_ns > reader->start_ns;
-	// Cargo starts a crate once another has renamed its metadata into place.
 	bool was_placed = read->placed_ns > writer->start_ns && read->placed_ns <= reader->start_ns;
-	if (is_early && !read->placed_ns)
-		add_conflict(history, flow, (struct conflict){ read->step, read->writer, path });
+	if (is_early && !was_placed && (!read->placed_ns || reader->has_simple_tool))
+		add_conflict(history, conflicting, flow,
+			     (struct conflict){ read->step, read->writer, path });
 	if (is_early && !was_placed)
 		return;
 	size_t known = linked->count,
 	       position = map_intern(linked, (uint64_t)read->writer << 32 | read->step);
-	struct dependency dependency = { read->writer, read->step, path,
-					 is_early ? read->placed_ns : 0 };
+	struct dependency dependency = { .writer = read->writer,
+					 .reader = read->step,
+					 .path = path,
+					 .early_ns = is_early ? read->placed_ns : 0 };
 	if (position == known)
 		array_push(&flow->dependencies, dependency);
 	else if (is_early && dependency.early_ns > flow->dependencies.items[position].early_ns)
 		flow->dependencies.items[position] = dependency;
 }
 
-static void judge_reads(const struct file_history *history, struct file_flow *flow)
+static void judge_reads(const struct file_history *history, struct pair_set *linked,
+			struct pair_set *conflicting, struct file_flow *flow)
 {
-	struct pair_set linked = { 0 };
 	OWNED(free)
 	uint32_t *last_input = memory_zeroed(history->steps->all.count, sizeof(uint32_t));
 	for (uint32_t path = 1; path < history->log->paths.count; path++) {
@@ -48,7 +60,7 @@ static void judge_reads(const struct file_history *history, struct file_flow *fl
 		for (; at; at = history->reads.items[at].earlier) {
 			const struct file_read *read = &history->reads.items[at];
 			if (read->writer && !history->files.items[read->file].is_shared)
-				judge_read(history, read, path, &linked, flow);
+				judge_read(history, read, path, linked, conflicting, flow);
 			if (read->writer || history->paths[path].maker ||
 			    last_input[read->step] == path ||
 			    history->steps->all.items[read->step].role != ROLE_STEP)
@@ -57,18 +69,23 @@ static void judge_reads(const struct file_history *history, struct file_flow *fl
 			array_push(&flow->inputs, (struct input_read){ path, read->step });
 		}
 	}
-	map_free(&linked);
 }
 
 struct file_flow file_flow_find(const struct steps *steps, const struct access_log *log)
 {
 	CLEANUP(file_history_deinit) struct file_history history = file_history_find(steps, log);
 	struct file_flow flow = { 0 };
-	judge_reads(&history, &flow);
-	array_each(overwrite, history.overwrites)
+	struct pair_set linked = { 0 }, conflicting = { 0 };
+	judge_reads(&history, &linked, &conflicting, &flow);
+	array_each(overwrite, history.overwrites) {
+		struct conflict conflict = overwrite->conflict;
 		if (!history.files.items[overwrite->file].is_shared &&
-		    !path_is_in_cache(log->paths.items[overwrite->conflict.path]))
-			add_conflict(&history, &flow, overwrite->conflict);
+		    !path_is_in_cache(log->paths.items[conflict.path]) &&
+		    !map_has(&linked, (uint64_t)conflict.reader << 32 | conflict.writer))
+			add_conflict(&history, &conflicting, &flow, conflict);
+	}
+	map_free(&linked);
+	map_free(&conflicting);
 	return flow;
 }
 

@@ -6,7 +6,8 @@
 
 // `reader` needed what `writer` made. These are positions in the steps.
 struct dependency {
-	uint32_t writer, reader, path;
+	uint32_t writer, reader, path; // the last is 0 if no file shows it
+	bool is_order_only; // so touching the writer's inputs would not rebuild the reader
 	// If the reader began while the writer still ran, when the file was put in place; else 0.
 	int64_t early_ns;
 };
@@ -20,7 +21,8 @@ struct input_read {
 
 struct file_flow {
 	ARRAY(struct dependency) dependencies; // one for each pair of steps
-	struct conflict_array conflicts; // the first CONFLICT_LIMIT
+	struct conflict_array
+		conflicts; // one for each pair; over CONFLICT_LIMIT if some are left out
 	ARRAY(struct input_read) inputs; // by path, one for each pair
 };
 

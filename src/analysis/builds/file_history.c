@@ -2,13 +2,16 @@
 
 #include "base/memory.h"
 
-// Two steps may make one file in turn, as a linker and strip do.
+// Two steps may make one file in turn. Any number may edit a target, as strip does, by reading it
+// first.
 #define SHARED_WRITERS 3
 
 static struct file_life *file_of(struct file_history *history, const struct logged_access *access)
 {
 	struct path_history *path = &history->paths[access->path];
 	uint32_t *number = access->inode ? &history->inode_files[access->inode] : &path->file;
+	// An empty file with a known inode, at a path that did not lead to it, has only reused
+	// that.
 	bool is_created = access->kind == ACCESS_WRITE && access->was_empty && *number &&
 			  *number != path->file;
 	if (!*number || is_created) {
@@ -22,7 +25,8 @@ static struct file_life *file_of(struct file_history *history, const struct logg
 static void note_read(struct file_history *history, const struct logged_access *access,
 		      uint32_t step)
 {
-	const struct file_life *file = file_of(history, access);
+	struct file_life *file = file_of(history, access);
+	file->reader = step;
 	struct path_history *path = &history->paths[access->path];
 	const struct file_read *last = &history->reads.items[path->last_read];
 	path->read_version = access->version;
@@ -44,6 +48,10 @@ static void note_replacement(struct file_history *history, uint32_t number, uint
 			array_push(&history->overwrites,
 				   (struct overwrite){ { reader, step, number }, path->file });
 	}
+	if (path->missed_by && path->missed_by != step)
+		array_push(&history->overwrites,
+			   (struct overwrite){ { path->missed_by, step, number }, path->file });
+	path->missed_by = 0;
 	path->last_checked = path->last_read;
 	path->maker = history->files.items[path->file].writer ?: step;
 }
@@ -61,7 +69,10 @@ static void note_write(struct file_history *history, const struct logged_access 
 		const struct step *before = &steps[file->writer];
 		bool overlaps = file->writer && before->role == ROLE_STEP &&
 				before->end_ns > steps[step].start_ns;
-		file->is_shared |= ++file->writer_count >= SHARED_WRITERS || overlaps;
+		bool is_edit = file->reader == step &&
+			       steps[step].target == history->log->paths.items[access->path];
+		file->writer_count += !is_edit;
+		file->is_shared |= file->writer_count >= SHARED_WRITERS || overlaps;
 	}
 	file->writer = step;
 	file->placed_ns = 0;
@@ -71,6 +82,11 @@ static void note_write(struct file_history *history, const struct logged_access 
 static void note_new_name(struct file_history *history, const struct logged_access *access,
 			  uint32_t step)
 {
+	// A step needs the file that it moves, as much as one that it reads.
+	if (history->steps->all.items[step].role == ROLE_STEP && access->from_path)
+		note_read(history,
+			  &(struct logged_access){ .path = access->from_path, .kind = ACCESS_READ },
+			  step);
 	uint32_t number = history->paths[access->from_path].file;
 	history->paths[access->path].file = number;
 	if (access->kind == ACCESS_RENAME)
@@ -85,14 +101,24 @@ static void note_new_name(struct file_history *history, const struct logged_acce
 	note_replacement(history, access->path, step);
 }
 
-// A tool's latest look counts, since a script may clean up first. A step's does only if there is
-// none.
+// Readers open the file that it leads to, so it links no steps.
+static void note_symlink(struct file_history *history, const struct logged_access *access,
+			 uint32_t step)
+{
+	history->paths[access->path].file = 0;
+	file_of(history, access)->writer = history->paths[access->path].maker = step;
+}
+
+// The first look counts, unless a tool later finds nothing, since a script may have cleaned up.
 static void note_lookup(struct file_history *history, const struct logged_access *access,
 			uint32_t step)
 {
 	struct path_history *path = &history->paths[access->path];
-	if (path->maker || (history->steps->all.items[step].role == ROLE_STEP &&
-			    (path->found_version || path->was_missing)))
+	if (access->kind == ACCESS_MISSING && history->steps->all.items[step].has_failed)
+		path->missed_by = step;
+	bool is_cleaned =
+		access->kind == ACCESS_MISSING && history->steps->all.items[step].role != ROLE_STEP;
+	if (path->maker || ((path->found_version || path->was_missing) && !is_cleaned))
 		return;
 	path->was_missing = access->kind == ACCESS_MISSING;
 	path->found_version = path->was_missing ? 0 : access->version;
@@ -111,7 +137,9 @@ static void follow(struct file_history *history, const struct logged_access *acc
 		note_new_name(history, access, step);
 	else if (access->kind == ACCESS_DELETE)
 		history->paths[access->path].file = 0;
-	else if (access->kind == ACCESS_MISSING || access->kind == ACCESS_STAT)
+	else if (access->kind == ACCESS_SYMLINK)
+		note_symlink(history, access, step);
+	else
 		note_lookup(history, access, step);
 }
 
@@ -142,5 +170,6 @@ void file_history_deinit(struct file_history *history)
 bool path_is_in_cache(const char *path)
 {
 	return strstr(path, "/__pycache__/") || strstr(path, "/.ccache/") ||
-	       strstr(path, "/ccache/") || strstr(path, "/sccache/");
+	       strstr(path, "/ccache/") || strstr(path, "/sccache/") ||
+	       strstr(path, "/go/telemetry/");
 }

@@ -10,6 +10,7 @@
 // The life of one file. The kernel gives a deleted file's inode to a new one, which is another.
 struct file_life {
 	uint32_t writer; // the latest step to write it
+	uint32_t reader; // and to read it
 	uint32_t writer_count;
 	bool is_shared; // many steps write it, as they do a log or a lock
 	int64_t placed_ns; // when it was renamed or linked into place after that write, or 0
@@ -32,6 +33,7 @@ struct path_history {
 	// if it did not look.
 	uint32_t found_version;
 	bool was_missing;
+	uint32_t missed_by; // a step that did not find it, and failed
 };
 
 // A file was read before or while another step wrote it. It is a race unless something else puts

@@ -7,13 +7,17 @@
 // The number of the path that is `name`, as seen from here or from where the command ran.
 static uint32_t find_exactly(const struct step_files *files, const char *name)
 {
-	OWNED(free) char *real = realpath(name, NULL);
+	// The file itself may be a symbolic link.
+	OWNED(free) char *folder = string_format("%.*s.", (int)(basename(name) - name), name);
+	OWNED(free) char *real = realpath(folder, NULL);
+	if (real)
+		string_append(&real, "/%s", basename(name));
 	uint32_t found = 0;
 	for (uint32_t path = 1; path < files->log.paths.count; path++) {
 		const char *text = files->log.paths.items[path];
-		if (strcmp(text, name) == 0 || strcmp(path_from(files->directory, text), name) == 0)
+		if (real && strcmp(text, real) == 0 && files->history.paths[path].maker)
 			return path;
-		if (real && strcmp(text, real) == 0)
+		if (strcmp(text, name) == 0 || strcmp(path_from(files->directory, text), name) == 0)
 			found = path;
 	}
 	return found;
@@ -56,28 +60,64 @@ static struct ember_error *find_output(const struct step_files *files, const cha
 		name, files->is_uncertain ? ", unless it was in the events that were lost" : "");
 }
 
-// The time of the old output, or if nothing looked at that, of the oldest other of the same step.
-static bool find_old_time(const struct step_files *files, uint32_t path, int64_t *ret)
+// An output to explain.
+struct inquiry {
+	uint32_t path;
+	uint32_t later_version; // the old one of the file that it went into, or 0
+};
+
+struct inquirer {
+	const struct step_files *files;
+	struct provenance *answer;
+	ARRAY(struct inquiry) queue;
+	// By their last parts, the paths that were only looked at; 0 if there are several.
+	TEXT_MAP(PAIR(const char *, uint32_t)) spellings;
+};
+
+// An open file has its real path, but a lookup has the one that was written, perhaps with links in
+// it.
+static void find_spellings(struct inquirer *inquirer)
 {
+	const struct step_files *files = inquirer->files;
+	for (uint32_t path = 1; path < files->log.paths.count; path++) {
+		const struct path_history *history = &files->history.paths[path];
+		const char *name = basename(files->log.paths.items[path]);
+		if (history->found_version && !history->maker && !history->read_version) {
+			uint32_t only = map_has(&inquirer->spellings, name) ? 0 : path;
+			map_set(&inquirer->spellings, name, only);
+		}
+	}
+}
+
+// The old output, or if nothing looked at that, the oldest other of the same step.
+static uint32_t find_old_version(struct inquirer *inquirer, uint32_t path)
+{
+	const struct step_files *files = inquirer->files;
 	const struct path_history *paths = files->history.paths;
-	uint32_t version = paths[path].found_version;
 	const struct file_version *versions = files->log.versions.items;
+	uint32_t version = paths[path].found_version;
 	array_each(other, ARRAY_IF(!version, files->of_step[paths[path].maker].outputs)) {
 		uint32_t found = paths[*other].found_version;
 		if (found && (!version || versions[found].mtime_ns < versions[version].mtime_ns))
 			version = found;
 	}
-	*ret = versions[version].mtime_ns;
-	return version;
+	return version
+		       ?: paths[map_get(&inquirer->spellings,
+					basename(files->log.paths.items[path]))]
+				  .found_version;
 }
 
-// Adds what set off the step that made `path`, and queues the inputs that the build remade.
-static void explain(const struct step_files *files, uint32_t path, struct provenance *provenance,
-		    struct u32_array *queue)
+// Adds what set off the step that made a file, and queues the inputs that the build remade.
+static void explain(struct inquirer *inquirer, struct inquiry inquiry)
 {
+	const struct step_files *files = inquirer->files;
+	struct provenance *provenance = inquirer->answer;
+	uint32_t path = inquiry.path;
 	const struct path_history *history = &files->history.paths[path];
-	int64_t old_ns;
-	if (history->was_missing || !find_old_time(files, path, &old_ns)) {
+	// A file that is only a stage on the way to another is as old as that one.
+	uint32_t old = !history->file && inquiry.later_version ? inquiry.later_version
+		       : history->was_missing ? 0 : find_old_version(inquirer, path) ?: inquiry.later_version;
+	if (!old) {
 		array_push(&provenance->causes,
 			   (struct cause){ .kind = history->was_missing ? CAUSE_MISSING
 									: CAUSE_UNKNOWN,
@@ -85,12 +125,13 @@ static void explain(const struct step_files *files, uint32_t path, struct proven
 		return;
 	}
 
+	int64_t old_ns = files->log.versions.items[old].mtime_ns;
 	bool is_explained = false;
 	array_each(input, files->of_step[history->maker].inputs) {
 		int64_t mtime_ns = step_files_version(files, input->path).mtime_ns;
 		// What a tool writes for a step, such as a file of arguments, comes after its
 		// decision.
-		if (mtime_ns <= old_ns ||
+		if (((mtime_ns || !input->maker) && mtime_ns <= old_ns) ||
 		    (input->maker && files->steps.all.items[input->maker].role != ROLE_STEP))
 			continue;
 		is_explained = true;
@@ -99,7 +140,7 @@ static void explain(const struct step_files *files, uint32_t path, struct proven
 		provenance->leads_to[input->path] = path;
 		const char *text = files->log.paths.items[input->path];
 		if (input->maker && files->history.paths[input->path].maker)
-			array_push(queue, input->path);
+			array_push(&inquirer->queue, (struct inquiry){ input->path, old });
 		else
 			array_push(&provenance->causes,
 				   (struct cause){ CAUSE_CHANGED, input->path,
@@ -125,14 +166,17 @@ struct ember_error *provenance_find(const struct step_files *files, const char *
 	ret->leads_to = memory_zeroed(files->log.paths.count, sizeof(*ret->leads_to));
 
 	OWNED(free) bool *is_explained = memory_zeroed(files->steps.all.count, sizeof(bool));
-	OWNED_ARRAY struct u32_array queue = { 0 };
-	array_push(&queue, ret->path);
-	for (size_t i = 0; i < queue.count; i++) {
-		uint32_t maker = files->history.paths[queue.items[i]].maker;
+	struct inquirer inquirer = { .files = files, .answer = ret };
+	find_spellings(&inquirer);
+	array_push(&inquirer.queue, (struct inquiry){ .path = ret->path });
+	for (size_t i = 0; i < inquirer.queue.count; i++) {
+		uint32_t maker = files->history.paths[inquirer.queue.items[i].path].maker;
 		if (!is_explained[maker])
-			explain(files, queue.items[i], ret, &queue);
+			explain(&inquirer, inquirer.queue.items[i]);
 		is_explained[maker] = true;
 	}
+	array_free(&inquirer.queue);
+	map_free(&inquirer.spellings);
 	array_sort(&ret->causes, likeliest_first);
 	return NULL;
 }

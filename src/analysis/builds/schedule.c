@@ -1,5 +1,6 @@
 #include "analysis/builds/schedule.h"
 
+#include "base/clock.h"
 #include "base/heap.h"
 #include "base/memory.h"
 
@@ -9,6 +10,8 @@
 
 // A tool may take this many times its average to start one child.
 #define OVERHEAD_SPREAD 4
+// The reader of a pipe is on the chain only if it outlasts the writer by this much.
+#define LEAST_TAIL (10 * MILLISECOND)
 
 struct edge {
 	uint32_t from, to;
@@ -100,6 +103,18 @@ static int64_t add_child(struct schedule *schedule, struct parent *parent, uint3
 	return clamp(idle_ns, 0, OVERHEAD_SPREAD * (above->cpu_ns / (tool->child_count ?: 1)));
 }
 
+// The step of the process `before`, if it fed the next one through a pipe until about its end; or
+// 0.
+static uint32_t pipe_writer(const struct schedule *schedule, uint32_t before, uint32_t next)
+{
+	const struct process_node *writer = &schedule->tree->nodes.items[before],
+				  *reader = &schedule->tree->nodes.items[next];
+	// A writer may close the pipe just before it ends.
+	bool is_piped = reader->stdin_pipe && reader->stdin_pipe == writer->stdout_pipe &&
+			writer->end_ns - reader->end_ns < process_wall_ns(reader) / 10;
+	return is_piped ? schedule->steps->of_process.items[before] : 0;
+}
+
 static void add_structure(struct schedule *schedule, const double *scales)
 {
 	const struct process_tree *tree = schedule->tree;
@@ -114,9 +129,22 @@ static void add_structure(struct schedule *schedule, const double *scales)
 				 child = steps->of_process.items[process];
 			const struct step *step = &steps->all.items[child];
 			int64_t overhead_ns = add_child(schedule, &parent, child);
+			uint32_t writer =
+				i ? pipe_writer(schedule,
+						process_children(tree, above->process)[i - 1],
+						process)
+				  : 0;
+			// The reader of a pipe spends its time waiting for the writer, whatever
+			// that takes.
+			int64_t cost_ns = writer ? clamp(step->cpu_ns, 0, step_cost_ns(step))
+						 : step_cost_ns(step);
 			if (step->role == ROLE_STEP)
 				add_edge(schedule, BEGINNING(child), END(child),
-					 overhead_ns + scaled(step_cost_ns(step), scales[child]),
+					 overhead_ns + scaled(cost_ns, scales[child]), 0);
+			if (writer)
+				add_edge(schedule, END(writer), END(child),
+					 scaled(step->end_ns - steps->all.items[writer].end_ns,
+						scales[child]),
 					 0);
 			// Nothing waits for a service: it is stopped when the work is over.
 			if (above->role == ROLE_TOOL ||
@@ -235,10 +263,16 @@ struct chain_link_array schedule_longest_chain(struct schedule *schedule)
 	size_t left = schedule->moments.count;
 	for (uint32_t at = schedule->moments.items[END(COMMAND_STEP)].cause; at && left--;) {
 		const struct edge *edge = &schedule->edges.items[at];
-		uint32_t step = edge->from / 2;
+		// Time is spent in a step on the way from its beginning, or from a pipe to its end.
+		uint32_t step = edge->to == END(edge->to / 2) &&
+						edge->from == END(edge->from / 2) &&
+						edge->delay_ns > LEAST_TAIL
+					? edge->to / 2
+				: edge->from == BEGINNING(edge->from / 2) ? edge->from / 2
+									  : 0;
 		if (edge->via && chain.count && !array_last(&chain).via)
 			array_last(&chain).via = edge->via;
-		if (step < schedule->steps->all.count && edge->from == BEGINNING(step) &&
+		if (step && step < schedule->steps->all.count &&
 		    schedule->steps->all.items[step].role == ROLE_STEP)
 			array_push(&chain,
 				   (struct chain_link){ .step = step, .cost_ns = edge->delay_ns });

@@ -33,10 +33,9 @@ static bool *find_expected_children(const struct process_tree *tree, const struc
 	OWNED(free) uint32_t *seekers = memory_zeroed(log->paths.count, sizeof(*seekers));
 	array_each(access, log->all) {
 		uint32_t *seeker = &seekers[access->path], id = access->process;
-		if ((access->kind == ACCESS_MISSING || access->kind == ACCESS_STAT) && !*seeker &&
-		    tree->nodes.items[id].child_count > 1)
+		if (access_is_lookup(access) && !*seeker && tree->nodes.items[id].child_count > 1)
 			*seeker = id;
-		if (!*seeker || (access->kind != ACCESS_WRITE && access->kind != ACCESS_RENAME))
+		if (!*seeker || !access_makes_path(access))
 			continue;
 		for (int depth = 0; id && depth < WRITER_DEPTH_LIMIT; depth++) {
 			was_expected[id] |= tree->nodes.items[id].parent == *seeker;
@@ -54,7 +53,7 @@ static bool behaved_as_tool(const struct process_tree *tree, uint32_t id, const 
 	for (uint32_t i = 0; i < children; i++)
 		expected += was_expected[process_children(tree, id)[i]];
 	return ((expected >= 2 && 2 * expected >= children) ||
-		ran_children_side_by_side(tree, id) || process_was_given_jobs(tree, id)) &&
+		ran_children_side_by_side(tree, id) || process_given_jobs(tree, id)) &&
 	       !process_is_shell(tree, id);
 }
 
@@ -63,19 +62,38 @@ static enum role *find_roles(const struct process_tree *tree, const struct acces
 	const struct process_node *nodes = tree->nodes.items;
 	OWNED(free) bool *was_expected = find_expected_children(tree, log);
 	MAP(struct { const char *key; }) tools = { 0 }; // by the addresses of their pooled names
-	for (uint32_t id = 1; id < tree->nodes.count; id++)
-		if (!map_has(&tools, nodes[id].name) && behaved_as_tool(tree, id, was_expected))
-			map_obtain(&tools, nodes[id].name);
-
 	enum role *roles = memory_zeroed(tree->nodes.count, sizeof(*roles));
+	for (uint32_t id = 1; id < tree->nodes.count; id++) {
+		if (map_has(&tools, nodes[id].name) || !behaved_as_tool(tree, id, was_expected))
+			continue;
+		roles[id] = ROLE_TOOL;
+		if (!process_is_interpreter(tree, id))
+			map_obtain(&tools, nodes[id].name);
+	}
+
 	for (size_t id = tree->nodes.count; id-- > 1;) {
 		if (nodes[id].child_count && map_has(&tools, nodes[id].name))
 			roles[id] = ROLE_TOOL;
-		if (roles[id] != ROLE_STEP)
+		if (roles[id] != ROLE_STEP && roles[nodes[id].parent] == ROLE_STEP)
 			roles[nodes[id].parent] = ROLE_SCRIPT;
 	}
 	map_free(&tools);
 	return roles;
+}
+
+static void find_targets(struct steps *steps, const struct access_log *log)
+{
+	OWNED(free) int64_t *sought_ns = memory_zeroed(log->paths.count, sizeof(*sought_ns));
+	array_each(access, log->all) {
+		struct step *step = &steps->all.items[steps->of_process.items[access->process]];
+		if (access_is_lookup(access) && step->role == ROLE_TOOL && !sought_ns[access->path])
+			sought_ns[access->path] = access->time_ns ?: 1;
+		if (access_makes_path(access) && step->role == ROLE_STEP &&
+		    sought_ns[access->path]) {
+			step->target = log->paths.items[access->path];
+			step->target_sought_ns = sought_ns[access->path];
+		}
+	}
 }
 
 uint32_t steps_command(const struct reader *reader, const struct process_tree *tree)
@@ -125,6 +143,16 @@ struct steps steps_find(const struct process_tree *tree, uint32_t command,
 		step->runnable_ns =
 			clamp(step->runnable_ns + node->runnable_ns, 0, ROW_NUMBER_LIMIT);
 	}
+	array_each(step, steps.all) {
+		const struct step *above = &steps.all.items[step->parent];
+		step->has_failed = step->role == ROLE_STEP &&
+				   process_has_failed(&tree->nodes.items[step->process]);
+		step->has_simple_tool =
+			above->role == ROLE_TOOL
+				? tree->nodes.items[above->process].thread_count <= 1
+				: above->has_simple_tool;
+	}
+	find_targets(&steps, log);
 	return steps;
 }
 
@@ -161,5 +189,10 @@ uint32_t step_main_process(const struct process_tree *tree, const struct step *s
 
 char *step_label(const struct process_tree *tree, const struct step *step)
 {
-	return process_label(tree, step_main_process(tree, step));
+	char *label = process_label(tree, step_main_process(tree, step));
+	const char *name = step->target && step->has_simple_tool ? basename(step->target) : "";
+	OWNED(free) char *stem = string_format("%.*s", (int)strcspn(name, "."), name);
+	if (!strstr(label, stem))
+		string_append(&label, " (for %s)", name);
+	return label;
 }

@@ -6,7 +6,7 @@
 //
 // No program is known by name. A process that is no shell is a tool if it ran children side by
 // side, or was given a number of jobs, or looked for most of its children's outputs before they
-// were made, or ran the same program as another tool.
+// were made, or ran the same program as another tool, unless that is an interpreter.
 #pragma once
 
 #include "analysis/builds/access_log.h"
@@ -23,6 +23,13 @@ struct step {
 	uint32_t parent; // a lower position; 0 for the command
 	enum role role;
 	bool is_job; // a step with a tool somewhere above it, so it counts towards -j
+	// The nearest tool above it has one thread, as make and Ninja do. Such a tool starts
+	// whatever is ready as soon as it has a job free.
+	bool has_simple_tool;
+	bool has_failed; // of a step
+	const char
+		*target; // the last file that it made of those that a tool had looked for, or NULL
+	int64_t target_sought_ns;
 	int64_t start_ns, end_ns;
 	int64_t cpu_ns, runnable_ns; // of a step, with its descendants
 };
@@ -47,5 +54,5 @@ int64_t step_cost_ns(const struct step *step);
 // The process that stands for a step: its first, or for a shell, the longest command that it ran.
 uint32_t step_main_process(const struct process_tree *tree, const struct step *step);
 
-// The label of that process, which the caller frees.
+// The label of that process, with the step's target if it does not show. The caller frees it.
 char *step_label(const struct process_tree *tree, const struct step *step);
