@@ -1,3 +1,4 @@
+subdir('runtime')
 subdir('bpf')
 
 protobuf = generator(
@@ -25,7 +26,7 @@ embedded = custom_target(
   command: ['sh', '-c', 'echo "// $(cat "$@" | cksum)"', 'sh', '@INPUT@'],
 )
 
-sources = files(
+sources = runtime_sources + files(
   'analysis/blockers.c',
   'analysis/branches.c',
   'analysis/builds/access_log.c',
@@ -102,8 +103,10 @@ sources = files(
   'capture/probes/links.c',
   'capture/probes/site_attacher.c',
   'capture/probes/uprobes.c',
+  'capture/stacks/attached_runtimes.c',
   'capture/stacks/blocked_thread.c',
   'capture/stacks/interpreters.c',
+  'capture/stacks/managed_frames.c',
   'capture/stacks/stack_assembler.c',
   'capture/stacks/stack_capture.c',
   'capture/stacks/waits.c',
@@ -201,9 +204,6 @@ sources = files(
   'recording/schema.c',
   'recording/store.c',
   'recording/symbolize.c',
-  'runtime/python.c',
-  'runtime/script_codes.c',
-  'runtime/script_frames.c',
   'symbols/arch_' + arch + '.c',
   'symbols/demangle.c',
   'symbols/go_lines.c',

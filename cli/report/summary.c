@@ -70,14 +70,17 @@ static void print_missing_scripts(const struct report *report)
 {
 	static const char *const reasons[][2] = {
 		{ "interpreted.unknown_version",
-		  "only the usual builds of CPython 3.11 to 3.14 are known" },
-		{ "interpreted.too_early", "they were taken before the interpreter was known" },
+		  "their interpreter, or its version, is not known" },
+		{ "interpreted.unknown_generator", "the version of their runtime is not known" },
+		{ "interpreted.unnamed",
+		  "a process had ended, or moved on, before their names were read" },
+		{ "interpreted.too_early", "they were taken before their runtime was known" },
 		{ "interpreted.unreadable", "the interpreter's memory could not be read" },
 	};
 	for (size_t i = 0; i < COUNT_OF(reasons); i++) {
 		uint64_t count = (uint64_t)reader_counter(report->reader, reasons[i][0]);
 		if (count > report->profile->samples / 100)
-			display_line("  %s stacks lack interpreted frames: %s",
+			display_line("  %s stacks lack managed frames: %s",
 				     display_count(count).text, reasons[i][1]);
 	}
 }

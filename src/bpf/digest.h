@@ -3,10 +3,10 @@
 // It is fast, and not cryptographic.
 #pragma once
 
-#include "bpf/kernel.h"
+#include "unwind/rule.h"
 
 // Mixes a word into a 64-bit hash. Zeros leave a digest of zero as it is.
-static __always_inline uint64_t digest_add(uint64_t digest, uint64_t word)
+SHARED_INLINE uint64_t digest_add(uint64_t digest, uint64_t word)
 {
 	digest = (digest ^ word) * 0x9e3779b97f4a7c15;
 	return digest ^ digest >> 29;

@@ -96,6 +96,8 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	state->who.tid = state->who.pid;
 	state->exec_id = BPF_CORE_READ(task, self_exec_id);
 	state->has_run_generated_code = false;
+	state->exec_ns = now_ns();
+	state->attachments[0] = ATTACHMENT_UNKNOWN;
 	if (settings.with_stacks)
 		describe_program(task);
 

@@ -16,11 +16,14 @@ bpf_compile = [
 ]
 
 bpf_objects = []
-foreach name : ['scope', 'access', 'exec', 'file', 'memory', 'stack', 'script', 'sample', 'wait', 'fetch', 'call', 'probe']
+foreach name : [
+  'scope', 'access', 'exec', 'file', 'memory', 'stack', 'generated', 'script', 'sample', 'wait', 'fetch', 'call',
+  'probe',
+] + runtime_programs
   bpf_objects += custom_target(
     input: name + '.bpf.c',
-    output: name + '.bpf.o',
-    depfile: name + '.bpf.d',
+    output: '@BASENAME@.o',
+    depfile: '@BASENAME@.d',
     command: bpf_compile,
   )
 endforeach

@@ -147,6 +147,7 @@ enum record_type {
 	RECORD_MAPPINGS,
 	RECORD_STACK_PIECE, // struct stack_piece_record, before its cold sample
 	RECORD_BRANCHES, // struct branches_record, before its sample
+	RECORD_FRAME_NOTES, // struct frame_notes_record, in runtimes.h, before its sample
 	RECORD_SCRIPT_CODE, // these three are in script_records.h, and come before their sample
 	RECORD_FRAME_PLACES,
 	RECORD_SCRIPT_STACK,

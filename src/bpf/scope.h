@@ -3,6 +3,7 @@
 // the kernel frees it, since tearing down its memory is much of a short process's CPU time.
 #pragma once
 
+#include "bpf/runtimes.h"
 #include "bpf/task.h"
 
 struct interpreter {
@@ -15,6 +16,8 @@ struct task_state {
 	struct task_identity who; // kept, because a dying task loses its PID
 	struct interpreter interpreter; // of a leader: the last one met in its process
 	uint64_t script_hint;
+	uint64_t exec_ns; // when its last exec completed, or 0
+	uint16_t attachments[RUNTIME_SLOTS]; // of a leader
 	uint64_t blocked_ns; // when its present wait began, or 0
 	uint32_t resident_pages; // of a leader: as of its last memory record
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Sends the frames of the interpreter that a native stack has run into.
-#include "bpf/python.h"
+#include "bpf/script.h"
 
 // Loops of this many steps, one inside the other, are far quicker to verify than one long one.
 #define STEPS_IN_BATCH 64
@@ -16,22 +16,14 @@ struct {
 // that each is described again.
 volatile uint64_t code_epoch;
 
-__noinline int script_step(uint32_t lane)
-{
-	struct script *script = script_get(lane);
-#define X(constant, name)                                \
-	if (script && script->layout.kind == (constant)) \
-		return name##_step(lane, script);
-	RUNTIMES(X)
-#undef X
-	return SCRIPT_ENDED;
-}
-
-__noinline int script_steps(uint32_t lane)
+__noinline int script_steps(uint32_t lane, uint32_t kind)
 {
 	int step = SCRIPT_GOES_ON;
-	for (int i = 0; i < STEPS_IN_BATCH && step == SCRIPT_GOES_ON; i++)
-		step = script_step(lane);
+#define X(constant, name)                                                                        \
+	for (int i = 0; kind == (constant) && i < STEPS_IN_BATCH && step == SCRIPT_GOES_ON; i++) \
+		step = name##_read(lane);
+	INTERPRETERS(X)
+#undef X
 	return step;
 }
 
@@ -39,11 +31,12 @@ __noinline int script_steps(uint32_t lane)
 static __always_inline void recall_interpreter(struct walk *walk, struct task_struct *task)
 {
 	struct task_state *process = scope_lookup(BPF_CORE_READ(task, group_leader));
-	walk->interpreter.exec_id = BPF_CORE_READ(task, self_exec_id);
-	if (process && walk->interpreter.number)
-		process->interpreter = walk->interpreter;
-	else if (process && process->interpreter.exec_id == walk->interpreter.exec_id)
-		walk->interpreter = process->interpreter;
+	struct interpreter *first = &walk->interpreters[0];
+	first->exec_id = walk->interpreters[1].exec_id = BPF_CORE_READ(task, self_exec_id);
+	if (process && first->number)
+		process->interpreter = *first;
+	else if (process && process->interpreter.exec_id == first->exec_id)
+		*first = process->interpreter;
 }
 
 static __always_inline bool send_stack(struct script *script, struct walk *walk)
@@ -63,14 +56,15 @@ static __always_inline bool send_stack(struct script *script, struct walk *walk)
 			 false);
 }
 
-__noinline int script_send(uint32_t lane)
+__noinline int script_send(uint32_t lane, uint32_t slot)
 {
 	struct walk *walk = walk_get(lane);
 	struct script *script = script_get(lane);
 	if (!walk || !script)
 		return 0;
 	recall_interpreter(walk, current_task());
-	const struct interpreter *interpreter = &walk->interpreter;
+	const struct interpreter *interpreter =
+		slot ? &walk->interpreters[1] : &walk->interpreters[0];
 	struct runtime_layout *layout =
 		bpf_map_lookup_elem(&runtimes, &(uint32_t){ interpreter->number });
 	if (!interpreter->number || !layout)
@@ -90,19 +84,21 @@ __noinline int script_send(uint32_t lane)
 	script->stack.header = *header;
 	script->stack.header.type = RECORD_SCRIPT_STACK;
 	struct task_state *state = scope_lookup(current_task());
-	script->hint = state ? state->script_hint : 0;
+	script->hint = state && !slot ? state->script_hint : 0;
 	script->stack.count = 0;
 	script->stack.is_cut = false;
+	script->stack.slot = slot;
+	script->stack.interpreter = interpreter->number;
 #define X(constant, name)               \
 	if (layout->kind == (constant)) \
-		name##_begin(script);
-	RUNTIMES(X)
+		name##_begin(lane);
+	INTERPRETERS(X)
 #undef X
 
 	int step = SCRIPT_GOES_ON;
 	for (int i = 0; i < STEPS_IN_BATCH && step == SCRIPT_GOES_ON; i++)
-		step = script_steps(lane);
-	if (state)
+		step = script_steps(lane, script->layout.kind);
+	if (state && !slot)
 		state->script_hint = script->hint;
 	if (step != SCRIPT_ENDED)
 		counter_add(COUNTER_SCRIPTS_UNREADABLE, 1);

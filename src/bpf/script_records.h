@@ -1,46 +1,26 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// The records that carry an interpreter's frames to user space, and the layouts that tell BPF where
-// an interpreter keeps them.
+// The records that carry an interpreter's frames to user space.
 //
-// Interpreted frames are sent apart from the native ones. Each run of them ends with an address
-// inside the native frame that executes it. User space compares that with the native frames' stack
-// pointers to interleave the two stacks.
+// Interpreted frames are sent apart from the native ones. Each run of them ends with a mark, which
+// says which native frame executes it. User space interleaves the two stacks by those.
 #pragma once
 
-#include "bpf/records.h"
-
-// X(constant, name). Each has NAME.h here, and NAME.c in src/runtime.
-#define RUNTIMES(X) X(RUNTIME_PYTHON, python)
-
-enum runtime_kind {
-	RUNTIME_UNKNOWN_VERSION,
-#define X(constant, name) constant,
-	RUNTIMES(X)
-#undef X
-};
+#include "bpf/runtimes.h"
 
 // How many different builds of interpreters a capture can know. Number 0 stands for none.
 #define RUNTIME_LIMIT 256
 #define SCRIPT_MAX_DEPTH 768
 
-// Where one build of CPython keeps things.
-struct python_layout {
-	uint64_t first_interpreter, code_type; // link-time addresses
-	uint16_t interpreter_next, interpreter_threads;
-	uint16_t thread_id, thread_frame;
-	uint16_t frame_code, frame_previous, frame_owner;
-	uint16_t code_first_line, code_instructions;
-	uint16_t ascii_header, unicode_header;
-	uint16_t minor_version;
-};
-
+// What BPF knows of one build of an interpreter.
 struct runtime_layout {
 	uint64_t kind; // enum runtime_kind
 	// From a file offset to a link-time address, in its first and its last segment of code.
 	uint64_t first_bias, last_bias, last_offset;
-	union {
-		struct python_layout python;
-	};
+	// The link-time addresses of the functions that SCRIPT_MARK_OF_LOOP stands for.
+	struct {
+		uint64_t start, size;
+	} loops[4];
+	uint64_t own[LAYOUT_WORDS]; // the runtime's own structure
 };
 
 // The low half of the stack pointer of each user frame of the sample that follows.
@@ -49,16 +29,22 @@ struct frame_places_record {
 	uint32_t sp[WALK_MAX_DEPTH];
 };
 
+enum script_mark {
+	SCRIPT_MARK_OF_ADDRESS, // `position` is the low half of an address inside the native frame
+	SCRIPT_MARK_OF_LOOP, // it is the next native frame that is in one of the layout's `loops`
+};
+
 struct script_entry {
-	// The digest of a function. If it is 0, the entry ends a run of frames, and `position` is
-	// the low 32 bits of an address inside the native frame that executes them.
-	uint64_t code;
+	uint64_t code; // the digest of a function, or 0 for the mark that ends a run of frames
 	uint32_t position;
+	uint32_t mark; // enum script_mark
 };
 
 struct script_stack_record {
 	struct record_header header;
 	uint32_t count;
+	uint16_t interpreter; // its number
+	uint8_t slot; // below RUNTIME_SLOTS
 	bool is_cut;
 	struct script_entry entries[SCRIPT_MAX_DEPTH + 1]; // leaf first; the record ends with them
 };

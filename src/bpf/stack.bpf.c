@@ -7,6 +7,7 @@ static __always_inline void walk_begin(struct walk *walk)
 	walk_load_registers(walk, current_task());
 	walk->record.sample.user_depth = 0;
 	walk->record.sample.recovered = false;
+	walk->note_count = 0;
 }
 
 static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct walk *walk)
@@ -34,7 +35,7 @@ static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct w
 	return WALK_HANDED_OVER;
 }
 
-static __always_inline bool send_sample(struct cold_sample_record *record)
+static __always_inline bool send_sample(struct cold_sample_record *record, bool is_urgent)
 {
 	uint64_t depth = (uint64_t)record->sample.kernel_depth + record->sample.user_depth;
 	OPAQUE(depth);
@@ -44,7 +45,7 @@ static __always_inline bool send_sample(struct cold_sample_record *record)
 	uint64_t size = offsetof(struct sample_record, frames) + depth * sizeof(uint64_t);
 	if (record->sample.outcome == WALK_HANDED_OVER)
 		return ring_send(record, offsetof(struct cold_sample_record, sample) + size, true);
-	return ring_send(&record->sample, size, false);
+	return ring_send(&record->sample, size, is_urgent);
 }
 
 __noinline int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf)
@@ -57,16 +58,23 @@ __noinline int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf)
 	sample->header.lane = lane;
 	sample->user_depth = 0;
 	sample->recovered = false;
-	walk->interpreter.number = 0;
+	walk->interpreters[0].number = walk->interpreters[1].number = 0;
+	walk->note_count = 0;
+	walk->has_new_note = false;
 	sample->outcome = with_user_frames ? walk_user_stack(lane, walk) : WALK_KERNEL_ONLY;
 	if (leaf && sample->user_depth) {
 		sample->frames[0] = leaf | FRAME_EXACT;
 		mappings_note(lane, leaf);
 	}
-	if (sample->user_depth && (walk->interpreter.number || sample->outcome != WALK_COMPLETE))
-		script_send(lane);
+	if (walk->note_count)
+		runtimes_send_notes(lane);
+	if (sample->user_depth &&
+	    (walk->interpreters[0].number || sample->outcome != WALK_COMPLETE))
+		script_send(lane, 0);
+	if (walk->interpreters[1].number)
+		script_send(lane, 1);
 	if (sample->outcome == WALK_HANDED_OVER)
 		hand_over(lane, walk, current_task());
 	// Without its mappings, a sample would be named after whatever was there before.
-	return mappings_finish(lane) && send_sample(&walk->record);
+	return mappings_finish(lane) && send_sample(&walk->record, walk->has_new_note);
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/file.h"
+#include "bpf/frame_step.h"
 #include "bpf/scope.h"
 #include "bpf/script_records.h"
 #include "unwind/layout.h"
@@ -61,7 +62,11 @@ struct walk {
 	struct code_mapping mappings[2];
 	uint32_t newest_mapping;
 	uint32_t pieces_copied;
-	struct interpreter interpreter; // that the walk has met
+	struct interpreter interpreters[RUNTIME_SLOTS]; // that the walk has met
+	struct frame_step step;
+	uint32_t attachments[RUNTIME_SLOTS]; // of the process, once the walk has met generated code
+	uint32_t note_count;
+	bool has_new_note;
 	struct frame_places_record places;
 	struct gathered_mappings gathered;
 };
@@ -92,8 +97,33 @@ int mappings_finish(uint32_t lane);
 // ring had room.
 int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf);
 
-// Sends the frames of the process's interpreter, if it has one, after a walk.
-int script_send(uint32_t lane);
+// Sends the frames of one of the walk's interpreters, after the walk.
+int script_send(uint32_t lane, uint32_t slot);
+
+// Has the process's runtimes fill in the walk's `step`. Returns an `enum walk_outcome`.
+int runtimes_step(uint32_t lane);
+
+// Sends the notes that those steps have left.
+int runtimes_send_notes(uint32_t lane);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, ATTACHMENT_LIMIT);
+	__type(key, uint32_t);
+	__type(value, struct attachment);
+} attachments __weak SEC(".maps");
+
+// Defines NAME_step() from the function in the runtime's step.h, which returns whether the code is
+// that runtime's.
+#define DEFINE_RUNTIME_STEP(name)                                                           \
+	__noinline int name##_step(uint32_t lane, uint32_t number)                          \
+	{                                                                                   \
+		struct walk *walk = walk_get(lane);                                         \
+		struct attachment *attachment = bpf_map_lookup_elem(&attachments, &number); \
+		return walk && attachment &&                                                \
+		       name##_take_step((const void *)attachment->own, NULL,                \
+					&walk->record.registers, &walk->step);              \
+	}
 
 // Only for asking libbpf whether the running kernel has a helper.
 enum bpf_func_id___probe {

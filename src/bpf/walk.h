@@ -81,9 +81,10 @@ __noinline int walk_find_mapping(uint32_t lane, uint64_t address)
 		mapping->table = *table;
 	}
 	mappings_add(walk, range);
-	if (mapping->table.interpreter)
-		walk->interpreter = (struct interpreter){ range->start, range->file_offset,
-							  mapping->table.interpreter, 0 };
+	uint32_t number = mapping->table.interpreter, first = walk->interpreters[0].number;
+	if (number)
+		walk->interpreters[first && first != number] =
+			(struct interpreter){ range->start, range->file_offset, number, 0 };
 	return range->file == FILE_ID_NONE || mapping->table.directory
 		       ? WALK_CONTINUES
 		       : (int)mapping->table.outcome;
@@ -113,9 +114,17 @@ static __always_inline bool walk_push(struct walk *walk, uint64_t frame)
 __noinline int walk_follow_rule(uint32_t lane, uint32_t number)
 {
 	struct walk *walk = walk_get(lane);
-	struct unwind_rule *rule = bpf_map_lookup_elem(&table_rules, &number);
-	if (!walk || !rule)
+	if (!walk)
 		return WALK_UNSUPPORTED_RULE;
+	struct unwind_rule *rule = number == RULE_NUMBER_OF_RUNTIME
+					   ? &walk->step.rule
+					   : bpf_map_lookup_elem(&table_rules, &number);
+	if (!rule)
+		return WALK_UNSUPPORTED_RULE;
+	if (number != RULE_NUMBER_OF_RUNTIME && quirk_trusts_frame_pointer(rule->quirk)) {
+		walk->step.rule = *rule;
+		return WALK_ASKS_RUNTIME;
+	}
 
 	struct sample_record *sample = &walk->record.sample;
 	sample->recovered |= rule->recovered;
@@ -152,18 +161,21 @@ __noinline int walk_frame(uint32_t lane)
 	}
 
 	uint64_t file_offset = address - mapping->range.start + mapping->range.file_offset;
-	if (outcome == WALK_CONTINUES && mapping->range.file == FILE_ID_NONE)
-		return walk_follow_rule(lane, RULE_NUMBER_JIT);
-	if (outcome == WALK_CONTINUES) {
-		uint64_t table =
-			(uint64_t)mapping->table.page_count << 32 | mapping->table.directory;
-		uint32_t number = walk_find_rule(table, file_offset);
-		if (number != RULE_NUMBER_NOT_LOADED && number != RULE_NUMBER_NO_CFI)
-			return walk_follow_rule(lane, number);
-		outcome = WALK_HANDED_OVER;
-	}
 	walk->record.file = mapping->range.file;
-	return outcome;
+	if (outcome != WALK_CONTINUES)
+		return outcome;
+	uint64_t table = (uint64_t)mapping->table.page_count << 32 | mapping->table.directory;
+	uint32_t number = mapping->range.file == FILE_ID_NONE ? RULE_NUMBER_JIT
+							      : walk_find_rule(table, file_offset);
+	if (number == RULE_NUMBER_NOT_LOADED || number == RULE_NUMBER_NO_CFI)
+		return WALK_HANDED_OVER;
+
+	outcome = walk_follow_rule(lane, number);
+	if (outcome != WALK_ASKS_RUNTIME)
+		return outcome;
+	outcome = runtimes_step(lane);
+	return outcome == WALK_CONTINUES ? walk_follow_rule(lane, RULE_NUMBER_OF_RUNTIME)
+					 : (int)outcome;
 }
 
 // Walks from `record.registers`, after the sample's kernel frames. Returns an `enum walk_outcome`.
@@ -174,6 +186,7 @@ __noinline int walk_stack(uint32_t lane)
 		return WALK_NO_MAPPING;
 
 	walk->window.address = NO_WINDOW;
+	walk->attachments[0] = ATTACHMENT_UNKNOWN;
 	walk->mappings[0].range.end = walk->mappings[1].range.end = 0;
 	for (int depth = 0; depth <= WALK_MAX_DEPTH; depth++) {
 		int outcome = walk_frame(lane);

@@ -147,6 +147,7 @@ static record_handler *const record_handlers[RECORD_TYPE_COUNT] = {
 	[RECORD_MAPPINGS] = to_processes,
 	[RECORD_STACK_PIECE] = to_stacks,
 	[RECORD_BRANCHES] = to_stacks,
+	[RECORD_FRAME_NOTES] = to_stacks,
 	[RECORD_SCRIPT_CODE] = to_stacks,
 	[RECORD_FRAME_PLACES] = to_stacks,
 	[RECORD_SCRIPT_STACK] = to_stacks,

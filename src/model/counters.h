@@ -5,32 +5,34 @@
 #include "bpf/records.h"
 
 // X(constant, name in a recording)
-#define USER_COUNTERS(X)                                          \
-	X(COUNTER_IN_KERNEL, "samples.in_kernel")                 \
-	X(COUNTER_IN_USER_SPACE, "samples.in_user_space")         \
-	X(COUNTER_RECOVERED, "samples.recovered")                 \
-	X(COUNTER_SCRIPTS_EARLY, "interpreted.too_early")         \
-	X(COUNTER_SCRIPTS_EXPIRED, "interpreted.expired")         \
-	X(COUNTER_STARTS, "events.start")                         \
-	X(COUNTER_EXECS, "events.exec")                           \
-	X(COUNTER_FAILED_EXECS, "events.failed_exec")             \
-	X(COUNTER_RENAMES, "events.rename")                       \
-	X(COUNTER_EXITS, "events.exit")                           \
-	X(COUNTER_EVENTS_MISSED, "events.lost.missed")            \
-	X(COUNTER_WAITS, "waits.total")                           \
-	X(COUNTER_WAIT_STACKS_LOST, "wait_stacks.lost")           \
-	X(COUNTER_ACCESSES, "file_accesses.total")                \
-	X(COUNTER_CALLS, "calls.total")                           \
-	X(COUNTER_CALLS_OPEN, "calls.still_open")                 \
-	X(COUNTER_CALLS_MISSED, "calls.lost.missed")              \
-	X(COUNTER_FILES_REWRITTEN, "probed_files.rewritten")      \
-	X(COUNTER_ARGUMENTS_CUT, "arguments.cut")                 \
-	X(COUNTER_FILES_MISSED, "files.missed")                   \
-	X(COUNTER_FILES_MISSED_NAMES, "files.missed_names")       \
-	X(COUNTER_FILES_HELD_AT_UNMOUNT, "files.held_at_unmount") \
-	X(COUNTER_KERNEL_SYMBOLS_LOST, "kernel_symbols.lost")     \
-	X(COUNTER_THROTTLES, "sampling.throttled")                \
-	X(COUNTER_CPUS_JOINED, "cpus.joined_late")                \
+#define USER_COUNTERS(X)                                            \
+	X(COUNTER_IN_KERNEL, "samples.in_kernel")                   \
+	X(COUNTER_IN_USER_SPACE, "samples.in_user_space")           \
+	X(COUNTER_RECOVERED, "samples.recovered")                   \
+	X(COUNTER_SCRIPTS_EARLY, "interpreted.too_early")           \
+	X(COUNTER_SCRIPTS_UNNAMED, "interpreted.unnamed")           \
+	X(COUNTER_RUNTIME_UNKNOWN, "interpreted.unknown_generator") \
+	X(COUNTER_SCRIPTS_EXPIRED, "interpreted.expired")           \
+	X(COUNTER_STARTS, "events.start")                           \
+	X(COUNTER_EXECS, "events.exec")                             \
+	X(COUNTER_FAILED_EXECS, "events.failed_exec")               \
+	X(COUNTER_RENAMES, "events.rename")                         \
+	X(COUNTER_EXITS, "events.exit")                             \
+	X(COUNTER_EVENTS_MISSED, "events.lost.missed")              \
+	X(COUNTER_WAITS, "waits.total")                             \
+	X(COUNTER_WAIT_STACKS_LOST, "wait_stacks.lost")             \
+	X(COUNTER_ACCESSES, "file_accesses.total")                  \
+	X(COUNTER_CALLS, "calls.total")                             \
+	X(COUNTER_CALLS_OPEN, "calls.still_open")                   \
+	X(COUNTER_CALLS_MISSED, "calls.lost.missed")                \
+	X(COUNTER_FILES_REWRITTEN, "probed_files.rewritten")        \
+	X(COUNTER_ARGUMENTS_CUT, "arguments.cut")                   \
+	X(COUNTER_FILES_MISSED, "files.missed")                     \
+	X(COUNTER_FILES_MISSED_NAMES, "files.missed_names")         \
+	X(COUNTER_FILES_HELD_AT_UNMOUNT, "files.held_at_unmount")   \
+	X(COUNTER_KERNEL_SYMBOLS_LOST, "kernel_symbols.lost")       \
+	X(COUNTER_THROTTLES, "sampling.throttled")                  \
+	X(COUNTER_CPUS_JOINED, "cpus.joined_late")                  \
 	X(COUNTER_EVICTIONS, "tables.evictions")
 
 // These continue `enum kernel_counter`.

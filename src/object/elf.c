@@ -89,6 +89,11 @@ uint64_t elf_dynamic_address(Elf *elf, const char *name)
 	return 0;
 }
 
+bool elf_defines(Elf *elf, const char *name)
+{
+	return elf_has_dynamic_name(elf, name) && elf_dynamic_address(elf, name);
+}
+
 char *build_id_format(const void *bytes, size_t size)
 {
 	if (size < 2 || size > BUILD_ID_SIZE_LIMIT)

@@ -39,6 +39,9 @@ bool elf_has_dynamic_name(Elf *elf, const char *text);
 // The address of a dynamic symbol that the file defines, or 0.
 uint64_t elf_dynamic_address(Elf *elf, const char *name);
 
+// Whether it defines that dynamic symbol. It is quick if not.
+bool elf_defines(Elf *elf, const char *name);
+
 // These return hexadecimal digits that the caller frees, or NULL.
 char *build_id_format(const void *bytes, size_t size);
 char *elf_build_id(Elf *elf);

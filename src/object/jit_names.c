@@ -344,3 +344,8 @@ const char *jit_names_problem(const struct jit_names *names)
 {
 	return names->parent && !names->has_file ? names->parent->problem : names->problem;
 }
+
+bool jit_names_have_file(const struct jit_names *names)
+{
+	return names->has_file;
+}

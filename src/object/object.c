@@ -79,6 +79,7 @@ void object_release(struct object *object)
 	jit_names_destroy(object->jit_names);
 	object_detach(object);
 	free_states(object);
+	free(object->remark);
 	free(object->path);
 	free(object);
 }

@@ -68,6 +68,7 @@ struct object {
 	enum object_kind kind;
 	char *path;
 	char *problem; // why the file cannot be read, or NULL
+	char *remark; // what else its frames lack, or NULL
 	struct jit_names *jit_names; // of one process's generated code, or NULL
 	struct object_source *source; // or NULL
 	int fd; // only without a source

@@ -89,7 +89,7 @@ static void write_user_object(struct stack_writer *writer, const struct open_obj
 {
 	const struct object *object = open->names.object;
 	frame_rows_write_object(&writer->rows, open->row, "user", object->path, object->build_id,
-				object->problem ?: problem);
+				object->problem ?: problem ?: object->remark);
 }
 
 static void catch_up_on_names(struct stack_writer *writer, struct open_object *open)

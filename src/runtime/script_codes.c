@@ -82,13 +82,8 @@ static char *decode(const struct script_text *text)
 void script_codes_add(struct script_codes *codes, const struct script_code_record *record,
 		      size_t size)
 {
-	static const struct runtime *const runtimes[] = {
-#define X(constant, name) [constant] = &name##_runtime,
-		RUNTIMES(X)
-#undef X
-	};
 	struct code code = { .key = record->code,
-			     .runtime = runtimes[record->kind],
+			     .runtime = runtime_of_kind(record->kind),
 			     .file = decode(&record->file),
 			     .first_line = record->first_line };
 	OWNED(free) char *name = decode(&record->name);

@@ -142,3 +142,14 @@ bool address_space_has(const struct address_space *space, struct mapping mapping
 	}
 	return true;
 }
+
+const struct mapping *address_space_at(const struct address_space *space, size_t index)
+{
+	for (size_t i = 0; space && i < space->regions.count; i++) {
+		struct mapping_array mappings = space->regions.items[i].mappings;
+		if (index < mappings.count)
+			return &mappings.items[index];
+		index -= mappings.count;
+	}
+	return NULL;
+}

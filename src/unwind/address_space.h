@@ -32,3 +32,6 @@ static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64
 {
 	return address - mapping->start + mapping->file_offset;
 }
+
+// Gives NULL past the last. They are in the order of their addresses.
+const struct mapping *address_space_at(const struct address_space *space, size_t index);

@@ -26,6 +26,7 @@
 #define RULE_NUMBER_NO_CFI 0
 #define RULE_NUMBER_UNSUPPORTED 1
 #define RULE_NUMBER_JIT 2
+#define RULE_NUMBER_OF_RUNTIME 0xfffe // in BPF: the one that a runtime has just worked out
 #define RULE_NUMBER_NOT_LOADED 0xffff
 
 // Finds one file's table.

@@ -19,7 +19,7 @@
 	X(WALK_BAD_FRAME, "bad_frame", "a frame was zero or did not advance")                  \
 	X(WALK_SHORT_COPY, "short_copy", "over 1 MiB of stack, before its tables were loaded") \
 	X(WALK_JIT_CODE, "jit_code",                                                           \
-	  "generated code keeps no frame pointer; for Java, use record --jit")                 \
+	  "generated code keeps no frame pointer, or was between two frames")                  \
 	X(WALK_VDSO, "vdso", "the vDSO could not be unwound")                                  \
 	X(WALK_RING_FULL, "ring_full", "no room for a copy of the stack; raise --ring-size")   \
 	X(WALK_32_BIT, "32_bit", "32-bit processes are not unwound")
@@ -32,6 +32,7 @@ enum walk_outcome {
 	WALK_OUTCOME_COUNT,
 	WALK_CONTINUES,
 	WALK_HANDED_OVER, // the kernel lacks a table, so user space goes on
+	WALK_ASKS_RUNTIME, // within BPF: the frame is in generated code
 };
 
 static inline const char *walk_outcome_name(enum walk_outcome outcome)

@@ -45,8 +45,7 @@ SHARED_INLINE enum walk_outcome quirk_check_cfa(const struct unwind_rule *rule,
 }
 
 // In a leaf that has not set up a frame, following the frame pointer would skip the caller. This
-// detects that from the machine code, which only the BPF side can read. That is enough, as the BPF
-// side unwinds the leaf.
+// detects that from the machine code.
 SHARED_INLINE void quirk_find_frameless(uint8_t quirk, const struct unwind_registers *callee,
 					struct stack_memory *memory,
 					struct unwind_registers *caller)

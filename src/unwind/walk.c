@@ -19,16 +19,25 @@ struct stack_memory {
 	const struct walk *walk;
 };
 
-static bool stack_read(struct stack_memory *memory, uint64_t address, uint64_t *ret)
+bool walk_read_stack(const struct walk *walk, uint64_t address, uint64_t *ret)
 {
-	for (size_t i = 0; i < memory->walk->piece_count; i++) {
-		const struct stack_piece *piece = &memory->walk->pieces[i];
+	for (size_t i = 0; i < walk->piece_count; i++) {
+		const struct stack_piece *piece = &walk->pieces[i];
 		if (address - piece->address <= piece->size - sizeof(*ret)) {
 			memcpy(ret, piece->bytes + (address - piece->address), sizeof(*ret));
 			return true;
 		}
 	}
 	return false;
+}
+
+// A step also looks at instructions, to see whether generated code has a frame.
+static bool stack_read(struct stack_memory *memory, uint64_t address, uint64_t *ret)
+{
+	const struct walk *walk = memory->walk;
+	return walk_read_stack(walk, address, ret) ||
+	       (walk->read_code && address_space_find(walk->space, address) &&
+		walk->read_code(walk->context, address, ret));
 }
 
 static enum walk_outcome step(const struct walk *walk, const struct unwind_rule *rule,
@@ -180,6 +189,8 @@ enum walk_outcome walk_finish(struct walk *walk, struct tables *tables)
 		if (outcome != WALK_CONTINUES)
 			return outcome;
 
+		if (quirk_trusts_frame_pointer(rule.quirk) && walk->ask_runtimes)
+			walk->ask_runtimes(walk->context, walk, &rule);
 		walk->recovered |= rule.recovered;
 		if (rule.kind == RULE_SIGNAL)
 			walk->frames[walk->depth - 1] |= FRAME_EXACT;

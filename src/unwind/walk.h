@@ -27,10 +27,19 @@ struct walk {
 	uint32_t *places; // the low half of the stack pointer of each; may be NULL
 	uint32_t depth; // at least 1
 	bool recovered;
+
+	// Unless these are NULL, the first may change the rule of a frame in generated code, and
+	// the second reads the process's code as it is now.
+	void (*ask_runtimes)(void *context, const struct walk *walk, struct unwind_rule *rule);
+	bool (*read_code)(void *context, uint64_t address, uint64_t *ret);
+	void *context;
 };
 
 // Adds the callers of the last frame, and returns how the walk ended.
 enum walk_outcome walk_finish(struct walk *walk, struct tables *tables);
+
+// Reads a word from the pieces.
+bool walk_read_stack(const struct walk *walk, uint64_t address, uint64_t *ret);
 
 // How a walk ends in an object that has no table.
 enum walk_outcome walk_outcome_without_table(const struct object *object);

@@ -62,6 +62,7 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	bpf_program__set_autoload(skeleton->progs.adopt_wait, settings->with_waits);
 	bpf_program__set_autoload(skeleton->progs.report_mapping, settings->with_waits);
 	bpf_program__set_autoload(skeleton->progs.add_own_mount, settings->with_stacks);
+	bpf_program__set_autoload(skeleton->progs.tell_attachments, settings->with_stacks);
 	bpf_program__set_autoload(skeleton->progs.check_mapping, settings->with_stacks);
 	bpf_program__set_autoload(skeleton->progs.check_descriptor, settings->with_stacks);
 	probe_programs_configure(skeleton, &options->probe_setup);
@@ -80,6 +81,7 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 		bpf_map__set_max_entries(skeleton->maps.table_rules, 1);
 		bpf_map__set_max_entries(skeleton->maps.table_files, 1);
 		bpf_map__set_max_entries(skeleton->maps.sent_codes, 1);
+		bpf_map__set_max_entries(skeleton->maps.attachments, 1);
 		bpf_map__set_max_entries(skeleton->maps.wanted_files, (uint32_t)getpagesize());
 	}
 }
@@ -285,6 +287,21 @@ bool programs_add_runtime(struct programs *programs, uint32_t number,
 {
 	int runtimes = bpf_map__fd(programs->skeleton->maps.runtimes);
 	return bpf_map_update_elem(runtimes, &number, layout, BPF_ANY) == 0;
+}
+
+bool programs_set_attachment(struct programs *programs, uint32_t number,
+			     const struct attachment *attachment)
+{
+	int attachments = bpf_map__fd(programs->skeleton->maps.attachments);
+	return bpf_map_update_elem(attachments, &number, attachment, BPF_ANY) == 0;
+}
+
+void programs_tell_attachments(struct programs *programs, const struct task_identity *who,
+			       int64_t time_ns, const uint32_t numbers[RUNTIME_SLOTS])
+{
+	run(programs->skeleton->progs.tell_attachments,
+	    (struct program_arguments){ { who->task, who->process_start_ns, (uint64_t)time_ns,
+					  numbers[0], numbers[1] } });
 }
 
 void programs_forget_codes(struct programs *programs)

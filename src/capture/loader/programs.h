@@ -87,3 +87,10 @@ void programs_read_counters(struct programs *programs, struct cpu_counters_array
 // How often the kernel skipped a program, as it does if that is already running on the same CPU.
 struct bpf_program;
 uint64_t programs_count_misses(const struct bpf_program *program);
+
+// Gives a number to what a runtime needs for its steps in one process, and then gives a process its
+// numbers, unless it has run another program since `time_ns`.
+bool programs_set_attachment(struct programs *programs, uint32_t number,
+			     const struct attachment *attachment);
+void programs_tell_attachments(struct programs *programs, const struct task_identity *who,
+			       int64_t time_ns, const uint32_t numbers[RUNTIME_SLOTS]);

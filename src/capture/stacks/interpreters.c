@@ -7,16 +7,14 @@
 // What has come ahead of a lane's sample.
 struct pending {
 	struct frame_places_record places;
-	struct script_stack_record stack;
+	struct script_stack_record stacks[RUNTIME_SLOTS];
 };
 
 struct interpreters {
 	struct programs *programs;
 	ARRAY(struct runtime_layout) layouts; // by number
-	struct script_frames *frames;
 	struct script_codes *codes;
 	ARRAY(struct pending *) lanes;
-	uint64_t merged[WALK_MAX_DEPTH + SCRIPT_MAX_DEPTH + 1];
 };
 
 // What is known of the interpreter in an object.
@@ -27,12 +25,12 @@ struct search {
 
 static const struct object_state_type search_type = { .size = sizeof(struct search) };
 
-struct interpreters *interpreters_create(struct programs *programs, size_t lane_count)
+struct interpreters *interpreters_create(struct programs *programs, struct script_frames *frames,
+					 size_t lane_count)
 {
 	struct interpreters *interpreters = NEW(struct interpreters);
 	interpreters->programs = programs;
-	interpreters->frames = script_frames_create();
-	interpreters->codes = script_codes_create(interpreters->frames);
+	interpreters->codes = script_codes_create(frames);
 	while (lane_count--)
 		array_push(&interpreters->lanes, NULL);
 	// Number 1 serves for every unknown version.
@@ -49,7 +47,6 @@ void interpreters_destroy(struct interpreters *interpreters)
 	array_free(&interpreters->lanes);
 	array_free(&interpreters->layouts);
 	script_codes_destroy(interpreters->codes);
-	script_frames_destroy(interpreters->frames);
 	free(interpreters);
 }
 
@@ -66,31 +63,21 @@ static uint32_t add_layout(struct interpreters *interpreters, const struct runti
 	return count;
 }
 
-static const struct runtime *find_runtime(struct object *object)
-{
-	CLEANUP(close_fd) int fd = object_open_part(object, OBJECT_TABLES);
-	OWNED(elf_end) Elf *elf = elf_open(fd);
-#define X(constant, name)                                       \
-	if (elf_has_dynamic_name(elf, name##_runtime.marker) && \
-	    elf_dynamic_address(elf, name##_runtime.marker))    \
-		return &name##_runtime;
-	RUNTIMES(X)
-#undef X
-	return NULL;
-}
-
 uint32_t interpreters_number(struct interpreters *interpreters, struct object *object)
 {
 	object_load(object);
 	struct search *search = object_state(object, &search_type);
 	if (search->is_done || object->kind != OBJECT_FILE || !object->segments.count)
 		return search->number;
-	const struct runtime *runtime = find_runtime(object);
+	struct runtime_finding finding = runtime_in(object);
+	const struct runtime *runtime = runtime_of_kind(finding.kind);
+	runtime = runtime && runtime->describe ? runtime : NULL;
+	search->number = finding.unsupported != NULL;
 	CLEANUP(close_fd) int fd = runtime ? object_open_part(object, OBJECT_IMAGE) : -1;
 	// If its data could not be had this time, the next process to run it brings another chance.
 	search->is_done = !runtime || fd >= 0;
 	if (fd < 0)
-		return 0;
+		return search->number;
 
 	const struct segment *first = object->segments.items,
 			     *last = &array_last(&object->segments);
@@ -100,6 +87,8 @@ uint32_t interpreters_number(struct interpreters *interpreters, struct object *o
 						 last->file_offset & -(uint64_t)getpagesize() };
 	OWNED(elf_end) Elf *elf = elf_open(fd);
 	runtime->describe(elf, &layout);
+	if (layout.kind == RUNTIME_UNKNOWN_VERSION)
+		runtime_note_unknown_version(object);
 	return search->number = add_layout(interpreters, &layout);
 }
 
@@ -118,15 +107,17 @@ void interpreters_handle(struct interpreters *interpreters, size_t lane,
 	}
 	struct pending *pending = interpreters->lanes.items[lane] =
 		interpreters->lanes.items[lane] ?: NEW(struct pending);
-	memcpy(header->type == RECORD_FRAME_PLACES ? (void *)&pending->places : &pending->stack,
+	const struct script_stack_record *stack = (const void *)header;
+	memcpy(header->type == RECORD_FRAME_PLACES ? (void *)&pending->places
+						   : &pending->stacks[stack->slot],
 	       header, size);
 }
 
 uint32_t *interpreters_places(struct interpreters *interpreters, size_t lane, int64_t time_ns)
 {
 	struct pending *pending = interpreters->lanes.items[lane];
-	return pending && (int64_t)pending->stack.header.time_ns == time_ns ? pending->places.sp
-									    : NULL;
+	return pending && (int64_t)pending->places.header.time_ns == time_ns ? pending->places.sp
+									     : NULL;
 }
 
 // The first native frame, from `first` on, whose part of the stack contains the address `place`; or
@@ -137,6 +128,27 @@ static uint32_t find_holder(const uint32_t *sp, uint32_t first, uint32_t depth, 
 		if (sp[i + 1] - sp[i] <= INT32_MAX && place - sp[i] < sp[i + 1] - sp[i])
 			return i;
 	return depth;
+}
+
+// The same, for the first that is in one of an interpreter's loops.
+static uint32_t find_loop(const struct interpreters *interpreters, const struct sample *sample,
+			  uint32_t first, uint32_t number)
+{
+	const struct runtime_layout *layout = &interpreters->layouts.items[number];
+	for (uint32_t i = first; i < sample->user_depth; i++) {
+		uint64_t instruction = frame_instruction(sample->user_frames[i]), address;
+		const struct mapping *mapping = address_space_find(sample->space, instruction);
+		const struct search *search =
+			mapping ? object_find_state(mapping->object, &search_type) : NULL;
+		if (!search || search->number != number ||
+		    !object_address(mapping->object, mapping_file_offset(mapping, instruction),
+				    &address))
+			continue;
+		for (size_t k = 0; k < COUNT_OF(layout->loops); k++)
+			if (address - layout->loops[k].start < layout->loops[k].size)
+				return i;
+	}
+	return sample->user_depth;
 }
 
 // If the kernel's walk stopped before it reached the interpreter, no interpreted frames were read.
@@ -157,38 +169,53 @@ static void count_if_early(struct interpreters *interpreters, const struct sampl
 	}
 }
 
-void interpreters_merge(struct interpreters *interpreters, size_t lane, struct sample *sample,
-			struct cpu_counters *counters)
+// Frames after the last mark have no known place, and were counted as unreadable.
+static void add_runs(struct interpreters *interpreters, const struct script_stack_record *stack,
+		     const uint32_t *sp, const struct sample *sample,
+		     struct managed_frames *managed)
 {
-	const uint32_t *sp = interpreters_places(interpreters, lane, sample->time_ns);
-	sample->script_frames = interpreters->frames;
-	if (!sp && !sample->finished_in_kernel)
-		count_if_early(interpreters, sample, counters);
-	if (!sp || !sample->user_depth)
-		return;
-
-	// Frames after the last mark have no known place, and were counted as unreadable.
-	const struct script_stack_record *stack = &interpreters->lanes.items[lane]->stack;
-	uint32_t native = 0, count = 0, first = 0;
+	uint32_t native = 0, first = 0, last_loop = sample->user_depth;
 	for (uint32_t end = 0; end < stack->count; end++) {
-		if (stack->entries[end].code)
+		const struct script_entry *mark = &stack->entries[end];
+		if (mark->code)
 			continue;
-		uint32_t holder =
-			find_holder(sp, native, sample->user_depth, stack->entries[end].position);
-		while (native < holder)
-			interpreters->merged[count++] = sample->user_frames[native++];
+		uint32_t holder;
+		if (mark->mark == SCRIPT_MARK_OF_ADDRESS) {
+			native = holder =
+				find_holder(sp, native, sample->user_depth, mark->position);
+		} else {
+			holder = find_loop(interpreters, sample, native, stack->interpreter);
+			native = holder + 1;
+			// A whole stack has too few loops just as one is entered or left.
+			if (holder == sample->user_depth && sample->outcome == WALK_COMPLETE)
+				holder = last_loop < holder ? last_loop : 0;
+			last_loop = holder;
+		}
 		for (; first < end; first++) {
-			interpreters->merged[count] =
+			uint64_t frame =
 				script_codes_frame(interpreters->codes, stack->entries[first]);
-			count += interpreters->merged[count] != 0;
+			if (frame)
+				array_push(&managed->frames, frame);
 		}
 		first++;
+		managed_frames_insert(managed, holder, INSERT_AS_CALLEES);
 	}
-	while (native < sample->user_depth && !stack->is_cut)
-		interpreters->merged[count++] = sample->user_frames[native++];
-	sample->user_frames = interpreters->merged;
-	sample->user_depth = count;
-	sample->outcome = stack->is_cut ? WALK_DEPTH_LIMIT : sample->outcome;
+	managed->is_cut |= stack->is_cut;
+}
+
+void interpreters_add_frames(struct interpreters *interpreters, size_t lane,
+			     const struct sample *sample, struct managed_frames *managed,
+			     struct cpu_counters *counters)
+{
+	const uint32_t *sp = interpreters_places(interpreters, lane, sample->time_ns);
+	if (!sp && !sample->finished_in_kernel)
+		count_if_early(interpreters, sample, counters);
+	for (size_t slot = 0; sp && sample->user_depth && slot < RUNTIME_SLOTS; slot++) {
+		const struct script_stack_record *stack =
+			&interpreters->lanes.items[lane]->stacks[slot];
+		if ((int64_t)stack->header.time_ns == sample->time_ns)
+			add_runs(interpreters, stack, sp, sample, managed);
+	}
 }
 
 void interpreters_trim(struct interpreters *interpreters)

@@ -1,14 +1,15 @@
 // The capture's side of reading interpreted stacks. It recognises the objects that hold an
 // interpreter, and gives the BPF programs their layouts. Those then send interpreted frames ahead
-// of each sample, which this module interleaves with the native frames.
+// of each sample, for which this module finds the places among the native frames.
 #pragma once
 
 #include "capture/loader/programs.h"
-#include "model/events.h"
+#include "capture/stacks/managed_frames.h"
 
 struct interpreters;
 
-struct interpreters *interpreters_create(struct programs *programs, size_t lane_count);
+struct interpreters *interpreters_create(struct programs *programs, struct script_frames *frames,
+					 size_t lane_count);
 void interpreters_destroy(struct interpreters *interpreters);
 
 // The kernel's number for the interpreter in the object, or 0.
@@ -26,10 +27,10 @@ void interpreters_handle(struct interpreters *interpreters, size_t lane,
 // sample has no interpreted frames.
 uint32_t *interpreters_places(struct interpreters *interpreters, size_t lane, int64_t time_ns);
 
-// Adds the interpreted frames to the sample, or counts that they were missed. The merged frames are
-// valid until the next call.
-void interpreters_merge(struct interpreters *interpreters, size_t lane, struct sample *sample,
-			struct cpu_counters *counters);
+// Adds the sample's interpreted frames to `managed`, or counts that they were missed.
+void interpreters_add_frames(struct interpreters *interpreters, size_t lane,
+			     const struct sample *sample, struct managed_frames *managed,
+			     struct cpu_counters *counters);
 
 // Call it about once a second.
 void interpreters_trim(struct interpreters *interpreters);

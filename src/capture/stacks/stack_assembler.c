@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "capture/perf/branches.h"
+#include "capture/stacks/attached_runtimes.h"
 #include "capture/stacks/blocked_thread.h"
 #include "capture/stacks/interpreters.h"
 #include "unwind/walk.h"
@@ -16,6 +17,9 @@ struct stack_assembler {
 	struct cpu_counters_array counters;
 	struct tables *tables;
 	struct interpreters *interpreters;
+	struct attached_runtimes *runtimes;
+	struct script_frames *script_frames;
+	struct managed_frames managed;
 	struct source_array sources;
 	size_t lanes_of_cpu, lane_count;
 	// For each lane, the pieces that have come ahead of their sample.
@@ -32,6 +36,7 @@ stack_assembler_create(struct programs *programs, struct processes *processes, s
 {
 	size_t lane_count = counters.count * settings->lane_count;
 	struct table_memory memory = programs_table_memory(programs);
+	struct script_frames *frames = script_frames_create();
 	struct stack_assembler *assembler = NEW(struct stack_assembler);
 	*assembler = (struct stack_assembler){
 		.programs = programs,
@@ -40,7 +45,9 @@ stack_assembler_create(struct programs *programs, struct processes *processes, s
 		.sink = sink,
 		.counters = counters,
 		.tables = tables_create(&memory),
-		.interpreters = interpreters_create(programs, lane_count),
+		.script_frames = frames,
+		.interpreters = interpreters_create(programs, frames, lane_count),
+		.runtimes = attached_runtimes_create(programs, processes, frames, lane_count),
 		.lanes_of_cpu = settings->lane_count,
 		.sources = sources,
 		.lane_count = lane_count,
@@ -64,6 +71,9 @@ void stack_assembler_destroy(struct stack_assembler *assembler)
 	array_free(&assembler->unopened);
 	tables_destroy(assembler->tables);
 	interpreters_destroy(assembler->interpreters);
+	attached_runtimes_destroy(assembler->runtimes);
+	script_frames_destroy(assembler->script_frames);
+	managed_frames_deinit(&assembler->managed);
 	free(assembler);
 }
 
@@ -107,10 +117,14 @@ static void emit(struct stack_assembler *assembler, const struct record_header *
 		const struct branches_record *record = &assembler->branches[sample->cpu];
 		sample->branch_count = branches_decode(record->entries, record->size, branches);
 	}
-	interpreters_merge(assembler->interpreters, lane_of(assembler, header), sample,
-			   &assembler->counters.items[sample->cpu]);
+	struct cpu_counters *cpu = &assembler->counters.items[sample->cpu];
+	interpreters_add_frames(assembler->interpreters, lane_of(assembler, header), sample,
+				&assembler->managed, cpu);
+	attached_runtimes_name(assembler->runtimes, &assembler->managed, cpu);
+	managed_frames_weave(&assembler->managed, sample);
+	sample->script_frames = assembler->script_frames;
 	if (source_is_event(sample->source)) {
-		uint64_t *counters = assembler->counters.items[sample->cpu].value;
+		uint64_t *counters = cpu->value;
 		counters[COUNTER_FIRST_OUTCOME + sample->outcome]++;
 		counters[sample->finished_in_kernel ? COUNTER_IN_KERNEL : COUNTER_IN_USER_SPACE]++;
 		counters[COUNTER_RECOVERED] += sample->recovered;
@@ -201,6 +215,8 @@ static void finish_cold(struct stack_assembler *assembler, const struct cold_sam
 		.depth = sample.user_depth,
 		.recovered = sample.recovered,
 	};
+	attached_runtimes_begin(assembler->runtimes, lane_of(assembler, &record->header), &sample,
+				&walk);
 	sample.outcome = walk_finish(&walk, assembler->tables);
 	share_table(assembler, record, walk.space);
 	sample.user_frames = frames;
@@ -220,18 +236,19 @@ static void walk_blocked(struct stack_assembler *assembler, const struct cold_sa
 	struct walk walk = { .space = thread->process->space,
 			     .registers = record->registers,
 			     .frames = frames };
-	enum walk_outcome outcome = record->sample.outcome;
-	if (outcome == WALK_HANDED_OVER)
-		outcome = blocked_thread_walk((pid_t)thread->tid, &walk, assembler->tables);
-	emit(assembler, &record->header,
-	     &(struct sample){ .time_ns = (int64_t)record->header.time_ns,
-			       .cpu = record->header.cpu,
-			       .thread = thread,
-			       .space = thread->process->space,
-			       .source = &assembler->sources.items[record->header.source],
-			       .outcome = outcome,
-			       .user_frames = frames,
-			       .user_depth = walk.depth });
+	struct sample sample = { .time_ns = (int64_t)record->header.time_ns,
+				 .cpu = record->header.cpu,
+				 .thread = thread,
+				 .space = thread->process->space,
+				 .source = &assembler->sources.items[record->header.source],
+				 .outcome = record->sample.outcome,
+				 .user_frames = frames };
+	attached_runtimes_begin(assembler->runtimes, lane_of(assembler, &record->header), &sample,
+				&walk);
+	if (sample.outcome == WALK_HANDED_OVER)
+		sample.outcome = blocked_thread_walk((pid_t)thread->tid, &walk, assembler->tables);
+	sample.user_depth = walk.depth;
+	emit(assembler, &record->header, &sample);
 }
 
 void stack_assembler_handle(struct stack_assembler *assembler, const struct record_header *header,
@@ -241,11 +258,17 @@ void stack_assembler_handle(struct stack_assembler *assembler, const struct reco
 	switch (header->type) {
 	case RECORD_SAMPLE: {
 		struct sample sample = sample_from_record(assembler, record);
+		attached_runtimes_begin(assembler->runtimes, lane_of(assembler, header), &sample,
+					NULL);
 		emit(assembler, header, &sample);
 		break;
 	}
 	case RECORD_STACK_PIECE:
 		add_piece(assembler, record, size);
+		break;
+	case RECORD_FRAME_NOTES:
+		attached_runtimes_add_notes(assembler->runtimes, lane_of(assembler, header),
+					    record);
 		break;
 	case RECORD_BRANCHES:
 		add_branches(assembler, record);
@@ -275,4 +298,5 @@ void stack_assembler_trim(struct stack_assembler *assembler)
 	array_clear(&assembler->unopened);
 	tables_trim(assembler->tables);
 	interpreters_trim(assembler->interpreters);
+	attached_runtimes_trim(assembler->runtimes);
 }

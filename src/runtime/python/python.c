@@ -1,5 +1,6 @@
 // CPython 3.11 to 3.14. The offsets are those of its internal headers, on any 64-bit machine.
 #include "base/memory.h"
+#include "runtime/python/layout.h"
 #include "runtime/runtime.h"
 
 // clang-format off
@@ -58,7 +59,7 @@ static void describe(Elf *elf, struct runtime_layout *ret)
 	layout.first_interpreter += runtime;
 	layout.code_type = elf_dynamic_address(elf, "PyCode_Type");
 	ret->kind = RUNTIME_PYTHON;
-	ret->python = layout;
+	memcpy(ret->own, &layout, sizeof(layout));
 }
 
 // Six bits to a byte, and the seventh says that more follow. The lowest bit of all is the sign.
@@ -117,4 +118,16 @@ static char *label(const char *name, const char *file)
 	return string_format("<module> %s", start);
 }
 
-const struct runtime python_runtime = { "PyEval_EvalFrameEx", describe, find_line, label };
+static bool recognise(Elf *elf)
+{
+	return elf_defines(elf, "PyEval_EvalFrameEx");
+}
+
+const struct runtime python_runtime = {
+	.name = "CPython",
+	.versions = "3.11 to 3.14",
+	.recognise = recognise,
+	.describe = describe,
+	.find_line = find_line,
+	.label = label,
+};

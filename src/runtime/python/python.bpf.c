@@ -3,10 +3,9 @@
 //
 // It first searches each interpreter's list of thread states for the current thread, and then
 // follows that thread's chain of frames. The offsets that differ between versions come from
-// src/runtime/python.c.
-#pragma once
-
+// python.c.
 #include "bpf/script.h"
+#include "runtime/python/layout.h"
 
 struct python_state {
 	uint64_t interpreter, thread; // the next of each to be searched
@@ -46,15 +45,19 @@ enum {
 	(*(type *)((char *)(script)->buffer + \
 		   ((offset) & (sizeof((script)->buffer) - sizeof(type)))))
 
-static __always_inline void python_begin(struct script *script)
+__noinline int python_begin(uint32_t lane)
 {
+	struct script *script = script_get(lane);
+	if (!script)
+		return 0;
 	struct python_state *state = (void *)script->state;
-	const struct python_layout *layout = &script->layout.python;
+	const struct python_layout *layout = (const void *)script->layout.own;
 	state->interpreter = script_read(script->load_bias + layout->first_interpreter);
 	state->is_alone = !script_read(state->interpreter + layout->interpreter_next);
 	state->thread = state->is_alone ? script->hint : 0;
 	state->is_hint = state->thread;
 	state->frame = 0;
+	return 0;
 }
 
 // Checks whether one thread state is the current thread's. Searching the list works with any C
@@ -62,7 +65,7 @@ static __always_inline void python_begin(struct script *script)
 static __always_inline enum script_step python_look_at_thread(struct script *script)
 {
 	struct python_state *state = (void *)script->state;
-	const struct python_layout *layout = &script->layout.python;
+	const struct python_layout *layout = (const void *)script->layout.own;
 	uint64_t thread = state->thread;
 	if (!thread) {
 		if (!state->interpreter)
@@ -131,7 +134,7 @@ __noinline uint64_t python_code(uint32_t lane, uint64_t address)
 	struct script *script = script_get(lane);
 	if (!script || bpf_probe_read_user(script->buffer, PYTHON_CODE_SIZE, (void *)address))
 		return 0;
-	const struct python_layout *layout = &script->layout.python;
+	const struct python_layout *layout = (const void *)script->layout.own;
 	if (PYTHON_FIELD(script, PYTHON_OBJECT_TYPE, uint64_t) !=
 	    script->load_bias + layout->code_type)
 		return 0;
@@ -163,7 +166,7 @@ __noinline uint64_t python_code(uint32_t lane, uint64_t address)
 static __always_inline enum script_step python_read_frame(uint32_t lane, struct script *script)
 {
 	struct python_state *state = (void *)script->state;
-	const struct python_layout *layout = &script->layout.python;
+	const struct python_layout *layout = (const void *)script->layout.own;
 	uint64_t frame = state->frame;
 	if (bpf_probe_read_user(script->buffer, PYTHON_FRAME_SIZE, (void *)frame))
 		return SCRIPT_UNREADABLE;
@@ -186,8 +189,18 @@ static __always_inline enum script_step python_read_frame(uint32_t lane, struct 
 	return script_end_run(script, c_frame);
 }
 
-static __always_inline enum script_step python_step(uint32_t lane, struct script *script)
+__noinline int python_read(uint32_t lane)
 {
+	struct script *script = script_get(lane);
+	if (!script)
+		return SCRIPT_ENDED;
 	struct python_state *state = (void *)script->state;
 	return state->frame ? python_read_frame(lane, script) : python_look_at_thread(script);
+}
+
+__noinline int python_step(uint32_t lane, uint32_t number)
+{
+	OPAQUE(lane);
+	OPAQUE(number);
+	return false;
 }

@@ -1,0 +1,1 @@
+runtime_sources += files('compiled.c', 'hotspot.c', 'methods.c', 'vm_structs.c')

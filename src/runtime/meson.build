@@ -1,0 +1,6 @@
+runtime_sources = files('runtime.c', 'script_codes.c', 'script_frames.c', 'target.c')
+runtime_programs = []
+foreach name : ['hotspot', 'php', 'python', 'ruby', 'v8']
+  subdir(name)
+  runtime_programs += '../runtime' / name / name
+endforeach
