@@ -197,7 +197,8 @@ def test_outsider_is_not_taken_for_a_task_that_was_freed_unseen():
     command = [EMBERLINE, "record", "--", "sh", "-c", f"exec <gate; {script}"]
     with background(*command) as recorder:
         recorder.stdout.readline()
-        held = "".join(path.read_text() for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir())
+        # Some of its descriptors close meanwhile.
+        held = run("grep", "-rs", "map_id", f"/proc/{recorder.pid}/fdinfo", status=None).stdout
         (number,) = {
             number
             for number in re.findall(r"map_id:\s+(\d+)", held)
