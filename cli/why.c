@@ -123,6 +123,10 @@ static void print_text(const struct question *question)
 	if (answer->causes.count > question->rows)
 		display_line("  and %s more",
 			     display_count(answer->causes.count - question->rows).text);
+	if (strcmp(question->tree->nodes.items[step_at(question, step->parent)->process].name,
+		   "go") == 0)
+		display_line(
+			"  Go decides by contents, so a file that is only newer may be no cause.");
 	print_inputs(question);
 }
 

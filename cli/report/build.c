@@ -56,6 +56,14 @@ static void print_chain(const struct report *report)
 			    display_duration(link->cost_ns).text, label,
 			    *via ? ", which needs " : "", basename(via));
 	}
+	int64_t rest_ns = build->floor_ns;
+	array_each(link, links)
+		rest_ns -= link->cost_ns;
+	if (rest_ns > build->floor_ns / 10)
+		display_row("%7s %9s  %sthe tools' and scripts' own work",
+			    display_percent((double)rest_ns, (double)build->floor_ns).text,
+			    display_duration(rest_ns).text,
+			    links.count < build->chain.count ? "shorter steps, and " : "");
 }
 
 char *report_predictions(const struct build *build)

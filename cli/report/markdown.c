@@ -107,6 +107,9 @@ static void print_build(const struct report *report)
 		       via ?: "");
 	}
 	OWNED(free) char *predictions = report_predictions(build);
+	if (links.count < build->chain.count)
+		printf("\nThese are the longest of %s steps.\n",
+		       display_count(build->chain.count).text);
 	printf("\nPredicted: %s.\n", predictions);
 
 	if (build->costly_inputs.count)

@@ -265,10 +265,18 @@ bool process_is_shell(const struct process_tree *tree, uint32_t id)
 	       (arguments.count && is_among(basename(arguments.items[0]), SHELLS));
 }
 
+static bool is_interpreter(const char *name)
+{
+	return strncmp(name, "python", 6) == 0 || is_among(name, " java node perl php ruby ");
+}
+
 bool process_is_interpreter(const struct process_tree *tree, uint32_t id)
 {
-	const char *name = tree->nodes.items[id].name;
-	return strncmp(name, "python", 6) == 0 || is_among(name, " java node perl php ruby ");
+	const struct process_node *process = &tree->nodes.items[id];
+	OWNED_ARRAY struct string_array arguments = { 0 };
+	OWNED(json_decref) json_t *owner = parse_arguments(tree, process->invocation, &arguments);
+	return is_interpreter(process->name) ||
+	       (arguments.count && is_interpreter(basename(arguments.items[0])));
 }
 
 uint32_t process_given_jobs(const struct process_tree *tree, uint32_t id)

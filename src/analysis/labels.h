@@ -25,7 +25,7 @@ char *process_ending(const struct process_tree *tree, uint32_t id);
 // Whether the process last ran a shell, or a script for one.
 bool process_is_shell(const struct process_tree *tree, uint32_t id);
 
-// Whether it last ran a program such as Python, whose name says nothing of what it does.
+// Whether it last ran an interpreter such as Python, or a script for one.
 bool process_is_interpreter(const struct process_tree *tree, uint32_t id);
 
 // The number of jobs in its arguments, such as -j4, --jobs=4 or Go's -p 4; or 0.

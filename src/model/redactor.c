@@ -90,7 +90,7 @@ static void remember(struct redactor *redactor, const char *start, const char *e
 }
 
 // The end of a shell's word. In a script that is itself quoted, the quotes have backslashes.
-static const char *end_of_word(const char *at)
+static const char *scan_word(const char *at, bool ends_with_quote)
 {
 	char quote = 0;
 	bool is_quote_escaped = false;
@@ -102,9 +102,16 @@ static const char *end_of_word(const char *at)
 			is_quote_escaped = is_escaped;
 		} else if (*at == quote && is_escaped == is_quote_escaped) {
 			quote = 0;
+			if (ends_with_quote)
+				return at + 1;
 		}
 	}
 	return at;
+}
+
+static const char *end_of_word(const char *at)
+{
+	return scan_word(at, false);
 }
 
 static const char *end_of_value(const struct draft *draft, const char *name, const char *value)
@@ -116,8 +123,11 @@ static const char *end_of_value(const struct draft *draft, const char *name, con
 	if (name == draft->text)
 		return end_of_word(value);
 	// The whole definition may be quoted, as in 'PASSWORD=a b'.
-	if (!is_quote(name[-1]) || memchr(name, name[-1], (size_t)(value - name)))
+	if (!is_quote(name[-1]))
 		return end_of_word(value);
+	// In JSON, the name has quotes of its own.
+	if (memchr(name, name[-1], (size_t)(value - name)))
+		return scan_word(value, true);
 	while (*value && *value != name[-1])
 		value += 1 + (value[0] == '\\' && value[1]);
 	return value;

@@ -257,3 +257,19 @@ def test_job_that_failed_for_want_of_a_file_is_a_race(record):
 def test_a_port_is_no_number_of_jobs(record):
     script = "import os\nfor _ in range(3): os.system('sleep 0.05')"
     assert len(path_of(record, "", "/usr/bin/python3", "-c", script, "-p", "8080")) == 3
+
+
+def test_program_that_passes_on_a_number_of_jobs_is_no_tool(record):
+    rules = "b: a; cat a > $@\na:; sleep 0.2; echo > $@\n"
+    script = "import os; os.system('sleep 0.1'); os.system('make -j2')"
+    path = path_of(record, rules, "/usr/bin/python3", "-c", script, "-j2")
+    assert path == ["sleep 0.1", "sleep 0.2 (for a)", "cat a (for b)"]
+
+
+def test_other_work_is_not_taken_for_a_want_of_cores(record):
+    Path("source").write_text("text")
+    write_make({"a": [], "b": ["a"]})
+    recording, _ = with_durations(record("make", "-s"), dict(a=10, b=10))
+    starved = "UPDATE process SET user_ns = user_ns / 2, runnable_ns = user_ns / 2"
+    first = emberline("report", recording.altered(starved).path).stdout.splitlines()[0]
+    assert "limited by its dependencies" in first and first.endswith("that other work had.")

@@ -158,3 +158,23 @@ def test_why_through_links_and_renames(record, project):
     assert "ln -sf" in why(record("make"), "link")["step"]["command"]
     touch("a.c")
     assert causes(record("make"), "real/out") == [("changed", "a.c")]
+
+
+def test_why_after_cargo_has_removed_the_old_output(record):
+    Path("src").mkdir()
+    Path("Cargo.toml").write_text('[package]\nname = "app"\nversion = "0.1.0"\n')
+    Path("src/lib.rs").write_text("pub fn f() {}")
+    Path("src/main.rs").write_text("fn main() { app::f() }")
+    run("cargo", "build", "--offline")
+    touch("src/lib.rs")
+    recording = record("cargo", "build", "--offline", options=["--no-samples"])
+    assert causes(recording, "target/debug/app") == [("changed", "lib.rs")]
+
+
+def test_why_for_a_file_that_was_written_in_a_container(record, project):
+    os.mkdir("inside")
+    recipe = "unshare -m sh -c 'mount --bind . inside; cat inside/a.c > inside/$@'"
+    Path("Makefile").write_text(f"app: a.o; cat $< > $@\na.o: a.c; {recipe}\n")
+    run("make")
+    touch("a.c")
+    assert causes(record("make"), "app") == [("changed", "a.c")]

@@ -54,6 +54,8 @@ TEST(scripts_keep_their_other_words)
 	check("sh|-c|TOKEN=abc make; x --password 'a b' y", "sh|-c|TOKEN=# make; x --password # y");
 	check("sh|-ec|x -H \"X-Api-Key: a b\" y", "sh|-ec|x -H \"X-Api-Key: #\" y");
 	check("sh|-c|x KEY=\"a\\\" b\" y -u me:pw z", "sh|-c|x KEY=# y -u me:# z");
+	check("sh|-c|x \"{\\\"password\\\": \\\"a\\\"}\"; y",
+	      "sh|-c|x \"{\\\"password\\\": #}\"; y");
 	assert_text(redact_title("sh -c $'x; TOKEN=\\'a b\\' y' '--key=c d' e"),
 		    "sh -c $'x; TOKEN=[redacted] y' '--key=[redacted]' e");
 }

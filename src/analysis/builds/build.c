@@ -6,10 +6,14 @@
 #include "analysis/builds/cargo.h"
 #include "analysis/builds/kept_orders.h"
 #include "analysis/labels.h"
+#include "base/heap.h"
 #include "base/memory.h"
 
 // A build whose floor is this much of its time has little to gain from more cores.
 #define DEPENDENT_SHARE 0.8
+// One that would take less than this of its time, with the same jobs, was held up by something
+// else.
+#define UNHINDERED_SHARE 0.7
 // More jobs are suggested only until they come this close to the floor.
 #define CLOSE_TO_FLOOR 1.1
 
@@ -33,22 +37,49 @@ static struct ember_error *apply_scale(const struct process_tree *tree, const st
 				     scale->pattern);
 }
 
+static struct prediction predict_one(const struct process_tree *tree, struct schedule *schedule,
+				     double cpu_ns, uint32_t jobs)
+{
+	int64_t wall_ns = schedule_replay(schedule, jobs);
+	// Jobs with several threads get in each other's way once they fill the cores.
+	double busy_ns = jobs ? cpu_ns / (double)(jobs > tree->cpus ? jobs : tree->cpus) : 0;
+	if (busy_ns > (double)wall_ns && busy_ns < (double)ROW_NUMBER_LIMIT)
+		wall_ns = (int64_t)busy_ns;
+	return (struct prediction){ jobs, wall_ns };
+}
+
+static uint32_t most_jobs_at_once(const struct steps *steps)
+{
+	OWNED_ARRAY struct heap running = { 0 };
+	size_t most = 1;
+	array_each(step, steps->all) {
+		while (running.count && heap_least(&running).key <= step->start_ns)
+			heap_pop(&running);
+		if (step->is_job)
+			heap_push(&running, step->end_ns, 0);
+		most = running.count > most ? running.count : most;
+	}
+	return (uint32_t)most;
+}
+
 static void predict(const struct process_tree *tree, struct schedule *schedule,
 		    const double *factors, struct build *build)
 {
-	double cpu_ns = 0;
-	for (size_t i = COMMAND_STEP; i < build->steps.all.count; i++)
+	double cpu_ns = 0, runnable_ns = 0;
+	for (size_t i = COMMAND_STEP; i < build->steps.all.count; i++) {
 		cpu_ns += (double)build->steps.all.items[i].cpu_ns * factors[i];
-	for (size_t i = 0; i < PREDICTION_COUNT; i++) {
-		uint32_t jobs = i + 1 < PREDICTION_COUNT ? 1U << i : JOBS_UNLIMITED;
-		int64_t wall_ns = schedule_replay(schedule, jobs);
-		// Jobs with several threads get in each other's way once they fill the cores.
-		double busy_ns =
-			jobs ? cpu_ns / (double)(jobs > tree->cpus ? jobs : tree->cpus) : 0;
-		if (busy_ns > (double)wall_ns && busy_ns < (double)ROW_NUMBER_LIMIT)
-			wall_ns = (int64_t)busy_ns;
-		build->predictions[i] = (struct prediction){ jobs, wall_ns };
+		runnable_ns += (double)build->steps.all.items[i].runnable_ns;
 	}
+	for (size_t i = 0; i < PREDICTION_COUNT; i++)
+		build->predictions[i] =
+			predict_one(tree, schedule, cpu_ns,
+				    i + 1 < PREDICTION_COUNT ? 1U << i : JOBS_UNLIMITED);
+	build->alone_ns =
+		predict_one(tree, schedule, cpu_ns,
+			    (uint32_t)clamp(most_jobs_at_once(&build->steps), 1, tree->cpus))
+			.wall_ns;
+	build->was_slowed = (double)build->alone_ns < UNHINDERED_SHARE * (double)build->wall_ns &&
+			    runnable_ns > (double)(build->wall_ns - build->alone_ns) / 2;
 	build->floor_ns = build->predictions[PREDICTION_COUNT - 1].wall_ns;
 	const struct prediction *enough = build->predictions;
 	while (enough[1].jobs && (double)enough->wall_ns > CLOSE_TO_FLOOR * (double)build->floor_ns)
@@ -58,7 +89,7 @@ static void predict(const struct process_tree *tree, struct schedule *schedule,
 
 static enum build_limit find_limit(const struct build *build)
 {
-	if ((double)build->floor_ns < DEPENDENT_SHARE * (double)build->wall_ns)
+	if ((double)build->floor_ns < DEPENDENT_SHARE * (double)build->alone_ns)
 		return LIMIT_CORES;
 	double cpu_ns = 0, cost_ns = 0;
 	array_each(link, build->chain) {
@@ -66,6 +97,24 @@ static enum build_limit find_limit(const struct build *build)
 		cost_ns += (double)link->cost_ns;
 	}
 	return cpu_ns < cost_ns / 2 ? LIMIT_WAITING : LIMIT_DEPENDENCIES;
+}
+
+static uint32_t find_longest_step(const struct build *build)
+{
+	int64_t rest_ns = build->floor_ns;
+	array_each(link, build->chain)
+		rest_ns -= link->cost_ns;
+	OWNED_ARRAY struct chain_link_array longest = build_costliest_links(build, 1);
+	uint32_t best = longest.count ? longest.items[0].step : 0;
+	int64_t best_ns = longest.count ? longest.items[0].cost_ns : 0;
+	// Most of the time may be the tools' own.
+	array_each(step, ARRAY_IF(rest_ns > build->floor_ns / 2, build->steps.all)) {
+		if (step->role != ROLE_STEP && step->cpu_ns > best_ns) {
+			best = (uint32_t)(step - build->steps.all.items);
+			best_ns = step->cpu_ns;
+		}
+	}
+	return best;
 }
 
 static void find_races(struct schedule *schedule, const struct file_flow *flow, struct build *build)
@@ -114,8 +163,7 @@ struct ember_error *build_analyse(struct reader *reader, const struct selection 
 	predict(tree, schedule, factors, build);
 	build->chain = schedule_longest_chain(schedule);
 	build->limit = find_limit(build);
-	OWNED_ARRAY struct chain_link_array longest = build_costliest_links(build, 1);
-	build->longest_step = longest.count ? longest.items[0].step : 0;
+	build->longest_step = find_longest_step(build);
 	find_races(schedule, &flow, build);
 	build->costly_inputs = costly_inputs_find(&build->steps, &flow, &build->log,
 						  build->directory, input_limit);
@@ -158,18 +206,23 @@ struct chain_link_array build_costliest_links(const struct build *build, size_t 
 	return links;
 }
 
+static char *limit_advice(const struct build *build, const char *step, const char *enough,
+			  const char *wall)
+{
+	if (build->limit == LIMIT_CORES)
+		return string_format("cores: with %u, and as many jobs, it would take %s, not %s",
+				     build->enough.jobs, enough, wall);
+	if (build->limit == LIMIT_WAITING)
+		return string_format("waiting: --off-cpu shows what for. Begin with %s", step);
+	return string_format("its dependencies: shorten or split %s", step);
+}
+
 char *build_advice(const struct build *build, const char *step, const char *enough,
 		   const char *wall)
 {
-	const char *doubt = build->is_uncertain ? "Judging by what was not lost, this" : "This";
-	if (build->limit == LIMIT_CORES)
-		return string_format(
-			"%s build is limited by cores: with %u, and as many jobs, it would take %s, not %s.",
-			doubt, build->enough.jobs, enough, wall);
-	if (build->limit == LIMIT_WAITING)
-		return string_format(
-			"%s build is limited by waiting: --off-cpu shows what for. Begin with %s.",
-			doubt, step);
-	return string_format("%s build is limited by its dependencies: shorten or split %s.", doubt,
-			     step);
+	OWNED(free) char *advice = limit_advice(build, step, enough, wall);
+	return string_format(
+		"%s build is limited by %s.%s",
+		build->is_uncertain ? "Judging by what was not lost, this" : "This", advice,
+		build->was_slowed ? " It also waited for cores that other work had." : "");
 }

@@ -37,9 +37,11 @@ struct build {
 	bool is_uncertain; // accesses or processes were lost, so dependencies may be missing
 
 	int64_t wall_ns, floor_ns; // as it ran, and with unlimited jobs
+	int64_t alone_ns; // with the jobs and cores that it had, and nothing else running
+	bool was_slowed; // by other work on the machine
 	enum build_limit limit;
 	struct chain_link_array chain;
-	uint32_t longest_step; // of the chain
+	uint32_t longest_step; // of the chain, or a tool or script that took longer
 	struct prediction predictions[PREDICTION_COUNT];
 	struct prediction enough; // the fewest jobs that come close to the floor
 	struct costly_input_array costly_inputs;

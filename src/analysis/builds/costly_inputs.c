@@ -11,6 +11,7 @@ struct candidate {
 	const struct input_read *reads;
 	uint32_t count;
 	double bound;
+	bool is_input; // of a step that is not always run
 };
 
 struct node {
@@ -60,6 +61,16 @@ static int64_t rebuild_cost(const struct steps *steps, struct node *nodes,
 	return cpu_ns;
 }
 
+// Make runs a step that leads to no target every time, whatever has been touched.
+static bool is_always_run(const struct steps *steps, const struct node *nodes, uint32_t number)
+{
+	bool has_target =
+		steps->all.items[number].target || !steps->all.items[number].has_simple_tool;
+	array_each(dependent, ARRAY_IF(!has_target, nodes[number].dependents))
+		has_target |= steps->all.items[*dependent].target != NULL;
+	return !has_target;
+}
+
 static int highest_bound_first(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
@@ -80,6 +91,7 @@ struct costly_input_array costly_inputs_find(const struct steps *steps,
 		struct candidate *candidate = &array_last(&candidates);
 		double bound = candidate->bound + nodes[read->step].bound;
 		candidate->bound = bound < total ? bound : total;
+		candidate->is_input |= !is_always_run(steps, nodes, read->step);
 		candidate->count++;
 	}
 	array_sort(&candidates, highest_bound_first);
@@ -92,7 +104,7 @@ struct costly_input_array costly_inputs_find(const struct steps *steps,
 		    (best.count == limit &&
 		     candidate->bound <= (double)array_last(&best).rebuild_cpu_ns))
 			break;
-		if (path_is_of_system(directory, path))
+		if (!candidate->is_input || path_is_of_system(directory, path))
 			continue;
 		int64_t cost =
 			rebuild_cost(steps, nodes, candidate, candidate->reads->path, &visit_count);

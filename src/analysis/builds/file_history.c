@@ -109,17 +109,19 @@ static void note_symlink(struct file_history *history, const struct logged_acces
 	file_of(history, access)->writer = history->paths[access->path].maker = step;
 }
 
-// The first look counts, unless a tool later finds nothing, since a script may have cleaned up.
+// The first look counts, unless another tool later finds nothing: a script may have cleaned up
+// between them. Cargo removes an old output itself.
 static void note_lookup(struct file_history *history, const struct logged_access *access,
 			uint32_t step)
 {
 	struct path_history *path = &history->paths[access->path];
 	if (access->kind == ACCESS_MISSING && history->steps->all.items[step].has_failed)
 		path->missed_by = step;
-	bool is_cleaned =
-		access->kind == ACCESS_MISSING && history->steps->all.items[step].role != ROLE_STEP;
+	bool is_cleaned = access->kind == ACCESS_MISSING && step != path->first_seeker &&
+			  history->steps->all.items[step].role != ROLE_STEP;
 	if (path->maker || ((path->found_version || path->was_missing) && !is_cleaned))
 		return;
+	path->first_seeker = step;
 	path->was_missing = access->kind == ACCESS_MISSING;
 	path->found_version = path->was_missing ? 0 : access->version;
 }

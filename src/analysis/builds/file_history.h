@@ -31,7 +31,7 @@ struct path_history {
 	uint32_t read_version; // as it was last read; a position in the log's versions
 	// What the build's tool found there before it was written: a version, nothing, or neither
 	// if it did not look.
-	uint32_t found_version;
+	uint32_t found_version, first_seeker;
 	bool was_missing;
 	uint32_t missed_by; // a step that did not find it, and failed
 };

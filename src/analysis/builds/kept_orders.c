@@ -100,6 +100,12 @@ static void end_job(struct finder *finder, struct pool *pool)
 static void add_orders_from_free_jobs(struct finder *finder)
 {
 	const struct step *all = finder->steps->all.items;
+	// A file may already explain why a step began when it did.
+	OWNED(free) bool *is_explained = memory_zeroed(finder->steps->all.count, sizeof(bool));
+	array_each(dependency, finder->flow->dependencies)
+		is_explained[dependency->reader] |=
+			all[dependency->reader].start_ns - all[dependency->writer].end_ns <
+			MOST_IDLE;
 	for (uint32_t number = COMMAND_STEP; number < finder->steps->all.count; number++) {
 		const struct step *step = &all[number];
 		struct pool *pool = pool_of(finder, number);
@@ -110,8 +116,8 @@ static void add_orders_from_free_jobs(struct finder *finder)
 		if (pool->barrier && all[pool->barrier].end_ns <= step->start_ns)
 			add_order(finder, pool->barrier, number);
 		int64_t delay_ns = step->start_ns - all[pool->awaited].end_ns;
-		if (pool->awaited && pool->awaited != pool->barrier && delay_ns >= 0 &&
-		    delay_ns < REACTION_TIME)
+		if (pool->awaited && !is_explained[number] && pool->awaited != pool->barrier &&
+		    delay_ns >= 0 && delay_ns < REACTION_TIME)
 			add_order(finder, pool->awaited, number);
 		if (step->is_job)
 			heap_push(&pool->running, step->end_ns, number);

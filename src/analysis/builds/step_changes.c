@@ -78,20 +78,39 @@ static bool names_temporary_file(const char *word, const char *directory)
 	       strncmp(at, directory, strlen("/tmp/") + strcspn(at + strlen("/tmp/"), "/")) != 0;
 }
 
+DEFINE_TEXT_MAP(word_balance, PAIR(const char *, int64_t));
+
+static void weigh_words(const struct comparer *comparer, enum side side, uint32_t process,
+			struct word_balance *balance)
+{
+	const struct process_tree *tree = comparer->builds[side]->tree;
+	CLEANUP(strings_free) struct string_array words = process_arguments(tree, process);
+	array_each(word, words) {
+		// Go's build id only repeats that something has changed.
+		bool is_id = strncmp(*word, "-buildid=", 9) == 0 ||
+			     (word > words.items && strcmp(word[-1], "-buildid") == 0);
+		OWNED(free)
+		char *text = side == SIDE_OLD ? moved(comparer, *word) : string_copy(*word);
+		if (!is_id && !names_temporary_file(*word, process_directory(tree, process)))
+			map_obtain(balance, text)->value += side == SIDE_OLD ? -1 : 1;
+	}
+}
+
+// A shell's options are those of the commands that it ran.
 static void compare_options(struct comparer *comparer, const uint32_t steps[SIDE_COUNT],
 			    struct list_changes *ret)
 {
-	TEXT_MAP(PAIR(const char *, int64_t)) balance = { 0 };
+	struct word_balance balance = { 0 };
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct process_tree *tree = comparer->builds[side]->tree;
-		uint32_t process = step_main_process(tree, step_at(comparer, side, steps[side]));
-		CLEANUP(strings_free) struct string_array words = process_arguments(tree, process);
-		array_each(word, words) {
-			OWNED(free)
-			char *text = side == SIDE_OLD ? moved(comparer, *word) : string_copy(*word);
-			if (!names_temporary_file(*word, process_directory(tree, process)))
-				map_obtain(&balance, text)->value += side == SIDE_OLD ? -1 : 1;
-		}
+		uint32_t process = step_at(comparer, side, steps[side])->process;
+		uint32_t count = process_is_shell(tree, process)
+					 ? tree->nodes.items[process].child_count
+					 : 0;
+		for (uint32_t i = 0; i < count; i++)
+			weigh_words(comparer, side, process_children(tree, process)[i], &balance);
+		if (!count)
+			weigh_words(comparer, side, process, &balance);
 	}
 	map_each(word, balance)
 		if (word->value)

@@ -5,7 +5,9 @@
 static void list_uses(struct step_files *files, uint32_t number)
 {
 	const struct file_history *history = &files->history;
-	const struct path_history *path = &history->paths[number];
+	struct path_history *path = &history->paths[number];
+	// It may have been written under another name, as in a container.
+	path->maker = path->maker ?: history->files.items[path->file].writer;
 	if (path->maker && path->file && !history->files.items[path->file].is_shared)
 		array_push(&files->of_step[path->maker].outputs, number);
 	for (uint32_t at = path->last_read; at; at = history->reads.items[at].earlier) {

@@ -53,7 +53,7 @@ static bool behaved_as_tool(const struct process_tree *tree, uint32_t id, const 
 	for (uint32_t i = 0; i < children; i++)
 		expected += was_expected[process_children(tree, id)[i]];
 	return ((expected >= 2 && 2 * expected >= children) ||
-		ran_children_side_by_side(tree, id) || process_given_jobs(tree, id)) &&
+		ran_children_side_by_side(tree, id)) &&
 	       !process_is_shell(tree, id);
 }
 
@@ -73,6 +73,10 @@ static enum role *find_roles(const struct process_tree *tree, const struct acces
 
 	for (size_t id = tree->nodes.count; id-- > 1;) {
 		if (nodes[id].child_count && map_has(&tools, nodes[id].name))
+			roles[id] = ROLE_TOOL;
+		// One with a tool below it only passes the number on, as `cmake --build -j2` does.
+		if (roles[id] == ROLE_STEP && nodes[id].child_count > 1 &&
+		    process_given_jobs(tree, (uint32_t)id) && !process_is_shell(tree, (uint32_t)id))
 			roles[id] = ROLE_TOOL;
 		if (roles[id] != ROLE_STEP && roles[nodes[id].parent] == ROLE_STEP)
 			roles[nodes[id].parent] = ROLE_SCRIPT;
@@ -178,9 +182,12 @@ uint32_t step_main_process(const struct process_tree *tree, const struct step *s
 	uint32_t id = step->process;
 	while (nodes[id].child_count && process_is_shell(tree, id)) {
 		const uint32_t *children = process_children(tree, id);
+		// Of commands that are about as long, the first is taken, so that it is the same
+		// each time.
 		uint32_t longest = children[0];
 		for (uint32_t i = 1; i < nodes[id].child_count; i++)
-			if (process_wall_ns(&nodes[children[i]]) > process_wall_ns(&nodes[longest]))
+			if (process_wall_ns(&nodes[children[i]]) >
+			    2 * process_wall_ns(&nodes[longest]))
 				longest = children[i];
 		id = longest;
 	}
