@@ -1,6 +1,27 @@
 #include "symbols/jit_label.h"
 
+#include <stdbool.h>
+
 #include "base/memory.h"
+
+// A tier's mark is one sign. Optimised code has an "o" before it if it was made to be entered in
+// the middle of a loop, and a "'" after it if it was made for one closure.
+static const char *skip_v8_tier(const char *name)
+{
+	const char *sign = name + (name[0] == 'o');
+	if (!*sign || !strchr("~^+*", *sign))
+		return name;
+	return sign + 1 + (sign[1] == '\'');
+}
+
+// WebAssembly's tiers are told by the compiler's name, which comes last.
+static char *without_wasm_tier(const char *name)
+{
+	const char *dash = strrchr(name, '-');
+	bool has_tier = dash && dash > name &&
+			(strcmp(dash, "-liftoff") == 0 || strcmp(dash, "-turbofan") == 0);
+	return has_tier ? string_format("%.*s", (int)(dash - name), name) : string_copy(name);
+}
 
 // V8's names are "KIND:", a mark for the tier, and "FUNCTION FILE:LINE:COLUMN".
 static const char *skip_v8_kind(const char *name)
@@ -8,10 +29,8 @@ static const char *skip_v8_kind(const char *name)
 	static const char *const kinds[] = { "JS:",	"LazyCompile:", "Function:",
 					     "Script:", "Eval:",	"InterpretedFunction:" };
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-		if (strncmp(name, kinds[i], strlen(kinds[i])) == 0) {
-			name += strlen(kinds[i]);
-			return name + strspn(name, "~^+*'");
-		}
+		if (strncmp(name, kinds[i], strlen(kinds[i])) == 0)
+			return skip_v8_tier(name + strlen(kinds[i]));
 	}
 	return NULL;
 }
@@ -31,7 +50,8 @@ struct jit_label jit_label_parse(const char *name)
 	const char *rest = skip_v8_kind(name);
 	const char *gap = rest ? strstr(rest, " /") ?: strrchr(rest, ' ') : NULL;
 	if (!gap)
-		return (struct jit_label){ .function = string_copy(rest && *rest ? rest : name) };
+		return (struct jit_label){ .function = rest && *rest ? without_wasm_tier(rest)
+								     : string_copy(name) };
 
 	struct jit_label label = { .file = string_copy(gap + 1) };
 	int last = cut_last_number(label.file);

@@ -2,6 +2,7 @@
 
 #include "capture/tasks/exec.h"
 #include "symbols/demangle.h"
+#include "symbols/jit_label.h"
 #include "symbols/kernel.h"
 
 TEST(cxx_and_rust_are_demangled)
@@ -30,6 +31,30 @@ TEST(name_that_doubles_at_every_step_stays_mangled)
 	assert_text(demangle(symbol), symbol);
 }
 
+static char *function_of(const char *name)
+{
+	struct jit_label label = jit_label_parse(name);
+	free(label.file);
+	return label.function;
+}
+
+TEST(every_tier_of_v8_gives_one_function)
+{
+	static const char *const marks[] = {
+		"", "~", "^", "+", "*", "+'", "*'", "o+", "o*", "o*'"
+	};
+	for (size_t i = 0; i < COUNT_OF(marks); i++) {
+		OWNED(free) char *named = string_format("JS:%sopen /app/a.js:3:14", marks[i]);
+		assert_text(function_of(named), "open");
+		OWNED(free) char *unnamed = string_format("JS:%s /app/a.js:3:14", marks[i]);
+		assert_text(function_of(unnamed), "(anonymous) a.js:3");
+	}
+	assert_text(function_of("JS:~o /app/a.js:3:14"), "o");
+	assert_text(function_of("JS:o*** /app/a.js:3:14"), "**");
+	assert_text(function_of("JS:wasm-function[0]-0-liftoff"), "wasm-function[0]-0");
+	assert_text(function_of("JS:wasm-function[0]-0-turbofan"), "wasm-function[0]-0");
+}
+
 TEST(program_name_is_not_cut)
 {
 	assert_text(exec_program_name("/usr/bin/x86_64-linux-gnu-gcc-12", "x86_64-linux-gn"),
@@ -55,4 +80,5 @@ TEST(trampoline_that_claims_a_page_hides_no_neighbour)
 
 RUN_TESTS(CASE(trampoline_that_claims_a_page_hides_no_neighbour), CASE(cxx_and_rust_are_demangled),
 	  CASE(versions_go_and_other_names_stay),
-	  CASE(name_that_doubles_at_every_step_stays_mangled), CASE(program_name_is_not_cut))
+	  CASE(name_that_doubles_at_every_step_stays_mangled), CASE(program_name_is_not_cut),
+	  CASE(every_tier_of_v8_gives_one_function))
