@@ -13,6 +13,25 @@ TEST(cxx_and_rust_are_demangled)
 	assert_text(demangle("_RNvNtCs1234_7mycrate5inner3run"), "mycrate::inner::run");
 }
 
+#define RUST_HASH "17h0123456789abcdefE"
+
+TEST(rust_names_have_their_own_letters)
+{
+	assert_text(demangle("_ZN4shop13gr$uf6$$udf$e" RUST_HASH), "shop::größe");
+	assert_text(demangle("_ZN4shop15_$u6f22$$u5b57$" RUST_HASH), "shop::漢字");
+	assert_text(demangle("_ZN4shop9_$u20000$" RUST_HASH ".llvm.123"), "shop::\U00020000");
+	assert_text(demangle("_ZN48_$LT$shop..Ma$udf$$u20$as$u20$core..ops..Add$GT$3add" RUST_HASH),
+		    "<shop::Maß as core::ops::Add>::add");
+	assert_text(demangle("_RNvCs1234_4shopu9gre_6ka8i"), "shop::größe");
+}
+
+TEST(rust_escapes_that_are_no_letters_stay)
+{
+	assert_text(demangle("_ZN4shop28a$ud800$$u110000$$u9b$$u0$$u" RUST_HASH),
+		    "shop::a$ud800$$u110000$$u9b$$u0$$u");
+	assert_text(demangle("_ZN4shop6a$uf6$Ev"), "shop::a$uf6$");
+}
+
 TEST(versions_go_and_other_names_stay)
 {
 	assert_text(demangle("memcpy@@GLIBC_2.14"), "memcpy");
@@ -81,4 +100,5 @@ TEST(trampoline_that_claims_a_page_hides_no_neighbour)
 RUN_TESTS(CASE(trampoline_that_claims_a_page_hides_no_neighbour), CASE(cxx_and_rust_are_demangled),
 	  CASE(versions_go_and_other_names_stay),
 	  CASE(name_that_doubles_at_every_step_stays_mangled), CASE(program_name_is_not_cut),
+	  CASE(rust_names_have_their_own_letters), CASE(rust_escapes_that_are_no_letters_stay),
 	  CASE(every_tier_of_v8_gives_one_function))
