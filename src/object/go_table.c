@@ -16,18 +16,21 @@ struct header {
 // Words of the module's description.
 enum {
 	MODULE_NAMES = 1,
+	MODULE_FIRST_FUNCTION = 20,
 	MODULE_TEXT = 22,
-	MODULE_FUNCTION_DATA_1_18 = 38,
-	MODULE_FUNCTION_DATA_1_20 = 40,
-	MODULE_WORDS,
+	// The address of the functions' data (gofunc) is in one of the words from here on. It is 38
+	// in Go 1.18, 40 from 1.20 and 43 in 1.27, and the magic does not change with it.
+	MODULE_FUNCTION_DATA_FROM = 38,
+	MODULE_WORDS = 52,
 };
 
 struct go_table {
 	Elf *elf;
 	struct cursor bytes;
 	struct header header;
-	uint64_t text, function_data_address;
-	Elf_Data *function_data; // read when it is first needed
+	uint64_t module[MODULE_WORDS];
+	bool has_sought_function_data; // which is done when it is first needed
+	Elf_Data *function_data; // or NULL
 };
 
 static struct cursor bytes_of(const Elf_Data *data)
@@ -126,20 +129,24 @@ static bool find_relocated_module(const struct go_table *table, uint64_t address
 	return words[0] == address;
 }
 
+// The list has two words for each function: its offset in the code, and that of its description.
+static uint64_t function_start(const struct go_table *table, size_t index)
+{
+	return table->module[MODULE_TEXT] +
+	       word_at(skip(table->bytes, table->header.functions), 8 * index);
+}
+
 struct go_table *go_table_create(Elf *elf)
 {
 	OWNED(go_table_destroy) struct go_table *table = NEW(struct go_table);
 	table->elf = elf;
-	uint64_t address = find_header(table), words[MODULE_WORDS] = { 0 };
+	uint64_t address = find_header(table), *words = table->module;
 	if (!address || (!find_module_in(table, ".go.module", address, words) &&
 			 !find_module_in(table, ".noptrdata", address, words) &&
 			 !find_relocated_module(table, address, words)))
 		return NULL;
-	table->text = words[MODULE_TEXT];
-	table->function_data_address =
-		words[table->header.magic == MAGIC_1_18 ? MODULE_FUNCTION_DATA_1_18
-							: MODULE_FUNCTION_DATA_1_20];
-	return TAKE(table);
+	// If a new version moved the address of the code, every function would be misplaced.
+	return function_start(table, 0) == words[MODULE_FIRST_FUNCTION] ? TAKE(table) : NULL;
 }
 
 void go_table_destroy(struct go_table *table)
@@ -150,12 +157,6 @@ void go_table_destroy(struct go_table *table)
 size_t go_table_size(const struct go_table *table)
 {
 	return table ? (size_t)(table->bytes.end - table->bytes.at) : 0;
-}
-
-// The list has two words for each function: its offset in the code, and that of its description.
-static uint64_t function_start(const struct go_table *table, size_t index)
-{
-	return table->text + word_at(skip(table->bytes, table->header.functions), 8 * index);
 }
 
 static const char *name_at(const struct go_table *table, uint32_t offset)
@@ -235,6 +236,16 @@ bool go_run_next(struct go_run *run)
 	return !run->rest.failed && run->end > run->start;
 }
 
+int32_t go_value_at(const struct go_table *table, const struct go_function *function,
+		    enum go_value which, uint64_t address)
+{
+	struct go_run run = go_runs(table, function, which);
+	while (go_run_next(&run))
+		if (address < run.end)
+			return run.value;
+	return -1;
+}
+
 const char *go_table_file(const struct go_table *table, const struct go_function *function,
 			  int32_t number)
 {
@@ -244,19 +255,70 @@ const char *go_table_file(const struct go_table *table, const struct go_function
 	return number < 0 ? NULL : string_at(part(table, header->files, header->values), offset);
 }
 
+static uint64_t inlined_call_size(const struct go_table *table)
+{
+	return table->header.magic == MAGIC_1_18 ? 20 : 16;
+}
+
+// Reads the entry of an inlined call. Returns the callee's name, or NULL if it cannot be an entry.
+static const char *read_inlined_call(const struct go_table *table,
+				     const struct go_function *function, struct cursor entry,
+				     uint64_t *ret_call_site)
+{
+	entry = skip(entry, table->header.magic == MAGIC_1_18 ? 12 : 4);
+	uint32_t offset = (uint32_t)cursor_unsigned(&entry, 4);
+	*ret_call_site = function->start + cursor_unsigned(&entry, 4);
+	const char *name = name_at(table, offset);
+	bool is_whole_name = name && *name && (!offset || !name[-1]);
+	return is_whole_name && !entry.failed && *ret_call_site < function->end ? name : NULL;
+}
+
+// Tries an address on the first inlined call of some functions. Such a call is made by the function
+// itself, and not by other inlined code. Zeros would pass for a call of the table's first name, so
+// that name does not count.
+static bool is_function_data(const struct go_table *table, uint64_t address)
+{
+	enum {
+		SAMPLE_SIZE = 32
+	};
+	unsigned tried = 0, sound = 0;
+	struct go_function function;
+	for (size_t i = 0; tried < SAMPLE_SIZE && go_table_function(table, i, &function); i++) {
+		if (function.inlined_calls == UINT32_MAX)
+			continue;
+		uint64_t call_site;
+		const Elf_Data *entry = elf_contents_at(
+			table->elf, address + function.inlined_calls, inlined_call_size(table));
+		const char *name = read_inlined_call(table, &function, bytes_of(entry), &call_site);
+		tried++;
+		sound += name && name != name_at(table, 0) &&
+			 go_value_at(table, &function, GO_INLINED_CALL, call_site) < 0;
+	}
+	return 4 * sound > 3 * tried;
+}
+
+static Elf_Data *find_function_data(const struct go_table *table)
+{
+	for (size_t word = MODULE_FUNCTION_DATA_FROM; word < MODULE_WORDS; word++)
+		if (is_function_data(table, table->module[word]))
+			return elf_contents_at(table->elf, table->module[word], SECTION_SIZE_LIMIT);
+	return NULL;
+}
+
 const char *go_table_inlined(struct go_table *table, const struct go_function *function,
 			     int32_t number, uint64_t *ret_call_site)
 {
 	if (number < 0 || function->inlined_calls == UINT32_MAX)
 		return NULL;
-	if (!table->function_data)
-		table->function_data = elf_contents_at(table->elf, table->function_data_address,
-						       SECTION_SIZE_LIMIT);
-	bool is_old = table->header.magic == MAGIC_1_18;
-	struct cursor call = skip(bytes_of(table->function_data),
-				  function->inlined_calls + (uint64_t)number * (is_old ? 20 : 16) +
-					  (is_old ? 12 : 4));
-	uint32_t name = (uint32_t)cursor_unsigned(&call, 4);
-	*ret_call_site = function->start + cursor_unsigned(&call, 4);
-	return call.failed || *ret_call_site >= function->end ? NULL : name_at(table, name);
+	if (!table->has_sought_function_data)
+		table->function_data = find_function_data(table);
+	table->has_sought_function_data = true;
+	uint64_t offset = function->inlined_calls + (uint64_t)number * inlined_call_size(table);
+	return read_inlined_call(table, function, skip(bytes_of(table->function_data), offset),
+				 ret_call_site);
+}
+
+bool go_table_lacks_inlined_calls(const struct go_table *table)
+{
+	return table && table->has_sought_function_data && !table->function_data;
 }

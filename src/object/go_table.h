@@ -51,6 +51,10 @@ struct go_run go_runs(const struct go_table *table, const struct go_function *fu
 		      enum go_value which);
 bool go_run_next(struct go_run *run);
 
+// The value at one address, or -1.
+int32_t go_value_at(const struct go_table *table, const struct go_function *function,
+		    enum go_value which, uint64_t address);
+
 // The path for a value of GO_FILE, or NULL.
 const char *go_table_file(const struct go_table *table, const struct go_function *function,
 			  int32_t number);
@@ -59,3 +63,7 @@ const char *go_table_file(const struct go_table *table, const struct go_function
 // call's.
 const char *go_table_inlined(struct go_table *table, const struct go_function *function,
 			     int32_t number, uint64_t *ret_call_site);
+
+// Whether that has been asked for an inlined call, and could not find where the program has them.
+// `table` may be NULL.
+bool go_table_lacks_inlined_calls(const struct go_table *table);

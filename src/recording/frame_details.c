@@ -93,6 +93,10 @@ static struct ember_error *add_lines(struct store *store, struct object *object,
 
 	OWNED(source_lines_close) struct source_lines *lines = NULL;
 	TRY(queries.count ? source_lines_open(object, client, &lines) : NULL);
+	if (!lines && go_table_lacks_inlined_calls(go))
+		return error_new(
+			ENOEXEC,
+			"its inlined calls are not where any known Go puts them; build it without -ldflags=-w");
 	if (!lines)
 		return NULL;
 	array_sort(&queries, compare_queries);

@@ -2,16 +2,6 @@
 
 #include "base/memory.h"
 
-static int32_t value_at(const struct go_table *table, const struct go_function *function,
-			enum go_value which, uint64_t address)
-{
-	struct go_run run = go_runs(table, function, which);
-	while (go_run_next(&run))
-		if (address < run.end)
-			return run.value;
-	return -1;
-}
-
 struct source_line_array go_lines_find(struct go_table *table, uint64_t address)
 {
 	struct go_function function;
@@ -22,12 +12,16 @@ struct source_line_array go_lines_find(struct go_table *table, uint64_t address)
 	struct source_line_array lines = { 0 };
 	const char *callee;
 	do {
-		int32_t file = value_at(table, &function, GO_FILE, address),
-			line = value_at(table, &function, GO_LINE, address),
-			call = value_at(table, &function, GO_INLINED_CALL, address);
+		int32_t file = go_value_at(table, &function, GO_FILE, address),
+			line = go_value_at(table, &function, GO_LINE, address),
+			call = go_value_at(table, &function, GO_INLINED_CALL, address);
 		callee = lines.count < SCOPE_DEPTH_LIMIT - 1
 				 ? go_table_inlined(table, &function, call, &address)
 				 : NULL;
+		// The line is then in a callee that has no name, and would be wrong for the
+		// function.
+		if (call >= 0 && go_table_lacks_inlined_calls(table))
+			return lines;
 		array_push(&lines, (struct source_line){ callee ?: function.name,
 							 go_table_file(table, &function, file),
 							 line > 0 ? line : 0 });

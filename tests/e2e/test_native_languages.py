@@ -4,6 +4,8 @@ import os
 import random
 import re
 import shutil
+import struct
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -13,6 +15,7 @@ from harness import (
     RUNTIME_SOURCES,
     SANITIZED,
     Stacks,
+    emberline,
     run,
     source_line,
     trace,
@@ -128,6 +131,53 @@ def test_go_1_19(record, runtimes):
     _, stacks = go_stacks(record, "./main", "systemstack")
     caller = r"runtime\.callers;" if IS_ARM else ""
     stacks.where("gentraceback").assert_mostly(CHAIN + rf".*{caller}runtime\.systemstack;", 0.95)
+
+
+def test_go_1_27(record, runtimes):
+    shutil.copy(RUNTIME_SOURCES / "go/main.go", ".")
+    environment = {"GOCACHE": runtimes / "go-cache", "CGO_ENABLED": "0", "PATH": "/bin"}
+    run(runtimes / "go1.27/bin/go", "build", "-ldflags=-s -w", "main.go", env=environment)
+    recording, stacks = go_stacks(record, "./main", "plain")
+    stacks.where(r"main\.").assert_mostly(CHAIN + r"main\.burn", 0.95)
+    assert_go_lines(recording)
+
+
+def with_go_module_changed(record, change):
+    """Records a copy of a program, and names its frames again after a change to its moduledata."""
+    run("objcopy", "--strip-debug", PROGRAMS / "go-plain", "program")
+    recording = record("./program", "plain", "150", options=["--no-symbols"])
+    symbols = run("nm", "program").stdout
+    header, gofunc = (
+        int(re.search(rf"^(\w+) . {re.escape(name)}$", symbols, re.MULTILINE)[1], 16)
+        for name in ["runtime.pclntab", "go:func.*"]
+    )
+    image = bytearray(Path("program").read_bytes())
+    # It begins with the addresses of the table's header and of the names that follow that.
+    start = image.index(struct.pack("<2Q", header, header + 72))
+    words = memoryview(image)[start : start + 8 * 52].cast("Q")
+    change(words, list(words).index(gofunc, 38))
+    Path("program").write_bytes(image)
+    emberline("symbolize", recording.path)
+    return recording
+
+
+def test_go_inlined_calls_are_found_in_another_word_of_the_module(record):
+    def move(words, place):
+        words[place + 5] = words[place]
+        words[place] += 8
+
+    assert_go_lines(with_go_module_changed(record, move))
+
+
+def test_go_inlined_calls_that_are_not_found_are_reported(record):
+    def spoil(words, place):
+        words[place] += 8
+
+    recording = with_go_module_changed(record, spoil)
+    problem = recording.value("SELECT problem FROM objects WHERE name = 'program'")
+    assert "its inlined calls are not where" in problem
+    lines = recording.column("SELECT line FROM frames WHERE function = 'main.burn'")
+    assert lines and source_line("go/main.go", "hot line") not in lines
 
 
 def test_damaged_go_table_does_no_harm():

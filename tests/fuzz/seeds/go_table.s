@@ -38,7 +38,8 @@ calls:	.long 0, callee - names, 4, 1
 	.section .go.module, "a"
 	.balign 8
 	.quad header, names
-	.fill 20, 8, 0
-	.quad _start
+	.fill 18, 8, 0
+	.quad _start, 0, _start
 	.fill 17, 8, 0
 	.quad calls
+	.fill 11, 8, 0
