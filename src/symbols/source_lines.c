@@ -7,6 +7,8 @@
 
 #include "base/memory.h"
 #include "object/debug_file.h"
+#include "symbols/discarded_code.h"
+#include "symbols/line_table.h"
 
 DEFINE_ARRAY(source_query_pointer_array, struct source_query *);
 
@@ -14,6 +16,8 @@ struct source_lines {
 	// The second of each is the file into which dwz moved what several files have in common.
 	Elf *elf, *shared_elf;
 	Dwarf *dwarf, *shared_dwarf;
+	const Elf_Data *line_section; // or NULL
+	struct discarded_code *discarded;
 };
 
 // Consumes `fd`.
@@ -45,7 +49,7 @@ static bool strings_have_ends(Elf *elf)
 	return true;
 }
 
-// libdw reads all the debug sections when it starts, so `fd` can then be closed.
+// libdw reads all the debug sections when it starts, so it has no more need of `fd`.
 static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
 {
 	uint64_t size = 0;
@@ -59,9 +63,7 @@ static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
 		size += elf_section_size(section);
 	}
 	*dwarf = *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
-	bool is_unsound = *dwarf && !strings_have_ends(*elf);
-	elf_stop_reading(*elf);
-	if (is_unsound)
+	if (*dwarf && !strings_have_ends(*elf))
 		return error_new(ENOEXEC, "its debug information has a string without an end");
 	return *dwarf ? NULL
 		      : error_new(ENOEXEC, "its debug information cannot be read: %s",
@@ -88,6 +90,7 @@ static struct ember_error *open_shared(struct source_lines *lines, const struct 
 		return error_new(ENOENT, "its debug information needs %s, which is missing", path);
 
 	TRY(begin(fd, &lines->shared_elf, &lines->shared_dwarf));
+	elf_stop_reading(lines->shared_elf);
 	dwarf_setalt(lines->dwarf, lines->shared_dwarf);
 	return NULL;
 }
@@ -109,6 +112,11 @@ struct ember_error *source_lines_open(struct object *object, struct debuginfod *
 
 	OWNED(source_lines_close) struct source_lines *lines = NEW(struct source_lines);
 	TRY(begin(fd, &lines->elf, &lines->dwarf));
+	lines->line_section = elf_getdata(elf_find_section(lines->elf, ".debug_line")
+						  ?: elf_find_section(lines->elf, ".zdebug_line"),
+					  NULL);
+	lines->discarded = discarded_code_create(lines->elf, lines->dwarf);
+	elf_stop_reading(lines->elf);
 	if (place == LINES_IN_FILE && !object_is_intact(object, fd))
 		return NULL;
 	close_fd(&fd);
@@ -121,6 +129,7 @@ void source_lines_close(struct source_lines *lines)
 {
 	if (!lines)
 		return;
+	discarded_code_destroy(lines->discarded);
 	dwarf_end(lines->dwarf);
 	dwarf_end(lines->shared_dwarf);
 	elf_end(lines->elf);
@@ -133,11 +142,50 @@ Dwarf *source_lines_dwarf(const struct source_lines *lines)
 	return lines->dwarf;
 }
 
+bool source_lines_is_discarded(const struct source_lines *lines, Dwarf_Die *function)
+{
+	Dwarf_Addr base, start, end;
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(function, next, &base, &start, &end)) > 0;)
+		if (end > start && !discarded_code_has(lines->discarded, start, end))
+			return false;
+	return true;
+}
+
+uint64_t source_lines_prologue_end(const struct source_lines *lines, Dwarf_Die *root,
+				   Dwarf_Die *function, uint64_t start)
+{
+	// Where no row is marked, as with gcc, the function's second row is the first of its body.
+	uint64_t marked = UINT64_MAX, second = UINT64_MAX;
+	bool has_begun = false;
+	struct line_table table = line_table_start(lines->line_section, root);
+	while (line_table_next(&table)) {
+		uint64_t address = table.row.address;
+		if (address < start || dwarf_haspc(function, address) != 1)
+			continue;
+		if (table.row.ends_prologue && address < marked)
+			marked = address;
+		if (has_begun && address < second)
+			second = address;
+		has_begun = true;
+	}
+	return marked < UINT64_MAX ? marked : second;
+}
+
 struct unit {
+	const struct source_lines *lines;
 	struct source_query_array queries;
 	Dwarf_Files *files;
 	size_t file_count;
+	// For each entry on the way to the present one: whether the function that it belongs to has
+	// any of the queries.
+	bool is_wanted[SCOPE_DEPTH_LIMIT];
 };
+
+// The index of the first query at or after an address.
+static size_t first_query_from(struct source_query_array queries, uint64_t start)
+{
+	return start ? array_count_up_to(queries, address, start - 1) : 0;
+}
 
 // Returns the queries whose addresses `die` covers.
 static struct source_query_pointer_array queries_within(Dwarf_Die *die,
@@ -146,8 +194,8 @@ static struct source_query_pointer_array queries_within(Dwarf_Die *die,
 	struct source_query_pointer_array found = { 0 };
 	Dwarf_Addr base, start, end;
 	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
-		// Linkers leave the entries of discarded code behind, at address 0.
-		size_t i = start ? array_count_up_to(queries, address, start - 1) : SIZE_MAX;
+		size_t i =
+			address_is_discarded(start) ? SIZE_MAX : first_query_from(queries, start);
 		for (; i < queries.count && queries.items[i].address < end; i++)
 			if (found.count < queries.count)
 				array_push(&found, &queries.items[i]);
@@ -170,13 +218,17 @@ static const char *function_name(Dwarf_Die *die)
 	return NULL;
 }
 
+static const char *file_name(const struct unit *unit, uint64_t number)
+{
+	return number < unit->file_count ? dwarf_filesrc(unit->files, number, NULL, NULL) : NULL;
+}
+
 static void set_call_site(const struct unit *unit, Dwarf_Die *call, struct source_line *caller)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
-	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0 &&
-	    number < unit->file_count)
-		caller->file = dwarf_filesrc(unit->files, number, NULL, NULL);
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0)
+		caller->file = file_name(unit, number);
 	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) == 0)
 		caller->line = (int)number;
 }
@@ -199,14 +251,18 @@ static bool enter_function(const struct unit *unit, Dwarf_Die *die, bool is_inli
 	return covered.count;
 }
 
-static bool may_hold_code(void *context, Dwarf_Die *die)
+static bool may_hold_code(void *context, Dwarf_Die *die, int depth)
 {
-	const struct unit *unit = context;
+	struct unit *unit = context;
+	bool *is_wanted = &unit->is_wanted[depth];
+	*is_wanted = depth && unit->is_wanted[depth - 1];
 	switch (dwarf_tag(die)) {
 	case DW_TAG_inlined_subroutine:
-		return enter_function(unit, die, true);
+		// Within discarded code, its addresses are small offsets that look like any others.
+		return *is_wanted && enter_function(unit, die, true);
 	case DW_TAG_subprogram:
-		enter_function(unit, die, false);
+		*is_wanted = !source_lines_is_discarded(unit->lines, die) &&
+			     enter_function(unit, die, false);
 		return true; // a lambda or a nested function lies outside its parent's addresses
 	case DW_TAG_lexical_block:
 	case DW_TAG_namespace:
@@ -220,12 +276,13 @@ static bool may_hold_code(void *context, Dwarf_Die *die)
 	}
 }
 
-void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die), void *context)
+void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die, int depth),
+		       void *context)
 {
 	Dwarf_Die path[SCOPE_DEPTH_LIMIT];
 	int depth = dwarf_child(root, &path[0]) == 0 ? 0 : -1;
 	while (depth >= 0) {
-		if (visit(context, &path[depth]) && depth + 1 < SCOPE_DEPTH_LIMIT &&
+		if (visit(context, &path[depth], depth) && depth + 1 < SCOPE_DEPTH_LIMIT &&
 		    dwarf_child(&path[depth], &path[depth + 1]) == 0) {
 			depth++;
 			continue;
@@ -235,27 +292,35 @@ void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *
 	}
 }
 
-static void answer_unit(Dwarf_Die *root, struct source_query_array queries)
+// The line table gives the place within the innermost call.
+static void set_innermost_lines(const struct unit *unit, Dwarf_Die *root)
+{
+	struct source_query_array queries = unit->queries;
+	struct line_table table = line_table_start(unit->lines->line_section, root);
+	while (line_table_next(&table)) {
+		for (size_t i = first_query_from(queries, table.row.address);
+		     i < queries.count && queries.items[i].address < table.end; i++) {
+			struct source_line_array *lines = &queries.items[i].lines;
+			if (!lines->count)
+				array_push(lines, (struct source_line){});
+			array_last(lines).file = file_name(unit, table.row.file);
+			array_last(lines).line = (int)table.row.line;
+		}
+	}
+}
+
+static void answer_unit(struct source_lines *lines, Dwarf_Die *root,
+			struct source_query_array queries)
 {
 	OWNED_ARRAY struct source_query_pointer_array covered = queries_within(root, queries);
 	if (!covered.count)
 		return;
 
-	struct unit unit = { .queries = queries };
+	struct unit unit = { .lines = lines, .queries = queries };
 	if (dwarf_getsrcfiles(root, &unit.files, &unit.file_count) != 0)
 		unit.file_count = 0;
 	source_each_entry(root, may_hold_code, &unit);
-
-	array_each(each, covered) {
-		struct source_query *query = *each;
-		Dwarf_Line *line = dwarf_getsrc_die(root, query->address);
-		if (!line)
-			continue;
-		if (!query->lines.count)
-			array_push(&query->lines, (struct source_line){});
-		array_last(&query->lines).file = dwarf_linesrc(line, NULL, NULL);
-		dwarf_lineno(line, &array_last(&query->lines).line);
-	}
+	set_innermost_lines(&unit, root);
 }
 
 void source_lines_answer(struct source_lines *lines, struct source_query_array queries)
@@ -266,5 +331,5 @@ void source_lines_answer(struct source_lines *lines, struct source_query_array q
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(lines->dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;)
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			answer_unit(&root, queries);
+			answer_unit(lines, &root, queries);
 }

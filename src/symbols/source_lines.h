@@ -45,8 +45,16 @@ DEFINE_OWNED(struct source_lines *, source_lines_close)
 
 Dwarf *source_lines_dwarf(const struct source_lines *lines);
 
-// Visits the entries below `root`, and those below each for which `visit` returns true.
-void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die),
+// Whether a function's entry has no code that the linker kept.
+bool source_lines_is_discarded(const struct source_lines *lines, Dwarf_Die *function);
+
+// Where the prologue of a function of the unit `root` ends, or UINT64_MAX. It begins at `start`.
+uint64_t source_lines_prologue_end(const struct source_lines *lines, Dwarf_Die *root,
+				   Dwarf_Die *function, uint64_t start);
+
+// Visits the entries below `root`, and those below each for which `visit` returns true. The
+// children of `root` have the depth 0.
+void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die, int depth),
 		       void *context);
 
 // Answers queries, sorted by address, visiting each compilation unit at most once. The

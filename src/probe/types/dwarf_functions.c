@@ -7,6 +7,7 @@
 #include "probe/types/convention.h"
 #include "probe/types/dwarf_types.h"
 #include "probe/types/location.h"
+#include "symbols/discarded_code.h"
 #include "symbols/source_lines.h"
 
 DEFINE_ARRAY(dwarf_die_array, Dwarf_Die);
@@ -54,7 +55,7 @@ struct ember_error *dwarf_functions_create(struct object *object, struct code *c
 		Dwarf_Addr base;
 		for (ptrdiff_t next = 0;
 		     (next = dwarf_ranges(&range.root, next, &base, &range.start, &range.end)) > 0;)
-			if (range.start && range.end > range.start)
+			if (!address_is_discarded(range.start) && range.end > range.start)
 				array_push(&functions->ranges, range);
 	}
 	array_sort(&functions->ranges, compare_ranges);
@@ -74,15 +75,17 @@ void dwarf_functions_destroy(struct dwarf_functions *functions)
 	free(functions);
 }
 
-static bool index_entry(void *context, Dwarf_Die *die)
+static bool index_entry(void *context, Dwarf_Die *die, int depth)
 {
+	(void)depth;
 	struct dwarf_functions *functions = context;
 	Dwarf_Die origin;
 	Dwarf_Addr base, start, end;
 	if (dwarf_tag(die) == DW_TAG_inlined_subroutine &&
 	    die_follow(die, DW_AT_abstract_origin, &origin))
 		map_set(&functions->inlined, origin.addr, true);
-	if (dwarf_tag(die) == DW_TAG_subprogram)
+	if (dwarf_tag(die) == DW_TAG_subprogram &&
+	    !source_lines_is_discarded(functions->source, die))
 		for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
 			map_set(&functions->by_start, start, *die);
 	return dwarf_haschildren(die);
@@ -114,6 +117,7 @@ bool dwarf_functions_were_inlined(struct dwarf_functions *functions, const char 
 // A function's entry, and what its unit says of it.
 struct description {
 	Dwarf_Die die, origin; // the latter declares it, and may be the same
+	Dwarf_Die root; // of the unit that has its lines
 	ARRAY(Dwarf_Die) parameters; // in the order declared; of `die` where it has them
 	int language;
 	bool is_from_clang;
@@ -166,8 +170,10 @@ static bool describe_parameters(struct description *description)
 static bool describe(struct dwarf_functions *functions, uint64_t address, struct description *ret)
 {
 	size_t count = array_count_up_to(functions->ranges, start, address);
-	if (count && address < functions->ranges.items[count - 1].end)
-		index_unit(functions, &functions->ranges.items[count - 1].root);
+	if (count && address < functions->ranges.items[count - 1].end) {
+		ret->root = functions->ranges.items[count - 1].root;
+		index_unit(functions, &ret->root);
+	}
 	ret->origin = ret->die = map_get(&functions->by_start, address);
 	if (!ret->die.addr)
 		return false;
@@ -300,9 +306,13 @@ static bool place_parameters(struct dwarf_functions *functions,
 			     const struct description *description, struct function *function,
 			     uint64_t offset)
 {
-	Dwarf_Die die = description->die;
+	Dwarf_Die die = description->die, root = description->root;
 	struct location_query query = { functions->code, &die, function->address + offset,
-					!offset };
+					.is_entry = !offset };
+	query.is_past_prologue =
+		offset && root.addr &&
+		query.address >= source_lines_prologue_end(functions->source, &root, &die,
+							   function->address);
 	bool holds = !offset && follows_convention(description, function);
 	bool may_differ = description->is_from_clang && function->is_local;
 	OWNED_ARRAY ARRAY(struct place) found = { 0 };

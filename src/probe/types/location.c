@@ -113,16 +113,6 @@ static void add_piece(const struct location_query *query, Dwarf_Attribute *attri
 	place_add(place, piece);
 }
 
-// One location for a whole function holds only once its prologue has put the parameter there.
-static bool is_past_prologue(const struct location_query *query)
-{
-	Dwarf_Addr *addresses = NULL;
-	int count = query->is_entry ? 0 : dwarf_entry_breakpoints(query->function, &addresses);
-	bool is_past = count > 0 && query->address >= addresses[0];
-	free(addresses);
-	return is_past;
-}
-
 static bool is_argument_register(const struct piece *piece)
 {
 	static const uint8_t registers[] = { ARGUMENT_REGISTERS };
@@ -178,7 +168,9 @@ struct place location_find(const struct location_query *query, Dwarf_Die *parame
 			piece->reg == REGISTER_PC || (query->is_entry && piece->reg == REGISTER_SP);
 		place.is_home |=
 			query->is_entry && piece->kind == PIECE_MEMORY && piece->reg == REGISTER_SP;
-		if (!holds_from_start && !is_past_prologue(query))
+		// Any other location for a whole function holds only once its prologue has put the
+		// parameter there.
+		if (!holds_from_start && !query->is_past_prologue)
 			return (struct place){ .gap = GAP_ELSEWHERE };
 	}
 	return place;

@@ -11,6 +11,7 @@ struct location_query {
 	Dwarf_Die *function;
 	uint64_t address;
 	bool is_entry; // no instruction of the function has changed a register yet
+	bool is_past_prologue;
 };
 
 // Whether DWARF places the parameter anywhere at all.
