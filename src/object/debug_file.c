@@ -96,6 +96,24 @@ static int open_marked(const struct object *object, const char *path, enum objec
 	return has_mark(fd, mark) ? take_fd(&fd) : -1;
 }
 
+int debug_file_open_unchecked(const struct object *object, enum debug_root root, const char *path,
+			      const struct user *user)
+{
+	struct object_source *source = object->source;
+	if (root == DEBUG_ROOT_ITS)
+		return source ? source->open_in_its_root(source, path, OBJECT_WHOLE) : -1;
+	if (source && !source->may_look_in_own_root(source, path))
+		return -1;
+	CLEANUP(user_return_rights) struct borrowed_rights rights = { 0 };
+	OWNED(ember_error_destroy) struct ember_error *error = user_borrow_rights(user, &rights);
+	return error ? -1 : open_regular(OWN_ROOT, path);
+}
+
+char *debug_package_path(const char *path)
+{
+	return string_format("%s.dwp", path);
+}
+
 static char *build_id_path(const char *build_id)
 {
 	return string_format(BUILD_ID_DIRECTORY "%.2s/%s.debug", build_id, build_id + 2);
@@ -173,6 +191,9 @@ struct debug_paths debug_paths_of(int fd, const char *path, bool is_debug_file)
 		add_shared_paths(&paths, elf, path);
 	else if (elf && !is_debug_file)
 		add_separate_paths(&paths, elf, path);
+	// Split DWARF always has its addresses in this section.
+	if (elf_find_section(elf, ".debug_addr"))
+		array_push(&paths.each, debug_package_path(path));
 	return paths;
 }
 

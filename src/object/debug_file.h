@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/user.h"
 #include "object/object.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -28,6 +29,22 @@ int debug_file_open_by_id(const struct object *object, const char *build_id, con
 // The path of the file into which dwz has moved what several have in common, from the `name` in the
 // file at `base`. The caller frees it.
 char *debug_shared_path(const char *base, const char *name);
+
+// The path of the package of split DWARF for the file at `path`. The caller frees it.
+char *debug_package_path(const char *path);
+
+// Where to look, in this order.
+enum debug_root {
+	DEBUG_ROOT_ITS, // that of the process that runs the object
+	DEBUG_ROOT_OURS,
+	DEBUG_ROOT_COUNT,
+};
+
+// Opens a file that has no build ID or checksum, so the caller must check that it belongs to the
+// object. Our own root is searched with the rights of `user`, who may be NULL. Returns a descriptor
+// or -1.
+int debug_file_open_unchecked(const struct object *object, enum debug_root root, const char *path,
+			      const struct user *user);
 
 // All the places where more debug information of the ELF file `fd` may be.
 struct debug_paths {

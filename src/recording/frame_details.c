@@ -92,7 +92,7 @@ static struct ember_error *add_lines(struct store *store, struct object *object,
 	close_fd(&fd);
 
 	OWNED(source_lines_close) struct source_lines *lines = NULL;
-	TRY(queries.count ? source_lines_open(object, client, &lines) : NULL);
+	TRY(queries.count ? source_lines_open(object, client, store_user(store), &lines) : NULL);
 	if (!lines && go_table_lacks_inlined_calls(go))
 		return error_new(
 			ENOEXEC,
@@ -107,7 +107,12 @@ static struct ember_error *add_lines(struct store *store, struct object *object,
 			write_lines(store, &frames.items[query->tag], query->lines);
 		array_free(&query->lines);
 	}
-	return NULL;
+	const char *missing = split_units_missing(source_lines_split(lines));
+	return missing ? error_new(
+				 ENOENT,
+				 "its inlined calls are in %s, which is missing, unreadable or of another build",
+				 missing)
+		       : NULL;
 }
 
 void frame_offsets_write(struct store *store, struct file_names *names,

@@ -456,6 +456,11 @@ void store_insert(struct store *store, const struct insertion *insertion, const 
 	array_clear(&batch->values);
 }
 
+const struct user *store_user(const struct store *store)
+{
+	return store->user;
+}
+
 struct value store_string(struct store *store, const char *text)
 {
 	if (!text)

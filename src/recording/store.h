@@ -109,6 +109,9 @@ void store_insert(struct store *store, const struct insertion *insertion, const 
 #define STORE_QUEUED(store, table, ...) STORE_CELLS(store, "INSERT", table, true, __VA_ARGS__)
 void store_flush(struct store *store);
 
+// The user whose rights it is written with, or NULL.
+const struct user *store_user(const struct store *store);
+
 // The id of `text` in the table of strings, or NULL for NULL.
 struct value store_string(struct store *store, const char *text);
 

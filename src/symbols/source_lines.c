@@ -18,6 +18,7 @@ struct source_lines {
 	Dwarf *dwarf, *shared_dwarf;
 	const Elf_Data *line_section; // or NULL
 	struct discarded_code *discarded;
+	struct split_units *split;
 };
 
 // Consumes `fd`.
@@ -96,7 +97,7 @@ static struct ember_error *open_shared(struct source_lines *lines, const struct 
 }
 
 struct ember_error *source_lines_open(struct object *object, struct debuginfod *client,
-				      struct source_lines **ret)
+				      const struct user *user, struct source_lines **ret)
 {
 	*ret = NULL;
 	enum source_lines_place place = source_lines_find(object);
@@ -121,6 +122,7 @@ struct ember_error *source_lines_open(struct object *object, struct debuginfod *
 		return NULL;
 	close_fd(&fd);
 	TRY(open_shared(lines, object, client));
+	lines->split = split_units_create(object, user);
 	*ret = TAKE(lines);
 	return NULL;
 }
@@ -129,6 +131,7 @@ void source_lines_close(struct source_lines *lines)
 {
 	if (!lines)
 		return;
+	split_units_destroy(lines->split);
 	discarded_code_destroy(lines->discarded);
 	dwarf_end(lines->dwarf);
 	dwarf_end(lines->shared_dwarf);
@@ -140,6 +143,11 @@ void source_lines_close(struct source_lines *lines)
 Dwarf *source_lines_dwarf(const struct source_lines *lines)
 {
 	return lines->dwarf;
+}
+
+struct split_units *source_lines_split(const struct source_lines *lines)
+{
+	return lines->split;
 }
 
 bool source_lines_is_discarded(const struct source_lines *lines, Dwarf_Die *function)
@@ -309,6 +317,22 @@ static void set_innermost_lines(const struct unit *unit, Dwarf_Die *root)
 	}
 }
 
+static bool read_files(struct unit *unit, Dwarf_Die *root)
+{
+	uint8_t type = 0;
+	dwarf_cu_info(root->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+	if (type != DW_UT_split_compile)
+		return dwarf_getsrcfiles(root, &unit->files, &unit->file_count) == 0;
+
+	// libdw has taken a skeleton for a split unit, and would give it the first unit's files.
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+	return dwarf_formudata(dwarf_attr(root, DW_AT_stmt_list, &attribute), &offset) == 0 &&
+	       dwarf_next_lines(unit->lines->dwarf, offset, &(Dwarf_Off){ 0 },
+				&(Dwarf_CU *){ NULL }, &unit->files, &unit->file_count, NULL,
+				NULL) == 0;
+}
+
 static void answer_unit(struct source_lines *lines, Dwarf_Die *root,
 			struct source_query_array queries)
 {
@@ -317,9 +341,10 @@ static void answer_unit(struct source_lines *lines, Dwarf_Die *root,
 		return;
 
 	struct unit unit = { .lines = lines, .queries = queries };
-	if (dwarf_getsrcfiles(root, &unit.files, &unit.file_count) != 0)
+	if (!read_files(&unit, root))
 		unit.file_count = 0;
-	source_each_entry(root, may_hold_code, &unit);
+	Dwarf_Die entries = split_units_resolve(lines->split, root);
+	source_each_entry(&entries, may_hold_code, &unit);
 	set_innermost_lines(&unit, root);
 }
 
@@ -330,6 +355,6 @@ void source_lines_answer(struct source_lines *lines, struct source_query_array q
 	uint8_t type;
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(lines->dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;)
-		if (type == DW_UT_compile || type == DW_UT_skeleton)
+		if (type == DW_UT_compile || split_unit_is_skeleton(&root))
 			answer_unit(lines, &root, queries);
 }

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "object/debuginfod.h"
+#include "symbols/split_units.h"
 
 // Inlined calls that lie deeper than this, counting blocks and namespaces, are left out.
 #define SCOPE_DEPTH_LIMIT 256
@@ -37,13 +38,15 @@ enum source_lines_place {
 // Where the object has DWARF to read.
 enum source_lines_place source_lines_find(struct object *object);
 
-// Gives NULL if the object has no DWARF. `client` may be NULL.
+// Gives NULL if the object has no DWARF. `client` may be NULL. Split DWARF is read with the rights
+// of `user`, who may be NULL too.
 struct ember_error *source_lines_open(struct object *object, struct debuginfod *client,
-				      struct source_lines **ret);
+				      const struct user *user, struct source_lines **ret);
 void source_lines_close(struct source_lines *lines);
 DEFINE_OWNED(struct source_lines *, source_lines_close)
 
 Dwarf *source_lines_dwarf(const struct source_lines *lines);
+struct split_units *source_lines_split(const struct source_lines *lines);
 
 // Whether a function's entry has no code that the linker kept.
 bool source_lines_is_discarded(const struct source_lines *lines, Dwarf_Die *function);

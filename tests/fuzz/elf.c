@@ -11,7 +11,7 @@
 static void read_lines(struct object *object, struct source_query_array queries)
 {
 	OWNED(source_lines_close) struct source_lines *lines = NULL;
-	ember_error_destroy(source_lines_open(object, NULL, &lines));
+	ember_error_destroy(source_lines_open(object, NULL, NULL, &lines));
 	if (lines)
 		source_lines_answer(lines, queries);
 	array_each(query, queries) {

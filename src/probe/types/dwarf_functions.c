@@ -24,7 +24,8 @@ struct dwarf_functions {
 	struct dwarf_types *types;
 	ARRAY(struct unit_range) ranges; // sorted
 	// Of the units that have been needed so far.
-	MAP(PAIR(void *, bool)) indexed, inlined; // by their entries
+	MAP(PAIR(void *, bool)) indexed; // by their entries
+	MAP(PAIR(void *, const char *)) inlined; // the names of functions, by their entries
 	MAP(PAIR(uint64_t, Dwarf_Die)) by_start;
 };
 
@@ -40,14 +41,14 @@ struct ember_error *dwarf_functions_create(struct object *object, struct code *c
 {
 	struct source_lines *source;
 	*ret = NULL;
-	TRY(source_lines_open(object, NULL, &source));
+	TRY(source_lines_open(object, NULL, NULL, &source));
 	if (!source)
 		return NULL;
 
 	Dwarf *dwarf = source_lines_dwarf(source);
 	struct dwarf_functions *functions = *ret = NEW(struct dwarf_functions);
 	*functions =
-		(struct dwarf_functions){ source, code,	 pool,	dwarf_types_create(dwarf, pool),
+		(struct dwarf_functions){ source, code,	 pool,	dwarf_types_create(source, pool),
 					  { 0 },  { 0 }, { 0 }, { 0 } };
 	struct unit_range range;
 	for (Dwarf_CU *unit = NULL;
@@ -83,7 +84,7 @@ static bool index_entry(void *context, Dwarf_Die *die, int depth)
 	Dwarf_Addr base, start, end;
 	if (dwarf_tag(die) == DW_TAG_inlined_subroutine &&
 	    die_follow(die, DW_AT_abstract_origin, &origin))
-		map_set(&functions->inlined, origin.addr, true);
+		map_set(&functions->inlined, origin.addr, dwarf_diename(&origin) ?: "");
 	if (dwarf_tag(die) == DW_TAG_subprogram &&
 	    !source_lines_is_discarded(functions->source, die))
 		for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
@@ -93,9 +94,14 @@ static bool index_entry(void *context, Dwarf_Die *die, int depth)
 
 static void index_unit(struct dwarf_functions *functions, Dwarf_Die *root)
 {
-	if (!map_get(&functions->indexed, root->addr))
-		source_each_entry(root, index_entry, functions);
+	if (map_get(&functions->indexed, root->addr))
+		return;
 	map_set(&functions->indexed, root->addr, true);
+	struct split_units *split = source_lines_split(functions->source);
+	Dwarf_Die entries = split_units_resolve(split, root);
+	// A parameter whose type is not known would misplace those after it.
+	if (entries.addr == root->addr || !split_units_lack_types(split))
+		source_each_entry(&entries, index_entry, functions);
 }
 
 bool dwarf_functions_were_inlined(struct dwarf_functions *functions, const char *name)
@@ -105,12 +111,9 @@ bool dwarf_functions_were_inlined(struct dwarf_functions *functions, const char 
 	array_each(range, functions->ranges)
 		index_unit(functions, &range->root);
 	const char *last_part = strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
-	map_each(entry, functions->inlined) {
-		Dwarf_Die die;
-		if (dwarf_die_addr_die(source_lines_dwarf(functions->source), entry->key, &die) &&
-		    strcmp(dwarf_diename(&die) ?: "", last_part) == 0)
+	map_each(entry, functions->inlined)
+		if (strcmp(entry->value, last_part) == 0)
 			return true;
-	}
 	return false;
 }
 

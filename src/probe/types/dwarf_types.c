@@ -8,7 +8,7 @@
 // NOLINTBEGIN(misc-no-recursion): types are trees, and every descent counts its depth.
 
 struct dwarf_types {
-	Dwarf *dwarf;
+	struct source_lines *source;
 	struct type_pointer_array *pool;
 	MAP(PAIR(void *, struct type *)) by_entry;
 	ARRAY(Dwarf_Die) records; // a type's id is an index
@@ -18,10 +18,10 @@ struct dwarf_types {
 	unsigned loading; // how many types are being loaded, one for another
 };
 
-struct dwarf_types *dwarf_types_create(Dwarf *dwarf, struct type_pointer_array *pool)
+struct dwarf_types *dwarf_types_create(struct source_lines *source, struct type_pointer_array *pool)
 {
 	struct dwarf_types *types = NEW(struct dwarf_types);
-	types->dwarf = dwarf;
+	types->source = source;
 	types->pool = pool;
 	return types;
 }
@@ -100,15 +100,28 @@ static void index_definitions(struct dwarf_types *types, Dwarf_Die *scope, const
 	}
 }
 
+// A file of split DWARF may have units of types besides its compilation unit.
+static void index_units(struct dwarf_types *types, Dwarf *dwarf, bool may_be_split)
+{
+	Dwarf_Die root;
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
+		Dwarf_Die entries =
+			may_be_split ? split_units_resolve(source_lines_split(types->source), &root)
+				     : root;
+		if (entries.addr == root.addr)
+			index_definitions(types, &root, "", 0);
+		else
+			index_units(types, dwarf_cu_getdwarf(entries.cu), false);
+	}
+}
+
 // A unit that uses only pointers to a structure need not define it.
 static bool find_definition(struct dwarf_types *types, Dwarf_Die *die)
 {
 	if (!types->has_definitions) {
 		types->has_definitions = true;
-		Dwarf_Die root;
-		for (Dwarf_CU *unit = NULL;
-		     dwarf_get_units(types->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
-			index_definitions(types, &root, "", 0);
+		index_units(types, source_lines_dwarf(types->source), true);
 	}
 
 	OWNED(free) Dwarf_Die *scopes = NULL;

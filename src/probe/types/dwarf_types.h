@@ -6,11 +6,13 @@
 
 #include "base/array.h"
 #include "probe/types/type.h"
+#include "symbols/source_lines.h"
 
 struct dwarf_types;
 
-// `dwarf` and `pool` must outlive the result.
-struct dwarf_types *dwarf_types_create(Dwarf *dwarf, struct type_pointer_array *pool);
+// `source` and `pool` must outlive the result.
+struct dwarf_types *dwarf_types_create(struct source_lines *source,
+				       struct type_pointer_array *pool);
 void dwarf_types_destroy(struct dwarf_types *types);
 
 // The type of a parameter or member, or what a function returns.
