@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "model/method_name.h"
 
 // Combining marks beyond this many on one character count as cells, so that shortened text is short
 // in bytes too.
@@ -138,6 +139,24 @@ char *display_shortened(const char *text, unsigned width)
 	while (left > width / 2)
 		left -= take_glyph(&tail);
 	return string_format("%.*s…%s", (int)bytes_of(text, (width - 1) / 2), text, tail);
+}
+
+char *display_function(const char *name, unsigned width)
+{
+	OWNED(free) char *fitted = method_name_fit(name, width, display_length);
+	return display_shortened(fitted, width);
+}
+
+unsigned display_room(unsigned used, unsigned most)
+{
+	enum {
+		LEAST = 16
+	};
+	struct winsize window;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) != 0 || !window.ws_col)
+		return most;
+	// The last cell is for the mark of a row that is cut.
+	return (unsigned)clamp((int64_t)window.ws_col - used - 1, LEAST, most);
 }
 
 char *display_column(const char *text, unsigned width)

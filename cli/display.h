@@ -32,5 +32,12 @@ int display_field(const char *text, int width);
 // Shortens `text` to `width` cells by dropping its middle. The caller frees the result.
 char *display_shortened(const char *text, unsigned width);
 
-// The same, made printable first, and padded to that width.
+// The same for a function's name. That of a method loses its types and its package first.
+char *display_function(const char *name, unsigned width);
+
+// How many cells a terminal has after the first `used` of a row, or `most` if that is less. It is
+// never too few to be of use.
+unsigned display_room(unsigned used, unsigned most);
+
+// As display_shortened(), made printable first, and padded to that width.
 char *display_column(const char *text, unsigned width);

@@ -34,6 +34,13 @@ char *markdown_code(const char *text)
 	return string_format("<code>%s</code>", safe);
 }
 
+char *markdown_function(const char *name)
+{
+	OWNED(free) char *printable = text_printable(name);
+	OWNED(free) char *shortened = display_function(printable, CODE_WIDTH);
+	return markdown_code(shortened);
+}
+
 void markdown_warning(const char *text)
 {
 	OWNED(free) char *printable = text_printable(text);

@@ -5,6 +5,9 @@
 // The caller frees the result.
 char *markdown_code(const char *text);
 
+// The same for the name of a function.
+char *markdown_function(const char *name);
+
 // Prints an empty line, and then a sentence of our own that may quote users' text, all of it
 // escaped.
 void markdown_warning(const char *text);

@@ -143,6 +143,7 @@ sources = runtime_sources + files(
   'library/stream.c',
   'model/counters.c',
   'model/file_names.c',
+  'model/method_name.c',
   'model/namer.c',
   'model/redactor.c',
   'model/secret_names.c',

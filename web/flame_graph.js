@@ -7,6 +7,7 @@ const NAMED_PERCENT = 1.2;
 /**
  * @typedef {object} Frame
  * @property {SVGElement} element
+ * @property {SVGTextElement} text
  * @property {string} name
  * @property {number} start The samples to its left.
  * @property {number} end
@@ -24,9 +25,11 @@ const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
 const flameFrames = Array.from(byId("frames").children, (child) => {
   const element = /** @type {SVGElement} */ (child);
   const start = Number(element.dataset.start);
+  const text = /** @type {SVGTextElement} */ (element.querySelector("text"));
   return {
     element,
-    name: element.querySelector("text")?.textContent ?? "",
+    text,
+    name: text.dataset.name ?? text.textContent ?? "",
     start,
     end: start + Number(element.dataset.samples),
     y: Number(element.getAttribute("y")),
@@ -74,6 +77,24 @@ function search() {
   byId("matched").textContent = text && `${samples} ${unit} match, ${share.toFixed(1)}%`;
 }
 
+const ruler = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));
+ruler.font = "11.5px system-ui, sans-serif";
+
+// A method's name loses its types and then its leading parts, as in src/model/method_name.h.
+function fitMethods() {
+  const graph = /** @type {SVGSVGElement} */ (zoomed.element.ownerSVGElement);
+  const scale = graph.width.baseVal.value / (zoomed.end - zoomed.start);
+  for (const frame of flameFrames) {
+    const bare = frame.text.dataset.bare;
+    if (!bare || frame.element.classList.contains("hidden") || frame.element.classList.contains("narrow")) continue;
+    const { start, end } = inView(frame);
+    const room = (end - start) * scale - 5;
+    const parts = bare.split(".").slice(1).slice(-32);
+    const forms = [frame.name, bare, ...parts.slice(0, -1).map((_, first) => `…${parts.slice(first).join(".")}`)];
+    frame.text.textContent = forms.find((form) => ruler.measureText(form).width <= room) ?? parts[parts.length - 1];
+  }
+}
+
 /** @param {Frame} target */
 function zoom(target) {
   zoomed = target;
@@ -90,6 +111,7 @@ function zoom(target) {
       frame.element.setAttribute("width", `${width}%`);
     }
   }
+  fitMethods();
   search();
 }
 
@@ -98,6 +120,10 @@ for (const frame of flameFrames) {
   frame.element.addEventListener("mouseover", () => {
     byId("details").textContent = frame.element.querySelector("title")?.textContent ?? "";
   });
+}
+if (zoomed) {
+  fitMethods();
+  window.addEventListener("resize", fitMethods);
 }
 searchBox.addEventListener("input", search);
 document.addEventListener("keydown", (event) => {

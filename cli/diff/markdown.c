@@ -44,7 +44,9 @@ static void print_changes(const struct differ *differ, const char *what, const c
 		array_each(row, rows) {
 			if (!count++)
 				print_header(what, last_column);
-			OWNED(free) char *name = markdown_code(row->name);
+			OWNED(free)
+			char *name = row->object ? markdown_function(row->name)
+						 : markdown_code(row->name);
 			OWNED(free) char *object = row->object ? markdown_code(row->object) : NULL;
 			print_row(name, !differ->comparison->event, row->amounts, object);
 		}

@@ -1,9 +1,13 @@
+#include <limits.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "diff/diff.h"
+#include "model/method_name.h"
 
 // A step is listed if it changed by this part of the whole.
 #define NOTABLE_PART 200
+#define FIGURES_WIDTH 48
 #define NAMED_ITEMS 3
 #define ITEM_WIDTH 60
 
@@ -106,9 +110,11 @@ static void print_row(bool is_time, const uint64_t amounts[SIDE_COUNT], const ch
 		      const char *object)
 {
 	struct change_figures figures = diff_figures(is_time, amounts);
+	OWNED(free)
+	char *fitted = method_name_fit(name, display_room(FIGURES_WIDTH, UINT_MAX), display_length);
 	display_row("%11s %11s %12s %9s  %s%s%s%s", figures.old.text, figures.new.text,
-		    figures.change.text, figures.share.text, name, object ? " (" : "", object ?: "",
-		    object ? ")" : "");
+		    figures.change.text, figures.share.text, object ? fitted : name,
+		    object ? " (" : "", object ?: "", object ? ")" : "");
 }
 
 static void print_changes(const struct differ *differ, const char *what,

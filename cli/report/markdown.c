@@ -150,7 +150,7 @@ static void print_functions(const struct report *report, const char *what,
 	double total = (double)report->calls->nodes.items[0].total;
 	for (size_t i = 0; i < SHOWN(report, functions) && functions.items[i].self; i++) {
 		const struct hot_function *function = &functions.items[i];
-		OWNED(free) char *name = markdown_code(function->label->name);
+		OWNED(free) char *name = markdown_function(function->label->name);
 		OWNED(free) char *object = markdown_code(function->label->object);
 		if (!i)
 			printf("\n#### %s\n\n| Self | With callees | Function | In |\n|--:|--:|---|---|\n",

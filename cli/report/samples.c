@@ -5,6 +5,7 @@
 #include "display.h"
 #include "report/report.h"
 
+#define SHARES_WIDTH 17
 #define FUNCTION_WIDTH 70
 #define PATH_STEP_WIDTH 36
 // A call path with under a hundredth of the samples says nothing.
@@ -19,7 +20,9 @@ static void print_functions(const struct report *report, struct hot_function_arr
 {
 	for (size_t i = 0; i < SHOWN(report, functions) && functions.items[i].self; i++) {
 		const struct hot_function *function = &functions.items[i];
-		OWNED(free) char *name = display_shortened(function->label->name, FUNCTION_WIDTH);
+		OWNED(free)
+		char *name = display_function(function->label->name,
+					      display_room(SHARES_WIDTH, FUNCTION_WIDTH));
 		display_row("%7s %7s  %-*s  %s", share(report, function->self).text,
 			    share(report, function->total).text, display_field(name, 40), name,
 			    function->label->object);
@@ -31,7 +34,7 @@ static char *describe_path(const struct hot_path *path)
 	char *line = string_format("%s:", path->key.program->name);
 	for (size_t depth = 0; depth < HOT_PATH_DEPTH && path->key.calls[depth]; depth++) {
 		OWNED(free)
-		char *name = display_shortened(path->key.calls[depth]->name, PATH_STEP_WIDTH);
+		char *name = display_function(path->key.calls[depth]->name, PATH_STEP_WIDTH);
 		string_append(&line, "%s %s", depth ? " <" : "", name);
 	}
 	return line;

@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "display.h"
+#include "model/method_name.h"
 
 #define DEFAULT (-1)
 
@@ -96,6 +98,12 @@ void pen_write(struct pen *pen, enum style style, const char *format, ...)
 		width++;
 	}
 	put(pen, style, text, length, width);
+}
+
+char *pen_fit_function(const struct pen *pen, const char *name, int spare)
+{
+	int room = pen->end - pen->x - spare;
+	return method_name_fit(name, room > 0 ? (size_t)room : 0, display_length);
 }
 
 void pen_fill(struct pen *pen, enum style style)

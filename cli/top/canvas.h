@@ -42,6 +42,10 @@ struct pen pen_take(struct pen *pen, int width);
 void pen_write(struct pen *pen, enum style style, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
+// Shortens the name of a method to what is left, less `spare` cells, so that pen_write() does not
+// cut the method off. The caller frees the result.
+char *pen_fit_function(const struct pen *pen, const char *name, int spare);
+
 // Fills what is left with spaces.
 void pen_fill(struct pen *pen, enum style style);
 

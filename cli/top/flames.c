@@ -123,10 +123,11 @@ static void describe(const struct call_tree *tree, uint32_t node, int y)
 	double whole = (double)tree->nodes.items[0].total;
 	OWNED(free) char *name = label_text(label);
 	struct pen pen = pen_at(y);
-	pen_write(&pen, STYLE_BAND, " %s total, %s self, %s samples: %s  %s",
+	pen_write(&pen, STYLE_BAND, " %s total, %s self, %s samples: ",
 		  display_percent((double)call->total, whole).text,
-		  display_percent((double)call->self, whole).text, display_count(call->total).text,
-		  name, label->object);
+		  display_percent((double)call->self, whole).text, display_count(call->total).text);
+	OWNED(free) char *fitted = pen_fit_function(&pen, name, 1);
+	pen_write(&pen, STYLE_BAND, "%s  %s", fitted, label->object);
 	pen_fill(&pen, STYLE_BAND);
 }
 
@@ -153,8 +154,9 @@ void flames_draw(struct view *view, struct area area)
 						     : style_of(label, view->lens.search);
 		OWNED(free) char *name = label_text(label);
 		pen_write(&pen, style, "▏");
+		OWNED(free) char *fitted = pen_fit_function(&pen, name, 0);
 		if (pen.end - pen.x > 1)
-			pen_write(&pen, style, "%s", name);
+			pen_write(&pen, style, "%s", fitted);
 		pen_fill(&pen, style);
 	}
 }

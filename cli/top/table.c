@@ -53,7 +53,8 @@ static void put_function(struct line *line, const struct row *row, bool is_wide)
 	struct line cell = *line;
 	cell.pen = pen_take(&line->pen, room - object_width);
 	pen_write(&cell.pen, style_on(line, STYLE_FAINT), "%s", relations[row->relation]);
-	put_cell(&cell, cell.pen.x - cell.pen.end + 1, style_of(row), "FUNCTION", name);
+	OWNED(free) char *fitted = name ? pen_fit_function(&cell.pen, name, 1) : NULL;
+	put_cell(&cell, cell.pen.x - cell.pen.end + 1, style_of(row), "FUNCTION", fitted);
 	put_cell(line, -object_width, STYLE_FAINT, "OBJECT", row->label ? row->label->object : "");
 }
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "export/export.h"
 #include "export/svg.h"
+#include "model/method_name.h"
 #include "model/redactor.h"
 
 EMBED(flame_graph_css, "web/flame_graph.css");
@@ -21,6 +22,8 @@ EMBED(flame_graph_js, "web/flame_graph.js");
 // Narrower frames are drawn only once zoomed in on, and without their names. The script agrees.
 #define VISIBLE_PERCENT 0.02
 #define NAMED_PERCENT 1.2
+// Until the script has measured, names are fitted to a window that is this many letters wide.
+#define ASSUMED_LETTERS 170
 
 struct graph {
 	const struct call_tree *tree;
@@ -83,6 +86,26 @@ static void put_change(const struct graph *graph, const uint64_t amounts[SIDE_CO
 		fprintf(out, ", %+.1f%%", 100 * change_growth(amounts) / (double)amounts[SIDE_OLD]);
 }
 
+// A frame hides the end of a name that is too long. That would be the best part of a method's name,
+// so those are shortened, and the script is told how to do it again.
+static void put_name(const char *name, double percent, FILE *out)
+{
+	OWNED(free) char *bare = method_name_bare(name);
+	OWNED(free)
+	char *fitted = method_name_fit(name, (size_t)(percent * ASSUMED_LETTERS / 100), strlen);
+	fputs("<text x=\"3\" y=\"12\"", out);
+	if (bare) {
+		fputs(" data-name=\"", out);
+		put_escaped(name, out);
+		fputs("\" data-bare=\"", out);
+		put_escaped(bare, out);
+		fputc('"', out);
+	}
+	fputc('>', out);
+	put_escaped(fitted, out);
+	fputs("</text>", out);
+}
+
 static void put_frame(const struct graph *graph, uint32_t index, uint64_t start, FILE *out)
 {
 	const struct call_tree *tree = graph->tree;
@@ -120,9 +143,9 @@ static void put_frame(const struct graph *graph, uint32_t index, uint64_t start,
 		put_change_colour(amounts, node->total, out);
 	else
 		put_colour(label, out);
-	fputs("\"/><text x=\"3\" y=\"12\">", out);
-	put_escaped(name, out);
-	fputs("</text></svg>\n", out);
+	fputs("\"/>", out);
+	put_name(name, width, out);
+	fputs("</svg>\n", out);
 }
 
 static int compare_totals(const void *left, const void *right)

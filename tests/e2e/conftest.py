@@ -89,6 +89,17 @@ def saved_plain(saved):
 
 
 @pytest.fixture
+def saved_methods(saved_plain):
+    """Two of its functions have names from Java that are too long for any window."""
+    package = "com.example." + "department." * 30
+    rename = "UPDATE string SET text = '{}' WHERE text = '{}';"
+    return saved_plain.altered(
+        rename.format(f"long {package}Cart.total({package}Item, int)", "burn")
+        + rename.format(f"{package}Shop.checkout", "inner")
+    )
+
+
+@pytest.fixture
 def saved_build(saved):
     run(WORKLOADS / "make-project", "project", "12")
     return saved("build", "make", "-C", "project", "-j2")

@@ -1,5 +1,7 @@
 """The SVG flame graph, in a real browser."""
 
+import re
+
 import pytest
 from harness import emberline
 from selenium.webdriver.common.action_chains import ActionChains
@@ -45,3 +47,18 @@ def test_zoom_and_search(page, saved_build):
     ActionChains(page).send_keys("/", "[", Keys.ESCAPE).perform()
     assert box(page, "cc1").is_displayed()
     assert matched(page) == ""
+
+
+def test_long_names_keep_their_method(saved_methods, browser, tmp_path):
+    emberline("export", saved_methods.path, "-o", "flames.svg")
+    assert re.search(r">…[\w.]+\.Cart\.total</text>", (tmp_path / "flames.svg").read_text())
+    browser.get((tmp_path / "flames.svg").as_uri())
+    shown = browser.execute_script(
+        "return [...document.querySelectorAll('svg:not(.narrow, .hidden) > [data-bare]')].map(t =>"
+        " [t.textContent, t.previousSibling.getBBox().width - t.getComputedTextLength()])"
+    )
+    assert [text.split(".")[-2:] for text, _ in shown] == [["Shop", "checkout"], ["Cart", "total"]]
+    # Each fits, and one more part would not.
+    assert all(3 <= spare < 100 for _, spare in shown), shown
+    ActionChains(browser).send_keys("/", "^long com").perform()
+    assert matched(browser).startswith(f"{saved_methods.stacks().where(';long ').total()} samples")

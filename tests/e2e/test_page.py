@@ -213,6 +213,23 @@ def test_flame_graph_zooms_searches_and_inverts(show, saved_build):
     assert page.text("#matches") == "2 processes" and page.text("#about-title") == "cc1"
 
 
+def test_long_names_keep_their_method(show, saved_methods):
+    page = show(saved_methods)
+    drawn = page.script(
+        "const texts = [], {flame} = viewer;"
+        "flame.surface.pen.fillText = (text) => texts.push(text);"
+        "flame.paint(flame.surface.pen); return texts"
+    )
+    ends = [text.split(".")[-2:] for text in drawn if "department" in text]
+    assert ends == [["Shop", "checkout"], ["Cart", "total"]]
+    in_table = page.script(
+        "return [...document.querySelectorAll('.method > :nth-child(2)')].map(m => [m.textContent,"
+        " m.scrollWidth <= m.clientWidth &&"
+        " m.getBoundingClientRect().right < m.closest('td').getBoundingClientRect().right])"
+    )
+    assert in_table == [[".total", True], [".checkout", True]]
+
+
 def test_frames_have_their_file_line_and_kind(show, saved_plain):
     page = show(saved_plain)
     page.point_at_box("middle", click=False)

@@ -167,3 +167,10 @@ def test_inspect_truncated_file(size):
 )
 def test_mistakes_get_one_line(arguments, status, message):
     assert message in one_line(emberline(*arguments, status=status))
+
+
+@pytest.mark.parametrize("options", [[], ["--markdown"]], ids=["text", "markdown"])
+def test_long_names_keep_their_method(saved_methods, options):
+    report = emberline("report", saved_methods.path, *options).stdout
+    assert re.search(r"%[ |`]+…(department\.)+Cart\.total\b", report)
+    assert options or re.search(r"Cart\.total < …[\w.]+Shop\.checkout < middle", report)

@@ -99,6 +99,15 @@ def terminal():
         terminal.tmux("kill-server", status=None)
 
 
+def test_long_names_keep_their_method(terminal):
+    name = f"long com.{'department.' * 20}Cart.total(int, long)"
+    run("objcopy", f"--redefine-sym=burn={name}", SHAPES, "shop")
+    terminal.start("--", "./shop", "plain", "150")
+    terminal.see(r"finished(.*\n)+.*█.* …(department\.)+Cart\.total +shop")
+    terminal.press("4")
+    terminal.see(r"▏…(department\.)+Cart\.total\b")
+
+
 def test_functions_calls_and_flames_outlast_the_command(terminal):
     terminal.start("--", SHAPES, "plain", "300")
     terminal.see(r"finished \(exit 0\).*\n [\d,]+ samples, \d+ incomplete, 0 lost.* 1 exited")

@@ -22,6 +22,31 @@ TEST(shortening_splits_no_character_from_its_marks)
 	assert_text(display_shortened("ae" ACUTE "cde" ACUTE "fg", 5), "ae" ACUTE "…fg");
 }
 
+TEST(a_method_is_the_last_of_its_name_to_go)
+{
+	const char *typed = "java.lang.String com.example.shop.Cart.total(int, java.util.List)";
+	assert_text(display_function(typed, 70), typed);
+	assert_text(display_function(typed, 60), "com.example.shop.Cart.total");
+	const char *names[] = { typed, "com.example.shop.Cart.total" };
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		assert_text(display_function(names[i], 26), "…example.shop.Cart.total");
+		assert_text(display_function(names[i], 11), "…Cart.total");
+		assert_text(display_function(names[i], 10), "total");
+		assert_text(display_function(names[i], 4), "t…al");
+	}
+	assert_text(display_function("void com.example.Cart.<init>()", 14), "…Cart.<init>");
+	assert_text(display_function("com.example.Cart$$Lambda/0x00007f0c.apply", 14), "apply");
+	assert_text(display_function("com.example.漢字$1.größe", 13), "…漢字$1.größe");
+}
+
+TEST(other_functions_lose_their_middle)
+{
+	assert_text(display_function("parse_the_header.cold", 11), "parse….cold");
+	assert_text(display_function("shop::Cart<A.B>::total", 11), "shop:…total");
+	assert_text(display_function("net/http.(*conn).serve", 11), "net/h…serve");
+	assert_text(display_function("(anonymous) App.js:3", 11), "(anon….js:3");
+}
+
 TEST(any_text_fills_its_column_and_is_short_in_bytes)
 {
 	static const char *const pieces[] = { ACUTE, "a", "é", "漢", "😀", "\xe2\x82", "\n" };
@@ -42,5 +67,7 @@ TEST(any_text_fills_its_column_and_is_short_in_bytes)
 	}
 }
 
-RUN_TESTS(CASE(columns_are_padded_by_cells), CASE(shortening_splits_no_character_from_its_marks),
+RUN_TESTS(CASE(columns_are_padded_by_cells), CASE(a_method_is_the_last_of_its_name_to_go),
+	  CASE(other_functions_lose_their_middle),
+	  CASE(shortening_splits_no_character_from_its_marks),
 	  CASE(any_text_fills_its_column_and_is_short_in_bytes))

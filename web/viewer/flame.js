@@ -2,7 +2,7 @@
 
 import { frameColour } from "viewer/colours.js";
 import { showTip, Surface } from "viewer/dom.js";
-import { count, percent } from "viewer/format.js";
+import { count, fitMethod, percent } from "viewer/format.js";
 /** @import { Box, Stacks } from "viewer/stacks.js" */
 
 const ROW = 18;
@@ -114,7 +114,9 @@ export class Flame {
       pen.roundRect(x, top, Math.max(width - 1, width / 2), ROW - 1, 2);
       pen.fill();
       pen.fillStyle = isMatch ? "#fff" : ink;
-      surface.write(this.name(box), x + 4, top + ROW / 2, width - 8);
+      const room = width - 8;
+      const fits = (/** @type {string} */ text) => pen.measureText(text).width <= room;
+      if (room > 0) surface.write(fitMethod(this.name(box), fits), x + 4, top + ROW / 2, room);
     }
   }
 }

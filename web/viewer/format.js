@@ -70,3 +70,29 @@ export function matcher(text) {
   return (/** @type {string} */ name) =>
     name.toLowerCase().includes(lower) || Boolean(pattern?.test(name));
 }
+
+/**
+ * Takes apart a name like `long com.example.Cart.total(int)`, by the rules of src/model/method_name.h.
+ * @param {string} name
+ * @returns {{result: string, parts: string[], parameters: string} | undefined} Nothing for other names.
+ */
+export function parseMethod(name) {
+  const typed = /^([^ (]* )?([^ :(]+)(\([^)]*\))$/.exec(name);
+  const [, result = "", bare, parameters = ""] = typed ?? /^()([^ :(]+)$/.exec(name) ?? [];
+  const parts = bare?.split(".") ?? [];
+  if (parts.length < 2 || !/^\D/.test(parts[parts.length - 1])) return undefined;
+  return typed || /^[A-Z]|\$/.test(parts.slice(-2).join(".")) ? { result, parts, parameters } : undefined;
+}
+
+/**
+ * The longest form of a method's name that fits, or else the method alone. Other names stay as they are.
+ * @param {string} name
+ * @param {(text: string) => boolean} fits
+ */
+export function fitMethod(name, fits) {
+  const all = parseMethod(name)?.parts;
+  if (!all) return name;
+  const parts = all.slice(1).slice(-32);
+  const forms = [name, all.join("."), ...parts.slice(0, -1).map((_, first) => `…${parts.slice(first).join(".")}`)];
+  return forms.find(fits) ?? parts[parts.length - 1];
+}

@@ -2,10 +2,23 @@
 
 import { frameColour } from "viewer/colours.js";
 import { byId, element, swatch } from "viewer/dom.js";
-import { count, percent } from "viewer/format.js";
+import { count, parseMethod, percent } from "viewer/format.js";
 /** @import { FunctionRow, Stacks } from "viewer/stacks.js" */
 
 const ROW_LIMIT = 300;
+
+/**
+ * A method's name is in three parts, so that the style sheet can cut the outer ones first.
+ * @param {string} name
+ */
+function nameCell(name) {
+  const method = parseMethod(name);
+  if (!method) return name;
+  const { result, parts, parameters } = method;
+  const before = result + parts.slice(0, -1).join(".");
+  const pieces = [element("bdi", before), `.${parts[parts.length - 1]}`, parameters];
+  return element("span.method", ...pieces.map((piece) => element("span", piece)));
+}
 
 export class FunctionTable {
   /**
@@ -58,7 +71,8 @@ export class FunctionTable {
       return cell;
     });
     cells[0].style.setProperty("--share", `${(100 * self) / most}%`);
-    const named = element("td", swatch(frameColour(kind[label])), name[label], element("span.faint", object[label]));
+    const place = element("span.faint", object[label]);
+    const named = element("td", swatch(frameColour(kind[label])), nameCell(name[label]), place);
     named.title = name[label];
     const line = element("tr", ...cells, named);
     line.addEventListener("click", () => this.choose(name[label]));
