@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "object/debuginfod.h"
+#include "symbols/split_units.h"
 
 // Inlined calls that lie deeper than this, counting blocks and namespaces, are left out.
 #define SCOPE_DEPTH_LIMIT 256
@@ -37,16 +38,26 @@ enum source_lines_place {
 // Where the object has DWARF to read.
 enum source_lines_place source_lines_find(struct object *object);
 
-// Gives NULL if the object has no DWARF. `client` may be NULL.
+// Gives NULL if the object has no DWARF. `client` may be NULL. Split DWARF is read with the rights
+// of `user`, who may be NULL too.
 struct ember_error *source_lines_open(struct object *object, struct debuginfod *client,
-				      struct source_lines **ret);
+				      const struct user *user, struct source_lines **ret);
 void source_lines_close(struct source_lines *lines);
 DEFINE_OWNED(struct source_lines *, source_lines_close)
 
 Dwarf *source_lines_dwarf(const struct source_lines *lines);
+struct split_units *source_lines_split(const struct source_lines *lines);
 
-// Visits the entries below `root`, and those below each for which `visit` returns true.
-void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die),
+// Whether a function's entry has no code that the linker kept.
+bool source_lines_is_discarded(const struct source_lines *lines, Dwarf_Die *function);
+
+// Where the prologue of a function of the unit `root` ends, or UINT64_MAX. It begins at `start`.
+uint64_t source_lines_prologue_end(const struct source_lines *lines, Dwarf_Die *root,
+				   Dwarf_Die *function, uint64_t start);
+
+// Visits the entries below `root`, and those below each for which `visit` returns true. The
+// children of `root` have the depth 0.
+void source_each_entry(Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die, int depth),
 		       void *context);
 
 // Answers queries, sorted by address, visiting each compilation unit at most once. The

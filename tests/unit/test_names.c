@@ -2,6 +2,7 @@
 
 #include "capture/tasks/exec.h"
 #include "symbols/demangle.h"
+#include "symbols/jit_label.h"
 #include "symbols/kernel.h"
 
 TEST(cxx_and_rust_are_demangled)
@@ -10,6 +11,25 @@ TEST(cxx_and_rust_are_demangled)
 	assert_text(demangle("_ZN4shop4workEl.cold"), "shop::work");
 	assert_text(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
 	assert_text(demangle("_RNvNtCs1234_7mycrate5inner3run"), "mycrate::inner::run");
+}
+
+#define RUST_HASH "17h0123456789abcdefE"
+
+TEST(rust_names_have_their_own_letters)
+{
+	assert_text(demangle("_ZN4shop13gr$uf6$$udf$e" RUST_HASH), "shop::größe");
+	assert_text(demangle("_ZN4shop15_$u6f22$$u5b57$" RUST_HASH), "shop::漢字");
+	assert_text(demangle("_ZN4shop9_$u20000$" RUST_HASH ".llvm.123"), "shop::\U00020000");
+	assert_text(demangle("_ZN48_$LT$shop..Ma$udf$$u20$as$u20$core..ops..Add$GT$3add" RUST_HASH),
+		    "<shop::Maß as core::ops::Add>::add");
+	assert_text(demangle("_RNvCs1234_4shopu9gre_6ka8i"), "shop::größe");
+}
+
+TEST(rust_escapes_that_are_no_letters_stay)
+{
+	assert_text(demangle("_ZN4shop28a$ud800$$u110000$$u9b$$u0$$u" RUST_HASH),
+		    "shop::a$ud800$$u110000$$u9b$$u0$$u");
+	assert_text(demangle("_ZN4shop6a$uf6$Ev"), "shop::a$uf6$");
 }
 
 TEST(versions_go_and_other_names_stay)
@@ -28,6 +48,30 @@ TEST(name_that_doubles_at_every_step_stays_mangled)
 		end += sprintf(end, "S0_IS%c_S%c_E", *digit, *digit);
 	stpcpy(end, "Evv");
 	assert_text(demangle(symbol), symbol);
+}
+
+static char *function_of(const char *name)
+{
+	struct jit_label label = jit_label_parse(name);
+	free(label.file);
+	return label.function;
+}
+
+TEST(every_tier_of_v8_gives_one_function)
+{
+	static const char *const marks[] = {
+		"", "~", "^", "+", "*", "+'", "*'", "o+", "o*", "o*'"
+	};
+	for (size_t i = 0; i < COUNT_OF(marks); i++) {
+		OWNED(free) char *named = string_format("JS:%sopen /app/a.js:3:14", marks[i]);
+		assert_text(function_of(named), "open");
+		OWNED(free) char *unnamed = string_format("JS:%s /app/a.js:3:14", marks[i]);
+		assert_text(function_of(unnamed), "(anonymous) a.js:3");
+	}
+	assert_text(function_of("JS:~o /app/a.js:3:14"), "o");
+	assert_text(function_of("JS:o*** /app/a.js:3:14"), "**");
+	assert_text(function_of("JS:wasm-function[0]-0-liftoff"), "wasm-function[0]-0");
+	assert_text(function_of("JS:wasm-function[0]-0-turbofan"), "wasm-function[0]-0");
 }
 
 TEST(program_name_is_not_cut)
@@ -55,4 +99,6 @@ TEST(trampoline_that_claims_a_page_hides_no_neighbour)
 
 RUN_TESTS(CASE(trampoline_that_claims_a_page_hides_no_neighbour), CASE(cxx_and_rust_are_demangled),
 	  CASE(versions_go_and_other_names_stay),
-	  CASE(name_that_doubles_at_every_step_stays_mangled), CASE(program_name_is_not_cut))
+	  CASE(name_that_doubles_at_every_step_stays_mangled), CASE(program_name_is_not_cut),
+	  CASE(rust_names_have_their_own_letters), CASE(rust_escapes_that_are_no_letters_stay),
+	  CASE(every_tier_of_v8_gives_one_function))
