@@ -97,6 +97,14 @@ def pack(architecture):
     return image
 
 
+def fetch_languages(architecture):
+    """Returns a tree with Debian 13's Java and Node, and the classes of the Java tests."""
+    packages = ["nodejs", "openjdk-21-jre-headless"]
+    tree = fetch_system(CACHE, DEBIAN_NAMES[architecture], packages, "languages", "trixie")
+    output("javac", "--release", "11", "-d", tree, ROOT / "tests/programs/runtimes/Shapes.java")
+    return tree
+
+
 def gather_modules(kernel, name):
     """The contents of a module by its name, after those of the modules that it needs."""
     path = next(kernel.glob(f"**/kernel/**/{re.sub('[-_]', '[-_]', name)}.ko*"))

@@ -95,12 +95,12 @@ def fetch_kernel(folder, release, architecture, meta_package):
     return tree
 
 
-def fetch_system(folder, architecture, packages):
-    """Returns a tree with the packages of this machine's release, and all that they depend on."""
-    tree = folder / f"system-{architecture}"
-    wanted = " ".join([own_release(), *packages])
+def fetch_system(folder, architecture, packages, name="system", release=None):
+    """Returns a tree with the packages and all that they need, by default of our own release."""
+    tree, release = folder / f"{name}-{architecture}", release or own_release()
+    wanted = " ".join([release, *packages])
     if not tree.exists() or (tree / "packages").read_text() != wanted:
-        archive = Archive(folder, own_release(), architecture)
+        archive = Archive(folder, release, architecture)
         archive.update()
         output(
             "apt-get",
@@ -112,9 +112,9 @@ def fetch_system(folder, architecture, packages):
             *packages,
         )
         partial = fresh(tree)
-        for name in ["bin", "sbin", "lib", "lib64"]:
-            (partial / "usr" / name).mkdir(parents=True)
-            (partial / name).symlink_to(f"usr/{name}")
+        for merged in ["bin", "sbin", "lib", "lib64"]:
+            (partial / "usr" / merged).mkdir(parents=True)
+            (partial / merged).symlink_to(f"usr/{merged}")
         archive.unpack_all(partial)
 
         # A compiler would follow an absolute link out of the tree.

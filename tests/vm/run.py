@@ -13,7 +13,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from guest import KERNELS, boot, kernel_of
-from image import ROOT, pack
+from image import ROOT, fetch_languages, pack
 
 KERNEL_TROUBLE = re.compile(
     r"Kernel panic|Oops|\bBUG:|Internal error|general protection fault|WARNING: CPU"
@@ -21,6 +21,7 @@ KERNEL_TROUBLE = re.compile(
 )
 RESULTS = ROOT / "build/results"
 EXTREMES = ["x86-5.10", "x86-newest"]
+LANGUAGE_KERNELS = ["arm64-6.12"]
 
 
 class Guest(NamedTuple):
@@ -75,7 +76,13 @@ def choose_guests(options):
         guests.append(Guest(kernel, kernel, f"({markers}) and not host"))
     if SYSTEMD.kernel in kernels and not options.tests:
         guests.append(SYSTEMD)
-    return [SYSTEMD] if options.systemd else guests
+    if options.systemd:
+        return [SYSTEMD]
+    for kernel in LANGUAGE_KERNELS if not options.tests or options.languages else []:
+        if kernel in kernels:
+            tree = fetch_languages(KERNELS[kernel][0])
+            guests.insert(0, Guest(f"{kernel}-languages", kernel, "languages", (tree,)))
+    return [each for each in guests if each.markers == "languages" or not options.languages]
 
 
 def pytest_arguments(guest, options):
@@ -97,17 +104,18 @@ def main():
     parser.add_argument("--all", action="store_true", help="every test that can run in a guest")
     parser.add_argument("--systemd", action="store_true", help="only the guest that runs systemd")
     parser.add_argument("--build", type=Path, help="only try /emberline in this root of its own")
+    parser.add_argument("--languages", action="store_true", help="only Java and Node, on arm64")
     parser.add_argument("--prepare", action="store_true", help="only fetch and build")
     parser.add_argument("--jobs", type=int, default=2, help="how many guests run at once")
     options = parser.parse_args()
 
+    print("fetching and building", flush=True)
     guests = choose_guests(options)
     RESULTS.mkdir(parents=True, exist_ok=True)
     results = {guest: RESULTS / f"vm-{guest.name}.xml" for guest in guests}
     for stale in results.values():
         stale.unlink(missing_ok=True)
 
-    print("fetching and building", flush=True)
     images = {each: pack(each) for each in {KERNELS[guest.kernel][0] for guest in guests}}
     kernels = {guest.kernel: kernel_of(guest.kernel) for guest in guests}
 

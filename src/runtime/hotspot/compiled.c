@@ -142,12 +142,27 @@ static struct compiled_method *find_blob(struct jvm *jvm, const struct target *t
 	return map_put(&jvm->compiled, compiled);
 }
 
-// A PcDesc describes the instructions that lead up to it. Gives 0 if there is none.
+// A return address has a PcDesc of its own. Any other instruction is given the nearest, since
+// HotSpot keeps no more unless it is told to. Gives 0 if there is none.
 static uint32_t find_scope(const struct compiled_method *compiled, uint64_t frame)
 {
+	const struct scope_place *places = compiled->places.items;
 	uint64_t offset = frame_instruction(frame) - compiled->code_start;
-	size_t before = array_count_up_to(compiled->places, pc_offset, offset);
-	return before < compiled->places.count ? compiled->places.items[before].scope : 0;
+	size_t next = array_count_up_to(compiled->places, pc_offset, offset);
+	if (next == compiled->places.count)
+		return 0;
+	bool is_nearer = (frame & FRAME_EXACT) && next &&
+			 offset - places[next - 1].pc_offset < places[next].pc_offset - offset;
+	return places[next - is_nearer].scope;
+}
+
+// A method stays loaded for as long as code that has inlined it does.
+static bool is_still_there(const struct jvm *jvm, const struct target *target,
+			   const struct compiled_method *compiled)
+{
+	struct parts parts = find_parts(jvm, target, compiled->key.address);
+	return parts.is_used && parts.compile_id == compiled->key.check &&
+	       jvm_read(target, compiled->key.address, jvm->blob_method) == compiled->root.address;
 }
 
 static bool add_scopes(struct jvm *jvm, const struct target *target,
@@ -163,7 +178,10 @@ static bool add_scopes(struct jvm *jvm, const struct target *target,
 		if (position >= compiled->metadata.count)
 			return false;
 		struct method_key *key = &compiled->metadata.items[position];
-		*key = key->check ? *key : key_of(jvm, target, key->address);
+		struct method_key now = key->check ? *key : key_of(jvm, target, key->address);
+		if (!key->check && !is_still_there(jvm, target, compiled))
+			return false;
+		*key = now;
 		const struct java_method *method = jvm_method(jvm, target, outermost = *key);
 		if (!method)
 			return false;

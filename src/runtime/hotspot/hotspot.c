@@ -37,13 +37,13 @@ static void find_fields(struct vm_structs *structs, struct jvm *jvm)
 	jvm->constant_part_size = SIZE("ConstMethod");
 	jvm->constant_part_flags = FIELD("ConstMethod::_flags._flags ConstMethod::_flags");
 	jvm->constant_part_code_size = FIELD("ConstMethod::_code_size");
-	jvm->pool_size = SIZE("ConstantPool");
-	jvm->pool_class = FIELD("ConstantPool::_pool_holder");
+	layout->pool_size = (uint16_t)SIZE("ConstantPool");
+	layout->pool_class = (uint16_t)PLACE("ConstantPool::_pool_holder");
 	jvm->pool_file = FIELD("ConstantPool::_source_file_name_index -");
 	jvm->class_file = FIELD("InstanceKlass::_source_file_name_index -");
-	jvm->class_name = FIELD("Klass::_name");
-	jvm->symbol_length = FIELD("Symbol::_length");
-	jvm->symbol_text.offset = (uint16_t)PLACE("Symbol::_body");
+	layout->class_name = (uint16_t)PLACE("Klass::_name");
+	layout->symbol_length = (uint16_t)PLACE("Symbol::_length");
+	layout->symbol_text = (uint16_t)PLACE("Symbol::_body");
 
 	jvm->block_is_used = FIELD("HeapBlock::Header::_used");
 	jvm->blob_name = FIELD("CodeBlob::_name");

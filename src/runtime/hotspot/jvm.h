@@ -37,12 +37,10 @@ struct compiled_method {
 struct jvm {
 	struct hotspot_layout layout;
 	uint32_t version;
-	// A Method's constant part is followed by its bytecodes and then its lines. A ConstantPool
-	// is followed by its entries.
-	uint64_t constant_part_size, pool_size, place_size;
+	// A Method's constant part is followed by its bytecodes and then its lines.
+	uint64_t constant_part_size, place_size;
 	struct hotspot_field constant_part_flags, constant_part_code_size;
-	struct hotspot_field pool_class, pool_file, class_file, class_name;
-	struct hotspot_field symbol_length, symbol_text;
+	struct hotspot_field pool_file, class_file;
 	struct hotspot_field block_is_used, blob_name, blob_size, blob_method;
 	struct hotspot_field place_offset, place_scope;
 	// The parts of an nmethod. Since Java 23, some are apart from it.

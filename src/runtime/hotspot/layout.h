@@ -26,6 +26,8 @@ struct hotspot_layout {
 	// Of an nmethod, the CodeBlob of a compiled method.
 	struct hotspot_field compile_id, deopt_handler, original_pc;
 	uint16_t method_constant_part, constant_part_pool, constant_part_name;
+	// A ConstantPool is followed by its entries.
+	uint16_t pool_size, pool_class, class_name, symbol_length, symbol_text;
 	uint8_t caller_sp_register; // as the interpreter is entered
 };
 ASSERT_IS_LAYOUT(struct hotspot_layout);

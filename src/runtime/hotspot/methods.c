@@ -30,8 +30,8 @@ static uint32_t next_signed(const struct jvm *jvm, struct cursor *cursor)
 
 static char *read_symbol(const struct jvm *jvm, const struct target *target, uint64_t symbol)
 {
-	uint64_t length = jvm_read(target, symbol, jvm->symbol_length);
-	char *text = length ? target_text(target, symbol + jvm->symbol_text.offset,
+	uint64_t length = target_number(target, symbol + jvm->layout.symbol_length, 2);
+	char *text = length ? target_text(target, symbol + jvm->layout.symbol_text,
 					  (uint32_t)clamp((int64_t)length, 1, SYMBOL_LIMIT))
 			    : NULL;
 	// No name has a NUL in it.
@@ -44,7 +44,8 @@ static char *read_pool_symbol(const struct jvm *jvm, const struct target *target
 			      uint64_t index)
 {
 	return index ? read_symbol(jvm, target,
-				   target_word(target, pool + jvm->pool_size + 8 * index) & ~1ULL)
+				   target_word(target, pool + jvm->layout.pool_size + 8 * index) &
+					   ~1ULL)
 		     : NULL;
 }
 
@@ -100,9 +101,10 @@ static bool read_method(const struct jvm *jvm, const struct target *target, stru
 	const struct hotspot_layout *layout = &jvm->layout;
 	uint64_t part = target_word(target, ret->key.address + layout->method_constant_part),
 		 pool = target_word(target, part + layout->constant_part_pool),
-		 class = jvm_read(target, pool, jvm->pool_class);
+		 class = target_word(target, pool + layout->pool_class);
 	OWNED(free)
-	char *class_name = read_symbol(jvm, target, jvm_read(target, class, jvm->class_name));
+	char *class_name =
+		read_symbol(jvm, target, target_word(target, class + layout->class_name));
 	OWNED(free)
 	char *name = read_pool_symbol(jvm, target, pool,
 				      target_number(target, part + layout->constant_part_name, 2));

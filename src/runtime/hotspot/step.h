@@ -87,14 +87,32 @@ SHARED_INLINE uint64_t hotspot_read_address(const struct target *target, uint64_
 	return (uint64_t)hotspot_read(target, blob, field) + blob * (field.size < sizeof(uint64_t));
 }
 
-// Changes if a Method's memory is used for another, after its class has been unloaded.
+// Adds a Symbol's length and last bytes.
+SHARED_INLINE uint64_t hotspot_digest_symbol(const struct hotspot_layout *layout,
+					     const struct target *target, uint64_t digest,
+					     uint64_t symbol)
+{
+	uint64_t length = (uint16_t)target_word(target, symbol + layout->symbol_length),
+		 tail = target_word(target, symbol + layout->symbol_text + length - sizeof(tail));
+	return digest_add(digest_add(digest, length),
+			  length < sizeof(tail) ? tail >> 1 >> (63 - 8 * length) : tail);
+}
+
+// Changes if a Method's memory is used for another. Once a class has been unloaded, one of the same
+// shape gets all the same addresses, so the names are part of it.
 SHARED_INLINE uint32_t hotspot_method_check(const struct hotspot_layout *layout,
 					    const struct target *target, uint64_t method)
 {
-	uint64_t part = target_word(target, method + layout->method_constant_part);
-	return (uint32_t)digest_add(
-		digest_add(part, target_word(target, part + layout->constant_part_pool)),
-		(uint32_t)target_word(target, part + layout->constant_part_name));
+	uint64_t part = target_word(target, method + layout->method_constant_part),
+		 pool = target_word(target, part + layout->constant_part_pool),
+		 name_index = (uint16_t)target_word(target, part + layout->constant_part_name),
+		 class_name = target_word(target, target_word(target, pool + layout->pool_class) +
+							  layout->class_name);
+	uint64_t digest =
+		hotspot_digest_symbol(layout, target, digest_add(part, class_name), class_name);
+	return (uint32_t)hotspot_digest_symbol(
+		layout, target, digest,
+		target_word(target, pool + layout->pool_size + 8 * name_index));
 }
 
 // Whether the frame pointer leads to a frame that generated code has called.
@@ -143,7 +161,6 @@ SHARED_INLINE void hotspot_step_interpreted(const struct hotspot_layout *layout,
 				? target_register(target, callee, HOTSPOT_BYTECODE_REGISTER)
 				: target_stack_word(target, fp + HOTSPOT_BYTECODE);
 	}
-	step->note.check = hotspot_method_check(layout, target, step->note.subject);
 }
 
 SHARED_INLINE void hotspot_rule_of_frame(enum hotspot_frame frame, int32_t size,
@@ -177,6 +194,13 @@ SHARED_INLINE void hotspot_step_blob(const struct hotspot_layout *layout,
 	bool has_size = size > 0 && size < HOTSPOT_FRAME_LIMIT;
 	if (has_size)
 		step_rule_with_record(&step->rule, REGISTER_SP, (int32_t)size);
+	// On x86-64, the stub of a method's entry barrier pushes -1 before its frame pointer.
+	if (CALL_PUSH_SIZE && !has_size && !callee->interrupted &&
+	    target_stack_word(target, target_register(target, callee, REGISTER_FP) + 8) ==
+		    UINT64_MAX) {
+		step->rule.cfa_offset += 8;
+		step->rule.offset[SLOT_FP] -= 8;
+	}
 	if (!callee->interrupted)
 		return;
 
@@ -215,6 +239,7 @@ SHARED_INLINE bool hotspot_take_step(const struct hotspot_layout *layout,
 	uint64_t pc = callee->value[REGISTER_PC];
 	if (pc - layout->interpreter_start < layout->interpreter_size) {
 		hotspot_step_interpreted(layout, target, callee, step);
+		step->note.check = hotspot_method_check(layout, target, step->note.subject);
 		return true;
 	}
 	const struct hotspot_heap *heap = hotspot_heap_of(layout, pc);
