@@ -10,6 +10,7 @@
 #define PART_SIZE_LIMIT (4 * MIB)
 #define INLINING_LIMIT 128
 #define BLOB_NAME_LIMIT 128
+#define LOOP_END_SIZE 24
 
 struct span {
 	uint64_t start, end;
@@ -149,8 +150,11 @@ static uint32_t find_scope(const struct compiled_method *compiled, uint64_t fram
 	const struct scope_place *places = compiled->places.items;
 	uint64_t offset = frame_instruction(frame) - compiled->code_start;
 	size_t next = array_count_up_to(compiled->places, pc_offset, offset);
+	// After the last come the rest of its loop, the epilogue and stubs.
 	if (next == compiled->places.count)
-		return 0;
+		return next && offset - places[next - 1].pc_offset < LOOP_END_SIZE
+			       ? places[next - 1].scope
+			       : 0;
 	bool is_nearer = (frame & FRAME_EXACT) && next &&
 			 offset - places[next - 1].pc_offset < places[next].pc_offset - offset;
 	return places[next - is_nearer].scope;
