@@ -345,7 +345,12 @@ const char *jit_names_problem(const struct jit_names *names)
 	return names->parent && !names->has_file ? names->parent->problem : names->problem;
 }
 
-bool jit_names_have_file(const struct jit_names *names)
+bool jit_names_have_file(struct jit_names *names)
 {
-	return names->has_file;
+	struct stat status;
+	bool has_file =
+		names->has_file ||
+		(names->owner.files && (open_dump(names, &status) || open_map(names, &status)));
+	close_fd(&names->fd);
+	return has_file;
 }

@@ -46,5 +46,5 @@ const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t ti
 // Why there are no names, or no more of them; or NULL.
 const char *jit_names_problem(const struct jit_names *names);
 
-// Whether the process has written a map or a dump, as far as is known.
-bool jit_names_have_file(const struct jit_names *names);
+// Whether the process has begun a map or a dump. Looks for one, but does not read it.
+bool jit_names_have_file(struct jit_names *names);

@@ -127,7 +127,8 @@ static struct image *obtain_image(struct attached_runtimes *runtimes)
 static enum attach_result attach(struct attached_runtimes *runtimes, struct image *image,
 				 const struct mapping *mapping, enum runtime_kind kind)
 {
-	const struct object *code = runtimes->sample->thread->process->generated_code;
+	const struct object *code =
+		processes_generated_code(runtimes->processes, runtimes->sample->thread->process);
 	// A mapping's first and last pages may hold more than its segment.
 	uint64_t middle = mapping->start + (mapping->end - mapping->start) / 2, address;
 	struct target target = { .memory_fd = image->memory_fd };
@@ -144,9 +145,7 @@ static enum attach_result attach(struct attached_runtimes *runtimes, struct imag
 
 	struct attached *slot = &image->slots[image->slot_count];
 	*slot = (struct attached){ .attachment.kind = kind };
-	struct runtime_image file = { elf, middle - address,
-				      code && code->jit_names &&
-					      jit_names_have_file(code->jit_names) };
+	struct runtime_image file = { elf, middle - address, jit_names_have_file(code->jit_names) };
 	enum attach_result result =
 		runtime_of_kind(kind)->attach(&file, &target, slot->attachment.own, &slot->state);
 	if (result != ATTACH_DONE)

@@ -130,7 +130,7 @@ static struct process *find_original(struct processes *processes, const struct p
 		       : NULL;
 }
 
-static struct object *generated_code_of(struct processes *processes, struct process *process)
+struct object *processes_generated_code(struct processes *processes, struct process *process)
 {
 	if (process->generated_code)
 		return process->generated_code;
@@ -154,7 +154,7 @@ static void handle_mappings(struct processes *processes, const struct thread *th
 	for (const struct code_range *range = record->ranges; range < record->ranges + count;
 	     range++) {
 		struct object *object = files_find_mapped(processes->files, thread, range)
-						?: generated_code_of(processes, process);
+						?: processes_generated_code(processes, process);
 		struct mapping mapping = { range->start, range->end,
 					   object->kind == OBJECT_ANONYMOUS ? range->start
 					   : object->kind == OBJECT_FILE    ? range->file_offset

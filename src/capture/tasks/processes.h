@@ -28,6 +28,9 @@ struct thread *processes_find_thread(struct processes *processes, const struct t
 // Returns NULL unless the process is in scope and running.
 struct process *processes_find(struct processes *processes, uint32_t pid);
 
+// The object that stands for all of a process's generated code.
+struct object *processes_generated_code(struct processes *processes, struct process *process);
+
 bool processes_are_running(const struct processes *processes);
 
 void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id);
