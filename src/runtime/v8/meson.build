@@ -1,1 +1,1 @@
-runtime_sources += files('v8.c')
+runtime_sources += files('compiled.c', 'functions.c', 'heap.c', 'positions.c', 'postmortem.c', 'v8.c')

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-#include "bpf/script.h"
+#include "bpf/stack.h"
+#include "runtime/v8/step.h"
 
-__noinline int v8_step(uint32_t lane, uint32_t number)
-{
-	OPAQUE(lane);
-	OPAQUE(number);
-	return false;
-}
+DEFINE_RUNTIME_STEP(v8)
