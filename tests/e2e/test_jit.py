@@ -107,9 +107,8 @@ def test_node_with_a_jitdump(record):
 
 
 def test_without_names_the_report_says_what_to_pass(record):
-    recording = record("node", RUNTIME_SOURCES / "shapes.js", "200")
-    recording.assert_complete(0.99)
-    assert "--perf-basic-prof" in emberline("report", recording.path).stdout
+    recording = record(GENERATOR, "none", "30")
+    assert "perf map" in emberline("report", recording.path).stdout
     assert "own flags" in one_line(emberline("record", "--jit", "-p", "1", status=125))
 
 

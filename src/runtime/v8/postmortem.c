@@ -77,7 +77,7 @@ static uint64_t read_version(const struct runtime_image *image, const struct tar
 
 static bool is_known(uint64_t version)
 {
-	static const uint64_t versions[] = { 1103, 1108, 1204, 1209, 1306, 1401, 1406 };
+	static const uint64_t versions[] = { 1103, 1204, 1306, 1401, 1406 };
 	for (size_t i = 0; i < COUNT_OF(versions); i++)
 		if (version == versions[i])
 			return true;
@@ -188,7 +188,7 @@ static void find_code_fields(struct constants *constants, struct v8_layout *layo
 	layout->baseline_kind = NEEDED("CodeKindBaseline");
 
 	layout->optimised_shared = OPTIONAL("DeoptimizationDataWrappedSharedFunctionInfoIndex", 0)
-					   ?: OPTIONAL("DeoptimizationDataSharedFunctionInfoWrapperIndex", 0)
+
 					   ?: NEEDED("DeoptimizationDataSharedFunctionInfoIndex");
 	layout->optimised_literals = NEEDED("DeoptimizationDataLiteralArrayIndex");
 	layout->optimised_inlinings = NEEDED("DeoptimizationDataInliningPositionsIndex");

@@ -104,7 +104,7 @@ static bool name_frames(void *state, const struct target *target, const struct f
 
 const struct runtime v8_runtime = {
 	.name = "V8",
-	.versions = "Node 20 to 26",
+	.versions = "Node 20, 22 and 24 to 26",
 	.recognise = recognise,
 	.attach = attach,
 	.leave = leave,
