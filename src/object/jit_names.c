@@ -58,7 +58,7 @@ struct jit_names *jit_names_create(struct jit_owner owner)
 	names->owner = owner;
 	names->fd = -1;
 	names->problem =
-		"generated code has no names; use record --jit for a command, or give node --perf-basic-prof; "
+		"some generated code has no names; if much does, have it write a perf map, or use record --jit; "
 		"Java needs -XX:+PreserveFramePointer, and must exit or get jcmd PID Compiler.perfmap before the recording ends";
 	return names;
 }
