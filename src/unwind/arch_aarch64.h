@@ -63,5 +63,9 @@ static inline int32_t arch_go_frame_record(int32_t size)
 
 #define GO_VFORK_RETURN_ADDRESS REGISTER_LR
 
+// What the frame by which C++ enters V8's code has above its frame record: x19 to x28, and d8 to
+// d15.
+#define V8_ENTRY_SAVES_SIZE (18ULL * 8)
+
 // A call leaves nothing on the stack that would show a function to have no frame.
 #define arch_is_frameless(next, call, distance, is_v8_builtin) ((void)(is_v8_builtin), false)

@@ -79,6 +79,9 @@ static inline int32_t arch_go_frame_record(int32_t size __attribute__((unused)))
 
 #define GO_VFORK_RETURN_ADDRESS REGISTER_R12
 
+// What the frame by which C++ enters V8's code has above its frame record.
+#define V8_ENTRY_SAVES_SIZE 0
+
 // Whether interrupted JIT code has no frame at the moment, so that the word at the top of the stack
 // is its return address. `next` is the 8 bytes at the pc, `call` is the 8 bytes before the supposed
 // return address, and `distance` is the pc minus that address.

@@ -61,6 +61,17 @@ SHARED_INLINE void quirk_find_frameless(uint8_t quirk, const struct unwind_regis
 	caller->in_memory &= ~(1ULL << REGISTER_FP) | callee->in_memory;
 }
 
+// The frames by which C++ enters V8's code, to call or to construct, have one of two marks just
+// below their frame record. On arm64 that record is not at their top.
+SHARED_INLINE void quirk_leave_v8(struct stack_memory *memory, struct unwind_registers *caller)
+{
+	const uint64_t entry = 2, construct_entry = 4;
+	uint64_t mark, record = caller->value[REGISTER_SP] - FRAME_RECORD_SIZE;
+	if (stack_read(memory, record - sizeof(mark), &mark) &&
+	    (mark == entry || mark == construct_entry))
+		caller->value[REGISTER_SP] += V8_ENTRY_SAVES_SIZE;
+}
+
 // Go's signal handler fakes a call, to preempt or to panic. The "return address" is then the
 // instruction that was about to run. On arm64 the real link register was pushed on the stack first.
 SHARED_INLINE void quirk_undo_injection(struct unwind_registers *caller)
@@ -82,6 +93,8 @@ SHARED_INLINE void quirk_correct_caller(uint8_t quirk, const struct unwind_regis
 {
 	if (quirk == QUIRK_INJECTED)
 		quirk_undo_injection(caller);
+	else if (V8_ENTRY_SAVES_SIZE != 0 && quirk == QUIRK_V8_BUILTIN)
+		quirk_leave_v8(memory, caller);
 	else if (quirk_trusts_frame_pointer(quirk))
 		quirk_find_frameless(quirk, callee, memory, caller);
 }

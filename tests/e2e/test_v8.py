@@ -124,3 +124,9 @@ def test_tiers_of_other_versions(record, runtimes, version, tier):
 def test_collections_and_labels_of_other_versions(record, runtimes, version):
     assert_names_survive_collections(record, runtimes / version / "bin/node")
     assert_other_code_has_labels(record, runtimes / version / "bin/node")
+
+
+def test_an_old_version_is_refused(record, runtimes):
+    recording = record(runtimes / "node18/bin/node", TIERS, "100")
+    assert not recording.stacks().where(r";(spin|leaf)_")
+    assert "this build of V8 is not known" in emberline("report", recording.path).stdout

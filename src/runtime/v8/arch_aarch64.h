@@ -5,10 +5,6 @@
 #define V8_BYTECODE_REGISTER (REGISTER_X19 + 1)
 #define V8_BYTECODE_OFFSET_REGISTER REGISTER_X19
 
-// What the frame by which C++ enters JavaScript has saved above its frame record: x19 to x28, and
-// d8 to d15.
-#define V8_ENTRY_SAVES_SIZE (18 * 8)
-
 #define V8_PUSH_RECORD 0xa9bf7bfd // stp x29, x30, [sp, #-16]!
 #define V8_POP_RECORD 0xa8c17bfd // ldp x29, x30, [sp], #16
 #define V8_SET_FRAME_POINTER 0x910003fd // mov x29, sp

@@ -5,9 +5,6 @@
 #define V8_BYTECODE_REGISTER REGISTER_R12
 #define V8_BYTECODE_OFFSET_REGISTER REGISTER_R9
 
-// What the frame by which C++ enters JavaScript has saved above its frame record.
-#define V8_ENTRY_SAVES_SIZE 0
-
 SHARED_INLINE enum v8_frame v8_frame_at(const uint8_t *next)
 {
 	const uint8_t push_rbp = 0x55, pop_rbp = 0x5d, ret = 0xc3, ret_and_pop = 0xc2;

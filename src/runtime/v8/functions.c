@@ -60,7 +60,8 @@ static char *read_file_name(const struct v8_layout *layout, const struct target 
 	char *to = text;
 	for (const char *from = text + strlen("file://"); *from; from++) {
 		bool is_escape = *from == '%' && strspn(from + 1, "0123456789ABCDEFabcdef") >= 2;
-		*to++ = is_escape ? (char)strtol((char[]){ from[1], from[2], 0 }, NULL, 16) : *from;
+		*to++ = (char)(is_escape ? strtol((char[]){ from[1], from[2], 0 }, NULL, 16)
+					 : *from);
 		from += is_escape ? 2 : 0;
 	}
 	*to = '\0';

@@ -7,7 +7,7 @@
 // below any pointer to it.
 struct v8_layout {
 	uint64_t wasm_frames; // a bit for each type of frame that is WebAssembly's
-	uint16_t entry_frame, construct_entry_frame, regexp_frame;
+	uint16_t regexp_frame;
 
 	// Instance types. One that the build lacks is 0.
 	uint16_t first_function_type, last_function_type, first_nonstring_type, shared_type,

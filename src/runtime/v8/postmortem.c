@@ -114,8 +114,6 @@ static bool has_usual_shape(struct constants *constants)
 
 static void find_types(struct constants *constants, struct v8_layout *layout)
 {
-	layout->entry_frame = NEEDED("frametype_EntryFrame");
-	layout->construct_entry_frame = NEEDED("frametype_ConstructEntryFrame");
 	layout->regexp_frame = OPTIONAL("frametype_IrregexpFrame", 0);
 	map_each(constant, constants->addresses)
 		if (strncmp(constant->key, "frametype_", strlen("frametype_")) == 0 &&

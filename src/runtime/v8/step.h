@@ -158,13 +158,7 @@ SHARED_INLINE bool v8_step_other(const struct v8_layout *layout, const struct ta
 		return label;
 	}
 
-	if (V8_ENTRY_SAVES_SIZE &&
-	    (type == layout->entry_frame || type == layout->construct_entry_frame)) {
-		step_rule_with_record(&step->rule, REGISTER_FP,
-				      FRAME_RECORD_SIZE + V8_ENTRY_SAVES_SIZE);
-		step->rule.offset[SLOT_FP] -= V8_ENTRY_SAVES_SIZE;
-		step->rule.offset[SLOT_RETURN_ADDRESS] -= V8_ENTRY_SAVES_SIZE;
-	} else if (callee->interrupted && !label && marker) {
+	if (CALL_PUSH_SIZE && callee->interrupted && !label && marker) {
 		// Only another builtin can have called a leaf from such a frame. Any other return
 		// address was left there by an earlier call.
 		uint64_t distance = v8_leaf_return(target, callee) - callee->value[REGISTER_PC];
