@@ -58,7 +58,7 @@ struct jit_names *jit_names_create(struct jit_owner owner)
 	names->owner = owner;
 	names->fd = -1;
 	names->problem =
-		"generated code has no names; use record --jit for a command, or give node --perf-basic-prof; "
+		"some generated code has no names; if much does, have it write a perf map, or use record --jit; "
 		"Java needs -XX:+PreserveFramePointer, and must exit or get jcmd PID Compiler.perfmap before the recording ends";
 	return names;
 }
@@ -345,7 +345,12 @@ const char *jit_names_problem(const struct jit_names *names)
 	return names->parent && !names->has_file ? names->parent->problem : names->problem;
 }
 
-bool jit_names_have_file(const struct jit_names *names)
+bool jit_names_have_file(struct jit_names *names)
 {
-	return names->has_file;
+	struct stat status;
+	bool has_file =
+		names->has_file ||
+		(names->owner.files && (open_dump(names, &status) || open_map(names, &status)));
+	close_fd(&names->fd);
+	return has_file;
 }
