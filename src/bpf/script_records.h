@@ -20,6 +20,7 @@ struct runtime_layout {
 	struct {
 		uint64_t start, size;
 	} loops[4];
+	uint64_t has_run_in_each_loop; // except in one that is just being entered or left
 	uint64_t own[LAYOUT_WORDS]; // the runtime's own structure
 };
 

@@ -151,6 +151,26 @@ static uint32_t find_loop(const struct interpreters *interpreters, const struct 
 	return sample->user_depth;
 }
 
+// The first native frame that may run interpreted ones. If a whole stack has one loop too many, and
+// the innermost is at the top, then that one is being entered or left.
+static uint32_t skip_idle_loop(const struct interpreters *interpreters,
+			       const struct script_stack_record *stack, const struct sample *sample)
+{
+	uint32_t number = stack->interpreter, runs = 0, loops = 0;
+	if (!interpreters->layouts.items[number].has_run_in_each_loop || stack->is_cut ||
+	    sample->outcome != WALK_COMPLETE)
+		return 0;
+	uint32_t innermost = find_loop(interpreters, sample, 0, number);
+	if (innermost > 1)
+		return 0;
+	for (uint32_t i = 0; i < stack->count; i++)
+		runs += !stack->entries[i].code;
+	for (uint32_t at = innermost; at < sample->user_depth;
+	     at = find_loop(interpreters, sample, at + 1, number))
+		loops++;
+	return loops == runs + 1 ? innermost + 1 : 0;
+}
+
 // If the kernel's walk stopped before it reached the interpreter, no interpreted frames were read.
 // Counts that, and tells the kernel of the interpreter so that the next sample has them.
 static void count_if_early(struct interpreters *interpreters, const struct sample *sample,
@@ -174,7 +194,8 @@ static void add_runs(struct interpreters *interpreters, const struct script_stac
 		     const uint32_t *sp, const struct sample *sample,
 		     struct managed_frames *managed)
 {
-	uint32_t native = 0, first = 0, last_loop = sample->user_depth;
+	uint32_t native = skip_idle_loop(interpreters, stack, sample);
+	uint32_t first = 0, last_loop = sample->user_depth;
 	for (uint32_t end = 0; end < stack->count; end++) {
 		const struct script_entry *mark = &stack->entries[end];
 		if (mark->code)
