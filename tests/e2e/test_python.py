@@ -3,8 +3,9 @@
 import os
 import re
 import subprocess
+import sys
 from collections import Counter
-from unittest.mock import ANY
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -26,19 +27,28 @@ from harness import (
 SCRIPT = RUNTIME_SOURCES / "shapes.py"
 SYSTEM = "/usr/bin/python3"
 CHAIN = r"outer;middle;Shape\.__init__;inner;burn"
-VERSIONS = ["system", "3.12", "3.13", "3.14"]
+UNQUALIFIED = ["3.8", "3.9", "3.10"]
+VERSIONS = ["system", *UNQUALIFIED, "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
 
 
-@pytest.fixture(
-    params=[
+def pythons(*versions):
+    return [
         pytest.param(each, marks=pytest.mark.guest if each == "system" else pytest.mark.runtimes)
-        for each in VERSIONS
+        for each in versions
     ]
-)
+
+
+@pytest.fixture(params=pythons(*VERSIONS))
 def python(request):
     if request.param == "system":
         return SYSTEM
     return request.getfixturevalue("runtimes") / f"python{request.param}/bin/python3"
+
+
+def as_named_by(python, text):
+    """Before 3.11, a method's name lacks its class."""
+    is_old = any(f"python{version}/" in f"{python}/" for version in UNQUALIFIED)
+    return re.sub(r"(Shape|Thread)\\?\.", "", text) if is_old else text
 
 
 def python_only(stacks):
@@ -52,43 +62,117 @@ def test_frames_lie_among_the_native_ones(record, python):
     recording = record(python, SCRIPT, "callback", str(400 * SLOWNESS), program=SANITIZED)
     stacks = recording.stacks().where(r"outer_|burn_")
     python_only(stacks).assert_mostly(
-        rf"^<module> shapes\.py;<lambda>;[^;]*<lambda>;{CHAIN}$", 0.95, 200
+        as_named_by(python, rf"^<module> shapes\.py;<lambda>;[^;]*<lambda>;{CHAIN}$"), 0.95, 200
     )
     native, run_by = r"(;[^;\[]+)+", r";_PyEval_EvalFrameDefault[^;]*;"
-    order = (
-        rf";_start;.*{run_by}<module>[^;]*;<lambda>_\[j\]{native}{run_by}[^;]*<lambda>_\[j\];outer_"
-    )
-    stacks.assert_mostly(order, 0.95)
-    assert recording.report()["top_paths"][0]["calls"][:2] in (["burn", "inner"], [ANY, "burn"])
+    is_old = as_named_by(python, CHAIN) != CHAIN
+    call = native + run_by if is_old else ";"
+    order = rf"<module>[^;]*{call}<lambda>_\[j\]{native}{run_by}[^;]*<lambda>_\[j\]{call}outer_"
+    stacks.assert_mostly(f";_start;.*{run_by}{order}", 0.95)
+    stacks.where("burn_").assert_mostly(rf"inner_\[j\]{call}burn_\[j\]", 0.95)
+    assert "burn" in recording.report()["top_paths"][0]["calls"][:2]
     recording.assert_complete(0.99)
     assert not recording.stacks(inlined=True).where(r"_\[i\];[^;]*_\[j\]")
 
     def lines(function):
-        rows = recording.rows("SELECT * FROM frames WHERE function = ?", function)
-        assert {(row["file"], row["kind"]) for row in rows} == {(str(SCRIPT), "interpreted")}
+        query = "SELECT * FROM frames WHERE function = ? AND file = ?"
+        rows = recording.rows(query, function, str(SCRIPT))
+        assert {row["kind"] for row in rows} == {"interpreted"}
         return {row["line"] for row in rows}
 
     hot = source_line("shapes.py", "hot line")
     assert {hot, hot + 1} <= lines("burn") <= set(range(hot - 4, hot + 2))
-    assert source_line("shapes.py", "in a method") in lines("Shape.__init__")
+    assert source_line("shapes.py", "in a method") in lines(as_named_by(python, "Shape.__init__"))
 
 
 def test_threads_and_extensions(record, python):
-    stacks = record(python, SCRIPT, "threads", str(300 * SLOWNESS)).stacks()
+    recording = record(python, SCRIPT, "threads", str(300 * SLOWNESS))
+    stacks = recording.stacks()
     for marker, leaf in [("deflate", "compress"), ("burn_", "burn")]:
         chain = rf"^Thread\._bootstrap;.*Thread\.run;{CHAIN.replace('burn', leaf)}$"
-        python_only(stacks.where(marker)).assert_mostly(chain, 0.95, 100)
+        python_only(stacks.where(marker)).assert_mostly(as_named_by(python, chain), 0.95, 100)
     stacks.where("deflate").assert_mostly(r";start_thread;.*;compress_\[j\];.*deflate", 0.95)
+    # In a free-threaded build, this thread runs its own copy of the instructions.
+    lines = recording.column("SELECT line FROM frames WHERE function = 'burn'")
+    hot = source_line("shapes.py", "hot line")
+    assert {hot, hot + 1} <= set(lines) <= set(range(hot - 4, hot + 2))
 
 
-@pytest.mark.parametrize("version", VERSIONS[1:])
+@pytest.mark.parametrize("version", ["3.9", "3.12", "3.13", "3.14"])
 def test_shared_library(record, runtimes, version):
     home = runtimes / f"python{version}"
     libraries = [f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", f"-lpython{version}"]
     run("gcc", RUNTIME_SOURCES / "python_main.c", "-o", "embedded", *libraries)
     environment = os.environ | {"PYTHONHOME": str(home)}
     stacks = record("./embedded", SCRIPT, "generator", "300", env=environment).stacks()
-    python_only(stacks.where("burn_|outer_")).assert_mostly(f";généré_函数;{CHAIN}$", 0.95, 200)
+    chain = as_named_by(home, f";généré_函数;{CHAIN}$")
+    python_only(stacks.where("burn_|outer_")).assert_mostly(chain, 0.95, 200)
+
+
+def test_a_static_python_that_exports_nothing(record):
+    library = run(SYSTEM, "-c", "import sysconfig as s; print(s.get_config_var('LIBPL'))").stdout
+    (archive,) = Path(library.strip()).glob("libpython3.*[0-9].a")
+    source = RUNTIME_SOURCES / "python_main.c"
+    run("gcc", "-no-pie", source, archive, "-lm", "-lz", "-lexpat", "-s", "-o", "stripped")
+    run("gcc", "-no-pie", source, archive, "-lm", "-lz", "-lexpat", "-Wl,-S", "-o", "static")
+    environment = os.environ | {"PYTHONHOME": "/usr"}
+    stacks = record("./static", SCRIPT, "plain", "300", env=environment).stacks()
+    python_only(stacks).where("burn").assert_mostly(f"{CHAIN}$", 0.95, 200)
+
+    # Only since 3.13 does a stripped file say which version it is.
+    recording = record("./stripped", SCRIPT, "plain", "300", env=environment)
+    if sys.version_info >= (3, 13):
+        python_only(recording.stacks()).where("burn").assert_mostly(f"{CHAIN}$", 0.95, 200)
+    else:
+        assert recording.counters()["interpreted.unknown_version"] > 200
+        assert "CPython" in emberline("report", recording.path).stdout
+
+
+@pytest.mark.parametrize("version, kept", [("3.8", "--strip-debug"), ("3.15", "--strip-all")])
+def test_a_python_without_dynamic_symbols(record, runtimes, version, kept):
+    home = runtimes / f"python{version}"
+    run("strip", kept, home / "bin/python3", "-o", "hidden")
+    # Spoiling the names of a few exported symbols hides them as well as linking anew would.
+    image = Path("hidden").read_bytes()
+    for name in [b"PyEval_EvalFrameEx", b"_PyRuntime", b"PyCode_Type", b"Py_Version"]:
+        image = image.replace(name + b"\0", name[:-1] + b"?\0", 1)
+    Path("hidden").write_bytes(image)
+    script = "import time\ndef spin():\n while time.thread_time() < .3: sum(range(9999))\nspin()"
+    recording = record("./hidden", "-c", script, env=os.environ | {"PYTHONHOME": str(home)})
+    python_only(recording.stacks()).where("spin").assert_all("^<module> <string>;spin$", 150)
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.15"])
+def test_perf_trampolines_are_crossed_and_hidden(record, runtimes, version):
+    python = runtimes / f"python{version}/bin/python3"
+    recording = record(python, "-X", "perf", SCRIPT, "calls", "400")
+    Path(f"/tmp/perf-{recording.value('SELECT max(pid) FROM processes')}.map").unlink()
+    recording.assert_complete(0.99)
+    stacks = recording.stacks().where("outer_")
+    chain = CHAIN.replace("burn", "call_often(;nothing)?")
+    python_only(stacks).assert_mostly(rf"^<module> shapes\.py;<lambda>;{chain}$", 0.98, 200)
+    assert not stacks.where(r"py::|\[jit\]")
+
+
+def test_two_pythons_in_one_stack(record, runtimes):
+    run("gcc", RUNTIME_SOURCES / "two_pythons.c", "-o", "two")
+    arguments = []
+    for version in ["3.9", "3.14"]:
+        home = runtimes / f"python{version}"
+        arguments += [home / f"lib/libpython{version}.so", home]
+    stacks = record("./two", *arguments).stacks().where("inside_")
+    module = r"<module> <string>_\[j\]"
+    stacks.assert_mostly(
+        rf";main;.*{module};.*outside_\[j\];.*call_second;.*{module};inside_", 0.95, 200
+    )
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.10"])
+def test_frames_keep_their_places_while_calls_begin_and_end(record, runtimes, version):
+    stacks = record(runtimes / f"python{version}/bin/python3", SCRIPT, "calls", "400").stacks()
+    loop = "_PyEval_EvalFrameDefault"
+    assert stacks.where("call_often").total() > 200
+    stacks.where("call_often").assert_mostly(rf"^((?!{loop}).)*{loop}[^;]*;<module>", 0.98)
 
 
 def test_a_script_that_lives_50_ms(record):
@@ -103,6 +187,9 @@ def test_depth(record):
     stacks.assert_all(r"^python3;\[incomplete: depth_limit\];deep_")
 
 
+@pytest.mark.parametrize(
+    "python", pythons("system", "3.9", "3.12", "3.13", "3.14", "3.14t"), indirect=True
+)
 def test_code_in_the_place_of_freed_code(record, python):
     recording = record(python, SCRIPT, "reuse", str(400 * SLOWNESS))
     stacks = python_only(recording.stacks())
@@ -113,8 +200,10 @@ def test_code_in_the_place_of_freed_code(record, python):
     assert set(every[missed:]) <= pairs <= set(every)
 
 
-def test_a_subinterpreter_keeps_its_callers(record, runtimes):
-    stacks = record(runtimes / "python3.14/bin/python3", SCRIPT, "subinterpreter", "0").stacks()
+@pytest.mark.parametrize("version", ["3.14", "3.15"])
+def test_a_subinterpreter_keeps_its_callers(record, runtimes, version):
+    python = runtimes / f"python{version}/bin/python3"
+    stacks = record(python, SCRIPT, "subinterpreter", "0").stacks()
     python_only(stacks).where("inside").assert_all(r"^<module> shapes.py;subinterpreter;.*inside$")
 
 
@@ -135,11 +224,11 @@ def test_an_idle_python_has_frames_from_its_next_wait():
 
 
 def test_an_unknown_version_keeps_its_native_stack(record, runtimes):
-    recording = record(runtimes / "python3.10/bin/python3", SCRIPT, "plain", "300")
+    recording = record(runtimes / "python3.7/bin/python3", SCRIPT, "plain", "300")
     recording.assert_complete(0.99)
     assert not recording.stacks().where(r"_\[j\]")
     assert recording.counters()["interpreted.unknown_version"] > 200
-    assert "lack interpreted frames" in emberline("report", recording.path).stdout
+    assert "this build of CPython is not known" in emberline("report", recording.path).stdout
 
 
 def test_a_traced_call_has_python_frames():

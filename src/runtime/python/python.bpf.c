@@ -1,42 +1,31 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Reads the frames of CPython 3.11 to 3.14, behind the interface of script.h.
+// Reads the frames of CPython, behind the interface of script.h.
 //
 // It first searches each interpreter's list of thread states for the current thread, and then
 // follows that thread's chain of frames. The offsets that differ between versions come from
-// python.c.
+// builds.c.
+//
+// Versions differ most in how they show which native frame runs a Python one:
+//
+//   3.8, 3.9    They do not, but each Python call is a native call of the interpreter's loop.
+//   3.10        The same, and each such call has a "C frame" on the native stack, in a list.
+//   3.11        One native call can run many frames. The oldest of those has a flag.
+//   since 3.12  Each native call puts a shim frame, which is on the native stack, in the chain.
 #include "bpf/script.h"
 #include "runtime/python/layout.h"
+#include "runtime/python/step.h"
 
 struct python_state {
 	uint64_t interpreter, thread; // the next of each to be searched
 	bool is_alone; // there is no other interpreter
 	bool is_hint; // `thread` is where this thread was found the last time
 	uint64_t frame; // the next to be read; 0 until our thread is found
-	uint64_t c_frame; // before 3.13: the _PyCFrame on the native stack
+	uint64_t base_frame; // since 3.15: the chain ends with this one, which runs nothing
+	uint64_t c_frame;
 };
 
-enum {
-	PYTHON_OBJECT_TYPE = 8,
-	PYTHON_OBJECT_SIZE = 16,
-	PYTHON_BYTES_DATA = 32,
-	PYTHON_STRING_HASH = 24,
-	PYTHON_STRING_STATE = 32,
-	PYTHON_THREAD_NEXT = 8,
-	PYTHON_FRAME_INSTRUCTION = 56,
-	PYTHON_FRAME_SIZE = 80,
-	PYTHON_CODE_VERSION = 92, // since 3.12
-	PYTHON_CODE_FILE = 112,
-	PYTHON_CODE_NAME = 120,
-	PYTHON_CODE_QUALIFIED_NAME = 128,
-	PYTHON_CODE_LINES = 136,
-	PYTHON_CODE_SIZE = 144,
-	// In 3.11.
-	PYTHON_C_FRAME_CURRENT = 8,
-	PYTHON_C_FRAME_PREVIOUS = 16,
-	// Since 3.12, a frame whose `owner` is this or more is a shim, which marks a call from C
-	// into the interpreter.
-	PYTHON_OWNED_BY_C = 3,
-};
+// Since 3.12, a frame whose `owner` is this or more is a shim.
+#define PYTHON_OWNED_BY_C 3
 
 // A thread's pthread_t is at most this far below its thread pointer.
 #define PYTHON_THREAD_ID_SLACK 4096
@@ -74,17 +63,19 @@ static __always_inline enum script_step python_look_at_thread(struct script *scr
 		state->interpreter = script_read(state->interpreter + layout->interpreter_next);
 		return SCRIPT_GOES_ON;
 	}
-	state->thread = state->is_hint ? 0 : script_read(thread + PYTHON_THREAD_NEXT);
+	state->thread = state->is_hint ? 0 : script_read(thread + layout->thread_next);
 	state->is_hint = false;
 	if (arch_thread_pointer(current_task()) - script_read(thread + layout->thread_id) >=
 	    PYTHON_THREAD_ID_SLACK)
 		return SCRIPT_GOES_ON;
 
-	state->frame = state->c_frame = script_read(thread + layout->thread_frame);
-	if (layout->minor_version < 13)
-		state->frame =
-			script_read(state->c_frame +
-				    (layout->minor_version == 11 ? PYTHON_C_FRAME_CURRENT : 0));
+	state->c_frame = layout->thread_c_frame ? script_read(thread + layout->thread_c_frame) : 0;
+	state->base_frame =
+		layout->thread_base_frame ? script_read(thread + layout->thread_base_frame) : 0;
+	uint64_t frame =
+		script_read(layout->thread_frame ? thread + layout->thread_frame
+						 : state->c_frame + layout->c_frame_current);
+	state->frame = frame == state->base_frame ? 0 : frame;
 	// The search goes on to older interpreters, since the thread may have called into this one
 	// from there.
 	if (state->frame) {
@@ -95,15 +86,24 @@ static __always_inline enum script_step python_look_at_thread(struct script *scr
 	return SCRIPT_GOES_ON;
 }
 
+// Reads one of the fields that are counted from an object's type.
+static __always_inline uint64_t python_word(const struct python_layout *layout, uint64_t object,
+					    uint64_t field)
+{
+	return script_read(object + layout->object_type + field);
+}
+
 static __always_inline void python_read_text(const struct python_layout *layout, uint64_t string,
 					     struct script_text *ret)
 {
 	enum {
-		IS_COMPACT = 1 << 5,
-		IS_ASCII = 1 << 6
+		IS_COMPACT = 1 << 3,
+		IS_ASCII = 1 << 4
 	};
-	uint64_t state = script_read(string + PYTHON_STRING_STATE), width = state >> 2 & 7;
-	uint64_t size = script_read(string + PYTHON_OBJECT_SIZE) * width;
+	uint64_t state =
+		python_word(layout, string, PYTHON_STRING_STATE) >> layout->string_kind_shift;
+	uint64_t width = state & 7;
+	uint64_t size = python_word(layout, string, PYTHON_OBJECT_SIZE) * width;
 	uint64_t data = string + (state & IS_ASCII ? layout->ascii_header : layout->unicode_header);
 	if (size > sizeof(ret->bytes))
 		size = sizeof(ret->bytes);
@@ -120,12 +120,23 @@ static __always_inline uint64_t python_contents(const struct python_layout *layo
 						uint64_t file, uint64_t lines)
 {
 	uint64_t words[4],
-		end = file + layout->ascii_header + script_read(file + PYTHON_OBJECT_SIZE);
+		end = file + layout->ascii_header + python_word(layout, file, PYTHON_OBJECT_SIZE);
 	bpf_probe_read_user(words, sizeof(words), (void *)(end - sizeof(words)));
 	for (int i = 0; i < 4; i++)
 		code = digest_add(code, words[i]);
-	code = digest_add(code, script_read(lines + PYTHON_OBJECT_SIZE));
-	return digest_add(code, script_read(lines + PYTHON_BYTES_DATA));
+	code = digest_add(code, python_word(layout, lines, PYTHON_OBJECT_SIZE));
+	return digest_add(code, python_word(layout, lines, PYTHON_BYTES_DATA));
+}
+
+// A stripped file does not say where the type of code objects is. But no other type gives these
+// sizes for its objects.
+static __always_inline bool python_is_code_type(const struct script *script, uint64_t type)
+{
+	const struct python_layout *layout = (const void *)script->layout.own;
+	if (layout->code_type)
+		return type == script->load_bias + layout->code_type;
+	return python_word(layout, type, PYTHON_TYPE_BASIC_SIZE) == layout->code_instructions &&
+	       python_word(layout, type, PYTHON_TYPE_ITEM_SIZE) == PYTHON_INSTRUCTION_SIZE;
 }
 
 // Returns the digest of the code object at `address`, or 0 if there is none.
@@ -135,32 +146,75 @@ __noinline uint64_t python_code(uint32_t lane, uint64_t address)
 	if (!script || bpf_probe_read_user(script->buffer, PYTHON_CODE_SIZE, (void *)address))
 		return 0;
 	const struct python_layout *layout = (const void *)script->layout.own;
-	if (PYTHON_FIELD(script, PYTHON_OBJECT_TYPE, uint64_t) !=
-	    script->load_bias + layout->code_type)
+	if (!python_is_code_type(script, PYTHON_FIELD(script, layout->object_type, uint64_t)))
 		return 0;
 
 	// Addresses alone do not identify it, since a freed code object and its name can both be
 	// replaced by new ones at the same addresses.
-	uint64_t file = PYTHON_FIELD(script, PYTHON_CODE_FILE, uint64_t),
-		 lines = PYTHON_FIELD(script, PYTHON_CODE_LINES, uint64_t),
-		 name = PYTHON_FIELD(script, PYTHON_CODE_QUALIFIED_NAME, uint64_t);
+	uint64_t file = PYTHON_FIELD(script, layout->code_file, uint64_t),
+		 lines = PYTHON_FIELD(script, layout->code_lines, uint64_t),
+		 name = PYTHON_FIELD(script, layout->code_qualified_name, uint64_t);
 	script->code.first_line = PYTHON_FIELD(script, layout->code_first_line, int32_t);
 	uint64_t code = digest_add(script->seed, address);
 	code = digest_add(digest_add(digest_add(code, file), lines), name);
-	code = digest_add(code, script_read(PYTHON_FIELD(script, PYTHON_CODE_NAME, uint64_t) +
-					    PYTHON_STRING_HASH));
-	code = layout->minor_version == 11
-		       ? python_contents(layout, code, file, lines)
-		       : digest_add(code, PYTHON_FIELD(script, PYTHON_CODE_VERSION, uint32_t));
+	code = digest_add(code,
+			  python_word(layout, PYTHON_FIELD(script, layout->code_name, uint64_t),
+				      PYTHON_STRING_HASH));
+	code = layout->code_version
+		       ? digest_add(code, PYTHON_FIELD(script, layout->code_version, uint32_t))
+		       : python_contents(layout, code, file, lines);
 	code = digest_add(code, script->code.first_line) | 1ULL << 63;
 	if (script_code_is_known(code))
 		return code;
 
 	python_read_text(layout, name, &script->code.name);
 	python_read_text(layout, file, &script->code.file);
-	script_send_code(script, code, lines + PYTHON_BYTES_DATA,
-			 script_read(lines + PYTHON_OBJECT_SIZE));
+	script_send_code(script, code, lines + layout->object_type + PYTHON_BYTES_DATA,
+			 python_word(layout, lines, PYTHON_OBJECT_SIZE));
 	return code;
+}
+
+// Gives the position of `frame`, whose start is in the buffer and whose code object is at `code`.
+__noinline uint32_t python_position(uint32_t lane, uint64_t frame, uint64_t code)
+{
+	struct script *script = script_get(lane);
+	if (!script)
+		return PYTHON_OFFSET_UNKNOWN;
+	const struct python_layout *layout = (const void *)script->layout.own;
+	enum python_line_format format = PYTHON_LOCATIONS;
+	int64_t offset;
+	if (layout->minor_version < 11) {
+		format = layout->minor_version == 10 ? PYTHON_LINE_RANGES : PYTHON_LINE_STARTS;
+		offset = (int32_t)script_read(frame + layout->frame_instruction);
+		offset *= layout->minor_version == 10 ? PYTHON_INSTRUCTION_SIZE : 1;
+	} else {
+		// In a free-threaded build, a thread may run its own copy of the instructions. The
+		// array of copies begins with its size.
+		uint64_t start = code + layout->code_instructions;
+		uint64_t copy =
+			layout->frame_copy ? PYTHON_FIELD(script, layout->frame_copy, uint32_t) : 0;
+		if (copy)
+			start = script_read(script_read(code + layout->code_copies) +
+					    (1 + copy) * sizeof(uint64_t));
+		offset = PYTHON_FIELD(script, layout->frame_instruction, uint64_t) - start;
+	}
+	// A frame that has not begun is just before its first instruction.
+	if ((uint64_t)offset >= PYTHON_OFFSET_NOT_BEGUN)
+		offset = offset < 0 && offset >= -PYTHON_INSTRUCTION_SIZE ? PYTHON_OFFSET_NOT_BEGUN
+									  : PYTHON_OFFSET_UNKNOWN;
+	return (uint32_t)format << PYTHON_FORMAT_SHIFT | offset;
+}
+
+// Ends a run of frames at the next C frame. The last in the list is not on the stack, and is never
+// moved to: 3.10 would reach it while a call returns, since that drops its C frame first.
+static __always_inline enum script_step python_leave_c_frame(struct script *script)
+{
+	struct python_state *state = (void *)script->state;
+	const struct python_layout *layout = (const void *)script->layout.own;
+	uint64_t c_frame = state->c_frame, next = script_read(c_frame + layout->c_frame_previous);
+	if (script_read(next + layout->c_frame_previous))
+		state->c_frame = next;
+	return script_end_run(script, c_frame);
 }
 
 static __always_inline enum script_step python_read_frame(uint32_t lane, struct script *script)
@@ -170,23 +224,23 @@ static __always_inline enum script_step python_read_frame(uint32_t lane, struct 
 	uint64_t frame = state->frame;
 	if (bpf_probe_read_user(script->buffer, PYTHON_FRAME_SIZE, (void *)frame))
 		return SCRIPT_UNREADABLE;
-	state->frame = PYTHON_FIELD(script, layout->frame_previous, uint64_t);
+	uint64_t previous = PYTHON_FIELD(script, layout->frame_previous, uint64_t);
+	state->frame = previous == state->base_frame ? 0 : previous;
 	// In 3.11 this is `is_entry`. Since 3.14, the low bits of a reference are tags.
 	uint8_t owner = PYTHON_FIELD(script, layout->frame_owner, uint8_t);
 	uint64_t address = PYTHON_FIELD(script, layout->frame_code, uint64_t) & ~7ULL;
-	uint64_t instruction = PYTHON_FIELD(script, PYTHON_FRAME_INSTRUCTION, uint64_t);
 	if (layout->minor_version > 11 && owner >= PYTHON_OWNED_BY_C)
 		return script_end_run(script, frame);
 
+	uint32_t position = python_position(lane, frame, address);
 	uint64_t code = python_code(lane, address);
 	if (!code)
 		return SCRIPT_UNREADABLE;
-	script_add_frame(script, code, instruction - address - layout->code_instructions);
-	if (layout->minor_version > 11 || !owner)
+	script_add_frame(script, code, position);
+	if (layout->minor_version > 11 || (layout->minor_version == 11 && !owner))
 		return SCRIPT_GOES_ON;
-	uint64_t c_frame = state->c_frame;
-	state->c_frame = script_read(c_frame + PYTHON_C_FRAME_PREVIOUS);
-	return script_end_run(script, c_frame);
+	return layout->thread_c_frame ? python_leave_c_frame(script)
+				      : script_end_run_of_loop(script);
 }
 
 __noinline int python_read(uint32_t lane)
@@ -198,9 +252,4 @@ __noinline int python_read(uint32_t lane)
 	return state->frame ? python_read_frame(lane, script) : python_look_at_thread(script);
 }
 
-__noinline int python_step(uint32_t lane, uint32_t number)
-{
-	OPAQUE(lane);
-	OPAQUE(number);
-	return false;
-}
+DEFINE_RUNTIME_STEP(python)

@@ -24,6 +24,17 @@ def compress():
         zlib.compress(data)
 
 
+def nothing():
+    pass
+
+
+def call_often():
+    end = time.thread_time() + BUDGET
+    while time.thread_time() < end:
+        for _ in range(20000):
+            nothing()
+
+
 class Shape:
     def __init__(self, work):
         inner(work)  # in a method
@@ -81,6 +92,7 @@ def subinterpreter():
     "subinterpreter": subinterpreter,
     "plain": outer,
     "callback": lambda: sorted([1], key=lambda _: outer()),
+    "calls": lambda: outer(call_often),
     "generator": lambda: list(généré_函数()),
     "deep": lambda: deep(500),
     "too_deep": lambda: deep(900),
