@@ -162,6 +162,12 @@ static __always_inline uint32_t arch_file_call_shape(uint32_t number)
 // A kprobe reports its own address.
 #define KPROBE_PC_OFFSET 0
 
+// A breakpoint leaves the pc at itself.
+static __always_inline bool arch_is_past_breakpoint(uint64_t pc __attribute__((unused)))
+{
+	return false;
+}
+
 // Where the function of these registers returns to, when it is about to begin or to return.
 static __always_inline uint64_t arch_return_address(const struct unwind_registers *registers)
 {

@@ -192,6 +192,15 @@ static __always_inline uint32_t arch_file_call_shape(uint32_t number)
 // A kprobe reports the address after its breakpoint.
 #define KPROBE_PC_OFFSET 1
 
+// Whether the byte before a user address is a breakpoint. Some linkers fill the space before an
+// aligned function with those, which never run.
+static __always_inline bool arch_is_past_breakpoint(uint64_t pc)
+{
+	uint8_t before;
+	bpf_probe_read_user(&before, sizeof(before), (void *)(pc - 1));
+	return before == 0xcc && pc % 16;
+}
+
 // Where the function of these registers returns to, when it is about to begin or to return.
 static __always_inline uint64_t arch_return_address(const struct unwind_registers *registers)
 {

@@ -274,6 +274,11 @@ struct thread_info {
 	uint32_t status; // x86
 };
 
+struct uprobe_task {
+	unsigned long vaddr;
+	unsigned long xol_vaddr;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state; // since Linux 5.14
@@ -306,6 +311,7 @@ struct task_struct {
 	uint64_t self_exec_id;
 	struct task_io_accounting ioac;
 	struct css_set *cgroups;
+	struct uprobe_task *utask; // if the kernel has uprobes
 };
 
 struct task_struct___5_10 {

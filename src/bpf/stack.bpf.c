@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Walks a stack as far as the kernel can, and hands the rest over.
 #include "bpf/handover.h"
+#include "bpf/uprobe_place.h"
 
-static __always_inline void walk_begin(struct walk *walk)
+static __always_inline void walk_begin(uint32_t lane, struct walk *walk)
 {
 	walk_load_registers(walk, current_task());
+	uprobe_correct_pc(lane);
 	walk->record.sample.user_depth = 0;
 	walk->record.sample.recovered = false;
 	walk->note_count = 0;
@@ -13,7 +15,7 @@ static __always_inline void walk_begin(struct walk *walk)
 static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct walk *walk)
 {
 	struct cold_sample_record *record = &walk->record;
-	walk_begin(walk);
+	walk_begin(lane, walk);
 	// Workers that the kernel runs for a process, such as io_uring's, never enter user mode.
 	if (!record->registers.value[REGISTER_PC])
 		return WALK_KERNEL_ONLY;
@@ -29,7 +31,7 @@ static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct w
 		return outcome;
 
 	// The tables were evicted under the walk, so none of it can be trusted.
-	walk_begin(walk);
+	walk_begin(lane, walk);
 	walk_push(walk, registers_frame(&record->registers));
 	record->file = FILE_ID_NONE;
 	return WALK_HANDED_OVER;

@@ -128,8 +128,7 @@ __noinline int walk_follow_rule(uint32_t lane, uint32_t number)
 
 	struct sample_record *sample = &walk->record.sample;
 	sample->recovered |= rule->recovered;
-	if (rule->kind == RULE_SIGNAL) {
-		// The trampoline was returned to, but never called.
+	if (rule_follows_no_call(rule)) {
 		sample->user_depth--;
 		walk_push(walk, walk->record.registers.value[REGISTER_PC] | FRAME_EXACT);
 	}

@@ -51,3 +51,7 @@ bool arch_is_return_site(const struct object *object, uint64_t file_offset);
 
 // Whether the call before `file_offset` is the first of a new thread, in musl, which has no CFI.
 bool arch_is_thread_start(const struct object *object, uint64_t file_offset);
+
+// Whether the code at `file_offset` is what glibc's makecontext() or Boost.Context has a fiber's
+// first function return to.
+bool arch_is_fiber_end(const struct object *object, uint64_t file_offset);

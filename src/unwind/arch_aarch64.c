@@ -236,3 +236,18 @@ bool arch_is_thread_start(const struct object *object, uint64_t file_offset)
 	return word_at(object, file_offset - 2 * INSTRUCTION_SIZE) == 0xa8c103e1 &&
 	       word_at(object, file_offset - INSTRUCTION_SIZE) == 0xd63f0020;
 }
+
+bool arch_is_fiber_end(const struct object *object, uint64_t file_offset)
+{
+	// No call leads here, so these few instructions are enough. A nop or a bti may come first.
+	if (is_call(word_at(object, file_offset - INSTRUCTION_SIZE)))
+		return false;
+	if ((word_at(object, file_offset) & 0xffffff3f) == 0xd503241f ||
+	    word_at(object, file_offset) == 0xd503201f)
+		file_offset += INSTRUCTION_SIZE;
+	uint32_t first = word_at(object, file_offset),
+		 second = word_at(object, file_offset + INSTRUCTION_SIZE);
+	// glibc's: mov x0, x19; cbnz x0, setcontext. Boost's: mov x0, #0; bl _exit
+	return (first == 0xaa1303e0 && (second & 0xff00001f) == 0xb5000000) ||
+	       (first == 0xd2800000 && is_call(second));
+}

@@ -284,3 +284,25 @@ bool arch_is_thread_start(const struct object *object, uint64_t file_offset)
 		       sizeof(code) &&
 	       memcmp(code, start, sizeof(code)) == 0;
 }
+
+bool arch_is_fiber_end(const struct object *object, uint64_t file_offset)
+{
+	static const uint8_t endbr[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+	// mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi
+	static const uint8_t glibc[] = {
+		0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff
+	};
+	// xor %rdi, %rdi; call _exit; and then hlt
+	static const uint8_t boost[] = { 0x48, 0x31, 0xff, 0xe8 };
+	enum {
+		HLT = 0xf4
+	};
+
+	uint8_t bytes[sizeof(endbr) + sizeof(glibc)] = { 0 };
+	object_read(object, file_offset, bytes, sizeof(bytes));
+	const uint8_t *code =
+		bytes + (memcmp(bytes, endbr, sizeof(endbr)) == 0 ? sizeof(endbr) : 0);
+	return memcmp(code, glibc, sizeof(glibc)) == 0 ||
+	       (memcmp(code, boost, sizeof(boost)) == 0 &&
+		code[sizeof(boost) + sizeof(int32_t)] == HLT);
+}

@@ -31,6 +31,7 @@ enum rule_quirk {
 	QUIRK_V8_BUILTIN, // the same, but many of these have no frame
 	QUIRK_INJECTED, // Go's signal handler made it look as if this function had been called
 	QUIRK_MOVING_STACK, // Go's call into C
+	QUIRK_FIBER_END, // the code that a fiber's first function returns to, which called nothing
 };
 
 enum place_kind {

@@ -13,6 +13,13 @@ static bool stack_read(struct stack_memory *memory, uint64_t address, uint64_t *
 // Coroutines move between stacks, so a caller may lie below its callee, but not over and over.
 #define MAX_STACK_SWITCHES 8
 
+// Whether the rule's code is returned to although it made no call. Its frame is then named by the
+// return address itself, and not by the byte before.
+SHARED_INLINE bool rule_follows_no_call(const struct unwind_rule *rule)
+{
+	return rule->kind == RULE_SIGNAL || rule->quirk == QUIRK_FIBER_END;
+}
+
 SHARED_INLINE enum walk_outcome register_read(const struct unwind_registers *registers,
 					      struct stack_memory *memory, uint64_t number,
 					      uint64_t *ret)

@@ -127,6 +127,11 @@ static bool recover_rule(const struct walk *walk, const struct mapping *mapping,
 	if (is_entry_stub(walk, mapping->object, file_offset))
 		return true;
 
+	if (!walk->registers.interrupted && arch_is_fiber_end(mapping->object, file_offset)) {
+		ret->quirk = QUIRK_FIBER_END;
+		return true;
+	}
+
 	struct guess guesses[GUESS_LIMIT];
 	size_t count = guess_rules(mapping->object, file_offset, guesses);
 	for (size_t i = 0; i < count; i++) {
@@ -192,7 +197,7 @@ enum walk_outcome walk_finish(struct walk *walk, struct tables *tables)
 		if (quirk_trusts_frame_pointer(rule.quirk) && walk->ask_runtimes)
 			walk->ask_runtimes(walk->context, walk, &rule);
 		walk->recovered |= rule.recovered;
-		if (rule.kind == RULE_SIGNAL)
+		if (rule_follows_no_call(&rule))
 			walk->frames[walk->depth - 1] |= FRAME_EXACT;
 
 		struct unwind_registers caller = { 0 };

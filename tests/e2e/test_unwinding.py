@@ -52,6 +52,24 @@ def test_walk_that_cannot_finish_says_why(record, mode, reason, last_frames):
     assert reason in recording.result.stderr
 
 
+@pytest.mark.parametrize("kind, root", [("makecontext", "[^;]+"), ("boost", "start_like_boost")])
+def test_a_fiber_has_a_whole_stack(record, kind, root):
+    recording = record(PROGRAMS / "fibers", kind, "200")
+    stacks = recording.stacks().where(";burn(;|$)")
+    stacks.assert_all(f"^fibers;{root};on_fiber;burn")
+    assert not stacks.where("incomplete")
+
+
+def test_samples_in_a_uprobe_belong_to_the_probed_function(record):
+    shutil.copy(PROGRAMS / "probed", "probed")
+    options = ["--probe", "uprobe:./probed[tiny_*]", "--slower-than", "10s"]
+    recording = record("./probed", str(500 * SLOWNESS), options=options)
+    assert not recording.stacks().where(r"\[jit\]")
+    stacks = recording.stacks().where("call_often|tiny_").without("clock_gettime")
+    stacks.assert_mostly(rf"{MAIN};call_often(;tiny_\w+)?(;[^;]+_\[k\])*$", 0.99, 200)
+    assert stacks.where(";tiny_load").total() > 0.1 * stacks.total()
+
+
 def test_stack_larger_than_its_copy_is_counted_and_then_walked_in_the_kernel(record):
     # If emberline ran from the start, an earlier sample could have had the tables loaded in time.
     late = f"{STOP_PARENT}; {AWKWARD} frame_4m {20 * SLOWNESS}; kill -CONT $PPID"
