@@ -249,7 +249,8 @@ __noinline int python_read(uint32_t lane)
 	if (!script)
 		return SCRIPT_ENDED;
 	struct python_state *state = (void *)script->state;
-	return state->frame ? python_read_frame(lane, script) : python_look_at_thread(script);
+	return (int)(state->frame ? python_read_frame(lane, script)
+				  : python_look_at_thread(script));
 }
 
 DEFINE_RUNTIME_STEP(python)
