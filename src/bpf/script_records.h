@@ -20,6 +20,7 @@ struct runtime_layout {
 	struct {
 		uint64_t start, size;
 	} loops[4];
+	uint64_t has_run_in_each_loop; // so that runs and loops can be paired from the root
 	uint64_t own[LAYOUT_WORDS]; // the runtime's own structure
 };
 

@@ -151,6 +151,33 @@ static uint32_t find_loop(const struct interpreters *interpreters, const struct 
 	return sample->user_depth;
 }
 
+// Just as a loop is entered or left, there is one run more or fewer than there are loops. Pairing
+// them from the leaf would then misplace every run, so this gives each mark of a whole stack the
+// address of its loop, from the root. Runs that are left over join the innermost loop. Without any
+// loop, the frames cannot be this thread's.
+static void pair_from_root(const struct interpreters *interpreters,
+			   struct script_stack_record *stack, const uint32_t *sp,
+			   const struct sample *sample)
+{
+	if (!interpreters->layouts.items[stack->interpreter].has_run_in_each_loop ||
+	    sample->outcome != WALK_COMPLETE || stack->is_cut || !stack->count ||
+	    stack->entries[stack->count - 1].code)
+		return;
+	uint32_t places[WALK_MAX_DEPTH], count = 0;
+	for (uint32_t i = 0;
+	     (i = find_loop(interpreters, sample, i, stack->interpreter)) < sample->user_depth; i++)
+		places[count++] = sp[i];
+	if (!count)
+		stack->count = 0;
+	for (uint32_t i = stack->count; i-- > 0;) {
+		if (stack->entries[i].code)
+			continue;
+		count -= count > 0;
+		stack->entries[i].position = places[count];
+		stack->entries[i].mark = SCRIPT_MARK_OF_ADDRESS;
+	}
+}
+
 // If the kernel's walk stopped before it reached the interpreter, no interpreted frames were read.
 // Counts that, and tells the kernel of the interpreter so that the next sample has them.
 static void count_if_early(struct interpreters *interpreters, const struct sample *sample,
@@ -211,10 +238,11 @@ void interpreters_add_frames(struct interpreters *interpreters, size_t lane,
 	if (!sp && !sample->finished_in_kernel)
 		count_if_early(interpreters, sample, counters);
 	for (size_t slot = 0; sp && sample->user_depth && slot < RUNTIME_SLOTS; slot++) {
-		const struct script_stack_record *stack =
-			&interpreters->lanes.items[lane]->stacks[slot];
-		if ((int64_t)stack->header.time_ns == sample->time_ns)
-			add_runs(interpreters, stack, sp, sample, managed);
+		struct script_stack_record *stack = &interpreters->lanes.items[lane]->stacks[slot];
+		if ((int64_t)stack->header.time_ns != sample->time_ns)
+			continue;
+		pair_from_root(interpreters, stack, sp, sample);
+		add_runs(interpreters, stack, sp, sample, managed);
 	}
 }
 
