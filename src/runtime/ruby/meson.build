@@ -1,1 +1,1 @@
-runtime_sources += files('ruby.c')
+runtime_sources += files('hidden.c', 'ruby.c')
