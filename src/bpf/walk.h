@@ -162,7 +162,10 @@ __noinline int walk_frame(uint32_t lane)
 
 	uint64_t file_offset = address - mapping->range.start + mapping->range.file_offset;
 	walk->record.file = mapping->range.file;
-	if (outcome != WALK_CONTINUES)
+	// While a compiler writes to its code, that may not be executable, and yet have called it.
+	// The walk goes on if a runtime knows the frame.
+	bool needs_note = outcome == WALK_NO_MAPPING;
+	if (outcome != WALK_CONTINUES && !needs_note)
 		return outcome;
 	uint64_t table = (uint64_t)mapping->table.page_count << 32 | mapping->table.directory;
 	uint32_t number = mapping->range.file == FILE_ID_NONE ? RULE_NUMBER_JIT
@@ -173,7 +176,10 @@ __noinline int walk_frame(uint32_t lane)
 	outcome = walk_follow_rule(lane, number);
 	if (outcome != WALK_ASKS_RUNTIME)
 		return outcome;
+	uint32_t note_count = walk->note_count;
 	outcome = runtimes_step(lane);
+	if (needs_note && walk->note_count == note_count)
+		return WALK_NO_MAPPING;
 	return outcome == WALK_CONTINUES ? walk_follow_rule(lane, RULE_NUMBER_OF_RUNTIME)
 					 : (int)outcome;
 }
