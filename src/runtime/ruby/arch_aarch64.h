@@ -5,7 +5,7 @@
 // Thread-local variables lie above the thread pointer.
 #define RUBY_LOCALS_DIRECTION 1
 
-#define RUBY_CONTEXT_REGISTER (REGISTER_X19 + 1)
+#define RUBY_CONTEXT_SLOT 4 // that of x20 in a rule
 
 #define ruby_is_leaving(next) false
 #define ruby_find_rule(process, target, callee, rule) ((void)(rule))

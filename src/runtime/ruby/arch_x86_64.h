@@ -10,7 +10,7 @@
 // Thread-local variables lie below the thread pointer.
 #define RUBY_LOCALS_DIRECTION (-1)
 
-#define RUBY_CONTEXT_REGISTER REGISTER_R12
+#define RUBY_CONTEXT_SLOT 4 // that of %r12 in a rule
 #define RUBY_FRAME_WORD_LIMIT 14
 
 // Whether the code is about to return, and no longer has its context.

@@ -87,6 +87,7 @@ enum {
 
 // Libraries that are loaded before Ruby, such as jemalloc, have their variables nearer.
 #define RUBY_LOCAL_WORD_LIMIT 512
+#define RUBY_STACK_WORD_LIMIT (1 << 28)
 #define RUBY_INDEX_LIMIT 2048
 
 #define RUBY_READ(field, address) (!bpf_probe_read_user(&(field), sizeof(field), (void *)(address)))
@@ -117,9 +118,10 @@ __noinline int ruby_search(uint32_t lane)
 	    !RUBY_READ(*context, address))
 		return SCRIPT_GOES_ON;
 
-	// A thread has no stack as it begins and ends.
-	if (!context->stack)
-		return SCRIPT_ENDED;
+	// A thread's own structure can pass that test too, but has an address in place of a size.
+	// A context has no stack as its thread begins and ends.
+	if (!context->stack || context->stack_words > RUBY_STACK_WORD_LIMIT)
+		return SCRIPT_GOES_ON;
 	state->end = state->outermost = context->stack + 8 * context->stack_words;
 	state->frame = state->innermost = context->frame;
 	if (state->frame < context->stack || state->frame > state->end ||

@@ -18,7 +18,8 @@ SHARED_INLINE bool ruby_is_compiled(const struct ruby_process *process, const st
 				    const struct unwind_registers *callee)
 {
 	static const uint8_t arguments[] = { ARGUMENT_REGISTERS };
-	if (ruby_is_context(target, target_register(target, callee, RUBY_CONTEXT_REGISTER),
+	if (ruby_is_context(target,
+			    target_register(target, callee, slot_register(RUBY_CONTEXT_SLOT)),
 			    process->thread_context))
 		return true;
 	// As the code is entered, the context is still its first argument.
@@ -34,6 +35,9 @@ SHARED_INLINE bool ruby_take_step(const struct ruby_process *process, const stru
 	if (!ruby_is_compiled(process, target, callee))
 		return false;
 	ruby_find_rule(process, target, callee, &step->rule);
+	// ZJIT's methods call one another, and all of them have the same context.
+	if (step->rule.quirk == QUIRK_JIT)
+		step->rule.place[RUBY_CONTEXT_SLOT] = PLACE_SAME;
 	step->note.kind = process->has_perf_map ? 0 : RUBY_HIDDEN_FRAME;
 	return true;
 }

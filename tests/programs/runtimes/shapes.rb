@@ -29,7 +29,7 @@ def outer(&work) = Geometry::Shape.make(&work)
 def deep(depth, &work) = depth.zero? ? outer(&work) : deep(depth - 1, &work)
 
 # Its last line is far into the index of lines.
-eval "def long(time)\n#{"time += 0\n" * 300}burn(time)\nend", binding, "long.rb", 1
+eval "def long(time)\n#{"time += 0\n" * 150}burn(time)\nend", binding, "long.rb", 1
 
 def compress(milliseconds)
   require "zlib"
@@ -49,11 +49,12 @@ end
 
 time = Integer(ARGV[1])
 case ARGV[0]
-when "plain" then 10.times { outer { burn(time / 10) } }
+when "plain" then 50.times { outer { burn(time / 50) } }
 when "all"
-  10.times { outer { burn(time / 10) } }
+  50.times { outer { burn(time / 50) } }
   [Thread.new { compress(time) }, Thread.new { long(time) }].each(&:join)
-  Enumerator.new { |results| results << yields(time) }.next
+  [1].each_entry { yields(time) }
+  Enumerator.new { |results| results << burn(time) }.next
   doze
 when "deep" then deep(500) { burn(time) }
 when "too_deep" then deep(2000) { burn(time) }
@@ -64,6 +65,10 @@ when "reuse"
     Object.remove_method "made_#{number}"
     GC.start
   end
+when "compiling"
+  finish = cpu_time + time
+  define = -> { eval "def fresh(x) = #{"x.odd? ? x + 1 : " * 20}x" }
+  define.call and 40.times { fresh(_1) } while cpu_time < finish
 when "until_killed"
   puts "ready"
   $stdout.flush
