@@ -27,7 +27,7 @@ CHAIN = (
 )
 # Ruby 3.1 has YJIT only on x86-64, and conda-forge builds 3.2 without it.
 BUILDS = ["system", *([] if IS_ARM else ["system --yjit"])]
-OTHER_BUILDS = ["3.2", "3.3 --yjit", "3.4 --yjit", "4.0", "4.0 --yjit"]
+OTHER_BUILDS = ["3.2", "3.3 --yjit", "3.4 --yjit", "4.0", "4.0 --yjit", "4.0 --zjit"]
 
 
 @pytest.fixture(
