@@ -43,7 +43,7 @@ test(
 
 # With any other compiler the fuzz targets are only compiled, so that they stay in step.
 foreach name : [
-  'cfi', 'elf', 'go_table', 'hotspot', 'jit_names', 'python', 'recording', 'spec', 'step', 'tables', 'v8',
+  'cfi', 'elf', 'go_table', 'hotspot', 'jit_names', 'python', 'recording', 'ruby', 'spec', 'step', 'tables', 'v8',
 ]
   build_target(
     'fuzz_' + name,

@@ -151,24 +151,31 @@ static uint32_t find_loop(const struct interpreters *interpreters, const struct 
 	return sample->user_depth;
 }
 
-// The first native frame that may run interpreted ones. If a whole stack has one loop too many, and
-// the innermost is at the top, then that one is being entered or left.
-static uint32_t skip_idle_loop(const struct interpreters *interpreters,
-			       const struct script_stack_record *stack, const struct sample *sample)
+// Just as a loop is entered or left, there is one run more or fewer than there are loops. Pairing
+// them from the leaf would then misplace every run, so this gives each mark of a whole stack the
+// address of its loop, from the root. Runs that are left over join the innermost loop. Without any
+// loop, the frames cannot be this thread's.
+static void pair_from_root(const struct interpreters *interpreters,
+			   struct script_stack_record *stack, const uint32_t *sp,
+			   const struct sample *sample)
 {
-	uint32_t number = stack->interpreter, runs = 0, loops = 0;
-	if (!interpreters->layouts.items[number].has_run_in_each_loop || stack->is_cut ||
-	    sample->outcome != WALK_COMPLETE)
-		return 0;
-	uint32_t innermost = find_loop(interpreters, sample, 0, number);
-	if (innermost > 1)
-		return 0;
-	for (uint32_t i = 0; i < stack->count; i++)
-		runs += !stack->entries[i].code;
-	for (uint32_t at = innermost; at < sample->user_depth;
-	     at = find_loop(interpreters, sample, at + 1, number))
-		loops++;
-	return loops == runs + 1 ? innermost + 1 : 0;
+	if (!interpreters->layouts.items[stack->interpreter].has_run_in_each_loop ||
+	    sample->outcome != WALK_COMPLETE || stack->is_cut || !stack->count ||
+	    stack->entries[stack->count - 1].code)
+		return;
+	uint32_t places[WALK_MAX_DEPTH], count = 0;
+	for (uint32_t i = 0;
+	     (i = find_loop(interpreters, sample, i, stack->interpreter)) < sample->user_depth; i++)
+		places[count++] = sp[i];
+	if (!count)
+		stack->count = 0;
+	for (uint32_t i = stack->count; i-- > 0;) {
+		if (stack->entries[i].code)
+			continue;
+		count -= count > 0;
+		stack->entries[i].position = places[count];
+		stack->entries[i].mark = SCRIPT_MARK_OF_ADDRESS;
+	}
 }
 
 // If the kernel's walk stopped before it reached the interpreter, no interpreted frames were read.
@@ -194,8 +201,7 @@ static void add_runs(struct interpreters *interpreters, const struct script_stac
 		     const uint32_t *sp, const struct sample *sample,
 		     struct managed_frames *managed)
 {
-	uint32_t native = skip_idle_loop(interpreters, stack, sample);
-	uint32_t first = 0, last_loop = sample->user_depth;
+	uint32_t native = 0, first = 0, last_loop = sample->user_depth;
 	for (uint32_t end = 0; end < stack->count; end++) {
 		const struct script_entry *mark = &stack->entries[end];
 		if (mark->code)
@@ -232,10 +238,11 @@ void interpreters_add_frames(struct interpreters *interpreters, size_t lane,
 	if (!sp && !sample->finished_in_kernel)
 		count_if_early(interpreters, sample, counters);
 	for (size_t slot = 0; sp && sample->user_depth && slot < RUNTIME_SLOTS; slot++) {
-		const struct script_stack_record *stack =
-			&interpreters->lanes.items[lane]->stacks[slot];
-		if ((int64_t)stack->header.time_ns == sample->time_ns)
-			add_runs(interpreters, stack, sp, sample, managed);
+		struct script_stack_record *stack = &interpreters->lanes.items[lane]->stacks[slot];
+		if ((int64_t)stack->header.time_ns != sample->time_ns)
+			continue;
+		pair_from_root(interpreters, stack, sp, sample);
+		add_runs(interpreters, stack, sp, sample, managed);
 	}
 }
 
