@@ -31,7 +31,8 @@
 	X(RUNTIME_HOTSPOT, hotspot) \
 	X(RUNTIME_V8, v8)           \
 	X(RUNTIME_PYTHON, python)   \
-	X(RUNTIME_RUBY, ruby)
+	X(RUNTIME_RUBY, ruby)       \
+	X(RUNTIME_PHP, php)
 
 enum runtime_kind {
 	RUNTIME_UNKNOWN_VERSION,
@@ -70,6 +71,9 @@ struct frame_note {
 	uint32_t check;
 	uint64_t subject, position;
 };
+
+// The kind of a note whose frame has taken the place of an interpreter's loop: see script.h.
+#define NOTE_OF_LOOP 0xff
 
 struct frame_notes_record {
 	struct record_header header;

@@ -12,6 +12,7 @@ struct runtime_image {
 	Elf *elf;
 	uint64_t load_bias; // from a link-time address to the process's
 	bool has_perf_map; // the process itself names its generated code
+	struct object *object; // the same file, for its unwind rules
 };
 
 enum attach_result {

@@ -146,7 +146,8 @@ static enum attach_result attach(struct attached_runtimes *runtimes, struct imag
 	*slot = (struct attached){ .attachment.kind = kind };
 	struct runtime_image file = { elf, middle - address,
 				      code && code->jit_names &&
-					      jit_names_have_file(code->jit_names) };
+					      jit_names_have_file(code->jit_names),
+				      mapping->object };
 	enum attach_result result =
 		runtime_of_kind(kind)->attach(&file, &target, slot->attachment.own, &slot->state);
 	if (result != ATTACH_DONE)
@@ -306,6 +307,8 @@ void attached_runtimes_name(struct attached_runtimes *runtimes, struct managed_f
 		const struct named_note *named =
 			note->depth < sample->user_depth ? name_note(runtimes, image, *note) : NULL;
 		lacks_names |= !named;
+		if (note->kind == NOTE_OF_LOOP)
+			array_push(&managed->loops, note->depth);
 		if (!named)
 			continue;
 		for (uint32_t i = 0; i < named->count; i++)

@@ -185,6 +185,9 @@ static void add_runs(struct interpreters *interpreters, const struct script_stac
 				find_holder(sp, native, sample->user_depth, mark->position);
 		} else {
 			holder = find_loop(interpreters, sample, native, stack->interpreter);
+			array_each(depth, managed->loops)
+				if (*depth >= native && *depth < holder)
+					holder = *depth;
 			native = holder + 1;
 			// A whole stack has too few loops just as one is entered or left.
 			if (holder == sample->user_depth && sample->outcome == WALK_COMPLETE)

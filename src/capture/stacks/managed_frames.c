@@ -46,6 +46,7 @@ void managed_frames_weave(struct managed_frames *managed, struct sample *sample)
 		sample->outcome = WALK_DEPTH_LIMIT;
 	array_clear(&managed->frames);
 	array_clear(&managed->insertions);
+	array_clear(&managed->loops);
 	managed->is_cut = false;
 }
 
@@ -53,5 +54,6 @@ void managed_frames_deinit(struct managed_frames *managed)
 {
 	array_free(&managed->frames);
 	array_free(&managed->woven);
+	array_free(&managed->loops);
 	array_free(&managed->insertions);
 }

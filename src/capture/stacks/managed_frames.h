@@ -18,6 +18,8 @@ struct insertion {
 struct managed_frames {
 	struct u64_array frames, woven;
 	ARRAY(struct insertion) insertions;
+	struct u32_array
+		loops; // the depths of generated code that stands for an interpreter's loop
 	bool is_cut; // the outer ones are missing, so no native frame above the last is shown
 };
 

@@ -118,9 +118,9 @@ static void emit(struct stack_assembler *assembler, const struct record_header *
 		sample->branch_count = branches_decode(record->entries, record->size, branches);
 	}
 	struct cpu_counters *cpu = &assembler->counters.items[sample->cpu];
+	attached_runtimes_name(assembler->runtimes, &assembler->managed, cpu);
 	interpreters_add_frames(assembler->interpreters, lane_of(assembler, header), sample,
 				&assembler->managed, cpu);
-	attached_runtimes_name(assembler->runtimes, &assembler->managed, cpu);
 	managed_frames_weave(&assembler->managed, sample);
 	sample->script_frames = assembler->script_frames;
 	if (source_is_event(sample->source)) {
