@@ -4,6 +4,7 @@
 // and mounts busy for a moment.
 #include "bpf/file.h"
 #include "bpf/find_task.h"
+#include "bpf/moved_code.h"
 #include "bpf/path.h"
 #include "bpf/scope.h"
 #include "bpf/vma.h"
@@ -102,7 +103,7 @@ __noinline int file_describe(uint32_t place, uint64_t task_address, uint64_t vma
 			     int is_wanted)
 {
 	struct task_struct *task = (struct task_struct *)task_address;
-	struct vm_area_struct *vma = (struct vm_area_struct *)vma_address;
+	struct vm_area_struct *vma = vma_home((struct vm_area_struct *)vma_address);
 	struct file *file = BPF_CORE_READ(vma, vm_file);
 	struct describer *describer = describer_get(place);
 	if (!settings.with_stacks || !file || !describer)
@@ -187,12 +188,20 @@ static __always_inline bool has_id(struct inode *inode, uint64_t id)
 	return inode && (id == file_id(inode) || id == file_loose_id(inode));
 }
 
-// Takes a TID, an address, and either id of a file. Returns whether that file is mapped there.
+// Takes a TID, an address, and either id of a file. Returns whether that file is mapped there, or
+// around code that has been moved there.
 SEC("raw_tp")
 int check_mapping(struct bpf_raw_tracepoint_args *context)
 {
 	struct vm_area_struct *vma = task_vma(find_task(context->args[0]), context->args[1]);
-	return has_id(BPF_CORE_READ(vma, vm_file, f_inode), context->args[2]);
+	struct vm_area_struct *home = vma;
+	for (uint32_t number = 0; number <= CLUE_COUNT; number++) {
+		if (has_id(BPF_CORE_READ(home, vm_file, f_inode), context->args[2]))
+			return true;
+		home = (struct vm_area_struct *)vma_find((uint64_t)BPF_CORE_READ(vma, vm_mm),
+							 moved_code_clue((uint64_t)vma, number));
+	}
+	return false;
 }
 
 // Takes a descriptor, a TID and an id. Returns a set of `enum descriptor_fact`.

@@ -28,6 +28,36 @@ static __always_inline struct vm_area_struct *task_vma(struct task_struct *task,
 	return (struct vm_area_struct *)vma_find((uint64_t)BPF_CORE_READ(task, mm), address);
 }
 
+// For code that has been moved onto huge pages: see moved_code.h.
+enum moved_code_clue {
+	CLUE_ABOVE,
+	CLUE_BELOW,
+	CLUE_PROGRAM_DATA,
+	CLUE_COUNT,
+};
+
+#define NOT_MOVED (-1)
+
+// An address at which the mapping's home may be, or 0.
+uint64_t moved_code_clue(uint64_t vma_address, uint32_t number);
+
+// The offset in the file of `home_address` at which the mapping begins, or NOT_MOVED.
+int64_t moved_code_offset(uint64_t vma_address, uint64_t home_address);
+
+// A mapping of the file that this one's code is from: itself, unless the code has been moved.
+static __always_inline struct vm_area_struct *vma_home(struct vm_area_struct *vma)
+{
+	for (uint32_t number = 0; number < CLUE_COUNT; number++) {
+		uint64_t home = moved_code_clue((uint64_t)vma, number);
+		if (!home)
+			break;
+		home = vma_find((uint64_t)BPF_CORE_READ(vma, vm_mm), home);
+		if (moved_code_offset((uint64_t)vma, home) != NOT_MOVED)
+			return (struct vm_area_struct *)home;
+	}
+	return vma;
+}
+
 // Sets the bounds of `range`. If the mapping is of code, sets the rest too, and returns true.
 static __always_inline bool code_range_read(struct vm_area_struct *vma, uint32_t page_shift,
 					    struct code_range *range)
@@ -37,9 +67,12 @@ static __always_inline bool code_range_read(struct vm_area_struct *vma, uint32_t
 	if (!(BPF_CORE_READ(vma, vm_flags) & VM_EXEC))
 		return false;
 
-	struct file *file = BPF_CORE_READ(vma, vm_file);
+	struct vm_area_struct *home = vma_home(vma);
+	struct file *file = BPF_CORE_READ(home, vm_file);
 	if (file) {
-		range->file_offset = BPF_CORE_READ(vma, vm_pgoff) << page_shift;
+		range->file_offset =
+			home == vma ? BPF_CORE_READ(vma, vm_pgoff) << page_shift
+				    : (uint64_t)moved_code_offset((uint64_t)vma, (uint64_t)home);
 		range->file = file_id(BPF_CORE_READ(file, f_inode));
 	} else {
 		bool is_vdso = range->start == (uint64_t)BPF_CORE_READ(vma, vm_mm, context.vdso);

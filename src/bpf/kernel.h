@@ -17,6 +17,7 @@
 #define S_IFIFO 0010000
 #define SIGNAL_GROUP_EXIT 0x00000004
 #define VM_EXEC 0x00000004
+#define VM_HUGETLB 0x00400000
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -199,11 +200,13 @@ struct mm_struct {
 	struct rb_root mm_rb; // before it
 	unsigned long start_code;
 	unsigned long end_code;
+	unsigned long start_data;
 	unsigned long start_stack;
 	unsigned long arg_start;
 	unsigned long arg_end;
 	unsigned long env_start;
 	unsigned long env_end;
+	unsigned long saved_auxv[2];
 	struct file *exe_file;
 	mm_context_t context;
 	struct percpu_counter rss_stat[4];
