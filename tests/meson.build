@@ -42,7 +42,7 @@ test(
 )
 
 # With any other compiler the fuzz targets are only compiled, so that they stay in step.
-foreach name : ['cfi', 'elf', 'go_table', 'hotspot', 'jit_names', 'recording', 'spec', 'step', 'tables']
+foreach name : ['cfi', 'elf', 'go_table', 'hotspot', 'jit_names', 'php', 'recording', 'spec', 'step', 'tables']
   build_target(
     'fuzz_' + name,
     'fuzz' / name + '.c',

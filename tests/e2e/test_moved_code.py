@@ -4,15 +4,22 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Recording, background, emberline, run, wait_until
+from harness import PROGRAMS, ROOT, SLOWNESS, Recording, background, emberline, run, wait_until
 
 CHAIN = r"^[^;]+;_start;__libc_start_main;__libc_start_call_main;main;moved;burn"
 
 
-def build(kind, linker):
+@pytest.mark.guest
+@pytest.mark.parametrize("what, memory", [("middle", "private"), ("whole", "shared")])
+def test_it_keeps_its_rules_and_names(record, what, memory):
+    stacks = record(PROGRAMS / "huge-code", what, memory, str(150 * SLOWNESS)).stacks()
+    stacks.assert_mostly(CHAIN, 0.8, 100)
+    assert not stacks.where(r"\[jit\]")
+
+
+def build(kind):
     # lld puts code at another distance from its place in the file than the headers.
-    flags = [f"-fuse-ld={linker}", *(["-Wl,-z,separate-code"] if linker == "bfd" else [])]
-    source = ["gcc", "-O1", "-g", *flags, ROOT / "tests/programs/huge_code.c"]
+    source = ["gcc", "-O1", "-g", "-fuse-ld=lld", ROOT / "tests/programs/huge_code.c"]
     if kind == "program":
         run(*source, "-o", "program")
     else:
@@ -21,19 +28,12 @@ def build(kind, linker):
 
 
 @pytest.mark.parametrize(
-    "kind, linker, what, memory",
-    [
-        ("program", "bfd", "middle", "private"),
-        ("program", "bfd", "whole", "shared"),
-        ("program", "lld", "whole", "private"),
-        ("library", "lld", "start", "private"),
-        ("library", "lld", "end", "private"),
-        ("library", "lld", "whole", "private"),
-    ],
+    "kind, what",
+    [("program", "whole"), ("library", "start"), ("library", "end"), ("library", "whole")],
 )
-def test_it_keeps_its_rules_and_names(record, kind, linker, what, memory):
-    build(kind, linker)
-    recording = record("./program", what, memory, "150")
+def test_its_place_in_the_file_is_exact(record, kind, what):
+    build(kind)
+    recording = record("./program", what, "private", "150")
     recording.stacks().assert_mostly(CHAIN, 0.8, 100)
     assert not recording.stacks().where(r"\[jit\]")
     files = recording.column("SELECT file FROM frames WHERE function = 'moved'")
@@ -41,7 +41,7 @@ def test_it_keeps_its_rules_and_names(record, kind, linker, what, memory):
 
 
 def test_a_deleted_program_that_moved_before_it_was_joined():
-    build("program", "lld")
+    build("program")
     with background("./program", "whole", "shared", "60000") as process:
         wait_until(lambda: "/dev/zero" in Path(f"/proc/{process.pid}/maps").read_text())
         os.remove("program")

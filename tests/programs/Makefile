@@ -30,7 +30,7 @@ PORTABLE_SHAPES = $(addprefix shapes-,gcc clang lld no-pie static static-pie deb
 NATIVE_SHAPES = $(addprefix shapes-,gold mold musl musl-static few-symbols)
 COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
 PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle memory \
-	thirty-two first.so code-first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o \
+	thirty-two first.so code-first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o huge-code \
 	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions \
 	generator waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
@@ -102,6 +102,9 @@ $(OUT)/waits: ../workloads/waits.c
 
 $(OUT)/hostile: ../workloads/hostile.c
 	$(GCC) $(FLAGS) ../workloads/hostile.c -o $@
+
+$(OUT)/huge-code: huge_code.c
+	$(GCC) $(FLAGS) huge_code.c -o $@
 
 $(OUT)/own-state: own_state.c
 	$(GCC) $(FLAGS) own_state.c -o $@

@@ -38,6 +38,8 @@ static uintptr_t start, end;
 
 static int find_own_code(struct dl_phdr_info *file, size_t size, void *context)
 {
+	(void)size;
+	(void)context;
 	for (int i = 0; i < file->dlpi_phnum; i++) {
 		start = file->dlpi_addr + file->dlpi_phdr[i].p_vaddr;
 		end = start + file->dlpi_phdr[i].p_memsz;
@@ -49,6 +51,8 @@ static int find_own_code(struct dl_phdr_info *file, size_t size, void *context)
 
 int main(int count, char **arguments)
 {
+	if (count != 4)
+		return 2;
 	uintptr_t page = (uintptr_t)getpagesize();
 	dl_iterate_phdr(find_own_code, NULL);
 	start &= -page;
