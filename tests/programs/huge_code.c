@@ -12,21 +12,27 @@
 
 #include "burn.h"
 
+#ifdef __clang__
+#define IN_ORDER
+#else
+#define IN_ORDER __attribute__((no_reorder))
+#endif
+
 // As much as the largest page, so that the functions between have pages to themselves.
-#define PADDING(name)                                            \
-	__attribute__((used, no_reorder)) static void name(void) \
-	{                                                        \
-		__asm__(".skip 2 * 65536");                      \
+#define PADDING(name)                                         \
+	IN_ORDER __attribute__((used)) static void name(void) \
+	{                                                     \
+		__asm__(".skip 2 * 65536");                   \
 	}
 
 PADDING(before)
 
-__attribute__((no_reorder)) FRAME static void burn(long milliseconds)
+IN_ORDER FRAME static void burn(long milliseconds)
 {
 	SPIN(milliseconds);
 }
 
-__attribute__((no_reorder)) FRAME static void moved(long milliseconds)
+IN_ORDER FRAME static void moved(long milliseconds)
 {
 	burn(milliseconds);
 	NO_TAIL_CALL();

@@ -201,7 +201,9 @@ __noinline int php_read(uint32_t lane)
 			      PHP_FIELD(script, PHP_FRAME_OP, uint64_t));
 	if (!type)
 		return SCRIPT_UNREADABLE;
-	return is_top && type != PHP_BUILT_IN ? script_end_run_of_loop(script) : SCRIPT_GOES_ON;
+	if (is_top && type != PHP_BUILT_IN)
+		return script_end_run_of_loop(script);
+	return SCRIPT_GOES_ON;
 }
 
 DEFINE_RUNTIME_STEP(php)
