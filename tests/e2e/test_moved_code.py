@@ -13,7 +13,7 @@ CHAIN = r"^[^;]+;_start;__libc_start_main;__libc_start_call_main;main;moved;burn
 @pytest.mark.parametrize("what, memory", [("middle", "private"), ("whole", "shared")])
 def test_it_keeps_its_rules_and_names(record, what, memory):
     stacks = record(PROGRAMS / "huge-code", what, memory, str(150 * SLOWNESS)).stacks()
-    stacks.assert_mostly(CHAIN, 0.8, 100)
+    stacks.where(";burn").assert_all(CHAIN, 100)
     assert not stacks.where(r"\[jit\]")
 
 
@@ -34,7 +34,7 @@ def build(kind):
 def test_its_place_in_the_file_is_exact(record, kind, what):
     build(kind)
     recording = record("./program", what, "private", "150")
-    recording.stacks().assert_mostly(CHAIN, 0.8, 100)
+    recording.stacks().where(";burn").assert_all(CHAIN, 100)
     assert not recording.stacks().where(r"\[jit\]")
     files = recording.column("SELECT file FROM frames WHERE function = 'moved'")
     assert {Path(file).name for file in files} == {"huge_code.c"}
