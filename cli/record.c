@@ -181,7 +181,7 @@ int command_record(const struct command *command, int argc, char **argv)
 		{ 0, "off-cpu", NULL, NULL, &options->off_cpu,
 		  "also record where threads are blocked" },
 		{ 0, "jit", NULL, NULL, &options->jit,
-		  "have Node and Java name their generated code" },
+		  "have Node and Java write perf maps, for unknown versions" },
 		{ 0, "lbr", NULL, NULL, &with_branches,
 		  "keep the last branches before each sample" },
 		{ 0, "lbr-call-stack", NULL, NULL, &with_calls,
