@@ -91,12 +91,11 @@ __noinline int runtimes_send_notes(uint32_t lane)
 SEC("raw_tp")
 int tell_attachments(struct bpf_raw_tracepoint_args *context)
 {
-	struct task_struct *task = (struct task_struct *)context->args[0];
-	struct task_state *process = scope_lookup(BPF_CORE_READ(task, group_leader));
-	if (!process || process->who.process_start_ns != context->args[1] ||
-	    process->exec_ns > context->args[2])
+	struct task_state *process =
+		scope_process_unchanged((struct task_struct *)context->args[0], context->args[1]);
+	if (!process)
 		return false;
-	process->attachments[1] = context->args[4];
-	process->attachments[0] = context->args[3];
+	process->attachments[1] = context->args[3];
+	process->attachments[0] = context->args[2];
 	return true;
 }

@@ -72,6 +72,20 @@ int memory_note(void);
 // Ends any wait of a task.
 int wait_end(uint64_t task_address, int is_open);
 
+// The state of a task's process, if that still runs the program that it did at `time_ns`; or NULL.
+static __always_inline struct task_state *scope_process_unchanged(struct task_struct *task,
+								  uint64_t time_ns)
+{
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct task_state *process = scope_lookup(leader);
+	// An exec has its new memory long before it completes.
+	if (!process || BPF_CORE_READ_BITFIELD_PROBED(leader, in_execve) ||
+	    process->exec_id != (uint32_t)BPF_CORE_READ(leader, self_exec_id))
+		return NULL;
+	return process->who.process_start_ns <= time_ns && process->exec_ns <= time_ns ? process
+										       : NULL;
+}
+
 // Returns the state of a task that is in scope. Notices one that has changed cgroups.
 static __always_inline struct task_state *scope_find(struct task_struct *task)
 {

@@ -114,8 +114,8 @@ int tell_interpreter(struct bpf_raw_tracepoint_args *context)
 	struct task_struct *task = (struct task_struct *)context->args[0];
 	struct interpreter interpreter = { context->args[1], context->args[2], context->args[3],
 					   BPF_CORE_READ(task, self_exec_id) };
-	struct task_state *process = scope_lookup(BPF_CORE_READ(task, group_leader));
-	if (process && process->who.process_start_ns == context->args[4])
+	struct task_state *process = scope_process_unchanged(task, context->args[4]);
+	if (process)
 		process->interpreter = interpreter;
 	return 0;
 }

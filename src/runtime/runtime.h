@@ -26,6 +26,7 @@ enum attach_result {
 struct noted_frames {
 	ARRAY(struct script_frame) all; // leaf first. With none, the native frame is only hidden
 	bool keeps_native_frame; // they are its callers, and do not replace it
+	bool is_partial; // inlined calls are missing, which is counted
 };
 
 struct runtime {
@@ -53,6 +54,7 @@ struct runtime {
 	enum attach_result (*attach)(const struct runtime_image *image, const struct target *target,
 				     void *layout, void **ret_state);
 	void (*leave)(void *state);
+	void (*forget)(void *state); // frees what can be read again
 	// The function of its step.h. Returns whether the code is this runtime's.
 	bool (*step)(const void *layout, const struct target *target,
 		     const struct unwind_registers *callee, struct frame_step *step);

@@ -12,9 +12,21 @@ int target_open(pid_t tid)
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+static bool spend(const struct target *target, uint32_t size)
+{
+	enum {
+		COST_OF_A_CALL = 512
+	};
+	if (!target->budget)
+		return true;
+	*target->budget -= size + (int64_t)COST_OF_A_CALL;
+	return *target->budget >= 0;
+}
+
 bool target_read(const struct target *target, uint64_t address, void *ret, uint32_t size)
 {
-	if (pread(target->memory_fd, ret, size, (off_t)address) == (ssize_t)size)
+	if (spend(target, size) &&
+	    pread(target->memory_fd, ret, size, (off_t)address) == (ssize_t)size)
 		return true;
 	memset(ret, 0, size);
 	return false;
@@ -36,5 +48,7 @@ uint64_t target_number(const struct target *target, uint64_t address, uint32_t s
 char *target_text(const struct target *target, uint64_t address, uint32_t limit)
 {
 	OWNED(free) char *text = memory_zeroed(limit + 1ULL, 1);
-	return pread(target->memory_fd, text, limit, (off_t)address) > 0 ? string_copy(text) : NULL;
+	return spend(target, limit) && pread(target->memory_fd, text, limit, (off_t)address) > 0
+		       ? string_copy(text)
+		       : NULL;
 }

@@ -8,6 +8,7 @@
 struct target {
 	int memory_fd; // a file whose offsets are addresses, such as /proc/PID/mem; or -1
 	const struct walk *walk; // with a copy of the stack, during a step
+	int64_t *budget; // unless NULL, what reads may still cost, in bytes; past that they fail
 };
 
 // Gives -1 if the process has gone, or may not be read.

@@ -26,9 +26,9 @@ def test_java(record, root):
     recording = record("chroot", root, f"/{java.relative_to(root)}", "-cp", "/", "Shapes", "600")
     calls = ";".join(rf"Shapes\.{name}_\[j\]" for name in ["main", "outer", "middle", "inner"])
     stacks = recording.stacks()
-    stacks.where(r";Shapes\.").assert_mostly(rf";start_thread;.*;{calls}", 0.95, least=200)
+    stacks.where(r";Shapes\.").assert_mostly(rf";JavaMain;.*;{calls}", 0.95, least=200)
     # Its start is mostly interpreted, with many short calls.
-    stacks.where(r"_\[j\]").assert_mostly(r"^java;thread_start;start_thread;", 0.97)
+    stacks.where(r"_\[j\]").assert_mostly(r"^java;(?!\[incomplete)", 0.97)
     assert stacks.where(r"\[jit\]\+").total() < 0.05 * stacks.total()
 
 

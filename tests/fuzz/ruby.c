@@ -15,7 +15,8 @@ static void take_step(int memory_fd, struct cursor input)
 				     .bytes = input.at };
 	struct walk walk = { .pieces = &stack, .piece_count = 1 };
 	struct frame_step step = { .rule = rule_of_generated_code(QUIRK_JIT) };
-	ruby_runtime.step(&process, &(struct target){ memory_fd, &walk }, &registers, &step);
+	ruby_runtime.step(&process, &(struct target){ .memory_fd = memory_fd, .walk = &walk },
+			  &registers, &step);
 	assert(step.rule.cfa_base < REGISTER_COUNT && step.rule.cfa_offset > 0);
 }
 

@@ -296,12 +296,12 @@ bool programs_set_attachment(struct programs *programs, uint32_t number,
 	return bpf_map_update_elem(attachments, &number, attachment, BPF_ANY) == 0;
 }
 
-void programs_tell_attachments(struct programs *programs, const struct task_identity *who,
+bool programs_tell_attachments(struct programs *programs, const struct task_identity *who,
 			       int64_t time_ns, const uint32_t numbers[RUNTIME_SLOTS])
 {
-	run(programs->skeleton->progs.tell_attachments,
-	    (struct program_arguments){ { who->task, who->process_start_ns, (uint64_t)time_ns,
-					  numbers[0], numbers[1] } });
+	return run(programs->skeleton->progs.tell_attachments,
+		   (struct program_arguments){
+			   { who->task, (uint64_t)time_ns, numbers[0], numbers[1] } }) > 0;
 }
 
 void programs_forget_codes(struct programs *programs)
@@ -326,11 +326,11 @@ struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum ad
 }
 
 void programs_tell_interpreter(struct programs *programs, const struct task_identity *who,
-			       const struct mapping *code, uint32_t number)
+			       int64_t time_ns, const struct mapping *code, uint32_t number)
 {
 	run(programs->skeleton->progs.tell_interpreter,
 	    (struct program_arguments){
-		    { who->task, code->start, code->file_offset, number, who->process_start_ns } });
+		    { who->task, code->start, code->file_offset, number, (uint64_t)time_ns } });
 }
 
 void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t address)

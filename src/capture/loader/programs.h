@@ -57,7 +57,7 @@ void programs_describe_again(struct programs *programs, uint64_t file);
 bool programs_add_runtime(struct programs *programs, uint32_t number,
 			  const struct runtime_layout *layout);
 void programs_tell_interpreter(struct programs *programs, const struct task_identity *who,
-			       const struct mapping *code, uint32_t number);
+			       int64_t time_ns, const struct mapping *code, uint32_t number);
 // Makes the kernel describe every interpreted function anew.
 void programs_forget_codes(struct programs *programs);
 
@@ -92,5 +92,5 @@ uint64_t programs_count_misses(const struct bpf_program *program);
 // numbers, unless it has run another program since `time_ns`.
 bool programs_set_attachment(struct programs *programs, uint32_t number,
 			     const struct attachment *attachment);
-void programs_tell_attachments(struct programs *programs, const struct task_identity *who,
+bool programs_tell_attachments(struct programs *programs, const struct task_identity *who,
 			       int64_t time_ns, const uint32_t numbers[RUNTIME_SLOTS]);

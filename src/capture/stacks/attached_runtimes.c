@@ -11,6 +11,12 @@
 // Past this many, a process's named notes are forgotten, and read again as they are needed.
 #define NAMED_NOTE_LIMIT (1 << 17)
 
+// How much of a process may be read in about a second.
+#define READ_BUDGET (256 << 20)
+// What has been read of a process is forgotten once it has had no sample for about this many
+// seconds.
+#define IDLE_LIMIT 60
+
 struct attached {
 	uint32_t number;
 	struct attachment attachment;
@@ -20,7 +26,7 @@ struct attached {
 struct named_note {
 	struct frame_note key; // with a depth of 0
 	uint32_t first, count; // in `frames`
-	bool keeps_native_frame;
+	bool keeps_native_frame, is_partial;
 };
 
 // One program that one process runs.
@@ -29,6 +35,9 @@ struct image {
 	uint32_t pid;
 	int64_t start_ns, tried_ns;
 	int memory_fd;
+	int64_t budget;
+	uint32_t idle_trims;
+	size_t mapping_count; // when it was last looked at
 	struct attached slots[RUNTIME_SLOTS];
 	uint32_t slot_count, tries;
 	uint32_t settled; // a bit for each kind of runtime that needs no further try
@@ -114,14 +123,29 @@ static struct image *find_image(struct attached_runtimes *runtimes)
 
 static struct image *obtain_image(struct attached_runtimes *runtimes)
 {
-	const struct thread *thread = runtimes->sample->thread;
-	return find_image(runtimes)
-		       ?: map_put(&runtimes->images,
-				  (struct image){ .key = thread->process->id,
-						  .pid = thread->process->pid,
-						  .start_ns = thread->process->program_start_ns,
-						  .memory_fd = target_open(procfs_live_thread(
-							  (pid_t)thread->process->pid)) });
+	const struct process *process = runtimes->sample->thread->process;
+	struct image fresh = { .key = process->id,
+			       .pid = process->pid,
+			       .start_ns = process->program_start_ns,
+			       .memory_fd = -1,
+			       .budget = READ_BUDGET };
+	return find_image(runtimes) ?: map_put(&runtimes->images, fresh);
+}
+
+static struct target target_of(struct image *image)
+{
+	return (struct target){ .memory_fd = image->memory_fd, .budget = &image->budget };
+}
+
+// By now the PID may be another process's, or the process may run a program with other rights. The
+// kernel is asked after the file is open, which from then on stays with that memory.
+static void open_memory(struct attached_runtimes *runtimes, struct image *image)
+{
+	const struct sample *sample = runtimes->sample;
+	image->memory_fd = target_open(procfs_live_thread((pid_t)image->pid));
+	if (!programs_tell_attachments(runtimes->programs, &sample->thread->who, sample->time_ns,
+				       (uint32_t[RUNTIME_SLOTS]){ ATTACHMENT_UNKNOWN }))
+		close_fd(&image->memory_fd);
 }
 
 static enum attach_result attach(struct attached_runtimes *runtimes, struct image *image,
@@ -131,7 +155,7 @@ static enum attach_result attach(struct attached_runtimes *runtimes, struct imag
 		processes_generated_code(runtimes->processes, runtimes->sample->thread->process);
 	// A mapping's first and last pages may hold more than its segment.
 	uint64_t middle = mapping->start + (mapping->end - mapping->start) / 2, address;
-	struct target target = { .memory_fd = image->memory_fd };
+	struct target target = target_of(image);
 	if (!object_address(mapping->object, mapping_file_offset(mapping, middle), &address) ||
 	    !target_read(&target, middle, &(char){ 0 }, 1))
 		return ATTACH_TOO_EARLY;
@@ -173,11 +197,18 @@ static struct image *look_for_runtimes(struct attached_runtimes *runtimes)
 	image->tried_ns = sample->time_ns;
 	image->is_waiting = false;
 
+	if (image->memory_fd < 0)
+		open_memory(runtimes, image);
+
 	const struct mapping *mapping;
-	for (size_t i = 0; (mapping = address_space_at(sample->space, i)); i++) {
+	uint32_t tried = image->settled;
+	for (image->mapping_count = 0;
+	     (mapping = address_space_at(sample->space, image->mapping_count));
+	     image->mapping_count++) {
 		enum runtime_kind kind = runtime_in(mapping->object).kind;
-		if (!kind || !runtime_of_kind(kind)->attach || (image->settled >> kind & 1))
+		if (!kind || !runtime_of_kind(kind)->attach || (tried >> kind & 1))
 			continue;
+		tried |= 1U << kind;
 		enum attach_result result = attach(runtimes, image, mapping, kind);
 		image->is_waiting |= result == ATTACH_TOO_EARLY;
 		image->settled |= (uint32_t)(result != ATTACH_TOO_EARLY) << kind;
@@ -199,8 +230,9 @@ static struct image *look_for_runtimes(struct attached_runtimes *runtimes)
 static void ask_runtimes(void *context, const struct walk *walk, struct unwind_rule *rule)
 {
 	struct attached_runtimes *runtimes = context;
-	const struct image *image = look_for_runtimes(runtimes);
-	struct target target = { image->memory_fd, walk };
+	struct image *image = look_for_runtimes(runtimes);
+	struct target target = target_of(image);
+	target.walk = walk;
 	for (const struct attached *slot = image->slots; slot < image->slots + image->slot_count;
 	     slot++) {
 		struct frame_step step = { .rule = *rule };
@@ -218,9 +250,9 @@ static void ask_runtimes(void *context, const struct walk *walk, struct unwind_r
 
 static bool read_code(void *context, uint64_t address, uint64_t *ret)
 {
-	const struct image *image = find_image(context);
-	return image && target_read(&(struct target){ .memory_fd = image->memory_fd }, address, ret,
-				    sizeof(*ret));
+	struct image *image = find_image(context);
+	struct target target = image ? target_of(image) : (struct target){ 0 };
+	return image && target_read(&target, address, ret, sizeof(*ret));
 }
 
 void attached_runtimes_add_notes(struct attached_runtimes *runtimes, size_t lane,
@@ -269,18 +301,17 @@ static const struct named_note *name_note(struct attached_runtimes *runtimes, st
 	while (slot < image->slots + image->slot_count && slot->attachment.kind != note.runtime)
 		slot++;
 	struct noted_frames found = { 0 };
-	bool is_named = slot < image->slots + image->slot_count &&
-			runtime_of_kind(note.runtime)
-				->name_frames(slot->state,
-					      &(struct target){ .memory_fd = image->memory_fd },
-					      &note, &found);
+	struct target target = target_of(image);
+	bool is_named =
+		slot < image->slots + image->slot_count &&
+		runtime_of_kind(note.runtime)->name_frames(slot->state, &target, &note, &found);
 	if (image->named.count >= NAMED_NOTE_LIMIT ||
 	    image->frames.count >= 8UL * NAMED_NOTE_LIMIT) {
 		map_free(&image->named);
 		array_clear(&image->frames);
 	}
 	struct named_note named = { note, (uint32_t)image->frames.count, (uint32_t)found.all.count,
-				    found.keeps_native_frame };
+				    found.keeps_native_frame, found.is_partial };
 	array_each(frame, ARRAY_IF(is_named, found.all))
 		array_push(&image->frames, script_frames_add(runtimes->frames, *frame));
 	array_free(&found.all);
@@ -295,17 +326,18 @@ void attached_runtimes_name(struct attached_runtimes *runtimes, struct managed_f
 		return;
 	// The process may have loaded a runtime since it was looked at.
 	struct image *image = find_image(runtimes);
-	if (image && (image->is_waiting ||
+	if (image && (image->is_waiting || address_space_at(sample->space, image->mapping_count) ||
 		      (sample->outcome != WALK_COMPLETE && sample->outcome != WALK_KERNEL_ONLY)))
 		image = look_for_runtimes(runtimes);
 	if (!image)
 		return;
 
+	image->idle_trims = 0;
 	bool lacks_names = false;
 	array_each(note, *runtimes->notes) {
 		const struct named_note *named =
 			note->depth < sample->user_depth ? name_note(runtimes, image, *note) : NULL;
-		lacks_names |= !named;
+		lacks_names |= !named || named->is_partial;
 		if (note->kind == NOTE_OF_LOOP)
 			array_push(&managed->loops, note->depth);
 		if (!named)
@@ -321,11 +353,24 @@ void attached_runtimes_name(struct attached_runtimes *runtimes, struct managed_f
 	counters->value[COUNTER_RUNTIME_UNKNOWN] += image->has_unknown_version;
 }
 
+static void forget(struct image *image)
+{
+	for (const struct attached *slot = image->slots; slot < image->slots + image->slot_count;
+	     slot++)
+		if (runtime_of_kind(slot->attachment.kind)->forget)
+			runtime_of_kind(slot->attachment.kind)->forget(slot->state);
+	map_free(&image->named);
+	array_free(&image->frames);
+}
+
 void attached_runtimes_trim(struct attached_runtimes *runtimes)
 {
 	for (size_t i = runtimes->images.count; i-- > 0;) {
 		struct image *image = &runtimes->images.items[i];
 		const struct process *process = processes_find(runtimes->processes, image->pid);
+		image->budget = READ_BUDGET;
+		if (++image->idle_trims == IDLE_LIMIT)
+			forget(image);
 		if (!process || process->id != image->key ||
 		    process->program_start_ns != image->start_ns)
 			leave(runtimes, image);

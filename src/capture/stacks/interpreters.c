@@ -190,7 +190,7 @@ static void count_if_early(struct interpreters *interpreters, const struct sampl
 		if (number) {
 			counters->value[COUNTER_SCRIPTS_EARLY] += number > 1;
 			programs_tell_interpreter(interpreters->programs, &sample->thread->who,
-						  mapping, number);
+						  sample->time_ns, mapping, number);
 			return;
 		}
 	}

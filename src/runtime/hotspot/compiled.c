@@ -104,19 +104,19 @@ static bool read_blob(const struct jvm *jvm, const struct target *target,
 	struct parts before = find_parts(jvm, target, blob);
 	OWNED(free)
 	char *name = target_text(target, jvm_read(target, blob, jvm->blob_name), BLOB_NAME_LIMIT);
-	if (!name || !*name || !before.is_used)
+	// A stub has no id, and the check is only whatever lies there.
+	if (!name || !*name || !before.is_used || before.compile_id != ret->key.check)
 		return false;
 	if (strcmp(name, "nmethod") != 0 && strcmp(name, "native nmethod") != 0) {
 		ret->stub_name = TAKE(name);
-		// A stub has no id, and the check is only whatever lies there.
-		return before.compile_id == ret->key.check;
+		return true;
 	}
 	ret->code_start = hotspot_read_address(target, blob, jvm->layout.code_start);
 	ret->root = key_of(jvm, target, jvm_read(target, blob, jvm->blob_method));
 	if (strcmp(name, "nmethod") == 0 && !read_tables(jvm, target, before, ret))
 		return false;
 	struct parts after = find_parts(jvm, target, blob);
-	return before.compile_id == ret->key.check && memcmp(&before, &after, sizeof(before)) == 0;
+	return memcmp(&before, &after, sizeof(before)) == 0;
 }
 
 static void compiled_deinit(struct compiled_method *compiled)
@@ -206,8 +206,10 @@ bool jvm_name_blob(struct jvm *jvm, const struct target *target, const struct fr
 		array_push(&ret->all, (struct script_frame){ compiled->stub_name, "", 0 });
 		return true;
 	}
-	if (add_scopes(jvm, target, compiled, find_scope(compiled, note->position), ret))
+	uint32_t scope = find_scope(compiled, note->position);
+	if (add_scopes(jvm, target, compiled, scope, ret))
 		return true;
+	ret->is_partial = scope;
 	array_clear(&ret->all);
 	const struct java_method *method = jvm_method(jvm, target, compiled->root);
 	if (method)

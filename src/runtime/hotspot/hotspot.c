@@ -110,6 +110,9 @@ static enum attach_result attach(const struct runtime_image *image, const struct
 	bool has_started = vm_structs_static(
 		&structs, target,
 		"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)] SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]");
+	// If it has ended meanwhile, its tables were cut short.
+	if (!target_read(target, image->load_bias, &(char){ 0 }, 1))
+		return ATTACH_TOO_EARLY;
 	if (structs.missing ||
 	    (jvm->version && (jvm->version < OLDEST_VERSION || jvm->version > NEWEST_VERSION)))
 		return ATTACH_UNKNOWN_VERSION;
@@ -120,8 +123,9 @@ static enum attach_result attach(const struct runtime_image *image, const struct
 	return ATTACH_DONE;
 }
 
-static void forget(struct jvm *jvm)
+static void forget(void *state)
 {
+	struct jvm *jvm = state;
 	jvm_forget_methods(jvm);
 	jvm_forget_blobs(jvm);
 	jvm->cached_bytes = 0;
@@ -160,6 +164,7 @@ const struct runtime hotspot_runtime = {
 	.recognise = recognise,
 	.attach = attach,
 	.leave = leave,
+	.forget = forget,
 	.step = step,
 	.name_frames = name_frames,
 };

@@ -102,12 +102,18 @@ static bool name_frames(void *state, const struct target *target, const struct f
 	}
 }
 
+static void forget(void *state)
+{
+	v8_forget(state);
+}
+
 const struct runtime v8_runtime = {
 	.name = "V8",
 	.versions = "Node 20, 22 and 24 to 26",
 	.recognise = recognise,
 	.attach = attach,
 	.leave = leave,
+	.forget = forget,
 	.step = step,
 	.name_frames = name_frames,
 };
