@@ -97,6 +97,12 @@ static struct ember_error *finish(void *context, struct session *session)
 	ember_capture_verdict(tracer->capture, &summary);
 	if (!is_closed)
 		say("%s%s", calls, summary);
+	uint64_t unnamed =
+		counter(tracer, "interpreted.too_early") + counter(tracer, "interpreted.unnamed");
+	if (unnamed && !is_closed)
+		say("%" PRIu64
+		    " of those stacks came too early or too late in their process to have all of its language's frames",
+		    unnamed);
 	return NULL;
 }
 

@@ -12,6 +12,7 @@ static bool stack_read(struct stack_memory *memory, uint64_t address, uint64_t *
 
 // Coroutines move between stacks, so a caller may lie below its callee, but not over and over.
 #define MAX_STACK_SWITCHES 8
+#define STACK_TOP_ALIGNMENT 4096
 
 // Whether the rule's code is returned to although it made no call. Its frame is then named by the
 // return address itself, and not by the byte before.
@@ -100,7 +101,8 @@ SHARED_INLINE enum walk_outcome step_arrive(const struct unwind_registers *calle
 		return outcome;
 
 	// A program's very first instruction may come before its rules say that it is the root.
-	if (!pc && sp == callee->initial_sp)
+	// Ruby begins a fiber with a return address of zero, at the very top of its stack.
+	if (!pc && (sp == callee->initial_sp || sp % STACK_TOP_ALIGNMENT == 0))
 		return WALK_COMPLETE;
 
 	caller->initial_sp = callee->initial_sp;

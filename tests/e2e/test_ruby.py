@@ -155,3 +155,15 @@ def test_a_web_application_agrees_with_stackprof(record):
     for function in ["Shop#checksum", "ERB#result"]:
         share = page.where(function).total() / page.total()
         assert share == pytest.approx(theirs[function] / theirs["Shop#page"], abs=0.15)
+
+
+def test_stack_on_a_fiber_is_whole(record):
+    script = "Enumerator.new { |out| 1 while Process.times.utime < 0.3; out << 1 }.next"
+    stacks = record(SYSTEM, "-e", script).stacks().where("Enumerator::Generator#each")
+    stacks.assert_mostly(r"^ruby;(?!\[incomplete)", 0.97, least=50)
+
+
+def test_trace_says_when_a_stack_came_before_its_interpreter_was_known():
+    calls = trace("syscall:rmdir:stack", command=[SYSTEM, "-e", "Dir.rmdir('x') rescue 0"])
+    has_frames = "Dir.rmdir" in json.dumps(calls)
+    assert len(calls) == 1 and has_frames != ("too early or too late" in calls.result.stderr)
