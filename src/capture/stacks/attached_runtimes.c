@@ -333,6 +333,8 @@ void attached_runtimes_name(struct attached_runtimes *runtimes, struct managed_f
 		return;
 
 	image->idle_trims = 0;
+	if (!image->slot_count && !image->is_waiting)
+		close_fd(&image->memory_fd);
 	bool lacks_names = false;
 	array_each(note, *runtimes->notes) {
 		const struct named_note *named =
