@@ -102,7 +102,8 @@ def test_what_limits_a_build_and_what_if(record):
     recorded = record("make", "-s", options=["--no-samples"])
     even, lopsided = dict(a=10, b=11, c=10, app=1), dict(a=1, b=50, c=1, app=1)
     assert text(even).startswith(
-        "This build is limited by cores: with 4, and as many jobs, it would take 12.0 s, not 32.0 s."
+        "This build is limited by cores: with 4, and as many jobs,"
+        " it would take 12.0 s, not 32.0 s."
     )
     assert "Predicted: -j1 32.0 s, -j2 21.0 s, -j4 12.0 s\n" in text(even)
     assert "limited by its dependencies" in (first := text(lopsided).splitlines()[0])

@@ -36,7 +36,20 @@ class Rendered(HTMLParser):
             self.code[-1] += data
 
 
-OWN_TAGS = set("h3 h4 p strong code table thead tbody tr th td blockquote".split())
+OWN_TAGS = {
+    "h3",
+    "h4",
+    "p",
+    "strong",
+    "code",
+    "table",
+    "thead",
+    "tbody",
+    "tr",
+    "th",
+    "td",
+    "blockquote",
+}
 
 
 def test_markdown_keeps_users_text_as_text(record):
