@@ -10,7 +10,7 @@ static void take_step(struct cursor input)
 	struct walk walk = { .pieces = &(struct stack_piece){ .size = size_of(input),
 							      .bytes = input.at },
 			     .piece_count = size_of(input) >= sizeof(uint64_t) };
-	struct target target = { fd, &walk };
+	struct target target = { .memory_fd = fd, .walk = &walk };
 	struct php_jit_layout layout = { .code_size = size_of(input),
 					 .loop_rule = rule_without_saves(REGISTER_SP, 160) };
 	walk.registers.known = ALL_REGISTERS;
