@@ -29,6 +29,7 @@ cli_sources = files(
   'report/report.c',
   'report/samples.c',
   'report/summary.c',
+  'report/threads.c',
   'report/tree.c',
   'session.c',
   'symbolize.c',

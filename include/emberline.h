@@ -463,8 +463,8 @@ struct ember_selection {
 };
 
 // Replaces the selection with a copy of this one, or for NULL, with everything. Fails with ENOENT
-// if no process matches, ERANGE for a bad range of time, and ENODATA if there is no such metric.
-// The earlier selection then stays.
+// if no process or no thread matches, ERANGE for a bad range of time, and ENODATA if there is no
+// such metric. The earlier selection then stays.
 struct ember_error *ember_reader_select(struct ember_reader *reader,
 					const struct ember_selection *selection);
 

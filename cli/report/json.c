@@ -273,6 +273,7 @@ void report_print_json(const struct report *report)
 	puts("{");
 	print_member("command", json_text(reader_info(reader, "command")));
 	print_member("scope", json_text(reader_info(reader, "scope")));
+	print_member("narrowed_to", take_text(selection_describe(&report->selection)));
 	print_member("finished", json_boolean(reader_info_number(reader, "finished")));
 	struct verdict verdict = verdict_of_recording(reader);
 	print_member("verdict", verdict_json(&verdict));
@@ -288,6 +289,7 @@ void report_print_json(const struct report *report)
 	print_member("events", json_pack("{so so}", "total", counter(report, "events.total"),
 					 "lost", counter(report, "events.lost")));
 	print_member("processes", processes_json(report));
+	print_member("threads", report_threads_json(report));
 	print_member("hint", take_text(report_hint(report)));
 	print_member("cores", cores_json(report));
 	print_member("top_programs", programs_json(report));

@@ -169,11 +169,14 @@ void report_print_markdown(const struct report *report)
 	OWNED(redactor_destroy) struct redactor *redactor = redactor_create();
 	report->processes->redactor = redactor;
 	print_summary(report);
+	if (report->workload != WORKLOAD_BUILD)
+		report_print_threads_markdown(report);
 	print_failures(report);
 	print_races(report);
 	if (build_has_graph(report->build))
 		print_build(report);
-	else if (report->findings.path.count && report->findings.count > 1)
+	else if (report->findings.path.count && report->findings.count > 1 &&
+		 report->workload != WORKLOAD_SERVER)
 		print_critical_path(report);
 	if (report->findings.count)
 		print_programs(report);

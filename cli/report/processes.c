@@ -144,7 +144,9 @@ static void print_cores(const struct report *report)
 			display_count((uint64_t)report->processes->cpus).text,
 			use->is_estimate ? " (the graph is an estimate)" : "");
 	display_line("  %s", graph);
-	for (size_t i = 0; i < SHORT_LIST(report, use->stretches); i++) {
+	// A server is not meant to keep every core busy.
+	for (size_t i = 0;
+	     i < SHORT_LIST(report, use->stretches) && report->workload != WORKLOAD_SERVER; i++) {
 		const struct idle_stretch *stretch = &use->stretches.items[i];
 		OWNED(free) char *running = NULL;
 		for (size_t rank = 0; rank < STRETCH_PROCESS_COUNT && stretch->running[rank];
@@ -278,11 +280,11 @@ void report_print_processes(const struct report *report)
 	if (!findings->count)
 		return;
 	// With one process, these would only repeat the summary.
-	if (findings->path.count && findings->count > 1)
+	if (findings->path.count && findings->count > 1 && report->workload != WORKLOAD_SERVER)
 		print_critical_path(report);
 	print_cores(report);
 	print_programs(report);
-	if (findings->count > 1)
+	if (findings->count > 1 && findings->slowest.count)
 		print_extremes(report);
 	if (findings->repeats.count)
 		print_repeats(report);

@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "base/memory.h"
+#include "display.h"
 #include "narrow.h"
 
 #define DEFAULT_ROWS 5
@@ -15,6 +16,7 @@ enum style {
 
 static void report_deinit(struct report *report)
 {
+	thread_table_deinit(&report->threads);
 	build_destroy(report->build);
 	array_each(scale, report->scales)
 		free(scale->pattern);
@@ -43,6 +45,7 @@ static struct ember_error *load_waits(struct report *report)
 			 &report->waiting));
 	if (!report->waiting.profile)
 		return NULL;
+	thread_table_add_waits(&report->threads, report->waiting.profile);
 	struct selection busy = report->selection;
 	busy.metric = WAITS_SOURCE_NAME;
 	busy.thread = busy.thread ?: "busy";
@@ -52,20 +55,46 @@ static struct ember_error *load_waits(struct report *report)
 	return NULL;
 }
 
+static void print_text(const struct report *report)
+{
+	bool is_build = report->workload == WORKLOAD_BUILD;
+	report_print_limit(report);
+	report_print_summary(report);
+	if (!is_build) {
+		report_print_threads(report);
+		report_print_waits(report);
+	}
+	report_print_build(report);
+	report_print_processes(report);
+	report_print_samples(report);
+	if (is_build)
+		report_print_waits(report);
+	report_print_probes(report);
+}
+
 static struct ember_error *run(struct report *report, enum style style)
 {
 	TRY(recording_open(report->named_file ?: DEFAULT_RECORDING, report->selection.period,
 			   &report->reader));
 	TRY(process_tree_load(report->reader, &report->processes));
 	TRY(selection_apply(&report->selection, report->processes));
+	TRY(thread_choice_check(report->reader, &report->selection));
 	TRY(memory_use_load(report->reader, report->processes, &report->memory));
 	if (style == STYLE_TREE || style == STYLE_UNFOLDED_TREE) {
+		// The tree is of processes, whatever threads are chosen.
+		report->selection.thread = NULL;
+		OWNED(free) char *narrowing = selection_describe(&report->selection);
+		if (narrowing)
+			display_line("Only %s", narrowing);
 		report_print_tree(report->processes, &report->memory, style == STYLE_TREE);
 		return NULL;
 	}
 
 	TRY(build_analyse(report->reader, &report->selection, report->scales, report->rows,
 			  &report->build));
+	report->workload =
+		build_has_graph(report->build) ? WORKLOAD_BUILD : workload_of(report->processes);
+	report->selection.by_thread = true;
 	TRY(selection_load_profile(&report->selection, report->reader, &report->profile));
 	TRY(core_use_find(report->reader, &report->selection, report->rows, &report->cores));
 	struct sample_filter filter = selection_filter(&report->selection);
@@ -77,20 +106,16 @@ static struct ember_error *run(struct report *report, enum style style)
 	report->calls = call_tree_create(report->profile);
 	report->hot = hot_spots_find(report->calls);
 
+	TRY(thread_table_load(report->reader, &report->selection, &report->threads));
 	TRY(load_waits(report));
+	thread_table_group(&report->threads, report->processes, report->profile);
 
 	if (style == STYLE_JSON) {
 		report_print_json(report);
 	} else if (style == STYLE_MARKDOWN) {
 		report_print_markdown(report);
 	} else {
-		report_print_limit(report);
-		report_print_summary(report);
-		report_print_build(report);
-		report_print_processes(report);
-		report_print_samples(report);
-		report_print_waits(report);
-		report_print_probes(report);
+		print_text(report);
 	}
 	return NULL;
 }

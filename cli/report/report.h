@@ -8,7 +8,9 @@
 #include "analysis/hot_spots.h"
 #include "analysis/memory_use.h"
 #include "analysis/probe_totals.h"
+#include "analysis/threads/wait_causes.h"
 #include "analysis/waiting.h"
+#include "analysis/workload.h"
 #include "base/array.h"
 #include "base/json.h"
 
@@ -25,6 +27,8 @@ struct report {
 	struct memory_peak peak;
 	struct step_scale_array scales; // from --what-if
 	struct build *build; // NULL unless a whole command was recorded with its files
+	enum workload workload;
+	struct thread_table threads;
 
 	struct profile *profile;
 	struct call_tree *calls;
@@ -45,10 +49,13 @@ struct report {
 
 // An object with the members that describe the build.
 json_t *report_build_json(const struct report *report);
+json_t *report_threads_json(const struct report *report);
 
 void report_print_limit(const struct report *report);
 void report_print_build(const struct report *report);
 void report_print_summary(const struct report *report);
+void report_print_threads(const struct report *report);
+void report_print_threads_markdown(const struct report *report);
 void report_print_processes(const struct report *report);
 void report_print_samples(const struct report *report);
 void report_print_waits(const struct report *report);

@@ -152,6 +152,12 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	uint64_t weight = (uint64_t)row_number(row, SAMPLE_WEIGHT);
 	entry->samples++;
 	entry->weight += weight;
+	if (loader->filter->by_thread) {
+		struct thread_share_key share = { (uint32_t)row_number(row, SAMPLE_THREAD),
+						  (uint32_t)(entry - profile->entries.items) };
+		map_obtain(&profile->thread_shares, share)->value +=
+			metric_measure(&profile->metric, 1, weight);
+	}
 	profile->outcomes.items[outcome].samples++;
 	profile->samples++;
 	profile->weight += weight;
@@ -160,12 +166,14 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-// A busy thread is a main one, or has a hundredth of its process's CPU time and a millisecond.
-static char *thread_condition(const char *thread)
+// A busy thread is a main one, or has a hundredth of its process's CPU time and a millisecond. The
+// kernel keeps 15 bytes of a name, and users know the whole of it.
+char *thread_condition(const char *thread)
 {
 	char *sql = sqlite3_mprintf(
 		"thread_id IN (SELECT t.id FROM threads t JOIN process p ON p.id = process_id, (SELECT %Q AS wanted) "
-		"WHERE t.name GLOB wanted OR CAST(tid AS TEXT) = wanted OR (lower(wanted) IN ('main', 'busy') AND tid = pid) "
+		"WHERE t.name GLOB wanted OR t.name IN (wanted, substr(wanted, 1, 15)) "
+		"OR CAST(tid AS TEXT) = wanted OR (lower(wanted) IN ('main', 'busy') AND tid = pid) "
 		"OR (lower(wanted) = 'busy' AND cpu_ns > max(1e6, (user_ns + system_ns) / 100)))",
 		thread);
 	char *copy = string_copy(thread && sql ? sql : "1");
@@ -250,6 +258,7 @@ void profile_destroy(struct profile *profile)
 	array_free(&profile->stacks);
 	array_free(&profile->outcomes);
 	map_free(&profile->entries);
+	map_free(&profile->thread_shares);
 	text_pool_destroy(profile->texts);
 	free(profile);
 }

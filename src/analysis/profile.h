@@ -57,6 +57,14 @@ struct profile_entry {
 	uint64_t samples, weight;
 };
 
+// The part of an entry that one thread has, as metric_measure() counts it.
+struct thread_share {
+	struct thread_share_key {
+		uint32_t thread, entry; // an id, which is not checked, and a position
+	} key;
+	uint64_t value;
+};
+
 // Says which samples to load.
 struct sample_filter {
 	const char *metric; // as metric_choose() takes it
@@ -64,6 +72,7 @@ struct sample_filter {
 	int64_t from_ns, to_ns; // what waits are cut to; the second is 0 for no limit
 	bool (*keep)(const void *context, int64_t process_id, const char *program, int64_t time_ns);
 	const void *context; // this and `keep` may be NULL
+	bool by_thread; // fill `thread_shares` too
 };
 
 struct profile {
@@ -73,6 +82,7 @@ struct profile {
 	ARRAY(struct profile_stack) stacks;
 	ARRAY(struct profile_outcome) outcomes;
 	MAP(struct profile_entry) entries;
+	MAP(struct thread_share) thread_shares;
 
 	uint64_t samples, weight, in_kernel, recovered;
 	int64_t start_unix_ns, duration_ns;
@@ -81,6 +91,9 @@ struct profile {
 
 	struct text_pool *texts; // owns every string above; equal ones have one address
 };
+
+// A condition on `thread_id` in SQL, given a filter's `thread`. The caller frees it.
+char *thread_condition(const char *thread);
 
 // The query for the rows that a filter chooses from, which the caller frees.
 char *profile_query(const struct profile *profile, const struct sample_filter *filter);

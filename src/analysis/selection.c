@@ -20,7 +20,7 @@ static bool names_processes(const struct selection *selection)
 	       selection->program;
 }
 
-static bool cuts_time(const struct selection *selection)
+bool selection_cuts_time(const struct selection *selection)
 {
 	return selection->from_ns ||
 	       (selection->to_ns &&
@@ -29,7 +29,7 @@ static bool cuts_time(const struct selection *selection)
 
 bool selection_is_everything(const struct selection *selection)
 {
-	return !names_processes(selection) && !cuts_time(selection);
+	return !names_processes(selection) && !selection_cuts_time(selection);
 }
 
 static bool has_pid(const struct selection *selection, uint32_t pid)
@@ -89,7 +89,8 @@ bool selection_has_sample(const struct selection *selection, int64_t process_id,
 	// Until its exec, a process runs its parent's program.
 	if (selection->program && strcmp(program, selection->program) != 0)
 		return false;
-	if (cuts_time(selection) && (time_ns < selection->from_ns || time_ns >= selection->to_ns))
+	if (selection_cuts_time(selection) &&
+	    (time_ns < selection->from_ns || time_ns >= selection->to_ns))
 		return false;
 	return !names_processes(selection) || ((uint64_t)process_id < tree->nodes.count &&
 					       tree->nodes.items[process_id].is_selected);
@@ -117,57 +118,81 @@ static bool keep_sample(const void *context, int64_t process_id, const char *pro
 struct sample_filter selection_filter(const struct selection *selection)
 {
 	return (struct sample_filter){
-		selection->metric,  selection->thread,
-		selection->from_ns, cuts_time(selection) ? selection->to_ns : 0,
-		keep_sample,	    selection
+		.metric = selection->metric,
+		.thread = selection->thread,
+		.from_ns = selection->from_ns,
+		.to_ns = selection_cuts_time(selection) ? selection->to_ns : 0,
+		.keep = keep_sample,
+		.context = selection,
+		.by_thread = selection->by_thread,
 	};
 }
 
-static char *describe(const struct selection *selection)
+static char *describe_process(const struct selection *selection, uint64_t id)
 {
-	uint32_t id = (uint32_t)(selection->process_id ?: selection->subtree_id);
 	// Once a label has left out the option, nothing shows that its value is a secret.
 	OWNED(redactor_destroy) struct redactor *redactor = redactor_create();
 	struct process_tree tree = *selection->tree;
 	tree.redactor = redactor;
-	OWNED(free) char *label = id ? process_label(&tree, id) : NULL;
+	OWNED(free) char *label = process_label(&tree, (uint32_t)id);
+	return string_format("#%" PRIu64 " %s", id, label);
+}
+
+char *selection_describe(const struct selection *selection)
+{
+	char *text = NULL;
+	if (selection->thread)
+		text = string_format("thread '%s'", selection->thread);
+	if (selection->program)
+		string_append(&text, "%s%s", text ? " in " : "", selection->program);
+	array_each(pid, selection->pids)
+		string_append(&text, "%s%d",
+			      pid != selection->pids.items ? ","
+			      : text			   ? " in PID "
+							   : "PID ",
+			      *pid);
+	if (selection->process_id) {
+		OWNED(free) char *process = describe_process(selection, selection->process_id);
+		string_append(&text, "%s%s", text ? " in " : "", process);
+	}
+	if (selection->subtree_id) {
+		OWNED(free) char *process = describe_process(selection, selection->subtree_id);
+		string_append(&text, "%s%s and below", text ? " in " : "", process);
+	}
+	if (selection_cuts_time(selection))
+		string_append(&text, "%s from %.3f s to %.3f s", text ? "" : "everything",
+			      (double)selection->from_ns / SECOND,
+			      (double)selection->to_ns / SECOND);
+	return text;
+}
+
+static void narrow_title(const struct selection *selection, struct profile *profile)
+{
+	OWNED(free) char *description = selection_describe(selection);
+	if (!description)
+		return;
+	// The title must not reveal a command that is not selected, since an export may be shared.
+	bool hides_command = false;
+	if (selection->tree)
+		array_each(node, selection->tree->nodes)
+			hides_command |= node->is_command && !node->is_selected;
 	OWNED(free)
-	char *who =
-		id ? string_format("#%u %s%s", id, label, selection->process_id ? "" : " and below")
-		   : NULL;
-	OWNED(free)
-	char *when = string_format(" from %.3f s to %.3f s", (double)selection->from_ns / SECOND,
-				   (double)selection->to_ns / SECOND);
-	return string_format("%s%s%s%s", selection->program ?: "",
-			     selection->program && who ? " in " : "",
-			     who
-				     ?: selection->program ? ""
-				: selection->pids.count	   ? "some PIDs"
-							   : "everything",
-			     cuts_time(selection) ? when : "");
+	char *title = string_format("%s, of: %s", description,
+				    hides_command ? "a longer recording" : profile->title);
+	profile->title = text_pool_add(&profile->texts, title);
 }
 
 struct ember_error *selection_load_profile(const struct selection *selection, struct reader *reader,
 					   struct profile **ret)
 {
-	if (selection_is_everything(selection))
-		return profile_load(reader,
-				    &(struct sample_filter){ .metric = selection->metric,
-							     .thread = selection->thread },
-				    ret);
-
 	struct sample_filter filter = selection_filter(selection);
+	if (selection_is_everything(selection))
+		filter.keep = NULL;
 	TRY(profile_load(reader, &filter, ret));
 	struct profile *profile = *ret;
-	OWNED(free) char *description = describe(selection);
-	// The title must not reveal a command that is not selected, since an export may be shared.
-	bool hides_command = false;
-	array_each(node, selection->tree->nodes)
-		hides_command |= node->is_command && !node->is_selected;
-	OWNED(free)
-	char *title = string_format("%s, of: %s", description,
-				    hides_command ? "a longer recording" : profile->title);
-	profile->title = text_pool_add(&profile->texts, title);
+	narrow_title(selection, profile);
+	if (selection_is_everything(selection))
+		return NULL;
 	profile->start_unix_ns =
 		(int64_t)((uint64_t)profile->start_unix_ns + (uint64_t)selection->from_ns);
 	profile->duration_ns = selection->to_ns - selection->from_ns;

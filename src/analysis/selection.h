@@ -18,12 +18,19 @@ struct selection {
 	struct period period; // of the agent's folder
 	const char *metric; // as metric_choose() takes it
 	const char *thread; // narrows only samples and waits; see struct sample_filter
+	bool by_thread; // narrows nothing: profiles are to have their `thread_shares`
 
 	const struct process_tree *tree; // set by selection_apply()
 };
 
 void selection_deinit(struct selection *selection);
+// Whether it has all processes and all of the time. It may still choose among threads.
 bool selection_is_everything(const struct selection *selection);
+bool selection_cuts_time(const struct selection *selection);
+
+// How it is narrowed, such as "thread 'worker' of #3 java from 1.000 s to 2.000 s"; NULL if it is
+// not. Unless the selection is everything, it must have been applied. The caller frees the text.
+char *selection_describe(const struct selection *selection);
 
 // Sets `is_selected` in the tree, and clamps the time range to the recording.
 struct ember_error *selection_apply(struct selection *selection, struct process_tree *tree);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "analysis/threads/thread_table.h"
 #include "base/memory.h"
 
 static const struct export_format formats[] = {
@@ -41,9 +42,10 @@ struct ember_error *export_input_load(const char *path, struct selection *select
 	TRY(recording_open(path, selection->period, &ret->reader));
 	if (ret->opens_on_waits)
 		TRY(metric_choose(ret->reader, WAITS_SOURCE_NAME, &(struct metric){ 0 }));
-	if (depth >= EXPORT_PROCESSES || !selection_is_everything(selection)) {
+	if (depth >= EXPORT_PROCESSES || !selection_is_everything(selection) || selection->thread) {
 		TRY(process_tree_load(ret->reader, &ret->processes));
 		TRY(selection_apply(selection, ret->processes));
+		TRY(thread_choice_check(ret->reader, selection));
 	}
 	TRY(selection_load_profile(selection, ret->reader, &ret->profile));
 	return depth == EXPORT_TIMELINE

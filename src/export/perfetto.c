@@ -254,14 +254,22 @@ static void write_samples(struct writer *writer)
 	map_free(&counts);
 }
 
-static void write_warning(struct writer *writer)
+// A trace has no title, so these are events on a track of their own.
+static void write_notes(struct writer *writer)
 {
 	OWNED(free) char *warning = verdict_warning(writer->input->reader);
-	if (!warning)
+	OWNED(free) char *narrowing = selection_describe(writer->input->selection);
+	if (!warning && !narrowing)
 		return;
 	int64_t time_ns = writer->input->selection->from_ns;
 	uint64_t track = write_track(writer, time_ns, MESSAGE(Track, track, .name = "emberline"));
-	write_event(writer, time_ns, EVENT(INSTANT, track, .name = warning), NULL);
+	if (warning)
+		write_event(writer, time_ns, EVENT(INSTANT, track, .name = warning), NULL);
+	if (narrowing) {
+		OWNED(free) char *printable = text_printable(narrowing);
+		OWNED(free) char *note = string_format("only %s", printable);
+		write_event(writer, time_ns, EVENT(INSTANT, track, .name = note), NULL);
+	}
 }
 
 struct ember_error *export_perfetto(const struct export_input *input, FILE *out)
@@ -278,7 +286,7 @@ struct ember_error *export_perfetto(const struct export_input *input, FILE *out)
 	array_each(thread, tracks.threads)
 		write_thread(&writer, thread);
 	write_samples(&writer);
-	write_warning(&writer);
+	write_notes(&writer);
 	array_free(&writer.pids);
 	array_free(&writer.tids);
 	map_free(&writer.text_ids);

@@ -1,6 +1,7 @@
 #include "library/reader.h"
 
 #include "analysis/recorded_verdict.h"
+#include "analysis/threads/thread_table.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
 #include "library/sized.h"
@@ -111,7 +112,8 @@ struct ember_error *ember_reader_select(struct ember_reader *reader,
 				       .thread = keep(reader, wanted.thread) };
 	for (size_t i = 0; i < wanted.pid_count; i++)
 		array_push(&selection.pids, wanted.pids[i]);
-	struct ember_error *error = selection_apply(&selection, reader->tree);
+	struct ember_error *error = selection_apply(&selection, reader->tree)
+					    ?: thread_choice_check(reader->recording, &selection);
 	if (error) {
 		// Even a selection that fails may have marked the tree.
 		ember_error_destroy(selection_apply(&reader->selection, reader->tree));
