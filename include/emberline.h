@@ -240,6 +240,15 @@ struct ember_sample {
 		*event; // what took it, such as "cpu-clock" or "page-faults"; "off-cpu" for a wait
 	const char *unit; // of the weight: "nanoseconds" or "count"
 	int cpu; // for a wait, the one that the thread left
+
+	// Of a wait.
+	bool is_open; // it had not ended when the capture did
+	// "lock", "gil", "sleep", "child", "pipe", "socket", "poll", "disk" or "other".
+	const char *reason;
+	// What ended it: "thread", "timer", "interrupt", "kernel" or "outside"; NULL if not known.
+	const char *waker;
+	const struct ember_stack *waker_stack; // or NULL
+	pid_t waker_pid, waker_tid; // 0 unless it was a thread
 };
 
 enum ember_event_kind {

@@ -79,6 +79,12 @@ static __always_inline bool arch_is_32_bit_call(const struct saved_registers *sa
 	return (uint64_t)read_pointer(&saved->pstate) & PSTATE_32_BIT;
 }
 
+static __always_inline bool arch_is_in_32_bit_call(struct task_struct *task __attribute__((unused)),
+						   const struct saved_registers *saved)
+{
+	return arch_is_32_bit_call(saved);
+}
+
 // If the system call now returning is an exec, gives the address of its path.
 static __always_inline bool arch_exec_path(const struct saved_registers *saved, uint64_t *ret)
 {

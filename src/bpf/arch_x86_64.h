@@ -81,12 +81,17 @@ static __always_inline void arch_load_registers(const struct saved_registers *sa
 	value[REGISTER_PC] = saved->ip;
 }
 
-// Whether the current task's system call is a 32-bit one, which a 64-bit program can make too.
-static __always_inline bool arch_is_32_bit_call(const struct saved_registers *saved
-						__attribute__((unused)))
+static __always_inline bool arch_is_in_32_bit_call(struct task_struct *task,
+						   const struct saved_registers *saved
+						   __attribute__((unused)))
 {
-	struct task_struct *task = current_task();
 	return BPF_CORE_READ(task, thread_info.status) & TS_COMPAT;
+}
+
+// Whether the current task's system call is a 32-bit one, which a 64-bit program can make too.
+static __always_inline bool arch_is_32_bit_call(const struct saved_registers *saved)
+{
+	return arch_is_in_32_bit_call(current_task(), saved);
 }
 
 // If the system call now returning is an exec, gives the address of its path.

@@ -158,7 +158,7 @@ __noinline int call_send_stack(uint32_t lane, uint32_t now)
 	header_init(&sample->header, RECORD_SAMPLE, &tracer->who);
 	sample->header.source = settings.source_of_calls;
 	sample->kernel_depth = 0;
-	sample->call_stack_id = call->stack_id =
+	sample->tag = call->stack_id =
 		++tracer->stacks_sent << 24 | (sample->header.cpu * LANE_LIMIT + lane);
 	if (!stack_send(lane, true, 0))
 		counter_add(COUNTER_CALL_STACKS_LOST, 1);

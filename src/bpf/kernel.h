@@ -292,6 +292,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	int exit_code;
 	unsigned int in_execve : 1;
+	unsigned int in_iowait : 1;
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

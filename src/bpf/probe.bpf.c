@@ -142,7 +142,7 @@ static __always_inline void take_kernel_stack(void *context, struct tracer *trac
 	struct plan *plan = settings.probes_take_stacks ? plan_get(probe) : NULL;
 	if (!plan || !plan->site_takes_kernel_stack)
 		return;
-	uint64_t *frames = tracer->kernel_stack, depth = read_kernel_stack(context, frames + 1);
+	uint64_t *frames = tracer->kernel_stack, depth = read_kernel_stack(context, frames + 1, 0);
 	tracer->kernel_stack_size = (depth + 1) * sizeof(*frames);
 	// User space skips a frame of 0.
 	frames[0] = 0;

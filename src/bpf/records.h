@@ -25,11 +25,12 @@
 
 // Programs interrupt and preempt one another, so each CPU has several sets of scratch memory,
 // called lanes. The first is the sampler's, whatever the event, since the kernel runs only one
-// perf event's program at a time on a CPU. If waits are recorded, the next two are theirs. A probe
-// claims any other.
+// perf event's program at a time on a CPU. If waits are recorded, the next three are theirs. A
+// probe claims any other.
 #define SAMPLER_LANE 0
 #define WAIT_LANE 1
-#define ADOPTION_LANE 2
+#define WAKER_LANE 2
+#define ADOPTION_LANE 3
 #define LANE_LIMIT 32
 
 // How many perf events can be sampled at once. X(position) for each.
@@ -63,9 +64,9 @@ struct settings {
 	uint32_t kernel_depth_limit;
 	uint32_t lane_count;
 	uint32_t own_pid;
-	// The capture's list of sources (model/source.h) has the events, and then these two.
+	// The capture's list of sources (model/source.h) has the events, and then these three.
 	struct event_settings events[EVENT_LIMIT];
-	uint8_t source_of_waits, source_of_calls;
+	uint8_t source_of_waits, source_of_wakers, source_of_calls;
 	bool with_stacks;
 	bool with_waits;
 	bool all_tasks;
@@ -153,8 +154,8 @@ enum record_type {
 	RECORD_SCRIPT_STACK,
 	RECORD_COLD_SAMPLE, // struct cold_sample_record
 	RECORD_SAMPLE, // struct sample_record; from a probe or a switch, before its call or wait
-	RECORD_BLOCKED_EARLIER, // struct cold_sample_record, with only registers and an outcome
-	RECORD_WAIT, // struct wait_record
+	RECORD_BLOCKED_THREAD, // struct cold_sample_record, with only registers and an outcome
+	RECORD_WAIT, // struct wait_record, in wait_records.h
 	RECORD_CALL, // struct call_record
 	RECORD_ACCESS, // struct access_record, in access_records.h
 	RECORD_MEMORY, // struct memory_record
@@ -275,20 +276,18 @@ struct usage_record {
 
 struct sample_record {
 	struct record_header header;
-	uint64_t weight, cgroup_id; // only from a perf event
-	uint64_t call_stack_id; // only from a probe: the `stack_id` of its call's record
+	union {
+		uint64_t weight; // from a perf event
+		uint64_t woken_task; // from a waker
+	};
+	uint64_t cgroup_id; // only from a perf event
+	uint64_t tag; // what joins it to the rest: a call's `stack_id`, or a wait's `start_ns`
 	uint8_t outcome; // enum walk_outcome
 	bool recovered; // a rule on the way was worked out from the code
 	uint32_t kernel_depth;
 	uint32_t user_depth;
 	// Kernel frames, then user frames, each leaf first. The record ends with them.
 	uint64_t frames[KERNEL_MAX_DEPTH + WALK_MAX_DEPTH];
-};
-
-struct wait_record {
-	struct record_header header;
-	uint64_t start_ns; // the time of its stack
-	uint64_t is_open; // the task has not been woken, but has left the scope
 };
 
 #define BRANCH_LIMIT 64
@@ -319,6 +318,7 @@ struct cold_sample_record {
 	struct record_header header;
 	struct unwind_registers registers;
 	uint64_t file; // the id of the one that holds the last frame, if the walk found it
+	uint64_t thread_pointer; // only of a blocked thread
 	uint8_t if_unreadable; // enum walk_outcome: why a word would be missing from the copy
 	struct sample_record sample;
 };

@@ -83,7 +83,7 @@ static __always_inline int on_tick(struct bpf_perf_event_data *context, unsigned
 	sample->cgroup_id = task_cgroup_id(task);
 
 	bool is_in_user_mode = arch_is_user_mode(&context->regs);
-	sample->kernel_depth = is_in_user_mode ? 0 : read_kernel_stack(context, sample->frames);
+	sample->kernel_depth = is_in_user_mode ? 0 : read_kernel_stack(context, sample->frames, 0);
 	if (settings.events[event].with_branches)
 		send_branches(context, sample, &ticks->branches);
 

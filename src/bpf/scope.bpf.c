@@ -87,7 +87,7 @@ __noinline int scope_leave(uint64_t task_address, int is_freed)
 		return 0;
 
 	if (settings.with_waits)
-		wait_end(task_address, true);
+		wait_leave(task_address);
 	struct usage_record record;
 	usage_record_init(&record, RECORD_GONE, task, state);
 	record.is_freed = is_freed;

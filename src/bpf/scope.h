@@ -5,11 +5,26 @@
 
 #include "bpf/runtimes.h"
 #include "bpf/task.h"
+#include "bpf/wait_records.h"
 
 struct interpreter {
 	uint64_t start, file_offset; // of a mapping of its code
 	uint32_t number; // in a group leader: the last one seen in its process
 	uint32_t exec_id;
+};
+
+// See wait.bpf.c.
+struct task_wait {
+	uint64_t start_ns; // of its present wait, or 0
+	uint64_t woken_ns; // the time of the waking, and then of the wake-up
+	uint32_t waking_delay_ns; // between those two, the last time
+	uint32_t short_ns, count; // of the waits that have yet to be delivered
+	uint16_t cpu;
+	uint8_t fate; // enum wait_fate
+	uint8_t waking_task; // enum waking_task
+	bool waker_is_exiting;
+	bool has_stack;
+	bool owes_stack; // the wait has ended, and is sent when the task next runs
 };
 
 struct task_state {
@@ -18,7 +33,7 @@ struct task_state {
 	uint64_t script_hint;
 	uint64_t exec_ns; // when its last exec completed, or 0
 	uint16_t attachments[RUNTIME_SLOTS]; // of a leader
-	uint64_t blocked_ns; // when its present wait began, or 0
+	struct task_wait wait;
 	uint32_t resident_pages; // of a leader: as of its last memory record
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
 	uint32_t open_calls; // that a probe has seen begin, and waits for
@@ -69,8 +84,8 @@ int scope_leave(uint64_t task_address, int is_freed);
 // Reports how much memory the current process has, if that has changed.
 int memory_note(void);
 
-// Ends any wait of a task.
-int wait_end(uint64_t task_address, int is_open);
+// Sends what is left of the waits of a task that is leaving the scope.
+int wait_leave(uint64_t task_address);
 
 // The state of a task's process, if that still runs the program that it did at `time_ns`; or NULL.
 static __always_inline struct task_state *scope_process_unchanged(struct task_struct *task,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Sends the frames of the interpreter that a native stack has run into.
 #include "bpf/script.h"
+#include "bpf/find_task.h"
 
 // Loops of this many steps, one inside the other, are far quicker to verify than one long one.
 #define STEPS_IN_BATCH 64
@@ -81,14 +82,10 @@ __noinline int script_send(uint32_t lane, uint32_t slot)
 									    : layout->last_bias);
 	script->seed = digest_add(digest_add(code_epoch, header->who.process_start_ns),
 				  (uint64_t)header->who.pid << 32 | interpreter->exec_id);
-	script->stack.header = *header;
-	script->stack.header.type = RECORD_SCRIPT_STACK;
 	struct task_state *state = scope_lookup(current_task());
 	script->hint = state && !slot ? state->script_hint : 0;
-	script->stack.count = 0;
-	script->stack.is_cut = false;
-	script->stack.slot = slot;
-	script->stack.interpreter = interpreter->number;
+	script->thread_pointer = arch_thread_pointer(current_task());
+	script_reset(script, header, interpreter->number, slot);
 #define X(constant, name)               \
 	if (layout->kind == (constant)) \
 		name##_begin(lane);
@@ -107,11 +104,12 @@ __noinline int script_send(uint32_t lane, uint32_t slot)
 	return 0;
 }
 
-// User space runs this when it has met a task's interpreter before any walk here has.
+// User space runs this when it has met a task's interpreter before any walk here has. If the
+// task is 0, a TID stands for it.
 SEC("raw_tp")
 int tell_interpreter(struct bpf_raw_tracepoint_args *context)
 {
-	struct task_struct *task = (struct task_struct *)context->args[0];
+	struct task_struct *task = (void *)context->args[0] ?: find_task(context->args[5]);
 	struct interpreter interpreter = { context->args[1], context->args[2], context->args[3],
 					   BPF_CORE_READ(task, self_exec_id) };
 	struct task_state *process = scope_process_unchanged(task, context->args[4]);

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// The interface for reading an interpreter's frames in BPF. "Script" means interpreted code.
+// The interface for reading an interpreter's frames. "Script" means interpreted code.
 //
 // An interpreter provides NAME_begin(), which sets up `state`, and NAME_read(), which does a
 // bounded amount of work and returns an `enum script_step`. script.bpf.c calls that until the stack
 // ends. It reports frames, leaf first, with script_add_frame() and script_end_run(), and describes
 // each new function with script_send_code().
+//
+// Those files are compiled into the library too, which reads threads that are blocked
+// (runtime/script_reader.h). So they touch the process and send records only through this file.
 #pragma once
 
 #include "bpf/digest.h"
+#include "bpf/frame_step.h"
 #include "bpf/script_records.h"
-#include "bpf/stack.h"
 
 enum script_step {
 	SCRIPT_GOES_ON,
@@ -22,6 +25,7 @@ struct script {
 	uint64_t load_bias; // from a link-time address to the process's
 	uint64_t seed; // of digests
 	uint64_t hint; // the runtime's own, and kept for the thread's next stack
+	uint64_t thread_pointer;
 	uint64_t state[8];
 	uint64_t buffer[32];
 	union {
@@ -33,45 +37,42 @@ struct script {
 	};
 };
 
-DEFINE_SCRATCH(script, struct script)
+// Each side defines `script_lane`, script_get(), script_target(), script_copy(),
+// script_copy_text(), script_code_is_known() and script_deliver_code().
+#ifdef __bpf__
+#include "bpf/script_in_kernel.h"
+#else
+#include "bpf/script_in_library.h"
+#endif
 
-#define X(constant, name)                \
-	int name##_begin(uint32_t lane); \
-	int name##_read(uint32_t lane);
+#define X(constant, name)                   \
+	int name##_begin(script_lane lane); \
+	int name##_read(script_lane lane);
 INTERPRETERS(X)
 #undef X
 
-// The digests of the functions that were last described, each in the slot that its low bits choose.
-#define SENT_CODE_SLOTS 32768
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, SENT_CODE_SLOTS);
-	__type(key, uint32_t);
-	__type(value, uint64_t);
-} sent_codes __weak SEC(".maps");
-
 // Gives 0 for an address that cannot be read.
-static __always_inline uint64_t script_read(uint64_t address)
+SHARED_INLINE uint64_t script_read(const struct script *script, uint64_t address)
 {
 	uint64_t word;
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	script_copy(script, &word, sizeof(word), address);
 	return word;
 }
 
-static __always_inline uint64_t *script_code_slot(uint64_t code)
+// Prepares for an interpreter's NAME_begin(). The caller sets the rest.
+SHARED_INLINE void script_reset(struct script *script, const struct record_header *header,
+				uint16_t interpreter, uint8_t slot)
 {
-	return bpf_map_lookup_elem(&sent_codes, &(uint32_t){ code % SENT_CODE_SLOTS });
-}
-
-static __always_inline bool script_code_is_known(uint64_t code)
-{
-	uint64_t *slot = script_code_slot(code);
-	return slot && *slot == code;
+	script->stack.header = *header;
+	script->stack.header.type = RECORD_SCRIPT_STACK;
+	script->stack.count = 0;
+	script->stack.is_cut = false;
+	script->stack.slot = slot;
+	script->stack.interpreter = interpreter;
 }
 
 // Sends `script->code`, whose texts, first line and `size` bytes of lines are filled in.
-static __always_inline void script_send_filled_code(struct script *script, uint64_t code,
-						    uint64_t size)
+SHARED_INLINE void script_send_filled_code(struct script *script, uint64_t code, uint64_t size)
 {
 	struct script_code_record *record = &script->code;
 	OPAQUE(size);
@@ -81,29 +82,24 @@ static __always_inline void script_send_filled_code(struct script *script, uint6
 	record->header.type = RECORD_SCRIPT_CODE;
 	record->code = code;
 	record->kind = script->layout.kind;
-	uint64_t *slot = script_code_slot(code);
-	// A name whose page was missing may be there the next time.
-	if (ring_has_room_for_bulk() &&
-	    ring_send(record, offsetof(struct script_code_record, lines) + size, false) && slot &&
-	    record->name.size)
-		*slot = code;
+	script_deliver_code(script, offsetof(struct script_code_record, lines) + size);
 }
 
 // The same, with a table of lines that is at `lines` in the process.
-static __always_inline void script_send_code(struct script *script, uint64_t code, uint64_t lines,
-					     uint64_t size)
+SHARED_INLINE void script_send_code(struct script *script, uint64_t code, uint64_t lines,
+				    uint64_t size)
 {
 	struct script_code_record *record = &script->code;
 	if (size > sizeof(record->lines))
 		size = sizeof(record->lines);
 	OPAQUE(size);
-	if (size > sizeof(record->lines) || bpf_probe_read_user(record->lines, size, (void *)lines))
+	if (size > sizeof(record->lines) || !script_copy(script, record->lines, size, lines))
 		size = 0;
 	script_send_filled_code(script, code, size);
 }
 
-static __always_inline void script_put(struct script *script, uint64_t code, uint32_t position,
-				       enum script_mark mark)
+SHARED_INLINE void script_put(struct script *script, uint64_t code, uint32_t position,
+			      enum script_mark mark)
 {
 	uint64_t index = script->stack.count;
 	OPAQUE(index);
@@ -116,8 +112,7 @@ static __always_inline void script_put(struct script *script, uint64_t code, uin
 }
 
 // Past the limit, frames are passed over until the native frame that runs them is found.
-static __always_inline void script_add_frame(struct script *script, uint64_t code,
-					     uint32_t position)
+SHARED_INLINE void script_add_frame(struct script *script, uint64_t code, uint32_t position)
 {
 	if (script->stack.count < SCRIPT_MAX_DEPTH)
 		script_put(script, code, position, 0);
@@ -126,7 +121,7 @@ static __always_inline void script_add_frame(struct script *script, uint64_t cod
 }
 
 // The frames that were added since the last call are run by the native frame that holds `address`.
-static __always_inline enum script_step script_end_run(struct script *script, uint64_t address)
+SHARED_INLINE enum script_step script_end_run(struct script *script, uint64_t address)
 {
 	script_put(script, 0, address, SCRIPT_MARK_OF_ADDRESS);
 	return script->stack.is_cut ? SCRIPT_ENDED : SCRIPT_GOES_ON;
@@ -134,7 +129,7 @@ static __always_inline enum script_step script_end_run(struct script *script, ui
 
 // The same, for an interpreter that keeps nothing on the native stack: they are run by the next
 // native frame that is in one of the layout's `loops`.
-static __always_inline enum script_step script_end_run_of_loop(struct script *script)
+SHARED_INLINE enum script_step script_end_run_of_loop(struct script *script)
 {
 	script_put(script, 0, 0, SCRIPT_MARK_OF_LOOP);
 	return script->stack.is_cut ? SCRIPT_ENDED : SCRIPT_GOES_ON;

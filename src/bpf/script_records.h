@@ -21,6 +21,8 @@ struct runtime_layout {
 		uint64_t start, size;
 	} loops[4];
 	uint64_t has_run_in_each_loop; // so that runs and loops can be paired from the root
+	uint64_t lock_start,
+		lock_size; // link-time addresses in which the only futexes are its GIL's
 	uint64_t own[LAYOUT_WORDS]; // the runtime's own structure
 };
 

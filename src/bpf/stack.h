@@ -176,10 +176,11 @@ static __always_inline void walk_load_registers(struct walk *walk, struct task_s
 	registers->stack_switches = 0;
 }
 
-// Returns the depth.
-static __always_inline uint32_t read_kernel_stack(void *context, uint64_t frames[KERNEL_MAX_DEPTH])
+// Leaves out the first `skip` frames. Returns the depth.
+static __always_inline uint32_t read_kernel_stack(void *context, uint64_t frames[KERNEL_MAX_DEPTH],
+						  unsigned skip)
 {
-	long size = bpf_get_stack(context, frames, KERNEL_MAX_DEPTH * sizeof(uint64_t), 0);
+	long size = bpf_get_stack(context, frames, KERNEL_MAX_DEPTH * sizeof(uint64_t), skip);
 	uint32_t depth = size > 0 ? size / sizeof(uint64_t) : 0;
 	if (!depth)
 		counter_add(COUNTER_KERNEL_STACKS_FAILED, 1);

@@ -83,6 +83,14 @@ static void to_waits(struct capture *capture, const struct record_header *header
 	waits_end(capture->waits, (const struct wait_record *)header);
 }
 
+static void walk_blocked_thread(struct capture *capture, const struct record_header *header,
+				size_t size)
+{
+	const struct cold_sample_record *record = (const void *)header;
+	if (!waits_have_stack(capture->waits, header, record->sample.tag))
+		to_stacks(capture, header, size);
+}
+
 static void to_calls(struct capture *capture, const struct record_header *header, size_t size)
 {
 	(void)size;
@@ -153,7 +161,7 @@ static record_handler *const record_handlers[RECORD_TYPE_COUNT] = {
 	[RECORD_SCRIPT_STACK] = to_stacks,
 	[RECORD_COLD_SAMPLE] = to_stacks,
 	[RECORD_SAMPLE] = to_stacks,
-	[RECORD_BLOCKED_EARLIER] = to_stacks,
+	[RECORD_BLOCKED_THREAD] = walk_blocked_thread,
 	[RECORD_WAIT] = to_waits,
 	[RECORD_CALL] = to_calls,
 	[RECORD_ACCESS] = to_accesses,
@@ -186,7 +194,7 @@ static void on_stack(void *context, const struct sample *sample)
 	// The stack of a call or a wait is held until the record that says how it ended.
 	if (sample->source->kind == SOURCE_CALLS)
 		calls_add_stack(capture->calls, sample);
-	else if (sample->source->kind == SOURCE_WAITS)
+	else if (sample->source->kind == SOURCE_WAITS || sample->source->kind == SOURCE_WAKERS)
 		waits_add_stack(capture->waits, sample);
 	else if (capture->sink.sample)
 		capture->sink.sample(capture->sink.context, sample);
@@ -209,6 +217,14 @@ static void drain(void *context)
 	struct pollfd ring = { .fd = programs_ring_fd(capture->programs), .events = POLLIN };
 	if (capture->stacks && poll(&ring, 1, 0) == 0)
 		stack_capture_advance(capture->stacks, capture->consume_until_ns);
+}
+
+static void meet(void *context, pid_t pid)
+{
+	struct capture *capture = context;
+	const struct process *process = processes_find(capture->processes, (uint32_t)pid);
+	if (process)
+		stack_capture_meet(capture->stacks, process);
 }
 
 static struct ember_error *choose_sizes(const struct ember_capture_options *options,
@@ -342,7 +358,8 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	capture->event_sink = (struct capture_sink){ .context = capture, .event = on_event };
 	capture->stack_sink = (struct capture_sink){ .context = capture,
 						     .sample = on_stack,
-						     .kernel_code = on_kernel_code };
+						     .kernel_code = on_kernel_code,
+						     .kernel = sink->kernel };
 	capture->epoll_fd = capture->timer_fd = -1;
 	capture->has_only_commands =
 		!options->pid_count && !options->cgroup && !options->all_processes;
@@ -388,7 +405,8 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 		capture->options.event_count += source_is_event(source);
 	TRY(programs_create(&capture->options, &capture->programs));
 	TRY(create_consumers(capture));
-	TRY(scope_adopt(options, capture->programs, drain, capture));
+	TRY(scope_adopt(options, capture->programs,
+			&(struct scope_helpers){ capture, drain, capture->stacks ? meet : NULL }));
 	capture->start_ns = monotonic_ns();
 	if (capture->attachments)
 		TRY(attach_probes(capture, options));
@@ -504,10 +522,21 @@ bool capture_targets_exited(const struct capture *capture)
 					       (int)capture->targets.count;
 }
 
+static void inspect_waits(struct capture *capture, unsigned request)
+{
+	OWNED_ARRAY struct u64_array tasks =
+		ARRAY_IF(capture->waits, processes_tasks(capture->processes, false));
+	// A stack must be walked while its thread is still blocked.
+	array_each(task, tasks)
+		if (programs_inspect_wait(capture->programs, *task, request))
+			drain(capture);
+}
+
 int64_t capture_cut(struct capture *capture)
 {
 	drain(capture);
-	OWNED_ARRAY struct u64_array tasks = processes_sampled_tasks(capture->processes);
+	inspect_waits(capture, WAIT_SEND_REGISTERS | WAIT_SEND_SO_FAR);
+	OWNED_ARRAY struct u64_array tasks = processes_tasks(capture->processes, true);
 	array_each(task, tasks)
 		programs_report_usage(capture->programs, *task);
 	drain(capture);
@@ -527,6 +556,7 @@ int64_t capture_stop(struct capture *capture)
 		calls_flush(capture->calls);
 	}
 	drain(capture);
+	inspect_waits(capture, WAIT_SEND_REGISTERS);
 	// Only a job that we launched is known to be over. If we attached to a running process,
 	// whatever started it may still want to unmount its files.
 	if (capture->files && capture->has_only_commands &&

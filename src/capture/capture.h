@@ -46,8 +46,9 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms);
 // Whether every process that was named in the options or run has exited.
 bool capture_targets_exited(const struct capture *capture);
 
-// Ends an interval: delivers everything so far, with the resource usage of the threads that were
-// sampled since the last cut. Usage then counts from zero again. Returns the time of the cut.
+// Ends an interval: delivers everything so far, with its part of each open wait, and the resource
+// usage of the threads that were sampled or woken since the last cut. Usage then counts from zero
+// again. Returns the time of the cut.
 int64_t capture_cut(struct capture *capture);
 
 // Stops capturing, and delivers everything that is left. Returns the time at which it stopped.

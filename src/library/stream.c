@@ -16,6 +16,7 @@ struct ember_capture {
 	bool names_jit_code, is_stopped;
 	struct kernel_symbols *kernel; // NULL unless a frame may be the kernel's
 	struct live_frames *frames;
+	struct live_frames *waker_frames; // only with waits
 
 	// Only with probes.
 	ARRAY(struct ember_probe) probes;
@@ -51,13 +52,21 @@ static void on_wait(void *context, const struct wait *wait)
 	struct ember_task task = live_task(wait->stack.thread);
 	task.program = wait->program;
 	struct named_sample named = live_frames_name(capture->frames, &wait->stack, true);
+	const struct waker *waker = &wait->waker;
+	struct named_sample waking = live_frames_name(capture->waker_frames, &waker->stack, true);
 	struct ember_sample public = { .time_ns = wait->stack.time_ns,
 				       .task = &task,
 				       .stack = &named.stack,
 				       .weight = (uint64_t)wait->weight_ns,
 				       .event = wait->stack.source->name,
 				       .unit = wait->stack.source->unit,
-				       .cpu = (int)wait->stack.cpu };
+				       .cpu = (int)wait->stack.cpu,
+				       .is_open = wait->is_open,
+				       .reason = wait_reason_name(wait->reason),
+				       .waker = waker_kind_name(waker->kind),
+				       .waker_stack = waking.stack.depth ? &waking.stack : NULL,
+				       .waker_pid = (pid_t)waker->pid,
+				       .waker_tid = (pid_t)waker->tid };
 	capture->callbacks.wait(capture->callbacks.context, &public);
 }
 
@@ -168,12 +177,15 @@ struct ember_error *ember_capture_create(const struct ember_capture_options *giv
 
 	if (callbacks->sample || callbacks->wait)
 		prepare_frames(capture, true);
+	if (callbacks->wait)
+		capture->waker_frames = live_frames_create(capture->kernel);
 	struct capture_sink sink = { .context = capture,
 				     .event = callbacks->event ? on_event : NULL,
 				     .sample = on_sample,
 				     .kernel_code = on_kernel_code,
 				     .call = callbacks->call ? on_call : NULL,
-				     .wait = on_wait };
+				     .wait = on_wait,
+				     .kernel = capture->kernel };
 	TRY(capture_create(&options, &sink, &capture->capture));
 	// No call is delivered before the first poll.
 	if (capture_probes(capture->capture))
@@ -188,6 +200,7 @@ void ember_capture_destroy(struct ember_capture *capture)
 		return;
 	capture_destroy(capture->capture);
 	live_frames_destroy(capture->frames);
+	live_frames_destroy(capture->waker_frames);
 	kernel_symbols_destroy(capture->kernel);
 	user_destroy(capture->user);
 	array_free(&capture->probes);

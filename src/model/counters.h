@@ -21,6 +21,7 @@
 	X(COUNTER_EVENTS_MISSED, "events.lost.missed")              \
 	X(COUNTER_WAITS, "waits.total")                             \
 	X(COUNTER_WAIT_STACKS_LOST, "wait_stacks.lost")             \
+	X(COUNTER_WAKERS_UNKNOWN, "wakers.unknown")                 \
 	X(COUNTER_ACCESSES, "file_accesses.total")                  \
 	X(COUNTER_CALLS, "calls.total")                             \
 	X(COUNTER_CALLS_OPEN, "calls.still_open")                   \

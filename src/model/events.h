@@ -5,8 +5,10 @@
 #include "bpf/records.h"
 #include "model/file_access.h"
 #include "model/source.h"
+#include "model/wait.h"
 #include "probe/values.h"
 #include "runtime/script_frames.h"
+#include "symbols/kernel.h"
 #include "unwind/address_space.h"
 
 enum process_origin {
@@ -72,6 +74,7 @@ struct thread {
 
 	struct task_identity who;
 	bool was_sampled; // since the capture was last cut
+	bool is_waker; // so a wait may name it after it has gone
 	struct usage reported; // what the kernel last said
 	uint64_t strings_ns; // the exec that the next two arrays belong to
 	struct char_array arguments, environment;
@@ -127,7 +130,11 @@ struct sample {
 	const struct script_frames *script_frames; // holds those that are interpreted
 	const struct source *source;
 	uint64_t weight; // from a perf event: how much of it this stands for, in the source's unit
-	uint64_t call_stack_id; // from a probe: what joins it to its call
+	uint64_t tag; // what joins it to its call or wait
+	uint64_t woken_task; // of a waker
+	struct address_range {
+		uint64_t start, size;
+	} global_lock; // of a waiter: where its interpreter keeps that, if it has one
 	enum walk_outcome outcome;
 	bool finished_in_kernel;
 	bool recovered;
@@ -137,13 +144,27 @@ struct sample {
 	uint32_t branch_count;
 };
 
+// What ended a wait.
+struct waker {
+	enum waker_kind kind;
+	// A thread has a whole stack, and an outside process none. The others have kernel frames.
+	// The stack's `thread` is NULL unless the waker is a thread that has not gone since.
+	struct sample stack;
+	uint64_t thread_id;
+	uint32_t pid, tid;
+	const char *program;
+};
+
 // A time in which a thread was blocked.
 struct wait {
-	struct sample stack; // from its start. The first kernel frames are emberline's own.
+	struct sample
+		stack; // with the time of its start. The first kernel frames are emberline's own.
 	const char *program;
 	int64_t duration_ns;
 	int64_t weight_ns; // that, and the short waits that it stands for
-	bool is_open; // it had not ended when the thread left the scope
+	bool is_open; // it had not ended when the thread left the scope, or the capture was cut
+	enum wait_reason reason;
+	struct waker waker;
 };
 
 struct call {
@@ -188,6 +209,7 @@ struct capture_sink {
 	void (*kernel_code)(void *context, uint64_t address, uint32_t size, const char *name);
 	void (*call)(void *context, const struct call *call);
 	void (*wait)(void *context, const struct wait *wait); // needed for `off_cpu`
+	struct kernel_symbols *kernel; // needed with that, to tell an interrupt from a thread
 	bool wants_lines; // it will read the DWARF of objects, after the capture has gone
 	void (*access)(void *context, const struct file_access *access); // needed for `files`
 	// These two are called only if the scope has nothing but commands.

@@ -1,4 +1,5 @@
-// Where stacks come from: a perf event that is sampled, the waits of threads, or probed calls.
+// Where stacks come from: a perf event that is sampled, the waits of threads, their wakers, or
+// probed calls.
 //
 // A capture has a list of sources, and each record of a stack carries a position in that list. A
 // recording keeps the list as a table. So nothing has to guess what a stack's weight means.
@@ -10,10 +11,11 @@
 #include "base/array.h"
 
 // X(constant, name in a recording, unit of a weight)
-#define SOURCE_KINDS(X)                         \
-	X(SOURCE_CLOCK, "clock", "nanoseconds") \
-	X(SOURCE_COUNTER, "counter", "count")   \
-	X(SOURCE_WAITS, "waits", "nanoseconds") \
+#define SOURCE_KINDS(X)                           \
+	X(SOURCE_CLOCK, "clock", "nanoseconds")   \
+	X(SOURCE_COUNTER, "counter", "count")     \
+	X(SOURCE_WAITS, "waits", "nanoseconds")   \
+	X(SOURCE_WAKERS, "wakers", "nanoseconds") \
 	X(SOURCE_CALLS, "calls", "count")
 
 enum source_kind {
@@ -26,6 +28,7 @@ enum source_kind {
 
 #define CLOCK_SOURCE_NAME "cpu-clock"
 #define WAITS_SOURCE_NAME "off-cpu"
+#define WAKERS_SOURCE_NAME "wakers"
 #define CALLS_SOURCE_NAME "calls"
 
 struct source {

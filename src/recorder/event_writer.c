@@ -40,6 +40,7 @@ struct event_writer {
 	uint32_t last_process, last_thread;
 	MAP(struct known_process) processes;
 	MAP(struct known_thread) threads; // of those in this file
+	MAP(PAIR(uint64_t, uint32_t)) gone_wakers; // their rows in this file
 	struct text_pool *cgroup_texts;
 	struct text_array cgroups;
 };
@@ -78,6 +79,7 @@ void event_writer_begin(struct event_writer *writer, int64_t origin_ns)
 		known->copy.usage = (struct usage){ 0 };
 	}
 	map_free(&writer->threads);
+	map_free(&writer->gone_wakers);
 	array_free(&writer->cgroups);
 	text_pool_destroy(TAKE(writer->cgroup_texts));
 }
@@ -160,6 +162,11 @@ uint32_t event_writer_thread(struct event_writer *writer, const struct thread *t
 			? known
 			: note_change(writer, thread))
 		->row;
+}
+
+uint32_t event_writer_gone_waker(const struct event_writer *writer, uint64_t thread_id)
+{
+	return map_get(&writer->gone_wakers, thread_id);
 }
 
 static struct string_array safe_strings(struct event_writer *writer, struct string_list list)
@@ -285,6 +292,8 @@ void event_writer_add(struct event_writer *writer, const struct event *event)
 		return;
 
 	write_thread(writer, known);
+	if (thread->is_waker)
+		map_set(&writer->gone_wakers, thread->id, known->row);
 	map_remove(&writer->threads, thread->id);
 	if (thread->process->thread_count == 1) {
 		write_process(writer, process);

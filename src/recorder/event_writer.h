@@ -26,6 +26,9 @@ void event_writer_add(struct event_writer *writer, const struct event *event);
 // The id of the thread's row; 0 for the idle task.
 uint32_t event_writer_thread(struct event_writer *writer, const struct thread *thread);
 
+// The same for a thread that woke another and has gone since; 0 unless it is in this file.
+uint32_t event_writer_gone_waker(const struct event_writer *writer, uint64_t thread_id);
+
 // Writes the processes and threads that have changed. Call it before each commit.
 void event_writer_flush(struct event_writer *writer);
 

@@ -245,6 +245,11 @@ uint32_t stack_writer_add_address(struct stack_writer *writer, const struct samp
 			      false);
 }
 
+struct kernel_symbols *stack_writer_kernel(const struct stack_writer *writer)
+{
+	return writer->kernel.symbols;
+}
+
 void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address, uint32_t size,
 				  const char *name)
 {

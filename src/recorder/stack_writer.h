@@ -18,6 +18,8 @@ struct stack_writer;
 struct stack_writer *stack_writer_create(struct store *store, bool with_names);
 void stack_writer_destroy(struct stack_writer *writer);
 
+struct kernel_symbols *stack_writer_kernel(const struct stack_writer *writer);
+
 // Returns the id of the sample's stack, or 0 if it has no frames.
 uint32_t stack_writer_add(struct stack_writer *writer, const struct sample *sample);
 

@@ -123,7 +123,12 @@ static void on_wait(void *context, const struct wait *wait)
 {
 	struct writer *writer = context;
 	const struct sample *stack = &wait->stack;
+	const struct waker *waker = &wait->waker;
 	struct value stack_id = store_id(stack_writer_add_call(writer->stacks, stack));
+	uint32_t waker_stack = stack_writer_add_call(writer->stacks, &waker->stack);
+	uint32_t waker_thread = waker->stack.thread
+					? event_writer_thread(writer->events, waker->stack.thread)
+					: event_writer_gone_waker(writer->events, waker->thread_id);
 	STORE_QUEUED(writer->store, "wait",
 		     { "start_ns", INTEGER(stack->time_ns - writer->origin_ns) },
 		     { "duration_ns", INTEGER(wait->duration_ns) },
@@ -131,7 +136,12 @@ static void on_wait(void *context, const struct wait *wait)
 		     { "thread_id", INTEGER(event_writer_thread(writer->events, stack->thread)) },
 		     { "program_id", store_string(writer->store, wait->program) },
 		     { "stack_id", stack_id }, { "outcome_id", INTEGER(stack->outcome + 1) },
-		     { "still_open", INTEGER(wait->is_open) });
+		     { "still_open", INTEGER(wait->is_open) }, { "reason", INTEGER(wait->reason) },
+		     { "waker_kind", INTEGER_IF(waker->kind != WAKER_UNKNOWN, waker->kind) },
+		     { "waker_thread_id", store_id(waker_thread) },
+		     { "waker_program_id", store_string(writer->store, waker->program) },
+		     { "waker_stack_id", store_id(waker_stack) },
+		     { "waker_outcome_id", INTEGER_IF(waker_stack, waker->stack.outcome + 1) });
 }
 
 static void on_access(void *context, const struct file_access *access)
@@ -182,6 +192,8 @@ struct capture_sink writer_sink(struct writer *writer)
 				      .kernel_code = on_kernel_code,
 				      .call = on_call,
 				      .wait = on_wait,
+				      .kernel = writer->stacks ? stack_writer_kernel(writer->stacks)
+							       : NULL,
 				      .access = on_access,
 				      .memory = writer->has_sequels ? NULL : on_memory,
 				      .stop_signal = on_stop_signal,

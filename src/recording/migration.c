@@ -32,6 +32,11 @@ static const struct change tables_since_1[] = {
 	{ .name = "sample", .query =
 	  "SELECT id, time_ns, thread_id, program_id, stack_id, cpu, weight, outcome_id, in_kernel,"
 	  "  recovered, 1 AS source_id FROM main.sample" },
+	{ .name = "wait", .query =
+	  "SELECT id, start_ns, duration_ns, weight_ns, thread_id, program_id, stack_id, outcome_id,"
+	  "  still_open, NULL AS reason, NULL AS waker_kind, NULL AS waker_thread_id,"
+	  "  NULL AS waker_program_id, NULL AS waker_stack_id, NULL AS waker_outcome_id "
+	  "FROM main.wait" },
 	{ .name = "file", .is_new = true, .query =
 	  "SELECT 0 AS id, 0 AS path_id, 0 AS device, 0 AS inode, 0 AS generation, 0 AS size,"
 	  "  0 AS mtime_unix_ns WHERE 0" },
@@ -51,6 +56,8 @@ static const struct change views_since_1[] = {
 	{ .name = "stop_signals", .is_new = true },
 	{ .name = "memory_readings", .is_new = true },
 	{ .name = "samples" },
+	{ .name = "stack_frames" },
+	{ .name = "waits" },
 	{ .name = "subtrees" },
 	{ 0 },
 };

@@ -66,11 +66,14 @@ CREATE TABLE branch (
   sample_id INT REFERENCES sample, position INT, from_frame_id INT REFERENCES frame,
   to_frame_id INT REFERENCES frame, mispredicted INT, cycles INT);
 
--- The source of every wait is the one whose kind is 'waits'.
+-- The source of every wait is the one whose kind is 'waits'. A `reason` is a position in
+-- WAIT_REASONS, and a `waker_kind` one in WAKER_KINDS.
 CREATE TABLE wait (
   id INTEGER PRIMARY KEY, start_ns INT TIME, duration_ns INT, weight_ns INT,
   thread_id INT REFERENCES thread, program_id INT REFERENCES string, stack_id INT REFERENCES stack,
-  outcome_id INT REFERENCES outcome, still_open INT);
+  outcome_id INT REFERENCES outcome, still_open INT, reason INT, waker_kind INT,
+  waker_thread_id INT REFERENCES thread, waker_program_id INT REFERENCES string,
+  waker_stack_id INT REFERENCES stack, waker_outcome_id INT REFERENCES outcome);
 
 CREATE TABLE probe (id INTEGER PRIMARY KEY, name TEXT IDENTITY, signature TEXT IDENTITY);
 CREATE TABLE call (

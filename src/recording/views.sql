@@ -116,7 +116,7 @@ CREATE VIEW stack_frames AS
 WITH RECURSIVE walk (stack_id, depth, parent_id, frame_id) AS (
   SELECT id, 0, parent_id, frame_id FROM stack
   WHERE id IN (SELECT stack_id FROM sample UNION SELECT stack_id FROM call
-    UNION SELECT stack_id FROM wait)
+    UNION SELECT stack_id FROM wait UNION SELECT waker_stack_id FROM wait)
   UNION ALL
   SELECT stack_id, depth + 1, s.parent_id, s.frame_id FROM walk JOIN stack s ON s.id = walk.parent_id)
 SELECT stack_id, depth, frame_id FROM walk;
@@ -138,7 +138,13 @@ FROM branch JOIN samples ON samples.id = sample_id;
 
 CREATE VIEW waits AS
 SELECT w.id, w.start_ns, duration_ns, weight_ns, t.process_id, thread_id, p.text AS program,
-  stack_id, o.name AS outcome, still_open
+  stack_id, o.name AS outcome, still_open, waker_thread_id, waker_stack_id,
+  CASE reason WHEN 0 THEN 'lock' WHEN 1 THEN 'gil' WHEN 2 THEN 'sleep' WHEN 3 THEN 'child'
+    WHEN 4 THEN 'pipe' WHEN 5 THEN 'socket' WHEN 6 THEN 'poll' WHEN 7 THEN 'disk'
+    WHEN 8 THEN 'other' END AS reason,
+  CASE waker_kind WHEN 0 THEN 'thread' WHEN 1 THEN 'timer' WHEN 2 THEN 'interrupt'
+    WHEN 3 THEN 'kernel' WHEN 4 THEN 'outside' END AS waker,
+  (SELECT name FROM outcome WHERE id = waker_outcome_id) AS waker_outcome
 FROM wait w LEFT JOIN thread t ON t.id = thread_id LEFT JOIN string p ON p.id = program_id
   LEFT JOIN outcome o ON o.id = outcome_id;
 

@@ -1,4 +1,4 @@
-runtime_sources = files('runtime.c', 'script_codes.c', 'script_frames.c', 'target.c')
+runtime_sources = files('runtime.c', 'script_codes.c', 'script_frames.c', 'script_reader.c', 'target.c')
 runtime_programs = []
 foreach name : ['hotspot', 'php', 'python', 'ruby', 'v8']
   subdir(name)

@@ -38,6 +38,7 @@ struct kernel_symbols {
 	ARRAY(struct symbol) symbols; // sorted
 	ARRAY(char) names;
 	ARRAY(struct generated) generated; // sorted
+	TEXT_MAP(PAIR(const char *, uint64_t)) parsed; // what kernel_symbols_parse() has found
 };
 
 static void await_loader(struct kernel_symbols *symbols)
@@ -67,6 +68,7 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 	array_each(generated, symbols->generated)
 		free(generated->name);
 	array_free(&symbols->generated);
+	map_free(&symbols->parsed);
 	free(symbols);
 }
 
@@ -261,6 +263,37 @@ struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint6
 				: "/proc/kallsyms hides addresses without CAP_SYSLOG, or if kernel.kptr_restrict is 2",
 		.offset = address - symbols->parts.items[0].start,
 	};
+}
+
+// Several static functions may have one name, so the size decides. The distance to the next symbol
+// can be a little more than that, since padding has no symbol here.
+static uint64_t find_start(const struct kernel_symbols *symbols, const char *name, uint64_t size)
+{
+	uint64_t start = 0, least = UINT64_MAX;
+	for (size_t i = 0; i + 1 < symbols->symbols.count; i++) {
+		const struct symbol *symbol = &symbols->symbols.items[i];
+		uint64_t excess = symbol[1].address - symbol->address - size;
+		if ((!start || excess < least) &&
+		    strcmp(symbols->names.items + symbol->name, name) == 0) {
+			start = symbol->address;
+			least = excess;
+		}
+	}
+	return start;
+}
+
+uint64_t kernel_symbols_parse(struct kernel_symbols *symbols, const char *place)
+{
+	await_loader(symbols);
+	__auto_type known = map_find(&symbols->parsed, place);
+	if (known)
+		return known->value;
+	OWNED(free) char *copy = string_copy(place);
+	char *rest = copy, *name = strsep(&rest, "+"), *offset = strsep(&rest, "/");
+	uint64_t start = rest ? find_start(symbols, name, strtoull(rest, NULL, 16)) : 0;
+	uint64_t address = start ? start + strtoull(offset, NULL, 16) : 0;
+	map_set(&symbols->parsed, place, address);
+	return address;
 }
 
 static bool is_part_of_probe(struct kernel_symbols *symbols, uint64_t address)

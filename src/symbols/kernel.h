@@ -41,6 +41,9 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32
 // The strings are valid until the next call.
 struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address);
 
+// The address of a place as the kernel prints it, such as "do_select+0x78b/0x830"; or 0.
+uint64_t kernel_symbols_parse(struct kernel_symbols *symbols, const char *place);
+
 // Picks, from a stack that a probe took, the frames that would be there without probes. Writes
 // their indexes, the leaf first, and returns how many there are. A second frame of 0 means that the
 // first is the probed function, and that the stack as it was taken follows.

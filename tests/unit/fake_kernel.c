@@ -182,15 +182,26 @@ void send_wait_stack(struct task_identity who, function *const stack[])
 	header.source = settings.source_of_waits;
 	struct sample_record record;
 	size_t size = prepare_stack(header, stack, &record);
+	record.tag = kernel.now_ns;
 	send_record(&record, size);
+}
+
+void send_wait_as(struct task_identity who, uint64_t duration_ns, enum wait_fate fate,
+		  uint32_t short_ns)
+{
+	struct wait_record record = { .header = header_of(RECORD_WAIT, who),
+				      .start_ns = kernel.now_ns - duration_ns,
+				      .short_ns = short_ns,
+				      .count = fate != WAIT_OPEN,
+				      .fate = fate,
+				      .cause.call = NO_SYSTEM_CALL };
+	send_record(&record, sizeof(record));
 }
 
 void send_wait_end(struct task_identity who, uint64_t duration_ns)
 {
 	kernel.now_ns += duration_ns;
-	struct wait_record record = { .header = header_of(RECORD_WAIT, who),
-				      .start_ns = kernel.now_ns - duration_ns };
-	send_record(&record, sizeof(record));
+	send_wait_as(who, duration_ns, WAIT_KEPT, 0);
 }
 
 FAKE(ring_buffer__new);
@@ -249,6 +260,13 @@ bool fake_programs_add_file(struct programs *programs, uint64_t file, struct tab
 	(void)programs;
 	kernel.tables_given += file == PROGRAM_FILE && handle.directory;
 	return true;
+}
+
+FAKE(programs_inspect_wait);
+bool fake_programs_inspect_wait(struct programs *programs, uint64_t task, unsigned request)
+{
+	(void)programs, (void)task, (void)request;
+	return false;
 }
 
 FAKE(files_create);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "bpf/wait_records.h"
 
 struct fake_kernel {
 	uint64_t now_ns; // the time of the next record. It stands still unless the test moves it
@@ -48,3 +49,6 @@ void send_cold_sample(struct task_identity who, function *const stack[]);
 // A wait is a stack, and a record of its end. The second moves the clock on by the wait's length.
 void send_wait_stack(struct task_identity who, function *const stack[]);
 void send_wait_end(struct task_identity who, uint64_t duration_ns);
+// The record of a wait that has lasted that long by now.
+void send_wait_as(struct task_identity who, uint64_t duration_ns, enum wait_fate fate,
+		  uint32_t short_ns);

@@ -205,24 +205,50 @@ TEST(a_wait_whose_stack_was_lost_does_not_take_an_earlier_one)
 	assert_int_equal(counter("wait_stacks.lost"), 1);
 }
 
-TEST(few_short_waits_are_kept_and_they_weigh_as_much_as_all)
+static void send_chosen_wait(struct task_identity who, uint64_t duration_ns)
+{
+	send_wait_stack(who, STACK(doze, outer, _start));
+	kernel.now_ns += duration_ns;
+	send_wait_as(who, duration_ns, WAIT_CHOSEN, 0);
+}
+
+TEST(the_last_chosen_wait_weighs_as_much_as_all_the_short_ones)
 {
 	struct task_identity task = send_fork(100, NULL);
-	for (int i = 0; i < 1005; i++)
-		send_wait(task, MILLISECOND / 10);
-	send_exit(task, true, 0, 1);
+	send_chosen_wait(task, 1000);
+	send_chosen_wait(task, 2000);
+	send_wait(task, 5 * MILLISECOND);
+	send_wait_as(task, 0, WAIT_SKIPPED, 70000);
+	// The record of this sum's own choice was lost.
+	send_wait_as(task, 0, WAIT_SKIPPED, 300);
 	finish_recording();
-	assert_text(query("SELECT count(*), sum(weight_ns), max(duration_ns) FROM waits"),
-		    "101 100500000 100000\n");
-	assert_int_equal(counter("waits.total"), 1005);
+	assert_text(query("SELECT duration_ns, weight_ns, outcome FROM waits"),
+		    "5000000 5000000 complete\n2000 70000 complete\n300 300 ring_full\n");
+}
+
+TEST(the_parts_of_a_wait_add_up_even_if_a_report_crosses_with_its_end)
+{
+	struct task_identity task = send_fork(100, NULL);
+	send_wait_stack(task, STACK(doze, _start));
+	for (int part = 1; part <= 3; part++) {
+		kernel.now_ns += SECOND;
+		send_wait_as(task, part * SECOND, part < 3 ? WAIT_OPEN : WAIT_KEPT, 0);
+	}
+	kernel.now_ns -= 5;
+	send_wait_as(task, 3 * SECOND - 5, WAIT_OPEN, 0);
+	finish_recording();
+	assert_text(query("SELECT weight_ns / 1e9, still_open, " FOLDED " FROM waits s"),
+		    "1.0 1 _start;doze\n1.0 1 _start;doze\n1.0 0 _start;doze\n");
+	assert_int_equal(counter("waits.total"), 1);
 }
 
 TEST(a_short_wait_that_is_passed_on_after_an_exec_names_the_program_that_waited)
 {
 	struct task_identity task = send_fork(100, NULL);
 	send_exec(task, ARGV("/bin/first"));
-	send_wait(task, 1000);
+	send_chosen_wait(task, 1000);
 	send_exec(task, ARGV("/bin/second"));
+	send_wait_as(task, 0, WAIT_SKIPPED, 1000);
 	send_exit(task, true, 0, 1);
 	finish_recording();
 	assert_text(query("SELECT program, " FOLDED " FROM waits s"), "first _start;outer;doze\n");
@@ -299,6 +325,7 @@ RUN_TESTS(RECORDED(a_job_is_recorded), RECORDED(each_stack_goes_to_its_own_sourc
 	  RECORDED(a_sample_is_kept_although_the_start_of_its_process_was_lost),
 	  RECORDED(an_exec_has_only_its_own_arguments_and_says_if_some_were_lost),
 	  RECORDED(a_wait_whose_stack_was_lost_does_not_take_an_earlier_one),
-	  RECORDED(few_short_waits_are_kept_and_they_weigh_as_much_as_all),
+	  RECORDED(the_last_chosen_wait_weighs_as_much_as_all_the_short_ones),
+	  RECORDED(the_parts_of_a_wait_add_up_even_if_a_report_crosses_with_its_end),
 	  RECORDED(a_short_wait_that_is_passed_on_after_an_exec_names_the_program_that_waited),
 	  CASE(an_embedder_hears_of_a_job_in_order))

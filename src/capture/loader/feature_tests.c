@@ -29,11 +29,15 @@ static int outcome(int fd)
 	return fd < 0 ? fd : close(fd);
 }
 
-int feature_test_raw_tracepoint(void)
+int feature_test_tracepoint(const char *name)
 {
 	CLEANUP(close_fd) int program = load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL);
-	return program < 0 ? program
-			   : outcome(bpf_raw_tracepoint_open("sched_process_exec", program));
+	return program < 0 ? program : outcome(bpf_raw_tracepoint_open(name, program));
+}
+
+int feature_test_raw_tracepoint(void)
+{
+	return feature_test_tracepoint("sched_process_exec");
 }
 
 int feature_test_event(struct perf_event_attr attributes)

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 int feature_test_raw_tracepoint(void);
+int feature_test_tracepoint(const char *name);
 int feature_test_kprobe(void);
 int feature_test_uprobe(void);
 int feature_test_fentry(void);

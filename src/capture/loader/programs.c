@@ -9,7 +9,9 @@
 #include "base/thread.h"
 #include "bpf/access_records.h"
 #include "bpf/file_records.h"
+#include "bpf/wait_records.h"
 #include "capture/loader/privileges.h"
+#include "capture/loader/resumptions.h"
 #include "object/kernel_btf.h"
 
 #include "skeleton.h"
@@ -18,6 +20,7 @@ struct programs {
 	struct skeleton *skeleton;
 	struct table_memory tables;
 	ARRAY(uint64_t) tasks_to_release;
+	int resumptions_fd;
 };
 
 int program_run(int fd, struct program_arguments arguments)
@@ -59,8 +62,10 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	const struct settings *settings = &options->settings;
 	bpf_program__set_autoload(skeleton->progs.on_switch, settings->with_waits);
 	bpf_program__set_autoload(skeleton->progs.on_wakeup, settings->with_waits);
-	bpf_program__set_autoload(skeleton->progs.adopt_wait, settings->with_waits);
-	bpf_program__set_autoload(skeleton->progs.report_mapping, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.on_waking, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.inspect_wait, settings->with_waits);
+	resumptions_configure(skeleton, settings->with_waits);
+	bpf_program__set_autoload(skeleton->progs.report_mapping, settings->with_stacks);
 	bpf_program__set_autoload(skeleton->progs.add_own_mount, settings->with_stacks);
 	bpf_program__set_autoload(skeleton->progs.tell_attachments, settings->with_stacks);
 	bpf_program__set_autoload(skeleton->progs.check_mapping, settings->with_stacks);
@@ -198,6 +203,7 @@ DEFINE_OWNED(struct programs *, programs_destroy)
 struct ember_error *programs_create(struct programs_options *options, struct programs **ret)
 {
 	OWNED(programs_destroy) struct programs *programs = NEW(struct programs);
+	programs->resumptions_fd = -1;
 
 	TRY(getenv("EMBERLINE_DEBUG") ? load(programs, options) : load_quietly(programs, options));
 
@@ -210,6 +216,7 @@ struct ember_error *programs_create(struct programs_options *options, struct pro
 			"%s does not describe the running kernel; give --btf the file of this very build",
 			options->btf ?: KERNEL_BTF);
 
+	programs->resumptions_fd = resumptions_attach(programs->skeleton);
 	if (options->probe_setup.probes)
 		TRY(probe_programs_fill(programs->skeleton, options->probe_setup.probes));
 	if (options->table_cells) {
@@ -235,6 +242,7 @@ void programs_destroy(struct programs *programs)
 		munmap(programs->tables.cells, map_size(programs->skeleton->maps.table_cells));
 	if (programs->tables.rules)
 		munmap(programs->tables.rules, map_size(programs->skeleton->maps.table_rules));
+	close_fd(&programs->resumptions_fd);
 	skeleton__destroy(programs->skeleton);
 	array_free(&programs->tasks_to_release);
 	free(programs);
@@ -329,8 +337,8 @@ void programs_tell_interpreter(struct programs *programs, const struct task_iden
 			       int64_t time_ns, const struct mapping *code, uint32_t number)
 {
 	run(programs->skeleton->progs.tell_interpreter,
-	    (struct program_arguments){
-		    { who->task, code->start, code->file_offset, number, (uint64_t)time_ns } });
+	    (struct program_arguments){ { who->task, code->start, code->file_offset, number,
+					  (uint64_t)time_ns, who->tid } });
 }
 
 void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t address)
@@ -341,7 +349,20 @@ void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t addr
 
 void programs_adopt_wait(struct programs *programs, pid_t tid)
 {
-	run(programs->skeleton->progs.adopt_wait, (struct program_arguments){ { (uint64_t)tid } });
+	run(programs->skeleton->progs.inspect_wait,
+	    (struct program_arguments){ { 0, (uint64_t)tid, WAIT_ADOPT | WAIT_SEND_REGISTERS } });
+}
+
+bool programs_inspect_wait(struct programs *programs, uint64_t task, unsigned request)
+{
+	return run(programs->skeleton->progs.inspect_wait,
+		   (struct program_arguments){ { task, 0, request } }) > 0;
+}
+
+bool programs_wait_lasts(struct programs *programs, uint64_t task, uint64_t start_ns)
+{
+	return run(programs->skeleton->progs.inspect_wait,
+		   (struct program_arguments){ { task, 0, 0, start_ns } }) > 0;
 }
 
 void programs_stop(struct programs *programs)

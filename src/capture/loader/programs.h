@@ -29,7 +29,7 @@ struct ember_error *programs_create(struct programs_options *options, struct pro
 void programs_destroy(struct programs *programs);
 
 struct program_arguments {
-	uint64_t each[5];
+	uint64_t each[6];
 };
 
 // Runs one of the programs that are attached to nothing. Returns its result, or -1 with errno set.
@@ -71,6 +71,11 @@ struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum ad
 // For an adopted thread: has its mapping at `address` sent, and begins its wait if it is blocked.
 void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t address);
 void programs_adopt_wait(struct programs *programs, pid_t tid);
+
+// Takes a set of `enum wait_request`. Returns whether the task is waiting.
+bool programs_inspect_wait(struct programs *programs, uint64_t task, unsigned request);
+// Whether the task is still in the wait that began then.
+bool programs_wait_lasts(struct programs *programs, uint64_t task, uint64_t start_ns);
 
 // Lets no more tasks enter the scope.
 void programs_stop(struct programs *programs);

@@ -55,7 +55,7 @@ void calls_destroy(struct calls *calls)
 
 void calls_add_stack(struct calls *calls, const struct sample *sample)
 {
-	held_stacks_add(&calls->stacks, sample->call_stack_id, sample);
+	held_stacks_add(&calls->stacks, sample->tag, sample);
 	calls->script_frames = sample->script_frames;
 }
 

@@ -1,40 +1,43 @@
 #include "capture/stacks/blocked_thread.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-
 #include "base/memory.h"
 #include "base/procfs.h"
 
-#define STACK_COPY_SIZE (256 * 1024)
+#define STACK_COPY_SIZE (256L * 1024)
 
-// Whether the thread is still blocked at the same place. /proc/TID/syscall ends with the stack
-// pointer and the program counter, unless the thread is running.
-static bool is_still_there(pid_t tid, const struct unwind_registers *registers)
+enum walk_outcome blocked_thread_walk(const struct target *target, struct walk *walk,
+				      struct tables *tables)
 {
-	OWNED(free) char *now = procfs_read("/proc/%d/syscall", tid);
-	OWNED(free)
-	char *then = string_format(" 0x%" PRIx64 " 0x%" PRIx64 "\n", registers->value[REGISTER_SP],
-				   registers->value[REGISTER_PC]);
-	return now && strstr(now, then);
-}
-
-enum walk_outcome blocked_thread_walk(pid_t tid, struct walk *walk, struct tables *tables)
-{
-	OWNED(free) char *path = string_format("/proc/%d/mem", tid);
-	OWNED(free) uint8_t *bytes = memory_resize(NULL, STACK_COPY_SIZE);
-	CLEANUP(close_fd) int memory = open(path, O_RDONLY | O_CLOEXEC);
 	uint64_t sp = walk->registers.value[REGISTER_SP];
-	ssize_t size = pread(memory, bytes, STACK_COPY_SIZE, (off_t)sp);
-	if (size < (ssize_t)sizeof(sp) || !is_still_there(tid, &walk->registers))
+	OWNED(free) uint8_t *bytes = memory_resize(NULL, STACK_COPY_SIZE);
+	ssize_t size = pread(target->memory_fd, bytes, STACK_COPY_SIZE, (off_t)sp);
+	if (size < (ssize_t)sizeof(sp))
 		return WALK_UNREADABLE_STACK;
 
 	struct walk own = *walk;
 	own.pieces = &(struct stack_piece){ sp, (uint64_t)size, bytes };
 	own.piece_count = own.depth = 1;
-	own.if_unreadable = WALK_UNREADABLE_STACK;
+	own.if_unreadable = size == STACK_COPY_SIZE ? WALK_SHORT_COPY : WALK_UNREADABLE_STACK;
 	own.frames[0] = registers_frame(&own.registers);
+	own.places[0] = (uint32_t)sp;
 	enum walk_outcome outcome = walk_finish(&own, tables);
 	walk->depth = own.depth;
 	return outcome;
+}
+
+// A line is "[<0>] do_select+0x78b/0x830".
+uint32_t blocked_thread_kernel_frames(pid_t tid, struct kernel_symbols *symbols,
+				      uint64_t ret[KERNEL_MAX_DEPTH])
+{
+	OWNED(free) char *text = procfs_read("/proc/%d/stack", tid);
+	uint32_t depth = 0;
+	for (char *rest = text, *line; depth < KERNEL_MAX_DEPTH && (line = strsep(&rest, "\n"));) {
+		strsep(&line, " ");
+		uint64_t address = line ? kernel_symbols_parse(symbols, line) : 0;
+		// Every frame here is a return address, but a stack's first is taken to be exact.
+		if (address)
+			ret[depth] = address - !depth;
+		depth += address != 0;
+	}
+	return depth;
 }

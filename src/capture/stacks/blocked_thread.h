@@ -1,7 +1,14 @@
-// Unwinds a thread that was already blocked when it came into scope, by reading its memory.
+// Reads a thread that is blocked, through /proc and without stopping it. It may wake at any moment,
+// so what has been read counts only if it is then found not to have run.
 #pragma once
 
-#include "unwind/walk.h"
+#include "runtime/target.h"
+#include "symbols/kernel.h"
 
-// `walk` has the thread's registers and address space, and room for its frames.
-enum walk_outcome blocked_thread_walk(pid_t tid, struct walk *walk, struct tables *tables);
+// Walks the stack from the walk's registers.
+enum walk_outcome blocked_thread_walk(const struct target *target, struct walk *walk,
+				      struct tables *tables);
+
+// Returns the depth, which is 0 without CAP_SYS_ADMIN. The scheduler's own frames are not listed.
+uint32_t blocked_thread_kernel_frames(pid_t tid, struct kernel_symbols *symbols,
+				      uint64_t ret[KERNEL_MAX_DEPTH]);

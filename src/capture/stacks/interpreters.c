@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "runtime/runtime.h"
-#include "runtime/script_codes.h"
+#include "runtime/script_reader.h"
 
 // What has come ahead of a lane's sample.
 struct pending {
@@ -98,6 +98,12 @@ bool interpreters_have_searched(const struct object *object)
 	return search && search->is_done;
 }
 
+static struct pending *pending_of(struct interpreters *interpreters, size_t lane)
+{
+	return interpreters->lanes.items[lane] =
+		       interpreters->lanes.items[lane] ?: NEW(struct pending);
+}
+
 void interpreters_handle(struct interpreters *interpreters, size_t lane,
 			 const struct record_header *header, size_t size)
 {
@@ -105,8 +111,7 @@ void interpreters_handle(struct interpreters *interpreters, size_t lane,
 		script_codes_add(interpreters->codes, (const void *)header, size);
 		return;
 	}
-	struct pending *pending = interpreters->lanes.items[lane] =
-		interpreters->lanes.items[lane] ?: NEW(struct pending);
+	struct pending *pending = pending_of(interpreters, lane);
 	const struct script_stack_record *stack = (const void *)header;
 	memcpy(header->type == RECORD_FRAME_PLACES ? (void *)&pending->places
 						   : &pending->stacks[stack->slot],
@@ -118,6 +123,84 @@ uint32_t *interpreters_places(struct interpreters *interpreters, size_t lane, in
 	struct pending *pending = interpreters->lanes.items[lane];
 	return pending && (int64_t)pending->places.header.time_ns == time_ns ? pending->places.sp
 									     : NULL;
+}
+
+// An interpreter that a stack runs through.
+struct meeting {
+	uint32_t number; // or 0 for none
+	const struct mapping *mapping;
+	uint64_t load_bias;
+};
+
+// The innermost one, other than the one numbered `except`.
+static struct meeting meet(struct interpreters *interpreters, const struct sample *sample,
+			   uint32_t except)
+{
+	for (uint32_t i = 0; i < sample->user_depth; i++) {
+		uint64_t instruction = frame_instruction(sample->user_frames[i]), address;
+		const struct mapping *mapping = address_space_find(sample->space, instruction);
+		uint32_t number = mapping ? interpreters_number(interpreters, mapping->object) : 0;
+		if (number && number != except &&
+		    object_address(mapping->object, mapping_file_offset(mapping, instruction),
+				   &address))
+			return (struct meeting){ number, mapping, instruction - address };
+	}
+	return (struct meeting){ 0 };
+}
+
+struct address_range interpreters_global_lock(struct interpreters *interpreters,
+					      const struct sample *sample)
+{
+	struct meeting met = meet(interpreters, sample, 0);
+	const struct runtime_layout *layout = &interpreters->layouts.items[met.number];
+	return (struct address_range){ met.load_bias + layout->lock_start, layout->lock_size };
+}
+
+uint32_t *interpreters_expect(struct interpreters *interpreters, size_t lane,
+			      const struct record_header *header)
+{
+	struct pending *pending = pending_of(interpreters, lane);
+	pending->places.header = *header;
+	return pending->places.sp;
+}
+
+void interpreters_read_blocked(struct interpreters *interpreters, size_t lane,
+			       const struct sample *sample, const struct target *target,
+			       uint64_t thread_pointer, struct cpu_counters *counters)
+{
+	struct pending *pending = pending_of(interpreters, lane);
+	struct meeting met = { 0 };
+	for (uint8_t slot = 0; slot < RUNTIME_SLOTS; slot++) {
+		met = meet(interpreters, sample, met.number);
+		if (!met.number)
+			break;
+		struct script_request request = { target,
+						  &interpreters->layouts.items[met.number],
+						  (uint16_t)met.number,
+						  slot,
+						  met.load_bias,
+						  thread_pointer,
+						  &pending->places.header,
+						  interpreters->codes };
+		if (request.layout->kind == RUNTIME_UNKNOWN_VERSION)
+			counters->value[COUNTER_RUNTIME_UNKNOWN]++;
+		else if (!script_reader_read(&request, &pending->stacks[slot]))
+			counters->value[COUNTER_SCRIPTS_UNNAMED]++;
+	}
+}
+
+void interpreters_announce(struct interpreters *interpreters, const struct process *process)
+{
+	const struct mapping *mapping;
+	for (size_t i = 0; (mapping = address_space_at(process->space, i)); i++) {
+		uint32_t number = interpreters_number(interpreters, mapping->object);
+		if (number > 1) {
+			programs_tell_interpreter(interpreters->programs,
+						  &(struct task_identity){ .tid = process->pid },
+						  process->program_start_ns, mapping, number);
+			return;
+		}
+	}
 }
 
 // The first native frame, from `first` on, whose part of the stack contains the address `place`; or
@@ -183,17 +266,11 @@ static void pair_from_root(const struct interpreters *interpreters,
 static void count_if_early(struct interpreters *interpreters, const struct sample *sample,
 			   struct cpu_counters *counters)
 {
-	for (uint32_t i = 0; i < sample->user_depth; i++) {
-		const struct mapping *mapping = address_space_find(
-			sample->space, frame_instruction(sample->user_frames[i]));
-		uint32_t number = mapping ? interpreters_number(interpreters, mapping->object) : 0;
-		if (number) {
-			counters->value[COUNTER_SCRIPTS_EARLY] += number > 1;
-			programs_tell_interpreter(interpreters->programs, &sample->thread->who,
-						  sample->time_ns, mapping, number);
-			return;
-		}
-	}
+	struct meeting met = meet(interpreters, sample, 0);
+	counters->value[COUNTER_SCRIPTS_EARLY] += met.number > 1;
+	if (met.number)
+		programs_tell_interpreter(interpreters->programs, &sample->thread->who,
+					  sample->time_ns, met.mapping, met.number);
 }
 
 // Frames after the last mark have no known place, and were counted as unreadable.

@@ -7,6 +7,9 @@
 #include "capture/stacks/interpreters.h"
 #include "unwind/walk.h"
 
+// How much of a process may be read for the interpreted frames of one blocked thread.
+#define BLOCKED_READ_BUDGET (64 << 20)
+
 DEFINE_ARRAY(stack_piece_record_array, struct stack_piece_record);
 
 struct stack_assembler {
@@ -91,7 +94,8 @@ static struct sample sample_from_record(struct stack_assembler *assembler,
 		.space = thread->process->space,
 		.source = source,
 		.weight = record->weight,
-		.call_stack_id = record->call_stack_id,
+		.tag = record->tag,
+		.woken_task = record->woken_task,
 		.outcome = record->outcome,
 		.finished_in_kernel = record->outcome != WALK_HANDED_OVER,
 		.recovered = record->recovered,
@@ -121,6 +125,8 @@ static void emit(struct stack_assembler *assembler, const struct record_header *
 	attached_runtimes_name(assembler->runtimes, &assembler->managed, cpu);
 	interpreters_add_frames(assembler->interpreters, lane_of(assembler, header), sample,
 				&assembler->managed, cpu);
+	if (sample->source->kind == SOURCE_WAITS)
+		sample->global_lock = interpreters_global_lock(assembler->interpreters, sample);
 	managed_frames_weave(&assembler->managed, sample);
 	sample->script_frames = assembler->script_frames;
 	if (source_is_event(sample->source)) {
@@ -231,24 +237,46 @@ static void finish_cold(struct stack_assembler *assembler, const struct cold_sam
 
 static void walk_blocked(struct stack_assembler *assembler, const struct cold_sample_record *record)
 {
-	uint64_t frames[WALK_MAX_DEPTH];
-	const struct thread *thread = processes_thread(assembler->processes, &record->header);
+	const struct record_header *header = &record->header;
+	const struct thread *thread = processes_thread(assembler->processes, header);
+	size_t lane = lane_of(assembler, header);
+	uint64_t frames[WALK_MAX_DEPTH], kernel_frames[KERNEL_MAX_DEPTH];
 	struct walk walk = { .space = thread->process->space,
 			     .registers = record->registers,
-			     .frames = frames };
-	struct sample sample = { .time_ns = (int64_t)record->header.time_ns,
-				 .cpu = record->header.cpu,
+			     .frames = frames,
+			     .places = interpreters_expect(assembler->interpreters, lane, header) };
+	struct sample sample = { .time_ns = (int64_t)header->time_ns,
+				 .cpu = header->cpu,
 				 .thread = thread,
 				 .space = thread->process->space,
-				 .source = &assembler->sources.items[record->header.source],
+				 .source = &assembler->sources.items[header->source],
+				 .tag = record->sample.tag,
 				 .outcome = record->sample.outcome,
+				 .kernel_frames = kernel_frames,
 				 .user_frames = frames };
-	attached_runtimes_begin(assembler->runtimes, lane_of(assembler, &record->header), &sample,
-				&walk);
-	if (sample.outcome == WALK_HANDED_OVER)
-		sample.outcome = blocked_thread_walk((pid_t)thread->tid, &walk, assembler->tables);
-	sample.user_depth = walk.depth;
-	emit(assembler, &record->header, &sample);
+	attached_runtimes_begin(assembler->runtimes, lane, &sample, &walk);
+	if (sample.outcome == WALK_HANDED_OVER) {
+		CLEANUP(close_fd) int memory_fd = target_open((pid_t)thread->tid);
+		struct target target = { .memory_fd = memory_fd,
+					 .budget = &(int64_t){ BLOCKED_READ_BUDGET } };
+		sample.outcome = blocked_thread_walk(&target, &walk, assembler->tables);
+		sample.user_depth = walk.depth;
+		interpreters_read_blocked(assembler->interpreters, lane, &sample, &target,
+					  record->thread_pointer,
+					  &assembler->counters.items[header->cpu]);
+	}
+	sample.kernel_depth = blocked_thread_kernel_frames((pid_t)thread->tid,
+							   assembler->sink->kernel, kernel_frames);
+	if (!programs_wait_lasts(assembler->programs, thread->who.task, sample.tag)) {
+		sample.outcome = WALK_UNREADABLE_STACK;
+		sample.user_depth = sample.kernel_depth = 0;
+	}
+	emit(assembler, header, &sample);
+}
+
+void stack_assembler_meet(struct stack_assembler *assembler, const struct process *process)
+{
+	interpreters_announce(assembler->interpreters, process);
 }
 
 void stack_assembler_handle(struct stack_assembler *assembler, const struct record_header *header,
@@ -276,7 +304,7 @@ void stack_assembler_handle(struct stack_assembler *assembler, const struct reco
 	case RECORD_COLD_SAMPLE:
 		finish_cold(assembler, record);
 		break;
-	case RECORD_BLOCKED_EARLIER:
+	case RECORD_BLOCKED_THREAD:
 		walk_blocked(assembler, record);
 		break;
 	default:

@@ -30,6 +30,10 @@ void stack_assembler_destroy(struct stack_assembler *assembler);
 void stack_assembler_handle(struct stack_assembler *assembler, const struct record_header *header,
 			    size_t size);
 
+// Looks for an interpreter in a process that was already running, so that even its first stack has
+// interpreted frames. Its mappings must have been sent.
+void stack_assembler_meet(struct stack_assembler *assembler, const struct process *process);
+
 // Does a little work that may spare the kernel a handover. Returns false if there is none.
 bool stack_assembler_work_ahead(struct stack_assembler *assembler);
 

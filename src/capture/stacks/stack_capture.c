@@ -183,8 +183,10 @@ struct ember_error *stack_capture_create(const struct ember_capture_options *opt
 	stacks->settings = settings;
 	if (!options->no_samples)
 		TRY(add_events(stacks, options, settings));
-	if (options->off_cpu)
+	if (options->off_cpu) {
 		settings->source_of_waits = add_source(stacks, SOURCE_WAITS, WAITS_SOURCE_NAME);
+		settings->source_of_wakers = add_source(stacks, SOURCE_WAKERS, WAKERS_SOURCE_NAME);
+	}
 	if (options->probe_count)
 		settings->source_of_calls = add_source(stacks, SOURCE_CALLS, CALLS_SOURCE_NAME);
 
@@ -250,6 +252,11 @@ void stack_capture_handle(struct stack_capture *stacks, const struct record_head
 			  size_t size)
 {
 	stack_assembler_handle(stacks->assembler, header, size);
+}
+
+void stack_capture_meet(struct stack_capture *stacks, const struct process *process)
+{
+	stack_assembler_meet(stacks->assembler, process);
 }
 
 void stack_capture_advance(struct stack_capture *stacks, int64_t time_ns)

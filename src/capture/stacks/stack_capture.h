@@ -35,6 +35,9 @@ void stack_capture_stop(struct stack_capture *stacks);
 void stack_capture_handle(struct stack_capture *stacks, const struct record_header *header,
 			  size_t size);
 
+// See stack_assembler_meet().
+void stack_capture_meet(struct stack_capture *stacks, const struct process *process);
+
 // Says that the ring has been read up to `time_ns`, and delivers the kernel's notices up to there.
 void stack_capture_advance(struct stack_capture *stacks, int64_t time_ns);
 

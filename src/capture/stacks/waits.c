@@ -1,19 +1,29 @@
 #include "capture/stacks/waits.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
+#include "capture/stacks/wait_causes.h"
 
-#define SHORT_WAIT MILLISECOND
+// A copy of a sample, which holds its address space.
+struct held_stack {
+	struct sample sample;
+	ARRAY(uint64_t) frames; // the kernel's, then the user's
+	// The thread may exec or go before the stack is passed on.
+	struct task_identity who;
+	uint64_t thread_id;
+	char *program;
+};
 
 struct held_wait {
-	struct wait wait; // holds its address space
-	ARRAY(uint64_t) frames; // the kernel's, then the user's
-	char *program; // only once it is chosen, since an exec may come before it is passed on
+	struct held_stack own, waker;
+	int64_t duration_ns;
+	enum wait_reason reason;
+	enum waker_kind waker_kind;
 };
 
 struct waiter {
-	struct held_wait current, chosen; // `chosen` is the sample of the short waits
-	int64_t short_ns; // the sum of the short waits not yet delivered
+	struct held_wait current, chosen; // `chosen` stands for the short waits
+	bool has_chosen;
+	uint64_t delivered_ns; // no part of a wait before this is left to deliver
 };
 
 struct waits {
@@ -21,8 +31,8 @@ struct waits {
 	struct processes *processes;
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
-	MAP(PAIR(uint64_t, struct waiter *)) by_thread;
-	unsigned short random[3];
+	struct kernel_clues clues;
+	MAP(PAIR(uint64_t, struct waiter *)) by_task;
 };
 
 struct waits *waits_create(const struct source *source, struct processes *processes,
@@ -33,24 +43,53 @@ struct waits *waits_create(const struct source *source, struct processes *proces
 				 .processes = processes,
 				 .sink = sink,
 				 .counters = counters,
-				 .random = { 1 } };
+				 .clues.symbols = sink->kernel };
 	return waits;
 }
 
-static void held_clear(struct held_wait *held)
+static void release(struct held_stack *held)
 {
-	address_space_release(held->wait.stack.space);
-	held->wait = (struct wait){ 0 };
+	address_space_release(held->sample.space);
+	held->sample = (struct sample){ 0 };
 	free(TAKE(held->program));
 	array_clear(&held->frames);
 }
 
+static void hold(struct held_stack *held, const struct sample *sample)
+{
+	release(held);
+	array_reserve(&held->frames, sample->kernel_depth + sample->user_depth + 1);
+	for (uint32_t i = 0; i < sample->kernel_depth; i++)
+		array_push(&held->frames, sample->kernel_frames[i]);
+	for (uint32_t i = 0; i < sample->user_depth; i++)
+		array_push(&held->frames, sample->user_frames[i]);
+	held->sample = *sample;
+	held->sample.thread = NULL;
+	held->sample.space = address_space_hold(sample->space);
+	held->sample.kernel_frames = held->frames.items;
+	held->sample.user_frames = held->frames.items + sample->kernel_depth;
+	held->who = sample->thread->who;
+	held->thread_id = sample->thread->id;
+	held->program = string_copy(sample->thread->process->name);
+}
+
+static void release_wait(struct held_wait *held)
+{
+	release(&held->own);
+	release(&held->waker);
+}
+
+static void held_wait_deinit(struct held_wait *held)
+{
+	release_wait(held);
+	array_free(&held->own.frames);
+	array_free(&held->waker.frames);
+}
+
 static void waiter_destroy(struct waiter *waiter)
 {
-	held_clear(&waiter->current);
-	held_clear(&waiter->chosen);
-	array_free(&waiter->current.frames);
-	array_free(&waiter->chosen.frames);
+	held_wait_deinit(&waiter->current);
+	held_wait_deinit(&waiter->chosen);
 	free(waiter);
 }
 
@@ -58,93 +97,157 @@ void waits_destroy(struct waits *waits)
 {
 	if (!waits)
 		return;
-	map_each(entry, waits->by_thread)
+	map_each(entry, waits->by_task)
 		waiter_destroy(entry->value);
-	map_free(&waits->by_thread);
+	map_free(&waits->by_task);
+	kernel_clues_deinit(&waits->clues);
 	free(waits);
 }
 
-static struct waiter *waiter_of(struct waits *waits, const struct thread *thread)
+static struct waiter *waiter_of(struct waits *waits, uint64_t task)
 {
-	struct waiter *waiter = map_get(&waits->by_thread, thread->id);
+	struct waiter *waiter = map_get(&waits->by_task, task);
 	if (!waiter) {
 		waiter = NEW(struct waiter);
-		map_set(&waits->by_thread, thread->id, waiter);
+		map_set(&waits->by_task, task, waiter);
 	}
 	return waiter;
 }
 
 void waits_add_stack(struct waits *waits, const struct sample *sample)
 {
-	struct held_wait *held = &waiter_of(waits, sample->thread)->current;
-	held_clear(held);
-	array_reserve(&held->frames, sample->kernel_depth + sample->user_depth + 1);
-	for (uint32_t i = 0; i < sample->kernel_depth; i++)
-		array_push(&held->frames, sample->kernel_frames[i]);
-	for (uint32_t i = 0; i < sample->user_depth; i++)
-		array_push(&held->frames, sample->user_frames[i]);
-
-	struct sample *stack = &held->wait.stack;
-	*stack = *sample;
-	stack->space = address_space_hold(sample->space);
-	stack->kernel_frames = held->frames.items;
-	stack->user_frames = held->frames.items + sample->kernel_depth;
+	if (sample->source->kind == SOURCE_WAKERS) {
+		hold(&waiter_of(waits, sample->woken_task)->current.waker, sample);
+		return;
+	}
+	// A walk from user space can come after the next wait has begun.
+	struct held_stack *own = &waiter_of(waits, sample->thread->who.task)->current.own;
+	if (sample->tag >= own->sample.tag)
+		hold(own, sample);
 }
 
-static void emit(struct waits *waits, struct held_wait *held, const struct thread *thread,
-		 int64_t weight_ns)
+bool waits_have_stack(const struct waits *waits, const struct record_header *header,
+		      uint64_t start_ns)
 {
-	held->wait.weight_ns = weight_ns;
-	held->wait.stack.thread = thread;
-	held->wait.program = held->program ?: thread->process->name;
-	const struct sample *stack = &held->wait.stack;
-	waits->counters[stack->cpu].value[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
-		stack->script_frames, stack->user_frames, stack->user_depth);
-	waits->sink->wait(waits->sink->context, &held->wait);
-	held_clear(held);
+	const struct waiter *waiter = map_get(&waits->by_task, header->who.task);
+	return waiter && waiter->current.own.sample.tag >= start_ns;
+}
+
+static struct waker describe_waker(const struct waits *waits, const struct held_wait *held)
+{
+	const struct held_stack *stack = &held->waker;
+	struct waker waker = { .kind = held->waker_kind, .stack.outcome = WALK_KERNEL_ONLY };
+	if (waker.kind == WAKER_UNKNOWN || waker.kind == WAKER_OUTSIDE)
+		return waker;
+	waker.stack = stack->sample;
+	if (waker.kind != WAKER_THREAD) {
+		waker.stack.user_depth = 0;
+		waker.stack.outcome = WALK_KERNEL_ONLY;
+		return waker;
+	}
+	const struct thread *thread = processes_find_thread(waits->processes, &stack->who);
+	waker.stack.thread = thread && thread->id == stack->thread_id ? thread : NULL;
+	waker.thread_id = stack->thread_id;
+	waker.pid = stack->who.pid;
+	waker.tid = stack->who.tid;
+	waker.program = stack->program;
+	return waker;
+}
+
+static void emit(struct waits *waits, const struct held_wait *held, const struct thread *thread,
+		 int64_t weight_ns, bool is_open)
+{
+	struct wait wait = { .stack = held->own.sample,
+			     .program = held->own.program ?: thread->process->name,
+			     .duration_ns = held->duration_ns,
+			     .weight_ns = weight_ns,
+			     .is_open = is_open,
+			     .reason = held->reason,
+			     .waker = describe_waker(waits, held) };
+	wait.stack.thread = thread;
+	uint64_t *counters = waits->counters[wait.stack.cpu].value;
+	counters[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
+		wait.stack.script_frames, wait.stack.user_frames, wait.stack.user_depth);
+	counters[COUNTER_WAIT_STACKS_LOST] += wait.stack.outcome == WALK_RING_FULL;
+	counters[COUNTER_WAKERS_UNKNOWN] += !is_open && wait.waker.kind == WAKER_UNKNOWN;
+	waits->sink->wait(waits->sink->context, &wait);
+}
+
+// Fills in the rest of a wait from its record, for the part of it since `start_ns`.
+static void complete(struct waits *waits, struct held_wait *held, const struct wait_record *record,
+		     uint64_t start_ns)
+{
+	struct sample *own = &held->own.sample;
+	if (own->tag != record->start_ns) {
+		release(&held->own);
+		*own = (struct sample){ .source = waits->source, .outcome = WALK_RING_FULL };
+	}
+	own->time_ns = (int64_t)start_ns;
+	own->cpu = record->cpu;
+	held->duration_ns = (int64_t)(record->header.time_ns - start_ns);
+	held->reason = wait_find_reason(&waits->clues, record, own);
+	held->waker_kind = WAKER_UNKNOWN;
+	if (record->fate == WAIT_OPEN || held->waker.sample.tag != record->start_ns)
+		return;
+	held->waker_kind = wait_find_waker(&waits->clues, record->waking_task, &held->waker.sample);
+	struct thread *waker = processes_find_thread(waits->processes, &held->waker.who);
+	if (waker && held->waker_kind == WAKER_THREAD)
+		waker->is_waker = true;
+}
+
+// Delivers the chosen wait, with the weight of all the short ones.
+static void settle(struct waits *waits, struct waiter *waiter, const struct thread *thread,
+		   const struct wait_record *record)
+{
+	if (!waiter->has_chosen)
+		waiter->chosen = (struct held_wait){
+			.own = { .sample = { .time_ns = (int64_t)record->header.time_ns -
+							record->short_ns,
+					     .source = waits->source,
+					     .outcome = WALK_RING_FULL },
+				 .frames = waiter->chosen.own.frames },
+			.waker.frames = waiter->chosen.waker.frames,
+			.duration_ns = record->short_ns,
+			.reason = REASON_OTHER,
+			.waker_kind = WAKER_UNKNOWN,
+		};
+	emit(waits, &waiter->chosen, thread, record->short_ns, false);
+	release_wait(&waiter->chosen);
+	waiter->has_chosen = false;
 }
 
 void waits_end(struct waits *waits, const struct wait_record *record)
 {
-	const struct thread *thread = processes_thread(waits->processes, &record->header);
-	struct waiter *waiter = waiter_of(waits, thread);
-	struct wait *wait = &waiter->current.wait;
-	uint64_t *counters = waits->counters[record->header.cpu].value;
-	counters[COUNTER_WAITS]++;
-	if (wait->stack.time_ns != (int64_t)record->start_ns) {
-		counters[COUNTER_WAIT_STACKS_LOST]++;
-		held_clear(&waiter->current);
-		wait->stack = (struct sample){ .time_ns = (int64_t)record->start_ns,
-					       .source = waits->source,
-					       .outcome = WALK_RING_FULL };
-	}
-	int64_t length = wait->duration_ns = (int64_t)(record->header.time_ns - record->start_ns);
-	wait->is_open = record->is_open;
-	if (length >= SHORT_WAIT || wait->is_open) {
-		emit(waits, &waiter->current, thread, length);
-		return;
-	}
+	struct thread *thread = processes_thread(waits->processes, &record->header);
+	struct waiter *waiter = waiter_of(waits, thread->who.task);
+	waits->counters[record->header.cpu].value[COUNTER_WAITS] += record->count;
+	thread->was_sampled |= record->count > 0;
 
-	waiter->short_ns += length;
-	if (erand48(waits->random) * (double)waiter->short_ns < (double)length) {
-		SWAP(waiter->current, waiter->chosen);
-		waiter->chosen.program = string_copy(thread->process->name);
+	// A report of a wait so far can cross with its end, and then has nothing to add.
+	uint64_t start_ns =
+		record->start_ns > waiter->delivered_ns ? record->start_ns : waiter->delivered_ns;
+	if (record->fate != WAIT_SKIPPED && record->start_ns && record->header.time_ns > start_ns) {
+		complete(waits, &waiter->current, record, start_ns);
+		waiter->delivered_ns = record->header.time_ns;
+		if (record->fate == WAIT_CHOSEN) {
+			SWAP(waiter->current, waiter->chosen);
+			waiter->has_chosen = true;
+		} else {
+			emit(waits, &waiter->current, thread, waiter->current.duration_ns,
+			     record->fate == WAIT_OPEN);
+		}
+		if (record->fate != WAIT_OPEN)
+			release_wait(&waiter->current);
 	}
-	held_clear(&waiter->current);
-	if (waiter->short_ns >= SHORT_WAIT) {
-		emit(waits, &waiter->chosen, thread, waiter->short_ns);
-		waiter->short_ns = 0;
-	}
+	if (record->short_ns)
+		settle(waits, waiter, thread, record);
 }
 
 void waits_forget_thread(struct waits *waits, const struct task_identity *who)
 {
-	const struct thread *thread = processes_find_thread(waits->processes, who);
-	struct waiter *waiter = thread ? map_get(&waits->by_thread, thread->id) : NULL;
+	struct waiter *waiter = map_get(&waits->by_task, who->task);
 	if (!waiter)
 		return;
-	if (waiter->short_ns > 0)
-		emit(waits, &waiter->chosen, thread, waiter->short_ns);
 	waiter_destroy(waiter);
-	map_remove(&waits->by_thread, thread->id);
+	map_remove(&waits->by_task, who->task);
 }

@@ -1,11 +1,11 @@
-// Off-CPU time. The kernel sends a thread's stack when it blocks, and the end of the wait when it
-// is woken. This module joins the two, and passes them to the sink as a `struct wait`.
+// Off-CPU time. The kernel sends a wait in up to three records (bpf/wait_records.h). This module
+// joins them, and passes them to the sink as a `struct wait`.
 //
-// Waits under a millisecond are sampled, one for each millisecond that a thread's short waits add
-// up to. The one kept is chosen with a probability in proportion to its length, and is weighted
-// with their whole sum. So a thread's total is exact, and each stack's is unbiased.
+// A short wait that the kernel has chosen is held until the sum that it stands for is known. A long
+// one can be delivered in parts while it lasts, each of which begins where the last ended.
 #pragma once
 
+#include "bpf/wait_records.h"
 #include "capture/tasks/processes.h"
 
 struct waits;
@@ -14,10 +14,14 @@ struct waits *waits_create(const struct source *source, struct processes *proces
 			   const struct capture_sink *sink, struct cpu_counters *counters);
 void waits_destroy(struct waits *waits);
 
+// Takes the stack of a waiter or of a waker.
 void waits_add_stack(struct waits *waits, const struct sample *sample);
+
+// Whether the thread's wait that began at that time has a stack already.
+bool waits_have_stack(const struct waits *waits, const struct record_header *header,
+		      uint64_t start_ns);
 
 void waits_end(struct waits *waits, const struct wait_record *record);
 
-// Delivers the short waits that the thread still has pending. Call it before `processes` forgets
-// the thread.
+// Call it before `processes` forgets the thread.
 void waits_forget_thread(struct waits *waits, const struct task_identity *who);

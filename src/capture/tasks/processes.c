@@ -430,11 +430,11 @@ void processes_note_sample(struct processes *processes, struct thread *thread, u
 	note_cgroup(processes, thread->process, cgroup_id);
 }
 
-struct u64_array processes_sampled_tasks(const struct processes *processes)
+struct u64_array processes_tasks(const struct processes *processes, bool only_sampled)
 {
 	struct u64_array tasks = { 0 };
 	map_each(entry, processes->by_task)
-		if (entry->value->was_sampled)
+		if (entry->value->was_sampled || !only_sampled)
 			array_push(&tasks, entry->key);
 	return tasks;
 }

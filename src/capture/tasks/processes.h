@@ -35,7 +35,7 @@ bool processes_are_running(const struct processes *processes);
 
 void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id);
 
-// Returns the kernel's addresses of the threads that were sampled since the last
+// Returns the kernel's addresses of all threads, or of those that were sampled since the last
 // restart.
-struct u64_array processes_sampled_tasks(const struct processes *processes);
+struct u64_array processes_tasks(const struct processes *processes, bool only_sampled);
 void processes_restart_usage(struct processes *processes);

@@ -57,17 +57,21 @@ struct ember_error *scope_configure(const struct ember_capture_options *options,
 
 struct search {
 	struct programs *programs;
-	void (*drain)(void *context);
-	void *context;
+	const struct scope_helpers *helpers;
 	enum adopt_mode mode;
-	bool with_children, with_waits, found_new;
+	bool with_children, with_mappings, with_waits, found_new;
 };
+
+static void drain(const struct search *search)
+{
+	search->helpers->drain(search->helpers->context);
+}
 
 static void report_mapping(void *context, const struct mapping_report *mapping)
 {
 	struct search *search = context;
 	programs_report_mapping(search->programs, (pid_t)mapping->pid, mapping->start);
-	search->drain(search->context);
+	drain(search);
 }
 
 static struct ember_error *adopt_process(struct search *search, pid_t pid)
@@ -79,19 +83,22 @@ static struct ember_error *adopt_process(struct search *search, pid_t pid)
 		TRY(programs_adopt(search->programs, *tid, search->mode, &adoption));
 		is_new |= adoption == ADOPTION_NEW;
 		is_in_scope |= is_new || adoption == ADOPTION_KNOWN;
-		search->drain(search->context);
+		drain(search);
 	}
 	search->found_new |= is_new;
-	if (!is_in_scope || !search->with_waits)
-		return NULL;
 
 	// A thread that is already blocked is unwound from user space, so no sample brings its
-	// mappings. Have them all sent.
-	if (is_new || search->mode == ADOPT_IF_COVERED)
+	// mappings. Those also show an interpreter ahead of its first stack.
+	if (is_in_scope && search->with_mappings && (is_new || search->mode == ADOPT_IF_COVERED)) {
 		procfs_each_code_mapping(procfs_live_thread(pid), report_mapping, search);
+		if (search->mode == ADOPT_AND_FOLLOW)
+			search->helpers->meet(search->helpers->context, pid);
+	}
+	if (!is_in_scope || !search->with_waits)
+		return NULL;
 	array_each(tid, threads) {
 		programs_adopt_wait(search->programs, *tid);
-		search->drain(search->context);
+		drain(search);
 	}
 	return NULL;
 }
@@ -141,14 +148,14 @@ static struct ember_error *adopt_trees(struct search *search, const pid_t *roots
 }
 
 struct ember_error *scope_adopt(const struct ember_capture_options *options,
-				struct programs *programs, void (*drain)(void *context),
-				void *context)
+				struct programs *programs, const struct scope_helpers *helpers)
 {
 	struct search search = { programs,
-				 drain,
-				 context,
+				 helpers,
 				 .mode = options->pid_count ? ADOPT_AND_FOLLOW : ADOPT_IF_COVERED,
 				 .with_children = !options->no_children,
+				 .with_mappings =
+					 options->off_cpu || (options->pid_count && helpers->meet),
 				 .with_waits = options->off_cpu };
 	// PID 0 is the parent of everything that has no other.
 	if (options->cgroup || options->all_processes)

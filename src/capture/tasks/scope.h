@@ -9,7 +9,13 @@
 struct ember_error *scope_configure(const struct ember_capture_options *options,
 				    struct programs_options *programs);
 
-// Calls `drain` often, so that the ring never overflows with the records of adopted tasks.
+struct scope_helpers {
+	void *context;
+	// Is called often, so that the ring never overflows with the records of adopted tasks.
+	void (*drain)(void *context);
+	// NULL without stacks. Is called for each process of -p, once its mappings have been sent.
+	void (*meet)(void *context, pid_t pid);
+};
+
 struct ember_error *scope_adopt(const struct ember_capture_options *options,
-				struct programs *programs, void (*drain)(void *context),
-				void *context);
+				struct programs *programs, const struct scope_helpers *helpers);

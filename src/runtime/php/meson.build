@@ -1,1 +1,1 @@
-runtime_sources += files('php.c')
+runtime_sources += files('php.bpf.c', 'php.c')

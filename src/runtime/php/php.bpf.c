@@ -26,28 +26,30 @@ _Static_assert(sizeof(struct php_state) <= sizeof(((struct script *)0)->state), 
 // A class's name is cut here, to leave room for the method's.
 #define PHP_CLASS_NAME_LIMIT 256
 
-__noinline int php_begin(uint32_t lane)
+SCRIPT_ENTRY int php_begin(script_lane lane)
 {
 	struct script *script = script_get(lane);
-	struct walk *walk = walk_get(lane);
-	if (!script || !walk)
+	if (!script)
 		return 0;
 	struct php_state *state = (void *)script->state;
 	const struct php_layout *layout = (const void *)script->layout.own;
-	state->frame = script_read(script->load_bias + layout->current_frame);
+	state->frame = script_read(script, script->load_bias + layout->current_frame);
 	state->generator = 0;
-	state->leaf_frame = PHP_SAVED_FRAME(&walk->saved);
-	state->leaf_op = PHP_SAVED_OP(&walk->saved);
+	// User space reads only blocked threads, whose registers are no longer the interpreter's.
+#ifdef __bpf__
+	struct walk *walk = walk_get(lane);
+	state->leaf_frame = walk ? PHP_SAVED_FRAME(&walk->saved) : 0;
+	state->leaf_op = walk ? PHP_SAVED_OP(&walk->saved) : 0;
+#endif
 	return 0;
 }
 
 // Digests a string by its contents, since each request puts new ones at the old addresses. Nearly
 // all have a hash already.
-__noinline uint64_t php_digest_string(uint32_t lane, uint64_t digest, uint64_t string)
+SCRIPT_FUNCTION uint64_t php_digest_string(script_lane lane, uint64_t digest, uint64_t string)
 {
 	struct script *script = script_get(lane);
-	if (!script || !string ||
-	    bpf_probe_read_user(script->buffer, PHP_STRING_TEXT, (void *)string))
+	if (!script || !string || !script_copy(script, script->buffer, PHP_STRING_TEXT, string))
 		return digest;
 	uint64_t hash = PHP_FIELD(script, PHP_STRING_HASH, uint64_t),
 		 size = PHP_FIELD(script, PHP_STRING_SIZE, uint64_t);
@@ -61,20 +63,21 @@ __noinline uint64_t php_digest_string(uint32_t lane, uint64_t digest, uint64_t s
 		size = sizeof(script->buffer);
 	OPAQUE(size);
 	if (size <= sizeof(script->buffer))
-		bpf_probe_read_user(script->buffer, size, (void *)(end - size));
+		script_copy(script, script->buffer, size, end - size);
 	for (unsigned i = 0; i < sizeof(script->buffer) / sizeof(uint64_t); i++)
 		digest = digest_add(digest, script->buffer[i]);
 	return digest;
 }
 
 // Returns the length, or 0. The name of an anonymous class goes on after a NUL, which is left out.
-static __always_inline uint64_t php_read_text(uint64_t string, uint8_t *ret, uint32_t limit)
+SHARED_INLINE uint64_t php_read_text(const struct script *script, uint64_t string, uint8_t *ret,
+				     uint32_t limit)
 {
-	long size = bpf_probe_read_user_str(ret, limit, (void *)(string + PHP_STRING_TEXT));
+	long size = script_copy_text(script, ret, limit, string + PHP_STRING_TEXT);
 	return size > 0 ? size - 1 : 0;
 }
 
-__noinline int php_describe(uint32_t lane, uint64_t code)
+SCRIPT_FUNCTION int php_describe(script_lane lane, uint64_t code)
 {
 	struct script *script = script_get(lane);
 	if (!script)
@@ -82,19 +85,19 @@ __noinline int php_describe(uint32_t lane, uint64_t code)
 	struct php_state *state = (void *)script->state;
 	struct script_text *name = &script->code.name, *file = &script->code.file;
 	name->character_size = file->character_size = 0;
-	file->size = php_read_text(state->file, file->bytes, sizeof(file->bytes));
+	file->size = php_read_text(script, state->file, file->bytes, sizeof(file->bytes));
 	if (!state->name) {
 		__builtin_memcpy(name->bytes, PHP_MAIN, sizeof(PHP_MAIN));
 		name->size = sizeof(PHP_MAIN) - 1;
 	} else if (!state->class_name) {
-		name->size = php_read_text(state->name, name->bytes, sizeof(name->bytes));
+		name->size = php_read_text(script, state->name, name->bytes, sizeof(name->bytes));
 	} else {
 		uint64_t before =
-			php_read_text(state->class_name, name->bytes, PHP_CLASS_NAME_LIMIT);
+			php_read_text(script, state->class_name, name->bytes, PHP_CLASS_NAME_LIMIT);
 		OPAQUE(before);
 		before %= PHP_CLASS_NAME_LIMIT;
 		name->bytes[before] = name->bytes[before + 1] = ':';
-		uint64_t after = php_read_text(state->name, name->bytes + before + 2,
+		uint64_t after = php_read_text(script, state->name, name->bytes + before + 2,
 					       sizeof(name->bytes) - PHP_CLASS_NAME_LIMIT - 2);
 		name->size = before && after ? before + 2 + after : 0;
 	}
@@ -103,7 +106,7 @@ __noinline int php_describe(uint32_t lane, uint64_t code)
 }
 
 // The line that a frame is at, or 0. Its function is in the buffer.
-static __always_inline uint32_t php_line(struct script *script, uint64_t frame, uint64_t op)
+SHARED_INLINE uint32_t php_line(struct script *script, uint64_t frame, uint64_t op)
 {
 	struct php_state *state = (void *)script->state;
 	const struct php_layout *layout = (const void *)script->layout.own;
@@ -115,23 +118,23 @@ static __always_inline uint32_t php_line(struct script *script, uint64_t frame, 
 		op = state->leaf_op;
 	if (op - first >= size || (op - first) % PHP_OP_SIZE)
 		return script->code.first_line;
-	return script_read(op + PHP_OP_LINE);
+	return script_read(script, op + PHP_OP_LINE);
 }
 
 // Adds a frame of the function at `address`. Returns its type, or 0 if it is no function.
-static __always_inline uint8_t php_add_frame(uint32_t lane, struct script *script, uint64_t frame,
-					     uint64_t address, uint64_t op)
+SHARED_INLINE uint8_t php_add_frame(script_lane lane, struct script *script, uint64_t frame,
+				    uint64_t address, uint64_t op)
 {
 	struct php_state *state = (void *)script->state;
 	const struct php_layout *layout = (const void *)script->layout.own;
 	// A built-in function is shorter, and may be the last thing on its page.
-	bool is_whole = !bpf_probe_read_user(script->buffer, PHP_FUNCTION_SIZE, (void *)address);
+	bool is_whole = script_copy(script, script->buffer, PHP_FUNCTION_SIZE, address);
 	if (!is_whole)
-		bpf_probe_read_user(script->buffer, PHP_FUNCTION_COMMON_SIZE, (void *)address);
+		script_copy(script, script->buffer, PHP_FUNCTION_COMMON_SIZE, address);
 	uint8_t type = PHP_FIELD(script, PHP_FUNCTION_TYPE, uint8_t);
 	uint64_t class = PHP_FIELD(script, PHP_FUNCTION_CLASS, uint64_t);
 	state->name = PHP_FIELD(script, PHP_FUNCTION_NAME, uint64_t);
-	state->class_name = class ? script_read(class + PHP_CLASS_NAME) : 0;
+	state->class_name = class ? script_read(script, class + PHP_CLASS_NAME) : 0;
 	if (class && !state->class_name)
 		return 0;
 
@@ -161,17 +164,19 @@ static __always_inline uint8_t php_add_frame(uint32_t lane, struct script *scrip
 
 // With `yield from`, a running generator's caller is a placeholder inside the outermost generator,
 // and those between have no frames on the chain. Gives the frame of the next of them, or 0.
-static __always_inline uint64_t php_next_delegator(struct php_state *state, uint64_t outermost)
+SHARED_INLINE uint64_t php_next_delegator(const struct script *script, struct php_state *state,
+					  uint64_t outermost)
 {
 	uint64_t inner = state->generator;
 	if (inner == outermost || state->frame != outermost + PHP_GENERATOR_PLACEHOLDER)
 		return 0;
-	bool has_one = (uint32_t)script_read(inner + PHP_GENERATOR_DELEGATOR_COUNT) == 1;
-	state->generator = has_one ? script_read(inner + PHP_GENERATOR_DELEGATOR) : outermost;
-	return script_read(state->generator + PHP_GENERATOR_FRAME);
+	bool has_one = (uint32_t)script_read(script, inner + PHP_GENERATOR_DELEGATOR_COUNT) == 1;
+	state->generator =
+		has_one ? script_read(script, inner + PHP_GENERATOR_DELEGATOR) : outermost;
+	return script_read(script, state->generator + PHP_GENERATOR_FRAME);
 }
 
-__noinline int php_read(uint32_t lane)
+SCRIPT_ENTRY int php_read(script_lane lane)
 {
 	struct script *script = script_get(lane);
 	if (!script)
@@ -180,7 +185,7 @@ __noinline int php_read(uint32_t lane)
 	uint64_t frame = state->frame;
 	if (!frame)
 		return SCRIPT_ENDED;
-	if (bpf_probe_read_user(script->buffer, PHP_FRAME_SIZE, (void *)frame))
+	if (!script_copy(script, script->buffer, PHP_FRAME_SIZE, frame))
 		return SCRIPT_UNREADABLE;
 
 	bool is_top = false;
@@ -188,9 +193,9 @@ __noinline int php_read(uint32_t lane)
 		is_top = PHP_FIELD(script, PHP_FRAME_FLAGS, uint32_t) & PHP_CALL_TOP;
 		state->frame = PHP_FIELD(script, PHP_FRAME_PREVIOUS, uint64_t);
 		state->generator = PHP_FIELD(script, PHP_FRAME_GENERATOR, uint64_t);
-	} else if ((frame = php_next_delegator(state,
+	} else if ((frame = php_next_delegator(script, state,
 					       PHP_FIELD(script, PHP_FRAME_THIS, uint64_t)))) {
-		bpf_probe_read_user(script->buffer, PHP_FRAME_SIZE, (void *)frame);
+		script_copy(script, script->buffer, PHP_FRAME_SIZE, frame);
 	} else {
 		state->frame = PHP_FIELD(script, PHP_FRAME_PREVIOUS, uint64_t);
 		return SCRIPT_GOES_ON;

@@ -81,8 +81,10 @@ static struct symbols find_symbols(Elf *elf)
 	search_table(elf, ".dynsym", &found);
 	search_table(elf, ".symtab", &found);
 	if (!found.runtime.st_value &&
-	    gelf_getshdr(elf_find_section(elf, RUNTIME_SECTION), &header))
+	    gelf_getshdr(elf_find_section(elf, RUNTIME_SECTION), &header)) {
 		found.runtime.st_value = header.sh_addr;
+		found.runtime.st_size = header.sh_size;
+	}
 	return found;
 }
 
@@ -153,6 +155,9 @@ void python_describe(Elf *elf, struct runtime_layout *ret)
 	layout.first_interpreter += symbols.runtime.st_value;
 	layout.code_type = symbols.code_type.st_value;
 	ret->kind = RUNTIME_PYTHON;
+	// Other locks are on the heap, or have a thread wait on its own stack.
+	ret->lock_start = symbols.runtime.st_value;
+	ret->lock_size = symbols.runtime.st_size;
 	ret->loops[0].start = symbols.loop.st_value;
 	ret->loops[0].size = symbols.loop.st_size;
 	ret->loops[1].start = symbols.cold_loop.st_value;

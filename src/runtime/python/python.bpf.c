@@ -34,15 +34,15 @@ struct python_state {
 	(*(type *)((char *)(script)->buffer + \
 		   ((offset) & (sizeof((script)->buffer) - sizeof(type)))))
 
-__noinline int python_begin(uint32_t lane)
+SCRIPT_ENTRY int python_begin(script_lane lane)
 {
 	struct script *script = script_get(lane);
 	if (!script)
 		return 0;
 	struct python_state *state = (void *)script->state;
 	const struct python_layout *layout = (const void *)script->layout.own;
-	state->interpreter = script_read(script->load_bias + layout->first_interpreter);
-	state->is_alone = !script_read(state->interpreter + layout->interpreter_next);
+	state->interpreter = script_read(script, script->load_bias + layout->first_interpreter);
+	state->is_alone = !script_read(script, state->interpreter + layout->interpreter_next);
 	state->thread = state->is_alone ? script->hint : 0;
 	state->is_hint = state->thread;
 	state->frame = 0;
@@ -51,7 +51,7 @@ __noinline int python_begin(uint32_t lane)
 
 // Checks whether one thread state is the current thread's. Searching the list works with any C
 // library, and whether or not the thread holds the GIL.
-static __always_inline enum script_step python_look_at_thread(struct script *script)
+SHARED_INLINE enum script_step python_look_at_thread(struct script *script)
 {
 	struct python_state *state = (void *)script->state;
 	const struct python_layout *layout = (const void *)script->layout.own;
@@ -59,22 +59,26 @@ static __always_inline enum script_step python_look_at_thread(struct script *scr
 	if (!thread) {
 		if (!state->interpreter)
 			return SCRIPT_ENDED;
-		state->thread = script_read(state->interpreter + layout->interpreter_threads);
-		state->interpreter = script_read(state->interpreter + layout->interpreter_next);
+		state->thread =
+			script_read(script, state->interpreter + layout->interpreter_threads);
+		state->interpreter =
+			script_read(script, state->interpreter + layout->interpreter_next);
 		return SCRIPT_GOES_ON;
 	}
-	state->thread = state->is_hint ? 0 : script_read(thread + layout->thread_next);
+	state->thread = state->is_hint ? 0 : script_read(script, thread + layout->thread_next);
 	state->is_hint = false;
-	if (arch_thread_pointer(current_task()) - script_read(thread + layout->thread_id) >=
+	if (script->thread_pointer - script_read(script, thread + layout->thread_id) >=
 	    PYTHON_THREAD_ID_SLACK)
 		return SCRIPT_GOES_ON;
 
-	state->c_frame = layout->thread_c_frame ? script_read(thread + layout->thread_c_frame) : 0;
-	state->base_frame =
-		layout->thread_base_frame ? script_read(thread + layout->thread_base_frame) : 0;
-	uint64_t frame =
-		script_read(layout->thread_frame ? thread + layout->thread_frame
-						 : state->c_frame + layout->c_frame_current);
+	state->c_frame =
+		layout->thread_c_frame ? script_read(script, thread + layout->thread_c_frame) : 0;
+	state->base_frame = layout->thread_base_frame
+				    ? script_read(script, thread + layout->thread_base_frame)
+				    : 0;
+	uint64_t frame = script_read(script, layout->thread_frame
+						     ? thread + layout->thread_frame
+						     : state->c_frame + layout->c_frame_current);
 	state->frame = frame == state->base_frame ? 0 : frame;
 	// The search goes on to older interpreters, since the thread may have called into this one
 	// from there.
@@ -87,63 +91,65 @@ static __always_inline enum script_step python_look_at_thread(struct script *scr
 }
 
 // Reads one of the fields that are counted from an object's type.
-static __always_inline uint64_t python_word(const struct python_layout *layout, uint64_t object,
-					    uint64_t field)
+SHARED_INLINE uint64_t python_word(const struct script *script, uint64_t object, uint64_t field)
 {
-	return script_read(object + layout->object_type + field);
+	const struct python_layout *layout = (const void *)script->layout.own;
+	return script_read(script, object + layout->object_type + field);
 }
 
-static __always_inline void python_read_text(const struct python_layout *layout, uint64_t string,
-					     struct script_text *ret)
+SHARED_INLINE void python_read_text(const struct script *script, uint64_t string,
+				    struct script_text *ret)
 {
+	const struct python_layout *layout = (const void *)script->layout.own;
 	enum {
 		IS_COMPACT = 1 << 3,
 		IS_ASCII = 1 << 4
 	};
 	uint64_t state =
-		python_word(layout, string, PYTHON_STRING_STATE) >> layout->string_kind_shift;
+		python_word(script, string, PYTHON_STRING_STATE) >> layout->string_kind_shift;
 	uint64_t width = state & 7;
-	uint64_t size = python_word(layout, string, PYTHON_OBJECT_SIZE) * width;
+	uint64_t size = python_word(script, string, PYTHON_OBJECT_SIZE) * width;
 	uint64_t data = string + (state & IS_ASCII ? layout->ascii_header : layout->unicode_header);
 	if (size > sizeof(ret->bytes))
 		size = sizeof(ret->bytes);
 	OPAQUE(size);
 	bool is_read = (state & IS_COMPACT) && size <= sizeof(ret->bytes) &&
-		       !bpf_probe_read_user(ret->bytes, size, (void *)data);
+		       script_copy(script, ret->bytes, size, data);
 	ret->size = is_read ? size : 0;
 	ret->character_size = width;
 }
 
 // Before 3.12 code objects have no version number. To tell two at the same address apart, this
 // digests the end of the file name and the start of the line table.
-static __always_inline uint64_t python_contents(const struct python_layout *layout, uint64_t code,
-						uint64_t file, uint64_t lines)
+SHARED_INLINE uint64_t python_contents(const struct script *script, uint64_t code, uint64_t file,
+				       uint64_t lines)
 {
+	const struct python_layout *layout = (const void *)script->layout.own;
 	uint64_t words[4],
-		end = file + layout->ascii_header + python_word(layout, file, PYTHON_OBJECT_SIZE);
-	bpf_probe_read_user(words, sizeof(words), (void *)(end - sizeof(words)));
+		end = file + layout->ascii_header + python_word(script, file, PYTHON_OBJECT_SIZE);
+	script_copy(script, words, sizeof(words), end - sizeof(words));
 	for (int i = 0; i < 4; i++)
 		code = digest_add(code, words[i]);
-	code = digest_add(code, python_word(layout, lines, PYTHON_OBJECT_SIZE));
-	return digest_add(code, python_word(layout, lines, PYTHON_BYTES_DATA));
+	code = digest_add(code, python_word(script, lines, PYTHON_OBJECT_SIZE));
+	return digest_add(code, python_word(script, lines, PYTHON_BYTES_DATA));
 }
 
 // A stripped file does not say where the type of code objects is. But no other type gives these
 // sizes for its objects.
-static __always_inline bool python_is_code_type(const struct script *script, uint64_t type)
+SHARED_INLINE bool python_is_code_type(const struct script *script, uint64_t type)
 {
 	const struct python_layout *layout = (const void *)script->layout.own;
 	if (layout->code_type)
 		return type == script->load_bias + layout->code_type;
-	return python_word(layout, type, PYTHON_TYPE_BASIC_SIZE) == layout->code_instructions &&
-	       python_word(layout, type, PYTHON_TYPE_ITEM_SIZE) == PYTHON_INSTRUCTION_SIZE;
+	return python_word(script, type, PYTHON_TYPE_BASIC_SIZE) == layout->code_instructions &&
+	       python_word(script, type, PYTHON_TYPE_ITEM_SIZE) == PYTHON_INSTRUCTION_SIZE;
 }
 
 // Returns the digest of the code object at `address`, or 0 if there is none.
-__noinline uint64_t python_code(uint32_t lane, uint64_t address)
+SCRIPT_FUNCTION uint64_t python_code(script_lane lane, uint64_t address)
 {
 	struct script *script = script_get(lane);
-	if (!script || bpf_probe_read_user(script->buffer, PYTHON_CODE_SIZE, (void *)address))
+	if (!script || !script_copy(script, script->buffer, PYTHON_CODE_SIZE, address))
 		return 0;
 	const struct python_layout *layout = (const void *)script->layout.own;
 	if (!python_is_code_type(script, PYTHON_FIELD(script, layout->object_type, uint64_t)))
@@ -158,24 +164,24 @@ __noinline uint64_t python_code(uint32_t lane, uint64_t address)
 	uint64_t code = digest_add(script->seed, address);
 	code = digest_add(digest_add(digest_add(code, file), lines), name);
 	code = digest_add(code,
-			  python_word(layout, PYTHON_FIELD(script, layout->code_name, uint64_t),
+			  python_word(script, PYTHON_FIELD(script, layout->code_name, uint64_t),
 				      PYTHON_STRING_HASH));
 	code = layout->code_version
 		       ? digest_add(code, PYTHON_FIELD(script, layout->code_version, uint32_t))
-		       : python_contents(layout, code, file, lines);
+		       : python_contents(script, code, file, lines);
 	code = digest_add(code, script->code.first_line) | 1ULL << 63;
 	if (script_code_is_known(code))
 		return code;
 
-	python_read_text(layout, name, &script->code.name);
-	python_read_text(layout, file, &script->code.file);
+	python_read_text(script, name, &script->code.name);
+	python_read_text(script, file, &script->code.file);
 	script_send_code(script, code, lines + layout->object_type + PYTHON_BYTES_DATA,
-			 python_word(layout, lines, PYTHON_OBJECT_SIZE));
+			 python_word(script, lines, PYTHON_OBJECT_SIZE));
 	return code;
 }
 
 // Gives the position of `frame`, whose start is in the buffer and whose code object is at `code`.
-__noinline uint32_t python_position(uint32_t lane, uint64_t frame, uint64_t code)
+SCRIPT_FUNCTION uint32_t python_position(script_lane lane, uint64_t frame, uint64_t code)
 {
 	struct script *script = script_get(lane);
 	if (!script)
@@ -185,7 +191,7 @@ __noinline uint32_t python_position(uint32_t lane, uint64_t frame, uint64_t code
 	int64_t offset;
 	if (layout->minor_version < 11) {
 		format = layout->minor_version == 10 ? PYTHON_LINE_RANGES : PYTHON_LINE_STARTS;
-		offset = (int32_t)script_read(frame + layout->frame_instruction);
+		offset = (int32_t)script_read(script, frame + layout->frame_instruction);
 		offset *= layout->minor_version == 10 ? PYTHON_INSTRUCTION_SIZE : 1;
 	} else {
 		// In a free-threaded build, a thread may run its own copy of the instructions. The
@@ -194,8 +200,9 @@ __noinline uint32_t python_position(uint32_t lane, uint64_t frame, uint64_t code
 		uint64_t copy =
 			layout->frame_copy ? PYTHON_FIELD(script, layout->frame_copy, uint32_t) : 0;
 		if (copy)
-			start = script_read(script_read(code + layout->code_copies) +
-					    (1 + copy) * sizeof(uint64_t));
+			start = script_read(script,
+					    script_read(script, code + layout->code_copies) +
+						    (1 + copy) * sizeof(uint64_t));
 		offset = PYTHON_FIELD(script, layout->frame_instruction, uint64_t) - start;
 	}
 	// A frame that has not begun is just before its first instruction.
@@ -207,22 +214,23 @@ __noinline uint32_t python_position(uint32_t lane, uint64_t frame, uint64_t code
 
 // Ends a run of frames at the next C frame. The last in the list is not on the stack, and is never
 // moved to: 3.10 would reach it while a call returns, since that drops its C frame first.
-static __always_inline enum script_step python_leave_c_frame(struct script *script)
+SHARED_INLINE enum script_step python_leave_c_frame(struct script *script)
 {
 	struct python_state *state = (void *)script->state;
 	const struct python_layout *layout = (const void *)script->layout.own;
-	uint64_t c_frame = state->c_frame, next = script_read(c_frame + layout->c_frame_previous);
-	if (script_read(next + layout->c_frame_previous))
+	uint64_t c_frame = state->c_frame,
+		 next = script_read(script, c_frame + layout->c_frame_previous);
+	if (script_read(script, next + layout->c_frame_previous))
 		state->c_frame = next;
 	return script_end_run(script, c_frame);
 }
 
-static __always_inline enum script_step python_read_frame(uint32_t lane, struct script *script)
+SHARED_INLINE enum script_step python_read_frame(script_lane lane, struct script *script)
 {
 	struct python_state *state = (void *)script->state;
 	const struct python_layout *layout = (const void *)script->layout.own;
 	uint64_t frame = state->frame;
-	if (bpf_probe_read_user(script->buffer, PYTHON_FRAME_SIZE, (void *)frame))
+	if (!script_copy(script, script->buffer, PYTHON_FRAME_SIZE, frame))
 		return SCRIPT_UNREADABLE;
 	uint64_t previous = PYTHON_FIELD(script, layout->frame_previous, uint64_t);
 	state->frame = previous == state->base_frame ? 0 : previous;
@@ -243,7 +251,7 @@ static __always_inline enum script_step python_read_frame(uint32_t lane, struct 
 				      : script_end_run_of_loop(script);
 }
 
-__noinline int python_read(uint32_t lane)
+SCRIPT_ENTRY int python_read(script_lane lane)
 {
 	struct script *script = script_get(lane);
 	if (!script)

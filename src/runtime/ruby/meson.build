@@ -1,1 +1,1 @@
-runtime_sources += files('hidden.c', 'ruby.c')
+runtime_sources += files('hidden.c', 'ruby.bpf.c', 'ruby.c')

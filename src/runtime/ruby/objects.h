@@ -43,39 +43,39 @@ struct ruby_table_entry {
 #define RUBY_VARIABLE_LIMIT 8
 #define RUBY_NAME_LIMIT 250
 
-static __always_inline const struct ruby_layout *ruby_layout(const struct script *script)
+SHARED_INLINE const struct ruby_layout *ruby_layout(const struct script *script)
 {
 	return (const void *)script->layout.own;
 }
 
 // Gives 0 for a value that is not the address of an object.
-static __always_inline uint64_t ruby_flags(uint64_t value)
+SHARED_INLINE uint64_t ruby_flags(const struct script *script, uint64_t value)
 {
-	return value >> 16 ? script_read(value) : 0;
+	return value >> 16 ? script_read(script, value) : 0;
 }
 
-static __always_inline uint64_t ruby_element(uint64_t array, uint64_t index)
+SHARED_INLINE uint64_t ruby_element(const struct script *script, uint64_t array, uint64_t index)
 {
-	uint64_t flags = ruby_flags(array);
+	uint64_t flags = ruby_flags(script, array);
 	bool is_inside = flags & RUBY_PLACE_FLAG;
 	if ((flags & RUBY_TYPE_MASK) != RUBY_ARRAY ||
-	    index >= (is_inside ? flags >> 15 & 127 : script_read(array + RUBY_LENGTH)))
+	    index >= (is_inside ? flags >> 15 & 127 : script_read(script, array + RUBY_LENGTH)))
 		return 0;
-	return script_read(
-		(is_inside ? array + RUBY_ARRAY_INSIDE : script_read(array + RUBY_ARRAY_DATA)) +
-		8 * index);
+	return script_read(script, (is_inside ? array + RUBY_ARRAY_INSIDE
+					      : script_read(script, array + RUBY_ARRAY_DATA)) +
+					   8 * index);
 }
 
 // Adds a string to the name of `script->code`, or makes it the file. Returns whether it could.
-__noinline int ruby_add_text(uint32_t lane, uint64_t string, int is_file)
+SCRIPT_FUNCTION int ruby_add_text(script_lane lane, uint64_t string, int is_file)
 {
 	struct script *script = script_get(lane);
-	uint64_t flags = ruby_flags(string);
+	uint64_t flags = ruby_flags(script, string);
 	if (!script || (flags & RUBY_TYPE_MASK) != RUBY_STRING)
 		return false;
-	uint64_t size = script_read(string + RUBY_LENGTH), data = string + RUBY_STRING_DATA;
+	uint64_t size = script_read(script, string + RUBY_LENGTH), data = string + RUBY_STRING_DATA;
 	if (flags & RUBY_PLACE_FLAG) {
-		data = script_read(data);
+		data = script_read(script, data);
 	} else if (ruby_layout(script)->version == 301) {
 		size = flags >> 14 & 31;
 		data = string + RUBY_LENGTH;
@@ -85,55 +85,57 @@ __noinline int ruby_add_text(uint32_t lane, uint64_t string, int is_file)
 	uint64_t at = text->size & 0xff, limit = is_file ? sizeof(text->bytes) : RUBY_NAME_LIMIT;
 	size = size < limit ? size : limit;
 	OPAQUE(size);
-	if (bpf_probe_read_user(text->bytes + at, size & 0x1ff, (void *)data))
+	if (!script_copy(script, text->bytes + at, size & 0x1ff, data))
 		return false;
 	text->size = at + size;
 	return true;
 }
 
 // The string of an ID, or 0. The table has pages, with a string and a symbol for each ID.
-__noinline uint64_t ruby_name_of_id(uint32_t lane, uint64_t id)
+SCRIPT_FUNCTION uint64_t ruby_name_of_id(script_lane lane, uint64_t id)
 {
 	struct script *script = script_get(lane);
 	if (!script || !ruby_layout(script)->symbols)
 		return 0;
 	uint64_t number = id > ruby_layout(script)->last_operator ? id >> 4 : id;
-	uint64_t pages = script_read(script->load_bias + ruby_layout(script)->symbols +
-				     RUBY_SYMBOLS_BY_NUMBER);
-	return ruby_element(ruby_element(pages, number / RUBY_SYMBOLS_IN_PAGE),
+	uint64_t pages = script_read(script, script->load_bias + ruby_layout(script)->symbols +
+						     RUBY_SYMBOLS_BY_NUMBER);
+	return ruby_element(script, ruby_element(script, pages, number / RUBY_SYMBOLS_IN_PAGE),
 			    2 * (number % RUBY_SYMBOLS_IN_PAGE));
 }
 
-static __always_inline uint64_t ruby_variables(uint64_t class)
+SHARED_INLINE uint64_t ruby_variables(const struct script *script, uint64_t class)
 {
-	return script_read(script_read(class + RUBY_CLASS_EXTENSION) + RUBY_EXTENSION_VARIABLES);
+	return script_read(script, script_read(script, class + RUBY_CLASS_EXTENSION) +
+					   RUBY_EXTENSION_VARIABLES);
 }
 
 // The name of a class; or for a singleton class, the object that it belongs to. It may be 0.
-__noinline uint64_t ruby_class_field(uint32_t lane, uint64_t class, int is_singleton)
+SCRIPT_FUNCTION uint64_t ruby_class_field(script_lane lane, uint64_t class, int is_singleton)
 {
 	struct script *script = script_get(lane);
 	if (!script)
 		return 0;
 	const struct ruby_layout *layout = ruby_layout(script);
 	if (layout->class_name)
-		return script_read(class +
-				   (is_singleton ? layout->class_attached : layout->class_name));
+		return script_read(script, class + (is_singleton ? layout->class_attached
+								 : layout->class_name));
 	if (!layout->named_class)
 		return 0;
 
 	// The ID of the name's variable is made as Ruby starts. It is a built-in class's first.
 	uint64_t key = RUBY_ID_ATTACHED;
 	if (!is_singleton) {
-		uint64_t known =
-			ruby_variables(script_read(script->load_bias + layout->named_class));
-		key = script_read(script_read(known + RUBY_TABLE_ENTRIES) +
-				  offsetof(struct ruby_table_entry, key));
+		uint64_t known = ruby_variables(
+			script, script_read(script, script->load_bias + layout->named_class));
+		key = script_read(script, script_read(script, known + RUBY_TABLE_ENTRIES) +
+						  offsetof(struct ruby_table_entry, key));
 	}
 	struct ruby_table_entry *entries = (void *)script->buffer;
-	uint64_t table = ruby_variables(class), count = script_read(table + RUBY_TABLE_USED);
-	if (!key || bpf_probe_read_user(entries, RUBY_VARIABLE_LIMIT * sizeof(*entries),
-					(void *)script_read(table + RUBY_TABLE_ENTRIES)))
+	uint64_t table = ruby_variables(script, class),
+		 count = script_read(script, table + RUBY_TABLE_USED);
+	if (!key || !script_copy(script, entries, RUBY_VARIABLE_LIMIT * sizeof(*entries),
+				 script_read(script, table + RUBY_TABLE_ENTRIES)))
 		return 0;
 #pragma GCC unroll 8
 	for (unsigned i = 0; i < RUBY_VARIABLE_LIMIT; i++)
@@ -142,20 +144,20 @@ __noinline uint64_t ruby_class_field(uint32_t lane, uint64_t class, int is_singl
 	return 0;
 }
 
-static __always_inline bool ruby_is_singleton(const struct script *script, uint64_t flags)
+SHARED_INLINE bool ruby_is_singleton(const struct script *script, uint64_t flags)
 {
 	return (flags & RUBY_TYPE_MASK) == RUBY_CLASS &&
 	       (flags & ruby_layout(script)->singleton_flag);
 }
 
 // Begins the name of `script->code` with that of a method's class, if it has one.
-static __always_inline void ruby_add_class(uint32_t lane, struct script *script, uint64_t class)
+SHARED_INLINE void ruby_add_class(script_lane lane, struct script *script, uint64_t class)
 {
-	uint64_t flags = ruby_flags(class);
+	uint64_t flags = ruby_flags(script, class);
 	bool is_singleton = ruby_is_singleton(script, flags);
 	if (is_singleton) {
 		class = ruby_class_field(lane, class, true);
-		flags = ruby_flags(class);
+		flags = ruby_flags(script, class);
 	}
 	if (((flags & RUBY_TYPE_MASK) | 1) == RUBY_MODULE &&
 	    ruby_add_text(lane, ruby_class_field(lane, class, false), false))

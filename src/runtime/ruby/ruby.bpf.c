@@ -90,9 +90,9 @@ enum {
 #define RUBY_STACK_WORD_LIMIT (1 << 28)
 #define RUBY_INDEX_LIMIT 2048
 
-#define RUBY_READ(field, address) (!bpf_probe_read_user(&(field), sizeof(field), (void *)(address)))
+#define RUBY_READ(field, address) (script_copy(script, &(field), sizeof(field), address))
 
-__noinline int ruby_begin(uint32_t lane)
+SCRIPT_ENTRY int ruby_begin(script_lane lane)
 {
 	struct script *script = script_get(lane);
 	if (script)
@@ -101,7 +101,7 @@ __noinline int ruby_begin(uint32_t lane)
 }
 
 // Tries one thread-local word. The first is the one that served the last time.
-__noinline int ruby_search(uint32_t lane)
+SCRIPT_FUNCTION int ruby_search(script_lane lane)
 {
 	struct script *script = script_get(lane);
 	if (!script)
@@ -113,8 +113,8 @@ __noinline int ruby_search(uint32_t lane)
 	if (state->words_tried++ > RUBY_LOCAL_WORD_LIMIT)
 		return SCRIPT_ENDED;
 	uint64_t address =
-		script_read(arch_thread_pointer(current_task()) + RUBY_LOCALS_DIRECTION * 8 * word);
-	if (!ruby_is_context(NULL, address, layout->thread_context) ||
+		script_read(script, script->thread_pointer + RUBY_LOCALS_DIRECTION * 8 * word);
+	if (!ruby_is_context(script_target(script), address, layout->thread_context) ||
 	    !RUBY_READ(*context, address))
 		return SCRIPT_GOES_ON;
 
@@ -133,8 +133,9 @@ __noinline int ruby_search(uint32_t lane)
 }
 
 // Gives the frame's flags, or 0.
-static __always_inline uint64_t ruby_load_frame(struct ruby_buffer *read, uint64_t address)
+SHARED_INLINE uint64_t ruby_load_frame(struct script *script, uint64_t address)
 {
+	struct ruby_buffer *read = (void *)script->buffer;
 	return RUBY_READ(read->frame, address) &&
 			       RUBY_READ(read->scope,
 					 read->frame.scope - offsetof(struct ruby_scope, flags))
@@ -143,7 +144,7 @@ static __always_inline uint64_t ruby_load_frame(struct ruby_buffer *read, uint64
 }
 
 // The frame in which an extension is loaded has the flag too, but never runs any bytecode.
-static __always_inline bool ruby_runs_bytecode(const struct ruby_frame *frame, uint64_t flags)
+SHARED_INLINE bool ruby_runs_bytecode(const struct ruby_frame *frame, uint64_t flags)
 {
 	return !(flags & RUBY_FRAME_HAS_NO_BYTECODE) &&
 	       (flags & RUBY_FRAME_KIND_MASK) != RUBY_FRAME_OF_NOTHING &&
@@ -151,19 +152,19 @@ static __always_inline bool ruby_runs_bytecode(const struct ruby_frame *frame, u
 }
 
 // A fiber can begin with methods in C, outside any rb_vm_exec(). They join the outermost run.
-static __always_inline enum script_step ruby_find_outermost(struct script *script)
+SHARED_INLINE enum script_step ruby_find_outermost(struct script *script)
 {
 	struct ruby_state *state = (void *)script->state;
 	struct ruby_buffer *read = (void *)script->buffer;
 	state->outermost -= ruby_layout(script)->frame_size;
-	uint64_t flags = ruby_load_frame(read, state->outermost);
+	uint64_t flags = ruby_load_frame(script, state->outermost);
 	if (state->outermost <= state->innermost || ruby_runs_bytecode(&read->frame, flags))
 		state->phase = RUBY_READING;
 	return SCRIPT_GOES_ON;
 }
 
 // Finds the class of the method whose scope was last read, and the name of one in C.
-__noinline int ruby_find_method(uint32_t lane)
+SCRIPT_FUNCTION int ruby_find_method(script_lane lane)
 {
 	struct script *script = script_get(lane);
 	if (!script)
@@ -182,12 +183,12 @@ __noinline int ruby_find_method(uint32_t lane)
 		return 0;
 	state->owner = read->method.owner;
 	if (kind == RUBY_FRAME_OF_C_METHOD)
-		state->name = script_read(read->method.definition + RUBY_DEFINITION_ID);
+		state->name = script_read(script, read->method.definition + RUBY_DEFINITION_ID);
 	return 0;
 }
 
 // Reads the body of the frame's bytecode. Returns its digest, or 0 if there is none.
-__noinline uint64_t ruby_digest_bytecode(uint32_t lane)
+SCRIPT_FUNCTION uint64_t ruby_digest_bytecode(script_lane lane)
 {
 	struct script *script = script_get(lane);
 	if (!script)
@@ -210,7 +211,7 @@ __noinline uint64_t ruby_digest_bytecode(uint32_t lane)
 }
 
 // Fills in the lines of `script->code`, for the body that was last read. Returns their size.
-__noinline int ruby_add_lines(uint32_t lane)
+SCRIPT_FUNCTION int ruby_add_lines(script_lane lane)
 {
 	struct script *script = script_get(lane);
 	if (!script)
@@ -234,26 +235,26 @@ __noinline int ruby_add_lines(uint32_t lane)
 	OPAQUE(index_size);
 	OPAQUE(size);
 	if (index_size > RUBY_INDEX_LIMIT || size > room ||
-	    bpf_probe_read_user(index, index_size, (void *)read->lines.index) ||
-	    bpf_probe_read_user(index + index_size, size, (void *)read->lines.entries))
+	    !script_copy(script, index, index_size, read->lines.index) ||
+	    !script_copy(script, index + index_size, size, read->lines.entries))
 		return 0;
 	*header = (struct ruby_lines){ count, index_size };
 	return sizeof(*header) + index_size + size;
 }
 
 // Fills in the file and lines of `script->code`. Returns the size of the lines.
-static __always_inline uint32_t ruby_add_source(uint32_t lane, struct script *script)
+SHARED_INLINE uint32_t ruby_add_source(script_lane lane, struct script *script)
 {
 	struct ruby_buffer *read = (void *)script->buffer;
 	script->code.first_line = read->body.first_line;
 	// The path is a string, or an array of that and the real path.
 	if (!ruby_add_text(lane, read->body.path, true))
-		ruby_add_text(lane, ruby_element(read->body.path, 0), true);
+		ruby_add_text(lane, ruby_element(script, read->body.path, 0), true);
 	return ruby_add_lines(lane);
 }
 
 // Adds the frame whose scope has been followed to its method. Returns whether it is valid.
-static __always_inline bool ruby_add_frame(uint32_t lane, struct script *script, bool is_in_c)
+SHARED_INLINE bool ruby_add_frame(script_lane lane, struct script *script, bool is_in_c)
 {
 	struct ruby_state *state = (void *)script->state;
 	struct ruby_buffer *read = (void *)script->buffer;
@@ -284,7 +285,7 @@ static __always_inline bool ruby_add_frame(uint32_t lane, struct script *script,
 	return true;
 }
 
-static __always_inline enum script_step ruby_read_frame(uint32_t lane, struct script *script)
+SHARED_INLINE enum script_step ruby_read_frame(script_lane lane, struct script *script)
 {
 	struct ruby_state *state = (void *)script->state;
 	struct ruby_buffer *read = (void *)script->buffer;
@@ -294,7 +295,7 @@ static __always_inline enum script_step ruby_read_frame(uint32_t lane, struct sc
 		return SCRIPT_ENDED;
 	}
 
-	uint64_t flags = ruby_load_frame(read, state->frame);
+	uint64_t flags = ruby_load_frame(script, state->frame);
 	bool is_in_c = (flags & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_OF_C_METHOD;
 	bool is_shown = is_in_c || ruby_runs_bytecode(&read->frame, flags), is_valid = flags & 1;
 	if (is_valid && is_shown) {
@@ -318,7 +319,7 @@ static __always_inline enum script_step ruby_read_frame(uint32_t lane, struct sc
 	return ends_run ? script_end_run_of_loop(script) : SCRIPT_GOES_ON;
 }
 
-__noinline int ruby_read(uint32_t lane)
+SCRIPT_ENTRY int ruby_read(script_lane lane)
 {
 	struct script *script = script_get(lane);
 	if (!script)
