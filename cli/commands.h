@@ -33,6 +33,8 @@ enum {
 	  "Print calls of functions and system calls, with their arguments")       \
 	X(top, true, "[OPTIONS] SCOPE",                                            \
 	  "Show the hottest functions and processes as they run, or have run")     \
+	X(dump, false, "-p PID [OPTIONS]",                                         \
+	  "Print what each thread is doing now, and any deadlock")                 \
 	X(agent, true, AGENT_OPERANDS, AGENT_SUMMARY)                              \
 	X(symbolize, false, "[FILE] [OPTIONS]",                                    \
 	  "Name the frames of a recording, from files found by build ID")          \

@@ -29,7 +29,9 @@ static void print_help(FILE *out)
 
 static int run(const struct command *command, int argc, char **argv)
 {
-	if (!command->takes_scope && command->run != command_doctor && privileges_are_borrowed())
+	bool uses_kernel = command->takes_scope || command->run == command_doctor ||
+			   command->run == command_dump;
+	if (!uses_kernel && privileges_are_borrowed())
 		privileges_drop();
 	int status = command->run(command, argc, argv);
 	if (!status && !command->takes_scope && (fflush(stdout) != 0 || ferror(stdout)))

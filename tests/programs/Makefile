@@ -32,7 +32,7 @@ COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
 PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle memory fibers probed \
 	thirty-two first.so code-first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o huge-code \
 	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions \
-	generator waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
+	generator hang waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
 	go-cgo-lld hostile picky_uprobes.so own-state
@@ -97,6 +97,8 @@ $(OUT)/kernel_stacks.bpf.o: kernel_stacks.bpf.c kernel_stacks.h
 
 $(OUT)/generator: runtimes/generator.c
 	$(GCC) $(FLAGS) runtimes/generator.c -o $@
+$(OUT)/hang: ../workloads/hang.c
+	$(GCC) $(FLAGS) ../workloads/hang.c -o $@
 $(OUT)/waits: ../workloads/waits.c
 	$(GCC) $(FLAGS) ../workloads/waits.c -o $@
 
