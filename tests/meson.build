@@ -26,7 +26,7 @@ foreach name : [
   'files_read_counters', 'files_trim', 'programs_add_file', 'programs_inspect_wait', 'programs_clock_offset_ns', 'programs_create',
   'programs_destroy', 'programs_read_counters', 'programs_release_task', 'programs_remove_file',
   'programs_ring_fd', 'programs_stop', 'programs_table_memory', 'ring_buffer__consume', 'ring_buffer__free',
-  'ring_buffer__new', 'sampler_create', 'sampler_destroy', 'sideband_watch_cpu',
+  'ring_buffer__new', 'sampler_create', 'sampler_destroy', 'sideband_watch_cpu', 'programs_confirm_title',
 ]
   wraps += '-Wl,--wrap=' + name
 endforeach

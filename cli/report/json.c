@@ -1,6 +1,7 @@
 // The report for scripts. docs/commands.md describes each field.
 #include "base/json.h"
 #include "analysis/labels.h"
+#include "analysis/quotas.h"
 #include "analysis/recorded_verdict.h"
 #include "base/memory.h"
 #include "report/report.h"
@@ -56,11 +57,12 @@ static json_t *about(const struct report *report, uint32_t id, json_t *object)
 static json_t *processes_json(const struct report *report)
 {
 	const struct findings *findings = &report->findings;
-	return json_pack("{sI sI sI sI sI sI}", "total", NUMBER(findings->count), "failed",
+	return json_pack("{sI sI sI sI sI sI sI}", "total", NUMBER(findings->count), "failed",
 			 NUMBER(findings->failed_count), "began_earlier",
 			 NUMBER(findings->earlier_count), "still_running",
 			 NUMBER(findings->running_count), "cpu_ns", NUMBER(findings->cpu_ns),
-			 "runnable_ns", NUMBER(findings->runnable_ns));
+			 "runnable_ns", NUMBER(findings->runnable_ns), "throttled_ns",
+			 NUMBER(findings->throttled_ns));
 }
 
 static json_t *cores_json(const struct report *report)
@@ -80,10 +82,12 @@ static json_t *cores_json(const struct report *report)
 							   NUMBER(stretch->end_ns), "cores",
 							   stretch->cores, "running", running));
 	}
-	return json_pack("{sI sf sb so sI sI so}", "available", NUMBER(report->processes->cpus),
-			 "average", use->average, "is_estimate", use->is_estimate, "idle_stretches",
-			 stretches, "start_ns", NUMBER(use->start_ns), "interval_ns",
-			 NUMBER(use->interval_ns), "in_use", in_use);
+	return json_pack("{sI so sf sb so sI sI so}", "available",
+			 NUMBER(whole_cores(use->available)), "quota",
+			 use->is_quota ? json_real(use->available) : json_null(), "average",
+			 use->average, "is_estimate", use->is_estimate, "idle_stretches", stretches,
+			 "start_ns", NUMBER(use->start_ns), "interval_ns", NUMBER(use->interval_ns),
+			 "in_use", in_use);
 }
 
 static json_t *peak_json(const struct report *report)

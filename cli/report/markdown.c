@@ -35,11 +35,14 @@ static void print_summary(const struct report *report)
 	printf("### %s\n\n", title);
 	if (limit)
 		printf("**%s**\n\n", limit);
-	printf("%s, with %s of CPU time in %s process%s. %.1f of %s cores were in use.",
+	OWNED(free) char *cores = report_cores(report);
+	printf("%s, with %s of CPU time in %s process%s. %s cores were in use.",
 	       display_duration(report->cores.span_ns).text,
 	       display_duration((int64_t)findings->cpu_ns).text,
-	       display_count(findings->count).text, findings->count == 1 ? "" : "es",
-	       report->cores.average, display_count((uint64_t)report->processes->cpus).text);
+	       display_count(findings->count).text, findings->count == 1 ? "" : "es", cores);
+	if (findings->throttled_ns)
+		printf(" A CPU quota held threads back for %s.",
+		       display_duration((int64_t)findings->throttled_ns).text);
 	if (report->peak.bytes) {
 		OWNED(free) char *peak = report_peak(report);
 		printf(" Memory in use at once: %s.", peak);

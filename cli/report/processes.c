@@ -120,7 +120,7 @@ static void print_critical_path(const struct report *report)
 	suggest_flame_graph(report);
 }
 
-static char *draw_cores(const struct core_use *use, int64_t cpus)
+static char *draw_cores(const struct core_use *use)
 {
 	static const char *const bars[] = { "_", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	size_t count = use->cores.count, width = count < GRAPH_WIDTH ? count : GRAPH_WIDTH;
@@ -130,18 +130,25 @@ static char *draw_cores(const struct core_use *use, int64_t cpus)
 		double sum = 0;
 		for (size_t i = first; i < end; i++)
 			sum += use->cores.items[i];
-		double height = 8 * sum / (double)(end - first) / (double)cpus + 0.5;
+		double height = 8 * sum / (double)(end - first) / use->available + 0.5;
 		string_append(&graph, "%s", bars[height >= 8 ? 8 : height >= 1 ? (int)height : 0]);
 	}
 	return graph;
 }
 
+char *report_cores(const struct report *report)
+{
+	const struct core_use *use = &report->cores;
+	return string_format("%.*f of %g", use->is_quota ? 2 : 1, use->average, use->available);
+}
+
 static void print_cores(const struct report *report)
 {
 	const struct core_use *use = &report->cores;
-	OWNED(free) char *graph = draw_cores(use, report->processes->cpus);
-	display_heading("Cores in use: %.1f of %s on average%s", use->average,
-			display_count((uint64_t)report->processes->cpus).text,
+	OWNED(free) char *graph = draw_cores(use);
+	OWNED(free) char *cores = report_cores(report);
+	display_heading("Cores in use: %s on average%s%s", cores,
+			use->is_quota ? ", under a CPU quota" : "",
 			use->is_estimate ? " (the graph is an estimate)" : "");
 	display_line("  %s", graph);
 	// A server is not meant to keep every core busy.
@@ -158,12 +165,12 @@ static void print_cores(const struct report *report)
 							   : ": ",
 				      label);
 		}
-		display_row("  only %.1f for %s from %s%s", stretch->cores,
+		display_row("  only %.*f for %s from %s%s", use->is_quota ? 2 : 1, stretch->cores,
 			    display_duration(stretch->end_ns - stretch->start_ns).text,
 			    display_duration(stretch->start_ns).text, running ?: "");
 	}
-	if (core_use_suggests_other_work(use, report->processes->cpus,
-					 report->findings.runnable_ns))
+	if (core_use_suggests_other_work(use, report->findings.runnable_ns -
+						      report->findings.throttled_ns))
 		display_line("  " OTHER_WORK_NOTE);
 }
 

@@ -76,6 +76,8 @@ char *report_limit(const struct report *report,
 char *report_predictions(const struct build *build);
 // Such as "1.20 GB at 12.5 s, in 9 processes".
 char *report_peak(const struct report *report);
+// Such as "1.8 of 2": the cores in use, and those available.
+char *report_cores(const struct report *report);
 
 // Advice on recording a daemon too, which the caller frees, or NULL.
 char *report_hint(const struct report *report);

@@ -102,12 +102,19 @@ static void print_totals(const struct report *report, const struct verdict *verd
 			string_append(&notes, "%s%s %s", notes ? ", " : " (",
 				      display_count(kinds[i].count).text, kinds[i].what);
 
-	display_line("%s; %s process%s%s%s; %s of CPU time, %s waiting for a CPU",
-		     display_duration(report->cores.span_ns).text,
-		     display_count(findings->count).text, findings->count == 1 ? "" : "es",
-		     notes ?: "", notes ? ")" : "",
-		     display_duration((int64_t)findings->cpu_ns).text,
-		     display_duration((int64_t)findings->runnable_ns).text);
+	OWNED(free)
+	char *quota =
+		findings->throttled_ns
+			? string_format(", %s held back by a CPU quota",
+					display_duration((int64_t)findings->throttled_ns).text)
+			: NULL;
+	display_line(
+		"%s; %s process%s%s%s; %s of CPU time, %s waiting for a CPU%s",
+		display_duration(report->cores.span_ns).text, display_count(findings->count).text,
+		findings->count == 1 ? "" : "es", notes ?: "", notes ? ")" : "",
+		display_duration((int64_t)findings->cpu_ns).text,
+		display_duration((int64_t)(findings->runnable_ns - findings->throttled_ns)).text,
+		quota ?: "");
 	uint64_t events = (uint64_t)reader_counter(report->reader, "events.total");
 	OWNED(free) char *summary = verdict_summary(verdict);
 	display_line("%s event%s; %s", display_count(events).text, events == 1 ? "" : "s", summary);

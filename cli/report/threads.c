@@ -15,7 +15,7 @@
 // Such as "worker-* ×8", "java: C2 CompilerThre" or "server (compact)".
 static char *group_label(const struct report *report, const struct thread_group *group)
 {
-	bool needs_program = report->findings.programs.count > 1 &&
+	bool needs_program = report->findings.programs.count > 1 && !group->is_titled &&
 			     strncmp(group->name, group->program, strlen(group->program)) != 0;
 	OWNED(free)
 	char *name = string_format("%s%s%s", needs_program ? group->program : "",
@@ -110,14 +110,17 @@ static const char *caveat(const struct report *report)
 
 struct cells {
 	char *label, *waits;
-	struct figure cpu, runnable, blocked;
+	struct figure cpu, runnable, throttled, blocked;
 };
 
 static struct cells cells_of(const struct report *report, const struct thread_group *group)
 {
-	return (struct cells){ group_label(report, group), describe_waits(&group->times),
+	return (struct cells){ group_label(report, group),
+			       describe_waits(&group->times),
 			       display_duration((int64_t)group->times.cpu_ns),
-			       display_duration((int64_t)group->times.runnable_ns),
+			       display_duration((int64_t)(group->times.runnable_ns -
+							  group->times.throttled_ns)),
+			       display_duration((int64_t)group->times.throttled_ns),
 			       display_duration((int64_t)group->times.blocked_ns) };
 }
 
@@ -142,8 +145,10 @@ void report_print_threads(const struct report *report)
 		has_functions |= !!groups[i].hottest;
 	}
 
-	display_heading("%-*s %9s %9s %9s  %-*s%s", label_width, "Threads", "on a CPU", "runnable",
-			"blocked", waits_width ? waits_width + 2 : 0, waits_width ? "why" : "",
+	int quota_width = report->findings.throttled_ns ? 10 : 0;
+	display_heading("%-*s %9s %9s%*s %9s  %-*s%s", label_width, "Threads", "on a CPU",
+			"runnable", quota_width, quota_width ? "throttled" : "", "blocked",
+			waits_width ? waits_width + 2 : 0, waits_width ? "why" : "",
 			has_functions ? "hottest function" : "");
 	for (size_t i = 0; i < count; i++) {
 		CLEANUP(cells_deinit) struct cells cells = cells_of(report, &groups[i]);
@@ -151,9 +156,10 @@ void report_print_threads(const struct report *report)
 		char *hottest = display_function(groups[i].hottest ?: "", FUNCTION_WIDTH);
 		if (groups[i].hottest)
 			string_append(&hottest, " %d%%", whole_percent(groups[i].hottest_share));
-		display_row("  %-*s %9s %9s %9s  %-*s%s",
+		display_row("  %-*s %9s %9s%*s %9s  %-*s%s",
 			    display_field(cells.label, label_width - 2), cells.label,
-			    cells.cpu.text, cells.runnable.text, cells.blocked.text,
+			    cells.cpu.text, cells.runnable.text, quota_width,
+			    quota_width ? cells.throttled.text : "", cells.blocked.text,
 			    waits_width ? waits_width + 2 : 0, cells.waits, hottest);
 	}
 	for (int are_idle = 0; are_idle <= 1; are_idle++) {
@@ -169,15 +175,19 @@ void report_print_threads_markdown(const struct report *report)
 {
 	if (!count_rows(report))
 		return;
-	puts("\n#### Threads\n\n| Thread | On a CPU | Waiting for one | Blocked | Why | Hottest function |\n|---|--:|--:|--:|---|---|");
+	bool has_quota = report->findings.throttled_ns;
+	printf("\n#### Threads\n\n| Thread | On a CPU | Waiting for one |%s Blocked | Why | Hottest function |\n|---|--:|--:|%s--:|---|---|\n",
+	       has_quota ? " Throttled |" : "", has_quota ? "--:|" : "");
 	for (size_t i = 0; i < count_rows(report); i++) {
 		const struct thread_group *group = &report->threads.groups.items[i];
 		CLEANUP(cells_deinit) struct cells cells = cells_of(report, group);
 		OWNED(free) char *label = markdown_code(cells.label);
 		OWNED(free)
 		char *hottest = group->hottest ? markdown_function(group->hottest) : NULL;
-		printf("| %s | %s | %s | %s | %s | %s |\n", label, cells.cpu.text,
-		       cells.runnable.text, cells.blocked.text, cells.waits, hottest ?: "");
+		printf("| %s | %s | %s |", label, cells.cpu.text, cells.runnable.text);
+		if (has_quota)
+			printf(" %s |", cells.throttled.text);
+		printf(" %s | %s | %s |\n", cells.blocked.text, cells.waits, hottest ?: "");
 	}
 	for (int are_idle = 0; are_idle <= 1; are_idle++) {
 		OWNED(free) char *rest = describe_rest(report, are_idle, markdown_code);
@@ -202,12 +212,13 @@ json_t *report_threads_json(const struct report *report)
 					reasons, wait_kind_traits(kind)->name,
 					json_integer(NUMBER(group->times.waited_ns[kind])));
 		json_array_append_new(
-			list, json_pack("{so so so sI sI sI sI so so sb so}", "name",
+			list, json_pack("{so so so sI sI sI sI sI so so sb so}", "name",
 					json_text(group->name), "program",
 					json_text(group->program), "task", json_text(group->task),
 					"count", NUMBER(group->threads.count), "cpu_ns",
 					NUMBER(group->times.cpu_ns), "runnable_ns",
-					NUMBER(group->times.runnable_ns), "blocked_ns",
+					NUMBER(group->times.runnable_ns), "throttled_ns",
+					NUMBER(group->times.throttled_ns), "blocked_ns",
 					NUMBER(group->times.blocked_ns), "reasons", reasons,
 					"hottest_function", json_text(group->hottest), "is_idle",
 					group->is_idle, "tids", tids));

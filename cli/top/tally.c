@@ -291,6 +291,10 @@ void tally_add_event(struct tally *tally, const struct event *event)
 	} else if (event->kind == EVENT_RENAME && process->is_kernel_thread) {
 		rename_process(tallied, process->name, process->name, process->name);
 	}
+	bool may_have_new_title = event->kind == EVENT_PROCESS_START || event->kind == EVENT_EXEC ||
+				  event->kind == EVENT_TITLE;
+	if (may_have_new_title && process->title)
+		rename_process(tallied, process->name, process->title, process->title);
 	if (!process->end_ns)
 		return;
 

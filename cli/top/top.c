@@ -68,7 +68,8 @@ static struct ember_error *start(void *context, int *ret_fd)
 			   &(struct capture_sink){ .context = top,
 						   .event = on_event,
 						   .sample = on_sample,
-						   .kernel_code = on_kernel_code },
+						   .kernel_code = on_kernel_code,
+						   .wants_titles = true },
 			   &top->capture));
 	for (size_t i = 0; capture_notice(top->capture, i); i++)
 		array_push(&top->viewer.view.notices, string_copy(capture_notice(top->capture, i)));

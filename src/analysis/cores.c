@@ -1,5 +1,6 @@
 #include "analysis/cores.h"
 
+#include "analysis/quotas.h"
 #include "base/clock.h"
 #include "base/memory.h"
 
@@ -11,6 +12,8 @@
 #define IDLE_SHARE 0.6
 // Shorter stretches than this part of the whole are not worth naming.
 #define SHORTEST_STRETCH 0.01
+// Under a quota, work comes in a burst for each period, which is nearly always this long.
+#define QUOTA_PERIOD (100 * MILLISECOND)
 #define STRETCH_LIMIT 20
 
 struct sample_counter {
@@ -124,7 +127,7 @@ static void find_stretches(const struct process_tree *tree, size_t limit, struct
 	for (size_t first = 0, end; first < count; first = end + 1) {
 		double sum = 0;
 		for (end = first;
-		     end < count && use->cores.items[end] < IDLE_SHARE * (double)tree->cpus; end++)
+		     end < count && use->cores.items[end] < IDLE_SHARE * use->available; end++)
 			sum += use->cores.items[end];
 		if (end > first && (double)(end - first) >= SHORTEST_STRETCH * (double)count)
 			array_push(
@@ -163,8 +166,12 @@ struct ember_error *core_use_find(struct reader *reader, const struct selection 
 			 : clock->frequency > 0 ? SECOND / clock->frequency
 						: clock->period;
 	ret->is_estimate = period <= 0 || strcmp(clock->name, CLOCK_SOURCE_NAME) != 0;
+	ret->available = cores_available(selection->tree);
+	ret->is_quota = ret->available < (double)selection->tree->cpus;
+	int64_t shortest_ns = ret->is_estimate ? MILLISECOND : SAMPLES_FOR_EACH_INTERVAL * period;
 	choose_intervals(selection,
-			 ret->is_estimate ? MILLISECOND : SAMPLES_FOR_EACH_INTERVAL * period, ret);
+			 ret->is_quota && shortest_ns < QUOTA_PERIOD ? QUOTA_PERIOD : shortest_ns,
+			 ret);
 	if (ret->is_estimate)
 		spread_cpu_time(selection->tree, ret);
 	else

@@ -17,6 +17,8 @@ struct core_use {
 	int64_t start_ns, span_ns, interval_ns;
 	ARRAY(double) cores; // for each interval
 	double average;
+	double available; // the machine's CPUs, or with `is_quota`, the less that quotas allow
+	bool is_quota;
 	// Without samples, each process's CPU time is spread evenly over its life.
 	bool is_estimate;
 	ARRAY(struct idle_stretch) stretches; // the longest first
@@ -27,12 +29,12 @@ struct ember_error *core_use_find(struct reader *reader, const struct selection 
 				  size_t stretch_limit, struct core_use *ret);
 void core_use_deinit(struct core_use *use);
 
-// Whether the processes left cores unused and yet spent much of `runnable_ns` waiting for one.
-static inline bool core_use_suggests_other_work(const struct core_use *use, int64_t cpus,
-						uint64_t runnable_ns)
+// Whether the processes left cores unused and yet spent much time waiting for one. `waited_ns` is
+// without what quotas caused.
+static inline bool core_use_suggests_other_work(const struct core_use *use, uint64_t waited_ns)
 {
-	return use->stretches.count && use->average < 0.75 * (double)cpus &&
-	       (double)runnable_ns > use->average * (double)use->span_ns / 2;
+	return use->stretches.count && use->average < 0.75 * use->available &&
+	       (double)waited_ns > use->average * (double)use->span_ns / 2;
 }
 
 #define OTHER_WORK_NOTE \

@@ -125,6 +125,7 @@ static void rank_processes(const struct process_tree *tree, struct findings *fin
 		findings->failed_count += process_has_failed(process);
 		findings->cpu_ns += (uint64_t)process->cpu_ns;
 		findings->runnable_ns += (uint64_t)process->runnable_ns;
+		findings->throttled_ns += (uint64_t)process->throttled_ns;
 
 		if (!process->began_earlier)
 			array_push(&by_time, (struct ranked){ process->own_wall_ns, id });

@@ -26,6 +26,7 @@ struct findings {
 	// A process in which the command mostly waited, perhaps for a daemon.
 	uint32_t waiting_client;
 	uint64_t count, earlier_count, running_count, failed_count, cpu_ns, runnable_ns, path_ns;
+	uint64_t throttled_ns; // the part of `runnable_ns` that quotas caused
 };
 
 struct findings findings_collect(const struct selection *selection);

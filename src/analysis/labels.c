@@ -305,9 +305,32 @@ uint32_t process_given_jobs(const struct process_tree *tree, uint32_t id)
 	return jobs;
 }
 
+char *process_title(const struct process_tree *tree, uint32_t id)
+{
+	const char *whole = tree->nodes.items[id].title;
+	if (!*whole)
+		return NULL;
+	char *title = tree->redactor ? redact_line(tree->redactor, whole) : string_copy(whole);
+	// PostgreSQL puts a connection's latest command after the client, "[local]" or
+	// "HOST(PORT)".
+	char *client_end = strncmp(title, "postgres: ", strlen("postgres: ")) == 0
+				   ? strpbrk(title, "])")
+				   : NULL;
+	if (client_end)
+		client_end[1] = '\0';
+	return title;
+}
+
 char *process_label(const struct process_tree *tree, uint32_t id)
 {
 	const struct process_node *process = &tree->nodes.items[id];
+	if (*process->title && (process_is_forked(process) || process->began_earlier)) {
+		char *title = process_title(tree, id);
+		if (process_is_forked(process) &&
+		    process->title == tree->nodes.items[process->parent].title)
+			string_append(&title, " (forked)");
+		return title;
+	}
 	const struct invocation *invocation = &tree->invocations.items[process->invocation];
 	OWNED_ARRAY struct string_array arguments = { 0 };
 	OWNED(json_decref) json_t *owner = parse_arguments(tree, process->invocation, &arguments);

@@ -6,7 +6,11 @@
 // The program and what it worked on, such as "cc1 parser.c". `path` is what was passed to exec.
 char *label_from_arguments(const char *program, const char *path, char *const *arguments,
 			   size_t count);
+// A process that was only forked, or that began earlier, has its title for a label, if it has one.
 char *process_label(const struct process_tree *tree, uint32_t id);
+
+// The title that the process gave itself, without what it was doing just then; or NULL.
+char *process_title(const struct process_tree *tree, uint32_t id);
 
 // The arguments joined by spaces, or the program's name if there are none. process_command() uses
 // the last exec, and process_command_at() the one in force at `time_ns`.

@@ -32,6 +32,9 @@ static struct process_node *column_process(const struct process_tree *tree, sqli
 	X(END, "end_ns")                  \
 	X(CPU, "user_ns + system_ns")     \
 	X(RUNNABLE, "runnable_ns")        \
+	X(THROTTLED, "throttled_ns")      \
+	X(QUOTA, "cpu_quota_id")          \
+	X(TITLE, "title")                 \
 	X(RSS, "max_rss_bytes")           \
 	X(INHERITED, "max_rss_inherited") \
 	X(CODE, "exit_code")              \
@@ -56,12 +59,15 @@ static bool load_process(void *context, sqlite3_stmt *row)
 {
 	struct process_tree *tree = context;
 	int64_t id = row_number(row, COLUMN_ID), parent = row_number(row, COLUMN_PARENT);
-	if ((size_t)id != tree->nodes.count || parent < 0 || parent >= id)
+	if ((size_t)id != tree->nodes.count || parent < 0 || parent >= id ||
+	    (size_t)row_number(row, COLUMN_QUOTA) >= tree->quotas.count)
 		return false;
 
 	struct process_node node = {
 		.name = column_text(tree, row, COLUMN_NAME),
 		.cgroup = column_text(tree, row, COLUMN_CGROUP),
+		.title = column_text(tree, row, COLUMN_TITLE),
+		.quota = (uint32_t)row_number(row, COLUMN_QUOTA),
 		.pid = (uint32_t)row_number(row, COLUMN_PID),
 		.parent = (uint32_t)parent,
 		.stdin_pipe = (uint32_t)row_number(row, COLUMN_STDIN),
@@ -83,7 +89,21 @@ static bool load_process(void *context, sqlite3_stmt *row)
 	node.end_ns = node.still_running ? tree->duration_ns
 					 : clamp(row_number(row, COLUMN_END), node.start_ns,
 						 tree->duration_ns);
+	node.throttled_ns = clamp(row_number(row, COLUMN_THROTTLED), 0, node.runnable_ns);
 	array_push(&tree->nodes, node);
+	return true;
+}
+
+static bool load_quota(void *context, sqlite3_stmt *row)
+{
+	struct process_tree *tree = context;
+	int64_t id = row_number(row, 0), parent = row_number(row, 1), quota_ns = row_number(row, 2),
+		period_ns = row_number(row, 3);
+	if ((size_t)id != tree->quotas.count || parent < 0 || parent >= id || quota_ns <= 0 ||
+	    period_ns <= 0)
+		return false;
+	array_push(&tree->quotas,
+		   (struct quota_node){ (uint32_t)parent, (double)quota_ns / (double)period_ns });
 	return true;
 }
 
@@ -207,8 +227,13 @@ struct ember_error *process_tree_load(struct reader *reader, struct process_tree
 	tree->duration_ns = clamp(reader_info_number(reader, "duration_ns"), 1, ROW_NUMBER_LIMIT);
 	tree->cpus = clamp(reader_info_number(reader, "cpus"), 1, UINT16_MAX);
 	array_push(&tree->nodes,
-		   (struct process_node){ .name = "", .cgroup = "", .end_ns = tree->duration_ns });
+		   (struct process_node){
+			   .name = "", .cgroup = "", .title = "", .end_ns = tree->duration_ns });
 	array_push(&tree->invocations, (struct invocation){ "", "", "" });
+	array_push(&tree->quotas, (struct quota_node){ .cores = (double)tree->cpus });
+	TRY(reader_each(reader,
+			"SELECT id, parent_id, quota_ns, period_ns FROM cpu_quotas ORDER BY id",
+			load_quota, tree));
 
 #define X(name, sql) ", " sql
 	TRY(reader_each(reader, "SELECT id" PROCESS_COLUMNS(X) " FROM processes ORDER BY id",
@@ -230,6 +255,7 @@ void process_tree_destroy(struct process_tree *tree)
 	array_free(&tree->nodes);
 	array_free(&tree->children);
 	array_free(&tree->invocations);
+	array_free(&tree->quotas);
 	map_free(&tree->failed_execs);
 	text_pool_destroy(tree->texts);
 	free(tree);

@@ -18,6 +18,8 @@ struct invocation {
 struct process_node {
 	const char *name;
 	const char *cgroup; // empty if it is not known
+	const char *title; // that it gave itself, or empty. To show it, use process_title()
+	uint32_t quota; // the innermost that it was under, or 0
 	uint32_t pid;
 	uint32_t parent; // always a lower id; 0 for a root
 	uint32_t first_child, child_count; // in `children`
@@ -28,6 +30,7 @@ struct process_node {
 	int64_t start_ns, end_ns; // clamped to the recording
 	int64_t own_wall_ns; // the part of that in which no child was running
 	int64_t cpu_ns, runnable_ns, max_rss_bytes;
+	int64_t throttled_ns; // the part of `runnable_ns` for which a quota held it back
 	int exit_code, signal;
 	uint32_t thread_count;
 	bool has_exec, is_command, began_earlier, still_running, core_dumped, oom_killed;
@@ -44,6 +47,11 @@ struct failed_exec {
 	int64_t time_ns;
 };
 
+struct quota_node {
+	uint32_t parent; // always a lower id
+	double cores;
+};
+
 struct process_tree {
 	// Nodes are indexed by id, and node 0 is the parent of the roots.
 	struct process_node_array nodes;
@@ -52,6 +60,7 @@ struct process_tree {
 	MAP(struct failed_exec) failed_execs;
 	int64_t duration_ns;
 	int64_t cpus;
+	ARRAY(struct quota_node) quotas; // by id. Item 0 is the machine
 	struct text_pool *texts;
 	struct redactor *redactor; // borrowed. Unless NULL, labels and commands hide secrets
 };

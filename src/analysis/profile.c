@@ -171,8 +171,10 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 char *thread_condition(const char *thread)
 {
 	char *sql = sqlite3_mprintf(
-		"thread_id IN (SELECT t.id FROM threads t JOIN process p ON p.id = process_id, (SELECT %Q AS wanted) "
+		"thread_id IN (SELECT t.id FROM threads t JOIN processes p ON p.id = process_id, (SELECT %Q AS wanted) "
 		"WHERE t.name GLOB wanted OR t.name IN (wanted, substr(wanted, 1, 15)) "
+		"OR ((tid = pid OR t.name = p.name OR instr(title, t.name) = 1) "
+		"AND (title || ' ' GLOB replace(wanted, '[', '[[]') || ' *')) "
 		"OR CAST(tid AS TEXT) = wanted OR (lower(wanted) IN ('main', 'busy') AND tid = pid) "
 		"OR (lower(wanted) = 'busy' AND cpu_ns > max(1e6, (user_ns + system_ns) / 100)))",
 		thread);

@@ -129,6 +129,12 @@ static __always_inline bool arch_call_frees_memory(uint32_t number)
 	return number == 214 || number == 215 || number == 216 || number == 233;
 }
 
+// exit() and exit_group().
+static __always_inline bool arch_call_exits(uint32_t number)
+{
+	return number == 93 || number == 94;
+}
+
 // Whether a 32-bit system call with this number is open() or openat().
 static __always_inline bool arch_is_32_bit_open(uint32_t number)
 {

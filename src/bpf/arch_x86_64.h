@@ -141,6 +141,12 @@ static __always_inline bool arch_call_frees_memory(uint32_t number)
 	return number == 11 || number == 12 || number == 25 || number == 28;
 }
 
+// exit() and exit_group().
+static __always_inline bool arch_call_exits(uint32_t number)
+{
+	return number == 60 || number == 231;
+}
+
 // Whether a 32-bit system call with this number is open() or openat().
 static __always_inline bool arch_is_32_bit_open(uint32_t number)
 {

@@ -122,6 +122,8 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	    !ring_send(record, offsetof(struct exec_record, paths) + size, false))
 		counter_add(COUNTER_EXECS_LOST, 1);
 	state->awaits_exec = false;
+	title_note(TITLE_AT_EXEC);
+	quota_note((uint64_t)task);
 	if (settings.with_accesses)
 		access_note_exec();
 	if (settings.with_memory)

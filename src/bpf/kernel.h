@@ -231,6 +231,14 @@ struct signal_struct {
 	struct mm_struct *oom_mm;
 };
 
+struct sigaction {
+	void *sa_handler;
+};
+
+struct k_sigaction {
+	struct sigaction sa;
+};
+
 struct kernfs_node {
 	uint64_t id;
 };
@@ -249,12 +257,42 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct rq {
+	uint64_t clock, clock_task, clock_pelt;
+	unsigned long lost_idle_time;
+};
+
+// The fields about throttling need CONFIG_CFS_BANDWIDTH.
+struct cfs_rq {
+	struct rq *rq;
+	int throttle_count;
+	uint64_t throttled_clock_self, throttled_clock_self_time; // since Linux 6.6
+	uint64_t throttled_clock_pelt, throttled_clock_pelt_time; // since 5.19, and in later 5.10
+};
+
+struct cfs_rq___5_10 {
+	uint64_t throttled_clock_task, throttled_clock_task_time;
+};
+
+struct cfs_bandwidth {
+	int64_t period;
+	uint64_t quota;
+};
+
+struct task_group {
+	struct cgroup_subsys_state css;
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
 struct sched_entity {
 	uint64_t sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
 	unsigned long long run_delay;
+	unsigned long long last_queued;
 };
 
 struct task_io_accounting {
@@ -288,6 +326,7 @@ struct task_struct {
 	void *stack;
 	unsigned int flags;
 	struct sched_entity se;
+	struct task_group *sched_task_group;
 	struct sched_info sched_info;
 	struct mm_struct *mm;
 	int exit_code;

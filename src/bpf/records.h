@@ -10,6 +10,7 @@
 #include "unwind/registers.h"
 
 #define TASK_NAME_SIZE 16
+#define TITLE_SIZE 256
 #define PATH_SIZE 4096
 #define KERNEL_MAX_DEPTH 127
 
@@ -71,6 +72,8 @@ struct settings {
 	bool with_waits;
 	bool all_tasks;
 	bool with_arguments;
+	bool with_titles;
+	bool with_quotas;
 	bool with_environment;
 	bool with_failed_execs;
 	bool with_accesses;
@@ -141,6 +144,8 @@ enum record_type {
 	RECORD_EXEC, // struct exec_record
 	RECORD_FAILED_EXEC, // struct exec_record
 	RECORD_RENAME, // struct rename_record
+	RECORD_TITLE, // struct title_record, about a process's leader
+	RECORD_QUOTA, // struct quota_record
 	RECORD_EXIT, // struct usage_record
 	RECORD_GONE, // struct usage_record: the last word on a task, whether freed or out of scope
 	RECORD_USAGE, // struct usage_record, which user space asked for
@@ -185,6 +190,7 @@ struct record_header {
 	X(user_tick_ns)         \
 	X(system_tick_ns)       \
 	X(runnable_ns)          \
+	X(throttled_ns)         \
 	X(minor_faults)         \
 	X(major_faults)         \
 	X(voluntary_switches)   \
@@ -246,6 +252,33 @@ struct exec_record {
 struct rename_record {
 	struct record_header header;
 	char name[TASK_NAME_SIZE];
+};
+
+// What stands in place of a process's first argument.
+struct title_record {
+	struct record_header header;
+	union {
+		char text[TITLE_SIZE];
+		uint64_t words[TITLE_SIZE / sizeof(uint64_t)];
+	};
+};
+
+#define QUOTA_LIMIT 8
+
+// A cgroup's tasks may together run for `quota_us` in each `period_us`.
+struct cpu_quota {
+	uint64_t cgroup_id; // in the hierarchy that has the cpu controller, of either version
+	uint32_t quota_us, period_us;
+};
+
+// The quotas that a task is under, innermost first, and then zeros.
+struct cpu_quotas {
+	struct cpu_quota each[QUOTA_LIMIT];
+};
+
+struct quota_record {
+	struct record_header header;
+	struct cpu_quotas quotas;
 };
 
 // How much of a process is resident.

@@ -97,6 +97,8 @@ static __always_inline int on_tick(struct bpf_perf_event_data *context, unsigned
 		counter_add(COUNTER_SAMPLES_LOST, 1);
 	if (settings.with_memory)
 		memory_note();
+	title_note(TITLE_AT_SAMPLE);
+	quota_note((uint64_t)task);
 	return 0;
 }
 

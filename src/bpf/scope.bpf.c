@@ -26,9 +26,10 @@ static __always_inline bool change_task(struct task_struct *task, struct task_st
 	return !(int)result;
 }
 
-__noinline int scope_enter(uint64_t task_address, uint32_t entry)
+// A function of its own, so that the state and scope_enter()'s record share their room on the
+// stack.
+static __always_inline bool add_task(struct task_struct *task, uint32_t entry)
 {
-	struct task_struct *task = (struct task_struct *)task_address;
 	struct task_state state;
 	__builtin_memset(&state, 0, sizeof(state));
 	state.exec_id = BPF_CORE_READ(task, self_exec_id);
@@ -38,13 +39,21 @@ __noinline int scope_enter(uint64_t task_address, uint32_t entry)
 	if (!state.who.pid || !state.who.tid)
 		return false; // the idle task, one already dead, or one outside our PID namespace
 
-	bool is_created = entry & ENTRY_CREATED;
-	if (!change_task(task, &state, is_created ? BPF_ANY : BPF_NOEXIST)) {
-		if (!scope_lookup(task))
-			counter_add(COUNTER_TASKS_UNTRACKED, 1);
-		return false;
-	}
+	if (change_task(task, &state, entry & ENTRY_CREATED ? BPF_ANY : BPF_NOEXIST))
+		return true;
+	if (!scope_lookup(task))
+		counter_add(COUNTER_TASKS_UNTRACKED, 1);
+	return false;
+}
 
+__noinline int scope_enter(uint64_t task_address, uint32_t entry)
+{
+	struct task_struct *task = (struct task_struct *)task_address;
+	struct task_state *state = add_task(task, entry) ? scope_lookup(task) : NULL;
+	if (!state)
+		return false;
+
+	bool is_created = entry & ENTRY_CREATED;
 	struct start_record record;
 	__builtin_memset(&record, 0, sizeof(record));
 	struct task_struct *parent = is_created ? current_task() : BPF_CORE_READ(task, real_parent);
@@ -62,7 +71,7 @@ __noinline int scope_enter(uint64_t task_address, uint32_t entry)
 	record.is_kernel_thread = BPF_CORE_READ(task, flags) & PF_KTHREAD;
 	record.shares_memory = BPF_CORE_READ(task, mm) == BPF_CORE_READ(parent, mm);
 	record.is_command = entry & ENTRY_COMMAND;
-	header_init(&record.header, is_created ? RECORD_START : RECORD_ADOPTED, &state.who);
+	header_init(&record.header, is_created ? RECORD_START : RECORD_ADOPTED, &state->who);
 	if (!ring_send(&record, sizeof(record), !is_created))
 		counter_add(COUNTER_STARTS_LOST, 1);
 	return true;
@@ -75,6 +84,7 @@ static __always_inline void usage_record_init(struct usage_record *record, enum 
 	__builtin_memset(record, 0, sizeof(*record));
 	header_init(&record->header, type, &state->who);
 	task_read_usage(task, &record->usage);
+	record->usage.throttled_ns = state->throttling.total_ns;
 	record->max_rss_pages = BPF_CORE_READ(task, signal, maxrss);
 	record->has_open_calls = state->open_calls;
 }
@@ -116,6 +126,14 @@ __noinline int forget_former_task(uint64_t task_address)
 	return 0;
 }
 
+static __always_inline void inherit_title(struct task_struct *child, struct task_struct *parent)
+{
+	struct task_state *heir = scope_lookup(child);
+	struct task_state *process = scope_lookup(BPF_CORE_READ(parent, group_leader));
+	if (heir && process)
+		heir->title_digest = process->title_digest;
+}
+
 // Runs before the child does, so the child cannot do anything unseen.
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
@@ -132,6 +150,8 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 		scope_enter((uint64_t)child, ENTRY_CREATED | ENTRY_FOLLOWED);
 	else if (scope_covers(child))
 		scope_enter((uint64_t)child, ENTRY_CREATED);
+	if (state && settings.with_titles)
+		inherit_title(child, parent);
 	return 0;
 }
 
@@ -209,8 +229,12 @@ __noinline int send_exit(uint64_t task_address)
 SEC("raw_tp/sched_process_exit")
 int on_exit(struct bpf_raw_tracepoint_args *context)
 {
-	if (scope_find((struct task_struct *)context->args[0]))
-		send_exit(context->args[0]);
+	struct task_struct *task = (struct task_struct *)context->args[0];
+	if (!scope_find(task))
+		return 0;
+	if (!BPF_CORE_READ(task, signal, live.counter))
+		title_note(TITLE_AT_END);
+	send_exit(context->args[0]);
 	return 0;
 }
 
@@ -245,8 +269,11 @@ int adopt(struct bpf_raw_tracepoint_args *context)
 		return ADOPTION_NO_SUCH_TASK;
 	if (context->args[1] == ADOPT_NEVER || (!follow && !scope_covers(task)))
 		return ADOPTION_NONE;
-	if (scope_enter((uint64_t)task, follow ? ENTRY_FOLLOWED : 0))
+	if (scope_enter((uint64_t)task, follow ? ENTRY_FOLLOWED : 0)) {
+		quota_note((uint64_t)task);
+		quota_begin_wait((uint64_t)task);
 		return ADOPTION_NEW;
+	}
 
 	struct task_state *state = scope_lookup(task);
 	if (!state)

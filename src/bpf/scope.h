@@ -27,6 +27,13 @@ struct task_wait {
 	bool owes_stack; // the wait has ended, and is sent when the task next runs
 };
 
+// How long CPU quotas have held a task back.
+struct throttling {
+	uint64_t total_ns;
+	uint64_t queue; // the run queue in which its present wait began, or 0
+	uint64_t clock_ns, runnable_ns; // the queue's throttled time then, and the task's waiting
+};
+
 struct task_state {
 	struct task_identity who; // kept, because a dying task loses its PID
 	struct interpreter interpreter; // of a leader: the last one met in its process
@@ -34,6 +41,10 @@ struct task_state {
 	uint64_t exec_ns; // when its last exec completed, or 0
 	uint16_t attachments[RUNTIME_SLOTS]; // of a leader
 	struct task_wait wait;
+	struct throttling throttling;
+	uint32_t quota_digest; // of its last quota record; 0 if it is under none
+	uint32_t title_digest,
+		title_period; // of a leader: its first argument, and when that was sent
 	uint32_t resident_pages; // of a leader: as of its last memory record
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
 	uint32_t open_calls; // that a probe has seen begin, and waits for
@@ -86,6 +97,20 @@ int memory_note(void);
 
 // Sends what is left of the waits of a task that is leaving the scope.
 int wait_leave(uint64_t task_address);
+
+enum title_occasion {
+	TITLE_AT_EXEC,
+	TITLE_AT_SAMPLE,
+	TITLE_AT_END,
+};
+
+// Reports the current process's title, if that has changed.
+int title_note(uint32_t occasion);
+
+// Reports the CPU quotas that a task is under, if they have changed.
+int quota_note(uint64_t task_address);
+// From now until it runs, the task may be held back by a quota.
+int quota_begin_wait(uint64_t task_address);
 
 // The state of a task's process, if that still runs the program that it did at `time_ns`; or NULL.
 static __always_inline struct task_state *scope_process_unchanged(struct task_struct *task,

@@ -33,6 +33,9 @@
 #define SLOW_FREQUENCY 50
 #define SLOW_POLL_INTERVAL (250 * MILLISECOND)
 
+// A process takes its title soon after it starts. An interval's end looks only at such young ones.
+#define TITLE_TIME (60 * SECOND)
+
 struct capture {
 	struct capture_sink sink;
 	struct programs_options options;
@@ -51,6 +54,7 @@ struct capture {
 	int64_t consume_until_ns;
 
 	int64_t start_ns;
+	int64_t cut_ns; // of the last interval, or at first the start
 
 	// Only with stacks.
 	struct files *files;
@@ -148,6 +152,8 @@ static record_handler *const record_handlers[RECORD_TYPE_COUNT] = {
 	[RECORD_EXEC] = to_processes,
 	[RECORD_FAILED_EXEC] = to_processes,
 	[RECORD_RENAME] = to_processes,
+	[RECORD_TITLE] = to_processes,
+	[RECORD_QUOTA] = to_processes,
 	[RECORD_EXIT] = end_thread,
 	[RECORD_GONE] = end_thread,
 	[RECORD_USAGE] = to_processes,
@@ -372,6 +378,8 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 		.signature_bits = arch_signature_bits(),
 		.with_waits = options->off_cpu,
 		.with_arguments = !options->no_arguments,
+		.with_titles = !options->no_arguments && sink->wants_titles,
+		.with_quotas = sink->wants_quotas,
 		.with_environment = options->environment,
 		.with_failed_execs = !options->no_failed_execs,
 		.with_accesses = options->files && sink->access,
@@ -407,7 +415,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	TRY(create_consumers(capture));
 	TRY(scope_adopt(options, capture->programs,
 			&(struct scope_helpers){ capture, drain, capture->stacks ? meet : NULL }));
-	capture->start_ns = monotonic_ns();
+	capture->start_ns = capture->cut_ns = monotonic_ns();
 	if (capture->attachments)
 		TRY(attach_probes(capture, options));
 	if (capture->stacks)
@@ -536,6 +544,10 @@ int64_t capture_cut(struct capture *capture)
 {
 	drain(capture);
 	inspect_waits(capture, WAIT_SEND_REGISTERS | WAIT_SEND_SO_FAR);
+	if (capture->options.settings.with_titles)
+		processes_read_titles(capture->processes, capture->programs,
+				      capture->cut_ns - TITLE_TIME);
+	capture->cut_ns = capture->consume_until_ns;
 	OWNED_ARRAY struct u64_array tasks = processes_tasks(capture->processes, true);
 	array_each(task, tasks)
 		programs_report_usage(capture->programs, *task);
@@ -557,6 +569,8 @@ int64_t capture_stop(struct capture *capture)
 	}
 	drain(capture);
 	inspect_waits(capture, WAIT_SEND_REGISTERS);
+	if (capture->options.settings.with_titles)
+		processes_read_titles(capture->processes, capture->programs, 0);
 	// Only a job that we launched is known to be over. If we attached to a running process,
 	// whatever started it may still want to unmount its files.
 	if (capture->files && capture->has_only_commands &&

@@ -63,7 +63,7 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 		add_note(notes,
 			 "Only the first %d of %zu failures are listed; emberline report has all.",
 			 FEW_ROWS, findings->failures.count);
-	if (core_use_suggests_other_work(use, input->processes->cpus, findings->runnable_ns))
+	if (core_use_suggests_other_work(use, findings->runnable_ns - findings->throttled_ns))
 		add_note(notes, OTHER_WORK_NOTE);
 	// A few incomplete stacks are not worth the room; the figure at the top has them.
 	array_each(outcome, profile->outcomes)
@@ -89,22 +89,23 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 	// Without a process, the timeline still needs a length.
 	int64_t start_ns = use->span_ns ? use->start_ns : input->selection->from_ns;
 	int64_t end_ns = use->span_ns ? start_ns + use->span_ns : input->selection->to_ns;
-	return json_pack(
-		"{so sI so so so sb sI sI sI sf sI sI sI sI sI sI sI so sb so}", "ending",
-		printable(ending), "runnable", NUMBER(findings->runnable_ns), "title",
-		printable(profile->title), "host", printable(reader_info(input->reader, "host")),
-		"event", printable(profile->metric.label), "isClock",
-		profile->metric.counts_samples, "start", NUMBER(start_ns), "end", NUMBER(end_ns),
-		"cpus", NUMBER(input->processes->cpus), "cores", use->average, "processes",
-		NUMBER(findings->count), "failed", NUMBER(findings->failed_count), "cpu",
-		NUMBER(findings->cpu_ns), "path", NUMBER(findings->path_ns), "complete",
-		NUMBER(profile_count(profile, STACK_COMPLETE)), "incomplete",
-		NUMBER(profile_count(profile, STACK_INCOMPLETE)), "kernelOnly",
-		NUMBER(profile_count(profile, STACK_KERNEL_ONLY)), "verdict",
-		verdict_json(&verdict), "isWindow",
-		input->selection->from_ns ||
-			input->selection->to_ns < input->processes->duration_ns,
-		"notes", notes_json(input, findings, use));
+	return json_pack("{so sI sI so so so sb sI sI sf sf sI sI sI sI sI sI sI so sb so}",
+			 "ending", printable(ending), "runnable", NUMBER(findings->runnable_ns),
+			 "throttled", NUMBER(findings->throttled_ns), "title",
+			 printable(profile->title), "host",
+			 printable(reader_info(input->reader, "host")), "event",
+			 printable(profile->metric.label), "isClock",
+			 profile->metric.counts_samples, "start", NUMBER(start_ns), "end",
+			 NUMBER(end_ns), "cpus", use->available, "cores", use->average, "processes",
+			 NUMBER(findings->count), "failed", NUMBER(findings->failed_count), "cpu",
+			 NUMBER(findings->cpu_ns), "path", NUMBER(findings->path_ns), "complete",
+			 NUMBER(profile_count(profile, STACK_COMPLETE)), "incomplete",
+			 NUMBER(profile_count(profile, STACK_INCOMPLETE)), "kernelOnly",
+			 NUMBER(profile_count(profile, STACK_KERNEL_ONLY)), "verdict",
+			 verdict_json(&verdict), "isWindow",
+			 input->selection->from_ns ||
+				 input->selection->to_ns < input->processes->duration_ns,
+			 "notes", notes_json(input, findings, use));
 }
 
 // Adds a row to one list of the findings, and returns it. `text` may be NULL.

@@ -26,6 +26,7 @@ struct process {
 	enum process_origin origin;
 	bool is_command, is_kernel_thread;
 	char *name; // of its program
+	char *title; // that it has written over its arguments, or NULL
 	int64_t start_ns, end_ns; // the end is 0 while it runs
 	int wait_status;
 	bool oom_killed;
@@ -41,6 +42,8 @@ struct process {
 	struct address_space *space;
 	uint64_t cgroup_id; // as of its start, or its last exec, sample or exit
 	char *cgroup; // or NULL
+	struct cpu_quotas quotas; // as of its start, or its last exec or sample
+	char *first_argument; // before any title, or NULL if that is not known
 	uint32_t own_pid, uid; // the first as its own namespace has it
 	int64_t program_start_ns;
 	struct object *generated_code; // NULL until its program has been seen to run any
@@ -102,6 +105,7 @@ enum event_kind {
 	EVENT_EXEC,
 	EVENT_FAILED_EXEC,
 	EVENT_RENAME,
+	EVENT_TITLE, // the process has a new one, or no longer has one
 	EVENT_THREAD_EXIT,
 	EVENT_PROCESS_EXIT,
 	EVENT_USAGE, // the final figures of a thread, which include tearing it down
@@ -211,6 +215,7 @@ struct capture_sink {
 	void (*wait)(void *context, const struct wait *wait); // needed for `off_cpu`
 	struct kernel_symbols *kernel; // needed with that, to tell an interrupt from a thread
 	bool wants_lines; // it will read the DWARF of objects, after the capture has gone
+	bool wants_titles, wants_quotas;
 	void (*access)(void *context, const struct file_access *access); // needed for `files`
 	// These two are called only if the scope has nothing but commands.
 	void (*memory)(void *context, const struct memory_reading *reading);

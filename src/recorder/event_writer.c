@@ -1,5 +1,6 @@
 #include "recorder/event_writer.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/text_pool.h"
@@ -22,6 +23,7 @@ struct known_process {
 	bool is_changed, is_carried_over;
 	struct process copy; // owns its name and cgroup; its other pointers must not be used
 	struct kept_exec exec;
+	char *title; // redacted
 };
 
 struct known_thread {
@@ -30,6 +32,13 @@ struct known_thread {
 	bool is_changed;
 	uint64_t cgroup_id;
 	struct thread copy;
+};
+
+struct quota_row {
+	struct quota_key {
+		uint64_t cgroup_id, parent_row;
+	} key;
+	struct cpu_quota written;
 };
 
 struct event_writer {
@@ -43,6 +52,7 @@ struct event_writer {
 	MAP(PAIR(uint64_t, uint32_t)) gone_wakers; // their rows in this file
 	struct text_pool *cgroup_texts;
 	struct text_array cgroups;
+	MAP(struct quota_row) quotas;
 };
 
 struct event_writer *event_writer_create(struct store *store, struct redactor *redactor,
@@ -67,6 +77,7 @@ static void known_process_deinit(struct known_process *known)
 	free(known->copy.name);
 	free(known->copy.cgroup);
 	kept_exec_deinit(&known->exec);
+	free(known->title);
 }
 
 void event_writer_begin(struct event_writer *writer, int64_t origin_ns)
@@ -80,6 +91,7 @@ void event_writer_begin(struct event_writer *writer, int64_t origin_ns)
 	}
 	map_free(&writer->threads);
 	map_free(&writer->gone_wakers);
+	map_free(&writer->quotas);
 	array_free(&writer->cgroups);
 	text_pool_destroy(TAKE(writer->cgroup_texts));
 }
@@ -217,11 +229,35 @@ static void add_exec(struct event_writer *writer, const struct event *event,
 		SWAP(process->exec, kept);
 }
 
+// Returns the row of the innermost quota, or 0.
+static uint32_t write_quotas(struct event_writer *writer, const struct cpu_quotas *quotas)
+{
+	uint32_t row = 0;
+	for (size_t i = QUOTA_LIMIT; i-- > 0;) {
+		const struct cpu_quota *quota = &quotas->each[i];
+		if (!quota->quota_us)
+			continue;
+		struct quota_key key = { quota->cgroup_id, row };
+		row = (uint32_t)map_intern(&writer->quotas, key) + 1;
+		struct quota_row *known = map_find(&writer->quotas, key);
+		if (memcmp(&known->written, quota, sizeof(*quota)) == 0)
+			continue;
+		known->written = *quota;
+		STORE_REPLACING(writer->store, "cpu_quota", { "id", INTEGER(row) },
+				{ "parent_id", store_id((uint32_t)key.parent_row) },
+				{ "cgroup_inode", INTEGER(quota->cgroup_id) },
+				{ "quota_ns", INTEGER(quota->quota_us * MICROSECOND) },
+				{ "period_ns", INTEGER(quota->period_us * MICROSECOND) });
+	}
+	return row;
+}
+
 static void write_process(struct event_writer *writer, struct known_process *known)
 {
 	const struct process *process = &known->copy;
 	const struct usage *usage = &process->usage;
 	uint64_t system_ns = usage_system_ns(usage);
+	uint32_t quota = write_quotas(writer, &process->quotas);
 	known->is_changed = false;
 	if (process->cgroup &&
 	    text_pool_number(&writer->cgroup_texts, process->cgroup) == writer->cgroups.count)
@@ -252,7 +288,10 @@ static void write_process(struct event_writer *writer, struct known_process *kno
 		{ "storage_written_bytes", INTEGER(usage->storage_written_bytes) },
 		{ "stdin_pipe", store_id(process->pipes.input) },
 		{ "stdout_pipe", store_id(process->pipes.output) },
-		{ "cgroup_id", store_string(writer->store, process->cgroup) });
+		{ "cgroup_id", store_string(writer->store, process->cgroup) },
+		{ "throttled_ns", INTEGER(usage->throttled_ns) },
+		{ "cpu_quota_id", store_id(quota) },
+		{ "title_id", store_string(writer->store, known->title) });
 }
 
 static void write_thread(struct event_writer *writer, struct known_thread *known)
@@ -266,7 +305,16 @@ static void write_thread(struct event_writer *writer, struct known_thread *known
 			{ "start_ns", time_value(writer, thread->start_ns) },
 			{ "end_ns", end_value(writer, thread->end_ns) },
 			{ "cpu_ns", INTEGER(thread->usage.cpu_ns) },
-			{ "runnable_ns", INTEGER(thread->usage.runnable_ns) });
+			{ "runnable_ns", INTEGER(thread->usage.runnable_ns) },
+			{ "throttled_ns", INTEGER(thread->usage.throttled_ns) });
+}
+
+static void keep_title(struct event_writer *writer, struct known_process *known, const char *title)
+{
+	free(TAKE(known->title));
+	if (title)
+		known->title = writer->redactor ? redact_line(writer->redactor, title)
+						: string_copy(title);
 }
 
 void event_writer_add(struct event_writer *writer, const struct event *event)
@@ -288,6 +336,9 @@ void event_writer_add(struct event_writer *writer, const struct event *event)
 		STORE_ROW(store, "renaming", { "thread_id", INTEGER(known->row) },
 			  { "time_ns", time_value(writer, event->time_ns) },
 			  { "name_id", store_string(store, thread->name) });
+	if (event->kind == EVENT_PROCESS_START || event->kind == EVENT_EXEC ||
+	    event->kind == EVENT_TITLE)
+		keep_title(writer, process, thread->process->title);
 	if (event->kind != EVENT_USAGE)
 		return;
 

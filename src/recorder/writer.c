@@ -197,7 +197,9 @@ struct capture_sink writer_sink(struct writer *writer)
 				      .access = on_access,
 				      .memory = writer->has_sequels ? NULL : on_memory,
 				      .stop_signal = on_stop_signal,
-				      .wants_lines = writer->wants_lines };
+				      .wants_lines = writer->wants_lines,
+				      .wants_titles = true,
+				      .wants_quotas = true };
 }
 
 struct store *writer_store(const struct writer *writer)

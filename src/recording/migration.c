@@ -29,6 +29,11 @@ static const struct change tables_since_1[] = {
 	  "UNION ALL "
 	  "SELECT 1 + (" SETTING("event") " IS NOT NULL), 'off-cpu', 'waits', 'nanoseconds', NULL, NULL "
 	  "WHERE " SETTING("off_cpu") },
+	{ .name = "cpu_quota", .is_new = true, .query =
+	  "SELECT 0 AS id, 0 AS parent_id, 0 AS cgroup_inode, 0 AS quota_ns, 0 AS period_ns WHERE 0" },
+	{ .name = "process", .query =
+	  "SELECT *, NULL AS throttled_ns, NULL AS cpu_quota_id, NULL AS title_id FROM main.process" },
+	{ .name = "thread", .query = "SELECT *, NULL AS throttled_ns FROM main.thread" },
 	{ .name = "sample", .query =
 	  "SELECT id, time_ns, thread_id, program_id, stack_id, cpu, weight, outcome_id, in_kernel,"
 	  "  recovered, 1 AS source_id FROM main.sample" },
@@ -55,6 +60,9 @@ static const struct change views_since_1[] = {
 	{ .name = "file_accesses", .is_new = true },
 	{ .name = "stop_signals", .is_new = true },
 	{ .name = "memory_readings", .is_new = true },
+	{ .name = "cpu_quotas", .is_new = true },
+	{ .name = "processes" },
+	{ .name = "threads" },
 	{ .name = "samples" },
 	{ .name = "stack_frames" },
 	{ .name = "waits" },

@@ -16,6 +16,10 @@ CREATE TABLE outcome (id INTEGER PRIMARY KEY, name TEXT IDENTITY, advice TEXT);
 CREATE TABLE source (
   id INTEGER PRIMARY KEY, name TEXT IDENTITY, kind TEXT, unit TEXT, frequency INT, period INT);
 
+-- Its parent is the nearest quota above it.
+CREATE TABLE cpu_quota (
+  id INTEGER PRIMARY KEY, parent_id INT IDENTITY REFERENCES cpu_quota, cgroup_inode INT IDENTITY,
+  quota_ns INT LATEST, period_ns INT LATEST);
 CREATE TABLE process (
   id INTEGER PRIMARY KEY, parent_id INT REFERENCES process, pid INT IDENTITY,
   name_id INT LATEST REFERENCES string, origin INT, is_command INT, start_ns INT TIME IDENTITY,
@@ -24,14 +28,16 @@ CREATE TABLE process (
   max_rss_inherited INT LATEST, minor_faults INT SUMMED, major_faults INT SUMMED,
   voluntary_switches INT SUMMED, involuntary_switches INT SUMMED, read_bytes INT SUMMED,
   written_bytes INT SUMMED, storage_read_bytes INT SUMMED, storage_written_bytes INT SUMMED,
-  stdin_pipe INT, stdout_pipe INT, cgroup_id INT LATEST REFERENCES string);
+  stdin_pipe INT, stdout_pipe INT, cgroup_id INT LATEST REFERENCES string,
+  throttled_ns INT SUMMED, cpu_quota_id INT LATEST REFERENCES cpu_quota,
+  title_id INT LATEST REFERENCES string);
 CREATE TABLE cgroup_label (
   cgroup_id INT REFERENCES string, name TEXT, value TEXT,
   PRIMARY KEY (cgroup_id, name)) WITHOUT ROWID;
 CREATE TABLE thread (
   id INTEGER PRIMARY KEY, process_id INT IDENTITY REFERENCES process, tid INT IDENTITY,
   name_id INT LATEST REFERENCES string, start_ns INT TIME IDENTITY, end_ns INT TIME LATEST,
-  cpu_ns INT SUMMED, runnable_ns INT SUMMED);
+  cpu_ns INT SUMMED, runnable_ns INT SUMMED, throttled_ns INT SUMMED);
 CREATE TABLE renaming (
   thread_id INT REFERENCES thread, time_ns INT TIME, name_id INT REFERENCES string);
 CREATE TABLE stop_signal (thread_id INT REFERENCES thread, time_ns INT TIME, signal INT);

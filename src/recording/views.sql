@@ -14,8 +14,14 @@ SELECT p.id, parent_id, pid, s.text AS name, start_ns, end_ns, end_ns - start_ns
   storage_written_bytes, stdin_pipe, stdout_pipe,
   CASE origin WHEN 0 THEN 'fork' WHEN 1 THEN 'vfork' WHEN 2 THEN 'earlier' ELSE 'unseen' END
     AS origin,
-  origin = 2 AS began_earlier, end_ns IS NULL AS still_running, is_command, c.text AS cgroup
-FROM process p LEFT JOIN string s ON s.id = name_id LEFT JOIN string c ON c.id = cgroup_id;
+  origin = 2 AS began_earlier, end_ns IS NULL AS still_running, is_command, c.text AS cgroup,
+  throttled_ns, cpu_quota_id, t.text AS title
+FROM process p LEFT JOIN string s ON s.id = name_id LEFT JOIN string c ON c.id = cgroup_id
+  LEFT JOIN string t ON t.id = title_id;
+
+CREATE VIEW cpu_quotas AS
+SELECT id, parent_id, cgroup_inode, quota_ns, period_ns, 1.0 * quota_ns / period_ns AS cores
+FROM cpu_quota;
 
 CREATE VIEW cgroup_labels AS
 SELECT c.text AS cgroup, name, value FROM cgroup_label JOIN string c ON c.id = cgroup_id;
@@ -66,7 +72,7 @@ WINDOW up AS (PARTITION BY max(head_id) ORDER BY max(depth) DESC ROWS UNBOUNDED 
 ORDER BY root_id;
 
 CREATE VIEW threads AS
-SELECT t.id, process_id, tid, s.text AS name, start_ns, end_ns, cpu_ns, runnable_ns
+SELECT t.id, process_id, tid, s.text AS name, start_ns, end_ns, cpu_ns, runnable_ns, throttled_ns
 FROM thread t LEFT JOIN string s ON s.id = name_id;
 
 CREATE VIEW thread_renames AS

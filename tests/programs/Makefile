@@ -31,7 +31,7 @@ NATIVE_SHAPES = $(addprefix shapes-,gold mold musl musl-static few-symbols)
 COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
 PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle memory fibers probed \
 	thirty-two first.so code-first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o huge-code \
-	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions \
+	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions spinners titled \
 	generator hang waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
@@ -111,7 +111,7 @@ $(OUT)/huge-code: huge_code.c
 $(OUT)/own-state: own_state.c
 	$(GCC) $(FLAGS) own_state.c -o $@
 
-$(OUT)/lifecycle $(OUT)/memory $(OUT)/fibers $(OUT)/probed: $(OUT)/%: %.c
+$(OUT)/lifecycle $(OUT)/memory $(OUT)/fibers $(OUT)/probed $(OUT)/spinners $(OUT)/titled: $(OUT)/%: %.c
 	$(GCC) $(FLAGS) $< -o $@
 
 $(OUT)/thirty-two: thirty_two.c

@@ -49,6 +49,7 @@
  * @property {string} title
  * @property {string} ending Of the command, if there was one.
  * @property {number} runnable
+ * @property {number} throttled
  * @property {string} host
  * @property {string} event Empty without samples.
  * @property {boolean} isClock

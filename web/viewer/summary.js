@@ -31,11 +31,12 @@ export function showFigures({ summary, peak }) {
   const { complete, incomplete, kernelOnly } = summary;
   const samples = complete + incomplete + kernelOnly;
   const lives = summary.isWindow ? " in their whole lives" : "";
+  const quota = summary.throttled ? `, ${duration(summary.throttled)} of it for the CPU quota` : "";
   const figures = [
     [duration(summary.end - summary.start), `of wall time, on ${summary.host}`],
     [count(summary.processes), `${summary.processes === 1 ? "process" : "processes"}${summary.failed ? `, ${count(summary.failed)} failed${lives}` : ""}`],
-    [duration(summary.cpu), `of CPU time${lives}; ${duration(summary.runnable)} waiting for a CPU`],
-    [`${summary.cores.toFixed(1)} of ${summary.cpus}`, "cores in use"],
+    [duration(summary.cpu), `of CPU time${lives}; ${duration(summary.runnable)} waiting for a CPU${quota}`],
+    [`${summary.cores.toFixed(1)} of ${+summary.cpus.toFixed(2)}`, "cores in use"],
     [count(samples), summary.event ? `samples of ${summary.event}` : "samples"],
   ];
   if (peak.processes > 1) figures.splice(4, 0, [bytes(peak.bytes), `of memory at once${peak.isEstimate ? ", at most" : ""}, at ${duration(peak.time)}`]);

@@ -155,7 +155,7 @@ function paintCores(timeline, pen) {
   pen.fill();
   pen.globalAlpha = 1;
   pen.fillStyle = surface.colour("text");
-  pen.fillText(`cores in use, of ${cpus}`, MARGIN + 6, floor - 9);
+  pen.fillText(`cores in use, of ${+cpus.toFixed(2)}`, MARGIN + 6, floor - 9);
 }
 
 /** @param {Timeline} timeline */

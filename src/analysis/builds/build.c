@@ -6,6 +6,7 @@
 #include "analysis/builds/cargo.h"
 #include "analysis/builds/kept_orders.h"
 #include "analysis/labels.h"
+#include "analysis/quotas.h"
 #include "base/heap.h"
 #include "base/memory.h"
 
@@ -70,14 +71,20 @@ static void predict(const struct process_tree *tree, struct schedule *schedule,
 		cpu_ns += (double)build->steps.all.items[i].cpu_ns * factors[i];
 		runnable_ns += (double)build->steps.all.items[i].runnable_ns;
 	}
+	array_each(process, tree->nodes)
+		runnable_ns -= (double)process->throttled_ns;
 	for (size_t i = 0; i < PREDICTION_COUNT; i++)
 		build->predictions[i] =
 			predict_one(tree, schedule, cpu_ns,
 				    i + 1 < PREDICTION_COUNT ? 1U << i : JOBS_UNLIMITED);
-	build->alone_ns =
-		predict_one(tree, schedule, cpu_ns,
-			    (uint32_t)clamp(most_jobs_at_once(&build->steps), 1, tree->cpus))
-			.wall_ns;
+	double cores = cores_available(tree);
+	build->alone_ns = predict_one(tree, schedule, cpu_ns,
+				      (uint32_t)clamp(most_jobs_at_once(&build->steps), 1,
+						      whole_cores(cores)))
+				  .wall_ns;
+	build->has_quota = cores < (double)tree->cpus;
+	if (cpu_ns / cores > (double)build->alone_ns && cpu_ns / cores < (double)ROW_NUMBER_LIMIT)
+		build->alone_ns = (int64_t)(cpu_ns / cores);
 	build->was_slowed = (double)build->alone_ns < UNHINDERED_SHARE * (double)build->wall_ns &&
 			    runnable_ns > (double)(build->wall_ns - build->alone_ns) / 2;
 	build->floor_ns = build->predictions[PREDICTION_COUNT - 1].wall_ns;
@@ -210,8 +217,13 @@ static char *limit_advice(const struct build *build, const char *step, const cha
 			  const char *wall)
 {
 	if (build->limit == LIMIT_CORES)
-		return string_format("cores: with %u, and as many jobs, it would take %s, not %s",
-				     build->enough.jobs, enough, wall);
+		return string_format("%s: with %u%s, and as many jobs, it would take %s, not %s",
+				     build->has_quota ? "its CPU quota" : "cores",
+				     build->enough.jobs,
+				     !build->has_quota	       ? ""
+				     : build->enough.jobs == 1 ? " core"
+							       : " cores",
+				     enough, wall);
 	if (build->limit == LIMIT_WAITING)
 		return string_format("waiting: --off-cpu shows what for. Begin with %s", step);
 	return string_format("its dependencies: shorten or split %s", step);

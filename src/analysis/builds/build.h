@@ -39,6 +39,7 @@ struct build {
 	int64_t wall_ns, floor_ns; // as it ran, and with unlimited jobs
 	int64_t alone_ns; // with the jobs and cores that it had, and nothing else running
 	bool was_slowed; // by other work on the machine
+	bool has_quota; // that left it fewer cores than the machine has
 	enum build_limit limit;
 	struct chain_link_array chain;
 	uint32_t longest_step; // of the chain, or a tool or script that took longer

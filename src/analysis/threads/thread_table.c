@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "analysis/labels.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
+#include "model/redactor.h"
 
 // A thread is idle if it was active for under this part of its life.
 #define IDLE_DIVISOR 100
@@ -41,10 +43,22 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 		.name = text_pool_add(&loader->table->texts,
 				      *row_text(row, 3) ? row_text(row, 3) : owner->name),
 		.life_ns = (uint64_t)(end - start),
-		.times = { .cpu_ns = (uint64_t)cpu, .runnable_ns = (uint64_t)runnable },
+		.times = { .cpu_ns = (uint64_t)cpu,
+			   .runnable_ns = (uint64_t)runnable,
+			   .throttled_ns = (uint64_t)clamp(row_number(row, 9), 0, runnable) },
 		.is_selected = row_number(row, 8) && owner->is_selected &&
 			       start <= selection->to_ns && end >= selection->from_ns,
 	};
+	// Some programs also give the start of their title to the thread that sets it.
+	OWNED(free) char *title = process_title(tree, thread.process);
+	thread.is_titled =
+		title && (thread.tid == owner->pid || strcmp(thread.name, owner->name) == 0 ||
+			  strncmp(thread.name, owner->title, strlen(thread.name)) == 0);
+	if (thread.is_titled) {
+		// Once a pattern has replaced its digits, a secret can no longer be recognised.
+		OWNED(free) char *safe = redact_title(title);
+		thread.name = text_pool_add(&loader->table->texts, safe);
+	}
 	// A recording that was cut short lacks the times of its last threads.
 	if (!loader->table->has_waits && sqlite3_column_type(row, 6) != SQLITE_NULL)
 		thread.times.blocked_ns = (uint64_t)clamp(end - start - cpu - runnable, 0, end);
@@ -60,7 +74,7 @@ struct ember_error *thread_table_load(struct reader *reader, const struct select
 	OWNED(free) char *is_chosen = thread_condition(selection->thread);
 	OWNED(free)
 	char *query = string_format(
-		"SELECT id, process_id, tid, name, start_ns, end_ns, cpu_ns, runnable_ns, %s "
+		"SELECT id, process_id, tid, name, start_ns, end_ns, cpu_ns, runnable_ns, %s, throttled_ns "
 		"FROM (SELECT *, id AS thread_id FROM threads) ORDER BY id",
 		is_chosen);
 	return reader_each(reader, query, load_thread, &(struct loader){ ret, selection });
@@ -104,7 +118,8 @@ static struct likeness likeness_of(struct thread_table *table, const struct proc
 				   const struct thread_row *thread)
 {
 	const struct process_node *process = &tree->nodes.items[thread->process];
-	bool is_nameless = thread->tid != process->pid && strcmp(thread->name, process->name) == 0;
+	bool is_nameless = thread->tid != process->pid &&
+			   (thread->is_titled || strcmp(thread->name, process->name) == 0);
 	return (struct likeness){ process->name, name_pattern(table, thread->name),
 				  is_nameless && thread->task
 					  ? text_pool_add(&table->texts, thread->task)
@@ -144,6 +159,7 @@ static void add_times(struct thread_times *sum, const struct thread_times *times
 {
 	sum->cpu_ns += times->cpu_ns;
 	sum->runnable_ns += times->runnable_ns;
+	sum->throttled_ns += times->throttled_ns;
 	sum->blocked_ns += times->blocked_ns;
 	for (size_t kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		sum->waited_ns[kind] += times->waited_ns[kind];
@@ -162,7 +178,8 @@ static void form_groups(struct thread_table *table, const struct process_tree *t
 				   (struct thread_group){ .name = thread->name,
 							  .program = likeness.program,
 							  .task = likeness.task,
-							  .is_idle = thread->is_idle });
+							  .is_idle = thread->is_idle,
+							  .is_titled = thread->is_titled });
 		struct thread_group *group = &table->groups.items[thread->group];
 		group->name = group->name == thread->name ? thread->name : likeness.pattern;
 		group->activity_ns += activity_ns(thread);

@@ -9,6 +9,7 @@
 // Sums are unsigned so that those of a hostile recording wrap around, and do no more harm.
 struct thread_times {
 	uint64_t cpu_ns, runnable_ns; // over whole lives, even if the selection cuts time
+	uint64_t throttled_ns; // the part of `runnable_ns` for which a CPU quota held them back
 	uint64_t blocked_ns; // without recorded waits, what is left of those lives
 	uint64_t waited_ns[WAIT_KIND_COUNT]; // the parts of that; all 0 without recorded waits
 };
@@ -21,6 +22,7 @@ struct thread_row {
 	struct thread_times times;
 	uint64_t held_ns; // for which it was held up, or held up another thread
 	bool is_selected, is_idle;
+	bool is_titled; // its name is the title of its process
 	uint32_t group;
 };
 
@@ -35,7 +37,7 @@ struct thread_group {
 	const char *hottest;
 	double hottest_share;
 	uint64_t activity_ns; // what the groups are ordered by
-	bool is_idle;
+	bool is_idle, is_titled;
 };
 
 struct thread_table {

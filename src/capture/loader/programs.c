@@ -70,6 +70,16 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	bpf_program__set_autoload(skeleton->progs.tell_attachments, settings->with_stacks);
 	bpf_program__set_autoload(skeleton->progs.check_mapping, settings->with_stacks);
 	bpf_program__set_autoload(skeleton->progs.check_descriptor, settings->with_stacks);
+	bpf_program__set_autoload(skeleton->progs.quota_switch, settings->with_quotas);
+	bpf_program__set_autoload(skeleton->progs.quota_wakeup, settings->with_quotas);
+	bpf_program__set_autoload(skeleton->progs.quota_new_task, settings->with_quotas);
+	bpf_program__set_autoload(skeleton->progs.confirm_title, settings->with_titles);
+	// Whoever has chosen to leave system calls alone is spared on_exit_call too.
+	bool foresees_exits = settings->with_titles && !options->exit_has_memory;
+	bpf_program__set_autoload(skeleton->progs.on_fatal_signal, foresees_exits);
+	bpf_program__set_autoload(skeleton->progs.on_exit_call,
+				  foresees_exits &&
+					  bpf_program__autoload(skeleton->progs.on_syscall_exit));
 	probe_programs_configure(skeleton, &options->probe_setup);
 
 	uint32_t lanes = settings->probes_take_stacks || settings->probes_take_branches
@@ -92,10 +102,15 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 }
 
 // Returns a descriptor of a BTF file that has only those kernel types that the programs use.
-static struct ember_error *gather_types(const char *path, int *ret_fd)
+static struct ember_error *gather_types(struct programs_options *options, int *ret_fd)
 {
+	const char *path = options->btf;
 	OWNED(btf__free) struct btf *kernel = NULL;
 	TRY(kernel_btf_read(path, &kernel));
+	// The change that moved the tracepoint also gave it a type of its own.
+	options->exit_has_memory =
+		btf__find_by_name_kind(kernel, "trace_event_raw_sched_process_exit",
+				       BTF_KIND_STRUCT) > 0;
 	struct skeleton *unloaded = skeleton__open();
 	*ret_fd = unloaded ? kernel_btf_extract(kernel, bpf_object__btf(unloaded->obj)) : -1;
 	skeleton__destroy(unloaded);
@@ -130,7 +145,7 @@ static struct ember_error *load(struct programs *programs, struct programs_optio
 		return error_new(
 			EPERM, "--btf is refused under file capabilities; run emberline with sudo");
 	CLEANUP(close_fd) int types_fd = -1;
-	TRY(gather_types(options->btf, &types_fd));
+	TRY(gather_types(options, &types_fd));
 
 	int result = open_and_load(programs, options, types_fd);
 	// Only trying shows whether the kernel takes fentry programs, and for these functions.
@@ -312,6 +327,13 @@ bool programs_tell_attachments(struct programs *programs, const struct task_iden
 			   { who->task, (uint64_t)time_ns, numbers[0], numbers[1] } }) > 0;
 }
 
+bool programs_confirm_title(struct programs *programs, const struct task_identity *who,
+			    int64_t time_ns)
+{
+	return run(programs->skeleton->progs.confirm_title,
+		   (struct program_arguments){ { who->task, (uint64_t)time_ns } }) > 0;
+}
+
 void programs_forget_codes(struct programs *programs)
 {
 	programs->skeleton->bss->code_epoch++;
@@ -376,6 +398,8 @@ void programs_stop(struct programs *programs)
 	bpf_link__destroy(TAKE(links->on_rename));
 	bpf_link__destroy(TAKE(links->on_signal));
 	bpf_link__destroy(TAKE(links->on_exit));
+	bpf_link__destroy(TAKE(links->on_exit_call));
+	bpf_link__destroy(TAKE(links->on_fatal_signal));
 
 	int tasks = bpf_map__fd(programs->skeleton->maps.tasks);
 	uint64_t task;

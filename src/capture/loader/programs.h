@@ -20,6 +20,7 @@ struct programs_options {
 	size_t event_count; // 0 without samples
 	struct probe_setup probe_setup; // updated if fentry programs turn out not to load
 	const char *btf; // or NULL for the kernel's own
+	bool exit_has_memory; // set in loading: sched_process_exit comes before the memory is freed
 };
 
 struct programs;
@@ -60,6 +61,10 @@ void programs_tell_interpreter(struct programs *programs, const struct task_iden
 			       int64_t time_ns, const struct mapping *code, uint32_t number);
 // Makes the kernel describe every interpreted function anew.
 void programs_forget_codes(struct programs *programs);
+
+// Whether a title just read from /proc is that of the program which the process ran at `time_ns`.
+bool programs_confirm_title(struct programs *programs, const struct task_identity *who,
+			    int64_t time_ns);
 
 // While `tid` is not 0, the next child of that thread is the command.
 void programs_set_launcher(struct programs *programs, pid_t tid);

@@ -3,10 +3,12 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
 #include "capture/tasks/cgroups.h"
 #include "capture/tasks/exec.h"
+#include "capture/tasks/titles.h"
 
 struct processes {
 	const struct settings *settings;
@@ -54,6 +56,8 @@ static void thread_destroy(struct processes *processes, struct thread *thread)
 		map_remove(&processes->by_pid, process->pid);
 	forget_image(process);
 	free(process->name);
+	free(process->title);
+	free(process->first_argument);
 	free(process->cgroup);
 	free(process);
 }
@@ -87,6 +91,36 @@ static void process_rename(struct process *process, char *name)
 {
 	free(process->name);
 	process->name = name;
+}
+
+static void note_first_argument(const struct processes *processes, struct process *process,
+				const struct exec *exec)
+{
+	free(TAKE(process->title));
+	free(TAKE(process->first_argument));
+	if (!processes->settings->with_titles || !exec->arguments.size)
+		return;
+	process->title =
+		exec->is_earlier ? title_from_arguments(exec->arguments, exec->path) : NULL;
+	if (!process->title)
+		process->first_argument = string_format("%.*s", TITLE_SIZE, exec->arguments.bytes);
+}
+
+static bool is_same_title(const char *a, const char *b)
+{
+	return strcmp(a ?: "", b ?: "") == 0;
+}
+
+static void note_title(struct processes *processes, struct thread *thread, const char *text,
+		       int64_t time_ns)
+{
+	struct process *process = thread->process;
+	OWNED(free) char *title = title_from_change(process->first_argument, text);
+	// Without the original, a title cannot be told from it.
+	if ((!process->first_argument && !process->title) || is_same_title(title, process->title))
+		return;
+	SWAP(process->title, title);
+	emit(processes, EVENT_TITLE, time_ns, thread, NULL);
 }
 
 static void note_cgroup(struct processes *processes, struct process *process, uint64_t id)
@@ -197,6 +231,9 @@ static struct process *process_create(struct processes *processes,
 		struct object *code = parent->generated_code ?: parent->inherited_code;
 		process->inherited_code = code ? object_hold(code) : NULL;
 		process->space = address_space_hold(parent->space);
+		process->title = parent->title ? string_copy(parent->title) : NULL;
+		process->first_argument =
+			parent->first_argument ? string_copy(parent->first_argument) : NULL;
 	}
 	return process;
 }
@@ -209,6 +246,7 @@ static void describe_earlier_exec(struct processes *processes, const struct thre
 	if (exec_from_procfs(procfs_live_thread((pid_t)process->pid), processes->settings, &storage,
 			     &exec)) {
 		process_rename(process, exec_program_name(exec.path, process->name));
+		note_first_argument(processes, process, &exec);
 		emit(processes, EVENT_EXEC, process->start_ns, thread, &exec);
 	}
 }
@@ -296,6 +334,7 @@ static void handle_exec(struct processes *processes, struct thread *thread,
 		thread->tid = record->header.who.tid;
 		memcpy(thread->name, record->name, sizeof(thread->name) - 1);
 		process_rename(process, exec_program_name(exec.path, thread->name));
+		note_first_argument(processes, process, &exec);
 		process->inherited_rss_bytes = record->max_rss_pages
 					       << processes->settings->page_shift;
 		process->is_kernel_thread = false;
@@ -409,6 +448,13 @@ void processes_handle(struct processes *processes, const struct record_header *h
 	case RECORD_RENAME:
 		handle_rename(processes, thread, record);
 		break;
+	case RECORD_TITLE:
+		note_title(processes, thread, ((const struct title_record *)record)->text,
+			   (int64_t)header->time_ns);
+		break;
+	case RECORD_QUOTA:
+		thread->process->quotas = ((const struct quota_record *)record)->quotas;
+		break;
 	case RECORD_EXIT:
 		handle_exit(processes, thread, record);
 		break;
@@ -437,6 +483,25 @@ struct u64_array processes_tasks(const struct processes *processes, bool only_sa
 		if (entry->value->was_sampled || !only_sampled)
 			array_push(&tasks, entry->key);
 	return tasks;
+}
+
+void processes_read_titles(struct processes *processes, struct programs *programs, int64_t since_ns)
+{
+	map_each(entry, processes->by_task) {
+		struct thread *thread = entry->value;
+		struct process *process = thread->process;
+		if (thread->tid != process->pid || process->end_ns || process->is_kernel_thread ||
+		    process->program_start_ns < since_ns)
+			continue;
+		pid_t reader = thread->end_ns ? procfs_live_thread((pid_t)process->pid)
+					      : (pid_t)process->pid;
+		OWNED(free) char *text = procfs_read("/proc/%d/cmdline", reader);
+		OWNED(free)
+		char *title = text ? title_from_change(process->first_argument, text) : NULL;
+		if (title && !is_same_title(title, process->title) &&
+		    programs_confirm_title(programs, &thread->who, process->program_start_ns))
+			note_title(processes, thread, text, monotonic_ns());
+	}
 }
 
 void processes_restart_usage(struct processes *processes)

@@ -35,6 +35,11 @@ bool processes_are_running(const struct processes *processes);
 
 void processes_note_sample(struct processes *processes, struct thread *thread, uint64_t cgroup_id);
 
+// Reads from /proc the titles of the processes that have begun their programs since `since_ns`. The
+// kernel reports a title only at a sample or an exit, and an idle process has neither.
+void processes_read_titles(struct processes *processes, struct programs *programs,
+			   int64_t since_ns);
+
 // Returns the kernel's addresses of all threads, or of those that were sampled since the last
 // restart.
 struct u64_array processes_tasks(const struct processes *processes, bool only_sampled);
