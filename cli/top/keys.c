@@ -158,6 +158,8 @@ void view_press(struct view *view, int key)
 		view->is_paused = !view->is_paused;
 	else if (key == 's')
 		view->lens.is_by_total = !view->lens.is_by_total;
+	else if (key == 'n')
+		view->lens.shows_native = !view->lens.shows_native;
 	else if (key == 'w')
 		view->lens.is_recent = !view->lens.is_recent;
 	else if (key == '/')

@@ -40,7 +40,7 @@ static struct sum_map build_tree(struct picture *picture, const struct tally *ta
 	OWNED(free) struct {
 		uint64_t program, self;
 		uint32_t copy;
-		bool is_used;
+		bool is_used, is_in_script;
 	} *nodes = memory_zeroed(count, sizeof(*nodes));
 	for (uint32_t node = 1; node < count; node++)
 		nodes[node].program = nodes[whole->nodes.items[node].parent].program
@@ -67,12 +67,20 @@ static struct sum_map build_tree(struct picture *picture, const struct tally *ta
 		if (!nodes[node].is_used)
 			continue;
 		const struct label *label = call_tree_label(whole, node);
-		uint32_t parent = nodes[whole->nodes.items[node].parent].copy;
-		nodes[node].copy = call_tree_child(picture->tree, parent, *label);
-		picture->tree->nodes.items[nodes[node].copy].self = nodes[node].self;
+		uint32_t above = whole->nodes.items[node].parent, parent = nodes[above].copy;
+		nodes[node].is_in_script = nodes[above].is_in_script || label->kind == LABEL_JIT;
+		// Otherwise an interpreter would take all the samples and calls of its functions.
+		bool is_hidden = nodes[node].is_in_script && !lens->shows_native &&
+				 focus->page != PAGE_FLAMES &&
+				 (label->kind == LABEL_USER || label->kind == LABEL_KERNEL);
+		picture->hides_native |= is_hidden;
+		nodes[node].copy =
+			is_hidden ? parent : call_tree_child(picture->tree, parent, *label);
+		picture->tree->nodes.items[nodes[node].copy].self += nodes[node].self;
 		uint64_t identity =
 			combine(picture->identities.items[parent], label_identity(label));
-		array_push(&picture->identities, identity);
+		if (nodes[node].copy == picture->identities.count)
+			array_push(&picture->identities, identity);
 	}
 	call_tree_finish(picture->tree);
 	return by_process;
@@ -106,8 +114,8 @@ static void add_relative(struct keyed_row_map *rows, const struct label *label,
 		->samples += samples;
 }
 
-// For a recursive function, the caller is that of its outermost call and the callee that of its
-// innermost, so that no sample counts twice.
+// A function may be in a stack several times, as Ruby's `each` is. The sample then counts once for
+// each of its different callers and callees.
 static void list_calls(struct keyed_row_map *rows, const struct call_tree *tree, uint64_t function)
 {
 	uint32_t wanted = 0;
@@ -115,23 +123,31 @@ static void list_calls(struct keyed_row_map *rows, const struct call_tree *tree,
 	       label_identity(&tree->labels.items[wanted].key) != function)
 		wanted++;
 
+	// For each label and relation, the last leaf that counted.
+	OWNED(free)
+	uint32_t(*counted)[RELATION_CALLEE + 1] =
+		memory_zeroed(tree->labels.count, sizeof(*counted));
+	const struct call_node *nodes = tree->nodes.items;
 	for (uint32_t leaf = 1; leaf < tree->nodes.count; leaf++) {
-		uint64_t samples = tree->nodes.items[leaf].self;
-		uint32_t outermost = 0;
-		for (uint32_t node = leaf, below = 0; samples && node;
-		     below = node, node = tree->nodes.items[node].parent) {
-			if (tree->nodes.items[node].label != wanted)
+		for (uint32_t node = leaf, below = 0; nodes[leaf].self && node;
+		     below = node, node = nodes[node].parent) {
+			if (nodes[node].label != wanted)
 				continue;
-			if (!outermost && below)
-				add_relative(rows, call_tree_label(tree, below), RELATION_CALLEE,
-					     samples);
-			outermost = node;
+			const uint32_t relatives[] = { [RELATION_CALLER] = nodes[node].parent,
+						       [RELATION_ITSELF] = node,
+						       [RELATION_CALLEE] = below };
+			for (enum relation relation = RELATION_CALLER; relation <= RELATION_CALLEE;
+			     relation++) {
+				uint32_t relative = relatives[relation],
+					 label = nodes[relative].label;
+				if (!relative || counted[label][relation] == leaf ||
+				    (label == wanted && relation != RELATION_ITSELF))
+					continue;
+				counted[label][relation] = leaf;
+				add_relative(rows, call_tree_label(tree, relative), relation,
+					     nodes[leaf].self);
+			}
 		}
-		if (!outermost)
-			continue;
-		add_relative(rows, call_tree_label(tree, outermost), RELATION_ITSELF, samples);
-		add_relative(rows, call_tree_label(tree, tree->nodes.items[outermost].parent),
-			     RELATION_CALLER, samples);
 	}
 }
 

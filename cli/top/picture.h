@@ -23,6 +23,7 @@ struct focus {
 
 struct lens {
 	bool is_recent, is_by_total;
+	bool shows_native; // in the tables, the native code that scripts call has rows of its own
 	char search[64];
 };
 
@@ -48,6 +49,7 @@ struct picture {
 	struct call_tree *tree;
 	ARRAY(uint64_t) identities; // for each node; 0 for the root
 	ARRAY(struct row) rows;
+	bool hides_native; // some was counted towards the scripts that called it
 };
 
 struct picture picture_take(const struct tally *tally, int64_t now_ns, const struct focus *focus,

@@ -82,6 +82,10 @@ static void draw_trail(const struct view *view, struct pen pen)
 			pen_write(&pen, STYLE_STRONG, " › %s", steps[i]);
 	if (*view->lens.search)
 		pen_write(&pen, STYLE_ACCENT, "  matching '%s'", view->lens.search);
+	if (view->picture.hides_native &&
+	    (place->focus.page == PAGE_FUNCTIONS || place->focus.page == PAGE_CALLS))
+		pen_write(&pen, STYLE_FAINT,
+			  "  (native code counts towards its callers; n shows it)");
 }
 
 static void draw_keys(const struct view *view, struct pen pen)
@@ -128,6 +132,7 @@ static void draw_help(struct area area)
 		{ "Esc, Backspace", "go back" },
 		{ "/", "search for part of a name" },
 		{ "s", "sort by SELF (in the function) or TOTAL (with its calls)" },
+		{ "n", "list the native code under interpreted and JIT functions" },
 		{ "w", "count since the start, or only the latest seconds" },
 		{ "Space, p", "pause the picture; sampling goes on" },
 		{ "Ctrl-Z", "suspend emberline and the command" },

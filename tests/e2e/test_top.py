@@ -135,6 +135,27 @@ def test_functions_calls_and_flames_outlast_the_command(terminal):
     terminal.see(r"emberline: [\d,]+ samples, \d+ incomplete; nothing lost")
 
 
+def test_scripts_have_the_native_code_that_they_call(terminal):
+    Path("nested.rb").write_text(
+        """
+        def squeeze = 2.times { (3 ** 300_000).to_s }
+        def work = 25.times { squeeze }
+        $0 = "ruby: squeezing"
+        work
+        """
+    )
+    terminal.start("--", "/usr/bin/ruby", "nested.rb")
+    terminal.see(r"finished \(exit 0\)")
+    terminal.see(r"n shows it.*\n.*\*SELF.*\n +\d\d\.\d% .* Integer#to_s\b", without="gmp")
+    terminal.press("/", "Integer#times", "Enter", "Enter")
+    for caller in ["work", "squeeze"]:
+        terminal.see(rf"\n +\d\d\.\d% .*called by Object#{caller} ")
+    terminal.press("1", "n")
+    terminal.see(r"\*SELF.*\n.* libgmp", without="n shows it")
+    terminal.press("2")
+    terminal.see(r"exit 0 +ruby: squeezing")
+
+
 def test_processes_that_have_exited_can_be_opened(terminal):
     terminal.start("--", "sh", "-c", f"{SHAPES} plain 200; {SHAPES} callback 100; exit 3")
     terminal.see(r"finished \(exit 3\)")
