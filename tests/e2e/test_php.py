@@ -14,6 +14,7 @@ from harness import (
     Recording,
     Stacks,
     background,
+    run,
     source_line,
     wait_until,
 )
@@ -112,10 +113,14 @@ def request(number):
 @pytest.mark.parametrize(
     "options", [["-dopcache.enable=0"], [*OPCACHE, "-dopcache.huge_code_pages=1"]]
 )
-def test_joining_fpm_whose_requests_reuse_addresses(options):
+def test_joining_fpm_whose_requests_reuse_addresses(options, readers, monkeypatch):
+    # FPM is only unpacked, and borrows the list of extensions, such as opcache.
+    monkeypatch.setenv(
+        "PHP_INI_SCAN_DIR", run("php", "-r", "echo PHP_CONFIG_FILE_SCAN_DIR;").stdout
+    )
     pool = f"listen = {Path.cwd()}/socket\npm = static\npm.max_children = 1"
     Path("fpm.conf").write_text(f"[global]\nerror_log = {Path.cwd()}/log\n[www]\n{pool}\n")
-    fpm = next(Path("/usr/sbin").glob("php-fpm*"))
+    fpm = next(readers.glob("usr/sbin/php-fpm*"))
     recording = Recording("emberline.ember")
     with background(fpm, "-F", "-R", "-y", "fpm.conf", *options) as server:
         wait_until(lambda: Path("log").exists() and "ready" in Path("log").read_text())
@@ -126,6 +131,8 @@ def test_joining_fpm_whose_requests_reuse_addresses(options):
                 request(number)
             recorder.terminate()
             recorder.wait()
+    master, worker = recording.column("SELECT title FROM processes")
+    assert master.startswith("php-fpm: master process (") and worker == "php-fpm: pool www"
     stacks = php_only(recording.stacks()).where("burn")
     stacks.assert_all(rf"{MAIN};request;(odd;made_\d[13579]|even;made_\d[02468]);burn", 150)
     assert len({re.search(r"made_\d+", stack)[0] for stack in stacks}) >= 9
