@@ -68,6 +68,7 @@ emberline_agent = executable(
   install: true,
 )
 executable('bench-table', 'bench/table.c', dependencies: internals_dependency, build_by_default: false)
+executable('bench-repeat', 'bench/repeat.c', dependencies: internals_dependency, build_by_default: false)
 subdir('packaging')
 if get_option('tests')
   subdir('tests')

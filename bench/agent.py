@@ -1,6 +1,7 @@
-"""Measures what the agent costs a busy machine, and whether it grows."""
+"""Measures what the agent costs a busy machine, whether it grows, and what its folder holds."""
 
 import os
+import resource
 import signal
 import statistics
 import subprocess
@@ -10,9 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bpf_time import bpf_seconds, bpf_statistics
-from measure import EMBERLINE, QUIET, WORKLOADS, cpu_seconds, memory_of, output, print_table
+from measure import EMBERLINE, QUIET, ROOT, WORKLOADS, cpu_seconds, memory_of, output, print_table
 
 SECONDS = 60
+FREQUENCY = 19
+REPEAT = ROOT / "build/bench-repeat"
 CHURN_MINUTES = int(os.environ.get("MINUTES", "20"))
 
 
@@ -55,6 +58,52 @@ def agent() -> None:
         shares = [f"{share:.3%}" for share in (own + bpf, own, bpf)]
         rows.append([name, *shares, f"{memory / 1e6:.0f} MB", f"{size * 360 / 1e6:.0f} MB an hour"])
     print_table(f"the agent at 19 Hz, with every CPU busy, for {SECONDS} s after 15 s", rows)
+
+
+def cpu_of(*command: str | Path) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, check=True, **QUIET)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def folder() -> None:
+    """An hour is as many samples as every CPU gives in one, whatever else the machine is doing.
+
+    The size is of one pack of the real intervals. The time is of a folder that repeats them.
+    """
+    rows = [["", "unpacked", "packed", "1G holds", "period", "query", "export", "report"]]
+    for name, script, hours in [
+        ("openssl speed", "openssl speed -seconds 600 rsa2048", 24),
+        ("gcc, over and over", compiling(), 1),
+    ]:
+        output("rm", "-rf", "kept", "packed", "long")
+        output("mkdir", "packed", "long")
+        with agent_over(script):
+            time.sleep(SECONDS + 1)
+        *files, last = sorted(Path("kept").glob("*.ember"))
+        last.unlink()
+        samples = int(
+            output(EMBERLINE, "query", "kept", "SELECT count(*) FROM samples").split()[-1]
+        )
+        to_hour = 3600 * FREQUENCY * os.cpu_count() / samples
+        output(REPEAT, "kept", "packed", str(len(files)))
+        plain, packed = (
+            to_hour * sum(path.stat().st_size for path in paths)
+            for paths in (files, Path("packed").iterdir())
+        )
+        output(REPEAT, "kept", "long", str(round(hours * to_hour * len(files))))
+        commands = [
+            ["query", "long", "SELECT count(*) FROM samples"],
+            ["export", "long", "-o", "long.svg"],
+            ["report", "long"],
+        ]
+        rows.append(
+            [name, *(f"{size / 1e6:.1f} MB an hour" for size in (plain, packed))]
+            + [f"{2**30 / packed / 24:.1f} days", f"{hours} h"]
+            + [f"{cpu_of(EMBERLINE, *command):.1f} s" for command in commands]
+        )
+    print_table("the agent's folder, and the CPU time to read a period of it", rows)
 
 
 def churn() -> None:

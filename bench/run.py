@@ -16,11 +16,11 @@ from viewing import viewing
 from waiting import waiting
 from window import window
 
-from agent import agent, churn
+from agent import agent, churn, folder
 
 USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, replay, scaling]
 USUAL += [files, lifecycle, report, waiting, tracing, viewing, agent]
-ON_REQUEST = [churn, window]
+ON_REQUEST = [churn, folder, window]
 
 
 def main() -> None:
@@ -35,8 +35,8 @@ def main() -> None:
     print(f"Linux {platform.release()} on {platform.machine()}, {os.cpu_count()} CPUs")
     print("Added time is the median over the rounds, then its quartiles.")
     for name in sys.argv[1:] or [function.__name__ for function in USUAL]:
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
+        with tempfile.TemporaryDirectory() as scratch:
+            os.chdir(scratch)
             benchmarks[name]()
 
 

@@ -30,6 +30,9 @@ static struct ember_error *export(const char *path, struct selection *selection,
 	OWNED(free) char *warning = verdict_warning(input.reader);
 	if (warning)
 		say("%s: %s", path, warning);
+	if ((selection->period.since_ns || selection->period.until_ns) &&
+	    reader_info(input.reader, "open_interval"))
+		say("%s", reader_info(input.reader, "open_interval"));
 
 	FILE *out;
 	TRY(output_open(out_path, sudo_user(), shows_time ? 0600 : 0666, &out));

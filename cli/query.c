@@ -143,6 +143,8 @@ static struct ember_error *query(const char *path, struct period period, const c
 	// warning.
 	if (reader_counter(reader, "intervals.unreadable"))
 		say("%s", reader_info(reader, "warning") ?: "");
+	if ((period.since_ns || period.until_ns) && reader_info(reader, "open_interval"))
+		say("%s", reader_info(reader, "open_interval"));
 	sqlite3 *database = reader_database(reader);
 
 	OWNED(sqlite3_finalize) sqlite3_stmt *statement = NULL;

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "display.h"
 #include "options.h"
-#include "recording/folder.h"
+#include "recording/folder_reader.h"
 
 #define DEFAULT_ROWS 10
 #define COMMAND_WIDTH 400

@@ -428,8 +428,8 @@ struct ember_reader;
 
 struct ember_reader_options {
 	size_t size;
-	// Of the agent's folder, read only the intervals that overlap this period. These are
-	// nanoseconds since 1970, and 0 sets no limit.
+	// Of the agent's folder, read only this period. These are nanoseconds
+	// since 1970, and 0 sets no limit.
 	int64_t since_unix_ns, until_unix_ns;
 };
 

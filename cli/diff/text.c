@@ -143,8 +143,7 @@ static void print_steps(const struct differ *differ, int direction)
 	}
 }
 
-// Intervals are taken whole, so a folder is described by the time that was read, not by the
-// options.
+// A folder may have less than was asked for, so it is described by the time that was read.
 static void print_side(const struct differ *differ, enum side side)
 {
 	const struct export_input *input = &differ->inputs[side];

@@ -281,6 +281,7 @@ void report_print_json(const struct report *report)
 	print_member("finished", json_boolean(reader_info_number(reader, "finished")));
 	struct verdict verdict = verdict_of_recording(reader);
 	print_member("verdict", verdict_json(&verdict));
+	print_member("start_unix_ns", json_integer(report->profile->start_unix_ns));
 	print_member("duration_ns", json_integer(report->profile->duration_ns));
 	const struct metric *metric = &report->profile->metric;
 	const struct source *event =

@@ -131,6 +131,9 @@ void report_print_summary(const struct report *report)
 		string_append(&title, "  [%s]", ending);
 	}
 	display_line("%s", title);
+	OWNED(free) char *period = recording_describe_period(report->reader);
+	if (period)
+		display_line("%s", period);
 	print_totals(report, &verdict);
 
 	if (profile->samples && profile->metric.is_sampled)

@@ -7,12 +7,14 @@
 #include "agent/cgroup_labels.h"
 #include "agent/kill_switch.h"
 #include "agent/listener.h"
+#include "agent/packer.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/thread.h"
 #include "capture/capture.h"
 #include "export/export.h"
 #include "recorder/writer.h"
-#include "recording/merge.h"
+#include "recording/folder_reader.h"
 
 #define FLUSH_TIME (5 * SECOND)
 #define STUCK_TIME (30 * SECOND)
@@ -28,6 +30,7 @@ struct agent {
 	struct user *user;
 	const struct user *folder_user;
 	struct archive *archive;
+	struct packer *packer; // or NULL
 	struct delivery *deliveries[BACKEND_COUNT];
 	size_t delivery_count;
 	struct listener *listener;
@@ -57,6 +60,7 @@ static void begin_interval(struct agent *agent, int64_t start_ns)
 	if (agent->command)
 		writer_note_command(agent->writer, agent->command);
 	agent->start_unix_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - start_ns);
+	archive_announce(agent->archive, agent->start_unix_ns + agent->due_ns - start_ns);
 }
 
 static void note_counters(struct agent *agent, struct cpu_counters_array cpus)
@@ -95,8 +99,8 @@ static void save_interval(struct agent *agent, int64_t end_ns)
 			writer_add_label(agent->writer, *cgroup, label->name, label->value);
 	}
 
-	struct interval_file file = { archive_last_number(agent->archive) + 1,
-				      agent->start_unix_ns / SECOND * SECOND, 0 };
+	struct interval_file file = { .number = archive_last_number(agent->archive) + 1,
+				      .start_unix_ns = agent->start_unix_ns / SECOND * SECOND };
 	OWNED(free) char *path = interval_file_path(options->folder, file);
 	writer_name_frames(agent->writer);
 	OWNED_ARRAY struct cpu_counters_array counters = take_counters(agent);
@@ -116,6 +120,7 @@ static void save_interval(struct agent *agent, int64_t end_ns)
 	archive_add(agent->archive, file, !error);
 	for (size_t i = 0; i < agent->delivery_count; i++)
 		delivery_wake(agent->deliveries[i]);
+	packer_wake(agent->packer);
 	malloc_trim(0);
 
 	LOCKED(&agent->lock);
@@ -189,21 +194,10 @@ static struct ember_error *write_profile(void *context, int64_t duration_ns, int
 {
 	struct agent *agent = context;
 	uint64_t number = 0, end = 0;
-	OWNED(merger_destroy) struct merger *merger = NULL;
 	TRY(await_profile(agent, duration_ns, socket, &number, &end));
 	WITH_RIGHTS_OF(agent->folder_user);
-	TRY(merger_create(&merger));
-	for (; number < end; number++) {
-		struct interval_file file = archive_find(agent->archive, number);
-		if (file.number != number)
-			return error_new(ENOSPC, "some of that time could not be kept");
-		OWNED(free) char *path = interval_file_path(agent->options->folder, file);
-		OWNED(reader_close) struct reader *reader = NULL;
-		TRY(reader_open(path, &reader));
-		TRY(merger_add(merger, reader));
-	}
 	CLEANUP(export_input_deinit) struct export_input input = { 0 };
-	TRY(merger_finish(merger, agent->options->folder, &input.reader));
+	TRY(folder_open_numbers(agent->options->folder, number, end, &input.reader));
 	TRY(profile_load(input.reader, &(struct sample_filter){ 0 }, &input.profile));
 	input.profile->title = "emberline"; // in place of a command line
 	return export_pprof(&input, out);
@@ -223,8 +217,8 @@ static struct ember_error *start_capture(struct agent *agent)
 	TRY(capture_create(options, &sink, &agent->capture));
 	for (size_t i = 0; capture_notice(agent->capture, i); i++)
 		agent->options->say("%s", capture_notice(agent->capture, i));
-	begin_interval(agent, capture_start_ns(agent->capture));
 	agent->due_ns = capture_start_ns(agent->capture) + agent->options->interval_ns;
+	begin_interval(agent, capture_start_ns(agent->capture));
 	return NULL;
 }
 
@@ -247,6 +241,8 @@ struct ember_error *agent_create(const struct agent_options *options, struct age
 		agent->delivery_count++;
 	}
 	TRY(start_capture(agent));
+	if (!options->never_packs)
+		TRY(packer_start(options, agent->folder_user, agent->archive, &agent->packer));
 	if (options->listen) {
 		TRY(listener_start(options->listen,
 				   &(struct listener_source){ agent, write_metrics, is_healthy,
@@ -271,6 +267,7 @@ void agent_destroy(struct agent *agent)
 		return;
 	end_requests(agent);
 	listener_destroy(agent->listener);
+	packer_destroy(agent->packer);
 	for (size_t i = 0; i < agent->delivery_count; i++)
 		delivery_destroy(agent->deliveries[i]);
 	capture_destroy(agent->capture);

@@ -1,10 +1,10 @@
 // The agent, which profiles continuously. It runs one capture, and cuts it into a recording for
 // each interval.
 //
-// The recordings go into a folder (archive.h). A thread for each server sends them on from there
-// (delivery.h), and an HTTP listener serves metrics and profiles on request (listener.h). The
-// caller drives the capture by calling agent_poll(). An interval that cannot be written or
-// delivered is counted, and does not stop the agent.
+// The recordings go into a folder (archive.h), where a thread packs the older ones (packer.h). A
+// thread for each server sends them on from there (delivery.h), and an HTTP listener serves metrics
+// and profiles on request (listener.h). The caller drives the capture by calling agent_poll(). An
+// interval that cannot be written or delivered is counted, and does not stop the agent.
 #pragma once
 
 #include "agent/metrics.h"

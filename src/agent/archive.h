@@ -1,4 +1,4 @@
-// The agent's folder of recordings. The oldest are removed to keep it within its limits of size and
+// The agent's folder of intervals. The oldest are removed to keep it within its limits of size and
 // age. It is also the queue from which every backend is sent its intervals.
 //
 // Each finished interval gets the next number, even if its file cannot be written. These functions
@@ -29,8 +29,17 @@ uint64_t archive_removed(struct archive *archive);
 // Takes in the next interval, and removes the oldest past the limits.
 void archive_add(struct archive *archive, struct interval_file file, bool is_written);
 
-// The first interval from `number` on that has a file. Its number is past the last if there is
-// none.
+// Tells readers when the interval that is open will be written.
+void archive_announce(struct archive *archive, int64_t due_unix_ns);
+
+// The file that has the interval, or else the first one after it. Its number is past the last if
+// there is none.
 struct interval_file archive_find(struct archive *archive, uint64_t number);
+
+// Gives the oldest recordings, from `number` on, that are ready to become a pack; or none.
+struct interval_file_array archive_choose_pack(struct archive *archive, uint64_t number);
+
+// Takes in a pack that has been written, and removes the recordings that it has.
+struct ember_error *archive_add_pack(struct archive *archive, struct interval_file pack);
 
 uint64_t archive_size(struct archive *archive);

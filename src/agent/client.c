@@ -181,12 +181,7 @@ static struct answer judge(struct client *client, bool may_quote)
 	if (status / 100 == 2 && type && strcasestr(type, "text/html"))
 		return (struct answer){ ANSWER_NOT_NOW, 0, "it answered with a web page" };
 
-	// Only these find fault with the request itself. A wrong address or token can be put right.
-	bool is_final =
-		status == 400 || status == 409 || status == 413 || status == 415 || status == 422;
-	struct answer answer = { status / 100 == 2 ? ANSWER_TAKEN
-				 : is_final	   ? ANSWER_REFUSED
-						   : ANSWER_NOT_NOW,
+	struct answer answer = { status / 100 == 2 ? ANSWER_TAKEN : backend->judge_failure(status),
 				 clamp(seconds, 0, RETRY_AFTER_LIMIT_SECONDS) * SECOND, "" };
 	snprintf(answer.reason, sizeof(answer.reason), "it answered %ld%s%.200s", status,
 		 may_quote && *client->answer ? ": " : "", may_quote ? client->answer : "");

@@ -6,11 +6,7 @@
 #include "base/array.h"
 
 struct answer {
-	enum {
-		ANSWER_TAKEN,
-		ANSWER_NOT_NOW,
-		ANSWER_REFUSED,
-	} kind;
+	enum answer_kind kind;
 	int64_t retry_after_ns; // or 0
 	char reason[400]; // unless it was taken. It has neither the URL nor the token.
 };

@@ -12,6 +12,9 @@
 
 #define FIRST_BACKOFF SECOND
 #define BACKOFF_LIMIT (60 * SECOND)
+// A request that the server fails on may be at fault itself, and must not hold up the rest for
+// ever. This many tries take about four minutes.
+#define SERVER_ERROR_LIMIT 10
 
 enum {
 	STATE_URL, // its checksum
@@ -20,6 +23,7 @@ enum {
 	STATE_REFUSED_REQUESTS, // likewise
 	STATE_DELIVERED,
 	STATE_DROPPED,
+	STATE_SERVER_ERRORS, // for the next request; the first release did not have it
 	STATE_COUNT,
 };
 
@@ -61,6 +65,8 @@ static void add_to_state(struct delivery *delivery, unsigned which, uint64_t amo
 		state[STATE_NEXT_INTERVAL] += amount;
 		state[STATE_NEXT_REQUEST] = state[STATE_REFUSED_REQUESTS] = 0;
 	}
+	if (amount && which != STATE_SERVER_ERRORS)
+		state[STATE_SERVER_ERRORS] = 0;
 	state[STATE_NEXT_REQUEST] += which == STATE_REFUSED_REQUESTS;
 	state_file_write(delivery->state_fd, state, STATE_COUNT);
 }
@@ -109,16 +115,22 @@ static struct ember_error *send_interval(struct delivery *delivery, struct inter
 					 struct answer *ret)
 {
 	const uint64_t *state = delivery->state;
-	OWNED(free) char *path = interval_file_path(delivery->options->folder, file);
 	CLEANUP(shipment_deinit) struct shipment shipment = { 0 };
 	WITH_RIGHTS_OF(delivery->user);
-	TRY(shipment_load(path, delivery->options, &shipment));
+	TRY(folder_open_interval(delivery->options->folder, file, state[STATE_NEXT_INTERVAL],
+				 &shipment.reader));
+	TRY(shipment_load(&shipment, delivery->options));
 	while (state[STATE_NEXT_REQUEST] < shipment.requests.count) {
 		OWNED_ARRAY struct byte_array body = { 0 };
-		TRY(delivery->backend->encode(shipment.input.profile,
-					      shipment.requests.items[state[STATE_NEXT_REQUEST]],
+		TRY(delivery->backend->encode(&shipment.requests.items[state[STATE_NEXT_REQUEST]],
 					      &body));
 		*ret = client_post(delivery->client, body);
+		if (ret->kind == ANSWER_SERVER_ERROR) {
+			add_to_state(delivery, STATE_SERVER_ERRORS, 1);
+			ret->kind = state[STATE_SERVER_ERRORS] < SERVER_ERROR_LIMIT
+					    ? ANSWER_NOT_NOW
+					    : ANSWER_REFUSED;
+		}
 		if (ret->kind == ANSWER_NOT_NOW)
 			return NULL;
 		note_answer(delivery, ret);
@@ -142,10 +154,10 @@ static void *deliver(void *context)
 	struct delivery *delivery = context;
 	const char *name = delivery->backend->name;
 	while (await_interval(delivery) && !is_past_deadline(delivery)) {
-		struct interval_file file =
-			archive_find(delivery->archive, delivery->state[STATE_NEXT_INTERVAL]);
-		uint64_t missing = file.number - delivery->state[STATE_NEXT_INTERVAL];
-		if (missing) {
+		uint64_t next = delivery->state[STATE_NEXT_INTERVAL];
+		struct interval_file file = archive_find(delivery->archive, next);
+		if (file.number > next) {
+			uint64_t missing = file.number - next;
 			delivery->options->say(
 				"%s: dropping %" PRIu64
 				" of its intervals, which are no longer in the folder",
@@ -156,6 +168,9 @@ static void *deliver(void *context)
 		struct answer answer = { .kind = ANSWER_TAKEN };
 		OWNED(ember_error_destroy)
 		struct ember_error *error = send_interval(delivery, file, &answer);
+		// It may have gone into a pack just then.
+		if (error && !file.packed && archive_find(delivery->archive, next).packed)
+			continue;
 		if (error) {
 			delivery->options->say("%s: dropping an interval: %s", name,
 					       ember_error_message(error));
@@ -172,7 +187,8 @@ static void find_place(struct delivery *delivery, const char *url)
 {
 	uint64_t *state = delivery->state, next = archive_last_number(delivery->archive) + 1;
 	uint64_t checksum = crc32(0, (const Bytef *)url, (uInt)strlen(url));
-	if (!state_file_read(delivery->state_fd, state, STATE_COUNT) ||
+	if ((!state_file_read(delivery->state_fd, state, STATE_COUNT) &&
+	     !state_file_read(delivery->state_fd, state, STATE_SERVER_ERRORS)) ||
 	    state[STATE_NEXT_INTERVAL] > next)
 		state[STATE_NEXT_INTERVAL] = next;
 	uint64_t left = state[STATE_URL] == checksum ? 0 : next - state[STATE_NEXT_INTERVAL];
@@ -258,6 +274,7 @@ struct delivery_counts delivery_counts(struct delivery *delivery)
 	// Intervals that the archive has removed while the backend was down already count as
 	// dropped.
 	uint64_t first = archive_find(delivery->archive, state[STATE_NEXT_INTERVAL]).number;
+	first = first > state[STATE_NEXT_INTERVAL] ? first : state[STATE_NEXT_INTERVAL];
 	uint64_t dropped = state[STATE_DROPPED] + first - state[STATE_NEXT_INTERVAL];
 	return (struct delivery_counts){ delivery->backend->name,
 					 state[STATE_DELIVERED],

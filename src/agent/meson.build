@@ -12,6 +12,7 @@ agent = static_library(
     'listener.c',
     'metrics.c',
     'otlp.c',
+    'packer.c',
     'pprof_backends.c',
     'shipment.c',
     'state_file.c',

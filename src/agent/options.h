@@ -34,6 +34,7 @@ struct agent_options {
 	bool folder_is_users; // and not root's
 	uint64_t size_limit;
 	int64_t age_limit_ns;
+	bool never_packs;
 
 	const char *urls[BACKEND_COUNT]; // NULL for one that is not used
 	const char *token_file, *tenant, *ca_file; // any may be NULL

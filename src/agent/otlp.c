@@ -19,6 +19,7 @@ enum table {
 
 struct builder {
 	const struct profile *profile;
+	bool has_waits;
 	Otlp__Request request;
 	Otlp__Dictionary dictionary;
 	struct pointer_array allocations;
@@ -149,10 +150,17 @@ static Otlp__ValueType *value_type(struct builder *builder, const char *type, co
 static Otlp__Profile *make_profile(struct builder *builder, const struct series *series)
 {
 	Otlp__Profile *profile = MESSAGE(builder, Profile, PROFILE);
-	profile->sample_type = value_type(builder, "samples", "count");
-	profile->period_type = value_type(builder, "cpu", "nanoseconds");
-	profile->period = SECOND / clamp(builder->profile->metric.source.frequency, 1, SECOND);
-	profile->time_ns = (uint64_t)builder->profile->start_unix_ns;
+	// These are the types that OpenTelemetry's own profiler sends, by which servers know them.
+	if (builder->has_waits) {
+		profile->sample_type = value_type(builder, "off_cpu", "nanoseconds");
+		profile->period_type = value_type(builder, "", "");
+	} else {
+		profile->sample_type = value_type(builder, "samples", "count");
+		profile->period_type = value_type(builder, "cpu", "nanoseconds");
+		profile->period =
+			SECOND / clamp(builder->profile->metric.source.frequency, 1, SECOND);
+	}
+	profile->time_ns = (uint64_t)series->time_unix_ns;
 	profile->duration_ns = (uint64_t)builder->profile->duration_ns;
 	profile->samples = messages_allocate(&builder->allocations, series->entries.count,
 					     sizeof(Otlp__Sample *));
@@ -160,7 +168,8 @@ static Otlp__Profile *make_profile(struct builder *builder, const struct series 
 		Otlp__Sample *sample = profile->samples[profile->n_samples++] =
 			MESSAGE(builder, Sample, SAMPLE);
 		sample->stack = stack_index(builder, entry->key);
-		SET_ONLY(builder, sample, values, (int64_t)entry->samples);
+		SET_ONLY(builder, sample, values,
+			 (int64_t)(builder->has_waits ? entry->weight : entry->samples));
 	}
 	return profile;
 }
@@ -229,11 +238,12 @@ static void builder_deinit(struct builder *builder)
 		text_pool_destroy(builder->entries[i]);
 }
 
-static struct ember_error *encode(const struct profile *profile, struct series_array request,
-				  struct byte_array *ret)
+static struct ember_error *encode(const struct request *request, struct byte_array *ret)
 {
+	const struct profile *profile = request->profile;
 	CLEANUP(builder_deinit)
 	struct builder builder = { .profile = profile,
+				   .has_waits = request->has_waits,
 				   .request = OTLP__REQUEST__INIT,
 				   .dictionary = OTLP__DICTIONARY__INIT };
 	Otlp__Dictionary *dictionary = builder.request.dictionary = &builder.dictionary;
@@ -246,7 +256,7 @@ static struct ember_error *encode(const struct profile *profile, struct series_a
 	ENTRY_INDEX(&builder, ATTRIBUTES, attributes, MESSAGE(&builder, Attribute, ATTRIBUTE));
 	ENTRY_INDEX(&builder, STACKS, stacks, MESSAGE(&builder, Stack, STACK));
 	MESSAGE_ADD(dictionary, links, MESSAGE(&builder, Link, LINK));
-	array_each(series, request)
+	array_each(series, request->series)
 		add_series(&builder, series);
 
 	uint8_t *bytes = messages_allocate(&builder.allocations,
@@ -264,9 +274,19 @@ static bool refused_some(const uint8_t *answer, size_t size)
 	return has_refused;
 }
 
+// The specification forbids trying again after any other error. A redirection is no error, and may
+// come from a proxy that wants a login.
+static enum answer_kind judge_failure(long status)
+{
+	return status < 400 || status == 429 || status == 502 || status == 503 || status == 504
+		       ? ANSWER_NOT_NOW
+		       : ANSWER_REFUSED;
+}
+
 const struct backend otlp_backend = { .name = "otlp",
 				      .path = "/v1development/profiles",
 				      .headers = { "Content-Type: application/x-protobuf",
 						   "Content-Encoding: gzip" },
 				      .encode = encode,
+				      .judge_failure = judge_failure,
 				      .refused_some = refused_some };

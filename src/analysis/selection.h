@@ -6,7 +6,7 @@
 #include "analysis/process_tree.h"
 #include "analysis/profile.h"
 #include "base/array.h"
-#include "recording/folder.h"
+#include "recording/folder_reader.h"
 
 // Zero selects everything. A process must meet each condition that is given.
 struct selection {

@@ -23,6 +23,11 @@ size_t text_pool_count(const struct text_pool *pool)
 	return pool ? pool->texts.count : 0;
 }
 
+const char *text_pool_text(const struct text_pool *pool, size_t number)
+{
+	return pool->texts.items[number].key;
+}
+
 void text_pool_destroy(struct text_pool *pool)
 {
 	if (pool)

@@ -1,11 +1,10 @@
 #include "recording/folder.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
-#include "base/clock.h"
-#include "recording/merge.h"
+#include "base/memory.h"
+#include "recording/reader.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 
@@ -14,104 +13,79 @@ char *interval_file_path(const char *folder, struct interval_file file)
 	char start[32];
 	strftime(start, sizeof(start), TIME_FORMAT,
 		 gmtime_r(&(time_t){ file.start_unix_ns / SECOND }, &(struct tm){ 0 }));
-	return string_format("%s/%s-%06" PRIu64 ".ember", folder, start, file.number);
+	return file.packed ? string_format("%s/%s-%06" PRIu64 "-%06" PRIu64 ".pack", folder, start,
+					   file.number, interval_file_end(file) - 1)
+			   : string_format("%s/%s-%06" PRIu64 ".ember", folder, start, file.number);
 }
 
-static bool parse_name(const char *name, struct interval_file *ret)
+bool interval_file_parse(const char *name, struct interval_file *ret)
 {
 	struct tm start = { 0 };
-	const char *rest = strptime(name, TIME_FORMAT "-", &start);
+	char *rest = strptime(name, TIME_FORMAT "-", &start);
 	if (!rest || start.tm_year > 300 || start.tm_year < 70)
 		return false;
-	*ret = (struct interval_file){ strtoull(rest, NULL, 10) % ROW_NUMBER_LIMIT,
-				       timegm(&start) * SECOND, 0 };
+	*ret = (struct interval_file){ .number = strtoull(rest, &rest, 10) % ROW_NUMBER_LIMIT,
+				       .start_unix_ns = timegm(&start) * SECOND };
+	if (*rest == '-')
+		ret->packed = (strtoull(rest + 1, NULL, 10) - ret->number) % PACK_COUNT_LIMIT + 1;
 	OWNED(free) char *again = interval_file_path("", *ret);
 	return strcmp(again + 1, name) == 0;
 }
 
-static int compare_numbers(const void *left, const void *right)
+// A pack comes before the recordings that it has.
+static int compare_files(const void *left, const void *right)
 {
 	const struct interval_file *a = left, *b = right;
-	return COMPARE(a->number, b->number);
+	return COMPARE(a->number, b->number) ?: COMPARE(b->packed, a->packed) ?: COMPARE(a->start_unix_ns, b->start_unix_ns);
 }
 
-struct ember_error *folder_list(const char *folder, struct interval_file_array *ret)
+static bool is_within(struct interval_file file, struct interval_file pack)
+{
+	return pack.packed && interval_file_end(file) <= interval_file_end(pack) &&
+	       file.start_unix_ns >= pack.start_unix_ns &&
+	       file.start_unix_ns < pack.start_unix_ns + PACK_SPAN_LIMIT;
+}
+
+struct ember_error *folder_list(const char *folder, struct interval_file_array *ret,
+				struct interval_file_array *ret_packed)
 {
 	OWNED(closedir) DIR *directory = opendir(folder);
 	if (!directory)
 		return error_errno("cannot read %s", folder);
-	struct interval_file file;
-	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (parse_name(entry->d_name, &file))
-			array_push(ret, file);
-	array_sort(ret, compare_numbers);
+	// One pass could miss both a new pack and the recordings that it replaced. But then the
+	// pack is there for the second.
+	OWNED_ARRAY struct interval_file_array found = { 0 };
+	for (int pass = 0; pass < 2; pass++, rewinddir(directory)) {
+		struct interval_file file;
+		for (const struct dirent *entry; (entry = readdir(directory));)
+			if (interval_file_parse(entry->d_name, &file))
+				array_push(&found, file);
+	}
+	array_sort(&found, compare_files);
+
+	struct interval_file pack = { 0 };
+	array_each(file, found) {
+		if (file > found.items && compare_files(file - 1, file) == 0)
+			continue;
+		if (!is_within(*file, pack)) {
+			array_push(ret, *file);
+			pack = file->packed ? *file : pack;
+		} else if (ret_packed) {
+			array_push(ret_packed, *file);
+		}
+	}
 	return NULL;
 }
 
-static struct ember_error *nothing_in(const char *folder, struct interval_file_array files)
+int64_t folder_next_write_ns(const char *folder)
 {
-	char ends[2][32];
-	if (!files.count)
-		return error_new(ENOENT, "%s is a folder, and has none of the agent's recordings",
-				 folder);
-	for (int i = 0; i < 2; i++) {
-		time_t start = (i ? array_last(&files) : files.items[0]).start_unix_ns / SECOND;
-		strftime(ends[i], sizeof(ends[i]), "%F %T", localtime_r(&start, &(struct tm){ 0 }));
-	}
-	return error_new(ENOENT, "%s has nothing from that time; its intervals begin from %s to %s",
-			 folder, ends[0], ends[1]);
-}
-
-static struct ember_error *merge_folder(const char *folder, struct period period,
-					struct reader **ret)
-{
-	OWNED_ARRAY struct interval_file_array files = { 0 };
-	OWNED(merger_destroy) struct merger *merger = NULL;
-	TRY(folder_list(folder, &files));
-	TRY(merger_create(&merger));
-	int64_t until_ns = period.until_ns ?: INT64_MAX;
-	for (size_t i = 0; i < files.count; i++) {
-		// An interval ends where the next begins, or sooner.
-		bool is_over = i + 1 < files.count &&
-			       files.items[i + 1].start_unix_ns >= files.items[i].start_unix_ns &&
-			       files.items[i + 1].start_unix_ns + SECOND <= period.since_ns;
-		if (is_over || files.items[i].start_unix_ns >= until_ns)
-			continue;
-		OWNED(free) char *path = interval_file_path(folder, files.items[i]);
-		OWNED(reader_close) struct reader *reader = NULL;
-		OWNED(ember_error_destroy)
-		struct ember_error *error = reader_open(path, &reader) ?: reader_check(reader);
-		if (error && ember_error_code(error) == EACCES)
-			return TAKE(error);
-		if (error) {
-			merger_note_unreadable(merger, ember_error_message(error));
-			continue;
-		}
-		int64_t start =
-			clamp(reader_info_number(reader, "start_unix_ns"), 0, INT64_MAX / 2);
-		if (start < until_ns &&
-		    start + clamp(reader_info_number(reader, "duration_ns"), 0, ROW_NUMBER_LIMIT) >
-			    period.since_ns)
-			TRY(merger_add(merger, reader));
-	}
-	return merger_count(merger) ? merger_finish(merger, folder, ret)
-				    : nothing_in(folder, files);
-}
-
-struct ember_error *recording_open(const char *path, struct period period, struct reader **ret)
-{
-	struct stat status;
-	if (period.until_ns && period.until_ns <= period.since_ns)
-		return error_new(
-			ERANGE,
-			"--until must be later than --since; a time of day alone is the latest that has passed");
-	if (stat(path, &status) < 0)
-		return reader_open(path, ret);
-	if (S_ISDIR(status.st_mode))
-		return merge_folder(path, period, ret);
-	if (period.since_ns || period.until_ns)
-		return error_new(
-			EINVAL,
-			"--since and --until are for the agent's folder; within a recording, use --from and --to");
-	return reader_open(path, ret);
+	char text[64] = "", *rest;
+	struct flock lock = AGENT_STATE_LOCK;
+	OWNED(free) char *path = string_format("%s/agent.state", folder);
+	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0 || fcntl(fd, F_OFD_GETLK, &lock) < 0 || lock.l_type == F_UNLCK ||
+	    pread(fd, text, sizeof(text) - 1, 0) < 0)
+		return 0;
+	strtoull(text, &rest, 10);
+	return clamp(strtoll(rest, NULL, 10), 0, INT64_MAX / 2 / MILLISECOND) * MILLISECOND;
 }

@@ -1,18 +1,21 @@
 #include "recording/merge.h"
 
-#include <inttypes.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/clock.h"
-#include "base/text_pool.h"
-#include "recording/schema.h"
-#include "recording/store.h"
+
+// SQLite is about twice as fast when it is given many rows in each statement.
+#define BATCH_ROWS 32
 
 // What is kept about one table of the schema.
 struct merged_table {
-	char *select, *insert;
-	struct text_pool *identities; // whose numbers give the new ids
+	char *insert_one, *insert_batch;
+	bool combines; // whether a later row can change the earlier one with its identity
+	MAP(struct { XXH128_hash_t key; }) identities; // digests, whose positions give the new ids
 	size_t row_count; // if it has no identity
-	struct u32_array new_ids; // by the ids of the file that is being added
+	struct u32_array new_ids; // by the ids of the interval that is being added
+	ARRAY(struct value) waiting; // fewer rows than a batch
 };
 
 struct merger {
@@ -23,11 +26,12 @@ struct merger {
 	char *warning;
 	int64_t start_unix_ns, duration_ns, frequency, gap_seconds;
 
-	// Of the file that is being added.
-	int position; // of the table that is being copied
-	ARRAY(struct value) values; // the row that is being copied
+	// Of the interval that is being added.
 	int64_t shift_ns, monotonic_start_ns;
 	size_t earlier_processes;
+	struct byte_array key; // of the row that is being copied
+	struct string_array blobs;
+	bool has_texts; // whether the table that is being copied has any
 };
 
 // Returns the assignments that fold a later row into the earlier one, or NULL if none changes it.
@@ -51,20 +55,15 @@ static char *describe_update(const struct schema_table *table)
 
 static struct merged_table prepare_table(const struct schema_table *table)
 {
-	OWNED(free) char *names = NULL;
-	OWNED(free) char *marks = NULL;
-	array_each(column, table->columns) {
-		string_append(&names, "%s%s", names ? ", " : "", column->name);
-		string_append(&marks, "%s?", marks ? ", " : "");
-	}
 	OWNED(free) char *update = describe_update(table);
-	return (struct merged_table){
-		.select = string_format("SELECT %s FROM %s%s", names, table->name,
-					table->has_id ? " ORDER BY id" : ""),
-		.insert = string_format("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT DO %s%s",
-					table->name, names, marks,
-					update ? "UPDATE SET " : "NOTHING", update ?: ""),
-	};
+	OWNED(free)
+	char *ending = update	       ? string_format("ON CONFLICT DO UPDATE SET %s", update)
+		       : table->has_id ? string_copy("")
+				       : string_copy("ON CONFLICT DO NOTHING");
+	return (struct merged_table){ .insert_one = schema_insert_statement(table, 1, ending),
+				      .insert_batch =
+					      schema_insert_statement(table, BATCH_ROWS, ending),
+				      .combines = update };
 }
 
 struct ember_error *merger_create(struct merger **ret)
@@ -85,131 +84,163 @@ void merger_destroy(struct merger *merger)
 		return;
 	store_destroy(merger->store);
 	array_each(table, merger->tables) {
-		free(table->select);
-		free(table->insert);
-		text_pool_destroy(table->identities);
+		free(table->insert_one);
+		free(table->insert_batch);
+		map_free(&table->identities);
 		array_free(&table->new_ids);
+		array_free(&table->waiting);
 	}
 	array_free(&merger->tables);
-	array_free(&merger->values);
+	array_free(&merger->key);
 	schema_destroy(merger->schema);
 	free(merger->warning);
 	free(merger);
 }
 
-// Gives a cell's value in the merged recording. Returns false if it refers to a missing row.
-static bool convert(const struct merger *merger, const struct schema_column *column,
-		    sqlite3_stmt *row, int index, struct value *ret)
+// Gives a row's cells as they are in the merged recording, but for its id.
+static void convert(struct merger *merger, const struct interval *interval,
+		    const struct interval_table *table, size_t row, struct value *ret)
 {
-	int type = sqlite3_column_type(row, index);
-	// It is not clamped, since a start long ago must still tell which task it is.
-	uint64_t number = type == SQLITE_INTEGER ? (uint64_t)sqlite3_column_int64(row, index) : 0;
-	if (type == SQLITE_NULL) {
-		*ret = store_id(0);
-	} else if (column->references != NO_TABLE) {
-		struct u32_array new_ids = merger->tables.items[column->references].new_ids;
-		if (number >= new_ids.count)
-			return false;
-		*ret = store_id(new_ids.items[number]);
-	} else if (column->is_time) {
-		*ret = INTEGER(number + (uint64_t)merger->shift_ns);
-	} else if (type == SQLITE_BLOB) {
-		*ret = BLOB(sqlite3_column_blob(row, index), sqlite3_column_bytes(row, index));
-	} else {
-		*ret = type == SQLITE_TEXT ? TEXT(row_text(row, index)) : INTEGER(number);
+	for (size_t i = 0; i < table->columns.count; i++) {
+		const struct schema_column *schema = &table->schema->columns.items[i];
+		const struct interval_column *column = &table->columns.items[i];
+		uint64_t number = (uint64_t)column->numbers.items[row];
+		if (schema->references != NO_TABLE) {
+			ret[i] = store_id(
+				merger->tables.items[schema->references].new_ids.items[number]);
+		} else if (column->types.items[row] == VALUE_INTEGER) {
+			ret[i] = INTEGER(number +
+					 (schema->is_time ? (uint64_t)merger->shift_ns : 0));
+		} else {
+			ret[i] = interval_value(interval, column, row, &merger->blobs);
+			merger->has_texts |= ret[i].type != VALUE_NULL;
+		}
 	}
-	return true;
 }
 
-// Returns the row's id in the merged recording, which an earlier row may already have.
-static uint32_t identify(struct merger *merger, const struct schema_table *table)
+static void add_to_key(struct merger *merger, struct value value)
 {
-	struct merged_table *merged = &merger->tables.items[merger->position];
-	if (!table->has_identity)
-		return (uint32_t)++merged->row_count;
+	memcpy(array_extend(&merger->key, sizeof(value.integer)), &value.integer,
+	       sizeof(value.integer));
+	const char *text = value.type == VALUE_TEXT ? value.bytes : "";
+	stpcpy((char *)array_extend(&merger->key, strlen(text) + 1), text);
+}
 
-	OWNED(free) char *key = NULL;
-	array_each(column, table->columns) {
-		struct value value = merger->values.items[column - table->columns.items];
-		uint64_t number = (uint64_t)value.integer;
+// Numbers the keys of a table from 1, in the order that they come. Returns whether this one is new.
+static bool take_key(struct merger *merger, struct merged_table *merged, uint32_t *ret)
+{
+	size_t known = merged->identities.count;
+	*ret = (uint32_t)map_intern(&merged->identities,
+				    XXH3_128bits(merger->key.items, merger->key.count)) +
+	       1;
+	array_clear(&merger->key);
+	return *ret > known;
+}
+
+// Gives a row its id in the merged recording. Returns false if an earlier row has that already.
+static bool identify(struct merger *merger, const struct schema_table *table,
+		     struct merged_table *merged, struct value *values)
+{
+	for (size_t i = 0; i < table->columns.count && table->has_identity; i++) {
 		// The wall clock can be set, so a task is known by its start on the monotonic one.
-		if (column->is_time)
-			number += (uint64_t)merger->monotonic_start_ns - (uint64_t)merger->shift_ns;
-		if (column->is_identity)
-			string_append(&key, "%" PRIx64 "%s\n", number,
-				      value.type == VALUE_TEXT ? value.bytes : "");
+		if (table->columns.items[i].is_identity)
+			add_to_key(merger, table->columns.items[i].is_time
+						   ? INTEGER((uint64_t)values[i].integer +
+							     (uint64_t)merger->monotonic_start_ns -
+							     (uint64_t)merger->shift_ns)
+						   : values[i]);
 	}
-	return (uint32_t)text_pool_number(&merged->identities, key) + 1;
+	uint32_t id = (uint32_t)++merged->row_count;
+	bool is_new = !table->has_identity || take_key(merger, merged, &id);
+	array_push(&merged->new_ids, id);
+	values[0] = INTEGER(id);
+	return is_new;
 }
 
-// Each file repeats the last exec of a process that it carries over from the one before.
-static bool is_repeated_exec(const struct merger *merger, const struct schema_table *table)
+// Each interval repeats the last exec of a process that it carries over from the one before.
+static bool is_repeated_exec(const struct merger *merger, const struct schema_table *table,
+			     const struct value *values)
 {
-	return strcmp(table->name, "exec") == 0 &&
-	       merger->values.items[schema_find_column(table, "is_earlier")].integer &&
-	       (size_t)merger->values.items[schema_find_column(table, "process_id")].integer <=
+	return values[schema_find_column(table, "is_earlier")].integer &&
+	       (size_t)values[schema_find_column(table, "process_id")].integer <=
 		       merger->earlier_processes;
 }
 
-static bool add_row(void *context, sqlite3_stmt *row)
+// Each also repeats every counter, and most of those are zero.
+static bool is_repeated_zero(struct merger *merger, const struct schema_table *table,
+			     struct merged_table *merged, const struct value *values)
 {
-	struct merger *merger = context;
-	const struct schema_table *table = &merger->schema->tables.items[merger->position];
-	struct merged_table *merged = &merger->tables.items[merger->position];
-	array_resize(&merger->values, table->columns.count);
-	for (int i = 0; i < (int)table->columns.count; i++)
-		if (!convert(merger, &table->columns.items[i], row, i, &merger->values.items[i]))
-			return false;
-	if (is_repeated_exec(merger, table))
-		return true;
-
-	if (table->has_id) {
-		if ((size_t)merger->values.items[0].integer != merged->new_ids.count)
-			return false;
-		uint32_t id = identify(merger, table);
-		array_push(&merged->new_ids, id);
-		merger->values.items[0] = INTEGER(id);
-	}
-	store_run(merger->store, merged->insert, merger->values.items, merger->values.count);
-	return true;
+	if (values[schema_find_column(table, "value")].integer)
+		return false;
+	for (size_t i = 0; i < table->columns.count; i++)
+		add_to_key(merger, values[i]);
+	return !take_key(merger, merged, &(uint32_t){ 0 });
 }
 
-static struct ember_error *add_tables(struct merger *merger, struct reader *reader)
+static void flush(struct merger *merger, struct merged_table *merged, size_t columns)
 {
-	merger->earlier_processes = text_pool_count(
-		merger->tables.items[schema_find_table(merger->schema, "process")].identities);
-	array_each(table, merger->tables) {
-		merger->position = (int)(table - merger->tables.items);
-		array_clear(&table->new_ids);
-		array_push(&table->new_ids, 0);
-		// The first file's settings are kept whole, and no other's.
-		if (merger->count == 1 ||
-		    merger->position != schema_find_table(merger->schema, "setting"))
-			TRY(reader_each(reader, table->select, add_row, merger));
-	}
-	return NULL;
+	for (size_t at = 0; at < merged->waiting.count; at += columns)
+		store_run(merger->store, merged->insert_one, merged->waiting.items + at, columns);
+	array_clear(&merged->waiting);
 }
 
-struct ember_error *merger_add(struct merger *merger, struct reader *reader)
+static void add_table(struct merger *merger, const struct interval *interval, size_t position)
 {
-	int64_t start = clamp(reader_info_number(reader, "start_unix_ns"), 0, INT64_MAX);
+	const struct interval_table *table = &interval->tables.items[position];
+	const struct schema_table *schema = table->schema;
+	struct merged_table *merged = &merger->tables.items[position];
+	size_t columns = table->columns.count;
+	bool are_execs = strcmp(schema->name, "exec") == 0,
+	     are_counters = strcmp(schema->name, "counter") == 0;
+	array_clear(&merged->new_ids);
+	array_push(&merged->new_ids, 0);
+	merger->has_texts = false;
+	for (size_t row = 0; row < table->rows; row++) {
+		struct value *values = array_extend(&merged->waiting, columns);
+		convert(merger, interval, table, row, values);
+		if ((schema->has_id && !identify(merger, schema, merged, values) &&
+		     !merged->combines) ||
+		    (are_execs && is_repeated_exec(merger, schema, values)) ||
+		    (are_counters && is_repeated_zero(merger, schema, merged, values))) {
+			array_resize(&merged->waiting, merged->waiting.count - columns);
+		} else if (merged->waiting.count == BATCH_ROWS * columns) {
+			store_run(merger->store, merged->insert_batch, merged->waiting.items,
+				  merged->waiting.count);
+			array_clear(&merged->waiting);
+		}
+	}
+	// Numbers can wait for the next interval's, but texts do not last until then.
+	if (merger->has_texts)
+		flush(merger, merged, columns);
+	strings_free(&merger->blobs);
+}
+
+void merger_add(struct merger *merger, const struct interval *interval)
+{
+	int64_t start = interval_start_ns(interval),
+		frequency = interval_setting(interval, "frequency", INT64_MAX);
 	if (!merger->count++) {
 		merger->start_unix_ns = start;
-		merger->frequency = reader_info_number(reader, "frequency");
+		merger->frequency = frequency;
 	}
 	merger->shift_ns = clamp(start - merger->start_unix_ns, 0, ROW_NUMBER_LIMIT);
 	if (merger->shift_ns > merger->duration_ns)
 		merger->gap_seconds +=
 			(merger->shift_ns - merger->duration_ns + SECOND / 2) / SECOND;
-	if (reader_info_number(reader, "frequency") != merger->frequency && !merger->warning)
+	if (frequency != merger->frequency && !merger->warning)
 		merger->warning = string_copy(
 			"the intervals were sampled at different rates, so counts of samples favour the faster");
-	merger->monotonic_start_ns = reader_info_number(reader, "start_monotonic_ns");
-	merger->duration_ns =
-		clamp(merger->shift_ns +
-			      clamp(reader_info_number(reader, "duration_ns"), 0, ROW_NUMBER_LIMIT),
-		      merger->duration_ns, INT64_MAX);
-	return add_tables(merger, reader);
+	merger->monotonic_start_ns = interval_setting(interval, "start_monotonic_ns", INT64_MAX);
+	merger->duration_ns = clamp(merger->shift_ns + interval_duration_ns(interval),
+				    merger->duration_ns, INT64_MAX);
+	merger->earlier_processes =
+		merger->tables.items[schema_find_table(merger->schema, "process")].identities.count;
+
+	// The first interval's settings are kept whole, and no other's.
+	for (size_t i = 0; i < interval->tables.count; i++)
+		if (merger->count == 1 ||
+		    strcmp(merger->schema->tables.items[i].name, "setting") != 0)
+			add_table(merger, interval, i);
 }
 
 size_t merger_count(const struct merger *merger)
@@ -217,16 +248,24 @@ size_t merger_count(const struct merger *merger)
 	return merger->count;
 }
 
-void merger_note_unreadable(struct merger *merger, const char *reason)
+void merger_note_unreadable(struct merger *merger, size_t count, const char *reason)
 {
-	merger->unreadable++;
+	merger->unreadable += count;
 	free(merger->warning);
 	merger->warning = string_format("left out: %s", reason);
+}
+
+void merger_note(struct merger *merger, const char *key, struct value value)
+{
+	store_setting(merger->store, key, value);
 }
 
 struct ember_error *merger_finish(struct merger *merger, const char *name, struct reader **ret)
 {
 	sqlite3 *database;
+	for (size_t i = 0; i < merger->tables.count; i++)
+		flush(merger, &merger->tables.items[i],
+		      merger->schema->tables.items[i].columns.count);
 	store_setting(merger->store, "duration_ns", INTEGER(merger->duration_ns));
 	store_setting(merger->store, "intervals", INTEGER(merger->count));
 	if (merger->warning)

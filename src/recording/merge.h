@@ -1,11 +1,10 @@
-// Joins the agent's recordings of successive intervals into one, in a temporary database.
+// Joins the agent's successive intervals into one recording, in a temporary database.
 //
 // Each table is copied row by row, with its ids renumbered and its times shifted. What to do with
 // each column is declared in tables.sql, so a new table needs no code here.
 #pragma once
 
-#include "base/memory.h"
-#include "recording/reader.h"
+#include "recording/interval.h"
 
 struct merger;
 
@@ -14,11 +13,14 @@ void merger_destroy(struct merger *merger);
 DEFINE_OWNED(struct merger *, merger_destroy)
 
 // They must come in order of time. A task that is in several becomes one.
-struct ember_error *merger_add(struct merger *merger, struct reader *reader);
+void merger_add(struct merger *merger, const struct interval *interval);
 size_t merger_count(const struct merger *merger);
 
-// Counts an interval that had to be left out.
-void merger_note_unreadable(struct merger *merger, const char *reason);
+// Counts intervals that had to be left out.
+void merger_note_unreadable(struct merger *merger, size_t count, const char *reason);
+
+// Adds to the `info` view.
+void merger_note(struct merger *merger, const char *key, struct value value);
 
 // `name` stands for it in messages.
 struct ember_error *merger_finish(struct merger *merger, const char *name, struct reader **ret);

@@ -135,7 +135,7 @@ struct ember_error *output_file_publish(struct output_file *file, const struct c
 		return error_errno("cannot write %s", file->path);
 
 	ember_error_destroy(output_lock(file->fd, file->path)); // nobody else can have it yet
-	if (write_contents(file->fd, contents) &&
+	if (write_contents(file->fd, contents) && (!contents->is_synced || fsync(file->fd) == 0) &&
 	    (!contents->is_recording || remove_logs(file->path)) && put_in_place(file, path)) {
 		file->name_fd = open(file->path, O_PATH | O_CLOEXEC);
 		return NULL;

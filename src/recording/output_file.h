@@ -23,6 +23,7 @@ struct contents {
 	size_t size;
 	int fd;
 	bool is_recording; // SQLite may have left -wal files and the like at its path
+	bool is_synced; // it must be on the disk before it appears
 };
 
 // Checks that nothing is in the way at `path`. Changes nothing.

@@ -45,6 +45,28 @@ int schema_find_column(const struct schema_table *table, const char *name)
 	return -1;
 }
 
+char *schema_column_names(const struct schema_table *table)
+{
+	char *names = NULL;
+	array_each(column, table->columns)
+		string_append(&names, "%s%s", names ? ", " : "", column->name);
+	return names;
+}
+
+char *schema_insert_statement(const struct schema_table *table, size_t rows, const char *ending)
+{
+	size_t size;
+	char *sql;
+	FILE *stream = memory_stream(&sql, &size);
+	// With OR FAIL, SQLite need not keep a journal with which to undo half of the rows.
+	fprintf(stream, "INSERT OR FAIL INTO %s VALUES ", table->name);
+	for (size_t i = 0; i < table->columns.count * rows; i++)
+		fprintf(stream, "%s?", !i ? "(" : i % table->columns.count ? "," : "),(");
+	fprintf(stream, ") %s", ending);
+	fclose(stream);
+	return sql;
+}
+
 static const char columns_query[] =
 	"SELECT t.name, c.name, c.type, coalesce(f.\"table\", '') "
 	"FROM sqlite_schema t JOIN pragma_table_info(t.name) c "

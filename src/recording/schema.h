@@ -52,3 +52,8 @@ DEFINE_OWNED(struct schema *, schema_destroy)
 // These give a position, or -1.
 int schema_find_table(const struct schema *schema, const char *name);
 int schema_find_column(const struct schema_table *table, const char *name);
+
+// The caller frees these. The first gives "id, name, …", and the second a statement that takes
+// every column of some rows as its parameters.
+char *schema_column_names(const struct schema_table *table);
+char *schema_insert_statement(const struct schema_table *table, size_t rows, const char *ending);

@@ -103,11 +103,7 @@ def test_the_folder_reads_as_one_recording(folder):
 def test_since_and_until(folder):
     path, _ = folder
     files = intervals(path)
-    first, last = (
-        f"@{(info(each, 'start_unix_ns') + 1e7) / 1e9}" for each in (files[0], files[-2])
-    )
-    assert Recording(path).stacks("--until", first) == files[0].stacks()
-    assert Recording(path).stacks("--since", last) == files[-2].stacks() + files[-1].stacks()
+    first, last = (f"@{info(each, 'start_unix_ns') / 1e9}" for each in (files[1], files[-2]))
     change = json.loads(
         emberline(
             "diff", path, path, "--until", first, "--since", "1h", "--since", last, "--json"
@@ -137,6 +133,81 @@ def test_since_and_until(folder):
     assert "03:10" in one_line(emberline("report", path, "--since", "2026", status=2))
     assert "03:10" in one_line(emberline("report", path, "--since", "2026-02-30", status=2))
     assert "--from" in one_line(emberline("report", files[0].path, "--since", "1h", status=1))
+
+
+def period(start_ns, since_ms, until_ms):
+    since, until = ((start_ns + ms * 1000000) / 1e9 for ms in (since_ms, until_ms))
+    return ["--since", f"@{since}", "--until", f"@{until}"]
+
+
+@pytest.mark.parametrize("since, until", [(100, 300), (250, 1250), (1100, 1900)])
+def test_a_period_is_cut_to_the_time_asked(folder, since, until):
+    path, _ = folder
+    start = info(intervals(path)[0], "start_unix_ns")
+    options = period(start, since, until)
+    report = json.loads(run(SANITIZED, "report", path, "--json", *options).stdout)
+    assert report["duration_ns"] == pytest.approx((until - since) * 1e6, abs=2000)
+    assert report["start_unix_ns"] - start == pytest.approx(since * 1e6, abs=2000)
+
+    first = report["start_unix_ns"] - start
+    end = first + report["duration_ns"]
+    samples = "SELECT time_ns - {} AS time_ns, program, pid, function FROM samples s"
+    samples += " JOIN processes p ON p.id = process_id JOIN frames f ON f.id = leaf_frame_id {}"
+    wanted = query(path, samples.format(first, f"WHERE time_ns BETWEEN {first} AND {end - 1}"))
+    assert query(path, samples.format(0, ""), *options) == wanted != []
+
+    # Only those that were alive are there, and as they were then.
+    alive = f"""SELECT pid, start_ns < {first} OR began_earlier AS began_earlier,
+        coalesce(end_ns >= {end}, 1) AS still_running,
+        iif(end_ns < {end}, exit_code, NULL) AS exit_code
+        FROM processes WHERE start_ns < {end} AND coalesce(end_ns, {end}) >= {first} ORDER BY pid"""
+    found = "SELECT pid, began_earlier, still_running, exit_code FROM processes ORDER BY pid"
+    assert query(path, found, *options) == query(path, alive)
+
+
+def test_a_period_has_its_own_costs_and_waits():
+    script = """if True:
+        import time
+        while time.process_time() < 0.5: pass
+        print(time.time_ns(), flush=True)
+        time.sleep(1)"""
+    options = ["--interval", "1m", "--off-cpu", "--", "/usr/bin/python3", "-c", script]
+    asleep = int(emberline(*QUICK, *options).stdout)
+    sql = """SELECT user_ns + system_ns AS cpu_ns, argv,
+        (SELECT sum(weight_ns) FROM waits) AS waited_ns
+        FROM processes JOIN execs ON id = process_id"""
+    (during,) = query("kept", sql, *period(asleep, 400, 900))
+    assert during["cpu_ns"] == 0 and during["waited_ns"] == pytest.approx(5e8, abs=2000)
+    assert "time.sleep" in during["argv"]
+    (before,) = query("kept", sql, *period(asleep, -100000, 100))
+    assert before["cpu_ns"] == pytest.approx(5e8, rel=0.1)
+
+    second = asleep // 10**9
+    options = ["--since", f"@{(asleep + 4e8) / 1e9:.3f}", "--until", f"@{second + 100}"]
+    text = emberline("report", "kept", *options, env={"TZ": "XYZ-1"}).stdout
+    shown = re.search(r"^From (\S+ \S+) to .* XYZ\.", text, re.M)[1]
+    assert datetime.fromisoformat(shown + "+01:00").timestamp() == pytest.approx(
+        asleep / 1e9 + 0.4, abs=0.002, rel=0
+    )
+
+
+def test_it_says_when_the_open_interval_can_be_read():
+    emberline(*QUICK, "--", "true")
+    since = f"@{time.time()}"
+    with agent_on_shapes("--interval", "5m") as agent:
+        agent.stderr.readline()
+        message = one_line(emberline("report", "kept", "--since", since, status=1))
+        assert (
+            240 < int(re.search(r"still open, and can be read in (\d+) s, at", message)[1]) <= 300
+        )
+        assert "still open" in emberline("report", "kept").stdout
+        assert "still open" in emberline("query", "kept", "SELECT 1", "--since", "1h").stderr
+        assert "still open" in emberline("export", "kept", "-o", "a.svg", "--since", "1h").stderr
+        start = info(intervals()[0], "start_unix_ns")
+        assert "still open" not in emberline("report", "kept", *period(start, -9, 1)).stdout
+        agent.kill()
+        agent.wait()
+    assert "still open" not in emberline("report", "kept").stdout
 
 
 def test_a_damaged_interval_is_left_out_and_counted(folder):

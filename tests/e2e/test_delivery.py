@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from backends import Server
+from backends import Server, fields
 from harness import PROGRAMS, ROOT, SANITIZED, Recording, background, emberline, run, wait_until
 
 SHAPES = PROGRAMS / "shapes-gcc"
@@ -139,6 +139,61 @@ def test_a_large_interval_is_split(pprof):
     raws = [gzip.decompress(raw) for request in server.taken for _, raw in request.series()]
     assert len(server.taken) > len(starts()) == 1 and max(map(len, raws)) < 4 << 20
     assert read_pprof(pprof, raws)[0] == Recording("kept").report()["samples"]["total"]
+    assert_pyroscope_keeps_all(server.taken)
+
+
+def assert_pyroscope_keeps_all(requests):
+    """Of profiles with the same labels and millisecond, it keeps only one."""
+    keys = [
+        (str(labels), fields(gzip.decompress(raw))[9][0] // 10**6)
+        for request in requests
+        for labels, raw in request.series()
+    ]
+    assert len(set(keys)) == len(keys) > len({labels for labels, _ in keys})
+
+
+def test_series_whose_labels_are_replaced_stay_apart():
+    command = ["sh", "-c", f"{SHAPES} plain 100; {PROGRAMS}/shapes-clang plain 100"]
+    labels = ["--label", "executable=a", "--label", "service_name=a", "--interval", "1m"]
+    with Server() as server:
+        agent("--pyroscope", server.url, *labels, command=command)
+    assert_pyroscope_keeps_all(server.taken)
+
+
+def waited_ns():
+    return sum(Recording("kept").stacks("--metric", "off-cpu").values()) * 1000
+
+
+@pytest.mark.parametrize("name", ["pyroscope", "parca"])
+def test_waits_are_sent(name, pprof):
+    with Server() as server:
+        agent(f"--{name}", server.url, "--off-cpu", "--interval", "1m", command=["sleep", "0.3"])
+    series = [each for request in server.taken for each in request.series()]
+    assert {labels["__name__"] for labels, _ in series} == {"process_cpu", "off_cpu"}
+    (raw,) = (
+        raw
+        for labels, raw in series
+        if labels["__name__"] == "off_cpu" and labels["service_name"] == "sleep"
+    )
+    Path("waits.pprof").write_bytes(raw)
+    assert "off_cpu/nanoseconds" in pprof("-raw", "waits.pprof")
+    top = pprof("-top", "-unit=ns", "-focus=nanosleep", "waits.pprof")
+    assert 2.9e8 < int(re.search(r"accounting for (\d+)ns", top)[1]) <= waited_ns()
+
+
+@pytest.mark.parametrize("status", [401, 404, 429, 500, 501, 502, 503, 504])
+def test_otlp_tries_again_only_when_it_may(status):
+    with Server(lambda number: (status if number == 1 else 200, {"Retry-After": "1"})) as server:
+        log = agent("--otlp", server.url, "--interval", "1m", command=["true"])
+    assert outcome(log) == ((1, 0, 0) if status in (429, 502, 503, 504) else (0, 1, 0))
+
+
+def test_a_request_that_always_fails_holds_up_no_other():
+    with Server(lambda number: (500 if number <= 10 else 200, {})) as server:
+        for _ in range(10):
+            if server.count < 10:
+                log = emberline(*QUICK, "--pyroscope", server.url, "--", "true").stderr
+    assert outcome(log) == (len(starts()) - 1, 1, 0) and len(starts()) > 1
 
 
 def test_retries_honour_retry_after_and_lose_nothing():
@@ -227,7 +282,7 @@ def test_tls_is_verified():
         ) == (2, 0, 0)
 
 
-def otlp_stacks(request):
+def otlp_stacks(request, kind="samples"):
     """From the JSON of a request: its resources' attributes, with counts of stacks."""
     table = request["dictionary"]
 
@@ -244,7 +299,10 @@ def otlp_stacks(request):
             text(each, "key"): text(each["value"], "stringValue")
             for each in resource["resource"]["attributes"]
         }
-        for sample in resource["scopeProfiles"][0]["profiles"][0].get("samples", []):
+        (profile,) = resource["scopeProfiles"][0]["profiles"]
+        if text(profile["sampleType"], "type") != kind:
+            continue
+        for sample in profile.get("samples", []):
             locations = table["stackTable"][sample["stackIndex"]]["locationIndices"]
             yield attributes, ";".join(map(name, reversed(locations))), int(sample["values"][0])
 
@@ -267,13 +325,19 @@ def test_otlp_by_its_own_schema(readers):
         request = profiles_service_pb2.ExportProfilesServiceRequest
         print(MessageToJson(request.FromString(sys.stdin.buffer.read())))"""
     with Server() as server:
-        agent("--otlp", server.url)
+        command = ["sh", "-c", f"{SHAPES} plain 800; sleep 0.2"]
+        agent("--otlp", server.url, "--off-cpu", command=command)
     python = readers / "bin/python"
     bodies = [gzip.decompress(request.body) for request in server.taken]
     requests = [
         json.loads(run(python, "-c", reader, input=body, text=False).stdout) for body in bodies
     ]
     assert_otlp_has_the_recording(requests)
+    waits = [each for request in requests for each in otlp_stacks(request, "off_cpu")]
+    assert sum(ns for _, stack, ns in waits if "nanosleep" in stack) > 1e8
+    each_interval = [Recording(path) for path in Path("kept").glob("*.ember")]
+    blocked = sum(each.stacks("--metric", "off-cpu").total() for each in each_interval)
+    assert sum(ns for *_, ns in waits) == blocked * 1000
     for name, entries in requests[0]["dictionary"].items():
         assert not entries[0] and len(set(map(str, entries))) == len(entries), name
 

@@ -260,4 +260,5 @@ def test_the_agents_folder(program):
     assert len(counts) > 1
     assert folded(shown(program, "kept")["stack"]).total() == sum(counts)
     start = intervals[0].value("SELECT value FROM info WHERE key = 'start_unix_ns'")
-    assert folded(shown(program, "kept", f"until={start + 1}")["stack"]).total() == counts[0]
+    early = intervals[0].value("SELECT count(*) FROM samples WHERE time_ns < 5e8")
+    assert folded(shown(program, "kept", f"until={start + 5 * 10**8}")["stack"]).total() == early
