@@ -19,10 +19,8 @@ static struct ember_error *export(const char *path, struct selection *selection,
 	TRY(output_check_apart(out_path, path));
 	bool shows_time = format->traits & FORMAT_SHOWS_TIME;
 	CLEANUP(export_input_deinit) struct export_input input = { 0 };
-	input.opens_on_waits =
-		format->write == export_html && metric_names_waits(selection->metric);
-	if (input.opens_on_waits)
-		selection->metric = NULL;
+	if (format->write == export_html && metric_names_waits(selection->metric))
+		input.first_waits = TAKE(selection->metric);
 	TRY(export_input_load(path, selection, shows_time ? EXPORT_TIMELINE : EXPORT_STACKS,
 			      &input));
 	if (!input.profile->samples && !shows_time)

@@ -34,6 +34,7 @@ cli_sources = files(
   'report/summary.c',
   'report/threads.c',
   'report/tree.c',
+  'report/waits.c',
   'session.c',
   'symbolize.c',
   'top/canvas.c',

@@ -4,7 +4,7 @@
 #include "analysis/selection.h"
 #include "options.h"
 
-#define METRIC_HELP "what to count: an event that was recorded (the first), or off-cpu"
+#define METRIC_HELP "what to count: an event that was recorded (the first), off-cpu, or wakers"
 
 // clang-format off
 #define PERIOD_OPTIONS(period) \

@@ -195,6 +195,7 @@ enum ember_frame_kind {
 	EMBER_FRAME_NATIVE,
 	EMBER_FRAME_KERNEL,
 	EMBER_FRAME_JIT, // or interpreted
+	EMBER_FRAME_MARK, // only a name, in a stack of the "wakers" metric
 };
 
 // A place in the code. A capture names it from symbol tables, without waiting to read DWARF.
@@ -505,7 +506,9 @@ const struct ember_process *ember_reader_process(struct ember_reader *reader, ui
 const struct ember_process *ember_reader_next_process(struct ember_reader *reader,
 						      const struct ember_process *previous);
 
-// The selected samples or waits of one program that have the same stack.
+// The selected samples or waits of one program that have the same stack. For the metric "wakers",
+// the frames are: a mark with the waker's program, or a name such as "[timer]"; the waker's frames,
+// from its root to its leaf; a mark named "--"; and the frames of the wait.
 struct ember_stack_total {
 	const char *program;
 	const struct ember_stack *stack; // with source lines, and a frame for each inlined call

@@ -35,7 +35,7 @@ const flameFrames = Array.from(byId("frames").children, (child) => {
     y: Number(element.getAttribute("y")),
   };
 });
-const unit = byId("frames").dataset.unit;
+const { unit, microseconds } = byId("frames").dataset;
 let zoomed = flameFrames[0];
 
 /** @param {Frame} frame The part of it that is in view, in samples from the left edge. */
@@ -74,7 +74,9 @@ function search() {
     }
   }
   const share = zoomed ? (100 * samples) / (zoomed.end - zoomed.start) : 0;
-  byId("matched").textContent = text && `${samples} ${unit} match, ${share.toFixed(1)}%`;
+  const time = samples >= 1e6 ? `${(samples / 1e6).toFixed(2)} s` : `${(samples / 1e3).toFixed(1)} ms`;
+  const amount = microseconds === undefined ? `${samples} ${unit}` : `${time} of waits`;
+  byId("matched").textContent = text && `${amount} match, ${share.toFixed(1)}%`;
 }
 
 const ruler = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));

@@ -48,7 +48,9 @@ static struct ember_error *load(struct differ *differ, enum side side)
 			  (input->profile->metric.counts_samples
 				   ? verdict_find(&verdict, "events.lost") ||
 					     verdict_find(&verdict, "usage_reports.lost")
-				   : verdict_find(&verdict, "samples.lost") != NULL);
+				   : verdict_find(&verdict, input->profile->metric.is_sampled
+								    ? "samples.lost"
+								    : "waits.lost") != NULL);
 	if (lacks_some && !isnan(differ->limit))
 		return error_new(EINVAL, "%s cannot be held to a limit: %s", differ->paths[side],
 				 warning);
@@ -92,9 +94,16 @@ static const uint64_t *gated_amounts(const struct differ *differ)
 	return differ->gates_wall_time ? differ->comparison->wall_ns : differ->comparison->totals;
 }
 
+const char *diff_quantity(const struct comparison *comparison)
+{
+	return !comparison->event    ? "CPU time"
+	       : comparison->unit_ns ? "time blocked"
+				     : comparison->event;
+}
+
 const char *differ_measure(const struct differ *differ)
 {
-	return differ->gates_wall_time ? "wall time" : differ->comparison->event ?: "CPU time";
+	return differ->gates_wall_time ? "wall time" : diff_quantity(differ->comparison);
 }
 
 static struct ember_error *hold_to_limit(const struct differ *differ)

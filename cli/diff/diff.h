@@ -33,14 +33,16 @@ static inline double growth_percent(const uint64_t amounts[SIDE_COUNT])
 				      : 0;
 }
 
+// What the amounts are of, such as "CPU time" or "page-faults".
+const char *diff_quantity(const struct comparison *comparison);
 // What the limit and the spread are of, such as "CPU time".
 const char *differ_measure(const struct differ *differ);
 
-// The old and new amounts, the change, and that as a share.
+// The old and new amounts, the change, and that as a share. See struct comparison for the unit.
 struct change_figures {
 	struct figure old, new, change, share;
 };
-struct change_figures diff_figures(bool is_time, const uint64_t amounts[SIDE_COUNT]);
+struct change_figures diff_figures(int64_t unit_ns, const uint64_t amounts[SIDE_COUNT]);
 
 // The rows of a list. `direction` is 1 for what grew, and -1 for what shrank.
 DEFINE_ARRAY(step_change_list, const struct step_change *);

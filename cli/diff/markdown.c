@@ -10,10 +10,10 @@ static void print_header(const char *what, const char *last_column)
 	printf("\n| %s | Old | New | Change | %s |\n|---|--:|--:|--:|---|\n", what, last_column);
 }
 
-static void print_row(const char *name, bool is_time, const uint64_t amounts[SIDE_COUNT],
+static void print_row(const char *name, int64_t unit_ns, const uint64_t amounts[SIDE_COUNT],
 		      const char *note)
 {
-	struct change_figures figures = diff_figures(is_time, amounts);
+	struct change_figures figures = diff_figures(unit_ns, amounts);
 	bool has_share = *figures.share.text;
 	printf("| %s | %s | %s | %s%s%s%s | %s |\n", name, figures.old.text, figures.new.text,
 	       figures.change.text, has_share ? " (" : "", figures.share.text, has_share ? ")" : "",
@@ -30,7 +30,7 @@ static void print_steps(const struct differ *differ)
 				print_header("Step", "What changed");
 			OWNED(free) char *label = markdown_code((*row)->label);
 			OWNED(free) char *details = diff_step_details(differ, *row, markdown_code);
-			print_row(label, true, (*row)->cpu_ns, details);
+			print_row(label, 1, (*row)->cpu_ns, details);
 		}
 	}
 }
@@ -47,8 +47,10 @@ static void print_changes(const struct differ *differ, const char *what, const c
 			OWNED(free)
 			char *name = row->object ? markdown_function(row->name)
 						 : markdown_code(row->name);
-			OWNED(free) char *object = row->object ? markdown_code(row->object) : NULL;
-			print_row(name, !differ->comparison->event, row->amounts, object);
+			OWNED(free)
+			char *object =
+				row->object && *row->object ? markdown_code(row->object) : NULL;
+			print_row(name, differ->comparison->unit_ns, row->amounts, object);
 		}
 	}
 }
@@ -75,11 +77,13 @@ void diff_print_markdown(const struct differ *differ, const struct ember_error *
 		printf("\nThe old one is the median of %zu, which have a spread of %.1f%%.\n",
 		       differ->baseline_count, differ->spread);
 
-	OWNED(free) char *event = comparison->event ? markdown_code(comparison->event) : NULL;
+	OWNED(free) char *event = comparison->unit_ns ? NULL : markdown_code(comparison->event);
 	print_header("Total", "");
-	print_row(event ?: "CPU time", !event, comparison->totals, NULL);
-	print_row("Wall time", true, comparison->wall_ns, NULL);
+	print_row(event ?: diff_quantity(comparison), comparison->unit_ns, comparison->totals,
+		  NULL);
+	print_row("Wall time", 1, comparison->wall_ns, NULL);
 	print_steps(differ);
 	print_changes(differ, "Program", "", comparison->programs);
-	print_changes(differ, "Function", "In", comparison->functions);
+	print_changes(differ, comparison->has_wakers ? "Waker" : "Function", "In",
+		      comparison->functions);
 }

@@ -11,18 +11,20 @@
 #define NAMED_ITEMS 3
 #define ITEM_WIDTH 60
 
-static struct figure display_amount(bool is_time, uint64_t amount)
+static struct figure display_amount(int64_t unit_ns, uint64_t amount)
 {
-	return is_time ? display_duration((int64_t)amount) : display_count(amount);
+	if (!unit_ns)
+		return display_count(amount);
+	return display_duration(unit_ns == 1 ? (int64_t)amount : microseconds_ns(amount));
 }
 
-struct change_figures diff_figures(bool is_time, const uint64_t amounts[SIDE_COUNT])
+struct change_figures diff_figures(int64_t unit_ns, const uint64_t amounts[SIDE_COUNT])
 {
 	uint64_t old = amounts[SIDE_OLD], new = amounts[SIDE_NEW];
-	struct change_figures figures = { .old = display_amount(is_time, old),
-					  .new = display_amount(is_time, new) };
+	struct change_figures figures = { .old = display_amount(unit_ns, old),
+					  .new = display_amount(unit_ns, new) };
 	snprintf(figures.change.text, sizeof(figures.change.text), "%c%.30s", new < old ? '-' : '+',
-		 display_amount(is_time, new < old ? old - new : new - old).text);
+		 display_amount(unit_ns, new < old ? old - new : new - old).text);
 	if (old && new)
 		snprintf(figures.share.text, sizeof(figures.share.text), "%+.1f%%",
 			 growth_percent(amounts));
@@ -106,15 +108,16 @@ char *diff_step_details(const struct differ *differ, const struct step_change *s
 	return details;
 }
 
-static void print_row(bool is_time, const uint64_t amounts[SIDE_COUNT], const char *name,
+static void print_row(int64_t unit_ns, const uint64_t amounts[SIDE_COUNT], const char *name,
 		      const char *object)
 {
-	struct change_figures figures = diff_figures(is_time, amounts);
+	struct change_figures figures = diff_figures(unit_ns, amounts);
 	OWNED(free)
 	char *fitted = method_name_fit(name, display_room(FIGURES_WIDTH, UINT_MAX), display_length);
+	bool has_object = object && *object;
 	display_row("%11s %11s %12s %9s  %s%s%s%s", figures.old.text, figures.new.text,
 		    figures.change.text, figures.share.text, object ? fitted : name,
-		    object ? " (" : "", object ?: "", object ? ")" : "");
+		    has_object ? " (" : "", object ?: "", has_object ? ")" : "");
 }
 
 static void print_changes(const struct differ *differ, const char *what,
@@ -124,7 +127,7 @@ static void print_changes(const struct differ *differ, const char *what,
 	if (rows.count)
 		display_heading("%s that %s", what, direction > 0 ? "grew" : "shrank");
 	array_each(row, rows)
-		print_row(!differ->comparison->event, row->amounts, row->name, row->object);
+		print_row(differ->comparison->unit_ns, row->amounts, row->name, row->object);
 }
 
 static void print_steps(const struct differ *differ, int direction)
@@ -136,7 +139,7 @@ static void print_steps(const struct differ *differ, int direction)
 					? "; events were lost, so their inputs may be wrong"
 					: "");
 	array_each(row, rows) {
-		print_row(true, (*row)->cpu_ns, (*row)->label, NULL);
+		print_row(1, (*row)->cpu_ns, (*row)->label, NULL);
 		OWNED(free) char *details = diff_step_details(differ, *row, string_copy);
 		if (details)
 			display_line("      %s", details);
@@ -169,14 +172,15 @@ void diff_print_text(const struct differ *differ)
 		display_line("The old one is the median of %zu, whose %s has a spread of %.1f%%.",
 			     differ->baseline_count, differ_measure(differ), differ->spread);
 	display_heading("%11s %11s %12s", "old", "new", "change");
-	print_row(!comparison->event, comparison->totals, comparison->event ?: "CPU time", NULL);
-	print_row(true, comparison->wall_ns, "wall time", NULL);
+	print_row(comparison->unit_ns, comparison->totals, diff_quantity(comparison), NULL);
+	print_row(1, comparison->wall_ns, "wall time", NULL);
 	for (int direction = 1; direction >= -1; direction -= 2)
 		print_steps(differ, direction);
 	for (int direction = 1; direction >= -1; direction -= 2)
 		print_changes(differ, "Programs", comparison->programs, direction);
 	for (int direction = 1; direction >= -1; direction -= 2)
-		print_changes(differ, "Functions", comparison->functions, direction);
+		print_changes(differ, comparison->has_wakers ? "Wakers" : "Functions",
+			      comparison->functions, direction);
 
 	uint64_t noisy = 0;
 	array_each(change, comparison->functions)

@@ -183,10 +183,11 @@ static json_t *waits_json(const struct report *report)
 {
 	if (!report->waiting.profile)
 		return json_null();
-	return json_pack("{sI so so so}", "blocked_ns",
+	return json_pack("{sI so so so so}", "blocked_ns",
 			 NUMBER(microseconds_ns(report->waiting.profile->weight)), "total",
 			 counter(report, "waits.total"), "lost", counter(report, "waits.lost"),
-			 "top_paths", paths_json(report, report->hot_waits.paths));
+			 "top_paths", paths_json(report, report->hot_waits.paths), "causes",
+			 report_causes_json(report));
 }
 
 static json_t *branches_json(const struct report *report)

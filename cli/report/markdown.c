@@ -33,6 +33,11 @@ static void print_summary(const struct report *report)
 	char *title = code(redact_line(report->processes->redactor, report->profile->title));
 	OWNED(free) char *limit = report_limit(report, step_code);
 	printf("### %s\n\n", title);
+	// The title has this too, but a long one is shortened.
+	OWNED(free) char *narrowing = selection_describe(&report->selection);
+	OWNED(free) char *quoted = narrowing ? markdown_code(narrowing) : NULL;
+	if (quoted)
+		printf("Only %s.\n\n", quoted);
 	if (limit)
 		printf("**%s**\n\n", limit);
 	OWNED(free) char *cores = report_cores(report);
@@ -174,6 +179,7 @@ void report_print_markdown(const struct report *report)
 	print_summary(report);
 	if (report->workload != WORKLOAD_BUILD)
 		report_print_threads_markdown(report);
+	report_print_waits_markdown(report);
 	print_failures(report);
 	print_races(report);
 	if (build_has_graph(report->build))
@@ -183,7 +189,15 @@ void report_print_markdown(const struct report *report)
 		print_critical_path(report);
 	if (report->findings.count)
 		print_programs(report);
-	print_functions(report, "Top functions", report->hot.functions);
+	const struct metric *metric = &report->profile->metric;
+	OWNED(free) char *note = report_scheduler_note(report);
+	OWNED(free)
+	char *heading = string_format("%s%s%s",
+				      metric->is_sampled   ? "Top functions"
+				      : metric->has_wakers ? "Functions that ended waits"
+							   : "Functions that waited",
+				      note ? "; " : "", note ?: "");
+	print_functions(report, heading, report->hot.working);
 	print_functions(report, "Top interpreted and generated functions", report->hot.scripts);
 	report->processes->redactor = NULL;
 }

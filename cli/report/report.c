@@ -16,6 +16,7 @@ enum style {
 
 static void report_deinit(struct report *report)
 {
+	wait_findings_deinit(&report->causes);
 	thread_table_deinit(&report->threads);
 	build_destroy(report->build);
 	array_each(scale, report->scales)
@@ -39,13 +40,16 @@ static void report_deinit(struct report *report)
 	reader_close(report->reader);
 }
 
-static struct ember_error *load_waits(struct report *report)
+static struct ember_error *load_waits(struct report *report, enum style style)
 {
-	TRY(waiting_load(report->reader, &report->selection, report->findings.path,
-			 &report->waiting));
+	TRY(waiting_load(report->reader, &report->selection, WAITS_SOURCE_NAME,
+			 report->findings.path, &report->waiting));
 	if (!report->waiting.profile)
 		return NULL;
-	thread_table_add_waits(&report->threads, report->waiting.profile);
+	TRY(wait_findings_load(report->reader, &report->selection, report->waiting.profile,
+			       &report->threads, &report->causes));
+	if (style != STYLE_JSON)
+		return NULL;
 	struct selection busy = report->selection;
 	busy.metric = WAITS_SOURCE_NAME;
 	busy.thread = busy.thread ?: "busy";
@@ -94,8 +98,9 @@ static struct ember_error *run(struct report *report, enum style style)
 			  &report->build));
 	report->workload =
 		build_has_graph(report->build) ? WORKLOAD_BUILD : workload_of(report->processes);
-	report->selection.by_thread = true;
-	TRY(selection_load_profile(&report->selection, report->reader, &report->profile));
+	struct selection by_thread = report->selection;
+	by_thread.by_thread = true;
+	TRY(selection_load_profile(&by_thread, report->reader, &report->profile));
 	TRY(core_use_find(report->reader, &report->selection, report->rows, &report->cores));
 	struct sample_filter filter = selection_filter(&report->selection);
 	TRY(hot_branches_find(report->reader, report->profile, &filter, &report->branches,
@@ -107,8 +112,9 @@ static struct ember_error *run(struct report *report, enum style style)
 	report->hot = hot_spots_find(report->calls);
 
 	TRY(thread_table_load(report->reader, &report->selection, &report->threads));
-	TRY(load_waits(report));
+	TRY(load_waits(report, style));
 	thread_table_group(&report->threads, report->processes, report->profile);
+	wait_findings_rank(&report->causes, &report->threads);
 
 	if (style == STYLE_JSON) {
 		report_print_json(report);

@@ -8,7 +8,7 @@
 #include "analysis/hot_spots.h"
 #include "analysis/memory_use.h"
 #include "analysis/probe_totals.h"
-#include "analysis/threads/wait_causes.h"
+#include "analysis/threads/wait_findings.h"
 #include "analysis/waiting.h"
 #include "analysis/workload.h"
 #include "base/array.h"
@@ -38,7 +38,8 @@ struct report {
 	struct probe_total_array probes;
 
 	struct waiting waiting;
-	// The waits without those of idle threads, which would fill every row.
+	struct wait_findings causes;
+	// The waits of `--thread busy`, for the JSON's call paths.
 	struct profile *busy_waits;
 	struct call_tree *busy_calls;
 	struct hot_spots hot_waits;
@@ -50,6 +51,7 @@ struct report {
 // An object with the members that describe the build.
 json_t *report_build_json(const struct report *report);
 json_t *report_threads_json(const struct report *report);
+json_t *report_causes_json(const struct report *report);
 
 void report_print_limit(const struct report *report);
 void report_print_build(const struct report *report);
@@ -59,6 +61,7 @@ void report_print_threads_markdown(const struct report *report);
 void report_print_processes(const struct report *report);
 void report_print_samples(const struct report *report);
 void report_print_waits(const struct report *report);
+void report_print_waits_markdown(const struct report *report);
 void report_print_probes(const struct report *report);
 void report_print_json(const struct report *report);
 void report_print_markdown(const struct report *report);
@@ -78,6 +81,9 @@ char *report_predictions(const struct build *build);
 char *report_peak(const struct report *report);
 // Such as "1.8 of 2": the cores in use, and those available.
 char *report_cores(const struct report *report);
+
+// Says what the list of functions leaves out, or is NULL. The caller frees it.
+char *report_scheduler_note(const struct report *report);
 
 // Advice on recording a daemon too, which the caller frees, or NULL.
 char *report_hint(const struct report *report);

@@ -1,4 +1,4 @@
-// Where the time went, by the samples and the waits.
+// Where the time went, by the rows of the chosen metric.
 #include <inttypes.h>
 
 #include "base/memory.h"
@@ -78,50 +78,49 @@ static void print_branches(const struct report *report)
 	}
 }
 
+static void print_waiting_functions(const struct report *report)
+{
+	display_heading(report->profile->metric.has_wakers
+				? "Time blocked, by the function that ended it"
+				: "Time blocked, by the function that waited");
+	for (size_t i = 0; i < SHOWN(report, report->hot.working); i++) {
+		const struct hot_function *function = &report->hot.working.items[i];
+		OWNED(free) char *text = label_text(function->label);
+		OWNED(free)
+		char *name = display_function(text, display_room(SHARES_WIDTH + 2, FUNCTION_WIDTH));
+		display_row("%7s %9s  %-*s  %s", share(report, function->self).text,
+			    display_duration(microseconds_ns(function->self)).text,
+			    display_field(name, 40), name, function->label->object);
+	}
+}
+
+char *report_scheduler_note(const struct report *report)
+{
+	return report->hot.in_scheduler
+		       ? string_format("%s in the scheduler is not listed",
+				       share(report, report->hot.in_scheduler).text)
+		       : NULL;
+}
+
 void report_print_samples(const struct report *report)
 {
 	if (!report->profile->samples)
 		return;
-	// Every wait ends in the scheduler, so only its paths say anything.
-	if (report->profile->metric.is_sampled) {
-		display_heading("Top functions (self, then with callees); %s is in the kernel",
-				share(report, report->hot.in_kernel).text);
-		print_functions(report, report->hot.functions);
+	if (!report->profile->metric.is_sampled) {
+		print_waiting_functions(report);
+		return;
 	}
+	OWNED(free) char *note = report_scheduler_note(report);
+	display_heading("Top functions (self, then with callees); %s is in the kernel%s%s",
+			share(report, report->hot.in_kernel).text, note ? ", and " : "",
+			note ?: "");
+	print_functions(report, report->hot.working);
 	if (report->hot.scripts.count) {
 		display_heading(
 			"Top interpreted and generated functions (with the native code that they call, then with all callees)");
 		print_functions(report, report->hot.scripts);
 	}
-	if (report->profile->metric.is_sampled)
-		print_paths(report);
+	print_paths(report);
 	if (report->branches.count)
 		print_branches(report);
-}
-
-void report_print_waits(const struct report *report)
-{
-	const struct profile *waits = report->waiting.profile;
-	if (!waits)
-		return;
-	uint64_t complete = profile_count(waits, STACK_COMPLETE),
-		 incomplete = profile_count(waits, STACK_INCOMPLETE);
-	display_heading("Blocked: %s, with %s of stacks complete; %s of it in --thread %s",
-			display_duration(microseconds_ns(waits->weight)).text,
-			display_percent((double)complete, (double)(complete + incomplete)).text,
-			display_duration(microseconds_ns(report->busy_waits->weight)).text,
-			report->selection.thread ?: "busy");
-	for (size_t i = 0; i < SHOWN(report, report->hot_waits.paths); i++) {
-		const struct hot_path *path = &report->hot_waits.paths.items[i];
-		OWNED(free) char *line = describe_path(path);
-		display_row("%9s  %s", display_duration(microseconds_ns(path->samples)).text, line);
-	}
-	array_each(frame, waits->frames) {
-		if (frame->lines.count &&
-		    strcmp(frame->lines.items->function, "runtime.mcall") == 0) {
-			display_line(
-				"  These are waits of threads. A goroutine that Go has parked holds none, and is not seen.");
-			break;
-		}
-	}
 }

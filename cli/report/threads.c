@@ -43,9 +43,7 @@ static char *describe_waits(const struct thread_times *times)
 	struct thread_times left = *times;
 	left.waited_ns[WAITED_UNKNOWN] = 0;
 	for (size_t shown = 0; shown < SHOWN_KINDS; shown++) {
-		enum wait_kind most = WAITED_UNKNOWN;
-		for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
-			most = left.waited_ns[kind] > left.waited_ns[most] ? kind : most;
+		enum wait_kind most = wait_kind_longest(left.waited_ns);
 		double share = (double)left.waited_ns[most] / (double)(times->blocked_ns ?: 1);
 		if (share >= NOTABLE_SHARE)
 			string_append(&text, "%s%s %d%%", shown ? ", " : "",
@@ -142,7 +140,7 @@ void report_print_threads(const struct report *report)
 		CLEANUP(cells_deinit) struct cells cells = cells_of(report, &groups[i]);
 		label_width = (int)clamp((int64_t)display_length(cells.label) + 2, label_width, 99);
 		waits_width = (int)clamp((int64_t)strlen(cells.waits), waits_width, 99);
-		has_functions |= !!groups[i].hottest;
+		has_functions |= !!groups[i].hottest.function;
 	}
 
 	int quota_width = report->findings.throttled_ns ? 10 : 0;
@@ -153,9 +151,9 @@ void report_print_threads(const struct report *report)
 	for (size_t i = 0; i < count; i++) {
 		CLEANUP(cells_deinit) struct cells cells = cells_of(report, &groups[i]);
 		OWNED(free)
-		char *hottest = display_function(groups[i].hottest ?: "", FUNCTION_WIDTH);
-		if (groups[i].hottest)
-			string_append(&hottest, " %d%%", whole_percent(groups[i].hottest_share));
+		char *hottest = display_function(groups[i].hottest.function ?: "", FUNCTION_WIDTH);
+		if (groups[i].hottest.function)
+			string_append(&hottest, " %d%%", whole_percent(groups[i].hottest.share));
 		display_row("  %-*s %9s %9s%*s %9s  %-*s%s",
 			    display_field(cells.label, label_width - 2), cells.label,
 			    cells.cpu.text, cells.runnable.text, quota_width,
@@ -183,7 +181,8 @@ void report_print_threads_markdown(const struct report *report)
 		CLEANUP(cells_deinit) struct cells cells = cells_of(report, group);
 		OWNED(free) char *label = markdown_code(cells.label);
 		OWNED(free)
-		char *hottest = group->hottest ? markdown_function(group->hottest) : NULL;
+		char *hottest =
+			group->hottest.function ? markdown_function(group->hottest.function) : NULL;
 		printf("| %s | %s | %s |", label, cells.cpu.text, cells.runnable.text);
 		if (has_quota)
 			printf(" %s |", cells.throttled.text);
@@ -220,8 +219,8 @@ json_t *report_threads_json(const struct report *report)
 					NUMBER(group->times.runnable_ns), "throttled_ns",
 					NUMBER(group->times.throttled_ns), "blocked_ns",
 					NUMBER(group->times.blocked_ns), "reasons", reasons,
-					"hottest_function", json_text(group->hottest), "is_idle",
-					group->is_idle, "tids", tids));
+					"hottest_function", json_text(group->hottest.function),
+					"is_idle", group->is_idle, "tids", tids));
 	}
 	return list;
 }

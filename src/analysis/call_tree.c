@@ -31,19 +31,26 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, struct label l
 	return node;
 }
 
-enum label_kind label_kind_of(const struct profile_object *object, size_t inline_depth)
+enum label_kind label_kind_of(const struct profile *profile, const struct profile_frame *frame,
+			      size_t inline_depth)
 {
 	static const enum label_kind kinds[] = {
-		[CODE_USER] = LABEL_USER, [CODE_KERNEL] = LABEL_KERNEL, [CODE_JIT] = LABEL_JIT
+		[CODE_USER] = LABEL_USER,
+		[CODE_KERNEL] = LABEL_KERNEL,
+		[CODE_JIT] = LABEL_JIT,
+		[CODE_MARK] = LABEL_MARK,
 	};
-	return inline_depth ? LABEL_INLINED : kinds[object->kind];
+	return inline_depth || frame->is_inlined
+		       ? LABEL_INLINED
+		       : kinds[profile->objects.items[frame->object].kind];
 }
 
 static uint32_t add_frame(struct builder *builder, uint32_t node, const struct profile_frame *frame)
 {
 	const struct profile_object *object = &builder->profile->objects.items[frame->object];
 	array_each(line, frame->lines) {
-		enum label_kind kind = label_kind_of(object, (size_t)(line - frame->lines.items));
+		enum label_kind kind =
+			label_kind_of(builder->profile, frame, (size_t)(line - frame->lines.items));
 		node = call_tree_child(builder->tree, node,
 				       (struct label){ line->function, object->name, kind });
 		builder->tree->nodes.items[node].line =
@@ -119,6 +126,7 @@ struct call_tree *call_tree_create(const struct profile *profile)
 {
 	struct call_tree *tree = call_tree_create_empty();
 	struct builder builder = { .profile = profile, .tree = tree };
+	tree->is_of_waits = !profile->metric.is_sampled;
 	OWNED_ARRAY ARRAY(const struct profile_entry *) order = { 0 };
 	map_each(entry, profile->entries) {
 		array_push(&order, entry);

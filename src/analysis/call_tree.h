@@ -12,6 +12,7 @@ enum label_kind {
 	LABEL_ALL,
 	LABEL_PROGRAM,
 	LABEL_INCOMPLETE, // stands for the frames that a walk did not reach; its name is the reason
+	LABEL_MARK, // the "--" between a wait and its waker, or what that waker was
 	LABEL_USER,
 	LABEL_INLINED,
 	LABEL_KERNEL,
@@ -40,6 +41,7 @@ struct call_tree {
 	struct call_node_array nodes; // the first is the root
 	MAP(struct call_edge) edges;
 	ARRAY(uint32_t) entry_nodes; // where each entry of the profile ends
+	bool is_of_waits;
 };
 
 // To build a tree without a profile: create it empty, add nodes and set their `self`, and call
@@ -63,7 +65,8 @@ static inline const struct label *call_tree_label(const struct call_tree *tree, 
 }
 
 // The kind of a frame's line, where 0 is the function itself.
-enum label_kind label_kind_of(const struct profile_object *object, size_t inline_depth);
+enum label_kind label_kind_of(const struct profile *profile, const struct profile_frame *frame,
+			      size_t inline_depth);
 
 // The label as printable text, which the caller frees.
 char *label_text(const struct label *label);

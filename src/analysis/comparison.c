@@ -4,6 +4,7 @@
 
 #include "analysis/hot_spots.h"
 #include "analysis/labels.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
 
@@ -220,6 +221,8 @@ struct ember_error *comparison_create(const struct selection selections[SIDE_COU
 	struct comparer comparer = { .comparison = comparison };
 	comparison->event = new->counts_samples ? NULL : pooled(&comparer, new->label);
 	comparison->have_samples = old->source.id && new->source.id;
+	comparison->unit_ns = new->counts_samples ? 1 : new->is_sampled ? 0 : MICROSECOND;
+	comparison->has_wakers = new->has_wakers;
 	comparison->tree = call_tree_create_empty();
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct profile *profile = profiles[side];

@@ -24,6 +24,8 @@ DEFINE_ARRAY(change_array, struct change);
 
 struct comparison {
 	const char *event; // NULL for CPU time
+	int64_t unit_ns; // how long an amount of 1 is, or 0 if amounts are not times
+	bool has_wakers; // a function's amount is then of the waits that it ended
 	const char *titles[SIDE_COUNT];
 	const char *endings[SIDE_COUNT]; // of the command, or NULL without one
 	uint64_t totals[SIDE_COUNT], wall_ns[SIDE_COUNT];

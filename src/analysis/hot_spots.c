@@ -1,5 +1,7 @@
 #include "analysis/hot_spots.h"
 
+#include "analysis/threads/call_site.h"
+#include "analysis/waker_stacks.h"
 #include "base/memory.h"
 
 static bool is_function(const struct label *label)
@@ -65,25 +67,97 @@ static uint32_t script_function(const struct call_tree *tree, uint32_t node)
 	return node;
 }
 
+// The "--" at or above a node, or 0.
+static uint32_t find_separator(const struct call_tree *tree, uint32_t node)
+{
+	// A stack with a waker ends in a mark, so others need no search.
+	if (call_tree_label(tree, node)->kind != LABEL_MARK)
+		return 0;
+	do
+		node = tree->nodes.items[node].parent;
+	while (node && (call_tree_label(tree, node)->kind != LABEL_MARK ||
+			strcmp(call_tree_label(tree, node)->name, WAKER_SEPARATOR) != 0));
+	return node;
+}
+
 struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
 {
 	struct hot_path_key key = { 0 };
-	node = skip_kernel_details(tree, node, &key.calls[0]);
+	uint32_t separator = find_separator(tree, node);
+	node = skip_kernel_details(tree, separator ? tree->nodes.items[separator].parent : node,
+				   &key.calls[0]);
 	// Past the innermost native function, show the script's functions rather than the
-	// interpreter's.
-	bool has_script = script_function(tree, node);
+	// interpreter's. But without the one that takes the GIL, its waits would look like the
+	// script's own.
+	bool has_script = script_function(tree, node), may_take_gil = tree->is_of_waits;
 	for (unsigned first = !!key.calls[0], depth = first; node;
 	     node = tree->nodes.items[node].parent) {
 		key.program = call_tree_label(tree, node);
-		if (depth < HOT_PATH_DEPTH && is_function(key.program) &&
-		    (!has_script || depth == first || key.program->kind == LABEL_JIT))
+		bool takes_gil = may_take_gil && function_takes_gil(key.program->name);
+		may_take_gil &= !takes_gil && key.program->kind != LABEL_JIT;
+		if (depth < HOT_PATH_DEPTH &&
+		    (takes_gil || (is_function(key.program) && (!has_script || depth == first ||
+								key.program->kind == LABEL_JIT))))
 			key.calls[depth++] = key.program;
 	}
 	return key;
 }
 
+// The node that a wait counts towards. A waker that is no thread has only the mark at the end.
+static uint32_t site_of_wait(const struct call_tree *tree, uint32_t end, struct site_finder *finder)
+{
+	uint32_t separator = find_separator(tree, end);
+	OWNED_ARRAY struct u32_array nodes = { 0 };
+	bool has_user_frames = false;
+	for (uint32_t node = end; node != separator; node = tree->nodes.items[node].parent) {
+		const struct label *label = call_tree_label(tree, node);
+		if (is_function(label) || label->kind == LABEL_INLINED)
+			array_push(&nodes, node);
+		has_user_frames |= is_function(label) && label->kind != LABEL_KERNEL;
+	}
+	if (!nodes.count || (separator && !has_user_frames))
+		return end;
+	for (size_t i = 0; separator && i < nodes.count / 2; i++)
+		SWAP(nodes.items[i], nodes.items[nodes.count - 1 - i]);
+
+	// An inlined call is of the same kind as the function that it is in, which follows it.
+	array_resize(&finder->calls, nodes.count);
+	uint64_t kind = LABEL_USER;
+	for (size_t i = nodes.count; i-- > 0;) {
+		const struct profile_line *line = tree->nodes.items[nodes.items[i]].line;
+		struct label label = *call_tree_label(tree, nodes.items[i]);
+		label.kind = kind = label.kind == LABEL_INLINED ? kind : label.kind;
+		finder->calls.items[i] = (struct site_call){ label, line ? line->file : "" };
+	}
+	return nodes.items[site_of_calls(finder).position];
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// Says of each node whether it is under a switch or a wake-up. An interrupt that comes then is not.
+static bool *find_scheduling(const struct call_tree *tree)
+{
+	bool *is_scheduling = memory_zeroed(tree->nodes.count, sizeof(bool));
+	for (uint32_t node = 1; node < tree->nodes.count; node++) {
+		const struct label *label = call_tree_label(tree, node);
+		const char *name = label->name;
+		if (label->kind == LABEL_KERNEL && !starts_with(name, "asm_") &&
+		    !starts_with(name, "el1h_64_irq"))
+			is_scheduling[node] = is_scheduling[tree->nodes.items[node].parent] ||
+					      strcmp(name, "schedule") == 0 ||
+					      starts_with(name, "__schedule") ||
+					      starts_with(name, "finish_task_switch") ||
+					      starts_with(name, "try_to_wake_up") ||
+					      starts_with(name, "__wake_up");
+	}
+	return is_scheduling;
+}
+
 struct tally {
-	uint64_t self, total, in_script;
+	uint64_t self, total, in_script, in_scheduler;
 	uint32_t outermost; // the node that last added to the total
 };
 
@@ -111,6 +185,8 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 	OWNED(free) struct tally *tallies = memory_zeroed(tree->labels.count, sizeof(*tallies));
 	count_totals(tree, tallies);
 
+	OWNED(free) bool *is_scheduling = find_scheduling(tree);
+	CLEANUP(site_finder_deinit) struct site_finder finder = { 0 };
 	MAP(struct hot_path) paths = { 0 };
 	for (uint32_t node = 1; node < tree->nodes.count; node++) {
 		uint64_t self = tree->nodes.items[node].self;
@@ -119,8 +195,17 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 		struct hot_path path = { .key = hot_path_to(tree, node) };
 		path.samples = map_entry(&paths, path.key).samples + self;
 		map_put(&paths, path);
-		tallies[tree->nodes.items[enclosing_function(tree, node)].label].self += self;
-		tallies[tree->nodes.items[script_function(tree, node)].label].in_script += self;
+		uint32_t own = tree->is_of_waits ? site_of_wait(tree, node, &finder)
+						 : enclosing_function(tree, node);
+		struct tally *tally = &tallies[tree->nodes.items[own].label];
+		tally->self += self;
+		if (!tree->is_of_waits && is_scheduling[node]) {
+			tally->in_scheduler += self;
+			spots.in_scheduler += self;
+		}
+		uint32_t script = script_function(tree, tree->is_of_waits ? own : node);
+		if (!tree->is_of_waits || script == own)
+			tallies[tree->nodes.items[script].label].in_script += self;
 		spots.in_kernel += call_tree_label(tree, node)->kind == LABEL_KERNEL ? self : 0;
 	}
 	map_each(path, paths)
@@ -129,15 +214,19 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 
 	for (size_t i = 0; i < tree->labels.count; i++) {
 		const struct label *label = &tree->labels.items[i].key;
-		if (is_function(label))
-			array_push(&spots.functions, (struct hot_function){ label, tallies[i].self,
-									    tallies[i].total });
+		struct hot_function function = { label, tallies[i].self, tallies[i].total };
+		if (is_function(label) || (tree->is_of_waits && function.self))
+			array_push(&spots.functions, function);
+		function.self -= tallies[i].in_scheduler;
+		if (function.self && label->kind != LABEL_ALL)
+			array_push(&spots.working, function);
 		if (label->kind == LABEL_JIT && tallies[i].in_script)
 			array_push(&spots.scripts,
 				   (struct hot_function){ label, tallies[i].in_script,
 							  tallies[i].total });
 	}
 	array_sort(&spots.functions, hottest_function_first);
+	array_sort(&spots.working, hottest_function_first);
 	array_sort(&spots.scripts, hottest_function_first);
 	array_sort(&spots.paths, hottest_path_first);
 	return spots;
@@ -146,6 +235,7 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 void hot_spots_deinit(struct hot_spots *spots)
 {
 	array_free(&spots->functions);
+	array_free(&spots->working);
 	array_free(&spots->scripts);
 	array_free(&spots->paths);
 }

@@ -1,5 +1,6 @@
 // The functions and call paths that have the most samples. An inlined call counts
-// towards the function that it was inlined into.
+// towards the function that it was inlined into. Every wait ends in the scheduler, so it counts
+// towards its site instead (threads/call_site.h), or if it has a waker, towards that one's.
 #pragma once
 
 #include "analysis/call_tree.h"
@@ -25,11 +26,14 @@ DEFINE_ARRAY(hot_path_array, struct hot_path);
 // The lists have the hottest first, and their labels point into the tree.
 struct hot_spots {
 	struct hot_function_array functions;
+	// The same without the samples in the kernel's scheduler, which say only that threads were
+	// switched or woken.
+	struct hot_function_array working;
 	// Interpreted and JIT-compiled functions. The `self` of each includes the native code that
 	// it calls.
 	struct hot_function_array scripts;
 	struct hot_path_array paths;
-	uint64_t in_kernel;
+	uint64_t in_kernel, in_scheduler;
 };
 
 struct hot_spots hot_spots_find(const struct call_tree *tree);

@@ -19,7 +19,8 @@ static char *query_waits(const struct source *source, int64_t from_ns, int64_t t
 {
 	(void)source;
 	return string_format(
-		"SELECT program_id, stack_id, outcome_id, round(weight_ns * 1e-3 * (last - first) / duration_ns), 0, 0, thread_id, first, 0 "
+		"SELECT program_id, stack_id, outcome_id, round(weight_ns * 1e-3 * (last - first) / duration_ns), 0, 0, thread_id, first, 0, "
+		"last, still_open, reason, waker_kind, waker_thread_id, waker_program_id, waker_stack_id, waker_outcome_id "
 		"FROM (SELECT *, max(start_ns, %" PRId64
 		") AS first, min(start_ns + duration_ns, %" PRId64
 		") AS last FROM wait) WHERE first < last",
@@ -30,7 +31,7 @@ static char *query_waits(const struct source *source, int64_t from_ns, int64_t t
 static const struct {
 	char *(*query)(const struct source *source, int64_t from_ns, int64_t to_ns);
 	const char *label, *quantity, *unit;
-	bool counts_samples, is_sampled;
+	bool counts_samples, is_sampled, has_wakers;
 } kinds[SOURCE_KIND_COUNT] = {
 	[SOURCE_CLOCK] = { .query = query_samples,
 			   .quantity = "cpu",
@@ -42,6 +43,10 @@ static const struct {
 			   .label = "microseconds blocked",
 			   .quantity = "off_cpu",
 			   .unit = "microseconds" },
+	[SOURCE_WAKERS] = { .query = query_waits,
+			    .label = "microseconds blocked",
+			    .unit = "microseconds",
+			    .has_wakers = true },
 };
 
 static struct metric metric_of(const struct source *source)
@@ -50,7 +55,8 @@ static struct metric metric_of(const struct source *source)
 	struct metric metric = { .source = *source,
 				 .unit = kind->unit,
 				 .counts_samples = kind->counts_samples,
-				 .is_sampled = kind->is_sampled };
+				 .is_sampled = kind->is_sampled,
+				 .has_wakers = kind->has_wakers };
 	snprintf(metric.label, sizeof(metric.label), "%s", kind->label ?: source->name);
 	snprintf(metric.quantity, sizeof(metric.quantity), "%s", kind->quantity ?: source->name);
 	return metric;
@@ -106,11 +112,15 @@ static bool is_spelt(const char *name, const char *spelling)
 
 bool metric_names_waits(const char *name)
 {
-	return is_spelt(name, WAITS_SOURCE_NAME);
+	return is_spelt(name, WAITS_SOURCE_NAME) || is_spelt(name, WAKERS_SOURCE_NAME);
 }
 
 static struct ember_error *no_such_metric(const struct reader *reader, const char *name)
 {
+	if (metric_names_waits(name) && metric_find_source(reader, WAITS_SOURCE_NAME))
+		return error_new(
+			ENODATA,
+			"this recording has waits but not their wakers; use --metric off-cpu, or record again");
 	if (metric_names_waits(name))
 		return error_new(ENODATA,
 				 "this recording has no waits; make one with record --off-cpu");

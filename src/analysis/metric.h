@@ -15,6 +15,7 @@ struct metric {
 	const char *unit; // of the weights: "nanoseconds", "microseconds" or "count"
 	bool counts_samples; // each has the same weight, so trees count them and not their weights
 	bool is_sampled; // if not, the rows are waits, whose stacks all end in the scheduler
+	bool has_wakers; // each stack goes on into that of its waker (waker_stacks.h)
 };
 
 // Takes the name of a source, "cpu", or NULL for the first event.
@@ -24,7 +25,7 @@ struct ember_error *metric_choose(const struct reader *reader, const char *name,
 // The source that `name` means, without the need for an error. Returns NULL if there is none.
 const struct source *metric_find_source(const struct reader *reader, const char *name);
 
-// Whether `name`, which may be NULL, asks for waits.
+// Whether `name`, which may be NULL, asks for waits, with their wakers or without.
 bool metric_names_waits(const char *name);
 
 enum sample_column {
@@ -37,6 +38,15 @@ enum sample_column {
 	SAMPLE_THREAD,
 	SAMPLE_TIME,
 	SAMPLE_CPU,
+	// Only a row of waits has the rest.
+	WAIT_COLUMN_END,
+	WAIT_COLUMN_IS_OPEN,
+	WAIT_COLUMN_REASON,
+	WAIT_COLUMN_WAKER_KIND,
+	WAIT_COLUMN_WAKER_THREAD,
+	WAIT_COLUMN_WAKER_PROGRAM,
+	WAIT_COLUMN_WAKER_STACK,
+	WAIT_COLUMN_WAKER_OUTCOME,
 };
 
 // The query for a metric's rows, which ends with a condition that more can be added to. A row that

@@ -1,5 +1,8 @@
 #include "analysis/profile.h"
 
+#include <errno.h>
+
+#include "analysis/waker_stacks.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
 
@@ -13,6 +16,7 @@ struct loader {
 	const struct sample_filter *filter;
 	ARRAY(uint16_t) stack_depths;
 	ARRAY(int64_t) thread_processes;
+	bool has_too_many_wakers;
 };
 
 static const char *column_text(struct profile *profile, sqlite3_stmt *row, int column)
@@ -141,13 +145,20 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	struct profile *profile = loader->profile;
 	int64_t program = row_number(row, SAMPLE_PROGRAM), stack = row_number(row, SAMPLE_STACK),
 		outcome = row_number(row, SAMPLE_OUTCOME);
-	if (!IS_INDEX(program, profile->strings) || !IS_INDEX(stack, profile->stacks) || !outcome ||
-	    !IS_INDEX(outcome, profile->outcomes))
+	if (!IS_INDEX(program, profile->strings) || (uint64_t)stack >= profile->recorded_stacks ||
+	    !outcome || !IS_INDEX(outcome, profile->outcomes))
 		return false;
 	if (!is_kept(loader, row, profile->strings.items[program]))
 		return true;
 
 	struct profile_key key = { (uint32_t)program, (uint32_t)stack, (uint32_t)outcome };
+	if (profile->metric.has_wakers) {
+		struct waker_key waker;
+		if (!waker_of_row(profile, row, &waker))
+			return false;
+		key.stack = waker_stack_add(profile, key.stack, waker);
+		loader->has_too_many_wakers |= !key.stack;
+	}
 	struct profile_entry *entry = map_obtain(&profile->entries, key);
 	uint64_t weight = (uint64_t)row_number(row, SAMPLE_WEIGHT);
 	entry->samples++;
@@ -214,7 +225,14 @@ static struct ember_error *load_rows(struct reader *reader, struct loader *loade
 		TRY(reader_each(reader, "SELECT id, process_id FROM thread ORDER BY id",
 				load_thread, loader));
 	OWNED(free) char *query = profile_query(profile, loader->filter);
-	return reader_each(reader, query, load_sample, loader);
+	profile->recorded_stacks = profile->stacks.count;
+	TRY(reader_each(reader, query, load_sample, loader));
+	if (loader->has_too_many_wakers)
+		return error_new(
+			E2BIG,
+			"the wakers' stacks have over %d frames in all; narrow them with --thread, --from or --to",
+			WAKER_NODE_LIMIT);
+	return NULL;
 }
 
 struct ember_error *profile_load(struct reader *reader, const struct sample_filter *filter,
@@ -261,6 +279,7 @@ void profile_destroy(struct profile *profile)
 	array_free(&profile->outcomes);
 	map_free(&profile->entries);
 	map_free(&profile->thread_shares);
+	waker_stacks_destroy(profile->waker_stacks);
 	text_pool_destroy(profile->texts);
 	free(profile);
 }

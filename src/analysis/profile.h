@@ -11,6 +11,7 @@ enum code_kind {
 	CODE_USER,
 	CODE_KERNEL,
 	CODE_JIT, // or interpreted
+	CODE_MARK, // not code: its frames are only names, such as the "--" before a waker
 };
 
 struct profile_object {
@@ -29,6 +30,9 @@ struct profile_frame {
 	uint32_t object;
 	uint64_t file_offset;
 	ARRAY(struct profile_line) lines; // the function itself, then each call inlined into it
+	// A frame in a waker's stack may stand for just one line of a recorded frame.
+	uint32_t split_from; // or 0
+	bool is_inlined;
 };
 
 struct profile_stack {
@@ -83,6 +87,8 @@ struct profile {
 	ARRAY(struct profile_outcome) outcomes;
 	MAP(struct profile_entry) entries;
 	MAP(struct thread_share) thread_shares;
+	size_t recorded_stacks; // any after that many are the wakers metric's own
+	struct waker_stacks *waker_stacks;
 
 	uint64_t samples, weight, in_kernel, recovered;
 	int64_t start_unix_ns, duration_ns;

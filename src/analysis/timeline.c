@@ -1,5 +1,6 @@
 #include "analysis/timeline.h"
 
+#include "analysis/waker_stacks.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
 
@@ -43,6 +44,12 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 				  loader->profile->strings.items[key.program], time))
 		return true;
 
+	if (loader->profile->metric.has_wakers) {
+		struct waker_key waker;
+		if (!waker_of_row(loader->profile, row, &waker))
+			return false;
+		key.stack = waker_stack_find(loader->profile, key.stack, waker);
+	}
 	ptrdiff_t entry = map_position(&loader->profile->entries, key);
 	struct timeline_sample sample = {
 		clamp(time, 0, ROW_NUMBER_LIMIT),
@@ -60,7 +67,7 @@ static bool load_call(void *context, sqlite3_stmt *row)
 	int64_t thread = row_number(row, 2), stack = row_number(row, 3),
 		start = clamp(row_number(row, 0), 0, ROW_NUMBER_LIMIT);
 	if ((uint64_t)thread >= timeline->threads.count ||
-	    (uint64_t)stack >= loader->profile->stacks.count)
+	    (uint64_t)stack >= loader->profile->recorded_stacks)
 		return false;
 	if (!selection_has_sample(loader->selection, timeline->threads.items[thread].process,
 				  row_text(row, 6), start))

@@ -1,12 +1,13 @@
 #include "analysis/waiting.h"
 
 struct ember_error *waiting_load(struct reader *reader, const struct selection *selection,
-				 struct path_step_array steps, struct waiting *ret)
+				 const char *metric, struct path_step_array steps,
+				 struct waiting *ret)
 {
-	if (!metric_find_source(reader, WAITS_SOURCE_NAME))
+	if (!metric_find_source(reader, metric))
 		return NULL;
 	struct selection of_waits = *selection;
-	of_waits.metric = WAITS_SOURCE_NAME;
+	of_waits.metric = metric;
 	TRY(selection_load_profile(&of_waits, reader, &ret->profile));
 	TRY(timeline_load(reader, &of_waits, ret->profile, &ret->timeline));
 	ret->tree = call_tree_create(ret->profile);

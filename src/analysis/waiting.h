@@ -13,7 +13,8 @@ struct waiting {
 	struct blockers blockers;
 };
 
-// The selection must have been applied.
+// The selection must have been applied. `metric` is one of waits.
 struct ember_error *waiting_load(struct reader *reader, const struct selection *selection,
-				 struct path_step_array steps, struct waiting *ret);
+				 const char *metric, struct path_step_array steps,
+				 struct waiting *ret);
 void waiting_deinit(struct waiting *waiting);

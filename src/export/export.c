@@ -40,8 +40,8 @@ struct ember_error *export_input_load(const char *path, struct selection *select
 {
 	ret->selection = selection;
 	TRY(recording_open(path, selection->period, &ret->reader));
-	if (ret->opens_on_waits)
-		TRY(metric_choose(ret->reader, WAITS_SOURCE_NAME, &(struct metric){ 0 }));
+	if (ret->first_waits)
+		TRY(metric_choose(ret->reader, ret->first_waits, &(struct metric){ 0 }));
 	if (depth >= EXPORT_PROCESSES || !selection_is_everything(selection) || selection->thread) {
 		TRY(process_tree_load(ret->reader, &ret->processes));
 		TRY(selection_apply(selection, ret->processes));

@@ -14,7 +14,8 @@ struct export_input {
 	struct profile *profile;
 	struct process_tree *processes; // from EXPORT_PROCESSES on
 	struct timeline *timeline; // for a format that shows time
-	bool opens_on_waits; // for the page, which has them beside the samples
+	// The page has waits beside the samples. It opens on them if this names their metric.
+	const char *first_waits;
 };
 
 enum format_trait {

@@ -92,10 +92,9 @@ static uint32_t function_row(struct tables *tables, const struct table_frame *fr
 static enum firefox_category frame_category(const struct table_frame *frame)
 {
 	static const enum firefox_category categories[] = {
-		[LABEL_INCOMPLETE] = CATEGORY_INCOMPLETE,
-		[LABEL_USER] = CATEGORY_USER,
-		[LABEL_KERNEL] = CATEGORY_KERNEL,
-		[LABEL_JIT] = CATEGORY_JIT,
+		[LABEL_INCOMPLETE] = CATEGORY_INCOMPLETE, [LABEL_USER] = CATEGORY_USER,
+		[LABEL_INLINED] = CATEGORY_USER, // in a waker's stack, where it stands alone
+		[LABEL_KERNEL] = CATEGORY_KERNEL,	  [LABEL_JIT] = CATEGORY_JIT,
 	};
 	return categories[(frame - frame->inline_depth)->kind];
 }

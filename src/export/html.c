@@ -70,7 +70,8 @@ static struct ember_error *put_data(const struct export_input *input, FILE *out)
 	OWNED(fclose) FILE *stream = memory_stream(&json, &size);
 	CLEANUP(findings_deinit) struct findings findings = findings_collect(input->selection);
 	CLEANUP(waiting_deinit) struct waiting waiting = { 0 };
-	TRY(waiting_load(input->reader, input->selection, findings.path, &waiting));
+	TRY(waiting_load(input->reader, input->selection, input->first_waits ?: WAITS_SOURCE_NAME,
+			 findings.path, &waiting));
 
 	fputc('{', stream);
 	page_write_tables(input, &findings, &waiting, stream);

@@ -120,6 +120,7 @@ static void write_labels(const struct call_tree *tree, FILE *out)
 		[LABEL_ALL] = "all",
 		[LABEL_PROGRAM] = "program",
 		[LABEL_INCOMPLETE] = "incomplete",
+		[LABEL_MARK] = "mark",
 		[LABEL_USER] = "user",
 		[LABEL_INLINED] = "inlined",
 		[LABEL_KERNEL] = "kernel",
@@ -206,7 +207,7 @@ void page_write_tables(const struct export_input *input, const struct findings *
 	if (waiting->profile) {
 		fputs("\"waits\":{", out);
 		write_stacks(waiting->profile, waiting->tree, waiting->timeline, out);
-		fprintf(out, "\"isFirst\":%s},", input->opens_on_waits ? "true" : "false");
+		fprintf(out, "\"isFirst\":%s},", input->first_waits ? "true" : "false");
 	}
 	write_calls(input->timeline, out);
 }

@@ -46,11 +46,9 @@ static uint32_t add_frame(struct builder *builder, uint32_t stack, uint32_t inde
 {
 	const struct profile_frame *frame = &builder->profile->frames.items[index];
 	if (!builder->first_frames[index]) {
-		const struct profile_object *object =
-			&builder->profile->objects.items[frame->object];
 		builder->first_frames[index] = (uint32_t)builder->table.frames.count;
 		for (uint32_t depth = 0; depth < frame->lines.count; depth++) {
-			struct table_frame added = { label_kind_of(object, depth),
+			struct table_frame added = { label_kind_of(builder->profile, frame, depth),
 						     frame->lines.items[depth], frame->object,
 						     depth, frame->file_offset };
 			array_push(&builder->table.frames, added);

@@ -31,6 +31,7 @@ struct graph {
 	const char *note, *key; // what is drawn, and what its colours mean
 	const struct comparison *comparison; // or NULL
 	const char *warning; // what the recording lacks, or NULL
+	bool is_of_waits; // so its amounts are microseconds
 };
 
 static void put_escaped(const char *printable, FILE *out)
@@ -58,7 +59,7 @@ static void put_colour(const struct label *label, FILE *out)
 		[LABEL_ALL] = { 220, 1, 10, 82 },	 [LABEL_PROGRAM] = { 255, 25, 45, 82 },
 		[LABEL_INCOMPLETE] = { 350, 1, 80, 72 }, [LABEL_USER] = { 16, 26, 92, 69 },
 		[LABEL_INLINED] = { 40, 14, 85, 82 },	 [LABEL_KERNEL] = { 192, 24, 58, 73 },
-		[LABEL_JIT] = { 105, 30, 45, 72 },
+		[LABEL_JIT] = { 105, 30, 45, 72 },	 [LABEL_MARK] = { 220, 1, 6, 74 },
 	};
 	uLong hash = crc32(0, (const Bytef *)label->name, (uInt)strlen(label->name));
 	__auto_type colour = &colours[label->kind];
@@ -74,14 +75,28 @@ static void put_change_colour(const uint64_t amounts[SIDE_COUNT], uint64_t width
 		96 - 32 * (share > 0 ? share : -share));
 }
 
+static void put_microseconds(uint64_t amount, FILE *out)
+{
+	if (amount >= 1000000)
+		fprintf(out, "%.2f s", (double)amount / 1e6);
+	else if (amount >= 1000)
+		fprintf(out, "%.1f ms", (double)amount / 1e3);
+	else
+		fprintf(out, "%" PRIu64 " µs", amount);
+}
+
 static void put_change(const struct graph *graph, const uint64_t amounts[SIDE_COUNT], FILE *out)
 {
-	if (graph->comparison->event)
-		fprintf(out, ": %" PRIu64 " before, %" PRIu64 " after", amounts[SIDE_OLD],
-			amounts[SIDE_NEW]);
-	else
-		fprintf(out, ": %.1f ms before, %.1f ms after", (double)amounts[SIDE_OLD] / 1e6,
-			(double)amounts[SIDE_NEW] / 1e6);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		fputs(side == SIDE_OLD ? ": " : ", ", out);
+		if (graph->is_of_waits)
+			put_microseconds(amounts[side], out);
+		else if (graph->comparison->event)
+			fprintf(out, "%" PRIu64, amounts[side]);
+		else
+			fprintf(out, "%.1f ms", (double)amounts[side] / 1e6);
+		fputs(side == SIDE_OLD ? " before" : " after", out);
+	}
 	if (amounts[SIDE_OLD])
 		fprintf(out, ", %+.1f%%", 100 * change_growth(amounts) / (double)amounts[SIDE_OLD]);
 }
@@ -133,6 +148,10 @@ static void put_frame(const struct graph *graph, uint32_t index, uint64_t start,
 		amounts[side] = graph->comparison->node_totals[side].items[index];
 	if (graph->comparison) {
 		put_change(graph, amounts, out);
+	} else if (graph->is_of_waits) {
+		fputs(": ", out);
+		put_microseconds(node->total, out);
+		fprintf(out, " blocked, %.2f%%", width);
 	} else {
 		fprintf(out, ": %" PRIu64 " ", node->total);
 		put_text(graph->unit, out);
@@ -180,9 +199,9 @@ static void put_header(const struct graph *graph, uint64_t smallest, FILE *out)
 	if (smallest > 1)
 		fprintf(out, " Frames that count under %" PRIu64 " are left out.", smallest);
 	fprintf(out, " %s",
-		graph->tree->nodes.items[0].total
-			? graph->key
-			: "There is nothing to draw: no CPU time was sampled.");
+		graph->tree->nodes.items[0].total ? graph->key
+		: graph->is_of_waits ? "There is nothing to draw: no thread was blocked."
+				     : "There is nothing to draw: no CPU time was sampled.");
 	fputs("</text>\n<text id=\"details\" y=\"66\"/>\n"
 	      "<text id=\"matched\" class=\"note\" x=\"100%\" y=\"44\" text-anchor=\"end\"/>\n"
 	      "<foreignObject x=\"74%\" y=\"6\" width=\"26%\" height=\"26\">"
@@ -211,7 +230,7 @@ static void put_graph(const struct graph *graph, FILE *out)
 	fprintf(out, "<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\" data-unit=\"",
 		HEADER_HEIGHT);
 	put_text(graph->unit, out);
-	fputs("\">\n", out);
+	fputs(graph->is_of_waits ? "\" data-microseconds=\"\">\n" : "\">\n", out);
 	uint64_t start = 0;
 	uint32_t node = 0;
 	do {
@@ -228,13 +247,17 @@ struct ember_error *export_svg(const struct export_input *input, FILE *out)
 	const struct profile *profile = input->profile;
 	OWNED(call_tree_destroy) struct call_tree *tree = call_tree_create(profile);
 	OWNED(free)
-	char *note = string_format("%" PRIu64 " samples over %.2f s; %" PRIu64 " incomplete.",
-				   profile->samples, (double)profile->duration_ns / 1e9,
-				   profile_count(profile, STACK_INCOMPLETE));
+	char *note = string_format(
+		"%" PRIu64 " %s over %.2f s; %" PRIu64 " incomplete.%s", profile->samples,
+		profile->metric.is_sampled ? "samples" : "waits",
+		(double)profile->duration_ns / 1e9, profile_count(profile, STACK_INCOMPLETE),
+		profile->metric.has_wakers
+			? " Below each -- is the waker, from its leaf to its root."
+			: "");
 	OWNED(free) char *warning = verdict_warning(input->reader);
 	put_graph(&(struct graph){ tree, profile->title, metric_measure_name(&profile->metric),
 				   note, "Orange is user code, yellow inlined, blue the kernel.",
-				   NULL, warning },
+				   NULL, warning, !profile->metric.is_sampled },
 		  out);
 	return NULL;
 }
@@ -249,6 +272,7 @@ void svg_write_comparison(const struct comparison *comparison, const char *warni
 		&(struct graph){
 			comparison->tree, title, comparison->event ?: "ns",
 			"Each stack is as wide as it is in the recording where it is wider.",
-			"Red has grown, and blue has shrunk.", comparison, warning },
+			"Red has grown, and blue has shrunk.", comparison, warning,
+			comparison->unit_ns > 1 },
 		out);
 }

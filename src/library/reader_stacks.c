@@ -26,7 +26,8 @@ static bool add_frame(void *context, sqlite3_stmt *row)
 {
 	static const enum ember_frame_kind kinds[] = { [CODE_USER] = EMBER_FRAME_NATIVE,
 						       [CODE_KERNEL] = EMBER_FRAME_KERNEL,
-						       [CODE_JIT] = EMBER_FRAME_JIT };
+						       [CODE_JIT] = EMBER_FRAME_JIT,
+						       [CODE_MARK] = EMBER_FRAME_MARK };
 	struct flattened *flat = context;
 	size_t id = flat->starts.count;
 	if (id == flat->profile->frames.count || row_number(row, 0) != (int64_t)id)
@@ -54,11 +55,36 @@ static bool add_frame(void *context, sqlite3_stmt *row)
 	return true;
 }
 
+// Adds the next frame if it is one of those that the wakers metric makes, which have no row.
+static bool add_waker_frame(struct flattened *flat)
+{
+	const struct profile *profile = flat->profile;
+	const struct profile_frame *frame = &profile->frames.items[flat->starts.count];
+	const struct profile_line *line = frame->lines.items;
+	struct ember_frame public = { .object = "", .kind = EMBER_FRAME_MARK };
+	if (frame->split_from) {
+		size_t depth = profile->frames.items[frame->split_from].lines.count - 1;
+		public = flat->frames.items[flat->starts.items[frame->split_from] + depth];
+	} else if (profile->objects.items[frame->object].kind != CODE_MARK) {
+		return false;
+	}
+	public.function = line->function;
+	public.source_file = *line->file ? line->file : NULL;
+	public.line = line->number;
+	public.is_inlined = frame->is_inlined;
+	public.is_named |= frame->is_inlined;
+	array_push(&flat->starts, flat->frames.count);
+	array_push(&flat->frames, public);
+	return true;
+}
+
 static struct ember_error *flatten(struct reader *recording, struct flattened *flat)
 {
 	array_push(&flat->starts, 0); // ids count from 1
 	TRY(reader_each(recording, "SELECT id, is_named, is_return FROM frames ORDER BY id",
 			add_frame, flat));
+	while (flat->starts.count < flat->profile->frames.count && add_waker_frame(flat))
+		;
 	if (flat->starts.count < flat->profile->frames.count)
 		return error_new(EBADMSG,
 				 "the recording is damaged: some of its frames are missing");
@@ -101,7 +127,7 @@ struct ember_error *ember_reader_each_stack(struct ember_reader *reader,
 			.unit = source->unit
 		};
 		// A profile weighs waits in microseconds.
-		if (source->kind == SOURCE_WAITS)
+		if (!profile->metric.is_sampled)
 			total.weight = (uint64_t)microseconds_ns(entry->weight);
 		if (!visit(context, &total))
 			break;

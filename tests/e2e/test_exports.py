@@ -330,6 +330,21 @@ def test_narrowed_exports_have_only_their_part(varied):
     ]
 
 
+def test_timelines_have_the_wakers(saved):
+    recording = saved("service", PROGRAMS / "service", "12", options=["--off-cpu"])
+    options = ["--metric", "wakers", "--thread", "worker-*"]
+    assert set(Perfetto(recording, *options).folded()) == set(
+        folded_without("jk", recording, *options)
+    )
+    # The profiler can mark an inlined call only if it comes after its function.
+    expected = Counter()
+    for stack, weight in recording.stacks(*options, inlined=True).items():
+        waiter, waker = stack.split(";--;")
+        expected[f"{waiter};--;{waker.replace('_[i]', '')}"] += weight
+    with Firefox(recording, *options).loaded() as profile:
+        assert profile.folded() == expected
+
+
 def test_another_event_is_weighed(saved):
     recording = saved(
         "faults", "sh", "-c", "ls /usr/bin | sort", options=["-e", "page-faults", "-c", "7"]

@@ -46,7 +46,7 @@ def folded(stacks, measure="count"):
     for stack in stacks:
         names = [
             frame["function"]
-            + ("_[i]" if frame["is_inlined"] else ["", "_[k]", "_[j]"][frame["kind"]])
+            + ("_[i]" if frame["is_inlined"] else ["", "_[k]", "_[j]", ""][frame["kind"]])
             for frame in stack["frames"]
         ]
         if stack["outcome"] not in ("complete", "kernel_only"):
@@ -98,6 +98,7 @@ def test_overview(program, recording):
         ["cpu-clock", "nanoseconds"],
         ["page-faults", "count"],
         ["off-cpu", "nanoseconds"],
+        ["wakers", "nanoseconds"],
     ]
     assert result["source"][0]["frequency"] == 999
 
@@ -182,7 +183,12 @@ def test_selection(program, recording, kind):
 
 
 @pytest.mark.parametrize(
-    "metric, unit, scale", [("page-faults", "count", 1), ("off-cpu", "nanoseconds", 1000)]
+    "metric, unit, scale",
+    [
+        ("page-faults", "count", 1),
+        ("off-cpu", "nanoseconds", 1000),
+        ("wakers", "nanoseconds", 1000),
+    ],
 )
 def test_metric(program, recording, metric, unit, scale):
     stacks = shown(program, recording.path, f"metric={metric}", "select")["stack"]
@@ -216,6 +222,7 @@ def test_the_walk_can_be_stopped(program, recording):
     "word, code, text",
     [
         ("program=none", errno.ENOENT, "no process matches"),
+        ("thread=none", errno.ENOENT, "no thread matches"),
         ("process=9999", errno.ENOENT, "#9999"),
         ("from=-1", errno.ERANGE, "negative"),
         (f"from={10**15}", errno.ERANGE, "past the end"),

@@ -132,7 +132,7 @@ def test_threads_can_be_chosen(chain):
         chain.stacks(*OFF, *more).where(";echo;").total() for more in ([], ["--thread", "busy"])
     )
     assert idle - busy == pytest.approx(400_000, rel=0.2)
-    assert "microseconds blocked" in emberline("diff", chain.path, chain.path, *OFF).stdout
+    assert "time blocked" in emberline("diff", chain.path, chain.path, *OFF).stdout
 
 
 def test_a_time_range_cuts_waits(chain):

@@ -316,6 +316,19 @@ def test_waits_are_a_second_metric(show, saved):
     assert "waits" in show(recording, "--metric", "off-cpu").text("#selected")
 
 
+def test_wakers_can_take_the_place_of_waits(show, saved):
+    recording = saved("service", PROGRAMS / "service", "12", options=["--off-cpu"])
+    options = ["--metric", "wakers", "--thread", "worker-*"]
+    page = show(recording, *options)
+    stacks = recording.stacks(*options)
+    assert page.box("all")["total"] == stacks.total()
+    totals = {name: total for name, _, total in page.functions()}
+    assert totals["compact"] == stacks.where(";--;.*;compact;").total() > 0
+    assert not [name for name in totals if "schedule" in name]
+    assert " s blocked" in page.text("#selected")
+    assert page.text("#title").startswith("thread 'worker-*', of: ")
+
+
 def test_other_events_are_weighed(show, saved):
     recording = saved(
         "faults", "sh", "-c", "for i in 1 2 3 4 5; do ls; done", options=["-e", "page-faults"]

@@ -119,6 +119,8 @@ FUZZ_TARGET
 		{ command_report, { "--tree" } },
 		{ command_report, { "--subtree", "1", "--from", "10ms" } },
 		{ command_export, { "-f", "folded", "--metric", "off-cpu" } },
+		{ command_export, { "-f", "firefox", "--metric", "wakers" } },
+		{ command_report, { "--metric", "wakers" } },
 		{ command_export, { "-f", "svg" } },
 		{ command_export, { "-f", "pprof" } },
 		{ command_export, { "-f", "html" } },

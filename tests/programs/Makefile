@@ -35,7 +35,7 @@ PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awk
 	generator hang waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
-	go-cgo-lld hostile picky_uprobes.so own-state
+	go-cgo-lld hostile service picky_uprobes.so own-state
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
 portable: $(addprefix $(OUT)/,$(PORTABLE))
@@ -101,6 +101,9 @@ $(OUT)/hang: ../workloads/hang.c
 	$(GCC) $(FLAGS) ../workloads/hang.c -o $@
 $(OUT)/waits: ../workloads/waits.c
 	$(GCC) $(FLAGS) ../workloads/waits.c -o $@
+
+$(OUT)/service: ../workloads/service.c
+	$(GCC) $(FLAGS) ../workloads/service.c -o $@
 
 $(OUT)/hostile: ../workloads/hostile.c
 	$(GCC) $(FLAGS) ../workloads/hostile.c -o $@

@@ -2,7 +2,7 @@
 
 import { frameColour } from "viewer/colours.js";
 import { showTip, Surface } from "viewer/dom.js";
-import { count, fitMethod, percent } from "viewer/format.js";
+import { amount, count, duration, fitMethod, percent } from "viewer/format.js";
 /** @import { Box, Stacks } from "viewer/stacks.js" */
 
 const ROW = 18;
@@ -64,14 +64,13 @@ export class Flame {
     const kind = this.stacks.kind(box.node);
     const object = labels.object[nodes.label[box.node]];
     const file = files[nodes.file[box.node]];
-    const unit = summary.isClock ? "samples" : summary.event;
-    const self = box.self > 0 ? `; ${count(box.self)} in itself` : "";
+    const self = box.self > 0 ? `; ${summary.isOffCpu ? duration(1000 * box.self) : count(box.self)} in itself` : "";
     return [
       this.name(box),
       kind === "incomplete" ? "The walk of these stacks did not reach their root." : "",
       object && `${kind === "inlined" ? "inlined in " : ""}${object}`,
       file && `${file}:${nodes.line[box.node]}, most often in the whole recording`,
-      `${count(box.total)} ${unit}, ${percent(box.total, this.stacks.total[0])}${self}`,
+      `${amount(box.total, summary)}, ${percent(box.total, this.stacks.total[0])}${self}`,
     ];
   }
 

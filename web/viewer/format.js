@@ -46,6 +46,16 @@ export function counted(value, one, many = `${one}s`) {
 }
 
 /**
+ * A sum of samples' weights, with its unit.
+ * @param {number} value
+ * @param {{isClock: boolean, isOffCpu?: boolean, event: string}} summary
+ */
+export function amount(value, { isClock, isOffCpu, event }) {
+  if (isOffCpu) return `${duration(1000 * value)} blocked`;
+  return isClock ? counted(value, "sample") : `${count(value)} ${event}`;
+}
+
+/**
  * "100%" is only for all of it, and "0%" for none.
  * @param {number} part
  * @param {number} whole

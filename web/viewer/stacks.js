@@ -83,7 +83,7 @@ export class Stacks {
     return sum;
   }
 
-  /** As in the report, an inlined call counts towards the function that it is in. */
+  /** As in the report, an inlined call counts towards the function that it is in, and a wait towards the kernel's caller. */
   functions() {
     const { label, parent } = this.recording.nodes;
     /** @type {Map<number, FunctionRow & {countedTo: number}>} */
@@ -93,7 +93,8 @@ export class Stacks {
       if (this.total[node] === 0) continue;
       const kind = this.kind(node);
       if (kind === "program" || kind === "incomplete") continue;
-      owner[node] = kind === "inlined" ? owner[parent[node]] : label[node];
+      const isPartOfCaller = kind === "inlined" || (kind === "kernel" && this.recording.summary.isOffCpu && owner[parent[node]]);
+      owner[node] = isPartOfCaller ? owner[parent[node]] : label[node];
       let row = rows.get(owner[node]);
       if (!row) rows.set(owner[node], (row = { label: owner[node], self: 0, total: 0, countedTo: 0 }));
       row.self += this.self[node];

@@ -44,7 +44,10 @@ export class FunctionTable {
 
   /** @param {Uint8Array | undefined} matches Which labels to list, if not all. */
   update(matches) {
-    this.rows = this.stacks.functions().filter((row) => !matches || matches[row.label]);
+    const { labels, summary } = this.stacks.recording;
+    // Every wait ends in the kernel's scheduler, which would head the list.
+    const isListed = (/** @type {number} */ label) => !summary.isOffCpu || !["kernel", "mark"].includes(labels.kind[label]);
+    this.rows = this.stacks.functions().filter((row) => (matches ? matches[row.label] : isListed(row.label)));
     this.draw();
   }
 

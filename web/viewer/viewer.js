@@ -3,7 +3,7 @@
 import { frameColour, programColour } from "viewer/colours.js";
 import { byId, element, swatch } from "viewer/dom.js";
 import { Flame } from "viewer/flame.js";
-import { count, counted, matcher, moment, percent } from "viewer/format.js";
+import { amount, counted, matcher, moment, percent } from "viewer/format.js";
 import { layOut } from "viewer/layout.js";
 import { offCpu } from "viewer/recording.js";
 import { Stacks } from "viewer/stacks.js";
@@ -137,7 +137,7 @@ export class Viewer {
     const hasChildren = id > 0 && this.layout.children[id].length > 0;
     const who = id ? ` of ${recording.processes.label[id]}${hasChildren && this.withDescendants ? " and below" : ""}` : "";
     const when = range?.map((time) => moment(time, (range[1] - range[0]) / 100 || 1)).join(" to ");
-    const events = recording.summary.isClock ? "" : ` (${count(stacks.total[0])} ${recording.summary.event})`;
+    const events = recording.summary.isClock ? "" : ` (${amount(stacks.total[0], recording.summary)})`;
     byId("selected").textContent = `${counted(stacks.samples, recording.summary.isOffCpu ? "wait" : "sample")}${events}${who}${when ? `, from ${when}` : ""}`;
     byId("nothing").hidden = stacks.samples > 0;
     byId("nothing").textContent = explainEmptiness(recording);
@@ -181,8 +181,7 @@ export class Viewer {
     if (timeline.matches) parts.push(counted(timeline.matches.reduce((sum, each) => sum + each), "process", "processes"));
     if (flame.matches) {
       const within = stacks.within(flame.matches);
-      const { isClock, event } = this.recording.summary;
-      parts.push(`${isClock ? counted(within, "sample") : `${count(within)} ${event}`}, ${percent(within, stacks.total[0])}`);
+      parts.push(`${amount(within, this.recording.summary)}, ${percent(within, stacks.total[0])}`);
     }
     byId("matches").textContent = this.searchBox.value.trim() && (parts.join("; ") || "nothing matches");
     const { kind } = this.recording.labels;

@@ -41,8 +41,8 @@ static bool is_own(struct site_finder *finder, const struct site_call *call, boo
 
 // Finds the call that explains the frames from the leaf up to the site. The outermost that has a
 // meaning does, since a lock may be made of a condition, and a queue of a lock. But whatever a
-// thread had waited for, it then waits for the GIL. Without a meaning, it is the call into the
-// plumbing, or failing that, the innermost code of the program.
+// thread had waited for, it may then wait for the GIL or a lock of the kernel's. Without a
+// meaning, it is the call into the plumbing, or failing that, the innermost code of the program.
 static const struct site_call *find_explanation(struct site_finder *finder, size_t site,
 						enum wait_kind *ret_kind)
 {
@@ -50,9 +50,13 @@ static const struct site_call *find_explanation(struct site_finder *finder, size
 	bool is_in_plumbing = true;
 	for (size_t i = 0; i <= site && i < finder->calls.count && *ret_kind != WAITED_GIL; i++) {
 		const struct site_call *call = &finder->calls.items[i];
+		struct frame_role role = role_of(finder, call);
+		if (call->label.kind == LABEL_KERNEL && role.kind == WAITED_LOCK) {
+			*ret_kind = WAITED_LOCK;
+			return call;
+		}
 		if (!is_user_code(&call->label))
 			continue;
-		struct frame_role role = role_of(finder, call);
 		*ret_kind = role.kind ?: *ret_kind;
 		if (role.kind && i != site && is_named(&call->label))
 			meaningful = call;
@@ -109,7 +113,7 @@ struct call_site site_of_stack(struct site_finder *finder, const struct profile 
 			const struct profile_line *line = &frame->lines.items[depth];
 			// What is inlined into a script or the kernel belongs to it.
 			struct label label = { line->function, object->name,
-					       label_kind_of(object, 0) };
+					       label_kind_of(profile, frame, 0) };
 			array_push(&finder->calls, (struct site_call){ label, line->file });
 		}
 	}

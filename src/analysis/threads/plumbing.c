@@ -31,12 +31,14 @@ static const char script_plumbing[] =
 	"*java.util.concurrent.*|*jdk.internal.*|*java.lang.Thread.*|*java.lang.Object.wait*|"
 	"*sun.nio.ch.*|*java.net.Socket*|Thread::*|Mutex#*|Monitor#*|Kernel#sleep";
 
+static const char gil_takers[] = "take_gil|take_gil.*|PyEval_RestoreThread|PyEval_AcquireThread";
+
 // The first that matches applies. A missing list matches anything.
 static const struct {
 	enum wait_kind kind;
 	const char *functions, *objects;
 } meanings[] = {
-	{ WAITED_GIL, "take_gil|take_gil.*|PyEval_RestoreThread|PyEval_AcquireThread", NULL },
+	{ WAITED_GIL, gil_takers, NULL },
 	{ WAITED_LOCK,
 	  "*pthread_mutex_*lock*|*pthread_rwlock_*lock*|*lll_lock_wait*|*::lock_contended*|"
 	  "*RwLock::*_contended*|parking_lot::raw_*|runtime.lock2|PyThread_acquire_lock*|"
@@ -50,6 +52,10 @@ static const struct {
 	  "ObjectMonitor::wait*|*ConditionObject.await*|*Queue#pop|ConditionVariable*Sleep|"
 	  "_queue_SimpleQueue_get*",
 	  NULL },
+	{ WAITED_LOCK,
+	  "rwsem_down_*|__mutex_lock*|locks_lock_*|fcntl_setlk*|*sys_flock|*semtimedop*",
+	  "\\[kernel]" },
+	{ WAITED_CHILD, "*pthread_*join*", NULL },
 	// Python makes its conditions and queues of locks.
 	{ WAITED_CONDITION, "wait|*.wait|*join|*_wait_for_tstate_lock", "threading.py" },
 	{ WAITED_CONDITION, NULL, "_queue.*" },
@@ -87,4 +93,9 @@ struct frame_role frame_role_of(const char *function, const char *object, const 
 		    matches(meanings[i].functions, function))
 			role.kind = meanings[i].kind;
 	return role;
+}
+
+bool function_takes_gil(const char *function)
+{
+	return matches(gil_takers, function);
 }

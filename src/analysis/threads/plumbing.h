@@ -12,3 +12,5 @@ struct frame_role {
 // `object` is the last part of a path, and `file` is the source file, which may be empty.
 struct frame_role frame_role_of(const char *function, const char *object, const char *file,
 				bool is_script);
+
+bool function_takes_gil(const char *function);

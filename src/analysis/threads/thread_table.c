@@ -10,10 +10,11 @@
 
 // A thread is idle if it was active for under this part of its life.
 #define IDLE_DIVISOR 100
-// But in a large pool each may be as quiet as that. There, only those are idle that were active for
-// under this part of the pool's mean.
+// But each thread of a large pool may be as quiet as that. If together they were active for this
+// part of a life, only those are idle that were active for under this part of their mean.
 #define POOL_DIVISOR 10
 #define LISTED_NAMES 12
+#define FEWEST_SAMPLES 5
 
 struct loader {
 	struct thread_table *table;
@@ -70,6 +71,7 @@ struct ember_error *thread_table_load(struct reader *reader, const struct select
 				      struct thread_table *ret)
 {
 	ret->has_waits = metric_find_source(reader, WAITS_SOURCE_NAME);
+	ret->is_of_chosen_threads = selection->thread;
 	array_push(&ret->rows, (struct thread_row){ .name = "" });
 	OWNED(free) char *is_chosen = thread_condition(selection->thread);
 	OWNED(free)
@@ -86,6 +88,7 @@ void thread_table_deinit(struct thread_table *table)
 		array_free(&group->threads);
 	array_free(&table->groups);
 	array_free(&table->rows);
+	map_free(&table->hottest_by_process);
 	text_pool_destroy(table->texts);
 }
 
@@ -144,12 +147,11 @@ static void find_idle(struct thread_table *table, const struct process_tree *tre
 		pool->activity_ns += activity_ns(thread);
 	}
 	array_each(thread, ARRAY_IF(table->has_waits, table->rows)) {
-		uint64_t least_ns = thread->life_ns / IDLE_DIVISOR;
-		if (!thread->is_selected || activity_ns(thread) >= least_ns)
+		if (!thread->is_selected || activity_ns(thread) >= thread->life_ns / IDLE_DIVISOR)
 			continue;
 		struct pool *pool = map_find(&pools, likeness_of(table, tree, thread));
 		thread->is_idle =
-			pool->activity_ns < least_ns ||
+			pool->activity_ns < thread->life_ns / POOL_DIVISOR ||
 			activity_ns(thread) < pool->activity_ns / pool->count / POOL_DIVISOR;
 	}
 	map_free(&pools);
@@ -192,7 +194,9 @@ static void form_groups(struct thread_table *table, const struct process_tree *t
 // The innermost function of a script, or else of user code, or else of the kernel.
 static const char *running_function(const struct profile *profile, uint32_t stack)
 {
-	static const int ranks[] = { [CODE_KERNEL] = 1, [CODE_USER] = 2, [CODE_JIT] = 3 };
+	static const int ranks[] = {
+		[CODE_KERNEL] = 1, [CODE_USER] = 2, [CODE_JIT] = 3, [CODE_MARK] = 0
+	};
 	const char *function = NULL;
 	for (int best = 0; stack && best < ranks[CODE_JIT];
 	     stack = profile->stacks.items[stack].parent) {
@@ -213,10 +217,10 @@ static struct thread_row *selected_row(const struct thread_table *table, uint32_
 									   : NULL;
 }
 
-static void find_hottest(struct thread_table *table, const struct profile *samples)
+static void find_hottest(struct thread_table *table, const struct profile *samples, bool by_process)
 {
 	struct use {
-		uint64_t group;
+		uint64_t owner; // a process or a group
 		const char *function; // NULL for all of them
 	};
 	MAP(PAIR(struct use, uint64_t)) sums = { 0 };
@@ -225,19 +229,22 @@ static void find_hottest(struct thread_table *table, const struct profile *sampl
 		uint32_t stack = samples->entries.items[share->key.entry].key.stack;
 		if (!thread || !stack)
 			continue;
-		struct use all = { thread->group, NULL },
-			   own = { thread->group, running_function(samples, stack) };
+		struct use all = { by_process ? thread->process : thread->group, NULL },
+			   own = { all.owner, running_function(samples, stack) };
 		map_obtain(&sums, all)->value += share->value;
 		map_obtain(&sums, own)->value += share->value;
 	}
 	map_each(sum, sums) {
-		struct thread_group *group = &table->groups.items[sum->key.group];
-		struct use all = { sum->key.group, NULL };
-		double share = (double)sum->value / (double)(map_get(&sums, all) ?: 1);
-		if (sum->key.function && share > group->hottest_share) {
-			group->hottest = sum->key.function;
-			group->hottest_share = share;
-		}
+		struct use all = { sum->key.owner, NULL };
+		uint64_t total = map_get(&sums, all);
+		if (!sum->key.function || total < FEWEST_SAMPLES)
+			continue;
+		struct hottest *hottest =
+			by_process ? &map_obtain(&table->hottest_by_process, all.owner)->value
+				   : &table->groups.items[all.owner].hottest;
+		double share = (double)sum->value / (double)total;
+		if (share > hottest->share)
+			*hottest = (struct hottest){ sum->key.function, share };
 	}
 	map_free(&sums);
 }
@@ -268,7 +275,9 @@ void thread_table_group(struct thread_table *table, const struct process_tree *t
 	find_idle(table, tree);
 	form_groups(table, tree);
 	if (samples->metric.is_sampled)
-		find_hottest(table, samples);
+		find_hottest(table, samples, false);
+	if (samples->metric.counts_samples && table->has_waits && !table->is_of_chosen_threads)
+		find_hottest(table, samples, true);
 	array_sort(&table->groups, most_active_first);
 	array_each(group, table->groups)
 		array_each(id, group->threads)

@@ -1,6 +1,6 @@
 // What each selected thread did with its time, and the groups of like threads that a report shows.
 //
-// Load the table, add the samples and any waits (wait_causes.h), and then group it.
+// Load the table, add the samples and any waits (wait_findings.h), and then group it.
 #pragma once
 
 #include "analysis/selection.h"
@@ -26,16 +26,20 @@ struct thread_row {
 	uint32_t group;
 };
 
+// The function with the most samples, counting those of the kernel code that it calls, and for a
+// script's function, of the native code.
+struct hottest {
+	const char *function; // NULL if there are too few samples to tell
+	double share;
+};
+
 struct thread_group {
 	const char *name; // with "*" for the digits, if its threads differ in those
 	const char *program;
 	const char *task; // tells apart threads that have only their program's name; or NULL
 	struct u32_array threads; // ids
 	struct thread_times times;
-	// It has the most samples, with those of the kernel code that it calls, and for a script's
-	// function, of the native code. NULL without samples.
-	const char *hottest;
-	double hottest_share;
+	struct hottest hottest;
 	uint64_t activity_ns; // what the groups are ordered by
 	bool is_idle, is_titled;
 };
@@ -43,7 +47,8 @@ struct thread_group {
 struct thread_table {
 	ARRAY(struct thread_row) rows; // by id, so item 0 stands for "none"
 	ARRAY(struct thread_group) groups; // the most active first, and the idle last
-	bool has_waits;
+	MAP(PAIR(uint64_t, struct hottest)) hottest_by_process; // empty if threads were chosen
+	bool has_waits, is_of_chosen_threads;
 	struct text_pool *texts;
 };
 

@@ -6,13 +6,14 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 // X(constant, name, whether it holds up work, what a thread waited for, how another one ends that)
 // clang-format off
 #define WAIT_KINDS(X) \
 	X(WAITED_UNKNOWN,   "unknown",   false, "",                  "until",   "woke it") \
 	X(WAITED_LOCK,      "lock",      true,  " for a lock",       "that",    "released") \
-	X(WAITED_GIL,       "gil",       true,  " for the GIL",      "that",    "released") \
+	X(WAITED_GIL,       "gil",       true,  " for the GIL",      "",        "") \
 	X(WAITED_CONDITION, "condition", false, " on a condition",   "that",    "signalled") \
 	X(WAITED_FUTEX,     "futex",     false, " on a futex",       "until",   "woke it") \
 	X(WAITED_SLEEP,     "sleep",     false, " in a sleep",       "until",   "woke it") \
@@ -47,4 +48,13 @@ static inline const struct wait_kind_traits *wait_kind_traits(enum wait_kind kin
 #undef X
 	};
 	return &traits[kind];
+}
+
+// The kind that has the most time.
+static inline enum wait_kind wait_kind_longest(const uint64_t times_ns[WAIT_KIND_COUNT])
+{
+	enum wait_kind longest = WAITED_UNKNOWN;
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		longest = times_ns[kind] > times_ns[longest] ? kind : longest;
+	return longest;
 }
