@@ -20,8 +20,13 @@ TARGET_RATE = 100_000
 
 
 def waiting() -> None:
+    compare("switches", "of two threads, through a pipe")
+    compare("crowd", "round a ring of 400 threads")
+
+
+def compare(how: str, description: str) -> None:
     # On one CPU, each message is one switch, and none waits for another CPU to wake.
-    command = ["taskset", "-c", "0", compiled("waits"), "switches", str(SWITCHES)]
+    command = ["taskset", "-c", "0", compiled("waits"), how, str(SWITCHES)]
     perf = ["perf", "record", "-q", "-e", "context-switches", "-c", "1", "--call-graph", "dwarf"]
     tools = found(
         {
@@ -45,7 +50,7 @@ def waiting() -> None:
                 f"{footprint(*tools[name], *command).cpu:.2f} s",
             ]
         )
-    print_table(f"{SWITCHES:,} context switches through a pipe, {ROUNDS} rounds", rows)
+    print_table(f"{SWITCHES:,} context switches {description}, {ROUNDS} rounds", rows)
     counters = json.loads(output(EMBERLINE, "report", "--json"))["counters"]
     print(
         f"  {counters['waits.total']:,} waits, {counters['waits.lost']} lost,"

@@ -25,14 +25,19 @@
 #define STACKS_AT_ONCE_IN_WINDOW 32
 #define KEPT_IN_WINDOW 64
 // Past that many, the sum at which short waits are delivered doubles, up to this many times.
-#define DOUBLING_LIMIT 8
+// The length from which a wait is kept for itself grows more slowly.
+#define DOUBLING_LIMIT 9
+// A CPU that has had no wait for this long starts afresh.
+#define QUIET_NS 500000000
 #define WAKING_DELAY_LIMIT_NS 100000
+
+_Static_assert(SHORT_WAIT_NS << (DOUBLING_LIMIT - DOUBLING_LIMIT / 3) == ALWAYS_KEPT_WAIT_NS,
+	       "the bounds disagree");
 
 struct pace {
 	uint64_t window_start_ns;
 	uint32_t begun, kept; // waits in this window
 	uint32_t doublings;
-	bool owes_stack; // the task that is being switched to
 };
 
 DEFINE_SCRATCH(pace, struct pace)
@@ -45,7 +50,7 @@ static __always_inline void pace_advance(struct pace *pace, uint64_t now)
 	uint64_t age = now - pace->window_start_ns;
 	if (age < WINDOW_NS)
 		return;
-	if (age > 2 * WINDOW_NS)
+	if (age > QUIET_NS)
 		pace->doublings = 0;
 	else if (pace->kept > KEPT_IN_WINDOW && pace->doublings < DOUBLING_LIMIT)
 		pace->doublings++;
@@ -62,7 +67,7 @@ static __always_inline uint64_t pace_short_ns(const struct pace *pace)
 
 static __always_inline bool is_long(const struct pace *pace, uint64_t length)
 {
-	return length >= pace_short_ns(pace) || length >= ALWAYS_KEPT_WAIT_NS;
+	return length >= (uint64_t)SHORT_WAIT_NS << (pace->doublings - pace->doublings / 3);
 }
 
 static __always_inline enum wait_fate decide(struct pace *pace, const struct task_wait *wait,
@@ -229,7 +234,6 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	struct task_state *state = scope_lookup(next);
 	if (state && state->wait.start_ns && !state->wait.owes_stack)
 		wait_end(next, &state->wait, pace);
-	pace->owes_stack = state && state->wait.owes_stack;
 
 	bool is_preempted = context->args[0];
 	struct task_struct *task = (struct task_struct *)context->args[1];
@@ -301,13 +305,11 @@ int on_wakeup(struct bpf_raw_tracepoint_args *context)
 
 static __always_inline int resume(void *context, unsigned skip)
 {
-	struct pace *pace = pace_get(0);
-	if (!pace || !pace->owes_stack)
-		return 0;
-	pace->owes_stack = false;
 	struct task_state *state = scope_lookup(current_task());
-	if (!state || !state->wait.owes_stack)
+	struct pace *pace = pace_get(0);
+	if (!state || !pace || !state->wait.owes_stack)
 		return 0;
+	counter_add(COUNTER_WAIT_STACKS_DEFERRED, 1);
 	send_own_stack(context, state, state->wait.start_ns, skip);
 	wait_finish(current_task(), &state->wait, pace);
 	return 0;

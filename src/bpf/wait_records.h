@@ -12,7 +12,7 @@
 // Waits at least this long are kept, and shorter ones are sampled. A CPU that has too many to walk
 // their stacks raises that bound, but no further than the second.
 #define SHORT_WAIT_NS 1000000
-#define ALWAYS_KEPT_WAIT_NS (16 * SHORT_WAIT_NS)
+#define ALWAYS_KEPT_WAIT_NS (64 * SHORT_WAIT_NS)
 
 enum wait_fate {
 	WAIT_UNDECIDED,

@@ -5,7 +5,16 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import GUEST_OPTIONS, PROGRAMS, SLOWNESS, Recording, background, emberline, wait_until
+from harness import (
+    GUEST_OPTIONS,
+    IS_ARM,
+    PROGRAMS,
+    SLOWNESS,
+    Recording,
+    background,
+    emberline,
+    wait_until,
+)
 
 WAITS = PROGRAMS / "waits"
 FOLDED = (
@@ -62,7 +71,27 @@ def test_a_thread_that_switches_often_has_whole_stacks_and_wakers(record):
         assert share(rows, lambda row: row["reason"] == "pipe") > 0.95
     counters = recording.counters()
     assert counters["waits.lost"] == counters["wait_stacks.lost"] == 0
+    assert counters["wait_stacks.deferred"] > 0 or IS_ARM  # whose emulator switches too slowly
     assert recording.value("SELECT count(*) FROM waits") < counters["waits.total"] / 2
+
+
+def test_a_crowd_of_threads_is_sampled_and_each_ones_times_add_up(record):
+    recording = record("taskset", "-c", "0", WAITS, "crowd", "200000", options=["--off-cpu"])
+    assert recording.value("SELECT count(*) FROM waits") < recording.counters()["waits.total"] / 2
+    threads = recording.rows(
+        "SELECT end_ns - start_ns AS wall, cpu_ns + runnable_ns + blocked AS parts FROM threads"
+        " JOIN (SELECT thread_id AS id, sum(weight_ns) AS blocked FROM waits GROUP BY 1) USING (id)"
+    )
+    assert len(threads) == 401
+    assert [each["parts"] for each in threads] == pytest.approx(
+        [each["wall"] for each in threads], rel=0.1
+    )
+    # Each thread is woken by the one that was started before it.
+    wakers = recording.column(
+        "SELECT thread_id - waker_thread_id FROM waits WHERE thread_id > 2"
+        " AND reason = 'lock' AND waker_thread_id > 1 GROUP BY 1 HAVING count(*) > 100"
+    )
+    assert wakers == [1]
 
 
 REASONS = """
@@ -149,6 +178,17 @@ def test_nothing_is_kept_of_a_process_outside_the_scope():
     assert {(row["waker"], row["waker_thread_id"], row["waker_stack_id"]) for row in rows} - {
         (None, None, None)
     } == {("outside", None, None)}
+
+
+def test_each_of_the_agents_intervals_has_its_part_of_an_open_wait():
+    options = ["--off-cpu", "--interval", "500ms", "--dir", "kept", "--kill-switch", "off"]
+    emberline("agent", *options, "--", WAITS, "sleep", "2000")
+    parts = [
+        Recording(path).stacks("--metric", "off-cpu").where(";nap;").total()
+        for path in sorted(Path("kept").rglob("*.ember"))
+    ]
+    assert len([part for part in parts if part]) >= 3
+    assert sum(parts) == pytest.approx(2_000_000, rel=0.05)
 
 
 STUCK = {

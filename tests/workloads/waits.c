@@ -1,5 +1,6 @@
-// Blocks in known places: waits sleep|mutex|pipe|mixed|switches AMOUNT.
+// Blocks in known places: waits sleep|mutex|pipe|mixed|switches|crowd AMOUNT.
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -58,6 +59,32 @@ FRAME static void longer(void)
 	NO_TAIL_CALL();
 }
 
+#define CROWD 400
+static sem_t turns[CROWD];
+
+// Passes a turn round a ring of threads, so that each waits for a millisecond or more.
+FRAME static void *take_turns(void *own)
+{
+	sem_t *next = &turns[((sem_t *)own - turns + 1) % CROWD];
+	for (long i = 0; i < amount / CROWD; i++) {
+		sem_wait(own);
+		sem_post(next);
+	}
+	return NULL;
+}
+
+static int run_crowd(void)
+{
+	pthread_t threads[CROWD];
+	for (int i = 0; i < CROWD; i++)
+		sem_init(&turns[i], 0, i == 0);
+	for (int i = 0; i < CROWD; i++)
+		pthread_create(&threads[i], NULL, take_turns, &turns[i]);
+	for (int i = 0; i < CROWD; i++)
+		pthread_join(threads[i], NULL);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t thread;
@@ -65,6 +92,8 @@ int main(int argc, char **argv)
 		return 2;
 	const char *how = argv[1];
 	amount = strtol(argv[2], NULL, 10);
+	if (strcmp(how, "crowd") == 0)
+		return run_crowd();
 	pthread_create(&thread, NULL, strcmp(how, "mutex") == 0 ? contend : echo, NULL);
 
 	if (strcmp(how, "sleep") == 0)
