@@ -12,7 +12,8 @@
 #include "bpf/digest.h"
 #include "bpf/scope.h"
 
-// Until a task in scope has a quota, the programs on the scheduler's tracepoints return at once.
+// User space attaches quota_switch and quota_wakeup once this is set, so a machine without quotas
+// does not pay for them.
 bool has_met_quota;
 
 static __always_inline bool kernel_has_quotas(void)
@@ -32,6 +33,8 @@ __noinline uint64_t find_limited_group(uint64_t group_address)
 	}
 	return 0;
 }
+
+int quota_begin_wait(uint64_t task_address);
 
 __noinline int quota_note(uint64_t task_address)
 {
@@ -59,47 +62,50 @@ __noinline int quota_note(uint64_t task_address)
 	if ((uint32_t)digest == state->quota_digest)
 		return 0;
 
+	bool is_first = !has_met_quota;
 	has_met_quota = true;
 	// If the ring is full, the next sample tries again.
 	header_init(&record.header, RECORD_QUOTA, &state->who);
-	if (ring_send(&record, sizeof(record), false))
+	if (ring_send(&record, sizeof(record), is_first))
 		state->quota_digest = digest;
-	return 0;
+	// It may be waiting already, or begin to before user space has attached the programs.
+	return quota_begin_wait(task_address);
 }
 
 // For how long the queue has been throttled, in all.
 static __always_inline uint64_t throttled_clock(struct cfs_rq *queue)
 {
-	struct rq *cpu = BPF_CORE_READ(queue, rq);
 	if (bpf_core_field_exists(queue->throttled_clock_self)) {
 		uint64_t since = BPF_CORE_READ(queue, throttled_clock_self);
 		return BPF_CORE_READ(queue, throttled_clock_self_time) +
-		       (since ? BPF_CORE_READ(cpu, clock) - since : 0);
+		       (since ? BPF_CORE_READ(queue, rq, clock) - since : 0);
 	}
 
 	// Before Linux 6.6 there is only the clock for load tracking. It runs slow while the CPU
 	// does other work at less than its full speed.
 	bool is_throttled = BPF_CORE_READ(queue, throttle_count);
-	if (bpf_core_field_exists(queue->throttled_clock_pelt)) {
-		uint64_t now = BPF_CORE_READ(cpu, clock_pelt) - BPF_CORE_READ(cpu, lost_idle_time);
+	if (bpf_core_field_exists(queue->throttled_clock_pelt))
 		return BPF_CORE_READ(queue, throttled_clock_pelt_time) +
-		       (is_throttled ? now - BPF_CORE_READ(queue, throttled_clock_pelt) : 0);
-	}
+		       (is_throttled ? BPF_CORE_READ(queue, rq, clock_pelt) -
+					       BPF_CORE_READ(queue, rq, lost_idle_time) -
+					       BPF_CORE_READ(queue, throttled_clock_pelt)
+				     : 0);
 	struct cfs_rq___5_10 *old = (void *)queue;
-	uint64_t now = BPF_CORE_READ(cpu, clock_task);
 	return BPF_CORE_READ(old, throttled_clock_task_time) +
-	       (is_throttled ? now - BPF_CORE_READ(old, throttled_clock_task) : 0);
+	       (is_throttled ? BPF_CORE_READ(queue, rq, clock_task) -
+				       BPF_CORE_READ(old, throttled_clock_task)
+			     : 0);
 }
 
 static __always_inline struct throttling *throttling_of(struct task_struct *task)
 {
-	if (!kernel_has_quotas() || !bpf_core_field_exists(task->sched_info) || !has_met_quota)
+	if (!kernel_has_quotas() || !bpf_core_field_exists(task->sched_info))
 		return NULL;
 	struct task_state *state = scope_lookup(task);
 	return state && state->quota_digest ? &state->throttling : NULL;
 }
 
-// A task that goes on to block is marked again when it is woken.
+// From now until it runs, the task may be held back. If it blocks first, its waking marks it again.
 __noinline int quota_begin_wait(uint64_t task_address)
 {
 	struct task_struct *task = (struct task_struct *)task_address;
@@ -137,24 +143,32 @@ static __always_inline void end_wait(struct task_struct *task)
 SEC("raw_tp/sched_switch")
 int quota_switch(struct bpf_raw_tracepoint_args *context)
 {
-	if (has_met_quota) {
-		quota_begin_wait(context->args[1]);
-		end_wait((struct task_struct *)context->args[2]);
-	}
+	struct task_struct *previous = (struct task_struct *)context->args[1];
+	if (context->args[0] || !task_run_state(previous))
+		quota_begin_wait((uint64_t)previous);
+	end_wait((struct task_struct *)context->args[2]);
 	return 0;
 }
 
 SEC("raw_tp/sched_wakeup")
 int quota_wakeup(struct bpf_raw_tracepoint_args *context)
 {
-	if (has_met_quota)
-		quota_begin_wait(context->args[0]);
-	return 0;
+	return quota_begin_wait(context->args[0]);
 }
 
 SEC("raw_tp/sched_wakeup_new")
 int quota_new_task(struct bpf_raw_tracepoint_args *context)
 {
-	quota_note(context->args[0]);
-	return quota_begin_wait(context->args[0]);
+	return quota_note(context->args[0]);
+}
+
+// A command inherits emberline's quotas, which may then keep emberline from attaching in time. So
+// user space runs this first.
+SEC("raw_tp")
+int quota_check_own(void)
+{
+	has_met_quota =
+		kernel_has_quotas() &&
+		find_limited_group((uint64_t)BPF_CORE_READ(current_task(), sched_task_group));
+	return 0;
 }

@@ -271,7 +271,6 @@ int adopt(struct bpf_raw_tracepoint_args *context)
 		return ADOPTION_NONE;
 	if (scope_enter((uint64_t)task, follow ? ENTRY_FOLLOWED : 0)) {
 		quota_note((uint64_t)task);
-		quota_begin_wait((uint64_t)task);
 		return ADOPTION_NEW;
 	}
 

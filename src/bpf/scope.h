@@ -109,8 +109,6 @@ int title_note(uint32_t occasion);
 
 // Reports the CPU quotas that a task is under, if they have changed.
 int quota_note(uint64_t task_address);
-// From now until it runs, the task may be held back by a quota.
-int quota_begin_wait(uint64_t task_address);
 
 // The state of a task's process, if that still runs the program that it did at `time_ns`; or NULL.
 static __always_inline struct task_state *scope_process_unchanged(struct task_struct *task,

@@ -35,6 +35,14 @@ static __always_inline uint32_t task_tid(struct task_struct *task)
 	return pid_number(BPF_CORE_READ(task, thread_pid));
 }
 
+// 0 if it is running, or waiting for a CPU.
+static __always_inline uint32_t task_run_state(struct task_struct *task)
+{
+	struct task_struct___5_10 *old = (void *)task;
+	return bpf_core_field_exists(task->__state) ? BPF_CORE_READ(task, __state)
+						    : BPF_CORE_READ(old, state);
+}
+
 static __always_inline uint64_t task_start_ns(struct task_struct *task)
 {
 	return BPF_CORE_READ(task, start_time) + clock_offset_ns;

@@ -415,6 +415,7 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	TRY(create_consumers(capture));
 	TRY(scope_adopt(options, capture->programs,
 			&(struct scope_helpers){ capture, drain, capture->stacks ? meet : NULL }));
+	TRY(programs_watch_quotas(capture->programs));
 	capture->start_ns = capture->cut_ns = monotonic_ns();
 	if (capture->attachments)
 		TRY(attach_probes(capture, options));
@@ -509,6 +510,7 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 	uint64_t expirations;
 	epoll_wait(capture->epoll_fd, events, COUNT_OF(events), timeout_ms);
 	bool is_due = read(capture->timer_fd, &expirations, sizeof(expirations)) > 0;
+	TRY(programs_watch_quotas(capture->programs));
 
 	if (is_due && capture->attachments)
 		capture->counters.items[0].value[COUNTER_FILES_REWRITTEN] +=

@@ -47,8 +47,8 @@ def test_each_process_has_the_title_that_it_ended_with(record):
         (4, None): "family: master",
     }
     assert list(rows[0])[-1] == "title"
-    labels = {each["label"] for each in recording.report()["slowest"]}
-    assert {"family: killed", "family: master (forked)"} <= labels
+    tree = emberline("report", recording.path, "--tree", "--no-fold").stdout
+    assert " family: killed [SIGKILL]" in tree and " family: master (forked) [exit 4]" in tree
 
 
 @pytest.mark.extremes

@@ -73,6 +73,9 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	bpf_program__set_autoload(skeleton->progs.quota_switch, settings->with_quotas);
 	bpf_program__set_autoload(skeleton->progs.quota_wakeup, settings->with_quotas);
 	bpf_program__set_autoload(skeleton->progs.quota_new_task, settings->with_quotas);
+	bpf_program__set_autoload(skeleton->progs.quota_check_own, settings->with_quotas);
+	bpf_program__set_autoattach(skeleton->progs.quota_switch, false);
+	bpf_program__set_autoattach(skeleton->progs.quota_wakeup, false);
 	bpf_program__set_autoload(skeleton->progs.confirm_title, settings->with_titles);
 	// Whoever has chosen to leave system calls alone is spared on_exit_call too.
 	bool foresees_exits = settings->with_titles && !options->exit_has_memory;
@@ -157,6 +160,9 @@ static struct ember_error *load(struct programs *programs, struct programs_optio
 	bool is_loaded = result == 0;
 	if (is_loaded) {
 		run(programs->skeleton->progs.set_clock, (struct program_arguments){ 0 });
+		if (options->settings.with_quotas)
+			run(programs->skeleton->progs.quota_check_own,
+			    (struct program_arguments){ 0 });
 		result = skeleton__attach(programs->skeleton);
 	}
 	// Without CAP_PERFMON, and under lockdown, the verifier refuses with errors other than
@@ -325,6 +331,20 @@ bool programs_tell_attachments(struct programs *programs, const struct task_iden
 	return run(programs->skeleton->progs.tell_attachments,
 		   (struct program_arguments){
 			   { who->task, (uint64_t)time_ns, numbers[0], numbers[1] } }) > 0;
+}
+
+struct ember_error *programs_watch_quotas(struct programs *programs)
+{
+	struct skeleton *skeleton = programs->skeleton;
+	if (!skeleton->bss->has_met_quota || skeleton->links.quota_switch)
+		return NULL;
+	if (!skeleton->links.quota_wakeup)
+		skeleton->links.quota_wakeup = bpf_program__attach(skeleton->progs.quota_wakeup);
+	if (skeleton->links.quota_wakeup)
+		skeleton->links.quota_switch = bpf_program__attach(skeleton->progs.quota_switch);
+	return skeleton->links.quota_switch
+		       ? NULL
+		       : error_errno("cannot watch the scheduler for CPU quotas");
 }
 
 bool programs_confirm_title(struct programs *programs, const struct task_identity *who,

@@ -62,6 +62,9 @@ void programs_tell_interpreter(struct programs *programs, const struct task_iden
 // Makes the kernel describe every interpreted function anew.
 void programs_forget_codes(struct programs *programs);
 
+// Begins to measure throttling, once the programs have met a CPU quota. Call it after each wake-up.
+struct ember_error *programs_watch_quotas(struct programs *programs);
+
 // Whether a title just read from /proc is that of the program which the process ran at `time_ns`.
 bool programs_confirm_title(struct programs *programs, const struct task_identity *who,
 			    int64_t time_ns);
