@@ -3,7 +3,6 @@
 import os
 import resource
 import signal
-import statistics
 import subprocess
 import time
 from collections.abc import Iterator
@@ -14,17 +13,19 @@ from bpf_time import bpf_seconds, bpf_statistics
 from measure import EMBERLINE, QUIET, ROOT, WORKLOADS, cpu_seconds, memory_of, output, print_table
 
 SECONDS = 60
+# On a machine with other work, longer intervals get as many samples as usual ones would alone.
+INTERVAL = int(os.environ.get("INTERVAL", "10"))
 FREQUENCY = 19
 REPEAT = ROOT / "build/bench-repeat"
 CHURN_MINUTES = int(os.environ.get("MINUTES", "20"))
 
 
 @contextmanager
-def agent_over(script: str) -> Iterator[int]:
+def agent_over(script: str, *options: str) -> Iterator[int]:
     """Gives the PID of an agent whose scope is a copy of the script for each CPU."""
     copies = f"for cpu in $(seq $(nproc)); do ({script}) & done; wait"
     with subprocess.Popen(["sh", "-c", copies], start_new_session=True, **QUIET) as work:
-        command = [EMBERLINE, "agent", "--dir", "kept", "-p", str(work.pid)]
+        command = [EMBERLINE, "agent", "--dir", "kept", "-p", str(work.pid), *options]
         with subprocess.Popen(command, **QUIET) as process:
             try:
                 yield process.pid
@@ -39,7 +40,7 @@ def compiling() -> str:
 
 
 def agent() -> None:
-    rows = [["", "of the machine's CPU", "its process", "BPF programs", "memory", "on the disk"]]
+    rows = [["", "of the machine's CPU", "its process", "BPF programs", "memory"]]
     for name, script in [
         ("openssl speed", "openssl speed -seconds 600 rsa2048"),
         ("gcc, over and over", compiling()),
@@ -54,9 +55,8 @@ def agent() -> None:
                 memory = max(memory, memory_of(pid))
             after = cpu_seconds(pid), bpf_seconds(pid)
         own, bpf = ((b - a) / SECONDS / os.cpu_count() for a, b in zip(before, after, strict=True))
-        size = statistics.median(path.stat().st_size for path in Path("kept").glob("*.ember"))
         shares = [f"{share:.3%}" for share in (own + bpf, own, bpf)]
-        rows.append([name, *shares, f"{memory / 1e6:.0f} MB", f"{size * 360 / 1e6:.0f} MB an hour"])
+        rows.append([name, *shares, f"{memory / 1e6:.0f} MB"])
     print_table(f"the agent at 19 Hz, with every CPU busy, for {SECONDS} s after 15 s", rows)
 
 
@@ -72,15 +72,27 @@ def folder() -> None:
 
     The size is of one pack of the real intervals. The time is of a folder that repeats them.
     """
-    rows = [["", "unpacked", "packed", "1G holds", "period", "query", "export", "report"]]
+    rows = [
+        [
+            "",
+            "samples an interval",
+            "unpacked",
+            "packed",
+            "1G holds",
+            "period",
+            "query",
+            "export",
+            "report",
+        ]
+    ]
     for name, script, hours in [
         ("openssl speed", "openssl speed -seconds 600 rsa2048", 24),
         ("gcc, over and over", compiling(), 1),
     ]:
         output("rm", "-rf", "kept", "packed", "long")
         output("mkdir", "packed", "long")
-        with agent_over(script):
-            time.sleep(SECONDS + 1)
+        with agent_over(script, "--interval", f"{INTERVAL}s"):
+            time.sleep(6 * INTERVAL + 2)
         *files, last = sorted(Path("kept").glob("*.ember"))
         last.unlink()
         samples = int(
@@ -99,7 +111,8 @@ def folder() -> None:
             ["report", "long"],
         ]
         rows.append(
-            [name, *(f"{size / 1e6:.1f} MB an hour" for size in (plain, packed))]
+            [name, str(samples // len(files))]
+            + [f"{size / 1e6:.1f} MB an hour" for size in (plain, packed)]
             + [f"{2**30 / packed / 24:.1f} days", f"{hours} h"]
             + [f"{cpu_of(EMBERLINE, *command):.1f} s" for command in commands]
         )

@@ -19,7 +19,8 @@
 // A pack is removed whole, so it may have only a small part of what the limits allow.
 #define PACKS_IN_AGE_LIMIT 16
 #define PACKS_IN_SIZE_LIMIT 4
-// Packing takes about as much memory as the recordings take on the disk.
+// Packing takes about half as much memory as the recordings take on the disk, or for one large
+// recording, several times as much.
 #define PACKS_IN_MEMORY 4
 #define PACK_INPUT_LIMIT (PACK_SIZE_LIMIT / 8)
 

@@ -40,6 +40,22 @@ static bool count_sample(void *context, sqlite3_stmt *row)
 	return true;
 }
 
+static struct ember_error *count_samples(struct reader *reader, const struct selection *selection,
+					 const struct source *clock, struct core_use *use)
+{
+	// Looking up each sample's process and program takes most of the time.
+	OWNED(free)
+	char *sql =
+		selection_is_everything(selection)
+			? string_format(
+				  "SELECT time_ns, 0, NULL, weight FROM sample WHERE source_id = %u",
+				  clock->id)
+			: string_copy(
+				  "SELECT time_ns, process_id, program, weight FROM samples WHERE event = '" CLOCK_SOURCE_NAME
+				  "'");
+	return reader_each(reader, sql, count_sample, &(struct sample_counter){ selection, use });
+}
+
 static int64_t overlap(const struct process_node *process, int64_t start_ns, int64_t end_ns)
 {
 	int64_t length = (process->end_ns < end_ns ? process->end_ns : end_ns) -
@@ -175,11 +191,7 @@ struct ember_error *core_use_find(struct reader *reader, const struct selection 
 	if (ret->is_estimate)
 		spread_cpu_time(selection->tree, ret);
 	else
-		TRY(reader_each(
-			reader,
-			"SELECT time_ns, process_id, program, weight FROM samples WHERE event = '" CLOCK_SOURCE_NAME
-			"'",
-			count_sample, &(struct sample_counter){ selection, ret }));
+		TRY(count_samples(reader, selection, clock, ret));
 
 	array_each(cores, ret->cores)
 		ret->average += *cores / (double)ret->cores.count;

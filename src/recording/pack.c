@@ -119,9 +119,10 @@ static struct ember_error *expand_file(struct pack *pack)
 
 static const char *take_text(struct cursor *cursor)
 {
-	size_t length = strnlen((const char *)cursor->at, (size_t)(cursor->end - cursor->at));
-	struct cursor text = cursor_split(cursor, length + 1);
-	return text.failed ? "" : (const char *)text.at;
+	const char *text = (const char *)cursor->at;
+	while (cursor_byte(cursor))
+		;
+	return cursor->failed ? "" : text;
 }
 
 static void take_part(struct pack *pack, struct cursor *cursor, const char *name)
