@@ -47,3 +47,10 @@ void markdown_warning(const char *text)
 	OWNED(free) char *safe = escaped(printable, ",;%()/-'");
 	printf("\n> **Warning:** %s\n", safe);
 }
+
+void markdown_paragraph(const char *text)
+{
+	OWNED(free) char *printable = text_printable(text);
+	OWNED(free) char *safe = escaped(printable, ",;-'");
+	printf("%s\n\n", safe);
+}

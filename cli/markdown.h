@@ -11,3 +11,6 @@ char *markdown_function(const char *name);
 // Prints an empty line, and then a sentence of our own that may quote users' text, all of it
 // escaped.
 void markdown_warning(const char *text);
+
+// Prints a sentence, escaped likewise, and then an empty line.
+void markdown_paragraph(const char *text);

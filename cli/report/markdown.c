@@ -33,6 +33,9 @@ static void print_summary(const struct report *report)
 	char *title = code(redact_line(report->processes->redactor, report->profile->title));
 	OWNED(free) char *limit = report_limit(report, step_code);
 	printf("### %s\n\n", title);
+	OWNED(free) char *period = recording_describe_period(report->reader);
+	if (period)
+		markdown_paragraph(period);
 	// The title has this too, but a long one is shortened.
 	OWNED(free) char *narrowing = selection_describe(&report->selection);
 	OWNED(free) char *quoted = narrowing ? markdown_code(narrowing) : NULL;

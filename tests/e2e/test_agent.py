@@ -201,6 +201,7 @@ def test_it_says_when_the_open_interval_can_be_read():
             240 < int(re.search(r"still open, and can be read in (\d+) s, at", message)[1]) <= 300
         )
         assert "still open" in emberline("report", "kept").stdout
+        assert "still open" in emberline("report", "kept", "--markdown").stdout
         assert "still open" in emberline("query", "kept", "SELECT 1", "--since", "1h").stderr
         assert "still open" in emberline("export", "kept", "-o", "a.svg", "--since", "1h").stderr
         start = info(intervals()[0], "start_unix_ns")
