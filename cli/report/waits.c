@@ -56,10 +56,11 @@ static void append_ending(char **sentence, const struct wait_finding *cause, nam
 		break;
 	case ENDED_BY_INTERRUPT:
 	case ENDED_BY_KERNEL:
+	case ENDED_BY_SIGNAL:
+	case ENDED_BY_OUTSIDER: // which may have sent a signal
 		string_append(sentence, " until %s woke it", name);
 		break;
 	case ENDED_BY_THREAD:
-	case ENDED_BY_OUTSIDER:
 		string_append(sentence, " %s %s %s", kind->conjunction, name, kind->ending);
 		break;
 	}
@@ -226,7 +227,7 @@ static json_t *wakers_json(const struct report *report, const struct wait_findin
 		[ENDED_UNKNOWN] = "unknown",	    [ENDED_NEVER] = "still_open",
 		[ENDED_BY_THREAD] = "thread",	    [ENDED_BY_TIMER] = "timer",
 		[ENDED_BY_INTERRUPT] = "interrupt", [ENDED_BY_KERNEL] = "kernel",
-		[ENDED_BY_OUTSIDER] = "outside",
+		[ENDED_BY_OUTSIDER] = "outside",    [ENDED_BY_SIGNAL] = "signal",
 	};
 	json_t *list = json_array();
 	for (size_t i = 0; i < SHOWN(report, cause->wakers); i++) {

@@ -138,6 +138,16 @@ static char *describe_process(const struct selection *selection, uint64_t id)
 	return string_format("#%" PRIu64 " %s", id, label);
 }
 
+static void append_moment(char **text, const char *word, int64_t unix_ns)
+{
+	char moment[64] = "";
+	time_t seconds = unix_ns / SECOND;
+	struct tm parts;
+	if (localtime_r(&seconds, &parts))
+		strftime(moment, sizeof(moment), "%F %T %Z", &parts);
+	string_append(text, "%s %s %s", *text ? "" : "everything", word, moment);
+}
+
 char *selection_describe(const struct selection *selection)
 {
 	char *text = NULL;
@@ -159,6 +169,10 @@ char *selection_describe(const struct selection *selection)
 		OWNED(free) char *process = describe_process(selection, selection->subtree_id);
 		string_append(&text, "%s%s and below", text ? " in " : "", process);
 	}
+	if (selection->period.since_ns)
+		append_moment(&text, "since", selection->period.since_ns);
+	if (selection->period.until_ns)
+		append_moment(&text, "until", selection->period.until_ns);
 	if (selection_cuts_time(selection))
 		string_append(&text, "%s from %.3f s to %.3f s", text ? "" : "everything",
 			      (double)selection->from_ns / SECOND,

@@ -18,12 +18,14 @@
 	X(ENDED_UNKNOWN, "[unknown]", "something unknown")       \
 	X(ENDED_NEVER, "[still blocked]", "still blocked")       \
 	X(ENDED_BY_THREAD, "[thread]", "a thread")               \
+	X(ENDED_BY_SIGNAL, "[signal]", "a signal")               \
 	X(ENDED_BY_TIMER, "[timer]", "a timer")                  \
 	X(ENDED_BY_INTERRUPT, "[interrupt]", "an interrupt")     \
 	X(ENDED_BY_KERNEL, "[kernel thread]", "a kernel thread") \
 	X(ENDED_BY_OUTSIDER, "[outside process]", "a process outside the scope")
 
-// How a wait ended: the recording's kinds of waker, and the two ways to have none.
+// How a wait ended: the recording's kinds of waker, and the two ways to have none. Only a report
+// tells a signal from the thread that sent it.
 enum wait_ender {
 #define X(constant, ...) constant,
 	WAIT_ENDERS(X)

@@ -63,7 +63,8 @@ def test_a_folder_is_headed_by_the_time_that_was_read(pair):
     periods = ["--since", "@1700000005", "--until", "@1700000006", "--since", "@1700003000"]
     text = run(SANITIZED, "diff", "folder", "folder", *periods, env=os.environ | {"TZ": "EAST-1"})
     old, new = text.stdout.splitlines()[:2]
-    assert old.startswith("old: folder, 10.0 s from 2023-11-14 23:13:20, of ")
+    assert old.startswith("old: folder, 1.00 s from 2023-11-14 23:13:25, of ")
+    assert "everything since 2023-11-14 23:13:25 EAST until 2023-11-14 23:13:26 EAST, of: " in old
     assert new.startswith("new: folder, 1m40s from 2023-11-15 00:13:20, of ")
 
 

@@ -323,7 +323,8 @@ def test_narrowed_exports_have_only_their_part(varied):
     assert trace.samples and trace.folded() == folded_without("jk", varied, *options)
     assert profile.folded() == varied.stacks(*options, inlined=True)
     assert [(each["time"], each["duration"]) for each in trace.slices] == [
-        (middle, process["end_ns"] - middle)
+        (middle, process["end_ns"] - middle),
+        (middle, None),  # the note of how it is narrowed
     ]
     assert [(each["pid"], each["registerTime"]) for each in profile.threads] == [
         (str(process["pid"]), middle / 1e6)

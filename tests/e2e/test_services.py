@@ -116,6 +116,31 @@ def test_a_lock_of_a_file_is_a_lock(record):
     assert re.search(rf"second waited {TIME} for a lock that first released", text), text
 
 
+def test_a_thread_that_ends_the_process_releases_no_lock(record):
+    Path("stuck.py").write_text(
+        "import os, threading, time\n"
+        "(lock := threading.Lock()).acquire()\n"
+        "def stuck(): lock.acquire()\n"
+        "threading.Thread(target=stuck).start()\ntime.sleep(0.3)\nos._exit(0)\n"
+    )
+    text = text_of(record("/usr/bin/python3", "-S", "stuck.py", options=["--off-cpu"]))
+    assert re.search(rf"stuck waited {TIME} for a lock until a signal woke it", text), text
+
+
+def test_a_lock_that_is_tried_again_is_one_wait(record):
+    Path("retry.py").write_text(
+        "import threading, time\n"
+        "(lock := threading.Lock()).acquire()\n"
+        "def retry():\n    while not lock.acquire(timeout=0.3): pass\n"
+        "def hold(): time.sleep(0.75); lock.release()\n"
+        "threading.Thread(target=retry).start()\nhold()\n"
+    )
+    recording = record("/usr/bin/python3", "-S", "retry.py", options=["--off-cpu"])
+    cause = recording.report()["waits"]["causes"][0]
+    assert (cause["function"], cause["reason"]) == ("retry", "lock")
+    assert [each["function"] for each in cause["wakers"]] == ["hold"], cause
+
+
 def test_markdown_has_threads_and_causes(service):
     hostile = service.altered("UPDATE string SET text = 'a|<b>' WHERE text = 'serve'")
     text = text_of(hostile, "--markdown")
@@ -247,6 +272,13 @@ def test_a_thread_that_matches_nothing_lists_the_threads(service, command):
     assert "no thread matches 'wroker'" in error and not Path("out.svg").exists()
     assert re.search(r"'worker-\*' \(TID \d+ and 2 more\)", error), error
     assert re.search(r"'spare-\*' \(TID \d+ and 199 more\)", error), error
+
+
+def test_a_group_keeps_the_numbers_that_its_threads_share(service):
+    pool = service.altered(
+        "UPDATE string SET text = replace(text, 'worker', 'pool-17') WHERE text LIKE 'worker-_'"
+    )
+    assert groups_of(pool)["pool-17-*"]["count"] == 3
 
 
 def test_a_thread_is_found_by_its_whole_name(service):

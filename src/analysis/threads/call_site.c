@@ -76,6 +76,8 @@ struct call_site site_of_calls(struct site_finder *finder)
 		has_script |= call->label.kind == LABEL_JIT;
 
 	struct call_site site = { 0 };
+	for (size_t i = 0; i < count && calls[i].label.kind == LABEL_KERNEL; i++)
+		site.sends_signal |= role_of(finder, &calls[i]).sends_signal;
 	while (site.position < count && !is_own(finder, &calls[site.position], has_script))
 		site.position++;
 	const struct site_call *explanation = find_explanation(finder, site.position, &site.kind);

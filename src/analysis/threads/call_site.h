@@ -19,6 +19,7 @@ struct call_site {
 	const char *function; // NULL if no function of the program's own has a name
 	const char *outermost; // of its own functions: what the thread was started to do; or NULL
 	enum wait_kind kind; // what the frames say that a wait here is for, or WAITED_UNKNOWN
+	bool sends_signal; // as the end of a process does to its other threads
 	// The call that waited or woke, the site, and its nearest callers; then NULL.
 	const char *path[SITE_PATH_DEPTH];
 	size_t position; // of the site among the calls, or without one, of the best that there is

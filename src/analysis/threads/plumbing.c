@@ -15,9 +15,9 @@ static const char native_plumbing[] =
 	// A C library that is linked in, and the standard libraries of C++, Rust and Go.
 	"__*|_start|start_thread|clone|clone3|pthread_*|sem_*|futex_*|lll_*|syscall|read|write|poll|"
 	"select|epoll_*|*nanosleep|usleep|sleep|std::*|void std::*|<std::*|core::*|<core::*|"
-	"<alloc::*|parking_lot*|runtime.*|runtime/*|internal/*|sync.*|syscall.*|os.(*|"
+	"<&dyn core::*|<alloc::*|parking_lot*|runtime.*|runtime/*|internal/*|sync.*|syscall.*|os.(*|"
 	// Interpreters and virtual machines.
-	"Py*_*|_Py*|take_gil|drop_gil|os::*|Platform*::*|Parker::*|Monitor::*|Mutex::*|"
+	"Py*_*|_Py*|take_gil|drop_gil|os::*|Platform*::*|Parker::*|PosixSemaphore::*|Monitor::*|Mutex::*|"
 	"thread_native_entry*|Thread::call_run*|uv_cond_*|uv_sem_*|uv_mutex_*|"
 	// PostgreSQL builds its own locks from latches and semaphores.
 	"WaitEventSetWait*|WaitLatch*|SetLatch|PGSemaphore*|LWLock*|ProcSleep|ProcWakeup|"
@@ -29,9 +29,12 @@ static const char script_libraries[] =
 
 static const char script_plumbing[] =
 	"*java.util.concurrent.*|*jdk.internal.*|*java.lang.Thread.*|*java.lang.Object.wait*|"
-	"*sun.nio.ch.*|*java.net.Socket*|Thread::*|Mutex#*|Monitor#*|Kernel#sleep";
+	"*java.lang.ref.*|StubRoutines*|*sun.nio.ch.*|*java.net.Socket*|Thread::*|Mutex#*|Monitor#*|Kernel#sleep";
 
 static const char gil_takers[] = "take_gil|take_gil.*|PyEval_RestoreThread|PyEval_AcquireThread";
+
+static const char signal_senders[] =
+	"*send_signal*|complete_signal|zap_other_threads|do_group_exit";
 
 // The first that matches applies. A missing list matches anything.
 static const struct {
@@ -50,11 +53,12 @@ static const struct {
 	  "*pthread_cond_*wait*|*pthread_barrier_wait*|sem_*wait*|__new_sem_wait*|"
 	  "std::condition_variable::*|*Condvar::wait*|std::thread::park*|runtime.note*sleep*|"
 	  "ObjectMonitor::wait*|*ConditionObject.await*|*Queue#pop|ConditionVariable*Sleep|"
-	  "_queue_SimpleQueue_get*",
+	  "_queue_SimpleQueue_get*|std::*::Thread::park*|<std::*::Thread>::park*",
 	  NULL },
 	{ WAITED_LOCK,
 	  "rwsem_down_*|__mutex_lock*|locks_lock_*|fcntl_setlk*|*sys_flock|*semtimedop*",
 	  "\\[kernel]" },
+	{ WAITED_SLEEP, "JVM_Sleep*|*java.lang.Thread.sleep*|Kernel#sleep|rb_f_sleep", NULL },
 	{ WAITED_CHILD, "*pthread_*join*", NULL },
 	// Python makes its conditions and queues of locks.
 	{ WAITED_CONDITION, "wait|*.wait|*join|*_wait_for_tstate_lock", "threading.py" },
@@ -88,6 +92,7 @@ struct frame_role frame_role_of(const char *function, const char *object, const 
 		role.is_plumbing = matches(system_libraries, object) ||
 				   matches(system_sources, file) ||
 				   matches(native_plumbing, function);
+	role.sends_signal = strcmp(object, "[kernel]") == 0 && matches(signal_senders, function);
 	for (size_t i = 0; i < COUNT_OF(meanings) && !role.kind; i++)
 		if (matches(meanings[i].objects, object) &&
 		    matches(meanings[i].functions, function))

@@ -6,6 +6,7 @@
 
 struct frame_role {
 	bool is_plumbing;
+	bool sends_signal; // a function of the kernel's
 	enum wait_kind kind; // what a wait under this frame is for, or WAITED_UNKNOWN
 };
 

@@ -107,6 +107,27 @@ static const char *name_pattern(struct thread_table *table, const char *name)
 	return text_pool_add(&table->texts, pattern);
 }
 
+// Given two names of one pattern, keeps the numbers that they share.
+static const char *common_name(struct thread_table *table, const char *a, const char *b)
+{
+	static const char numeric[] = "0123456789*";
+	if (a == b)
+		return a;
+	OWNED(free) char *common = string_copy(a);
+	char *out = common;
+	while (*a && *b) {
+		size_t a_size = strspn(a, numeric) ?: 1, b_size = strspn(b, numeric) ?: 1;
+		if (a_size == b_size && memcmp(a, b, a_size) == 0)
+			out = mempcpy(out, a, a_size);
+		else
+			*out++ = '*';
+		a += a_size;
+		b += b_size;
+	}
+	*out = '\0';
+	return text_pool_add(&table->texts, common);
+}
+
 static uint64_t activity_ns(const struct thread_row *thread)
 {
 	return thread->times.cpu_ns + thread->held_ns;
@@ -183,7 +204,7 @@ static void form_groups(struct thread_table *table, const struct process_tree *t
 							  .is_idle = thread->is_idle,
 							  .is_titled = thread->is_titled });
 		struct thread_group *group = &table->groups.items[thread->group];
-		group->name = group->name == thread->name ? thread->name : likeness.pattern;
+		group->name = common_name(table, group->name, thread->name);
 		group->activity_ns += activity_ns(thread);
 		add_times(&group->times, &thread->times);
 		array_push(&group->threads, (uint32_t)(thread - table->rows.items));

@@ -34,7 +34,7 @@ struct hottest {
 };
 
 struct thread_group {
-	const char *name; // with "*" for the digits, if its threads differ in those
+	const char *name; // with "*" for each number in which its threads differ
 	const char *program;
 	const char *task; // tells apart threads that have only their program's name; or NULL
 	struct u32_array threads; // ids

@@ -7,7 +7,7 @@
 #define SLIGHT_DIVISOR 100
 // Nearly any function may wait for the GIL, and all for the same reason.
 #define GIL_CAUSES 2
-// The parts of a wait meet as exactly as the clocks of their intervals do.
+// Between the parts of a wait, a thread may have had to wait for a CPU.
 #define PART_GAP (100 * MILLISECOND)
 
 struct wait_sum {
@@ -29,8 +29,7 @@ struct blocking {
 // The latest waits of one thread.
 struct history {
 	struct blocking for_lock;
-	struct blocking
-		open; // not yet counted, since the agent's next interval may have more of it
+	struct blocking open; // not yet counted, since more of it may follow
 };
 
 struct loader {
@@ -47,15 +46,15 @@ static enum wait_kind kind_of_row(sqlite3_stmt *row, enum wait_kind by_frames)
 		return by_frames;
 	switch (row_number(row, WAIT_COLUMN_REASON)) {
 	case REASON_LOCK:
-		return by_frames == WAITED_LOCK || by_frames == WAITED_GIL ||
-				       by_frames == WAITED_CONDITION || by_frames == WAITED_CHILD
-			       ? by_frames
-			       : WAITED_FUTEX;
-	case REASON_POLL:
-		return by_frames == WAITED_LOCK || by_frames == WAITED_SOCKET ||
+		return by_frames == WAITED_UNKNOWN || by_frames == WAITED_SOCKET ||
 				       by_frames == WAITED_ACCEPT
-			       ? by_frames
-			       : WAITED_POLL;
+			       ? WAITED_FUTEX
+			       : by_frames;
+	case REASON_POLL:
+		return by_frames == WAITED_UNKNOWN || by_frames == WAITED_GIL ||
+				       by_frames == WAITED_CHILD
+			       ? WAITED_POLL
+			       : by_frames;
 	case REASON_SOCKET:
 		return by_frames == WAITED_ACCEPT ? by_frames : WAITED_SOCKET;
 	case REASON_GIL:
@@ -113,7 +112,8 @@ static void count_wait(struct loader *loader, struct blocking wait)
 	map_obtain(&loader->causes->sums, wait.key)->value += wait.weight_ns;
 }
 
-// Joins the parts of a wait, so that all of it goes to the waker that ended it.
+// Joins the parts of a wait, so that all of it goes to the waker that ended it. The agent cuts
+// waits at the end of each interval, and a thread may wake now and then to try a lock again.
 static void add_part(struct loader *loader, struct blocking wait)
 {
 	struct blocking *open = &loader->histories[wait.key.thread].open;
@@ -123,7 +123,8 @@ static void add_part(struct loader *loader, struct blocking wait)
 		wait.weight_ns += open->weight_ns;
 		*open = (struct blocking){ 0 };
 	}
-	if (wait.key.waker.ender == ENDED_NEVER)
+	if (wait.key.waker.ender == ENDED_NEVER ||
+	    (wait.key.waker.ender == ENDED_BY_TIMER && wait.key.kind == WAITED_LOCK))
 		SWAP(wait, *open);
 	count_wait(loader, wait);
 }
@@ -151,6 +152,14 @@ static bool load_wait(void *context, sqlite3_stmt *row)
 	struct call_site site = site_of_stack(&loader->causes->sites, profile, (uint32_t)stack);
 	if (profile->outcomes.items[outcome].class == STACK_COMPLETE)
 		thread->task = thread->task ?: site.outermost;
+	// Whoever kills a thread that waits for a lock has not released it. But a poll may well be
+	// for a signal, as PostgreSQL's are, and so may a wait for a child.
+	if (row_number(row, WAIT_COLUMN_REASON) != REASON_POLL &&
+	    row_number(row, WAIT_COLUMN_REASON) != REASON_CHILD &&
+	    site_of_stack(&loader->causes->sites, profile, waker.stack).sends_signal) {
+		waker = (struct waker_key){ .ender = ENDED_BY_SIGNAL };
+		waker_id = 0;
+	}
 	int64_t weight_ns = microseconds_ns((uint64_t)row_number(row, SAMPLE_WEIGHT));
 	add_part(loader, (struct blocking){
 				 .key = { (uint32_t)id, (uint32_t)program, (uint32_t)stack,
