@@ -42,18 +42,22 @@ static void report_deinit(struct report *report)
 
 static struct ember_error *load_waits(struct report *report, enum style style)
 {
-	TRY(waiting_load(report->reader, &report->selection, WAITS_SOURCE_NAME,
-			 report->findings.path, &report->waiting));
-	if (!report->waiting.profile)
+	if (!metric_find_source(report->reader, WAITS_SOURCE_NAME))
 		return NULL;
+	struct selection of_waits = report->selection;
+	of_waits.metric = WAITS_SOURCE_NAME;
+	// Only a critical path needs the waits in order of time, which is costly.
+	if (report->workload == WORKLOAD_SERVER && style != STYLE_JSON)
+		TRY(selection_load_profile(&of_waits, report->reader, &report->waiting.profile));
+	else
+		TRY(waiting_load(report->reader, &report->selection, WAITS_SOURCE_NAME,
+				 report->findings.path, &report->waiting));
 	TRY(wait_findings_load(report->reader, &report->selection, report->waiting.profile,
 			       &report->threads, &report->causes));
 	if (style != STYLE_JSON)
 		return NULL;
-	struct selection busy = report->selection;
-	busy.metric = WAITS_SOURCE_NAME;
-	busy.thread = busy.thread ?: "busy";
-	TRY(selection_load_profile(&busy, report->reader, &report->busy_waits));
+	of_waits.thread = of_waits.thread ?: "busy";
+	TRY(selection_load_profile(&of_waits, report->reader, &report->busy_waits));
 	report->busy_calls = call_tree_create(report->busy_waits);
 	report->hot_waits = hot_spots_find(report->busy_calls);
 	return NULL;

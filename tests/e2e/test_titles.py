@@ -92,7 +92,7 @@ def test_the_report_names_threads_by_titles(record):
     def threads(*options):
         return {each["name"]: each["count"] for each in recording.report(*options)["threads"]}
 
-    pool = "postgres: me shop *.*.*.*(*)"
+    pool = "postgres: me shop 10.0.0.1(*)"
     assert threads() == {"sh": 1, pool: 2, "queue: --token=[redacted]": 1}
     assert threads("--thread", pool) == {pool: 2}
 
