@@ -43,6 +43,7 @@ struct process {
 	uint64_t cgroup_id; // as of its start, or its last exec, sample or exit
 	char *cgroup; // or NULL
 	struct cpu_quotas quotas; // as of its start, or its last exec or sample
+	int64_t quotas_ns; // when it first saw those
 	char *first_argument; // before any title, or NULL if that is not known
 	uint32_t own_pid, uid; // the first as its own namespace has it
 	int64_t program_start_ns;

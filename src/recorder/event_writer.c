@@ -39,6 +39,7 @@ struct quota_row {
 		uint64_t cgroup_id, parent_row;
 	} key;
 	struct cpu_quota written;
+	int64_t seen_ns;
 };
 
 struct event_writer {
@@ -230,16 +231,20 @@ static void add_exec(struct event_writer *writer, const struct event *event,
 }
 
 // Returns the row of the innermost quota, or 0.
-static uint32_t write_quotas(struct event_writer *writer, const struct cpu_quotas *quotas)
+static uint32_t write_quotas(struct event_writer *writer, const struct process *process)
 {
 	uint32_t row = 0;
 	for (size_t i = QUOTA_LIMIT; i-- > 0;) {
-		const struct cpu_quota *quota = &quotas->each[i];
+		const struct cpu_quota *quota = &process->quotas.each[i];
 		if (!quota->quota_us)
 			continue;
 		struct quota_key key = { quota->cgroup_id, row };
 		row = (uint32_t)map_intern(&writer->quotas, key) + 1;
 		struct quota_row *known = map_find(&writer->quotas, key);
+		// A parent that slept through a change still has the value from before.
+		if (process->quotas_ns < known->seen_ns)
+			continue;
+		known->seen_ns = process->quotas_ns;
 		if (memcmp(&known->written, quota, sizeof(*quota)) == 0)
 			continue;
 		known->written = *quota;
@@ -257,7 +262,7 @@ static void write_process(struct event_writer *writer, struct known_process *kno
 	const struct process *process = &known->copy;
 	const struct usage *usage = &process->usage;
 	uint64_t system_ns = usage_system_ns(usage);
-	uint32_t quota = write_quotas(writer, &process->quotas);
+	uint32_t quota = write_quotas(writer, process);
 	known->is_changed = false;
 	if (process->cgroup &&
 	    text_pool_number(&writer->cgroup_texts, process->cgroup) == writer->cgroups.count)

@@ -39,11 +39,13 @@ class Group:
         (self.path / name).mkdir()
         return Group(self.path / name)
 
+    def limiter(self, cores):
+        """A shell's command that sets the quota."""
+        name = "cpu.cfs_quota_us" if self.is_first_version else "cpu.max"
+        return f"echo {cores * 100000:.0f} >{self.path / name}"
+
     def limit(self, cores):
-        if self.is_first_version:
-            (self.path / "cpu.cfs_quota_us").write_text(f"{cores * 100000:.0f}")
-        else:
-            (self.path / "cpu.max").write_text(f"{cores * 100000:.0f} 100000")
+        run("sh", "-c", self.limiter(cores))
         return self
 
     def throttled_ns(self):
@@ -117,13 +119,15 @@ def test_waiting_for_other_threads_is_not_the_quotas_doing(record, group):
 
 @pytest.mark.extremes
 def test_recording_inside_a_container_whose_parent_has_the_quota(group):
-    inner = group.limit(0.25).child("inner")
+    inner = group.limit(1.5).child("inner")
     contain = ["unshare", "--cgroup", "--pid", "--fork", "--mount-proc"]
     record = [EMBERLINE, "record", *GUEST_OPTIONS[2:], "--no-samples", "--"]
-    run(*inner.running(*contain, *record, *ON_ONE_CPU, SPINNERS, "1", "1000"))
+    # Under the tight quota, emberline would take long to start and to finish.
+    script = f"{group.limiter(0.1)}; {SPINNERS} 1 1000; {group.limiter(1.5)}"
+    run(*inner.running(*contain, *record, *ON_ONE_CPU, "sh", "-c", script))
     recording = Recording("emberline.ember")
     assert recording.rows("SELECT cgroup_inode, cores FROM cpu_quotas") == [
-        {"cgroup_inode": group.path.stat().st_ino, "cores": 0.25}
+        {"cgroup_inode": group.path.stat().st_ino, "cores": 0.1}
     ]
     assert 0.2e9 < recording.rows(THREADS)[0]["throttled_ns"] < 1.05 * group.throttled_ns()
 
@@ -136,7 +140,7 @@ def test_joining_a_process_that_is_given_a_quota_later(group):
         assert "Ctrl-C stops" in recorder.stderr.readline()
         group.limit(0.1)
         wait_until(lambda: group.throttled_ns() > 1e9)
-        recorder.terminate()
+        process.kill()
         recorder.wait()
     recording = Recording("emberline.ember")
     assert_throttled_as_the_kernel_says(recording, group)

@@ -454,6 +454,7 @@ void processes_handle(struct processes *processes, const struct record_header *h
 		break;
 	case RECORD_QUOTA:
 		thread->process->quotas = ((const struct quota_record *)record)->quotas;
+		thread->process->quotas_ns = (int64_t)header->time_ns;
 		break;
 	case RECORD_EXIT:
 		handle_exit(processes, thread, record);
