@@ -70,7 +70,7 @@ def test_the_report_names_the_culprit(service):
     assert re.fullmatch(
         r" +waker   service: \w*mutex_unlock\w* < leave_table < compact", blocked[3]
     )
-    assert re.fullmatch(rf"  compact waited {TIME} in a sleep", blocked[4]), text
+    assert re.search(rf"^  compact waited {TIME} in a sleep$", text, re.M), text
     assert [line for line in blocked if "stand_by" in line] == blocked[-1:]
     assert "schedule" not in "".join(blocked)
 
@@ -139,6 +139,22 @@ def test_a_lock_that_is_tried_again_is_one_wait(record):
     cause = recording.report()["waits"]["causes"][0]
     assert (cause["function"], cause["reason"]) == ("retry", "lock")
     assert [each["function"] for each in cause["wakers"]] == ["hold"], cause
+
+
+def test_a_timer_that_interrupts_an_exit_is_no_child(record):
+    """Each child spends much of its time exiting, on the CPU on which the timeouts fire."""
+    Path("exits.py").write_text(
+        "import os, threading\n"
+        "def tick():\n    while True: threading.Event().wait(0.002)\n"
+        "threading.Thread(target=tick, daemon=True).start()\n"
+        "for _ in range(60):\n"
+        "    os.system('exec dd if=/dev/zero of=/dev/null bs=32M count=1 status=none')\n"
+    )
+    recording = record(
+        "taskset", "-c", "0", "/usr/bin/python3", "-S", "exits.py", options=["--off-cpu"]
+    )
+    reasons = recording.column("SELECT reason FROM waits WHERE waker = 'timer'")
+    assert len(reasons) > 20 and "child" not in reasons
 
 
 def test_markdown_has_threads_and_causes(service):

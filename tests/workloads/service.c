@@ -16,7 +16,7 @@
 
 static pthread_mutex_t table = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t together;
-static sem_t work;
+static sem_t ready, work;
 static long rounds;
 
 static inline __attribute__((always_inline)) void leave_table(void)
@@ -64,6 +64,7 @@ FRAME static void *tick(void *unused)
 
 FRAME static void *stand_by(void *unused)
 {
+	sem_post(&ready);
 	sem_wait(&work);
 	return unused;
 }
@@ -89,8 +90,12 @@ int main(int argc, char **argv)
 	rounds = strtol(argv[1], NULL, 10);
 	pthread_barrier_init(&together, NULL, SERVERS + 1);
 	sem_init(&work, 0, 0);
-	for (int i = 0; i < SPARES; i++)
+	sem_init(&ready, 0, 0);
+	// One at a time, or they would wait for each other's locks in the kernel.
+	for (int i = 0; i < SPARES; i++) {
 		start(stand_by, "spare", i);
+		sem_wait(&ready);
+	}
 	for (int i = 0; i < SERVERS; i++)
 		start(serve, "worker", i);
 	start(tick, NULL, 0);

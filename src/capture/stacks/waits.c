@@ -185,11 +185,17 @@ static void complete(struct waits *waits, struct held_wait *held, const struct w
 	own->time_ns = (int64_t)start_ns;
 	own->cpu = record->cpu;
 	held->duration_ns = (int64_t)(record->header.time_ns - start_ns);
-	held->reason = wait_find_reason(&waits->clues, record, own);
-	held->waker_kind = WAKER_UNKNOWN;
-	if (record->fate == WAIT_OPEN || held->waker.sample.tag != record->start_ns)
+	bool has_waker = record->fate != WAIT_OPEN && held->waker.sample.tag == record->start_ns;
+	held->waker_kind =
+		has_waker ? wait_find_waker(&waits->clues, record->waking_task, &held->waker.sample)
+			  : WAKER_UNKNOWN;
+	// An interrupt may come while any task is exiting, and that task has then woken nobody.
+	struct wait_record ended = *record;
+	ended.waker_is_exiting &=
+		held->waker_kind != WAKER_TIMER && held->waker_kind != WAKER_INTERRUPT;
+	held->reason = wait_find_reason(&waits->clues, &ended, own);
+	if (!has_waker)
 		return;
-	held->waker_kind = wait_find_waker(&waits->clues, record->waking_task, &held->waker.sample);
 	struct thread *waker = processes_find_thread(waits->processes, &held->waker.who);
 	if (waker && held->waker_kind == WAKER_THREAD)
 		waker->is_waker = true;
