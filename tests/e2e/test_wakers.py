@@ -194,7 +194,8 @@ def test_each_of_the_agents_intervals_has_its_part_of_an_open_wait():
 STUCK = {
     "python3": (
         "-c",
-        "import threading\nl = threading.Lock()\ndef stuck(): l.acquire(); l.acquire()\nprint(flush=True)\nstuck()",
+        "import threading\nl = threading.Lock()\ndef stuck(): l.acquire(); l.acquire()\n"
+        "print(flush=True)\nstuck()",
         "stuck",
         "lock",
     ),

@@ -182,6 +182,19 @@ static enum attach_result attach(struct attached_runtimes *runtimes, struct imag
 	return result;
 }
 
+// V8 maps its built-in functions a second time, near its generated code, and that copy says nothing
+// of where its variables are.
+static const struct mapping *largest_mapping(const struct address_space *space,
+					     const struct mapping *largest)
+{
+	const struct mapping *other;
+	for (size_t i = 0; (other = address_space_at(space, i)); i++)
+		if (other->object == largest->object &&
+		    other->end - other->start > largest->end - largest->start)
+			largest = other;
+	return largest;
+}
+
 // Looks for runtimes among the files that the process is known to map. A stack through generated
 // code has its runtime's own frames above that, so its file is among them.
 static struct image *look_for_runtimes(struct attached_runtimes *runtimes)
@@ -209,7 +222,8 @@ static struct image *look_for_runtimes(struct attached_runtimes *runtimes)
 		if (!kind || !runtime_of_kind(kind)->attach || (tried >> kind & 1))
 			continue;
 		tried |= 1U << kind;
-		enum attach_result result = attach(runtimes, image, mapping, kind);
+		enum attach_result result =
+			attach(runtimes, image, largest_mapping(sample->space, mapping), kind);
 		image->is_waiting |= result == ATTACH_TOO_EARLY;
 		image->settled |= (uint32_t)(result != ATTACH_TOO_EARLY) << kind;
 		image->has_unknown_version |= result == ATTACH_UNKNOWN_VERSION;
