@@ -82,11 +82,8 @@ static __always_inline enum wait_fate decide(struct pace *pace, const struct tas
 
 static __always_inline bool is_blocked(struct task_struct *task)
 {
-	struct task_struct___5_10 *old = (void *)task;
-	uint32_t state = bpf_core_field_exists(task->__state) ? BPF_CORE_READ(task, __state)
-							      : BPF_CORE_READ(old, state);
 	// A thread has ended by the time that it waits to be torn down.
-	return state && !(BPF_CORE_READ(task, flags) & PF_EXITING);
+	return task_run_state(task) && !(BPF_CORE_READ(task, flags) & PF_EXITING);
 }
 
 static __always_inline void wait_begin(struct task_wait *wait, uint64_t now, bool has_stack)
