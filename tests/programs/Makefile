@@ -29,7 +29,7 @@ PORTABLE_SHAPES = $(addprefix shapes-,gcc clang lld no-pie static static-pie deb
 	no-header no-build-id $(if $(filter aarch64,$(ARCH)),pac pac-clang))
 NATIVE_SHAPES = $(addprefix shapes-,gold mold musl musl-static few-symbols)
 COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
-PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle memory fibers probed \
+PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle memory fibers probed everyday \
 	thirty-two first.so code-first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o huge-code \
 	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions spinners titled \
 	generator hang waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
@@ -110,6 +110,9 @@ $(OUT)/hostile: ../workloads/hostile.c
 
 $(OUT)/huge-code: huge_code.c
 	$(GCC) $(FLAGS) huge_code.c -o $@
+
+$(OUT)/everyday: everyday.c
+	$(GCC) $(FLAGS) everyday.c -o $@
 
 $(OUT)/own-state: own_state.c
 	$(GCC) $(FLAGS) own_state.c -o $@
