@@ -123,7 +123,8 @@ int command_trace(const struct command *command, int argc, char **argv)
 	const struct option_spec specs[] = {
 		{ OPTION_OPERAND, "", "SPEC", parse_strings, &scope->probes,
 		  "SPEC  = kprobe:FUNCTION[:ITEM,...] | syscall:NAME[:ITEM,...] | uprobe:PATH[FUNCTION+OFFSET][:ITEM,...]\n"
-		  "ITEM  = stack | lbr | argN, a parameter or ret, then .FIELD or [INDEX], then /d, /u, /x, /s or /*\n\n"
+		  "ITEM  = stack | lbr | argN, a parameter or ret, then .FIELD or [INDEX], then a format:\n"
+		  "        /d, /u, /x, /s (string), /p (path of a descriptor), /a (socket address) or /*\n\n"
 		  "For example:\n"
 		  "  emberline trace syscall:openat --where 'ret < 0' -- make\n"
 		  "  emberline trace 'kprobe:vfs_unlink:dentry.d_name.name,ret,stack' -- rm x\n"

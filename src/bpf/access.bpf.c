@@ -127,15 +127,6 @@ __noinline int access_send(uint32_t place)
 	return 0;
 }
 
-static __always_inline struct file *file_of_descriptor(uint32_t descriptor)
-{
-	struct task_struct *task = current_task();
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-	return descriptor < BPF_CORE_READ(table, max_fds)
-		       ? read_pointer(BPF_CORE_READ(table, fd) + descriptor)
-		       : NULL;
-}
-
 // Devices, pipes, directories and the kernel's own files are neither inputs nor outputs.
 static __always_inline bool holds_data(struct inode *inode)
 {
@@ -186,7 +177,7 @@ __noinline int access_add_argument(uint32_t shape, int is_from)
 	struct fs_struct *fs = BPF_CORE_READ(task, fs);
 	struct path *directory = field_address(fs, pwd);
 	if (descriptor != AT_FDCWD) {
-		struct file *file = file_of_descriptor(descriptor);
+		struct file *file = task_file(current_task(), descriptor);
 		directory = field_address(file, f_path);
 	}
 	// What a symbolic link says is only text, until someone follows it.
@@ -266,7 +257,7 @@ __noinline int access_note_call(uint64_t saved_address, uint32_t number, int64_t
 		return access_note_paths(saved_address, shape, is_missing ? ACCESS_MISSING : kind);
 
 	// Another thread may have closed it already.
-	struct file *file = file_of_descriptor(result);
+	struct file *file = task_file(current_task(), result);
 	if (!file)
 		counter_add(COUNTER_ACCESSES_UNREADABLE, 1);
 	return access_note_open_file(PLACE_OF_CALLS, (uint64_t)file, false);
@@ -277,7 +268,7 @@ __noinline int access_note_exec(void)
 	struct task_struct *task = current_task();
 	access_note_open_file(PLACE_OF_EXECS, (uint64_t)BPF_CORE_READ(task, mm, exe_file), true);
 	for (uint32_t descriptor = 0; descriptor < INHERITED_DESCRIPTORS; descriptor++)
-		access_note_open_file(PLACE_OF_EXECS, (uint64_t)file_of_descriptor(descriptor),
-				      false);
+		access_note_open_file(PLACE_OF_EXECS,
+				      (uint64_t)task_file(current_task(), descriptor), false);
 	return 0;
 }

@@ -5,6 +5,7 @@
 // A user page may not be in memory, and most BPF programs cannot wait for one. A sleepable uprobe
 // brings it in and begins again. Any other defers the fetch to the call's return, by when the call
 // has usually touched that page itself.
+#include "bpf/fetch_path.h"
 #include "bpf/match.h"
 
 // No program has anything mapped this low, so there is no page to wait for.
@@ -101,6 +102,62 @@ static __always_inline int read_buffer(struct tracer *tracer, const struct step 
 	return verdict;
 }
 
+static __always_inline int read_path(uint32_t lane, struct tracer *tracer, const struct step *step,
+				     void *to)
+{
+	path_fetch(lane, step->operand);
+	if (tracer->status != FETCH_DONE)
+		return VERDICT_PASS;
+	uint64_t start = tracer->text_at, size = STRING_LIMIT - start;
+	OPAQUE(start);
+	OPAQUE(size);
+	// The helper copies upwards, so the two may overlap.
+	if (start > STRING_LIMIT || size > STRING_LIMIT ||
+	    bpf_probe_read_kernel(to, size, to + start))
+		return fail_to_read(tracer, 0);
+	keep_text(tracer, step, size);
+	return VERDICT_PENDING;
+}
+
+// Reads no further than the address goes, so that equal addresses have equal bytes.
+static __always_inline int read_address(struct tracer *tracer, const struct step *step, uint8_t *to)
+{
+	enum {
+		FAMILY_SIZE = 2,
+		AF_UNIX = 1,
+		AF_INET = 2,
+		AF_INET6 = 10,
+		AF_NETLINK = 16
+	};
+	uint64_t address = tracer->value + step->operand;
+	uint64_t limit = step->flag && tracer->length < SOCKET_ADDRESS_LIMIT ? tracer->length
+									     : SOCKET_ADDRESS_LIMIT;
+	if (limit < FAMILY_SIZE)
+		return fail_to_read(tracer, 0);
+	int verdict = read_bytes(tracer, to, FAMILY_SIZE + (limit > FAMILY_SIZE), address);
+	if (verdict != VERDICT_PENDING)
+		return verdict;
+
+	uint16_t family = *(uint16_t *)to;
+	uint64_t size = family == AF_INET      ? 8
+			: family == AF_INET6   ? 28
+			: family == AF_NETLINK ? 12
+			: family == AF_UNIX    ? SOCKET_ADDRESS_LIMIT
+					       : FAMILY_SIZE;
+	if (!step->flag && size == FAMILY_SIZE)
+		return fail_to_read(tracer, 0);
+	// A path ends at its NUL. An abstract name begins with one, and only a length can end it.
+	if (family == AF_UNIX && limit > FAMILY_SIZE && (to[FAMILY_SIZE] || !step->flag)) {
+		const void *rest = (void *)address + FAMILY_SIZE + 1;
+		int got = is_in_kernel(tracer, address)
+				  ? (int)bpf_probe_read_kernel_str(to, SOCKET_ADDRESS_LIMIT, rest)
+				  : (int)bpf_probe_read_user_str(to, SOCKET_ADDRESS_LIMIT, rest);
+		size = got < 0 ? size : FAMILY_SIZE + (got ?: 1);
+	}
+	tracer->filled = size < limit ? size : limit;
+	return read_bytes(tracer, to, tracer->filled, address);
+}
+
 static __always_inline int copy_taken(struct tracer *tracer, void *to, void *from, uint64_t size)
 {
 	OPAQUE(size);
@@ -110,7 +167,7 @@ static __always_inline int copy_taken(struct tracer *tracer, void *to, void *fro
 }
 
 // For the steps that read memory or give bytes.
-static __always_inline int transfer(struct tracer *tracer, const struct step *step)
+static __always_inline int transfer(uint32_t lane, struct tracer *tracer, const struct step *step)
 {
 	uint64_t at = tracer->call.size + sizeof(struct fetched) + step->position;
 	OPAQUE(at);
@@ -126,6 +183,9 @@ static __always_inline int transfer(struct tracer *tracer, const struct step *st
 		return VERDICT_PASS;
 	}
 
+	if (settings.probes_read_paths && step->kind == STEP_PATH)
+		return read_path(lane, tracer, step, to);
+
 	// After an exec, the same address holds something else.
 	if (tracer->call.exec_id != tracer->exec_id && !is_in_kernel(tracer, tracer->value))
 		return fail_to_read(tracer, 0);
@@ -136,6 +196,9 @@ static __always_inline int transfer(struct tracer *tracer, const struct step *st
 		return read_string(tracer, step, to);
 	case STEP_BUFFER:
 		return read_buffer(tracer, step, to);
+	case STEP_ADDRESS:
+		return settings.probes_read_addresses ? read_address(tracer, step, to)
+						      : VERDICT_FAIL;
 	case STEP_KERNEL_STACK:
 		return copy_taken(tracer, to, tracer->kernel_stack, tracer->kernel_stack_size);
 	case STEP_BRANCHES:
@@ -204,7 +267,8 @@ __noinline int fetch_step(uint32_t lane)
 		tracer->value = take_bits(tracer->value, step);
 		break;
 	case STEP_LENGTH:
-		tracer->length = tracer->value;
+		if (!step->flag || tracer->value < tracer->length)
+			tracer->length = tracer->value;
 		break;
 	case STEP_CHECK_RESULT:
 		verdict = check_result(tracer, step);
@@ -222,7 +286,7 @@ __noinline int fetch_step(uint32_t lane)
 		tracer->status = FETCH_DONE;
 		return VERDICT_PASS;
 	default:
-		verdict = transfer(tracer, step);
+		verdict = transfer(lane, tracer, step);
 	}
 	tracer->step += verdict == VERDICT_PENDING;
 	return verdict;

@@ -138,10 +138,22 @@ struct files_struct {
 };
 
 struct qstr {
+	uint32_t len;
 	const unsigned char *name;
 };
 
+struct hlist_bl_node {
+	struct hlist_bl_node **pprev;
+};
+
+struct dentry_operations {
+	char *(*d_dname)(struct dentry *, char *, int);
+};
+
 struct dentry {
+	struct hlist_bl_node d_hash;
+	struct inode *d_inode;
+	const struct dentry_operations *d_op;
 	struct dentry *d_parent;
 	struct qstr d_name;
 	struct super_block *d_sb;

@@ -47,8 +47,8 @@ static __always_inline bool path_climb_directory(struct path_climb *climb, char 
 	return !climb->is_whole;
 }
 
-// Takes one step, which may be out of a mount. Returns whether to go on.
-static __always_inline bool path_climb_step(struct path_climb *climb, char *out, uint64_t capacity)
+// Stops at the root, or steps out of a mount. Returns false if the climb is at neither.
+static __always_inline bool path_climb_mount(struct path_climb *climb)
 {
 	struct vfsmount *vfsmount = climb->mount;
 	struct mount *mount = enclosing(vfsmount, struct mount, mnt);
@@ -58,11 +58,18 @@ static __always_inline bool path_climb_step(struct path_climb *climb, char *out,
 	if ((climb->dentry == climb->root_dentry && vfsmount == climb->root_mount) ||
 	    (is_mount_root && parent == mount)) {
 		climb->is_whole = true;
-		return false;
+		return true;
 	}
-	if (!is_mount_root)
-		return path_climb_directory(climb, out, capacity);
-	climb->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-	climb->mount = field_address(parent, mnt);
-	return true;
+	if (is_mount_root) {
+		climb->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+		climb->mount = field_address(parent, mnt);
+	}
+	return is_mount_root;
+}
+
+// Takes one step, which may be out of a mount. Returns whether to go on.
+static __always_inline bool path_climb_step(struct path_climb *climb, char *out, uint64_t capacity)
+{
+	return path_climb_mount(climb) ? !climb->is_whole
+				       : path_climb_directory(climb, out, capacity);
 }

@@ -57,6 +57,7 @@
 #define STRING_LIMIT 4096
 #define CALL_DATA_LIMIT (22 * 1024)
 #define SNAPSHOT_BRANCH_LIMIT 32
+#define SOCKET_ADDRESS_LIMIT 110 // the size of a `struct sockaddr_un`
 #define LARGEST_ERRNO 4095
 
 // The instruction set. `size`, `position`, `operand` and `flag` are the fields of `struct step`.
@@ -73,7 +74,7 @@ enum step_kind {
 	STEP_LOAD,
 	// value = `size` of its bits, from bit `position` up. With `flag`, the sign is extended.
 	STEP_BITS,
-	// length = value
+	// length = value. With `flag`, only if that makes it less.
 	STEP_LENGTH,
 	// Ends the fetch as unreadable if the call returned an errno. With `flag`, it also cuts
 	// length to the call's result.
@@ -92,6 +93,12 @@ enum step_kind {
 	STEP_CHARACTERS,
 	// The same for the `length` bytes at value.
 	STEP_BUFFER,
+	// The same for the path of descriptor number value, or if `operand` is 1, of the kernel's
+	// `struct file` at value.
+	STEP_PATH,
+	// bytes = the socket address at value + `operand`, without its padding. With `flag`, it has
+	// `length` bytes; otherwise its family must tell.
+	STEP_ADDRESS,
 	// bytes = the kernel stack's addresses, leaf first
 	STEP_KERNEL_STACK,
 	// bytes = the latest branches, as the kernel's `struct perf_branch_entry`s

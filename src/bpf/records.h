@@ -86,6 +86,7 @@ struct settings {
 	bool probes_take_stacks;
 	bool probes_take_branches;
 	bool probes_match_strings;
+	bool probes_read_paths, probes_read_addresses;
 	bool probes_are_summed;
 };
 

@@ -78,6 +78,15 @@ static __noinline uint32_t pipe_number(struct file **descriptor)
 	return (BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFIFO ? BPF_CORE_READ(inode, i_ino) : 0;
 }
 
+// The file of a descriptor, or NULL.
+static __always_inline struct file *task_file(struct task_struct *task, uint32_t descriptor)
+{
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	return descriptor < BPF_CORE_READ(table, max_fds)
+		       ? read_pointer(BPF_CORE_READ(table, fd) + descriptor)
+		       : NULL;
+}
+
 static __always_inline void task_read_pipes(struct task_struct *task, struct pipes *pipes)
 {
 	struct file **descriptors = BPF_CORE_READ(task, files, fdt, fd);

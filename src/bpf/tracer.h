@@ -4,6 +4,7 @@
 // because a global BPF function cannot take a pointer in Linux 5.10.
 #pragma once
 
+#include "bpf/path.h"
 #include "bpf/plan.h"
 #include "bpf/site_kinds.h"
 #include "bpf/stack.h"
@@ -42,6 +43,7 @@ struct tracer {
 	uint32_t may_wait; // for a missing page, until the call returns
 	uint32_t may_touch; // the program can bring a missing page in
 	uint32_t text_at, token_at, star_text_at, star_token_at;
+	struct path_climb climb;
 
 	struct call_record call;
 };

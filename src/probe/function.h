@@ -58,6 +58,8 @@ struct parameter {
 	unsigned counted_by; // that parameter's number; of an output, the result may say fewer
 	char format; // for people: 'x', 'o' for octal, 'f' for a descriptor that may be AT_FDCWD,
 		     // or 0
+	const struct constant *constants; // the names of its flags or values, or NULL
+	bool is_sized_address; // of a socket: the next parameter is its size, or points to that
 };
 
 DEFINE_ARRAY(function_pointer_array, struct function *);

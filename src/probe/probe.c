@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "probe/sites/user_file.h"
+#include "probe/socket_address.h"
 #include "probe/spec/condition.h"
+#include "probe/types/go_types.h"
 
 #define VALUE_SIZE_LIMIT 16384
 // Strings always have this much room between them.
@@ -26,6 +29,7 @@ void probe_destroy(struct probe *probe)
 	array_each(item, probe->items) {
 		free(item->key);
 		array_free(&item->texts);
+		array_free(&item->interfaces);
 	}
 	array_free(&probe->items);
 	function_destroy(probe->function);
@@ -107,6 +111,49 @@ static void add_member_texts(struct probe *probe, struct plan_tables *tables,
 	}
 }
 
+static void add_interfaces(struct probe *probe, struct plan_tables *tables,
+			   const struct route *route, struct scalar_array scalars,
+			   struct shown_item *shown)
+{
+	struct user_file *file = probe->function->file;
+	array_each(scalar, scalars) {
+		if (!probe->function->is_go || shown->interfaces.count == MEMBER_TEXT_LIMIT ||
+		    !(go_type_points_to_itab(scalar->type) ||
+		      go_type_points_to_descriptor(scalar->type)))
+			continue;
+		CLEANUP(route_deinit)
+		struct route member = route_fork(route, scalar->type, scalar->bit_offset);
+		route_read_go_type(&member);
+		array_push(&shown->interfaces,
+			   (struct member_text){ scalar->bit_offset / 8,
+						 add_fetch(probe, tables, &member,
+							   sizeof(struct go_type_part)) });
+		shown->go_types = file->go_types =
+			file->go_types ?: go_types_create(file->object->fd);
+	}
+}
+
+static int add_address(struct probe *probe, struct plan_tables *tables, struct route *route)
+{
+	route_read_address(route);
+	int fetch = add_fetch(probe, tables, route, SOCKET_ADDRESS_LIMIT);
+	if (fetch != NO_FETCH)
+		array_last(&tables->steps).size = 0;
+	return fetch;
+}
+
+// A socket address is read as well as its pointer or structure, which JSON always has.
+static void add_implied_address(struct probe *probe, struct plan_tables *tables,
+				const struct route *route, struct shown_item *shown)
+{
+	const struct type *type = route->type;
+	if (!type_is_socket_address(type->kind == TYPE_POINTER ? type->target : type))
+		return;
+	CLEANUP(route_deinit) struct route address = route_fork(route, route->type, 0);
+	address.is_at_root = route->is_at_root;
+	shown->address_fetch = add_address(probe, tables, &address);
+}
+
 static struct ember_error *show_bytes(struct probe *probe, struct plan_tables *tables,
 				      const char *text, const struct item *item,
 				      struct route *route, struct shown_item *shown)
@@ -124,8 +171,10 @@ static struct ember_error *show_bytes(struct probe *probe, struct plan_tables *t
 	shown->form = SHOWN_BYTES;
 	shown->missing = route_copy(&whole);
 	shown->fetch = add_fetch(probe, tables, &whole, type->size);
-	if (shown->fetch != NO_FETCH)
+	if (shown->fetch != NO_FETCH) {
 		add_member_texts(probe, tables, route, scalars, shown);
+		add_interfaces(probe, tables, route, scalars, shown);
+	}
 	route->gap = whole.gap;
 	return NULL;
 }
@@ -140,11 +189,18 @@ static struct ember_error *show_value(struct probe *probe, struct plan_tables *t
 	shown->is_number = item->format && strchr("dux", item->format) &&
 			   (type->kind != TYPE_POINTER || item->format != 'x');
 	TRY(route_check_format(text, item, route));
+	if (!item->format) {
+		shown->constants = route_constants(route);
+		add_implied_address(probe, tables, route, shown);
+	}
 
 	// An array of a known length may be full, and have no NUL.
 	bool is_short_array =
 		type->kind == TYPE_ARRAY && type->count > 1 && type->size <= STRING_LIMIT;
-	if (route_is_at_text(route, item) && !is_short_array) {
+	if (item->format == 'a') {
+		shown->form = SHOWN_ADDRESS;
+		shown->fetch = add_address(probe, tables, route);
+	} else if (route_is_at_text(route, item) && !is_short_array) {
 		shown->form = SHOWN_TEXT;
 		route_read_text(route, probe->function,
 				is_buffer && is_brief ? BRIEF_BUFFER_SIZE : STRING_LIMIT, false);
@@ -200,13 +256,17 @@ struct ember_error *probe_add_item(struct probe *probe, struct plan_tables *tabl
 
 	// The same item in a second format keeps that in its key.
 	char *key = item_key(item);
+	array_each(earlier, probe->items)
+		if (item->format == 'a' && strcmp(earlier->key, key) == 0)
+			earlier->address_fetch = NO_FETCH;
 	if (has_key(probe, key) && item->format)
 		string_append(&key, "/%c", item->format);
 	if (has_key(probe, key)) {
 		free(key);
 		return NULL;
 	}
-	array_push(&probe->items, (struct shown_item){ .key = key, .fetch = NO_FETCH });
+	array_push(&probe->items,
+		   (struct shown_item){ .key = key, .fetch = NO_FETCH, .address_fetch = NO_FETCH });
 
 	CLEANUP(route_deinit) struct route route = { 0 };
 	TRY(route_seek(probe->function, text, item, &route));

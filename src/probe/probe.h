@@ -12,7 +12,7 @@
 
 #define NO_FETCH (-1)
 
-// A string that a member of a structure points to.
+// What a member of a structure points to: a string, or the type in a Go interface.
 struct member_text {
 	uint64_t offset;
 	int fetch;
@@ -25,6 +25,7 @@ struct shown_item {
 		SHOWN_WORD, // a 64-bit integer
 		SHOWN_TEXT,
 		SHOWN_BYTES, // as its type lays them out
+		SHOWN_ADDRESS, // of a socket
 	} form;
 	struct type *type;
 	char format; // of text output
@@ -32,7 +33,10 @@ struct shown_item {
 	bool may_be_errno;
 	uint32_t bits; // of a word
 	unsigned __int128 missing; // a bit for each of its bytes that cannot be read
-	ARRAY(struct member_text) texts;
+	ARRAY(struct member_text) texts, interfaces;
+	const struct constant *constants; // for text; or NULL
+	struct go_types *go_types; // if it has interfaces
+	int address_fetch; // the socket address that its value is or points to, or NO_FETCH
 };
 
 struct probe {

@@ -10,6 +10,9 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "probe/constants.h"
+#include "probe/socket_address.h"
+#include "probe/types/go_types.h"
 
 #define CUT_MARK "..."
 
@@ -101,6 +104,13 @@ static const char *enumerator_name(struct type *type, uint64_t word, uint64_t ma
 	return NULL;
 }
 
+// For the types that hold an errno as it is, and not negated.
+static bool is_errno_type(const struct type *type)
+{
+	return !strcmp(type->name, "syscall.Errno") || !strcmp(type->name, "error_t") ||
+	       !strcmp(type->name, "errno_t");
+}
+
 // Only the low `bits` of `word` count.
 static void put_word(const struct printer *printer, struct type *type, uint64_t word, uint32_t bits)
 {
@@ -119,6 +129,10 @@ static void put_word(const struct printer *printer, struct type *type, uint64_t 
 					    extended < 0 && extended >= -LARGEST_ERRNO
 				    ? errno_name((int)-extended)
 				    : NULL;
+	if (!printer->as_json && !item->is_number && word <= LARGEST_ERRNO && is_errno_type(type))
+		error = errno_name((int)word);
+	if (!printer->as_json && item->constants && constants_write(item->constants, word, out))
+		return;
 
 	if (error)
 		fprintf(out, "%" PRId64 " (%s)", extended, error);
@@ -128,6 +142,8 @@ static void put_word(const struct printer *printer, struct type *type, uint64_t 
 		fputs_unlocked(word ? "true" : "false", out);
 	else if (is_address)
 		fprintf(out, printer->as_json ? "\"0x%" PRIx64 "\"" : "0x%" PRIx64, word);
+	else if (!printer->as_json && item->constants && !word)
+		fputc_unlocked('0', out);
 	else if (!printer->as_json && (format == 'x' || format == 'o'))
 		fprintf(out, format == 'x' ? "0x%" PRIx64 : "%#" PRIo64, word);
 	else if (!printer->as_json && format == 'f' && extended == AT_FDCWD)
@@ -207,6 +223,42 @@ static void put_scalar(const struct printer *printer, struct type *type, uint64_
 	}
 }
 
+static const char *interface_type_name(const struct printer *printer, uint64_t offset)
+{
+	array_each(interface, printer->item->interfaces) {
+		size_t size;
+		const void *part = values_bytes(printer->values, interface->fetch, &size);
+		if (interface->offset == offset && size == sizeof(struct go_type_part))
+			return go_types_name(printer->item->go_types, part);
+	}
+	return NULL;
+}
+
+// As text: nil, or TYPE(POINTER). Returns false if it is neither.
+static bool put_interface(const struct printer *printer, const struct type *type, uint64_t offset)
+{
+	uint64_t words[2];
+	if (type->size != sizeof(words) || is_missing(printer, offset, sizeof(words[0])))
+		return false;
+	memcpy(words, printer->bytes + offset, sizeof(words));
+	const char *name = words[0] ? interface_type_name(printer, offset) : "nil";
+	if (name)
+		put_name(printer, name);
+	if (name && words[0] && !is_missing(printer, offset, sizeof(words)))
+		fprintf(printer->out, "(0x%" PRIx64 ")", words[1]);
+	return name;
+}
+
+static void put_interface_member(const struct printer *printer, uint64_t offset)
+{
+	const char *name = interface_type_name(printer, offset);
+	fputs_unlocked(",\"type\":", printer->out);
+	if (name)
+		put_name(printer, name);
+	else
+		put_unknown(printer);
+}
+
 // NOLINTBEGIN(misc-no-recursion): type_scalars() has found the type sound, and not too deep.
 static void put_value(const struct printer *printer, struct type *type, uint64_t bit_offset,
 		      uint32_t bit_size);
@@ -240,10 +292,15 @@ static void put_value(const struct printer *printer, struct type *type, uint64_t
 	const char *bytes = (const char *)printer->bytes + bit_offset / 8;
 	bool is_text =
 		printer->item->format == 's' || (type_is_text(type) && !printer->item->is_number);
+	if (type->is_go_interface && !printer->as_json &&
+	    put_interface(printer, type, bit_offset / 8))
+		return;
 	if (type_is_record(type)) {
 		OWNED_ARRAY struct text_array names = { 0 };
 		put(printer, "{", "{");
 		put_members(printer, type, bit_offset, &names);
+		if (type->is_go_interface && printer->as_json && names.count)
+			put_interface_member(printer, bit_offset / 8);
 		put(printer, "}", "}");
 	} else if (type->kind != TYPE_ARRAY) {
 		put_scalar(printer, type, bit_offset, bit_size);
@@ -261,6 +318,17 @@ static void put_value(const struct printer *printer, struct type *type, uint64_t
 }
 // NOLINTEND(misc-no-recursion)
 
+// Returns false, and writes nothing, if the fetch gave no address.
+static bool put_address(const struct printer *printer, int fetch)
+{
+	size_t size;
+	const void *bytes = values_bytes(printer->values, fetch, &size);
+	OWNED(free) char *text = socket_address_text(bytes, size);
+	if (text)
+		put_name(printer, text);
+	return text;
+}
+
 static void put_items(const struct probe *probe, struct printer *printer)
 {
 	array_each(item, probe->items) {
@@ -272,6 +340,10 @@ static void put_items(const struct probe *probe, struct printer *printer)
 		size_t size;
 		printer->item = item;
 		printer->bytes = values_bytes(printer->values, item->fetch, &size);
+		if (item->form == SHOWN_ADDRESS
+			    ? put_address(printer, item->fetch)
+			    : !printer->as_json && put_address(printer, item->address_fetch))
+			continue;
 		if (item->form == SHOWN_TEXT)
 			put_fetched_text(printer, item->fetch);
 		else if (printer->bytes && item->form == SHOWN_WORD && size == sizeof(uint64_t))
@@ -281,6 +353,12 @@ static void put_items(const struct probe *probe, struct printer *printer)
 			put_value(printer, item->type, 0, 0);
 		else
 			put_unknown(printer);
+
+		if (printer->as_json && item->address_fetch != NO_FETCH) {
+			fprintf(printer->out, ",\"%s/a\":", item->key);
+			if (!put_address(printer, item->address_fetch))
+				put_unknown(printer);
+		}
 	}
 }
 

@@ -104,3 +104,8 @@ def test_glob_leaves_out_what_the_kernel_refuses():
     assert "kprobe:get_kprobe is left out" in rows.result.stderr
     refused = emberline("trace", "kprobe:get_kprobe", *MANY, "--", "true", status=125)
     assert "does not let it be probed" in one_line(refused)
+
+
+def test_path_of_a_file_of_the_kernel(tmp_path):
+    calls = trace("kprobe:vfs_read:file/p", command=["sh", "-c", "echo > x; read line < x"])
+    assert {"file": f"{tmp_path}/x"} in calls.values("vfs_read")

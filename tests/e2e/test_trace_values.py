@@ -158,7 +158,7 @@ def test_text_output_is_only_text():
     assert r'text="quote\" newline\n escape\x1b[0m invalid\xff é" text/*=0x' in output
     assert 'bbb"... text/*' in output and "text=NULL text/*=0x0 ret=0x1" in output
     assert (
-        'dfd=AT_FDCWD filename="/nonexistent/not-resident" flags=0x0' in output
+        'dfd=AT_FDCWD filename="/nonexistent/not-resident" flags=O_RDONLY' in output
         and "ret=-2 (ENOENT)" in output
     )
     assert "\033" not in output

@@ -34,6 +34,7 @@ PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awk
 	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions spinners titled \
 	generator hang waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
+PORTABLE += readable interfaces interfaces-pie
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
 	go-cgo-lld hostile service picky_uprobes.so own-state
 
@@ -74,6 +75,8 @@ go-cgo-stripped-pie = -buildmode=pie -ldflags='-s -w -linkmode=external'
 go-cgo-lld = -buildmode=pie -ldflags='-linkmode=external -extld=clang -extldflags=-fuse-ld=lld'
 $(OUT)/goroutines: goroutines.go
 	$(GO) goroutines.go
+$(OUT)/interfaces $(OUT)/interfaces-pie: interfaces.go
+	$(GO) $(if $(findstring pie,$(@F)),-buildmode=pie) interfaces.go
 $(OUT)/go-%: $(wildcard runtimes/go/*)
 	cd runtimes/go && $(GO) $(go-$*)
 
@@ -128,3 +131,6 @@ $(OUT)/precise_attach: precise_attach.c
 	$(GCC) $(FLAGS) $(SYSROOT) precise_attach.c -lbpf -o $@
 $(OUT)/modest_pmu.so $(OUT)/picky_uprobes.so: $(OUT)/%.so: %.c
 	$(GCC) $(FLAGS) -shared -fPIC $*.c -o $@
+
+$(OUT)/readable $(OUT)/allocator: $(OUT)/%: %.c
+	$(GCC) $(FLAGS) $< -o $@

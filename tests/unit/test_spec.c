@@ -53,7 +53,7 @@ TEST(mistakes_name_their_column)
 	assert_text(parse("syscall:read:arg1..x"),
 		    "'syscall:read:arg1..x', column 19: expected the name of a field");
 	assert_text(parse("syscall:read:ret/q"),
-		    "'syscall:read:ret/q', column 18: expected a format: d, u, x, s or *");
+		    "'syscall:read:ret/q', column 18: expected a format: d, u, x, s, a, p or *");
 	assert_text(parse("syscall:read:buf[-1]"),
 		    "'syscall:read:buf[-1]', column 18: expected an index from 0 to 4294967295");
 	assert_text(parse("syscall:read:fd ret"),

@@ -27,6 +27,10 @@ struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound
 	settings->probes_take_stacks = probes->take_stacks;
 	settings->probes_take_branches = probes->take_branches;
 	settings->probes_match_strings = probes->tables.patterns.count > 0;
+	array_each(step, probes->tables.steps) {
+		settings->probes_read_paths |= step->kind == STEP_PATH;
+		settings->probes_read_addresses |= step->kind == STEP_ADDRESS;
+	}
 	settings->probes_are_summed = probes->is_summed;
 
 	struct probe_setup setup = { .probes = probes, .is_bound = is_bound };

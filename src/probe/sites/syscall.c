@@ -6,7 +6,9 @@
 #include "base/embed.h"
 #include "base/memory.h"
 #include "probe/code/arch.h"
+#include "probe/constants.h"
 #include "probe/sites/finder.h"
+#include "probe/socket_address.h"
 #include "probe/spec/parser.h"
 #include "probe/types/btf_types.h"
 #include "probe/types/convention.h"
@@ -103,6 +105,9 @@ static struct ember_error *declare(struct finder *finder, char *text, struct fun
 	for (size_t i = 0; i < function->parameters.count; i++) {
 		struct parameter *parameter = &function->parameters.items[i];
 		parameter->is_counted = counts[i];
+		parameter->constants = constants_of(function->symbol, parameter->name);
+		parameter->is_sized_address = parameter->type->kind == TYPE_POINTER &&
+					      type_is_socket_address(parameter->type->target);
 		for (unsigned j = 0; counts[i] && j < function->parameters.count; j++)
 			if (strcmp(counts[i], function->parameters.items[j].name) == 0)
 				parameter->counted_by = j;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "probe/types/go_types.h"
 #include "unwind/arch.h"
 
 // Since then, Go has passed arguments in registers on both architectures, and set this flag.
@@ -54,6 +55,7 @@ void user_file_destroy(struct user_file *file)
 	if (!file)
 		return;
 	dwarf_functions_destroy(file->dwarf);
+	go_types_destroy(file->go_types);
 	callers_destroy(file->callers);
 	code_destroy(file->code);
 	symbol_table_destroy(file->symbols);

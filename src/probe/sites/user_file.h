@@ -19,6 +19,7 @@ struct user_file {
 	struct type_pointer_array *pool;
 	bool has_read_dwarf;
 	struct dwarf_functions *dwarf; // or NULL
+	struct go_types *go_types; // once a probe shows an interface
 };
 
 // Finds the file among those of an array, or adds it. `pool` must outlive it.

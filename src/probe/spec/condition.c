@@ -7,6 +7,7 @@
 #include "base/errno_names.h"
 #include "base/memory.h"
 #include "base/nearest.h"
+#include "probe/constants.h"
 
 static bool asks_for_order(const struct condition *condition)
 {
@@ -60,7 +61,7 @@ static bool is_null(const struct condition *condition)
 					 strcmp(condition->operand, "0") == 0);
 }
 
-// A number, an enumerator, an errno name or a truth value, perhaps after a minus.
+// A number, an enumerator, names of flags, an errno name or a truth value, perhaps after a minus.
 static struct ember_error *read_number(const struct condition *condition, const struct route *route,
 				       uint64_t *ret, bool *ret_is_negative)
 {
@@ -78,6 +79,14 @@ static struct ember_error *read_number(const struct condition *condition, const 
 			*ret = enumerator->value;
 			is_found = true;
 		}
+	}
+	for (const struct constant *each = route_constants(route); each && each->name; each++)
+		nearest_consider(&nearest, each->name);
+	if (!is_found && constants_parse(route_constants(route), word, ret)) {
+		is_found = true;
+		if (!*ret && condition->orders == ORDER_OVERLAPS)
+			return spec_error(condition->text, condition->operand_column,
+					  "%s is 0, so & would never hold", word);
 	}
 	if (!is_found && errno_number(word)) {
 		// As a result it is negative, whichever way it was written.
@@ -106,6 +115,10 @@ struct ember_error *condition_compile(const struct condition *condition,
 	const struct type *type = route->type;
 	TRY(route_check_format(condition->text, item, route));
 	bool is_pointer = type->kind == TYPE_POINTER;
+	if (item->format == 'a')
+		return spec_error(
+			condition->text, item->column,
+			"a socket address cannot be compared as a whole; compare a field, such as sa_family");
 	if (route_is_at_text(route, item) && !(is_pointer && is_null(condition)))
 		return compile_match(condition, function, route, patterns);
 	if (condition->is_glob)

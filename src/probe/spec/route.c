@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "base/nearest.h"
 #include "probe/sites/site.h"
+#include "probe/socket_address.h"
+#include "probe/types/go_types.h"
 
 #define POINTER_SIZE sizeof(uint64_t)
 // No offset inside one object is larger.
@@ -219,6 +221,9 @@ struct ember_error *route_seek(const struct function *function, const char *text
 	*ret = (struct route){ .root = root,
 			       .is_at_root = !item->path.count,
 			       .is_result = root == &function->result,
+			       .wants_path = item->format == 'p',
+			       .may_be_in_kernel =
+				       site_has(function->site, SITE_HAS_KERNEL_POINTERS),
 			       .type = type_load(root->type),
 			       .place = &root->place };
 	ret->may_be_errno = ret->is_result && ret->is_at_root && function->site->returns_errno;
@@ -291,7 +296,11 @@ void route_read_text(struct route *route, const struct function *function, uint1
 		     bool is_condition)
 {
 	struct step step = { .kind = STEP_BUFFER, .flag = is_condition, .size = limit };
-	if (route->type->is_counted_string) {
+	if (route->wants_path) {
+		step.kind = STEP_PATH;
+		step.operand = route->type->kind == TYPE_POINTER;
+		route_load(route, false);
+	} else if (route->type->is_counted_string) {
 		load_counted_string(route);
 	} else if (route->is_at_root && route->root->is_counted) {
 		load_counted_parameter(route, function);
@@ -310,6 +319,54 @@ void route_read_text(struct route *route, const struct function *function, uint1
 		step.kind = STEP_STRING;
 	}
 	add_step(route, step);
+}
+
+// Makes the size of a system call's socket address the length, or with `only_if_less`, its limit.
+static void load_address_size(struct route *route, bool only_if_less)
+{
+	const struct parameter *size = route->root + 1;
+	route->place = &size->place;
+	if (size->type->kind == TYPE_POINTER)
+		load_bits(route, 8 * POINTER_SIZE, false);
+	load_bits(route, 8 * sizeof(int), false);
+	add_step(route, (struct step){ .kind = STEP_LENGTH, .flag = only_if_less });
+	route->place = &route->root->place;
+}
+
+void route_read_address(struct route *route)
+{
+	struct step step = { .kind = STEP_ADDRESS,
+			     .flag = route->is_at_root && route->root->is_sized_address };
+	if (step.flag)
+		load_address_size(route, false);
+	// The call says how long the address is, but writes only what there was room for. Neither
+	// parameter is the first, whose register may by then hold the result.
+	if (step.flag && route->root->is_output) {
+		defer(route);
+		add_step(route, (struct step){ .kind = STEP_CHECK_RESULT });
+		load_address_size(route, true);
+	}
+	if (type_is_word(route->type)) {
+		load_address(route);
+	} else {
+		leave_place(route, route->type->size);
+		if (route->place)
+			route->gap = route->gap ?: "is not in memory";
+		step.operand = (int64_t)(route->bit_offset / 8);
+	}
+	add_step(route, step);
+}
+
+void route_read_go_type(struct route *route)
+{
+	route_load(route, false);
+	if (go_type_points_to_itab(route->type))
+		add_step(route, (struct step){ .kind = STEP_LOAD,
+					       .size = POINTER_SIZE,
+					       .operand = GO_ITAB_TYPE_OFFSET });
+	add_step(route, (struct step){ .kind = STEP_COPY,
+				       .size = sizeof(struct go_type_part),
+				       .operand = GO_TYPE_PART_OFFSET });
 }
 
 // A second try would lack the bytes before its own, and the registers for those after.
@@ -361,6 +418,12 @@ unsigned __int128 route_copy(struct route *route)
 	return missing;
 }
 
+static bool is_kernel_file(const struct type *type)
+{
+	return type->kind == TYPE_POINTER && (strcmp(type->target->name, "struct file") == 0 ||
+					      strcmp(type->target->name, "const struct file") == 0);
+}
+
 struct ember_error *route_check_format(const char *text, const struct item *item,
 				       const struct route *route)
 {
@@ -375,13 +438,24 @@ struct ember_error *route_check_format(const char *text, const struct item *item
 	if (item->format == '*' && !is_address)
 		return spec_error(text, item->column, "%s is not a pointer, so /* does not suit it",
 				  type->name);
+	if (item->format == 'a' && !is_address && !type_is_socket_address(type))
+		return spec_error(
+			text, item->column,
+			"%s is neither a socket address nor a pointer, so /a does not suit it",
+			type->name);
+	if (item->format == 'p' && !(type->kind == TYPE_INTEGER && type_is_word(type)) &&
+	    !(route->may_be_in_kernel && is_kernel_file(type)))
+		return spec_error(
+			text, item->column,
+			"%s is neither a descriptor nor the kernel's struct file *, so /p does not suit it",
+			type->name);
 	return NULL;
 }
 
 bool route_is_at_text(const struct route *route, const struct item *item)
 {
 	if (item->format)
-		return item->format == 's';
+		return item->format == 's' || item->format == 'p';
 	return type_is_text(route->type) || route->type->is_counted_string ||
 	       (route->is_at_root && route->root->is_counted);
 }

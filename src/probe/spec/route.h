@@ -15,6 +15,8 @@ struct route {
 	ARRAY(struct step) steps;
 	const struct parameter *root;
 	bool is_at_root, is_result;
+	bool may_be_in_kernel;
+	bool wants_path; // its text is that of the file that it stands for
 	bool may_be_errno; // it is a result of the kernel, where an error is a negative errno
 
 	struct type *type;
@@ -42,6 +44,11 @@ void route_load(struct route *route, bool is_signed);
 void route_read_text(struct route *route, const struct function *function, uint16_t limit,
 		     bool is_condition);
 
+// These give the socket address that the value is or points to, and the part of a Go type's
+// descriptor that the first word of an interface leads to.
+void route_read_address(struct route *route);
+void route_read_go_type(struct route *route);
+
 // A value in pieces can be this large.
 #define PIECED_SIZE_LIMIT 128
 
@@ -54,3 +61,9 @@ struct ember_error *route_check_format(const char *text, const struct item *item
 
 // Whether the item stands for text, by its type or its format.
 bool route_is_at_text(const struct route *route, const struct item *item);
+
+// The names of the value's flags or constants, or NULL.
+static inline const struct constant *route_constants(const struct route *route)
+{
+	return route->is_at_root ? route->root->constants : NULL;
+}

@@ -50,8 +50,8 @@ static struct ember_error *parse_item(struct parser *parser, struct item *item)
 
 	if (parser_take(parser, "/")) {
 		if (parser_is_at_end(parser) ||
-		    !strchr("duxs*", tolower((unsigned char)*parser->at)))
-			return parser_expected(parser, "a format: d, u, x, s or *");
+		    !strchr("duxs*ap", tolower((unsigned char)*parser->at)))
+			return parser_expected(parser, "a format: d, u, x, s, a, p or *");
 		item->format = (char)tolower((unsigned char)*parser->at++);
 	}
 	if ((item_is(item, "stack") || item_is(item, "lbr")) && item->format)
@@ -132,13 +132,26 @@ struct ember_error *spec_parse(const char *text, struct spec *ret)
 	return NULL;
 }
 
+// It goes on over a single |, as in O_CREAT | O_TRUNC, but not over ||.
+static size_t bare_operand_length(const char *text)
+{
+	size_t length = strcspn(text, BLANKS "&|");
+	for (;;) {
+		const char *next = text + length + strspn(text + length, BLANKS);
+		if (!length || next[0] != '|' || next[1] == '|' || !isalpha((unsigned char)*text))
+			return length;
+		next += 1 + strspn(next + 1, BLANKS);
+		length = (size_t)(next - text) + strcspn(next, BLANKS "&|");
+	}
+}
+
 static struct ember_error *parse_operand(struct parser *parser, struct condition *condition)
 {
 	condition->operand_column = parser_column(parser);
 	char quote = *parser->at;
 	condition->is_quoted = quote == '"' || quote == '\'';
 	if (!condition->is_quoted) {
-		condition->operand = parser_take_text(parser, strcspn(parser->at, BLANKS "&|"));
+		condition->operand = parser_take_text(parser, bare_operand_length(parser->at));
 		return condition->operand ? NULL
 					  : parser_expected(parser, "a number, a name or a string");
 	}

@@ -24,7 +24,7 @@ struct access {
 struct item {
 	char *root; // "stack", "lbr", "ret", "argN" or a parameter's name
 	ARRAY(struct access) path;
-	char format; // 'd', 'u', 'x', 's', '*' or 0
+	char format; // 'd', 'u', 'x', 's', 'a', 'p', '*' or 0
 	size_t column; // these count from 1
 };
 DEFINE_ARRAY(item_array, struct item);

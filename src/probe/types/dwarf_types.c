@@ -275,6 +275,8 @@ static struct type *convert_tagged(struct dwarf_types *types, Dwarf_Die *die, un
 			      name));
 	type->alignment = (uint32_t)die_number(die, DW_AT_alignment, 0);
 	type->is_counted_string = is_counted_string && type->size == 2 * sizeof(void *);
+	type->is_go_interface = language == DW_LANG_Go && (strcmp(name, "runtime.iface") == 0 ||
+							   strcmp(name, "runtime.eface") == 0);
 	type->is_signed = is_enum && type_of(types, die, depth)->is_signed;
 	type->load = is_enum ? load_enumerators : load_members;
 	type->source = types;

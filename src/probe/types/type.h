@@ -50,6 +50,7 @@ struct type {
 	bool is_character; // plain char
 	bool is_vector, is_long_double;
 	bool is_counted_string; // a structure of a pointer and a length, as in Go and Rust
+	bool is_go_interface;
 	struct type *target; // of a pointer or an array
 	uint64_t count; // of an array
 
