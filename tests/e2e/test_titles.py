@@ -47,8 +47,8 @@ def test_each_process_has_the_title_that_it_ended_with(record):
         (4, None): "family: master",
     }
     assert list(rows[0])[-1] == "title"
-    labels = {each["label"] for each in recording.report()["slowest"]}
-    assert {"family: killed", "family: master (forked)"} <= labels
+    tree = emberline("report", recording.path, "--tree", "--no-fold").stdout
+    assert " family: killed [SIGKILL]" in tree and " family: master (forked) [exit 4]" in tree
 
 
 @pytest.mark.extremes
@@ -92,7 +92,7 @@ def test_the_report_names_threads_by_titles(record):
     def threads(*options):
         return {each["name"]: each["count"] for each in recording.report(*options)["threads"]}
 
-    pool = "postgres: me shop *.*.*.*(*)"
+    pool = "postgres: me shop 10.0.0.1(*)"
     assert threads() == {"sh": 1, pool: 2, "queue: --token=[redacted]": 1}
     assert threads("--thread", pool) == {pool: 2}
 
