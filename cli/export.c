@@ -24,7 +24,11 @@ static struct ember_error *export(const char *path, struct selection *selection,
 	TRY(export_input_load(path, selection, shows_time ? EXPORT_TIMELINE : EXPORT_STACKS,
 			      &input));
 	if (!input.profile->samples && !shows_time)
-		say("there are no samples to export");
+		say("there are no %s to export",
+		    input.profile->metric.call_weight ? "calls" : "samples");
+	OWNED(free) char *left_out = profile_left_out(input.profile);
+	if (left_out)
+		say("%s", left_out);
 	OWNED(free) char *warning = verdict_warning(input.reader);
 	if (warning)
 		say("%s: %s", path, warning);

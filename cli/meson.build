@@ -25,6 +25,7 @@ cli_sources = files(
   'record.c',
   'relay.c',
   'report/build.c',
+  'report/calls.c',
   'report/json.c',
   'report/markdown.c',
   'report/probes.c',

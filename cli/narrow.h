@@ -4,7 +4,8 @@
 #include "analysis/selection.h"
 #include "options.h"
 
-#define METRIC_HELP "what to count: an event that was recorded (the first), off-cpu, or wakers"
+#define METRIC_HELP \
+	"what to count: an event (the first), off-cpu, wakers, calls, call-time or call:ITEM"
 
 // clang-format off
 #define PERIOD_OPTIONS(period) \

@@ -469,7 +469,9 @@ struct ember_selection {
 
 	// These narrow only the stacks.
 	const char *thread; // a TID, a glob of thread names, "main" or "busy"
-	const char *metric; // the name of a source; by default, the first sampled event
+	// The name of a source, or for probes' stacks, "calls", "call-time" or "call:ITEM". By
+	// default, the first sampled event.
+	const char *metric;
 };
 
 // Replaces the selection with a copy of this one, or for NULL, with everything. Fails with ENOENT
@@ -506,9 +508,9 @@ const struct ember_process *ember_reader_process(struct ember_reader *reader, ui
 const struct ember_process *ember_reader_next_process(struct ember_reader *reader,
 						      const struct ember_process *previous);
 
-// The selected samples or waits of one program that have the same stack. For the metric "wakers",
-// the frames are: a mark with the waker's program, or a name such as "[timer]"; the waker's frames,
-// from its root to its leaf; a mark named "--"; and the frames of the wait.
+// The selected samples, waits or calls of one program that have the same stack. For the metric
+// "wakers", the frames are: a mark with the waker's program, or a name such as "[timer]"; the
+// waker's frames, from its root to its leaf; a mark named "--"; and the frames of the wait.
 struct ember_stack_total {
 	const char *program;
 	const struct ember_stack *stack; // with source lines, and a frame for each inlined call

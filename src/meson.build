@@ -43,6 +43,7 @@ sources = runtime_sources + files(
   'analysis/builds/step_pairs.c',
   'analysis/builds/steps.c',
   'analysis/call_tree.c',
+  'analysis/call_weights.c',
   'analysis/comparison.c',
   'analysis/cores.c',
   'analysis/critical_path.c',

@@ -21,6 +21,21 @@ static void differ_deinit(struct differ *differ)
 		export_input_deinit(&differ->inputs[side]);
 }
 
+static bool lacks_rows(const struct verdict *verdict, const struct metric *metric)
+{
+	static const char *const of_calls[] = { "calls.lost.ring_full", "calls.lost.too_many_open",
+						"calls.lost.nested", "calls.lost.missed",
+						"calls.lost.unidentified" };
+	for (size_t i = 0; metric->call_weight && i < COUNT_OF(of_calls); i++)
+		if (verdict_find(verdict, of_calls[i]))
+			return true;
+	if (metric->counts_samples)
+		return verdict_find(verdict, "events.lost") ||
+		       verdict_find(verdict, "usage_reports.lost");
+	return !metric->call_weight &&
+	       verdict_find(verdict, metric->is_sampled ? "samples.lost" : "waits.lost");
+}
+
 static struct ember_error *load(struct differ *differ, enum side side)
 {
 	struct export_input *input = &differ->inputs[side];
@@ -39,18 +54,15 @@ static struct ember_error *load(struct differ *differ, enum side side)
 		return input->reader ? error_wrap(error, "%s", differ->paths[side]) : error;
 	input->processes->redactor = differ->redactor;
 
+	OWNED(free) char *left_out = profile_left_out(input->profile);
+	if (left_out && !differ->is_choosing)
+		say("%s: %s", differ->paths[side], left_out);
 	OWNED(free) char *warning = verdict_warning(input->reader);
 	if (!warning)
 		return NULL;
 	// A recording that lost data has too small a total, and could pass --fail-above wrongly.
 	struct verdict verdict = verdict_of_recording(input->reader);
-	bool lacks_some = verdict.is_unfinished ||
-			  (input->profile->metric.counts_samples
-				   ? verdict_find(&verdict, "events.lost") ||
-					     verdict_find(&verdict, "usage_reports.lost")
-				   : verdict_find(&verdict, input->profile->metric.is_sampled
-								    ? "samples.lost"
-								    : "waits.lost") != NULL);
+	bool lacks_some = verdict.is_unfinished || lacks_rows(&verdict, &input->profile->metric);
 	if (lacks_some && !isnan(differ->limit))
 		return error_new(EINVAL, "%s cannot be held to a limit: %s", differ->paths[side],
 				 warning);
@@ -96,9 +108,10 @@ static const uint64_t *gated_amounts(const struct differ *differ)
 
 const char *diff_quantity(const struct comparison *comparison)
 {
-	return !comparison->event    ? "CPU time"
-	       : comparison->unit_ns ? "time blocked"
-				     : comparison->event;
+	return !comparison->event	 ? "CPU time"
+	       : !comparison->unit_ns	 ? comparison->event
+	       : comparison->is_of_calls ? "time in calls"
+					 : "time blocked";
 }
 
 const char *differ_measure(const struct differ *differ)

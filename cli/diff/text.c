@@ -179,7 +179,10 @@ void diff_print_text(const struct differ *differ)
 	for (int direction = 1; direction >= -1; direction -= 2)
 		print_changes(differ, "Programs", comparison->programs, direction);
 	for (int direction = 1; direction >= -1; direction -= 2)
-		print_changes(differ, comparison->has_wakers ? "Wakers" : "Functions",
+		print_changes(differ,
+			      comparison->has_wakers	? "Wakers"
+			      : comparison->is_of_calls ? "Callers"
+							: "Functions",
 			      comparison->functions, direction);
 
 	uint64_t noisy = 0;

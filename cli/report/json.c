@@ -311,6 +311,12 @@ void report_print_json(const struct report *report)
 	print_member("waits", waits_json(report));
 	print_member("top_branches", branches_json(report));
 	print_member("probes", probes_json(report));
+	if (metric->call_weight)
+		print_member("calls",
+			     json_pack("{so sI sI sI}", "metric", json_text(metric->quantity),
+				       "count", NUMBER(report->profile->samples), "sum",
+				       NUMBER(report->profile->weight), "left_out",
+				       NUMBER(report->profile->left_out)));
 	print_member("counters", counters_json(report));
 	OWNED(json_decref) json_t *build = report_build_json(report);
 	const char *name;

@@ -196,10 +196,16 @@ void report_print_markdown(const struct report *report)
 	OWNED(free) char *note = report_scheduler_note(report);
 	OWNED(free)
 	char *heading = string_format("%s%s%s",
-				      metric->is_sampled   ? "Top functions"
-				      : metric->has_wakers ? "Functions that ended waits"
-							   : "Functions that waited",
+				      metric->is_sampled    ? "Top functions"
+				      : metric->call_weight ? "Functions that made the calls"
+				      : metric->has_wakers  ? "Functions that ended waits"
+							    : "Functions that waited",
 				      note ? "; " : "", note ?: "");
+	if (metric->call_weight) {
+		OWNED(free) char *total = report_call_total(report);
+		OWNED(free) char *name = markdown_code(metric->quantity);
+		printf("\nThe shares below are of %s: %s.\n", name, total);
+	}
 	print_functions(report, heading, report->hot.working);
 	print_functions(report, "Top interpreted and generated functions", report->hot.scripts);
 	report->processes->redactor = NULL;

@@ -62,6 +62,7 @@ void report_print_processes(const struct report *report);
 void report_print_samples(const struct report *report);
 void report_print_waits(const struct report *report);
 void report_print_waits_markdown(const struct report *report);
+void report_print_callers(const struct report *report);
 void report_print_probes(const struct report *report);
 void report_print_json(const struct report *report);
 void report_print_markdown(const struct report *report);
@@ -81,6 +82,9 @@ char *report_predictions(const struct build *build);
 char *report_peak(const struct report *report);
 // Such as "1.8 of 2": the cores in use, and those available.
 char *report_cores(const struct report *report);
+
+// For a metric of calls, how many there are and what they add up to. The caller frees it.
+char *report_call_total(const struct report *report);
 
 // Says what the list of functions leaves out, or is NULL. The caller frees it.
 char *report_scheduler_note(const struct report *report);

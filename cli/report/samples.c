@@ -106,6 +106,11 @@ void report_print_samples(const struct report *report)
 {
 	if (!report->profile->samples)
 		return;
+	if (report->profile->metric.call_weight) {
+		report_print_callers(report);
+		print_paths(report);
+		return;
+	}
 	if (!report->profile->metric.is_sampled) {
 		print_waiting_functions(report);
 		return;

@@ -40,8 +40,12 @@ static void print_other_events(const struct report *report)
 	array_each(source, reader_sources(report->reader))
 		if (source_is_event(source) && source->id != metric->source.id)
 			string_append(&others, "%s%s", others ? ", " : "", source->name);
+	OWNED(free) char *of_calls = metric->call_weight ? NULL : metric_list_calls(report->reader);
+	if (of_calls)
+		string_append(&others, "%s%s", others ? ", " : "", of_calls);
+	OWNED(free) char *shortened = others ? display_shortened(others, 200) : NULL;
 	if (others && metric->is_sampled)
-		display_line("  Also recorded, for --metric: %s", others);
+		display_line("  Also recorded, for --metric: %s", shortened);
 }
 
 static void print_problems(const struct report *report)
@@ -136,7 +140,10 @@ void report_print_summary(const struct report *report)
 		display_line("%s", period);
 	print_totals(report, &verdict);
 
-	if (profile->samples && profile->metric.is_sampled)
+	OWNED(free) char *calls = profile->metric.call_weight ? report_call_total(report) : NULL;
+	if (calls)
+		display_line("%s", calls);
+	else if (profile->samples && profile->metric.is_sampled)
 		print_stack_quality(profile);
 	else if (profile->metric.source.id && profile->metric.is_sampled)
 		display_line(

@@ -126,7 +126,8 @@ struct call_tree *call_tree_create(const struct profile *profile)
 {
 	struct call_tree *tree = call_tree_create_empty();
 	struct builder builder = { .profile = profile, .tree = tree };
-	tree->is_of_waits = !profile->metric.is_sampled;
+	tree->counts_sites = !profile->metric.is_sampled;
+	tree->ends_in_callee = profile->metric.ends_in_callee;
 	OWNED_ARRAY ARRAY(const struct profile_entry *) order = { 0 };
 	map_each(entry, profile->entries) {
 		array_push(&order, entry);

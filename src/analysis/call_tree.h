@@ -41,7 +41,8 @@ struct call_tree {
 	struct call_node_array nodes; // the first is the root
 	MAP(struct call_edge) edges;
 	ARRAY(uint32_t) entry_nodes; // where each entry of the profile ends
-	bool is_of_waits;
+	bool counts_sites; // a stack counts towards its site (call_site.h), as for waits and calls
+	bool ends_in_callee; // as in `struct metric`
 };
 
 // To build a tree without a profile: create it empty, add nodes and set their `self`, and call

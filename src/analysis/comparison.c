@@ -221,7 +221,10 @@ struct ember_error *comparison_create(const struct selection selections[SIDE_COU
 	struct comparer comparer = { .comparison = comparison };
 	comparison->event = new->counts_samples ? NULL : pooled(&comparer, new->label);
 	comparison->have_samples = old->source.id && new->source.id;
-	comparison->unit_ns = new->counts_samples ? 1 : new->is_sampled ? 0 : MICROSECOND;
+	comparison->unit_ns = new->counts_samples || new->call_weight == CALL_WEIGHT_TIME ? 1
+			      : metric_is_of_waits(new) ? MICROSECOND
+							: 0;
+	comparison->is_of_calls = new->call_weight;
 	comparison->has_wakers = new->has_wakers;
 	comparison->tree = call_tree_create_empty();
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -245,8 +248,10 @@ struct ember_error *comparison_create(const struct selection selections[SIDE_COU
 		add_stacks(&comparer, side);
 	}
 	finish_stacks(comparison);
-	comparison->programs = list_changes(&comparer, comparer.programs, comparison->event);
-	comparison->functions = list_changes(&comparer, comparer.functions, true);
+	comparison->programs = list_changes(&comparer, comparer.programs,
+					    comparison->event && !comparison->is_of_calls);
+	comparison->functions =
+		list_changes(&comparer, comparer.functions, !comparison->is_of_calls);
 	call_tree_destroy(comparer.trees[SIDE_OLD]);
 	call_tree_destroy(comparer.trees[SIDE_NEW]);
 	return NULL;

@@ -26,6 +26,7 @@ struct comparison {
 	const char *event; // NULL for CPU time
 	int64_t unit_ns; // how long an amount of 1 is, or 0 if amounts are not times
 	bool has_wakers; // a function's amount is then of the waits that it ended
+	bool is_of_calls; // and here, of the calls that it made
 	const char *titles[SIDE_COUNT];
 	const char *endings[SIDE_COUNT]; // of the command, or NULL without one
 	uint64_t totals[SIDE_COUNT], wall_ns[SIDE_COUNT];

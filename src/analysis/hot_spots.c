@@ -89,7 +89,7 @@ struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
 	// Past the innermost native function, show the script's functions rather than the
 	// interpreter's. But without the one that takes the GIL, its waits would look like the
 	// script's own.
-	bool has_script = script_function(tree, node), may_take_gil = tree->is_of_waits;
+	bool has_script = script_function(tree, node), may_take_gil = tree->counts_sites;
 	for (unsigned first = !!key.calls[0], depth = first; node;
 	     node = tree->nodes.items[node].parent) {
 		key.program = call_tree_label(tree, node);
@@ -130,6 +130,18 @@ static uint32_t site_of_wait(const struct call_tree *tree, uint32_t end, struct 
 		finder->calls.items[i] = (struct site_call){ label, line ? line->file : "" };
 	}
 	return nodes.items[site_of_calls(finder).position];
+}
+
+// A probed function is in every stack of its calls, so they count towards its caller.
+static uint32_t past_callee(const struct call_tree *tree, uint32_t end)
+{
+	uint32_t callee = tree->ends_in_callee ? enclosing_function(tree, end) : 0;
+	uint32_t caller = tree->nodes.items[callee].parent;
+	const struct label *label = call_tree_label(tree, caller);
+	return call_tree_label(tree, callee)->kind == LABEL_USER &&
+			       (is_function(label) || label->kind == LABEL_INLINED)
+		       ? caller
+		       : end;
 }
 
 static bool starts_with(const char *text, const char *prefix)
@@ -195,16 +207,17 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 		struct hot_path path = { .key = hot_path_to(tree, node) };
 		path.samples = map_entry(&paths, path.key).samples + self;
 		map_put(&paths, path);
-		uint32_t own = tree->is_of_waits ? site_of_wait(tree, node, &finder)
-						 : enclosing_function(tree, node);
+		uint32_t own = tree->counts_sites
+				       ? site_of_wait(tree, past_callee(tree, node), &finder)
+				       : enclosing_function(tree, node);
 		struct tally *tally = &tallies[tree->nodes.items[own].label];
 		tally->self += self;
-		if (!tree->is_of_waits && is_scheduling[node]) {
+		if (!tree->counts_sites && is_scheduling[node]) {
 			tally->in_scheduler += self;
 			spots.in_scheduler += self;
 		}
-		uint32_t script = script_function(tree, tree->is_of_waits ? own : node);
-		if (!tree->is_of_waits || script == own)
+		uint32_t script = script_function(tree, tree->counts_sites ? own : node);
+		if (!tree->counts_sites || script == own)
 			tallies[tree->nodes.items[script].label].in_script += self;
 		spots.in_kernel += call_tree_label(tree, node)->kind == LABEL_KERNEL ? self : 0;
 	}
@@ -215,7 +228,7 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 	for (size_t i = 0; i < tree->labels.count; i++) {
 		const struct label *label = &tree->labels.items[i].key;
 		struct hot_function function = { label, tallies[i].self, tallies[i].total };
-		if (is_function(label) || (tree->is_of_waits && function.self))
+		if (is_function(label) || (tree->counts_sites && function.self))
 			array_push(&spots.functions, function);
 		function.self -= tallies[i].in_scheduler;
 		if (function.self && label->kind != LABEL_ALL)

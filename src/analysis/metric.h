@@ -8,19 +8,45 @@
 #include "model/source.h"
 #include "recording/reader.h"
 
-struct metric {
-	struct source source; // with an id of 0 and no name if the recording has no samples
-	char label[32]; // for people: "page-faults", or "microseconds blocked"
-	char quantity[32]; // what pprof calls the weights: "cpu", "off_cpu" or "page-faults"
-	const char *unit; // of the weights: "nanoseconds", "microseconds" or "count"
-	bool counts_samples; // each has the same weight, so trees count them and not their weights
-	bool is_sampled; // if not, the rows are waits, whose stacks all end in the scheduler
-	bool has_wakers; // each stack goes on into that of its waker (waker_stacks.h)
+#define CALL_TIME_METRIC_NAME "call-time"
+#define CALL_ITEM_METRIC_PREFIX "call:"
+#define METRIC_ITEM_SIZE 128
+
+// What one probed call counts for (call_weights.h).
+enum call_weight {
+	CALL_WEIGHT_NONE, // the metric is not of calls
+	CALL_WEIGHT_ONE,
+	CALL_WEIGHT_TIME,
+	CALL_WEIGHT_ITEM,
 };
 
-// Takes the name of a source, "cpu", or NULL for the first event.
-struct ember_error *metric_choose(const struct reader *reader, const char *name,
-				  struct metric *ret);
+struct metric {
+	struct source source; // with an id of 0 and no name if the recording has no samples
+	char label[METRIC_ITEM_SIZE + 16]; // for people: "page-faults", or "microseconds blocked"
+	// What pprof calls the weights: "cpu", "off_cpu" or "page-faults".
+	char quantity[METRIC_ITEM_SIZE + 16];
+	const char *unit; // of the weights: "nanoseconds", "microseconds" or "count"
+	const char *rows; // what they are: "samples", "waits" or "calls"
+	bool counts_samples; // each has the same weight, so trees count them and not their weights
+	bool is_sampled; // if not, a stack's leaf says little: it is the scheduler, or what was
+			 // probed
+	bool has_wakers; // each stack goes on into that of its waker (waker_stacks.h)
+	enum call_weight call_weight;
+	char item[METRIC_ITEM_SIZE]; // its key in a call's values
+	bool ends_in_callee; // a user function at the leaf of a stack is the one that was called
+};
+
+// Takes the name of a source, "cpu", a metric of calls, or NULL for the first event.
+struct ember_error *metric_choose(struct reader *reader, const char *name, struct metric *ret);
+
+// The metrics of calls that a recording has, such as "calls, call:size"; or NULL. The caller frees
+// the text.
+char *metric_list_calls(struct reader *reader);
+
+static inline bool metric_is_of_waits(const struct metric *metric)
+{
+	return !metric->is_sampled && !metric->call_weight;
+}
 
 // The source that `name` means, without the need for an error. Returns NULL if there is none.
 const struct source *metric_find_source(const struct reader *reader, const char *name);
@@ -38,8 +64,10 @@ enum sample_column {
 	SAMPLE_THREAD,
 	SAMPLE_TIME,
 	SAMPLE_CPU,
+	// A row of calls has this too. Its outcome or weight is NULL if the call has none.
+	CALL_COLUMN_ID,
 	// Only a row of waits has the rest.
-	WAIT_COLUMN_END,
+	WAIT_COLUMN_END = CALL_COLUMN_ID,
 	WAIT_COLUMN_IS_OPEN,
 	WAIT_COLUMN_REASON,
 	WAIT_COLUMN_WAKER_KIND,

@@ -1,7 +1,9 @@
 #include "analysis/profile.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
+#include "analysis/call_weights.h"
 #include "analysis/waker_stacks.h"
 #include "base/memory.h"
 #include "base/text_pool.h"
@@ -17,6 +19,7 @@ struct loader {
 	ARRAY(uint16_t) stack_depths;
 	ARRAY(int64_t) thread_processes;
 	bool has_too_many_wakers;
+	bool is_too_heavy;
 };
 
 static const char *column_text(struct profile *profile, sqlite3_stmt *row, int column)
@@ -139,17 +142,52 @@ static bool is_kept(const struct loader *loader, sqlite3_stmt *row, const char *
 				    row_number(row, SAMPLE_TIME));
 }
 
+bool profile_weigh(const struct profile *profile, sqlite3_stmt *row, uint64_t *ret)
+{
+	bool is_integer = profile->metric.call_weight &&
+			  sqlite3_column_type(row, SAMPLE_WEIGHT) == SQLITE_INTEGER;
+	int64_t weight = row_number(row, SAMPLE_WEIGHT);
+	*ret = (uint64_t)weight;
+	if (!profile->metric.call_weight)
+		return true;
+	const __auto_type nested = map_find(&profile->nested_ns, row_number(row, CALL_COLUMN_ID));
+	if (nested)
+		*ret -= nested->value < *ret ? nested->value : *ret;
+	return is_integer && weight >= 0 && weight < ROW_NUMBER_LIMIT &&
+	       row_number(row, SAMPLE_OUTCOME);
+}
+
+char *profile_left_out(const struct profile *profile)
+{
+	const struct metric *metric = &profile->metric;
+	if (!profile->left_out)
+		return NULL;
+	char *text = string_format("%" PRIu64 " %s left out, having no stack", profile->left_out,
+				   profile->left_out == 1 ? "call is" : "calls are");
+	if (metric->call_weight == CALL_WEIGHT_TIME)
+		string_append(&text, " or no duration");
+	else if (metric->call_weight == CALL_WEIGHT_ITEM)
+		string_append(&text, " or no %s from 0 to 2^53", metric->item);
+	return text;
+}
+
 static bool load_sample(void *context, sqlite3_stmt *row)
 {
 	struct loader *loader = context;
 	struct profile *profile = loader->profile;
 	int64_t program = row_number(row, SAMPLE_PROGRAM), stack = row_number(row, SAMPLE_STACK),
 		outcome = row_number(row, SAMPLE_OUTCOME);
+	uint64_t weight;
+	bool has_weight = profile_weigh(profile, row, &weight);
 	if (!IS_INDEX(program, profile->strings) || (uint64_t)stack >= profile->recorded_stacks ||
-	    !outcome || !IS_INDEX(outcome, profile->outcomes))
+	    (has_weight && !outcome) || !IS_INDEX(outcome, profile->outcomes))
 		return false;
 	if (!is_kept(loader, row, profile->strings.items[program]))
 		return true;
+	if (!has_weight) {
+		profile->left_out++;
+		return true;
+	}
 
 	struct profile_key key = { (uint32_t)program, (uint32_t)stack, (uint32_t)outcome };
 	if (profile->metric.has_wakers) {
@@ -160,7 +198,6 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 		loader->has_too_many_wakers |= !key.stack;
 	}
 	struct profile_entry *entry = map_obtain(&profile->entries, key);
-	uint64_t weight = (uint64_t)row_number(row, SAMPLE_WEIGHT);
 	entry->samples++;
 	entry->weight += weight;
 	if (loader->filter->by_thread) {
@@ -172,6 +209,7 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	profile->outcomes.items[outcome].samples++;
 	profile->samples++;
 	profile->weight += weight;
+	loader->is_too_heavy |= profile->metric.call_weight && profile->weight > INT64_MAX;
 	profile->in_kernel += row_number(row, SAMPLE_IN_KERNEL) != 0;
 	profile->recovered += row_number(row, SAMPLE_RECOVERED) != 0;
 	return true;
@@ -226,7 +264,13 @@ static struct ember_error *load_rows(struct reader *reader, struct loader *loade
 				load_thread, loader));
 	OWNED(free) char *query = profile_query(profile, loader->filter);
 	profile->recorded_stacks = profile->stacks.count;
+	if (profile->metric.call_weight == CALL_WEIGHT_TIME)
+		TRY(call_nesting_load(reader, profile));
 	TRY(reader_each(reader, query, load_sample, loader));
+	if (loader->is_too_heavy)
+		return error_new(ERANGE,
+				 "the sum of %s is over 2^63; choose an item that is an amount",
+				 profile->metric.quantity);
 	if (loader->has_too_many_wakers)
 		return error_new(
 			E2BIG,
@@ -279,6 +323,7 @@ void profile_destroy(struct profile *profile)
 	array_free(&profile->outcomes);
 	map_free(&profile->entries);
 	map_free(&profile->thread_shares);
+	map_free(&profile->nested_ns);
 	waker_stacks_destroy(profile->waker_stacks);
 	text_pool_destroy(profile->texts);
 	free(profile);

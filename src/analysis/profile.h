@@ -89,8 +89,10 @@ struct profile {
 	MAP(struct thread_share) thread_shares;
 	size_t recorded_stacks; // any after that many are the wakers metric's own
 	struct waker_stacks *waker_stacks;
+	MAP(PAIR(int64_t, uint64_t)) nested_ns; // for call-time, by the id of the outer call
 
 	uint64_t samples, weight, in_kernel, recovered;
+	uint64_t left_out; // calls that the metric cannot count
 	int64_t start_unix_ns, duration_ns;
 	struct metric metric;
 	const char *title; // the command or scope
@@ -108,6 +110,12 @@ struct ember_error *profile_load(struct reader *reader, const struct sample_filt
 				 struct profile **ret);
 void profile_destroy(struct profile *profile);
 DEFINE_OWNED(struct profile *, profile_destroy)
+
+// Gives the weight of one of the query's rows. Returns false for a call that is left out.
+bool profile_weigh(const struct profile *profile, sqlite3_stmt *row, uint64_t *ret);
+
+// Says how many calls are left out and why, or is NULL if none is. The caller frees it.
+char *profile_left_out(const struct profile *profile);
 
 // How many samples have stacks of one class.
 uint64_t profile_count(const struct profile *profile, unsigned class);

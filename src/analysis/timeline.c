@@ -37,6 +37,11 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 				   (uint32_t)row_number(row, SAMPLE_STACK),
 				   (uint32_t)row_number(row, SAMPLE_OUTCOME) };
 	int64_t thread = row_number(row, SAMPLE_THREAD), time = row_number(row, SAMPLE_TIME);
+	uint64_t weight;
+	// A call in an interrupt may have no thread.
+	if (!profile_weigh(loader->profile, row, &weight) ||
+	    (!thread && loader->profile->metric.call_weight))
+		return true;
 	if (thread < 1 || (size_t)thread >= timeline->threads.count ||
 	    key.program >= loader->profile->strings.count)
 		return false;
@@ -51,11 +56,10 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 		key.stack = waker_stack_find(loader->profile, key.stack, waker);
 	}
 	ptrdiff_t entry = map_position(&loader->profile->entries, key);
-	struct timeline_sample sample = {
-		clamp(time, 0, ROW_NUMBER_LIMIT),
-		(uint64_t)clamp(row_number(row, SAMPLE_WEIGHT), 0, ROW_NUMBER_LIMIT),
-		(uint32_t)thread, (uint32_t)entry, (uint32_t)row_number(row, SAMPLE_CPU)
-	};
+	struct timeline_sample sample = { clamp(time, 0, ROW_NUMBER_LIMIT),
+					  (uint64_t)clamp((int64_t)weight, 0, ROW_NUMBER_LIMIT),
+					  (uint32_t)thread, (uint32_t)entry,
+					  (uint32_t)row_number(row, SAMPLE_CPU) };
 	array_push(&timeline->samples, sample);
 	return entry >= 0;
 }

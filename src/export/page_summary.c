@@ -70,6 +70,9 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 		if (outcome->class == STACK_INCOMPLETE && outcome->samples > profile->samples / 100)
 			add_note(notes, "%" PRIu64 " stacks are incomplete (%s): %s.",
 				 outcome->samples, outcome->name, outcome->advice);
+	OWNED(free) char *left_out = profile_left_out(profile);
+	if (left_out)
+		add_note(notes, "%s.", left_out);
 	if (input->timeline->calls.count > PAGE_CALL_LIMIT)
 		add_note(
 			notes,
@@ -89,10 +92,10 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 	// Without a process, the timeline still needs a length.
 	int64_t start_ns = use->span_ns ? use->start_ns : input->selection->from_ns;
 	int64_t end_ns = use->span_ns ? start_ns + use->span_ns : input->selection->to_ns;
-	return json_pack("{so sI sI so so so sb sI sI sf sf sI sI sI sI sI sI sI so sb so}",
-			 "ending", printable(ending), "runnable", NUMBER(findings->runnable_ns),
-			 "throttled", NUMBER(findings->throttled_ns), "title",
-			 printable(profile->title), "host",
+	return json_pack("{sb so sI sI so so so sb sI sI sf sf sI sI sI sI sI sI sI so sb so}",
+			 "isOfCalls", profile->metric.call_weight != CALL_WEIGHT_NONE, "ending",
+			 printable(ending), "runnable", NUMBER(findings->runnable_ns), "throttled",
+			 NUMBER(findings->throttled_ns), "title", printable(profile->title), "host",
 			 printable(reader_info(input->reader, "host")), "event",
 			 printable(profile->metric.label), "isClock",
 			 profile->metric.counts_samples, "start", NUMBER(start_ns), "end",

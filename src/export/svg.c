@@ -32,6 +32,7 @@ struct graph {
 	const struct comparison *comparison; // or NULL
 	const char *warning; // what the recording lacks, or NULL
 	bool is_of_waits; // so its amounts are microseconds
+	bool is_of_calls;
 };
 
 static void put_escaped(const char *printable, FILE *out)
@@ -91,7 +92,7 @@ static void put_change(const struct graph *graph, const uint64_t amounts[SIDE_CO
 		fputs(side == SIDE_OLD ? ": " : ", ", out);
 		if (graph->is_of_waits)
 			put_microseconds(amounts[side], out);
-		else if (graph->comparison->event)
+		else if (!graph->comparison->unit_ns)
 			fprintf(out, "%" PRIu64, amounts[side]);
 		else
 			fprintf(out, "%.1f ms", (double)amounts[side] / 1e6);
@@ -201,6 +202,7 @@ static void put_header(const struct graph *graph, uint64_t smallest, FILE *out)
 	fprintf(out, " %s",
 		graph->tree->nodes.items[0].total ? graph->key
 		: graph->is_of_waits ? "There is nothing to draw: no thread was blocked."
+		: graph->is_of_calls ? "There is nothing to draw: no call was counted."
 				     : "There is nothing to draw: no CPU time was sampled.");
 	fputs("</text>\n<text id=\"details\" y=\"66\"/>\n"
 	      "<text id=\"matched\" class=\"note\" x=\"100%\" y=\"44\" text-anchor=\"end\"/>\n"
@@ -249,15 +251,19 @@ struct ember_error *export_svg(const struct export_input *input, FILE *out)
 	OWNED(free)
 	char *note = string_format(
 		"%" PRIu64 " %s over %.2f s; %" PRIu64 " incomplete.%s", profile->samples,
-		profile->metric.is_sampled ? "samples" : "waits",
-		(double)profile->duration_ns / 1e9, profile_count(profile, STACK_INCOMPLETE),
+		profile->metric.rows, (double)profile->duration_ns / 1e9,
+		profile_count(profile, STACK_INCOMPLETE),
 		profile->metric.has_wakers
 			? " Below each -- is the waker, from its leaf to its root."
 			: "");
 	OWNED(free) char *warning = verdict_warning(input->reader);
+	OWNED(free) char *left_out = profile_left_out(profile);
+	if (left_out)
+		string_append(&warning, "%s%s", warning ? "; " : "", left_out);
 	put_graph(&(struct graph){ tree, profile->title, metric_measure_name(&profile->metric),
 				   note, "Orange is user code, yellow inlined, blue the kernel.",
-				   NULL, warning, !profile->metric.is_sampled },
+				   NULL, warning, metric_is_of_waits(&profile->metric),
+				   profile->metric.call_weight },
 		  out);
 	return NULL;
 }
@@ -273,6 +279,6 @@ void svg_write_comparison(const struct comparison *comparison, const char *warni
 			comparison->tree, title, comparison->event ?: "ns",
 			"Each stack is as wide as it is in the recording where it is wider.",
 			"Red has grown, and blue has shrunk.", comparison, warning,
-			comparison->unit_ns > 1 },
+			comparison->unit_ns > 1, comparison->is_of_calls },
 		out);
 }

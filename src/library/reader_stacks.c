@@ -112,7 +112,7 @@ struct ember_error *ember_reader_each_stack(struct ember_reader *reader,
 	CLEANUP(flattened_deinit) struct flattened flat = { .profile = profile };
 	TRY(flatten(reader->recording, &flat));
 
-	const struct source *source = &profile->metric.source;
+	const struct metric *metric = &profile->metric;
 	OWNED_ARRAY struct ember_frame_pointer_array frames = { 0 };
 	map_each(entry, profile->entries) {
 		list_frames(&flat, entry->key.stack, &frames);
@@ -123,11 +123,11 @@ struct ember_error *ember_reader_each_stack(struct ember_reader *reader,
 			.stack = &stack,
 			.count = entry->samples,
 			.weight = entry->weight,
-			.event = source->name,
-			.unit = source->unit
+			.event = metric->call_weight ? metric->quantity : metric->source.name,
+			.unit = metric->call_weight ? metric->unit : metric->source.unit
 		};
 		// A profile weighs waits in microseconds.
-		if (!profile->metric.is_sampled)
+		if (metric_is_of_waits(metric))
 			total.weight = (uint64_t)microseconds_ns(entry->weight);
 		if (!visit(context, &total))
 			break;

@@ -53,6 +53,7 @@
  * @property {string} host
  * @property {string} event Empty without samples.
  * @property {boolean} isClock
+ * @property {boolean} isOfCalls Its samples are probed calls.
  * @property {boolean} [isOffCpu] The samples are waits, which weigh their microseconds.
  * @property {number} start
  * @property {number} end

@@ -37,7 +37,7 @@ export function showFigures({ summary, peak }) {
     [count(summary.processes), `${summary.processes === 1 ? "process" : "processes"}${summary.failed ? `, ${count(summary.failed)} failed${lives}` : ""}`],
     [duration(summary.cpu), `of CPU time${lives}; ${duration(summary.runnable)} waiting for a CPU${quota}`],
     [`${summary.cores.toFixed(1)} of ${+summary.cpus.toFixed(2)}`, "cores in use"],
-    [count(samples), summary.event ? `samples of ${summary.event}` : "samples"],
+    [count(samples), summary.isOfCalls ? "calls with stacks" : summary.event ? `samples of ${summary.event}` : "samples"],
   ];
   if (peak.processes > 1) figures.splice(4, 0, [bytes(peak.bytes), `of memory at once${peak.isEstimate ? ", at most" : ""}, at ${duration(peak.time)}`]);
   if (summary.ending && summary.ending !== "exit 0") figures.unshift([summary.ending, "the command", ".bad"]);
@@ -179,6 +179,7 @@ export function describeProcess({ processes, path, calls }, id, members, guide) 
 /** @param {Recording} recording */
 export function explainEmptiness({ summary, samples }) {
   if (summary.isOffCpu) return "No thread was blocked in this selection.";
+  if (summary.isOfCalls) return "No call was counted in this selection.";
   if (samples.time.length > 0) return "No samples fell in this selection. A process that runs for less than one period may have none.";
   if (!summary.event) return "This recording was made with --no-samples, so it has processes but no stacks.";
   if (summary.processes === 0) return "No process ran in the scope of this recording, so there is nothing to show.";
