@@ -259,6 +259,8 @@ __noinline int fetch_step(uint32_t lane)
 		OPAQUE(number);
 		if (number < REGISTER_COUNT)
 			tracer->value = tracer->registers.value[number] + step->operand;
+		if (tracer->unknown_registers >> (number & 63) & 1)
+			verdict = fail_to_read(tracer, 0);
 		break;
 	case STEP_CONSTANT:
 		tracer->value = step->operand;

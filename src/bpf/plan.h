@@ -189,6 +189,9 @@ struct site_key {
 	uint64_t file_size;
 };
 
+// Added to the offset of a USDT probe's site, where a function may begin too.
+#define SITE_KEY_OF_USDT (1ULL << 62)
+
 enum fetch_status {
 	FETCH_DONE,
 	FETCH_CUT,

@@ -22,6 +22,13 @@ struct {
 	__type(value, uint32_t);
 } sites SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1); // set by user space
+	__type(key, uint32_t);
+	__type(value, struct usdt_site);
+} usdt_sites SEC(".maps");
+
 // Claims a free lane and returns its number, or 0 if there is none. Only programs on one CPU
 // contend for a lane, so a count serves as a lock: a program that interrupts another sees the
 // other's increment.
@@ -80,6 +87,7 @@ static __always_inline bool hit_begin(struct hit *hit, struct task_state *state,
 	tracer->key.owner = (uint64_t)current_task();
 	tracer->key.frame = tracer->return_address = tracer->missing_page = 0;
 	tracer->opened = tracer->may_touch = 0;
+	tracer->unknown_registers = 0;
 	return true;
 }
 
@@ -334,10 +342,10 @@ static __always_inline void find_user_frame(struct tracer *tracer, bool is_go)
 	}
 }
 
-static __always_inline uint32_t find_user_site(uint64_t pc)
+static __always_inline uint32_t find_user_site(uint64_t pc, uint64_t tag)
 {
 	struct vm_area_struct *vma = task_vma(current_task(), pc);
-	return find_site(pc - BPF_CORE_READ(vma, vm_start) +
+	return find_site(tag + pc - BPF_CORE_READ(vma, vm_start) +
 				 (BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift),
 			 BPF_CORE_READ(vma, vm_file, f_inode, i_size));
 }
@@ -365,7 +373,7 @@ int on_uprobe(void *context)
 	struct tracer *tracer = hit.tracer;
 	load_registers(tracer, context);
 	tracer->cookie = settings.has_cookies ? bpf_get_attach_cookie(context)
-					      : find_user_site(arch_pc(&tracer->saved));
+					      : find_user_site(arch_pc(&tracer->saved), 0);
 
 	// Volatile, so that the verifier forgets each test of it, and has fewer paths to follow.
 	volatile uint32_t *cookie = &tracer->cookie;
@@ -380,5 +388,72 @@ int on_uprobe(void *context)
 		call_mark_loop(hit.lane, true);
 	if (*cookie & (ROLE_RETURN | ROLE_GO_RETURN))
 		leave(&hit);
+	return hit_end(&hit);
+}
+
+static __always_inline uint64_t extend(uint64_t value, uint32_t bits, bool is_signed)
+{
+	uint64_t rest = (64 - bits) & 63;
+	return is_signed ? (uint64_t)((int64_t)(value << rest) >> rest) : value << rest >> rest;
+}
+
+static __always_inline uint64_t register_or_zero(const struct tracer *tracer, uint64_t number)
+{
+	OPAQUE(number);
+	return number < REGISTER_COUNT ? tracer->registers.value[number] : 0;
+}
+
+// Works out one of the arguments of the lane's USDT site.
+__noinline int read_operand(uint32_t lane, uint32_t site_number, uint64_t number)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct usdt_site *site = bpf_map_lookup_elem(&usdt_sites, &site_number);
+	OPAQUE(number);
+	if (!tracer || !site || number >= USDT_ARGUMENT_LIMIT)
+		return 0;
+
+	const struct operand *operand = &site->operands[number];
+	uint64_t size = operand->size, index = register_or_zero(tracer, operand->index);
+	uint64_t value = operand->number + register_or_zero(tracer, operand->base) +
+			 (extend(index, operand->index_bits, operand->is_index_signed)
+			  << (operand->scale & 63));
+	if (operand->is_thread_local)
+		value += arch_thread_pointer(current_task());
+	OPAQUE(size);
+	if (!size || size > sizeof(value))
+		return 0;
+	if (operand->is_in_memory) {
+		const void *address = (const void *)value;
+		if ((int)bpf_probe_read_user(&value, size, address) &&
+		    (!settings.may_sleep || (int)bpf_copy_from_user(&value, size, address)))
+			return 0;
+	}
+	tracer->arguments[number] =
+		extend(value >> (operand->shift & 63), 8 * size, operand->is_signed);
+	tracer->unknown_registers &= ~(1ULL << number);
+	return 0;
+}
+
+SEC("uprobe")
+int on_usdt(void *context)
+{
+	struct hit hit;
+	if (!entry_begin(&hit, SITE_USDT))
+		return 0;
+	struct tracer *tracer = hit.tracer;
+	load_registers(tracer, context);
+	tracer->cookie = settings.has_cookies
+				 ? bpf_get_attach_cookie(context)
+				 : find_user_site(arch_pc(&tracer->saved), SITE_KEY_OF_USDT);
+	uint32_t number = (uint16_t)tracer->cookie;
+	const struct usdt_site *site = bpf_map_lookup_elem(&usdt_sites, &(uint32_t){ number });
+	if (!site)
+		return hit_end(&hit);
+
+	tracer->unknown_registers = (1ULL << USDT_ARGUMENT_LIMIT) - 1;
+	for (uint64_t i = 0; i < USDT_ARGUMENT_LIMIT && i < site->operand_count; i++)
+		read_operand(hit.lane, number, i);
+	__builtin_memcpy(tracer->registers.value, tracer->arguments, sizeof(tracer->arguments));
+	enter(&hit, site->probe, settings.may_sleep);
 	return hit_end(&hit);
 }

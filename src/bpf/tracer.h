@@ -8,6 +8,7 @@
 #include "bpf/plan.h"
 #include "bpf/site_kinds.h"
 #include "bpf/stack.h"
+#include "bpf/usdt.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -26,6 +27,9 @@ struct tracer {
 	uint32_t traits; // a set of `enum site_trait`s
 	struct saved_registers saved;
 	struct unwind_registers registers;
+	uint64_t unknown_registers; // a bit for each; only a USDT probe has any
+	uint64_t
+		arguments[USDT_ARGUMENT_LIMIT]; // of one of those, until they replace the registers
 	struct call_key key;
 	uint64_t return_address;
 	uint32_t cookie;

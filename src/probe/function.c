@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "probe/spec/spec.h"
+#include "probe/sites/site.h"
 
 struct function *function_create(const struct site_ops *site, const char *symbol, char *name)
 {
@@ -26,6 +26,7 @@ void function_destroy(struct function *function)
 	array_free(&function->loop_jumps);
 	array_free(&function->loop_exits);
 	array_free(&function->jumps_to);
+	array_free(&function->marks);
 	free(function->module);
 	free(function->symbol);
 	free(function->name);
@@ -71,7 +72,9 @@ char *function_signature(const struct function *function)
 	}
 	if (function->is_variadic)
 		string_append(&text, "%s...", function->declared_count ? ", " : "");
-	string_append(&text, ") -> %s", function->result.type->name);
+	string_append(&text, ")");
+	if (!function->site->is_point)
+		string_append(&text, " -> %s", function->result.type->name);
 	return text;
 }
 

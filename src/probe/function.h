@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "bpf/plan.h"
+#include "bpf/usdt.h"
 #include "object/object.h"
 #include "probe/types/type.h"
 
@@ -62,6 +63,12 @@ struct parameter {
 	bool is_sized_address; // of a socket: the next parameter is its size, or points to that
 };
 
+// One of the sites of a USDT probe.
+struct mark {
+	uint64_t position, semaphore; // offsets in the file; the second may be 0
+	struct operand operands[USDT_ARGUMENT_LIMIT];
+};
+
 DEFINE_ARRAY(function_pointer_array, struct function *);
 
 struct function {
@@ -92,6 +99,8 @@ struct function {
 	ARRAY(uint64_t) jumps_to; // the addresses of other functions
 	uint64_t stub_address; // in its own file's PLT, or 0
 	bool may_escape; // it may return from somewhere else than `returns`
+
+	ARRAY(struct mark) marks; // a USDT probe has these in place of a `position`
 };
 
 struct function *function_create(const struct site_ops *site, const char *symbol, char *name);

@@ -52,7 +52,8 @@ static struct ember_error *add_filters(struct request *request, struct probe *pr
 	const struct spec *spec = request->spec;
 	bool wants_result = false;
 	array_each(item, spec->items)
-		wants_result |= strcmp(item->root, "ret") == 0 && spec->offset;
+		wants_result |=
+			strcmp(item->root, "ret") == 0 && (spec->offset || spec->site->is_point);
 	const char *obstacle = function->obstacle
 				       ?: wants_result || request->least_duration_ns
 					  ? function->no_return

@@ -32,9 +32,10 @@ COMPILED = $(PORTABLE_SHAPES) $(NATIVE_SHAPES)
 PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awkward-lld lifecycle memory fibers probed everyday \
 	thirty-two first.so code-first.so second.so modest_pmu.so precise_attach kernel_stacks kernel_stacks.bpf.o huge-code \
 	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions spinners titled \
-	generator hang waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
+	$(MARKED) generator hang waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
 PORTABLE += readable interfaces interfaces-pie
+MARKED = $(addprefix marked-,gcc-O2 gcc-O0 clang-O2 no-pie lld $(if $(filter x86_64,$(ARCH)),intel))
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
 	go-cgo-lld hostile service picky_uprobes.so own-state
 
@@ -67,6 +68,17 @@ $(OUT)/arguments-%: arguments.c
 $(OUT)/exceptions-%: exceptions.cc
 	$(if $(filter gcc-%,$*),$(TOOL)g++,clang++) $(FLAGS) -$(call part,2) -std=c++17 -static-libstdc++ \
 		-static-libgcc exceptions.cc -o $@
+
+marked-gcc-O2 = $(GCC)
+marked-gcc-O0 = $(GCC) -O0
+marked-clang-O2 = $(CLANG)
+marked-no-pie = $(GCC) -fno-pie -no-pie
+marked-lld = $(CLANG) -fuse-ld=lld
+marked-intel = $(GCC) -masm=intel
+# <sys/sdt.h> is the same for every architecture. No instruction may come before a probe's.
+$(addprefix $(OUT)/,$(MARKED)): $(OUT)/%: marked.c
+	$(firstword $($*)) $(FLAGS) $(wordlist 2,9,$($*)) $(if $(filter x86_64,$(ARCH)),-fcf-protection=none) \
+		-idirafter /usr/include/$(shell gcc -print-multiarch) marked.c -o $@
 
 GO = GOARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) GOCACHE=$(abspath $(OUT))/../go-cache CC=$(GCC) \
 	CGO_ENABLED=$(if $(findstring cgo,$(@F)),1,0) go build -trimpath -buildvcs=false -o $(abspath $@)

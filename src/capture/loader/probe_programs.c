@@ -49,7 +49,8 @@ static uint32_t count_places(const struct probes *probes)
 	array_each(probe, probes->all) {
 		const struct function *function = (*probe)->function;
 		count += 1 + function->returns.count + function->return_sites.count +
-			 function->loop_jumps.count + function->loop_exits.count;
+			 function->loop_jumps.count + function->loop_exits.count +
+			 function->marks.count;
 	}
 	return (uint32_t)count;
 }

@@ -7,7 +7,8 @@
 
 #include "skeleton.h"
 
-static void choose(struct site_needs needs, struct probe_setup *setup, struct settings *settings)
+void breakpoints_choose(struct site_needs needs, struct probe_setup *setup,
+			struct settings *settings)
 {
 	(void)needs;
 	settings->has_cookies = settings->has_cookies || !feature_test_cookies();
@@ -15,9 +16,9 @@ static void choose(struct site_needs needs, struct probe_setup *setup, struct se
 	setup->uses_uprobe_multi = !feature_test_uprobe_multi(setup->is_bound);
 }
 
-static void configure(struct site_needs needs, struct skeleton *skeleton, struct probe_setup *setup)
+void breakpoints_configure(struct bpf_program *program, struct site_needs needs,
+			   const struct skeleton *skeleton, const struct probe_setup *setup)
 {
-	struct bpf_program *program = skeleton->progs.on_uprobe;
 	site_program_choose(program, needs.site_count);
 	if (setup->uses_uprobe_multi)
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
@@ -25,7 +26,12 @@ static void configure(struct site_needs needs, struct skeleton *skeleton, struct
 		bpf_program__set_flags(program, BPF_F_SLEEPABLE);
 }
 
-static struct ember_error *attach_site(const struct attach_context *context,
+static void configure(struct site_needs needs, struct skeleton *skeleton, struct probe_setup *setup)
+{
+	breakpoints_configure(skeleton->progs.on_uprobe, needs, skeleton, setup);
+}
+
+struct ember_error *breakpoints_attach(const struct attach_context *context,
 				       const struct probe *probe)
 {
 	const struct user_file *file = probe->function->file;
@@ -39,9 +45,9 @@ static struct ember_error *attach_site(const struct attach_context *context,
 }
 
 const struct site_attacher uprobe_attacher = {
-	.choose = choose,
+	.choose = breakpoints_choose,
 	.configure = configure,
-	.attach_site = attach_site,
+	.attach_site = breakpoints_attach,
 	.facility = "uprobes",
 	.refusal = "the kernel cannot probe one of its instructions",
 };

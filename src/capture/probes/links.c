@@ -19,7 +19,7 @@ int link_perf_probe(int program, const struct perf_probe *probe)
 	if (!type)
 		return -ENOSYS;
 	struct perf_event_attr attributes = { .type = (uint32_t)strtoul(type, NULL, 10),
-					      .config = probe->is_return,
+					      .config = probe->is_return | probe->semaphore << 32,
 					      .config1 = (uintptr_t)probe->target,
 					      .config2 = probe->offset };
 	// The program runs on every CPU, whichever the event is for.
@@ -45,6 +45,7 @@ int link_uprobe_multi(int program, const struct uprobe_multi *set)
 		      .attach_type = ATTACH_UPROBE_MULTI,
 		      .path = (uintptr_t)set->path,
 		      .offsets = (uintptr_t)set->offsets,
+		      .reference_counters = (uintptr_t)set->semaphores,
 		      .cookies = (uintptr_t)set->cookies,
 		      .count = (uint32_t)set->count,
 		      .pid = (uint32_t)set->pid };

@@ -18,6 +18,7 @@ struct perf_probe {
 	bool is_return;
 	pid_t pid; // or 0 for every process
 	uint64_t cookie; // 0 on a kernel without them
+	uint64_t semaphore; // its offset in the file, or 0
 };
 
 // Gives -ENOSYS if the kernel has no such probes.
@@ -28,6 +29,7 @@ struct uprobe_multi {
 	const uint64_t *offsets, *cookies;
 	size_t count;
 	pid_t pid; // or 0 for every process
+	const uint64_t *semaphores; // their offsets, or 0s; may be NULL
 };
 
 int link_uprobe_multi(int program, const struct uprobe_multi *set);

@@ -61,3 +61,11 @@ struct site_needs site_needs_find(const struct probes *probes, enum site_kind ki
 
 // For `configure`. libbpf never attaches these programs by itself.
 void site_program_choose(struct bpf_program *program, bool is_loaded);
+
+// The operations of uprobes, for every kind that puts breakpoints in a file.
+void breakpoints_choose(struct site_needs needs, struct probe_setup *setup,
+			struct settings *settings);
+void breakpoints_configure(struct bpf_program *program, struct site_needs needs,
+			   const struct skeleton *skeleton, const struct probe_setup *setup);
+struct ember_error *breakpoints_attach(const struct attach_context *context,
+				       const struct probe *probe);

@@ -1,5 +1,6 @@
 #include "capture/probes/uprobes.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -32,6 +33,7 @@ struct breakpoint {
 	uint32_t cookie;
 	const struct probe *probe; // the first that needs it
 	const struct function *entry_of; // or NULL
+	uint64_t semaphore; // its offset in the file, or 0
 };
 DEFINE_ARRAY(breakpoint_array, struct breakpoint);
 DEFINE_MAP(breakpoint_map, struct breakpoint);
@@ -42,7 +44,7 @@ static void add_role(struct breakpoint_map *map, uint64_t offset, uint32_t role,
 	struct breakpoint breakpoint = map_entry(map, offset);
 	breakpoint =
 		(struct breakpoint){ offset, breakpoint.cookie | role, breakpoint.probe ?: probe,
-				     (uint16_t)role ? probe->function : breakpoint.entry_of };
+				     (uint16_t)role ? probe->function : breakpoint.entry_of, 0 };
 	map_put(map, breakpoint);
 }
 
@@ -54,7 +56,7 @@ static struct breakpoint_array collect(const struct probes *probes, const struct
 		const struct probe *probe = *each;
 		const struct function *function = probe->function;
 		bool is_go = function->is_go;
-		if (function->file != file)
+		if (function->file != file || function->marks.count)
 			continue;
 		add_role(&map, function->position,
 			 (is_go ? ROLE_GO_ENTRY : ROLE_ENTRY) | probe->plan.site, probe);
@@ -76,6 +78,47 @@ static struct breakpoint_array collect(const struct probes *probes, const struct
 	return all;
 }
 
+// Gives the sites of the file's USDT probes to their program, and adds a breakpoint for each. Sites
+// are numbered through all files.
+static struct ember_error *collect_marks(struct skeleton *skeleton, const struct probes *probes,
+					 const struct user_file *file, struct breakpoint_array *ret)
+{
+	uint32_t number = 0;
+	array_each(each, probes->all) {
+		const struct probe *probe = *each;
+		array_each(mark, ARRAY_IF(probe_leads_site(probe), probe->function->marks)) {
+			if (++number > USDT_SITE_LIMIT)
+				return error_new(
+					E2BIG,
+					"the USDT probes have over %d sites; narrow the specs",
+					USDT_SITE_LIMIT);
+			if (probe->function->file != file)
+				continue;
+			struct usdt_site site = {
+				probe->id,
+				.operand_count = (uint32_t)probe->function->parameters.count
+			};
+			memcpy(site.operands, mark->operands, sizeof(site.operands));
+			if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.usdt_sites), &number,
+						&site, BPF_ANY) < 0)
+				return error_errno("cannot give the kernel the sites of %s",
+						   probe->function->name);
+			array_push(ret, (struct breakpoint){ mark->position, number, probe, NULL,
+							     mark->semaphore });
+		}
+	}
+	return NULL;
+}
+
+// The kernel refuses two breakpoints at one instruction unless they name the same semaphore.
+static void share_semaphores(struct breakpoint_array breakpoints, struct breakpoint_array marks)
+{
+	array_each(mark, marks)
+		array_each(breakpoint, ARRAY_IF(mark->semaphore, breakpoints))
+			if (breakpoint->key == mark->key)
+				breakpoint->semaphore = mark->semaphore;
+}
+
 struct attacher {
 	struct uprobes *uprobes;
 	struct probes *probes;
@@ -92,16 +135,19 @@ static int link_breakpoints(const struct attacher *attacher, const struct breakp
 		return link_perf_probe(
 			attacher->program,
 			&(struct perf_probe){ "uprobe", path, breakpoints->key, false, pid,
-					      attacher->has_cookies ? breakpoints->cookie : 0 });
+					      attacher->has_cookies ? breakpoints->cookie : 0,
+					      breakpoints->semaphore });
 	OWNED_ARRAY ARRAY(uint64_t) offsets = { 0 };
 	OWNED_ARRAY ARRAY(uint64_t) cookies = { 0 };
+	OWNED_ARRAY ARRAY(uint64_t) semaphores = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		array_push(&offsets, breakpoints[i].key);
 		array_push(&cookies, breakpoints[i].cookie);
+		array_push(&semaphores, breakpoints[i].semaphore);
 	}
-	return link_uprobe_multi(
-		attacher->program,
-		&(struct uprobe_multi){ path, offsets.items, cookies.items, count, pid });
+	return link_uprobe_multi(attacher->program,
+				 &(struct uprobe_multi){ path, offsets.items, cookies.items, count,
+							 pid, semaphores.items });
 }
 
 static bool has_any(struct u64_array offsets, struct u64_array others)
@@ -142,9 +188,10 @@ static struct ember_error *attach_in_process(struct attacher *attacher,
 	return NULL;
 }
 
-static struct ember_error *attach_all(struct attacher *attacher,
+static struct ember_error *attach_all(struct attacher *attacher, const struct bpf_program *program,
 				      struct breakpoint_array breakpoints)
 {
+	attacher->program = bpf_program__fd(program);
 	if (breakpoints.count > BREAKPOINT_LIMIT)
 		return error_new(E2BIG, "%s would need over %d breakpoints; narrow the specs",
 				 attacher->uprobes->object->path, BREAKPOINT_LIMIT);
@@ -199,6 +246,12 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	array_each(breakpoint, breakpoints)
 		TRY(probe_programs_keep_cookie(skeleton, breakpoint->probe->function,
 					       breakpoint->key, breakpoint->cookie));
+	OWNED_ARRAY struct breakpoint_array marks = { 0 };
+	TRY(collect_marks(skeleton, probes, file, &marks));
+	array_each(mark, marks)
+		TRY(probe_programs_keep_cookie(skeleton, mark->probe->function,
+					       SITE_KEY_OF_USDT + mark->key, mark->cookie));
+	share_semaphores(breakpoints, marks);
 
 	struct object *object = file->object;
 	OWNED(uprobes_destroy) struct uprobes *uprobes = NEW(struct uprobes);
@@ -218,10 +271,12 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	struct attacher attacher = { uprobes,
 				     probes,
 				     reach->pids,
-				     bpf_program__fd(skeleton->progs.on_uprobe),
+				     -1,
 				     setup->uses_uprobe_multi,
 				     skeleton->rodata->settings.has_cookies };
-	struct ember_error *error = attach_all(&attacher, breakpoints);
+	struct ember_error *error =
+		attach_all(&attacher, skeleton->progs.on_uprobe, breakpoints)
+			?: attach_all(&attacher, skeleton->progs.on_usdt, marks);
 	if (mapping != MAP_FAILED)
 		munmap(mapping, object->size);
 	TRY(error);

@@ -1,5 +1,6 @@
-// All the uprobes in one file: the entries and returns of its probed functions. They go in by one
-// uprobe_multi link where the kernel has those, and otherwise by a perf event each.
+// All the uprobes in one file: the entries and returns of its probed functions, and the sites of
+// its USDT probes. Each of those two sets goes in by one uprobe_multi link where the kernel has
+// them, and otherwise by a perf event for each breakpoint.
 //
 // The kernel ties a uprobe to an inode and an offset, whatever the file comes to hold. So a lease
 // is taken on the file, which makes a writer wait until the uprobes are out.

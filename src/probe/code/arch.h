@@ -62,3 +62,19 @@ bool arch_disassemble(struct disassembler *disassembler, const uint8_t *code, si
 
 // Where the bytes would call or jump to, if an instruction began with them; or 0. Much cheaper.
 uint64_t arch_direct_target(const uint8_t *code, size_t size, uint64_t address);
+
+// Whether the bytes begin with an instruction that does nothing, as at the site of a USDT probe.
+bool arch_is_nop(const uint8_t *code, size_t size);
+
+struct named_register {
+	enum {
+		NAMED_INTEGER,
+		NAMED_ZERO,
+		NAMED_FLOAT,
+		NAMED_THREAD_POINTER,
+	} kind;
+	uint8_t number, bits, shift; // of an integer register, and the part of it that is meant
+};
+
+// Looks a register up by the name that the assembler has for it.
+bool arch_find_register(const char *name, struct named_register *ret);

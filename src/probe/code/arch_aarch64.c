@@ -2,6 +2,7 @@
 // apart.
 #include "probe/code/arch.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -161,4 +162,27 @@ uint64_t arch_direct_target(const uint8_t *code, size_t size, uint64_t address)
 			       arch_disassemble(NULL, code, size, address, &operation)
 		       ? operation.target
 		       : 0;
+}
+
+bool arch_is_nop(const uint8_t *code, size_t size)
+{
+	static const uint8_t nop[] = { 0x1f, 0x20, 0x03, 0xd5 };
+	return size >= sizeof(nop) && memcmp(code, nop, sizeof(nop)) == 0;
+}
+
+bool arch_find_register(const char *name, struct named_register *ret)
+{
+	*ret = (struct named_register){ NAMED_INTEGER, REGISTER_SP, name[0] == 'w' ? 32 : 64, 0 };
+	if (strcmp(name, "sp") == 0 || strcmp(name, "wsp") == 0)
+		return true;
+	if (strcmp(name, "xzr") == 0 || strcmp(name, "wzr") == 0) {
+		ret->kind = NAMED_ZERO;
+		return true;
+	}
+	if (fnmatch("?[0-9]", name, 0) != 0 && fnmatch("?[1-3][0-9]", name, 0) != 0)
+		return false;
+	ret->number = (uint8_t)strtoul(name + 1, NULL, 10);
+	if (strchr("vqdshb", name[0]))
+		ret->kind = NAMED_FLOAT;
+	return ret->kind == NAMED_FLOAT || (strchr("xw", name[0]) && ret->number <= REGISTER_LR);
 }

@@ -2,6 +2,7 @@
 #include "probe/code/arch.h"
 
 #include <capstone.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -257,4 +258,49 @@ uint64_t arch_direct_target(const uint8_t *code, size_t size, uint64_t address)
 		return 0;
 	memcpy(&distance, code + 1, sizeof(distance));
 	return address + 1 + sizeof(distance) + (uint64_t)(int64_t)distance;
+}
+
+bool arch_is_nop(const uint8_t *code, size_t size)
+{
+	static const uint8_t long_nop[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
+	return (size && code[0] == 0x90) ||
+	       (size >= sizeof(long_nop) && memcmp(code, long_nop, sizeof(long_nop)) == 0);
+}
+
+bool arch_find_register(const char *name, struct named_register *ret)
+{
+	// By DWARF's numbers: all 64 bits, the low 32, 16 and 8, and the second byte.
+	static const char *const names[REGISTER_COUNT][5] = {
+		{ "rax", "eax", "ax", "al", "ah" },
+		{ "rdx", "edx", "dx", "dl", "dh" },
+		{ "rcx", "ecx", "cx", "cl", "ch" },
+		{ "rbx", "ebx", "bx", "bl", "bh" },
+		{ "rsi", "esi", "si", "sil" },
+		{ "rdi", "edi", "di", "dil" },
+		{ "rbp", "ebp", "bp", "bpl" },
+		{ "rsp", "esp", "sp", "spl" },
+		{ "r8", "r8d", "r8w", "r8b" },
+		{ "r9", "r9d", "r9w", "r9b" },
+		{ "r10", "r10d", "r10w", "r10b" },
+		{ "r11", "r11d", "r11w", "r11b" },
+		{ "r12", "r12d", "r12w", "r12b" },
+		{ "r13", "r13d", "r13w", "r13b" },
+		{ "r14", "r14d", "r14w", "r14b" },
+		{ "r15", "r15d", "r15w", "r15b" },
+		{ "rip" },
+	};
+	static const uint8_t bits[] = { 64, 32, 16, 8, 8 };
+	for (size_t number = 0; number < COUNT_OF(names); number++) {
+		for (size_t part = 0; part < COUNT_OF(bits) && names[number][part]; part++) {
+			*ret = (struct named_register){ NAMED_INTEGER, (uint8_t)number, bits[part],
+							part == 4 ? 8 : 0 };
+			if (strcmp(name, names[number][part]) == 0)
+				return true;
+		}
+	}
+	bool is_thread_pointer = strcmp(name, "fs") == 0;
+	*ret = (struct named_register){ .kind = is_thread_pointer ? NAMED_THREAD_POINTER
+								  : NAMED_FLOAT };
+	return is_thread_pointer || strcmp(name, "st") == 0 ||
+	       fnmatch("[xyz]mm[0-9]*", name, 0) == 0;
 }

@@ -1,6 +1,7 @@
 #include "probe/sites/finder.h"
 
 #include "base/memory.h"
+#include "probe/sites/search_path.h"
 #include "probe/sites/user_file.h"
 #include "probe/types/btf_types.h"
 
@@ -41,4 +42,16 @@ struct ember_error *finder_prepare(const struct spec *spec, struct function *fun
 {
 	return spec->site->prepare && !function->obstacle ? spec->site->prepare(spec, function)
 							  : NULL;
+}
+
+struct ember_error *finder_search_files(struct finder *finder, const struct spec *spec,
+					file_search *search, const char *noun,
+					struct nearest *nearest, struct function_pointer_array *ret)
+{
+	OWNED(free) char *path = NULL;
+	struct user_file *file;
+	TRY(search_path_find(spec->path, finder->options->pids, finder->options->pid_count, &path));
+	TRY(user_file_open(path, &finder->pool, &finder->files, &file));
+	TRY(search(finder, file, spec, nearest, ret));
+	return ret->count ? NULL : site_no_match(spec, nearest, path, noun, NULL);
 }

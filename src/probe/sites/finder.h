@@ -27,3 +27,15 @@ struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
 // Gives one of those its parameters and result. The second also finds where it can be probed.
 struct ember_error *finder_declare(const struct spec *spec, struct function *function);
 struct ember_error *finder_prepare(const struct spec *spec, struct function *function);
+
+// A `find` for one file. Unlike that, it need not fail if nothing matches.
+typedef struct ember_error *file_search(struct finder *finder, struct user_file *file,
+					const struct spec *spec, struct nearest *nearest,
+					struct function_pointer_array *ret);
+
+// The `find` of a kind whose specs have a PATH: searches each file that the path stands for. `noun`
+// is what the kind calls its functions.
+struct ember_error *finder_search_files(struct finder *finder, const struct spec *spec,
+					file_search *search, const char *noun,
+					struct nearest *nearest,
+					struct function_pointer_array *ret);

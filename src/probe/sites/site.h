@@ -40,6 +40,7 @@ struct site_ops {
 	bool (*is_same_site)(const struct function *a, const struct function *b);
 
 	bool is_listed_by_default; // --list searches it for a pattern that names no kind
+	bool is_point; // it is passed, not called, and so has no return
 	bool returns_errno; // a result from -4095 to -1 is an error
 	bool returns_error_pointers; // also if it is a pointer, as with ERR_PTR()
 	bool shows_untyped_arguments; // a spec without items shows them, since they are few
@@ -63,6 +64,16 @@ static inline bool site_has(const struct site_ops *site, enum site_trait trait)
 
 // A `wildcard_for` where the target is just the function's name.
 const char *site_wildcard_for_name(const char *target);
+// One where it is PATH[FUNCTION].
+const char *site_wildcard_for_path(const char *target);
+
+// Reads "PATH[", and gives the length of what is in the brackets. `brackets` says what was expected
+// if they are missing.
+struct ember_error *site_parse_path(struct parser *parser, struct spec *spec, const char *brackets,
+				    size_t *ret_length);
+
+// Ends the declaration of a function whose kind `is_point`.
+void site_complete_point(struct function *function, struct type_pointer_array *pool);
 
 // The error of a `find`: "OWNER has no NOUN NAME", then the nearest names or else `hint`, which may
 // be NULL.

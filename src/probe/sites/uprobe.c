@@ -9,38 +9,15 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "probe/sites/finder.h"
-#include "probe/sites/search_path.h"
 #include "probe/sites/user_file.h"
 #include "probe/spec/parser.h"
 #include "probe/types/convention.h"
 #include "symbols/demangle.h"
 
-// The length of what comes before the ] that closes a bracket already open, or of all there is.
-static size_t bracketed_length(const char *text)
-{
-	size_t length = 0;
-	for (size_t depth = 1; text[length]; length++) {
-		depth += text[length] == '[';
-		depth -= text[length] == ']';
-		if (!depth)
-			break;
-	}
-	return length;
-}
-
 static struct ember_error *parse(struct parser *parser, struct spec *spec)
 {
-	parser_column(parser);
-	size_t path_length = strcspn(parser->at, "[");
-	const char *colon = parser->at[path_length] ? NULL : strchr(parser->at, ':');
-	spec->path = parser_take_text(parser, colon ? (size_t)(colon - parser->at) : path_length);
-	if (!spec->path)
-		return parser_expected(parser, "a path, a program or a library");
-	if (!parser_take(parser, "["))
-		return parser_expected(parser, "[FUNCTION], as in uprobe:bash[readline]");
-
-	spec->function_column = parser_column(parser);
-	size_t length = bracketed_length(parser->at);
+	size_t length;
+	TRY(site_parse_path(parser, spec, "[FUNCTION], as in uprobe:bash[readline]", &length));
 	// The + of `operator+` is followed by no number.
 	const char *plus = memrchr(parser->at, '+', length);
 	bool has_offset = plus && isdigit((unsigned char)plus[1 + strspn(plus + 1, BLANKS)]);
@@ -52,11 +29,6 @@ static struct ember_error *parse(struct parser *parser, struct spec *spec)
 	    !parser_take_number(parser, UINT32_MAX, &spec->offset))
 		return parser_expected(parser, "an offset under 4 GiB");
 	return parser_take(parser, "]") ? NULL : parser_expected(parser, "]");
-}
-
-static const char *wildcard_for(const char *target)
-{
-	return strchr(target, '[') ? "" : "[*]";
 }
 
 // As the source spells it, then what the compiler added, then any version but the default.
@@ -147,9 +119,11 @@ static void add_function(struct user_file *file, const struct spec *spec,
 	array_push(functions, function);
 }
 
-static struct ember_error *find_in_file(struct user_file *file, const struct spec *spec,
-					struct nearest *nearest, struct function_pointer_array *ret)
+static struct ember_error *find_in_file(struct finder *finder, struct user_file *file,
+					const struct spec *spec, struct nearest *nearest,
+					struct function_pointer_array *ret)
 {
+	(void)finder;
 	const struct symbol *last = NULL;
 	array_each(symbol, symbol_table_all(file->symbols)) {
 		OWNED(free) char *name = readable_name(symbol->name);
@@ -186,12 +160,7 @@ static struct ember_error *find_in_file(struct user_file *file, const struct spe
 static struct ember_error *find(struct finder *finder, const struct spec *spec,
 				struct nearest *nearest, struct function_pointer_array *ret)
 {
-	OWNED(free) char *path = NULL;
-	struct user_file *file;
-	TRY(search_path_find(spec->path, finder->options->pids, finder->options->pid_count, &path));
-	TRY(user_file_open(path, &finder->pool, &finder->files, &file));
-	TRY(find_in_file(file, spec, nearest, ret));
-	return ret->count ? NULL : site_no_match(spec, nearest, path, "function", NULL);
+	return finder_search_files(finder, spec, find_in_file, "function", nearest, ret);
 }
 
 static struct ember_error *declare(const struct spec *spec, struct function *function)
@@ -239,7 +208,7 @@ const struct site_ops uprobe_site = {
 	.kind = SITE_UPROBE,
 	.word = "uprobe",
 	.parse = parse,
-	.wildcard_for = wildcard_for,
+	.wildcard_for = site_wildcard_for_path,
 	.find = find,
 	.declare = declare,
 	.prepare = prepare,
