@@ -23,7 +23,7 @@ def made(tmp_path_factory):
         path = folder / f"{len(known)}.ember"
         if (specs, nodes) not in known:
             probes = [f"--probe={spec.replace('LIBC', f'{folder}/libc.so.6')}" for spec in specs]
-            command = ["env", f"LD_LIBRARY_PATH={folder}", ALLOCATOR, nodes]
+            command = ["env", f"LD_LIBRARY_PATH={folder}", ALLOCATOR, str(nodes)]
             emberline("record", "--no-samples", *probes, "-o", path, "--", *command)
             known[specs, nodes] = Recording(path)
         return known[specs, nodes]
@@ -96,7 +96,7 @@ def test_diff_sees_one_more_allocation(made):
     paths = [made(MALLOC).path, made(MALLOC, nodes=1).path]
     changes = json.loads(emberline("diff", *paths, "--metric", "call:arg0", "--json").stdout)
     assert changes["total"]["new"] - changes["total"]["old"] == 48
-    text = emberline("diff", *paths, "--metric", "calls", "--flame", "diff.svg").stdout
+    text = emberline("diff", *paths, "--metric", "calls", "-o", "diff.svg").stdout
     assert re.search(r"Callers that grew\n +104 +105 +\+1 .* allocate", text)
     emberline("diff", *paths, "--metric", "calls", "--fail-above", "0.5%", status=1)
 
@@ -148,7 +148,7 @@ def test_format_1():
     [
         ("", "call:size", "choose from calls, call:arg0"),
         ("", "call:a'\"--", "choose from calls, call:arg0"),
-        ("", "call:" + "a" * 500, "choose from calls, call:arg0"),
+        pytest.param("", "call:" + "a" * 500, "choose from calls, call:arg0", id="long"),
         ("", "malloc", "choose from calls, call:arg0"),
         ("", "call-time", "record with ret"),
         ("UPDATE call SET outcome_id = NULL", "calls", "record with stack"),

@@ -51,3 +51,46 @@ def slow_system_calls(ask):
     result = ask()
     assert has_line(result, r"35 0 .* syscall:write")
     assert has_line(result, r"5 0 [\d.]+ m?s .* syscall:clock_nanosleep")
+
+
+@answers("Where does it connect to")
+def connections(ask):
+    result = ask(PROGRAMS / "readable")
+    server = re.search(r"^(\d+) \d+$", result.stdout, re.M)[1]
+    assert has_line(result, rf".* uservaddr=127\.0\.0\.1:{server} ret=0")
+    assert has_line(result, r".* uservaddr=\[::1\]:80 ret=-9 \(EBADF\)")
+
+
+@answers("Who connects to it")
+def peers(ask):
+    result = ask(PROGRAMS / "readable")
+    client = re.search(r"^\d+ (\d+)$", result.stdout, re.M)[1]
+    assert has_line(result, rf".* syscall:accept4 upeer_sockaddr=127\.0\.0\.1:{client}")
+
+
+@answers("Which files does it create")
+def created_files(ask):
+    Path("app").write_text("#!/bin/sh\necho > made; echo >> made; read line < made\n")
+    Path("app").chmod(0o755)
+    assert re.findall(r"ret=(.*)", ask().stdout) == [
+        f'"{Path.cwd()}/made" flags=O_WRONLY|O_CREAT|{flag} mode=0666'
+        for flag in ["O_TRUNC", "O_APPEND"]
+    ]
+
+
+@answers("Which call paths allocate")
+def allocations(ask):
+    # A private C library keeps the breakpoint out of every other process.
+    shutil.copy(re.search(r"/\S+/libc\.so\.6", Path("/proc/self/maps").read_text())[0], ".")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LD_LIBRARY_PATH", os.getcwd())
+        ask(PROGRAMS / "allocator")
+    graph = Path("allocations.svg").read_text()
+    assert f"read_input in app: {3 << 20} " in graph and "build_tree in app: 4800 " in graph
+
+
+@answers("Which functions write the most")
+def writers(ask):
+    result = ask()
+    assert has_line(result, r"[\d.]+% 20,480 write_pages app")
+    assert has_line(result, r"[\d.]+% 300 write_log app")
