@@ -3,11 +3,17 @@
 import re
 
 import pytest
-from harness import PROGRAMS, emberline, one_line, run, trace
+from harness import IN_GUEST, PROGRAMS, emberline, one_line, run, trace
 
 pytestmark = pytest.mark.guest
 READABLE = PROGRAMS / "readable"
 OFFERED = ["[::1]:80", "[fe80::1%3]:80", "/run/\033x.sock", r"@a\x00b", "/e", "AF_UNSPEC", None]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def loopback():
+    if IN_GUEST:
+        run("busybox", "ip", "link", "set", "lo", "up")
 
 
 def text(*arguments, command):

@@ -46,12 +46,12 @@ static void use_sockets(void)
 	USE(bind(listener, &server, size) || listen(listener, 4) ||
 	    getsockname(listener, &server, &size));
 	for (socklen_t room = sizeof(peer); room; room = room > 4 ? 4 : 0) {
-		USE(connect(socket(AF_INET, SOCK_STREAM, 0), &server, sizeof(server)));
+		if (connect(socket(AF_INET, SOCK_STREAM, 0), &server, sizeof(server)) < 0)
+			exit(1);
 		size = room;
-		int accepted = accept4(listener, &peer, &size, SOCK_CLOEXEC);
+		USE(accept4(listener, &peer, &size, SOCK_CLOEXEC));
 		if (room == sizeof(peer))
 			printf("%d %d\n", ntohs(server.sin_port), ntohs(peer.sin_port));
-		USE(write(accepted, "", 0));
 	}
 	USE(accept4(-1, &peer, &size, 0));
 
