@@ -52,6 +52,7 @@ cli_sources = files(
   'trace/calls.c',
   'trace/list.c',
   'trace/summary.c',
+  'trace/totals.c',
   'trace/trace.c',
   'values.c',
   'view.c',

@@ -111,6 +111,18 @@ struct ember_capture_options {
 	// Extended regular expressions, whose matches are hidden too. They imply `redact`.
 	const char *const *redact_patterns;
 	size_t redact_pattern_count;
+
+	// For a capture with `sum_calls`. If any of these three is given, the kernel adds calls up
+	// by key: see ember_capture_each_total(). A key is made of the probes' items, and of the
+	// words pid, tid, comm, program, stack and probe. One text may have several, with commas.
+	const char *const *keys;
+	size_t key_count;
+	const char *sum, *histogram; // each an item that is an integer, or "duration"
+	uint64_t key_limit; // by default 65,536. Each bucket of a histogram counts as one.
+	// `probes` are two specs, a start and an end. The time from a hit of the first to the same
+	// thread's next hit of the second is then one call.
+	bool between;
+	uint8_t reserved_after_between[7];
 };
 
 // How far the results can be trusted.
@@ -343,7 +355,7 @@ struct ember_callbacks {
 	bool more_events; // also deliver the later kinds of event; ignore any that you do not know
 	bool values_as_text; // give a call's values as printable text: fd=3 path="/etc/passwd"
 	// In place of `call`: the kernel only counts and times calls, which costs far less. See
-	// ember_capture_probe_totals().
+	// ember_capture_probe_totals(). A spec then has no items.
 	bool sum_calls;
 	uint8_t reserved[5]; // so that a later member does not fall into padding
 };
@@ -384,6 +396,7 @@ struct ember_probe {
 	bool reports_return; // its calls are reported when they return, with their duration
 	bool counts_errors; // a result from -4095 to -1 is taken for an error
 	bool takes_branches;
+	bool ends_span; // it is of the second spec of `between`, and has no calls of its own
 };
 
 // The probes, counted from 0; NULL after the last. They last as long as the capture.
@@ -399,9 +412,43 @@ struct ember_probe_totals {
 };
 
 // The totals as of now, which last until the capture is next used. Gives NULL after the last probe,
-// and unless `sum_calls` was set.
+// unless `sum_calls` was set, and if the totals are by key.
 const struct ember_probe_totals *ember_capture_probe_totals(struct ember_capture *capture,
 							    size_t index);
+
+// The values from `from` up to, but without, `to`. Both are 0 or powers of two, and so exact.
+struct ember_bucket {
+	double from, to;
+	uint64_t count;
+};
+
+// The calls of one probe that have the same key.
+struct ember_total {
+	const char *probe;
+	const char *key; // a JSON object by item, unless `values_as_text` is set; without the stack
+	const char *cut_keys; // as for a call
+	const struct ember_stack *stack; // if it is in the key: that of one of the calls
+	uint64_t count;
+
+	int64_t sum;
+	uint64_t summed_count; // the calls whose value for the sum could be read
+	const struct ember_bucket *const *buckets; // from the lowest that has a call to the highest
+	size_t bucket_count;
+	bool sum_is_unsigned; // so cast it to uint64_t
+};
+
+// `total` lasts until it returns. It must not use the capture.
+typedef void ember_total_callback(void *context, const struct ember_total *total);
+
+// Calls `visit` with each total by key as of now, in falling order of sum and then of count. A key
+// that is newer than the last poll is left for the next time. The calls of keys that did not fit
+// are in the counter "calls.lost.too_many_keys".
+void ember_capture_each_total(struct ember_capture *capture, ember_total_callback *visit,
+			      void *context);
+
+// Takes what the last two functions last gave off the totals. So if you read and restart in turn,
+// each call is in exactly one reading, and keys that are no longer used give up their room.
+void ember_capture_restart_totals(struct ember_capture *capture);
 
 void ember_capture_destroy(struct ember_capture *capture);
 

@@ -77,8 +77,7 @@ static void print_frame(const struct call_printer *printer, const char *before,
 	print_name(printer, before, made_up ?: frame->function, after);
 }
 
-// The leaf first. Returns how many of the frames are the kernel's.
-static size_t print_stack(const struct call_printer *printer, const struct ember_stack *stack)
+size_t trace_print_stack(const struct call_printer *printer, const struct ember_stack *stack)
 {
 	size_t kernel_count = 0;
 	const char *before = printer->as_json ? "" : INDENT, *after = printer->as_json ? "" : "\n";
@@ -131,7 +130,7 @@ static void print_json(const struct call_printer *printer, const struct ember_ca
 
 	if (call->stack) {
 		fputs(",\"stack\":[", out);
-		fprintf(out, "],\"kernel_frames\":%zu", print_stack(printer, call->stack));
+		fprintf(out, "],\"kernel_frames\":%zu", trace_print_stack(printer, call->stack));
 	} else {
 		fputs(",\"stack\":null", out);
 	}
@@ -164,7 +163,7 @@ static void print_text(const struct call_printer *printer, const struct ember_ca
 		fputs("  # had not returned by the end", out);
 	fputc('\n', out);
 	if (call->stack)
-		print_stack(printer, call->stack);
+		trace_print_stack(printer, call->stack);
 	print_branches(printer, call);
 }
 

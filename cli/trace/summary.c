@@ -5,8 +5,6 @@
 #include "display.h"
 #include "trace/trace.h"
 
-#define BAR_WIDTH 40
-
 struct row {
 	size_t index;
 	const struct ember_probe *probe;
@@ -42,7 +40,7 @@ static int64_t bucket_start(int bucket)
 	return bucket ? INT64_C(1) << bucket : 0;
 }
 
-static void print_json(const struct row *row, FILE *out)
+static void print_json(const struct totals_printer *printer, const struct row *row, FILE *out)
 {
 	json_t *histogram = json_array();
 	for (int i = row->first_bucket; i <= row->last_bucket; i++)
@@ -58,6 +56,10 @@ static void print_json(const struct row *row, FILE *out)
 		"returned", (json_int_t)row->sum.returned, "total_ns",
 		(json_int_t)row->sum.total_ns, "max_ns", (json_int_t)row->sum.longest_ns,
 		"histogram", histogram);
+	if (printer->is_periodic) {
+		json_object_set_new(object, "start_ns", json_integer(printer->start_ns));
+		json_object_set_new(object, "end_ns", json_integer(printer->end_ns));
+	}
 	json_dumpf(object, out, JSON_COMPACT);
 	fputc('\n', out);
 }
@@ -83,24 +85,22 @@ static void print_histogram(const struct row *row, FILE *out)
 {
 	OWNED(free) char *name = text_printable(row->probe->name);
 	fprintf(out, "\n%s\n", name);
-	for (int i = row->first_bucket; i <= row->last_bucket; i++) {
-		uint64_t count = row->sum.buckets[i];
-		fprintf(out, "%12s to %-9s %10s  ", display_duration(bucket_start(i)).text,
-			display_duration(bucket_start(i + 1)).text, display_count(count).text);
-		for (uint64_t done = 0; done * row->fullest_bucket < count * BAR_WIDTH; done++)
-			fputc('#', out);
-		fputc('\n', out);
-	}
+	for (int i = row->first_bucket; i <= row->last_bucket; i++)
+		trace_print_bar(display_duration(bucket_start(i)).text,
+				display_duration(bucket_start(i + 1)).text, row->sum.buckets[i],
+				row->fullest_bucket, out);
 }
 
-void trace_print_summary(struct ember_capture *capture, bool as_json, FILE *out)
+void trace_print_summary(const struct totals_printer *printer, struct ember_capture *capture)
 {
+	bool as_json = printer->calls->as_json;
+	FILE *out = printer->calls->out;
 	OWNED_ARRAY ARRAY(struct row) rows = { 0 };
 	const struct ember_probe *probe;
 	for (size_t i = 0; (probe = ember_capture_probe(capture, i)); i++) {
 		const struct ember_probe_totals *totals = ember_capture_probe_totals(capture, i);
 		// A glob's functions that were never called would bury the rest.
-		if (totals->calls || !probe->is_one_of_many)
+		if (!probe->ends_span && (totals->calls || !probe->is_one_of_many))
 			array_push(&rows, make_row(i, probe, totals));
 	}
 	array_sort(&rows, compare_rows);
@@ -108,8 +108,12 @@ void trace_print_summary(struct ember_capture *capture, bool as_json, FILE *out)
 	if (!as_json)
 		fprintf(out, "%12s %10s %10s %10s %10s  %s\n", "CALLS", "ERRORS", "TOTAL", "MEAN",
 			"LONGEST", "PROBE");
-	array_each(row, rows)
-		(as_json ? print_json : print_totals)(row, out);
+	array_each(row, rows) {
+		if (as_json)
+			print_json(printer, row, out);
+		else
+			print_totals(row, out);
+	}
 	array_each(row, rows)
 		if (!as_json && row->sum.returned)
 			print_histogram(row, out);

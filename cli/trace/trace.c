@@ -18,7 +18,11 @@ struct tracer {
 	struct scope scope;
 	struct live_log log;
 	struct call_printer printer;
+	struct totals_printer totals;
+	struct text_array keys;
 	bool wants_summary;
+	bool is_keyed, prints_calls;
+	int64_t every_ns;
 	struct ember_capture *capture;
 };
 
@@ -40,16 +44,16 @@ static struct ember_error *start(void *context, int *ret_fd)
 		options->ring_size = RING_SIZE_OF_SMALL_MACHINE;
 	struct ember_callbacks callbacks = { .size = sizeof(callbacks),
 					     .context = tracer,
-					     .call = tracer->wants_summary ? NULL : on_call,
+					     .call = tracer->prints_calls ? on_call : NULL,
 					     .values_as_text = !printer->as_json,
-					     .sum_calls = tracer->wants_summary };
+					     .sum_calls = !tracer->prints_calls };
 	TRY(ember_capture_create(options, &callbacks, &tracer->capture));
 	for (size_t i = 0; ember_capture_notice(tracer->capture, i); i++)
 		say("%s", ember_capture_notice(tracer->capture, i));
 
 	TRY(live_log_open(&tracer->log, &tracer->scope));
 	call_printer_init(printer, tracer->capture, tracer->log.out);
-	if (!printer->as_json && !tracer->wants_summary)
+	if (!printer->as_json && tracer->prints_calls)
 		trace_print_heading(printer->out);
 	fflush(printer->out);
 
@@ -66,10 +70,34 @@ static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 	return ember_capture_run(tracer->capture, argv, ret);
 }
 
+static int64_t elapsed_ns(const struct tracer *tracer)
+{
+	return monotonic_ns() - ember_capture_start_ns(tracer->capture);
+}
+
+// Prints the totals since the last time, and starts them again.
+static void print_totals(struct tracer *tracer)
+{
+	struct totals_printer *totals = &tracer->totals;
+	totals->start_ns = totals->end_ns;
+	totals->end_ns = elapsed_ns(tracer);
+	if (totals->is_periodic && !tracer->printer.as_json)
+		fprintf(tracer->log.out, "%sFrom %.2f s to %.2f s\n", totals->start_ns ? "\n" : "",
+			(double)totals->start_ns / SECOND, (double)totals->end_ns / SECOND);
+	if (tracer->is_keyed)
+		trace_print_totals(totals, tracer->capture);
+	else
+		trace_print_summary(totals, tracer->capture);
+	ember_capture_restart_totals(tracer->capture);
+}
+
 static struct ember_error *poll_capture(void *context, bool *is_done)
 {
 	struct tracer *tracer = context;
 	TRY(ember_capture_poll(tracer->capture, 0));
+	int64_t every_ns = tracer->every_ns;
+	if (every_ns && elapsed_ns(tracer) / every_ns > tracer->totals.end_ns / every_ns)
+		print_totals(tracer);
 	TRY(live_log_flush(&tracer->log, is_done));
 	*is_done |= !tracer->scope.command && ember_capture_targets_exited(tracer->capture);
 	return NULL;
@@ -87,8 +115,8 @@ static struct ember_error *finish(void *context, struct session *session)
 	struct tracer *tracer = context;
 	bool is_closed;
 	ember_capture_stop(tracer->capture);
-	if (tracer->wants_summary)
-		trace_print_summary(tracer->capture, tracer->printer.as_json, tracer->log.out);
+	if (!tracer->prints_calls)
+		print_totals(tracer);
 	TRY(live_log_flush(&tracer->log, &is_closed));
 	TRY(live_log_rescue(&tracer->log));
 
@@ -113,6 +141,29 @@ static void release(void *context)
 	call_printer_deinit(&tracer->printer);
 	live_log_close(&tracer->log);
 	scope_deinit(&tracer->scope);
+	array_free(&tracer->keys);
+}
+
+// A second value would leave the first without effect.
+static const char *parse_only_item(const char *text, void *target)
+{
+	return *(const char **)target ? "a single item, and has one already"
+				      : parse_string(text, target);
+}
+
+static void choose_output(struct tracer *tracer)
+{
+	struct ember_capture_options *options = &tracer->scope.options;
+	bool has_amount = options->sum || options->histogram;
+	if (tracer->every_ns && !tracer->keys.count && !has_amount && !tracer->wants_summary)
+		array_push(&tracer->keys, "probe");
+	options->keys = tracer->keys.items;
+	options->key_count = tracer->keys.count;
+	tracer->is_keyed = tracer->keys.count || has_amount;
+	tracer->prints_calls = !tracer->is_keyed && !tracer->wants_summary;
+	tracer->totals = (struct totals_printer){ .calls = &tracer->printer,
+						  .options = options,
+						  .is_periodic = tracer->every_ns };
 }
 
 int command_trace(const struct command *command, int argc, char **argv)
@@ -128,6 +179,7 @@ int command_trace(const struct command *command, int argc, char **argv)
 		  "For example:\n"
 		  "  emberline trace syscall:openat --where 'ret < 0' -- make\n"
 		  "  emberline trace 'kprobe:vfs_unlink:dentry.d_name.name,ret,stack' -- rm x\n"
+		  "  emberline trace syscall:write --by program,fd --sum count --every 1s -a\n"
 		  "  emberline trace 'uprobe:./server[parse_*]' --summary -p 1234\n" },
 		{ 0, "json", NULL, NULL, &tracer.printer.as_json, "print JSON Lines" },
 		{ 'o', "output", "LOG", parse_string, &tracer.log.path,
@@ -135,6 +187,18 @@ int command_trace(const struct command *command, int argc, char **argv)
 		FILTER_OPTIONS(*scope),
 		{ 0, "summary", NULL, NULL, &tracer.wants_summary,
 		  "print only counts, errors and latencies, at the end" },
+		{ 0, "by", "ITEM[,ITEM]...", parse_strings, &tracer.keys,
+		  "count calls by these, or by pid, tid, comm, program, stack or probe" },
+		{ 0, "sum", "ITEM", parse_only_item, &scope->options.sum,
+		  "add up this integer, or duration" },
+		{ 0, "histogram", "ITEM", parse_only_item, &scope->options.histogram,
+		  "count this integer, or duration, by powers of two" },
+		{ 0, "every", "DURATION", parse_duration, &tracer.every_ns,
+		  "print the totals of each such period as it ends" },
+		{ 0, "max-keys", "COUNT", parse_count, &scope->options.key_limit,
+		  "how many keys there is room for (65536)" },
+		{ 0, "between", NULL, NULL, &scope->options.between,
+		  "time from the first of two SPECs to the second, in each thread" },
 		{ 'l', "list", NULL, NULL, &wants_list,
 		  "print what the specs match, with signatures" },
 		SCOPE_OPTIONS(*scope),
@@ -156,6 +220,7 @@ int command_trace(const struct command *command, int argc, char **argv)
 		command_misused(command, "'%s' is no spec; put -- before a command",
 				scope->probes.items[1]);
 	scope_finish(scope, command, operands);
+	choose_output(&tracer);
 	return session_run(
 		command, scope,
 		&(struct consumer){ &tracer, start, run, poll_capture, finish, release });

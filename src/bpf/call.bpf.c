@@ -4,9 +4,12 @@
 // At the entry, the call's record is put in a hash map, under its task and stack frame. The return
 // takes out whatever waits under the same key. So a call that never returns, because of longjmp()
 // or an exception, upsets no other: it is reported as left when its frame is next used.
+//
+// A span, from one probe to another, waits in the same map, under a frame that no call has.
 #include "bpf/tracer.h"
 
 #define CHUNKS_IN_RECORD (sizeof(struct call_record) / CALL_CHUNK_SIZE)
+#define FRAME_OF_SPAN 1
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -15,12 +18,13 @@ struct {
 	__uint(value_size, CALL_CHUNK_SIZE);
 } open_calls SEC(".maps");
 
+// By the id of each shared stack: whether it has been sent.
 struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1); // set by user space
-	__type(key, uint32_t);
-	__type(value, struct call_summary);
-} summaries SEC(".maps");
+	__type(key, uint64_t);
+	__type(value, uint64_t);
+} shared_stacks SEC(".maps");
 
 enum move {
 	MOVE_TO_MAP,
@@ -83,55 +87,96 @@ __noinline int call_count(uint32_t lane)
 	return count;
 }
 
-__noinline int bucket_of(uint64_t nanoseconds)
+static __always_inline void report(uint32_t lane, struct tracer *tracer)
 {
-	int bucket = 0;
-	while (bucket < SUMMARY_BUCKETS - 1 && nanoseconds >> (bucket + 1))
-		bucket++;
-	return bucket;
-}
-
-static __always_inline void add_to_summary(const struct tracer *tracer, const struct plan *plan)
-{
-	const struct call_record *call = &tracer->call;
-	struct call_summary *summary = bpf_map_lookup_elem(&summaries, &(uint32_t){ call->probe });
-	if (!summary)
-		return;
-	__sync_fetch_and_add(&summary->calls, 1);
-	if (call->state != CALL_RETURNED)
-		return;
-
-	uint64_t duration = call->end_ns - call->start_ns, bucket = (uint32_t)bucket_of(duration);
-	OPAQUE(bucket);
-	if (bucket < SUMMARY_BUCKETS)
-		__sync_fetch_and_add(&summary->buckets[bucket], 1);
-	__sync_fetch_and_add(&summary->total_ns, duration);
-	if (duration > summary->longest_ns)
-		summary->longest_ns = duration;
-
-	uint64_t rest = (64 - plan->result_bits) & 63;
-	int64_t result = (int64_t)(tracer->registers.value[REGISTER_RESULT] << rest) >> rest;
-	if (plan->result_bits && result < 0 && result >= -LARGEST_ERRNO)
-		__sync_fetch_and_add(&summary->errors, 1);
-}
-
-__noinline int call_send(uint32_t lane)
-{
-	struct tracer *tracer = tracer_get(lane);
-	struct plan *plan = tracer ? plan_get(tracer->call.probe) : NULL;
-	if (!plan)
-		return 0;
-
 	if (settings.probes_are_summed) {
-		add_to_summary(tracer, plan);
-		return 0;
+		totals_add_to_summary(lane);
+		return;
+	}
+	if (settings.probes_are_keyed) {
+		totals_add_by_key(lane);
+		return;
 	}
 	header_init(&tracer->call.header, RECORD_CALL, &tracer->who);
 	uint64_t size = call_record_size(&tracer->call);
 	OPAQUE(size);
 	if (size > sizeof(tracer->call) || !ring_send(&tracer->call, size, false))
 		counter_add(COUNTER_CALLS_LOST, 1);
+}
+
+// Moves the thread's span, as move_call() does a call.
+__noinline int move_span(uint32_t lane, int direction)
+{
+	struct tracer *tracer = tracer_get(lane);
+	if (!tracer)
+		return false;
+	uint64_t frame = tracer->key.frame;
+	uint32_t position = tracer->key.position;
+	tracer->key.frame = FRAME_OF_SPAN;
+	tracer->key.position = 0;
+	bool is_moved = move_call(lane, direction);
+	if (!is_moved && direction == MOVE_TO_MAP) {
+		move_call(lane, MOVE_FROM_MAP);
+		counter_add(COUNTER_CALLS_UNPAIRED, 1);
+	}
+	tracer->key.frame = frame;
+	tracer->key.position = position;
+	return is_moved;
+}
+
+// Reports the thread's span, if it has one. An `end_ns` of 0 says that another begins in its place.
+static __always_inline void close_span(uint32_t lane, struct tracer *tracer, uint64_t end_ns)
+{
+	struct call_record *call = &tracer->call;
+	struct plan *plan = move_span(lane, MOVE_FROM_MAP) ? plan_get(call->probe) : NULL;
+	if (!plan)
+		return;
+	call->end_ns = end_ns;
+	call->state = end_ns ? CALL_RETURNED : CALL_LEFT;
+	if (!end_ns)
+		counter_add(COUNTER_RETURNS_UNSEEN, 1);
+	if (end_ns ? end_ns - call->start_ns >= plan->least_duration_ns : !plan->filters_at_return)
+		report(lane, tracer);
+}
+
+__noinline int call_send(uint32_t lane)
+{
+	struct tracer *tracer = tracer_get(lane);
+	if (!tracer)
+		return 0;
+	if (!settings.probes_time_spans) {
+		report(lane, tracer);
+		return 0;
+	}
+	struct plan *plan = plan_get(tracer->call.probe);
+	if (plan && plan->span_part == SPAN_START)
+		move_span(lane, MOVE_TO_MAP);
+	else
+		close_span(lane, tracer, tracer->call.start_ns);
 	return 0;
+}
+
+// Walks the stack without sending it, and gives it its id if it can be shared. Returns its entry in
+// `shared_stacks`, or NULL.
+static __always_inline uint64_t *find_shared_stack(uint32_t lane, struct walk *walk, uint64_t *id)
+{
+	walk->is_rehearsal = true;
+	walk->digest = 0;
+	bool is_finished = stack_send(lane, true, 0);
+	walk->is_rehearsal = false;
+	if (!is_finished)
+		return NULL;
+
+	walk->digest |= STACK_IS_SHARED;
+	uint64_t *is_sent = bpf_map_lookup_elem(&shared_stacks, &walk->digest);
+	if (!is_sent) {
+		bpf_map_update_elem(&shared_stacks, &walk->digest, &(uint64_t){ false },
+				    BPF_NOEXIST);
+		is_sent = bpf_map_lookup_elem(&shared_stacks, &walk->digest);
+	}
+	if (is_sent)
+		*id = walk->digest;
+	return is_sent;
 }
 
 __noinline int call_send_stack(uint32_t lane, uint32_t now)
@@ -158,10 +203,20 @@ __noinline int call_send_stack(uint32_t lane, uint32_t now)
 	header_init(&sample->header, RECORD_SAMPLE, &tracer->who);
 	sample->header.source = settings.source_of_calls;
 	sample->kernel_depth = 0;
-	sample->tag = call->stack_id =
-		++tracer->stacks_sent << 24 | (sample->header.cpu * LANE_LIMIT + lane);
-	if (!stack_send(lane, true, 0))
+	call->stack_id = ++tracer->stacks_sent << 24 | (sample->header.cpu * LANE_LIMIT + lane);
+	uint64_t *is_sent = settings.key_parts & KEY_STACK
+				    ? find_shared_stack(lane, walk, &call->stack_id)
+				    : NULL;
+	if (is_sent && *is_sent)
+		return 0;
+
+	sample->tag = call->stack_id;
+	if (!stack_send(lane, true, 0)) {
 		counter_add(COUNTER_CALL_STACKS_LOST, 1);
+		call->stack_id &= ~STACK_IS_SHARED;
+	} else if (is_sent) {
+		*is_sent = true;
+	}
 	return 0;
 }
 
@@ -208,7 +263,7 @@ __noinline int call_end(uint32_t lane, uint32_t position, uint64_t end_ns)
 	}
 	call->end_ns = end_ns;
 	call->state = plan->reports_return ? CALL_RETURNED : CALL_ENTERED;
-	return end_ns - call->start_ns >= plan->least_duration_ns &&
+	return (end_ns - call->start_ns >= plan->least_duration_ns || plan->span_part) &&
 	       (!call->has_deferred || fetch_at_return(lane) == VERDICT_PASS);
 }
 
@@ -298,6 +353,8 @@ __noinline int call_begin(uint32_t lane, uint32_t probe)
 	int position = plan->sees_return ? make_room_in_frame(lane, probe) : 0;
 	if (position < 0)
 		return VERDICT_FAIL;
+	if (settings.probes_time_spans && plan->span_part == SPAN_START)
+		close_span(lane, tracer, 0);
 
 	struct call_record *call = &tracer->call;
 	call->probe = probe;
@@ -329,12 +386,20 @@ __noinline int call_open(uint32_t lane)
 		return 0;
 
 	struct call_record *call = &tracer->call;
-	call->start_ns = now_ns();
+	// Reading the clock is much of what it costs to count a call.
+	bool is_timed = !settings.probes_are_keyed || settings.probes_time_spans ||
+			plan->reports_return || plan->loops_to_entry || call->has_deferred;
+	call->start_ns = is_timed ? now_ns() : 0;
 	if (!call->is_muted && !plan->reports_return && !call->has_deferred) {
+		uint16_t probe = call->probe;
 		call->state = CALL_ENTERED;
 		call_send(lane);
 		if (!plan->loops_to_entry)
 			return 0;
+		// The end of a span has left the record of its start here.
+		call->probe = probe;
+		call->entry_pc = tracer->registers.value[REGISTER_PC];
+		call->return_address = tracer->return_address;
 		call->is_muted = true;
 	}
 	if (!move_call(lane, MOVE_TO_MAP)) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Reports each exec, with its path, working directory and arguments, and each one that failed.
+#include "bpf/digest.h"
 #include "bpf/file.h"
 #include "bpf/path.h"
 #include "bpf/scope.h"
@@ -83,6 +84,23 @@ static __always_inline void describe_program(struct task_struct *task)
 	file_describe(FILE_PLACE_WITHOUT_LANE, (uint64_t)task, (uint64_t)code, true);
 }
 
+// User space names a program after its path and its task's name. For a path that is too long for
+// this, each process counts as a program of its own, until user space adds them up.
+static __always_inline uint64_t digest_program(const struct exec_record *record, long path_size)
+{
+	enum {
+		LONGEST_PATH = 256
+	};
+	if (path_size <= 0 || path_size > LONGEST_PATH)
+		return 0;
+	uint64_t digest = settings.key_seed[0];
+	for (int i = 0; i < TASK_NAME_SIZE; i++)
+		digest = digest_add(digest, (uint8_t)record->name[i]);
+	for (int i = 0; i < LONGEST_PATH && record->paths[i]; i++)
+		digest = digest_add(digest, (uint8_t)record->paths[i]);
+	return digest;
+}
+
 SEC("raw_tp/sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args *context)
 {
@@ -112,6 +130,8 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 
 	long path_size = bpf_probe_read_kernel_str(record->paths, PATH_SIZE,
 						   BPF_CORE_READ(binprm, filename));
+	if (settings.key_parts & KEY_PROGRAM)
+		state->program_digest = digest_program(record, path_size);
 	exec->directory.size = path_size > 0 ? path_size : 1;
 	read_directory(task, exec);
 	send_arguments(task, exec);

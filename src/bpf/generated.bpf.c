@@ -18,6 +18,12 @@ static __always_inline void keep_note(uint32_t lane, struct walk *walk, uint8_t 
 	*note = walk->step.note;
 	note->depth = walk->record.sample.user_depth - 1;
 	note->runtime = runtime;
+	if (walk_is_rehearsal(walk)) {
+		walk_digest_add(walk, walk->record.sample.header.who.process_start_ns);
+		walk_digest_add(walk, (uint64_t)note->kind << 32 | note->check);
+		walk_digest_add(walk, note->subject);
+		walk_digest_add(walk, note->position);
+	}
 	walk->note_count++;
 
 	uint64_t digest = digest_add(
@@ -71,7 +77,7 @@ __noinline int runtimes_send_notes(uint32_t lane)
 {
 	struct walk *walk = walk_get(lane);
 	struct script *script = script_get(lane);
-	if (!walk || !script)
+	if (!walk || !script || walk_is_rehearsal(walk))
 		return 0;
 	struct frame_notes_record *record = &script->notes;
 	uint64_t count = record->count = walk->note_count;

@@ -21,6 +21,8 @@ static __always_inline void mappings_flush(struct walk *walk, bool is_urgent)
 	if (!count || count > RANGES_IN_RECORD)
 		return;
 	gathered->count = 0;
+	if (walk_is_rehearsal(walk))
+		return;
 	gathered->record.header = walk->record.sample.header;
 	gathered->record.header.type = RECORD_MAPPINGS;
 	if (!ring_send(&gathered->record,

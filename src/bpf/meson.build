@@ -18,7 +18,7 @@ bpf_compile = [
 bpf_objects = []
 foreach name : [
   'scope', 'access', 'exec', 'file', 'memory', 'stack', 'generated', 'script', 'sample', 'wait', 'fetch', 'call',
-  'probe', 'quota', 'title',
+  'probe', 'quota', 'title', 'totals',
 ] + runtime_programs
   bpf_objects += custom_target(
     input: name + '.bpf.c',

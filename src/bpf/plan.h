@@ -146,6 +146,24 @@ enum stack_time {
 	STACK_AT_RETURN, // used when a filter at the return may drop most calls
 };
 
+// With --between, a span is reported as one call of the probe that began it.
+enum span_part {
+	SPAN_NONE,
+	SPAN_START,
+	SPAN_END,
+};
+
+// A number that is summed, or counted in a histogram: what a fetch gives, or one of these.
+enum {
+	FETCH_OF_DURATION = FETCH_LIMIT,
+	FETCH_OF_NOTHING,
+};
+
+struct amount {
+	uint8_t fetch;
+	bool is_signed;
+};
+
 // All plans are in one map, by the number of their probe, which counts from 1. Their steps are in
 // another.
 struct plan {
@@ -165,6 +183,8 @@ struct plan {
 	bool sees_return; // so a read that met a missing page can be tried again
 	bool filters_at_return;
 	bool loops_to_entry;
+	uint8_t span_part; // enum span_part
+	struct amount addend, measure; // of --sum and --histogram. Other fetches make the key.
 };
 
 // One instruction may matter to the probes in several ways: the only one of a short function is its
@@ -263,5 +283,6 @@ SHARED_INLINE uint64_t call_record_size(const struct call_record *call)
 struct call_summary {
 	uint64_t calls, errors;
 	uint64_t total_ns, longest_ns;
+	uint64_t period; // user space's count, as of the last call. The longest is of that period.
 	uint64_t buckets[SUMMARY_BUCKETS];
 };

@@ -55,6 +55,16 @@ struct event_settings {
 	bool with_branches;
 };
 
+// What totals can be kept by, besides the values of a probe.
+enum key_part {
+	KEY_PID = 1 << 0,
+	KEY_TID = 1 << 1,
+	KEY_COMM = 1 << 2,
+	KEY_PROGRAM = 1 << 3,
+	KEY_STACK = 1 << 4,
+	KEY_PROBE = 1 << 5, // they always are; this only shows it
+};
+
 // Fixed before the programs are loaded.
 struct settings {
 	uint64_t cgroup_id; // 0 unless a cgroup is in scope
@@ -88,6 +98,10 @@ struct settings {
 	bool probes_match_strings;
 	bool probes_read_paths, probes_read_addresses;
 	bool probes_are_summed;
+	bool probes_are_keyed; // see totals.h
+	bool probes_time_spans;
+	uint8_t key_parts; // a set of `enum key_part`s
+	uint64_t key_seed[4];
 };
 
 SHARED_INLINE uint32_t first_probe_lane(bool with_waits)
@@ -126,6 +140,7 @@ SHARED_INLINE uint32_t first_probe_lane(bool with_waits)
 	X(COUNTER_CALLS_UNPAIRED, "calls.lost.too_many_open")      \
 	X(COUNTER_CALLS_WITHOUT_LANE, "calls.lost.nested")         \
 	X(COUNTER_CALLS_UNIDENTIFIED, "calls.lost.unidentified")   \
+	X(COUNTER_CALLS_WITHOUT_KEY, "calls.lost.too_many_keys")   \
 	X(COUNTER_CALL_STACKS_LOST, "call_stacks.lost")            \
 	X(COUNTER_CALLS_32_BIT, "calls.32_bit")                    \
 	X(COUNTER_RETURNS_UNSEEN, "calls.return_unseen")           \

@@ -152,6 +152,9 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 		scope_enter((uint64_t)child, ENTRY_CREATED);
 	if (state && settings.with_titles)
 		inherit_title(child, parent);
+	struct task_state *heir = settings.key_parts & KEY_PROGRAM ? scope_lookup(child) : NULL;
+	if (state && heir)
+		heir->program_digest = state->program_digest;
 	return 0;
 }
 

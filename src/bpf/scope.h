@@ -39,6 +39,7 @@ struct task_state {
 	struct interpreter interpreter; // of a leader: the last one met in its process
 	uint64_t script_hint;
 	uint64_t exec_ns; // when its last exec completed, or 0
+	uint64_t program_digest; // of the path of that exec, or 0. Only for totals by program.
 	uint16_t attachments[RUNTIME_SLOTS]; // of a leader
 	struct task_wait wait;
 	struct throttling throttling;

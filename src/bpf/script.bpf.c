@@ -57,6 +57,20 @@ static __always_inline bool send_stack(struct script *script, struct walk *walk)
 			 false);
 }
 
+// A mark's position is an address on the stack, which differs from one thread to the next.
+__noinline int script_digest_entry(uint32_t lane, uint64_t index)
+{
+	struct walk *walk = walk_get(lane);
+	struct script *script = script_get(lane);
+	OPAQUE(index);
+	if (!walk || !script || index >= script->stack.count || index > SCRIPT_MAX_DEPTH)
+		return false;
+	const struct script_entry *entry = &script->stack.entries[index];
+	walk_digest_add(walk, entry->code);
+	walk_digest_add(walk, entry->code ? entry->position : 0);
+	return true;
+}
+
 __noinline int script_send(uint32_t lane, uint32_t slot)
 {
 	struct walk *walk = walk_get(lane);
@@ -99,7 +113,10 @@ __noinline int script_send(uint32_t lane, uint32_t slot)
 		state->script_hint = script->hint;
 	if (step != SCRIPT_ENDED)
 		counter_add(COUNTER_SCRIPTS_UNREADABLE, 1);
-	if (!send_stack(script, walk))
+	for (int i = 0;
+	     i <= SCRIPT_MAX_DEPTH && walk_is_rehearsal(walk) && script_digest_entry(lane, i); i++)
+		;
+	if (!walk_is_rehearsal(walk) && !send_stack(script, walk))
 		counter_add(COUNTER_SCRIPTS_LOST, 1);
 	return 0;
 }

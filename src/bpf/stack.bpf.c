@@ -75,8 +75,15 @@ __noinline int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf)
 		script_send(lane, 0);
 	if (walk->interpreters[1].number)
 		script_send(lane, 1);
+	if (walk_is_rehearsal(walk)) {
+		walk_digest_add(walk, sample->outcome);
+		mappings_finish(lane);
+		return sample->outcome != WALK_HANDED_OVER;
+	}
 	if (sample->outcome == WALK_HANDED_OVER)
 		hand_over(lane, walk, current_task());
+	// A rehearsal may have been the first to meet a note, and only a new stack comes after one.
+	bool is_urgent = walk->has_new_note || (settings.key_parts & KEY_STACK);
 	// Without its mappings, a sample would be named after whatever was there before.
-	return mappings_finish(lane) && send_sample(&walk->record, walk->has_new_note);
+	return mappings_finish(lane) && send_sample(&walk->record, is_urgent);
 }

@@ -7,6 +7,7 @@
 // mappings (mappings.h) and then the sample.
 #pragma once
 
+#include "bpf/digest.h"
 #include "bpf/file.h"
 #include "bpf/frame_step.h"
 #include "bpf/scope.h"
@@ -67,11 +68,24 @@ struct walk {
 	uint32_t attachments[RUNTIME_SLOTS]; // of the process, once the walk has met generated code
 	uint32_t note_count;
 	bool has_new_note;
+	// A rehearsal sends no stack. It only makes a digest, by which one that was sent is known.
+	bool is_rehearsal;
+	uint64_t digest;
 	struct frame_places_record places;
 	struct gathered_mappings gathered;
 };
 
 DEFINE_SCRATCH(walk, struct walk)
+
+static __always_inline bool walk_is_rehearsal(const struct walk *walk)
+{
+	return (settings.key_parts & KEY_STACK) && walk->is_rehearsal;
+}
+
+static __always_inline void walk_digest_add(struct walk *walk, uint64_t word)
+{
+	walk->digest = digest_add(walk->digest, word);
+}
 
 // If `address` is in code, adds its mapping to those sent with the lane's sample. The sample's
 // header must be set.
@@ -94,7 +108,7 @@ int mappings_finish(uint32_t lane);
 
 // Sends the lane's sample, whose header, weight and kernel frames are filled in. Walks from `saved`
 // first, if asked, and then shows `leaf` as the first frame unless that is 0. Returns whether the
-// ring had room.
+// ring had room, or in a rehearsal, whether the walk needed no help from user space.
 int stack_send(uint32_t lane, int with_user_frames, uint64_t leaf);
 
 // Sends the frames of one of the walk's interpreters, after the walk.

@@ -8,6 +8,7 @@
 #include "bpf/plan.h"
 #include "bpf/site_kinds.h"
 #include "bpf/stack.h"
+#include "bpf/totals.h"
 #include "bpf/usdt.h"
 
 struct {
@@ -38,6 +39,10 @@ struct tracer {
 	uint64_t kernel_stack_size, branches_size;
 	uint64_t kernel_stack[KERNEL_MAX_DEPTH + 1];
 	uint8_t branches[SNAPSHOT_BRANCH_LIMIT * BRANCH_ENTRY_SIZE];
+
+	// The total that the call adds to.
+	struct total_label label;
+	uint64_t addend;
 
 	// The fetch that is running.
 	uint64_t value, length;
@@ -99,3 +104,7 @@ int call_send(uint32_t lane);
 // Sends the user stack of the lane's call, as it was at the entry, if its plan asks for it `now`,
 // which is an `enum stack_time`.
 int call_send_stack(uint32_t lane, uint32_t now);
+
+// Each adds the lane's call to the kernel's totals.
+int totals_add_to_summary(uint32_t lane);
+int totals_add_by_key(uint32_t lane);

@@ -161,6 +161,12 @@ __noinline int walk_frame(uint32_t lane)
 
 	uint64_t file_offset = address - mapping->range.start + mapping->range.file_offset;
 	walk->record.file = mapping->range.file;
+	// A place in a file is the same in every process. Generated code is a process's own.
+	if (walk_is_rehearsal(walk)) {
+		const struct task_identity *who = &walk->record.sample.header.who;
+		walk_digest_add(walk, mapping->range.file ?: who->process_start_ns + who->pid);
+		walk_digest_add(walk, mapping->range.file ? file_offset : address);
+	}
 	// While a compiler writes to its code, that may not be executable, and yet have called it.
 	// The walk goes on if a runtime knows the frame.
 	bool needs_note = outcome == WALK_NO_MAPPING;

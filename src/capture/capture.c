@@ -332,6 +332,9 @@ static struct ember_error *prepare_probes(struct capture *capture,
 			EPERM,
 			"probes are refused under file capabilities; run emberline with sudo");
 	TRY(probes_create(options, !capture->sink.call, &capture->probes));
+	if (capture->probes && capture->probes->totals && !capture->sink.takes_examples)
+		return error_new(EINVAL,
+				 "keys, sum and histogram are for a capture with sum_calls");
 	capture->options.probe_setup =
 		probe_setup_choose(capture->probes, options->no_children,
 				   (unsigned)capture->counters.count, &capture->options.settings);
@@ -473,6 +476,16 @@ const struct probes *capture_probes(const struct capture *capture)
 struct call_summary capture_summary(const struct capture *capture, const struct probe *probe)
 {
 	return calls_summary(capture->calls, probe);
+}
+
+void capture_forget_longest(struct capture *capture)
+{
+	calls_forget_longest(capture->calls);
+}
+
+struct skeleton *capture_skeleton(const struct capture *capture)
+{
+	return programs_skeleton(capture->programs);
 }
 
 int64_t capture_start_ns(const struct capture *capture)

@@ -32,6 +32,11 @@ const struct probes *capture_probes(const struct capture *capture);
 
 // What the kernel has added up for a probe, if the sink takes no calls.
 struct call_summary capture_summary(const struct capture *capture, const struct probe *probe);
+// From now on, a summary's longest duration is that of the calls since this one.
+void capture_forget_longest(struct capture *capture);
+
+// For reading the totals that the kernel keeps by key: see probes/total_table.h.
+struct skeleton *capture_skeleton(const struct capture *capture);
 
 // When the capture began. No sample or call is earlier.
 int64_t capture_start_ns(const struct capture *capture);

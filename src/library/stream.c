@@ -6,6 +6,7 @@
 #include "capture/capture.h"
 #include "library/live_events.h"
 #include "library/live_frames.h"
+#include "library/live_totals.h"
 #include "library/sized.h"
 #include "model/verdict_text.h"
 
@@ -23,7 +24,10 @@ struct ember_capture {
 	FILE *values_stream; // writes `values`, afresh for each call
 	char *values;
 	size_t values_size;
-	struct call_summary summary; // what `totals` was made from
+	struct live_totals *keyed; // only if totals are kept by key
+	// For each probe, if they are not: its summary when last read, and at the last restart.
+	struct call_summary *latest, *baseline;
+	uint64_t buckets[SUMMARY_BUCKETS]; // of `totals`
 	struct ember_probe_totals totals;
 };
 
@@ -119,7 +123,10 @@ static void on_call(void *context, const struct call *call)
 		.cpu = call->state == CALL_OPEN ? -1 : (int)call->stack.cpu,
 	};
 	write_values(capture, call, &public);
-	capture->callbacks.call(capture->callbacks.context, &public);
+	if (capture->keyed)
+		live_totals_take_call(capture->keyed, call, &public);
+	else
+		capture->callbacks.call(capture->callbacks.context, &public);
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
@@ -142,11 +149,20 @@ static void prepare_calls(struct ember_capture *capture, const struct probes *pr
 		const struct probe *probe = *each;
 		struct ember_probe public = { .name = probe->function->name,
 					      .is_one_of_many = probe->is_optional,
-					      .reports_return = probe->plan.reports_return,
+					      .reports_return = probe->plan.reports_return ||
+								probe->plan.span_part == SPAN_START,
 					      .counts_errors = probe->plan.result_bits,
-					      .takes_branches = probe->branches_fetch != NO_FETCH };
+					      .takes_branches = probe->branches_fetch != NO_FETCH,
+					      .ends_span = probe->plan.span_part == SPAN_END };
 		array_push(&capture->probes, public);
 		has_kernel_frames |= probe->kernel_stack_fetch != NO_FETCH;
+	}
+	if (probes->totals)
+		capture->keyed = live_totals_create(capture_skeleton(capture->capture), probes,
+						    capture->callbacks.values_as_text);
+	if (probes->is_summed) {
+		capture->latest = memory_zeroed(probes->all.count, sizeof(struct call_summary));
+		capture->baseline = memory_zeroed(probes->all.count, sizeof(struct call_summary));
 	}
 	// The kernel's symbols take a tenth of a second to read, and most probes do not need them.
 	if (!capture->frames)
@@ -179,11 +195,14 @@ struct ember_error *ember_capture_create(const struct ember_capture_options *giv
 		prepare_frames(capture, true);
 	if (callbacks->wait)
 		capture->waker_frames = live_frames_create(capture->kernel);
+	bool is_keyed =
+		callbacks->sum_calls && (options.key_count || options.sum || options.histogram);
 	struct capture_sink sink = { .context = capture,
 				     .event = callbacks->event ? on_event : NULL,
 				     .sample = on_sample,
 				     .kernel_code = on_kernel_code,
-				     .call = callbacks->call ? on_call : NULL,
+				     .call = callbacks->call || is_keyed ? on_call : NULL,
+				     .takes_examples = is_keyed,
 				     .wait = on_wait,
 				     .kernel = capture->kernel };
 	TRY(capture_create(&options, &sink, &capture->capture));
@@ -198,6 +217,9 @@ void ember_capture_destroy(struct ember_capture *capture)
 {
 	if (!capture)
 		return;
+	live_totals_destroy(capture->keyed);
+	free(capture->latest);
+	free(capture->baseline);
 	capture_destroy(capture->capture);
 	live_frames_destroy(capture->frames);
 	live_frames_destroy(capture->waker_frames);
@@ -252,8 +274,11 @@ bool ember_capture_targets_exited(const struct ember_capture *capture)
 
 void ember_capture_stop(struct ember_capture *capture)
 {
-	if (!capture->is_stopped)
-		capture_stop(capture->capture);
+	if (capture->is_stopped)
+		return;
+	capture_stop(capture->capture);
+	if (capture->keyed)
+		live_totals_finish(capture->keyed);
 	capture->is_stopped = true;
 }
 
@@ -262,23 +287,53 @@ const struct ember_probe *ember_capture_probe(const struct ember_capture *captur
 	return index < capture->probes.count ? &capture->probes.items[index] : NULL;
 }
 
+static struct call_summary read_summary(const struct ember_capture *capture, size_t index)
+{
+	return capture_summary(capture->capture,
+			       capture_probes(capture->capture)->all.items[index]);
+}
+
 const struct ember_probe_totals *ember_capture_probe_totals(struct ember_capture *capture,
 							    size_t index)
 {
-	if (!capture->callbacks.sum_calls || index >= capture->probes.count)
+	if (!capture->latest || index >= capture->probes.count)
 		return NULL;
-	struct call_summary *summary = &capture->summary;
-	*summary = capture_summary(capture->capture,
-				   capture_probes(capture->capture)->all.items[index]);
-	capture->totals = (struct ember_probe_totals){ .calls = summary->calls,
-						       .errors = summary->errors,
-						       .total_ns = summary->total_ns,
-						       .longest_ns = summary->longest_ns,
-						       .buckets = summary->buckets,
-						       .bucket_count = SUMMARY_BUCKETS };
-	for (size_t i = 0; i < SUMMARY_BUCKETS; i++)
-		capture->totals.returned += summary->buckets[i];
-	return &capture->totals;
+	struct call_summary *now = &capture->latest[index], *before = &capture->baseline[index];
+	struct ember_probe_totals *totals = &capture->totals;
+	*now = read_summary(capture, index);
+	*totals = (struct ember_probe_totals){ .calls = now->calls - before->calls,
+					       .errors = now->errors - before->errors,
+					       .total_ns = now->total_ns - before->total_ns,
+					       .longest_ns = now->longest_ns,
+					       .buckets = capture->buckets,
+					       .bucket_count = SUMMARY_BUCKETS };
+	for (size_t i = 0; i < SUMMARY_BUCKETS; i++) {
+		capture->buckets[i] = now->buckets[i] - before->buckets[i];
+		totals->returned += capture->buckets[i];
+		// Of a call that returned between a reading and its restart, only the bucket is
+		// left.
+		if (i && capture->buckets[i] && totals->longest_ns < UINT64_C(1) << i)
+			totals->longest_ns = UINT64_C(1) << i;
+	}
+	return totals;
+}
+
+void ember_capture_each_total(struct ember_capture *capture, ember_total_callback *visit,
+			      void *context)
+{
+	if (capture->keyed)
+		live_totals_each(capture->keyed, visit, context);
+}
+
+void ember_capture_restart_totals(struct ember_capture *capture)
+{
+	if (capture->keyed)
+		live_totals_restart(capture->keyed);
+	if (!capture->latest)
+		return;
+	memcpy(capture->baseline, capture->latest,
+	       capture->probes.count * sizeof(*capture->latest));
+	capture_forget_longest(capture->capture);
 }
 
 struct counts {
@@ -286,28 +341,36 @@ struct counts {
 	struct cpu_counters_array cpus;
 };
 
-// The capture counts the calls that it delivers. Those that the kernel sums are added here.
+static struct counts read_counts(struct ember_capture *capture)
+{
+	struct counts counts = { capture, capture_counters(capture->capture) };
+	if (capture->keyed)
+		live_totals_count(capture->keyed, counts.cpus.items);
+	return counts;
+}
+
+// The capture counts the calls that it delivers. Those of summaries are added here.
 static uint64_t count_of(const void *context, const char *name)
 {
 	const struct counts *counts = context;
 	uint64_t count = counters_sum(counts->cpus, name);
-	if (strcmp(name, "calls.total") != 0)
+	if (strcmp(name, "calls.total") != 0 || !counts->capture->latest)
 		return count;
-	const struct ember_probe_totals *totals;
-	for (size_t i = 0; (totals = ember_capture_probe_totals(counts->capture, i)); i++)
-		count += totals->calls;
+	for (size_t i = 0; i < counts->capture->probes.count; i++)
+		count += read_summary(counts->capture, i).calls;
 	return count;
 }
 
 uint64_t ember_capture_counter(struct ember_capture *capture, const char *name)
 {
-	return count_of(&(struct counts){ capture, capture_counters(capture->capture) }, name);
+	struct counts counts = read_counts(capture);
+	return count_of(&counts, name);
 }
 
 enum ember_verdict ember_capture_verdict(struct ember_capture *capture, char **ret_summary)
 {
-	struct verdict verdict = verdict_judge(
-		count_of, &(struct counts){ capture, capture_counters(capture->capture) });
+	struct counts counts = read_counts(capture);
+	struct verdict verdict = verdict_judge(count_of, &counts);
 	if (ret_summary)
 		*ret_summary = verdict_summary(&verdict);
 	return verdict.level;

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "bpf/records.h"
+#include "bpf/totals.h"
 #include "model/file_access.h"
 #include "model/source.h"
 #include "model/wait.h"
@@ -180,6 +181,7 @@ struct call {
 	// Its frames and branches, if the probe takes them. The first kernel frames are the probe's
 	// own.
 	struct sample stack;
+	const struct total_label *label; // from the kernel, if totals are kept by key; or NULL
 };
 
 // Why a call lacks the return that was waited for, or NULL.
@@ -215,6 +217,7 @@ struct capture_sink {
 	void (*wait)(void *context, const struct wait *wait); // needed for `off_cpu`
 	struct kernel_symbols *kernel; // needed with that, to tell an interrupt from a thread
 	bool wants_lines; // it will read the DWARF of objects, after the capture has gone
+	bool takes_examples; // `call` knows what to do if totals are kept by key
 	bool wants_titles, wants_quotas;
 	void (*access)(void *context, const struct file_access *access); // needed for `files`
 	// These two are called only if the scope has nothing but commands.

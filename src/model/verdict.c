@@ -77,6 +77,7 @@ static const struct rule rules[] = {
 	{ "calls.lost.nested", BY_SHARE, OF_CALLS, NOUN("call", " that came while too many others were being read"), "probe fewer functions" },
 	{ "calls.lost.missed", BY_SHARE, OF_CALLS, NOUN("call", " that the kernel did not run the probe for"), "probe a function that other probes do not interrupt" },
 	{ "calls.lost.unidentified", BY_SHARE, OF_CALLS, NOUN("call", " whose probe could not be told"), "use Linux 5.15 or later" },
+	{ "calls.lost.too_many_keys", BY_SHARE, OF_CALLS, "call whose key did not fit", "calls whose keys did not fit", "raise --max-keys" },
 	{ "call_stacks.lost", BY_SHARE, OF_CALLS, "stack of a call", "stacks of calls", MORE_RING },
 	{ "probed_files.rewritten", BY_SHARE, OF_UNKNOWN, "file's probes, from when it was opened for writing", "files' probes, from when they were opened for writing", "trace again" },
 	{ "file_accesses.lost", BY_SHARE, OF_ACCESSES, "file access", "file accesses", "raise --ring-size, or give --no-files" },

@@ -79,6 +79,28 @@ struct ember_error *probe_add_condition(struct probe *probe, struct plan_tables 
 	return NULL;
 }
 
+struct ember_error *probe_add_amount(struct probe *probe, struct plan_tables *tables,
+				     const char *text, const struct item *item, struct amount *ret)
+{
+	CLEANUP(route_deinit) struct route route = { 0 };
+	TRY(route_seek(probe->function, text, item, &route));
+	OWNED(free) char *key = item_key(item);
+	const struct type *type = route.type;
+	if (!type_is_word(type) || (type->kind == TYPE_POINTER && !item->format))
+		return spec_error(text, item->column, "%s of %s is no integer, but %s", key,
+				  probe->function->name, type->name);
+
+	bool is_signed = item->format ? item->format == 'd' : type->is_signed;
+	route_load(&route, is_signed);
+	int fetch = add_fetch(probe, tables, &route, sizeof(uint64_t));
+	if (fetch == NO_FETCH)
+		return spec_error(text, item->column, "%s of %s %s", key, probe->function->name,
+				  route.gap);
+	array_last(&tables->steps).flag = true;
+	*ret = (struct amount){ (uint8_t)fetch, is_signed };
+	return NULL;
+}
+
 // For a kernel stack or branches, whose size is known only at the hit, and is at most `most`.
 static int add_gathered(struct probe *probe, struct plan_tables *tables, enum step_kind kind,
 			uint64_t most, const char **ret_gap)
@@ -211,7 +233,8 @@ static struct ember_error *show_value(struct probe *probe, struct plan_tables *t
 		shown->may_be_errno = route->may_be_errno;
 		route_load(route, false);
 		// The higher bits can as well be dropped when it is shown.
-		if (route->steps.count && array_last(&route->steps).kind == STEP_BITS &&
+		if (!probe->is_keyed && route->steps.count &&
+		    array_last(&route->steps).kind == STEP_BITS &&
 		    !array_last(&route->steps).position)
 			(void)array_pop(&route->steps);
 		shown->fetch = add_fetch(probe, tables, route, sizeof(uint64_t));

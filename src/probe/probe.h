@@ -45,6 +45,7 @@ struct probe {
 	struct plan plan;
 	ARRAY(struct shown_item) items;
 	int kernel_stack_fetch, branches_fetch;
+	bool is_keyed; // its items make a key, so equal values must give equal bytes
 	bool is_optional; // one of several that a spec matched, so a refusal to attach is only a
 			  // notice
 	uint32_t fixed_size; // what its fetches give, apart from the bytes of strings
@@ -70,6 +71,11 @@ struct ember_error *probe_add_condition(struct probe *probe, struct plan_tables 
 struct ember_error *probe_add_item(struct probe *probe, struct plan_tables *tables,
 				   const char *text, const struct item *item, bool is_brief,
 				   const char **ret_gap);
+
+// Adds the fetch of a number for --sum or --histogram. Fails if the item is none, or cannot be
+// read.
+struct ember_error *probe_add_amount(struct probe *probe, struct plan_tables *tables,
+				     const char *text, const struct item *item, struct amount *ret);
 
 // Returns items for every parameter and the result.
 struct item_array probe_default_items(const struct probe *probe);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "probe/spans.h"
 
 DEFINE_ARRAY(spec_array, struct spec);
 
@@ -32,6 +33,7 @@ struct request {
 	struct probes *probes;
 	const struct spec *spec;
 	struct condition_array conditions;
+	enum span_part span_part;
 	uint64_t least_duration_ns;
 	struct ember_error *refusal; // why the first function was left out
 	ARRAY(struct ember_error *) misfits; // for each item, why it has suited no function so far
@@ -54,8 +56,10 @@ static struct ember_error *add_filters(struct request *request, struct probe *pr
 	array_each(item, spec->items)
 		wants_result |=
 			strcmp(item->root, "ret") == 0 && (spec->offset || spec->site->is_point);
+	const struct totals_request *totals = request->probes->totals;
+	bool wants_duration = request->least_duration_ns || totals_need_duration(totals);
 	const char *obstacle = function->obstacle
-				       ?: wants_result || request->least_duration_ns
+				       ?: wants_result || (wants_duration && !request->span_part)
 					  ? function->no_return
 					  : NULL;
 	if (obstacle)
@@ -63,27 +67,31 @@ static struct ember_error *add_filters(struct request *request, struct probe *pr
 				  obstacle);
 	array_each(condition, request->conditions)
 		TRY(probe_add_condition(probe, &request->probes->tables, condition));
-	return NULL;
+	return probe->is_keyed ? totals_add_amounts(totals, probe, &request->probes->tables) : NULL;
 }
 
 static void add_items(struct request *request, struct probe *probe)
 {
 	const struct spec *spec = request->spec;
+	const struct totals_request *totals = request->probes->totals;
+	bool are_given = spec->items.count || totals;
 	CLEANUP(items_free)
-	struct item_array defaults = ARRAY_IF(!spec->items.count, probe_default_items(probe));
-	struct item_array items = spec->items.count ? spec->items : defaults;
+	struct item_array defaults = ARRAY_IF(!are_given, probe_default_items(probe));
+	if (request->span_part && defaults.count && item_is(&array_last(&defaults), "ret"))
+		item_deinit(&array_pop(&defaults));
+	struct item_array items = totals ? totals->values : are_given ? spec->items : defaults;
 	for (size_t i = 0; i < items.count; i++) {
 		const char *gap;
-		struct ember_error *error =
-			probe_add_item(probe, &request->probes->tables, spec->text, &items.items[i],
-				       !spec->items.count, &gap);
+		struct ember_error *error = probe_add_item(probe, &request->probes->tables,
+							   totals ? totals->key_text : spec->text,
+							   &items.items[i], !are_given, &gap);
 		OWNED(free) char *key = item_key(&items.items[i]);
-		if (gap || (error && !spec->items.count))
+		if (gap || (error && !are_given))
 			probes_notice(request->probes, "%s of %s %s", key, probe->function->name,
 				      gap ?: "is too large to show");
-		if (spec->items.count && !request->added)
+		if (are_given && !request->added)
 			array_push(&request->misfits, TAKE(error));
-		else if (spec->items.count && !error)
+		else if (are_given && !error)
 			ember_error_destroy(TAKE(request->misfits.items[i]));
 		ember_error_destroy(error);
 	}
@@ -136,6 +144,7 @@ static struct ember_error *add_function(struct request *request, struct function
 {
 	struct probes *probes = request->probes;
 	OWNED(probe_destroy) struct probe *probe = probe_create(function);
+	probe->is_keyed = probes->totals && request->span_part != SPAN_END;
 	struct ember_error *refusal =
 		finder_prepare(request->spec, function) ?: add_filters(request, probe);
 	if (refusal) {
@@ -148,11 +157,15 @@ static struct ember_error *add_function(struct request *request, struct function
 		return NULL;
 	}
 
-	if (!probes->is_summed)
+	if (!probes->is_summed && request->span_part != SPAN_END)
 		add_items(request, probe);
 	probe->is_optional = is_one_of_many;
-	probe_finish(probe, probes->is_summed || !request->spec->items.count,
-		     request->least_duration_ns);
+	bool wants_return = probes->totals ? totals_need_duration(probes->totals)
+					   : probes->is_summed || !request->spec->items.count;
+	if (request->span_part)
+		TRY(span_finish_probe(probe, request->span_part, request->least_duration_ns));
+	else
+		probe_finish(probe, wants_return, request->least_duration_ns);
 	if (probe->plan.sees_return && function->site->prepare_returns)
 		function->site->prepare_returns(function);
 	tell_of_limits(probes, probe);
@@ -169,11 +182,15 @@ static struct ember_error *add_function(struct request *request, struct function
 }
 
 static struct ember_error *add_spec(struct probes *probes, const struct spec *spec,
-				    struct condition_array conditions, uint64_t least_duration_ns)
+				    struct condition_array conditions, uint64_t least_duration_ns,
+				    enum span_part span_part)
 {
+	if (probes->is_summed || probes->totals)
+		TRY(totals_check_items(probes->totals, spec));
 	CLEANUP(request_deinit)
 	struct request request = { .probes = probes,
 				   .spec = spec,
+				   .span_part = span_part,
 				   .conditions = conditions,
 				   .least_duration_ns = least_duration_ns };
 	CLEANUP(functions_free) struct function_pointer_array functions = { 0 };
@@ -191,6 +208,26 @@ static struct ember_error *add_spec(struct probes *probes, const struct spec *sp
 	array_each(misfit, request.misfits)
 		TRY(TAKE(*misfit));
 	return NULL;
+}
+
+// The ends come first. A place that is both then ends one span before it begins the next.
+static struct ember_error *add_span(struct probes *probes, struct spec_array specs,
+				    struct condition_array conditions, uint64_t least_duration_ns)
+{
+	if (specs.count != 2)
+		return error_new(EINVAL,
+				 "--between needs two specs, a start and an end, and has %zu",
+				 specs.count);
+	const struct spec *start = &specs.items[0], *end = &specs.items[1];
+	if (end->items.count)
+		return spec_error(
+			end->text, end->items.items->column,
+			"items have no effect at the end of --between; they are read at its start");
+	probes->time_spans = true;
+	TRY(add_spec(probes, end, (struct condition_array){ 0 }, 0, SPAN_END));
+	size_t end_count = probes->all.count;
+	TRY(add_spec(probes, start, conditions, least_duration_ns, SPAN_START));
+	return spans_join(probes->all.items, end_count, probes->all.count, end->text);
 }
 
 // Tells each probe which others its function can jump to.
@@ -227,6 +264,10 @@ struct ember_error *probes_create(const struct ember_capture_options *options, b
 	if (!options->probe_count && (options->condition_count || options->slower_than_ns))
 		return error_new(EINVAL,
 				 "conditions filter the calls of probes, and there is no probe");
+	if (!options->probe_count &&
+	    (options->key_count || options->sum || options->histogram || options->between))
+		return error_new(EINVAL,
+				 "totals are of the calls of probes, and there is no probe");
 	if (!options->probe_count)
 		return NULL;
 
@@ -240,8 +281,11 @@ struct ember_error *probes_create(const struct ember_capture_options *options, b
 	OWNED(probes_destroy) struct probes *probes = NEW(struct probes);
 	probes->is_summed = is_summed;
 	probes->finder = finder_create(options);
-	array_each(spec, specs)
-		TRY(add_spec(probes, spec, conditions, options->slower_than_ns));
+	TRY(totals_request_create(options, &probes->totals));
+	if (options->between)
+		TRY(add_span(probes, specs, conditions, options->slower_than_ns));
+	array_each(spec, ARRAY_IF(!options->between, specs))
+		TRY(add_spec(probes, spec, conditions, options->slower_than_ns, SPAN_NONE));
 	link_tail_calls(probes);
 	*ret = TAKE(probes);
 	return NULL;
@@ -259,6 +303,7 @@ void probes_destroy(struct probes *probes)
 	array_free(&probes->notices);
 	array_free(&probes->tables.steps);
 	array_free(&probes->tables.patterns);
+	totals_request_destroy(probes->totals);
 	finder_destroy(probes->finder);
 	free(probes);
 }

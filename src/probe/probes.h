@@ -11,6 +11,7 @@
 #include "base/array.h"
 #include "probe/probe.h"
 #include "probe/sites/finder.h"
+#include "probe/totals.h"
 
 struct probes {
 	ARRAY(struct probe *) all; // a probe's id is its index plus one
@@ -18,6 +19,8 @@ struct probes {
 	ARRAY(char *) notices; // lines on what will not be as it was asked for
 	size_t untold_notices;
 	bool is_summed;
+	struct totals_request *totals; // NULL unless calls are added up by key
+	bool time_spans;
 	bool take_stacks, take_branches;
 	struct finder *finder;
 };

@@ -103,6 +103,20 @@ def test_summed_calls(program):
     assert result["total"] == [{"calls": 3}]
 
 
+def test_totals_by_key(program, monkeypatch):
+    monkeypatch.setenv("KEYS", "program, filename")
+    monkeypatch.setenv("SUM", "ret")
+    result = shown(program, "sum", "syscall:chdir", "sh", "-c", "cd /; cd /; cd /none 2>&-; exit 0")
+    assert result["keyed"] == [
+        {"probe": "syscall:chdir", "key": 'program="sh" filename="/"', "count": 2, "sum": 0},
+        {"probe": "syscall:chdir", "key": 'program="sh" filename="/none"', "count": 1, "sum": -2},
+    ]
+    assert result["keyed again"] == result["keyed"] and not result.get("restarted")
+    assert result["total"] == [{"calls": 3}]
+    (error,) = shown(program, "text", "syscall:chdir", "true", status=1)["error"]
+    assert error["code"] == errno.EINVAL and "sum_calls" in error["message"]
+
+
 def test_calls_cannot_be_both_summed_and_delivered(program):
     (error,) = shown(program, "both", "syscall:chdir", "true", status=1)["error"]
     assert error["code"] == errno.EINVAL and "sum_calls" in error["message"]

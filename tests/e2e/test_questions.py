@@ -94,3 +94,50 @@ def writers(ask):
     result = ask()
     assert has_line(result, r"[\d.]+% 20,480 write_pages app")
     assert has_line(result, r"[\d.]+% 300 write_log app")
+
+
+@answers("Which programs make which system calls")
+def system_calls_by_program(ask):
+    result = ask()
+    assert has_line(result, '35 syscall:write program="app"')
+    assert has_line(result, '1 syscall:exit_group program="app"')
+
+
+@answers("Which files are looked for in vain")
+def failed_opens(ask):
+    assert has_line(ask(), r'7 syscall:openat filename="/nonexistent/app.conf" ret=-2 \(ENOENT\)')
+
+
+@answers("How large are the writes")
+def sizes_of_writes(ask):
+    result = ask()
+    assert has_line(result, "8 to 16 30 #{40}") and has_line(result, "4K to 8K 5 #{7}")
+
+
+@answers("Which code writes the most bytes")
+def bytes_by_stack(ask):
+    first, second = ask().stdout.strip().split("\n\n")
+    assert re.search(r" 5 +20,480 .* write_pages\n +main\n", first, re.S)
+    assert re.search(r" 30 +300 .* write_log\n +main\n", second, re.S)
+
+
+@answers("How often is a function called")
+def calls_each_second(ask):
+    text = ask().stdout
+    assert text.startswith("From 0.00 s to ")
+    for name in ["query_start", "query_done"]:
+        assert sum(map(int, re.findall(rf"(\d+)  uprobe:./app\[{name}]$", text, re.M))) == 5
+
+
+@answers("How long does a function take")
+def durations_of_a_function(ask):
+    result = ask()
+    assert has_line(result, r"5 uprobe:./app\[query]")
+    unit, count = re.findall(r"to \S+ (\w+) +(\d+)  #", result.stdout)[-1]
+    assert unit in ["ms", "s"] and int(count) >= 1
+
+
+@answers("Which queries are slow")
+def slow_queries(ask):
+    (milliseconds,) = re.findall(r'([\d.]+) m?s  \S+ text="VACUUM"$', ask().stdout, re.M)
+    assert not 10 < float(milliseconds) < 70

@@ -1,5 +1,6 @@
 // show_capture samples|text|sum|both SPEC COMMAND...: prints what a capture gives, as JSON Lines.
-// With "samples", SPEC is ignored, and the variable EVENT may say what to sample.
+// With "samples", SPEC is ignored, and the variable EVENT may say what to sample. The
+// variables KEYS and SUM ask for totals by key.
 #include <emberline.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -45,6 +46,16 @@ static void on_call(void *context, const struct ember_call *call)
 	end();
 }
 
+static void on_total(void *context, const struct ember_total *total)
+{
+	begin(context);
+	TEXT(total, probe);
+	TEXT(total, key);
+	NUMBER(total, count);
+	NUMBER(total, sum);
+	end();
+}
+
 static void show_probes(struct ember_capture *capture)
 {
 	const struct ember_probe *probe;
@@ -67,11 +78,15 @@ int main(int argc, char **argv)
 		return 2;
 	bool samples = strcmp(argv[1], "samples") == 0, both = strcmp(argv[1], "both") == 0;
 	bool sums = strcmp(argv[1], "sum") == 0;
+	const char *keys = getenv("KEYS");
 	struct ember_capture_options options = { .size = sizeof(options),
 						 .environment = true,
 						 .event = getenv("EVENT"),
 						 .probes = (const char *const *)&argv[2],
-						 .probe_count = !samples };
+						 .probe_count = !samples,
+						 .keys = &keys,
+						 .key_count = keys != NULL,
+						 .sum = getenv("SUM") };
 	struct ember_callbacks callbacks = { .size = sizeof(callbacks),
 					     .sample = samples ? on_sample : NULL,
 					     .event = on_event,
@@ -93,6 +108,10 @@ int main(int argc, char **argv)
 	waitpid(child, NULL, 0);
 	ember_capture_stop(capture);
 	show_probes(capture);
+	ember_capture_each_total(capture, on_total, "keyed");
+	ember_capture_each_total(capture, on_total, "keyed again");
+	ember_capture_restart_totals(capture);
+	ember_capture_each_total(capture, on_total, "restarted");
 	begin("total");
 	show_number("calls", (int64_t)ember_capture_counter(capture, "calls.total"));
 	end();

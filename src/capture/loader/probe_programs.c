@@ -2,7 +2,9 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <sys/random.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "capture/probes/site_attacher.h"
 #include "probe/sites/user_file.h"
@@ -32,6 +34,14 @@ struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound
 		settings->probes_read_addresses |= step->kind == STEP_ADDRESS;
 	}
 	settings->probes_are_summed = probes->is_summed;
+	settings->probes_time_spans = probes->time_spans;
+	if (probes->totals) {
+		settings->probes_are_keyed = true;
+		settings->key_parts = (uint8_t)probes->totals->key_parts;
+		// Only a sandbox would refuse.
+		if (getrandom(settings->key_seed, sizeof(settings->key_seed), GRND_INSECURE) < 0)
+			settings->key_seed[0] = (uint64_t)monotonic_ns();
+	}
 
 	struct probe_setup setup = { .probes = probes, .is_bound = is_bound };
 	for (enum site_kind kind = 0; kind < SITE_KIND_COUNT; kind++) {
@@ -77,7 +87,11 @@ void probe_programs_configure(struct skeleton *skeleton, struct probe_setup *set
 	bpf_map__set_max_entries(maps->summaries, probes->is_summed ? slots : 1);
 	bpf_map__set_max_entries(maps->steps, (uint32_t)probes->tables.steps.count + 1);
 	bpf_map__set_max_entries(maps->patterns, (uint32_t)probes->tables.patterns.count + 1);
-	if (sees_returns)
+	if (probes->totals)
+		bpf_map__set_max_entries(maps->totals, probes->totals->key_limit);
+	if (probes->totals && probes->take_stacks)
+		bpf_map__set_max_entries(maps->shared_stacks, probes->totals->key_limit);
+	if (sees_returns || probes->time_spans)
 		bpf_map__set_max_entries(maps->open_calls, CALL_CHUNK_COUNT);
 }
 

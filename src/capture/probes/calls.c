@@ -14,9 +14,11 @@ struct calls {
 	const struct capture_sink *sink;
 	struct cpu_counters_array counters;
 	int open_calls_fd, summaries_fd;
+	volatile uint32_t *summary_period;
 	bool has_go;
 	const struct script_frames *script_frames;
 	struct held_stacks stacks;
+	struct held_stacks shared_stacks; // which stay; the kernel limits their number
 	uint64_t *left_open; // for each probe, how many of its calls a summary lacks
 	struct process idle_process;
 	struct thread idle_thread;
@@ -33,8 +35,10 @@ struct calls *calls_create(struct skeleton *skeleton, const struct probes *probe
 				.sink = sink,
 				.counters = counters,
 				.stacks.awaited_limit = CALL_CHUNK_COUNT,
+				.shared_stacks.awaited_limit = HIGHEST_KEY_LIMIT,
 				.open_calls_fd = bpf_map__fd(skeleton->maps.open_calls),
 				.summaries_fd = bpf_map__fd(skeleton->maps.summaries),
+				.summary_period = &skeleton->bss->summary_period,
 				.left_open = memory_zeroed(probes->all.count + 1, sizeof(uint64_t)),
 				.idle_process = { .name = "swapper", .is_kernel_thread = true },
 				.idle_thread = { .process = &calls->idle_process,
@@ -49,13 +53,22 @@ void calls_destroy(struct calls *calls)
 	if (!calls)
 		return;
 	held_stacks_deinit(&calls->stacks);
+	held_stacks_deinit(&calls->shared_stacks);
 	free(calls->left_open);
 	free(calls);
 }
 
+static struct held_stacks *stacks_with(struct calls *calls, uint64_t id)
+{
+	return id & STACK_IS_SHARED ? &calls->shared_stacks : &calls->stacks;
+}
+
 void calls_add_stack(struct calls *calls, const struct sample *sample)
 {
-	held_stacks_add(&calls->stacks, sample->tag, sample);
+	// Several CPUs may each send a shared stack that is new.
+	struct held_stacks *stacks = stacks_with(calls, sample->tag);
+	if (!held_stacks_find(stacks, sample->tag))
+		held_stacks_add(stacks, sample->tag, sample);
 	calls->script_frames = sample->script_frames;
 }
 
@@ -100,7 +113,8 @@ static void add_own_frame(struct call *call, struct u64_array *frames)
 
 static void emit(struct calls *calls, const struct call_record *record, const struct thread *thread)
 {
-	const struct held_stack *held = held_stacks_find(&calls->stacks, record->stack_id);
+	const struct held_stack *held =
+		held_stacks_find(stacks_with(calls, record->stack_id), record->stack_id);
 	struct branch branches[BRANCH_LIMIT];
 	struct call call = {
 		.probe = calls->probes->all.items[record->probe - 1],
@@ -120,11 +134,13 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 			   .user_depth = held ? (uint32_t)held->frames.count : 0 },
 	};
 	values_read(record, &call.values);
+	if (calls->probes->totals && record->state != CALL_OPEN)
+		call.label = (const struct total_label *)(record->data + record->size);
 	add_gathered(&call, branches);
 	OWNED_ARRAY struct u64_array kernel_frames = { 0 };
 	add_own_frame(&call, &kernel_frames);
 	uint64_t *counters = calls->counters.items[record->header.cpu].value;
-	counters[COUNTER_CALLS]++;
+	counters[COUNTER_CALLS] += !calls->probes->totals;
 	counters[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
 		calls->script_frames, call.stack.user_frames, call.stack.user_depth);
 	calls->sink->call(calls->sink->context, &call);
@@ -239,10 +255,15 @@ struct call_summary calls_summary(const struct calls *calls, const struct probe 
 		sum.calls += cpu->calls;
 		sum.errors += cpu->errors;
 		sum.total_ns += cpu->total_ns;
-		sum.longest_ns =
-			cpu->longest_ns > sum.longest_ns ? cpu->longest_ns : sum.longest_ns;
+		if (cpu->period == *calls->summary_period && cpu->longest_ns > sum.longest_ns)
+			sum.longest_ns = cpu->longest_ns;
 		for (size_t i = 0; i < SUMMARY_BUCKETS; i++)
 			sum.buckets[i] += cpu->buckets[i];
 	}
 	return sum;
+}
+
+void calls_forget_longest(struct calls *calls)
+{
+	++*calls->summary_period;
 }

@@ -30,3 +30,6 @@ void calls_end_thread(struct calls *calls, const struct usage_record *end);
 void calls_flush(struct calls *calls);
 
 struct call_summary calls_summary(const struct calls *calls, const struct probe *probe);
+
+// From now on, a summary's longest duration is that of the calls since this one.
+void calls_forget_longest(struct calls *calls);

@@ -218,7 +218,18 @@ struct ember_error *conditions_parse(const char *text, struct condition_array *r
 	return parser_is_at_end(&parser) ? NULL : parser_expected(&parser, "&&, or the end");
 }
 
-static void item_deinit(struct item *item)
+struct ember_error *items_parse(const char *text, struct item_array *ret)
+{
+	struct parser parser = { text, text };
+	TRY(check_length(text));
+	do {
+		array_push(ret, (struct item){});
+		TRY(parse_item(&parser, &array_last(ret)));
+	} while (parser_take(&parser, ","));
+	return parser_is_at_end(&parser) ? NULL : parser_expected(&parser, "a comma, or the end");
+}
+
+void item_deinit(struct item *item)
 {
 	array_each(access, item->path)
 		free(access->field);

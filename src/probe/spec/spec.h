@@ -53,8 +53,11 @@ DEFINE_ARRAY(condition_array, struct condition);
 // Each fills in `ret` whether or not it fails. The second adds to an array, since && joins several.
 struct ember_error *spec_parse(const char *text, struct spec *ret);
 struct ember_error *conditions_parse(const char *text, struct condition_array *ret);
+// For items with commas between them, of which there must be one. It adds to an array too.
+struct ember_error *items_parse(const char *text, struct item_array *ret);
 
 void spec_deinit(struct spec *spec);
+void item_deinit(struct item *item);
 void items_free(struct item_array *items);
 void conditions_free(struct condition_array *conditions);
 
