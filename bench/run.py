@@ -11,7 +11,7 @@ from sample_cost import sample_cost
 from sampling import build, clang, openssl, slowdown, start_up, storm
 from scaling import replay, report, scaling
 from table import table
-from tracing import tracing
+from tracing import beside_bpftrace, tracing
 from viewing import viewing
 from waiting import waiting
 from window import window
@@ -20,7 +20,7 @@ from agent import agent, churn, folder
 
 USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, replay, scaling]
 USUAL += [files, lifecycle, report, waiting, tracing, viewing, agent]
-ON_REQUEST = [churn, folder, window]
+ON_REQUEST = [beside_bpftrace, churn, folder, window]
 
 
 def main() -> None:

@@ -1,6 +1,9 @@
 """Measures `trace` beside bpftrace and strace."""
 
+import json
+import re
 import statistics
+from collections.abc import Callable
 from pathlib import Path
 
 from measure import (
@@ -17,7 +20,9 @@ from measure import (
 
 TRACE = [EMBERLINE, "trace", "--json", "-o", "log"]
 FUNCTION = "uprobe:./calls[measure]"
+MARK = "usdt:./calls[calls:mark]"
 AT_ENTRY = 'uprobe:./calls:measure { printf("%d %s %d\\n", tid, str(arg0), arg1); }'
+AT_MARK = AT_ENTRY.replace("uprobe:./calls:measure", "usdt:./calls:calls:mark")
 AT_RETURN = (
     "uprobe:./calls:measure { @text[tid] = str(arg0); @number[tid] = arg1; @start[tid] = nsecs; }"
     ' uretprobe:./calls:measure { printf("%d %s %d %d %d\\n", tid, @text[tid], @number[tid],'
@@ -27,7 +32,7 @@ AT_RETURN = (
 
 
 def ours(spec: str, *arguments: str) -> Command:
-    return [*TRACE, spec, "--", "./calls", *arguments]
+    return [*TRACE, *spec.split(), "--", "./calls", *arguments]
 
 
 def bpftrace(program: str, *arguments: str) -> Command:
@@ -41,6 +46,18 @@ def strace(*arguments: str) -> Command:
 def lines_with(text: str) -> int:
     with open("log") as log:
         return sum(text in line for line in log)
+
+
+def printed(kind: str) -> int:
+    return lines_with("header.h" if kind == "openat" else kind)
+
+
+def counted(_kind: str) -> int:
+    """The sum of the counts in the log, whichever tool wrote it."""
+    log = Path("log").read_text()
+    if log.startswith("{"):
+        return sum(json.loads(line)["count"] for line in log.splitlines())
+    return sum(map(int, re.findall(r"^@\[.*]: (\d+)$", log, re.MULTILINE)))
 
 
 def start_up() -> None:
@@ -69,28 +86,32 @@ def start_up() -> None:
     print_table(f"tracing one call, {ROUNDS} rounds", [heading, *rows])
 
 
-def cost_of_each(title: str, kind: str, count: int, tools: dict[str, Command]) -> None:
-    """What each tool adds to a call, as the calling program sees it."""
+def cost_of_each(
+    title: str, kind: str, count: int, tools: dict[str, Command], seen: Callable[[str], int]
+) -> None:
+    """What each tool adds to a call, as the calling program sees it. The last tool is the peer."""
     tools = found({"bare": ["./calls", kind, str(count)], **tools})
-    costs: dict[str, list[float]] = {name: [] for name in tools}
-    printed = dict.fromkeys(tools, count)
+    times: dict[str, list[float]] = {name: [] for name in tools}
+    cpus: dict[str, list[float]] = {name: [] for name in tools}
+    least_seen = dict.fromkeys(tools, count)
     for _ in range(ROUNDS):
         for name, command in tools.items():
             seconds(*command)
-            costs[name].append(float(Path("elapsed").read_text()))
+            times[name].append(float(Path("elapsed").read_text()) / 1000)
+            cpus[name].append(float(Path("cpu").read_text()) / 1000)
             if name != "bare":
-                marker = "function" if kind == "function" else "header.h"
-                printed[name] = min(printed[name], lines_with(marker))
-    bare = statistics.median(costs.pop("bare"))
+                least_seen[name] = min(least_seen[name], seen(kind))
+
+    def cells(costs: dict[str, list[float]], name: str) -> list[str]:
+        bare, peer = (statistics.median(costs[each]) for each in ["bare", list(tools)[-1]])
+        added = [cost - bare for cost in costs[name]]
+        return [spread(added, "{:.2f}", " us"), f"{statistics.median(added) / (peer - bare):.2f}"]
+
     rows = [
-        [
-            name,
-            spread([(cost - bare) / 1000 for cost in each], "{:.2f}", " us"),
-            f"{printed[name] / count:.1%}",
-        ]
-        for name, each in costs.items()
+        [name, *cells(times, name), *cells(cpus, name), f"{least_seen[name] / count:.1%}"]
+        for name in list(tools)[1:]
     ]
-    heading = ["", "added to each", "printed, at worst"]
+    heading = ["", "added to each", "ratio", "the caller's CPU", "ratio", "seen, at worst"]
     print_table(f"{title}: {count:,} in a row, {ROUNDS} rounds", [heading, *rows])
 
 
@@ -113,18 +134,38 @@ def throughput() -> None:
     print_table("system calls with every parameter, as JSON to a file, for five seconds", rows)
 
 
-def tracing() -> None:
+def beside_bpftrace() -> None:
     compiled("calls")
     start_up()
-    count = 50_000
-    calls = ["function", str(count)]
-    for title, spec, program in [
-        ("a function's string and integer", f"{FUNCTION}:text,number", AT_ENTRY),
-        ("the same, with its result and duration", FUNCTION, AT_RETURN),
+    count = 30_000
+    by_key = "uprobe:./calls:measure { @[str(arg0), arg1] = count(); }"
+    for title, kind, spec, program, seen in [
+        (
+            "a function's string and integer",
+            "function",
+            f"{FUNCTION}:text,number",
+            AT_ENTRY,
+            printed,
+        ),
+        ("the same, with its result and duration", "function", FUNCTION, AT_RETURN, printed),
+        (
+            "counting by the two, in 1,000 keys",
+            "function",
+            f"{FUNCTION} --by text,number",
+            by_key,
+            counted,
+        ),
+        ("a USDT probe's string and integer", "mark", f"{MARK}:arg0/s,arg1", AT_MARK, printed),
     ]:
+        calls = [kind, str(count)]
         tools = {"emberline": ours(spec, *calls), "bpftrace": bpftrace(program, *calls)}
-        cost_of_each(title, "function", count, tools)
-    calls = ["openat", str(count // 2)]
+        cost_of_each(title, kind, count, tools, seen)
+
+
+def tracing() -> None:
+    beside_bpftrace()
+    count = 25_000
+    calls = ["openat", str(count)]
     tools = {"emberline": ours("syscall:openat", *calls), "strace": strace(*calls)}
-    cost_of_each("openat with every parameter", "openat", count // 2, tools)
+    cost_of_each("openat with every parameter", "openat", count, tools, printed)
     throughput()
