@@ -80,11 +80,14 @@ static __always_inline void key_add(struct tracer *tracer, uint64_t word)
 __noinline int key_add_block(uint32_t lane, uint64_t at, uint64_t end)
 {
 	struct tracer *tracer = tracer_get(lane);
+	uint64_t count = (end - at) / sizeof(uint64_t);
+	OPAQUE(count);
 	OPAQUE(at);
-	if (!tracer || at > CALL_DATA_LIMIT)
+	if (!settings.probes_are_keyed || !tracer || at > CALL_DATA_LIMIT)
 		return 0;
 	const uint64_t *words = (const uint64_t *)(tracer->call.data + at);
-	for (uint64_t i = 0; i < WORDS_IN_BLOCK && at + i * sizeof(*words) < end; i++)
+	OPAQUE(words);
+	for (uint64_t i = 0; i < WORDS_IN_BLOCK && i < count; i++)
 		key_add(tracer, words[i]);
 	return 0;
 }
