@@ -35,6 +35,7 @@ cli_sources = files(
   'report/summary.c',
   'report/threads.c',
   'report/tree.c',
+  'report/trigger.c',
   'report/waits.c',
   'session.c',
   'symbolize.c',

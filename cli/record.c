@@ -1,9 +1,11 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/ending.h"
 #include "base/memory.h"
 #include "call_count.h"
 #include "capture/tasks/command.h"
+#include "display.h"
 #include "progress_line.h"
 #include "session.h"
 #include "unwind/outcome.h"
@@ -15,6 +17,11 @@ struct recording {
 	struct session *session;
 	struct progress_line progress;
 	bool was_cut_short;
+
+	struct text_array triggers; // without ctrl-c, which the library does not know
+	int64_t keep_last_ns, after_ns;
+	bool stops_on_request, has_told_of_trigger;
+	struct ember_error *failure; // that ended a flight recording, which is still to be written
 };
 
 static uint64_t counter(const void *context, const char *name)
@@ -32,7 +39,10 @@ static struct ember_error *start(void *context, int *ret_fd)
 	recording->progress.start_ns = monotonic_ns();
 	for (size_t i = 0; ember_recorder_notice(recording->recorder, i); i++)
 		say("%s", ember_recorder_notice(recording->recorder, i));
-	if (!recording->scope.command)
+	if (!recording->scope.command && recording->keep_last_ns)
+		say("recording to %s, which will get the last %s; Ctrl-C stops", recording->path,
+		    display_duration(recording->keep_last_ns).text);
+	else if (!recording->scope.command)
 		say("recording to %s; Ctrl-C stops", recording->path);
 	return NULL;
 }
@@ -57,19 +67,52 @@ static struct ember_error *run(void *context, char *const argv[], pid_t *ret)
 				   : run_unrecorded(&recording->scope.options, argv, ret);
 }
 
+static void note_request(struct recording *recording)
+{
+	int number = recording->scope.relay.first_request;
+	if (!number || !recording->stops_on_request)
+		return;
+	OWNED(free) char *name = describe_ending(0, number, false, false);
+	ember_recorder_trigger(recording->recorder, number == SIGINT ? "Ctrl-C" : name);
+}
+
+static void tell_of_trigger(struct recording *recording, bool goes_on)
+{
+	const char *cause = ember_recorder_triggered_by(recording->recorder);
+	if (!cause || recording->has_told_of_trigger)
+		return;
+	recording->has_told_of_trigger = true;
+	// A later Ctrl-C is no trigger, and ends the recording at once.
+	recording->scope.relay.defers_end &= recording->scope.relay.was_asked_to_end;
+	progress_line_clear(&recording->progress);
+	if (goes_on)
+		say("triggered by %s; recording for %s more", cause,
+		    display_duration(recording->after_ns).text);
+	else
+		say("triggered by %s", cause);
+}
+
 static struct ember_error *poll_recorder(void *context, bool *is_done)
 {
 	struct recording *recording = context;
+	// The command gets a Ctrl-C too, and its death must not be taken for the cause.
+	relay_tend(&recording->scope.relay);
+	note_request(recording);
 	struct ember_error *error = ember_recorder_poll(recording->recorder, 0);
 	if (error) {
 		progress_line_clear(&recording->progress);
-		return error_wrap(error, "recording has stopped, keeping what was saved");
+		error = error_wrap(error, "recording has stopped, keeping what was saved");
+		if (!recording->keep_last_ns)
+			return error;
+		recording->failure = error;
 	}
+	*is_done = error || ember_recorder_is_due(recording->recorder);
+	tell_of_trigger(recording, !*is_done);
 	// A command has the terminal to itself, and its end is noticed by waiting for it.
 	if (recording->scope.command)
 		return NULL;
 
-	*is_done = ember_recorder_targets_exited(recording->recorder);
+	*is_done |= ember_recorder_targets_exited(recording->recorder);
 	progress_line_show(&recording->progress,
 			   "%" PRId64 " s, %" PRIu64 " samples, %" PRIu64 " execs",
 			   (monotonic_ns() - recording->progress.start_ns) / SECOND,
@@ -117,7 +160,9 @@ static void print_summary(const struct recording *recording)
 	ember_recorder_verdict(recording->recorder, &verdict);
 	uint64_t execs = counter(recording, "events.exec");
 	OWNED(free)
-	char *calls = recording->scope.probes.count ? describe_calls(counter, recording) : NULL;
+	char *calls = recording->scope.probes.count || counter(recording, "calls.total")
+			      ? describe_calls(counter, recording)
+			      : NULL;
 	uint64_t wait_count = counter(recording, "waits.total");
 	OWNED(free)
 	char *waits = recording->scope.options.off_cpu
@@ -137,12 +182,16 @@ static struct ember_error *finish(void *context, struct session *session)
 	struct recording *recording = context;
 	recording->session = session;
 	recording->progress.start_ns = monotonic_ns();
+	note_request(recording);
 	struct ember_error *error =
 		ember_recorder_finish(recording->recorder, on_progress, recording);
 	progress_line_clear(&recording->progress);
 	TRY(error);
+	tell_of_trigger(recording, false);
+	if (recording->triggers.count && !recording->has_told_of_trigger)
+		say("no trigger fired");
 	print_summary(recording);
-	return NULL;
+	return TAKE(recording->failure);
 }
 
 static void release(void *context)
@@ -150,6 +199,8 @@ static void release(void *context)
 	struct recording *recording = context;
 	ember_recorder_destroy(TAKE(recording->recorder));
 	scope_deinit(&recording->scope);
+	array_free(&recording->triggers);
+	ember_error_destroy(recording->failure);
 }
 
 // The library takes several events with commas between them.
@@ -158,6 +209,33 @@ static const char *parse_event(const char *text, void *target)
 	char **events = target;
 	string_append(events, "%s%s", *events ? "," : "", text);
 	return NULL;
+}
+
+static const char *parse_trigger(const char *text, void *target)
+{
+	struct recording *recording = target;
+	if (strcasecmp(text, "ctrl-c") == 0)
+		recording->stops_on_request = true;
+	else
+		array_push(&recording->triggers, text);
+	return NULL;
+}
+
+static void choose_triggers(struct recording *recording, const struct command *command)
+{
+	struct ember_capture_options *options = &recording->scope.options;
+	bool has_trigger = recording->triggers.count || recording->stops_on_request;
+	if (options->keep_size && !recording->keep_last_ns)
+		command_misused(command, "--keep-size goes with --keep-last");
+	if (recording->after_ns && !has_trigger && !recording->keep_last_ns)
+		command_misused(command, "--after goes with --stop-on or --keep-last");
+	options->keep_last_ns = (uint64_t)recording->keep_last_ns;
+	options->after_ns = (uint64_t)recording->after_ns;
+	options->stop_on = recording->triggers.items;
+	options->stop_on_count = recording->triggers.count;
+	// Whoever gives up waiting for another trigger does not want to wait for --after as well.
+	recording->stops_on_request |= recording->keep_last_ns && !has_trigger;
+	recording->scope.relay.defers_end = recording->stops_on_request && recording->after_ns;
 }
 
 int command_record(const struct command *command, int argc, char **argv)
@@ -204,12 +282,21 @@ int command_record(const struct command *command, int argc, char **argv)
 		{ 0, "probe", "SPEC", parse_strings, &recording.scope.probes,
 		  "also record these calls; see emberline trace --help" },
 		FILTER_OPTIONS(recording.scope),
+		{ 0, "keep-last", "DURATION", parse_duration, &recording.keep_last_ns,
+		  "keep only the latest stretch, in memory, and write it at the end" },
+		{ 0, "keep-size", "SIZE", parse_size, &options->keep_size,
+		  "the memory that it may take (256M)" },
+		{ 0, "stop-on", "TRIGGER", parse_trigger, &recording,
+		  "end at a SPEC's call, failure[:PROGRAM], oom[:PROGRAM] or ctrl-c" },
+		{ 0, "after", "DURATION", parse_duration, &recording.after_ns,
+		  "go on for this long after the trigger" },
 		SCOPE_OPTIONS(recording.scope),
 		LIFECYCLE_OPTIONS(recording.scope),
 		{ 0 },
 	};
 	scope_finish(&recording.scope, command, options_parse(command, specs, argc, argv));
 	options->event = events;
+	choose_triggers(&recording, command);
 	options->redact_patterns = patterns.items;
 	options->redact_pattern_count = patterns.count;
 	options->branches = with_calls	    ? EMBER_BRANCHES_CALL_STACK

@@ -3,7 +3,11 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/procfs.h"
+
+// One Ctrl-C may arrive twice within this time, from the terminal and from sudo.
+#define ECHO_TIME (300 * MILLISECOND)
 
 enum role {
 	ROLE_END, // asks a job to end
@@ -140,9 +144,16 @@ static void handle(struct relay *relay, const struct signalfd_siginfo *signal)
 	relay->wants_end |= number == SIGXCPU && signal->ssi_code > 0;
 
 	bool asks_to_end = role == ROLE_END && !(number == SIGHUP && relay->ignores_hangup);
-	relay->was_asked_to_end |= asks_to_end || (role == ROLE_FATAL && !relay->has_command);
+	bool is_request = asks_to_end || (role == ROLE_FATAL && !relay->has_command);
+	if (is_request && !relay->was_asked_to_end) {
+		relay->was_asked_to_end = true;
+		relay->first_request = number;
+		relay->first_request_ns = monotonic_ns();
+	}
 	if (!relay->command) {
-		relay->wants_end |= asks_to_end || (role == ROLE_FATAL && !relay->has_command);
+		relay->wants_end |=
+			is_request && !(relay->defers_end &&
+					monotonic_ns() - relay->first_request_ns < ECHO_TIME);
 	} else if (asks_to_end && relay->is_detached) {
 		// The terminal cannot reach a detached command, so if it ignores two requests, the
 		// third kills it.

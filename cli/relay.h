@@ -19,6 +19,10 @@ struct relay {
 	sigset_t early; // those that came before the command began, and so have not reached it
 	int stop_signal; // a job-control signal that stops us once the command has stopped, or 0
 	unsigned end_requests;
+	// Without a command, the first request to end sets only `was_asked_to_end`.
+	bool defers_end;
+	int first_request; // its signal
+	int64_t first_request_ns;
 	bool was_asked_to_end; // even if the signal was only passed on to the command
 	bool wants_end; // for the session to clear
 };

@@ -123,6 +123,18 @@ struct ember_capture_options {
 	// thread's next hit of the second is then one call.
 	bool between;
 	uint8_t reserved_after_between[7];
+
+	// For a recorder: keep only this much of the time before the trigger or the finish. It is
+	// held in memory, and nothing is written until the finish.
+	uint64_t keep_last_ns;
+	uint64_t keep_size; // the bytes that it may take; by default 256 MiB
+	// For a recorder: the triggers, of which the first to fire is marked, and ends the
+	// recording. Each is a probe's spec, "failure" or "oom"; the last two may be followed by
+	// ":GLOB", for a program's name. If there is a spec, the conditions and `slower_than_ns`
+	// are for it, and not for `probes`.
+	const char *const *stop_on;
+	size_t stop_on_count;
+	uint64_t after_ns; // how long to go on after the trigger
 };
 
 // How far the results can be trusted.
@@ -161,6 +173,16 @@ struct ember_error *ember_recorder_poll(struct ember_recorder *recorder, int tim
 
 // Whether every process that was given in `pids` or run has exited.
 bool ember_recorder_targets_exited(const struct ember_recorder *recorder);
+
+// Fires the trigger now, unless it has fired. `reason` is for people, such as "request timed out".
+void ember_recorder_trigger(struct ember_recorder *recorder, const char *reason);
+
+// What fired the trigger, as a phrase for people; NULL until something has.
+const char *ember_recorder_triggered_by(const struct ember_recorder *recorder);
+
+// Whether it is time to finish: the trigger has fired, and `after_ns` have passed since, or as
+// many as there is room for.
+bool ember_recorder_is_due(const struct ember_recorder *recorder);
 
 // Is called before each file whose debug information is read or fetched. Returning false skips the
 // rest, which leaves frames with function names but without lines and inlined calls.

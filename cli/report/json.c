@@ -284,6 +284,8 @@ void report_print_json(const struct report *report)
 	print_member("verdict", verdict_json(&verdict));
 	print_member("start_unix_ns", json_integer(report->profile->start_unix_ns));
 	print_member("duration_ns", json_integer(report->profile->duration_ns));
+	print_member("dropped_ns", json_integer(reader_info_number(reader, "dropped_ns")));
+	print_member("trigger", report_trigger_json(report));
 	const struct metric *metric = &report->profile->metric;
 	const struct source *event =
 		metric_find_source(reader, metric->is_sampled ? report->selection.metric : NULL);

@@ -41,6 +41,11 @@ static void print_summary(const struct report *report)
 	OWNED(free) char *quoted = narrowing ? markdown_code(narrowing) : NULL;
 	if (quoted)
 		printf("Only %s.\n\n", quoted);
+	OWNED(free)
+	char *cause = report->trigger.kind ? markdown_code(report->trigger.description) : NULL;
+	if (cause)
+		printf("Triggered at %s by %s.\n\n", display_duration(report->trigger.time_ns).text,
+		       cause);
 	if (limit)
 		printf("**%s**\n\n", limit);
 	OWNED(free) char *cores = report_cores(report);

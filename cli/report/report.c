@@ -37,6 +37,7 @@ static void report_deinit(struct report *report)
 	findings_deinit(&report->findings);
 	process_tree_destroy(report->processes);
 	selection_deinit(&report->selection);
+	trigger_mark_deinit(&report->trigger);
 	reader_close(report->reader);
 }
 
@@ -84,6 +85,7 @@ static struct ember_error *run(struct report *report, enum style style)
 {
 	TRY(recording_open(report->named_file ?: DEFAULT_RECORDING, report->selection.period,
 			   &report->reader));
+	TRY(trigger_mark_load(report->reader, &report->trigger));
 	TRY(process_tree_load(report->reader, &report->processes));
 	TRY(selection_apply(&report->selection, report->processes));
 	TRY(thread_choice_check(report->reader, &report->selection));

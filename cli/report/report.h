@@ -9,6 +9,7 @@
 #include "analysis/memory_use.h"
 #include "analysis/probe_totals.h"
 #include "analysis/threads/wait_findings.h"
+#include "analysis/trigger_mark.h"
 #include "analysis/waiting.h"
 #include "analysis/workload.h"
 #include "base/array.h"
@@ -19,6 +20,7 @@ struct report {
 	uint64_t rows; // for each list
 	struct selection selection;
 	struct reader *reader;
+	struct trigger_mark trigger;
 
 	struct process_tree *processes;
 	struct findings findings;
@@ -52,10 +54,12 @@ struct report {
 json_t *report_build_json(const struct report *report);
 json_t *report_threads_json(const struct report *report);
 json_t *report_causes_json(const struct report *report);
+json_t *report_trigger_json(const struct report *report);
 
 void report_print_limit(const struct report *report);
 void report_print_build(const struct report *report);
 void report_print_summary(const struct report *report);
+void report_print_trigger(const struct report *report);
 void report_print_threads(const struct report *report);
 void report_print_threads_markdown(const struct report *report);
 void report_print_processes(const struct report *report);

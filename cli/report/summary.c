@@ -138,6 +138,7 @@ void report_print_summary(const struct report *report)
 	OWNED(free) char *period = recording_describe_period(report->reader);
 	if (period)
 		display_line("%s", period);
+	report_print_trigger(report);
 	print_totals(report, &verdict);
 
 	OWNED(free) char *calls = profile->metric.call_weight ? report_call_total(report) : NULL;

@@ -41,7 +41,7 @@ struct agent {
 	bool has_command;
 
 	int64_t start_unix_ns, due_ns; // of this interval
-	ARRAY(struct cpu_counters) counted; // the counters at the start of this interval
+	struct cpu_counters_array counted; // the counters at the start of this interval
 	bool is_failing;
 
 	pthread_mutex_t lock; // for the rest, which the listener's threads use
@@ -76,17 +76,8 @@ static void note_counters(struct agent *agent, struct cpu_counters_array cpus)
 static struct cpu_counters_array take_counters(struct agent *agent)
 {
 	struct cpu_counters_array now = capture_counters(agent->capture);
-	struct cpu_counters_array since = { 0 };
 	note_counters(agent, now);
-	for (size_t cpu = 0; cpu < now.count; cpu++) {
-		if (cpu == agent->counted.count)
-			array_push(&agent->counted, (struct cpu_counters){});
-		array_push(&since, now.items[cpu]);
-		for (size_t i = 0; i < COUNTER_COUNT; i++)
-			since.items[cpu].value[i] -= agent->counted.items[cpu].value[i];
-		agent->counted.items[cpu] = now.items[cpu];
-	}
-	return since;
+	return counters_take_since(now, &agent->counted);
 }
 
 static void save_interval(struct agent *agent, int64_t end_ns)

@@ -88,8 +88,10 @@ static bool load_call(void *context, sqlite3_stmt *row)
 				      text_pool_add(&timeline->texts, row_text(row, 4)),
 				      text_pool_add(&timeline->texts, row_text(row, 5)),
 				      text_pool_add(&timeline->texts, note) };
+	// In a flight recording, a call may have begun before the start.
 	if (sqlite3_column_type(row, 1) != SQLITE_NULL)
-		call.duration_ns = clamp(row_number(row, 1), 0, ROW_NUMBER_LIMIT);
+		call.duration_ns =
+			clamp(row_number(row, 0) + row_number(row, 1) - start, 0, ROW_NUMBER_LIMIT);
 	else if (strcmp(unfinished, "still_open") == 0)
 		call.duration_ns =
 			clamp(timeline->threads.items[thread].end_ns - start, 0, ROW_NUMBER_LIMIT);
@@ -127,6 +129,10 @@ struct ember_error *timeline_load(struct reader *reader, const struct selection 
 		reader,
 		"SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program, unfinished, cut FROM probe_events",
 		load_call, &loader));
+	TRY(trigger_mark_load(reader, &timeline->trigger));
+	if (timeline->trigger.time_ns < selection->from_ns ||
+	    timeline->trigger.time_ns > selection->to_ns)
+		free(TAKE(timeline->trigger.kind));
 	array_sort(&timeline->samples, compare_samples);
 	array_sort(&timeline->calls, compare_calls);
 	*ret = TAKE(timeline);
@@ -140,6 +146,7 @@ void timeline_destroy(struct timeline *timeline)
 	array_free(&timeline->threads);
 	array_free(&timeline->samples);
 	array_free(&timeline->calls);
+	trigger_mark_deinit(&timeline->trigger);
 	text_pool_destroy(timeline->texts);
 	free(timeline);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/selection.h"
+#include "analysis/trigger_mark.h"
 #include "base/array.h"
 
 struct timeline_thread {
@@ -41,6 +42,7 @@ struct timeline {
 	struct timeline_thread_array threads;
 	struct timeline_sample_array samples;
 	struct timeline_call_array calls;
+	struct trigger_mark trigger; // without a kind, unless it is in the selected time
 	struct text_pool *texts;
 };
 

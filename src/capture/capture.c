@@ -36,6 +36,9 @@
 // A process takes its title soon after it starts. An interval's end looks only at such young ones.
 #define TITLE_TIME (60 * SECOND)
 
+// The ring is read after this many reports of usage, so that they cannot fill it.
+#define USAGE_BATCH 256
+
 struct capture {
 	struct capture_sink sink;
 	struct programs_options options;
@@ -539,6 +542,11 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 	return is_due && capture->stacks ? stack_capture_maintain(capture->stacks) : NULL;
 }
 
+void capture_drain(struct capture *capture)
+{
+	drain(capture);
+}
+
 bool capture_targets_exited(const struct capture *capture)
 {
 	return capture->has_targets && poll(capture->targets.items, capture->targets.count, 0) ==
@@ -563,9 +571,13 @@ int64_t capture_cut(struct capture *capture)
 		processes_read_titles(capture->processes, capture->programs,
 				      capture->cut_ns - TITLE_TIME);
 	capture->cut_ns = capture->consume_until_ns;
-	OWNED_ARRAY struct u64_array tasks = processes_tasks(capture->processes, true);
-	array_each(task, tasks)
-		programs_report_usage(capture->programs, *task);
+	OWNED_ARRAY struct u64_array tasks =
+		processes_tasks(capture->processes, !capture->sink.wants_all_usage);
+	for (size_t i = 0; i < tasks.count; i++) {
+		programs_report_usage(capture->programs, tasks.items[i]);
+		if (i % USAGE_BATCH == USAGE_BATCH - 1)
+			drain(capture);
+	}
 	drain(capture);
 	processes_restart_usage(capture->processes);
 	return capture->consume_until_ns;

@@ -47,6 +47,8 @@ struct ember_error *capture_run(struct capture *capture, const struct launch *la
 // Readable when capture_poll() has work to do, and at least four times a second.
 int capture_fd(const struct capture *capture);
 struct ember_error *capture_poll(struct capture *capture, int timeout_ms);
+// Only delivers what has happened so far.
+void capture_drain(struct capture *capture);
 
 // Whether every process that was named in the options or run has exited.
 bool capture_targets_exited(const struct capture *capture);

@@ -21,6 +21,7 @@ struct marker {
 		MARKER_PROCESS,
 		MARKER_FAILURE,
 		MARKER_THREAD,
+		MARKER_TRIGGER,
 		MARKER_CALL
 	} kind;
 	enum firefox_category category;
@@ -47,6 +48,7 @@ static const char *const schemas[] = {
 	       FIELD("id", "Id in the recording", "string") ","
 	       FIELD("parent_id", "Parent's id", "string")),
 	SCHEMA("Failure", "{marker.data.status}", ON_TIMELINE, TEXT_FIELD("status", "Status")),
+	SCHEMA("Trigger", "{marker.data.description}", ON_TIMELINE, TEXT_FIELD("description", "Cause")),
 	SCHEMA("Call", "{marker.data.values}", ON_TIMELINE,
 	       TEXT_FIELD("values", "Values") "," TEXT_FIELD("note", "Note")),
 };
@@ -141,6 +143,20 @@ static void write_samples(const struct writer *writer, const struct thread_track
 	fputs("]}", out);
 }
 
+// A trigger goes on the first track, unless its own thread has one.
+static bool has_trigger(const struct writer *writer, const struct thread_track *thread)
+{
+	const struct trigger_mark *trigger = &writer->input->timeline->trigger;
+	const struct tracks *tracks = writer->tracks;
+	size_t track = (uint64_t)trigger->thread < tracks->by_thread.count
+			       ? tracks->by_thread.items[trigger->thread]
+			       : 0;
+	if (track >= tracks->threads.count ||
+	    tracks->processes.items[tracks->threads.items[track].process].id != trigger->process)
+		track = 0;
+	return trigger->kind && thread == &tracks->threads.items[track];
+}
+
 static struct marker_array list_markers(const struct writer *writer,
 					const struct thread_track *thread)
 {
@@ -162,6 +178,10 @@ static struct marker_array list_markers(const struct writer *writer,
 	if (thread->is_main && process->has_failed)
 		array_push(&markers, (struct marker){ MARKER_FAILURE, CATEGORY_FAILURE, "Failure",
 						      process->end_ns, NO_DURATION, 0 });
+	if (has_trigger(writer, thread))
+		array_push(&markers, (struct marker){ MARKER_TRIGGER, CATEGORY_FAILURE, "Trigger",
+						      writer->input->timeline->trigger.time_ns,
+						      NO_DURATION, 0 });
 	return markers;
 }
 
@@ -206,6 +226,11 @@ static void write_marker_data(const struct writer *writer, const struct process_
 		break;
 	case MARKER_THREAD:
 		fputs("null", writer->out);
+		break;
+	case MARKER_TRIGGER:
+		fprintf(writer->out, "{\"type\":\"Trigger\",\"description\":%zu}",
+			firefox_string(writer->strings,
+				       writer->input->timeline->trigger.description));
 		break;
 	case MARKER_CALL:
 		write_call_data(writer, marker->call);

@@ -44,6 +44,10 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 	OWNED(free) char *warning = verdict_warning(input->reader);
 	if (warning)
 		add_note(notes, "This recording: %s.", warning);
+	const struct trigger_mark *trigger = &input->timeline->trigger;
+	if (trigger->kind)
+		add_note(notes, "Triggered at %.3f s by %s.", (double)trigger->time_ns / 1e9,
+			 trigger->description);
 	if (profile->samples && !reader_info_number(input->reader, "symbolized"))
 		add_note(notes, "It was recorded without names; emberline symbolize adds them.");
 	array_each(object, profile->objects) {
@@ -245,6 +249,9 @@ struct ember_error *page_write_summary(const struct export_input *input,
 				      NUMBER(peak.time_ns), "processes",
 				      NUMBER(peak.processes.count), "isEstimate",
 				      memory.is_estimate));
+	const struct trigger_mark *trigger = &input->timeline->trigger;
+	json_object_set_new(members, "trigger",
+			    trigger->kind ? json_integer(trigger->time_ns) : json_null());
 	json_dumpf(members, out, JSON_COMPACT | JSON_EMBED);
 	return NULL;
 }

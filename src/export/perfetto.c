@@ -259,7 +259,8 @@ static void write_notes(struct writer *writer)
 {
 	OWNED(free) char *warning = verdict_warning(writer->input->reader);
 	OWNED(free) char *narrowing = selection_describe(writer->input->selection);
-	if (!warning && !narrowing)
+	const struct trigger_mark *trigger = &writer->input->timeline->trigger;
+	if (!warning && !narrowing && !trigger->kind)
 		return;
 	int64_t time_ns = writer->input->selection->from_ns;
 	uint64_t track = write_track(writer, time_ns, MESSAGE(Track, track, .name = "emberline"));
@@ -269,6 +270,12 @@ static void write_notes(struct writer *writer)
 		OWNED(free) char *printable = text_printable(narrowing);
 		OWNED(free) char *note = string_format("only %s", printable);
 		write_event(writer, time_ns, EVENT(INSTANT, track, .name = note), NULL);
+	}
+	if (trigger->kind) {
+		OWNED(free) char *printable = text_printable(trigger->description);
+		OWNED(free) char *note = string_format("triggered by %s", printable);
+		write_event(writer, trigger->time_ns,
+			    EVENT(INSTANT, track, .category = "trigger", .name = note), NULL);
 	}
 }
 

@@ -1,5 +1,7 @@
 // The public recorder. It joins a capture to a writer, and commits what has been written about once
-// a second, so that a recording can be read while it grows and survives a crash.
+// a second, so that a recording can be read while it grows and survives a crash. With
+// `keep_last_ns`, a flight recorder takes what is written instead, and there is no file until the
+// finish.
 #include <errno.h>
 
 #include "base/clock.h"
@@ -7,15 +9,20 @@
 #include "capture/capture.h"
 #include "library/sized.h"
 #include "model/verdict_text.h"
+#include "recorder/flight.h"
 #include "recorder/writer.h"
 #include "recording/store.h"
 
 #define COMMIT_INTERVAL SECOND
+#define DURATION_LIMIT (UINT64_C(1) << 60)
 
 struct ember_recorder {
 	char *path;
 	struct user *user;
 	struct writer *writer;
+	struct flight *flight; // or NULL
+	struct trigger trigger;
+	int64_t after_ns;
 	struct capture *capture; // NULL once finished
 	struct cpu_counters_array counters; // as of the last commit
 	int64_t committed_ns;
@@ -27,6 +34,25 @@ DEFINE_OWNED(struct ember_recorder *, ember_recorder_destroy)
 const char *ember_version(void)
 {
 	return EMBERLINE_VERSION;
+}
+
+// The triggers that are probes go after the others, in `ret_specs`, and the options point at that.
+static struct ember_error *prepare_trigger(struct ember_recorder *recorder,
+					   struct ember_capture_options *options,
+					   struct text_array *ret_specs)
+{
+	if (options->keep_last_ns > DURATION_LIMIT || options->after_ns > DURATION_LIMIT)
+		return error_new(ERANGE, "the time before or after a trigger is too long");
+	recorder->after_ns = (int64_t)options->after_ns;
+	TRY(trigger_init(&recorder->trigger, options));
+	for (size_t i = 0; i < options->probe_count; i++)
+		array_push(ret_specs, options->probes[i]);
+	array_each(spec, recorder->trigger.specs)
+		array_push(ret_specs, *spec);
+	options->probes = ret_specs->items;
+	options->probe_count = ret_specs->count;
+	options->stop_on_count = recorder->trigger.specs.count;
+	return NULL;
 }
 
 struct ember_error *ember_recorder_create(const char *path,
@@ -41,7 +67,14 @@ struct ember_error *ember_recorder_create(const char *path,
 	recorder->with_arguments = !options.no_arguments;
 	recorder->names_jit_code = options.jit;
 	TRY(user_create(options.user, &recorder->user));
-	TRY(writer_create(path, recorder->user, &options, &recorder->writer));
+	OWNED_ARRAY struct text_array specs = { 0 };
+	TRY(prepare_trigger(recorder, &options, &specs));
+	if (options.keep_last_ns)
+		TRY(flight_create(path, recorder->user, &options, &recorder->trigger,
+				  &recorder->flight));
+	TRY(writer_create(recorder->flight ? NULL : path, recorder->user, &options,
+			  &recorder->writer));
+	writer_set_trigger(recorder->writer, &recorder->trigger);
 	struct capture_sink sink = writer_sink(recorder->writer);
 	TRY(capture_create(&options, &sink, &recorder->capture));
 	writer_begin(recorder->writer, &options, capture_sources(recorder->capture),
@@ -56,6 +89,8 @@ void ember_recorder_destroy(struct ember_recorder *recorder)
 		return;
 	capture_destroy(recorder->capture);
 	writer_destroy(recorder->writer);
+	flight_destroy(recorder->flight);
+	trigger_deinit(&recorder->trigger);
 	user_destroy(recorder->user);
 	array_free(&recorder->counters);
 	free(recorder->path);
@@ -94,7 +129,7 @@ struct ember_error *ember_recorder_run(struct ember_recorder *recorder, char *co
 {
 	TRY(check_running(recorder));
 	struct store *store = writer_store(recorder->writer);
-	if (!recorder->committed_ns && looks_runnable(recorder, argv)) {
+	if (!recorder->flight && !recorder->committed_ns && looks_runnable(recorder, argv)) {
 		store_begin_trial(store);
 		// The first poll is still to commit, and will meet any error again.
 		ember_error_destroy(commit(recorder, monotonic_ns()));
@@ -126,9 +161,19 @@ int ember_recorder_fd(const struct ember_recorder *recorder)
 	return recorder->capture ? capture_fd(recorder->capture) : -1;
 }
 
+static struct ember_error *poll_flight(struct ember_recorder *recorder, int timeout_ms)
+{
+	if (flight_is_full(recorder->flight))
+		return error_new(ENOBUFS, "there is no room for more; finish the recording");
+	TRY(capture_poll(recorder->capture, timeout_ms));
+	return flight_advance(recorder->flight, recorder->capture, recorder->writer);
+}
+
 struct ember_error *ember_recorder_poll(struct ember_recorder *recorder, int timeout_ms)
 {
 	TRY(check_running(recorder));
+	if (recorder->flight)
+		return poll_flight(recorder, timeout_ms);
 	// The first commit puts the file in place, unless a command already has.
 	if (!recorder->committed_ns)
 		TRY(commit(recorder, monotonic_ns()));
@@ -143,29 +188,65 @@ bool ember_recorder_targets_exited(const struct ember_recorder *recorder)
 	return recorder->capture && capture_targets_exited(recorder->capture);
 }
 
+void ember_recorder_trigger(struct ember_recorder *recorder, const char *reason)
+{
+	// What has happened already comes first.
+	if (recorder->capture && !trigger_has_fired(&recorder->trigger))
+		capture_drain(recorder->capture);
+	trigger_request(&recorder->trigger, reason ?: "a request");
+}
+
+const char *ember_recorder_triggered_by(const struct ember_recorder *recorder)
+{
+	return recorder->trigger.description;
+}
+
+bool ember_recorder_is_due(const struct ember_recorder *recorder)
+{
+	return trigger_has_fired(&recorder->trigger) &&
+	       (monotonic_ns() - recorder->trigger.time_ns >= recorder->after_ns ||
+		(recorder->flight && flight_is_full(recorder->flight)));
+}
+
 struct ember_error *ember_recorder_finish(struct ember_recorder *recorder,
 					  ember_progress_callback *progress, void *context)
 {
 	TRY(check_running(recorder));
-	struct ember_error *error = commit(recorder, capture_stop(recorder->capture));
+	struct flight *flight = recorder->flight;
+	// Stopping reports the calls that are still open, and those are no reason for it.
+	capture_drain(recorder->capture);
+	recorder->trigger.is_disarmed = true;
+	int64_t end_ns = capture_stop(recorder->capture);
+	struct ember_error *error =
+		flight ? flight_stop(flight, recorder->capture, recorder->writer, end_ns)
+		       : commit(recorder, end_ns);
 	// The kernel's memory goes before the debug information comes.
 	capture_destroy(TAKE(recorder->capture));
-	return error ?: writer_finish(recorder->writer, progress, context);
+	TRY(error);
+	return flight ? flight_write(flight, writer_command(recorder->writer), progress, context)
+		      : writer_finish(recorder->writer, progress, context);
 }
 
 const char *ember_recorder_path(const struct ember_recorder *recorder)
 {
-	return store_other_path(writer_store(recorder->writer)) ?: recorder->path;
+	return store_other_path(recorder->flight ? flight_store(recorder->flight)
+						 : writer_store(recorder->writer))
+		       ?: recorder->path;
+}
+
+static struct cpu_counters_array counters_of(const struct ember_recorder *recorder)
+{
+	return recorder->flight ? flight_counters(recorder->flight) : recorder->counters;
 }
 
 uint64_t ember_recorder_counter(const struct ember_recorder *recorder, const char *name)
 {
-	return counters_sum(recorder->counters, name);
+	return counters_sum(counters_of(recorder), name);
 }
 
 enum ember_verdict ember_recorder_verdict(const struct ember_recorder *recorder, char **ret_summary)
 {
-	struct verdict verdict = verdict_of_capture(recorder->counters);
+	struct verdict verdict = verdict_of_capture(counters_of(recorder));
 	if (ret_summary)
 		*ret_summary = verdict_summary(&verdict);
 	return verdict.level;

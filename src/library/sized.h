@@ -16,7 +16,7 @@
 	_Static_assert(sizeof(type) == offsetof(type, member) + sizeof(((type *)0)->member), \
 		       "a new member goes last, and must leave no padding at the end")
 
-ASSERT_ENDS_WITH(struct ember_capture_options, reserved_after_between);
+ASSERT_ENDS_WITH(struct ember_capture_options, after_ns);
 ASSERT_ENDS_WITH(struct ember_callbacks, reserved);
 ASSERT_ENDS_WITH(struct ember_reader_options, until_unix_ns);
 ASSERT_ENDS_WITH(struct ember_selection, metric);

@@ -180,6 +180,8 @@ struct ember_error *ember_capture_create(const struct ember_capture_options *giv
 	TRY(READ_SIZED(struct ember_capture_options, given, &options));
 	TRY(READ_SIZED(struct ember_callbacks, callbacks, &capture->callbacks));
 	callbacks = &capture->callbacks;
+	if (options.keep_last_ns || options.stop_on_count || options.after_ns)
+		return error_new(EINVAL, "keep_last_ns, stop_on and after_ns are for a recorder");
 	if (options.probe_count && !callbacks->call && !callbacks->sum_calls)
 		return error_new(EINVAL, "probes need a callback for calls, or sum_calls");
 	if (callbacks->call && callbacks->sum_calls)

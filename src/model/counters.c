@@ -58,3 +58,18 @@ uint64_t counters_sum(struct cpu_counters_array cpus, const char *name)
 		counters_visit(cpu, add_if_named, &sum);
 	return sum.value;
 }
+
+struct cpu_counters_array counters_take_since(struct cpu_counters_array now,
+					      struct cpu_counters_array *before)
+{
+	struct cpu_counters_array since = { 0 };
+	for (size_t cpu = 0; cpu < now.count; cpu++) {
+		if (cpu == before->count)
+			array_push(before, (struct cpu_counters){});
+		array_push(&since, now.items[cpu]);
+		for (size_t i = 0; i < COUNTER_COUNT; i++)
+			since.items[cpu].value[i] -= before->items[cpu].value[i];
+		before->items[cpu] = now.items[cpu];
+	}
+	return since;
+}

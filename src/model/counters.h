@@ -34,6 +34,9 @@
 	X(COUNTER_KERNEL_SYMBOLS_LOST, "kernel_symbols.lost")       \
 	X(COUNTER_THROTTLES, "sampling.throttled")                  \
 	X(COUNTER_CPUS_JOINED, "cpus.joined_late")                  \
+	X(COUNTER_STRETCH_LOST, "flight.lost_before_ms")            \
+	X(COUNTER_AFTER_LOST, "flight.lost_after_ms")               \
+	X(COUNTER_TRIGGERS_UNSEEN, "flight.lost_earlier")           \
 	X(COUNTER_EVICTIONS, "tables.evictions")
 
 // These continue `enum kernel_counter`.
@@ -59,3 +62,8 @@ void counters_visit(const struct cpu_counters *counters, counter_visitor *visit,
 
 // The sum over an array of CPUs of the named counter, or 0.
 uint64_t counters_sum(struct cpu_counters_array cpus, const char *name);
+
+// Returns a new array of what has been counted since `*before`, which may be empty, and brings that
+// up to date.
+struct cpu_counters_array counters_take_since(struct cpu_counters_array now,
+					      struct cpu_counters_array *before);

@@ -219,6 +219,8 @@ struct capture_sink {
 	bool wants_lines; // it will read the DWARF of objects, after the capture has gone
 	bool takes_examples; // `call` knows what to do if totals are kept by key
 	bool wants_titles, wants_quotas;
+	bool wants_all_usage; // at each cut, also of the threads that were neither sampled nor
+			      // woken
 	void (*access)(void *context, const struct file_access *access); // needed for `files`
 	// These two are called only if the scope has nothing but commands.
 	void (*memory)(void *context, const struct memory_reading *reading);

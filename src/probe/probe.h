@@ -48,6 +48,7 @@ struct probe {
 	bool is_keyed; // its items make a key, so equal values must give equal bytes
 	bool is_optional; // one of several that a spec matched, so a refusal to attach is only a
 			  // notice
+	bool is_trigger; // a call of it ends the recording
 	uint32_t fixed_size; // what its fetches give, apart from the bytes of strings
 };
 

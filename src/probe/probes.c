@@ -284,8 +284,15 @@ struct ember_error *probes_create(const struct ember_capture_options *options, b
 	TRY(totals_request_create(options, &probes->totals));
 	if (options->between)
 		TRY(add_span(probes, specs, conditions, options->slower_than_ns));
-	array_each(spec, ARRAY_IF(!options->between, specs))
-		TRY(add_spec(probes, spec, conditions, options->slower_than_ns, SPAN_NONE));
+	for (size_t i = 0; i < specs.count && !options->between; i++) {
+		bool is_trigger = i + options->stop_on_count >= specs.count,
+		     is_filtered = is_trigger || !options->stop_on_count;
+		size_t first = probes->all.count;
+		TRY(add_spec(probes, &specs.items[i], ARRAY_IF(is_filtered, conditions),
+			     is_filtered ? options->slower_than_ns : 0, SPAN_NONE));
+		while (first < probes->all.count)
+			probes->all.items[first++]->is_trigger = is_trigger;
+	}
 	link_tail_calls(probes);
 	*ret = TAKE(probes);
 	return NULL;

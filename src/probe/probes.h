@@ -26,7 +26,8 @@ struct probes {
 };
 
 // Gives NULL if the options have no probes. With `is_summed`, their calls are only counted and
-// timed.
+// timed. The last `stop_on_count` of the options' probes are triggers, and if there are any, only
+// they are filtered.
 struct ember_error *probes_create(const struct ember_capture_options *options, bool is_summed,
 				  struct probes **ret);
 void probes_destroy(struct probes *probes);

@@ -4,8 +4,14 @@ void call_writer_add_probes(struct store *store, const struct probes *probes)
 {
 	array_each(probe, probes->all) {
 		OWNED(free) char *signature = function_signature((*probe)->function);
-		STORE_ROW(store, "probe", { "id", INTEGER((*probe)->id) },
-			  { "name", TEXT((*probe)->function->name) },
+		// A call that is recorded by a trigger too must not be counted twice under one
+		// name.
+		bool is_twin = (*probe)->is_trigger &&
+			       !probes->all.items[(*probe)->plan.site - 1]->is_trigger;
+		OWNED(free)
+		char *name = string_format("%s%s", (*probe)->function->name,
+					   is_twin ? " (trigger)" : "");
+		STORE_ROW(store, "probe", { "id", INTEGER((*probe)->id) }, { "name", TEXT(name) },
 			  { "signature", TEXT(signature) });
 	}
 }

@@ -6,14 +6,16 @@
 #include "base/text_pool.h"
 #include "capture/tasks/exec.h"
 
-// Longer arguments are written once, and not remembered for later files.
+// With EXECS_BRIEF, longer arguments are written once, and not remembered for later files.
 #define KEPT_ARGUMENTS_LIMIT 16384
 
 struct kept_exec {
-	char *path, *directory, *arguments;
+	char *path, *directory, *arguments, *environment;
+	struct char_array bytes; // of the arguments, if their JSON is not exact
 	int64_t time_ns;
 	uint32_t uid;
 	bool is_cut;
+	bool is_inherited; // it is that of an ancestor
 };
 
 // A short process changes several times between two commits, and is written once.
@@ -44,7 +46,7 @@ struct quota_row {
 struct event_writer {
 	struct store *store;
 	struct redactor *redactor;
-	bool has_sequels;
+	enum exec_memory memory;
 	int64_t origin_ns;
 	uint32_t last_process, last_thread;
 	MAP(struct known_process) processes;
@@ -56,12 +58,12 @@ struct event_writer {
 };
 
 struct event_writer *event_writer_create(struct store *store, struct redactor *redactor,
-					 bool has_sequels)
+					 enum exec_memory memory)
 {
 	struct event_writer *writer = NEW(struct event_writer);
 	writer->store = store;
 	writer->redactor = redactor;
-	writer->has_sequels = has_sequels;
+	writer->memory = memory;
 	return writer;
 }
 
@@ -70,6 +72,8 @@ static void kept_exec_deinit(struct kept_exec *exec)
 	free(exec->path);
 	free(exec->directory);
 	free(exec->arguments);
+	free(exec->environment);
+	array_free(&exec->bytes);
 }
 
 static void known_process_deinit(struct known_process *known)
@@ -118,15 +122,16 @@ static struct value end_value(const struct event_writer *writer, int64_t end_ns)
 }
 
 static void write_exec(struct event_writer *writer, uint32_t process, const struct kept_exec *exec,
-		       struct value bytes, const char *environment, bool is_earlier)
+		       bool is_earlier)
 {
 	struct store *store = writer->store;
 	STORE_ROW(store, "exec", { "process_id", INTEGER(process) },
 		  { "time_ns", time_value(writer, exec->time_ns) },
 		  { "path_id", store_string(store, exec->path) },
 		  { "cwd_id", store_string(store, exec->directory) }, { "uid", INTEGER(exec->uid) },
-		  { "argv", TEXT(exec->arguments) }, { "argv_bytes", bytes },
-		  { "env", TEXT(environment) }, { "is_cut", INTEGER(exec->is_cut) },
+		  { "argv", TEXT(exec->arguments) },
+		  { "argv_bytes", BLOB(exec->bytes.items, exec->bytes.count) },
+		  { "env", TEXT(exec->environment) }, { "is_cut", INTEGER(exec->is_cut) },
 		  { "is_earlier", INTEGER(is_earlier) });
 }
 
@@ -143,8 +148,8 @@ static void give_rows(struct event_writer *writer, struct known_process *process
 		process->row = ++writer->last_process;
 		process->parent_row = parent_row;
 		process->is_changed = true;
-		if (process->exec.path)
-			write_exec(writer, process->row, &process->exec, store_id(0), NULL, true);
+		if (process->exec.path && !(process->exec.is_inherited && parent_row))
+			write_exec(writer, process->row, &process->exec, true);
 	}
 }
 
@@ -207,26 +212,45 @@ static void add_exec(struct event_writer *writer, const struct event *event,
 	CLEANUP(strings_free)
 	struct string_array variables = safe_strings(writer, exec->environment);
 	CLEANUP(strings_free) struct string_array arguments = safe_strings(writer, exec->arguments);
-	OWNED_ARRAY struct char_array bytes = { 0 };
-	OWNED(free)
-	char *environment = exec->environment.bytes ? strings_json(variables, NULL) : NULL;
 	CLEANUP(kept_exec_deinit)
 	struct kept_exec kept = {
 		.path = string_copy(exec->path),
 		.directory = exec->directory ? string_copy(exec->directory) : NULL,
-		.arguments = exec->arguments.bytes ? strings_json(arguments, &bytes) : NULL,
+		.environment = exec->environment.bytes ? strings_json(variables, NULL) : NULL,
 		.time_ns = event->time_ns,
 		.uid = exec->uid,
 		.is_cut = exec->arguments.is_cut || exec->environment.is_cut,
 	};
-	write_exec(writer, process->row, &kept, BLOB(bytes.items, bytes.count), environment,
-		   exec->is_earlier);
-	if (exec->arguments.size > KEPT_ARGUMENTS_LIMIT) {
-		free(TAKE(kept.arguments));
-		kept.is_cut = true;
+	kept.arguments = exec->arguments.bytes ? strings_json(arguments, &kept.bytes) : NULL;
+	write_exec(writer, process->row, &kept, exec->is_earlier);
+	if (writer->memory == EXECS_BRIEF) {
+		free(TAKE(kept.environment));
+		array_free(&kept.bytes);
+		if (exec->arguments.size > KEPT_ARGUMENTS_LIMIT) {
+			free(TAKE(kept.arguments));
+			kept.is_cut = true;
+		}
 	}
-	if (writer->has_sequels)
+	if (writer->memory != EXECS_FORGOTTEN)
 		SWAP(process->exec, kept);
+}
+
+// A daemon never execs, and the parent that did is soon gone.
+static void inherit_exec(struct event_writer *writer, struct known_process *child)
+{
+	const struct known_process *parent = map_find(&writer->processes, child->copy.parent_id);
+	if (!parent || !parent->exec.path || child->copy.has_own_image)
+		return;
+	const struct kept_exec *exec = &parent->exec;
+	child->exec = (struct kept_exec){
+		.path = string_copy(exec->path),
+		.directory = exec->directory ? string_copy(exec->directory) : NULL,
+		.arguments = exec->arguments ? string_copy(exec->arguments) : NULL,
+		.time_ns = child->copy.start_ns,
+		.uid = exec->uid,
+		.is_cut = exec->is_cut,
+		.is_inherited = true,
+	};
 }
 
 // Returns the row of the innermost quota, or 0.
@@ -324,6 +348,8 @@ void event_writer_add(struct event_writer *writer, const struct event *event)
 	struct known_thread *known = note_change(writer, thread);
 	struct known_process *process = map_obtain(&writer->processes, thread->process->id);
 
+	if (event->kind == EVENT_PROCESS_START && writer->memory == EXECS_WHOLE)
+		inherit_exec(writer, process);
 	if (event->kind == EVENT_EXEC)
 		add_exec(writer, event, process);
 	else if (event->kind == EVENT_FAILED_EXEC)

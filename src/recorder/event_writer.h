@@ -12,10 +12,16 @@
 
 struct event_writer;
 
-// `has_sequels` says that more files will follow, so each process's last exec must be remembered.
+// What is remembered of each process's last exec, for later files.
+enum exec_memory {
+	EXECS_FORGOTTEN,
+	EXECS_BRIEF, // without environments and very long arguments
+	EXECS_WHOLE, // and a forked process has its parent's, in case it outlives that
+};
+
 // `redactor` may be NULL.
 struct event_writer *event_writer_create(struct store *store, struct redactor *redactor,
-					 bool has_sequels);
+					 enum exec_memory memory);
 void event_writer_destroy(struct event_writer *writer);
 
 // Begins a file, whose times are relative to `origin_ns`.

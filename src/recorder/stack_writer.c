@@ -293,6 +293,17 @@ void stack_writer_flush(struct stack_writer *writer, bool is_last)
 	}
 }
 
+struct piece_object_array stack_writer_hold_objects(const struct stack_writer *writer)
+{
+	struct piece_object_array objects = { 0 };
+	map_each(open, writer->objects)
+		if (open->row)
+			array_push(&objects, (struct piece_object){
+						     .row = open->row,
+						     .object = object_hold(open->names.object) });
+	return objects;
+}
+
 static int most_wanted_first(const void *left, const void *right)
 {
 	const struct open_object *a = left, *b = right;

@@ -10,6 +10,7 @@
 
 #include "model/events.h"
 #include "object/debuginfod.h"
+#include "recorder/pieces.h"
 #include "recording/store.h"
 
 struct stack_writer;
@@ -35,6 +36,9 @@ void stack_writer_add_kernel_code(struct stack_writer *writer, uint64_t address,
 
 // Writes all that the stacks so far refer to. Call it before each commit.
 void stack_writer_flush(struct stack_writer *writer, bool is_last);
+
+// The files that the frames so far are in. The caller frees the array.
+struct piece_object_array stack_writer_hold_objects(const struct stack_writer *writer);
 
 // Completes the file without lines or inlined calls, and goes on to an empty one. Keeps up to
 // `budget` bytes of the symbols that were used last.

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "recorder/access_writer.h"
 #include "recorder/call_writer.h"
+#include "recorder/details_progress.h"
 #include "recorder/event_writer.h"
 #include "recorder/stack_writer.h"
 
@@ -17,7 +18,9 @@ struct writer {
 	struct event_writer *events;
 	struct access_writer accesses;
 	struct redactor *redactor; // or NULL
-	bool wants_lines, has_sequels;
+	struct trigger *trigger; // or NULL
+	char *command;
+	bool wants_lines, is_for_agent, is_for_flight;
 	int64_t origin_ns; // 0 until the clock has started
 	uint64_t last_sample, last_call;
 };
@@ -38,10 +41,14 @@ struct ember_error *writer_create(const char *path, const struct user *user,
 	*ret = NEW(struct writer);
 	(*ret)->user = user;
 	(*ret)->store = store;
-	(*ret)->wants_lines = path && !options->no_symbols;
-	(*ret)->has_sequels = !path;
+	(*ret)->is_for_flight = !path && options->keep_last_ns;
+	(*ret)->is_for_agent = !path && !options->keep_last_ns;
+	(*ret)->wants_lines = !(*ret)->is_for_agent && !options->no_symbols;
 	(*ret)->redactor = TAKE(redactor);
-	(*ret)->events = event_writer_create(store, (*ret)->redactor, !path);
+	(*ret)->events = event_writer_create(store, (*ret)->redactor,
+					     path		     ? EXECS_FORGOTTEN
+					     : options->keep_last_ns ? EXECS_WHOLE
+								     : EXECS_BRIEF);
 	(*ret)->stacks = options->no_samples && !options->probe_count && !options->off_cpu
 				 ? NULL
 				 : stack_writer_create(store, !options->no_symbols);
@@ -57,7 +64,13 @@ void writer_destroy(struct writer *writer)
 	stack_writer_destroy(writer->stacks);
 	store_destroy(writer->store);
 	redactor_destroy(writer->redactor);
+	free(writer->command);
 	free(writer);
+}
+
+void writer_set_trigger(struct writer *writer, struct trigger *trigger)
+{
+	writer->trigger = trigger;
 }
 
 static void start_clock(struct writer *writer, int64_t now_ns)
@@ -82,6 +95,9 @@ static void on_event(void *context, const struct event *event)
 	struct writer *writer = context;
 	start_clock(writer, monotonic_ns());
 	event_writer_add(writer->events, event);
+	if (writer->trigger && event->kind == EVENT_PROCESS_EXIT)
+		trigger_see_exit(writer->trigger, event->thread->process,
+				 event_writer_thread(writer->events, event->thread));
 }
 
 static void on_sample(void *context, const struct sample *sample)
@@ -115,8 +131,12 @@ static void on_sample(void *context, const struct sample *sample)
 static void on_call(void *context, const struct call *call)
 {
 	struct writer *writer = context;
+	uint32_t thread = event_writer_thread(writer->events, call->thread);
 	call_writer_add(writer->store, writer->stacks, writer->redactor, call, ++writer->last_call,
-			event_writer_thread(writer->events, call->thread), writer->origin_ns);
+			thread, writer->origin_ns);
+	if (writer->trigger)
+		trigger_see_call(writer->trigger, call,
+				 (struct trigger_rows){ thread, writer->last_call });
 }
 
 static void on_wait(void *context, const struct wait *wait)
@@ -195,9 +215,10 @@ struct capture_sink writer_sink(struct writer *writer)
 				      .kernel = writer->stacks ? stack_writer_kernel(writer->stacks)
 							       : NULL,
 				      .access = on_access,
-				      .memory = writer->has_sequels ? NULL : on_memory,
+				      .memory = writer->is_for_agent ? NULL : on_memory,
 				      .stop_signal = on_stop_signal,
 				      .wants_lines = writer->wants_lines,
+				      .wants_all_usage = writer->is_for_flight,
 				      .wants_titles = true,
 				      .wants_quotas = true };
 }
@@ -282,8 +303,19 @@ void writer_note_command(struct writer *writer, char *const argv[])
 		count++;
 	CLEANUP(strings_free)
 	struct string_array words = redact_arguments(writer->redactor, argv, count);
-	OWNED(free) char *command = text_shell_command(words.items, count);
-	store_setting(writer->store, "command", TEXT(command));
+	free(writer->command);
+	writer->command = text_shell_command(words.items, count);
+	store_setting(writer->store, "command", TEXT(writer->command));
+}
+
+const char *writer_command(const struct writer *writer)
+{
+	return writer->command;
+}
+
+int64_t writer_origin_ns(const struct writer *writer)
+{
+	return writer->origin_ns;
 }
 
 struct counter_row {
@@ -300,12 +332,17 @@ static void write_counter(void *context, const char *name, uint64_t value)
 				{ "cpu", INTEGER(row->cpu) }, { "value", INTEGER(value) });
 }
 
+void writer_store_counters(struct store *store, struct cpu_counters_array counters)
+{
+	for (size_t cpu = 0; cpu < counters.count; cpu++)
+		counters_visit(&counters.items[cpu], write_counter,
+			       &(struct counter_row){ store, cpu });
+}
+
 static void write_totals(struct writer *writer, struct cpu_counters_array counters, int64_t now_ns)
 {
 	event_writer_flush(writer->events);
-	for (size_t cpu = 0; cpu < counters.count; cpu++)
-		counters_visit(&counters.items[cpu], write_counter,
-			       &(struct counter_row){ writer->store, cpu });
+	writer_store_counters(writer->store, counters);
 	store_setting(writer->store, "duration_ns", INTEGER(now_ns - writer->origin_ns));
 }
 
@@ -319,6 +356,8 @@ struct ember_error *writer_commit(struct writer *writer, struct cpu_counters_arr
 				  int64_t now_ns)
 {
 	write_totals(writer, counters, now_ns);
+	if (writer->trigger)
+		trigger_write(writer->trigger, writer->store, writer->origin_ns, now_ns);
 	return store_commit(writer->store);
 }
 
@@ -336,9 +375,8 @@ void writer_add_label(struct writer *writer, const char *cgroup, const char *nam
 			{ "name", TEXT(name) }, { "value", TEXT(value) });
 }
 
-struct ember_error *writer_cut(struct writer *writer, const char *path,
-			       struct cpu_counters_array counters, int64_t now_ns,
-			       size_t symbol_budget)
+static void end_file(struct writer *writer, struct cpu_counters_array counters, int64_t now_ns,
+		     size_t symbol_budget)
 {
 	if (writer->stacks)
 		stack_writer_end_file(writer->stacks, symbol_budget);
@@ -347,40 +385,35 @@ struct ember_error *writer_cut(struct writer *writer, const char *path,
 	access_writer_clear(&writer->accesses);
 	writer->origin_ns = 0;
 	writer->last_sample = writer->last_call = 0;
+}
+
+struct ember_error *writer_cut(struct writer *writer, const char *path,
+			       struct cpu_counters_array counters, int64_t now_ns,
+			       size_t symbol_budget)
+{
+	end_file(writer, counters, now_ns, symbol_budget);
 	return store_save_and_empty(writer->store, path, writer->user);
 }
 
-struct progress {
-	ember_progress_callback *callback;
-	void *context;
-	const char *path;
-	size_t done, total;
-	bool is_cancelled;
-};
-
-static bool keep_going(void *context)
+// Cuts come often, so the symbols of all files that are in use are kept. Counters are left to the
+// flight recorder, which adds them up.
+struct ember_error *writer_cut_piece(struct writer *writer, struct kept_piece *piece)
 {
-	struct progress *progress = context;
-	if (progress->callback && !progress->is_cancelled)
-		progress->is_cancelled = !progress->callback(progress->context, progress->path,
-							     progress->done, progress->total);
-	return !progress->is_cancelled;
+	piece->objects = ARRAY_IF(writer->stacks, stack_writer_hold_objects(writer->stacks));
+	end_file(writer, (struct cpu_counters_array){ 0 }, piece->end_ns, SIZE_MAX);
+	return store_take_and_empty(writer->store, &piece->image, &piece->size);
 }
 
 static void write_details(struct writer *writer, ember_progress_callback *callback, void *context)
 {
-	struct progress progress = { .callback = callback, .context = context };
-	OWNED(debuginfod_destroy) struct debuginfod *client = NULL;
-	OWNED(ember_error_destroy)
-	struct ember_error *error = debuginfod_create(writer->user, keep_going, &progress, &client);
-	if (error)
-		store_setting(writer->store, "warning", TEXT(ember_error_message(error)));
-
+	struct details_progress progress = { .callback = callback, .context = context };
+	OWNED(debuginfod_destroy)
+	struct debuginfod *client = details_begin(&progress, writer->store);
 	stack_writer_flush(writer->stacks, true);
 	size_t left;
 	for (; (progress.path = stack_writer_next_object(writer->stacks, &left)); progress.done++) {
 		progress.total = progress.done + left;
-		if (!keep_going(&progress))
+		if (!details_go_on(&progress))
 			break;
 		stack_writer_finish_object(writer->stacks, client);
 	}

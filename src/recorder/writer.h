@@ -2,7 +2,8 @@
 //
 // It works in one of two ways. For `record`, it writes one file, commits from time to time so that
 // a crash loses little, and adds source lines in writer_finish(). For the agent, it builds each
-// interval in a temporary database, and writer_cut() saves that as a file of its own.
+// interval in a temporary database, and writer_cut() saves that as a file of its own. The flight
+// recorder does the same, but takes the database with writer_cut_piece().
 #pragma once
 
 #include "base/array.h"
@@ -10,6 +11,7 @@
 #include "model/counters.h"
 #include "model/events.h"
 #include "probe/probes.h"
+#include "recorder/pieces.h"
 
 struct writer;
 
@@ -22,11 +24,18 @@ void writer_destroy(struct writer *writer);
 struct capture_sink writer_sink(struct writer *writer);
 struct store *writer_store(const struct writer *writer);
 
+// Has each call and exit shown to a trigger, which must outlive the writer.
+void writer_set_trigger(struct writer *writer, struct trigger *trigger);
+
 // Starts the recording's clock, unless an event already has, and notes what is being recorded.
 // `probes` is NULL without any.
 void writer_begin(struct writer *writer, const struct ember_capture_options *options,
 		  struct source_array sources, const struct probes *probes, int64_t start_ns);
 void writer_note_command(struct writer *writer, char *const argv[]);
+// The last that was noted, as it is stored; or NULL.
+const char *writer_command(const struct writer *writer);
+// When the recording's clock started.
+int64_t writer_origin_ns(const struct writer *writer);
 
 // Gives frames the names that they still lack. That may read files, and so add to the counters.
 void writer_name_frames(struct writer *writer);
@@ -50,3 +59,9 @@ void writer_add_label(struct writer *writer, const char *cgroup, const char *nam
 struct ember_error *writer_cut(struct writer *writer, const char *path,
 			       struct cpu_counters_array counters, int64_t now_ns,
 			       size_t symbol_budget);
+
+// The same for a piece that has its end, and gets its image and its objects.
+struct ember_error *writer_cut_piece(struct writer *writer, struct kept_piece *piece);
+
+// Sets the counters of any recording.
+void writer_store_counters(struct store *store, struct cpu_counters_array counters);

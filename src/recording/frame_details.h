@@ -14,6 +14,20 @@ struct stored_frame {
 };
 DEFINE_ARRAY(stored_frame_array, struct stored_frame);
 
+// A recording's frames that have addresses. The second column is the id of the frame's object.
+#define STORED_FRAMES_QUERY                                                                 \
+	"SELECT id, object_id, address, function_id IS NOT NULL, id IN ("                   \
+	"SELECT caller.frame_id FROM stack s JOIN stack caller ON caller.id = s.parent_id " \
+	"JOIN frames f ON f.id = s.frame_id WHERE kind = 'interpreted') "                   \
+	"FROM frame WHERE address IS NOT NULL"
+
+static inline struct stored_frame stored_frame_of_row(sqlite3_stmt *row)
+{
+	return (struct stored_frame){ (uint32_t)sqlite3_column_int64(row, 0),
+				      (uint64_t)sqlite3_column_int64(row, 2),
+				      sqlite3_column_int(row, 3), sqlite3_column_int(row, 4) };
+}
+
 // Names a frame that has no name yet. `symbol` may be NULL.
 void frame_name_write(struct store *store, struct stored_frame *frame, const char *symbol);
 

@@ -93,6 +93,12 @@ struct ember_error *interval_load(struct interval *interval, const char *path)
 	OWNED(reader_close) struct reader *reader = NULL;
 	TRY(reader_open(path, &reader));
 	TRY(reader_check(reader));
+	return interval_read(interval, reader, path);
+}
+
+struct ember_error *interval_read(struct interval *interval, struct reader *reader,
+				  const char *path)
+{
 	struct loader loader = { .interval = interval };
 	array_each(table, interval->tables) {
 		OWNED(free) char *names = schema_column_names(table->schema);

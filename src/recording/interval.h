@@ -36,6 +36,9 @@ DEFINE_OWNED(struct interval *, interval_destroy)
 
 // Replaces the rows with those of the recording at `path`.
 struct ember_error *interval_load(struct interval *interval, const char *path);
+// The same for one that is open. `path` is only for messages.
+struct ember_error *interval_read(struct interval *interval, struct reader *reader,
+				  const char *path);
 
 // Whether ids count up from 1, and every cell that refers to a row or a text finds it. All other
 // code relies on that.

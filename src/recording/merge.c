@@ -20,6 +20,7 @@ struct merged_table {
 
 struct merger {
 	struct store *store;
+	bool owns_store;
 	struct schema *schema;
 	ARRAY(struct merged_table) tables; // in the schema's order
 	size_t count, unreadable;
@@ -66,15 +67,22 @@ static struct merged_table prepare_table(const struct schema_table *table)
 				      .combines = update };
 }
 
-struct ember_error *merger_create(struct merger **ret)
+struct merger *merger_create_in(struct store *store)
 {
-	struct store *store;
-	TRY(store_create_temporary(true, &store));
-	struct merger *merger = *ret = NEW(struct merger);
+	struct merger *merger = NEW(struct merger);
 	merger->store = store;
 	merger->schema = schema_create();
 	array_each(table, merger->schema->tables)
 		array_push(&merger->tables, prepare_table(table));
+	return merger;
+}
+
+struct ember_error *merger_create(struct merger **ret)
+{
+	struct store *store;
+	TRY(store_create_temporary(true, &store));
+	*ret = merger_create_in(store);
+	(*ret)->owns_store = true;
 	return NULL;
 }
 
@@ -82,7 +90,8 @@ void merger_destroy(struct merger *merger)
 {
 	if (!merger)
 		return;
-	store_destroy(merger->store);
+	if (merger->owns_store)
+		store_destroy(merger->store);
 	array_each(table, merger->tables) {
 		free(table->insert_one);
 		free(table->insert_batch);
@@ -248,6 +257,17 @@ size_t merger_count(const struct merger *merger)
 	return merger->count;
 }
 
+static const struct merged_table *find_table(const struct merger *merger, const char *name)
+{
+	return &merger->tables.items[schema_find_table(merger->schema, name)];
+}
+
+uint32_t merger_new_id(const struct merger *merger, const char *table, uint64_t id)
+{
+	struct u32_array ids = find_table(merger, table)->new_ids;
+	return id < ids.count ? ids.items[id] : 0;
+}
+
 void merger_note_unreadable(struct merger *merger, size_t count, const char *reason)
 {
 	merger->unreadable += count;
@@ -260,13 +280,24 @@ void merger_note(struct merger *merger, const char *key, struct value value)
 	store_setting(merger->store, key, value);
 }
 
-struct ember_error *merger_finish(struct merger *merger, const char *name, struct reader **ret)
+static void complete(struct merger *merger)
 {
-	sqlite3 *database;
 	for (size_t i = 0; i < merger->tables.count; i++)
 		flush(merger, &merger->tables.items[i],
 		      merger->schema->tables.items[i].columns.count);
 	store_setting(merger->store, "duration_ns", INTEGER(merger->duration_ns));
+}
+
+void merger_hand_back(struct merger *merger)
+{
+	complete(merger);
+	store_resume(merger->store, find_table(merger, "string")->identities.count);
+}
+
+struct ember_error *merger_finish(struct merger *merger, const char *name, struct reader **ret)
+{
+	sqlite3 *database;
+	complete(merger);
 	store_setting(merger->store, "intervals", INTEGER(merger->count));
 	if (merger->warning)
 		store_setting(merger->store, "warning", TEXT(merger->warning));

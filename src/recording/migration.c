@@ -61,6 +61,7 @@ static const struct change views_since_1[] = {
 	{ .name = "stop_signals", .is_new = true },
 	{ .name = "memory_readings", .is_new = true },
 	{ .name = "cpu_quotas", .is_new = true },
+	{ .name = "triggers", .is_new = true },
 	{ .name = "processes" },
 	{ .name = "threads" },
 	{ .name = "samples" },

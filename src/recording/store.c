@@ -128,9 +128,7 @@ struct ember_error *store_create(const char *path, const struct user *user, stru
 	TRY(begin_empty(store, ":memory:", PAGE_SIZE));
 
 	// Prove now, while a failure costs nothing, that the disk has room to begin.
-	sqlite3_int64 size = 0;
-	sqlite3_serialize(store->database, "main", &size, SQLITE_SERIALIZE_NOCOPY);
-	TRY(output_file_check_room(&store->file, size));
+	TRY(output_file_check_room(&store->file, (int64_t)store_size(store)));
 	*ret = TAKE(store);
 	return NULL;
 }
@@ -358,15 +356,28 @@ static struct ember_error *save(struct store *store, const char *path, const str
 	return error;
 }
 
-struct ember_error *store_save_and_empty(struct store *store, const char *path,
-					 const struct user *user)
+static void empty(struct store *store)
 {
-	struct ember_error *error = save(store, path, user);
 	disconnect(store);
 	ember_error_destroy(TAKE(store->error));
 	text_pool_destroy(TAKE(store->strings));
 	// The store keeps this error for the next time.
 	ember_error_destroy(begin_empty(store, ":memory:", SMALL_PAGE_SIZE));
+}
+
+struct ember_error *store_save_and_empty(struct store *store, const char *path,
+					 const struct user *user)
+{
+	struct ember_error *error = save(store, path, user);
+	empty(store);
+	return error;
+}
+
+struct ember_error *store_take_and_empty(struct store *store, void **ret, size_t *ret_size)
+{
+	end_transaction(store);
+	struct ember_error *error = report(store) ?: take_image(store, ret, ret_size);
+	empty(store);
 	return error;
 }
 
@@ -454,6 +465,30 @@ void store_insert(struct store *store, const struct insertion *insertion, const 
 		return;
 	store_run(store, batch->insert_all, batch->values.items, batch->values.count);
 	array_clear(&batch->values);
+}
+
+void store_each(struct store *store, const char *sql,
+		void (*handle)(void *context, sqlite3_stmt *row), void *context)
+{
+	OWNED(sqlite3_finalize) sqlite3_stmt *query = NULL;
+	int result = store->error ? SQLITE_OK
+				  : sqlite3_prepare_v2(store->database, sql, -1, &query, NULL);
+	while (query && (result = sqlite3_step(query)) == SQLITE_ROW)
+		handle(context, query);
+	check(store, store->database, result);
+}
+
+uint64_t store_size(const struct store *store)
+{
+	sqlite3_int64 size = 0;
+	sqlite3_serialize(store->database, "main", &size, SQLITE_SERIALIZE_NOCOPY);
+	return size > 0 ? (uint64_t)size : 0;
+}
+
+void store_resume(struct store *store, size_t string_count)
+{
+	forget_statements(store);
+	store->earlier_strings = string_count;
 }
 
 const struct user *store_user(const struct store *store)

@@ -46,6 +46,8 @@ const char *store_other_path(const struct store *store);
 // For a temporary store: writes it to `path` in one step, and empties it, even if the write fails.
 struct ember_error *store_save_and_empty(struct store *store, const char *path,
 					 const struct user *user);
+// The same, but gives its bytes, which the caller frees with sqlite3_free().
+struct ember_error *store_take_and_empty(struct store *store, void **ret, size_t *ret_size);
 // For a temporary store: hands its connection to the caller, read-only.
 struct ember_error *store_take_database(struct store *store, sqlite3 **ret);
 
@@ -108,6 +110,16 @@ void store_insert(struct store *store, const struct insertion *insertion, const 
 // they can hold only numbers and cannot be changed meanwhile.
 #define STORE_QUEUED(store, table, ...) STORE_CELLS(store, "INSERT", table, true, __VA_ARGS__)
 void store_flush(struct store *store);
+
+// Calls `handle` on each row of a query. That must not write to the store.
+void store_each(struct store *store, const char *sql,
+		void (*handle)(void *context, sqlite3_stmt *row), void *context);
+
+// In bytes.
+uint64_t store_size(const struct store *store);
+
+// Goes on after another writer has filled it, with SQL that is now gone and this many strings.
+void store_resume(struct store *store, size_t string_count);
 
 // The user whose rights it is written with, or NULL.
 const struct user *store_user(const struct store *store);

@@ -55,11 +55,8 @@ static bool load_frame(void *context, sqlite3_stmt *row)
 {
 	struct job *job = context;
 	struct stored_object *object = map_find(&job->objects, row_number(row, 1));
-	struct stored_frame frame = { (uint32_t)row_number(row, 0),
-				      (uint64_t)sqlite3_column_int64(row, 2), row_number(row, 3),
-				      row_number(row, 4) };
 	if (object)
-		array_push(&object->frames, frame);
+		array_push(&object->frames, stored_frame_of_row(row));
 	return true;
 }
 
@@ -96,11 +93,7 @@ static struct ember_error *load(const char *path, struct job *job)
 	TRY(check_upgrade(reader));
 	TRY(reader_each(reader, "SELECT id, path, build_id FROM object WHERE kind = 'user'",
 			load_object, job));
-	TRY(reader_each(
-		reader,
-		"SELECT id, object_id, address, function_id IS NOT NULL, id IN (SELECT caller.frame_id FROM stack s JOIN stack caller ON caller.id = s.parent_id "
-		"JOIN frames f ON f.id = s.frame_id WHERE kind = 'interpreted') FROM frame WHERE address IS NOT NULL",
-		load_frame, job));
+	TRY(reader_each(reader, STORED_FRAMES_QUERY, load_frame, job));
 	return reader_each(reader, "SELECT max(id) FROM string", load_string_count, job);
 }
 

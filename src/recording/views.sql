@@ -167,3 +167,12 @@ FROM call c LEFT JOIN probe p ON p.id = probe_id LEFT JOIN thread t ON t.id = th
 
 CREATE VIEW probe_branches AS
 SELECT call_id AS probe_event_id, position, from_frame_id, to_frame_id FROM call_branch;
+
+CREATE VIEW triggers AS
+SELECT value AS kind, (SELECT value FROM setting WHERE key = 'trigger_ns') AS time_ns,
+  (SELECT value FROM setting WHERE key = 'trigger_description') AS description,
+  t.process_id, t.id AS thread_id,
+  (SELECT value FROM setting WHERE key = 'trigger_call_id') AS probe_event_id
+FROM setting
+  LEFT JOIN thread t ON t.id = (SELECT value FROM setting WHERE key = 'trigger_thread_id')
+WHERE key = 'trigger';

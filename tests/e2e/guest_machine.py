@@ -101,6 +101,11 @@ def test_oom_kill(record, cgroup):
     (cgroup / "memory.max").write_text("30M")
     script = f"echo $$ > {cgroup}/cgroup.procs; exec {PROGRAMS}/lifecycle consume"
     recording = record("sh", "-c", script, options=["--no-samples"], status=137)
+    options = ["--no-samples", "--keep-last=10s", "--stop-on=oom"]
+    flight = record("sh", "-c", f"/bin/false; {script}", options=options, status=137)
+    assert flight.column(
+        "SELECT kind FROM triggers JOIN processes ON id = process_id AND oom_killed"
+    ) == ["oom"]
     assert recording.rows("SELECT signal, oom_killed FROM processes") == [
         {"signal": 9, "oom_killed": 1}
     ]

@@ -427,3 +427,18 @@ def test_damaged_recording_is_refused(varied, name):
     recording = varied.altered("UPDATE call SET stack_id = 1e9")
     result = run(SANITIZED, "export", recording.path, "-f", name, "-o", "out", status=1)
     assert "damaged" in one_line(result)
+
+
+@pytest.mark.parametrize("saved", ["fresh"], indirect=True)
+def test_timelines_mark_the_trigger(varied):
+    thread = varied.value("SELECT max(thread_id) FROM samples")
+    marked = varied.altered(
+        "INSERT INTO setting VALUES ('trigger', 'failure'), ('trigger_ns', 5000000),"
+        f" ('trigger_description', 'a' || char(27)), ('trigger_thread_id', {thread})"
+    )
+    (event,) = [each for each in Perfetto(marked).slices if each.get("categories") == ["trigger"]]
+    assert (event["time"], event["name"]) == (5000000, r"triggered by a\x1b")
+    assert all("trigger" not in each["name"] for each in Perfetto(marked, "--from", "6ms").slices)
+    with Firefox(marked).loaded() as profile:
+        (marker,) = [each for each in profile.markers() if each["name"] == "Trigger"]
+    assert (marker["start"], marker["label"]) == (5, r"a\x1b")

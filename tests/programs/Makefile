@@ -37,7 +37,7 @@ ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter
 PORTABLE += readable allocator interfaces interfaces-pie
 MARKED = $(addprefix marked-,gcc-O2 gcc-O0 clang-O2 no-pie lld $(if $(filter x86_64,$(ARCH)),intel))
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
-	go-cgo-lld hostile service picky_uprobes.so own-state
+	go-cgo-lld hostile service picky_uprobes.so own-state slow-server
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
 portable: $(addprefix $(OUT)/,$(PORTABLE))
@@ -128,6 +128,9 @@ $(OUT)/huge-code: huge_code.c
 
 $(OUT)/everyday: everyday.c
 	$(GCC) $(FLAGS) everyday.c -o $@
+
+$(OUT)/slow-server: slow_server.c
+	$(GCC) $(FLAGS) slow_server.c -o $@
 
 $(OUT)/own-state: own_state.c
 	$(GCC) $(FLAGS) own_state.c -o $@

@@ -90,6 +90,7 @@
  * @property {Summary} summary
  * @property {Build | null} build
  * @property {{bytes: number, time: number, processes: number, isEstimate: boolean}} peak Of memory.
+ * @property {number | null} trigger The time of what ended the recording.
  * @property {Record<string, Row[]>} findings
  * @property {{start: number, interval: number, values: number[]}} cores
  * @property {Processes} processes

@@ -158,6 +158,20 @@ function paintCores(timeline, pen) {
   pen.fillText(`cores in use, of ${+cpus.toFixed(2)}`, MARGIN + 6, floor - 9);
 }
 
+/**
+ * @param {Timeline} timeline
+ * @param {CanvasRenderingContext2D} pen
+ */
+function paintTrigger(timeline, pen) {
+  const { surface, recording } = timeline;
+  if (recording.trigger === null) return;
+  const x = Math.round(timeline.x(recording.trigger));
+  const width = pen.measureText("trigger").width;
+  pen.fillStyle = surface.colour("failed");
+  pen.fillRect(x - 1, RULER, 2, surface.height);
+  pen.fillText("trigger", x > width + 2 * MARGIN ? x - width - 5 : x + 5, RULER + 9);
+}
+
 /** @param {Timeline} timeline */
 function ticks({ from, to, scale }) {
   const least = 100 / scale;
@@ -191,6 +205,7 @@ export function paintTimeline(timeline, pen) {
     surface.write(moment(time, step), timeline.x(time) + 5, RULER / 2 + 1, surface.width - timeline.x(time) - 5);
   }
   paintCores(timeline, pen);
+  paintTrigger(timeline, pen);
 
   if (range) {
     const [left, right] = range.map((time) => Math.max(-1, Math.min(timeline.x(time), surface.width)));

@@ -102,7 +102,8 @@ static void find_targets(struct steps *steps, const struct access_log *log)
 
 uint32_t steps_command(const struct reader *reader, const struct process_tree *tree)
 {
-	if (!reader_info_number(reader, "files") || reader_info(reader, "scope"))
+	if (!reader_info_number(reader, "files") || reader_info(reader, "scope") ||
+	    reader_info_number(reader, "dropped_ns"))
 		return 0;
 	uint32_t command = 0;
 	array_each(node, tree->nodes) {

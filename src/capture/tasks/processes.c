@@ -460,7 +460,9 @@ void processes_handle(struct processes *processes, const struct record_header *h
 		break;
 	case RECORD_USAGE:
 		note_usage(processes, thread, record);
-		emit(processes, EVENT_USAGE_SO_FAR, (int64_t)header->time_ns, thread, NULL);
+		if (thread->was_sampled ||
+		    memcmp(&thread->usage, &(struct usage){ 0 }, sizeof(struct usage)) != 0)
+			emit(processes, EVENT_USAGE_SO_FAR, (int64_t)header->time_ns, thread, NULL);
 		break;
 	case RECORD_GONE:
 		handle_gone(processes, thread, record);
