@@ -6,6 +6,7 @@ import sys
 import tempfile
 
 from builds import files
+from flight import flight
 from lifecycle import lifecycle
 from sample_cost import sample_cost
 from sampling import build, clang, openssl, slowdown, start_up, storm
@@ -20,7 +21,7 @@ from agent import agent, churn, folder
 
 USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, replay, scaling]
 USUAL += [files, lifecycle, report, waiting, tracing, viewing, agent]
-ON_REQUEST = [beside_bpftrace, churn, folder, window]
+ON_REQUEST = [beside_bpftrace, churn, flight, folder, window]
 
 
 def main() -> None:

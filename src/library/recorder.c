@@ -43,6 +43,8 @@ static struct ember_error *prepare_trigger(struct ember_recorder *recorder,
 {
 	if (options->keep_last_ns > DURATION_LIMIT || options->after_ns > DURATION_LIMIT)
 		return error_new(ERANGE, "the time before or after a trigger is too long");
+	if (options->between && options->stop_on_count)
+		return error_new(EINVAL, "between cannot be combined with stop_on");
 	recorder->after_ns = (int64_t)options->after_ns;
 	TRY(trigger_init(&recorder->trigger, options));
 	for (size_t i = 0; i < options->probe_count; i++)
@@ -190,9 +192,6 @@ bool ember_recorder_targets_exited(const struct ember_recorder *recorder)
 
 void ember_recorder_trigger(struct ember_recorder *recorder, const char *reason)
 {
-	// What has happened already comes first.
-	if (recorder->capture && !trigger_has_fired(&recorder->trigger))
-		capture_drain(recorder->capture);
 	trigger_request(&recorder->trigger, reason ?: "a request");
 }
 

@@ -376,3 +376,20 @@ def test_dependencies_of_a_build(show, saved_build):
     assert "of memory at once" in page.text("#figures")
     page.press(".advice + h3 + .row")
     assert f"#{report['dependency_path']['steps'][0]['process_id']} in the" in page.text("#details")
+
+
+@pytest.mark.parametrize("saved", ["fresh"], indirect=True)
+def test_the_trigger_is_noted_and_drawn(show, saved_plain):
+    page = show(
+        saved_plain.altered(
+            "INSERT INTO setting VALUES ('trigger', 'request'), ('trigger_ns', 100000000),"
+            " ('trigger_description', '<b>Ctrl-C')"
+        )
+    )
+    assert "Triggered at 0.100 s by <b>Ctrl-C." in page.text("body")
+    red, green, blue, _ = page.script(
+        "const canvas = document.getElementById('timeline'), scale = devicePixelRatio;"
+        "const x = Math.round(viewer.timeline.x(1e8)) * scale;"
+        "return [...canvas.getContext('2d').getImageData(x, 40 * scale, 1, 1).data]"
+    )
+    assert red > 1.5 * max(green, blue)

@@ -141,3 +141,18 @@ def durations_of_a_function(ask):
 def slow_queries(ask):
     (milliseconds,) = re.findall(r'([\d.]+) m?s  \S+ text="VACUUM"$', ask().stdout, re.M)
     assert not 10 < float(milliseconds) < 70
+
+
+@answers("What was it doing just before")
+def before_a_slow_call(ask):
+    pattern = r"Triggered at .* by uprobe:./app\[query] in app \(PID \d+\), which took ([\d.]+) m?s"
+    assert not 10 < float(has_line(ask(), pattern)[1]) < 50
+
+
+@answers("What led up to the failure")
+def before_a_failure(ask):
+    Path("app").write_text("#!/bin/sh\nls /; ls /nowhere; sleep 2; /bin/echo late\n")
+    Path("app").chmod(0o755)
+    result = ask()
+    assert re.search(r"triggered by the end of ls \(PID \d+\) with exit 2", result.stderr)
+    assert has_line(result, r".*ls /nowhere.*exit 2.*") and "echo late" not in result.stdout
