@@ -164,13 +164,15 @@ static int add_address(struct probe *probe, struct plan_tables *tables, struct r
 	return fetch;
 }
 
+static bool leads_to_address(const struct type *type)
+{
+	return type_is_socket_address(type->kind == TYPE_POINTER ? type->target : type);
+}
+
 // A socket address is read as well as its pointer or structure, which JSON always has.
 static void add_implied_address(struct probe *probe, struct plan_tables *tables,
 				const struct route *route, struct shown_item *shown)
 {
-	const struct type *type = route->type;
-	if (!type_is_socket_address(type->kind == TYPE_POINTER ? type->target : type))
-		return;
 	CLEANUP(route_deinit) struct route address = route_fork(route, route->type, 0);
 	address.is_at_root = route->is_at_root;
 	shown->address_fetch = add_address(probe, tables, &address);
@@ -201,6 +203,20 @@ static struct ember_error *show_bytes(struct probe *probe, struct plan_tables *t
 	return NULL;
 }
 
+// Every error is at an address of its own, so as a key, an interface is only its type.
+static void show_go_type(struct probe *probe, struct plan_tables *tables, struct route *route,
+			 struct shown_item *shown)
+{
+	struct scalar word = { .type = route->type };
+	add_interfaces(probe, tables, route, (struct scalar_array){ .items = &word, .count = 1 },
+		       shown);
+	shown->form = SHOWN_GO_TYPE;
+	route_load(route, false);
+	shown->fetch = add_fetch(probe, tables, route, sizeof(uint64_t));
+	if (shown->fetch != NO_FETCH)
+		array_last(&tables->steps).flag = true;
+}
+
 static struct ember_error *show_value(struct probe *probe, struct plan_tables *tables,
 				      const char *text, const struct item *item, bool is_brief,
 				      struct route *route, struct shown_item *shown)
@@ -211,17 +227,19 @@ static struct ember_error *show_value(struct probe *probe, struct plan_tables *t
 	shown->is_number = item->format && strchr("dux", item->format) &&
 			   (type->kind != TYPE_POINTER || item->format != 'x');
 	TRY(route_check_format(text, item, route));
-	if (!item->format) {
-		shown->constants = route_constants(route);
+	shown->constants = item->format ? NULL : route_constants(route);
+	bool is_address = !item->format && leads_to_address(type);
+	if (is_address && !probe->is_keyed)
 		add_implied_address(probe, tables, route, shown);
-	}
 
 	// An array of a known length may be full, and have no NUL.
 	bool is_short_array =
 		type->kind == TYPE_ARRAY && type->count > 1 && type->size <= STRING_LIMIT;
-	if (item->format == 'a') {
+	if (item->format == 'a' || (is_address && probe->is_keyed)) {
 		shown->form = SHOWN_ADDRESS;
 		shown->fetch = add_address(probe, tables, route);
+	} else if (probe->is_keyed && route_enter_interface(route)) {
+		show_go_type(probe, tables, route, shown);
 	} else if (route_is_at_text(route, item) && !is_short_array) {
 		shown->form = SHOWN_TEXT;
 		route_read_text(route, probe->function,

@@ -26,6 +26,7 @@ struct shown_item {
 		SHOWN_TEXT,
 		SHOWN_BYTES, // as its type lays them out
 		SHOWN_ADDRESS, // of a socket
+		SHOWN_GO_TYPE, // the first word of an interface, by its name
 	} form;
 	struct type *type;
 	char format; // of text output

@@ -249,6 +249,15 @@ static bool put_interface(const struct printer *printer, const struct type *type
 	return name;
 }
 
+static void put_go_type(const struct printer *printer, bool is_nil)
+{
+	const char *name = is_nil ? "nil" : interface_type_name(printer, 0);
+	if (name)
+		put_name(printer, name);
+	else
+		put_unknown(printer);
+}
+
 static void put_interface_member(const struct printer *printer, uint64_t offset)
 {
 	const char *name = interface_type_name(printer, offset);
@@ -349,6 +358,8 @@ static void put_items(const struct probe *probe, struct printer *printer)
 		else if (printer->bytes && item->form == SHOWN_WORD && size == sizeof(uint64_t))
 			put_word(printer, item->type, *(const uint64_t *)printer->bytes,
 				 item->bits);
+		else if (printer->bytes && item->form == SHOWN_GO_TYPE && size == sizeof(uint64_t))
+			put_go_type(printer, !*(const uint64_t *)printer->bytes);
 		else if (printer->bytes && item->form == SHOWN_BYTES && size == item->type->size)
 			put_value(printer, item->type, 0, 0);
 		else

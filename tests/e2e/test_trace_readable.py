@@ -157,3 +157,28 @@ def test_go_interfaces_have_the_types_that_go_prints(name):
     assert "ret={r0=0, r1=nil}" in output and "ret={r0=3, r1=*fs.PathError(0x" in output
     assert "value=main.point(0x" in output and "value={_type=0x" in output
     assert "number=2 (ENOENT)" in output
+
+
+def totals(spec, key, command):
+    lines = trace(spec, "--by", key, command=command)
+    return {each["key"][key.split("/")[0]]: each["count"] for each in lines}
+
+
+def test_keys_are_addresses_and_types_and_not_where_they_are():
+    counts = totals("syscall:connect", "uservaddr", [READABLE])
+    assert [counts.pop(each) for each in OFFERED] == [1] * len(OFFERED)
+    assert [(key.split(":")[0], count) for key, count in counts.items()] == [("127.0.0.1", 2)]
+    assert totals("syscall:write", "fd/p", ["sh", "-c", "exec >/dev/null; echo; echo"]) == {
+        "/dev/null": 2
+    }
+
+    program = PROGRAMS / "interfaces"
+    types = ["nil", "*errors.errorString", "*fmt.wrapError", "*fs.PathError"]
+    assert totals(f"uprobe:{program}[main.attempt]", "ret.r1", [program]) == dict.fromkeys(types, 1)
+
+
+def test_go_errors_compare_with_nil():
+    program = PROGRAMS / "interfaces"
+    spec = f"uprobe:{program}[main.attempt]:which"
+    calls = trace(spec, "--where", "ret.r1 != nil", command=[program])
+    assert [each["which"] for each in calls.values("main.attempt")] == [1, 2, 3]

@@ -57,8 +57,9 @@ static struct ember_error *compile_match(const struct condition *condition,
 
 static bool is_null(const struct condition *condition)
 {
-	return !condition->is_quoted && (strcasecmp(condition->operand, "null") == 0 ||
-					 strcmp(condition->operand, "0") == 0);
+	return !condition->is_quoted &&
+	       (strcasecmp(condition->operand, "null") == 0 ||
+		strcasecmp(condition->operand, "nil") == 0 || strcmp(condition->operand, "0") == 0);
 }
 
 // A number, an enumerator, names of flags, an errno name or a truth value, perhaps after a minus.
@@ -112,6 +113,8 @@ struct ember_error *condition_compile(const struct condition *condition,
 				      struct pattern_array *patterns)
 {
 	const struct item *item = &condition->item;
+	if (is_null(condition))
+		route_enter_interface(route);
 	const struct type *type = route->type;
 	TRY(route_check_format(condition->text, item, route));
 	bool is_pointer = type->kind == TYPE_POINTER;

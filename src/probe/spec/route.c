@@ -357,6 +357,16 @@ void route_read_address(struct route *route)
 	add_step(route, step);
 }
 
+bool route_enter_interface(struct route *route)
+{
+	const struct type *type = route->type;
+	if (!type->is_go_interface || !type->members.count ||
+	    !type_is_word(type->members.items->type))
+		return false;
+	route->type = type->members.items->type;
+	return true;
+}
+
 void route_read_go_type(struct route *route)
 {
 	route_load(route, false);

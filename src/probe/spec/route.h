@@ -44,6 +44,9 @@ void route_load(struct route *route, bool is_signed);
 void route_read_text(struct route *route, const struct function *function, uint16_t limit,
 		     bool is_condition);
 
+// If the value is a Go interface, goes on to its first word, which is 0 for nil.
+bool route_enter_interface(struct route *route);
+
 // These give the socket address that the value is or points to, and the part of a Go type's
 // descriptor that the first word of an interface leads to.
 void route_read_address(struct route *route);
