@@ -164,11 +164,6 @@ static int add_address(struct probe *probe, struct plan_tables *tables, struct r
 	return fetch;
 }
 
-static bool leads_to_address(const struct type *type)
-{
-	return type_is_socket_address(type->kind == TYPE_POINTER ? type->target : type);
-}
-
 // A socket address is read as well as its pointer or structure, which JSON always has.
 static void add_implied_address(struct probe *probe, struct plan_tables *tables,
 				const struct route *route, struct shown_item *shown)
@@ -228,7 +223,8 @@ static struct ember_error *show_value(struct probe *probe, struct plan_tables *t
 			   (type->kind != TYPE_POINTER || item->format != 'x');
 	TRY(route_check_format(text, item, route));
 	shown->constants = item->format ? NULL : route_constants(route);
-	bool is_address = !item->format && leads_to_address(type);
+	bool is_address = !item->format &&
+			  (type_is_socket_address(type) || type_points_to_socket_address(type));
 	if (is_address && !probe->is_keyed)
 		add_implied_address(probe, tables, route, shown);
 

@@ -26,6 +26,13 @@ bool type_is_socket_address(const struct type *type)
 	return false;
 }
 
+bool type_points_to_socket_address(const struct type *type)
+{
+	if (type->kind == TYPE_POINTER)
+		return type_is_socket_address(type->target);
+	return type->size == sizeof(void *) && strcmp(type->name, "__CONST_SOCKADDR_ARG") == 0;
+}
+
 static char *ip6_text(const struct sockaddr_in6 *address)
 {
 	char host[INET6_ADDRSTRLEN];

@@ -1,6 +1,7 @@
 """Values as people read them: addresses, flags, paths and Go's interfaces."""
 
 import re
+import shutil
 
 import pytest
 from harness import IN_GUEST, PROGRAMS, emberline, one_line, run, trace
@@ -49,6 +50,13 @@ def test_socket_addresses_in_text():
     assert "uservaddr=[::1]:80 uservaddr[0]=[::1]:80 uservaddr/*=0x" in output
     assert r"uservaddr=/run/\x1bx.sock " in output and "\033" not in output
     assert "uservaddr=0x0 " in output
+
+
+@pytest.mark.host
+def test_address_that_the_c_library_takes(tmp_path):
+    shutil.copy(re.search(r"/\S+/libc\.so\.6", run("cat", "/proc/self/maps").stdout)[0], tmp_path)
+    command = ["env", f"LD_LIBRARY_PATH={tmp_path}", READABLE]
+    assert " addr=[::1]:80 len=28 " in text("uprobe:./libc.so.6[connect]", command=command)
 
 
 @pytest.mark.short

@@ -106,8 +106,7 @@ static struct ember_error *declare(struct finder *finder, char *text, struct fun
 		struct parameter *parameter = &function->parameters.items[i];
 		parameter->is_counted = counts[i];
 		parameter->constants = constants_of(function->symbol, parameter->name);
-		parameter->is_sized_address = parameter->type->kind == TYPE_POINTER &&
-					      type_is_socket_address(parameter->type->target);
+		parameter->is_sized_address = type_points_to_socket_address(parameter->type);
 		for (unsigned j = 0; counts[i] && j < function->parameters.count; j++)
 			if (strcmp(counts[i], function->parameters.items[j].name) == 0)
 				parameter->counted_by = j;

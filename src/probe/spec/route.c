@@ -346,7 +346,7 @@ void route_read_address(struct route *route)
 		add_step(route, (struct step){ .kind = STEP_CHECK_RESULT });
 		load_address_size(route, true);
 	}
-	if (type_is_word(route->type)) {
+	if (type_is_word(route->type) || type_points_to_socket_address(route->type)) {
 		load_address(route);
 	} else {
 		leave_place(route, route->type->size);
@@ -448,7 +448,8 @@ struct ember_error *route_check_format(const char *text, const struct item *item
 	if (item->format == '*' && !is_address)
 		return spec_error(text, item->column, "%s is not a pointer, so /* does not suit it",
 				  type->name);
-	if (item->format == 'a' && !is_address && !type_is_socket_address(type))
+	if (item->format == 'a' && !is_address && !type_is_socket_address(type) &&
+	    !type_points_to_socket_address(type))
 		return spec_error(
 			text, item->column,
 			"%s is neither a socket address nor a pointer, so /a does not suit it",
