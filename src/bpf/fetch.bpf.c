@@ -105,7 +105,7 @@ static __always_inline int read_buffer(struct tracer *tracer, const struct step 
 static __always_inline int read_path(uint32_t lane, struct tracer *tracer, const struct step *step,
 				     void *to)
 {
-	path_fetch(lane, step->operand);
+	path_fetch(lane, (int)step->operand);
 	if (tracer->status != FETCH_DONE)
 		return VERDICT_PASS;
 	uint64_t start = tracer->text_at, size = STRING_LIMIT - start;

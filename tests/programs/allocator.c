@@ -44,6 +44,7 @@ FRAME static void save(int fd)
 	USE(write(-1, "fails", 5));
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): its calls are to lie inside one another.
 FRAME void nap(int depth)
 {
 	usleep(10000);

@@ -40,7 +40,8 @@ static void offer(const void *address, size_t size)
 
 static void use_sockets(void)
 {
-	struct sockaddr_in server = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, "garbage" }, peer;
+	struct sockaddr_in server = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, "garbage" };
+	struct sockaddr_in peer = { 0 };
 	socklen_t size = sizeof(server);
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 	USE(bind(listener, &server, size) || listen(listener, 4) ||
