@@ -49,6 +49,9 @@
 #define FENTRY_SLOTS 8
 // The most arguments that a function may have for fentry, in every kernel.
 #define FENTRY_ARGUMENTS 6
+#define TRACEPOINT_ARGUMENTS 12
+// A number of bits that holds the number of any probe.
+#define PROBE_NUMBER_BITS 12
 #define SYSCALL_NUMBER_LIMIT 1024
 
 #define FETCH_LIMIT 64

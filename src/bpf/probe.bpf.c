@@ -242,6 +242,60 @@ int on_syscall_return(struct bpf_raw_tracepoint_args *context)
 	return hit_end(&hit);
 }
 
+// These two serve a kernel without cookies for tracepoints; see capture/probes/attach_tracepoint.c.
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1); // set by user space
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(uint32_t));
+} tracepoint_programs SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint64_t);
+} running_tracepoints SEC(".maps");
+
+static __always_inline void pass_tracepoint(void *context, uint32_t probe, bool is_too_deep)
+{
+	struct hit hit;
+	if (!entry_begin(&hit, SITE_TRACEPOINT))
+		return;
+	if (is_too_deep) {
+		counter_add(COUNTER_CALLS_WITHOUT_LANE, 1);
+	} else {
+		// The arguments are an array on the kernel's stack, so reading past them does no
+		// harm.
+		bpf_probe_read_kernel(hit.tracer->registers.value,
+				      TRACEPOINT_ARGUMENTS * sizeof(uint64_t), context);
+		take_kernel_stack(context, hit.tracer, probe, 0);
+		enter(&hit, probe, false);
+	}
+	hit_end(&hit);
+}
+
+SEC("raw_tp")
+int on_tracepoint(void *context)
+{
+	const uint64_t mask = (1 << PROBE_NUMBER_BITS) - 1;
+	uint64_t *running = NULL, probes;
+	if (settings.has_tracepoint_cookies)
+		probes = bpf_get_attach_cookie(context);
+	else if ((running = bpf_map_lookup_elem(&running_tracepoints, &(uint32_t){ 0 })))
+		probes = *running;
+	else
+		return 0;
+	// This program can hit a tracepoint itself, as by a page fault. Linux 5.10 lets that go on
+	// until its stack overflows.
+	pass_tracepoint(context, probes & mask,
+			(probes & mask) == (probes >> PROBE_NUMBER_BITS & mask) ||
+				probes >> 3 * PROBE_NUMBER_BITS);
+	if (running)
+		*running = probes >> PROBE_NUMBER_BITS;
+	return 0;
+}
+
 SEC("kprobe")
 int on_kprobe(void *context)
 {

@@ -93,6 +93,7 @@ struct settings {
 	// Of probes.
 	bool has_cookies; // the kernel tells a program what it was attached for
 	bool may_sleep; // a uprobe may wait for a page
+	bool has_tracepoint_cookies;
 	bool probes_take_stacks;
 	bool probes_take_branches;
 	bool probes_match_strings;

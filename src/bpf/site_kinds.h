@@ -34,7 +34,8 @@ enum site_trait {
 	X(SITE_KPROBE, kprobe,                                                      \
 	  SITE_HAS_KERNEL_POINTERS | SITE_RUNS_IN_INTERRUPTS | SITE_RETURNS_SINGLY) \
 	X(SITE_UPROBE, uprobe, SITE_IN_USER_CODE)                                   \
-	X(SITE_USDT, usdt, SITE_IN_USER_CODE)
+	X(SITE_USDT, usdt, SITE_IN_USER_CODE)                                       \
+	X(SITE_TRACEPOINT, tracepoint, SITE_HAS_KERNEL_POINTERS | SITE_RUNS_IN_INTERRUPTS)
 
 enum site_kind {
 #define X(constant, name, traits) constant,

@@ -281,6 +281,8 @@ struct ember_error *probes_create(const struct ember_capture_options *options, b
 	OWNED(probes_destroy) struct probes *probes = NEW(struct probes);
 	probes->is_summed = is_summed;
 	probes->finder = finder_create(options);
+	array_each(spec, specs)
+		TRY(finder_settle(probes->finder, spec));
 	TRY(totals_request_create(options, &probes->totals));
 	if (options->between)
 		TRY(add_span(probes, specs, conditions, options->slower_than_ns));
@@ -293,6 +295,8 @@ struct ember_error *probes_create(const struct ember_capture_options *options, b
 		while (first < probes->all.count)
 			probes->all.items[first++]->is_trigger = is_trigger;
 	}
+	for (struct string_array *notices = &probes->finder->notices; notices->count;)
+		array_insert(&probes->notices, 0, array_pop(notices));
 	link_tail_calls(probes);
 	*ret = TAKE(probes);
 	return NULL;

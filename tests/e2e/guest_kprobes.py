@@ -109,3 +109,18 @@ def test_glob_leaves_out_what_the_kernel_refuses():
 def test_path_of_a_file_of_the_kernel(tmp_path):
     calls = trace("kprobe:vfs_read:file/p", command=["sh", "-c", "echo > x; read line < x"])
     assert {"file": f"{tmp_path}/x"} in calls.values("vfs_read")
+
+
+def test_every_tracepoint_at_once():
+    """Probes hit some themselves: reading a bad pointer faults, and sending a call interrupts."""
+    calls = trace("tracepoint:*:arg0/s", command=[PROGRAMS / "marked-gcc-O2"])
+    assert len(calls.of("sched_process_exit")) == 1
+
+
+def test_tracepoint_of_a_module(load_module):
+    load_module("btrfs")
+    result = emberline("trace", "tracepoint:btrfs:btrfs_sync_file", "--", "true", status=None)
+    if Path("/sys/kernel/btf/btrfs").exists():
+        assert result.returncode == 0 and "0 calls" in result.stderr
+    else:
+        assert "no tracepoint btrfs_sync_file" in result.stderr

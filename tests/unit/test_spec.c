@@ -46,7 +46,8 @@ TEST(specs_as_people_type_them)
 
 TEST(mistakes_name_their_column)
 {
-	assert_text(parse(""), "'', column 1: expected kprobe:, syscall:, uprobe: or usdt:");
+	assert_text(parse(""),
+		    "'', column 1: expected kprobe:, syscall:, tracepoint:, uprobe: or usdt:");
 	assert_text(parse("kprobe:"), "'kprobe:', column 8: expected the name of a function");
 	assert_text(parse("kprobe:f+4"),
 		    "'kprobe:f+4', column 9: expected a colon and items, or the end");

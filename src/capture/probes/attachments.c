@@ -11,7 +11,7 @@
 
 struct attachments {
 	struct probes *probes;
-	struct int_array links;
+	struct int_array links, quick_links;
 	MAP(PAIR(const struct user_file *, struct uprobes *)) files;
 };
 
@@ -54,6 +54,7 @@ void attachments_destroy(struct attachments *attachments)
 {
 	if (!attachments)
 		return;
+	links_close(&attachments->quick_links);
 	map_each(file, attachments->files)
 		uprobes_destroy(file->value);
 	map_free(&attachments->files);
@@ -66,6 +67,11 @@ void attachments_take_links(struct attachments *attachments, struct int_array *l
 	array_each(link, *links)
 		array_push(&attachments->links, *link);
 	array_free(links);
+}
+
+void attachments_take_quick_link(struct attachments *attachments, int link)
+{
+	array_push(&attachments->quick_links, link);
 }
 
 bool attachments_have_file(struct attachments *attachments, const struct user_file *file)

@@ -21,6 +21,8 @@ struct ember_error *attachments_attach(struct attachments *attachments, struct s
 // For the attachers, to hand over ownership of what they have attached. attachments_take_links()
 // empties `links`.
 void attachments_take_links(struct attachments *attachments, struct int_array *links);
+// For one that the kernel closes without waiting.
+void attachments_take_quick_link(struct attachments *attachments, int link);
 void attachments_take_file(struct attachments *attachments, const struct user_file *file,
 			   struct uprobes *uprobes);
 bool attachments_have_file(struct attachments *attachments, const struct user_file *file);

@@ -53,6 +53,18 @@ int link_uprobe_multi(int program, const struct uprobe_multi *set)
 	return link < 0 ? -errno : link;
 }
 
+// libbpf learnt of its cookie only in 1.4.
+int link_tracepoint(int program, const char *name, uint64_t cookie)
+{
+	struct {
+		uint64_t name;
+		uint32_t program, unused;
+		uint64_t cookie;
+	} request = { (uintptr_t)name, (uint32_t)program, 0, cookie };
+	int link = (int)syscall(SYS_bpf, BPF_RAW_TRACEPOINT_OPEN, &request, sizeof(request));
+	return link < 0 ? -errno : link;
+}
+
 int links_keep(struct int_array *links, int link)
 {
 	if (link >= 0)

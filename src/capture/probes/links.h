@@ -1,6 +1,7 @@
-// The two ways to attach a loaded program to a probe: through a perf event, for one kprobe or
-// uprobe, and through uprobe_multi, for many places in a file at once. The result is a link: a
-// descriptor that keeps the probe in place until it is closed, or a negative errno.
+// The ways to attach a loaded program to a probe: through a perf event, for one kprobe or
+// uprobe, through uprobe_multi, for many places in a file at once, and to a raw tracepoint. The
+// result is a link: a descriptor that keeps the probe in place until it is closed, or a negative
+// errno.
 #pragma once
 
 #include "base/array.h"
@@ -33,6 +34,9 @@ struct uprobe_multi {
 };
 
 int link_uprobe_multi(int program, const struct uprobe_multi *set);
+
+// The cookie must be 0 before Linux 6.10.
+int link_tracepoint(int program, const char *name, uint64_t cookie);
 
 // The kernel waits for every CPU as it closes each link. Adds a notice if that will take a while.
 void links_warn_if_many(struct probes *probes, struct int_array links);

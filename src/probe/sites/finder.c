@@ -20,14 +20,17 @@ void finder_destroy(struct finder *finder)
 	array_each(file, finder->files)
 		user_file_destroy(*file);
 	array_free(&finder->files);
+	strings_free(&finder->notices);
 	btf_types_destroy(finder->kernel_types);
 	type_pool_free(&finder->pool);
 	free(finder);
 }
 
-struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
+struct ember_error *finder_find(struct finder *finder, struct spec *spec,
 				struct function_pointer_array *ret)
 {
+	if (spec->site->settle)
+		TRY(spec->site->settle(finder, spec));
 	CLEANUP(nearest_deinit) struct nearest nearest = { .wanted = spec->function };
 	return spec->site->find(finder, spec, &nearest, ret);
 }

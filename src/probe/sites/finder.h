@@ -13,6 +13,7 @@ struct finder {
 	struct type_pointer_array pool;
 	struct btf_types *kernel_types;
 	struct user_file_pointer_array files;
+	struct string_array notices; // on how specs were understood
 };
 
 // The options say where BTF is, and whose libraries are meant. They must outlive the finder.
@@ -20,8 +21,9 @@ struct finder *finder_create(const struct ember_capture_options *options);
 void finder_destroy(struct finder *finder);
 DEFINE_OWNED(struct finder *, finder_destroy)
 
-// Fills an array, or fails if nothing matches. The functions must not outlive the finder.
-struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
+// Fills an array, or fails if nothing matches. The functions must not outlive the finder. The
+// spec's items are certain only after this.
+struct ember_error *finder_find(struct finder *finder, struct spec *spec,
 				struct function_pointer_array *ret);
 
 // Gives one of those its parameters and result. The second also finds where it can be probed.

@@ -22,6 +22,9 @@ struct site_ops {
 	// For --list, where the function may be left out: what to add to the text after "WORD:" so
 	// that it stands for all of them, or "" if it names some.
 	const char *(*wildcard_for)(const char *target);
+	// Corrects a spec whose text can be read in two ways, by looking its words up. It may be
+	// NULL.
+	struct ember_error *(*settle)(struct finder *finder, struct spec *spec);
 
 	// Adds the functions that match to an array, or fails if there are none. It tells `nearest`
 	// of the other names that it meets.

@@ -249,6 +249,7 @@ void spec_deinit(struct spec *spec)
 	items_free(&spec->items);
 	free(spec->text);
 	free(spec->path);
+	free(spec->category);
 	free(spec->function);
 }
 

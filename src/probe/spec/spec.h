@@ -33,6 +33,7 @@ struct spec {
 	char *text;
 	const struct site_ops *site;
 	char *path; // of a file, for the kinds of site that are in one
+	char *category; // of a tracepoint, or NULL
 	char *function; // perhaps a glob
 	size_t function_column;
 	uint64_t offset;

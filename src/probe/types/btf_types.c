@@ -1,6 +1,7 @@
 #include "probe/types/btf_types.h"
 
 #include <bpf/btf.h>
+#include <dirent.h>
 #include <errno.h>
 
 #include "base/memory.h"
@@ -14,6 +15,8 @@ struct unit {
 	// It is filled once there are more than a few to look for.
 	TEXT_MAP(PAIR(const char *, uint32_t)) functions;
 	unsigned function_searches;
+	TEXT_MAP(PAIR(const char *, uint32_t))
+	tracepoints; // their prototypes, once they are wanted
 };
 
 struct btf_types {
@@ -34,6 +37,7 @@ static void unit_deinit(struct unit *unit)
 {
 	map_free(&unit->by_id);
 	map_free(&unit->functions);
+	map_free(&unit->tracepoints);
 	btf__free(unit->btf);
 }
 
@@ -228,14 +232,20 @@ static int find_function(struct unit *unit, const char *name)
 	return (int)map_get(&unit->functions, name);
 }
 
-void btf_types_declare(struct btf_types *types, const char *name, struct function *function)
+static const struct btf_type *find_prototype(struct unit *unit, const char *name)
 {
-	struct unit *unit = find_unit(types, function->module);
 	int id = unit->btf ? find_function(unit, name) : 0;
 	const struct btf_type *prototype =
 		id > 0 ? btf__type_by_id(unit->btf, btf__type_by_id(unit->btf, (uint32_t)id)->type)
 		       : NULL;
-	if (!prototype || !btf_is_func_proto(prototype))
+	return prototype && btf_is_func_proto(prototype) ? prototype : NULL;
+}
+
+void btf_types_declare(struct btf_types *types, const char *name, struct function *function)
+{
+	struct unit *unit = find_unit(types, function->module);
+	const struct btf_type *prototype = find_prototype(unit, name);
+	if (!prototype)
 		return;
 
 	function->is_typed = true;
@@ -248,6 +258,77 @@ void btf_types_declare(struct btf_types *types, const char *name, struct functio
 			break;
 		struct parameter parameter = { .name = given_name ? string_copy(given_name) : NULL,
 					       .type = convert(unit, given->type, 0) };
+		array_push(&function->parameters, parameter);
+	}
+}
+
+// Each tracepoint has a typedef, btf_trace_NAME, of a pointer to the functions that it calls.
+static void index_tracepoints(struct unit *unit)
+{
+	static const char prefix[] = "btf_trace_";
+	const struct btf *base = btf__base_btf(unit->btf);
+	for (uint32_t id = base ? btf__type_cnt(base) : 1; id < btf__type_cnt(unit->btf); id++) {
+		const struct btf_type *type = btf__type_by_id(unit->btf, id);
+		const char *name = btf_is_typedef(type) ? name_at(unit, type->name_off) : NULL;
+		if (!name || strncmp(name, prefix, strlen(prefix)) != 0)
+			continue;
+		const struct btf_type *pointer = btf__type_by_id(unit->btf, type->type);
+		const struct btf_type *prototype =
+			pointer && btf_is_ptr(pointer) ? btf__type_by_id(unit->btf, pointer->type)
+						       : NULL;
+		if (prototype && btf_is_func_proto(prototype))
+			map_set(&unit->tracepoints, name + strlen(prefix), pointer->type);
+	}
+}
+
+static void visit_tracepoints(struct btf_types *types, const char *module,
+			      tracepoint_visitor *visit, void *context)
+{
+	struct unit *unit = find_unit(types, module);
+	if (unit->btf && !unit->tracepoints.count)
+		index_tracepoints(unit);
+	map_each(tracepoint, unit->tracepoints)
+		visit(context, tracepoint->key, module);
+}
+
+void btf_types_each_tracepoint(struct btf_types *types, bool of_modules, tracepoint_visitor *visit,
+			       void *context)
+{
+	if (!of_modules)
+		visit_tracepoints(types, NULL, visit, context);
+	OWNED(closedir) DIR *folder = of_modules ? opendir(KERNEL_BTF_FOLDER) : NULL;
+	for (const struct dirent *entry; folder && (entry = readdir(folder));)
+		if (entry->d_name[0] != '.' && strcmp(entry->d_name, "vmlinux") != 0)
+			visit_tracepoints(types, entry->d_name, visit, context);
+}
+
+// A typedef does not name its parameters, but these functions have the same ones. Which of them are
+// in BTF depends on the kernel.
+static const struct btf_type *find_named_twin(struct unit *unit, const char *tracepoint,
+					      uint16_t count)
+{
+	static const char *const prefixes[] = { "__traceiter_", "__probestub_", "__bpf_trace_" };
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+		OWNED(free) char *name = string_format("%s%s", prefixes[i], tracepoint);
+		const struct btf_type *twin = find_prototype(unit, name);
+		if (twin && btf_vlen(twin) == count)
+			return twin;
+	}
+	return NULL;
+}
+
+void btf_types_declare_tracepoint(struct btf_types *types, struct function *function)
+{
+	struct unit *unit = find_unit(types, function->module);
+	const struct btf_type *prototype =
+		btf__type_by_id(unit->btf, map_get(&unit->tracepoints, function->symbol));
+	const struct btf_type *twin = find_named_twin(unit, function->symbol, btf_vlen(prototype));
+	// The first is for the kernel's own use.
+	for (uint16_t i = 1; i < btf_vlen(prototype); i++) {
+		const char *name = twin ? name_at(unit, btf_params(twin)[i].name_off) : NULL;
+		struct parameter parameter = { .name = name ? string_copy(name) : NULL,
+					       .type = convert(unit, btf_params(prototype)[i].type,
+							       0) };
 		array_push(&function->parameters, parameter);
 	}
 }

@@ -14,7 +14,7 @@ struct btf_types;
 struct btf_types *btf_types_create(const char *path, struct type_pointer_array *pool);
 void btf_types_destroy(struct btf_types *types);
 
-// Must succeed before the two below are used.
+// Must succeed before the others are used.
 struct ember_error *btf_types_load(struct btf_types *types);
 
 // Finds "struct stat", "union bpf_attr" or a typedef. One that is missing is opaque.
@@ -22,3 +22,11 @@ struct type *btf_types_find(struct btf_types *types, const char *name);
 
 // Gives a function of the kernel or of its module the parameters and result of `name`, if known.
 void btf_types_declare(struct btf_types *types, const char *name, struct function *function);
+
+// Visits the tracepoints of the kernel itself, or those of its modules.
+typedef void tracepoint_visitor(void *context, const char *name, const char *module);
+void btf_types_each_tracepoint(struct btf_types *types, bool of_modules, tracepoint_visitor *visit,
+			       void *context);
+
+// Gives a tracepoint its parameters. They have no names unless the kernel tells them.
+void btf_types_declare_tracepoint(struct btf_types *types, struct function *function);
