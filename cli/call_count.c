@@ -13,6 +13,8 @@ char *describe_calls(uint64_t (*counter)(const void *context, const char *name),
 		{ "calls.return_unseen", "left by a tail call, an exception or the like" },
 		{ "calls.still_open", "had not returned by the end" },
 		{ "calls.32_bit", "32-bit ones with the same number were left out" },
+		{ "probed_files.never_mapped",
+		  "of the probed files never mapped by a process in scope" },
 	};
 	OWNED(free) char *notes = NULL;
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)

@@ -389,6 +389,7 @@ struct ember_capture;
 struct ember_error *ember_capture_create(const struct ember_capture_options *options,
 					 const struct ember_callbacks *callbacks,
 					 struct ember_capture **ret);
+// As ember_recorder_notice(). Stopping may add more, such as of a probed file that went unused.
 const char *ember_capture_notice(const struct ember_capture *capture, size_t index);
 struct ember_error *ember_capture_run(struct ember_capture *capture, char *const argv[],
 				      pid_t *ret);

@@ -24,6 +24,7 @@ struct tracer {
 	bool is_keyed, prints_calls;
 	int64_t every_ns;
 	struct ember_capture *capture;
+	size_t notices_said;
 };
 
 static void on_call(void *context, const struct ember_call *call)
@@ -31,6 +32,12 @@ static void on_call(void *context, const struct ember_call *call)
 	struct tracer *tracer = context;
 	trace_print_call(&tracer->printer, call);
 	live_log_end_line(&tracer->log);
+}
+
+static void say_notices(struct tracer *tracer)
+{
+	for (; ember_capture_notice(tracer->capture, tracer->notices_said); tracer->notices_said++)
+		say("%s", ember_capture_notice(tracer->capture, tracer->notices_said));
 }
 
 static struct ember_error *start(void *context, int *ret_fd)
@@ -48,8 +55,7 @@ static struct ember_error *start(void *context, int *ret_fd)
 					     .values_as_text = !printer->as_json,
 					     .sum_calls = !tracer->prints_calls };
 	TRY(ember_capture_create(options, &callbacks, &tracer->capture));
-	for (size_t i = 0; ember_capture_notice(tracer->capture, i); i++)
-		say("%s", ember_capture_notice(tracer->capture, i));
+	say_notices(tracer);
 
 	TRY(live_log_open(&tracer->log, &tracer->scope));
 	call_printer_init(printer, tracer->capture, tracer->log.out);
@@ -119,6 +125,7 @@ static struct ember_error *finish(void *context, struct session *session)
 		print_totals(tracer);
 	TRY(live_log_flush(&tracer->log, &is_closed));
 	TRY(live_log_rescue(&tracer->log));
+	say_notices(tracer);
 
 	OWNED(free) char *calls = describe_calls(counter, tracer);
 	OWNED(free) char *summary = NULL;

@@ -202,6 +202,8 @@ static __always_inline int transfer(uint32_t lane, struct tracer *tracer, const 
 	case STEP_KERNEL_STACK:
 		return copy_taken(tracer, to, tracer->kernel_stack, tracer->kernel_stack_size);
 	case STEP_BRANCHES:
+		if (settings.probes_take_branches && tracer->branches_are_lost)
+			counter_add(COUNTER_BRANCHES_LOST, 1);
 		return copy_taken(tracer, to, tracer->branches, tracer->branches_size);
 	default:
 		break;

@@ -206,6 +206,11 @@ enum role {
 	ROLE_RETURN = 1 << 22,
 };
 
+// The top 8 bits of a breakpoint's cookie are the number of its file, or 0. They let the program
+// note that a process in scope has the file mapped. A breakpoint may be there for that alone.
+#define COOKIE_FILE_SHIFT 24
+#define COOKIE_FILE_LIMIT 256
+
 // Before Linux 5.15 a probe has no BPF cookie, so the program looks it up in a map, under this.
 struct site_key {
 	uint64_t address; // in the kernel, or an offset in a file

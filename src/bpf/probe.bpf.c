@@ -15,6 +15,9 @@ uint16_t syscall_probes[SYSCALL_NUMBER_LIMIT];
 uint16_t fentry_probes[FENTRY_SLOTS];
 uint16_t fentry_argument_counts[FENTRY_SLOTS];
 
+// For user space: whether a task in scope has hit any breakpoint of a file.
+bool files_hit[COOKIE_FILE_LIMIT];
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1); // set by user space
@@ -105,21 +108,39 @@ __noinline int send_mappings_of_branches(uint32_t lane)
 	return 0;
 }
 
+// Where the processor's branches wait until the hit has a lane.
+struct snapshot {
+	uint64_t serial;
+	uint8_t branches[SNAPSHOT_BRANCH_LIMIT * BRANCH_ENTRY_SIZE];
+};
+
+DEFINE_SCRATCH(snapshot, struct snapshot)
+
 static __always_inline bool entry_begin(struct hit *hit, enum site_kind kind)
 {
+	// The snapshot comes before even the test of the scope, since each branch that this program
+	// takes pushes a wanted one out of the processor's record.
+	struct snapshot *snapshot = settings.probes_take_branches ? snapshot_get(0) : NULL;
+	uint64_t serial = 0;
+	int size = 0;
+	if (snapshot) {
+		serial = ++snapshot->serial;
+		size = (int)bpf_get_branch_snapshot(snapshot->branches, sizeof(snapshot->branches),
+						    0);
+	}
 	if (!hit_begin(hit, scope_find_anywhere(current_task()), kind))
 		return false;
-	// Take the snapshot as early as possible, since this program's own branches push the wanted
-	// ones out of the processor's record.
-	if (settings.probes_take_branches) {
-		int size = (int)bpf_get_branch_snapshot(hit->tracer->branches,
-							sizeof(hit->tracer->branches), 0);
-		hit->tracer->branches_size = size > 0 ? size : 0;
-		if (size < 0)
-			counter_add(COUNTER_BRANCHES_LOST, 1);
-		if (hit->state)
-			send_mappings_of_branches(hit->lane);
-	}
+	if (!snapshot)
+		return true;
+
+	bpf_probe_read_kernel(hit->tracer->branches, sizeof(snapshot->branches),
+			      snapshot->branches);
+	// Another hit on this CPU may have come in between.
+	bool is_lost = size < 0 || *(volatile uint64_t *)&snapshot->serial != serial;
+	hit->tracer->branches_size = is_lost ? 0 : size;
+	hit->tracer->branches_are_lost = is_lost;
+	if (hit->state)
+		send_mappings_of_branches(hit->lane);
 	return true;
 }
 
@@ -404,6 +425,19 @@ static __always_inline uint32_t find_user_site(uint64_t pc, uint64_t tag)
 			 BPF_CORE_READ(vma, vm_file, f_inode, i_size));
 }
 
+// Sets the registers and the cookie of a hit in user code. `tag` is for find_user_site().
+static __always_inline void identify_breakpoint(void *context, struct tracer *tracer, uint64_t tag)
+{
+	load_registers(tracer, context);
+	tracer->cookie = settings.has_cookies ? bpf_get_attach_cookie(context)
+					      : find_user_site(arch_pc(&tracer->saved), tag);
+	// All CPUs share this memory, so it is written only once.
+	uint64_t file = tracer->cookie >> COOKIE_FILE_SHIFT;
+	OPAQUE(file);
+	if (file < COOKIE_FILE_LIMIT && !files_hit[file])
+		files_hit[file] = true;
+}
+
 // Handles a uprobe on the instruction after a call. The registers are made to look as they did at
 // the callee's return instruction.
 static __always_inline void leave_at_return_site(struct hit *hit)
@@ -425,9 +459,7 @@ int on_uprobe(void *context)
 	if (!entry_begin(&hit, SITE_UPROBE))
 		return 0;
 	struct tracer *tracer = hit.tracer;
-	load_registers(tracer, context);
-	tracer->cookie = settings.has_cookies ? bpf_get_attach_cookie(context)
-					      : find_user_site(arch_pc(&tracer->saved), 0);
+	identify_breakpoint(context, tracer, 0);
 
 	// Volatile, so that the verifier forgets each test of it, and has fewer paths to follow.
 	volatile uint32_t *cookie = &tracer->cookie;
@@ -495,13 +527,10 @@ int on_usdt(void *context)
 	if (!entry_begin(&hit, SITE_USDT))
 		return 0;
 	struct tracer *tracer = hit.tracer;
-	load_registers(tracer, context);
-	tracer->cookie = settings.has_cookies
-				 ? bpf_get_attach_cookie(context)
-				 : find_user_site(arch_pc(&tracer->saved), SITE_KEY_OF_USDT);
+	identify_breakpoint(context, tracer, SITE_KEY_OF_USDT);
 	uint32_t number = (uint16_t)tracer->cookie;
 	const struct usdt_site *site = bpf_map_lookup_elem(&usdt_sites, &(uint32_t){ number });
-	if (!site)
+	if (!site || (!number && tracer->cookie))
 		return hit_end(&hit);
 
 	tracer->unknown_registers = (1ULL << USDT_ARGUMENT_LIMIT) - 1;

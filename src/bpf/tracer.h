@@ -39,6 +39,7 @@ struct tracer {
 	uint64_t kernel_stack_size, branches_size;
 	uint64_t kernel_stack[KERNEL_MAX_DEPTH + 1];
 	uint8_t branches[SNAPSHOT_BRANCH_LIMIT * BRANCH_ENTRY_SIZE];
+	uint64_t branches_are_lost; // which is counted only if a plan wants them
 
 	// The total that the call adds to.
 	struct total_label label;

@@ -359,7 +359,9 @@ static struct ember_error *attach_probes(struct capture *capture,
 		array_push(&bound, options->pids[i]);
 	return attachments_attach(capture->attachments, programs_skeleton(capture->programs),
 				  &capture->options.probe_setup,
-				  &(struct uprobe_reach){ bound, { is_in_scope, capture } });
+				  &(struct uprobe_reach){ bound,
+							  { is_in_scope, capture },
+							  !capture->has_only_commands });
 }
 
 struct ember_error *capture_create(const struct ember_capture_options *options,
@@ -590,6 +592,8 @@ int64_t capture_stop(struct capture *capture)
 	programs_stop(capture->programs);
 	int64_t stopped_ns = monotonic_ns();
 	if (capture->attachments) {
+		capture->counters.items[0].value[COUNTER_FILES_NEVER_MAPPED] =
+			attachments_tell_of_unmapped(capture->attachments);
 		attachments_destroy(TAKE(capture->attachments));
 		drain(capture);
 		calls_flush(capture->calls);

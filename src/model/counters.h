@@ -27,6 +27,7 @@
 	X(COUNTER_CALLS_OPEN, "calls.still_open")                   \
 	X(COUNTER_CALLS_MISSED, "calls.lost.missed")                \
 	X(COUNTER_FILES_REWRITTEN, "probed_files.rewritten")        \
+	X(COUNTER_FILES_NEVER_MAPPED, "probed_files.never_mapped")  \
 	X(COUNTER_ARGUMENTS_CUT, "arguments.cut")                   \
 	X(COUNTER_FILES_MISSED, "files.missed")                     \
 	X(COUNTER_FILES_MISSED_NAMES, "files.missed_names")         \

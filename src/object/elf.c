@@ -110,3 +110,24 @@ char *elf_build_id(Elf *elf)
 	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
 	return size > 0 ? build_id_format(bytes, (size_t)size) : NULL;
 }
+
+uint64_t elf_startup_address(Elf *elf)
+{
+	uint64_t initializer = 0;
+	GElf_Ehdr header;
+	if (!gelf_getehdr(elf, &header))
+		return 0;
+	bool is_program = header.e_type == ET_EXEC;
+	Elf_Data *entries = elf_section_contents(elf_find_section(elf, ".dynamic"));
+	GElf_Dyn entry;
+	for (int i = 0; entries && gelf_getdyn(entries, i, &entry) && entry.d_tag != DT_NULL; i++) {
+		is_program |= entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE);
+		if (entry.d_tag == DT_INIT)
+			initializer = entry.d_un.d_ptr;
+	}
+	// Some linkers leave this array empty until it is relocated.
+	Elf_Data *array = elf_section_contents(elf_find_section(elf, ".init_array"));
+	if (!initializer && array && array->d_size >= sizeof(initializer))
+		memcpy(&initializer, array->d_buf, sizeof(initializer));
+	return is_program ? header.e_entry : initializer;
+}

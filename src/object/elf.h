@@ -42,6 +42,10 @@ uint64_t elf_dynamic_address(Elf *elf, const char *name);
 // Whether it defines that dynamic symbol. It is quick if not.
 bool elf_defines(Elf *elf, const char *name);
 
+// The address of some code that every process runs once when it loads the file, or 0 if none is
+// known.
+uint64_t elf_startup_address(Elf *elf);
+
 // These return hexadecimal digits that the caller frees, or NULL.
 char *build_id_format(const void *bytes, size_t size);
 char *elf_build_id(Elf *elf);

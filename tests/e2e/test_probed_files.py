@@ -8,7 +8,17 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from harness import EMBERLINE, PROGRAMS, SANITIZED, Trace, background, emberline, run, wait_until
+from harness import (
+    EMBERLINE,
+    IN_GUEST,
+    PROGRAMS,
+    SANITIZED,
+    Trace,
+    background,
+    emberline,
+    run,
+    wait_until,
+)
 
 SPEC = "uprobe:./program[after_double]"
 
@@ -82,3 +92,101 @@ def test_a_deleted_file_stays_probed_while_it_is_used():
             tracer.send_signal(signal.SIGINT)
             assert tracer.wait(60) == 0
     assert [call["values"]["ret"] for call in Trace("log")] == [2, 3]
+
+
+def calls_of_servers(spec, *started, pids=None):
+    """Traces while each server answers once. Returns the results, and all that emberline said."""
+    pids = pids or ",".join(str(server.pid) for server in started)
+    with background(EMBERLINE, "trace", "--json", "-o", "log", spec, "-p", pids) as tracer:
+        said = ""
+        while "Ctrl-C" not in said:
+            said += tracer.stderr.readline() or pytest.fail(said)
+        for server in started:
+            print(file=server.stdin, flush=True)
+            assert server.stdout.readline() == "done\n"
+        tracer.send_signal(signal.SIGINT)
+        said += tracer.stderr.read()
+    return [call["values"]["ret"] for call in Trace("log")], said
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("path", ["./program", "program", "$PWD/program"])
+def test_a_replaced_file_is_probed_as_it_is_mapped(path):
+    with servers(1) as (old,):
+        shutil.copy(PROGRAMS / "probed", "new")
+        os.rename("new", "program")
+        spec = SPEC.replace("./program", path.replace("$PWD", os.getcwd()))
+        results, said = calls_of_servers(spec, old)
+    assert results == [2, 3] and "has been replaced or deleted" in said
+
+
+def test_each_version_that_is_mapped_is_probed():
+    with servers(1) as (old,):
+        os.remove("program")
+        with servers(2) as new:
+            assert calls_of_servers(SPEC, old, *new)[0] == [2, 3] * 3
+
+
+@contextmanager
+def contained(mount):
+    """A server whose program is in a mount that only it has. A shell stays as its parent."""
+    script = f"{mount}; inside/program serve; exit"
+    with background("unshare", "-m", "sh", "-ec", script, stdin=subprocess.PIPE) as shell:
+        assert shell.stdout.readline() == "ready\n"
+        yield shell
+
+
+@pytest.mark.parametrize("name", ["program", "link"])
+@pytest.mark.parametrize("is_shadowed", [False, True], ids=["missing", "shadowed"])
+def test_a_path_is_the_container_s(name, is_shadowed):
+    os.mkdir("inside")
+    if is_shadowed:
+        shutil.copy(PROGRAMS / "probed", f"inside/{name}")
+    mount = f"""mount -t tmpfs none inside; cp {PROGRAMS}/arguments-gcc-O2 inside/program
+        ln -s $PWD/inside/program inside/link"""
+    with contained(mount) as server:
+        spec = SPEC.replace("./program", os.path.abspath(f"inside/{name}"))
+        assert calls_of_servers(spec, server)[0] == [2, 3]
+
+
+@pytest.mark.guest
+def test_containers_of_one_image_share_a_probe(load_module):
+    if IN_GUEST:
+        load_module("overlay")
+    for name in ["inside", "image", "empty"]:
+        os.mkdir(name)
+    shutil.copy(PROGRAMS / "arguments-gcc-O2", "image/program")
+    mount = "mount -t overlay none -o lowerdir=image:empty inside"
+    with contained(mount) as first, contained(mount) as second:
+        spec = SPEC.replace("./program", os.path.abspath("inside/program"))
+        assert calls_of_servers(spec, first, second)[0] == [2, 3] * 2
+
+
+@pytest.mark.guest
+def test_a_file_that_nothing_maps_is_told_of():
+    def said(spec, *command):
+        return emberline("trace", spec, "--", *command).stderr
+
+    shutil.copy(PROGRAMS / "arguments-gcc-O2", "program")
+    shutil.copy("program", "twin")
+    never = f"no process in scope ever mapped {os.path.abspath('program')}"
+    assert never in said(SPEC, "./twin", "calls", "1")
+    assert never in said(SPEC, "sh", "-c", "mv twin program; ./program calls 1")
+    summary = emberline("record", "--probe", SPEC, "--", "true").stderr
+    assert "1 of the probed files never mapped" in summary
+    # These are mapped for a moment, and nothing that is probed in them is called.
+    assert "mapped" not in said(SPEC, "./program", "naps", "0")
+    shutil.copy(PROGRAMS / "marked-gcc-O2", "marked")
+    assert "mapped" not in said("usdt:./marked[sizes]", "./marked", "serve")
+    library = os.path.abspath(shutil.copy(PROGRAMS / "first.so", "."))
+    assert "mapped" not in said(
+        f"uprobe:{library}[*_library]", "env", f"LD_PRELOAD={library}", "true"
+    )
+    assert "ever mapped" in said(f"uprobe:{library}[*_library]", "true")
+
+
+def test_a_running_process_that_lacks_the_file_is_told_of():
+    with servers(1) as (server,):
+        shutil.copy("program", "twin")
+        results, said = calls_of_servers(SPEC.replace("program", "twin"), server)
+    assert not results and "twin yet" in said and "ever mapped" in said

@@ -268,6 +268,17 @@ def test_snapshot_that_the_kernel_cannot_take_is_counted():
     assert calls[0]["lbr"] == [] and "LOST 1 set of branch records" in calls.result.stderr
 
 
+@pytest.mark.parametrize(("spec", "levels"), [(NAP, "user"), ("syscall:exit_group", "user kernel")])
+def test_a_uprobe_asks_only_for_user_branches(spec, levels):
+    pretence = {
+        "LD_PRELOAD": PROGRAMS / "modest_pmu.so",
+        "PRETEND_BRANCHES": "1",
+        "TELL_BRANCHES": "1",
+    }
+    calls = trace(f"{spec}:lbr", command=[PROGRAM, "naps", "1"], env=os.environ | pretence)
+    assert f"branches: {levels}" in calls.result.stderr.splitlines()
+
+
 def test_probes_are_refused_under_file_capabilities(public_folder):
     run("setcap", "cap_bpf,cap_perfmon,cap_sys_ptrace=ep", "emberline")
     result = run("./emberline", "trace", "syscall:read", "--", "true", user=NOBODY, status=125)

@@ -63,6 +63,35 @@ TEST(record_is_decoded_within_its_size)
 	assert_int_equal(branches_decode(record.entries, record.size, branches), 3);
 }
 
+TEST(a_probe_s_own_branches_are_dropped)
+{
+	const uint64_t kernel = 0xffffffff81000000, function = kernel + 0x500,
+		       program = 0xffffffffc0001000;
+	const struct branch taken[] = {
+		{ .from = program + 0x40, .to = kernel + 0x900 }, // to the helper that takes them
+		{ .from = kernel + 0x700, .to = program },
+		{ .from = function + 4, .to = kernel + 0x680 },
+		{ .from = kernel + 0x100, .to = function },
+		{ .from = 0x401000, .to = kernel },
+		{ .from = 0x402000, .to = 0x400f00 },
+	};
+	OWNED_ARRAY struct u64_array programs = { 0 };
+	array_push(&programs, program);
+	const struct {
+		struct branch_filter filter;
+		uint32_t first_kept;
+	} cases[] = { { { false, 0, programs }, 2 },
+		      { { false, function, programs }, 3 },
+		      { { true, 0, programs }, 5 } };
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct branch branches[COUNT_OF(taken)];
+		memcpy(branches, taken, sizeof(taken));
+		assert_int_equal(branches_drop_own(branches, COUNT_OF(taken), &cases[i].filter),
+				 COUNT_OF(taken) - cases[i].first_kept);
+		assert_int_equal(branches[0].from, taken[cases[i].first_kept].from);
+	}
+}
+
 static void write_recording(const char *path)
 {
 	struct ember_capture_options options = { .branches = EMBER_BRANCHES_ANY };
@@ -125,4 +154,5 @@ TEST(branches_are_named_stored_and_ranked)
 	assert_true(count == 20 && mispredicted == 10 && second_count == 10);
 }
 
-RUN_TESTS(CASE(record_is_decoded_within_its_size), CASE(branches_are_named_stored_and_ranked))
+RUN_TESTS(CASE(record_is_decoded_within_its_size), CASE(a_probe_s_own_branches_are_dropped),
+	  CASE(branches_are_named_stored_and_ranked))

@@ -13,6 +13,7 @@ struct attachments {
 	struct probes *probes;
 	struct int_array links, quick_links;
 	MAP(PAIR(const struct user_file *, struct uprobes *)) files;
+	unsigned unmapped_count;
 };
 
 DEFINE_OWNED(struct attachments *, attachments_destroy)
@@ -25,6 +26,13 @@ static struct ember_error *keep_branch_records(struct attachments *attachments, 
 							      .branches = EMBER_BRANCHES_ANY },
 			     &spec));
 	spec.attributes.disabled = false;
+	// The way into the kernel would push all of a program's branches out of the record.
+	bool wants_kernel = false;
+	array_each(probe, attachments->probes->all)
+		wants_kernel |= (*probe)->branches_fetch != NO_FETCH &&
+				!site_has((*probe)->function->site, SITE_IN_USER_CODE);
+	spec.attributes.branch_sample_type |=
+		PERF_SAMPLE_BRANCH_USER | (wants_kernel ? PERF_SAMPLE_BRANCH_KERNEL : 0);
 	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
 		int event = sampler_open_event(&spec, cpu);
 		if (links_keep(&attachments->links, event) && errno != ENODEV)
@@ -101,6 +109,26 @@ struct ember_error *attachments_attach(struct attachments *attachments, struct s
 	return NULL;
 }
 
+static void tell_if_unmapped(struct attachments *attachments, const struct user_file *file,
+			     const struct uprobes *uprobes)
+{
+	if (!uprobes || !uprobes_were_never_mapped(uprobes))
+		return;
+	attachments->unmapped_count++;
+	array_push(
+		&attachments->probes->notices,
+		string_format(
+			"no process in scope ever mapped %s, so its probes saw nothing; they may run another copy, or a file that has replaced it",
+			file->object->path));
+}
+
+unsigned attachments_tell_of_unmapped(struct attachments *attachments)
+{
+	map_each(file, attachments->files)
+		tell_if_unmapped(attachments, file->key, file->value);
+	return attachments->unmapped_count;
+}
+
 unsigned attachments_give_way(struct attachments *attachments)
 {
 	unsigned count = 0;
@@ -109,6 +137,7 @@ unsigned attachments_give_way(struct attachments *attachments)
 			uprobes_destroy(TAKE(file->value));
 			count++;
 		} else if (file->value && uprobes_are_abandoned(file->value)) {
+			tell_if_unmapped(attachments, file->key, file->value);
 			uprobes_destroy(TAKE(file->value));
 		}
 	}

@@ -30,3 +30,7 @@ bool attachments_have_file(struct attachments *attachments, const struct user_fi
 // Takes the uprobes out of files that are about to be rewritten, and returns how many those are.
 // Also lets go of deleted files that nothing uses any more, which loses no call.
 unsigned attachments_give_way(struct attachments *attachments);
+
+// Call this once, at the end. It adds a notice for each probed file that no process in scope ever
+// mapped, and returns how many those are.
+unsigned attachments_tell_of_unmapped(struct attachments *attachments);

@@ -19,10 +19,28 @@ struct calls {
 	const struct script_frames *script_frames;
 	struct held_stacks stacks;
 	struct held_stacks shared_stacks; // which stay; the kernel limits their number
+	struct u64_array program_starts; // only if probes take branches
 	uint64_t *left_open; // for each probe, how many of its calls a summary lacks
 	struct process idle_process;
 	struct thread idle_thread;
 };
+
+static struct u64_array find_program_starts(const struct skeleton *skeleton)
+{
+	struct u64_array starts = { 0 };
+	struct bpf_program *program;
+	bpf_object__for_each_program(program, skeleton->obj)
+	{
+		uint64_t start = 0;
+		struct bpf_prog_info info = { .nr_jited_ksyms = 1,
+					      .jited_ksyms = (uintptr_t)&start };
+		if (bpf_program__autoload(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info,
+					   &(uint32_t){ sizeof(info) }) == 0)
+			array_push(&starts, start);
+	}
+	return starts;
+}
 
 struct calls *calls_create(struct skeleton *skeleton, const struct probes *probes,
 			   struct processes *processes, const struct capture_sink *sink,
@@ -43,6 +61,7 @@ struct calls *calls_create(struct skeleton *skeleton, const struct probes *probe
 				.idle_process = { .name = "swapper", .is_kernel_thread = true },
 				.idle_thread = { .process = &calls->idle_process,
 						 .name = "swapper" } };
+	calls->program_starts = ARRAY_IF(probes->take_branches, find_program_starts(skeleton));
 	array_each(probe, probes->all)
 		calls->has_go |= (*probe)->function->is_go;
 	return calls;
@@ -54,6 +73,7 @@ void calls_destroy(struct calls *calls)
 		return;
 	held_stacks_deinit(&calls->stacks);
 	held_stacks_deinit(&calls->shared_stacks);
+	array_free(&calls->program_starts);
 	free(calls->left_open);
 	free(calls);
 }
@@ -72,7 +92,8 @@ void calls_add_stack(struct calls *calls, const struct sample *sample)
 	calls->script_frames = sample->script_frames;
 }
 
-static void add_gathered(struct call *call, struct branch branches[BRANCH_LIMIT])
+static void add_gathered(const struct calls *calls, struct call *call,
+			 struct branch branches[BRANCH_LIMIT])
 {
 	size_t size;
 	struct sample *stack = &call->stack;
@@ -85,7 +106,12 @@ static void add_gathered(struct call *call, struct branch branches[BRANCH_LIMIT]
 	}
 	const void *entries = values_bytes(&call->values, call->probe->branches_fetch, &size);
 	stack->branches = branches;
-	stack->branch_count = branches_decode(entries, size, branches);
+	const struct function *function = call->probe->function;
+	struct branch_filter filter = { site_has(function->site, SITE_IN_USER_CODE),
+					function->site->may_lack_own_frame ? function->position : 0,
+					calls->program_starts };
+	stack->branch_count =
+		branches_drop_own(branches, branches_decode(entries, size, branches), &filter);
 }
 
 // The newest kernels jump from a function to its fentry trampoline, which leaves no frame of the
@@ -136,7 +162,7 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 	values_read(record, &call.values);
 	if (calls->probes->totals && record->state != CALL_OPEN)
 		call.label = (const struct total_label *)(record->data + record->size);
-	add_gathered(&call, branches);
+	add_gathered(calls, &call, branches);
 	OWNED_ARRAY struct u64_array kernel_frames = { 0 };
 	add_own_frame(&call, &kernel_frames);
 	uint64_t *counters = calls->counters.items[record->header.cpu].value;

@@ -110,6 +110,16 @@ size_t used_file_count_bystanders(const struct used_file *file, const struct sco
 	return count;
 }
 
+bool used_file_is_mapped_in_scope(const struct used_file *file, const struct scope_test *scope)
+{
+	OWNED_ARRAY struct pid_array all = procfs_processes();
+	array_each(pid, all)
+		if (*pid != getpid() && scope->covers(scope->context, *pid) &&
+		    maps_file(file, procfs_live_thread(*pid)) != NO)
+			return true;
+	return false;
+}
+
 // A process in the scope whose mappings cannot be read is assumed to use the file.
 static bool is_user(const struct used_file *file, pid_t pid, const struct scope_test *scope)
 {

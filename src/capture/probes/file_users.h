@@ -27,5 +27,8 @@ struct used_file used_file_identify(int fd, const void *mapping);
 // How many other processes map the file, and are outside the scope.
 size_t used_file_count_bystanders(const struct used_file *file, const struct scope_test *scope);
 
+// Whether a process in the scope maps the file, or may do so.
+bool used_file_is_mapped_in_scope(const struct used_file *file, const struct scope_test *scope);
+
 // For a deleted file: whether any other process maps it, or has it open and so may yet do that.
 bool used_file_is_in_use(struct used_file *file, const struct scope_test *scope);

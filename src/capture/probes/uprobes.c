@@ -26,6 +26,8 @@ struct uprobes {
 	char *path;
 	struct int_array links;
 	bool has_lease;
+	bool *was_hit; // set by the BPF program; NULL if that would not show whether the file is
+		       // used
 };
 
 struct breakpoint {
@@ -119,12 +121,22 @@ static void share_semaphores(struct breakpoint_array breakpoints, struct breakpo
 				breakpoint->semaphore = mark->semaphore;
 }
 
+static struct ember_error *keep_cookies(struct skeleton *skeleton,
+					struct breakpoint_array breakpoints, uint64_t tag)
+{
+	array_each(breakpoint, breakpoints)
+		TRY(probe_programs_keep_cookie(skeleton, breakpoint->probe->function,
+					       tag + breakpoint->key, breakpoint->cookie));
+	return NULL;
+}
+
 struct attacher {
 	struct uprobes *uprobes;
 	struct probes *probes;
 	struct pid_array pids;
 	int program;
 	bool uses_multi, has_cookies;
+	uint64_t startup; // the offset that watch_startup() chose, or 0
 };
 
 static int link_breakpoints(const struct attacher *attacher, const struct breakpoint *breakpoints,
@@ -181,7 +193,10 @@ static struct ember_error *attach_in_process(struct attacher *attacher,
 		if (needs_any(breakpoint->entry_of, refused))
 			continue;
 		int result = links_keep(links, link_breakpoints(attacher, breakpoint, 1, pid));
-		TRY(links_judge(attacher->probes, breakpoint->probe, result));
+		if (result && breakpoint->key == attacher->startup)
+			attacher->uprobes->was_hit = NULL;
+		if (breakpoint->cookie % (1U << COOKIE_FILE_SHIFT))
+			TRY(links_judge(attacher->probes, breakpoint->probe, result));
 		if (result)
 			array_push(&refused, breakpoint->key);
 	}
@@ -236,6 +251,40 @@ static void warn_of_busy_mount(struct probes *probes, const struct object *objec
 				object->path));
 }
 
+// The file's number for cookies, or 0. Without cookies, files are told apart by their sizes.
+static uint32_t number_file(const struct probes *probes, const struct user_file *file,
+			    bool has_cookies)
+{
+	uint32_t number = 0;
+	struct user_file_pointer_array files = probes->finder->files;
+	for (uint32_t i = 0; i < files.count; i++) {
+		if (files.items[i] == file)
+			number = i + 1;
+		else if (!has_cookies && files.items[i]->object->size == file->object->size)
+			return 0;
+	}
+	return number < COOKIE_FILE_LIMIT ? number : 0;
+}
+
+// A process may come and go between two looks at /proc, and call nothing that is probed. To learn
+// that it had the file all the same, this adds a breakpoint in code that runs when the file is
+// loaded. Returns its offset, or 0.
+static uint64_t watch_startup(const struct user_file *file, uint32_t number,
+			      struct breakpoint_array *breakpoints)
+{
+	uint64_t offset = number && breakpoints->count ? code_find_startup(file->code) : 0;
+	bool is_new = offset;
+	array_each(breakpoint, *breakpoints) {
+		breakpoint->cookie |= number << COOKIE_FILE_SHIFT;
+		is_new &= breakpoint->key != offset;
+	}
+	if (is_new)
+		array_push(breakpoints,
+			   (struct breakpoint){ offset, number << COOKIE_FILE_SHIFT,
+						breakpoints->items[0].probe, NULL, 0 });
+	return offset;
+}
+
 DEFINE_OWNED(struct uprobes *, uprobes_destroy)
 
 struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe_setup *setup,
@@ -243,15 +292,8 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 				   const struct uprobe_reach *reach, struct uprobes **ret)
 {
 	OWNED_ARRAY struct breakpoint_array breakpoints = collect(probes, file);
-	array_each(breakpoint, breakpoints)
-		TRY(probe_programs_keep_cookie(skeleton, breakpoint->probe->function,
-					       breakpoint->key, breakpoint->cookie));
 	OWNED_ARRAY struct breakpoint_array marks = { 0 };
 	TRY(collect_marks(skeleton, probes, file, &marks));
-	array_each(mark, marks)
-		TRY(probe_programs_keep_cookie(skeleton, mark->probe->function,
-					       SITE_KEY_OF_USDT + mark->key, mark->cookie));
-	share_semaphores(breakpoints, marks);
 
 	struct object *object = file->object;
 	OWNED(uprobes_destroy) struct uprobes *uprobes = NEW(struct uprobes);
@@ -268,15 +310,18 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	void *mapping = mmap(NULL, object->size, PROT_READ, MAP_PRIVATE, object->fd, 0);
 	uprobes->used = used_file_identify(object->fd, mapping);
 	uprobes->scope = reach->scope;
-	struct attacher attacher = { uprobes,
-				     probes,
-				     reach->pids,
-				     -1,
-				     setup->uses_uprobe_multi,
-				     skeleton->rodata->settings.has_cookies };
+	struct attacher attacher = { uprobes, probes, reach->pids,
+				     .uses_multi = setup->uses_uprobe_multi,
+				     .has_cookies = skeleton->rodata->settings.has_cookies };
+	bool is_mapped =
+		reach->has_begun && used_file_is_mapped_in_scope(&uprobes->used, &uprobes->scope);
+	uint32_t number = is_mapped ? 0 : number_file(probes, file, attacher.has_cookies);
+	attacher.startup = watch_startup(file, number, breakpoints.count ? &breakpoints : &marks);
+	uprobes->was_hit = attacher.startup ? &skeleton->bss->files_hit[number] : NULL;
+	share_semaphores(breakpoints, marks);
 	struct ember_error *error =
-		attach_all(&attacher, skeleton->progs.on_uprobe, breakpoints)
-			?: attach_all(&attacher, skeleton->progs.on_usdt, marks);
+		keep_cookies(skeleton, breakpoints, 0) ?: keep_cookies(skeleton, marks, SITE_KEY_OF_USDT) ?:
+		attach_all(&attacher, skeleton->progs.on_uprobe, breakpoints) ?: attach_all(&attacher, skeleton->progs.on_usdt, marks);
 	if (mapping != MAP_FAILED)
 		munmap(mapping, object->size);
 	TRY(error);
@@ -284,6 +329,12 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	warn_of_busy_mount(probes, object);
 	if (uprobes->links.count && !reach->pids.count)
 		warn_of_bystanders(probes, uprobes);
+	if (reach->has_begun && !is_mapped &&
+	    used_file_is_mapped_in_scope(&uprobes->used, &uprobes->scope))
+		uprobes->was_hit = NULL; // it was loaded while we attached
+	else if (reach->has_begun && !is_mapped)
+		array_insert(&probes->notices, 0,
+			     string_format("no process in scope maps %s yet", object->path));
 	*ret = TAKE(uprobes);
 	return NULL;
 }
@@ -297,6 +348,12 @@ void uprobes_destroy(struct uprobes *uprobes)
 	close_fd(&uprobes->object->fd);
 	free(uprobes->path);
 	free(uprobes);
+}
+
+bool uprobes_were_never_mapped(const struct uprobes *uprobes)
+{
+	return uprobes->was_hit && !*uprobes->was_hit &&
+	       !used_file_is_mapped_in_scope(&uprobes->used, &uprobes->scope);
 }
 
 bool uprobes_are_abandoned(struct uprobes *uprobes)

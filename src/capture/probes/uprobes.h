@@ -16,6 +16,7 @@ struct uprobes;
 struct uprobe_reach {
 	struct pid_array pids; // empty for every process that maps the file
 	struct scope_test scope;
+	bool has_begun; // the scope is of processes that were already running
 };
 
 // Attaches the probes of `file`, with a notice if that slows processes outside the scope.
@@ -24,6 +25,9 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 				   const struct uprobe_reach *reach, struct uprobes **ret);
 // Also closes the file, which is needed no longer.
 void uprobes_destroy(struct uprobes *uprobes);
+
+// Whether it is known that no process in scope has had the file mapped since it was probed.
+bool uprobes_were_never_mapped(const struct uprobes *uprobes);
 
 // Whether the file has been deleted, and only we and our breakpoints keep its space from being
 // freed.

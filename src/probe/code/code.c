@@ -302,3 +302,16 @@ struct ember_error *code_locate(struct code *code, struct function *function, ui
 		find_returns(code, function, body, entry->address);
 	return NULL;
 }
+
+uint64_t code_find_startup(struct code *code)
+{
+	OWNED(elf_end) Elf *elf = elf_open(code->object->fd);
+	uint64_t address = elf_startup_address(elf), offset;
+	uint8_t bytes[16];
+	struct operation first = { 0 };
+	if (address && object_file_offset(code->object, address, &offset))
+		arch_disassemble(code->disassembler, bytes,
+				 object_read(code->object, offset, bytes, sizeof(bytes)), address,
+				 &first);
+	return first.can_be_probed ? offset : 0;
+}

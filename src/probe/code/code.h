@@ -25,6 +25,10 @@ const struct cfi *code_cfi(struct code *code);
 // Sets `obstacle` if it cannot be probed, and fails if the offset is no good.
 struct ember_error *code_locate(struct code *code, struct function *function, uint64_t offset);
 
+// The offset of an instruction that can be probed, and that every process runs once when it loads
+// the file; or 0.
+uint64_t code_find_startup(struct code *code);
+
 // The instructions of the function, or cold part of one, that holds `address`; or none.
 struct operation_array code_body_around(struct code *code, uint64_t address);
 

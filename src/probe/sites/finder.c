@@ -47,14 +47,44 @@ struct ember_error *finder_prepare(const struct spec *spec, struct function *fun
 							  : NULL;
 }
 
+static struct ember_error *open_found(struct finder *finder, const struct found_file *found,
+				      struct user_file **ret)
+{
+	size_t known = finder->files.count;
+	TRY(user_file_open(found->path, &finder->pool, &finder->files, ret));
+	if (!found->own_path || finder->files.count == known)
+		return NULL;
+	struct object *object = (*ret)->object;
+	free(object->path);
+	object->path = string_copy(found->own_path);
+	if (found->is_deleted)
+		array_push(
+			&finder->notices,
+			string_format(
+				"%s has been replaced or deleted since process %d mapped it; the old file is probed",
+				found->own_path, found->pid));
+	return NULL;
+}
+
 struct ember_error *finder_search_files(struct finder *finder, const struct spec *spec,
 					file_search *search, const char *noun,
 					struct nearest *nearest, struct function_pointer_array *ret)
 {
-	OWNED(free) char *path = NULL;
-	struct user_file *file;
-	TRY(search_path_find(spec->path, finder->options->pids, finder->options->pid_count, &path));
-	TRY(user_file_open(path, &finder->pool, &finder->files, &file));
-	TRY(search(finder, file, spec, nearest, ret));
-	return ret->count ? NULL : site_no_match(spec, nearest, path, noun, NULL);
+	CLEANUP(found_files_free) struct found_file_array files = { 0 };
+	TRY(search_path_find(spec->path, finder->options, &files));
+	// Of several versions of a file, it is enough that one has a match.
+	OWNED(ember_error_destroy) struct ember_error *last = NULL;
+	array_each(found, files) {
+		struct user_file *file;
+		size_t count = ret->count;
+		ember_error_destroy(last);
+		last = open_found(finder, found, &file) ?: search(finder, file, spec, nearest, ret);
+		if (!last && ret->count == count)
+			last = site_no_match(spec, nearest, file->object->path, noun, NULL);
+		if (last && files.count > 1)
+			array_push(&finder->notices,
+				   string_format("the file of process %d is left out: %s",
+						 found->pid, ember_error_message(last)));
+	}
+	return ret->count ? NULL : TAKE(last);
 }
