@@ -181,12 +181,14 @@ int command_trace(const struct command *command, int argc, char **argv)
 	const struct option_spec specs[] = {
 		{ OPTION_OPERAND, "", "SPEC", parse_strings, &scope->probes,
 		  "SPEC  = kprobe:FUNCTION[:ITEM,...] | syscall:NAME[:ITEM,...] | uprobe:PATH[FUNCTION+OFFSET][:ITEM,...]\n"
+		  "        | tracepoint:[CATEGORY:]NAME[:ITEM,...] | usdt:PATH[PROVIDER:NAME][:ITEM,...]\n"
 		  "ITEM  = stack | lbr | argN, a parameter or ret, then .FIELD or [INDEX], then a format:\n"
 		  "        /d, /u, /x, /s (string), /p (path of a descriptor), /a (socket address) or /*\n\n"
 		  "For example:\n"
 		  "  emberline trace syscall:openat --where 'ret < 0' -- make\n"
 		  "  emberline trace 'kprobe:vfs_unlink:dentry.d_name.name,ret,stack' -- rm x\n"
 		  "  emberline trace syscall:write --by program,fd --sum count --every 1s -a\n"
+		  "  emberline trace 'usdt:postgres[query__start]:arg0/s' -p 1234\n"
 		  "  emberline trace 'uprobe:./server[parse_*]' --summary -p 1234\n" },
 		{ 0, "json", NULL, NULL, &tracer.printer.as_json, "print JSON Lines" },
 		{ 'o', "output", "LOG", parse_string, &tracer.log.path,

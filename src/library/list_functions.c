@@ -31,6 +31,7 @@ static struct ember_error *list_spec(const struct listing *listing, const char *
 	CLEANUP(spec_deinit) struct spec spec;
 	CLEANUP(functions_free) struct function_pointer_array functions = { 0 };
 	TRY(spec_parse(text, &spec));
+	TRY(finder_settle(listing->finder, &spec));
 	TRY(finder_find(listing->finder, &spec, &functions));
 	array_sort(&functions, compare_names);
 	array_each(function, functions) {

@@ -8,6 +8,7 @@ which runs the row's command in a shell and returns its result. `./app` is a cop
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -156,3 +157,38 @@ def before_a_failure(ask):
     result = ask()
     assert re.search(r"triggered by the end of ls \(PID \d+\) with exit 2", result.stderr)
     assert has_line(result, r".*ls /nowhere.*exit 2.*") and "echo late" not in result.stdout
+
+
+def write_script(text):
+    Path("app").write_text(f"#!/bin/sh\n{text}\n")
+    Path("app").chmod(0o755)
+
+
+@answers("Which programs does it start")
+def started_programs(ask):
+    write_script("/bin/true; /bin/echo")
+    assert re.findall(r'filename="(.*)"', ask().stdout) == ["./app", "/bin/true", "/bin/echo"]
+
+
+@answers("Which signals does it send")
+def sent_signals(ask):
+    write_script("trap : USR1; echo $$ > pid; kill -USR1 $$")
+    result = ask()
+    assert has_line(result, f'.* sig=10 task.pid={Path("pid").read_text().strip()} task.comm="app"')
+
+
+@answers("Where does it give up the CPU")
+def switches_by_stack(ask):
+    stacks = ask().stdout.split("\n\n")
+    assert any("nanosleep" in stack and re.search(r" query\S*\n", stack) for stack in stacks)
+
+
+@answers("Which USDT probes")
+def usdt_probes(ask):
+    result = ask(PROGRAMS / "marked-gcc-O2")
+    assert has_line(result, r"usdt:./app\[shop:order__start] \(uint64_t arg0, int32_t arg1\)")
+
+
+@answers("Which modules does a Python")
+def python_imports(ask):
+    assert has_line(ask(Path(sys.executable).resolve()), '.* arg0="colorsys"')

@@ -5,7 +5,6 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -135,13 +134,6 @@ def test_a_stripped_variable_is_unknown():
     calls = trace("usdt:./shop[places]:arg0,arg3", command=["./shop"])
     assert arguments(calls, "places") == [[None, 21]]
     assert "arg0 of usdt:./shop[shop:places] is in a variable" in calls.result.stderr
-
-
-def test_cpython():
-    python = shutil.copy(Path(sys.executable).resolve(), "./python")
-    spec = "usdt:./python[python:import__find__load__start]:arg0/s"
-    calls = trace(spec, "--where", "arg0/s ~ color*", command=[python, "-Sc", "import colorsys"])
-    assert [call["values"] for call in calls] == [{"arg0": "colorsys"}]
 
 
 @pytest.mark.parametrize(

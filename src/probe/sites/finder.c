@@ -26,11 +26,14 @@ void finder_destroy(struct finder *finder)
 	free(finder);
 }
 
-struct ember_error *finder_find(struct finder *finder, struct spec *spec,
+struct ember_error *finder_settle(struct finder *finder, struct spec *spec)
+{
+	return spec->site->settle ? spec->site->settle(finder, spec) : NULL;
+}
+
+struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
 				struct function_pointer_array *ret)
 {
-	if (spec->site->settle)
-		TRY(spec->site->settle(finder, spec));
 	CLEANUP(nearest_deinit) struct nearest nearest = { .wanted = spec->function };
 	return spec->site->find(finder, spec, &nearest, ret);
 }

@@ -21,9 +21,11 @@ struct finder *finder_create(const struct ember_capture_options *options);
 void finder_destroy(struct finder *finder);
 DEFINE_OWNED(struct finder *, finder_destroy)
 
-// Fills an array, or fails if nothing matches. The functions must not outlive the finder. The
-// spec's items are certain only after this.
-struct ember_error *finder_find(struct finder *finder, struct spec *spec,
+// Call this on a spec that has just been parsed. It may change what is taken for its items.
+struct ember_error *finder_settle(struct finder *finder, struct spec *spec);
+
+// Fills an array, or fails if nothing matches. The functions must not outlive the finder.
+struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
 				struct function_pointer_array *ret);
 
 // Gives one of those its parameters and result. The second also finds where it can be probed.
