@@ -221,6 +221,14 @@ static const char *parse_trigger(const char *text, void *target)
 	return NULL;
 }
 
+// clang-format off
+#define FLIGHT_OPTIONS(recording) \
+	{ 0, "keep-last", "DURATION", parse_duration, &(recording).keep_last_ns, "keep only the latest stretch, in memory, and write it at the end" }, \
+	{ 0, "keep-size", "SIZE", parse_size, &(recording).scope.options.keep_size, "the memory that it may take (256M)" }, \
+	{ 0, "stop-on", "TRIGGER", parse_trigger, &(recording), "end at a SPEC's call, failure[:PROGRAM], oom[:PROGRAM] or ctrl-c" }, \
+	{ 0, "after", "DURATION", parse_duration, &(recording).after_ns, "go on for this long after the trigger" }
+// clang-format on
+
 static void choose_triggers(struct recording *recording, const struct command *command)
 {
 	struct ember_capture_options *options = &recording->scope.options;
@@ -236,6 +244,23 @@ static void choose_triggers(struct recording *recording, const struct command *c
 	// Whoever gives up waiting for another trigger does not want to wait for --after as well.
 	recording->stops_on_request |= recording->keep_last_ns && !has_trigger;
 	recording->scope.relay.defers_end = recording->stops_on_request && recording->after_ns;
+}
+
+static void check_options(const struct recording *recording, const struct command *command)
+{
+	const struct ember_capture_options *options = &recording->scope.options;
+	if (options->no_samples &&
+	    (options->event || options->frequency || options->period || options->branches))
+		command_misused(command, "--no-samples contradicts -e, -F, -c and --lbr");
+	if (recording->scope.is_best_effort && !recording->scope.command)
+		command_misused(command, "--best-effort is for a command: give -- COMMAND");
+	if (options->jit && !recording->scope.command)
+		command_misused(
+			command,
+			"--jit sets the environment of a command; one that already runs needs its own flags");
+	if (strcmp(recording->path, "-") == 0)
+		command_misused(command,
+				"a recording is a database, and cannot go to standard output");
 }
 
 int command_record(const struct command *command, int argc, char **argv)
@@ -282,14 +307,7 @@ int command_record(const struct command *command, int argc, char **argv)
 		{ 0, "probe", "SPEC", parse_strings, &recording.scope.probes,
 		  "also record these calls; see emberline trace --help" },
 		FILTER_OPTIONS(recording.scope),
-		{ 0, "keep-last", "DURATION", parse_duration, &recording.keep_last_ns,
-		  "keep only the latest stretch, in memory, and write it at the end" },
-		{ 0, "keep-size", "SIZE", parse_size, &options->keep_size,
-		  "the memory that it may take (256M)" },
-		{ 0, "stop-on", "TRIGGER", parse_trigger, &recording,
-		  "end at a SPEC's call, failure[:PROGRAM], oom[:PROGRAM] or ctrl-c" },
-		{ 0, "after", "DURATION", parse_duration, &recording.after_ns,
-		  "go on for this long after the trigger" },
+		FLIGHT_OPTIONS(recording),
 		SCOPE_OPTIONS(recording.scope),
 		LIFECYCLE_OPTIONS(recording.scope),
 		{ 0 },
@@ -302,23 +320,12 @@ int command_record(const struct command *command, int argc, char **argv)
 	options->branches = with_calls	    ? EMBER_BRANCHES_CALL_STACK
 			    : with_branches ? EMBER_BRANCHES_ANY
 					    : EMBER_BRANCHES_NONE;
-	if (options->no_samples &&
-	    (options->event || options->frequency || options->period || options->branches))
-		command_misused(command, "--no-samples contradicts -e, -F, -c and --lbr");
 	if (options->files && no_files)
 		command_misused(command, "--files contradicts --no-files");
 	// Paths reveal as much as arguments do.
 	options->files |= !no_files && !options->no_arguments && !options->pid_count &&
 			  !options->cgroup && !options->all_processes;
-	if (recording.scope.is_best_effort && !recording.scope.command)
-		command_misused(command, "--best-effort is for a command: give -- COMMAND");
-	if (options->jit && !recording.scope.command)
-		command_misused(
-			command,
-			"--jit sets the environment of a command; one that already runs needs its own flags");
-	if (strcmp(recording.path, "-") == 0)
-		command_misused(command,
-				"a recording is a database, and cannot go to standard output");
+	check_options(&recording, command);
 	return session_run(
 		command, &recording.scope,
 		&(struct consumer){ &recording, start, run, poll_recorder, finish, release });

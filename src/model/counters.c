@@ -6,7 +6,7 @@ static const char *const names[COUNTER_COUNT] = {
 #define X(constant, name) [constant] = (name),
 	KERNEL_COUNTERS(X) USER_COUNTERS(X)
 #undef X
-#define X(constant, name, advice) [COUNTER_FIRST_OUTCOME + (constant)] = "walks." name,
+#define X(constant, name, advice) [COUNTER_FIRST_OUTCOME + (constant)] = ("walks." name),
 		WALK_OUTCOMES(X)
 #undef X
 };

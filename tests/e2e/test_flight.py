@@ -215,7 +215,8 @@ def test_a_program_that_has_gone_keeps_its_lines_and_a_part_of_a_build_has_no_gr
 
 
 def test_what_does_not_fit_is_told(record):
-    writes = "for i in $(seq 60); do dd if=/dev/zero of=/dev/null count=1000 status=none; sleep 0.01; done"
+    dd = "dd if=/dev/zero of=/dev/null count=1000 status=none"
+    writes = f"for i in $(seq 60); do {dd}; sleep 0.01; done"
     options = ["--keep-last=1h", "--keep-size=1M", "--no-samples", "--probe=syscall:write"]
     recording = record("sh", "-c", writes, options=options)
     assert recording.counters()["flight.lost_before_ms"] == info(recording, "dropped_ns") // MS > 0
