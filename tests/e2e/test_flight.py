@@ -222,7 +222,8 @@ def test_what_does_not_fit_is_told(record):
     assert recording.counters()["flight.lost_before_ms"] == info(recording, "dropped_ns") // MS > 0
     assert "raise --keep-size" in recording.result.stderr
     assert recording.report()["verdict"]["level"] == "serious"
-    assert recording.path.stat().st_size < 3 << 20
+    assert_is_ordinary(recording)
+    assert recording.counters()["calls.total"] < 60 * 1000
 
     options += ["--stop-on=failure", "--after=1h"]
     recording = record("sh", "-c", f"/bin/false; {writes}", options=options)
