@@ -49,6 +49,9 @@
 #define FENTRY_SLOTS 8
 // The most arguments that a function may have for fentry, in every kernel.
 #define FENTRY_ARGUMENTS 6
+#define TRACEPOINT_ARGUMENTS 12
+// A number of bits that holds the number of any probe.
+#define PROBE_NUMBER_BITS 12
 #define SYSCALL_NUMBER_LIMIT 1024
 
 #define FETCH_LIMIT 64
@@ -202,6 +205,11 @@ enum role {
 	ROLE_GO_RETURN = 1 << 21,
 	ROLE_RETURN = 1 << 22,
 };
+
+// The top 8 bits of a breakpoint's cookie are the number of its file, or 0. They let the program
+// note that a process in scope has the file mapped. A breakpoint may be there for that alone.
+#define COOKIE_FILE_SHIFT 24
+#define COOKIE_FILE_LIMIT 256
 
 // Before Linux 5.15 a probe has no BPF cookie, so the program looks it up in a map, under this.
 struct site_key {

@@ -13,12 +13,16 @@ struct finder {
 	struct type_pointer_array pool;
 	struct btf_types *kernel_types;
 	struct user_file_pointer_array files;
+	struct string_array notices; // on how specs were understood
 };
 
 // The options say where BTF is, and whose libraries are meant. They must outlive the finder.
 struct finder *finder_create(const struct ember_capture_options *options);
 void finder_destroy(struct finder *finder);
 DEFINE_OWNED(struct finder *, finder_destroy)
+
+// Call this on a spec that has just been parsed. It may change what is taken for its items.
+struct ember_error *finder_settle(struct finder *finder, struct spec *spec);
 
 // Fills an array, or fails if nothing matches. The functions must not outlive the finder.
 struct ember_error *finder_find(struct finder *finder, const struct spec *spec,
