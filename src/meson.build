@@ -274,6 +274,7 @@ internals = static_library(
   'emberline_internals',
   sources,
   skeleton,
+  lean_skeleton,
   embedded,
   protobuf.process('export/perfetto.proto', 'export/pprof.proto'),
   include_directories: includes,

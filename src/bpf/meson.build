@@ -16,16 +16,27 @@ bpf_compile = [
 ]
 
 bpf_objects = []
+lean_objects = [] # see without_stacks.h
 foreach name : [
   'scope', 'access', 'exec', 'file', 'memory', 'stack', 'generated', 'script', 'sample', 'wait', 'fetch', 'call',
   'probe', 'quota', 'title', 'totals',
 ] + runtime_programs
-  bpf_objects += custom_target(
+  object = custom_target(
     input: name + '.bpf.c',
     output: '@BASENAME@.o',
     depfile: '@BASENAME@.d',
     command: bpf_compile,
   )
+  bpf_objects += object
+  if name in ['exec', 'probe']
+    object = custom_target(
+      input: name + '.bpf.c',
+      output: 'lean_@BASENAME@.o',
+      depfile: 'lean_@BASENAME@.d',
+      command: bpf_compile + ['-include', 'bpf/without_stacks.h'],
+    )
+  endif
+  lean_objects += object
 endforeach
 
 bpf_linked = custom_target(
@@ -38,4 +49,16 @@ skeleton = custom_target(
   output: 'skeleton.h',
   capture: true,
   command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'skeleton'],
+)
+
+lean_linked = custom_target(
+  input: lean_objects,
+  output: 'lean_programs.bpf.o',
+  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+)
+lean_skeleton = custom_target(
+  input: lean_linked,
+  output: 'lean_skeleton.h',
+  capture: true,
+  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'lean_skeleton'],
 )

@@ -5,6 +5,7 @@
 // registers, and a key for the call's frame. The rest is the same for all. call.bpf.c pairs entries
 // with returns, and fetch.bpf.c runs the plans.
 #include "bpf/tracer.h"
+#include "bpf/uprobe_return.h"
 
 // How many pages one hit may bring in.
 #define TOUCH_LIMIT 8
@@ -161,6 +162,16 @@ static __always_inline int hit_end(struct hit *hit)
 static __always_inline void load_registers(struct tracer *tracer, const void *saved)
 {
 	bpf_probe_read_kernel(&tracer->saved, sizeof(tracer->saved), saved);
+	arch_load_registers(&tracer->saved, &tracer->registers);
+}
+
+// Where the registers are the program's context, it can read them without a helper.
+static __always_inline void load_context(struct tracer *tracer, const volatile uint64_t *context)
+{
+	uint64_t *saved = (uint64_t *)&tracer->saved;
+#pragma unroll
+	for (unsigned i = 0; i < sizeof(tracer->saved) / sizeof(*saved); i++)
+		saved[i] = context[i];
 	arch_load_registers(&tracer->saved, &tracer->registers);
 }
 
@@ -406,7 +417,8 @@ static __always_inline void find_user_frame(struct tracer *tracer, bool is_go)
 {
 	const uint64_t *registers = tracer->registers.value;
 	tracer->traits = site_traits(SITE_UPROBE) | (is_go ? SITE_ON_GOROUTINE : 0);
-	tracer->return_address = arch_return_address(&tracer->registers);
+	if (settings.uprobes_see_returns)
+		tracer->return_address = arch_return_address(&tracer->registers);
 	tracer->key.owner = (uint64_t)current_task();
 	tracer->key.frame = registers[REGISTER_SP];
 	if (is_go) {
@@ -428,7 +440,7 @@ static __always_inline uint32_t find_user_site(uint64_t pc, uint64_t tag)
 // Sets the registers and the cookie of a hit in user code. `tag` is for find_user_site().
 static __always_inline void identify_breakpoint(void *context, struct tracer *tracer, uint64_t tag)
 {
-	load_registers(tracer, context);
+	load_context(tracer, context);
 	tracer->cookie = settings.has_cookies ? bpf_get_attach_cookie(context)
 					      : find_user_site(arch_pc(&tracer->saved), tag);
 	// All CPUs share this memory, so it is written only once.
@@ -472,8 +484,11 @@ int on_uprobe(void *context)
 		enter(&hit, (uint16_t)*cookie, settings.may_sleep);
 	if (*cookie & ROLE_LOOP_JUMP)
 		call_mark_loop(hit.lane, true);
-	if (*cookie & (ROLE_RETURN | ROLE_GO_RETURN))
+	if (*cookie & (ROLE_RETURN | ROLE_GO_RETURN)) {
 		leave(&hit);
+		if (settings.may_return)
+			uprobe_return(context, tracer);
+	}
 	return hit_end(&hit);
 }
 

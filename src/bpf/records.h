@@ -94,6 +94,7 @@ struct settings {
 	bool has_cookies; // the kernel tells a program what it was attached for
 	bool may_sleep; // a uprobe may wait for a page
 	bool has_tracepoint_cookies;
+	bool may_return; // a uprobe may set the registers: see uprobe_return.h
 	bool probes_take_stacks;
 	bool probes_take_branches;
 	bool probes_match_strings;
@@ -101,6 +102,7 @@ struct settings {
 	bool probes_are_summed;
 	bool probes_are_keyed; // see totals.h
 	bool probes_time_spans;
+	bool uprobes_see_returns;
 	uint8_t key_parts; // a set of `enum key_part`s
 	uint64_t key_seed[4];
 };

@@ -131,6 +131,7 @@ def test_processes_and_programs():
     assert Counter(row["key"]["comm"] for row in rows)[names[0][:15]] == 31
 
 
+@pytest.mark.short
 @pytest.mark.guest
 def test_stacks():
     rows = trace(

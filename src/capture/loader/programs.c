@@ -14,6 +14,7 @@
 #include "capture/loader/resumptions.h"
 #include "object/kernel_btf.h"
 
+#include "lean_skeleton.h"
 #include "skeleton.h"
 
 struct programs {
@@ -122,12 +123,32 @@ static struct ember_error *gather_types(struct programs_options *options, int *r
 			   : NULL;
 }
 
+// Opens the build of bpf/without_stacks.h. It has the same maps, programs and variables, so the
+// same skeleton serves.
+static struct skeleton *open_lean(const struct bpf_object_open_opts *options)
+{
+	_Static_assert(sizeof(struct lean_skeleton__bss) == sizeof(struct skeleton__bss),
+		       "the two builds must have the same variables");
+	struct skeleton *skeleton = NEW(struct skeleton);
+	int result = skeleton__create_skeleton(skeleton);
+	if (!result) {
+		skeleton->skeleton->data = lean_skeleton__elf_bytes(&skeleton->skeleton->data_sz);
+		result = bpf_object__open_skeleton(skeleton->skeleton, options);
+	}
+	if (!result)
+		return skeleton;
+	skeleton__destroy(skeleton);
+	errno = -result;
+	return NULL;
+}
+
 // Returns 0 or a negative errno.
 static int open_and_load(struct programs *programs, struct programs_options *options, int types_fd)
 {
 	OWNED(free) char *path = string_format("/proc/self/fd/%d", types_fd);
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = path);
-	programs->skeleton = skeleton__open_opts(&open_options);
+	programs->skeleton = options->settings.with_stacks ? skeleton__open_opts(&open_options)
+							   : open_lean(&open_options);
 	if (!programs->skeleton)
 		return -errno;
 	configure(programs->skeleton, options);

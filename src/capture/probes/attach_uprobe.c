@@ -26,6 +26,14 @@ void breakpoints_configure(struct bpf_program *program, struct site_needs needs,
 		bpf_program__set_flags(program, BPF_F_SLEEPABLE);
 }
 
+static void choose(struct site_needs needs, struct probe_setup *setup, struct settings *settings)
+{
+	breakpoints_choose(needs, setup, settings);
+	settings->uprobes_see_returns = needs.sees_returns;
+	settings->may_return =
+		needs.sees_returns && setup->uses_uprobe_multi && !feature_test_setting_registers();
+}
+
 static void configure(struct site_needs needs, struct skeleton *skeleton, struct probe_setup *setup)
 {
 	breakpoints_configure(skeleton->progs.on_uprobe, needs, skeleton, setup);
@@ -45,7 +53,7 @@ struct ember_error *breakpoints_attach(const struct attach_context *context,
 }
 
 const struct site_attacher uprobe_attacher = {
-	.choose = breakpoints_choose,
+	.choose = choose,
 	.configure = configure,
 	.attach_site = breakpoints_attach,
 	.facility = "uprobes",
