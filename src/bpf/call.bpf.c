@@ -213,7 +213,8 @@ __noinline int call_send_stack(uint32_t lane, uint32_t now)
 	sample->tag = call->stack_id;
 	if (!stack_send(lane, true, 0)) {
 		counter_add(COUNTER_CALL_STACKS_LOST, 1);
-		call->stack_id &= ~STACK_IS_SHARED;
+		if (settings.key_parts & KEY_STACK)
+			call->stack_id = STACK_WAS_LOST;
 	} else if (is_sent) {
 		*is_sent = true;
 	}

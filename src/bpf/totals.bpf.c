@@ -136,8 +136,6 @@ static __always_inline void key_add_context(struct tracer *tracer)
 		key_add(tracer, tracer->who.pid);
 	if (settings.key_parts & KEY_TID)
 		key_add(tracer, tracer->who.tid);
-	if (settings.key_parts & KEY_STACK)
-		key_add(tracer, tracer->call.stack_id);
 	if (settings.key_parts & (KEY_COMM | KEY_PROGRAM))
 		bpf_get_current_comm(comm, TASK_NAME_SIZE);
 
@@ -187,7 +185,7 @@ __noinline int totals_add_by_key(uint32_t lane)
 	if (!settings.probes_are_keyed || !plan)
 		return 0;
 
-	const struct call_record *call = &tracer->call;
+	struct call_record *call = &tracer->call;
 	struct total_key *key = &tracer->label.key;
 	for (int i = 0; i < KEY_DIGEST_WORDS; i++)
 		key->digest[i] = settings.key_seed[i];
@@ -197,10 +195,13 @@ __noinline int totals_add_by_key(uint32_t lane)
 	// Only user space will know what such a stack is.
 	if ((settings.key_parts & KEY_STACK) && call->stack_id &&
 	    !(call->stack_id & STACK_IS_SHARED)) {
-		if (!send_labelled(tracer, false))
-			counter_add(COUNTER_CALLS_LOST, 1);
-		return 0;
+		if (send_labelled(tracer, false))
+			return 0;
+		counter_add(COUNTER_CALL_STACKS_LOST, 1);
+		call->stack_id = STACK_WAS_LOST;
 	}
+	if (settings.key_parts & KEY_STACK)
+		key_add(tracer, call->stack_id);
 
 	uint64_t duration = call->end_ns - call->start_ns;
 	bool has_duration = call->state == CALL_RETURNED;

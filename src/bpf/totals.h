@@ -43,6 +43,8 @@ struct total_label {
 // A user stack that the kernel can walk to its end is sent once, and then serves every call that
 // has it. Its id is its digest, with this bit set.
 #define STACK_IS_SHARED (1ULL << 63)
+// Calls whose stacks found no room in the ring are still counted, under an id that no stack has.
+#define STACK_WAS_LOST STACK_IS_SHARED
 
 // A histogram has a bucket for zero, then one for each power of two, and their mirror images below:
 //

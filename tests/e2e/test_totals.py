@@ -162,6 +162,15 @@ def test_a_known_stack_does_not_cross_the_ring():
         assert name in row["key"]["stack"] and 20000 * each <= row["count"] <= 20008 * each
 
 
+def test_calls_are_counted_although_their_stacks_are_lost():
+    # The tables cannot be loaded at first, so each stack is copied, until the ring is full.
+    script = f"kill -STOP $PPID; {APP} keys 3000; kill -CONT $PPID; sleep 0.5; {APP} keys 1"
+    rows = trace(WEIGH, "--by", "stack", "--ring-size", "64K", command=["sh", "-c", script])
+    assert any(row["key"]["stack"][-1] == "[incomplete: ring_full]" for row in rows)
+    missing = re.search(r"LOST (\d+) calls ", rows.result.stderr)
+    assert sum(row["count"] for row in rows) + (int(missing[1]) if missing else 0) == 3001
+
+
 def test_calls_without_a_value_are_counted_apart():
     rows = trace(
         "syscall:clock_nanosleep",
@@ -239,6 +248,17 @@ def test_between_with_filters_and_totals():
     assert (row["count"], row["returned"], row["errors"]) == (5, 5, None) and row["max_ns"] >= 70e6
     (row,) = trace("--between", DONE, DONE, "--summary", command=[APP])
     assert (row["count"], row["returned"]) == (5, 4)
+
+
+def test_a_loop_to_a_functions_entry_neither_begins_nor_ends_a_span():
+    program = PROGRAMS / "arguments-gcc-O2"
+    loops, after = (f"uprobe:{program}[{name}]" for name in ["last_node", "add_up"])
+    (row,) = trace("--between", loops, after, "--summary", command=[program])
+    assert (row["count"], row["returned"]) == (1, 1)
+    (row,) = trace("--between", loops, loops, "--summary", command=[program])
+    assert (row["count"], row["returned"]) == (1, 0)
+    (row,) = trace("--between", "syscall:brk", loops, "--summary", command=[program])
+    assert row["returned"] == 1
 
 
 @pytest.mark.parametrize(
