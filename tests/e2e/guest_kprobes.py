@@ -131,7 +131,7 @@ def test_a_return_is_not_stepped_unless_its_uprobe_is_shared():
     function, command = f"uprobe:{PROGRAM}[after_double]", [PROGRAM, "calls", "20"]
 
     def count_steps(spec):
-        calls = trace(spec, "kprobe:arch_uprobe_pre_xol:stack", command=command)
+        calls = trace(spec, "kprobe:arch_uprobe_pre_xol:arg1", command=command)
         return len(calls.of("arch_uprobe_pre_xol")), calls.values("after_double")
 
     at_entries, _ = count_steps(f"{function}:arg1")
