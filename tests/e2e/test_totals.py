@@ -162,12 +162,12 @@ def test_a_known_stack_does_not_cross_the_ring():
         assert name in row["key"]["stack"] and 20000 * each <= row["count"] <= 20008 * each
 
 
-def test_calls_are_counted_although_their_stacks_are_lost():
+def test_calls_whose_stacks_are_lost_are_accounted_for():
     # The tables cannot be loaded at first, so each stack is copied, until the ring is full.
     script = f"kill -STOP $PPID; {APP} keys 3000; kill -CONT $PPID; sleep 0.5; {APP} keys 1"
     rows = trace(WEIGH, "--by", "stack", "--ring-size", "64K", command=["sh", "-c", script])
     assert any(row["key"]["stack"][-1] == "[incomplete: ring_full]" for row in rows)
-    missing = re.search(r"LOST (\d+) calls ", rows.result.stderr)
+    missing = re.search(r"LOST.* (\d+) calls ", rows.result.stderr)
     assert sum(row["count"] for row in rows) + (int(missing[1]) if missing else 0) == 3001
 
 
