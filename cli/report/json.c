@@ -284,6 +284,8 @@ void report_print_json(const struct report *report)
 	print_member("verdict", verdict_json(&verdict));
 	print_member("start_unix_ns", json_integer(report->profile->start_unix_ns));
 	print_member("duration_ns", json_integer(report->profile->duration_ns));
+	print_member("dropped_ns", json_integer(reader_info_number(reader, "dropped_ns")));
+	print_member("trigger", report_trigger_json(report));
 	const struct metric *metric = &report->profile->metric;
 	const struct source *event =
 		metric_find_source(reader, metric->is_sampled ? report->selection.metric : NULL);
@@ -311,6 +313,12 @@ void report_print_json(const struct report *report)
 	print_member("waits", waits_json(report));
 	print_member("top_branches", branches_json(report));
 	print_member("probes", probes_json(report));
+	if (metric->call_weight)
+		print_member("calls",
+			     json_pack("{so sI sI sI}", "metric", json_text(metric->quantity),
+				       "count", NUMBER(report->profile->samples), "sum",
+				       NUMBER(report->profile->weight), "left_out",
+				       NUMBER(report->profile->left_out)));
 	print_member("counters", counters_json(report));
 	OWNED(json_decref) json_t *build = report_build_json(report);
 	const char *name;

@@ -41,6 +41,11 @@ static void print_summary(const struct report *report)
 	OWNED(free) char *quoted = narrowing ? markdown_code(narrowing) : NULL;
 	if (quoted)
 		printf("Only %s.\n\n", quoted);
+	OWNED(free)
+	char *cause = report->trigger.kind ? markdown_code(report->trigger.description) : NULL;
+	if (cause)
+		printf("Triggered at %s by %s.\n\n", display_duration(report->trigger.time_ns).text,
+		       cause);
 	if (limit)
 		printf("**%s**\n\n", limit);
 	OWNED(free) char *cores = report_cores(report);
@@ -196,10 +201,16 @@ void report_print_markdown(const struct report *report)
 	OWNED(free) char *note = report_scheduler_note(report);
 	OWNED(free)
 	char *heading = string_format("%s%s%s",
-				      metric->is_sampled   ? "Top functions"
-				      : metric->has_wakers ? "Functions that ended waits"
-							   : "Functions that waited",
+				      metric->is_sampled    ? "Top functions"
+				      : metric->call_weight ? "Functions that made the calls"
+				      : metric->has_wakers  ? "Functions that ended waits"
+							    : "Functions that waited",
 				      note ? "; " : "", note ?: "");
+	if (metric->call_weight) {
+		OWNED(free) char *total = report_call_total(report);
+		OWNED(free) char *name = markdown_code(metric->quantity);
+		printf("\nThe shares below are of %s: %s.\n", name, total);
+	}
 	print_functions(report, heading, report->hot.working);
 	print_functions(report, "Top interpreted and generated functions", report->hot.scripts);
 	report->processes->redactor = NULL;

@@ -49,6 +49,9 @@
 #define FENTRY_SLOTS 8
 // The most arguments that a function may have for fentry, in every kernel.
 #define FENTRY_ARGUMENTS 6
+#define TRACEPOINT_ARGUMENTS 12
+// A number of bits that holds the number of any probe.
+#define PROBE_NUMBER_BITS 12
 #define SYSCALL_NUMBER_LIMIT 1024
 
 #define FETCH_LIMIT 64
@@ -57,6 +60,7 @@
 #define STRING_LIMIT 4096
 #define CALL_DATA_LIMIT (22 * 1024)
 #define SNAPSHOT_BRANCH_LIMIT 32
+#define SOCKET_ADDRESS_LIMIT 110 // the size of a `struct sockaddr_un`
 #define LARGEST_ERRNO 4095
 
 // The instruction set. `size`, `position`, `operand` and `flag` are the fields of `struct step`.
@@ -73,7 +77,7 @@ enum step_kind {
 	STEP_LOAD,
 	// value = `size` of its bits, from bit `position` up. With `flag`, the sign is extended.
 	STEP_BITS,
-	// length = value
+	// length = value. With `flag`, only if that makes it less.
 	STEP_LENGTH,
 	// Ends the fetch as unreadable if the call returned an errno. With `flag`, it also cuts
 	// length to the call's result.
@@ -92,6 +96,12 @@ enum step_kind {
 	STEP_CHARACTERS,
 	// The same for the `length` bytes at value.
 	STEP_BUFFER,
+	// The same for the path of descriptor number value, or if `operand` is 1, of the kernel's
+	// `struct file` at value.
+	STEP_PATH,
+	// bytes = the socket address at value + `operand`, without its padding. With `flag`, it has
+	// `length` bytes; otherwise its family must tell.
+	STEP_ADDRESS,
 	// bytes = the kernel stack's addresses, leaf first
 	STEP_KERNEL_STACK,
 	// bytes = the latest branches, as the kernel's `struct perf_branch_entry`s
@@ -139,6 +149,24 @@ enum stack_time {
 	STACK_AT_RETURN, // used when a filter at the return may drop most calls
 };
 
+// With --between, a span is reported as one call of the probe that began it.
+enum span_part {
+	SPAN_NONE,
+	SPAN_START,
+	SPAN_END,
+};
+
+// A number that is summed, or counted in a histogram: what a fetch gives, or one of these.
+enum {
+	FETCH_OF_DURATION = FETCH_LIMIT,
+	FETCH_OF_NOTHING,
+};
+
+struct amount {
+	uint8_t fetch;
+	bool is_signed;
+};
+
 // All plans are in one map, by the number of their probe, which counts from 1. Their steps are in
 // another.
 struct plan {
@@ -158,6 +186,8 @@ struct plan {
 	bool sees_return; // so a read that met a missing page can be tried again
 	bool filters_at_return;
 	bool loops_to_entry;
+	uint8_t span_part; // enum span_part
+	struct amount addend, measure; // of --sum and --histogram. Other fetches make the key.
 };
 
 // One instruction may matter to the probes in several ways: the only one of a short function is its
@@ -176,11 +206,19 @@ enum role {
 	ROLE_RETURN = 1 << 22,
 };
 
+// The top 8 bits of a breakpoint's cookie are the number of its file, or 0. They let the program
+// note that a process in scope has the file mapped. A breakpoint may be there for that alone.
+#define COOKIE_FILE_SHIFT 24
+#define COOKIE_FILE_LIMIT 256
+
 // Before Linux 5.15 a probe has no BPF cookie, so the program looks it up in a map, under this.
 struct site_key {
 	uint64_t address; // in the kernel, or an offset in a file
 	uint64_t file_size;
 };
+
+// Added to the offset of a USDT probe's site, where a function may begin too.
+#define SITE_KEY_OF_USDT (1ULL << 62)
 
 enum fetch_status {
 	FETCH_DONE,
@@ -253,5 +291,6 @@ SHARED_INLINE uint64_t call_record_size(const struct call_record *call)
 struct call_summary {
 	uint64_t calls, errors;
 	uint64_t total_ns, longest_ns;
+	uint64_t period; // user space's count, as of the last call. The longest is of that period.
 	uint64_t buckets[SUMMARY_BUCKETS];
 };

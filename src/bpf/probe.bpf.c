@@ -5,6 +5,7 @@
 // registers, and a key for the call's frame. The rest is the same for all. call.bpf.c pairs entries
 // with returns, and fetch.bpf.c runs the plans.
 #include "bpf/tracer.h"
+#include "bpf/uprobe_return.h"
 
 // How many pages one hit may bring in.
 #define TOUCH_LIMIT 8
@@ -15,12 +16,22 @@ uint16_t syscall_probes[SYSCALL_NUMBER_LIMIT];
 uint16_t fentry_probes[FENTRY_SLOTS];
 uint16_t fentry_argument_counts[FENTRY_SLOTS];
 
+// For user space: whether a task in scope has hit any breakpoint of a file.
+bool files_hit[COOKIE_FILE_LIMIT];
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1); // set by user space
 	__type(key, struct site_key);
 	__type(value, uint32_t);
 } sites SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1); // set by user space
+	__type(key, uint32_t);
+	__type(value, struct usdt_site);
+} usdt_sites SEC(".maps");
 
 // Claims a free lane and returns its number, or 0 if there is none. Only programs on one CPU
 // contend for a lane, so a count serves as a lock: a program that interrupts another sees the
@@ -80,6 +91,7 @@ static __always_inline bool hit_begin(struct hit *hit, struct task_state *state,
 	tracer->key.owner = (uint64_t)current_task();
 	tracer->key.frame = tracer->return_address = tracer->missing_page = 0;
 	tracer->opened = tracer->may_touch = 0;
+	tracer->unknown_registers = 0;
 	return true;
 }
 
@@ -97,21 +109,39 @@ __noinline int send_mappings_of_branches(uint32_t lane)
 	return 0;
 }
 
+// Where the processor's branches wait until the hit has a lane.
+struct snapshot {
+	uint64_t serial;
+	uint8_t branches[SNAPSHOT_BRANCH_LIMIT * BRANCH_ENTRY_SIZE];
+};
+
+DEFINE_SCRATCH(snapshot, struct snapshot)
+
 static __always_inline bool entry_begin(struct hit *hit, enum site_kind kind)
 {
+	// The snapshot comes before even the test of the scope, since each branch that this program
+	// takes pushes a wanted one out of the processor's record.
+	struct snapshot *snapshot = settings.probes_take_branches ? snapshot_get(0) : NULL;
+	uint64_t serial = 0;
+	int size = 0;
+	if (snapshot) {
+		serial = ++snapshot->serial;
+		size = (int)bpf_get_branch_snapshot(snapshot->branches, sizeof(snapshot->branches),
+						    0);
+	}
 	if (!hit_begin(hit, scope_find_anywhere(current_task()), kind))
 		return false;
-	// Take the snapshot as early as possible, since this program's own branches push the wanted
-	// ones out of the processor's record.
-	if (settings.probes_take_branches) {
-		int size = (int)bpf_get_branch_snapshot(hit->tracer->branches,
-							sizeof(hit->tracer->branches), 0);
-		hit->tracer->branches_size = size > 0 ? size : 0;
-		if (size < 0)
-			counter_add(COUNTER_BRANCHES_LOST, 1);
-		if (hit->state)
-			send_mappings_of_branches(hit->lane);
-	}
+	if (!snapshot)
+		return true;
+
+	bpf_probe_read_kernel(hit->tracer->branches, sizeof(snapshot->branches),
+			      snapshot->branches);
+	// Another hit on this CPU may have come in between.
+	bool is_lost = size < 0 || *(volatile uint64_t *)&snapshot->serial != serial;
+	hit->tracer->branches_size = is_lost ? 0 : size;
+	hit->tracer->branches_are_lost = is_lost;
+	if (hit->state)
+		send_mappings_of_branches(hit->lane);
 	return true;
 }
 
@@ -132,6 +162,16 @@ static __always_inline int hit_end(struct hit *hit)
 static __always_inline void load_registers(struct tracer *tracer, const void *saved)
 {
 	bpf_probe_read_kernel(&tracer->saved, sizeof(tracer->saved), saved);
+	arch_load_registers(&tracer->saved, &tracer->registers);
+}
+
+// Where the registers are the program's context, it can read them without a helper.
+static __always_inline void load_context(struct tracer *tracer, const volatile uint64_t *context)
+{
+	uint64_t *saved = (uint64_t *)&tracer->saved;
+#pragma unroll
+	for (unsigned i = 0; i < sizeof(tracer->saved) / sizeof(*saved); i++)
+		saved[i] = context[i];
 	arch_load_registers(&tracer->saved, &tracer->registers);
 }
 
@@ -234,6 +274,60 @@ int on_syscall_return(struct bpf_raw_tracepoint_args *context)
 	return hit_end(&hit);
 }
 
+// These two serve a kernel without cookies for tracepoints; see capture/probes/attach_tracepoint.c.
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1); // set by user space
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(uint32_t));
+} tracepoint_programs SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint64_t);
+} running_tracepoints SEC(".maps");
+
+static __always_inline void pass_tracepoint(void *context, uint32_t probe, bool is_too_deep)
+{
+	struct hit hit;
+	if (!entry_begin(&hit, SITE_TRACEPOINT))
+		return;
+	if (is_too_deep) {
+		counter_add(COUNTER_CALLS_WITHOUT_LANE, 1);
+	} else {
+		// The arguments are an array on the kernel's stack, so reading past them does no
+		// harm.
+		bpf_probe_read_kernel(hit.tracer->registers.value,
+				      TRACEPOINT_ARGUMENTS * sizeof(uint64_t), context);
+		take_kernel_stack(context, hit.tracer, probe, 0);
+		enter(&hit, probe, false);
+	}
+	hit_end(&hit);
+}
+
+SEC("raw_tp")
+int on_tracepoint(void *context)
+{
+	const uint64_t mask = (1 << PROBE_NUMBER_BITS) - 1;
+	uint64_t *running = NULL, probes;
+	if (settings.has_tracepoint_cookies)
+		probes = bpf_get_attach_cookie(context);
+	else if ((running = bpf_map_lookup_elem(&running_tracepoints, &(uint32_t){ 0 })))
+		probes = *running;
+	else
+		return 0;
+	// This program can hit a tracepoint itself, as by a page fault. Linux 5.10 lets that go on
+	// until its stack overflows.
+	pass_tracepoint(context, probes & mask,
+			(probes & mask) == (probes >> PROBE_NUMBER_BITS & mask) ||
+				probes >> 3 * PROBE_NUMBER_BITS);
+	if (running)
+		*running = probes >> PROBE_NUMBER_BITS;
+	return 0;
+}
+
 SEC("kprobe")
 int on_kprobe(void *context)
 {
@@ -323,7 +417,8 @@ static __always_inline void find_user_frame(struct tracer *tracer, bool is_go)
 {
 	const uint64_t *registers = tracer->registers.value;
 	tracer->traits = site_traits(SITE_UPROBE) | (is_go ? SITE_ON_GOROUTINE : 0);
-	tracer->return_address = arch_return_address(&tracer->registers);
+	if (settings.uprobes_see_returns)
+		tracer->return_address = arch_return_address(&tracer->registers);
 	tracer->key.owner = (uint64_t)current_task();
 	tracer->key.frame = registers[REGISTER_SP];
 	if (is_go) {
@@ -334,12 +429,25 @@ static __always_inline void find_user_frame(struct tracer *tracer, bool is_go)
 	}
 }
 
-static __always_inline uint32_t find_user_site(uint64_t pc)
+static __always_inline uint32_t find_user_site(uint64_t pc, uint64_t tag)
 {
 	struct vm_area_struct *vma = task_vma(current_task(), pc);
-	return find_site(pc - BPF_CORE_READ(vma, vm_start) +
+	return find_site(tag + pc - BPF_CORE_READ(vma, vm_start) +
 				 (BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift),
 			 BPF_CORE_READ(vma, vm_file, f_inode, i_size));
+}
+
+// Sets the registers and the cookie of a hit in user code. `tag` is for find_user_site().
+static __always_inline void identify_breakpoint(void *context, struct tracer *tracer, uint64_t tag)
+{
+	load_context(tracer, context);
+	tracer->cookie = settings.has_cookies ? bpf_get_attach_cookie(context)
+					      : find_user_site(arch_pc(&tracer->saved), tag);
+	// All CPUs share this memory, so it is written only once.
+	uint64_t file = tracer->cookie >> COOKIE_FILE_SHIFT;
+	OPAQUE(file);
+	if (file < COOKIE_FILE_LIMIT && !files_hit[file])
+		files_hit[file] = true;
 }
 
 // Handles a uprobe on the instruction after a call. The registers are made to look as they did at
@@ -363,9 +471,7 @@ int on_uprobe(void *context)
 	if (!entry_begin(&hit, SITE_UPROBE))
 		return 0;
 	struct tracer *tracer = hit.tracer;
-	load_registers(tracer, context);
-	tracer->cookie = settings.has_cookies ? bpf_get_attach_cookie(context)
-					      : find_user_site(arch_pc(&tracer->saved));
+	identify_breakpoint(context, tracer, 0);
 
 	// Volatile, so that the verifier forgets each test of it, and has fewer paths to follow.
 	volatile uint32_t *cookie = &tracer->cookie;
@@ -378,7 +484,74 @@ int on_uprobe(void *context)
 		enter(&hit, (uint16_t)*cookie, settings.may_sleep);
 	if (*cookie & ROLE_LOOP_JUMP)
 		call_mark_loop(hit.lane, true);
-	if (*cookie & (ROLE_RETURN | ROLE_GO_RETURN))
+	if (*cookie & (ROLE_RETURN | ROLE_GO_RETURN)) {
 		leave(&hit);
+		if (settings.may_return)
+			uprobe_return(context, tracer);
+	}
+	return hit_end(&hit);
+}
+
+static __always_inline uint64_t extend(uint64_t value, uint32_t bits, bool is_signed)
+{
+	uint64_t rest = (64 - bits) & 63;
+	return is_signed ? (uint64_t)((int64_t)(value << rest) >> rest) : value << rest >> rest;
+}
+
+static __always_inline uint64_t register_or_zero(const struct tracer *tracer, uint64_t number)
+{
+	OPAQUE(number);
+	return number < REGISTER_COUNT ? tracer->registers.value[number] : 0;
+}
+
+// Works out one of the arguments of the lane's USDT site.
+__noinline int read_operand(uint32_t lane, uint32_t site_number, uint64_t number)
+{
+	struct tracer *tracer = tracer_get(lane);
+	struct usdt_site *site = bpf_map_lookup_elem(&usdt_sites, &site_number);
+	OPAQUE(number);
+	if (!tracer || !site || number >= USDT_ARGUMENT_LIMIT)
+		return 0;
+
+	const struct operand *operand = &site->operands[number];
+	uint64_t size = operand->size, index = register_or_zero(tracer, operand->index);
+	uint64_t value = operand->number + register_or_zero(tracer, operand->base) +
+			 (extend(index, operand->index_bits, operand->is_index_signed)
+			  << (operand->scale & 63));
+	if (operand->is_thread_local)
+		value += arch_thread_pointer(current_task());
+	OPAQUE(size);
+	if (!size || size > sizeof(value))
+		return 0;
+	if (operand->is_in_memory) {
+		const void *address = (const void *)value;
+		if ((int)bpf_probe_read_user(&value, size, address) &&
+		    (!settings.may_sleep || (int)bpf_copy_from_user(&value, size, address)))
+			return 0;
+	}
+	tracer->arguments[number] =
+		extend(value >> (operand->shift & 63), 8 * size, operand->is_signed);
+	tracer->unknown_registers &= ~(1ULL << number);
+	return 0;
+}
+
+SEC("uprobe")
+int on_usdt(void *context)
+{
+	struct hit hit;
+	if (!entry_begin(&hit, SITE_USDT))
+		return 0;
+	struct tracer *tracer = hit.tracer;
+	identify_breakpoint(context, tracer, SITE_KEY_OF_USDT);
+	uint32_t number = (uint16_t)tracer->cookie;
+	const struct usdt_site *site = bpf_map_lookup_elem(&usdt_sites, &(uint32_t){ number });
+	if (!site || (!number && tracer->cookie))
+		return hit_end(&hit);
+
+	tracer->unknown_registers = (1ULL << USDT_ARGUMENT_LIMIT) - 1;
+	for (uint64_t i = 0; i < USDT_ARGUMENT_LIMIT && i < site->operand_count; i++)
+		read_operand(hit.lane, number, i);
+	__builtin_memcpy(tracer->registers.value, tracer->arguments, sizeof(tracer->arguments));
+	enter(&hit, site->probe, settings.may_sleep);
 	return hit_end(&hit);
 }

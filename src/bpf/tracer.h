@@ -4,9 +4,12 @@
 // because a global BPF function cannot take a pointer in Linux 5.10.
 #pragma once
 
+#include "bpf/path.h"
 #include "bpf/plan.h"
 #include "bpf/site_kinds.h"
 #include "bpf/stack.h"
+#include "bpf/totals.h"
+#include "bpf/usdt.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -25,6 +28,9 @@ struct tracer {
 	uint32_t traits; // a set of `enum site_trait`s
 	struct saved_registers saved;
 	struct unwind_registers registers;
+	uint64_t unknown_registers; // a bit for each; only a USDT probe has any
+	uint64_t
+		arguments[USDT_ARGUMENT_LIMIT]; // of one of those, until they replace the registers
 	struct call_key key;
 	uint64_t return_address;
 	uint32_t cookie;
@@ -33,6 +39,11 @@ struct tracer {
 	uint64_t kernel_stack_size, branches_size;
 	uint64_t kernel_stack[KERNEL_MAX_DEPTH + 1];
 	uint8_t branches[SNAPSHOT_BRANCH_LIMIT * BRANCH_ENTRY_SIZE];
+	uint64_t branches_are_lost; // which is counted only if a plan wants them
+
+	// The total that the call adds to.
+	struct total_label label;
+	uint64_t addend;
 
 	// The fetch that is running.
 	uint64_t value, length;
@@ -42,6 +53,7 @@ struct tracer {
 	uint32_t may_wait; // for a missing page, until the call returns
 	uint32_t may_touch; // the program can bring a missing page in
 	uint32_t text_at, token_at, star_text_at, star_token_at;
+	struct path_climb climb;
 
 	struct call_record call;
 };
@@ -93,3 +105,7 @@ int call_send(uint32_t lane);
 // Sends the user stack of the lane's call, as it was at the entry, if its plan asks for it `now`,
 // which is an `enum stack_time`.
 int call_send_stack(uint32_t lane, uint32_t now);
+
+// Each adds the lane's call to the kernel's totals.
+int totals_add_to_summary(uint32_t lane);
+int totals_add_by_key(uint32_t lane);

@@ -36,6 +36,9 @@
 // A process takes its title soon after it starts. An interval's end looks only at such young ones.
 #define TITLE_TIME (60 * SECOND)
 
+// The ring is read after this many reports of usage, so that they cannot fill it.
+#define USAGE_BATCH 256
+
 struct capture {
 	struct capture_sink sink;
 	struct programs_options options;
@@ -332,6 +335,9 @@ static struct ember_error *prepare_probes(struct capture *capture,
 			EPERM,
 			"probes are refused under file capabilities; run emberline with sudo");
 	TRY(probes_create(options, !capture->sink.call, &capture->probes));
+	if (capture->probes && capture->probes->totals && !capture->sink.takes_examples)
+		return error_new(EINVAL,
+				 "keys, sum and histogram are for a capture with sum_calls");
 	capture->options.probe_setup =
 		probe_setup_choose(capture->probes, options->no_children,
 				   (unsigned)capture->counters.count, &capture->options.settings);
@@ -353,7 +359,9 @@ static struct ember_error *attach_probes(struct capture *capture,
 		array_push(&bound, options->pids[i]);
 	return attachments_attach(capture->attachments, programs_skeleton(capture->programs),
 				  &capture->options.probe_setup,
-				  &(struct uprobe_reach){ bound, { is_in_scope, capture } });
+				  &(struct uprobe_reach){ bound,
+							  { is_in_scope, capture },
+							  !capture->has_only_commands });
 }
 
 struct ember_error *capture_create(const struct ember_capture_options *options,
@@ -475,6 +483,16 @@ struct call_summary capture_summary(const struct capture *capture, const struct 
 	return calls_summary(capture->calls, probe);
 }
 
+void capture_forget_longest(struct capture *capture)
+{
+	calls_forget_longest(capture->calls);
+}
+
+struct skeleton *capture_skeleton(const struct capture *capture)
+{
+	return programs_skeleton(capture->programs);
+}
+
 int64_t capture_start_ns(const struct capture *capture)
 {
 	return capture->start_ns;
@@ -526,6 +544,11 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 	return is_due && capture->stacks ? stack_capture_maintain(capture->stacks) : NULL;
 }
 
+void capture_drain(struct capture *capture)
+{
+	drain(capture);
+}
+
 bool capture_targets_exited(const struct capture *capture)
 {
 	return capture->has_targets && poll(capture->targets.items, capture->targets.count, 0) ==
@@ -550,9 +573,13 @@ int64_t capture_cut(struct capture *capture)
 		processes_read_titles(capture->processes, capture->programs,
 				      capture->cut_ns - TITLE_TIME);
 	capture->cut_ns = capture->consume_until_ns;
-	OWNED_ARRAY struct u64_array tasks = processes_tasks(capture->processes, true);
-	array_each(task, tasks)
-		programs_report_usage(capture->programs, *task);
+	OWNED_ARRAY struct u64_array tasks =
+		processes_tasks(capture->processes, !capture->sink.wants_all_usage);
+	for (size_t i = 0; i < tasks.count; i++) {
+		programs_report_usage(capture->programs, tasks.items[i]);
+		if (i % USAGE_BATCH == USAGE_BATCH - 1)
+			drain(capture);
+	}
 	drain(capture);
 	processes_restart_usage(capture->processes);
 	return capture->consume_until_ns;
@@ -565,6 +592,8 @@ int64_t capture_stop(struct capture *capture)
 	programs_stop(capture->programs);
 	int64_t stopped_ns = monotonic_ns();
 	if (capture->attachments) {
+		capture->counters.items[0].value[COUNTER_FILES_NEVER_MAPPED] =
+			attachments_tell_of_unmapped(capture->attachments);
 		attachments_destroy(TAKE(capture->attachments));
 		drain(capture);
 		calls_flush(capture->calls);

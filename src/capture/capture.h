@@ -32,6 +32,11 @@ const struct probes *capture_probes(const struct capture *capture);
 
 // What the kernel has added up for a probe, if the sink takes no calls.
 struct call_summary capture_summary(const struct capture *capture, const struct probe *probe);
+// From now on, a summary's longest duration is that of the calls since this one.
+void capture_forget_longest(struct capture *capture);
+
+// For reading the totals that the kernel keeps by key: see probes/total_table.h.
+struct skeleton *capture_skeleton(const struct capture *capture);
 
 // When the capture began. No sample or call is earlier.
 int64_t capture_start_ns(const struct capture *capture);
@@ -42,6 +47,8 @@ struct ember_error *capture_run(struct capture *capture, const struct launch *la
 // Readable when capture_poll() has work to do, and at least four times a second.
 int capture_fd(const struct capture *capture);
 struct ember_error *capture_poll(struct capture *capture, int timeout_ms);
+// Only delivers what has happened so far.
+void capture_drain(struct capture *capture);
 
 // Whether every process that was named in the options or run has exited.
 bool capture_targets_exited(const struct capture *capture);

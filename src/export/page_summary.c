@@ -44,6 +44,10 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 	OWNED(free) char *warning = verdict_warning(input->reader);
 	if (warning)
 		add_note(notes, "This recording: %s.", warning);
+	const struct trigger_mark *trigger = &input->timeline->trigger;
+	if (trigger->kind)
+		add_note(notes, "Triggered at %.3f s by %s.", (double)trigger->time_ns / 1e9,
+			 trigger->description);
 	if (profile->samples && !reader_info_number(input->reader, "symbolized"))
 		add_note(notes, "It was recorded without names; emberline symbolize adds them.");
 	array_each(object, profile->objects) {
@@ -70,6 +74,9 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 		if (outcome->class == STACK_INCOMPLETE && outcome->samples > profile->samples / 100)
 			add_note(notes, "%" PRIu64 " stacks are incomplete (%s): %s.",
 				 outcome->samples, outcome->name, outcome->advice);
+	OWNED(free) char *left_out = profile_left_out(profile);
+	if (left_out)
+		add_note(notes, "%s.", left_out);
 	if (input->timeline->calls.count > PAGE_CALL_LIMIT)
 		add_note(
 			notes,
@@ -89,10 +96,10 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 	// Without a process, the timeline still needs a length.
 	int64_t start_ns = use->span_ns ? use->start_ns : input->selection->from_ns;
 	int64_t end_ns = use->span_ns ? start_ns + use->span_ns : input->selection->to_ns;
-	return json_pack("{so sI sI so so so sb sI sI sf sf sI sI sI sI sI sI sI so sb so}",
-			 "ending", printable(ending), "runnable", NUMBER(findings->runnable_ns),
-			 "throttled", NUMBER(findings->throttled_ns), "title",
-			 printable(profile->title), "host",
+	return json_pack("{sb so sI sI so so so sb sI sI sf sf sI sI sI sI sI sI sI so sb so}",
+			 "isOfCalls", profile->metric.call_weight != CALL_WEIGHT_NONE, "ending",
+			 printable(ending), "runnable", NUMBER(findings->runnable_ns), "throttled",
+			 NUMBER(findings->throttled_ns), "title", printable(profile->title), "host",
 			 printable(reader_info(input->reader, "host")), "event",
 			 printable(profile->metric.label), "isClock",
 			 profile->metric.counts_samples, "start", NUMBER(start_ns), "end",
@@ -242,6 +249,9 @@ struct ember_error *page_write_summary(const struct export_input *input,
 				      NUMBER(peak.time_ns), "processes",
 				      NUMBER(peak.processes.count), "isEstimate",
 				      memory.is_estimate));
+	const struct trigger_mark *trigger = &input->timeline->trigger;
+	json_object_set_new(members, "trigger",
+			    trigger->kind ? json_integer(trigger->time_ns) : json_null());
 	json_dumpf(members, out, JSON_COMPACT | JSON_EMBED);
 	return NULL;
 }

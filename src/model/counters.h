@@ -27,6 +27,7 @@
 	X(COUNTER_CALLS_OPEN, "calls.still_open")                   \
 	X(COUNTER_CALLS_MISSED, "calls.lost.missed")                \
 	X(COUNTER_FILES_REWRITTEN, "probed_files.rewritten")        \
+	X(COUNTER_FILES_NEVER_MAPPED, "probed_files.never_mapped")  \
 	X(COUNTER_ARGUMENTS_CUT, "arguments.cut")                   \
 	X(COUNTER_FILES_MISSED, "files.missed")                     \
 	X(COUNTER_FILES_MISSED_NAMES, "files.missed_names")         \
@@ -34,6 +35,9 @@
 	X(COUNTER_KERNEL_SYMBOLS_LOST, "kernel_symbols.lost")       \
 	X(COUNTER_THROTTLES, "sampling.throttled")                  \
 	X(COUNTER_CPUS_JOINED, "cpus.joined_late")                  \
+	X(COUNTER_STRETCH_LOST, "flight.lost_before_ms")            \
+	X(COUNTER_AFTER_LOST, "flight.lost_after_ms")               \
+	X(COUNTER_TRIGGERS_UNSEEN, "flight.lost_earlier")           \
 	X(COUNTER_EVICTIONS, "tables.evictions")
 
 // These continue `enum kernel_counter`.
@@ -59,3 +63,8 @@ void counters_visit(const struct cpu_counters *counters, counter_visitor *visit,
 
 // The sum over an array of CPUs of the named counter, or 0.
 uint64_t counters_sum(struct cpu_counters_array cpus, const char *name);
+
+// Returns a new array of what has been counted since `*before`, which may be empty, and brings that
+// up to date.
+struct cpu_counters_array counters_take_since(struct cpu_counters_array now,
+					      struct cpu_counters_array *before);

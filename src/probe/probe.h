@@ -12,7 +12,7 @@
 
 #define NO_FETCH (-1)
 
-// A string that a member of a structure points to.
+// What a member of a structure points to: a string, or the type in a Go interface.
 struct member_text {
 	uint64_t offset;
 	int fetch;
@@ -25,6 +25,8 @@ struct shown_item {
 		SHOWN_WORD, // a 64-bit integer
 		SHOWN_TEXT,
 		SHOWN_BYTES, // as its type lays them out
+		SHOWN_ADDRESS, // of a socket
+		SHOWN_GO_TYPE, // the first word of an interface, by its name
 	} form;
 	struct type *type;
 	char format; // of text output
@@ -32,7 +34,10 @@ struct shown_item {
 	bool may_be_errno;
 	uint32_t bits; // of a word
 	unsigned __int128 missing; // a bit for each of its bytes that cannot be read
-	ARRAY(struct member_text) texts;
+	ARRAY(struct member_text) texts, interfaces;
+	const struct constant *constants; // for text; or NULL
+	struct go_types *go_types; // if it has interfaces
+	int address_fetch; // the socket address that its value is or points to, or NO_FETCH
 };
 
 struct probe {
@@ -41,8 +46,10 @@ struct probe {
 	struct plan plan;
 	ARRAY(struct shown_item) items;
 	int kernel_stack_fetch, branches_fetch;
+	bool is_keyed; // its items make a key, so equal values must give equal bytes
 	bool is_optional; // one of several that a spec matched, so a refusal to attach is only a
 			  // notice
+	bool is_trigger; // a call of it ends the recording
 	uint32_t fixed_size; // what its fetches give, apart from the bytes of strings
 };
 
@@ -66,6 +73,11 @@ struct ember_error *probe_add_condition(struct probe *probe, struct plan_tables 
 struct ember_error *probe_add_item(struct probe *probe, struct plan_tables *tables,
 				   const char *text, const struct item *item, bool is_brief,
 				   const char **ret_gap);
+
+// Adds the fetch of a number for --sum or --histogram. Fails if the item is none, or cannot be
+// read.
+struct ember_error *probe_add_amount(struct probe *probe, struct plan_tables *tables,
+				     const char *text, const struct item *item, struct amount *ret);
 
 // Returns items for every parameter and the result.
 struct item_array probe_default_items(const struct probe *probe);

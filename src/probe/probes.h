@@ -11,6 +11,7 @@
 #include "base/array.h"
 #include "probe/probe.h"
 #include "probe/sites/finder.h"
+#include "probe/totals.h"
 
 struct probes {
 	ARRAY(struct probe *) all; // a probe's id is its index plus one
@@ -18,12 +19,15 @@ struct probes {
 	ARRAY(char *) notices; // lines on what will not be as it was asked for
 	size_t untold_notices;
 	bool is_summed;
+	struct totals_request *totals; // NULL unless calls are added up by key
+	bool time_spans;
 	bool take_stacks, take_branches;
 	struct finder *finder;
 };
 
 // Gives NULL if the options have no probes. With `is_summed`, their calls are only counted and
-// timed.
+// timed. The last `stop_on_count` of the options' probes are triggers, and if there are any, only
+// they are filtered.
 struct ember_error *probes_create(const struct ember_capture_options *options, bool is_summed,
 				  struct probes **ret);
 void probes_destroy(struct probes *probes);

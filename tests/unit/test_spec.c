@@ -46,14 +46,15 @@ TEST(specs_as_people_type_them)
 
 TEST(mistakes_name_their_column)
 {
-	assert_text(parse(""), "'', column 1: expected kprobe:, syscall: or uprobe:");
+	assert_text(parse(""),
+		    "'', column 1: expected kprobe:, syscall:, tracepoint:, uprobe: or usdt:");
 	assert_text(parse("kprobe:"), "'kprobe:', column 8: expected the name of a function");
 	assert_text(parse("kprobe:f+4"),
 		    "'kprobe:f+4', column 9: expected a colon and items, or the end");
 	assert_text(parse("syscall:read:arg1..x"),
 		    "'syscall:read:arg1..x', column 19: expected the name of a field");
 	assert_text(parse("syscall:read:ret/q"),
-		    "'syscall:read:ret/q', column 18: expected a format: d, u, x, s or *");
+		    "'syscall:read:ret/q', column 18: expected a format: d, u, x, s, a, p or *");
 	assert_text(parse("syscall:read:buf[-1]"),
 		    "'syscall:read:buf[-1]', column 18: expected an index from 0 to 4294967295");
 	assert_text(parse("syscall:read:fd ret"),

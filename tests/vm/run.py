@@ -87,7 +87,7 @@ def choose_guests(options):
 
 def pytest_arguments(guest, options):
     # These import or read what guests lack.
-    absent = ["delivery", "exports", "flame_graph", "formats", "page", "top"]
+    absent = ["delivery", "exports", "flame_graph", "formats", "page", "questions", "top"]
     return [
         *["-m", "pytest", "--color=no", "-vv", "--junitxml", "/results.xml", "--durations=5"],
         *["-o", "python_files=test_*.py guest_*.py"],

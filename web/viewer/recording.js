@@ -53,6 +53,7 @@
  * @property {string} host
  * @property {string} event Empty without samples.
  * @property {boolean} isClock
+ * @property {boolean} isOfCalls Its samples are probed calls.
  * @property {boolean} [isOffCpu] The samples are waits, which weigh their microseconds.
  * @property {number} start
  * @property {number} end
@@ -89,6 +90,7 @@
  * @property {Summary} summary
  * @property {Build | null} build
  * @property {{bytes: number, time: number, processes: number, isEstimate: boolean}} peak Of memory.
+ * @property {number | null} trigger The time of what ended the recording.
  * @property {Record<string, Row[]>} findings
  * @property {{start: number, interval: number, values: number[]}} cores
  * @property {Processes} processes

@@ -14,13 +14,33 @@ struct calls {
 	const struct capture_sink *sink;
 	struct cpu_counters_array counters;
 	int open_calls_fd, summaries_fd;
+	volatile uint32_t *summary_period;
 	bool has_go;
 	const struct script_frames *script_frames;
 	struct held_stacks stacks;
+	struct held_stacks shared_stacks; // which stay; the kernel limits their number
+	struct u64_array program_starts; // only if probes take branches
 	uint64_t *left_open; // for each probe, how many of its calls a summary lacks
 	struct process idle_process;
 	struct thread idle_thread;
 };
+
+static struct u64_array find_program_starts(const struct skeleton *skeleton)
+{
+	struct u64_array starts = { 0 };
+	struct bpf_program *program;
+	bpf_object__for_each_program(program, skeleton->obj)
+	{
+		uint64_t start = 0;
+		struct bpf_prog_info info = { .nr_jited_ksyms = 1,
+					      .jited_ksyms = (uintptr_t)&start };
+		if (bpf_program__autoload(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info,
+					   &(uint32_t){ sizeof(info) }) == 0)
+			array_push(&starts, start);
+	}
+	return starts;
+}
 
 struct calls *calls_create(struct skeleton *skeleton, const struct probes *probes,
 			   struct processes *processes, const struct capture_sink *sink,
@@ -33,12 +53,15 @@ struct calls *calls_create(struct skeleton *skeleton, const struct probes *probe
 				.sink = sink,
 				.counters = counters,
 				.stacks.awaited_limit = CALL_CHUNK_COUNT,
+				.shared_stacks.awaited_limit = HIGHEST_KEY_LIMIT,
 				.open_calls_fd = bpf_map__fd(skeleton->maps.open_calls),
 				.summaries_fd = bpf_map__fd(skeleton->maps.summaries),
+				.summary_period = &skeleton->bss->summary_period,
 				.left_open = memory_zeroed(probes->all.count + 1, sizeof(uint64_t)),
 				.idle_process = { .name = "swapper", .is_kernel_thread = true },
 				.idle_thread = { .process = &calls->idle_process,
 						 .name = "swapper" } };
+	calls->program_starts = ARRAY_IF(probes->take_branches, find_program_starts(skeleton));
 	array_each(probe, probes->all)
 		calls->has_go |= (*probe)->function->is_go;
 	return calls;
@@ -49,17 +72,28 @@ void calls_destroy(struct calls *calls)
 	if (!calls)
 		return;
 	held_stacks_deinit(&calls->stacks);
+	held_stacks_deinit(&calls->shared_stacks);
+	array_free(&calls->program_starts);
 	free(calls->left_open);
 	free(calls);
 }
 
+static struct held_stacks *stacks_with(struct calls *calls, uint64_t id)
+{
+	return id & STACK_IS_SHARED ? &calls->shared_stacks : &calls->stacks;
+}
+
 void calls_add_stack(struct calls *calls, const struct sample *sample)
 {
-	held_stacks_add(&calls->stacks, sample->tag, sample);
+	// Several CPUs may each send a shared stack that is new.
+	struct held_stacks *stacks = stacks_with(calls, sample->tag);
+	if (!held_stacks_find(stacks, sample->tag))
+		held_stacks_add(stacks, sample->tag, sample);
 	calls->script_frames = sample->script_frames;
 }
 
-static void add_gathered(struct call *call, struct branch branches[BRANCH_LIMIT])
+static void add_gathered(const struct calls *calls, struct call *call,
+			 struct branch branches[BRANCH_LIMIT])
 {
 	size_t size;
 	struct sample *stack = &call->stack;
@@ -72,7 +106,12 @@ static void add_gathered(struct call *call, struct branch branches[BRANCH_LIMIT]
 	}
 	const void *entries = values_bytes(&call->values, call->probe->branches_fetch, &size);
 	stack->branches = branches;
-	stack->branch_count = branches_decode(entries, size, branches);
+	const struct function *function = call->probe->function;
+	struct branch_filter filter = { site_has(function->site, SITE_IN_USER_CODE),
+					function->site->may_lack_own_frame ? function->position : 0,
+					calls->program_starts };
+	stack->branch_count =
+		branches_drop_own(branches, branches_decode(entries, size, branches), &filter);
 }
 
 // The newest kernels jump from a function to its fentry trampoline, which leaves no frame of the
@@ -100,7 +139,8 @@ static void add_own_frame(struct call *call, struct u64_array *frames)
 
 static void emit(struct calls *calls, const struct call_record *record, const struct thread *thread)
 {
-	const struct held_stack *held = held_stacks_find(&calls->stacks, record->stack_id);
+	const struct held_stack *held =
+		held_stacks_find(stacks_with(calls, record->stack_id), record->stack_id);
 	struct branch branches[BRANCH_LIMIT];
 	struct call call = {
 		.probe = calls->probes->all.items[record->probe - 1],
@@ -120,11 +160,13 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 			   .user_depth = held ? (uint32_t)held->frames.count : 0 },
 	};
 	values_read(record, &call.values);
-	add_gathered(&call, branches);
+	if (calls->probes->totals && record->state != CALL_OPEN)
+		call.label = (const struct total_label *)(record->data + record->size);
+	add_gathered(calls, &call, branches);
 	OWNED_ARRAY struct u64_array kernel_frames = { 0 };
 	add_own_frame(&call, &kernel_frames);
 	uint64_t *counters = calls->counters.items[record->header.cpu].value;
-	counters[COUNTER_CALLS]++;
+	counters[COUNTER_CALLS] += !calls->probes->totals;
 	counters[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
 		calls->script_frames, call.stack.user_frames, call.stack.user_depth);
 	calls->sink->call(calls->sink->context, &call);
@@ -239,10 +281,15 @@ struct call_summary calls_summary(const struct calls *calls, const struct probe 
 		sum.calls += cpu->calls;
 		sum.errors += cpu->errors;
 		sum.total_ns += cpu->total_ns;
-		sum.longest_ns =
-			cpu->longest_ns > sum.longest_ns ? cpu->longest_ns : sum.longest_ns;
+		if (cpu->period == *calls->summary_period && cpu->longest_ns > sum.longest_ns)
+			sum.longest_ns = cpu->longest_ns;
 		for (size_t i = 0; i < SUMMARY_BUCKETS; i++)
 			sum.buckets[i] += cpu->buckets[i];
 	}
 	return sum;
+}
+
+void calls_forget_longest(struct calls *calls)
+{
+	++*calls->summary_period;
 }

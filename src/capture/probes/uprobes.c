@@ -1,5 +1,6 @@
 #include "capture/probes/uprobes.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -25,6 +26,8 @@ struct uprobes {
 	char *path;
 	struct int_array links;
 	bool has_lease;
+	bool *was_hit; // set by the BPF program; NULL if that would not show whether the file is
+		       // used
 };
 
 struct breakpoint {
@@ -32,6 +35,7 @@ struct breakpoint {
 	uint32_t cookie;
 	const struct probe *probe; // the first that needs it
 	const struct function *entry_of; // or NULL
+	uint64_t semaphore; // its offset in the file, or 0
 };
 DEFINE_ARRAY(breakpoint_array, struct breakpoint);
 DEFINE_MAP(breakpoint_map, struct breakpoint);
@@ -42,7 +46,7 @@ static void add_role(struct breakpoint_map *map, uint64_t offset, uint32_t role,
 	struct breakpoint breakpoint = map_entry(map, offset);
 	breakpoint =
 		(struct breakpoint){ offset, breakpoint.cookie | role, breakpoint.probe ?: probe,
-				     (uint16_t)role ? probe->function : breakpoint.entry_of };
+				     (uint16_t)role ? probe->function : breakpoint.entry_of, 0 };
 	map_put(map, breakpoint);
 }
 
@@ -54,7 +58,7 @@ static struct breakpoint_array collect(const struct probes *probes, const struct
 		const struct probe *probe = *each;
 		const struct function *function = probe->function;
 		bool is_go = function->is_go;
-		if (function->file != file)
+		if (function->file != file || function->marks.count)
 			continue;
 		add_role(&map, function->position,
 			 (is_go ? ROLE_GO_ENTRY : ROLE_ENTRY) | probe->plan.site, probe);
@@ -76,12 +80,63 @@ static struct breakpoint_array collect(const struct probes *probes, const struct
 	return all;
 }
 
+// Gives the sites of the file's USDT probes to their program, and adds a breakpoint for each. Sites
+// are numbered through all files.
+static struct ember_error *collect_marks(struct skeleton *skeleton, const struct probes *probes,
+					 const struct user_file *file, struct breakpoint_array *ret)
+{
+	uint32_t number = 0;
+	array_each(each, probes->all) {
+		const struct probe *probe = *each;
+		array_each(mark, ARRAY_IF(probe_leads_site(probe), probe->function->marks)) {
+			if (++number > USDT_SITE_LIMIT)
+				return error_new(
+					E2BIG,
+					"the USDT probes have over %d sites; narrow the specs",
+					USDT_SITE_LIMIT);
+			if (probe->function->file != file)
+				continue;
+			struct usdt_site site = {
+				probe->id,
+				.operand_count = (uint32_t)probe->function->parameters.count
+			};
+			memcpy(site.operands, mark->operands, sizeof(site.operands));
+			if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.usdt_sites), &number,
+						&site, BPF_ANY) < 0)
+				return error_errno("cannot give the kernel the sites of %s",
+						   probe->function->name);
+			array_push(ret, (struct breakpoint){ mark->position, number, probe, NULL,
+							     mark->semaphore });
+		}
+	}
+	return NULL;
+}
+
+// The kernel refuses two breakpoints at one instruction unless they name the same semaphore.
+static void share_semaphores(struct breakpoint_array breakpoints, struct breakpoint_array marks)
+{
+	array_each(mark, marks)
+		array_each(breakpoint, ARRAY_IF(mark->semaphore, breakpoints))
+			if (breakpoint->key == mark->key)
+				breakpoint->semaphore = mark->semaphore;
+}
+
+static struct ember_error *keep_cookies(struct skeleton *skeleton,
+					struct breakpoint_array breakpoints, uint64_t tag)
+{
+	array_each(breakpoint, breakpoints)
+		TRY(probe_programs_keep_cookie(skeleton, breakpoint->probe->function,
+					       tag + breakpoint->key, breakpoint->cookie));
+	return NULL;
+}
+
 struct attacher {
 	struct uprobes *uprobes;
 	struct probes *probes;
 	struct pid_array pids;
 	int program;
 	bool uses_multi, has_cookies;
+	uint64_t startup; // the offset that watch_startup() chose, or 0
 };
 
 static int link_breakpoints(const struct attacher *attacher, const struct breakpoint *breakpoints,
@@ -92,16 +147,19 @@ static int link_breakpoints(const struct attacher *attacher, const struct breakp
 		return link_perf_probe(
 			attacher->program,
 			&(struct perf_probe){ "uprobe", path, breakpoints->key, false, pid,
-					      attacher->has_cookies ? breakpoints->cookie : 0 });
+					      attacher->has_cookies ? breakpoints->cookie : 0,
+					      breakpoints->semaphore });
 	OWNED_ARRAY ARRAY(uint64_t) offsets = { 0 };
 	OWNED_ARRAY ARRAY(uint64_t) cookies = { 0 };
+	OWNED_ARRAY ARRAY(uint64_t) semaphores = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		array_push(&offsets, breakpoints[i].key);
 		array_push(&cookies, breakpoints[i].cookie);
+		array_push(&semaphores, breakpoints[i].semaphore);
 	}
-	return link_uprobe_multi(
-		attacher->program,
-		&(struct uprobe_multi){ path, offsets.items, cookies.items, count, pid });
+	return link_uprobe_multi(attacher->program,
+				 &(struct uprobe_multi){ path, offsets.items, cookies.items, count,
+							 pid, semaphores.items });
 }
 
 static bool has_any(struct u64_array offsets, struct u64_array others)
@@ -135,16 +193,20 @@ static struct ember_error *attach_in_process(struct attacher *attacher,
 		if (needs_any(breakpoint->entry_of, refused))
 			continue;
 		int result = links_keep(links, link_breakpoints(attacher, breakpoint, 1, pid));
-		TRY(links_judge(attacher->probes, breakpoint->probe, result));
+		if (result && breakpoint->key == attacher->startup)
+			attacher->uprobes->was_hit = NULL;
+		if (breakpoint->cookie % (1U << COOKIE_FILE_SHIFT))
+			TRY(links_judge(attacher->probes, breakpoint->probe, result));
 		if (result)
 			array_push(&refused, breakpoint->key);
 	}
 	return NULL;
 }
 
-static struct ember_error *attach_all(struct attacher *attacher,
+static struct ember_error *attach_all(struct attacher *attacher, const struct bpf_program *program,
 				      struct breakpoint_array breakpoints)
 {
+	attacher->program = bpf_program__fd(program);
 	if (breakpoints.count > BREAKPOINT_LIMIT)
 		return error_new(E2BIG, "%s would need over %d breakpoints; narrow the specs",
 				 attacher->uprobes->object->path, BREAKPOINT_LIMIT);
@@ -189,6 +251,40 @@ static void warn_of_busy_mount(struct probes *probes, const struct object *objec
 				object->path));
 }
 
+// The file's number for cookies, or 0. Without cookies, files are told apart by their sizes.
+static uint32_t number_file(const struct probes *probes, const struct user_file *file,
+			    bool has_cookies)
+{
+	uint32_t number = 0;
+	struct user_file_pointer_array files = probes->finder->files;
+	for (uint32_t i = 0; i < files.count; i++) {
+		if (files.items[i] == file)
+			number = i + 1;
+		else if (!has_cookies && files.items[i]->object->size == file->object->size)
+			return 0;
+	}
+	return number < COOKIE_FILE_LIMIT ? number : 0;
+}
+
+// A process may come and go between two looks at /proc, and call nothing that is probed. To learn
+// that it had the file all the same, this adds a breakpoint in code that runs when the file is
+// loaded. Returns its offset, or 0.
+static uint64_t watch_startup(const struct user_file *file, uint32_t number,
+			      struct breakpoint_array *breakpoints)
+{
+	uint64_t offset = number && breakpoints->count ? code_find_startup(file->code) : 0;
+	bool is_new = offset;
+	array_each(breakpoint, *breakpoints) {
+		breakpoint->cookie |= number << COOKIE_FILE_SHIFT;
+		is_new &= breakpoint->key != offset;
+	}
+	if (is_new)
+		array_push(breakpoints,
+			   (struct breakpoint){ offset, number << COOKIE_FILE_SHIFT,
+						breakpoints->items[0].probe, NULL, 0 });
+	return offset;
+}
+
 DEFINE_OWNED(struct uprobes *, uprobes_destroy)
 
 struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe_setup *setup,
@@ -196,9 +292,8 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 				   const struct uprobe_reach *reach, struct uprobes **ret)
 {
 	OWNED_ARRAY struct breakpoint_array breakpoints = collect(probes, file);
-	array_each(breakpoint, breakpoints)
-		TRY(probe_programs_keep_cookie(skeleton, breakpoint->probe->function,
-					       breakpoint->key, breakpoint->cookie));
+	OWNED_ARRAY struct breakpoint_array marks = { 0 };
+	TRY(collect_marks(skeleton, probes, file, &marks));
 
 	struct object *object = file->object;
 	OWNED(uprobes_destroy) struct uprobes *uprobes = NEW(struct uprobes);
@@ -215,13 +310,18 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	void *mapping = mmap(NULL, object->size, PROT_READ, MAP_PRIVATE, object->fd, 0);
 	uprobes->used = used_file_identify(object->fd, mapping);
 	uprobes->scope = reach->scope;
-	struct attacher attacher = { uprobes,
-				     probes,
-				     reach->pids,
-				     bpf_program__fd(skeleton->progs.on_uprobe),
-				     setup->uses_uprobe_multi,
-				     skeleton->rodata->settings.has_cookies };
-	struct ember_error *error = attach_all(&attacher, breakpoints);
+	struct attacher attacher = { uprobes, probes, reach->pids,
+				     .uses_multi = setup->uses_uprobe_multi,
+				     .has_cookies = skeleton->rodata->settings.has_cookies };
+	bool is_mapped =
+		reach->has_begun && used_file_is_mapped_in_scope(&uprobes->used, &uprobes->scope);
+	uint32_t number = is_mapped ? 0 : number_file(probes, file, attacher.has_cookies);
+	attacher.startup = watch_startup(file, number, breakpoints.count ? &breakpoints : &marks);
+	uprobes->was_hit = attacher.startup ? &skeleton->bss->files_hit[number] : NULL;
+	share_semaphores(breakpoints, marks);
+	struct ember_error *error =
+		keep_cookies(skeleton, breakpoints, 0) ?: keep_cookies(skeleton, marks, SITE_KEY_OF_USDT) ?:
+		attach_all(&attacher, skeleton->progs.on_uprobe, breakpoints) ?: attach_all(&attacher, skeleton->progs.on_usdt, marks);
 	if (mapping != MAP_FAILED)
 		munmap(mapping, object->size);
 	TRY(error);
@@ -229,6 +329,12 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 	warn_of_busy_mount(probes, object);
 	if (uprobes->links.count && !reach->pids.count)
 		warn_of_bystanders(probes, uprobes);
+	if (reach->has_begun && !is_mapped &&
+	    used_file_is_mapped_in_scope(&uprobes->used, &uprobes->scope))
+		uprobes->was_hit = NULL; // it was loaded while we attached
+	else if (reach->has_begun && !is_mapped)
+		array_insert(&probes->notices, 0,
+			     string_format("no process in scope maps %s yet", object->path));
 	*ret = TAKE(uprobes);
 	return NULL;
 }
@@ -242,6 +348,12 @@ void uprobes_destroy(struct uprobes *uprobes)
 	close_fd(&uprobes->object->fd);
 	free(uprobes->path);
 	free(uprobes);
+}
+
+bool uprobes_were_never_mapped(const struct uprobes *uprobes)
+{
+	return uprobes->was_hit && !*uprobes->was_hit &&
+	       !used_file_is_mapped_in_scope(&uprobes->used, &uprobes->scope);
 }
 
 bool uprobes_are_abandoned(struct uprobes *uprobes)

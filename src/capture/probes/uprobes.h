@@ -1,5 +1,6 @@
-// All the uprobes in one file: the entries and returns of its probed functions. They go in by one
-// uprobe_multi link where the kernel has those, and otherwise by a perf event each.
+// All the uprobes in one file: the entries and returns of its probed functions, and the sites of
+// its USDT probes. Each of those two sets goes in by one uprobe_multi link where the kernel has
+// them, and otherwise by a perf event for each breakpoint.
 //
 // The kernel ties a uprobe to an inode and an offset, whatever the file comes to hold. So a lease
 // is taken on the file, which makes a writer wait until the uprobes are out.
@@ -15,6 +16,7 @@ struct uprobes;
 struct uprobe_reach {
 	struct pid_array pids; // empty for every process that maps the file
 	struct scope_test scope;
+	bool has_begun; // the scope is of processes that were already running
 };
 
 // Attaches the probes of `file`, with a notice if that slows processes outside the scope.
@@ -23,6 +25,9 @@ struct ember_error *uprobes_attach(struct skeleton *skeleton, const struct probe
 				   const struct uprobe_reach *reach, struct uprobes **ret);
 // Also closes the file, which is needed no longer.
 void uprobes_destroy(struct uprobes *uprobes);
+
+// Whether it is known that no process in scope has had the file mapped since it was probed.
+bool uprobes_were_never_mapped(const struct uprobes *uprobes);
 
 // Whether the file has been deleted, and only we and our breakpoints keep its space from being
 // freed.

@@ -24,7 +24,7 @@ struct access {
 struct item {
 	char *root; // "stack", "lbr", "ret", "argN" or a parameter's name
 	ARRAY(struct access) path;
-	char format; // 'd', 'u', 'x', 's', '*' or 0
+	char format; // 'd', 'u', 'x', 's', 'a', 'p', '*' or 0
 	size_t column; // these count from 1
 };
 DEFINE_ARRAY(item_array, struct item);
@@ -33,6 +33,7 @@ struct spec {
 	char *text;
 	const struct site_ops *site;
 	char *path; // of a file, for the kinds of site that are in one
+	char *category; // of a tracepoint, or NULL
 	char *function; // perhaps a glob
 	size_t function_column;
 	uint64_t offset;
@@ -53,8 +54,11 @@ DEFINE_ARRAY(condition_array, struct condition);
 // Each fills in `ret` whether or not it fails. The second adds to an array, since && joins several.
 struct ember_error *spec_parse(const char *text, struct spec *ret);
 struct ember_error *conditions_parse(const char *text, struct condition_array *ret);
+// For items with commas between them, of which there must be one. It adds to an array too.
+struct ember_error *items_parse(const char *text, struct item_array *ret);
 
 void spec_deinit(struct spec *spec);
+void item_deinit(struct item *item);
 void items_free(struct item_array *items);
 void conditions_free(struct condition_array *conditions);
 
