@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "analysis/threads/call_site.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
@@ -58,7 +59,7 @@ static char read_state(const struct dumped_thread *thread)
 {
 	OWNED(free) char *line = procfs_read("/proc/%d/task/%d/stat", thread->pid, thread->key);
 	const char *name_end = line ? strrchr(line, ')') : NULL;
-	return name_end && name_end[1] ? name_end[2] : '\0';
+	return *(name_end && name_end[1] ? name_end + 2 : "");
 }
 
 static bool awaits_sample(const struct dump *dump)
@@ -87,6 +88,27 @@ static void settle_states(struct dump *dump)
 		if (is_stopped)
 			thread->reason = NULL;
 	}
+}
+
+// A contended lock, a sleep in Java and a worker with nothing to do are all a futex to the kernel.
+static enum wait_kind find_kind(struct site_finder *finder, const struct dumped_thread *thread)
+{
+	static const enum label_kind kinds[] = { [EMBER_FRAME_NATIVE] = LABEL_USER,
+						 [EMBER_FRAME_KERNEL] = LABEL_KERNEL,
+						 [EMBER_FRAME_JIT] = LABEL_JIT };
+	enum wait_kind kind = WAITED_UNKNOWN;
+	for (enum wait_kind each = 0; each < WAIT_KIND_COUNT; each++)
+		if (thread->reason && strcmp(thread->reason, wait_kind_traits(each)->name) == 0)
+			kind = each;
+	if (!kind || kind == WAITED_GIL || thread->owner.lock)
+		return kind;
+
+	array_clear(&finder->calls);
+	array_each(frame, thread->frames) {
+		struct label label = { frame->function, frame->object ?: "", kinds[frame->kind] };
+		array_push(&finder->calls, (struct site_call){ label, frame->source_file ?: "" });
+	}
+	return site_of_calls(finder).kind ?: kind == WAITED_LOCK ? WAITED_FUTEX : kind;
 }
 
 static struct ember_error *gather(struct dump *dump, const struct ember_capture_options *options)
@@ -148,6 +170,9 @@ int command_dump(const struct command *command, int argc, char **argv)
 	if (error)
 		return command_status(command, error);
 	dump_find_lock_owners(&dump);
+	CLEANUP(site_finder_deinit) struct site_finder finder = { 0 };
+	map_each(thread, dump.threads)
+		thread->kind = find_kind(&finder, thread);
 	(as_json ? dump_print_json : dump_print_text)(&dump);
 	return EXIT_SUCCESS;
 }

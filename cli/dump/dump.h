@@ -5,6 +5,7 @@
 // thread is waiting for, and print.c shows the result.
 #pragma once
 
+#include "analysis/threads/wait_kind.h"
 #include "base/map.h"
 #include "base/text_pool.h"
 #include "emberline.h"
@@ -15,6 +16,7 @@ struct lock_owner {
 	uint64_t address; // of the lock, or 0
 	pid_t pid, tid; // the second is 0 if a process with several threads holds a file's lock
 	bool has_exited; // without unlocking; `tid` is then as its own namespace had it
+	bool has_timeout; // so the waiter will give up, and is in no deadlock
 };
 
 struct dumped_thread {
@@ -23,6 +25,7 @@ struct dumped_thread {
 	const char *program, *name;
 	const char *state; // "running", "blocked", "stopped" or "zombie"
 	const char *reason; // NULL unless it is blocked
+	enum wait_kind kind; // that reason, corrected by its frames
 	bool is_still_blocked;
 	int64_t seen_ns; // of its stack; 0 without one
 	const char *outcome;

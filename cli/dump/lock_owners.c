@@ -3,6 +3,7 @@
 // /proc/TID/syscall gives the futex that a thread waits on. The C library's locks keep their
 // owner's TID in that word or beside it, and the kernel lists the locks on files. Memory can hold
 // anything, so a lock is believed only if all of it looks as it should.
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -26,7 +27,7 @@ struct glibc_mutex {
 
 struct system_call {
 	long number;
-	uint64_t arguments[3];
+	uint64_t arguments[4];
 };
 
 static struct system_call read_call(pid_t tid)
@@ -67,6 +68,15 @@ static bool is_within(const struct dumped_thread *thread, const char *function)
 	return false;
 }
 
+static bool is_in_nameless_libc(const struct dumped_thread *thread)
+{
+	array_each(frame, thread->frames)
+		if (frame->kind != EMBER_FRAME_KERNEL)
+			return !frame->is_named && frame->object &&
+			       strncmp(frame->object, "libc.so", strlen("libc.so")) == 0;
+	return false;
+}
+
 // The owner's `tid` is still in the process's own namespace.
 static struct lock_owner read_futex(const struct dumped_thread *thread, struct system_call call)
 {
@@ -95,9 +105,13 @@ static struct lock_owner read_futex(const struct dumped_thread *thread, struct s
 	if (mutex.word == MUTEX_IS_CONTENDED && mutex.users && mutex.kind < MUTEX_KIND_LIMIT &&
 	    ((operation & FUTEX_CMD_MASK) == FUTEX_WAIT || is_within(thread, "pthread_mutex_")))
 		return (struct lock_owner){ "mutex", address, .tid = (pid_t)mutex.owner };
-	// A thread is joined by waiting on its TID, which the kernel clears. That futex is not
-	// private.
-	if (!(operation & FUTEX_PRIVATE_FLAG) && !is_within(thread, "pthread_cond_"))
+	// A thread is joined by waiting on its TID, which the kernel clears. A stripped C library
+	// has no name for that wait, but nothing else in it has a shared futex and no function of
+	// its own.
+	if (!(operation & FUTEX_PRIVATE_FLAG) &&
+	    (is_within(thread, "pthread_join") || is_within(thread, "pthread_clockjoin") ||
+	     (is_in_nameless_libc(thread) && !is_within(thread, "pthread_") &&
+	      !is_within(thread, "sem_"))))
 		return (struct lock_owner){ "join", .tid = (pid_t)mutex.word };
 	return (struct lock_owner){ 0 };
 }
@@ -107,6 +121,7 @@ static struct lock_owner find_futex_owner(const struct dump *dump, struct own_ti
 					  struct system_call call)
 {
 	struct lock_owner owner = read_futex(thread, call);
+	owner.has_timeout = call.arguments[3];
 	if (owner.tid <= 0)
 		return (struct lock_owner){ 0 };
 	struct own_tid wanted = { read_own_tid(thread->key).namespace, (uint64_t)owner.tid };
@@ -122,45 +137,71 @@ static struct lock_owner find_futex_owner(const struct dump *dump, struct own_ti
 	return is_private && is_within(thread, "pthread_mutex_") ? owner : (struct lock_owner){ 0 };
 }
 
-// Each lock in /proc/locks is followed by those that wait for it:
+// A line about a lock on a file, after its number:
 //
-//   1: FLOCK  ADVISORY  WRITE 812 fe:01:2754 0 EOF
-//   1: -> FLOCK  ADVISORY  WRITE 815 fe:01:2754 0 EOF
-//
-// Only processes are named, so one that waits for two locks gets no answer.
-static pid_t find_file_holder(pid_t waiter)
+//   FLOCK  ADVISORY  WRITE 812 fe:01:2754 0 EOF
+struct file_lock {
+	pid_t pid;
+	char file[64];
+};
+
+static struct file_lock parse_file_lock(const char *text)
+{
+	struct file_lock lock = { 0 };
+	char number[16] = "";
+	sscanf(text, "%*s %*s %*s %*s %15s %63s", number, lock.file);
+	lock.pid = (pid_t)strtol(number, NULL, 10);
+	return lock;
+}
+
+// In /proc/locks, each lock is followed by those that wait for it, marked "->". Only processes are
+// named, so one that waits for two locks gets no answer.
+static struct file_lock find_awaited_lock(pid_t waiter)
 {
 	OWNED(free) char *locks = procfs_read("/proc/locks");
-	pid_t holder = 0, found = 0;
+	struct file_lock held = { 0 }, found = { 0 };
 	for (char *rest = locks, *line; (line = strsep(&rest, "\n"));) {
 		const char *arrow = strstr(line, "->");
-		char number[16] = "";
-		sscanf(arrow ?: line, "%*s %*s %*s %*s %15s", number);
-		pid_t pid = (pid_t)strtol(number, NULL, 10);
+		struct file_lock lock = parse_file_lock(arrow ?: line);
 		if (!arrow)
-			holder = pid;
-		else if (pid == waiter && found && found != holder)
-			return 0;
-		else if (pid == waiter)
-			found = holder;
+			held = lock;
+		else if (lock.pid == waiter && found.pid)
+			return (struct file_lock){ 0 };
+		else if (lock.pid == waiter)
+			found = held;
 	}
 	return found;
 }
 
+// flock()'s lock belongs to an open file. The process that took it is still named after it has
+// closed its descriptor and left the lock to a child.
+static bool is_still_held(struct file_lock lock)
+{
+	OWNED(free) char *folder = string_format("/proc/%d/fdinfo", lock.pid);
+	OWNED(closedir) DIR *descriptors = opendir(folder);
+	for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+		OWNED(free) char *text = procfs_read("%s/%s", folder, entry->d_name);
+		for (const char *line = text; line && (line = strstr(line, "\nlock:"));) {
+			line += strlen("\nlock:");
+			if (strcmp(parse_file_lock(line).file, lock.file) == 0)
+				return true;
+		}
+	}
+	return false;
+}
+
 static struct lock_owner find_file_owner(const struct dumped_thread *thread)
 {
-	pid_t pid = find_file_holder(thread->pid);
-	if (pid <= 0)
+	struct file_lock lock = find_awaited_lock(thread->pid);
+	if (lock.pid <= 0 || !is_still_held(lock))
 		return (struct lock_owner){ 0 };
-	// flock()'s lock belongs to an open file, and outlives the process that took it.
-	uint64_t thread_count = procfs_status(pid, "Threads");
-	return (struct lock_owner){ thread_count ? "file" : NULL, .pid = pid,
-				    .tid = thread_count == 1 ? pid : 0 };
+	return (struct lock_owner){ "file", .pid = lock.pid,
+				    .tid = procfs_status(lock.pid, "Threads") == 1 ? lock.pid : 0 };
 }
 
 static struct dumped_thread *awaited_by(struct dump *dump, const struct dumped_thread *thread)
 {
-	return thread->owner.lock && !thread->owner.has_exited
+	return thread->owner.lock && !thread->owner.has_exited && !thread->owner.has_timeout
 		       ? map_find(&dump->threads, thread->owner.tid)
 		       : NULL;
 }

@@ -15,27 +15,20 @@ struct group {
 };
 DEFINE_ARRAY(group_array, struct group);
 
-static const char *const reason_phrases[][2] = {
-	{ "lock", "on a lock" },   { "gil", "on the GIL" },   { "sleep", "in a sleep" },
-	{ "child", "on a child" }, { "pipe", "on a pipe" },   { "socket", "on a socket" },
-	{ "poll", "in a poll" },   { "disk", "on the disk" },
-};
-
 static char *describe_state(const struct dumped_thread *thread)
 {
 	const struct lock_owner *owner = &thread->owner;
 	if (owner->lock && strcmp(owner->lock, "join") == 0)
 		return string_format("waiting for thread %d to end", owner->tid);
 	if (owner->lock && !owner->address)
-		return string_format("blocked on a file that process %d has locked", owner->pid);
+		return string_format("waiting for a file that process %d has locked", owner->pid);
 	if (owner->lock)
-		return string_format("blocked on the %s at 0x%" PRIx64 ", which thread %d %s",
-				     owner->lock, owner->address, owner->tid,
+		return string_format("waiting%s for the %s at 0x%" PRIx64 ", which thread %d %s",
+				     owner->has_timeout ? " with a timeout" : "", owner->lock,
+				     owner->address, owner->tid,
 				     owner->has_exited ? "held when it exited" : "holds");
-	for (size_t i = 0; i < COUNT_OF(reason_phrases) && thread->reason; i++)
-		if (strcmp(thread->reason, reason_phrases[i][0]) == 0)
-			return string_format("blocked %s", reason_phrases[i][1]);
-	return string_copy(thread->state);
+	const char *awaited = wait_kind_traits(thread->kind)->awaited;
+	return *awaited ? string_format("waiting%s", awaited) : string_copy(thread->state);
 }
 
 static bool is_interpreted(const struct ember_frame *frame)
@@ -45,11 +38,14 @@ static bool is_interpreted(const struct ember_frame *frame)
 
 static char *describe_frame(const struct ember_frame *frame)
 {
+	// A name such as "<module> app.py" has its file already.
+	const char *name = frame->function;
+	int length = (int)(name[0] == '<' ? strcspn(name, " ") : strlen(name));
 	if (is_interpreted(frame) && frame->line)
-		return string_format("%s %s:%" PRId64, frame->function, frame->source_file,
+		return string_format("%.*s %s:%" PRId64, length, name, frame->source_file,
 				     frame->line);
 	if (is_interpreted(frame))
-		return string_format("%s %s", frame->function, frame->source_file);
+		return string_format("%.*s %s", length, name, frame->source_file);
 	if (!frame->is_named || !frame->object || !*frame->object)
 		return string_copy(frame->function);
 	return string_format(frame->object[0] == '[' ? "%s %s" : "%s (%s)", frame->function,
@@ -59,11 +55,11 @@ static char *describe_frame(const struct ember_frame *frame)
 // Deadlocks come first, then the rest of what has to do with locks, and idle threads last.
 static int rank_of(const struct dumped_thread *thread, bool is_awaited)
 {
-	return thread->deadlock			       ? 0
-	       : is_awaited			       ? 1
-	       : thread->owner.lock		       ? 2
-	       : strcmp(thread->state, "blocked") != 0 ? 3
-						       : 4;
+	return thread->deadlock							? 0
+	       : is_awaited							? 1
+	       : thread->owner.lock || wait_kind_traits(thread->kind)->holds_up ? 2
+	       : strcmp(thread->state, "blocked") != 0				? 3
+										: 4;
 }
 
 static int by_tid(const void *left, const void *right)
@@ -183,6 +179,16 @@ static struct pid_array cycle_of(const struct dump *dump, unsigned number)
 	return cycle;
 }
 
+static bool has_goroutines(const struct dump *dump)
+{
+	map_each(thread, dump->threads)
+		array_each(frame, thread->frames)
+			if (strcmp(frame->function, "runtime.mcall") == 0 ||
+			    strcmp(frame->function, "runtime.sysmon") == 0)
+				return true;
+	return false;
+}
+
 void dump_print_text(const struct dump *dump)
 {
 	size_t blocked = 0, running = 0;
@@ -192,6 +198,8 @@ void dump_print_text(const struct dump *dump)
 	}
 	display_line("%zu thread%s: %zu running, %zu blocked", dump->threads.count,
 		     dump->threads.count == 1 ? "" : "s", running, blocked);
+	if (has_goroutines(dump))
+		display_line("A goroutine that Go has parked holds no thread, and is not shown.");
 
 	for (unsigned number = 1; number <= dump->deadlock_count; number++) {
 		OWNED_ARRAY struct pid_array cycle = cycle_of(dump, number);
@@ -238,9 +246,10 @@ static json_t *thread_json(const struct dumped_thread *thread, size_t group)
 					owner->tid ? json_integer(owner->tid) : json_null(),
 					"has_exited", owner->has_exited)
 			    : json_null();
-	return json_pack("{si si so so ss ss? so sI ss? so}", "pid", thread->pid, "tid",
+	return json_pack("{si si so so ss ss? ss? so sI ss? so}", "pid", thread->pid, "tid",
 			 thread->key, "program", json_text(thread->program), "name",
 			 json_text(thread->name), "state", thread->state, "reason", thread->reason,
+			 "wait", thread->kind ? wait_kind_traits(thread->kind)->name : NULL,
 			 "waits_for", awaited, "group", NUMBER(group), "outcome", thread->outcome,
 			 "stack", stack);
 }

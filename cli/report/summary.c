@@ -148,7 +148,7 @@ void report_print_summary(const struct report *report)
 		print_stack_quality(profile);
 	else if (profile->metric.source.id && profile->metric.is_sampled)
 		display_line(
-			"No samples of %s: too little was done. A higher -F or a lower -c takes more.",
+			"No samples of %s: too little was done. If anything ran, a higher -F or a lower -c takes more.",
 			profile->metric.label);
 	print_other_events(report);
 	if (profile->samples && !reader_info_number(report->reader, "symbolized"))

@@ -126,6 +126,7 @@ SHARED_INLINE uint32_t first_probe_lane(bool with_waits)
 	X(COUNTER_SCRIPTS_UNREADABLE, "interpreted.unreadable")    \
 	X(COUNTER_SCRIPTS_LOST, "interpreted.lost")                \
 	X(COUNTER_WAITS_LOST, "waits.lost")                        \
+	X(COUNTER_WAITS_UNENDED, "waits.end_unseen")               \
 	X(COUNTER_WAIT_STACKS_DEFERRED, "wait_stacks.deferred")    \
 	X(COUNTER_BRANCHES_LOST, "branch_records.lost")            \
 	X(COUNTER_STARTS_LOST, "events.lost.start")                \

@@ -18,12 +18,14 @@ struct task_wait {
 	uint64_t start_ns; // of its present wait, or 0
 	uint64_t woken_ns; // the time of the waking, and then of the wake-up
 	uint32_t waking_delay_ns; // between those two, the last time
-	uint32_t short_ns, count; // of the waits that have yet to be delivered
+	int32_t short_ns; // the sum of the short waits that have yet to be delivered
+	int32_t count; // of all those waits
 	uint16_t cpu;
 	uint8_t fate; // enum wait_fate
 	uint8_t waking_task; // enum waking_task
 	bool waker_is_exiting;
 	bool has_stack;
+	bool is_adopted; // it was not seen to begin
 	bool owes_stack; // the wait has ended, and is sent when the task next runs
 };
 

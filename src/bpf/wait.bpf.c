@@ -73,7 +73,7 @@ static __always_inline bool is_long(const struct pace *pace, uint64_t length)
 static __always_inline enum wait_fate decide(struct pace *pace, const struct task_wait *wait,
 					     uint64_t length)
 {
-	if (!is_long(pace, length) &&
+	if (!is_long(pace, length) && wait->short_ns > 0 &&
 	    (bpf_get_prandom_u32() * (wait->short_ns + length)) >> 32 >= length)
 		return WAIT_SKIPPED;
 	pace->kept++;
@@ -86,12 +86,14 @@ static __always_inline bool is_blocked(struct task_struct *task)
 	return task_run_state(task) && !(BPF_CORE_READ(task, flags) & PF_EXITING);
 }
 
-static __always_inline void wait_begin(struct task_wait *wait, uint64_t now, bool has_stack)
+static __always_inline void wait_begin(struct task_wait *wait, uint64_t now, bool has_stack,
+				       bool is_adopted)
 {
 	wait->fate = WAIT_UNDECIDED;
 	wait->waking_task = WAKING_UNSEEN;
 	wait->waker_is_exiting = false;
 	wait->has_stack = has_stack;
+	wait->is_adopted = is_adopted;
 	wait->cpu = bpf_get_smp_processor_id();
 	// A waker on another CPU may look at any moment, and goes by this field.
 	barrier();
@@ -134,14 +136,16 @@ __noinline int wait_send(uint64_t task_address, uint64_t end_ns, uint32_t fate, 
 	record.cause.call = NO_SYSTEM_CALL;
 	if (fate != WAIT_SKIPPED)
 		read_cause(task, &record.cause);
-	if (settles) {
-		record.short_ns = wait->short_ns;
-		wait->short_ns = 0;
+	// At a cut this runs on another CPU than the thread's. If both take the same amount, the
+	// remainder is negative until later waits make up for it.
+	int32_t short_ns = wait->short_ns, count = wait->count;
+	if (settles && short_ns > 0) {
+		record.short_ns = short_ns;
+		__sync_fetch_and_add(&wait->short_ns, -short_ns);
 	}
-	// A report of a wait so far comes from another CPU, and must change nothing.
-	if (settles || fate != WAIT_OPEN) {
-		record.count = wait->count;
-		wait->count = 0;
+	if (count > 0) {
+		record.count = count;
+		__sync_fetch_and_add(&wait->count, -count);
 	}
 	if (!ring_send(&record, sizeof(record), false))
 		counter_add(COUNTER_WAITS_LOST, record.count);
@@ -152,7 +156,7 @@ __noinline int wait_send(uint64_t task_address, uint64_t end_ns, uint32_t fate, 
 static __always_inline void wait_finish(struct task_struct *task, struct task_wait *wait,
 					const struct pace *pace)
 {
-	bool settles = wait->short_ns >= pace_short_ns(pace);
+	bool settles = wait->short_ns >= (int64_t)pace_short_ns(pace);
 	if (settles || wait->fate != WAIT_SKIPPED)
 		wait_send((uint64_t)task, wait->woken_ns, wait->fate, settles);
 	wait->start_ns = 0;
@@ -165,12 +169,14 @@ static __always_inline void wait_end(struct task_struct *task, struct task_wait 
 	uint64_t now = now_ns(), length = now - wait->start_ns;
 	if (wait->waking_task != WAKING_UNSEEN && now - wait->woken_ns < WAKING_DELAY_LIMIT_NS)
 		wait->waking_delay_ns = now - wait->woken_ns;
-	if (wait->fate == WAIT_UNDECIDED || (wait->fate != WAIT_KEPT && is_long(pace, length)))
+	// Since the waking, it may have grown long, or a cut may have delivered the chosen one.
+	if (wait->fate == WAIT_UNDECIDED || (wait->fate != WAIT_KEPT && is_long(pace, length)) ||
+	    (wait->fate == WAIT_SKIPPED && wait->short_ns <= 0))
 		wait->fate = decide(pace, wait, length);
 	if (wait->fate != WAIT_KEPT)
-		wait->short_ns += length;
+		__sync_fetch_and_add(&wait->short_ns, length);
 	wait->woken_ns = now;
-	wait->count++;
+	__sync_fetch_and_add(&wait->count, 1);
 	wait->owes_stack = wait->fate != WAIT_SKIPPED && !wait->has_stack && sees_resumptions;
 	if (!wait->owes_stack)
 		wait_finish(task, wait, pace);
@@ -241,12 +247,13 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	// The kernel passes over a kprobe if other BPF work is under way on its CPU.
 	if (state->wait.owes_stack)
 		wait_finish(task, &state->wait, pace);
-	else if (state->wait.start_ns)
-		counter_add(COUNTER_WAITS_LOST, 1);
+	// A task can be adopted as blocked when it is only about to be.
+	else if (state->wait.start_ns && !state->wait.is_adopted)
+		counter_add(COUNTER_WAITS_UNENDED, 1);
 	uint64_t now = now_ns();
 	pace_advance(pace, now);
 	bool reads_now = !sees_resumptions || pace->begun++ < STACKS_AT_ONCE_IN_WINDOW;
-	wait_begin(&state->wait, now, reads_now);
+	wait_begin(&state->wait, now, reads_now, false);
 	if (reads_now && !send_own_stack(context, state, now, 0))
 		state->wait.has_stack = false;
 	return 0;
@@ -359,8 +366,10 @@ int inspect_wait(struct bpf_raw_tracepoint_args *context)
 	if (!state || !walk || state->wait.owes_stack)
 		return false;
 	struct task_wait *wait = &state->wait;
+	if ((request & WAIT_SEND_SO_FAR) && wait->short_ns > 0)
+		wait_send((uint64_t)task, now_ns(), WAIT_SKIPPED, true);
 	if ((request & WAIT_ADOPT) && !wait->start_ns && is_blocked(task))
-		wait_begin(wait, now_ns(), false);
+		wait_begin(wait, now_ns(), false, true);
 	uint64_t start_ns = wait->start_ns, now = now_ns();
 	if (!start_ns || (context->args[3] && context->args[3] != start_ns))
 		return false;

@@ -57,5 +57,5 @@ struct wait_record {
 enum wait_request {
 	WAIT_ADOPT = 1 << 0, // begin one if the thread is blocked
 	WAIT_SEND_REGISTERS = 1 << 1, // unless its stack has been sent
-	WAIT_SEND_SO_FAR = 1 << 2,
+	WAIT_SEND_SO_FAR = 1 << 2, // with the sum of its short waits
 };

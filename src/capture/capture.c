@@ -228,6 +228,13 @@ static void drain(void *context)
 		stack_capture_advance(capture->stacks, capture->consume_until_ns);
 }
 
+static void note_complete(void *context)
+{
+	struct capture *capture = context;
+	if (capture->waits)
+		waits_note_whole_scope(capture->waits, monotonic_ns());
+}
+
 static void meet(void *context, pid_t pid)
 {
 	struct capture *capture = context;
@@ -422,7 +429,8 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	TRY(programs_create(&capture->options, &capture->programs));
 	TRY(create_consumers(capture));
 	TRY(scope_adopt(options, capture->programs,
-			&(struct scope_helpers){ capture, drain, capture->stacks ? meet : NULL }));
+			&(struct scope_helpers){ capture, drain, note_complete,
+						 capture->stacks ? meet : NULL }));
 	TRY(programs_watch_quotas(capture->programs));
 	capture->start_ns = capture->cut_ns = monotonic_ns();
 	if (capture->attachments)

@@ -312,6 +312,14 @@ char *redact_line(struct redactor *redactor, const char *line)
 	return draft_finish(&draft);
 }
 
+char *redact_unquoted(struct redactor *redactor, const char *line)
+{
+	char *safe = redact_line(redactor, line), *first = strstr(safe, REDACTED);
+	if (first)
+		first[sizeof(REDACTED) - 1] = '\0';
+	return safe;
+}
+
 char *redact_title(const char *line)
 {
 	OWNED(redactor_destroy) struct redactor *redactor = redactor_create();

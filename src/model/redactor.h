@@ -32,6 +32,9 @@ char *redact_line(struct redactor *redactor, const char *line);
 // The same, with a redactor of its own.
 char *redact_title(const char *line);
 
+// A process's title, in which nothing shows where a value ends. All after the first secret is cut.
+char *redact_unquoted(struct redactor *redactor, const char *line);
+
 // A program's arguments. If `redactor` is NULL, they are only copied.
 struct string_array redact_arguments(struct redactor *redactor, char *const *arguments,
 				     size_t count);

@@ -83,6 +83,7 @@ static const struct rule rules[] = {
 	{ "file_accesses.lost", BY_SHARE, OF_ACCESSES, "file access", "file accesses", "raise --ring-size, or give --no-files" },
 	{ "file_accesses.unreadable", BY_SHARE, OF_ACCESSES, "file access whose path could not be read", "file accesses whose paths could not be read", NULL },
 	{ "waits.lost", BY_SHARE, OF_WAITS, NOUN("wait", ""), MORE_RING },
+	{ "waits.end_unseen", BY_SHARE, OF_WAITS, NOUN("wait", " whose end the kernel did not report"), "record again" },
 	{ "wait_stacks.lost", BY_SHARE, OF_WAITS, "stack of a wait", "stacks of waits", MORE_RING },
 	{ "interpreted.lost", BY_SHARE, OF_SAMPLES, "stack's interpreted frames", "stacks' interpreted frames", MORE_RING },
 	{ "interpreted.expired", AS_SLIGHT, OF_UNKNOWN, "long wait's or call's interpreted names", "long waits' or calls' interpreted names", "record for less time" },

@@ -342,7 +342,7 @@ static void keep_title(struct event_writer *writer, struct known_process *known,
 {
 	free(TAKE(known->title));
 	if (title)
-		known->title = writer->redactor ? redact_line(writer->redactor, title)
+		known->title = writer->redactor ? redact_unquoted(writer->redactor, title)
 						: string_copy(title);
 }
 

@@ -72,7 +72,7 @@ def test_like_threads_are_shown_once_and_none_is_woken():
         text = run(SANITIZED, "dump", "-p", str(process.pid)).stdout
         assert switches(process.pid) == before
     assert text.startswith("7 threads: 1 running, 6 blocked\n\nDeadlock: "), text
-    assert "3 threads of hang: blocked in a sleep" in text and text.count("    idle (hang)") == 1
+    assert "3 threads of hang: waiting in a sleep" in text and text.count("    idle (hang)") == 1
 
 
 def test_an_owner_that_has_exited_is_no_deadlock():
@@ -80,6 +80,35 @@ def test_an_owner_that_has_exited_is_no_deadlock():
         found = dump(process.pid)
     [forwards] = [thread for thread in found["threads"] if thread["name"] == "forwards"]
     assert forwards["waits_for"]["has_exited"] and not found["deadlocks"]
+
+
+def test_a_lock_with_a_timeout_has_an_owner_and_is_no_deadlock():
+    with hung(HANG, "timed", running=1) as process:
+        found = dump(process.pid)
+    threads = {thread["name"]: thread for thread in found["threads"]}
+    assert threads["forwards"]["waits_for"]["tid"] == threads["backwards"]["tid"]
+    assert not found["deadlocks"]
+
+
+LOOKALIKES = """import ctypes, fcntl, os, platform, threading, time
+held = open("lock", "w")
+fcntl.flock(held, fcntl.LOCK_EX)
+if not os.fork(): time.sleep(600)
+held.close()
+futex, word = 98 if platform.machine() == "aarch64" else 202, ctypes.c_int(os.getpid())
+arguments = futex, ctypes.byref(word), 0, word, None
+threading.Thread(target=ctypes.CDLL(None).syscall, args=arguments).start()
+threading.Thread(target=threading.Event().wait).start()
+print(flush=True)
+fcntl.flock(open("lock"), fcntl.LOCK_EX)
+"""
+
+
+def test_what_only_looks_like_an_owner_is_none():
+    with hung("/usr/bin/python3", "-c", LOOKALIKES) as process:
+        found = dump(process.pid, "--no-children")
+    assert [thread["waits_for"] for thread in found["threads"]] == [None] * 3
+    assert sorted(thread["wait"] for thread in found["threads"]) == ["condition", "futex", "lock"]
 
 
 def test_owners_in_a_container_have_our_numbers():

@@ -69,6 +69,7 @@ def test_report_names_the_other_events():
         ("cpu-clock", "nanoseconds"),
         ("page-faults:u", "count"),
         ("off-cpu", "nanoseconds"),
+        ("wakers", "nanoseconds"),
     ]
 
 

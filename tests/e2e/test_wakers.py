@@ -199,7 +199,12 @@ STUCK = {
         "stuck",
         "lock",
     ),
-    "ruby": ("-e", "def stuck = sleep\nputs\n$stdout.flush\nstuck", "Object#stuck", None),
+    "ruby": (
+        "-e",
+        "def stuck = sleep\nt = Thread.new { stuck }\nputs\n$stdout.flush\nt.join",
+        "Object#stuck",
+        None,
+    ),
     "php": ("-r", 'function stuck() { sleep(600); } echo "\\n"; stuck();', "stuck", "sleep"),
 }
 

@@ -14,7 +14,7 @@ static char *redacted(struct redactor *redactor, const char *line)
 	char *result = NULL;
 	array_each(word, safe)
 		string_append(&result, "%s%s", result ? "|" : "", *word);
-	for (char *at; (at = strstr(result, "[redacted]")); *at = '#')
+	for (char *at; result && (at = strstr(result, "[redacted]")); *at = '#')
 		memmove(at + 1, at + 10, strlen(at + 10) + 1);
 	return result;
 }

@@ -1,4 +1,5 @@
-// Hangs in a known way, and prints a line once it has begun to: hang mutex|robust|rwlock|orphan.
+// Hangs in a known way, and prints a line once it has begun to: hang
+// mutex|robust|rwlock|orphan|timed.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
@@ -18,6 +19,8 @@ static void take_second(void)
 {
 	if (strcmp(how, "rwlock") == 0)
 		pthread_rwlock_wrlock(&shared);
+	else if (strcmp(how, "timed") == 0)
+		pthread_mutex_timedlock(&second, &(struct timespec){ .tv_sec = time(NULL) + 600 });
 	else
 		pthread_mutex_lock(&second);
 }

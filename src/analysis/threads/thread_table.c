@@ -57,7 +57,8 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 			  strncmp(thread.name, owner->title, strlen(thread.name)) == 0);
 	if (thread.is_titled) {
 		// Once a pattern has replaced its digits, a secret can no longer be recognised.
-		OWNED(free) char *safe = redact_title(title);
+		OWNED(redactor_destroy) struct redactor *redactor = redactor_create();
+		OWNED(free) char *safe = redact_unquoted(redactor, title);
 		thread.name = text_pool_add(&loader->table->texts, safe);
 	}
 	// A recording that was cut short lacks the times of its last threads.

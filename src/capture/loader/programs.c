@@ -410,10 +410,10 @@ void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t addr
 	    (struct program_arguments){ { (uint64_t)tid, address } });
 }
 
-void programs_adopt_wait(struct programs *programs, pid_t tid)
+void programs_inspect_thread(struct programs *programs, pid_t tid, unsigned request)
 {
 	run(programs->skeleton->progs.inspect_wait,
-	    (struct program_arguments){ { 0, (uint64_t)tid, WAIT_ADOPT | WAIT_SEND_REGISTERS } });
+	    (struct program_arguments){ { 0, (uint64_t)tid, request } });
 }
 
 bool programs_inspect_wait(struct programs *programs, uint64_t task, unsigned request)

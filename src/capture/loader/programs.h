@@ -76,11 +76,11 @@ void programs_set_launcher(struct programs *programs, pid_t tid);
 struct ember_error *programs_adopt(struct programs *programs, pid_t tid, enum adopt_mode mode,
 				   enum adoption *ret);
 
-// For an adopted thread: has its mapping at `address` sent, and begins its wait if it is blocked.
+// For an adopted thread: has its mapping at `address` sent.
 void programs_report_mapping(struct programs *programs, pid_t tid, uint64_t address);
-void programs_adopt_wait(struct programs *programs, pid_t tid);
 
-// Takes a set of `enum wait_request`. Returns whether the task is waiting.
+// These take a set of `enum wait_request`. The second returns whether the task is waiting.
+void programs_inspect_thread(struct programs *programs, pid_t tid, unsigned request);
 bool programs_inspect_wait(struct programs *programs, uint64_t task, unsigned request);
 // Whether the task is still in the wait that began then.
 bool programs_wait_lasts(struct programs *programs, uint64_t task, uint64_t start_ns);

@@ -3,21 +3,19 @@
 #include "base/memory.h"
 #include "base/procfs.h"
 
-#define STACK_COPY_SIZE (256L * 1024)
-
 enum walk_outcome blocked_thread_walk(const struct target *target, struct walk *walk,
-				      struct tables *tables)
+				      struct tables *tables, size_t copy_size)
 {
 	uint64_t sp = walk->registers.value[REGISTER_SP];
-	OWNED(free) uint8_t *bytes = memory_resize(NULL, STACK_COPY_SIZE);
-	ssize_t size = pread(target->memory_fd, bytes, STACK_COPY_SIZE, (off_t)sp);
+	OWNED(free) uint8_t *bytes = memory_resize(NULL, copy_size);
+	ssize_t size = pread(target->memory_fd, bytes, copy_size, (off_t)sp);
 	if (size < (ssize_t)sizeof(sp))
 		return WALK_UNREADABLE_STACK;
 
 	struct walk own = *walk;
 	own.pieces = &(struct stack_piece){ sp, (uint64_t)size, bytes };
 	own.piece_count = own.depth = 1;
-	own.if_unreadable = size == STACK_COPY_SIZE ? WALK_SHORT_COPY : WALK_UNREADABLE_STACK;
+	own.if_unreadable = (size_t)size == copy_size ? WALK_SHORT_COPY : WALK_UNREADABLE_STACK;
 	own.frames[0] = registers_frame(&own.registers);
 	own.places[0] = (uint32_t)sp;
 	enum walk_outcome outcome = walk_finish(&own, tables);

@@ -9,6 +9,8 @@
 
 // How much of a process may be read for the interpreted frames of one blocked thread.
 #define BLOCKED_READ_BUDGET (64 << 20)
+// How much of its stack is tried first. Each of Ruby's threads has a frame of a megabyte.
+#define USUAL_STACK_SIZE (64 << 10)
 
 DEFINE_ARRAY(stack_piece_record_array, struct stack_piece_record);
 
@@ -259,7 +261,13 @@ static void walk_blocked(struct stack_assembler *assembler, const struct cold_sa
 		CLEANUP(close_fd) int memory_fd = target_open((pid_t)thread->tid);
 		struct target target = { .memory_fd = memory_fd,
 					 .budget = &(int64_t){ BLOCKED_READ_BUDGET } };
-		sample.outcome = blocked_thread_walk(&target, &walk, assembler->tables);
+		sample.outcome =
+			blocked_thread_walk(&target, &walk, assembler->tables, USUAL_STACK_SIZE);
+		if (sample.outcome == WALK_SHORT_COPY) {
+			attached_runtimes_begin(assembler->runtimes, lane, &sample, &walk);
+			sample.outcome = blocked_thread_walk(&target, &walk, assembler->tables,
+							     (size_t)STACK_COPY_REACH);
+		}
 		sample.user_depth = walk.depth;
 		interpreters_read_blocked(assembler->interpreters, lane, &sample, &target,
 					  record->thread_pointer,

@@ -78,6 +78,23 @@ static enum wait_reason reason_of_file(uint16_t mode)
 								 : REASON_OTHER;
 }
 
+static enum wait_reason reason_of_descriptor(const struct wait_cause *cause)
+{
+	// The calls that take one as their first argument.
+	static const uint32_t calls[] = {
+		SYS_read,     SYS_readv,     SYS_pread64,	  SYS_preadv,	 SYS_preadv2,
+		SYS_write,    SYS_writev,    SYS_pwrite64,	  SYS_pwritev,	 SYS_pwritev2,
+		SYS_fsync,    SYS_fdatasync, SYS_sync_file_range, SYS_fallocate, SYS_getdents64,
+		SYS_sendfile, SYS_splice,    SYS_copy_file_range, SYS_accept,	 SYS_accept4,
+		SYS_connect,  SYS_recvfrom,  SYS_recvmsg,	  SYS_recvmmsg,	 SYS_sendto,
+		SYS_sendmsg,  SYS_sendmmsg
+	};
+	for (size_t i = 0; i < COUNT_OF(calls); i++)
+		if (cause->call == calls[i])
+			return reason_of_file(cause->file_mode);
+	return REASON_OTHER;
+}
+
 static enum wait_reason reason_of_call(const struct wait_record *record)
 {
 	const struct wait_cause *cause = &record->cause;
@@ -131,36 +148,8 @@ static enum wait_reason reason_of_call(const struct wait_record *record)
 	case SYS_io_getevents:
 	case SYS_io_pgetevents:
 		return REASON_DISK;
-	case SYS_read:
-	case SYS_readv:
-	case SYS_pread64:
-	case SYS_preadv:
-	case SYS_preadv2:
-	case SYS_write:
-	case SYS_writev:
-	case SYS_pwrite64:
-	case SYS_pwritev:
-	case SYS_pwritev2:
-	case SYS_fsync:
-	case SYS_fdatasync:
-	case SYS_sync_file_range:
-	case SYS_fallocate:
-	case SYS_getdents64:
-	case SYS_sendfile:
-	case SYS_splice:
-	case SYS_copy_file_range:
-	case SYS_accept:
-	case SYS_accept4:
-	case SYS_connect:
-	case SYS_recvfrom:
-	case SYS_recvmsg:
-	case SYS_recvmmsg:
-	case SYS_sendto:
-	case SYS_sendmsg:
-	case SYS_sendmmsg:
-		return cause->is_io_wait ? REASON_DISK : reason_of_file(cause->file_mode);
 	default:
-		return cause->is_io_wait ? REASON_DISK : REASON_OTHER;
+		return cause->is_io_wait ? REASON_DISK : reason_of_descriptor(cause);
 	}
 }
 

@@ -32,6 +32,7 @@ struct waits {
 	const struct capture_sink *sink;
 	struct cpu_counters *counters;
 	struct kernel_clues clues;
+	int64_t whole_scope_ns;
 	MAP(PAIR(uint64_t, struct waiter *)) by_task;
 };
 
@@ -43,7 +44,8 @@ struct waits *waits_create(const struct source *source, struct processes *proces
 				 .processes = processes,
 				 .sink = sink,
 				 .counters = counters,
-				 .clues.symbols = sink->kernel };
+				 .clues.symbols = sink->kernel,
+				 .whole_scope_ns = INT64_MAX };
 	return waits;
 }
 
@@ -102,6 +104,11 @@ void waits_destroy(struct waits *waits)
 	map_free(&waits->by_task);
 	kernel_clues_deinit(&waits->clues);
 	free(waits);
+}
+
+void waits_note_whole_scope(struct waits *waits, int64_t time_ns)
+{
+	waits->whole_scope_ns = time_ns;
 }
 
 static struct waiter *waiter_of(struct waits *waits, uint64_t task)
@@ -189,6 +196,8 @@ static void complete(struct waits *waits, struct held_wait *held, const struct w
 	held->waker_kind =
 		has_waker ? wait_find_waker(&waits->clues, record->waking_task, &held->waker.sample)
 			  : WAKER_UNKNOWN;
+	if (held->waker_kind == WAKER_OUTSIDE && held->waker.sample.time_ns < waits->whole_scope_ns)
+		held->waker_kind = WAKER_UNKNOWN;
 	// An interrupt may come while any task is exiting, and that task has then woken nobody.
 	struct wait_record ended = *record;
 	ended.waker_is_exiting &=

@@ -14,6 +14,9 @@ struct waits *waits_create(const struct source *source, struct processes *proces
 			   const struct capture_sink *sink, struct cpu_counters *counters);
 void waits_destroy(struct waits *waits);
 
+// Until this time, a waker that is outside the scope may just not have been adopted yet.
+void waits_note_whole_scope(struct waits *waits, int64_t time_ns);
+
 // Takes the stack of a waiter or of a waker.
 void waits_add_stack(struct waits *waits, const struct sample *sample);
 

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/procfs.h"
+#include "bpf/wait_records.h"
 #include "capture/tasks/cgroups.h"
 
 // Room for tasks that start while recording, or have exited and wait to be freed.
@@ -60,6 +61,7 @@ struct search {
 	const struct scope_helpers *helpers;
 	enum adopt_mode mode;
 	bool with_children, with_mappings, with_waits, found_new;
+	struct pid_array adopted;
 };
 
 static void drain(const struct search *search)
@@ -83,24 +85,29 @@ static struct ember_error *adopt_process(struct search *search, pid_t pid)
 		TRY(programs_adopt(search->programs, *tid, search->mode, &adoption));
 		is_new |= adoption == ADOPTION_NEW;
 		is_in_scope |= is_new || adoption == ADOPTION_KNOWN;
+		if (is_in_scope && search->with_waits)
+			programs_inspect_thread(search->programs, *tid, WAIT_ADOPT);
 		drain(search);
 	}
 	search->found_new |= is_new;
+	if (is_in_scope && (is_new || search->mode == ADOPT_IF_COVERED))
+		array_push(&search->adopted, pid);
+	return NULL;
+}
 
-	// A thread that is already blocked is unwound from user space, so no sample brings its
-	// mappings. Those also show an interpreter ahead of its first stack.
-	if (is_in_scope && search->with_mappings && (is_new || search->mode == ADOPT_IF_COVERED)) {
-		procfs_each_code_mapping(procfs_live_thread(pid), report_mapping, search);
-		if (search->mode == ADOPT_AND_FOLLOW)
-			search->helpers->meet(search->helpers->context, pid);
-	}
-	if (!is_in_scope || !search->with_waits)
-		return NULL;
+// A thread that is already blocked is unwound from user space, so no sample brings its mappings.
+// Those also show an interpreter ahead of its first stack. This is slow, so it is left until all
+// are in scope, and their waits are being timed.
+static void describe_process(struct search *search, pid_t pid)
+{
+	procfs_each_code_mapping(procfs_live_thread(pid), report_mapping, search);
+	if (search->mode == ADOPT_AND_FOLLOW)
+		search->helpers->meet(search->helpers->context, pid);
+	OWNED_ARRAY struct pid_array threads = ARRAY_IF(search->with_waits, procfs_threads(pid));
 	array_each(tid, threads) {
-		programs_adopt_wait(search->programs, *tid);
+		programs_inspect_thread(search->programs, *tid, WAIT_SEND_REGISTERS);
 		drain(search);
 	}
-	return NULL;
 }
 
 struct family {
@@ -158,14 +165,19 @@ struct ember_error *scope_adopt(const struct ember_capture_options *options,
 					 options->off_cpu || (options->pid_count && helpers->meet),
 				 .with_waits = options->off_cpu };
 	// PID 0 is the parent of everything that has no other.
-	if (options->cgroup || options->all_processes)
-		return adopt_trees(&search, &(pid_t){ 0 }, 1);
+	struct ember_error *error = options->cgroup || options->all_processes
+					    ? adopt_trees(&search, &(pid_t){ 0 }, 1)
+					    : NULL;
 
 	// A task may fork between being listed and being adopted, so search until nothing is new.
 	search.found_new = options->pid_count;
-	for (int i = 0; i < SEARCH_LIMIT && search.found_new; i++) {
+	for (int i = 0; i < SEARCH_LIMIT && search.found_new && !error; i++) {
 		search.found_new = false;
-		TRY(adopt_trees(&search, options->pids, options->pid_count));
+		error = adopt_trees(&search, options->pids, options->pid_count);
 	}
-	return NULL;
+	helpers->note_complete(helpers->context);
+	array_each(pid, ARRAY_IF(search.with_mappings && !error, search.adopted))
+		describe_process(&search, *pid);
+	array_free(&search.adopted);
+	return error;
 }

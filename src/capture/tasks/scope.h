@@ -13,6 +13,7 @@ struct scope_helpers {
 	void *context;
 	// Is called often, so that the ring never overflows with the records of adopted tasks.
 	void (*drain)(void *context);
+	void (*note_complete)(void *context); // every task is in scope by now
 	// NULL without stacks. Is called for each process of -p, once its mappings have been sent.
 	void (*meet)(void *context, pid_t pid);
 };

@@ -1,5 +1,6 @@
 // What PHP is recognised by.
 void *zend_execute_ex, *executor_globals;
+const char *execute_ex(void);
 
 const char *execute_ex(void)
 {
