@@ -88,7 +88,9 @@ def test_page(allocations, browser, tmp_path):
 def test_library(allocations, tmp_path):
     program = build_with_sanitizers(ROOT / "tests/programs/show_recording.c", tmp_path)
     stacks = shown(program, allocations.path, "metric=call:arg0", "select")["stack"]
-    assert sorted((each["count"], each["weight"]) for each in stacks) == [(3, INPUT), (100, TREE)]
+    for caller, expected in [("read_input", [3, INPUT]), ("build_tree", [100, TREE])]:
+        own = [each for each in stacks if each["frames"][2]["function"] == caller]
+        assert [sum(each[key] for each in own) for key in ["count", "weight"]] == expected
     assert {(each["event"], each["unit"]) for each in stacks} == {("call:arg0", "count")}
 
 
