@@ -55,7 +55,8 @@ struct probe_setup probe_setup_choose(const struct probes *probes, bool is_bound
 // At most how many places will be probed.
 static uint32_t count_places(const struct probes *probes)
 {
-	size_t count = 0;
+	// Each file may have one in its start-up code.
+	size_t count = probes->finder->files.count;
 	array_each(probe, probes->all) {
 		const struct function *function = (*probe)->function;
 		count += 1 + function->returns.count + function->return_sites.count +
