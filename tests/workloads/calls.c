@@ -50,7 +50,7 @@ int main(int argc, char **argv)
 		else if (closes)
 			close(-12345);
 		else
-			openat(AT_FDCWD, "/nonexistent/include/header.h", O_RDONLY);
+			(void)openat(AT_FDCWD, "/nonexistent/include/header.h", O_RDONLY);
 	}
 	long elapsed = clock_ns(CLOCK_MONOTONIC) - start,
 	     cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
