@@ -504,7 +504,8 @@ static __always_inline uint64_t register_or_zero(const struct tracer *tracer, ui
 	return number < REGISTER_COUNT ? tracer->registers.value[number] : 0;
 }
 
-// Works out one of the arguments of the lane's USDT site.
+// Works out one of the arguments of the lane's USDT site. Returns how many bytes at `missing_page`
+// must be brought in for that, or 0.
 __noinline int read_operand(uint32_t lane, uint32_t site_number, uint64_t number)
 {
 	struct tracer *tracer = tracer_get(lane);
@@ -524,10 +525,9 @@ __noinline int read_operand(uint32_t lane, uint32_t site_number, uint64_t number
 	if (!size || size > sizeof(value))
 		return 0;
 	if (operand->is_in_memory) {
-		const void *address = (const void *)value;
-		if ((int)bpf_probe_read_user(&value, size, address) &&
-		    (!settings.may_sleep || (int)bpf_copy_from_user(&value, size, address)))
-			return 0;
+		tracer->missing_page = value;
+		if ((int)bpf_probe_read_user(&value, size, (const void *)value))
+			return (int)size;
 	}
 	tracer->arguments[number] =
 		extend(value >> (operand->shift & 63), 8 * size, operand->is_signed);
@@ -549,8 +549,16 @@ int on_usdt(void *context)
 		return hit_end(&hit);
 
 	tracer->unknown_registers = (1ULL << USDT_ARGUMENT_LIMIT) - 1;
-	for (uint64_t i = 0; i < USDT_ARGUMENT_LIMIT && i < site->operand_count; i++)
-		read_operand(hit.lane, number, i);
+	for (uint64_t i = 0; i < USDT_ARGUMENT_LIMIT && i < site->operand_count; i++) {
+		// The newest kernels let no program that cannot sleep call a function that might.
+		uint64_t missing = (uint32_t)read_operand(hit.lane, number, i);
+		OPAQUE(missing);
+		if (settings.may_sleep && missing && missing <= sizeof(tracer->value)) {
+			bpf_copy_from_user(&tracer->value, missing, (void *)tracer->missing_page);
+			read_operand(hit.lane, number, i);
+		}
+	}
+	tracer->missing_page = 0;
 	__builtin_memcpy(tracer->registers.value, tracer->arguments, sizeof(tracer->arguments));
 	enter(&hit, site->probe, settings.may_sleep);
 	return hit_end(&hit);

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import EMBERLINE, IN_GUEST, IS_ARM, PROGRAMS, Trace, emberline, one_line, trace
+from harness import EMBERLINE, IN_GUEST, IS_ARM, PROGRAMS, Trace, emberline, one_line, run, trace
 
 assert IN_GUEST, "these run only under make test-vm"
 pytestmark = pytest.mark.guest
@@ -142,3 +142,11 @@ def test_a_return_is_not_stepped_unless_its_uprobe_is_shared():
     inner = [EMBERLINE, "trace", "--json", "-o", "inner", f"{function}:ret", "--"]
     outer = trace(f"{function}:ret", command=[*inner, *command])
     assert outer.values("after_double") == Trace("inner").values("after_double") == alone
+
+
+def test_categories_come_from_tracefs_if_it_is_mounted():
+    script = """mount -t tracefs none /sys/kernel/tracing
+        "$0" trace --list 'tracepoint:kmem:*'; "$0" trace --list tracepoint:kmem:sched_switch"""
+    result = run("unshare", "--mount", "sh", "-c", script, EMBERLINE, status=None)
+    assert "tracepoint:kfree (" in result.stdout and "tracepoint:sched_" not in result.stdout
+    assert "the category kmem has no tracepoint sched_switch" in one_line(result)
