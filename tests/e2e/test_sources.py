@@ -15,7 +15,7 @@ def test_each_source_keeps_its_own_stacks(record):
     options = ["-e", "cpu-clock", "-e", "faults/period=50/u,cs/period=1/", "--off-cpu"]
     options += ["--probe", "syscall:clock_nanosleep:stack"]
     recording = record(PROGRAMS / "lifecycle", "consume", options=options)
-    names = ["cpu-clock", "page-faults:u", "context-switches", "off-cpu"]
+    names = ["cpu-clock", "page-faults:u", "context-switches", "off-cpu", "wakers"]
     assert recording.column("SELECT name FROM sources") == names
 
     (process,) = recording.rows("SELECT * FROM processes")
