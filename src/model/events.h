@@ -178,6 +178,7 @@ struct call {
 	const struct thread *thread; // with an id and a PID of 0 for the idle task
 	enum call_state state;
 	int64_t start_ns, end_ns; // the end is 0 unless it returned
+	int64_t reported_ns; // when it began, returned, or was found to be unfinished
 	struct call_values values;
 	// Its frames and branches, if the probe takes them. The first kernel frames are the probe's
 	// own.

@@ -74,7 +74,7 @@ void trigger_see_call(struct trigger *trigger, const struct call *call, struct t
 {
 	const struct process *process = call->thread->process;
 	if (call->probe->is_trigger && is_waiting(trigger))
-		fire(trigger, "probe", call->end_ns ?: call->start_ns, rows,
+		fire(trigger, "probe", call->reported_ns, rows,
 		     string_format("%s in %s (PID %u)", call->probe->function->name, process->name,
 				   process->pid));
 }

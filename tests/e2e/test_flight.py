@@ -162,6 +162,22 @@ def test_a_call_that_never_returns_fires_but_one_that_we_cut_short_does_not(reco
     assert "no trigger fired" in recording.result.stderr
 
 
+def test_an_unfinished_call_fires_when_its_thread_ends():
+    server = shutil.copy(SERVER, "./server")
+    options = ["--keep-last=300ms", "--after=500ms", f"--stop-on=uprobe:{server}[handle]"]
+    with background(server) as job, background("sleep", "100") as other:
+        client = Client(job)
+        with recorder(*options, "-p", job.pid, "-p", other.pid) as ours:
+            client.connection.sendall(b"1 0 100000\n")
+            time.sleep(1.2)
+            job.kill()
+            assert ours.wait() == 0
+    trigger = trigger_of(OUTPUT)
+    assert trigger["kind"] == "probe" and trigger["time_ns"] >= 300 * MS
+    assert trigger["time_ns"] == pytest.approx(OUTPUT.process(server)["end_ns"], abs=100 * MS)
+    assert info(OUTPUT, "duration_ns") >= trigger["time_ns"] + 500 * MS
+
+
 def test_ctrl_c_is_a_trigger_and_a_second_one_ends_what_follows():
     with background("sleep", "100") as job:
         with recorder("--keep-last=1s", "--after=1h", "-p", job.pid) as ours:

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "capture/perf/branches.h"
 #include "capture/probes/held_stacks.h"
@@ -137,6 +138,14 @@ static void add_own_frame(struct call *call, struct u64_array *frames)
 	stack->kernel_depth = (uint32_t)frames->count;
 }
 
+// A call that is shown without its return still has an end if a value had to wait for that.
+static int64_t time_of_report(const struct call_record *record)
+{
+	bool is_unfinished = record->state == CALL_LEFT || record->state == CALL_OPEN;
+	return (int64_t)(is_unfinished ? record->header.time_ns
+				       : record->end_ns ?: record->start_ns);
+}
+
 static void emit(struct calls *calls, const struct call_record *record, const struct thread *thread)
 {
 	const struct held_stack *held =
@@ -148,6 +157,7 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 		.state = record->state,
 		.start_ns = (int64_t)record->start_ns,
 		.end_ns = record->state == CALL_RETURNED ? (int64_t)record->end_ns : 0,
+		.reported_ns = time_of_report(record),
 		.stack = { .time_ns = (int64_t)record->start_ns,
 			   .cpu = record->header.cpu,
 			   .thread = thread,
@@ -243,6 +253,7 @@ static void report_open_calls(struct calls *calls, const struct usage_record *en
 			continue;
 		record->state = CALL_OPEN;
 		record->header.cpu = 0;
+		record->header.time_ns = end ? end->header.time_ns : (uint64_t)monotonic_ns();
 		calls->counters.items[0].value[COUNTER_CALLS_OPEN]++;
 		if (calls->probes->all.items[record->probe - 1]->plan.filters_at_return)
 			continue;
