@@ -50,7 +50,8 @@ def test_every_form_of_argument(build):
     assert arguments(calls, "constants") == [[-5, 0, 2**64 - 1, 200]]
     assert arguments(calls, "floats") == [[2.5, -0.25]]
     assert arguments(calls, "order__done") == [[1], [2], [3]]
-    assert arguments(calls, "mixed") == [[-1, None], [2**40, 5]]
+    assert arguments(calls, "mixed") == [[0, None], [2**64 - 1, 5]]
+    assert arguments(calls, "signs") == [[4, -1, 1], [-1, 2**32 - 1, 2**64 - 1]]
     assert arguments(calls, "bare") == [[]]
     # An old kernel cannot bring the page in.
     assert arguments(calls, "untouched") in ([[0]], [[None if IN_GUEST else 0]])
@@ -126,6 +127,13 @@ def test_a_semaphore_that_is_mapped_twice():
             wait_until(lambda: "Ctrl-C" in tracer.stderr.readline())
             assert ask()[0] > 0
         wait_until(lambda: ask()[0] == 0, 30)
+
+
+def test_such_a_semaphore_in_a_file_that_is_yet_to_be_loaded():
+    spec = f"usdt:{copy('lld')}[bare]"
+    with background("sleep", "100") as job:
+        result = emberline("trace", spec, "-p", str(job.pid), "--no-children", "-d1s", status=None)
+    assert result.returncode and "mapped twice" in one_line(result)
 
 
 @pytest.mark.skipif(IS_ARM, reason="only x86-64 names variables in its operands")

@@ -22,6 +22,7 @@ SEMAPHORE(floats);
 SEMAPHORE(order__start);
 SEMAPHORE(order__done);
 SEMAPHORE(mixed);
+SEMAPHORE(signs);
 SEMAPHORE(untouched);
 SEMAPHORE(bare);
 
@@ -67,8 +68,14 @@ SEPARATE void breakfast(int count)
 
 SEPARATE void mixed(unsigned long large)
 {
-	STAP_PROBE1(shop, mixed, -1);
+	STAP_PROBE1(shop, mixed, 0);
 	STAP_PROBE2(shop, mixed, large, 5);
+}
+
+SEPARATE void signs(int negative, unsigned small, unsigned long large)
+{
+	STAP_PROBE3(shop, signs, sizeof(int), -1, (int)(small >> 31));
+	STAP_PROBE3(shop, signs, negative, small, large);
 }
 
 SEPARATE void untouched(const int *number)
@@ -112,7 +119,8 @@ int main(int argc, char **argv)
 	floats(2.5 * one, -0.25F * (float)one);
 	breakfast(one);
 	order("soup", one + 2);
-	mixed((unsigned long)one << 40);
+	mixed((unsigned long)-one);
+	signs(-one, (unsigned)-one, (unsigned long)-one);
 	untouched(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 	bare();
 	return 0;

@@ -55,6 +55,7 @@ static struct ember_error *open_found(struct finder *finder, const struct found_
 {
 	size_t known = finder->files.count;
 	TRY(user_file_open(found->path, &finder->pool, &finder->files, ret));
+	(*ret)->is_mapped |= found->own_path != NULL;
 	if (!found->own_path || finder->files.count == known)
 		return NULL;
 	struct object *object = (*ret)->object;

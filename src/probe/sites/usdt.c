@@ -48,7 +48,7 @@ struct gathered {
 struct search {
 	struct user_file *file;
 	Elf *elf;
-	bool sees_no_start; // the breakpoints go only into processes that are already running
+	bool sees_no_start; // the breakpoints go only into processes that have loaded the file
 	TEXT_MAP(struct gathered) probes;
 	TEXT_MAP(PAIR(const char *, uint64_t))
 	variables; // their addresses, or 0 for those not found
@@ -70,7 +70,7 @@ static const char *locate_semaphore(const struct search *search, uint64_t addres
 	if (place == SEMAPHORE_NOT_IN_FILE)
 		return "has a semaphore outside the file's writable data, where the kernel cannot set it";
 	if (place == SEMAPHORE_MAPPED_TWICE && !search->sees_no_start)
-		return "has its semaphore in a page that is mapped twice, so the kernel would set the wrong copy as a process starts (use -p PID --no-children, or link with -z separate-loadable-segments)";
+		return "has its semaphore in a page that is mapped twice, so the kernel would set the wrong copy as the file is loaded (use -p PID --no-children once it is, or link with -z separate-loadable-segments)";
 	return NULL;
 }
 
@@ -112,8 +112,33 @@ static struct type *type_of(struct type_pointer_array *pool, const struct usdt_a
 	return is_integer ? type : type_array(pool, type, size);
 }
 
+// How much the sign of a site's integer matters, where it is widened to 64 bits. No type holds both
+// a negative number and the largest unsigned ones. A constant has the least say in that, because
+// its type is rarely the one that its author had in mind.
+enum say {
+	SAY_NONE,
+	SAY_OF_SMALL_UNSIGNED,
+	SAY_OF_NEGATIVE_CONSTANT,
+	SAY_OF_HUGE_CONSTANT,
+	SAY_OF_SIGNED,
+	SAY_OF_WIDE_UNSIGNED,
+};
+
+static enum say say_in_sign(const struct usdt_argument *argument)
+{
+	const struct operand *operand = &argument->operand;
+	bool is_constant = operand->base == NO_REGISTER && !operand->is_in_memory;
+	if (is_constant && operand->number >= 0)
+		return SAY_NONE;
+	if (argument->is_signed)
+		return is_constant ? SAY_OF_NEGATIVE_CONSTANT : SAY_OF_SIGNED;
+	if (argument->size < sizeof(uint64_t))
+		return SAY_OF_SMALL_UNSIGNED;
+	return is_constant ? SAY_OF_HUGE_CONSTANT : SAY_OF_WIDE_UNSIGNED;
+}
+
 // Sites may disagree, as when one passes the constant 0 for a size_t. Integers are then widened to
-// a type that holds them all. Returns false for any other difference.
+// 64 bits. Returns false for any other difference.
 static bool agree(struct usdt_argument *common, const struct usdt_argument *other)
 {
 	if (common->size == other->size && common->is_signed == other->is_signed &&
@@ -123,7 +148,6 @@ static bool agree(struct usdt_argument *common, const struct usdt_argument *othe
 	    !usdt_argument_is_word(other))
 		return false;
 	common->size = sizeof(uint64_t);
-	common->is_signed |= other->is_signed;
 	return true;
 }
 
@@ -133,6 +157,7 @@ static bool add_parameter(const struct gathered *probe, struct type_pointer_arra
 	struct function *function = probe->function;
 	size_t number = function->parameters.count, readable = 0;
 	struct usdt_argument common = { 0 };
+	enum say most_say = SAY_NONE;
 	const char *gap = NULL;
 	for (size_t i = 0; i < probe->sites.count; i++) {
 		if (number >= probe->sites.items[i].count)
@@ -140,9 +165,13 @@ static bool add_parameter(const struct gathered *probe, struct type_pointer_arra
 		const struct usdt_argument *argument = &probe->sites.items[i].items[number];
 		common = common.size ? common : *argument;
 		gap = gap ?: argument->gap;
-		if (agree(&common, argument) && !argument->gap) {
-			function->marks.items[i].operands[number] = argument->operand;
-			readable++;
+		if (!agree(&common, argument) || argument->gap)
+			continue;
+		function->marks.items[i].operands[number] = argument->operand;
+		readable++;
+		if (say_in_sign(argument) > most_say) {
+			most_say = say_in_sign(argument);
+			common.is_signed = argument->is_signed;
 		}
 	}
 	if (!common.size)
@@ -184,7 +213,8 @@ static struct ember_error *find_in_file(struct finder *finder, struct user_file 
 	OWNED(elf_end) Elf *elf = elf_open(file->object->fd);
 	OWNED_ARRAY struct usdt_note_array notes = usdt_notes_read(elf);
 	OWNED(free) char *pattern = whole_pattern(spec->function);
-	struct search search = { file, elf, .sees_no_start = finder->options->no_children };
+	struct search search = { file, elf,
+				 .sees_no_start = finder->options->no_children && file->is_mapped };
 	if (!notes.count)
 		return error_new(
 			ENOENT,

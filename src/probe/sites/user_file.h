@@ -13,6 +13,7 @@ struct user_file {
 	struct object *object;
 	uint64_t device, inode;
 	bool is_go, is_old_go;
+	bool is_mapped; // by a process of -p, when the file was looked for
 	struct symbol_table *symbols;
 	struct code *code;
 	struct callers *callers;
