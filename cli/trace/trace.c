@@ -228,6 +228,9 @@ int command_trace(const struct command *command, int argc, char **argv)
 	if (!operands[0] && scope->probes.count > 1 && !strchr(scope->probes.items[1], ':'))
 		command_misused(command, "'%s' is no spec; put -- before a command",
 				scope->probes.items[1]);
+	if (tracer.wants_summary &&
+	    (tracer.keys.count || scope->options.sum || scope->options.histogram))
+		command_misused(command, "--summary does not go with --by, --sum or --histogram");
 	scope_finish(scope, command, operands);
 	choose_output(&tracer);
 	return session_run(

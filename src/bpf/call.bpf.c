@@ -264,7 +264,7 @@ __noinline int call_end(uint32_t lane, uint32_t position, uint64_t end_ns)
 	}
 	call->end_ns = end_ns;
 	call->state = plan->reports_return ? CALL_RETURNED : CALL_ENTERED;
-	return (end_ns - call->start_ns >= plan->least_duration_ns || plan->span_part) &&
+	return end_ns - call->start_ns >= plan->least_duration_ns &&
 	       (!call->has_deferred || fetch_at_return(lane) == VERDICT_PASS);
 }
 

@@ -349,7 +349,8 @@ __noinline int fetch_at_entry(uint32_t lane)
 	tracer->call.size = 0;
 	tracer->call.string_room = plan->string_room;
 	tracer->call.has_deferred = false;
-	tracer->may_wait = plan->sees_return;
+	// A span must open now, since its end may come before this call returns.
+	tracer->may_wait = plan->sees_return && plan->span_part != SPAN_START;
 	for (uint64_t fetch = 0; fetch < FETCH_LIMIT && fetch < plan->fetch_count; fetch++) {
 		tracer->step = plan->first_steps[fetch];
 		int verdict = fetch_run(lane, fetch, plan->condition_count);

@@ -120,6 +120,16 @@ static bool share_site(const struct function *a, const struct function *b)
 	return a->site == b->site && a->site->is_same_site(a, b);
 }
 
+// Totals go by the name of a probe, so a second one of that name at the site would double them.
+static struct probe *find_keyed_twin(const struct probes *probes, const struct probe *probe)
+{
+	array_each(other, ARRAY_IF(probe->is_keyed && !probes->time_spans, probes->all))
+		if (share_site((*other)->function, probe->function) &&
+		    strcmp((*other)->function->name, probe->function->name) == 0)
+			return *other;
+	return NULL;
+}
+
 static struct ember_error *join_site(struct probes *probes, struct probe *probe)
 {
 	unsigned count = 1;
@@ -159,6 +169,12 @@ static struct ember_error *add_function(struct request *request, struct function
 
 	if (!probes->is_summed && request->span_part != SPAN_END)
 		add_items(request, probe);
+	request->added++;
+	struct probe *twin = find_keyed_twin(probes, probe);
+	if (twin) {
+		twin->is_optional &= is_one_of_many;
+		return NULL;
+	}
 	probe->is_optional = is_one_of_many;
 	bool wants_return = probes->totals ? totals_need_duration(probes->totals)
 					   : probes->is_summed || !request->spec->items.count;
@@ -177,7 +193,6 @@ static struct ember_error *add_function(struct request *request, struct function
 	probes->all.items[probe->plan.site - 1]->plan.site_takes_kernel_stack |=
 		probe->kernel_stack_fetch != NO_FETCH;
 	probe = NULL;
-	request->added++;
 	return NULL;
 }
 

@@ -81,6 +81,15 @@ def test_threads_add_up_exactly_through_a_tiny_ring():
     assert bounds[:9] == [-8, -4, -2, -1, 0, 1, 2, 4, 8]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_specs_that_overlap_count_a_call_once(step):
+    specs = [f"uprobe:{APP}[weig*]", WEIGH, WEIGH][::step]
+    rows = trace(*specs, "--by", "kind", "--sum", "amount", command=[APP, "threads", "1", "3"])
+    assert by(rows, "kind") == {-1: 1, 0: 1, 1: 1}
+    assert by(rows, "kind", "sum") == {-1: -10, 0: -9, 1: -8}
+    assert rows.result.stderr.endswith(" 3 calls; nothing lost\n")
+
+
 def test_a_format_gives_an_amount_its_sign():
     (row,) = trace(
         WEIGH, "--sum", "kind/u", "--histogram", "amount/u", command=[APP, "threads", "1", "1"]
@@ -226,6 +235,15 @@ def test_between():
     assert calls[1]["duration_ns"] >= 50e6
 
 
+@pytest.mark.guest
+def test_a_span_does_not_wait_for_a_missing_page():
+    """Its end is inside the call that starts it."""
+    specs = ["syscall:openat:filename,flags", "tracepoint:kmem_cache_alloc"]
+    calls = trace("--between", *specs, command=[PROGRAMS / "arguments-gcc-O2", "texts"])
+    assert calls[-1]["values"] == {"filename": None, "flags": 0}
+    assert not any("unfinished" in call for call in calls)
+
+
 def test_between_with_filters_and_totals():
     rows = trace("--between", START, DONE, "--by", "text", "--sum", "duration", command=[APP])
     assert (
@@ -281,6 +299,9 @@ def test_a_loop_to_a_functions_entry_neither_begins_nor_ends_a_span():
         ("syscall:exit --histogram duration", "exit does not return"),
         ("syscall:read --max-keys 9", "no effect without --by"),
         ("syscall:read --by fd --max-keys 99999999", "at most 16777216 keys"),
+        ("syscall:read --summary --by fd", "--summary does not go with --by"),
+        ("syscall:read --summary --sum count", "--summary does not go with"),
+        ("syscall:read --summary --histogram count", "--summary does not go with"),
         ("--between syscall:read", "needs two specs"),
         ("--between syscall:read syscall:write:fd", "no effect at the end"),
         ("--between syscall:read syscall:write --by ret", "so it has no ret"),
