@@ -76,7 +76,7 @@ def test_titles_are_as_private_as_arguments(record):
     def title(text, *options):
         return record(TITLED, "set", text, options=["--no-samples", *options]).value(TITLES)
 
-    assert title("db: --password=my hunter2 x", "--redact") == "db: --password=[redacted]"
+    assert title("db: --password=hunter2hunter2 more", "--redact") == "db: --password=[redacted]"
     assert title("db: alice", "--no-args") is None
     assert title("db: " + "x" * 230 + " https://me:hunter2hunter2@host") == f"db: {'x' * 230} ..."
     assert b"hunter2" not in Path("0.ember").read_bytes()
