@@ -206,7 +206,3 @@ static __always_inline uint64_t arch_direct_callee(uint64_t return_address)
 	bpf_probe_read_user(&word, sizeof(word), (void *)address);
 	return word >> 26 == 0x25 ? address + ((int64_t)((uint64_t)word << 38) >> 36) : 0;
 }
-
-// The kernel carries out a probed return without a second trap.
-#define ARCH_STEPS_OVER_RETURNS false
-#define arch_return(live, opcode, address) ((void)(live), (void)(address))

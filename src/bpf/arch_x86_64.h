@@ -233,40 +233,6 @@ static __always_inline void arch_move_to(struct saved_registers *saved, uint64_t
 	saved->sp = sp;
 }
 
-#define ARCH_STEPS_OVER_RETURNS true
-
-struct thread_struct___features {
-	unsigned long features; // if the kernel has shadow stacks for programs
-} __attribute__((preserve_access_index));
-
-struct task_struct___features {
-	struct thread_struct___features thread;
-} __attribute__((preserve_access_index));
-
-// Does to a uprobe's registers what the instruction with this first byte would, if it is a plain
-// return to `address`. Anything unusual is left to the processor.
-static __always_inline void arch_return(volatile struct saved_registers *live, uint8_t opcode,
-					uint64_t address)
-{
-	enum {
-		RET = 0xc3,
-		USER64_CS = 0x33,
-		TRAP_FLAG = 1 << 8, // a debugger is stepping
-		SHADOW_STACK = 1 << 0,
-		ADDRESS_BITS = 47,
-	};
-	struct task_struct___features *task = (void *)current_task();
-	if (opcode != RET || (uint16_t)live->cs != USER64_CS || (live->flags & TRAP_FLAG) ||
-	    (bpf_core_field_exists(task->thread.features) &&
-	     (BPF_CORE_READ(task, thread.features) & SHADOW_STACK)))
-		return;
-	// If the pc stayed as it is, the kernel would return a second time.
-	if (!address || address >> ADDRESS_BITS || address == live->ip)
-		return;
-	live->ip = address;
-	live->sp += sizeof(address);
-}
-
 // The target of the user instruction before a return address, if that is a direct call; or 0.
 static __always_inline uint64_t arch_direct_callee(uint64_t return_address)
 {

@@ -5,7 +5,6 @@
 // registers, and a key for the call's frame. The rest is the same for all. call.bpf.c pairs entries
 // with returns, and fetch.bpf.c runs the plans.
 #include "bpf/tracer.h"
-#include "bpf/uprobe_return.h"
 
 // How many pages one hit may bring in.
 #define TOUCH_LIMIT 8
@@ -486,8 +485,6 @@ int on_uprobe(void *context)
 		call_mark_loop(hit.lane, true);
 	if (*cookie & (ROLE_RETURN | ROLE_GO_RETURN)) {
 		leave(&hit);
-		if (settings.may_return)
-			uprobe_return(context, tracer);
 	}
 	return hit_end(&hit);
 }

@@ -94,7 +94,6 @@ struct settings {
 	bool has_cookies; // the kernel tells a program what it was attached for
 	bool may_sleep; // a uprobe may wait for a page
 	bool has_tracepoint_cookies;
-	bool may_return; // a uprobe may set the registers: see uprobe_return.h
 	bool probes_take_stacks;
 	bool probes_take_branches;
 	bool probes_match_strings;

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import EMBERLINE, IN_GUEST, IS_ARM, PROGRAMS, Trace, emberline, one_line, run, trace
+from harness import EMBERLINE, IN_GUEST, PROGRAMS, emberline, one_line, run, trace
 
 assert IN_GUEST, "these run only under make test-vm"
 pytestmark = pytest.mark.guest
@@ -124,24 +124,6 @@ def test_tracepoint_of_a_module(load_module):
         assert result.returncode == 0 and "0 calls" in result.stderr
     else:
         assert "no tracepoint btrfs_sync_file" in result.stderr
-
-
-@pytest.mark.extremes
-def test_a_return_is_not_stepped_unless_its_uprobe_is_shared():
-    function, command = f"uprobe:{PROGRAM}[after_double]", [PROGRAM, "calls", "20"]
-
-    def count_steps(spec):
-        calls = trace(spec, "kprobe:arch_uprobe_pre_xol:arg1", command=command)
-        return len(calls.of("arch_uprobe_pre_xol")), calls.values("after_double")
-
-    at_entries, _ = count_steps(f"{function}:arg1")
-    steps, alone = count_steps(f"{function}:ret")
-    can_set_registers = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 18)
-    assert steps - at_entries == (0 if IS_ARM or can_set_registers else 20) and len(alone) == 20
-
-    inner = [EMBERLINE, "trace", "--json", "-o", "inner", f"{function}:ret", "--"]
-    outer = trace(f"{function}:ret", command=[*inner, *command])
-    assert outer.values("after_double") == Trace("inner").values("after_double") == alone
 
 
 def test_categories_come_from_tracefs_if_it_is_mounted():

@@ -103,18 +103,6 @@ int feature_test_sleeping_uprobe(void)
 	return outcome(load(BPF_PROG_TYPE_KPROBE, &options));
 }
 
-int feature_test_setting_registers(void)
-{
-	// It sets the first register to zero, and is never attached.
-	static const struct bpf_insn code[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
-		{ .code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_0 },
-		{ .code = BPF_JMP | BPF_EXIT },
-	};
-	return outcome(bpf_prog_load(BPF_PROG_TYPE_KPROBE, "trial", "Dual MIT/GPL", code,
-				     COUNT_OF(code), NULL));
-}
-
 // `is_bound` asks whether a link can also be limited to one process.
 int feature_test_uprobe_multi(bool is_bound)
 {

@@ -16,5 +16,4 @@ int feature_test_fentry(void);
 int feature_test_event(struct perf_event_attr attributes);
 int feature_test_cookies(void);
 int feature_test_sleeping_uprobe(void);
-int feature_test_setting_registers(void);
 int feature_test_uprobe_multi(bool is_bound);

@@ -30,8 +30,6 @@ static void choose(struct site_needs needs, struct probe_setup *setup, struct se
 {
 	breakpoints_choose(needs, setup, settings);
 	settings->uprobes_see_returns = needs.sees_returns;
-	settings->may_return =
-		needs.sees_returns && setup->uses_uprobe_multi && !feature_test_setting_registers();
 }
 
 static void configure(struct site_needs needs, struct skeleton *skeleton, struct probe_setup *setup)
