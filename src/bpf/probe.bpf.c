@@ -268,6 +268,8 @@ int on_syscall_return(struct bpf_raw_tracepoint_args *context)
 	struct hit hit;
 	if (!return_begin(&hit, SITE_SYSCALL))
 		return 0;
+	// A deferred fetch may read an argument again, and other calls have used the lane since.
+	load_registers(hit.tracer, (void *)context->args[0]);
 	hit.tracer->registers.value[REGISTER_RESULT] = context->args[1];
 	leave(&hit);
 	return hit_end(&hit);

@@ -45,6 +45,11 @@ def test_socket_addresses():
     assert dialled == [*OFFERED[:3], "@a", "/e", None, None]
 
 
+def test_an_address_is_filled_in_after_other_calls_on_the_cpu():
+    calls = trace("syscall:recvfrom:addr/a", "syscall:sendto", command=[READABLE, "waits"])
+    assert calls.values("recvfrom") == [{"addr": f"127.0.0.1:{int(calls.result.stdout)}"}] * 3
+
+
 def test_socket_addresses_in_text():
     output = text("syscall:connect:uservaddr,uservaddr[0],uservaddr/*", command=[READABLE])
     assert "uservaddr=[::1]:80 uservaddr[0]=[::1]:80 uservaddr/*=0x" in output

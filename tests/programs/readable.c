@@ -3,11 +3,14 @@
 //     readable [sockets]  talks to itself over each kind of socket, and prints its ports
 //     readable files      calls fsync() on each kind of descriptor, and prints what /proc calls it
 //     readable flags      passes flags and constants to common calls
+//     readable waits      waits for three datagrams from a child on its CPU, and prints their port
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,6 +80,39 @@ static void use_sockets(void)
 	offer(NULL, 0);
 }
 
+static int bound_socket(struct sockaddr_in *address)
+{
+	*address = (struct sockaddr_in){ AF_INET, 0, { htonl(INADDR_LOOPBACK) }, "" };
+	socklen_t size = sizeof(*address);
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+	if (bind(fd, address, size) < 0 || getsockname(fd, address, &size) < 0)
+		exit(1);
+	return fd;
+}
+
+static void wait_for_datagrams(void)
+{
+	cpu_set_t cpus = { 0 };
+	CPU_SET(sched_getcpu(), &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+	struct sockaddr_in server, client, peer;
+	int receiver = bound_socket(&server), sender = bound_socket(&client);
+	bool is_child = !fork();
+	for (int i = 0; i < 3; i++) {
+		char byte = 0;
+		socklen_t size = sizeof(peer);
+		if (is_child) {
+			usleep(20000);
+			USE(sendto(sender, &byte, 1, 0, &server, sizeof(server)));
+		} else {
+			USE(recvfrom(receiver, &byte, 1, 0, &peer, &size));
+		}
+	}
+	if (!is_child)
+		printf("%d\n", ntohs(client.sin_port));
+	wait(NULL);
+}
+
 static void show(int fd)
 {
 	char link[32], path[8192] = "";
@@ -143,6 +179,13 @@ static void use_flags(void)
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
-	(!strcmp(mode, "files") ? use_files : !strcmp(mode, "flags") ? use_flags : use_sockets)();
+	if (!strcmp(mode, "files"))
+		use_files();
+	else if (!strcmp(mode, "flags"))
+		use_flags();
+	else if (!strcmp(mode, "waits"))
+		wait_for_datagrams();
+	else
+		use_sockets();
 	return 0;
 }
