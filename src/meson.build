@@ -200,6 +200,7 @@ sources = runtime_sources + files(
   'probe/spans.c',
   'probe/spec/condition.c',
   'probe/spec/parser.c',
+  'probe/spec/pattern.c',
   'probe/spec/route.c',
   'probe/spec/spec.c',
   'probe/totals.c',

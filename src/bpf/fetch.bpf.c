@@ -123,11 +123,7 @@ static __always_inline int read_path(uint32_t lane, struct tracer *tracer, const
 static __always_inline int read_address(struct tracer *tracer, const struct step *step, uint8_t *to)
 {
 	enum {
-		FAMILY_SIZE = 2,
-		AF_UNIX = 1,
-		AF_INET = 2,
-		AF_INET6 = 10,
-		AF_NETLINK = 16
+		FAMILY_SIZE = 2
 	};
 	uint64_t address = tracer->value + step->operand;
 	uint64_t limit = step->flag && tracer->length < SOCKET_ADDRESS_LIMIT ? tracer->length

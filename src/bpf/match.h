@@ -8,12 +8,26 @@
 // Two nested loops of this length give enough steps for any pattern on any string.
 #define MATCH_LOOP 1025
 
+enum {
+	AF_UNIX = 1,
+	AF_INET = 2,
+	AF_INET6 = 10,
+	AF_NETLINK = 16
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1); // set by user space
 	__type(key, uint32_t);
 	__type(value, struct pattern);
 } patterns SEC(".maps");
+
+static __always_inline bool token_takes(uint32_t token, uint8_t byte)
+{
+	if (token == TOKEN_IP_FAMILY)
+		return byte == AF_INET || byte == AF_INET6;
+	return token == TOKEN_ANY_BYTE || token == byte;
+}
 
 // Takes one token. On a mismatch, lets the last star take one more byte. Returns an `enum verdict`.
 __noinline int match_token(uint32_t lane, uint32_t number)
@@ -38,7 +52,7 @@ __noinline int match_token(uint32_t lane, uint32_t number)
 		bool is_whole = tracer->status != FETCH_CUT ||
 				(tracer->token_at && tracer->star_token_at == tracer->token_at);
 		return token == TOKEN_END && is_whole ? VERDICT_PASS : VERDICT_FAIL;
-	} else if (token == TOKEN_ANY_BYTE || token == tracer->call.data[at]) {
+	} else if (token_takes(token, tracer->call.data[at])) {
 		tracer->token_at++;
 		tracer->text_at++;
 	} else if (tracer->star_token_at) {

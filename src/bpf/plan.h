@@ -137,6 +137,7 @@ enum {
 	TOKEN_END = 0x100,
 	TOKEN_ANY_BYTE,
 	TOKEN_ANY_BYTES,
+	TOKEN_IP_FAMILY, // the first byte of an IPv4 or IPv6 socket address
 };
 
 struct pattern {

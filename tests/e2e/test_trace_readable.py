@@ -50,6 +50,34 @@ def test_an_address_is_filled_in_after_other_calls_on_the_cpu():
     assert calls.values("recvfrom") == [{"addr": f"127.0.0.1:{int(calls.result.stdout)}"}] * 3
 
 
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("~ 127.*", ["server"] * 2),
+        ("== 127.0.0.1", ["server"] * 2),
+        ("~ *:80", OFFERED[:2]),
+        ("~ *:12133", []),  # the bytes of "/e"
+        ("== [::1]:80", OFFERED[:1]),
+        ("~ /run/*.sock", OFFERED[2:3]),
+        ("~ @a?b", OFFERED[3:4]),
+        ("!~ *:*", OFFERED[2:6]),
+        ("== null", [None]),
+    ],
+)
+def test_conditions_on_socket_addresses(condition, expected):
+    where = f"--where=uservaddr {condition}"
+    calls = trace("syscall:connect:uservaddr/a", where, command=[READABLE])
+    names = {f"127.0.0.1:{calls.result.stdout.split()[0]}": "server"}
+    found = [each["uservaddr"] for each in calls.values("connect")]
+    assert [names.get(each, each) for each in found] == expected
+
+
+def test_condition_on_an_address_that_is_filled_in():
+    where = "--where=addr ~ 127.0.*.1:*"
+    calls = trace("syscall:recvfrom:ret", where, command=[READABLE, "waits"])
+    assert calls.values("recvfrom") == [{"ret": 1}] * 3
+
+
 def test_socket_addresses_in_text():
     output = text("syscall:connect:uservaddr,uservaddr[0],uservaddr/*", command=[READABLE])
     assert "uservaddr=[::1]:80 uservaddr[0]=[::1]:80 uservaddr/*=0x" in output
@@ -147,7 +175,13 @@ def test_conditions_take_names(condition, names):
         (["syscall:openat", "--where", "flags & O_CREAT|"], "expected a number"),
         (["syscall:openat:filename/p"], "/p does not suit"),
         (["syscall:openat:flags/a"], "/a does not suit"),
-        (["syscall:connect", "--where", "uservaddr/a == 0"], "cannot be compared"),
+        (["syscall:connect", "--where", "uservaddr/a == 0"], "expected a socket address"),
+        (["syscall:connect", "--where", "uservaddr/s ~ 127.*"], "without /s"),
+        (["syscall:connect", "--where", "uservaddr > 10.0.0.1"], "compared with ==, !="),
+        *(
+            (["syscall:connect", "--where", f"uservaddr {each}"], "expected a socket address")
+            for each in ["== 127.*", "~ 12*", "~ 1.*.1", "~ *:65536", "~ [::1", "== localhost"]
+        ),
     ],
 )
 def test_misuse(arguments, message):

@@ -8,6 +8,8 @@
 #include "base/memory.h"
 #include "base/nearest.h"
 #include "probe/constants.h"
+#include "probe/socket_address.h"
+#include "probe/spec/pattern.h"
 
 static bool asks_for_order(const struct condition *condition)
 {
@@ -15,43 +17,51 @@ static bool asks_for_order(const struct condition *condition)
 	       condition->orders != (ORDER_LESS | ORDER_GREATER);
 }
 
+static void add_match(const struct condition *condition, const struct pattern *pattern,
+		      struct route *route, struct pattern_array *patterns)
+{
+	// The functions of a glob share one.
+	uint32_t number = 0;
+	while (number < patterns->count &&
+	       memcmp(&patterns->items[number], pattern, sizeof(*pattern)) != 0)
+		number++;
+	if (number == patterns->count)
+		array_push(patterns, *pattern);
+	array_push(&route->steps, (struct step){ .kind = STEP_MATCH,
+						 .flag = condition->orders != ORDER_EQUAL,
+						 .position = number });
+}
+
 static struct ember_error *compile_match(const struct condition *condition,
 					 const struct function *function, struct route *route,
 					 struct pattern_array *patterns)
 {
-	const char *operand = condition->operand;
 	if (asks_for_order(condition))
 		return spec_error(
 			condition->text, condition->item.column,
 			"a string can be compared with ==, !=, ~ and !~; add /* for its address");
-	if (strlen(operand) >= PATTERN_SIZE)
+	struct pattern pattern;
+	if (!pattern_of_string(condition->operand, condition->is_glob, &pattern))
 		return spec_error(condition->text, condition->operand_column,
 				  "this is longer than %d bytes", PATTERN_SIZE - 1);
-
-	struct pattern pattern = { 0 };
-	size_t count = 0;
-	for (; *operand; operand++) {
-		bool is_wild = condition->is_glob && strchr("*?", *operand);
-		operand += condition->is_glob && operand[0] == '\\' && operand[1] &&
-			   strchr("*?", operand[1]);
-		pattern.tokens[count++] = !is_wild	    ? (uint8_t)*operand
-					  : *operand == '*' ? TOKEN_ANY_BYTES
-							    : TOKEN_ANY_BYTE;
-	}
-	pattern.tokens[count] = TOKEN_END;
-
-	// The functions of a glob share one.
-	uint32_t number = 0;
-	while (number < patterns->count &&
-	       memcmp(&patterns->items[number], &pattern, sizeof(pattern)) != 0)
-		number++;
-	if (number == patterns->count)
-		array_push(patterns, pattern);
-
 	route_read_text(route, function, STRING_LIMIT, true);
-	array_push(&route->steps, (struct step){ .kind = STEP_MATCH,
-						 .flag = condition->orders != ORDER_EQUAL,
-						 .position = number });
+	add_match(condition, &pattern, route, patterns);
+	return NULL;
+}
+
+static struct ember_error *compile_address(const struct condition *condition, struct route *route,
+					   struct pattern_array *patterns)
+{
+	if (asks_for_order(condition))
+		return spec_error(condition->text, condition->item.column,
+				  "a socket address can be compared with ==, !=, ~ and !~");
+	struct pattern pattern;
+	if (!pattern_of_address(condition->operand, condition->is_glob, &pattern))
+		return spec_error(
+			condition->text, condition->operand_column,
+			"expected a socket address, such as 10.0.0.1, [::1]:80 or /run/x.sock; or after ~, such as 10.*, *:80 or /run/*");
+	route_read_address(route);
+	add_match(condition, &pattern, route, patterns);
 	return NULL;
 }
 
@@ -60,6 +70,14 @@ static bool is_null(const struct condition *condition)
 	return !condition->is_quoted &&
 	       (strcasecmp(condition->operand, "null") == 0 ||
 		strcasecmp(condition->operand, "nil") == 0 || strcmp(condition->operand, "0") == 0);
+}
+
+// A pointer to a socket address stands for the address, unless it is compared with a number.
+static bool is_about_pointer(const struct condition *condition)
+{
+	char *end;
+	(void)strtoull(condition->operand, &end, 0);
+	return !condition->is_glob && (!*end || is_null(condition));
 }
 
 // A number, an enumerator, names of flags, an errno name or a truth value, perhaps after a minus.
@@ -118,15 +136,18 @@ struct ember_error *condition_compile(const struct condition *condition,
 	const struct type *type = route->type;
 	TRY(route_check_format(condition->text, item, route));
 	bool is_pointer = type->kind == TYPE_POINTER;
-	if (item->format == 'a')
-		return spec_error(
-			condition->text, item->column,
-			"a socket address cannot be compared as a whole; compare a field, such as sa_family");
+	bool is_address = type_is_socket_address(type) || type_points_to_socket_address(type);
+	if (is_address && item->format == 's')
+		return spec_error(condition->text, item->column,
+				  "a socket address is no string; compare it without /s");
+	if (item->format == 'a' ||
+	    (is_address && !item->format && !(is_pointer && is_about_pointer(condition))))
+		return compile_address(condition, route, patterns);
 	if (route_is_at_text(route, item) && !(is_pointer && is_null(condition)))
 		return compile_match(condition, function, route, patterns);
 	if (condition->is_glob)
 		return spec_error(condition->text, item->column,
-				  "~ is for strings, and this is %s; add /s if it points to one",
+				  "~ is for strings, and this is %s; add /s if it points to one, or /a if to a socket address",
 				  type->name);
 	if (!type_is_word(type))
 		return spec_error(
