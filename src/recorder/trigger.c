@@ -23,6 +23,12 @@ static struct ember_error *add(struct trigger *trigger, const char *text)
 	bool is_oom = strcasecmp(word, "oom") == 0;
 	if (is_oom || strcasecmp(word, "failure") == 0) {
 		OWNED(free) char *glob = *colon ? trimmed(colon + 1, strlen(colon + 1)) : NULL;
+		const char *slash = glob ? strrchr(glob, '/') : NULL;
+		if (slash)
+			return error_new(
+				EINVAL,
+				"cannot stop on '%s'; give the program's name without its folder, as in %s:%s",
+				text, word, slash[1] ? slash + 1 : "git");
 		array_push(
 			&trigger->exits,
 			(struct awaited_exit){ is_oom, string_copy(glob && *glob ? glob : "*") });

@@ -237,6 +237,8 @@ def test_what_does_not_fit_is_told(record):
         (["--after=1s"], "--after goes with"),
         (["--keep-size=5M"], "--keep-size goes with"),
         (["--keep-last=1s", "--keep-size=5K"], "at least 1M"),
+        (["--stop-on=failure:bin/git"], "without its folder, as in failure:git"),
+        (["--stop-on=oom:/usr/*/cc1*"], "without its folder, as in oom:cc1*"),
         (["--keep-last=1s", "--stop-on=crash"], "give failure, oom, or a probe"),
         (["--keep-last=1s", "--stop-on=failure", "--slower-than=1s"], "there is no probe"),
         (["--keep-last=1s", "-o", "nowhere/file"], "nowhere"),
