@@ -67,6 +67,7 @@ struct ember_error *probe_add_condition(struct probe *probe, struct plan_tables 
 					const struct condition *condition)
 {
 	CLEANUP(route_deinit) struct route route = { 0 };
+	TRY(condition_check_root(condition, probe->function));
 	TRY(route_seek(probe->function, condition->text, &condition->item, &route));
 	TRY(condition_compile(condition, probe->function, &route, &tables->patterns));
 	if (add_fetch(probe, tables, &route, 0) == NO_FETCH) {

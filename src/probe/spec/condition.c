@@ -126,6 +126,29 @@ static struct ember_error *read_number(const struct condition *condition, const 
 	return NULL;
 }
 
+struct ember_error *condition_check_root(const struct condition *condition,
+					 const struct function *function)
+{
+	static const struct {
+		const char *word, *advice;
+	} words[] = {
+		{ "pid", "choose a process with -p, or count by it with trace --by pid" },
+		{ "tid", "choose its process with -p, or count by it with trace --by tid" },
+		{ "comm", "choose a process with -p, or count by it with trace --by comm" },
+		{ "program", "choose a process with -p, or count by it with trace --by program" },
+		{ "duration", "keep the slow calls with --slower-than, as in --slower-than 1ms" },
+	};
+	const struct item *item = &condition->item;
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (strcasecmp(item->root, words[i].word) == 0 &&
+		    !route_find_root(function, words[i].word) &&
+		    !route_find_root(function, item->root))
+			return spec_error(condition->text, item->column,
+					  "--where tests arguments and results, and %s has no %s; %s",
+					  function->name, item->root, words[i].advice);
+	return NULL;
+}
+
 struct ember_error *condition_compile(const struct condition *condition,
 				      const struct function *function, struct route *route,
 				      struct pattern_array *patterns)

@@ -11,3 +11,7 @@ DEFINE_ARRAY(pattern_array, struct pattern);
 struct ember_error *condition_compile(const struct condition *condition,
 				      const struct function *function, struct route *route,
 				      struct pattern_array *patterns);
+
+// Fails, naming the option that serves, if the condition is about the caller or the duration.
+struct ember_error *condition_check_root(const struct condition *condition,
+					 const struct function *function);

@@ -172,7 +172,7 @@ static struct ember_error *enter_element(struct route *route, const char *text,
 	return NULL;
 }
 
-static const struct parameter *find_root(const struct function *function, const char *name)
+const struct parameter *route_find_root(const struct function *function, const char *name)
 {
 	if (strcmp(name, "ret") == 0)
 		return &function->result;
@@ -215,7 +215,7 @@ static struct ember_error *no_such_root(const struct function *function, const c
 struct ember_error *route_seek(const struct function *function, const char *text,
 			       const struct item *item, struct route *ret)
 {
-	const struct parameter *root = find_root(function, item->root);
+	const struct parameter *root = route_find_root(function, item->root);
 	if (!root)
 		return no_such_root(function, text, item);
 	*ret = (struct route){ .root = root,

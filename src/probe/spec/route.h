@@ -30,6 +30,9 @@ struct route {
 	const char *gap; // why it cannot be read, completing "it …"; or NULL
 };
 
+// The parameter or result that has this name, or NULL.
+const struct parameter *route_find_root(const struct function *function, const char *name);
+
 // Fails if the function has no such item. `text` is the spec or condition, for messages.
 struct ember_error *route_seek(const struct function *function, const char *text,
 			       const struct item *item, struct route *ret);
