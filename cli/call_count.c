@@ -4,13 +4,19 @@
 
 #include "base/memory.h"
 
-char *describe_calls(uint64_t (*counter)(const void *context, const char *name),
-		     const void *context)
+const char *describe_left_call(bool is_span)
 {
-	static const struct {
+	return is_span ? "cut short by the thread's next start, as spans do not nest"
+		       : "left by a tail call, an exception or the like";
+}
+
+char *describe_calls(uint64_t (*counter)(const void *context, const char *name),
+		     const void *context, bool are_spans)
+{
+	const struct {
 		const char *counter, *what;
 	} kinds[] = {
-		{ "calls.return_unseen", "left by a tail call, an exception or the like" },
+		{ "calls.return_unseen", describe_left_call(are_spans) },
 		{ "calls.still_open", "had not returned by the end" },
 		{ "calls.32_bit", "32-bit ones with the same number were left out" },
 		{ "probed_files.never_mapped",

@@ -161,7 +161,7 @@ static void print_summary(const struct recording *recording)
 	uint64_t execs = counter(recording, "events.exec");
 	OWNED(free)
 	char *calls = recording->scope.probes.count || counter(recording, "calls.total")
-			      ? describe_calls(counter, recording)
+			      ? describe_calls(counter, recording, false)
 			      : NULL;
 	uint64_t wait_count = counter(recording, "waits.total");
 	OWNED(free)

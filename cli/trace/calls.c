@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "call_count.h"
 #include "display.h"
 #include "trace/trace.h"
 
@@ -158,7 +159,7 @@ static void print_text(const struct call_printer *printer, const struct ember_ca
 		printer->probes.items[call->probe_index].name, *call->values ? " " : "",
 		call->values);
 	if (call->state == EMBER_CALL_LEFT)
-		fputs("  # left by a tail call, an exception or the like", out);
+		fprintf(out, "  # %s", describe_left_call(printer->prints_spans));
 	else if (call->state == EMBER_CALL_OPEN)
 		fputs("  # had not returned by the end", out);
 	fputc('\n', out);

@@ -59,6 +59,7 @@ static struct ember_error *start(void *context, int *ret_fd)
 
 	TRY(live_log_open(&tracer->log, &tracer->scope));
 	call_printer_init(printer, tracer->capture, tracer->log.out);
+	printer->prints_spans = options->between;
 	if (!printer->as_json && tracer->prints_calls)
 		trace_print_heading(printer->out);
 	fflush(printer->out);
@@ -127,7 +128,7 @@ static struct ember_error *finish(void *context, struct session *session)
 	TRY(live_log_rescue(&tracer->log));
 	say_notices(tracer);
 
-	OWNED(free) char *calls = describe_calls(counter, tracer);
+	OWNED(free) char *calls = describe_calls(counter, tracer, tracer->printer.prints_spans);
 	OWNED(free) char *summary = NULL;
 	ember_capture_verdict(tracer->capture, &summary);
 	if (!is_closed)

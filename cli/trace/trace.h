@@ -20,6 +20,7 @@ struct call_printer {
 	FILE *out;
 	bool as_json;
 	int64_t origin_ns; // times are printed from this one
+	bool prints_spans; // those of --between
 	ARRAY(struct shown_probe) probes;
 };
 

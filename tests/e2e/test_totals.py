@@ -226,6 +226,13 @@ def test_between():
     assert calls[1]["duration_ns"] >= 50e6
 
 
+def test_a_span_that_another_start_cuts_short_says_so():
+    result = emberline("trace", "--between", START, DONE, "--", APP, "spans")
+    reason = "cut short by the thread's next start, as spans do not nest"
+    assert f'text="abandoned"  # {reason}\n' in result.stdout
+    assert f"(1 {reason}, " in result.stderr
+
+
 def test_between_with_filters_and_totals():
     rows = trace("--between", START, DONE, "--by", "text", "--sum", "duration", command=[APP])
     assert (
