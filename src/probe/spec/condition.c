@@ -143,9 +143,10 @@ struct ember_error *condition_check_root(const struct condition *condition,
 		if (strcasecmp(item->root, words[i].word) == 0 &&
 		    !route_find_root(function, words[i].word) &&
 		    !route_find_root(function, item->root))
-			return spec_error(condition->text, item->column,
-					  "--where tests arguments and results, and %s has no %s; %s",
-					  function->name, item->root, words[i].advice);
+			return spec_error(
+				condition->text, item->column,
+				"--where tests arguments and results, and %s has no %s; %s",
+				function->name, item->root, words[i].advice);
 	return NULL;
 }
 
@@ -169,9 +170,10 @@ struct ember_error *condition_compile(const struct condition *condition,
 	if (route_is_at_text(route, item) && !(is_pointer && is_null(condition)))
 		return compile_match(condition, function, route, patterns);
 	if (condition->is_glob)
-		return spec_error(condition->text, item->column,
-				  "~ is for strings, and this is %s; add /s if it points to one, or /a if to a socket address",
-				  type->name);
+		return spec_error(
+			condition->text, item->column,
+			"~ is for strings, and this is %s; add /s if it points to one, or /a if to a socket address",
+			type->name);
 	if (!type_is_word(type))
 		return spec_error(
 			condition->text, item->column,

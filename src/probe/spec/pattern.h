@@ -1,4 +1,5 @@
-// Compiles the operand of a condition to a pattern, which bpf/match.h matches against fetched bytes.
+// Compiles the operand of a condition to a pattern, which bpf/match.h matches against fetched
+// bytes.
 //
 // The kernel never has a socket address as text, so the pattern for one is of its structure. That
 // of `127.*:80` is the family, the two bytes of the port, 127, and any three bytes.
