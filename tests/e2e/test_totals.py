@@ -235,6 +235,13 @@ def test_between():
     assert calls[1]["duration_ns"] >= 50e6
 
 
+def test_a_span_that_another_start_cuts_short_says_so():
+    result = emberline("trace", "--between", START, DONE, "--", APP, "spans")
+    reason = "cut short by the thread's next start, as spans do not nest"
+    assert f'text="abandoned"  # {reason}\n' in result.stdout
+    assert f"(1 {reason}, " in result.stderr
+
+
 @pytest.mark.guest
 def test_a_span_does_not_wait_for_a_missing_page():
     """Its end is inside the call that starts it."""
@@ -297,6 +304,10 @@ def test_a_loop_to_a_functions_entry_neither_begins_nor_ends_a_span():
         ("syscall:read --sum count --sum fd", "--sum needs a single item"),
         ("syscall:read --histogram stack", "stack is not a number"),
         ("syscall:exit --histogram duration", "exit does not return"),
+        ("syscall:read --where comm==python3", "-p, or count by it with trace --by comm"),
+        ("syscall:read --where PID==1", "-p, or count by it with trace --by pid"),
+        ("syscall:read --where duration>1ms", "keep the slow calls with --slower-than"),
+        ("syscall:kill --where pid==x", "expected a number"),
         ("syscall:read --max-keys 9", "no effect without --by"),
         ("syscall:read --by fd --max-keys 99999999", "at most 16777216 keys"),
         ("syscall:read --summary --by fd", "--summary does not go with --by"),
