@@ -38,9 +38,6 @@ static void write_plain(const char *name, const char *help, uint64_t value, FILE
 
 static void write_counter(void *out, const char *counter, uint64_t value)
 {
-	// The agent has no flight recorder.
-	if (strncmp(counter, "flight.", strlen("flight.")) == 0)
-		return;
 	OWNED(free)
 	char *name = string_format("%s%s", counter, strstr(counter, ".total") ? "" : ".total");
 	OWNED(free)

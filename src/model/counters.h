@@ -35,8 +35,8 @@
 	X(COUNTER_KERNEL_SYMBOLS_LOST, "kernel_symbols.lost")       \
 	X(COUNTER_THROTTLES, "sampling.throttled")                  \
 	X(COUNTER_CPUS_JOINED, "cpus.joined_late")                  \
-	X(COUNTER_STRETCH_LOST, "flight.lost_before_ms")            \
-	X(COUNTER_AFTER_LOST, "flight.lost_after_ms")               \
+	X(COUNTER_STRETCH_LOST, "flight.lost_before")               \
+	X(COUNTER_AFTER_LOST, "flight.lost_after")                  \
 	X(COUNTER_TRIGGERS_UNSEEN, "flight.lost_earlier")           \
 	X(COUNTER_EVICTIONS, "tables.evictions")
 

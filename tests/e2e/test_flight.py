@@ -235,7 +235,7 @@ def test_what_does_not_fit_is_told(record):
     writes = f"for i in $(seq 60); do {dd}; sleep 0.01; done"
     options = ["--keep-last=1h", "--keep-size=1M", "--no-samples", "--probe=syscall:write"]
     recording = record("sh", "-c", writes, options=options)
-    assert recording.counters()["flight.lost_before_ms"] == info(recording, "dropped_ns") // MS > 0
+    assert recording.counters()["flight.lost_before"] == info(recording, "dropped_ns") // MS > 0
     assert "raise --keep-size" in recording.result.stderr
     assert recording.report()["verdict"]["level"] == "serious"
     assert_is_ordinary(recording)
@@ -243,7 +243,7 @@ def test_what_does_not_fit_is_told(record):
 
     options += ["--stop-on=failure", "--after=1h"]
     recording = record("sh", "-c", f"/bin/false; {writes}", options=options)
-    assert recording.counters()["flight.lost_after_ms"] > 3_000_000
+    assert recording.counters()["flight.lost_after"] > 3_000_000
     assert trigger_of(recording)["process_id"] == recording.process("/bin/false")["id"]
 
 
