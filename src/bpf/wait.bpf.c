@@ -174,7 +174,7 @@ static __always_inline void wait_end(struct task_struct *task, struct task_wait 
 	    (wait->fate == WAIT_SKIPPED && wait->short_ns <= 0))
 		wait->fate = decide(pace, wait, length);
 	if (wait->fate != WAIT_KEPT)
-		__sync_fetch_and_add(&wait->short_ns, length);
+		__sync_fetch_and_add(&wait->short_ns, (int32_t)length);
 	wait->woken_ns = now;
 	__sync_fetch_and_add(&wait->count, 1);
 	wait->owes_stack = wait->fate != WAIT_SKIPPED && !wait->has_stack && sees_resumptions;

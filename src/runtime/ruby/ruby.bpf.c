@@ -239,7 +239,7 @@ SCRIPT_FUNCTION int ruby_add_lines(script_lane lane)
 	    !script_copy(script, index + index_size, size, read->lines.entries))
 		return 0;
 	*header = (struct ruby_lines){ count, index_size };
-	return sizeof(*header) + index_size + size;
+	return (int)(sizeof(*header) + index_size + size);
 }
 
 // Fills in the file and lines of `script->code`. Returns the size of the lines.
