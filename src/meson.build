@@ -12,6 +12,7 @@ protobuf = generator(
 
 viewer = files('../web/viewer/page.css', '../web/viewer/page.html')
 foreach module : [
+  'build', 'rows',
   'colours', 'dom', 'flame', 'format', 'layout', 'main', 'recording', 'stacks',
   'summary', 'table', 'timeline', 'timeline_paint', 'viewer',
 ]
@@ -138,6 +139,7 @@ sources = runtime_sources + files(
   'export/firefox_tables.c',
   'export/folded.c',
   'export/html.c',
+  'export/page_build.c',
   'export/page_summary.c',
   'export/page_tables.c',
   'export/perfetto.c',

@@ -10,6 +10,7 @@
 
 // In the list of embedded files in src/meson.build too.
 #define MODULES(X)        \
+	X(build)          \
 	X(colours)        \
 	X(dom)            \
 	X(flame)          \
@@ -17,6 +18,7 @@
 	X(layout)         \
 	X(main)           \
 	X(recording)      \
+	X(rows)           \
 	X(stacks)         \
 	X(summary)        \
 	X(table)          \
@@ -75,6 +77,7 @@ static struct ember_error *put_data(const struct export_input *input, FILE *out)
 
 	fputc('{', stream);
 	page_write_tables(input, &findings, &waiting, stream);
+	TRY(page_write_build(input, stream));
 	TRY(page_write_summary(input, &findings, &waiting, stream));
 	fputc('}', stream);
 	if (fflush(stream) != 0 || ferror(stream))

@@ -11,6 +11,7 @@
 // In this order, they write the members of one JSON object.
 void page_write_tables(const struct export_input *input, const struct findings *findings,
 		       const struct waiting *waiting, FILE *out);
+struct ember_error *page_write_build(const struct export_input *input, FILE *out);
 struct ember_error *page_write_summary(const struct export_input *input,
 				       const struct findings *findings,
 				       const struct waiting *waiting, FILE *out);

@@ -2,30 +2,18 @@
 // findings.
 #include <inttypes.h>
 
-#include "analysis/builds/build.h"
 #include "analysis/cores.h"
 #include "analysis/labels.h"
-#include "analysis/memory_use.h"
 #include "analysis/probe_totals.h"
 #include "analysis/recorded_verdict.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "export/page_columns.h"
 #include "export/page_data.h"
 
 #define ROWS 5
 #define FEW_ROWS 3
-#define CHAIN_ROWS 8
-#define each_of_first(item, array, limit)                                                    \
-	for (__auto_type item = (array).items;                                               \
-	     item && item < (array).items + (array).count && item < (array).items + (limit); \
-	     item++)
-
-static json_t *printable(const char *bytes)
-{
-	OWNED(free) char *text = text_printable(bytes ?: "");
-	return json_text(text);
-}
 
 __attribute__((format(printf, 2, 3))) static void add_note(json_t *notes, const char *format, ...)
 {
@@ -165,58 +153,6 @@ static json_t *findings_json(const struct process_tree *tree, const struct findi
 	return lists;
 }
 
-static json_t *step_json(const struct process_tree *tree, const struct build *build,
-			 uint32_t number)
-{
-	OWNED(free) char *label = step_label(tree, &build->steps.all.items[number]);
-	return json_pack("{sI so}", "process", NUMBER(build->steps.all.items[number].process),
-			 "label", printable(label));
-}
-
-static json_t *path_json(const struct build *build, const char *path)
-{
-	return printable(path_from(build->directory, path));
-}
-
-static json_t *build_json(const struct process_tree *tree, const struct build *build)
-{
-	if (!build || (!build_has_graph(build) && !build->races.count))
-		return json_null();
-	json_t *chain = json_array(), *predictions = json_array(), *inputs = json_array(),
-	       *races = json_array();
-	OWNED_ARRAY struct chain_link_array links = build_costliest_links(build, CHAIN_ROWS);
-	array_each(link, links)
-		json_array_append_new(
-			chain, json_pack("{so sI so}", "step", step_json(tree, build, link->step),
-					 "cost", NUMBER(link->cost_ns), "via",
-					 printable(basename(build->log.paths.items[link->via]))));
-	for (const struct prediction *each = build->predictions; each->jobs; each++)
-		if (each == build->predictions || each[-1].wall_ns > build->floor_ns)
-			json_array_append_new(predictions,
-					      json_pack("{sI sI}", "jobs", NUMBER(each->jobs),
-							"wall", NUMBER(each->wall_ns)));
-	array_each(input, build->costly_inputs)
-		json_array_append_new(inputs,
-				      json_pack("{so sI sI}", "path", path_json(build, input->path),
-						"readers", NUMBER(input->readers), "cpu",
-						NUMBER(input->rebuild_cpu_ns)));
-	each_of_first(race, build->races, ROWS)
-		json_array_append_new(
-			races, json_pack("{so so so}", "path",
-					 path_json(build, build->log.paths.items[race->path]),
-					 "reader", step_json(tree, build, race->reader), "writer",
-					 step_json(tree, build, race->writer)));
-
-	// The page has its own way to show times, and puts them in.
-	OWNED(free) char *advice = build_advice(build, "{step}", "{enough}", "{wall}");
-	return json_pack("{ss so sI sI sI sb sI so so so sI so}", "advice", advice, "longest",
-			 step_json(tree, build, build->longest_step), "enough",
-			 NUMBER(build->enough.wall_ns), "wall", NUMBER(build->wall_ns), "floor",
-			 NUMBER(build->floor_ns), "isUncertain", build->is_uncertain, "length",
-			 NUMBER(build->chain.count), "chain", chain, "predictions", predictions,
-			 "inputs", inputs, "raceCount", NUMBER(build->races.count), "races", races);
-}
-
 struct ember_error *page_write_summary(const struct export_input *input,
 				       const struct findings *findings,
 				       const struct waiting *waiting, FILE *out)
@@ -226,13 +162,6 @@ struct ember_error *page_write_summary(const struct export_input *input,
 	struct sample_filter filter = selection_filter(input->selection);
 	TRY(core_use_find(input->reader, input->selection, FEW_ROWS, &use));
 	TRY(probe_totals_find(input->reader, &filter, &probes));
-	OWNED(build_destroy) struct build *build = NULL;
-	TRY(build_analyse(input->reader, input->selection, (struct step_scale_array){ 0 }, ROWS,
-			  &build));
-	CLEANUP(memory_use_deinit) struct memory_use memory = { 0 };
-	TRY(memory_use_load(input->reader, input->processes, &memory));
-	CLEANUP(memory_peak_deinit)
-	struct memory_peak peak = memory_peak_find(&memory, input->selection);
 
 	json_t *values = json_array();
 	array_each(cores, use.cores)
@@ -243,12 +172,6 @@ struct ember_error *page_write_summary(const struct export_input *input,
 		findings_json(input->processes, findings, &waiting->blockers, &use, probes),
 		"cores", "start", NUMBER(use.start_ns), "interval", NUMBER(use.interval_ns),
 		"values", values);
-	json_object_set_new(members, "build", build_json(input->processes, build));
-	json_object_set_new(members, "peak",
-			    json_pack("{sI sI sI sb}", "bytes", NUMBER(peak.bytes), "time",
-				      NUMBER(peak.time_ns), "processes",
-				      NUMBER(peak.processes.count), "isEstimate",
-				      memory.is_estimate));
 	const struct trigger_mark *trigger = &input->timeline->trigger;
 	json_object_set_new(members, "trigger",
 			    trigger->kind ? json_integer(trigger->time_ns) : json_null());

@@ -7,35 +7,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/text_pool.h"
+#include "export/page_columns.h"
 #include "export/page_data.h"
-
-static void put_number(int64_t number, FILE *out)
-{
-	fprintf(out, "%" PRId64, number);
-}
-
-static void put_text(const char *bytes, FILE *out)
-{
-	OWNED(free) char *printable = text_printable(bytes);
-	json_write_text(printable, out);
-}
-
-static void take_text(char *bytes, FILE *out)
-{
-	put_text(bytes, out);
-	free(bytes);
-}
-
-// Writes `"NAME":[…]` and then `after`, calling `put` on `value` for each `i` below `count`.
-#define COLUMN(name, count, put, value, after)           \
-	do {                                             \
-		fputs("\"" name "\":[", out);            \
-		for (uint32_t i = 0; i < (count); i++) { \
-			fputs(i ? "," : "", out);        \
-			put(value, out);                 \
-		}                                        \
-		fputs("]" after, out);                   \
-	} while (0)
 
 // A shell with a long command line may fork thousands of times, and is described once.
 struct description {

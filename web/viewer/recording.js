@@ -70,25 +70,9 @@
  * @property {boolean} isWindow Whether it is only a part of the recording's time.
  * @property {string[]} notes
  *
- * @typedef {{process: number, label: string}} Step
- *
- * @typedef {object} Build What the files that the command read and wrote say about it.
- * @property {string} advice With places for `longest`, `enough` and `wall`.
- * @property {Step} longest
- * @property {number} enough
- * @property {number} wall
- * @property {number} floor With unlimited cores.
- * @property {boolean} isUncertain
- * @property {number} length Of the chain, of which only the costliest steps are here.
- * @property {{step: Step, cost: number, via: string}[]} chain
- * @property {{jobs: number, wall: number}[]} predictions
- * @property {{path: string, readers: number, cpu: number}[]} inputs
- * @property {number} raceCount
- * @property {{path: string, reader: Step, writer: Step}[]} races
- *
  * @typedef {object} Recording
  * @property {Summary} summary
- * @property {Build | null} build
+ * @property {import("viewer/build.js").Build | null} build
  * @property {{bytes: number, time: number, processes: number, isEstimate: boolean}} peak Of memory.
  * @property {number | null} trigger The time of what ended the recording.
  * @property {Record<string, Row[]>} findings

@@ -1,15 +1,11 @@
 // The figures at the top of the page, the report's findings, and what there is to say of a selection.
 
+import { describeBuild } from "viewer/build.js";
 import { byId, element } from "viewer/dom.js";
 import { bytes, count, counted, duration, moment, percent } from "viewer/format.js";
-/** @import { Build, Recording, Row, Verdict } from "viewer/recording.js" */
-
-/**
- * @typedef {object} Guide Takes the page to what a finding is about.
- * @property {(process: number) => void} goToProcess
- * @property {(range: number[]) => void} goToRange
- * @property {(name: string) => void} find
- */
+import { line, section } from "viewer/rows.js";
+/** @import { Guide } from "viewer/rows.js" */
+/** @import { Recording, Row, Verdict } from "viewer/recording.js" */
 
 const LISTED_CALLS = 30;
 
@@ -52,52 +48,6 @@ export function showFigures({ summary, peak }) {
   );
   byId("title").textContent = byId("title").title = summary.title;
   document.title = `${summary.title} · emberline`;
-}
-
-/**
- * @param {string[]} cells
- * @param {() => void} [action]
- */
-function line(cells, action) {
-  const made = element(action ? "button.row" : "div.row", ...cells.map((cell) => element("span", cell)));
-  made.title = cells[1];
-  if (action) made.addEventListener("click", action);
-  return made;
-}
-
-/**
- * @param {string} title
- * @param {string} note
- * @param {HTMLElement[]} rows
- */
-function section(title, note, rows) {
-  return rows.length > 0 ? [element("h3", `${title} `, element("span", note)), ...rows] : [];
-}
-
-/**
- * @param {Build} build
- * @param {Guide} guide
- */
-function describeBuild(build, guide) {
-  /** @type {Record<string, string>} */
-  const values = { step: build.longest.label, enough: duration(build.enough), wall: duration(build.wall) };
-  const advice = build.advice.replace(/{(\w+)}/g, (_, name) => values[name]);
-  const extent = build.length > build.chain.length ? `, the longest ${build.chain.length} of ${count(build.length)} steps` : "";
-  const chain = build.chain.map(({ step, cost, via }) =>
-    line([duration(cost), `${step.label}${via && `, which needs ${via}`}`, percent(cost, build.floor)], () => guide.goToProcess(step.process)),
-  );
-  const races = build.races.map(({ path, reader, writer }) =>
-    line(["", `${reader.label} needs ${path}, but did not wait for ${writer.label} to write it`, ""], () => guide.goToProcess(reader.process)),
-  );
-  const predictions = build.predictions.map(({ jobs, wall }) => line([duration(wall), `with ${counted(jobs, "job")}`, ""]));
-  const inputs = build.inputs.map(({ path, readers, cpu }) => line([duration(cpu), path, counted(readers, "reader")]));
-  return [
-    element("p.advice", advice),
-    ...section("Missing dependencies", count(build.raceCount), races),
-    ...section("Dependency path", `${duration(build.floor)} with unlimited cores${extent}${build.isUncertain ? "; some may be missing" : ""}`, chain),
-    ...section("Predicted", "with at least as many cores", predictions),
-    ...section("Costly to touch", "CPU time to rebuild", inputs),
-  ];
 }
 
 /**
