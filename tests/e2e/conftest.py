@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import shutil
 import tempfile
@@ -138,6 +139,20 @@ def browser():
 
     with start_browser() as started:
         yield started
+
+
+@pytest.fixture
+def show(browser):
+    from page import Page
+
+    browser.get_log("performance")
+    yield lambda *arguments: Page(browser, *arguments)
+    assert browser.get_log("browser") == []
+    events = [json.loads(each["message"])["message"] for each in browser.get_log("performance")]
+    urls = [e["params"]["request"]["url"] for e in events if e["method"].endswith("WillBeSent")]
+    assert {url for url in urls if not url.startswith("data:")} == {
+        Path("page.html").absolute().as_uri()
+    }
 
 
 @pytest.fixture(scope="session")
