@@ -10,9 +10,9 @@ protobuf = generator(
   ],
 )
 
-viewer = files('../web/viewer/page.css', '../web/viewer/page.html')
+viewer = files('../web/viewer/build.css', '../web/viewer/page.css', '../web/viewer/page.html')
 foreach module : [
-  'build', 'rows',
+  'build', 'build_curve', 'build_graph', 'build_step', 'rows',
   'colours', 'dom', 'flame', 'format', 'layout', 'main', 'recording', 'stacks',
   'summary', 'table', 'timeline', 'timeline_paint', 'viewer',
 ]
@@ -140,6 +140,7 @@ sources = runtime_sources + files(
   'export/folded.c',
   'export/html.c',
   'export/page_build.c',
+  'export/page_steps.c',
   'export/page_summary.c',
   'export/page_tables.c',
   'export/perfetto.c',

@@ -204,6 +204,74 @@ void memory_peak_deinit(struct memory_peak *peak)
 	array_free(&peak->processes);
 }
 
+// Of several levels at one time the highest stands for that time, and the last follows at once.
+static void add_level(struct memory_level_array *levels, struct memory_level *latest,
+		      struct memory_level level)
+{
+	if (levels->count && level.time_ns == array_last(levels).time_ns) {
+		if (level.bytes > array_last(levels).bytes)
+			array_last(levels).bytes = level.bytes;
+	} else {
+		if (levels->count && latest->bytes != array_last(levels).bytes &&
+		    latest->time_ns + 1 < level.time_ns)
+			array_push(levels,
+				   (struct memory_level){ latest->time_ns + 1, latest->bytes });
+		array_push(levels, level);
+	}
+	*latest = level;
+}
+
+static void thin_levels(struct memory_level_array *levels, size_t limit)
+{
+	struct memory_level *items = levels->items;
+	int64_t start_ns = items[0].time_ns;
+	// Each stretch keeps up to three levels, and the very first is kept too.
+	int64_t stretch_ns =
+		(array_last(levels).time_ns - start_ns) / (int64_t)((limit - 1) / 3) + 1;
+	size_t kept = 1;
+	for (size_t first = 1, end; first < levels->count; first = end) {
+		int64_t stretch = (items[first].time_ns - start_ns) / stretch_ns;
+		size_t highest = first, lowest = first;
+		for (end = first;
+		     end < levels->count && (items[end].time_ns - start_ns) / stretch_ns == stretch;
+		     end++) {
+			highest = items[end].bytes > items[highest].bytes ? end : highest;
+			lowest = items[end].bytes < items[lowest].bytes ? end : lowest;
+		}
+		for (size_t i = first; i < end; i++)
+			if (i == highest || i == lowest || i + 1 == end)
+				items[kept++] = items[i];
+	}
+	array_resize(levels, kept);
+}
+
+struct memory_level_array memory_levels_find(const struct memory_use *use,
+					     const struct selection *selection, size_t limit)
+{
+	struct memory_level_array levels = { 0 };
+	struct memory_level latest = { 0 };
+	int64_t total = 0;
+	array_each(change, use->changes) {
+		if (change->time_ns > selection->to_ns)
+			break;
+		if (!selection->tree->nodes.items[change->process].is_selected)
+			continue;
+		total = clamp(total + change->growth, 0, TOTAL_LIMIT);
+		// Of what came before the selected time, only the last state counts.
+		if (change->time_ns < selection->from_ns)
+			array_resize(&levels, 0);
+		add_level(&levels, &latest,
+			  (struct memory_level){
+				  clamp(change->time_ns, selection->from_ns, selection->to_ns),
+				  total + change->shared_bytes });
+	}
+	if (levels.count && latest.bytes != array_last(&levels).bytes)
+		array_push(&levels, (struct memory_level){ latest.time_ns + 1, latest.bytes });
+	if (levels.count > limit)
+		thin_levels(&levels, limit);
+	return levels;
+}
+
 int64_t *memory_peaks_of_groups(const struct memory_use *use, const uint32_t *group_of_process,
 				struct u32_array parents)
 {

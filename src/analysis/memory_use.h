@@ -35,6 +35,17 @@ struct memory_peak memory_peak_find(const struct memory_use *use,
 				    const struct selection *selection);
 void memory_peak_deinit(struct memory_peak *peak);
 
+// From `time_ns` until the next level, so much memory was in use.
+struct memory_level {
+	int64_t time_ns, bytes;
+};
+DEFINE_ARRAY(memory_level_array, struct memory_level);
+
+// The selection's memory over time, whose highest level is its peak. Times only rise. If there
+// would be more than `limit` levels, each short stretch of time keeps its highest, lowest and last.
+struct memory_level_array memory_levels_find(const struct memory_use *use,
+					     const struct selection *selection, size_t limit);
+
 // The peak of each group of processes, with the groups below it. `parents` has each group's, and
 // group 0 stands for none. The caller frees the result.
 int64_t *memory_peaks_of_groups(const struct memory_use *use, const uint32_t *group_of_process,

@@ -11,6 +11,9 @@
 // In the list of embedded files in src/meson.build too.
 #define MODULES(X)        \
 	X(build)          \
+	X(build_curve)    \
+	X(build_graph)    \
+	X(build_step)     \
 	X(colours)        \
 	X(dom)            \
 	X(flame)          \
@@ -30,6 +33,7 @@
 MODULES(X)
 #undef X
 EMBED(viewer_style, "web/viewer/page.css");
+EMBED(viewer_build_style, "web/viewer/build.css");
 EMBED(viewer_body, "web/viewer/page.html");
 
 // Higher levels take three times as long for a tenth less.
@@ -100,8 +104,8 @@ struct ember_error *export_html(const struct export_input *input, FILE *out)
 		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
 		"script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; img-src data:\">\n"
 		"<meta name=\"viewport\" content=\"width=device-width\">\n<link rel=\"icon\" href=\"data:,\">\n"
-		"<title>emberline</title>\n<style>\n%s</style>\n<body>\n%s",
-		viewer_style, viewer_body);
+		"<title>emberline</title>\n<style>\n%s%s</style>\n<body>\n%s",
+		viewer_style, viewer_build_style, viewer_body);
 	TRY(put_data(input, out));
 	put_modules(out);
 	return NULL;

@@ -73,6 +73,8 @@
  * @typedef {object} Recording
  * @property {Summary} summary
  * @property {import("viewer/build.js").Build | null} build
+ * @property {import("viewer/build_graph.js").Steps | null} steps
+ * @property {{time: number[], bytes: number[]}} memory In use at once, from each time until the next.
  * @property {{bytes: number, time: number, processes: number, isEstimate: boolean}} peak Of memory.
  * @property {number | null} trigger The time of what ended the recording.
  * @property {Record<string, Row[]>} findings

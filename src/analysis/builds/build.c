@@ -78,9 +78,9 @@ static void predict(const struct process_tree *tree, struct schedule *schedule,
 			predict_one(tree, schedule, cpu_ns,
 				    i + 1 < PREDICTION_COUNT ? 1U << i : JOBS_UNLIMITED);
 	double cores = cores_available(tree);
+	build->most_jobs = most_jobs_at_once(&build->steps);
 	build->alone_ns = predict_one(tree, schedule, cpu_ns,
-				      (uint32_t)clamp(most_jobs_at_once(&build->steps), 1,
-						      whole_cores(cores)))
+				      (uint32_t)clamp(build->most_jobs, 1, whole_cores(cores)))
 				  .wall_ns;
 	build->has_quota = cores < (double)tree->cpus;
 	if (cpu_ns / cores > (double)build->alone_ns && cpu_ns / cores < (double)ROW_NUMBER_LIMIT)
@@ -131,9 +131,19 @@ static void find_races(struct schedule *schedule, const struct file_flow *flow, 
 			array_push(&build->races, *conflict);
 }
 
-struct ember_error *build_analyse(struct reader *reader, const struct selection *selection,
-				  struct step_scale_array scales, size_t input_limit,
-				  struct build **ret)
+static struct file_flow follow_files(struct build *build, bool keeps_files)
+{
+	CLEANUP(file_history_deinit)
+	struct file_history history = file_history_find(&build->steps, &build->log);
+	struct file_flow flow = file_flow_find(&history);
+	if (keeps_files)
+		build->of_step = files_of_steps_find(&history);
+	return flow;
+}
+
+static struct ember_error *analyse(struct reader *reader, const struct selection *selection,
+				   struct step_scale_array scales, size_t input_limit,
+				   bool keeps_files, struct build **ret)
 {
 	const struct process_tree *tree = selection->tree;
 	uint32_t command = selection_is_everything(selection) ? steps_command(reader, tree) : 0;
@@ -151,7 +161,7 @@ struct ember_error *build_analyse(struct reader *reader, const struct selection 
 	build->is_scaled = scales.count;
 	build->is_uncertain = access_log_has_gaps(reader);
 	CLEANUP(file_flow_deinit)
-	struct file_flow flow = file_flow_find(&build->steps, &build->log);
+	struct file_flow flow = follow_files(build, keeps_files);
 	cargo_add_dependencies(tree, &build->steps, &build->log, &flow);
 	array_each(dependency, flow.dependencies)
 		build->has_dependencies |= build->steps.all.items[dependency->writer].is_job &&
@@ -174,14 +184,32 @@ struct ember_error *build_analyse(struct reader *reader, const struct selection 
 	find_races(schedule, &flow, build);
 	build->costly_inputs = costly_inputs_find(&build->steps, &flow, &build->log,
 						  build->directory, input_limit);
+	if (keeps_files)
+		SWAP(build->dependencies, flow.dependencies);
 	*ret = TAKE(build);
 	return NULL;
+}
+
+struct ember_error *build_analyse(struct reader *reader, const struct selection *selection,
+				  struct step_scale_array scales, size_t input_limit,
+				  struct build **ret)
+{
+	return analyse(reader, selection, scales, input_limit, false, ret);
+}
+
+struct ember_error *build_analyse_with_files(struct reader *reader,
+					     const struct selection *selection, size_t input_limit,
+					     struct build **ret)
+{
+	return analyse(reader, selection, (struct step_scale_array){ 0 }, input_limit, true, ret);
 }
 
 void build_destroy(struct build *build)
 {
 	if (!build)
 		return;
+	files_of_steps_free(build->of_step, build->steps.all.count);
+	array_free(&build->dependencies);
 	access_log_deinit(&build->log);
 	steps_deinit(&build->steps);
 	array_free(&build->chain);

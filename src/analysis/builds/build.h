@@ -4,6 +4,7 @@
 
 #include "analysis/builds/costly_inputs.h"
 #include "analysis/builds/schedule.h"
+#include "analysis/builds/step_files.h"
 #include "analysis/selection.h"
 
 // Multiplies the cost of the steps whose label or command matches a shell pattern, in any part.
@@ -37,6 +38,7 @@ struct build {
 	bool is_uncertain; // accesses or processes were lost, so dependencies may be missing
 
 	int64_t wall_ns, floor_ns; // as it ran, and with unlimited jobs
+	uint32_t most_jobs; // that ran at once
 	int64_t alone_ns; // with the jobs and cores that it had, and nothing else running
 	bool was_slowed; // by other work on the machine
 	bool has_quota; // that left it fewer cores than the machine has
@@ -48,6 +50,10 @@ struct build {
 	struct costly_input_array costly_inputs;
 	struct conflict_array races;
 	bool may_have_more_races; // there were too many suspects to check
+
+	// Only build_analyse_with_files() keeps these.
+	struct files_of_step *of_step;
+	struct dependency_array dependencies;
 };
 
 // Gives NULL unless the selection is the whole of a command that ended, with its files recorded.
@@ -55,6 +61,10 @@ struct build {
 struct ember_error *build_analyse(struct reader *reader, const struct selection *selection,
 				  struct step_scale_array scales, size_t input_limit,
 				  struct build **ret);
+// The same, unscaled, and with what each step read, made and waited for.
+struct ember_error *build_analyse_with_files(struct reader *reader,
+					     const struct selection *selection, size_t input_limit,
+					     struct build **ret);
 void build_destroy(struct build *build);
 DEFINE_OWNED(struct build *, build_destroy)
 

@@ -71,18 +71,17 @@ static void judge_reads(const struct file_history *history, struct pair_set *lin
 	}
 }
 
-struct file_flow file_flow_find(const struct steps *steps, const struct access_log *log)
+struct file_flow file_flow_find(const struct file_history *history)
 {
-	CLEANUP(file_history_deinit) struct file_history history = file_history_find(steps, log);
 	struct file_flow flow = { 0 };
 	struct pair_set linked = { 0 }, conflicting = { 0 };
-	judge_reads(&history, &linked, &conflicting, &flow);
-	array_each(overwrite, history.overwrites) {
+	judge_reads(history, &linked, &conflicting, &flow);
+	array_each(overwrite, history->overwrites) {
 		struct conflict conflict = overwrite->conflict;
-		if (!history.files.items[overwrite->file].is_shared &&
-		    !path_is_in_cache(log->paths.items[conflict.path]) &&
+		if (!history->files.items[overwrite->file].is_shared &&
+		    !path_is_in_cache(history->log->paths.items[conflict.path]) &&
 		    !map_has(&linked, (uint64_t)conflict.reader << 32 | conflict.writer))
-			add_conflict(&history, &conflicting, &flow, conflict);
+			add_conflict(history, &conflicting, &flow, conflict);
 	}
 	map_free(&linked);
 	map_free(&conflicting);

@@ -11,6 +11,7 @@ struct dependency {
 	// If the reader began while the writer still ran, when the file was put in place; else 0.
 	int64_t early_ns;
 };
+DEFINE_ARRAY(dependency_array, struct dependency);
 
 // A step read a file that nothing in the recording had written.
 struct input_read {
@@ -20,11 +21,11 @@ struct input_read {
 #define CONFLICT_LIMIT 1000
 
 struct file_flow {
-	ARRAY(struct dependency) dependencies; // one for each pair of steps
+	struct dependency_array dependencies; // one for each pair of steps
 	struct conflict_array
 		conflicts; // one for each pair; over CONFLICT_LIMIT if some are left out
 	ARRAY(struct input_read) inputs; // by path, one for each pair
 };
 
-struct file_flow file_flow_find(const struct steps *steps, const struct access_log *log);
+struct file_flow file_flow_find(const struct file_history *history);
 void file_flow_deinit(struct file_flow *flow);

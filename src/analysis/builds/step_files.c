@@ -2,17 +2,16 @@
 
 #include "base/memory.h"
 
-static void list_uses(struct step_files *files, uint32_t number)
+static void list_uses(struct file_history *history, uint32_t number, struct files_of_step *of_step)
 {
-	const struct file_history *history = &files->history;
 	struct path_history *path = &history->paths[number];
 	// It may have been written under another name, as in a container.
 	path->maker = path->maker ?: history->files.items[path->file].writer;
 	if (path->maker && path->file && !history->files.items[path->file].is_shared)
-		array_push(&files->of_step[path->maker].outputs, number);
+		array_push(&of_step[path->maker].outputs, number);
 	for (uint32_t at = path->last_read; at; at = history->reads.items[at].earlier) {
 		const struct file_read *read = &history->reads.items[at];
-		__auto_type inputs = &files->of_step[read->step].inputs;
+		__auto_type inputs = &of_step[read->step].inputs;
 		if (read->step == path->maker || history->files.items[read->file].is_shared)
 			continue;
 		if (!inputs->count || array_last(inputs).path != number)
@@ -26,6 +25,26 @@ static int earliest_first(const void *left, const void *right)
 {
 	const struct step_input *a = left, *b = right;
 	return COMPARE(a->order, b->order);
+}
+
+struct files_of_step *files_of_steps_find(struct file_history *history)
+{
+	struct files_of_step *of_step = memory_zeroed(history->steps->all.count, sizeof(*of_step));
+	for (uint32_t path = 1; path < history->log->paths.count; path++)
+		if (!path_is_in_cache(history->log->paths.items[path]))
+			list_uses(history, path, of_step);
+	for (size_t i = 0; i < history->steps->all.count; i++)
+		array_sort(&of_step[i].inputs, earliest_first);
+	return of_step;
+}
+
+void files_of_steps_free(struct files_of_step *of_step, size_t step_count)
+{
+	for (size_t i = 0; of_step && i < step_count; i++) {
+		array_free(&of_step[i].inputs);
+		array_free(&of_step[i].outputs);
+	}
+	free(of_step);
 }
 
 struct ember_error *step_files_load(struct reader *reader, const struct process_tree *tree,
@@ -42,12 +61,7 @@ struct ember_error *step_files_load(struct reader *reader, const struct process_
 	files->steps = steps_find(tree, command, &files->log);
 	files->history = file_history_find(&files->steps, &files->log);
 	array_free(&files->log.all);
-	files->of_step = memory_zeroed(files->steps.all.count, sizeof(*files->of_step));
-	for (uint32_t path = 1; path < files->log.paths.count; path++)
-		if (!path_is_in_cache(files->log.paths.items[path]))
-			list_uses(files, path);
-	for (size_t i = 0; i < files->steps.all.count; i++)
-		array_sort(&files->of_step[i].inputs, earliest_first);
+	files->of_step = files_of_steps_find(&files->history);
 	array_free(&files->history.reads);
 	*ret = TAKE(files);
 	return NULL;
@@ -57,11 +71,7 @@ void step_files_destroy(struct step_files *files)
 {
 	if (!files)
 		return;
-	for (size_t i = 0; i < files->steps.all.count; i++) {
-		array_free(&files->of_step[i].inputs);
-		array_free(&files->of_step[i].outputs);
-	}
-	free(files->of_step);
+	files_of_steps_free(files->of_step, files->steps.all.count);
 	file_history_deinit(&files->history);
 	steps_deinit(&files->steps);
 	access_log_deinit(&files->log);

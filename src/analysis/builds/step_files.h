@@ -15,6 +15,10 @@ struct files_of_step {
 	struct u32_array outputs; // paths
 };
 
+// One for each step. It also gives a maker to the paths that were written under another name.
+struct files_of_step *files_of_steps_find(struct file_history *history);
+void files_of_steps_free(struct files_of_step *of_step, size_t step_count);
+
 struct step_files {
 	const struct process_tree *tree;
 	const char *directory; // where the command ran
