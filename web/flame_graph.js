@@ -35,8 +35,10 @@ const flameFrames = Array.from(byId("frames").children, (child) => {
     y: Number(element.getAttribute("y")),
   };
 });
-const { unit, microseconds } = byId("frames").dataset;
+const { unit = "", unitNs, waits, partial } = byId("frames").dataset;
 let zoomed = flameFrames[0];
+/** @type {{matches: boolean[], note: string} | undefined} For each frame, whether the search found it. */
+let found;
 
 /** @param {Frame} frame The part of it that is in view, in samples from the left edge. */
 function inView(frame) {
@@ -45,38 +47,86 @@ function inView(frame) {
   return { start, end: Math.max(start, end) };
 }
 
-/** @param {string} text A regular expression, or plain text such as `operator[]`. */
-function matcher(text) {
-  const lower = text.toLowerCase();
-  /** @type {RegExp | undefined} */
-  let pattern;
-  try {
-    pattern = new RegExp(text, "i");
-  } catch {
-    // It still matches as plain text.
-  }
-  return (/** @type {string} */ name) =>
-    text !== "" && (name.toLowerCase().includes(lower) || Boolean(pattern?.test(name)));
+/**
+ * A frame's amount in each recording.
+ * @param {Frame} frame
+ */
+function amountsOf({ element: { dataset } }) {
+  return (dataset.old === undefined ? [dataset.samples] : [dataset.old, dataset.new]).map(Number);
 }
 
-function search() {
-  const text = searchBox.value.trim();
-  const matches = matcher(text);
-  let samples = 0;
+/** @param {number} amount */
+function spell(amount) {
+  const time = amount * Number(unitNs);
+  if (unitNs === "0") return `${amount} ${amount === 1 ? unit.replace(/^(sample|call)s$/, "$1") : unit}`;
+  if (time >= 1e9) return `${(time / 1e9).toFixed(2)} s`;
+  return time >= 1e6 || time === 0 ? `${(time / 1e6).toFixed(1)} ms` : `${(time / 1e3).toFixed(1)} µs`;
+}
+
+/** Marks what the last search found, and says how much that is of the frame that is zoomed to. */
+function showMatches() {
+  const wholes = amountsOf(zoomed);
+  const sums = wholes.map(() => 0);
   let countedTo = 0;
-  for (const frame of flameFrames) {
-    const isMatch = frame !== flameFrames[0] && matches(frame.name);
+  flameFrames.forEach((frame, index) => {
+    const isMatch = index > 0 && Boolean(found?.matches[index]);
     frame.element.classList.toggle("match", isMatch);
     const { start, end } = inView(frame);
-    if (isMatch && end > start && start >= countedTo) {
-      samples += end - start;
-      countedTo = end;
-    }
+    if (!isMatch || end === start || start < countedTo) return;
+    countedTo = end;
+    amountsOf(frame.y < zoomed.y ? zoomed : frame).forEach((amount, side) => (sums[side] += amount));
+  });
+  const amounts = sums.map(spell);
+  const shares = sums.map((sum, side) => `${((100 * sum) / (wholes[side] || 1)).toFixed(1)}%`);
+  const total =
+    sums.length > 1
+      ? `${amounts[0]} (${shares[0]}) match before, ${amounts[1]} (${shares[1]}) after`
+      : `${amounts[0]}${waits === undefined ? "" : " of waits"} match, ${shares[0]}`;
+  // Frames that were left out of the file cannot be searched.
+  byId("matched").textContent = found ? `${partial === undefined ? "" : "At least "}${total}${found.note}` : "";
+}
+
+/** @param {string} text Such as `^parse_`, or plain text such as `operator[]`. */
+function patternOf(text) {
+  if (!/[\\^$.*+?()[\]{}|]/.test(text)) return undefined;
+  try {
+    // A leading .* changes no result, but is tried from every position.
+    return new RegExp(text.replace(/^(\.\*\??)+/, ""), "i");
+  } catch {
+    return undefined;
   }
-  const share = zoomed ? (100 * samples) / (zoomed.end - zoomed.start) : 0;
-  const time = samples >= 1e6 ? `${(samples / 1e6).toFixed(2)} s` : `${(samples / 1e3).toFixed(1)} ms`;
-  const amount = microseconds === undefined ? `${samples} ${unit}` : `${time} of waits`;
-  byId("matched").textContent = text && `${amount} match, ${share.toFixed(1)}%`;
+}
+
+// An expression can take any length of time, so it runs in a worker, which can be ended.
+const WORKER = "onmessage = ({ data }) => postMessage(data.names.map((name) => data.pattern.test(name)))";
+const PATTERN_LIMIT_MS = 3000;
+let stopWorker = () => {};
+
+function search() {
+  stopWorker();
+  const text = searchBox.value.trim();
+  const lower = text.toLowerCase();
+  const names = flameFrames.map(({ name }) => name);
+  const finish = (/** @type {boolean[]} */ byPattern, note = "") => {
+    stopWorker();
+    found = text ? { matches: names.map((name, i) => byPattern[i] || name.toLowerCase().includes(lower)), note } : undefined;
+    showMatches();
+  };
+  const pattern = patternOf(text);
+  if (!pattern) return finish([]);
+
+  found = undefined;
+  byId("matched").textContent = "Searching…";
+  const worker = new Worker(`data:text/javascript,${encodeURIComponent(WORKER)}`);
+  const timer = setTimeout(() => finish([], ", as plain text: the expression was too slow"), PATTERN_LIMIT_MS);
+  stopWorker = () => {
+    clearTimeout(timer);
+    worker.onmessage = worker.onerror = null;
+    worker.terminate();
+  };
+  worker.onmessage = ({ data }) => finish(data);
+  worker.onerror = () => finish([], ", as plain text: the expression could not be run");
+  worker.postMessage({ names, pattern });
 }
 
 const ruler = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d"));
@@ -114,7 +164,7 @@ function zoom(target) {
     }
   }
   fitMethods();
-  search();
+  showMatches();
 }
 
 for (const frame of flameFrames) {
@@ -126,11 +176,12 @@ for (const frame of flameFrames) {
 if (zoomed) {
   fitMethods();
   window.addEventListener("resize", fitMethods);
+  searchBox.addEventListener("input", search);
 }
-searchBox.addEventListener("input", search);
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && flameFrames.length > 0) {
     searchBox.value = "";
+    search();
     zoom(flameFrames[0]);
   } else if (event.key === "/" && document.activeElement !== searchBox) {
     event.preventDefault();

@@ -4,6 +4,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/recorded_verdict.h"
+#include "base/clock.h"
 #include "base/embed.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -33,6 +34,7 @@ struct graph {
 	const char *warning; // what the recording lacks, or NULL
 	bool is_of_waits; // so its amounts are microseconds
 	bool is_of_calls;
+	int64_t unit_ns; // how long an amount of 1 is, or 0 if amounts are not times
 };
 
 static void put_escaped(const char *printable, FILE *out)
@@ -86,14 +88,22 @@ static void put_microseconds(uint64_t amount, FILE *out)
 		fprintf(out, "%" PRIu64 " µs", amount);
 }
 
+// Other units are the names of events, which stay as they are.
+static const char *singular(const char *unit)
+{
+	return strcmp(unit, "samples") == 0 ? "sample" : strcmp(unit, "calls") == 0 ? "call" : unit;
+}
+
 static void put_change(const struct graph *graph, const uint64_t amounts[SIDE_COUNT], FILE *out)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		fputs(side == SIDE_OLD ? ": " : ", ", out);
 		if (graph->is_of_waits)
 			put_microseconds(amounts[side], out);
-		else if (!graph->comparison->unit_ns)
+		else if (!graph->unit_ns)
 			fprintf(out, "%" PRIu64, amounts[side]);
+		else if (amounts[side] && amounts[side] < MILLISECOND)
+			fprintf(out, "%.1f µs", (double)amounts[side] / 1e3);
 		else
 			fprintf(out, "%.1f ms", (double)amounts[side] / 1e6);
 		fputs(side == SIDE_OLD ? " before" : " after", out);
@@ -133,20 +143,24 @@ static void put_frame(const struct graph *graph, uint32_t index, uint64_t start,
 
 	fprintf(out,
 		"<svg class=\"%s\" x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\" "
-		"data-start=\"%" PRIu64 "\" data-samples=\"%" PRIu64 "\"><title>",
+		"data-start=\"%" PRIu64 "\" data-samples=\"%" PRIu64 "\"",
 		width < VISIBLE_PERCENT ? "hidden"
 		: width < NAMED_PERCENT ? "narrow"
 					: "",
 		(double)start * scale, node->depth * ROW_HEIGHT, width, ROW_HEIGHT - 1, start,
 		node->total);
+	uint64_t amounts[SIDE_COUNT] = { 0 };
+	for (enum side side = 0; side < SIDE_COUNT && graph->comparison; side++) {
+		amounts[side] = graph->comparison->node_totals[side].items[index];
+		fprintf(out, " data-%s=\"%" PRIu64 "\"", side == SIDE_OLD ? "old" : "new",
+			amounts[side]);
+	}
+	fputs("><title>", out);
 	put_escaped(name, out);
 	if (*label->object) {
 		fputs(label->kind == LABEL_INLINED ? ", inlined in " : " in ", out);
 		put_text(label->object, out);
 	}
-	uint64_t amounts[SIDE_COUNT] = { 0 };
-	for (enum side side = 0; side < SIDE_COUNT && graph->comparison; side++)
-		amounts[side] = graph->comparison->node_totals[side].items[index];
 	if (graph->comparison) {
 		put_change(graph, amounts, out);
 	} else if (graph->is_of_waits) {
@@ -155,7 +169,7 @@ static void put_frame(const struct graph *graph, uint32_t index, uint64_t start,
 		fprintf(out, " blocked, %.2f%%", width);
 	} else {
 		fprintf(out, ": %" PRIu64 " ", node->total);
-		put_text(graph->unit, out);
+		put_text(node->total == 1 ? singular(graph->unit) : graph->unit, out);
 		fprintf(out, ", %.2f%%", width);
 	}
 	fputs("</title><rect width=\"100%\" height=\"100%\" fill=\"", out);
@@ -232,7 +246,9 @@ static void put_graph(const struct graph *graph, FILE *out)
 	fprintf(out, "<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\" data-unit=\"",
 		HEADER_HEIGHT);
 	put_text(graph->unit, out);
-	fputs(graph->is_of_waits ? "\" data-microseconds=\"\">\n" : "\">\n", out);
+	fprintf(out, "\" data-unit-ns=\"%" PRId64 "\"%s%s>\n", graph->unit_ns,
+		graph->is_of_waits ? " data-waits=\"\"" : "",
+		smallest > 1 ? " data-partial=\"\"" : "");
 	uint64_t start = 0;
 	uint32_t node = 0;
 	do {
@@ -263,7 +279,10 @@ struct ember_error *export_svg(const struct export_input *input, FILE *out)
 	put_graph(&(struct graph){ tree, profile->title, metric_measure_name(&profile->metric),
 				   note, "Orange is user code, yellow inlined, blue the kernel.",
 				   NULL, warning, metric_is_of_waits(&profile->metric),
-				   profile->metric.call_weight },
+				   profile->metric.call_weight,
+				   metric_is_of_waits(&profile->metric)
+					   ? MICROSECOND
+					   : profile->metric.call_weight == CALL_WEIGHT_TIME },
 		  out);
 	return NULL;
 }
@@ -279,6 +298,6 @@ void svg_write_comparison(const struct comparison *comparison, const char *warni
 			comparison->tree, title, comparison->event ?: "ns",
 			"Each stack is as wide as it is in the recording where it is wider.",
 			"Red has grown, and blue has shrunk.", comparison, warning,
-			comparison->unit_ns > 1, comparison->is_of_calls },
+			comparison->unit_ns > 1, comparison->is_of_calls, comparison->unit_ns },
 		out);
 }
