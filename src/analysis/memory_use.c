@@ -1,5 +1,6 @@
 #include "analysis/memory_use.h"
 
+#include "base/heap.h"
 #include "base/memory.h"
 
 // No process has more, and sums of it cannot overflow.
@@ -245,25 +246,49 @@ static void thin_levels(struct memory_level_array *levels, size_t limit)
 	array_resize(levels, kept);
 }
 
-struct memory_level_array memory_levels_find(const struct memory_use *use,
-					     const struct selection *selection, size_t limit)
+// The most that any process now has in pages of files. The heap has changes, with the largest of
+// those first, and one counts only while it is the latest of its process.
+static int64_t most_shared(const struct memory_use *use, struct heap *sharers,
+			   const uint32_t *latest_change)
 {
+	while (sharers->count) {
+		uint32_t at = heap_least(sharers).value;
+		if (latest_change[use->changes.items[at].process] == at)
+			return use->changes.items[at].shared_bytes;
+		heap_pop(sharers);
+	}
+	return 0;
+}
+
+// The peak counts the pages of files of the process that has just changed. Between peaks that would
+// make false dips whenever a small process changed, so here the largest counts, up to the peak.
+struct memory_level_array memory_levels_find(const struct memory_use *use,
+					     const struct selection *selection,
+					     const struct memory_peak *peak, size_t limit)
+{
+	const struct process_tree *tree = selection->tree;
+	OWNED(free) uint32_t *latest_change = memory_zeroed(tree->nodes.count, sizeof(uint32_t));
+	OWNED_ARRAY struct heap sharers = { 0 };
 	struct memory_level_array levels = { 0 };
 	struct memory_level latest = { 0 };
 	int64_t total = 0;
-	array_each(change, use->changes) {
+	for (uint32_t at = 0; at < use->changes.count; at++) {
+		const struct memory_change *change = &use->changes.items[at];
 		if (change->time_ns > selection->to_ns)
 			break;
-		if (!selection->tree->nodes.items[change->process].is_selected)
+		if (!tree->nodes.items[change->process].is_selected)
 			continue;
 		total = clamp(total + change->growth, 0, TOTAL_LIMIT);
+		latest_change[change->process] = at;
+		heap_push(&sharers, -change->shared_bytes, at);
 		// Of what came before the selected time, only the last state counts.
 		if (change->time_ns < selection->from_ns)
 			array_resize(&levels, 0);
-		add_level(&levels, &latest,
-			  (struct memory_level){
-				  clamp(change->time_ns, selection->from_ns, selection->to_ns),
-				  total + change->shared_bytes });
+		struct memory_level level = {
+			clamp(change->time_ns, selection->from_ns, selection->to_ns),
+			clamp(total + most_shared(use, &sharers, latest_change), 0, peak->bytes),
+		};
+		add_level(&levels, &latest, level);
 	}
 	if (levels.count && latest.bytes != array_last(&levels).bytes)
 		array_push(&levels, (struct memory_level){ latest.time_ns + 1, latest.bytes });

@@ -41,10 +41,11 @@ struct memory_level {
 };
 DEFINE_ARRAY(memory_level_array, struct memory_level);
 
-// The selection's memory over time, whose highest level is its peak. Times only rise. If there
+// The selection's memory over time, whose highest level is its `peak`. Times only rise. If there
 // would be more than `limit` levels, each short stretch of time keeps its highest, lowest and last.
 struct memory_level_array memory_levels_find(const struct memory_use *use,
-					     const struct selection *selection, size_t limit);
+					     const struct selection *selection,
+					     const struct memory_peak *peak, size_t limit);
 
 // The peak of each group of processes, with the groups below it. `parents` has each group's, and
 // group 0 stands for none. The caller frees the result.

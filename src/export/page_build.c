@@ -90,7 +90,7 @@ static struct ember_error *write_memory(const struct export_input *input, FILE *
 	json_dumpf(members, out, JSON_COMPACT | JSON_EMBED);
 
 	OWNED_ARRAY struct memory_level_array levels =
-		memory_levels_find(&memory, input->selection, MEMORY_LEVELS);
+		memory_levels_find(&memory, input->selection, &peak, MEMORY_LEVELS);
 	fputs(",\"memory\":{", out);
 	COLUMN("time", levels.count, put_number, levels.items[i].time_ns, ",");
 	COLUMN("bytes", levels.count, put_number, levels.items[i].bytes, "},");

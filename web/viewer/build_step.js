@@ -127,10 +127,11 @@ class StepPanel {
   orders() {
     const total = this.steps.awaiters[this.step];
     const awaiters = cutRows(this.graph.holders("awaited", this.step), total, (step) => this.linkTo("", step));
-    return [
-      ...this.list("awaited", "Also had to wait for", (step) => this.linkTo("", step)),
+    const parts = [
+      ...this.list("awaited", "Also waited for", (step) => this.linkTo("", step)),
       ...this.group("awaiters", "Also held back", total, awaiters),
     ];
+    return parts.length > 0 ? [...parts, remark("These orders are inferred: no file above shows them.")] : [];
   }
 }
 
