@@ -5,7 +5,7 @@
 #include "base/ending.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/text.h"
+#include "base/shell.h"
 #include "display.h"
 #include "watch.h"
 
@@ -19,9 +19,8 @@ static int exit_signal(const struct ember_event *event)
 	return WIFSIGNALED(event->wait_status) ? WTERMSIG(event->wait_status) : 0;
 }
 
-static char *shell_words(const char *const *words, bool is_cut)
+static char *mark_cut(char *text, bool is_cut)
 {
-	char *text = text_shell_command((char *const *)words, count_words(words));
 	if (is_cut)
 		string_append(&text, " [cut]");
 	return text;
@@ -31,8 +30,10 @@ static char *command_line(const struct watched *watched)
 {
 	const char *const *words = (const char *const *)watched->arguments.words;
 	if (count_words(words) || watched->arguments.is_cut)
-		return shell_words(words, watched->arguments.is_cut);
-	return text_shell_word(watched->event->path ?: watched->event->task->program);
+		return mark_cut(
+			shell_command((char *const *)words, count_words(words), SHELL_ONE_LINE),
+			watched->arguments.is_cut);
+	return shell_word(watched->event->path ?: watched->event->task->program, SHELL_ONE_LINE);
 }
 
 static char *describe(const struct watched *watched)
@@ -45,11 +46,13 @@ static char *describe(const struct watched *watched)
 	case EMBER_EVENT_EXEC:
 		if (!count_words(event->environment))
 			return command_line(watched);
-		first = shell_words(event->environment, event->environment_is_cut);
+		first = mark_cut(shell_words((char *const *)event->environment,
+					     count_words(event->environment), SHELL_ONE_LINE),
+				 event->environment_is_cut);
 		second = command_line(watched);
 		return string_format("env -i %s %s", first, second);
 	case EMBER_EVENT_FAILED_EXEC:
-		first = text_shell_word(event->path);
+		first = shell_word(event->path, SHELL_ONE_LINE);
 		return string_format("%s: %s", first, strerror(event->error));
 	case EMBER_EVENT_EXIT:
 		first = describe_ending(exit_code(event), exit_signal(event),
@@ -61,9 +64,9 @@ static char *describe(const struct watched *watched)
 				     event->max_rss_inherited ? "under " : "",
 				     display_bytes((int64_t)event->max_rss_bytes).text);
 	case EMBER_EVENT_START:
-		return text_shell_word(event->task->program);
+		return shell_word(event->task->program, SHELL_ONE_LINE);
 	default:
-		first = text_shell_word(event->task->thread_name);
+		first = shell_word(event->task->thread_name, SHELL_ONE_LINE);
 		return string_format("%s  # thread %d", first, event->task->tid);
 	}
 }

@@ -106,7 +106,7 @@ static void print_text(const struct question *question)
 	const struct provenance *answer = &question->answer;
 	const struct step *step = step_at(question, answer->maker);
 	OWNED(free) char *maker = tagged_step(question, answer->maker);
-	OWNED(free) char *command = process_shell_command(question->tree, step->process);
+	OWNED(free) char *command = process_shell_line(question->tree, step->process);
 	OWNED(free) char *shortened = display_shortened(command, COMMAND_WIDTH);
 	display_line(
 		"%s was made by %s, which began at %s and took %s%s",

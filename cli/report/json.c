@@ -3,6 +3,7 @@
 #include "analysis/labels.h"
 #include "analysis/quotas.h"
 #include "analysis/recorded_verdict.h"
+#include "analysis/rerun.h"
 #include "base/memory.h"
 #include "report/report.h"
 
@@ -134,6 +135,13 @@ static json_t *ranking_json(const struct report *report, struct u32_array ids)
 	return ranking;
 }
 
+static void add_failure(const struct process_tree *tree, uint32_t id, json_t *object)
+{
+	json_object_set_new(object, "failure", take_text(process_ending(tree, id)));
+	json_object_set_new(object, "rerun", take_text(process_rerun_command(tree, id)));
+	json_object_set_new(object, "rerun_caveat", json_text(process_rerun_caveat(tree, id)));
+}
+
 static json_t *groups_json(const struct report *report, struct process_group_array groups,
 			   bool are_failures)
 {
@@ -142,9 +150,7 @@ static json_t *groups_json(const struct report *report, struct process_group_arr
 		json_t *item = json_pack("{sI sI}", "count", NUMBER(groups.items[i].count),
 					 "wall_ns", NUMBER(groups.items[i].wall_ns));
 		if (are_failures)
-			json_object_set_new(item, "failure",
-					    take_text(process_ending(report->processes,
-								     groups.items[i].example)));
+			add_failure(report->processes, groups.items[i].example, item);
 		json_array_append_new(list, about(report, groups.items[i].example, item));
 	}
 	return list;

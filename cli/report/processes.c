@@ -1,6 +1,7 @@
 // What ran, and what the command was waiting for.
 #include "analysis/labels.h"
 #include "base/memory.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "display.h"
 #include "report/report.h"
@@ -66,7 +67,8 @@ static void suggest_flame_graph(const struct report *report)
 				      &steps.items[i]))
 			continue;
 		OWNED(free)
-		char *file = report->named_file ? text_shell_word(report->named_file) : NULL;
+		char *file =
+			report->named_file ? shell_word(report->named_file, SHELL_ONE_LINE) : NULL;
 		display_line(
 			"  Inside the longest busy one: emberline export %s%s--process %u -o flames.svg",
 			file ?: "", file ? " " : "", steps.items[i].example);
@@ -237,7 +239,7 @@ static void print_repeats(const struct report *report)
 	display_heading("Identical commands, run again");
 	for (size_t i = 0; i < SHORT_LIST(report, report->findings.repeats); i++) {
 		const struct process_group *group = &report->findings.repeats.items[i];
-		OWNED(free) char *command = process_command(report->processes, group->example);
+		OWNED(free) char *command = process_shell_line(report->processes, group->example);
 		OWNED(free) char *shortened = display_shortened(command, 2 * LABEL_WIDTH);
 		display_row("%9s %7s times  #%u %s", display_duration((int64_t)group->wall_ns).text,
 			    display_count(group->count).text, group->example, shortened);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/ending.h"
 #include "base/memory.h"
-#include "base/text.h"
+#include "base/shell.h"
 #include "capture/tasks/exec.h"
 #include "display.h"
 #include "unwind/registers.h"
@@ -278,7 +278,7 @@ static void note_exec(struct tallied_process *tallied, const char *name, const s
 		array_resize(&words, 1);
 	words.items[0] = (char *)name;
 	OWNED(free) char *label = label_from_arguments(name, exec->path, words.items, words.count);
-	OWNED(free) char *command = text_shell_command(words.items, words.count);
+	OWNED(free) char *command = shell_command(words.items, words.count, SHELL_ONE_LINE);
 	rename_process(tallied, name, label, command);
 }
 

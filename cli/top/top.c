@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/text.h"
+#include "base/shell.h"
 #include "base/thread.h"
 #include "capture/capture.h"
 #include "display.h"
@@ -181,7 +181,7 @@ static char *describe_scope(const struct scope *scope)
 	while (scope->command && scope->command[count])
 		count++;
 	if (count) {
-		OWNED(free) char *command = text_shell_command(scope->command, count);
+		OWNED(free) char *command = shell_command(scope->command, count, SHELL_ONE_LINE);
 		string_append(&text, "%s%s", *text ? " and " : "", command);
 	}
 	return text;

@@ -5,6 +5,7 @@
 #include "base/ending.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "model/redactor.h"
 
@@ -373,13 +374,46 @@ struct string_array process_arguments(const struct process_tree *tree, uint32_t 
 	return redact_arguments(NULL, arguments.items, arguments.count);
 }
 
+// Decodes the digits at `*hex` up to those of a NUL, and moves past that.
+static char *take_hex_string(const char **hex)
+{
+	struct char_array bytes = { 0 };
+	do {
+		char digits[3] = "";
+		size_t length = strnlen(*hex, 2);
+		memcpy(digits, *hex, length);
+		*hex += length;
+		array_push(&bytes, (char)strtoul(digits, NULL, 16));
+	} while (array_last(&bytes));
+	return bytes.items;
+}
+
+struct string_array process_exact_arguments(const struct process_tree *tree, uint32_t id)
+{
+	struct string_array arguments = process_arguments(tree, id);
+	const char *hex = process_invocation(tree, id)->argument_bytes;
+	for (size_t i = 0; *hex && i < arguments.count; i++) {
+		OWNED(free) char *bytes = take_hex_string(&hex);
+		OWNED(free) char *valid = text_valid(bytes);
+		// They differ if a secret has been hidden.
+		if (strcmp(valid, arguments.items[i]) == 0)
+			SWAP(arguments.items[i], bytes);
+	}
+	if (!arguments.count)
+		array_push(&arguments, string_copy(tree->nodes.items[id].name));
+	return arguments;
+}
+
 char *process_shell_command(const struct process_tree *tree, uint32_t id)
 {
-	OWNED_ARRAY struct string_array arguments = { 0 };
-	OWNED(json_decref)
-	json_t *owner = parse_arguments(tree, tree->nodes.items[id].invocation, &arguments);
-	return arguments.count ? text_shell_command(arguments.items, arguments.count)
-			       : text_shell_word(tree->nodes.items[id].name);
+	CLEANUP(strings_free) struct string_array words = process_exact_arguments(tree, id);
+	return shell_command(words.items, words.count, SHELL_PORTABLE);
+}
+
+char *process_shell_line(const struct process_tree *tree, uint32_t id)
+{
+	CLEANUP(strings_free) struct string_array words = process_exact_arguments(tree, id);
+	return shell_command(words.items, words.count, SHELL_ONE_LINE);
 }
 
 char *process_ending(const struct process_tree *tree, uint32_t id)

@@ -20,8 +20,15 @@ char *process_command_at(const struct process_tree *tree, uint32_t id, int64_t t
 // The last arguments, for strings_free().
 struct string_array process_arguments(const struct process_tree *tree, uint32_t id);
 
-// The last arguments, quoted for a shell.
+// The same with the bytes that are not UTF-8 as they were, or the program's name if there are none.
+struct string_array process_exact_arguments(const struct process_tree *tree, uint32_t id);
+
+// Those, quoted for any shell. The result is printable, except that it may have newlines, which
+// have to be kept. See also rerun.h.
 char *process_shell_command(const struct process_tree *tree, uint32_t id);
+
+// The same on one line, for a terminal. bash and zsh read it exactly.
+char *process_shell_line(const struct process_tree *tree, uint32_t id);
 
 // Such as "exit 2" or "SIGSEGV, core dumped", or that it could not exec, or is still running.
 char *process_ending(const struct process_tree *tree, uint32_t id);

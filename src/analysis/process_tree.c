@@ -131,8 +131,14 @@ static bool load_exec(void *context, sqlite3_stmt *row)
 	if (!process)
 		return false;
 
-	struct invocation invocation = { column_text(tree, row, 2), column_text(tree, row, 3),
-					 column_text(tree, row, 4) };
+	struct invocation invocation = {
+		.directory = column_text(tree, row, 2),
+		.arguments = column_text(tree, row, 3),
+		.argument_bytes = column_text(tree, row, 4),
+		.path = column_text(tree, row, 5),
+		.is_cut = row_number(row, 6) != 0,
+		.is_earlier = row_number(row, 7) != 0,
+	};
 	size_t known = loader->invocations.count,
 	       number = map_intern(&loader->invocations, invocation);
 	if (number == known)
@@ -211,9 +217,10 @@ static void link_nodes(struct process_tree *tree)
 static struct ember_error *load_execs(struct reader *reader, struct process_tree *tree)
 {
 	struct loader loader = { .tree = tree };
-	struct ember_error *error =
-		reader_each(reader, "SELECT process_id, time_ns, cwd, argv, path FROM execs",
-			    load_exec, &loader);
+	struct ember_error *error = reader_each(
+		reader,
+		"SELECT process_id, time_ns, cwd, argv, hex(argv_bytes), path, is_cut, is_earlier FROM execs",
+		load_exec, &loader);
 	map_free(&loader.invocations);
 	return error
 		       ?: reader_each(reader,
@@ -229,7 +236,9 @@ struct ember_error *process_tree_load(struct reader *reader, struct process_tree
 	array_push(&tree->nodes,
 		   (struct process_node){
 			   .name = "", .cgroup = "", .title = "", .end_ns = tree->duration_ns });
-	array_push(&tree->invocations, (struct invocation){ "", "", "" });
+	array_push(&tree->invocations,
+		   (struct invocation){
+			   .directory = "", .arguments = "", .argument_bytes = "", .path = "" });
 	array_push(&tree->quotas, (struct quota_node){ .cores = (double)tree->cpus });
 	TRY(reader_each(reader,
 			"SELECT id, parent_id, quota_ns, period_ns FROM cpu_quotas ORDER BY id",

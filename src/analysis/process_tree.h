@@ -12,7 +12,11 @@
 struct invocation {
 	const char *directory;
 	const char *arguments; // a JSON array; empty if they were not recorded
+	const char *argument_bytes; // in hexadecimal, each with its NUL; empty if all are UTF-8
 	const char *path;
+	// These are wide, because a map's key must have no padding.
+	uint32_t is_cut; // the end of its arguments or environment is missing
+	uint32_t is_earlier; // it was already running when it was first seen
 };
 
 struct process_node {
@@ -115,10 +119,16 @@ static inline bool process_was_told_to_stop(const struct process_node *process)
 					signal == SIGKILL || signal == SIGINT || signal == SIGHUP);
 }
 
+static inline const struct invocation *process_invocation(const struct process_tree *tree,
+							  uint32_t id)
+{
+	return &tree->invocations.items[tree->nodes.items[id].invocation];
+}
+
 // Where it last ran a program; empty if that is not known.
 static inline const char *process_directory(const struct process_tree *tree, uint32_t id)
 {
-	return tree->invocations.items[tree->nodes.items[id].invocation].directory;
+	return process_invocation(tree, id)->directory;
 }
 
 static inline const uint32_t *process_children(const struct process_tree *tree, uint32_t id)

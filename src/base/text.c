@@ -26,8 +26,7 @@ size_t text_decode(const char *text, uint32_t *ret)
 	return *ret < smallest[length] || *ret > 0x10ffff || surrogate ? 0 : length;
 }
 
-// C0 and C1 controls, what reorders or breaks a line, and the two characters that XML forbids.
-static bool is_control(uint32_t code)
+bool text_is_control(uint32_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
 	       (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
@@ -51,7 +50,7 @@ static char *escape_bytes(const char *bytes, size_t size, bool controls, const c
 		if (name) {
 			out += sprintf(out, "\\%c", "ntr"[name - named]);
 			in++;
-		} else if (!length || !code || (controls && is_control(code))) {
+		} else if (!length || !code || (controls && text_is_control(code))) {
 			out += sprintf(out, "\\x%02x", *in++);
 		} else {
 			if (*also && strchr(also, *in))
@@ -97,31 +96,27 @@ char *text_c_string(const void *bytes, size_t size)
 	return string_format("\"%s\"", escaped);
 }
 
-char *text_shell_word(const char *bytes)
+char *text_escaped(const char *bytes, const char *also)
 {
-	static const char bare[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				   "0123456789_-+=/.,:@%";
-	if (*bytes && !bytes[strspn(bytes, bare)])
-		return string_copy(bytes);
-
-	OWNED(free) char *printable = text_printable(bytes);
-	if (strcmp(printable, bytes) == 0 && !strchr(bytes, '\''))
-		return string_format("'%s'", bytes);
-
-	OWNED(free) char *escaped = escape(bytes, true, "\\'");
-	return string_format("$'%s'", escaped);
+	return escape(bytes, true, also);
 }
 
-char *text_shell_command(char *const *arguments, size_t count)
+char *text_original(const char *valid)
 {
-	OWNED_ARRAY ARRAY(char) line = { 0 };
-	for (size_t i = 0; i < count; i++) {
-		OWNED(free) char *word = text_shell_word(arguments[i]);
-		size_t length = strlen(word);
-		if (i)
-			array_push(&line, ' ');
-		memcpy(array_extend(&line, length), word, length);
+	char *bytes = string_copy(valid), *out = bytes;
+	for (const char *in = valid; *in;) {
+		if (in[0] == '\\' && in[1] == 'x' && in[2] && strchr("89abcdef", in[2]) && in[3] &&
+		    strchr("0123456789abcdef", in[3])) {
+			*out++ = (char)strtoul((char[]){ in[2], in[3], '\0' }, NULL, 16);
+			in += 4;
+		} else {
+			*out++ = *in++;
+		}
 	}
-	array_push(&line, '\0');
-	return string_copy(line.items);
+	*out = '\0';
+	// Bytes that make up a character would not have been escaped.
+	OWNED(free) char *again = text_valid(bytes);
+	if (strcmp(again, valid) != 0)
+		stpcpy(bytes, valid);
+	return bytes;
 }

@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/shell.h"
 #include "recorder/access_writer.h"
 #include "recorder/call_writer.h"
 #include "recorder/details_progress.h"
@@ -304,7 +304,7 @@ void writer_note_command(struct writer *writer, char *const argv[])
 	CLEANUP(strings_free)
 	struct string_array words = redact_arguments(writer->redactor, argv, count);
 	free(writer->command);
-	writer->command = text_shell_command(words.items, count);
+	writer->command = shell_command(words.items, count, SHELL_ONE_LINE);
 	store_setting(writer->store, "command", TEXT(writer->command));
 }
 
