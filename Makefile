@@ -36,7 +36,7 @@ test: packages-test all sanitized test-programs
 test-unprivileged: packages-test all sanitized test-programs
 	@scripts/test --only unprivileged -n auto --maxprocesses 6 $(TESTS)
 
-# Other versions of each language, and Zig, come from conda-forge, and need micromamba on PATH.
+# Other versions of each language, Zig and Firefox come from conda-forge, and need micromamba on PATH.
 test-runtimes: packages-test all sanitized test-programs
 	@$(AS_OWNER) scripts/install-runtimes
 	@scripts/test --only runtimes $(TESTS)

@@ -73,9 +73,9 @@ def make_recording() -> None:
 
 def time_page() -> None:
     sys.path.append(str(ROOT / "tests/e2e"))
-    from chromium import start_browser
+    from browsers import start_chromium
 
-    with start_browser() as browser:
+    with start_chromium() as browser:
         openings = []
         for _ in range(3):
             browser.get("about:blank")

@@ -1,5 +1,4 @@
 import itertools
-import json
 import os
 import shutil
 import tempfile
@@ -30,6 +29,14 @@ def pytest_sessionstart():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    # What a fresh recording adds has nothing to do with the browser, so Firefox needs only one.
+    has_saved = {item.function for item in items if parameter(item, "saved") == "saved"}
+    items[:] = [
+        item
+        for item in items
+        if (parameter(item, "browser"), parameter(item, "saved")) != ("firefox", "fresh")
+        or item.function not in has_saved
+    ]
     for item in items:
         if "runtimes" in item.fixturenames:
             item.add_marker(pytest.mark.runtimes)
@@ -37,8 +44,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.unprivileged)
 
 
+def parameter(item, name):
+    return item.callspec.params.get(name) if hasattr(item, "callspec") else None
+
+
 def reads_only_saved_recordings(item):
-    is_fresh = hasattr(item, "callspec") and item.callspec.params.get("saved") == "fresh"
+    is_fresh = parameter(item, "saved") == "fresh"
     return "saved" in item.fixturenames and not is_fresh and "record" not in item.fixturenames
 
 
@@ -133,26 +144,41 @@ def plain_recording(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def browser():
-    # Guests have no browser, and run no test that needs one.
-    from chromium import start_browser
+def chromium():
+    # Guests have no Selenium, and run no test that needs it.
+    from browsers import start_chromium
 
-    with start_browser() as started:
+    with start_chromium() as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def firefox(runtimes, tmp_path_factory):
+    from browsers import start_firefox
+
+    with start_firefox(runtimes / "firefox", tmp_path_factory.mktemp("firefox")) as started:
+        yield started
+
+
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.runtimes)])
+def browser(request):
+    """Each browser in turn. The test fails if a page throws or logs anything."""
+    started = request.getfixturevalue(request.param)
+    started.get("about:blank")
+    started.errors()
+    started.requests()
+    yield started
+    assert started.errors() == []
 
 
 @pytest.fixture
 def show(browser):
+    """Opens a recording's page. The test fails if that asks for anything but itself."""
     from page import Page
 
-    browser.get_log("performance")
     yield lambda *arguments: Page(browser, *arguments)
-    assert browser.get_log("browser") == []
-    events = [json.loads(each["message"])["message"] for each in browser.get_log("performance")]
-    urls = [e["params"]["request"]["url"] for e in events if e["method"].endswith("WillBeSent")]
-    assert {url for url in urls if not url.startswith("data:")} == {
-        Path("page.html").absolute().as_uri()
-    }
+    urls = {url.split("#")[0] for url in browser.requests() if not url.startswith("data:")}
+    assert urls <= {Path("page.html").absolute().as_uri()}
 
 
 @pytest.fixture(scope="session")
