@@ -78,8 +78,7 @@ static bool has_browser(void)
 	       *(getenv("WAYLAND_DISPLAY") ?: "");
 }
 
-// sudo gives us a terminal of its own, and closes it when we end. That would hang up on the
-// browser.
+// Our terminal may close when we end, which would hang up on the browser.
 static void leave_terminal(void *context __attribute__((unused)))
 {
 	sigset_t none;

@@ -47,8 +47,8 @@ def test_view_opens_the_page_as_the_user(plain_recording, public_folder):
 
 
 @pytest.fixture
-def under_sudo(public_folder, plain_recording):
-    """Has a user type a line with real sudo. Gives what the browser wrote, and its environment."""
+def as_a_user(public_folder, plain_recording):
+    """Has a user who may use sudo type a line. Gives the browser's output and environment."""
     os.chown(shutil.copy(plain_recording.path, "a b.ember"), NOBODY, NOBODY)
     Path("sudoers").write_text(SUDOERS.format(public_folder))
     os.chmod("sudoers", 0o440)
@@ -75,11 +75,11 @@ def under_sudo(public_folder, plain_recording):
     return type_line
 
 
-def test_the_users_browser_loads_the_page_under_sudo(under_sudo, plain_recording):
+def test_the_users_browser_loads_the_page_under_sudo(as_a_user, plain_recording):
     from browsers import CHROMIUM_ARGUMENTS
 
     chromium = ["chromium", *CHROMIUM_ARGUMENTS, "--virtual-time-budget=10000", "--dump-dom"]
-    document, environment = under_sudo(
+    document, environment = as_a_user(
         "sudo ./emberline view 'a b.ember'", shlex.join(chromium), BROWSER="own-browser"
     )
     # Only the page's script can have written this, since the data is compressed.
@@ -91,7 +91,7 @@ def test_the_users_browser_loads_the_page_under_sudo(under_sudo, plain_recording
     assert (environment["HOME"], environment["USER"]) == (os.getcwd(), "nobody")
 
 
-def test_xdg_open_finds_the_users_desktop_under_sudo(under_sudo, public_folder):
+def test_xdg_open_finds_the_users_desktop_under_sudo(as_a_user, public_folder):
     os.makedirs("data/applications")
     Path("data/applications/own.desktop").write_text("[Desktop Entry]\nExec=own-browser %f\n")
     Path("mimeapps.list").write_text("[Default Applications]\ntext/html=own.desktop\n")
@@ -102,13 +102,18 @@ def test_xdg_open_finds_the_users_desktop_under_sudo(under_sudo, public_folder):
         "XDG_CONFIG_HOME": str(public_folder),
         "XDG_DATA_HOME": f"{public_folder}/data",
     }
-    opened, environment = under_sudo(
+    opened, environment = as_a_user(
         "sudo ./emberline view 'a b.ember'", "echo", **desktop, OTHER="1"
     )
     assert opened == f"{public_folder}/a b.ember.html\n"
     assert desktop.items() <= environment.items() and "OTHER" not in environment
 
 
-def test_a_browser_that_is_given_to_sudo_prevails(under_sudo):
+def test_a_browser_that_is_given_to_sudo_prevails(as_a_user):
     line = "sudo BROWSER=own-browser ./emberline view 'a b.ember'"
-    assert under_sudo(line, "echo", BROWSER="false")[1]["BROWSER"] == "own-browser"
+    assert as_a_user(line, "echo", BROWSER="false")[1]["BROWSER"] == "own-browser"
+
+
+def test_the_browser_outlives_the_terminal(as_a_user, public_folder):
+    opened, _ = as_a_user("./emberline view 'a b.ember'", "echo", BROWSER="own-browser")
+    assert opened == f"{public_folder}/a b.ember.html\n"
