@@ -2,8 +2,12 @@
 // So each file is written once and lists have its number, the system's files are only counted, and
 // each kind of list has a budget. Over that, the longest lists are cut, all to the same length. The
 // counts are always whole, so the page can say what it lacks.
+//
+// Numbers of files, makers and processes mostly rise by little, so each is written as its
+// difference from the one before, which compresses far better.
 #include "export/page_steps.h"
 
+#include "base/text_pool.h"
 #include "export/page_columns.h"
 
 enum list_kind {
@@ -176,19 +180,41 @@ static void write_lists(struct page_graph *graph, enum list_kind kind, FILE *out
 	fprintf(out, "\"%s\":{\"limit\":%zu,", kinds[kind].name, limit);
 	COLUMN("count", graph->step_count, put_number, (int64_t)graph->steps[i].lists[kind].count,
 	       ",");
-	COLUMN("items", items.count, put_number, items.items[i], "},");
+	COLUMN("items", items.count, put_number,
+	       (int64_t)items.items[i] - (i ? items.items[i - 1] : 0), "},");
+}
+
+// Each folder is written once, with its last slash.
+static void write_paths(const struct page_graph *graph, FILE *out)
+{
+	const struct build *build = graph->build;
+	struct text_pool *folders = NULL;
+	OWNED_ARRAY struct text_array names = { 0 };
+	OWNED_ARRAY struct u32_array folder_of = { 0 };
+	array_each(position, graph->numbered) {
+		const char *path =
+			path_from(build->directory,
+				  build->log.paths.items[graph->files.items[*position].path]);
+		OWNED(free)
+		char *folder = string_format("%.*s", (int)(basename(path) - path), path);
+		array_push(&folder_of, (uint32_t)text_pool_number(&folders, folder));
+		array_push(&names, basename(path));
+	}
+	COLUMN("folders", text_pool_count(folders), put_text, text_pool_text(folders, i), ",");
+	COLUMN("folder", folder_of.count, put_number, folder_of.items[i], ",");
+	COLUMN("name", names.count, put_text, names.items[i], ",");
+	text_pool_destroy(folders);
 }
 
 static void write_files(const struct page_graph *graph, FILE *out)
 {
-	const struct build *build = graph->build;
 	const struct page_file *files = graph->files.items;
 	const uint32_t *at = graph->numbered.items;
 	size_t count = graph->numbered.count;
 	fputs("\"files\":{", out);
-	COLUMN("path", count, put_text,
-	       path_from(build->directory, build->log.paths.items[files[at[i]].path]), ",");
-	COLUMN("maker", count, put_number, files[at[i]].maker, ",");
+	write_paths(graph, out);
+	COLUMN("maker", count, put_number,
+	       (int64_t)files[at[i]].maker - (i ? files[at[i - 1]].maker : 0), ",");
 	COLUMN("readers", count, put_number, files[at[i]].readers, ",");
 	COLUMN("isLeft", count, put_number, files[at[i]].is_left, "}");
 }
@@ -218,7 +244,8 @@ void page_write_steps(const struct process_tree *tree, const struct build *build
 	list_awaited(&graph);
 
 	fprintf(out, "{\"isUncertain\":%s,", build->is_uncertain ? "true" : "false");
-	COLUMN("process", count, put_number, steps[i].process, ",");
+	COLUMN("process", count, put_number,
+	       (int64_t)steps[i].process - (i ? steps[i - 1].process : 0), ",");
 	COLUMN("label", count, take_text, i ? step_label(tree, &steps[i]) : string_format("%s", ""),
 	       ",");
 	COLUMN("role", count, put_number, steps[i].role, ",");

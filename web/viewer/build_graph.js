@@ -1,4 +1,5 @@
-// A build's steps and files, from the data of src/export/page_steps.c. It is indexed when first asked.
+// A build's steps and files, from the data of src/export/page_steps.c. That is only
+// decoded and indexed when a step is first shown, so read it through BuildGraph.of().
 
 /**
  * @typedef {object} Lists One for each step.
@@ -17,7 +18,15 @@
  * @property {Lists} sources The project's other files that it read.
  * @property {Lists} outputs Files.
  * @property {Lists} awaited Steps that it needed, though it has no input from them.
- * @property {{path: string[], maker: number[], readers: number[], isLeft: number[]}} files
+ * @property {Files} files
+ *
+ * @typedef {object} Files Each is a path as one step left it, or as it was before the build.
+ * @property {string[]} folders
+ * @property {number[]} folder An index in `folders`.
+ * @property {string[]} name
+ * @property {number[]} maker A step, or 0.
+ * @property {number[]} readers How many steps read it.
+ * @property {number[]} isLeft Whether its maker's work was still there at the end.
  *
  * @typedef {"made" | "sources" | "outputs" | "awaited"} ListKind
  */
@@ -36,8 +45,16 @@ export class BuildGraph {
     return graph;
   }
 
-  /** @param {Steps} steps */
+  /**
+   * @private
+   * @param {Steps} steps
+   */
   constructor(steps) {
+    // These come as differences, each from the one before.
+    const lists = [steps.made, steps.sources, steps.outputs, steps.awaited];
+    for (const column of [steps.process, steps.files.maker, ...lists.map(({ items }) => items)]) {
+      for (let i = 1; i < column.length; i++) column[i] += column[i - 1];
+    }
     this.steps = steps;
     this.byProcess = new Map(steps.process.map((process, step) => [process, step]));
     /** @type {Partial<Record<ListKind, Uint32Array>>} */
@@ -55,6 +72,12 @@ export class BuildGraph {
     let id = process;
     while (id && !this.byProcess.has(id)) id = parents[id];
     return this.byProcess.get(id) ?? 0;
+  }
+
+  /** @param {number} file */
+  path(file) {
+    const { folders, folder, name } = this.steps.files;
+    return folders[folder[file]] + name[file];
   }
 
   /**

@@ -64,7 +64,7 @@ class StepPanel {
    * @param {HTMLElement[]} links
    */
   file(file, note, links) {
-    const made = element("div.step-file", element("div", element("span.step-path", this.steps.files.path[file]), element("span.faint", note)), ...links);
+    const made = element("div.step-file", element("div", element("span.step-path", this.graph.path(file)), element("span.faint", note)), ...links);
     // It takes the focus when it is the first of those that "more" reveals.
     made.tabIndex = -1;
     return made;
