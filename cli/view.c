@@ -107,13 +107,14 @@ static struct ember_error *open_in_browser(char *path)
 	return NULL;
 }
 
-static struct ember_error *view(const char *path, struct selection *selection, const char *out_path)
+static struct ember_error *view(const char *path, struct selection *selection, const char *out_path,
+				bool embeds_source)
 {
 	// Not in /tmp, which a confined browser cannot see.
 	struct stat status;
 	bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 	OWNED(free) char *beside = string_format("%s.html", is_folder ? "emberline" : path);
-	TRY(export_as("html", path, selection, out_path ?: beside));
+	TRY(export_page(path, selection, out_path ?: beside, embeds_source));
 	OWNED(free) char *whole = realpath(out_path ?: beside, NULL);
 	if (!whole)
 		return error_errno("cannot find %s", out_path ?: beside);
@@ -126,10 +127,12 @@ static struct ember_error *view(const char *path, struct selection *selection, c
 int command_view(const struct command *command, int argc, char **argv)
 {
 	const char *out_path = NULL;
+	bool embeds_source = false;
 	CLEANUP(selection_deinit) struct selection selection = { 0 };
 	const struct option_spec specs[] = {
 		{ 'o', "output", "PAGE", parse_string, &out_path,
 		  "where to write the page (FILE.html)" },
+		EMBED_SOURCE_OPTION(embeds_source),
 		NARROWING_OPTIONS(selection),
 		{ 0 },
 	};
@@ -139,6 +142,6 @@ int command_view(const struct command *command, int argc, char **argv)
 		command_misused(
 			command,
 			"a browser needs a file; for standard output, use export --format html");
-	return command_status(command,
-			      view(operands[0] ?: DEFAULT_RECORDING, &selection, out_path));
+	return command_status(command, view(operands[0] ?: DEFAULT_RECORDING, &selection, out_path,
+					    embeds_source));
 }

@@ -10,11 +10,18 @@ protobuf = generator(
   ],
 )
 
-viewer = files('../web/viewer/build.css', '../web/viewer/page.css', '../web/viewer/page.html')
+viewer = files('../web/common/base.css', '../web/viewer/build.css', '../web/viewer/page.css', '../web/viewer/page.html')
 foreach module : [
-  'build', 'build_curve', 'build_graph', 'build_step', 'rows',
-  'colours', 'dom', 'flame', 'format', 'layout', 'main', 'recording', 'stacks',
-  'summary', 'table', 'timeline', 'timeline_paint', 'viewer',
+  'address', 'colours', 'data', 'dom', 'flame', 'flame_layout', 'format', 'grid', 'search',
+  'search_worker', 'surface',
+]
+  viewer += files('../web/common/' + module + '.js')
+endforeach
+foreach module : [
+  'build', 'build_curve', 'build_graph', 'build_step',
+  'calls', 'details', 'finder', 'function_table', 'function_view', 'graphs', 'lane_paint', 'layout', 'main',
+  'metrics', 'recording', 'rows', 'shape', 'stack_panel', 'stacks', 'state', 'summary', 'threads',
+  'timeline', 'timeline_head', 'timeline_input', 'timeline_paint', 'viewer',
 ]
   viewer += files('../web/viewer/' + module + '.js')
 endforeach
@@ -141,10 +148,16 @@ sources = runtime_sources + files(
   'export/firefox_tables.c',
   'export/folded.c',
   'export/html.c',
+  'export/page.c',
   'export/page_build.c',
+  'export/page_calls.c',
+  'export/page_metrics.c',
+  'export/page_processes.c',
+  'export/page_source.c',
+  'export/page_stacks.c',
   'export/page_steps.c',
   'export/page_summary.c',
-  'export/page_tables.c',
+  'export/page_waits.c',
   'export/perfetto.c',
   'export/perfetto_stream.c',
   'export/pprof.c',

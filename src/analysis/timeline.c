@@ -71,7 +71,8 @@ static bool load_call(void *context, sqlite3_stmt *row)
 	int64_t thread = row_number(row, 2), stack = row_number(row, 3),
 		start = clamp(row_number(row, 0), 0, ROW_NUMBER_LIMIT);
 	if ((uint64_t)thread >= timeline->threads.count ||
-	    (uint64_t)stack >= loader->profile->recorded_stacks)
+	    (uint64_t)stack >= loader->profile->recorded_stacks ||
+	    (uint64_t)row_number(row, 9) >= loader->profile->outcomes.count)
 		return false;
 	if (!selection_has_sample(loader->selection, timeline->threads.items[thread].process,
 				  row_text(row, 6), start))
@@ -85,6 +86,8 @@ static bool load_call(void *context, sqlite3_stmt *row)
 				      NO_DURATION,
 				      (uint32_t)thread,
 				      (uint32_t)stack,
+				      (uint32_t)row_number(row, 9),
+				      text_pool_add(&timeline->texts, row_text(row, 6)),
 				      text_pool_add(&timeline->texts, row_text(row, 4)),
 				      text_pool_add(&timeline->texts, row_text(row, 5)),
 				      text_pool_add(&timeline->texts, note) };
@@ -112,8 +115,8 @@ static int compare_calls(const void *left, const void *right)
 	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(b->duration_ns, a->duration_ns) ?: COMPARE(a->thread, b->thread);
 }
 
-struct ember_error *timeline_load(struct reader *reader, const struct selection *selection,
-				  const struct profile *profile, struct timeline **ret)
+struct ember_error *timeline_load_samples(struct reader *reader, const struct selection *selection,
+					  const struct profile *profile, struct timeline **ret)
 {
 	OWNED(timeline_destroy) struct timeline *timeline = NEW(struct timeline);
 	struct loader loader = { timeline, selection, profile };
@@ -125,15 +128,26 @@ struct ember_error *timeline_load(struct reader *reader, const struct selection 
 	struct sample_filter filter = selection_filter(selection);
 	OWNED(free) char *query = profile_query(profile, &filter);
 	TRY(reader_each(reader, query, load_sample, &loader));
+	array_sort(&timeline->samples, compare_samples);
+	*ret = TAKE(timeline);
+	return NULL;
+}
+
+struct ember_error *timeline_load(struct reader *reader, const struct selection *selection,
+				  const struct profile *profile, struct timeline **ret)
+{
+	OWNED(timeline_destroy) struct timeline *timeline = NULL;
+	TRY(timeline_load_samples(reader, selection, profile, &timeline));
+	struct loader loader = { timeline, selection, profile };
 	TRY(reader_each(
 		reader,
-		"SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program, unfinished, cut FROM probe_events",
+		"SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program, unfinished, cut, "
+		"(SELECT outcome_id FROM call WHERE id = e.id) FROM probe_events e",
 		load_call, &loader));
 	TRY(trigger_mark_load(reader, &timeline->trigger));
 	if (timeline->trigger.time_ns < selection->from_ns ||
 	    timeline->trigger.time_ns > selection->to_ns)
 		free(TAKE(timeline->trigger.kind));
-	array_sort(&timeline->samples, compare_samples);
 	array_sort(&timeline->calls, compare_calls);
 	*ret = TAKE(timeline);
 	return NULL;

@@ -29,8 +29,8 @@ DEFINE_ARRAY(timeline_sample_array, struct timeline_sample);
 struct timeline_call {
 	int64_t start_ns, duration_ns; // one that was still open lasts as long as its thread
 	uint32_t thread;
-	uint32_t stack; // in the profile, or 0
-	const char *probe;
+	uint32_t stack, outcome; // in the profile, or 0
+	const char *program, *probe;
 	const char *items; // should be a JSON object, but comes from the file unchecked
 	const char *note; // why it is unfinished, and which values were cut; or empty
 };
@@ -49,5 +49,8 @@ struct timeline {
 // The selection must have been applied, and `profile` loaded with it.
 struct ember_error *timeline_load(struct reader *reader, const struct selection *selection,
 				  const struct profile *profile, struct timeline **ret);
+// The same without the calls and the trigger.
+struct ember_error *timeline_load_samples(struct reader *reader, const struct selection *selection,
+					  const struct profile *profile, struct timeline **ret);
 void timeline_destroy(struct timeline *timeline);
 DEFINE_OWNED(struct timeline *, timeline_destroy)

@@ -9,7 +9,7 @@ struct ember_error *waiting_load(struct reader *reader, const struct selection *
 	struct selection of_waits = *selection;
 	of_waits.metric = metric;
 	TRY(selection_load_profile(&of_waits, reader, &ret->profile));
-	TRY(timeline_load(reader, &of_waits, ret->profile, &ret->timeline));
+	TRY(timeline_load_samples(reader, &of_waits, ret->profile, &ret->timeline));
 	ret->tree = call_tree_create(ret->profile);
 	ret->blockers = blockers_find(selection, steps, ret->timeline, ret->tree);
 	return NULL;

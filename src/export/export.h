@@ -16,6 +16,8 @@ struct export_input {
 	struct timeline *timeline; // for a format that shows time
 	// The page has waits beside the samples. It opens on them if this names their metric.
 	const char *first_waits;
+	bool embeds_source; // in the page
+	const char *source_user; // with whose rights it is read; NULL for our own
 };
 
 enum format_trait {

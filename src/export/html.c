@@ -1,112 +1,78 @@
-// One page that needs nothing else. Its modules and its data are in base64, so no text of a
-// recording is ever read as markup, and its policy forbids it any request.
-#include <errno.h>
-#include <resolv.h>
-#include <zlib.h>
-
+// The page that shows one recording.
 #include "base/embed.h"
 #include "base/memory.h"
+#include "export/page.h"
 #include "export/page_data.h"
 
 // In the list of embedded files in src/meson.build too.
-#define MODULES(X)        \
-	X(build)          \
-	X(build_curve)    \
-	X(build_graph)    \
-	X(build_step)     \
-	X(colours)        \
-	X(dom)            \
-	X(flame)          \
-	X(format)         \
-	X(layout)         \
-	X(main)           \
-	X(recording)      \
-	X(rows)           \
-	X(stacks)         \
-	X(summary)        \
-	X(table)          \
-	X(timeline)       \
-	X(timeline_paint) \
-	X(viewer)
+#define FILES(X)                      \
+	X(viewer, build, css)         \
+	X(viewer, build, js)          \
+	X(viewer, build_curve, js)    \
+	X(viewer, build_graph, js)    \
+	X(viewer, build_step, js)     \
+	X(viewer, calls, js)          \
+	X(viewer, details, js)        \
+	X(viewer, finder, js)         \
+	X(viewer, function_table, js) \
+	X(viewer, function_view, js)  \
+	X(viewer, graphs, js)         \
+	X(viewer, lane_paint, js)     \
+	X(viewer, layout, js)         \
+	X(viewer, main, js)           \
+	X(viewer, metrics, js)        \
+	X(viewer, page, css)          \
+	X(viewer, page, html)         \
+	X(viewer, recording, js)      \
+	X(viewer, rows, js)           \
+	X(viewer, shape, js)          \
+	X(viewer, stack_panel, js)    \
+	X(viewer, stacks, js)         \
+	X(viewer, state, js)          \
+	X(viewer, summary, js)        \
+	X(viewer, threads, js)        \
+	X(viewer, timeline, js)       \
+	X(viewer, timeline_head, js)  \
+	X(viewer, timeline_input, js) \
+	X(viewer, timeline_paint, js) \
+	X(viewer, viewer, js)
 
-#define X(name) EMBED(viewer_##name, "web/viewer/" #name ".js");
-MODULES(X)
-#undef X
-EMBED(viewer_style, "web/viewer/page.css");
-EMBED(viewer_build_style, "web/viewer/build.css");
-EMBED(viewer_body, "web/viewer/page.html");
+FILES(PAGE_EMBED)
 
-// Higher levels take three times as long for a tenth less.
-#define COMPRESSION_LEVEL 3
-
-static void put_base64(const void *bytes, size_t size, FILE *out)
+static void page_data_deinit(struct page_data *page)
 {
-	enum {
-		BLOCK = 3 * 1024
-	};
-	char text[BLOCK / 3 * 4 + 1];
-	for (size_t done = 0; done < size; done += BLOCK) {
-		b64_ntop((const unsigned char *)bytes + done,
-			 size - done < BLOCK ? size - done : BLOCK, text, sizeof(text));
-		fputs(text, out);
-	}
+	findings_deinit(&page->findings);
+	waiting_deinit(&page->waiting);
+	page_stacks_deinit(&page->stacks);
+	strings_free(&page->notes);
 }
 
-static void put_modules(FILE *out)
+static struct ember_error *write_data(const void *context, FILE *out)
 {
-	static const char *const modules[][2] = {
-#define X(name) { #name, viewer_##name },
-		MODULES(X)
-#undef X
-	};
-	fputs("<script type=\"importmap\">{\"imports\":{", out);
-	for (size_t i = 0; i < COUNT_OF(modules); i++) {
-		fprintf(out, "%s\n\"viewer/%s.js\":\"data:text/javascript;charset=utf-8;base64,",
-			i ? "," : "", modules[i][0]);
-		put_base64(modules[i][1], strlen(modules[i][1]), out);
-		fputc('"', out);
-	}
-	fputs("}}</script>\n<script type=\"module\">import \"viewer/main.js\";</script>\n", out);
-}
+	const struct export_input *input = context;
+	CLEANUP(page_data_deinit)
+	struct page_data page = { .input = input,
+				  .findings = findings_collect(input->selection),
+				  .stacks = page_stacks_make() };
+	TRY(waiting_load(input->reader, input->selection, WAITS_SOURCE_NAME, page.findings.path,
+			 &page.waiting));
 
-static struct ember_error *put_data(const struct export_input *input, FILE *out)
-{
-	size_t size;
-	OWNED(free) char *json = NULL;
-	OWNED(fclose) FILE *stream = memory_stream(&json, &size);
-	CLEANUP(findings_deinit) struct findings findings = findings_collect(input->selection);
-	CLEANUP(waiting_deinit) struct waiting waiting = { 0 };
-	TRY(waiting_load(input->reader, input->selection, input->first_waits ?: WAITS_SOURCE_NAME,
-			 findings.path, &waiting));
-
-	fputc('{', stream);
-	page_write_tables(input, &findings, &waiting, stream);
-	TRY(page_write_build(input, stream));
-	TRY(page_write_summary(input, &findings, &waiting, stream));
-	fputc('}', stream);
-	if (fflush(stream) != 0 || ferror(stream))
-		return error_errno("cannot make the page");
-
-	uLongf packed_size = compressBound(size);
-	OWNED(free) Bytef *packed = memory_resize(NULL, packed_size);
-	if (compress2(packed, &packed_size, (const Bytef *)json, size, COMPRESSION_LEVEL) != Z_OK)
-		return error_new(ENOMEM, "cannot compress the page");
-	fputs("<script id=\"recording\" type=\"text/plain\">", out);
-	put_base64(packed, packed_size, out);
-	fputs("</script>\n", out);
+	fputc('{', out);
+	TRY(page_write_processes(&page, out));
+	TRY(page_write_metrics(&page, out));
+	TRY(page_write_waits(&page, out));
+	page_write_calls(&page, out);
+	page_stacks_write(&page.stacks, out);
+	TRY(page_write_source(&page, out));
+	TRY(page_write_build(input, out));
+	TRY(page_write_summary(&page, out));
+	fputc('}', out);
 	return NULL;
 }
 
 struct ember_error *export_html(const struct export_input *input, FILE *out)
 {
-	fprintf(out,
-		"<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-		"script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; img-src data:\">\n"
-		"<meta name=\"viewport\" content=\"width=device-width\">\n<link rel=\"icon\" href=\"data:,\">\n"
-		"<title>emberline</title>\n<style>\n%s%s</style>\n<body>\n%s",
-		viewer_style, viewer_build_style, viewer_body);
-	TRY(put_data(input, out));
-	put_modules(out);
-	return NULL;
+	static const struct page_file files[] = { FILES(PAGE_FILE) };
+	struct page page = { files, COUNT_OF(files), "viewer/main.js", write_data };
+	return page_write(&page, input, out);
 }

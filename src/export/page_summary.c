@@ -24,9 +24,10 @@ __attribute__((format(printf, 2, 3))) static void add_note(json_t *notes, const 
 	json_array_append_new(notes, printable(text));
 }
 
-static json_t *notes_json(const struct export_input *input, const struct findings *findings,
-			  const struct core_use *use)
+static json_t *notes_json(const struct page_data *page, const struct core_use *use)
 {
+	const struct export_input *input = page->input;
+	const struct findings *findings = &page->findings;
 	const struct profile *profile = input->profile;
 	json_t *notes = json_array();
 	OWNED(free) char *warning = verdict_warning(input->reader);
@@ -51,10 +52,6 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 			"The command mostly waited, in %s. If a daemon did its work, record that too: add %s.",
 			name, daemon_advice(name));
 	}
-	if (findings->failures.count > FEW_ROWS)
-		add_note(notes,
-			 "Only the first %d of %zu failures are listed; emberline report has all.",
-			 FEW_ROWS, findings->failures.count);
 	if (core_use_suggests_other_work(use, findings->runnable_ns - findings->throttled_ns))
 		add_note(notes, OTHER_WORK_NOTE);
 	// A few incomplete stacks are not worth the room; the figure at the top has them.
@@ -62,9 +59,8 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 		if (outcome->class == STACK_INCOMPLETE && outcome->samples > profile->samples / 100)
 			add_note(notes, "%" PRIu64 " stacks are incomplete (%s): %s.",
 				 outcome->samples, outcome->name, outcome->advice);
-	OWNED(free) char *left_out = profile_left_out(profile);
-	if (left_out)
-		add_note(notes, "%s.", left_out);
+	array_each(note, page->notes)
+		add_note(notes, "%s", *note);
 	if (input->timeline->calls.count > PAGE_CALL_LIMIT)
 		add_note(
 			notes,
@@ -73,9 +69,10 @@ static json_t *notes_json(const struct export_input *input, const struct finding
 	return notes;
 }
 
-static json_t *summary_json(const struct export_input *input, const struct findings *findings,
-			    const struct core_use *use)
+static json_t *summary_json(const struct page_data *page, const struct core_use *use)
 {
+	const struct export_input *input = page->input;
+	const struct findings *findings = &page->findings;
 	const struct profile *profile = input->profile;
 	struct verdict verdict = verdict_of_recording(input->reader);
 	OWNED(free)
@@ -84,13 +81,12 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 	// Without a process, the timeline still needs a length.
 	int64_t start_ns = use->span_ns ? use->start_ns : input->selection->from_ns;
 	int64_t end_ns = use->span_ns ? start_ns + use->span_ns : input->selection->to_ns;
-	return json_pack("{sb so sI sI so so so sb sI sI sf sf sI sI sI sI sI sI sI so sb so}",
+	return json_pack("{sb so sI sI so so so sI sI sf sf sI sI sI sI sI sI sI so sb so}",
 			 "isOfCalls", profile->metric.call_weight != CALL_WEIGHT_NONE, "ending",
 			 printable(ending), "runnable", NUMBER(findings->runnable_ns), "throttled",
 			 NUMBER(findings->throttled_ns), "title", printable(profile->title), "host",
 			 printable(reader_info(input->reader, "host")), "event",
-			 printable(profile->metric.label), "isClock",
-			 profile->metric.counts_samples, "start", NUMBER(start_ns), "end",
+			 printable(profile->metric.label), "start", NUMBER(start_ns), "end",
 			 NUMBER(end_ns), "cpus", use->available, "cores", use->average, "processes",
 			 NUMBER(findings->count), "failed", NUMBER(findings->failed_count), "cpu",
 			 NUMBER(findings->cpu_ns), "path", NUMBER(findings->path_ns), "complete",
@@ -100,7 +96,7 @@ static json_t *summary_json(const struct export_input *input, const struct findi
 			 verdict_json(&verdict), "isWindow",
 			 input->selection->from_ns ||
 				 input->selection->to_ns < input->processes->duration_ns,
-			 "notes", notes_json(input, findings, use));
+			 "notes", notes_json(page, use));
 }
 
 // Adds a row to one list of the findings, and returns it. `text` may be NULL.
@@ -119,7 +115,7 @@ static json_t *findings_json(const struct process_tree *tree, const struct findi
 {
 	json_t *lists = json_pack("{s[] s[] s[] s[] s[] s[] s[] s[]}", "failures", "path",
 				  "programs", "idle", "repeats", "probes", "slowest", "largest");
-	each_of_first(group, findings->failures, FEW_ROWS) {
+	array_each(group, findings->failures) {
 		OWNED(free) char *how = process_ending(tree, group->example);
 		add_row(lists, "failures", (uint64_t)tree->nodes.items[group->example].end_ns,
 			group->example, group->count, how);
@@ -153,10 +149,9 @@ static json_t *findings_json(const struct process_tree *tree, const struct findi
 	return lists;
 }
 
-struct ember_error *page_write_summary(const struct export_input *input,
-				       const struct findings *findings,
-				       const struct waiting *waiting, FILE *out)
+struct ember_error *page_write_summary(const struct page_data *page, FILE *out)
 {
+	const struct export_input *input = page->input;
 	CLEANUP(core_use_deinit) struct core_use use = { 0 };
 	CLEANUP(probe_totals_free) struct probe_total_array probes = { 0 };
 	struct sample_filter filter = selection_filter(input->selection);
@@ -167,11 +162,12 @@ struct ember_error *page_write_summary(const struct export_input *input,
 	array_each(cores, use.cores)
 		json_array_append_new(values, json_real(*cores));
 	OWNED(json_decref)
-	json_t *members = json_pack(
-		"{so so s{sI sI so}}", "summary", summary_json(input, findings, &use), "findings",
-		findings_json(input->processes, findings, &waiting->blockers, &use, probes),
-		"cores", "start", NUMBER(use.start_ns), "interval", NUMBER(use.interval_ns),
-		"values", values);
+	json_t *members =
+		json_pack("{so so s{sI sI so}}", "summary", summary_json(page, &use), "findings",
+			  findings_json(input->processes, &page->findings, &page->waiting.blockers,
+					&use, probes),
+			  "cores", "start", NUMBER(use.start_ns), "interval",
+			  NUMBER(use.interval_ns), "values", values);
 	const struct trigger_mark *trigger = &input->timeline->trigger;
 	json_object_set_new(members, "trigger",
 			    trigger->kind ? json_integer(trigger->time_ns) : json_null());

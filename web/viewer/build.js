@@ -1,8 +1,8 @@
 // What the side panel says of a build, from the data of src/export/page_build.c.
 
 import { drawCurve } from "viewer/build_curve.js";
-import { element } from "viewer/dom.js";
-import { count, counted, duration, percent } from "viewer/format.js";
+import { element } from "common/dom.js";
+import { count, counted, duration, percent } from "common/format.js";
 import { firstRows, line, section } from "viewer/rows.js";
 /** @import { Guide } from "viewer/rows.js" */
 

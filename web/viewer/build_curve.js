@@ -1,6 +1,6 @@
 // A small chart of a build's predicted time by its number of jobs, which doubles at each tick.
 
-import { counted, duration } from "viewer/format.js";
+import { counted, duration } from "common/format.js";
 /** @import { Build } from "viewer/build.js" */
 
 const [WIDTH, HEIGHT] = [300, 124];

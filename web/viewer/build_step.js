@@ -1,8 +1,8 @@
 // What the details of a process say of its step: its place in the build, and the files that join it to others.
 
 import { BuildGraph, ROLES } from "viewer/build_graph.js";
-import { element } from "viewer/dom.js";
-import { count, counted, duration, percent } from "viewer/format.js";
+import { element } from "common/dom.js";
+import { count, counted, duration, percent } from "common/format.js";
 import { firstRows } from "viewer/rows.js";
 /** @import { Build } from "viewer/build.js" */
 /** @import { ListKind, Steps } from "viewer/build_graph.js" */

@@ -1,5 +1,8 @@
 // The data that src/export/page_*.c put into the page. Each table is a set of columns.
 
+import { makeTree } from "viewer/shape.js";
+/** @import { Tree } from "viewer/shape.js" */
+
 /**
  * @typedef {object} Processes Indexed by id; item 0 stands for none.
  * @property {number[]} parent
@@ -7,6 +10,8 @@
  * @property {string[]} name
  * @property {string[]} label
  * @property {string[]} command
+ * @property {string[]} prefix What goes before the command to run it again.
+ * @property {string[]} caveat Why that would not be exact, or empty.
  * @property {string[]} earlier What it ran before its last exec, if that was not its parent's.
  * @property {string[]} directory
  * @property {string[]} ending
@@ -19,11 +24,59 @@
  * @property {number[]} failed
  * @property {number[]} shown
  *
- * @typedef {object} Nodes The call tree, each node before its children.
- * @property {number[]} parent
- * @property {number[]} label
- * @property {number[]} file An index in `files`.
- * @property {number[]} line
+ * @typedef {object} Threads Indexed by id, like processes.
+ * @property {number[]} process
+ * @property {number[]} tid
+ * @property {string[]} name
+ * @property {number[]} start
+ * @property {number[]} end
+ * @property {number[]} cpu
+ * @property {number[]} runnable
+ * @property {number[]} shown
+ *
+ * @typedef {object} Rows Those of one metric, in order of time.
+ * @property {string} name As --metric takes it.
+ * @property {"samples" | "waits" | "calls"} rows
+ * @property {string} unit Of the weights.
+ * @property {boolean} [isClock] Then there is one weight, the period, and samples are counted.
+ * @property {string} [leftOut]
+ * @property {number[]} time
+ * @property {number[]} [length] Only waits last.
+ * @property {number[]} thread
+ * @property {number[]} node
+ * @property {number[]} weight
+ *
+ * @typedef {object} Waits In order of start.
+ * @property {boolean} isRecorded
+ * @property {boolean} hasWakers
+ * @property {string} first The metric of waits to open on, if any.
+ * @property {string[]} kinds
+ * @property {string[]} awaited For each kind, such as " for a lock".
+ * @property {string[]} enders
+ * @property {string[]} sites The program's own functions in which it waited or woke; empty if unknown.
+ * @property {number[]} time
+ * @property {number[]} length
+ * @property {number[]} weight In microseconds. A short wait may stand for others.
+ * @property {number[]} thread
+ * @property {number[]} node
+ * @property {number[]} kind
+ * @property {number[]} site
+ * @property {number[]} ender
+ * @property {number[]} wakerThread
+ * @property {number[]} wakerNode
+ * @property {number[]} wakerSite
+ *
+ * @typedef {object} Calls In order of start.
+ * @property {number} leftOut
+ * @property {string[]} errors The names of errno values.
+ * @property {number[]} start
+ * @property {number[]} duration Below zero if it has none.
+ * @property {number[]} thread
+ * @property {number[]} process
+ * @property {number[]} node
+ * @property {string[]} probe
+ * @property {string[]} note
+ * @property {string[]} items Should be JSON objects, and are not yet printable.
  *
  * @typedef {object} Row Something that a finding points to.
  * @property {number} value
@@ -52,9 +105,7 @@
  * @property {number} throttled
  * @property {string} host
  * @property {string} event Empty without samples.
- * @property {boolean} isClock
  * @property {boolean} isOfCalls Its samples are probed calls.
- * @property {boolean} [isOffCpu] The samples are waits, which weigh their microseconds.
  * @property {number} start
  * @property {number} end
  * @property {number} cpus
@@ -81,60 +132,38 @@
  * @property {{start: number, interval: number, values: number[]}} cores
  * @property {Processes} processes
  * @property {{process: number[], start: number[], end: number[]}} path
- * @property {{name: string[], object: string[], kind: string[]}} labels
+ * @property {Threads} threads
+ * @property {{name: string[], object: string[], kind: string[]}} functions
  * @property {string[]} files
- * @property {Nodes} nodes
- * @property {Pick<Recording, "labels" | "files" | "nodes" | "samples"> & {isFirst: boolean}} [waits]
- * @property {{time: number[], process: number[], node: number[], weight: number[]}} samples
- * @property {{start: number[], duration: number[], process: number[], probe: string[], note: string[], items: string[]}} calls
+ * @property {{function: number[], file: number[], line: number[], isInlined: number[]}} places
+ * @property {Record<number, string | Record<number, string>>} [source] By file: its lines, or why there are none.
+ * @property {Tree} tree
+ * @property {Rows[]} metrics
+ * @property {Waits} waits
+ * @property {Calls} calls
  */
 
 /**
- * @param {string} base64 Of deflated JSON.
- * @returns {Promise<Recording>}
- */
-export async function unpack(base64) {
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  /** @type {Recording & {descriptions: Record<string, string[]>, described: number[]}} */
-  const recording = await new Response(stream).json();
-
-  // Processes that ran the same thing share their texts.
-  for (const [column, texts] of Object.entries(recording.descriptions)) {
-    Object.assign(recording.processes, { [column]: recording.described.map((number) => texts[number] ?? "") });
-  }
-
-  // Each time is stored as the step from the one before.
-  for (const time of [recording.samples.time, recording.waits?.samples.time ?? []]) {
-    for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
-  }
-  return recording;
-}
-
-/**
- * The same recording, with its waits in place of its samples.
- * @param {Recording} recording
+ * Undoes what makes the data small.
+ * @param {Recording & {descriptions: Record<string, string[]>, described: number[], nodes: {parent: number[], place: number[]}}} data
  * @returns {Recording}
  */
-export function offCpu(recording) {
-  const summary = { ...recording.summary, isClock: false, isOffCpu: true, event: "µs blocked" };
-  return { ...recording, ...recording.waits, summary };
-}
-
-/**
- * The first index from which `isPast` holds, or `length`.
- * @param {number} length
- * @param {(index: number) => boolean} isPast
- */
-export function firstIndex(length, isPast, from = 0) {
-  let low = from;
-  let high = length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (isPast(middle)) high = middle;
-    else low = middle + 1;
+export function expand(data) {
+  const { processes, threads, nodes, metrics, waits, calls } = data;
+  // Processes that ran the same thing share their texts.
+  for (const [column, texts] of Object.entries(data.descriptions)) {
+    Object.assign(processes, { [column]: data.described.map((number) => texts[number] ?? "") });
   }
-  return low;
+  threads.process.forEach((process, id) => {
+    threads.start[id] += processes.start[process];
+    threads.end[id] += processes.end[process];
+  });
+  calls.process = calls.thread.map((thread) => threads.process[thread]);
+
+  for (const { time } of [...metrics, waits]) {
+    for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
+  }
+  const parents = nodes.parent.map((distance, node) => node - distance);
+  data.tree = makeTree(data, parents, nodes.place, [...metrics.map(({ node }) => node), waits.node, waits.wakerNode, calls.node]);
+  return data;
 }

@@ -1,12 +1,13 @@
 // The lists of the side panel.
 
-import { element } from "viewer/dom.js";
-import { count } from "viewer/format.js";
+import { element } from "common/dom.js";
+import { count } from "common/format.js";
 
 /**
  * @typedef {object} Guide Takes the page to what a finding is about.
  * @property {(process: number) => void} goToProcess
  * @property {(range: number[]) => void} goToRange
+ * @property {(probe: string) => void} goToCalls
  * @property {(name: string) => void} find
  */
 
@@ -42,6 +43,7 @@ export function firstRows(items, make, shown = 5) {
   const more = line(["", `and ${count(items.length - shown)} more`, "show"], () => {
     const rows = firstRows(items.slice(shown), make, 200);
     more.replaceWith(...rows);
+    rows[0].tabIndex = 0;
     rows[0].focus();
   });
   more.classList.add("faint");

@@ -1,162 +1,161 @@
-// Adds up the samples of a selection: by node of the call tree, by function, and from the leaves.
+// Adds up the rows of a metric that are in a selection: by node of the tree, by function and by line.
 
-import { firstIndex } from "viewer/recording.js";
+import { firstIndex } from "common/data.js";
+import { reshape } from "viewer/shape.js";
+/** @import { Metric } from "viewer/metrics.js" */
 /** @import { Recording } from "viewer/recording.js" */
+/** @import { Shape } from "viewer/shape.js" */
 
 /**
- * @typedef {object} Box A frame of the flame graph.
- * @property {number} node One node that it stands for.
- * @property {number} total
- * @property {number} self
- * @property {Box | undefined} parent
- * @property {() => Box[]} children
+ * @typedef {object} Selection
+ * @property {Uint8Array | undefined} threads Which count, if not all.
+ * @property {number} from
+ * @property {number} to
  *
- * @typedef {object} FunctionRow
- * @property {number} label
+ * @typedef {Shape & {self: Float64Array, total: Float64Array}} Sums
+ *
+ * @typedef {object} Tally Of a function, or of a place in one.
+ * @property {number} id
  * @property {number} self
- * @property {number} total
+ * @property {number} total Each stack counts once, however often it is there.
+ * @property {boolean} isInlined Wherever it was seen.
  */
-
-/**
- * @param {() => Box[]} make
- * @returns {() => Box[]}
- */
-function once(make) {
-  /** @type {Box[] | undefined} */
-  let made;
-  return () => (made ??= make());
-}
 
 export class Stacks {
-  /** @param {Recording} recording */
-  constructor(recording) {
+  /**
+   * @param {Recording} recording
+   * @param {Metric} metric
+   * @param {Selection} selection
+   * @param {string[]} hidden As `reshape()` takes them.
+   */
+  constructor(recording, metric, selection, hidden) {
     this.recording = recording;
-    const { parent } = recording.nodes;
-    this.self = new Float64Array(parent.length);
-    this.total = new Float64Array(parent.length);
-    this.samples = 0;
-    /** How many nodes each subtree has, which are next to one another. */
-    this.size = new Int32Array(parent.length).fill(1);
-    for (let node = parent.length - 1; node > 0; node--) this.size[parent[node]] += this.size[node];
+    this.metric = metric;
+    this.tree = metric.tree;
+    this.selection = selection;
+    this.hidden = hidden;
+    this.own = new Float64Array(this.tree.parent.length);
+    this.count = 0;
+    this.eachRow((row, weight) => {
+      this.own[metric.node[row]] += weight;
+      this.count++;
+    });
+    this.plain = this.sum(0, false);
+    this.total = this.plain.total[0];
   }
 
-  /**
-   * @param {Uint8Array | undefined} members Which processes count, if not all.
-   * @param {number} from
-   * @param {number} to
-   */
-  select(members, from, to) {
-    const { samples, nodes, summary } = this.recording;
-    const { time } = samples;
-    this.self.fill(0);
-    this.samples = 0;
+  /** @param {(row: number, weight: number) => void} visit */
+  eachRow(visit) {
+    const { time, length, thread, weight, isClock } = this.metric;
+    const { threads, from, to } = this.selection;
     // A wait that began earlier may reach into the range, and only that part of it counts.
-    for (let i = summary.isOffCpu ? 0 : firstIndex(time.length, (at) => time[at] >= from); time[i] < to; i++) {
-      let weight = summary.isClock ? 1 : samples.weight[i];
-      if (summary.isOffCpu) weight = Math.round((Math.min(to, time[i] + 1000 * weight) - Math.max(from, time[i])) / 1000);
-      if (weight < 0 || (members && !members[samples.process[i]])) continue;
-      this.self[samples.node[i]] += weight;
-      this.samples++;
+    for (let row = length ? 0 : firstIndex(time.length, (at) => time[at] >= from); time[row] < to; row++) {
+      if (threads && !threads[thread[row]]) continue;
+      const part = length ? Math.min(to, time[row] + length[row]) - Math.max(from, time[row]) : 1;
+      if (part > 0) visit(row, length ? Math.round((weight[row] * part) / length[row]) : isClock ? 1 : weight[row]);
     }
-    this.total.set(this.self);
-    for (let node = this.self.length - 1; node > 0; node--) {
-      this.total[nodes.parent[node]] += this.total[node];
-    }
-  }
-
-  /** @param {number} node */
-  kind(node) {
-    return this.recording.labels.kind[this.recording.nodes.label[node]];
   }
 
   /**
-   * How much of the selection has a frame with one of these labels.
-   * @param {Uint8Array} labels
+   * @param {number} within
+   * @param {boolean} folds
+   * @returns {Sums}
    */
-  within(labels) {
-    let sum = 0;
-    for (let node = 1; node < this.total.length; node++) {
-      if (!labels[this.recording.nodes.label[node]]) continue;
-      sum += this.total[node];
-      node += this.size[node] - 1;
+  sum(within, folds) {
+    const { parent, home } = reshape(this.recording, this.tree, this.hidden, within, folds);
+    const self = new Float64Array(home.length);
+    this.own.forEach((weight, node) => home[node] >= 0 && (self[home[node]] += weight));
+    const total = self.slice();
+    for (let node = total.length - 1; node > 0; node--) {
+      if (parent[node] >= 0) total[parent[node]] += total[node];
     }
-    return sum;
+    return { parent, home, self, total };
   }
 
-  /** As in the report, an inlined call counts towards the function that it is in, and a wait towards the kernel's caller. */
+  /**
+   * The nodes of some functions that have none of them above.
+   * @param {(fn: number) => unknown} isWanted
+   */
+  outermost(isWanted) {
+    const { fn, size } = this.tree;
+    const nodes = [];
+    for (let node = 1; node < fn.length; node++) {
+      if (this.plain.total[node] === 0 || !isWanted(fn[node])) continue;
+      nodes.push(node);
+      node += size[node] - 1;
+    }
+    return nodes;
+  }
+
+  /**
+   * @param {(node: number) => number} idOf Or -1 to leave the node out.
+   * @param {Float64Array} self
+   * @returns {Tally[]}
+   */
+  tally(idOf, self = this.plain.self) {
+    const { total } = this.plain;
+    /** @type {Map<number, Tally & {countedTo: number}>} */
+    const all = new Map();
+    for (let node = 1; node < total.length; node++) {
+      const id = total[node] > 0 ? idOf(node) : -1;
+      if (id < 0) continue;
+      let each = all.get(id);
+      if (!each) all.set(id, (each = { id, self: 0, total: 0, isInlined: true, countedTo: 0 }));
+      each.self += self[node];
+      each.isInlined &&= this.recording.places.isInlined[this.tree.place[node]] === 1;
+      if (node < each.countedTo) continue;
+      each.total += total[node];
+      each.countedTo = node + this.tree.size[node];
+    }
+    return [...all.values()];
+  }
+
+  /** Every wait ends in the scheduler, so it is the own time of the function that entered the kernel. */
+  selfTimes() {
+    const { self, parent } = this.plain;
+    if (this.metric.rows !== "waits") return self;
+    const { kind } = this.recording.functions;
+    const moved = self.slice();
+    for (let node = moved.length - 1; node > 0; node--) {
+      if (parent[node] < 0 || kind[this.tree.fn[node]] !== "kernel") continue;
+      moved[parent[node]] += moved[node];
+      moved[node] = 0;
+    }
+    return moved;
+  }
+
   functions() {
-    const { label, parent } = this.recording.nodes;
-    /** @type {Map<number, FunctionRow & {countedTo: number}>} */
-    const rows = new Map();
-    const owner = new Int32Array(label.length);
-    for (let node = 1; node < label.length; node++) {
-      if (this.total[node] === 0) continue;
-      const kind = this.kind(node);
-      if (kind === "program" || kind === "incomplete") continue;
-      const isPartOfCaller = kind === "inlined" || (kind === "kernel" && this.recording.summary.isOffCpu && owner[parent[node]]);
-      owner[node] = isPartOfCaller ? owner[parent[node]] : label[node];
-      let row = rows.get(owner[node]);
-      if (!row) rows.set(owner[node], (row = { label: owner[node], self: 0, total: 0, countedTo: 0 }));
-      row.self += this.self[node];
-      // A recursive function counts once for each stack.
-      if (node >= row.countedTo) {
-        row.total += this.total[node];
-        row.countedTo = node + this.size[node];
-      }
-    }
-    return [...rows.values()];
+    const isFunction = this.recording.functions.kind.map((kind) => ["user", "kernel", "jit"].includes(kind));
+    const { fn } = this.tree;
+    return this.tally((node) => (isFunction[fn[node]] ? fn[node] : -1), this.selfTimes());
   }
 
   /**
-   * @param {Box} [parent]
-   * @returns {Box}
+   * A function's lines, each by the id of one of its places.
+   * @param {number} chosen
    */
-  fromRoot(node = 0, parent) {
-    const children = once(() => {
-      const boxes = [];
-      for (let child = node + 1; child < node + this.size[node]; child += this.size[child]) {
-        if (this.total[child] > 0) boxes.push(this.fromRoot(child, box));
-      }
-      return boxes.sort((a, b) => b.total - a.total);
-    });
-    /** @type {Box} */
-    const box = { node, total: this.total[node], self: this.self[node], parent, children };
-    return box;
+  lines(chosen) {
+    const { file, line } = this.recording.places;
+    // Where it is inlined, a line is another place.
+    /** @type {Map<string, number>} */
+    const firsts = new Map();
+    const idOf = (/** @type {number} */ place) => {
+      const key = `${file[place]}:${line[place]}`;
+      return firsts.get(key) ?? (firsts.set(key, place), place);
+    };
+    return this.tally((node) => (this.tree.fn[node] === chosen ? idOf(this.tree.place[node]) : -1), this.selfTimes());
   }
 
-  /** The tree of callers. It is much larger than the call tree, so it grows as it is drawn. */
-  fromLeaves() {
+  /**
+   * The rows in which a function is on the stack.
+   * @param {number} chosen
+   */
+  rowsOf(chosen) {
+    const isBelow = new Uint8Array(this.own.length);
+    for (const node of this.outermost((fn) => fn === chosen)) isBelow.fill(1, node, node + this.tree.size[node]);
     /** @type {number[]} */
-    const ends = [];
-    this.self.forEach((self, node) => self > 0 && ends.push(node, self));
-    return this.gather(0, this.total[0], ends, undefined);
-  }
-
-  /**
-   * @param {number} node
-   * @param {number} total
-   * @param {number[]} next Pairs of a node that is the next frame, and the weight that it has here.
-   * @param {Box | undefined} parent
-   * @returns {Box}
-   */
-  gather(node, total, next, parent) {
-    const { nodes } = this.recording;
-    const children = once(() => {
-      /** @type {Map<number, {node: number, total: number, next: number[]}>} */
-      const groups = new Map();
-      for (let i = 0; i < next.length; i += 2) {
-        const label = nodes.label[next[i]];
-        let group = groups.get(label);
-        if (!group) groups.set(label, (group = { node: next[i], total: 0, next: [] }));
-        group.total += next[i + 1];
-        if (nodes.parent[next[i]] > 0) group.next.push(nodes.parent[next[i]], next[i + 1]);
-      }
-      return [...groups.values()]
-        .sort((a, b) => b.total - a.total)
-        .map((group) => this.gather(group.node, group.total, group.next, box));
-    });
-    /** @type {Box} */
-    const box = { node, total, self: parent && !parent.parent ? total : 0, parent, children };
-    return box;
+    const rows = [];
+    this.eachRow((row) => isBelow[this.metric.node[row]] && rows.push(row));
+    return rows;
   }
 }

@@ -1,13 +1,11 @@
-// The figures at the top of the page, the report's findings, and what there is to say of a selection.
+// The figures at the top of the page, and the report's findings.
 
 import { describeBuild } from "viewer/build.js";
-import { byId, element } from "viewer/dom.js";
-import { bytes, count, counted, duration, moment, percent } from "viewer/format.js";
-import { line, section } from "viewer/rows.js";
+import { byId, element } from "common/dom.js";
+import { bytes, count, counted, duration, percent } from "common/format.js";
+import { firstRows, line, section } from "viewer/rows.js";
 /** @import { Guide } from "viewer/rows.js" */
 /** @import { Recording, Row, Verdict } from "viewer/recording.js" */
-
-const LISTED_CALLS = 30;
 
 /**
  * The verdict in brief. The page's notes have its shares and cures.
@@ -33,7 +31,7 @@ export function showFigures({ summary, peak }) {
     [count(summary.processes), `${summary.processes === 1 ? "process" : "processes"}${summary.failed ? `, ${count(summary.failed)} failed${lives}` : ""}`],
     [duration(summary.cpu), `of CPU time${lives}; ${duration(summary.runnable)} waiting for a CPU${quota}`],
     [`${summary.cores.toFixed(1)} of ${+summary.cpus.toFixed(2)}`, "cores in use"],
-    [count(samples), summary.isOfCalls ? "calls with stacks" : summary.event ? `samples of ${summary.event}` : "samples"],
+    [count(samples), `${summary.isOfCalls ? "call" : "sample"}${samples === 1 ? "" : "s"}${summary.isOfCalls ? " with stacks" : summary.event && ` of ${summary.event}`}`],
   ];
   if (peak.processes > 1) figures.splice(4, 0, [bytes(peak.bytes), `of memory at once${peak.isEstimate ? ", at most" : ""}, at ${duration(peak.time)}`]);
   if (summary.ending && summary.ending !== "exit 0") figures.unshift([summary.ending, "the command", ".bad"]);
@@ -59,7 +57,7 @@ export function showFindings({ summary, build, findings, processes }, guide) {
   const times = (/** @type {Row} */ row) => (Number(row.count) > 1 ? `${count(Number(row.count))} times` : "");
   /** @type {[string, string, string, (row: Row) => string[]][]} */
   const sections = [
-    ["failures", "Failures", "where they began", (row) => [`at ${duration(row.value)}`, `${label(row)}: ${row.text}`, times(row)]],
+    ["failures", "Failures", `${counted(findings.failures.length, "place")} where they began`, (row) => [`at ${duration(row.value)}`, `${label(row)}: ${row.text}`, times(row)]],
     ["path", "Critical path", `${duration(summary.path)}${build ? ", as it happened to be scheduled" : ""}`, (row) => [duration(row.value), `${label(row)}${row.text ? `, blocked in ${row.text}` : ""}`, percent(row.value, summary.path)]],
     ["programs", "Programs", "by CPU time", (row) => [duration(row.value), String(row.text), counted(Number(row.count), "run")]],
     ["idle", "Idle cores", "", (row) => [duration(row.value), label(row), `${row.cores?.toFixed(1)} in use`]],
@@ -68,8 +66,9 @@ export function showFindings({ summary, build, findings, processes }, guide) {
     ["slowest", "Slowest", "less the time of children", (row) => [duration(row.value), label(row), ""]],
     ["largest", "Most memory", "", (row) => [bytes(row.value), label(row), ""]],
   ];
-  const go = (/** @type {Row} */ row) => {
-    if (row.end) guide.goToRange([Number(row.start), row.end]);
+  const go = (/** @type {Row} */ row, /** @type {string} */ key) => {
+    if (key === "probes") guide.goToCalls(String(row.text));
+    else if (row.end) guide.goToRange([Number(row.start), row.end]);
     else if (row.process) guide.goToProcess(row.process);
     else guide.find(String(row.text));
   };
@@ -77,61 +76,9 @@ export function showFindings({ summary, build, findings, processes }, guide) {
   const parts = summary.notes.map((note) => element("p", note));
   for (const [key, title, note, cells] of sections) {
     if (key === "path" && build) parts.push(...describeBuild(build, guide));
-    const rows = findings[key].map((row) => line(cells(row), () => go(row)));
+    const rows = firstRows(findings[key], (row) => line(cells(row), () => go(row, key)));
     parts.push(...section(title, note, rows));
   }
   byId("findings").replaceChildren(...parts);
 }
 
-/**
- * @param {Recording} recording
- * @param {number} id
- * @param {Uint8Array} members It, and perhaps its descendants.
- * @param {Guide} guide
- */
-export function describeProcess({ processes, path, calls }, id, members, guide) {
-  const sum = { count: 0, cpu: 0, runnable: 0, memory: 0, path: 0 };
-  for (let each = id; each < members.length; each++) {
-    if (!members[each]) continue;
-    sum.count++;
-    sum.cpu += processes.cpu[each];
-    sum.runnable += processes.runnable[each];
-    sum.memory = Math.max(sum.memory, processes.memory[each]);
-  }
-  path.process.forEach((each, step) => (sum.path += members[each] * (path.end[step] - path.start[step])));
-
-  const facts = [
-    ["Directory", processes.directory[id] || "not known"],
-    ["Ended with", processes.ending[id], processes.failed[id] ? ".bad" : ""],
-    ["Ran for", `${duration(processes.end[id] - processes.start[id])}, from ${moment(processes.start[id], 1e6)}`],
-    ["CPU time", `${duration(sum.cpu)}${sum.count > 1 ? `, in ${count(sum.count)} processes` : ""}`],
-    ["Waiting for a CPU", duration(sum.runnable)],
-    ["On the critical path", duration(sum.path)],
-    ["Peak memory", sum.memory ? bytes(sum.memory) : "no more than it inherited"],
-    ["PID", `${processes.pid[id]}, ${counted(processes.threads[id], "thread")}; #${id} in the recording`],
-  ];
-  if (processes.earlier[id]) facts.unshift(["Before its exec", processes.earlier[id]]);
-  const list = element("dl", ...facts.flatMap(([name, value, style = ""]) => [element("dt", name), element(`dd${style}`, value)]));
-  const parts = [element("code", processes.command[id]), list];
-
-  const parent = processes.parent[id];
-  if (processes.shown[parent]) parts.push(line(["Parent", processes.label[parent], ""], () => guide.goToProcess(parent)));
-  const own = [...calls.process.keys()].filter((call) => members[calls.process[call]]);
-  if (own.length > 0) parts.push(element("h3", "Calls ", element("span", `${own.length > LISTED_CALLS ? `the first ${LISTED_CALLS} of ` : ""}${count(own.length)}`)));
-  for (const call of own.slice(0, LISTED_CALLS)) {
-    const [start, length] = [calls.start[call], calls.duration[call]];
-    const cells = [length < 0 ? "" : duration(length), `${calls.probe[call]} ${calls.items[call]}`, calls.note[call]];
-    parts.push(line(cells, () => guide.goToRange([start, start + Math.max(length, 1000)])));
-  }
-  return parts;
-}
-
-/** @param {Recording} recording */
-export function explainEmptiness({ summary, samples }) {
-  if (summary.isOffCpu) return "No thread was blocked in this selection.";
-  if (summary.isOfCalls) return "No call was counted in this selection.";
-  if (samples.time.length > 0) return "No samples fell in this selection. A process that runs for less than one period may have none.";
-  if (!summary.event) return "This recording was made with --no-samples, so it has processes but no stacks.";
-  if (summary.processes === 0) return "No process ran in the scope of this recording, so there is nothing to show.";
-  return `No samples of ${summary.event} were taken: too little was done. A higher -F takes more.`;
-}

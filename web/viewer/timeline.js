@@ -1,59 +1,48 @@
-// The timeline: what part of it is in view, and what the pointer does to it.
+// The timeline: what part of it is in view, and where each process and thread is.
 
-import { showTip, Surface } from "viewer/dom.js";
-import { bytes, duration, moment } from "viewer/format.js";
-import { firstIndex } from "viewer/recording.js";
-import { HEAD, MARGIN, paintTimeline } from "viewer/timeline_paint.js";
-/** @import { Layout } from "viewer/layout.js" */
-/** @import { Recording } from "viewer/recording.js" */
+import { firstIndex } from "common/data.js";
+import { byId } from "common/dom.js";
+import { Surface } from "common/surface.js";
+import { headHeight } from "viewer/timeline_head.js";
+import { paintTimeline } from "viewer/timeline_paint.js";
+/** @import { Viewer } from "viewer/viewer.js" */
 
+const MARGIN = 8;
 const SHORTEST_VIEW = 2000;
 /** The pointer may miss by this many pixels, and move by as many in a click. */
-const SLACK = 3;
-
-/**
- * @typedef {object} Listener
- * @property {(process: number) => void} selectProcess
- * @property {(range: number[] | undefined) => void} selectRange
- */
+export const SLACK = 3;
 
 export class Timeline {
-  /**
-   * @param {Recording} recording
-   * @param {Layout} layout
-   * @param {Map<string, number>} ranks Of the programs, for their colours.
-   * @param {Listener} listener
-   */
-  constructor(recording, layout, ranks, listener) {
+  /** @param {Viewer} viewer */
+  constructor(viewer) {
+    const { recording, layout } = viewer;
+    const { processes, calls, summary } = recording;
+    this.viewer = viewer;
     this.recording = recording;
     this.layout = layout;
-    this.ranks = ranks;
-    this.listener = listener;
-    this.from = recording.summary.start;
-    this.to = recording.summary.end;
-    this.process = 0;
-    /** @type {Uint8Array | undefined} The selected processes, if not all. */
-    this.members = undefined;
-    /** @type {Uint8Array | undefined} Those that the search has found. */
-    this.matches = undefined;
-    /** @type {number[] | undefined} */
-    this.range = undefined;
+    this.from = summary.start;
+    this.to = summary.end;
+    /** @type {number[]} From the top: a row of the layout, or negated, a thread. */
+    this.lines = [];
+    this.lineOfRow = new Int32Array(layout.rows.length);
+    /** @type {number[]} The rows of the metric in which the chosen function is on the stack. */
+    this.ran = [];
+
+    /** @type {Map<string, number>} */
+    const cpu = new Map();
+    processes.name.forEach((name, id) => processes.shown[id] && cpu.set(name, (cpu.get(name) ?? 0) + processes.cpu[id]));
+    /** The programs by their CPU time, the most first. */
+    this.ranks = new Map([...cpu].sort((a, b) => b[1] - a[1]).map(([name], rank) => [name, rank]));
+    this.onPath = new Set(recording.build?.onPath);
     this.steps = this.byRow(recording.path.process);
-    this.calls = this.byRow(recording.calls.process);
+    this.calls = this.byRow(calls.process);
     /** Calls overlap. This is the latest end of each and of those before it in its row. */
-    this.callReach = recording.calls.start.map((start, call) => start + Math.max(0, recording.calls.duration[call]));
+    this.callReach = calls.start.map((start, call) => start + Math.max(0, calls.duration[call]));
     for (const row of this.calls) {
       for (let i = 1; i < row.length; i++) this.callReach[row[i]] = Math.max(this.callReach[row[i]], this.callReach[row[i - 1]]);
     }
-    const { failed } = recording.processes;
-    this.failures = layout.rows.map((row) => row.filter((id) => failed[id]));
-    this.surface = new Surface("timeline", (pen) => paintTimeline(this, pen));
-
-    const { canvas } = this.surface;
-    canvas.addEventListener("pointerdown", (event) => event.button === 0 && this.drag(event));
-    canvas.addEventListener("pointermove", (event) => showTip(event, event.buttons ? [] : this.describe(event)));
-    canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
-    canvas.addEventListener("dblclick", (event) => this.zoomTo(this.processAt(event)));
+    this.failures = layout.rows.map((row) => row.filter((id) => processes.failed[id]));
+    this.surface = new Surface(byId("timeline"), (pen) => paintTimeline(this, pen));
   }
 
   /**
@@ -68,10 +57,35 @@ export class Timeline {
     return rows;
   }
 
+  /** Puts the threads of each open process below its row. */
+  arrange() {
+    const { state, threads } = this.viewer;
+    const opened = this.byRow(state.open);
+    this.lines = [];
+    opened.forEach((indexes, row) => {
+      this.lineOfRow[row] = this.lines.push(row) - 1;
+      for (const thread of indexes.flatMap((index) => threads.of(state.open[index]))) this.lines.push(-thread);
+    });
+    this.surface.setContentHeight(this.contentHeight);
+  }
+
+  /** @param {number} id Whether its lanes would say more than its bar does. */
+  invitesOpening(id) {
+    return this.recording.processes.threads[id] > 1 || this.recording.waits.isRecorded;
+  }
+
+  get head() {
+    return headHeight(this);
+  }
+
   /** Rows get thinner to fit, as long as their labels can be read. */
   get rowHeight() {
-    const room = (this.surface.height - HEAD - MARGIN) / this.layout.rows.length;
-    return Math.max(15, Math.min(26, Math.floor(room)));
+    const room = (this.surface.height - this.head - MARGIN) / this.lines.length;
+    return Math.max(16, Math.min(26, Math.floor(room)));
+  }
+
+  get contentHeight() {
+    return this.head + this.lines.length * this.rowHeight + MARGIN;
   }
 
   /** Pixels for each nanosecond. */
@@ -89,9 +103,32 @@ export class Timeline {
     return this.from + (x - MARGIN) / this.scale;
   }
 
+  /** @param {number} line */
+  top(line) {
+    return this.head + line * this.rowHeight - this.surface.scrolled;
+  }
+
   /** @param {number} row */
   y(row) {
-    return HEAD + row * this.rowHeight - this.surface.scrolled;
+    return this.top(this.lineOfRow[row]);
+  }
+
+  /** @param {number[]} view From and to, or empty for everything. */
+  setView(view) {
+    const { start, end } = this.recording.summary;
+    [this.from, this.to] = view.length > 0 ? view : [start, end];
+  }
+
+  /**
+   * The nearest view that is within the recording, as the state keeps it.
+   * @param {number} from
+   * @param {number} to
+   */
+  fit(from, to) {
+    const { start, end } = this.recording.summary;
+    const span = Math.round(Math.max(to - from, SHORTEST_VIEW));
+    const first = Math.round(Math.max(start, Math.min((from + to - span) / 2, end - span)));
+    return span < end - start ? [first, first + span] : [];
   }
 
   /**
@@ -99,11 +136,7 @@ export class Timeline {
    * @param {number} to
    */
   show(from, to) {
-    const { start, end } = this.recording.summary;
-    const span = Math.min(Math.max(to - from, SHORTEST_VIEW), end - start);
-    this.from = Math.max(start, Math.min((from + to - span) / 2, end - span));
-    this.to = this.from + span;
-    this.surface.redraw();
+    this.viewer.change({ view: this.fit(from, to) }, "view");
   }
 
   /** @param {number} factor */
@@ -119,113 +152,55 @@ export class Timeline {
   /** @param {number} id Or 0 for everything. */
   zoomTo(id) {
     const [start, end] = [this.recording.processes.start[id], this.layout.reach[id]];
-    this.show(start - (end - start) / 20, end + (end - start) / 20);
-    if (id) this.reveal(id);
-  }
-
-  /** @param {number} id */
-  reveal(id) {
-    const { start, end } = this.recording.processes;
-    const width = (end[id] - start[id]) * this.scale;
-    if (end[id] < this.from || start[id] > this.to || width < SLACK) {
-      const half = width < SLACK ? 15 * (end[id] - start[id]) : (this.to - this.from) / 2;
-      this.show(start[id] - half, start[id] + half);
-    }
-    const y = this.y(this.layout.row[id]);
-    if (y < HEAD || y + this.rowHeight > this.surface.height) {
-      this.surface.scrollTo(this.layout.row[id] * this.rowHeight - this.surface.height / 3);
-    }
-  }
-
-  /** @param {MouseEvent} event */
-  rowAt({ offsetY }) {
-    return offsetY < HEAD ? -1 : Math.floor((offsetY - HEAD + this.surface.scrolled) / this.rowHeight);
-  }
-
-  /** @param {MouseEvent} event */
-  processAt(event) {
-    const { start, end } = this.recording.processes;
-    const row = this.layout.rows[this.rowAt(event)] ?? [];
-    const time = this.time(event.offsetX);
-    const next = firstIndex(row.length, (i) => start[row[i]] > time);
-    if (next > 0 && (time - end[row[next - 1]]) * this.scale <= SLACK) return row[next - 1];
-    return next < row.length && (start[row[next]] - time) * this.scale <= SLACK ? row[next] : 0;
+    this.viewer.change({ view: id ? this.fit(start - (end - start) / 20, end + (end - start) / 20) : [] });
   }
 
   /**
-   * The innermost call under the pointer, which must be at the top of a bar; or -1.
+   * A view in which a stretch of time can be seen: this one, if it will do.
+   * @param {number} start
+   * @param {number} end
+   */
+  viewWith(start, end) {
+    const width = (end - start) * this.scale;
+    if (end >= this.from && start <= this.to && width >= SLACK) return this.viewer.state.view;
+    const half = width < SLACK ? 15 * (end - start) : (this.to - this.from) / 2;
+    return this.fit(start - half, start + half);
+  }
+
+  /**
+   * @param {number} process
+   * @param {number} thread Or 0.
+   */
+  scrollTo(process, thread) {
+    const lane = thread ? this.lines.indexOf(-thread) : -1;
+    const line = lane < 0 ? this.lineOfRow[this.layout.row[process]] : lane;
+    if (this.top(line) >= this.head && this.top(line + 1) <= this.surface.height) return;
+    this.surface.scrollTo(line * this.rowHeight - (this.surface.height - this.head) / 3);
+  }
+
+  /**
+   * What is under the pointer. Each member is 0 or -1 if there is none, as in the state.
    * @param {MouseEvent} event
    */
-  callAt(event) {
-    const { start, duration: length } = this.recording.calls;
-    const number = this.rowAt(event);
-    const row = event.offsetY - this.y(number) < this.rowHeight / 2 ? (this.calls[number] ?? []) : [];
-    const time = this.time(event.offsetX);
-    const slack = SLACK / this.scale;
-    const after = firstIndex(row.length, (i) => start[row[i]] > time + slack);
-    const near = row.slice(firstIndex(after, (i) => this.callReach[row[i]] + slack >= time), after);
-    return near.findLast((call) => start[call] + Math.max(0, length[call]) + slack >= time) ?? -1;
-  }
-
-  /** @param {MouseEvent} event */
-  describe(event) {
-    const { processes, calls } = this.recording;
-    const [id, call] = [this.processAt(event), this.callAt(event)];
-    this.surface.canvas.style.cursor = event.offsetY < HEAD ? "col-resize" : id ? "pointer" : "grab";
-    if (call >= 0) {
-      const took = calls.duration[call] < 0 ? "" : `, for ${duration(calls.duration[call])}`;
-      return [calls.probe[call], calls.items[call], `at ${moment(calls.start[call], 1000)}${took}`, calls.note[call]];
+  at({ offsetX, offsetY }) {
+    const { processes, calls, threads } = this.recording;
+    const line = offsetY < this.head ? -1 : Math.floor((offsetY - this.head + this.surface.scrolled) / this.rowHeight);
+    const [number, time, slack] = [this.lines[line], this.time(offsetX), SLACK / this.scale];
+    if (number < 0) {
+      const lane = this.viewer.threads.lane(-number);
+      const stretch = firstIndex(lane.end.length, (i) => lane.end[i] > time);
+      const isOver = lane.start[stretch] <= time;
+      return { process: threads.process[-number], thread: -number, stretch: isOver ? stretch : -1, wait: isOver ? lane.wait[stretch] : -1, call: -1 };
     }
-    if (event.offsetY < HEAD) return [moment(this.time(event.offsetX), 1 / this.scale), "Drag to select a time range."];
-    if (!id) return [];
-    const wall = duration(processes.end[id] - processes.start[id]);
-    return [
-      processes.label[id],
-      processes.command[id],
-      `${wall}, ${duration(processes.cpu[id])} of CPU${processes.memory[id] ? `, ${bytes(processes.memory[id])}` : ""}; ${processes.ending[id]}`,
-    ];
-  }
 
-  /** @param {WheelEvent} event */
-  wheel(event) {
-    event.preventDefault();
-    const { surface } = this;
-    if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-      this.pan(event.deltaX || event.deltaY);
-    } else if (event.ctrlKey || event.metaKey || event.offsetY < HEAD || surface.overflow === 0) {
-      this.zoom(Math.exp(-Math.max(-100, Math.min(event.deltaY, 100)) / 250), this.time(event.offsetX));
-    } else {
-      surface.scrollTo(surface.scrolled + event.deltaY);
-    }
-  }
-
-  /** @param {PointerEvent} down */
-  drag(down) {
-    const { canvas } = this.surface;
-    const { offsetX, offsetY } = down;
-    const clicked = this.processAt(down);
-    const [anchor, scrolled] = [this.time(offsetX), this.surface.scrolled];
-    const ended = new AbortController();
-    let hasMoved = false;
-    canvas.setPointerCapture(down.pointerId);
-
-    const move = (/** @type {PointerEvent} */ event) => {
-      hasMoved ||= Math.hypot(event.offsetX - offsetX, event.offsetY - offsetY) > SLACK;
-      if (hasMoved && offsetY < HEAD) {
-        const held = (/** @type {number} */ time) => Math.round(Math.max(this.from, Math.min(time, this.to)));
-        this.listener.selectRange([held(anchor), held(this.time(event.offsetX))].sort((a, b) => a - b));
-      } else if (hasMoved) {
-        this.pan(this.x(anchor) - event.offsetX);
-        this.surface.scrollTo(scrolled + offsetY - event.offsetY);
-      }
-    };
-    const finish = () => {
-      ended.abort();
-      if (hasMoved) return;
-      if (offsetY < HEAD) this.listener.selectRange(undefined);
-      else this.listener.selectProcess(clicked);
-    };
-    canvas.addEventListener("pointermove", move, ended);
-    canvas.addEventListener("lostpointercapture", finish, ended);
+    const row = this.layout.rows[number] ?? [];
+    const next = firstIndex(row.length, (i) => processes.start[row[i]] > time);
+    const process = time - processes.end[row[next - 1]] <= slack ? row[next - 1] : processes.start[row[next]] - time <= slack ? row[next] : 0;
+    // Calls are at the top of a bar, and the innermost is the last.
+    const marks = offsetY - this.top(line) < this.rowHeight / 2 ? (this.calls[number] ?? []) : [];
+    const after = firstIndex(marks.length, (i) => calls.start[marks[i]] > time + slack);
+    const near = marks.slice(firstIndex(after, (i) => this.callReach[marks[i]] + slack >= time), after);
+    const call = near.findLast((each) => calls.start[each] + Math.max(0, calls.duration[each]) + slack >= time) ?? -1;
+    return { process, thread: 0, stretch: -1, wait: -1, call };
   }
 }

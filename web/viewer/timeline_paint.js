@@ -1,25 +1,17 @@
 // Draws the timeline. Whatever shares a pixel is drawn once, so the cost follows the size of the window
 // and not of the recording.
 
-import { programColour } from "viewer/colours.js";
-import { moment } from "viewer/format.js";
-import { firstIndex } from "viewer/recording.js";
+import { programColour } from "common/colours.js";
+import { firstIndex } from "common/data.js";
+import { paintLane } from "viewer/lane_paint.js";
+import { paintHead, RULER, ticks } from "viewer/timeline_head.js";
 /** @import { Timeline } from "viewer/timeline.js" */
-
-export const MARGIN = 8;
-const RULER = 20;
-const CORES = 40;
-export const HEAD = RULER + CORES + 8;
 
 /** A process that wanted a CPU for less of its life than this is drawn pale. */
 const BUSY = 0.25;
 
 /** Of the items of a row that begin within this many pixels, the first and the last are drawn. */
 const CELL_PIXELS = 2;
-
-/** A bin of the graph of cores is at least this many pixels, and this many periods of sampling. */
-const BIN_PIXELS = 2;
-const BIN_PERIODS = 8;
 
 /**
  * Calls `draw` for the items of a row that are in view.
@@ -31,11 +23,12 @@ const BIN_PERIODS = 8;
  */
 function eachInView(timeline, row, start, end, draw) {
   const { from, to, scale } = timeline;
+  const margin = timeline.x(from);
   let i = Math.max(0, firstIndex(row.length, (at) => start[row[at]] > from) - 1);
   while (i < row.length && start[row[i]] <= to) {
     const left = Math.max(start[row[i]], from);
     const width = (Math.min(end(row[i]), to) - left) * scale;
-    if (width >= 0) draw(row[i], MARGIN + (left - from) * scale, width);
+    if (width >= 0) draw(row[i], margin + (left - from) * scale, width);
     // Of those that begin in the same cell, only the last can reach beyond it.
     const next = left + CELL_PIXELS / scale;
     i = Math.max(i + 1, firstIndex(row.length, (at) => start[row[at]] >= next, i) - 1);
@@ -47,27 +40,38 @@ function eachInView(timeline, row, start, end, draw) {
  * @param {CanvasRenderingContext2D} pen
  */
 function paintBars(timeline, pen) {
-  const { surface, layout, members, matches, rowHeight } = timeline;
+  const { surface, layout, rowHeight, lines, viewer } = timeline;
+  const lit = viewer.found.processes ?? viewer.members;
   const { processes, path, calls } = timeline.recording;
-  const [ink, text, critical, failed] = ["ink", "text", "path", "failed"].map((name) => surface.colour(name));
+  const [ink, text, critical, failed, chain] = ["ink", "text", "path", "failed", "chain"].map((name) => surface.colour(name));
   const height = rowHeight - 2;
   /** @type {string[]} */
   const colours = [];
-  const isLit = (/** @type {number} */ id) => (matches ?? members)?.[id] !== 0;
+  const isLit = (/** @type {number} */ id) => lit?.[id] !== 0;
 
   const first = Math.floor(surface.scrolled / rowHeight);
-  for (let row = first; row < layout.rows.length && timeline.y(row) < surface.height; row++) {
-    const y = timeline.y(row);
+  for (let line = first; line < lines.length && timeline.top(line) < surface.height; line++) {
+    const [row, y] = [lines[line], timeline.top(line)];
+    if (row < 0) {
+      paintLane(timeline, pen, -row, y);
+      continue;
+    }
     eachInView(timeline, layout.rows[row], processes.start, (id) => processes.end[id], (id, x, width) => {
       const rank = timeline.ranks.get(processes.name[id]) ?? 0;
       const isBusy = processes.cpu[id] + processes.runnable[id] > BUSY * (processes.end[id] - processes.start[id]);
       pen.globalAlpha = (isBusy ? 1 : 0.36) * (isLit(id) ? 1 : 0.3);
       pen.fillStyle = colours[rank] ??= programColour(rank);
       pen.fillRect(Math.round(x), y, Math.max(1, Math.round(width > 3 ? width - 1 : width)), height);
+      if (timeline.onPath.has(id)) {
+        pen.globalAlpha = 1;
+        pen.fillStyle = chain;
+        pen.fillRect(Math.round(x), y - 1, Math.max(2, width - 1), 3);
+      }
       if (width < 20) return;
-      pen.globalAlpha = isLit(id) ? 1 : 0.45;
+      pen.globalAlpha = isLit(id) ? 1 : 0.6;
       pen.fillStyle = isBusy && isLit(id) ? ink : text;
-      surface.write(processes.label[id], x + 4, y + height / 2, width - 7);
+      const opener = width > 32 && timeline.invitesOpening(id) ? (viewer.state.open.includes(id) ? "▾ " : "▸ ") : "";
+      surface.write(opener + processes.label[id], x + 4, y + height / 2, width - 7);
     });
 
     pen.fillStyle = critical;
@@ -101,7 +105,8 @@ function paintBars(timeline, pen) {
  * @param {CanvasRenderingContext2D} pen
  */
 function paintSelected(timeline, pen) {
-  const { process: id, layout, rowHeight } = timeline;
+  const { layout, rowHeight } = timeline;
+  const id = timeline.viewer.state.process;
   const { start, end } = timeline.recording.processes;
   const [left, right] = [start[id], end[id]].map((time) => Math.max(-9, Math.min(timeline.x(time), 1e5)));
   const y = timeline.y(layout.row[id]);
@@ -115,50 +120,6 @@ function paintSelected(timeline, pen) {
 }
 
 /**
- * The bins of the graph of cores: their length, and how to find the cores in use in one.
- * @param {Timeline} timeline
- * @returns {[number, (from: number, to: number) => number]}
- */
-function coreBins({ recording: { summary, samples, cores }, scale }) {
-  const { time, weight } = samples;
-  if (!summary.isClock || time.length === 0) {
-    const at = (/** @type {number} */ when) => cores.values[Math.floor((when - cores.start) / cores.interval)] ?? 0;
-    return [BIN_PIXELS / scale, at];
-  }
-  // Whole periods in a power of two keep the graph still while it pans.
-  const length = weight[0] * 2 ** Math.ceil(Math.log2(Math.max(BIN_PERIODS, BIN_PIXELS / scale / weight[0])));
-  const before = (/** @type {number} */ when) => firstIndex(time.length, (i) => time[i] >= when);
-  return [length || summary.end, (from, to) => ((before(to) - before(from)) * weight[0]) / length];
-}
-
-/**
- * @param {Timeline} timeline
- * @param {CanvasRenderingContext2D} pen
- */
-function paintCores(timeline, pen) {
-  const { surface, from, to } = timeline;
-  const { cpus } = timeline.recording.summary;
-  const [length, inUse] = coreBins(timeline);
-  const floor = RULER + CORES;
-  pen.fillStyle = surface.colour("hover");
-  pen.fillRect(MARGIN, RULER, surface.width - 2 * MARGIN, CORES);
-  pen.beginPath();
-  pen.moveTo(MARGIN, floor);
-  for (let start = Math.floor(from / length) * length; start < to; start += length) {
-    const y = floor - CORES * Math.min(1, inUse(start, start + length) / cpus);
-    pen.lineTo(timeline.x(Math.max(start, from)), y);
-    pen.lineTo(timeline.x(Math.min(start + length, to)), y);
-  }
-  pen.lineTo(timeline.x(to), floor);
-  pen.fillStyle = surface.colour("cores");
-  pen.globalAlpha = 0.6;
-  pen.fill();
-  pen.globalAlpha = 1;
-  pen.fillStyle = surface.colour("text");
-  pen.fillText(`cores in use, of ${+cpus.toFixed(2)}`, MARGIN + 6, floor - 9);
-}
-
-/**
  * @param {Timeline} timeline
  * @param {CanvasRenderingContext2D} pen
  */
@@ -169,17 +130,7 @@ function paintTrigger(timeline, pen) {
   const width = pen.measureText("trigger").width;
   pen.fillStyle = surface.colour("failed");
   pen.fillRect(x - 1, RULER, 2, surface.height);
-  pen.fillText("trigger", x > width + 2 * MARGIN ? x - width - 5 : x + 5, RULER + 9);
-}
-
-/** @param {Timeline} timeline */
-function ticks({ from, to, scale }) {
-  const least = 100 / scale;
-  const power = 10 ** Math.floor(Math.log10(least));
-  const step = power * ([1, 2, 5].find((each) => each * power >= least) ?? 10);
-  const times = [];
-  for (let n = Math.ceil(from / step); n * step <= to; n++) times.push(n * step);
-  return { step, times };
+  pen.fillText("trigger", x > width + 16 ? x - width - 5 : x + 5, RULER + 9);
 }
 
 /**
@@ -187,27 +138,23 @@ function ticks({ from, to, scale }) {
  * @param {CanvasRenderingContext2D} pen
  */
 export function paintTimeline(timeline, pen) {
-  const { surface, range } = timeline;
+  const { surface, recording } = timeline;
+  const { process, range, call } = timeline.viewer.state;
   if (!(timeline.scale > 0)) return;
-  surface.contentHeight = HEAD + timeline.layout.rows.length * timeline.rowHeight + MARGIN;
-  const { step, times } = ticks(timeline);
+  surface.setContentHeight(timeline.contentHeight);
   pen.fillStyle = surface.colour("line");
-  for (const time of times) pen.fillRect(Math.round(timeline.x(time)), 0, 1, surface.height);
+  for (const time of ticks(timeline).times) pen.fillRect(Math.round(timeline.x(time)), 0, 1, surface.height);
 
   paintBars(timeline, pen);
-  if (timeline.process) paintSelected(timeline, pen);
-
-  pen.fillStyle = surface.colour("panel");
-  pen.fillRect(0, 0, surface.width, HEAD - 2);
-  pen.fillStyle = surface.colour("faint");
-  for (const time of times) {
-    pen.fillRect(Math.round(timeline.x(time)), 6, 1, RULER - 6);
-    surface.write(moment(time, step), timeline.x(time) + 5, RULER / 2 + 1, surface.width - timeline.x(time) - 5);
-  }
-  paintCores(timeline, pen);
+  if (process) paintSelected(timeline, pen);
+  paintHead(timeline, pen);
   paintTrigger(timeline, pen);
 
-  if (range) {
+  if (call >= 0) {
+    pen.fillStyle = surface.colour("match");
+    pen.fillRect(timeline.x(recording.calls.start[call]) - 1, RULER, 2, surface.height);
+  }
+  if (range.length > 0) {
     const [left, right] = range.map((time) => Math.max(-1, Math.min(timeline.x(time), surface.width)));
     pen.fillStyle = surface.colour("range");
     pen.fillRect(left, 0, right - left, surface.height);

@@ -1,227 +1,216 @@
-// The selection and the search, and how every part of the page follows them.
+// Holds the state, and brings each part of the page up to date when it changes. The parts only read
+// the state, and call `change()`.
 
-import { frameColour, programColour } from "viewer/colours.js";
-import { byId, element, swatch } from "viewer/dom.js";
-import { Flame } from "viewer/flame.js";
-import { amount, counted, matcher, moment, percent } from "viewer/format.js";
+import { Address } from "common/address.js";
+import { programColour } from "common/colours.js";
+import { byId, element, swatch } from "common/dom.js";
+import { Details } from "viewer/details.js";
+import { Finder } from "viewer/finder.js";
+import { FunctionTable } from "viewer/function_table.js";
 import { layOut } from "viewer/layout.js";
-import { offCpu } from "viewer/recording.js";
+import { makeMetric } from "viewer/metrics.js";
+import { SELECTION, StackPanel } from "viewer/stack_panel.js";
 import { Stacks } from "viewer/stacks.js";
-import { describeProcess, explainEmptiness, showFigures, showFindings } from "viewer/summary.js";
-import { FunctionTable } from "viewer/table.js";
+import { checked, firstState } from "viewer/state.js";
+import { showFigures, showFindings } from "viewer/summary.js";
+import { Threads } from "viewer/threads.js";
 import { Timeline } from "viewer/timeline.js";
+/** @import { Found } from "viewer/finder.js" */
+/** @import { Metric } from "viewer/metrics.js" */
 /** @import { Recording } from "viewer/recording.js" */
+/** @import { State } from "viewer/state.js" */
+
+/** @typedef {(...members: (keyof State)[]) => boolean} Changed Whether any of them has. */
 
 const PROGRAMS_IN_LEGEND = 6;
-
-/**
- * Numbers the programs by their CPU time, the most first.
- * @param {Recording} recording
- */
-function rankPrograms({ processes }) {
-  /** @type {Map<string, number>} */
-  const cpu = new Map();
-  processes.name.forEach((name, id) => processes.shown[id] && cpu.set(name, (cpu.get(name) ?? 0) + processes.cpu[id]));
-  return new Map([...cpu].sort((a, b) => b[1] - a[1]).map(([name], rank) => [name, rank]));
-}
+/** @type {Partial<State>} */
+const NOTHING = { process: 0, thread: 0, wait: -1, call: -1 };
 
 export class Viewer {
   /** @param {Recording} recording */
   constructor(recording) {
     this.recording = recording;
-    this.withDescendants = true;
-    this.isInverted = false;
-    this.searchBox = /** @type {HTMLInputElement} */ (byId("search"));
     this.layout = layOut(recording);
-    this.stacks = new Stacks(recording);
-    this.timeline = new Timeline(recording, this.layout, rankPrograms(recording), this);
-    this.flame = new Flame(this.stacks);
-    this.table = new FunctionTable(this.stacks, (name) => this.find(name));
-    byId("call-key").hidden = recording.calls.start.length === 0;
+    this.threads = new Threads(recording);
+    this.address = new Address(firstState(recording), (state) => this.apply(state));
+    this.state = checked(this.address.read(), recording);
+    /** @type {Found} */
+    this.found = {};
+    /** @type {Map<string, Metric>} */
+    this.metrics = new Map();
+    /** @type {Uint8Array | undefined} The selected processes, if not all. */
+    this.members = undefined;
+    this.stacks = this.select();
+
     showFigures(recording);
     showFindings(recording, this);
-    if (!recording.summary.isClock) byId("on-cpu").textContent = recording.summary.event;
-    byId("metric").hidden = !recording.waits;
-    this.setMetric(Boolean(recording.waits?.isFirst));
+    this.timeline = new Timeline(this);
+    this.details = new Details(this);
+    this.panel = new StackPanel(this);
+    this.table = new FunctionTable(this);
+    this.finder = new Finder(this);
+    this.update(() => true);
   }
 
-  /** @param {boolean} isOffCpu */
-  setMetric(isOffCpu) {
-    const { recording } = this.timeline;
-    const shown = isOffCpu && recording.waits ? offCpu(recording) : recording;
-    if (shown !== this.recording) this.stacks = this.flame.stacks = this.table.stacks = new Stacks((this.recording = shown));
-    byId("on-cpu").ariaPressed = String(shown === recording);
-    byId("off-cpu").ariaPressed = String(shown !== recording);
-    // Every wait ends in the scheduler.
-    this.table.order = shown === recording ? "self" : "total";
-    this.flame.matches = undefined;
-    this.update();
-    if (this.searchBox.value) this.search();
+  /**
+   * @param {Partial<State>} members
+   * @param {string} [gesture] As `Address.write()` takes it.
+   */
+  change(members, gesture) {
+    this.apply({ ...this.state, ...members });
+    this.address.write(this.state, gesture);
+  }
+
+  /** @param {State} state */
+  apply(state) {
+    const before = this.state;
+    this.state = checked(state, this.recording);
+    /** @type {Changed} */
+    const changed = (...members) => members.some((name) => String(before[name]) !== String(this.state[name]));
+    if (changed(...SELECTION)) this.stacks = this.select();
+    this.update(changed);
+  }
+
+  select() {
+    const { recording, state } = this;
+    const { process, thread, alone, range, metric, hide } = state;
+    const { shown } = recording.processes;
+    const members = (this.members = process ? new Uint8Array(shown.length).fill(1, process, process + 1) : undefined);
+    for (let id = process + 1; members && !alone && !thread && id < shown.length; id++) members[id] = shown[id] & members[this.layout.parent[id]];
+    const threads = members && Uint8Array.from(recording.threads.process, (own, id) => (thread ? Number(id === thread) : members[own]));
+    const rows = this.metrics.get(metric) ?? makeMetric(recording, metric);
+    this.metrics.set(metric, rows);
+    return new Stacks(recording, rows, { threads, from: range[0] ?? 0, to: range[1] ?? Infinity }, hide.split("_"));
+  }
+
+  /** @param {Changed} changed */
+  update(changed) {
+    const { state, timeline, recording } = this;
+    const isRecounted = changed(...SELECTION);
+    timeline.setView(state.view);
+    if (changed("open")) timeline.arrange();
+    byId("lane-key").hidden = state.open.length === 0;
+    if (changed("process", "thread") && state.process) timeline.scrollTo(state.process, state.thread);
+    if (changed("call") && recording.calls.process[state.call]) timeline.scrollTo(recording.calls.process[state.call], 0);
+    if (isRecounted || changed("function")) timeline.ran = state.function ? this.stacks.rowsOf(state.function) : [];
+    timeline.surface.redraw();
+
+    if (changed("process", "alone", "thread", "wait", "call", "open", "range")) this.details.update();
+    if (isRecounted || changed("tab", "invert", "fold", "zoom", "function", "callers", "callees", "call", "probe", "filter", "failed", "sort")) this.panel.update(changed);
+    if (isRecounted || changed("order")) this.table.update();
+    else if (changed("function")) this.table.grid.draw();
+    if (changed("search")) this.finder.finished = this.finder.find();
+    else if (isRecounted) this.finder.describe();
+  }
+
+  /** @param {Found} found */
+  showFound(found) {
+    const hadFunctions = this.found.functions;
+    this.found = found;
+    this.finder.describe();
+    if (hadFunctions || found.functions) this.table.update();
     this.recolour();
   }
 
   recolour() {
     const programs = [...this.timeline.ranks].slice(0, PROGRAMS_IN_LEGEND);
     byId("programs").replaceChildren(...programs.map(([name, rank]) => element("span", swatch(programColour(rank)), name)));
-    const kinds = ["user", "inlined", "kernel", "jit", "incomplete"].filter((kind) => this.recording.labels.kind.includes(kind));
-    byId("kinds").replaceChildren(...kinds.map((kind) => element("span", swatch(frameColour(kind)), kind === "jit" ? "jit or interpreted" : kind)));
-    this.table.draw();
+    this.table.grid.draw();
     this.timeline.surface.redraw();
-    this.flame.surface.redraw();
+    this.panel.recolour();
   }
 
-  /** @param {number} id Or 0 for all. */
-  selectProcess(id) {
-    this.timeline.process = id;
-    this.update();
+  /** @param {number | undefined} process */
+  goToProcess(process = 0) {
+    const { shown, start, end } = this.recording.processes;
+    if (shown[process]) this.change({ ...NOTHING, process, view: this.timeline.viewWith(start[process], end[process]) });
   }
 
-  /** @param {number[] | undefined} range */
-  selectRange(range) {
-    this.timeline.range = range;
-    this.update();
+  /**
+   * @param {number} thread
+   * @param {Partial<State>} more
+   */
+  goToThread(thread, more = {}) {
+    const { process, start, end } = this.recording.threads;
+    const view = this.timeline.viewWith(start[thread], end[thread]);
+    this.change({ ...NOTHING, thread, open: [...this.state.open, process[thread]], view, ...more });
   }
 
-  /** @param {boolean} withDescendants */
-  setReach(withDescendants) {
-    this.withDescendants = withDescendants;
-    this.update();
+  /** @param {number} wait */
+  goToWait(wait) {
+    const { thread, time, length } = this.recording.waits;
+    this.goToThread(thread[wait], { wait, view: this.timeline.viewWith(time[wait], time[wait] + length[wait]) });
   }
 
-  clear() {
-    this.timeline.range = undefined;
-    this.selectProcess(0);
+  /**
+   * Selects the thread that ended a wait, and the time of the wait: what it did meanwhile is the cause.
+   * @param {number} wait
+   */
+  goToWaker(wait) {
+    const { waits, threads } = this.recording;
+    const range = [waits.time[wait], waits.time[wait] + waits.length[wait]];
+    const more = { range, view: this.timeline.viewWith(range[0], range[1]), metric: this.threads.clock?.name ?? this.state.metric, zoom: [], tab: "stacks" };
+    if (threads.shown[waits.wakerThread[wait]]) this.goToThread(waits.wakerThread[wait], more);
   }
 
-  /** @param {number} id */
-  goToProcess(id) {
-    if (!this.recording.processes.shown[id]) return;
-    this.timeline.reveal(id);
-    this.selectProcess(id);
+  /** @param {number} call */
+  goToCall(call) {
+    const start = this.recording.calls.start[call];
+    const { from, to } = this.timeline;
+    this.change({ call, view: start >= from && start <= to ? this.state.view : this.timeline.fit(start - (to - from) / 2, start + (to - from) / 2) });
+  }
+
+  /** @param {string} probe */
+  goToCalls(probe) {
+    this.change({ tab: "calls", probe });
   }
 
   /** @param {number[]} range */
   goToRange([from, to]) {
-    this.timeline.show(from - (to - from) / 2, to + (to - from) / 2);
-    this.selectRange([from, to]);
+    this.change({ range: [from, to], view: this.timeline.fit(from - (to - from) / 2, to + (to - from) / 2) });
   }
 
-  invert() {
-    this.isInverted = !this.isInverted;
-    byId("invert").ariaPressed = String(this.isInverted);
-    this.showFlame();
+  /** @param {number} chosen Or 0 for none. */
+  chooseFunction(chosen) {
+    const wasInGraph = document.activeElement === byId("flame");
+    this.change({ function: chosen, callers: [], callees: [], tab: "function" });
+    if (wasInGraph) byId("callees").focus();
   }
 
-  showFlame() {
-    this.flame.show(this.isInverted ? this.stacks.fromLeaves() : this.stacks.fromRoot());
-  }
-
-  /** @param {number} id */
-  membersOf(id) {
-    const { parent, shown } = this.recording.processes;
-    const members = new Uint8Array(parent.length);
-    members[id] = 1;
-    for (let each = id + 1; this.withDescendants && each < parent.length; each++) {
-      members[each] = shown[each] & members[this.layout.parent[each]];
-    }
-    return members;
-  }
-
-  update() {
-    const { recording, timeline, stacks } = this;
-    const { process: id, range } = timeline;
-    const members = (timeline.members = id ? this.membersOf(id) : undefined);
-    stacks.select(members, range?.[0] ?? 0, range?.[1] ?? Infinity);
-    this.showFlame();
-
-    const hasChildren = id > 0 && this.layout.children[id].length > 0;
-    const who = id ? ` of ${recording.processes.label[id]}${hasChildren && this.withDescendants ? " and below" : ""}` : "";
-    const when = range?.map((time) => moment(time, (range[1] - range[0]) / 100 || 1)).join(" to ");
-    const events = recording.summary.isClock ? "" : ` (${amount(stacks.total[0], recording.summary)})`;
-    byId("selected").textContent = `${counted(stacks.samples, recording.summary.isOffCpu ? "wait" : "sample")}${events}${who}${when ? `, from ${when}` : ""}`;
-    byId("nothing").hidden = stacks.samples > 0;
-    byId("nothing").textContent = explainEmptiness(recording);
-
-    byId("about-title").textContent = id ? recording.processes.name[id] : "Findings";
-    byId("details").replaceChildren(...(members ? describeProcess(recording, id, members, this) : []));
-    byId("findings").hidden = id > 0;
-    byId("reach").hidden = !hasChildren;
-    byId("alone").ariaPressed = String(!this.withDescendants);
-    byId("below").ariaPressed = String(this.withDescendants);
-    byId("clear").hidden = !id && !range;
-    this.showMatches();
+  /** @param {number} process */
+  toggleThreads(process) {
+    const { open, process: selected } = this.state;
+    if (!open.includes(process)) this.change({ open: [...open, process] });
+    else this.change({ open: open.filter((id) => id !== process), ...(selected === process && { thread: 0 }) });
   }
 
   /** @param {string} name Searches for just that, or if that is the search, for nothing. */
   find(name) {
     const exact = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
-    this.searchBox.value = this.searchBox.value === exact ? "" : exact;
-    this.search();
+    this.change({ search: this.state.search === exact ? "" : exact });
   }
 
-  search() {
-    const { labels, processes, calls } = this.recording;
-    const text = this.searchBox.value.trim();
-    const matches = matcher(text);
-    const hasMatch = (/** @type {number} */ id) => matches(processes.name[id]) || matches(processes.command[id]);
-    const found = text ? Uint8Array.from(processes.shown, (isShown, id) => Number(isShown && hasMatch(id))) : undefined;
-    calls.process.forEach((id, call) => {
-      if (found && id && !found[id]) found[id] = Number(matches(calls.probe[call]) || matches(calls.items[call]));
-    });
-    const named = text ? Uint8Array.from(labels.name, (name, label) => Number(label > 0 && matches(name))) : undefined;
-    // A search for a function leaves the processes as they are, and the other way round.
-    this.timeline.matches = found?.includes(1) ? found : undefined;
-    this.flame.matches = named?.includes(1) ? named : undefined;
-    this.showMatches();
-  }
-
-  showMatches() {
-    const { timeline, flame, stacks } = this;
-    const parts = [];
-    if (timeline.matches) parts.push(counted(timeline.matches.reduce((sum, each) => sum + each), "process", "processes"));
-    if (flame.matches) {
-      const within = stacks.within(flame.matches);
-      parts.push(`${amount(within, this.recording.summary)}, ${percent(within, stacks.total[0])}`);
-    }
-    byId("matches").textContent = this.searchBox.value.trim() && (parts.join("; ") || "nothing matches");
-    const { kind } = this.recording.labels;
-    this.table.update(flame.matches?.some((is, label) => is && kind[label] !== "program") ? flame.matches : undefined);
-    timeline.surface.redraw();
-    flame.surface.redraw();
-  }
-
-  /** @param {number} direction 1 or -1. */
-  nextMatch(direction) {
-    const { matches, process } = this.timeline;
-    for (let step = 1; matches && step <= matches.length; step++) {
-      const id = (process + direction * step + matches.length) % matches.length;
-      if (matches[id]) return this.goToProcess(id);
-    }
-  }
-
-  /** @param {"parent" | "child" | "previous" | "next"} relative */
-  step(relative) {
-    const { children, parent } = this.layout;
-    const id = this.timeline.process;
-    const siblings = children[parent[id]];
-    const sibling = siblings[siblings.indexOf(id) + (relative === "next" ? 1 : -1)];
-    this.goToProcess((relative === "child" || !id ? children[id][0] : relative === "parent" ? parent[id] : sibling) ?? 0);
+  clear() {
+    this.change({ ...NOTHING, range: [] });
   }
 
   zoomToSelection() {
-    if (this.timeline.range) this.goToRange(this.timeline.range);
-    else this.timeline.zoomTo(this.timeline.process);
+    const { range, wait, process } = this.state;
+    const { time, length } = this.recording.waits;
+    if (wait >= 0) this.timeline.show(time[wait] - length[wait] / 2, time[wait] + 1.5 * length[wait]);
+    else if (range.length > 0) this.goToRange(range);
+    else this.timeline.zoomTo(process);
   }
 
   /** Undoes the most local thing that has been done. */
   back() {
-    if (this.searchBox.value) {
-      this.searchBox.value = "";
-      this.search();
-    } else if (this.flame.zoomed.parent) {
-      this.showFlame();
-    } else {
-      this.clear();
-    }
+    const { search, tab, zoom, call } = this.state;
+    const wasInView = byId("function-view").contains(document.activeElement);
+    if (search) this.change({ search: "" });
+    else if (this.state.function) this.change({ function: 0, callers: [], callees: [] });
+    else if (tab === "stacks" && zoom.length > 0) this.change({ zoom: [] });
+    else if (call >= 0) this.change({ call: -1 });
+    else this.clear();
+    if (wasInView && this.state.tab === "stacks") byId("flame").focus();
   }
 }

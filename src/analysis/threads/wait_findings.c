@@ -40,7 +40,7 @@ struct loader {
 };
 
 // Frames may correct a reason only in the ways that they can be trusted to.
-static enum wait_kind kind_of_row(sqlite3_stmt *row, enum wait_kind by_frames)
+enum wait_kind wait_kind_of_row(sqlite3_stmt *row, enum wait_kind by_frames)
 {
 	if (sqlite3_column_type(row, WAIT_COLUMN_REASON) == SQLITE_NULL)
 		return by_frames;
@@ -163,7 +163,7 @@ static bool load_wait(void *context, sqlite3_stmt *row)
 	int64_t weight_ns = microseconds_ns((uint64_t)row_number(row, SAMPLE_WEIGHT));
 	add_part(loader, (struct blocking){
 				 .key = { (uint32_t)id, (uint32_t)program, (uint32_t)stack,
-					  kind_of_row(row, site.kind), waker },
+					  wait_kind_of_row(row, site.kind), waker },
 				 .waker_thread = (uint32_t)waker_id,
 				 .function = site.function,
 				 .start_ns = start_ns,

@@ -15,6 +15,22 @@ const FRAME_COLOURS = {
   jit: [110, 30, 45, 74, 58],
 };
 
+/**
+ * Follows the system's choice of light or dark, and gives a function that changes to the other.
+ * @param {() => void} recolour
+ */
+export function followTheme(recolour) {
+  const { classList } = document.documentElement;
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  const set = (/** @type {boolean} */ dark) => {
+    classList.toggle("dark", dark);
+    recolour();
+  };
+  classList.toggle("dark", prefersDark.matches);
+  prefersDark.addEventListener("change", () => set(prefersDark.matches));
+  return () => set(!isDark());
+}
+
 function isDark() {
   return document.documentElement.classList.contains("dark");
 }

@@ -1,4 +1,4 @@
-// Numbers as a person reads them, and searches as one types them.
+// Numbers and names as a person reads them.
 
 /** @param {number} value */
 function threeDigits(value) {
@@ -46,13 +46,12 @@ export function counted(value, one, many = `${one}s`) {
 }
 
 /**
- * A sum of samples' weights, with its unit.
- * @param {number} value
- * @param {{isClock: boolean, isOffCpu?: boolean, event: string}} summary
+ * Shows control characters, and those that reorder text, as the command line tools do.
+ * @param {string} text
  */
-export function amount(value, { isClock, isOffCpu, event }) {
-  if (isOffCpu) return `${duration(1000 * value)} blocked`;
-  return isClock ? counted(value, "sample") : `${count(value)} ${event}`;
+export function printable(text) {
+  const escape = (/** @type {string} */ each) => [...new TextEncoder().encode(each)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("");
+  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, escape);
 }
 
 /**
@@ -65,20 +64,6 @@ export function percent(part, whole) {
   if (part === whole) return "100%";
   const value = (100 * part) / whole;
   return value < 0.05 ? "<0.1%" : `${Math.min(value, 99.9).toFixed(1)}%`;
-}
-
-/** @param {string} text A regular expression, or plain text such as `operator[]`. */
-export function matcher(text) {
-  const lower = text.toLowerCase();
-  /** @type {RegExp | undefined} */
-  let pattern;
-  try {
-    pattern = new RegExp(text, "i");
-  } catch {
-    // It still matches as plain text.
-  }
-  return (/** @type {string} */ name) =>
-    name.toLowerCase().includes(lower) || Boolean(pattern?.test(name));
 }
 
 /**
