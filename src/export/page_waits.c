@@ -16,6 +16,7 @@ struct loader {
 	ARRAY(struct page_wait) waits;
 	struct site_finder finder;
 	struct text_pool *sites;
+	const char **tasks; // for each thread, the function that it was started to run
 };
 
 static void loader_deinit(struct loader *loader)
@@ -23,6 +24,7 @@ static void loader_deinit(struct loader *loader)
 	array_free(&loader->waits);
 	site_finder_deinit(&loader->finder);
 	text_pool_destroy(loader->sites);
+	free(loader->tasks);
 }
 
 static const struct {
@@ -65,6 +67,8 @@ static bool load_wait(void *context, sqlite3_stmt *row)
 
 	struct call_site site = site_of_stack(&loader->finder, profile, key.stack),
 			 waker_site = site_of_stack(&loader->finder, profile, waker.stack);
+	if (profile->outcomes.items[key.outcome].class == STACK_COMPLETE)
+		loader->tasks[thread] = loader->tasks[thread] ?: site.outermost;
 	struct page_wait wait = {
 		.start_ns = clamp(start, 0, ROW_NUMBER_LIMIT),
 		.end_ns = clamp(row_number(row, WAIT_COLUMN_END), 0, ROW_NUMBER_LIMIT),
@@ -91,7 +95,10 @@ static int earliest_first(const void *left, const void *right)
 struct ember_error *page_write_waits(struct page_data *page, FILE *out)
 {
 	const struct export_input *input = page->input;
-	CLEANUP(loader_deinit) struct loader loader = { .page = page };
+	size_t threads = page->waiting.profile ? input->timeline->threads.count : 0;
+	CLEANUP(loader_deinit)
+	struct loader loader = { .page = page,
+				 .tasks = memory_zeroed(threads, sizeof(*loader.tasks)) };
 	if (page->waiting.profile) {
 		struct sample_filter filter = selection_filter(input->selection);
 		OWNED(free) char *query = profile_query(page->waiting.profile, &filter);
@@ -108,6 +115,8 @@ struct ember_error *page_write_waits(struct page_data *page, FILE *out)
 	fputc(',', out);
 	COLUMN("kinds", WAIT_KIND_COUNT, put_text, wait_kind_traits(i)->name, ",");
 	COLUMN("awaited", WAIT_KIND_COUNT, put_text, wait_kind_traits(i)->awaited, ",");
+	COLUMN("holdsUp", WAIT_KIND_COUNT, put_number, wait_kind_traits(i)->holds_up, ",");
+	COLUMN("tasks", threads, put_text, loader.tasks[i] ?: "", ",");
 	COLUMN("enders", COUNT_OF(enders), put_text, enders[i].words, ",");
 	COLUMN("sites", text_pool_count(loader.sites), put_text, text_pool_text(loader.sites, i),
 	       ",");

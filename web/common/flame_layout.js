@@ -6,7 +6,7 @@ export const MARGIN = 8;
 const NARROWEST = 2;
 /** Where frames are stretched, each gets at least this many pixels, and the rest at most REST. */
 const READABLE = 64;
-const REST = 190;
+const REST = 220;
 
 /**
  * @typedef {object} Box A frame of the graph.

@@ -177,8 +177,8 @@ export class CallTable {
       plain("Thread", 130, (row) => `${threads.name[calls.thread[row]]} ${threads.tid[calls.thread[row]]}`),
       { name: "Probe", width: 170, key: (row) => calls.probe[row], cell: (row) => cell(calls.probe[row], this.call(row).error ? "td.bad" : "td") },
       ...this.itemColumns(rows),
-      plain("Note", undefined, (row) => calls.note[row]),
     ];
+    if (rows.some((row) => calls.note[row])) columns.push(plain("Note", undefined, (row) => calls.note[row]));
     this.grid.show(columns, rows, state.sort);
   }
 }

@@ -36,8 +36,7 @@ export class Finder {
       labels: processes.label,
       commands: processes.command,
       endings: processes.ending.map((ending, id) => (processes.failed[id] ? `${ending}\nfailed` : ending)),
-      // Most threads have only their program's name.
-      threads: threads.name.map((name, id) => (name === processes.name[threads.process[id]] ? "" : name)),
+      threads: threads.name.map((_, id) => viewer.threads.ownName(id)),
       functions: functions.name,
       calls: viewer.panel.calls.texts(),
     }));
@@ -56,7 +55,7 @@ export class Finder {
     const { matches, note } = result;
     const own = (/** @type {number} */ id) => matches.names[id] | matches.labels[id] | matches.commands[id] | matches.endings[id];
     const lit = Uint8Array.from(processes.shown, (isShown, id) => isShown & (own(id) | Number(String(processes.pid[id]) === text)));
-    const lanes = Uint8Array.from(threads.shown, (isShown, id) => isShown & ((threads.name[id] !== processes.name[threads.process[id]] ? matches.threads[id] : 0) | Number(String(threads.tid[id]) === text)));
+    const lanes = Uint8Array.from(threads.shown, (isShown, id) => isShown & ((viewer.threads.ownName(id) ? matches.threads[id] : 0) | Number(String(threads.tid[id]) === text)));
     lanes.forEach((isMatch, id) => (lit[threads.process[id]] |= isMatch));
     calls.process.forEach((id, call) => (lit[id] |= matches.calls[call] & processes.shown[id]));
     matches.functions[0] = 0;

@@ -52,6 +52,8 @@ import { makeTree } from "viewer/shape.js";
  * @property {string} first The metric of waits to open on, if any.
  * @property {string[]} kinds
  * @property {string[]} awaited For each kind, such as " for a lock".
+ * @property {number[]} holdsUp For each kind: it is seldom a wait for something to do.
+ * @property {string[]} tasks For each thread, the function that it was started to run, if known.
  * @property {string[]} enders
  * @property {string[]} sites The program's own functions in which it waited or woke; empty if unknown.
  * @property {number[]} time

@@ -59,7 +59,7 @@ export class StackPanel {
     const below = !alone && layout.children[process].length > 0 ? " and below" : "";
     const who = thread ? ` of thread ${threads.label(thread)}` : process ? ` of ${recording.processes.label[process]}${below}` : "";
     const when = range.length > 0 ? `, from ${range.map((time) => moment(time, (range[1] - range[0]) / 100)).join(" to ")}` : "";
-    if (state.tab === "calls") return `Calls${who}${when}`;
+    if (state.tab === "calls") return who || when ? `Calls${who}${when}` : "";
     const weight = metric.isClock || metric.name === "calls" ? "" : ` (${amount(stacks.total, metric)})`;
     return `${counted(stacks.count, metric.rows.slice(0, -1))}${weight}${who}${when}${metric.leftOut && `; of the whole page, ${metric.leftOut}` || ""}`;
   }

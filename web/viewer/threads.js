@@ -43,14 +43,15 @@ export class Threads {
   }
 
   /**
-   * Those that used a hundredth of its CPU time come first.
+   * The idle ones come last: those that ran or were held up for under a hundredth of the most.
    * @param {number} process
    */
   of(process) {
-    const { threads, processes } = this.recording;
-    const isIdle = (/** @type {number} */ id) => Number(threads.cpu[id] < processes.cpu[process] / 100);
-    const all = (this.indexes.threads ??= indexBy(threads.process)).get(process) ?? [];
-    return all.filter((id) => threads.shown[id]).sort((a, b) => isIdle(a) - isIdle(b));
+    const { threads, waits } = this.recording;
+    const all = ((this.indexes.threads ??= indexBy(threads.process)).get(process) ?? []).filter((id) => threads.shown[id]);
+    const activity = all.map((id) => this.waitsOf(id).reduce((sum, wait) => sum + waits.holdsUp[waits.kind[wait]] * waits.length[wait], threads.cpu[id]));
+    const least = activity.reduce((most, each) => Math.max(most, each), 0) / 100;
+    return [...all.filter((_, i) => activity[i] >= least), ...all.filter((_, i) => activity[i] < least)];
   }
 
   /** @param {number} thread */
@@ -58,9 +59,22 @@ export class Threads {
     return (this.indexes.waits ??= indexBy(this.recording.waits.thread)).get(thread) ?? [];
   }
 
+  /**
+   * What tells a thread from its process: its own name, or the function that it runs. May be empty.
+   * @param {number} thread
+   */
+  ownName(thread) {
+    const { threads, processes, waits } = this.recording;
+    const process = threads.process[thread];
+    if (threads.name[thread] !== processes.name[process]) return threads.name[thread];
+    return threads.tid[thread] === processes.pid[process] ? "" : (waits.tasks[thread] ?? "");
+  }
+
   /** @param {number} thread */
   label(thread) {
-    return `${this.recording.threads.name[thread]} ${this.recording.threads.tid[thread]}`;
+    const { name, tid } = this.recording.threads;
+    const own = this.ownName(thread);
+    return `${name[thread]} ${tid[thread]}${own && own !== name[thread] ? ` (${own})` : ""}`;
   }
 
   /**
