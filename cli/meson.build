@@ -6,6 +6,7 @@ cli_sources = files(
   'diff/diff.c',
   'diff/json.c',
   'diff/markdown.c',
+  'diff/page.c',
   'diff/text.c',
   'display.c',
   'doctor.c',

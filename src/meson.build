@@ -26,6 +26,12 @@ foreach module : [
   viewer += files('../web/viewer/' + module + '.js')
 endforeach
 
+foreach name : [
+  'changes.js', 'graph.js', 'headline.js', 'lists.js', 'main.js', 'page.css', 'page.html', 'stacks.js', 'step.js',
+]
+  viewer += files('../web/diff/' + name)
+endforeach
+
 # The compiler does not list what EMBED() reads, so a digest of those files stands in for them.
 embedded = custom_target(
   input: viewer + files('probe/sites/syscalls.txt', 'recording/tables.sql', 'recording/views.sql', '../web/flame_graph.css', '../web/flame_graph.js'),
@@ -143,6 +149,7 @@ sources = runtime_sources + files(
   'capture/tasks/scope.c',
   'capture/tasks/titles.c',
   'doctor/checks.c',
+  'export/diff_page.c',
   'export/export.c',
   'export/firefox.c',
   'export/firefox_tables.c',

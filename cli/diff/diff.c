@@ -74,11 +74,9 @@ static struct ember_error *load(struct differ *differ, enum side side)
 static struct ember_error *draw(const struct differ *differ)
 {
 	FILE *out;
-	for (char **path = differ->baselines; *path; path++)
-		TRY(output_check_apart(differ->flame_path, *path));
 	if (!differ->comparison->have_samples)
 		return error_new(EINVAL, "a flame graph needs samples in both recordings");
-	TRY(output_open(differ->flame_path, sudo_user(), 0666, &out));
+	TRY(output_open(differ->output_path, sudo_user(), 0666, &out));
 	OWNED(free) char *warnings = NULL;
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		OWNED(free) char *warning = verdict_warning(differ->inputs[side].reader);
@@ -87,7 +85,26 @@ static struct ember_error *draw(const struct differ *differ)
 				      side == SIDE_OLD ? "Old" : "New", warning);
 	}
 	svg_write_comparison(differ->comparison, warnings, out);
-	return output_close(out, differ->flame_path);
+	return output_close(out, differ->output_path);
+}
+
+static struct ember_error *write_output(const struct differ *differ,
+					const struct ember_error *failure)
+{
+	for (char **path = differ->baselines; *path; path++)
+		TRY(output_check_apart(differ->output_path, *path));
+	const struct export_format *format = export_format_of_path(differ->output_path);
+	if (!format || format->write != export_html)
+		return draw(differ);
+
+	// The page has command lines and paths, so it is private.
+	FILE *out;
+	TRY(output_open(differ->output_path, sudo_user(), 0600, &out));
+	struct ember_error *error = diff_write_page(differ, failure, out);
+	if (!error)
+		return output_close(out, differ->output_path);
+	fclose(out);
+	return error;
 }
 
 static struct ember_error *check_endings(const struct differ *differ)
@@ -112,6 +129,11 @@ const char *diff_quantity(const struct comparison *comparison)
 	       : !comparison->unit_ns	 ? comparison->event
 	       : comparison->is_of_calls ? "time in calls"
 					 : "time blocked";
+}
+
+const char *diff_function_role(const struct comparison *comparison)
+{
+	return comparison->has_wakers ? "Waker" : comparison->is_of_calls ? "Caller" : "Function";
 }
 
 const char *differ_measure(const struct differ *differ)
@@ -207,18 +229,18 @@ static struct ember_error *run(struct differ *differ)
 		TRY(choose_baseline(differ, &baseline));
 	TRY(compare_with(differ, baseline));
 	TRY(compare_steps(differ));
-	if (differ->flame_path)
-		TRY(draw(differ));
 
-	struct ember_error *failure = hold_to_limit(differ);
+	OWNED(ember_error_destroy) struct ember_error *failure = hold_to_limit(differ);
+	if (differ->output_path)
+		TRY(write_output(differ, failure));
 	if (differ->as_json)
 		diff_print_json(differ);
 	else if (differ->redactor)
 		diff_print_markdown(differ, failure);
-	else if (!differ->flame_path || strcmp(differ->flame_path, "-") != 0)
+	else if (!differ->output_path || strcmp(differ->output_path, "-") != 0)
 		diff_print_text(differ);
 	fflush(stdout);
-	return failure;
+	return TAKE(failure);
 }
 
 static const char *parse_moments(const char *text, void *target)
@@ -236,8 +258,8 @@ int command_diff(const struct command *command, int argc, char **argv)
 		{ 0, "json", NULL, NULL, &differ.as_json,
 		  "print JSON, with every program and function" },
 		{ 0, "markdown", NULL, NULL, &as_markdown, "print Markdown, with secrets hidden" },
-		{ 'o', "output", "SVG", parse_string, &differ.flame_path,
-		  "also draw a differential flame graph there" },
+		{ 'o', "output", "FILE", parse_string, &differ.output_path,
+		  "also write a page there if it ends in .html, or else an SVG flame graph" },
 		{ 0, "fail-above", "PERCENT", parse_percent, &differ.limit,
 		  "exit with 1 if CPU time, or the event, grew by more than this and the spread of several OLDs" },
 		{ 0, "wall", NULL, NULL, &differ.gates_wall_time,
@@ -253,7 +275,7 @@ int command_diff(const struct command *command, int argc, char **argv)
 	char **operands = options_parse(command, specs, argc, argv);
 	options_expect(command, operands, 2, SIZE_MAX);
 	if (differ.as_json + as_markdown +
-		    (differ.flame_path && strcmp(differ.flame_path, "-") == 0) >
+		    (differ.output_path && strcmp(differ.output_path, "-") == 0) >
 	    1)
 		command_misused(
 			command,

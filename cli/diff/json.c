@@ -70,10 +70,9 @@ static json_t *warning_json(const struct export_input *input)
 	return warning ? json_text(warning) : json_null();
 }
 
-void diff_print_json(const struct differ *differ)
+json_t *diff_json(const struct differ *differ)
 {
 	const struct comparison *comparison = differ->comparison;
-	OWNED(json_decref)
 	json_t *object = json_pack("{so so so so so s{so so} s{so so}}", "unit",
 				   json_text(comparison->event ?: "ns"), "total",
 				   amounts_json(comparison->totals), "wall_ns",
@@ -94,6 +93,12 @@ void diff_print_json(const struct differ *differ)
 				      "median", json_text(differ->paths[SIDE_OLD]),
 				      "spread_percent", differ->spread));
 	json_object_set_new(object, "steps", steps_json(differ->steps));
+	return object;
+}
+
+void diff_print_json(const struct differ *differ)
+{
+	OWNED(json_decref) json_t *object = diff_json(differ);
 	json_dumpf(object, stdout, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
 	putchar('\n');
 }

@@ -84,9 +84,5 @@ void diff_print_markdown(const struct differ *differ, const struct ember_error *
 	print_row("Wall time", 1, comparison->wall_ns, NULL);
 	print_steps(differ);
 	print_changes(differ, "Program", "", comparison->programs);
-	print_changes(differ,
-		      comparison->has_wakers	? "Waker"
-		      : comparison->is_of_calls ? "Caller"
-						: "Function",
-		      "In", comparison->functions);
+	print_changes(differ, diff_function_role(comparison), "In", comparison->functions);
 }

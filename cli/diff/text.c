@@ -46,12 +46,17 @@ struct change_array diff_rows(const struct differ *differ, struct change_array c
 	return rows;
 }
 
+double diff_least_step_change(const struct differ *differ)
+{
+	return (double)differ->comparison->totals[SIDE_OLD] / NOTABLE_PART;
+}
+
 struct step_change_list diff_step_rows(const struct differ *differ, int direction)
 {
 	struct step_change_list rows = { 0 };
 	// A single step would only repeat the totals.
 	size_t count = differ->steps && differ->steps->all.count > 1 ? differ->steps->all.count : 0;
-	double least = (double)differ->comparison->totals[SIDE_OLD] / NOTABLE_PART;
+	double least = diff_least_step_change(differ);
 	for (size_t i = 0; i < count && rows.count < differ->rows; i++) {
 		const struct step_change *step =
 			&differ->steps->all.items[direction > 0 ? i : count - 1 - i];
@@ -125,7 +130,7 @@ static void print_changes(const struct differ *differ, const char *what,
 {
 	OWNED_ARRAY struct change_array rows = diff_rows(differ, changes, direction);
 	if (rows.count)
-		display_heading("%s that %s", what, direction > 0 ? "grew" : "shrank");
+		display_heading("%ss that %s", what, direction > 0 ? "grew" : "shrank");
 	array_each(row, rows)
 		print_row(differ->comparison->unit_ns, row->amounts, row->name, row->object);
 }
@@ -147,10 +152,10 @@ static void print_steps(const struct differ *differ, int direction)
 }
 
 // A folder may have less than was asked for, so it is described by the time that was read.
-static void print_side(const struct differ *differ, enum side side)
+char *diff_source(const struct differ *differ, enum side side)
 {
 	const struct export_input *input = &differ->inputs[side];
-	OWNED(free) char *source = string_copy(differ->paths[side]);
+	char *source = string_copy(differ->paths[side]);
 	if (reader_info_number(input->reader, "intervals")) {
 		char start[64];
 		time_t seconds = reader_info_number(input->reader, "start_unix_ns") / SECOND;
@@ -158,6 +163,12 @@ static void print_side(const struct differ *differ, enum side side)
 		string_append(&source, ", %s from %s",
 			      display_duration(input->processes->duration_ns).text, start);
 	}
+	return source;
+}
+
+static void print_side(const struct differ *differ, enum side side)
+{
+	OWNED(free) char *source = diff_source(differ, side);
 	display_row("%s: %s, of %s  [%s]", side == SIDE_OLD ? "old" : "new", source,
 		    differ->comparison->titles[side],
 		    differ->comparison->endings[side] ?: "no command");
@@ -177,13 +188,10 @@ void diff_print_text(const struct differ *differ)
 	for (int direction = 1; direction >= -1; direction -= 2)
 		print_steps(differ, direction);
 	for (int direction = 1; direction >= -1; direction -= 2)
-		print_changes(differ, "Programs", comparison->programs, direction);
+		print_changes(differ, "Program", comparison->programs, direction);
 	for (int direction = 1; direction >= -1; direction -= 2)
-		print_changes(differ,
-			      comparison->has_wakers	? "Wakers"
-			      : comparison->is_of_calls ? "Callers"
-							: "Functions",
-			      comparison->functions, direction);
+		print_changes(differ, diff_function_role(comparison), comparison->functions,
+			      direction);
 
 	uint64_t noisy = 0;
 	array_each(change, comparison->functions)

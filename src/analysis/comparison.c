@@ -77,6 +77,7 @@ static void add_amount(struct keyed_change_map *map, struct change_key key, cons
 	struct change change = map_get(map, key);
 	change.name = key.name;
 	change.object = object;
+	change.is_in_kernel = key.is_in_kernel;
 	change.amounts[side] += amount;
 	map_set(map, key, change);
 }

@@ -17,6 +17,7 @@ enum side {
 struct change {
 	const char *name;
 	const char *object; // of a function
+	bool is_in_kernel; // likewise
 	uint64_t amounts[SIDE_COUNT];
 	bool is_noise; // sampling alone could well make this difference
 };
