@@ -28,8 +28,8 @@ let last = performance.now();
 """
 SELECT = """
 const start = performance.now();
-viewer.selectProcess(1);
-viewer.flame.surface.drawNow();
+viewer.change({process: 1});
+viewer.panel.flame.surface.drawNow();
 return performance.now() - start;
 """
 
@@ -81,7 +81,7 @@ def time_page() -> None:
             browser.get("about:blank")
             start = time.perf_counter()
             browser.get(Path("large.html").absolute().as_uri())
-            while not browser.execute_script("return window.viewer?.flame.placed.length"):
+            while not browser.execute_script("return window.viewer?.panel.flame.placed.length"):
                 time.sleep(0.01)
             openings.append(time.perf_counter() - start)
         rows = [["open, to the first flame graph", f"{statistics.median(openings):.2f} s"]]

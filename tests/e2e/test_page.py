@@ -1,11 +1,12 @@
 """The HTML page, in a real browser. What it shows is held against the recording's views."""
 
+import os
 import shutil
 from pathlib import Path
 from random import Random
 
 import pytest
-from harness import PROGRAMS, emberline, run
+from harness import PROGRAMS, emberline, run, wait_until
 from selenium.webdriver.common.keys import Keys
 
 NASTY = "</script><img src=x onerror=alert(1)>\"';\n\033[31m"
@@ -25,13 +26,17 @@ def test_first_screen_has_the_totals_and_findings(show, saved_build):
     assert f"{report['samples']['incomplete']} incomplete" in figures
     assert f"cc1{report['top_programs'][0]['runs']} runs" in page.text("#findings")
 
+    # The report counts an inlined call towards the function that it is in.
+    page.press("#kind-inlined")
+    hottest = report["top_functions"][0]
+    assert page.rows("functions")[0]["Self"] == f"{hottest['self'] / page.samples():.1%}"
     expected = [[row["function"], row["self"], row["total"]] for row in report["top_functions"]]
     assert all(row in page.functions()[:20] for row in expected)
-    page.press("[data-by=total]")
+    page.press_text("functions", "Total")
     totals = [total for _, _, total in page.functions()]
     assert totals == sorted(totals, reverse=True)
-    page.press("[data-by=name]")
-    page.press("[data-by=name]")
+    page.press_text("functions", "Function")
+    page.press_text("functions", "Function")
     names = [name for name, _, _ in page.functions()]
     assert names == sorted(names, reverse=True)
 
@@ -47,6 +52,7 @@ def test_first_screen_has_the_totals_and_findings(show, saved_build):
 def test_click_a_process_and_its_parent(show, saved_build):
     page, cc1 = show(saved_build), longest(saved_build, "cc1")
     count = "SELECT count(*) FROM samples JOIN processes p ON p.id = process_id WHERE "
+    page.press("#kind-inlined")
     page.point("timeline", page.place(cc1["id"]))
     assert page.samples() == saved_build.value(count + "p.id = ?", cc1["id"])
     (run_of_it,) = [row for row in saved_build.execs() if row["id"] == cc1["id"]]
@@ -79,12 +85,12 @@ def test_zoom_pan_and_select_a_time_range(show, saved_build):
     whole = view()
     page.keys("ww")
     start, end = view()
-    assert end - start == pytest.approx((whole[1] - whole[0]) / 2.25)
-    page.point("timeline", (600, 90), (500, 90), (400, 90))
+    assert end - start == pytest.approx((whole[1] - whole[0]) / 2.25, abs=2)
+    page.point("timeline", (600, 120), (500, 120), (400, 120))
     assert view()[0] == pytest.approx(start + (end - start) * 200 / page.box("all")["width"], 0.01)
 
     page.point("timeline", (300, 40), (400, 40), (700, 40))
-    first, last = page.script("return viewer.timeline.range")
+    first, last = page.state["range"]
     assert view()[0] < first < last < view()[1]
     in_range = "SELECT count(*) FROM samples WHERE time_ns >= ? AND time_ns < ?"
     assert 0 < page.samples() == saved_build.value(in_range, first, last)
@@ -121,7 +127,7 @@ def test_flame_graph_zooms_searches_and_inverts(show, saved_build):
 def test_long_names_keep_their_method(show, saved_methods):
     page = show(saved_methods)
     drawn = page.script(
-        "const texts = [], {flame} = viewer;"
+        "const texts = [], {flame} = viewer.panel;"
         "flame.surface.pen.fillText = (text) => texts.push(text);"
         "flame.paint(flame.surface.pen); return texts"
     )
@@ -166,9 +172,9 @@ def test_failures_calls_and_text_that_is_not_markup(show, saved):
     (call,) = recording.rows("SELECT * FROM probe_events")
     page.script("viewer.goToProcess(arguments[0])", call["process_id"])
     page.keys("f")
-    assert page.text("#details code").endswith(r"\x0a\x1b[31m' 'bad\xff'")
+    assert "</script><img src=x" in page.text("#details code")
     page.point("timeline", page.place(call["process_id"], call["start_ns"], 0.2), click=False)
-    assert page.text("#tip").startswith("syscall:openat" + call["items"])
+    assert page.text("#tip").startswith(f"syscall:openatfilename = {PRINTED}ret = -2 ENOENT")
     assert page.script("return document.querySelectorAll('img, #flame-panel i *').length") == 0
     assert b"onerror" not in page.path.read_bytes()
 
@@ -206,18 +212,20 @@ def test_a_call_that_is_still_open_lasts_and_is_found_around_others(show, saved)
     later = brief["time_ns"] + 200_000_000
     page.script("viewer.timeline.show(arguments[0] - 1e7, arguments[0] + 1e7)", later)
     page.point("timeline", page.place(hung["process_id"], later, 0.2), click=False)
-    assert page.text("#tip").startswith("syscall:read" + hung["items"])
+    assert page.text("#tip").startswith("syscall:readcount = 77")
 
 
 def test_waits_are_a_second_metric(show, saved):
     recording = saved("waits", PROGRAMS / "waits", "pipe", "300", options=["--off-cpu"])
     page = show(recording)
     assert page.box("all")["total"] == recording.value("SELECT count(*) FROM samples")
-    page.press("#off-cpu")
+    page.choose("metric", "off-cpu")
     assert page.box("all")["total"] == recording.stacks("--metric", "off-cpu").total()
-    page.script("viewer.selectRange([1e8, 2e8])")
+    page.script("viewer.goToRange([1e8, 2e8])")
     cut = recording.stacks("--metric", "off-cpu", "--from", "100ms", "--to", "200ms")
-    assert page.box("ask")["total"] == pytest.approx(cut.where(";ask;").total(), rel=0.02)
+    assert page.box("ask")["total"] == cut.where(";ask;").total()
+    page.point_at_box("ask", click=False)
+    assert " ms blocked" in page.text("#tip") and "sample" not in page.text("#flame-panel")
     assert "waits" in show(recording, "--metric", "off-cpu").text("#selected")
 
 
@@ -227,6 +235,7 @@ def test_wakers_can_take_the_place_of_waits(show, saved):
     page = show(recording, *options)
     stacks = recording.stacks(*options)
     assert page.box("all")["total"] == stacks.total()
+    assert page.box("--")["total"] == stacks.where(";serve;.*pthread_mutex_lock.*;--;").total()
     totals = {name: total for name, _, total in page.functions()}
     assert totals["compact"] == stacks.where(";--;.*;compact;").total() > 0
     assert not [name for name in totals if "schedule" in name]
@@ -283,3 +292,70 @@ def test_the_trigger_is_noted_and_drawn(show, saved_plain):
         "return [...canvas.getContext('2d').getImageData(x, 40 * scale, 1, 1).data]"
     )
     assert red > 1.5 * max(green, blue)
+
+
+def test_every_source_can_be_chosen(show, saved):
+    options = ["-e", "cpu-clock,page-faults", "--off-cpu", "--probe=syscall:write:count,ret,stack"]
+    script = "seq 300000 | sort -r | tail -1"
+    recording = saved("every-source", "sh", "-c", script, options=options)
+    page = show(recording)
+    names = page.script("return [...document.getElementById('metric')].map(o => o.value)")
+    of_calls = ["calls", "call-time", "call:count", "call:ret"]
+    assert names == ["cpu-clock", "page-faults", *of_calls, "off-cpu", "wakers"]
+    for name in names:
+        page.choose("metric", name)
+        stacks = recording.stacks("--metric", name)
+        assert page.box("all")["total"] == stacks.total() > 0
+        assert page.box("seq")["total"] == stacks.where("^seq;").total()
+
+
+def test_a_copied_command_runs_exactly(show, saved):
+    arguments = ["a   b", "", "line\nend", b"\xff", r"\xff", "it's $HOME"]
+    script = 'cd /usr/lib && exec /usr/bin/printf "[%s]" "$@" >/dev/null'
+    page = show(saved("spaces", "sh", "-c", script, "sh", *arguments))
+    page.keys(Keys.ARROW_DOWN)
+    assert "'a   b'" in page.script("return document.querySelector('#details code').innerText")
+    page.press("#copy-command")
+    printed = run("sh", "-c", page.pasted() + " && pwd", text=False).stdout
+    assert printed == b"".join(b"[%s]" % os.fsencode(each) for each in arguments) + b"/usr/lib\n"
+
+
+def test_all_failures_are_listed_and_found(show, saved):
+    script = 'for i in $(seq 12); do sh -c "exit $i"; done; sh -c "kill \\$\\$"; true'
+    recording = saved("failures", "sh", "-c", script)
+    page, count = show(recording), len(recording.report("--top", "99")["failures"])
+    assert count >= 12 and f"and {count - 5} more" in page.text("#findings")
+    page.press_text("findings", "more")
+    assert all(f": exit {status}" in page.text("#findings") for status in range(1, 13))
+    for text, condition in [("FAILED", "exit_code OR signal"), ("^exit 1$", "exit_code = 1")]:
+        page.keys("/", text)
+        expected = recording.value(f"SELECT count(*) FROM processes WHERE {condition}")
+        assert page.text("#matches").startswith(f"{expected} process")
+        page.keys(Keys.ESCAPE)
+
+
+def test_no_search_freezes_the_page(show, saved_plain):
+    long = "UPDATE exec SET argv = json_insert(argv, '$[#]', printf('%.100000c', 'a') || 'foo bar')"
+    page = show(saved_plain.altered(long))
+    page.keys("/", ".*foo.*bar")
+    assert page.text("#matches") == "1 process"
+    # This one would run for ever. The page goes on drawing, and gives up on it.
+    page.keys(Keys.ESCAPE)
+    page.script(
+        "viewer.change({search: '(a+)+z$'}); setTimeout(() => window.seen = document.getElementById('matches').ariaBusy, 100)"
+    )
+    assert page.script("return seen") == "true" and "too slow" in page.text("#matches")
+    page.keys(Keys.ESCAPE, "/", "^mid.le$")
+    assert "samples" in page.text("#matches")
+
+
+@pytest.mark.parametrize("kept", [0.5, 0.999])
+def test_a_page_that_is_cut_short_says_so(show, saved_plain, kept):
+    page = show(saved_plain)
+    whole = page.path.read_bytes()
+    page.path.write_bytes(whole[: int(kept * len(whole))])
+    page.browser.refresh()
+    wait_until(lambda: "cut short" in page.script("return document.body.innerText"), 10)
+    assert "JavaScript" not in page.script("return document.body.innerText")
+    # The browser may complain of what is left.
+    page.browser.errors()

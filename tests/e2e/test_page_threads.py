@@ -1,0 +1,117 @@
+"""The page's lanes of threads, their waits, and their wakers."""
+
+from collections import Counter
+
+import pytest
+from harness import PROGRAMS
+from selenium.webdriver.common.keys import Keys
+
+RUNNING, RUNNABLE, BLOCKED = range(3)
+
+
+@pytest.fixture
+def service(saved):
+    return saved("service", PROGRAMS / "service", "12", options=["--off-cpu"])
+
+
+def time_in_states(page, thread):
+    lane = page.script("return viewer.threads.lane(arguments[0])", thread)
+    assert lane["start"][1:] == lane["end"][:-1]
+    times = Counter()
+    for start, end, state, wait in zip(
+        *map(lane.get, ["start", "end", "state", "wait"]), strict=True
+    ):
+        times["waits" if wait >= 0 else state] += end - start
+    return times
+
+
+def test_a_search_finds_a_thread_whose_lane_has_its_waits(show, service):
+    page = show(service)
+    (thread,) = service.rows("SELECT * FROM threads WHERE name = 'worker-1'")
+    page.keys("/", "Worker-")
+    assert page.text("#matches") == "1 process; 3 threads"
+    page.keys(Keys.ENTER, Keys.ENTER)
+    assert page.text("#about-title") == f"worker-1 {thread['tid']}"
+    assert "lock in serve" in page.text("#details")
+    blocked = service.value("SELECT sum(duration_ns) FROM waits WHERE thread_id = ?", thread["id"])
+    assert time_in_states(page, thread["id"])["waits"] == blocked
+
+    # The pool of idle threads is below those that matter.
+    first = page.script(
+        "return viewer.timeline.lines.slice(1, 6).map(l => viewer.threads.label(-l))"
+    )
+    assert sum("worker" in name or "(compact)" in name for name in first) == 4
+
+    page.choose("metric", "off-cpu")
+    page.point("timeline", (300, 40), (400, 40), (700, 40))
+    start, end = page.state["range"]
+    narrowed = [
+        "--thread",
+        "worker-1",
+        "--from",
+        f"{start / 1e9:.9f}s",
+        "--to",
+        f"{end / 1e9:.9f}s",
+    ]
+    assert page.box("all")["total"] == service.stacks("--metric", "off-cpu", *narrowed).total() > 0
+
+
+def test_a_wait_leads_to_its_waker(show, service):
+    page = show(service)
+    wait = service.rows(
+        "SELECT w.*, waker.tid FROM waits w JOIN threads t ON t.id = thread_id"
+        " JOIN threads waker ON waker.id = waker_thread_id"
+        " WHERE t.name LIKE 'worker%' AND waker.name = 'service' ORDER BY duration_ns DESC"
+    )[0]
+    start, end = wait["start_ns"], wait["start_ns"] + wait["duration_ns"]
+    page.point("timeline", page.place_in_lane(wait["thread_id"], (start + end) // 2))
+    details = page.text("#details")
+    assert f"Blocked for a lock in serve for {wait['duration_ns'] / 1e6:.0f} ms" in details
+    assert f"service {wait['tid']} (compact)" in details
+    assert "pthread_mutex_unlock" in details.split("It was woken from")[1]
+
+    page.press("#to-waker")
+    assert (page.state["thread"], page.state["range"]) == (wait["waker_thread_id"], [start, end])
+    assert page.samples() == service.value(
+        "SELECT count(*) FROM samples WHERE thread_id = ? AND time_ns >= ? AND time_ns < ?",
+        *[wait["waker_thread_id"], start, end],
+    )
+    page.browser.back()
+    page.settle()
+    assert page.text("#details") == details
+
+    # The keys do the same.
+    page.tab_to("timeline")
+    page.keys(Keys.ARROW_RIGHT, Keys.ARROW_LEFT, Keys.ENTER)
+    assert (page.state["thread"], page.state["range"]) == (wait["waker_thread_id"], [start, end])
+
+
+@pytest.mark.parametrize("options", [[], ["--off-cpu"]])
+def test_lanes_agree_with_the_kernel_on_time_without_a_cpu(show, saved, options):
+    spin = f"{PROGRAMS}/shapes-gcc plain 300"
+    script = f"{spin} & {spin} & {spin} & sleep 0.3; wait"
+    recording = saved("rivals", "taskset", "-c", "0", "sh", "-c", script, options=options)
+    page = show(recording)
+    for thread in recording.rows("SELECT * FROM threads WHERE name = 'shapes-gcc'"):
+        times = time_in_states(page, thread["id"])
+        assert times[RUNNING] == pytest.approx(thread["cpu_ns"], rel=0.05)
+        assert times[RUNNABLE] == pytest.approx(thread["runnable_ns"], rel=0.05)
+    times = time_in_states(page, recording.value("SELECT id FROM threads WHERE name = 'sleep'"))
+    assert times["waits" if options else BLOCKED] == pytest.approx(3e8, rel=0.1)
+
+
+def test_a_process_opens_and_closes(show, service):
+    page = show(service)
+
+    def lanes():
+        return page.script("return viewer.timeline.lines.filter(line => line < 0).length")
+
+    assert lanes() == service.value("SELECT count(*) FROM threads")
+    x, y = page.place(1, page.script("return viewer.recording.processes.start[1]"))
+    page.point("timeline", (max(x, 8) + 6, y))
+    assert lanes() == 0
+    page.keys(Keys.ARROW_DOWN, Keys.ENTER, Keys.ARROW_DOWN)
+    assert lanes() > 200 and page.state["thread"]
+
+    page = show(service, "--thread", "worker-*")
+    assert lanes() == 3
