@@ -176,6 +176,21 @@ uint32_t call_tree_next(const struct call_tree *tree, uint32_t node)
 	return tree->nodes.items[node].next_sibling;
 }
 
+const char *label_kind_name(enum label_kind kind)
+{
+	static const char *const names[] = {
+		[LABEL_ALL] = "all",
+		[LABEL_PROGRAM] = "program",
+		[LABEL_INCOMPLETE] = "incomplete",
+		[LABEL_MARK] = "mark",
+		[LABEL_USER] = "user",
+		[LABEL_INLINED] = "inlined",
+		[LABEL_KERNEL] = "kernel",
+		[LABEL_JIT] = "jit",
+	};
+	return names[kind];
+}
+
 char *label_text(const struct label *label)
 {
 	OWNED(free) char *name = text_printable(label->name);

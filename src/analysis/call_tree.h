@@ -69,5 +69,7 @@ static inline const struct label *call_tree_label(const struct call_tree *tree, 
 enum label_kind label_kind_of(const struct profile *profile, const struct profile_frame *frame,
 			      size_t inline_depth);
 
+const char *label_kind_name(enum label_kind kind);
+
 // The label as printable text, which the caller frees.
 char *label_text(const struct label *label);

@@ -25,21 +25,11 @@ struct content {
 
 static void put_stacks(const struct comparison *comparison, FILE *out)
 {
-	static const char *const kinds[] = {
-		[LABEL_ALL] = "all",
-		[LABEL_PROGRAM] = "program",
-		[LABEL_INCOMPLETE] = "incomplete",
-		[LABEL_MARK] = "mark",
-		[LABEL_USER] = "user",
-		[LABEL_INLINED] = "inlined",
-		[LABEL_KERNEL] = "kernel",
-		[LABEL_JIT] = "jit",
-	};
 	const struct call_tree *tree = comparison->tree;
 	size_t count = tree->labels.count;
 	fputs("\"labels\":{", out);
 	COLUMN("name", count, json_write_text, tree->labels.items[i].key.name, ",");
-	COLUMN("kind", count, put_text, kinds[tree->labels.items[i].key.kind], "},");
+	COLUMN("kind", count, put_text, label_kind_name(tree->labels.items[i].key.kind), "},");
 
 	count = tree->nodes.count;
 	fputs("\"nodes\":{", out);

@@ -85,20 +85,11 @@ uint32_t page_stacks_add_entry(struct page_stacks *stacks, const struct profile 
 
 void page_stacks_write(const struct page_stacks *stacks, FILE *out)
 {
-	static const char *const kinds[] = {
-		[LABEL_ALL] = "all",
-		[LABEL_PROGRAM] = "program",
-		[LABEL_INCOMPLETE] = "incomplete",
-		[LABEL_MARK] = "mark",
-		[LABEL_USER] = "user",
-		[LABEL_KERNEL] = "kernel",
-		[LABEL_JIT] = "jit",
-	};
 	size_t count = stacks->functions.count;
 	fputs("\"functions\":{", out);
 	COLUMN("name", count, take_text, label_text(&stacks->functions.items[i].key), ",");
 	COLUMN("object", count, put_text, stacks->functions.items[i].key.object, ",");
-	COLUMN("kind", count, put_text, kinds[stacks->functions.items[i].key.kind], "},");
+	COLUMN("kind", count, put_text, label_kind_name(stacks->functions.items[i].key.kind), "},");
 
 	COLUMN("files", text_pool_count(stacks->files), put_text, text_pool_text(stacks->files, i),
 	       ",\"places\":{");

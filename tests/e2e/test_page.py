@@ -323,7 +323,8 @@ def test_a_copied_command_runs_exactly(show, saved):
 def test_all_failures_are_listed_and_found(show, saved):
     script = 'for i in $(seq 12); do sh -c "exit $i"; done; sh -c "kill \\$\\$"; true'
     recording = saved("failures", "sh", "-c", script)
-    page, count = show(recording), len(recording.report("--top", "99")["failures"])
+    page = show(recording)
+    count = recording.value("SELECT count(*) FROM processes WHERE exit_code OR signal")
     assert count >= 12 and f"and {count - 5} more" in page.text("#findings")
     page.press_text("findings", "more")
     assert all(f": exit {status}" in page.text("#findings") for status in range(1, 13))
