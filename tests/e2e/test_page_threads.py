@@ -100,6 +100,15 @@ def test_lanes_agree_with_the_kernel_on_time_without_a_cpu(show, saved, options)
     assert times["waits" if options else BLOCKED] == pytest.approx(3e8, rel=0.1)
 
 
+def test_the_findings_lead_to_what_held_threads_up(show, service):
+    page = show(service)
+    page.press_text("findings", "lock in serve")
+    longest = service.value(
+        "SELECT max(duration_ns) FROM waits JOIN threads t ON t.id = thread_id WHERE name LIKE 'work%'"
+    )
+    assert f"for a lock in serve for {longest / 1e6:.0f} ms" in page.text("#details")
+
+
 def test_a_process_opens_and_closes(show, service):
     page = show(service)
 

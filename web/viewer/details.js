@@ -74,24 +74,24 @@ function describeProcess(viewer) {
   ];
 }
 
+/**
+ * A row for each reason, which leads to its longest wait.
+ * @param {Viewer} viewer
+ * @param {number[]} waits
+ */
+export function listWaits(viewer, waits, from = 0, to = Infinity) {
+  return firstRows(viewer.threads.byReason(waits, from, to), ({ total, longest, length }) =>
+    line([duration(total), viewer.threads.reason(longest), `longest ${duration(length)}`], () => viewer.goToWait(longest)),
+  );
+}
+
 /** @param {Viewer} viewer */
 function describeThread(viewer) {
   const { threads, waits, processes } = viewer.recording;
   const { thread: id, process, range } = viewer.state;
   const { from, to } = viewer.stacks.selection;
-  const part = (/** @type {number} */ wait) => Math.min(to, waits.time[wait] + waits.length[wait]) - Math.max(from, waits.time[wait]);
-  const own = viewer.threads.waitsOf(id).filter((wait) => part(wait) > 0).sort((a, b) => part(b) - part(a));
-  /** @type {Map<string, {total: number, longest: number}>} */
-  const reasons = new Map();
-  for (const wait of own) {
-    const reason = reasons.get(viewer.threads.reason(wait)) ?? { total: 0, longest: wait };
-    reason.total += (1000 * waits.weight[wait] * part(wait)) / waits.length[wait];
-    reasons.set(viewer.threads.reason(wait), reason);
-  }
   const life = threads.end[id] - threads.start[id];
-  const rows = firstRows([...reasons].sort((a, b) => b[1].total - a[1].total), ([reason, { total, longest }]) =>
-    line([duration(total), reason, `longest ${duration(part(longest))}`], () => viewer.goToWait(longest)),
-  );
+  const rows = listWaits(viewer, viewer.threads.waitsOf(id), from, to);
   return [
     list([
       ["Lived for", `${duration(life)}, from ${moment(threads.start[id], 1e6)}`],

@@ -3,8 +3,9 @@
 import { describeBuild } from "viewer/build.js";
 import { byId, element } from "common/dom.js";
 import { bytes, count, counted, duration, percent } from "common/format.js";
+import { listWaits } from "viewer/details.js";
 import { firstRows, line, section } from "viewer/rows.js";
-/** @import { Guide } from "viewer/rows.js" */
+/** @import { Viewer } from "viewer/viewer.js" */
 /** @import { Recording, Row, Verdict } from "viewer/recording.js" */
 
 /**
@@ -50,9 +51,9 @@ export function showFigures({ summary, peak }) {
 
 /**
  * @param {Recording} recording
- * @param {Guide} guide
+ * @param {Viewer} guide
  */
-export function showFindings({ summary, build, findings, processes }, guide) {
+export function showFindings({ summary, build, findings, processes, waits }, guide) {
   const label = (/** @type {Row} */ row) => processes.label[row.process ?? 0];
   const times = (/** @type {Row} */ row) => (Number(row.count) > 1 ? `${count(Number(row.count))} times` : "");
   /** @type {[string, string, string, (row: Row) => string[]][]} */
@@ -76,6 +77,10 @@ export function showFindings({ summary, build, findings, processes }, guide) {
   const parts = summary.notes.map((note) => element("p", note));
   for (const [key, title, note, cells] of sections) {
     if (key === "path" && build) parts.push(...describeBuild(build, guide));
+    if (key === "programs") {
+      const held = [...waits.kind.keys()].filter((wait) => waits.holdsUp[waits.kind[wait]]);
+      parts.push(...section("Blocked", "for locks, pipes, sockets and disks", listWaits(guide, held)));
+    }
     const rows = firstRows(findings[key], (row) => line(cells(row), () => go(row, key)));
     parts.push(...section(title, note, rows));
   }

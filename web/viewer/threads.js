@@ -86,6 +86,28 @@ export class Threads {
     return `${kinds[kind[wait]]}${sites[site[wait]] && ` in ${sites[site[wait]]}`}`;
   }
 
+  /**
+   * Adds up waits by their reasons, the greatest sum first.
+   * @param {Iterable<number>} rows
+   * @param {number} from
+   * @param {number} to
+   */
+  byReason(rows, from, to) {
+    const { time, length, weight, site, kind, kinds } = this.recording.waits;
+    /** @type {Map<number, {total: number, longest: number, length: number}>} */
+    const sums = new Map();
+    for (const wait of rows) {
+      const part = Math.min(to, time[wait] + length[wait]) - Math.max(from, time[wait]);
+      if (part <= 0) continue;
+      const key = site[wait] * kinds.length + kind[wait];
+      const sum = sums.get(key) ?? { total: 0, longest: wait, length: 0 };
+      sums.set(key, sum);
+      sum.total += (1000 * weight[wait] * part) / length[wait];
+      if (part > sum.length) [sum.longest, sum.length] = [wait, part];
+    }
+    return [...sums.values()].sort((a, b) => b.total - a.total);
+  }
+
   /** @param {number} wait */
   waker(wait) {
     const { waits, threads } = this.recording;
