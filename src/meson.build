@@ -19,7 +19,7 @@ foreach module : [
 endforeach
 foreach module : [
   'build', 'build_curve', 'build_graph', 'build_step',
-  'calls', 'details', 'finder', 'function_table', 'function_view', 'graphs', 'lane_paint', 'layout', 'main',
+  'calls', 'details', 'finder', 'function_table', 'function_view', 'graphs', 'lane_paint', 'lanes', 'layout', 'main',
   'metrics', 'recording', 'rows', 'shape', 'stack_panel', 'stacks', 'state', 'summary', 'threads',
   'timeline', 'timeline_head', 'timeline_input', 'timeline_paint', 'viewer',
 ]

@@ -109,7 +109,9 @@ function search() {
   const names = flameFrames.map(({ name }) => name);
   const finish = (/** @type {boolean[]} */ byPattern, note = "") => {
     stopWorker();
-    found = text ? { matches: names.map((name, i) => byPattern[i] || name.toLowerCase().includes(lower)), note } : undefined;
+    found = text
+      ? { matches: names.map((name, i) => byPattern[i] || name.toLowerCase().includes(lower)), note }
+      : undefined;
     showMatches();
   };
   const pattern = patternOf(text);

@@ -147,6 +147,7 @@ static bool load_exec(void *context, sqlite3_stmt *row)
 					      ? process->invocation
 					      : tree->nodes.items[process->parent].invocation;
 	process->invocation = (uint32_t)number + 1;
+	process->has_several_execs = process->has_exec;
 	process->has_exec = true;
 	process->exec_ns = row_number(row, 1);
 	return true;

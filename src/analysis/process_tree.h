@@ -38,6 +38,7 @@ struct process_node {
 	int exit_code, signal;
 	uint32_t thread_count;
 	bool has_exec, is_command, began_earlier, still_running, core_dumped, oom_killed;
+	bool has_several_execs;
 	bool max_rss_inherited; // its peak is that of the process that it was copied from
 	bool had_stop_signal; // SIGINT, SIGQUIT or SIGTERM, shortly before it ended
 	bool is_selected;

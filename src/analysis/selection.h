@@ -17,7 +17,8 @@ struct selection {
 	int64_t from_ns, to_ns;
 	struct period period; // of the agent's folder
 	const char *metric; // as metric_choose() takes it
-	const char *thread; // narrows only samples and waits; see struct sample_filter
+	const char
+		*thread; // narrows only samples, waits and exported calls; see struct sample_filter
 	bool by_thread; // narrows nothing: profiles are to have their `thread_shares`
 
 	const struct process_tree *tree; // set by selection_apply()

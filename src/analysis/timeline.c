@@ -139,11 +139,13 @@ struct ember_error *timeline_load(struct reader *reader, const struct selection 
 	OWNED(timeline_destroy) struct timeline *timeline = NULL;
 	TRY(timeline_load_samples(reader, selection, profile, &timeline));
 	struct loader loader = { timeline, selection, profile };
-	TRY(reader_each(
-		reader,
+	OWNED(free) char *condition = thread_condition(selection->thread);
+	OWNED(free)
+	char *query = string_format(
 		"SELECT start_ns, duration_ns, thread_id, stack_id, probe, items, program, unfinished, cut, "
-		"(SELECT outcome_id FROM call WHERE id = e.id) FROM probe_events e",
-		load_call, &loader));
+		"(SELECT outcome_id FROM call WHERE id = e.id) FROM probe_events e WHERE %s",
+		condition);
+	TRY(reader_each(reader, query, load_call, &loader));
 	TRY(trigger_mark_load(reader, &timeline->trigger));
 	if (timeline->trigger.time_ns < selection->from_ns ||
 	    timeline->trigger.time_ns > selection->to_ns)

@@ -24,7 +24,8 @@ static bool is_syntax(const char *word)
 	for (size_t i = 0; i < COUNT_OF(reserved); i++)
 		if (strcmp(word, reserved[i]) == 0)
 			return true;
-	return strchr(word, '=');
+	// No variable has a slash in its name.
+	return word[strcspn(word, "/=")] == '=';
 }
 
 static void put_one_line(const char *word, FILE *out)

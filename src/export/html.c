@@ -18,6 +18,7 @@
 	X(viewer, function_view, js)  \
 	X(viewer, graphs, js)         \
 	X(viewer, lane_paint, js)     \
+	X(viewer, lanes, js)          \
 	X(viewer, layout, js)         \
 	X(viewer, main, js)           \
 	X(viewer, metrics, js)        \

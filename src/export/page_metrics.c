@@ -5,8 +5,9 @@
 #include "export/page_columns.h"
 #include "export/page_data.h"
 
-// Each metric of calls is a pass over all of them.
+// Each item that is a metric takes a pass over all calls, so with many calls there are fewer.
 #define CALL_ITEM_LIMIT 16
+#define CALL_VALUE_LIMIT 500000
 
 static void write_metric(struct page_data *page, const char *name, const struct profile *profile,
 			 struct timeline_sample_array samples, FILE *out)
@@ -64,13 +65,16 @@ static struct ember_error *list_call_metrics(struct page_data *page, struct stri
 	array_push(names, string_copy(CALLS_SOURCE_NAME));
 	if (stacks.has_durations)
 		array_push(names, string_copy(CALL_TIME_METRIC_NAME));
-	each_of_first(item, items, CALL_ITEM_LIMIT)
+	size_t limit =
+		(size_t)clamp(CALL_VALUE_LIMIT / ((int64_t)page->input->timeline->calls.count + 1),
+			      0, CALL_ITEM_LIMIT);
+	each_of_first(item, items, limit)
 		array_push(names, string_format(CALL_ITEM_METRIC_PREFIX "%s", *item));
-	if (items.count > CALL_ITEM_LIMIT)
+	if (items.count > limit)
 		array_push(&page->notes,
-			   string_format("Only %d of the calls' %zu integers are metrics here; "
+			   string_format("Only %zu of the calls' %zu integers are metrics here; "
 					 "--metric call:ITEM adds another.",
-					 CALL_ITEM_LIMIT, items.count));
+					 limit, items.count));
 	return NULL;
 }
 

@@ -22,19 +22,17 @@ struct description {
 
 static struct description_key description_key(const struct process_node *node)
 {
+	uint32_t earlier = node->has_several_execs ? node->earlier_invocation : 0;
 	return (struct description_key){ node->name, node->invocation,
-					 process_is_forked(node) ? UINT32_MAX
-								 : node->earlier_invocation };
+					 process_is_forked(node) ? UINT32_MAX : earlier };
 }
 
 // A process that ran a program of its own before its last, as a wrapper script does.
 static char *earlier_command(const struct process_tree *tree, uint32_t id)
 {
 	const struct process_node *node = &tree->nodes.items[id];
-	bool is_own = node->has_exec &&
-		      tree->nodes.items[node->parent].is_selected == !!node->parent &&
-		      node->earlier_invocation != tree->nodes.items[node->parent].invocation;
-	return is_own ? process_command_at(tree, id, node->exec_ns - 1) : string_copy("");
+	return node->has_several_execs ? process_command_at(tree, id, node->exec_ns - 1)
+				       : string_copy("");
 }
 
 // What is not selected stays out of the page, which may go to someone else.
@@ -129,6 +127,12 @@ static struct ember_error *write_threads(const struct export_input *input, FILE 
 	COLUMN("start", count, put_number, threads[i].start_ns - nodes[threads[i].process].start_ns,
 	       ",");
 	COLUMN("end", count, put_number, threads[i].end_ns - nodes[threads[i].process].end_ns, ",");
+	COLUMN("skipped", count, put_number,
+	       input->selection->program
+		       ? clamp(nodes[threads[i].process].exec_ns - threads[i].start_ns, 0,
+			       ROW_NUMBER_LIMIT)
+		       : 0,
+	       ",");
 	COLUMN("cpu", count, put_number, details.items[i].cpu_ns, ",");
 	COLUMN("runnable", count, put_number, details.items[i].runnable_ns, ",");
 	COLUMN("shown", count, put_number,

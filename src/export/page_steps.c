@@ -31,7 +31,7 @@ static const struct {
 };
 
 // A path as one step left it, or as it was before the build.
-struct page_file {
+struct step_file_row {
 	uint32_t path, maker;
 	uint32_t readers;
 	uint32_t number; // in the page, or 0 if no list there has it
@@ -48,7 +48,7 @@ struct page_graph {
 	const struct build *build;
 	size_t step_count;
 	struct page_step *steps;
-	ARRAY(struct page_file) files;
+	ARRAY(struct step_file_row) files;
 	struct u32_array numbered; // positions in `files`, by their numbers in the page
 };
 
@@ -71,7 +71,7 @@ static uint32_t find_file(struct page_graph *graph, struct file_set *known, uint
 {
 	uint32_t position = (uint32_t)map_intern(known, (uint64_t)path << 32 | maker);
 	if (position == graph->files.count) {
-		array_push(&graph->files, (struct page_file){ .path = path, .maker = maker });
+		array_push(&graph->files, (struct step_file_row){ .path = path, .maker = maker });
 		if (maker)
 			array_push(&graph->steps[maker].lists[LIST_OUTPUTS], position);
 	}
@@ -159,7 +159,7 @@ static size_t find_limit(const struct page_graph *graph, enum list_kind kind)
 
 static uint32_t number_file(struct page_graph *graph, uint32_t position)
 {
-	struct page_file *file = &graph->files.items[position];
+	struct step_file_row *file = &graph->files.items[position];
 	if (!file->number) {
 		array_push(&graph->numbered, position);
 		file->number = (uint32_t)graph->numbered.count;
@@ -208,7 +208,7 @@ static void write_paths(const struct page_graph *graph, FILE *out)
 
 static void write_files(const struct page_graph *graph, FILE *out)
 {
-	const struct page_file *files = graph->files.items;
+	const struct step_file_row *files = graph->files.items;
 	const uint32_t *at = graph->numbered.items;
 	size_t count = graph->numbered.count;
 	fputs("\"files\":{", out);

@@ -196,6 +196,16 @@ def test_a_long_command_line_is_stored_once(show, saved):
     assert page.path.stat().st_size < 1_000_000
     page.script("viewer.goToProcess(1)")
     assert "Before its exec" in page.text("#details") and script in page.text("#details")
+    page.keys("/", ".*seq.*done")
+    assert page.text("#matches").startswith("30")
+    assert len(page.script("return viewer.finder.search.lists.commands")) < 9
+
+
+def test_only_a_second_exec_has_something_before_it(show, saved):
+    script = "( /bin/echo one; : ); /bin/echo two | (cat; :); env true; :"
+    page = show(saved("subshells", "sh", "-c", script))
+    earlier = page.script("return viewer.recording.processes.earlier.filter(Boolean)")
+    assert earlier == ["env true"]
 
 
 def test_a_call_that_is_still_open_lasts_and_is_found_around_others(show, saved):
@@ -343,7 +353,8 @@ def test_no_search_freezes_the_page(show, saved_plain):
     # This one would run for ever. The page goes on drawing, and gives up on it.
     page.keys(Keys.ESCAPE)
     page.script(
-        "viewer.change({search: '(a+)+z$'}); setTimeout(() => window.seen = document.getElementById('matches').ariaBusy, 100)"
+        "viewer.change({search: '(a+)+z$'});"
+        "setTimeout(() => window.seen = document.getElementById('matches').ariaBusy, 100)"
     )
     assert page.script("return seen") == "true" and "too slow" in page.text("#matches")
     page.keys(Keys.ESCAPE, "/", "^mid.le$")

@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import json
+from pathlib import Path
 
 import pytest
 from harness import emberline
@@ -262,3 +263,10 @@ def test_narrowed_page_has_its_own_memory_and_no_files(show, saved_build, option
 
 def test_a_command_that_is_no_build_has_no_files(show, saved_plain):
     assert show(saved_plain).script("return viewer.recording.steps") is None
+
+
+def test_a_search_finds_the_steps_that_read_a_file(show, saved_build):
+    page = show(saved_build)
+    costliest = saved_build.report()["costly_inputs"][0]
+    page.press_text("findings", Path(costliest["path"]).name)
+    assert page.text("#matches") == f"{costliest['readers']} processes"

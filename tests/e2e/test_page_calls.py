@@ -76,3 +76,17 @@ def test_values_are_shown_exactly(show, opens):
     assert [first["big"], second["big"]] == [str(2**64 - 1), str(2**64 - 2)]
     assert first["a:b"] == '{"ret":-2,"x":[1,"],"]}' and first["ret"] == ""
     assert (first["text"], first["no"]) == ('"\\xe2\\x80\\xae', "?")
+
+
+def test_a_link_shows_its_call(show, opens):
+    page = show(opens)
+    page.open(f"{page.path.as_uri()}#tab=calls&call=100")
+    chosen = page.browser.find_element("css selector", "#calls [aria-selected=true]")
+    assert chosen.is_displayed() and chosen.get_attribute("aria-rowindex") == "102"
+
+
+def test_a_page_of_one_thread_has_only_its_calls(show, opens):
+    page = show(opens, "--thread", "cat")
+    page.press("#tab-calls")
+    own = "SELECT count(*) FROM probe_events JOIN threads t ON t.id = thread_id WHERE name = 'cat'"
+    assert page.text("#call-count").startswith(f"{opens.value(own)} calls")

@@ -5,6 +5,11 @@ from harness import PROGRAMS, wait_until
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.keys import Keys
 
+OVERFLOWING = """
+return [...document.querySelectorAll('.panel, .bar > *, header > *')].filter((each) =>
+  each.getBoundingClientRect().right > document.body.clientWidth ||
+  (each.id == 'selected' && each.scrollWidth > each.clientWidth)).map((each) => each.id)"""
+
 
 def appearance(page):
     texts = [page.text(f"#{part}") for part in ["selected", "matches", "about-title"]]
@@ -133,14 +138,7 @@ def test_nothing_runs_off_a_narrow_window(show, saved_build, width):
     try:
         page.keys(Keys.ARROW_DOWN, "r")
         for _ in ["the stacks", "a function"]:
-            assert (
-                page.script(
-                    "return [...document.querySelectorAll('.panel, .bar > *, header > *, #selected')]"
-                    ".filter(each => each.getBoundingClientRect().right > document.body.clientWidth"
-                    " || (each.id == 'selected' && each.scrollWidth > each.clientWidth)).map(e => e.id)"
-                )
-                == []
-            )
+            assert page.script(OVERFLOWING) == []
             assert page.browser.find_element("id", "selected").rect["width"] > 150
             page.script("viewer.chooseFunction(viewer.table.grid.rows[0].id)")
     finally:

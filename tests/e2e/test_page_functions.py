@@ -32,7 +32,8 @@ def two_lines(saved_plain):
             WHERE function_id = (SELECT id FROM string WHERE text = 'burn') LIMIT 1;
         INSERT INTO stack (parent_id, frame_id) SELECT 1, max(id) FROM frame;
         UPDATE sample SET stack_id = (SELECT max(id) FROM stack) WHERE id % 10 = 1;
-        UPDATE sample SET program_id = (SELECT id FROM string WHERE text = 'burn') WHERE id % 10 = 1"""
+        UPDATE sample SET program_id = (SELECT id FROM string WHERE text = 'burn')
+            WHERE id % 10 = 1"""
     )
 
 

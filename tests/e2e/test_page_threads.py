@@ -6,7 +6,8 @@ import pytest
 from harness import PROGRAMS
 from selenium.webdriver.common.keys import Keys
 
-RUNNING, RUNNABLE, BLOCKED = range(3)
+RUNNABLE, BLOCKED, EITHER, UNKNOWN = range(4)
+RUNNING = "running"
 
 
 @pytest.fixture
@@ -18,10 +19,10 @@ def time_in_states(page, thread):
     lane = page.script("return viewer.threads.lane(arguments[0])", thread)
     assert lane["start"][1:] == lane["end"][:-1]
     times = Counter()
-    for start, end, state, wait in zip(
-        *map(lane.get, ["start", "end", "state", "wait"]), strict=True
-    ):
-        times["waits" if wait >= 0 else state] += end - start
+    columns = map(lane.get, ["start", "end", "running", "wait"])
+    for start, end, running, wait in zip(*columns, strict=True):
+        times[RUNNING] += running * (end - start)
+        times["waits" if wait >= 0 else lane["cause"]] += (1 - running) * (end - start)
     return times
 
 
@@ -100,13 +101,54 @@ def test_lanes_agree_with_the_kernel_on_time_without_a_cpu(show, saved, options)
     assert times["waits" if options else BLOCKED] == pytest.approx(3e8, rel=0.1)
 
 
+@pytest.mark.parametrize("rate", ["19", "999"])
+def test_brief_bursts_are_not_drawn_as_running_throughout(show, saved, rate):
+    script = "import time\nfor _ in range(3000): time.sleep(1e-4)"
+    options = ["--off-cpu", "-F", rate]
+    recording = saved("bursts", "/usr/bin/python3", "-c", script, options=options)
+    (thread,) = recording.rows("SELECT * FROM threads")
+    times = time_in_states(show(recording), 1)
+    assert thread["cpu_ns"] < times.total() / 3
+    assert times[RUNNING] == pytest.approx(thread["cpu_ns"], rel=0.1)
+
+
+def test_missing_samples_are_not_drawn_as_blocked(show, saved):
+    script = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; exec sleep 0.1"
+    recording = saved("late-exec", "sh", "-c", script)
+    times = time_in_states(show(recording, "--program", "sleep"), 1)
+    assert times.total() == pytest.approx(1e8, rel=0.1)
+    times = time_in_states(show(recording.altered("DELETE FROM sample WHERE id > 10")), 1)
+    assert times[UNKNOWN] > 1e8 and not times[BLOCKED]
+
+
 def test_the_findings_lead_to_what_held_threads_up(show, service):
     page = show(service)
     page.press_text("findings", "lock in serve")
     longest = service.value(
-        "SELECT max(duration_ns) FROM waits JOIN threads t ON t.id = thread_id WHERE name LIKE 'work%'"
+        "SELECT max(duration_ns) FROM waits JOIN threads t ON t.id = thread_id"
+        " WHERE name LIKE 'worker%'"
     )
     assert f"for a lock in serve for {longest / 1e6:.0f} ms" in page.text("#details")
+
+
+def test_a_queue_for_a_lock_leads_to_its_holder(show, service):
+    page = show(service)
+    wait = service.rows(
+        "SELECT w.* FROM waits w JOIN threads waker ON waker.id = waker_thread_id"
+        " WHERE waker.name LIKE 'worker%' AND reason = 'lock' AND thread_id IN"
+        " (SELECT id FROM threads WHERE name LIKE 'worker%') ORDER BY duration_ns DESC"
+    )[0]
+    middle = wait["start_ns"] + wait["duration_ns"] // 2
+    page.point("timeline", page.place_in_lane(wait["thread_id"], middle))
+    assert "Ended byworker-" in page.text("#details")
+    page.press("#to-holder")
+    assert page.text("#about-title").endswith("(compact)")
+
+
+def test_a_wait_is_the_own_time_of_the_function_that_waited(show, service):
+    page = show(service, "--metric", "off-cpu", "--thread", "worker-*")
+    stacks = service.stacks("--metric", "off-cpu", "--thread", "worker-*")
+    assert page.functions()[0][:2] == ["serve", stacks.where(";serve;").total()]
 
 
 def test_a_process_opens_and_closes(show, service):
@@ -117,7 +159,7 @@ def test_a_process_opens_and_closes(show, service):
 
     assert lanes() == service.value("SELECT count(*) FROM threads")
     x, y = page.place(1, page.script("return viewer.recording.processes.start[1]"))
-    page.point("timeline", (max(x, 8) + 6, y))
+    page.point("timeline", (x + 6, y))
     assert lanes() == 0
     page.keys(Keys.ARROW_DOWN, Keys.ENTER, Keys.ARROW_DOWN)
     assert lanes() > 200 and page.state["thread"]

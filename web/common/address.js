@@ -43,7 +43,10 @@ export class Address {
   /** @returns {Own} */
   read() {
     const given = new URLSearchParams(location.hash.slice(1));
-    const members = Object.entries(this.defaults).map(([name, usual]) => [name, given.has(name) ? parse(given.get(name) ?? "", usual) : usual]);
+    const members = Object.entries(this.defaults).map(([name, usual]) => [
+      name,
+      given.has(name) ? parse(given.get(name) ?? "", usual) : usual,
+    ]);
     return Object.fromEntries(members);
   }
 

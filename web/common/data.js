@@ -21,7 +21,8 @@ export async function readData() {
     document.body.classList.remove("loading");
     return data;
   } catch {
-    byId("trouble").textContent = "This file is cut short or damaged, or too large for this browser. Copy or export it again.";
+    byId("trouble").textContent =
+      "This file is cut short or damaged, or too large for this browser. Copy or export it again.";
     byId("trouble").className = "certain";
   }
 }

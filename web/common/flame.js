@@ -78,7 +78,11 @@ export class Flame {
   /** @returns {Placed | undefined} */
   get cursor() {
     // The box for the rest is made anew at each drawing, so the keyboard remembers its first child.
-    const found = this.placed.find(({ box }) => box === this.pointed || (box.key < 0 && box.key === this.pointed?.key && box.children()[0] === this.pointed.children()[0]));
+    const found = this.placed.find(
+      ({ box }) =>
+        box === this.pointed ||
+        (box.key < 0 && box.key === this.pointed?.key && box.children()[0] === this.pointed.children()[0]),
+    );
     return found ?? this.placed[this.path.length - 1];
   }
 
@@ -105,7 +109,9 @@ export class Flame {
   /** @param {MouseEvent} event */
   at({ offsetX, offsetY }) {
     const y = offsetY + this.surface.scrolled;
-    return this.placed.find((each) => y >= each.y && y < each.y + ROW && offsetX >= each.x && offsetX < each.x + each.width);
+    return this.placed.find(
+      (each) => y >= each.y && y < each.y + ROW && offsetX >= each.x && offsetX < each.x + each.width,
+    );
   }
 
   /** @param {Box} box */
@@ -143,7 +149,13 @@ export class Flame {
       pen.fillStyle = isMatch ? "#fff" : isPale ? text : ink;
       const room = width - 8;
       const fits = (/** @type {string} */ label) => pen.measureText(label).width <= room;
-      if (room > 0) surface.write(fitMethod(this.name(box), fits) + (isSqueezed ? ", not to scale" : ""), x + 4, top + ROW / 2, room);
+      if (room > 0)
+        surface.write(
+          fitMethod(this.name(box), fits) + (isSqueezed ? ", not to scale" : ""),
+          x + 4,
+          top + ROW / 2,
+          room,
+        );
     }
 
     const cursor = surface.canvas.matches(":focus-visible") && this.cursor;

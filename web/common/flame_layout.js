@@ -32,7 +32,12 @@ const REST = 220;
  */
 function restOf(box, first) {
   const rest = box.children().slice(first);
-  return { key: -1 - first, total: rest.reduce((sum, each) => sum + each.total, 0), children: () => rest, isFlat: true };
+  return {
+    key: -1 - first,
+    total: rest.reduce((sum, each) => sum + each.total, 0),
+    children: () => rest,
+    isFlat: true,
+  };
 }
 
 /**
@@ -44,7 +49,10 @@ export function follow(root, keys) {
   const boxes = [root];
   for (const key of keys) {
     const last = boxes[boxes.length - 1];
-    const next = key < 0 && -key <= last.children().length ? restOf(last, -1 - key) : last.children().find((each) => each.key === key);
+    const next =
+      key < 0 && -key <= last.children().length
+        ? restOf(last, -1 - key)
+        : last.children().find((each) => each.key === key);
     if (!next) break;
     boxes.push(next);
   }
@@ -75,7 +83,11 @@ function share({ box, width }, mayStretch) {
   const scale = width / box.total;
   const room = width - Math.min(REST, width / 3);
   let [count, sum] = [0, 0];
-  while (mayStretch && count < children.length && (children[count].total * room) / (sum + children[count].total) >= READABLE) {
+  while (
+    mayStretch &&
+    count < children.length &&
+    (children[count].total * room) / (sum + children[count].total) >= READABLE
+  ) {
     sum += children[count++].total;
   }
   if (count > 0 && count < children.length && room / sum > scale) return [count, room / sum];
@@ -91,7 +103,14 @@ export function place(path, width) {
   /** @type {Placed[]} */
   const all = [];
   for (const box of path) {
-    all.push({ box, parent: all.at(-1), x: MARGIN, y: MARGIN + all.length * ROW, width: width - 2 * MARGIN, isAbove: box !== path.at(-1) });
+    all.push({
+      box,
+      parent: all.at(-1),
+      x: MARGIN,
+      y: MARGIN + all.length * ROW,
+      width: width - 2 * MARGIN,
+      isAbove: box !== path.at(-1),
+    });
   }
   if (path[0].total === 0) return [];
   for (let i = path.length - 1; i < all.length; i++) {
@@ -108,7 +127,15 @@ export function place(path, width) {
     if (count === children.length) continue;
     const box = restOf(parent.box, count);
     const room = parent.x + parent.width - x;
-    if (box.total * scale >= 1) all.push({ box, parent, x, y: parent.y + ROW, width: Math.min(box.total * scale, room), isSqueezed: box.total * scale > room + 1 });
+    if (box.total * scale >= 1)
+      all.push({
+        box,
+        parent,
+        x,
+        y: parent.y + ROW,
+        width: Math.min(box.total * scale, room),
+        isSqueezed: box.total * scale > room + 1,
+      });
   }
   return all;
 }

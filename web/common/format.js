@@ -50,7 +50,8 @@ export function counted(value, one, many = `${one}s`) {
  * @param {string} text
  */
 export function printable(text) {
-  const escape = (/** @type {string} */ each) => [...new TextEncoder().encode(each)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("");
+  const escape = (/** @type {string} */ each) =>
+    [...new TextEncoder().encode(each)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("");
   return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, escape);
 }
 

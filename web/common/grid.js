@@ -82,7 +82,9 @@ export class Grid {
     const keys = rows.map((row) => by?.key(row));
     const places = [...rows.keys()].sort((first, second) => {
       const [a, b] = [keys[first], keys[second]];
-      return a === undefined || b === undefined ? Number(a === undefined) - Number(b === undefined) : sign * compare(a, b);
+      return a === undefined || b === undefined
+        ? Number(a === undefined) - Number(b === undefined)
+        : sign * compare(a, b);
     });
     this.rows = places.map((place) => rows[place]);
     this.columns = columns;
@@ -93,7 +95,15 @@ export class Grid {
     this.host.ariaRowCount = String(rows.length + 1);
     /** @type {HTMLElement} */ (this.table.parentElement).style.height = `${HEAD + ROW * rows.length}px`;
     this.host.scrollTop = 0;
-    this.moveTo(0);
+    this.cursor = 0;
+    this.reveal();
+  }
+
+  /** Brings the chosen row into view, if there is one. */
+  reveal() {
+    const chosen = this.rows.findIndex((row) => this.isChosen(row));
+    if (chosen >= 0) this.moveTo(chosen);
+    else this.draw();
   }
 
   /**

@@ -49,7 +49,9 @@ export class Search {
     this.running = job;
     const matches = await job;
     if (number !== this.latest) return undefined;
-    return matches ? { matches, note: "" } : { matches: this.findPlain(text), note: "as plain text, since the expression was too slow" };
+    return matches
+      ? { matches, note: "" }
+      : { matches: this.findPlain(text), note: "as plain text, since the expression was too slow" };
   }
 
   /** @returns {undefined} */
@@ -72,16 +74,24 @@ export class Search {
   ask(text, pattern) {
     const lists = this.worker ? {} : this.lists;
     const worker = (this.worker ??= new Worker(import.meta.resolve("common/search_worker.js")));
-    worker.postMessage({ lists, text, pattern });
     return new Promise((resolve) => {
-      const timer = setTimeout(() => {
+      const giveUp = () => {
+        clearTimeout(timer);
         worker.terminate();
         resolve((this.worker = undefined));
-      }, LIMIT_MS);
+      };
+      const timer = setTimeout(giveUp, LIMIT_MS);
+      worker.onerror = giveUp;
       worker.onmessage = ({ data }) => {
         clearTimeout(timer);
         resolve(data);
       };
+      try {
+        worker.postMessage({ lists, text, pattern });
+      } catch {
+        // The texts are too large to send.
+        giveUp();
+      }
     });
   }
 }

@@ -59,7 +59,8 @@ export function growth(amounts) {
  * @param {number} unitNs
  */
 export function figures(amounts, unitNs) {
-  const spell = (/** @type {number} */ amount) => (!unitNs ? count(amount) : amount ? duration(amount * unitNs) : "0 ms");
+  const spell = (/** @type {number} */ amount) =>
+    !unitNs ? count(amount) : amount ? duration(amount * unitNs) : "0 ms";
   const change = growth(amounts);
   const sign = change < 0 ? "-" : "+";
   const oneSided = amounts.old ? "gone" : amounts.new ? "new" : "";

@@ -34,7 +34,11 @@ export class Graph {
       ...listener,
       name: (frame) => stacks.names[frame.key],
       colour: (frame) => changeColour(growth(frame) / (frame.total || 1)),
-      describe: (frame) => [stacks.names[frame.key], KINDS[stacks.labels.kind[frame.key]] ?? "", `With callees: ${this.compare(frame)}`],
+      describe: (frame) => [
+        stacks.names[frame.key],
+        KINDS[stacks.labels.kind[frame.key]] ?? "",
+        `With callees: ${this.compare(frame)}`,
+      ],
       isMatch: (frame) => this.marked && frame !== stacks.root && Boolean(this.marked[frame.key]),
     });
     this.recolour();
@@ -46,7 +50,9 @@ export class Graph {
    */
   compare(amounts) {
     const spelt = figures(amounts, this.unitNs);
-    const [old, now] = SIDES.map((side) => `${spelt[side]} (${percent(amounts[side], this.stacks.root[side])} of ${side})`);
+    const [old, now] = SIDES.map(
+      (side) => `${spelt[side]} (${percent(amounts[side], this.stacks.root[side])} of ${side})`,
+    );
     return [`${old} → ${now}`, spelt.change, spelt.share].filter(Boolean).join(", ");
   }
 
@@ -60,8 +66,12 @@ export class Graph {
     this.marked = marked;
     this.flame.show(stacks.root, zoom);
     const nodes = marked ? stacks.outermost(marked) : [];
-    const found = nodes.length ? `${what}, with callees, in ${counted(nodes.length, "place")}: ${this.compare(stacks.sum(nodes))}` : `${what}: in no stack.`;
-    const usual = stacks.root.total ? "A stack's width is the larger of its two amounts. Click to zoom; double-click to find in the table." : "Neither recording has a stack.";
+    const found = nodes.length
+      ? `${what}, with callees, in ${counted(nodes.length, "place")}: ${this.compare(stacks.sum(nodes))}`
+      : `${what}: in no stack.`;
+    const usual = stacks.root.total
+      ? "A stack's width is the larger of its two amounts. Click to zoom; double-click to find in the table."
+      : "Neither recording has a stack.";
     Object.assign(byId("matches"), { textContent: marked ? found : usual, className: marked ? "grow" : "grow faint" });
   }
 

@@ -44,7 +44,10 @@ function figureColumns(unitNs) {
       const cell = element("td.number", figures(amounts, unitNs)[figure]);
       if (isMinor) cell.classList.add("minor");
       else if (figure === "change" || figure === "share") cell.classList.add(direction(amounts));
-      cell.title = figure === "share" ? (cell.textContent ?? "") : `${count(value(amounts))}${unitNs > 1 ? " µs" : unitNs ? " ns" : ""}`;
+      cell.title =
+        figure === "share"
+          ? (cell.textContent ?? "")
+          : `${count(value(amounts))}${unitNs > 1 ? " µs" : unitNs ? " ns" : ""}`;
       return cell;
     },
   });
@@ -52,7 +55,7 @@ function figureColumns(unitNs) {
     column("Old", "old", 74, (amounts) => amounts.old),
     column("New", "new", 74, (amounts) => amounts.new),
     column("Change", "change", 88, growth),
-    column("%", "share", 84, (amounts) => growth(amounts) && growth(amounts) / amounts.old),
+    column("%", "share", 96, (amounts) => growth(amounts) && growth(amounts) / amounts.old),
   ];
 }
 
@@ -64,11 +67,14 @@ function figureColumns(unitNs) {
  */
 function makeList(about, given, unitNs) {
   const rows = given.map((row, index) => ({ ...row, index, name: printable(row.name), extra: printable(row.extra) }));
-  rows.sort((a, b) => Number(a.isMinor) - Number(b.isMinor) || Math.abs(growth(b.amounts)) - Math.abs(growth(a.amounts)));
+  rows.sort(
+    (a, b) => Number(a.isMinor) - Number(b.isMinor) || Math.abs(growth(b.amounts)) - Math.abs(growth(a.amounts)),
+  );
   const areSteps = about.id === "steps";
   const columns = figureColumns(unitNs);
   columns.push({
     name: about.noun,
+    width: areSteps ? 200 : undefined,
     key: (row) => row.name,
     cell(row) {
       const cell = Object.assign(element("td.code", row.name), { title: row.name });
@@ -79,7 +85,11 @@ function makeList(about, given, unitNs) {
     },
   });
   if (areSteps) {
-    columns.push({ name: "What changed", key: (row) => row.extra || undefined, cell: (row) => Object.assign(element("td", row.extra), { title: row.extra }) });
+    columns.push({
+      name: "What changed",
+      key: (row) => row.extra || undefined,
+      cell: (row) => Object.assign(element("td", row.extra), { title: row.extra }),
+    });
   }
   return { ...about, rows, columns };
 }
@@ -87,9 +97,15 @@ function makeList(about, given, unitNs) {
 /** @param {Data} data */
 function functionsNote({ findings: { functions }, wording: { haveSamples, role } }) {
   if (!haveSamples) return "Functions are compared only if both recordings have samples.";
-  const meaning = { Function: "Without callees.", Waker: "By the waits that each ended.", Caller: "By the calls that each made." }[role];
+  const meaning = {
+    Function: "Without callees.",
+    Waker: "By the waits that each ended.",
+    Caller: "By the calls that each made.",
+  }[role];
   const noisy = functions.filter((each) => each.is_noise).length;
-  return noisy ? `${meaning} For ${count(noisy)} of ${counted(functions.length, role.toLowerCase())}, the change is within the noise of sampling.` : meaning;
+  return noisy
+    ? `${meaning} For ${count(noisy)} of ${counted(functions.length, role.toLowerCase())}, the change is within the noise of sampling.`
+    : meaning;
 }
 
 /**
@@ -100,7 +116,12 @@ export function makeLists(data) {
   const { findings, wording } = data;
   const functions = makeList(
     { id: "functions", noun: wording.role, minor: "noise", note: functionsNote(data) },
-    findings.functions.map((each) => ({ name: each.function, extra: each.object, amounts: each, isMinor: each.is_noise })),
+    findings.functions.map((each) => ({
+      name: each.function,
+      extra: each.object,
+      amounts: each,
+      isMinor: each.is_noise,
+    })),
     wording.unitNs,
   );
   const programs = makeList(
@@ -112,10 +133,22 @@ export function makeLists(data) {
   if (!wording.steps || !findings.steps?.length) return lists;
   const { details, least } = wording.steps;
   const steps = makeList(
-    { id: "steps", noun: "Step", minor: "small", note: "CPU time, with descendants. A change of up to 0.5% of the whole is small." },
-    findings.steps.map((each, index) => ({ name: each.label, extra: details[index], amounts: each, isMinor: Math.abs(growth(each)) <= least })),
+    {
+      id: "steps",
+      noun: "Step",
+      minor: "small",
+      note: "CPU time, with descendants. A change of up to 0.5% of the whole is small.",
+    },
+    findings.steps.map((each, index) => ({
+      name: each.label,
+      extra: details[index],
+      amounts: each,
+      isMinor: Math.abs(growth(each)) <= least,
+    })),
     1,
   );
   // A single step only repeats the totals, and steps that are all new or gone say no more.
-  return steps.rows.length > 1 && findings.steps.some(({ status }) => status === "kept") ? [steps, ...lists] : [...lists, steps];
+  return steps.rows.length > 1 && findings.steps.some(({ status }) => status === "kept")
+    ? [steps, ...lists]
+    : [...lists, steps];
 }

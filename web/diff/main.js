@@ -49,8 +49,16 @@ class Comparison {
     /** @type {Grid<Row>} */
     this.grid = new Grid(byId("rows"), { choose: (row) => this.choose(row), sort: (order) => this.change({ order }) });
     this.grid.isChosen = (row) => row.index === this.state.row;
-    this.graph = new Graph(this.stacks, data.wording.unitNs, { zoom: (zoom) => this.change({ zoom }), choose: ({ key }) => this.chooseLabel(key) });
-    this.tabs = this.lists.map(({ id }) => Object.assign(button("", () => this.change({ list: id, row: -1, order: "" })), { id }));
+    this.graph = new Graph(this.stacks, data.wording.unitNs, {
+      zoom: (zoom) => this.change({ zoom }),
+      choose: ({ key }) => this.chooseLabel(key),
+    });
+    this.tabs = this.lists.map(({ id }) =>
+      Object.assign(
+        button("", () => this.change({ list: id, row: -1, order: "" })),
+        { id },
+      ),
+    );
     byId("lists").append(...this.tabs);
     byId("rows").classList.toggle("times", data.wording.unitNs > 0);
     // The other figures of CPU time are exact, so the graph's may differ from them.
@@ -88,8 +96,15 @@ class Comparison {
    */
   labelsOf(list, index) {
     const { findings, inKernel } = this.data;
-    const name = list === "functions" ? findings.functions[index]?.function : list === "programs" ? findings.programs[index]?.program : undefined;
-    return name === undefined ? undefined : this.stacks.labelsOf(name, list === "programs" ? "program" : inKernel[index] ? "kernel" : "user");
+    const name =
+      list === "functions"
+        ? findings.functions[index]?.function
+        : list === "programs"
+          ? findings.programs[index]?.program
+          : undefined;
+    return name === undefined
+      ? undefined
+      : this.stacks.labelsOf(name, list === "programs" ? "program" : inKernel[index] ? "kernel" : "user");
   }
 
   /** @param {Row} row Choosing it again lets it go. */
@@ -111,7 +126,9 @@ class Comparison {
     const row =
       kind === "program"
         ? findings.programs.findIndex((each) => each.program === name)
-        : findings.functions.findIndex((each, index) => each.function === name && Boolean(inKernel[index]) === (kind === "kernel"));
+        : findings.functions.findIndex(
+            (each, index) => each.function === name && Boolean(inKernel[index]) === (kind === "kernel"),
+          );
     const search = row < 0 ? `^${this.stacks.names[label].replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$` : "";
     await this.change({ list, row, search, quiet: false, order: list === this.list.id ? this.state.order : "" });
     this.revealRow();
@@ -135,13 +152,19 @@ class Comparison {
     const { row, zoom } = this.state;
     const chosen = this.labelsOf(this.list.id, row);
     const name = this.list.rows.find(this.grid.isChosen)?.name ?? "";
-    this.graph.show(zoom, chosen ?? this.searched.found?.matches.frames, !chosen ? "Matches" : name.length > 60 ? `${name.slice(0, 60)}…` : name);
+    this.graph.show(
+      zoom,
+      chosen ?? this.searched.found?.matches.frames,
+      !chosen ? "Matches" : name.length > 60 ? `${name.slice(0, 60)}…` : name,
+    );
   }
 
   /** @param {List} list */
   rowsOf({ id, rows }) {
     const matches = this.searched.found?.matches;
-    return rows.filter((row, i) => !(this.state.quiet && row.isMinor) && (!matches || matches[id][i] || matches[`${id} extra`][i]));
+    return rows.filter(
+      (row, i) => !(this.state.quiet && row.isMinor) && (!matches || matches[id][i] || matches[`${id} extra`][i]),
+    );
   }
 
   showList() {
@@ -157,12 +180,25 @@ class Comparison {
     this.listed = listed;
 
     this.lists.forEach((each, i) => {
-      Object.assign(this.tabs[i], { textContent: `${each.noun}s ${count(this.rowsOf(each).length)}`, ariaPressed: String(each === list) });
+      Object.assign(this.tabs[i], {
+        textContent: `${each.noun}s ${count(this.rowsOf(each).length)}`,
+        ariaPressed: String(each === list),
+      });
     });
     const hasMinor = list.rows.some((row) => row.isMinor);
-    Object.assign(byId("quiet"), { textContent: `Hide ${list.minor}`, ariaPressed: String(state.quiet), hidden: !hasMinor });
-    const none = searched.found && rows.length === 0 && list.rows.length > 0 ? "No row matches." : "";
-    byId("list-note").textContent = [none, searched.found?.note && `Searched ${searched.found.note}.`, list.note].filter(Boolean).join(" ");
+    Object.assign(byId("quiet"), {
+      textContent: `Hide ${list.minor}`,
+      ariaPressed: String(state.quiet),
+      hidden: !hasMinor,
+    });
+    const other = searched.found && rows.length === 0 && this.lists.find((each) => this.rowsOf(each).length > 0);
+    const none =
+      searched.found && rows.length === 0 && list.rows.length > 0
+        ? `No row matches.${other ? ` See ${other.noun}s.` : ""}`
+        : "";
+    byId("list-note").textContent = [none, searched.found?.note && `Searched ${searched.found.note}.`, list.note]
+      .filter(Boolean)
+      .join(" ");
   }
 }
 

@@ -21,7 +21,9 @@ export class Stacks {
   constructor({ labels, nodes }) {
     this.labels = labels;
     this.nodes = nodes;
-    this.names = labels.name.map((name, label) => printable(labels.kind[label] === "incomplete" ? `[incomplete: ${name}]` : name));
+    this.names = labels.name.map((name, label) =>
+      printable(labels.kind[label] === "incomplete" ? `[incomplete: ${name}]` : name),
+    );
     this.firstChild = new Uint32Array(nodes.parent.length);
     this.nextSibling = new Uint32Array(nodes.parent.length);
     for (let node = nodes.parent.length - 1; node > 0; node--) {
@@ -43,7 +45,12 @@ export class Stacks {
       for (let child = this.firstChild[node]; child; child = this.nextSibling[child]) found.push(this.frame(child));
       return found.sort((a, b) => b.total - a.total);
     };
-    return { key: this.nodes.label[node], total: this.nodes.width[node], ...this.amounts(node), children: () => (children ??= findChildren()) };
+    return {
+      key: this.nodes.label[node],
+      total: this.nodes.width[node],
+      ...this.amounts(node),
+      children: () => (children ??= findChildren()),
+    };
   }
 
   /** @param {number} node */
@@ -58,7 +65,9 @@ export class Stacks {
    */
   labelsOf(name, where) {
     const place = (/** @type {string} */ kind) => (kind === "program" || kind === "kernel" ? kind : "user");
-    return Uint8Array.from(this.labels.kind, (kind, label) => Number(place(kind) === where && this.labels.name[label] === name));
+    return Uint8Array.from(this.labels.kind, (kind, label) =>
+      Number(place(kind) === where && this.labels.name[label] === name),
+    );
   }
 
   /**

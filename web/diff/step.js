@@ -20,7 +20,10 @@ export function describeStep({ label, output, status, max_rss_bytes: memory, opt
   /** @type {[string, string[]][]} */
   const parts = [
     ["Makes", output ? [output] : []],
-    ["Memory of its largest process", [SIDES.flatMap((side) => (memory[side] ? [`${side} ${bytes(memory[side])}`] : [])).join(", ")].filter(Boolean)],
+    [
+      "Memory of its largest process",
+      [SIDES.flatMap((side) => (memory[side] ? [`${side} ${bytes(memory[side])}`] : [])).join(", ")].filter(Boolean),
+    ],
     ...changes,
   ];
   const isSame = changes.every(([, items]) => items.length === 0);
@@ -28,6 +31,9 @@ export function describeStep({ label, output, status, max_rss_bytes: memory, opt
   return [
     element("pre", element("b", printable(label))),
     element("div", STATUS[status] || (isSame ? "No change was found in its options or inputs." : "")),
-    ...listed.flatMap(([name, items]) => [element("h3", items.length > 1 ? `${name} (${count(items.length)})` : name), element("pre", items.map(printable).join("\n"))]),
+    ...listed.flatMap(([name, items]) => [
+      element("h3", items.length > 1 ? `${name} (${count(items.length)})` : name),
+      element("pre", items.map(printable).join("\n")),
+    ]),
   ];
 }

@@ -37,7 +37,9 @@ const PATH_ROWS = 8;
  */
 function describeRaces({ races, mayHaveMoreRaces }, guide) {
   const rows = firstRows(races, ({ path, reader, writer }) => {
-    const row = line(["", `${reader.label} needs ${path}, but did not wait for ${writer.label} to write it`, ""], () => guide.goToProcess(reader.process));
+    const row = line(["", `${reader.label} needs ${path}, but did not wait for ${writer.label} to write it`, ""], () =>
+      guide.goToProcess(reader.process),
+    );
     row.classList.add("race");
     return row;
   });
@@ -51,10 +53,13 @@ function describeRaces({ races, mayHaveMoreRaces }, guide) {
  */
 function describePath({ chain, floor, isUncertain }, guide) {
   const make = (/** @type {Build["chain"][number]} */ { step, cost, via }) =>
-    line([duration(cost), `${step.label}${via && `, which needs ${via}`}`, percent(cost, floor)], () => guide.goToProcess(step.process));
+    line([duration(cost), `${step.label}${via && `, which needs ${via}`}`, percent(cost, floor)], () =>
+      guide.goToProcess(step.process),
+    );
   const note = `${duration(floor)} with unlimited cores${isUncertain ? "; some may be missing" : ""}`;
   const rest = chain.reduce((left, link) => left - link.cost, floor);
-  const overhead = rest > floor / 10 ? [line([duration(rest), "the tools' and scripts' own work", percent(rest, floor)])] : [];
+  const overhead =
+    rest > floor / 10 ? [line([duration(rest), "the tools' and scripts' own work", percent(rest, floor)])] : [];
   if (chain.length <= PATH_ROWS + 1) return section("Dependency path", note, [...chain.map(make), ...overhead]);
 
   const costliest = new Set([...chain].sort((a, b) => b.cost - a.cost).slice(0, PATH_ROWS));
@@ -95,11 +100,9 @@ export function describeBuild(build, guide) {
   /** @type {Record<string, string>} */
   const values = { step: build.longest.label, enough: duration(build.enough), wall: duration(build.wall) };
   const advice = build.advice.replace(/{(\w+)}/g, (_, name) => values[name]);
-  const inputs = firstRows(build.inputs, ({ path, readers, cpu }) => {
-    const row = line([duration(cpu), path, counted(readers, "reader")]);
-    row.tabIndex = -1;
-    return row;
-  });
+  const inputs = firstRows(build.inputs, ({ path, readers, cpu }) =>
+    line([duration(cpu), path, counted(readers, "reader")], () => guide.find(path)),
+  );
   return [
     ...(build.chain.length > 0 ? [element("p.advice", advice)] : []),
     ...describeRaces(build, guide),

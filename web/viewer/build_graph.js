@@ -34,6 +34,9 @@
 /** In the order of `enum role`. */
 export const ROLES = ["step", "script", "tool"];
 
+/** @type {ListKind[]} */
+const FILE_LISTS = ["made", "sources", "outputs"];
+
 /** @type {WeakMap<Steps, BuildGraph>} */
 const graphs = new WeakMap();
 
@@ -78,6 +81,21 @@ export class BuildGraph {
   path(file) {
     const { folders, folder, name } = this.steps.files;
     return folders[folder[file]] + name[file];
+  }
+
+  /**
+   * The first process of each step that read or made one of some files.
+   * @param {Uint8Array} isWanted For each file.
+   */
+  usersOf(isWanted) {
+    const uses = (/** @type {number} */ step) =>
+      FILE_LISTS.some((kind) => this.list(kind, step).some((file) => isWanted[file]));
+    return this.steps.process.filter((_, step) => uses(step));
+  }
+
+  /** Whether the page lacks some of the steps' files. */
+  get isCut() {
+    return FILE_LISTS.some((kind) => this.steps[kind].count.some((length) => length > this.steps[kind].limit));
   }
 
   /**

@@ -22,7 +22,8 @@ function remark(text) {
  */
 function cutRows(items, total, make, shown = 5) {
   const rows = firstRows(items, make, shown);
-  if (total > items.length) rows.push(remark(`${count(total - items.length)} of the ${count(total)} are left out, to keep this page small.`));
+  if (total > items.length)
+    rows.push(remark(`${count(total - items.length)} of the ${count(total)} are left out, to keep this page small.`));
   return rows;
 }
 
@@ -58,13 +59,27 @@ class StepPanel {
     return this.link(words, { process: this.steps.process[step], label: this.steps.label[step] });
   }
 
+  /** @param {number} file */
+  findReaders(file) {
+    const made = element(
+      "button.step-link",
+      element("span.faint", `find its ${counted(this.steps.files.readers[file], "reader")}`),
+    );
+    made.addEventListener("click", () => this.guide.find(this.graph.path(file)));
+    return made;
+  }
+
   /**
    * @param {number} file
    * @param {string} note
    * @param {HTMLElement[]} links
    */
   file(file, note, links) {
-    const made = element("div.step-file", element("div", element("span.step-path", this.graph.path(file)), element("span.faint", note)), ...links);
+    const made = element(
+      "div.step-file",
+      element("div", element("span.step-path", this.graph.path(file)), element("span.faint", note)),
+      ...links,
+    );
     // It takes the focus when it is the first of those that "more" reveals.
     made.tabIndex = -1;
     return made;
@@ -77,7 +92,9 @@ class StepPanel {
    * @param {HTMLElement[]} rows
    */
   group(name, title, total, rows) {
-    return total > 0 ? [element("h3", `${title} `, element("span", count(total))), element(`div.step-${name}`, ...rows)] : [];
+    return total > 0
+      ? [element("h3", `${title} `, element("span", count(total))), element(`div.step-${name}`, ...rows)]
+      : [];
   }
 
   /**
@@ -99,7 +116,10 @@ class StepPanel {
     const cost = own.reduce((sum, link) => sum + link.cost, 0);
     const [before, after] = [chain[first - 1], chain[first + own.length]];
     return [
-      element("div.step-on-path", `It is step ${count(first + 1)} of ${count(chain.length)} on the dependency path, and ${duration(cost)} of it (${percent(cost, floor)}).`),
+      element(
+        "div.step-on-path",
+        `It is step ${count(first + 1)} of ${count(chain.length)} on the dependency path, and ${duration(cost)} of it (${percent(cost, floor)}).`,
+      ),
       ...(before ? [this.link("previous:", before.step)] : []),
       ...(after ? [this.link("next:", after.step)] : []),
     ];
@@ -109,7 +129,12 @@ class StepPanel {
     const { readers, isLeft } = this.steps.files;
     return this.list("outputs", "Outputs", (file) => {
       const notes = [readers[file] ? "" : "no other step read it", isLeft[file] ? "" : "later removed or replaced"];
-      const links = cutRows(this.graph.holders("made", file), readers[file], (step) => this.linkTo("needed by", step), 3);
+      const links = cutRows(
+        this.graph.holders("made", file),
+        readers[file],
+        (step) => this.linkTo("needed by", step),
+        3,
+      );
       return this.file(file, notes.filter(Boolean).join("; "), links);
     });
   }
@@ -118,8 +143,12 @@ class StepPanel {
     const { maker, readers } = this.steps.files;
     const system = this.steps.systemInputs[this.step];
     return [
-      ...this.list("made", "Inputs that the build made", (file) => this.file(file, "", [this.linkTo("made by", maker[file])])),
-      ...this.list("sources", "Sources", (file) => this.file(file, readers[file] > 1 ? counted(readers[file], "reader") : "", [])),
+      ...this.list("made", "Inputs that the build made", (file) =>
+        this.file(file, "", [this.linkTo("made by", maker[file])]),
+      ),
+      ...this.list("sources", "Sources", (file) =>
+        this.file(file, "", readers[file] > 1 ? [this.findReaders(file)] : []),
+      ),
       ...(system ? [element("p.step-system", `It read ${counted(system, "file")} of the system and its tools.`)] : []),
     ];
   }
@@ -147,7 +176,11 @@ export function describeStep({ steps, build, processes }, processId, guide) {
   const panel = new StepPanel(steps, step, guide);
   const role = ROLES[steps.role[step]];
   const parts = [
-    element("h3", `Build ${role} `, element("span", role === "step" ? "" : "it runs steps; these files are only its own")),
+    element(
+      "h3",
+      `Build ${role} `,
+      element("span", role === "step" ? "" : "it runs steps; these files are only its own"),
+    ),
     steps.process[step] === processId ? element("div.step-name", steps.label[step]) : panel.linkTo("part of", step),
     ...(build?.hasGraph && role === "step" ? panel.placeOnPath(build) : []),
     ...(steps.isUncertain ? [remark("Events were lost, so files may be missing.")] : []),

@@ -24,9 +24,15 @@ function itemsOf(json) {
   let [depth, name, value] = [0, "", ""];
   for (const token of json.match(TOKEN) ?? []) {
     if (token === "}" || token === "]") depth--;
-    if (depth === 1 && token === ":") [name, value] = [shown(value), ""];
-    else if (depth > 1 || (depth === 1 && token !== ",")) value += token;
-    else if (name) [name, value] = (items.set(name, value), ["", ""]);
+    if (depth === 1 && token === ":") {
+      name = shown(value);
+      value = "";
+    } else if (depth > 1 || (depth === 1 && token !== ",")) {
+      value += token;
+    } else if (name) {
+      items.set(name, value);
+      name = value = "";
+    }
     if (token === "{" || token === "[") depth++;
   }
   return items;
@@ -55,7 +61,8 @@ function shown(json) {
 export function readCall(calls, index) {
   const values = new Map([...itemsOf(calls.items[index])].map(([name, json]) => [name, shown(json)]));
   const result = [...values.keys()].find((name) => /^ret(\/.)?$/.test(name)) ?? "";
-  const word = /^(syscall|kprobe):/.test(calls.probe[index]) && /^(-\d+|0xf{12}[\da-f]{4})$/.exec(values.get(result) ?? "");
+  const word =
+    /^(syscall|kprobe):/.test(calls.probe[index]) && /^(-\d+|0xf{12}[\da-f]{4})$/.exec(values.get(result) ?? "");
   const errno = word ? -Number(BigInt.asIntN(64, BigInt(word[0]))) : 0;
   const error = errno > 0 && errno <= LARGEST_ERRNO ? calls.errors[errno] || `error ${errno}` : "";
   if (error) values.set(result, `-${errno} ${error}`);
@@ -81,7 +88,10 @@ export class CallTable {
     this.read = [];
     this.search = new Search(() => ({ calls: this.texts() }));
     /** @type {Grid<number>} */
-    this.grid = new Grid(byId("calls"), { choose: (call) => viewer.goToCall(call), sort: (sort) => viewer.change({ sort }) });
+    this.grid = new Grid(byId("calls"), {
+      choose: (call) => viewer.goToCall(call),
+      sort: (sort) => viewer.change({ sort }),
+    });
     this.grid.isChosen = (call) => call === viewer.state.call;
 
     this.probe = /** @type {HTMLSelectElement} */ (byId("probe"));
@@ -101,8 +111,9 @@ export class CallTable {
   texts() {
     const { calls, processes } = this.viewer.recording;
     return calls.probe.map((probe, index) => {
-      const { values, error } = this.call(index);
-      return [probe, processes.name[calls.process[index]], ...values.values(), calls.note[index], error && "failed"].join("\n");
+      return [probe, processes.name[calls.process[index]], ...this.call(index).values.values(), calls.note[index]].join(
+        "\n",
+      );
     });
   }
 
@@ -122,26 +133,39 @@ export class CallTable {
         item.isNumber &&= /^(-?\d|\?$)/.test(text);
       }
     }
-    const rare = new Set([...items].sort((a, b) => b[1].rows - a[1].rows).slice(ITEM_COLUMNS).map(([name]) => name));
+    const rare = new Set(
+      [...items]
+        .sort((a, b) => b[1].rows - a[1].rows)
+        .slice(ITEM_COLUMNS)
+        .map(([name]) => name),
+    );
     const text = (/** @type {number} */ row, /** @type {string} */ name) => this.call(row).values.get(name);
     /** @type {Column<number>[]} */
-    const columns = [...items].filter(([name]) => !rare.has(name)).map(([name, { letters, isNumber }]) => ({
-      name,
-      isNumber,
-      width: 20 + 7.5 * Math.min(letters, 64),
-      key(row) {
-        const number = /^(0x[\da-f]+|-?\d+)(?= |$)|^-?\d+\.\d+(e.\d+)?$/.exec(text(row, name) ?? "")?.[0];
-        return number === undefined ? text(row, name) : number.includes(".") ? Number(number) : BigInt(number);
-      },
-      cell: (row) => {
-        const made = cell(text(row, name) ?? "", "td.code");
-        made.classList.toggle("number", isNumber);
-        made.classList.toggle("bad", name.startsWith("ret") && this.call(row).error !== "");
-        return made;
-      },
-    }));
-    const others = (/** @type {number} */ row) => [...this.call(row).values].filter(([name]) => rare.has(name)).map((pair) => pair.join("=")).join(" ");
-    return rare.size > 0 ? [...columns, { name: "Other items", width: 320, key: others, cell: (row) => cell(others(row), "td.code") }] : columns;
+    const columns = [...items]
+      .filter(([name]) => !rare.has(name))
+      .map(([name, { letters, isNumber }]) => ({
+        name,
+        isNumber,
+        width: 20 + 7.5 * Math.min(letters, 64),
+        key(row) {
+          const number = /^(0x[\da-f]+|-?\d+)(?= |$)|^-?\d+\.\d+(e.\d+)?$/.exec(text(row, name) ?? "")?.[0];
+          return number === undefined ? text(row, name) : number.includes(".") ? Number(number) : BigInt(number);
+        },
+        cell: (row) => {
+          const made = cell(text(row, name) ?? "", "td.code");
+          made.classList.toggle("number", isNumber);
+          made.classList.toggle("bad", name.startsWith("ret") && this.call(row).error !== "");
+          return made;
+        },
+      }));
+    const others = (/** @type {number} */ row) =>
+      [...this.call(row).values]
+        .filter(([name]) => rare.has(name))
+        .map((pair) => pair.join("="))
+        .join(" ");
+    return rare.size > 0
+      ? [...columns, { name: "Other items", width: 320, key: others, cell: (row) => cell(others(row), "td.code") }]
+      : columns;
   }
 
   async update() {
@@ -156,15 +180,25 @@ export class CallTable {
     if (!found) return;
     byId("calls").ariaBusy = "false";
 
-    const isSelected = (/** @type {number} */ row) => chosen?.[calls.thread[row]] !== 0 && calls.start[row] < to && calls.start[row] + Math.max(0, calls.duration[row]) >= from;
+    const isSelected = (/** @type {number} */ row) =>
+      chosen?.[calls.thread[row]] !== 0 &&
+      calls.start[row] < to &&
+      calls.start[row] + Math.max(0, calls.duration[row]) >= from;
     const selected = [...calls.start.keys()].filter(isSelected);
-    const rows = selected.filter((row) => (!state.probe || calls.probe[row] === state.probe) && found.matches.calls[row] && (!state.failed || this.call(row).error));
+    const rows = selected.filter(
+      (row) =>
+        (!state.probe || calls.probe[row] === state.probe) &&
+        found.matches.calls[row] &&
+        (!state.failed || this.call(row).error),
+    );
     const failures = rows.filter((row) => this.call(row).error).length;
     byId("call-count").textContent = [
       `${rows.length < selected.length ? `${count(rows.length)} of ` : ""}${counted(selected.length, "call")}${failures ? `, ${count(failures)} failed` : ""}`,
       found.note,
       calls.leftOut ? `the last ${count(calls.leftOut)} of the recording are not in this page` : "",
-    ].filter(Boolean).join("; ");
+    ]
+      .filter(Boolean)
+      .join("; ");
 
     /** @type {(name: string, width: number | undefined, text: (row: number) => string) => Column<number>} */
     const plain = (name, width, text) => ({ name, width, key: text, cell: (row) => cell(text(row)) });
@@ -172,11 +206,22 @@ export class CallTable {
     /** @type {Column<number>[]} */
     const columns = [
       { name: "Time", width: 104, key: (row) => calls.start[row], cell: (row) => cell(moment(calls.start[row], 1000)) },
-      { name: "Duration", width: 96, isNumber: true, key: took, cell: (row) => cell(calls.duration[row] < 0 ? "" : duration(calls.duration[row]), "td.number") },
+      {
+        name: "Probe",
+        width: 170,
+        key: (row) => calls.probe[row],
+        cell: (row) => cell(calls.probe[row], this.call(row).error ? "td.bad" : "td"),
+      },
+      ...this.itemColumns(rows),
+      {
+        name: "Duration",
+        width: 96,
+        isNumber: true,
+        key: took,
+        cell: (row) => cell(calls.duration[row] < 0 ? "" : duration(calls.duration[row]), "td.number"),
+      },
       plain("Process", 150, (row) => processes.label[calls.process[row]]),
       plain("Thread", 130, (row) => `${threads.name[calls.thread[row]]} ${threads.tid[calls.thread[row]]}`),
-      { name: "Probe", width: 170, key: (row) => calls.probe[row], cell: (row) => cell(calls.probe[row], this.call(row).error ? "td.bad" : "td") },
-      ...this.itemColumns(rows),
     ];
     if (rows.some((row) => calls.note[row])) columns.push(plain("Note", undefined, (row) => calls.note[row]));
     this.grid.show(columns, rows, state.sort);

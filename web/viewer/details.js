@@ -10,7 +10,10 @@ import { firstRows, line, section } from "viewer/rows.js";
 
 /** @param {string[][]} facts Each a name, a value, and perhaps a class. */
 function list(facts) {
-  return element("dl", ...facts.flatMap(([name, value, style = ""]) => (value ? [element("dt", name), element(`dd${style}`, value)] : [])));
+  return element(
+    "dl",
+    ...facts.flatMap(([name, value, style = ""]) => (value ? [element("dt", name), element(`dd${style}`, value)] : [])),
+  );
 }
 
 /**
@@ -48,11 +51,16 @@ function describeProcess(viewer) {
 
   const copy = makeCopy(element("button", "Copy command"), () => processes.prefix[id] + processes.command[id]);
   Object.assign(copy, { id: "copy-command", title: "For a shell, with its directory" });
-  const lanes = button(counted(processes.threads[id], "thread"), () => viewer.toggleThreads(id), state.open.includes(id));
+  const lanes = button(
+    counted(processes.threads[id], "thread"),
+    () => viewer.toggleThreads(id),
+    state.open.includes(id),
+  );
   lanes.id = "open-threads";
   const parent = processes.parent[id];
   const busiest = threads.of(id).sort((a, b) => recording.threads.cpu[b] - recording.threads.cpu[a]);
-  const threadRow = (/** @type {number} */ thread) => line([duration(recording.threads.cpu[thread]), threads.label(thread), ""], () => viewer.goToThread(thread));
+  const threadRow = (/** @type {number} */ thread) =>
+    line([duration(recording.threads.cpu[thread]), threads.label(thread), ""], () => viewer.goToThread(thread));
   return [
     element("code", processes.command[id]),
     element("div.actions", copy, lanes),
@@ -64,11 +72,13 @@ function describeProcess(viewer) {
       ["Ran for", `${duration(processes.end[id] - processes.start[id])}, from ${moment(processes.start[id], 1e6)}`],
       ["CPU time", `${duration(sum.cpu)}${sum.count > 1 ? `, in ${count(sum.count)} processes` : ""}`],
       ["Waiting for a CPU", duration(sum.runnable)],
-      ["On the critical path", duration(sum.path)],
+      ["On the critical path", `${duration(sum.path)}${recording.build?.hasGraph ? ", as it was scheduled" : ""}`],
       ["Peak memory", sum.memory ? bytes(sum.memory) : "no more than it inherited"],
       ["PID", `${processes.pid[id]}; #${id} in the recording`],
     ]),
-    ...(processes.shown[parent] ? [line(["Parent", processes.label[parent], ""], () => viewer.goToProcess(parent))] : []),
+    ...(processes.shown[parent]
+      ? [line(["Parent", processes.label[parent], ""], () => viewer.goToProcess(parent))]
+      : []),
     ...section("Threads", "by CPU time", busiest.length > 1 ? firstRows(busiest, threadRow) : []),
     ...describeStep(recording, id, viewer),
   ];
@@ -81,7 +91,9 @@ function describeProcess(viewer) {
  */
 export function listWaits(viewer, waits, from = 0, to = Infinity) {
   return firstRows(viewer.threads.byReason(waits, from, to), ({ total, longest, length }) =>
-    line([duration(total), viewer.threads.reason(longest), `longest ${duration(length)}`], () => viewer.goToWait(longest)),
+    line([duration(total), viewer.threads.reason(longest), `longest ${duration(length)}`], () =>
+      viewer.goToWait(longest),
+    ),
   );
 }
 
@@ -90,6 +102,7 @@ function describeThread(viewer) {
   const { threads, waits, processes } = viewer.recording;
   const { thread: id, process, range } = viewer.state;
   const { from, to } = viewer.stacks.selection;
+  const isPart = range.length > 0 || viewer.recording.summary.isWindow || threads.skipped[id] > 0;
   const life = threads.end[id] - threads.start[id];
   const rows = listWaits(viewer, viewer.threads.waitsOf(id), from, to);
   return [
@@ -97,10 +110,14 @@ function describeThread(viewer) {
       ["Lived for", `${duration(life)}, from ${moment(threads.start[id], 1e6)}`],
       ["Running", duration(threads.cpu[id])],
       ["Waiting for a CPU", duration(threads.runnable[id])],
-      ["Blocked", `${duration(Math.max(0, life - threads.cpu[id] - threads.runnable[id]))}${waits.isRecorded ? "" : "; record with --off-cpu to see why"}`],
+      [
+        "Blocked",
+        `${duration(Math.max(0, life - threads.cpu[id] - threads.runnable[id]))}${waits.isRecorded ? "" : "; record with --off-cpu to see why"}`,
+      ],
     ]),
+    ...(isPart ? [element("p.faint", "Those are of its whole life.")] : []),
     line(["Process", processes.label[process], ""], () => viewer.goToProcess(process)),
-    ...section("Waits", range.length > 0 ? "in the selected time" : "", rows),
+    ...section("Waits", isPart ? "in the selected time" : "", rows),
   ];
 }
 
@@ -112,14 +129,30 @@ function describeWait(viewer) {
   const site = waits.sites[waits.site[wait]];
   const weight = 1000 * waits.weight[wait];
   const toWaker = button("Go to the waker", () => viewer.goToWaker(wait));
-  Object.assign(toWaker, { id: "to-waker", title: "What it did during this wait", hidden: !recording.threads.shown[waits.wakerThread[wait]] });
+  Object.assign(toWaker, {
+    id: "to-waker",
+    title: "What it did during this wait",
+    hidden: !recording.threads.shown[waits.wakerThread[wait]],
+  });
+  const origin = threads.origin(wait);
+  const toHolder = button("Go to that thread", () => viewer.goToWaker(origin));
+  Object.assign(toHolder, { id: "to-holder", hidden: !recording.threads.shown[waits.wakerThread[origin]] });
+  const convoy = [element("p", `Its waker was queued in the same place, behind ${threads.waker(origin)}.`), toHolder];
   return [
-    element("p", `Blocked${waits.awaited[waits.kind[wait]]}${site && ` in ${site}`} for ${duration(waits.length[wait])}, from ${moment(waits.time[wait], 1000)}.`),
+    element(
+      "p",
+      `Blocked${waits.awaited[waits.kind[wait]]}${site && ` in ${site}`} for ${duration(waits.length[wait])}, from ${moment(waits.time[wait], 1000)}.`,
+    ),
     list([
       ["Ended by", threads.waker(wait)],
       ["Stands for", weight > 1.05 * waits.length[wait] + 1000 ? `${duration(weight)} of short waits` : ""],
     ]),
-    element("div.actions", toWaker, button("All of this thread", () => viewer.goToThread(thread))),
+    element(
+      "div.actions",
+      toWaker,
+      button("All of this thread", () => viewer.goToThread(thread)),
+    ),
+    ...(origin === wait ? [] : convoy),
     ...stack(recording, "It waited in", waits.node[wait]),
     ...stack(recording, "It was woken from", waits.wakerNode[wait]),
   ];
@@ -139,7 +172,9 @@ function describeCall(viewer) {
       ["Note", calls.note[call]],
     ]),
     ...(process ? [line(["Process", processes.label[process], ""], () => viewer.goToProcess(process))] : []),
-    ...(threads.shown[thread] ? [line(["Thread", viewer.threads.label(thread), ""], () => viewer.goToThread(thread))] : []),
+    ...(threads.shown[thread]
+      ? [line(["Thread", viewer.threads.label(thread), ""], () => viewer.goToThread(thread))]
+      : []),
     ...stack(viewer.recording, "Stack", calls.node[call]),
   ];
 }
@@ -160,9 +195,11 @@ export class Details {
     const hadFocus = byId("about").contains(focused);
     if (findings.contains(focused)) this.origin = focused;
     const [title, describe] =
-      call >= 0 ? [viewer.recording.calls.probe[call], describeCall]
-      : thread ? [viewer.threads.label(thread), wait >= 0 ? describeWait : describeThread]
-      : [viewer.recording.processes.name[process], describeProcess];
+      call >= 0
+        ? [viewer.recording.calls.probe[call], describeCall]
+        : thread
+          ? [viewer.threads.label(thread), wait >= 0 ? describeWait : describeThread]
+          : [viewer.recording.processes.name[process], describeProcess];
     const hasSubject = process > 0 || call >= 0;
     byId("about-title").textContent = hasSubject ? title : "Findings";
     details.replaceChildren(...(hasSubject ? describe(viewer) : []));
@@ -178,7 +215,9 @@ export class Details {
     byId("clear").hidden = !hasSubject && range.length === 0;
     if (hadFocus && !(/** @type {HTMLElement} */ (focused).offsetParent)) {
       const same = focused?.id ? details.querySelector(`#${focused.id}`) : null;
-      /** @type {HTMLElement} */ (hasSubject ? (same ?? details) : (this.origin ?? findings)).focus({ preventScroll: true });
+      /** @type {HTMLElement} */ (hasSubject ? (same ?? details) : (this.origin ?? findings)).focus({
+        preventScroll: true,
+      });
     }
   }
 }

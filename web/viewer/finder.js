@@ -3,6 +3,7 @@
 import { byId } from "common/dom.js";
 import { counted, percent } from "common/format.js";
 import { Search } from "common/search.js";
+import { BuildGraph } from "viewer/build_graph.js";
 import { amount } from "viewer/metrics.js";
 /** @import { Viewer } from "viewer/viewer.js" */
 
@@ -25,26 +26,27 @@ function sum(flags) {
 export class Finder {
   /** @param {Viewer} viewer */
   constructor(viewer) {
-    const { processes, threads, functions } = viewer.recording;
+    const { processes, threads, functions, steps, descriptions } = viewer.recording;
     this.viewer = viewer;
     this.box = /** @type {HTMLInputElement} */ (byId("search"));
     this.box.addEventListener("input", () => viewer.change({ search: this.box.value }, "search"));
     /** @type {Promise<void>} */
     this.finished = Promise.resolve();
     this.search = new Search(() => ({
-      names: processes.name,
-      labels: processes.label,
-      commands: processes.command,
+      names: descriptions.name,
+      labels: descriptions.label,
+      commands: descriptions.command,
       endings: processes.ending.map((ending, id) => (processes.failed[id] ? `${ending}\nfailed` : ending)),
       threads: threads.name.map((_, id) => viewer.threads.ownName(id)),
       functions: functions.name,
+      files: steps?.files.name.map((_, file) => BuildGraph.of(steps).path(file)) ?? [],
       calls: viewer.panel.calls.texts(),
     }));
   }
 
   async find() {
     const { viewer } = this;
-    const { processes, threads, calls } = viewer.recording;
+    const { processes, threads, calls, steps, described } = viewer.recording;
     const text = (this.box.value = viewer.state.search).trim();
     byId("matches").ariaBusy = "true";
     const result = text ? await this.search.find(text) : this.search.cancel();
@@ -52,12 +54,26 @@ export class Finder {
     byId("matches").ariaBusy = "false";
     if (!result) return viewer.showFound({});
 
-    const { matches, note } = result;
-    const own = (/** @type {number} */ id) => matches.names[id] | matches.labels[id] | matches.commands[id] | matches.endings[id];
-    const lit = Uint8Array.from(processes.shown, (isShown, id) => isShown & (own(id) | Number(String(processes.pid[id]) === text)));
-    const lanes = Uint8Array.from(threads.shown, (isShown, id) => isShown & ((viewer.threads.ownName(id) ? matches.threads[id] : 0) | Number(String(threads.tid[id]) === text)));
+    const { matches } = result;
+    const own = (/** @type {number} */ id) =>
+      matches.names[described[id]] |
+      matches.labels[described[id]] |
+      matches.commands[described[id]] |
+      matches.endings[id];
+    const lit = Uint8Array.from(
+      processes.shown,
+      (isShown, id) => isShown & (own(id) | Number(String(processes.pid[id]) === text)),
+    );
+    const lanes = Uint8Array.from(
+      threads.shown,
+      (isShown, id) =>
+        isShown & ((viewer.threads.ownName(id) ? matches.threads[id] : 0) | Number(String(threads.tid[id]) === text)),
+    );
     lanes.forEach((isMatch, id) => (lit[threads.process[id]] |= isMatch));
     calls.process.forEach((id, call) => (lit[id] |= matches.calls[call] & processes.shown[id]));
+    const graph = steps && matches.files.includes(1) ? BuildGraph.of(steps) : undefined;
+    for (const id of graph?.usersOf(matches.files) ?? []) lit[id] = 1;
+    const note = result.note || (graph?.isCut ? "but this page lacks some steps' files" : "");
     matches.functions[0] = 0;
     viewer.showFound({ processes: ifAny(lit), threads: ifAny(lanes), functions: ifAny(matches.functions), note });
   }
@@ -68,10 +84,13 @@ export class Finder {
     if (found.processes) parts.push(counted(sum(found.processes), "process", "processes"));
     if (found.threads) parts.push(counted(sum(found.threads), "thread"));
     if (found.functions) {
-      const within = stacks.outermost((fn) => found.functions?.[fn]).reduce((total, node) => total + stacks.plain.total[node], 0);
+      const within = stacks
+        .outermost((fn) => found.functions?.[fn])
+        .reduce((total, node) => total + stacks.plain.total[node], 0);
       parts.push(`${amount(within, stacks.metric)}, ${percent(within, stacks.total)}`);
     }
-    byId("matches").textContent = state.search.trim() && `${parts.join("; ") || "nothing matches"}${found.note ? `, ${found.note}` : ""}`;
+    byId("matches").textContent =
+      state.search.trim() && `${parts.join("; ") || "nothing matches"}${found.note ? `, ${found.note}` : ""}`;
   }
 
   /**

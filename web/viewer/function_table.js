@@ -62,6 +62,6 @@ export class FunctionTable {
       { name: "Total", width: 70, isNumber: true, key: ({ total }) => total, cell: ({ total }) => share(total) },
       { name: "Function", key: ({ id }) => name[id], cell: named },
     ];
-    this.grid.show(columns, rows, state.order || (isOfWaits ? "-Total" : "-Self"));
+    this.grid.show(columns, rows, state.order);
   }
 }

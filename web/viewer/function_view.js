@@ -22,7 +22,8 @@ function listLines({ recording, metric }, lines) {
   const { files, places, source } = recording;
   const widest = lines.reduce((most, { total }) => Math.max(most, figure(total, metric).length), 7);
   const columns = (/** @type {string[]} */ ...cells) => cells.map((cell) => cell.padStart(widest)).join(" ");
-  const figures = (/** @type {Tally | undefined} */ line) => columns(...[line?.self, line?.total].map((value) => (value ? figure(value, metric) : "")));
+  const figures = (/** @type {Tally | undefined} */ line) =>
+    columns(...[line?.self, line?.total].map((value) => (value ? figure(value, metric) : "")));
   /** @type {[string, number][]} */
   const rows = [[`${columns("self", "total")}  line`, 0]];
   /** @type {Map<number, Map<number, Tally>>} */
@@ -33,13 +34,21 @@ function listLines({ recording, metric }, lines) {
   }
   for (const [file, own] of byFile) {
     const text = source?.[file] ?? "";
-    rows.push([files[file] ? `${files[file]}${text && typeof text === "string" ? ` (no source: ${text})` : ""}` : "(no debug information)", 0]);
+    rows.push([
+      files[file]
+        ? `${files[file]}${text && typeof text === "string" ? ` (no source: ${text})` : ""}`
+        : "(no debug information)",
+      0,
+    ]);
     if (typeof text === "string") {
       const name = files[file].split("/").pop();
-      for (const [number, line] of own) rows.push([`${figures(line)}  ${name ? `${name}:${number}` : "?"}`, line.total]);
+      for (const [number, line] of own)
+        rows.push([`${figures(line)}  ${name ? `${name}:${number}` : "?"}`, line.total]);
       continue;
     }
-    const near = [...own.keys()].flatMap((number) => Array.from({ length: 2 * CONTEXT_LINES + 1 }, (_, step) => number + step - CONTEXT_LINES));
+    const near = [...own.keys()].flatMap((number) =>
+      Array.from({ length: 2 * CONTEXT_LINES + 1 }, (_, step) => number + step - CONTEXT_LINES),
+    );
     const numbers = [...new Set(near)].filter((number) => own.has(number) || number in text).sort((a, b) => a - b);
     numbers.forEach((number, index) => {
       if (index > 0 && number > numbers[index - 1] + 1) rows.push([`${figures(undefined)}     …`, 0]);
@@ -71,14 +80,20 @@ export class FunctionView {
     byId("function-name").textContent = byId("function-name").title = recording.functions.name[chosen];
     byId("function-sum").textContent = total
       ? `${amount(total, stacks.metric)}, ${percent(total, stacks.total)}; ${figure(self, stacks.metric)} in itself`
-      : "is in no stack of this selection";
-    const rows = listLines(stacks, lines).map(([text, weight]) => {
+      : state.hide
+        ? "is in none of this selection's frames that are turned on"
+        : "is in no stack of this selection";
+    const rows = listLines(stacks, lines);
+    const most = rows.reduce((best, row) => (row[1] > best[1] ? row : best));
+    const spans = rows.map(([text, weight]) => {
       const row = element(weight ? "span" : "span.faint", `${text}\n`);
       row.style.setProperty("--share", `${(100 * weight) / (total || 1)}%`);
       return row;
     });
-    byId("lines").replaceChildren(...(total ? rows : []));
-    byId("lines").scrollTop = 0;
+    byId("lines").replaceChildren(...(total ? spans : []));
+    const list = byId("lines");
+    const y = (rows.indexOf(most) * list.scrollHeight) / rows.length;
+    list.scrollTop = y < list.clientHeight - 40 ? 0 : y - list.clientHeight / 2;
   }
 
   zoom() {

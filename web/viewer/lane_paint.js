@@ -1,22 +1,21 @@
 // Draws a thread's lane. Where several states share a pixel, each gets its share of the height.
 
 import { firstIndex } from "common/data.js";
-import { STATES } from "viewer/threads.js";
+import { CAUSES, describeStretch } from "viewer/lanes.js";
 /** @import { Timeline } from "viewer/timeline.js" */
 
-/** @type {Record<string, string>} The style sheet's colour for each state and kind of wait. Others are "idle". */
-export const STATE_COLOURS = {
-  [STATES[0]]: "running",
-  [STATES[1]]: "runnable",
-  [STATES[3]]: "unsure",
-  [STATES[4]]: "line",
+/** @type {Record<string, string>} The style sheet's colour for each cause and kind of wait. Others are "idle". */
+const STATE_COLOURS = {
+  [CAUSES[0]]: "runnable",
+  [CAUSES[2]]: "unsure",
+  [CAUSES[3]]: "hover",
   lock: "lock",
   gil: "lock",
   pipe: "io",
   socket: "io",
   disk: "io",
 };
-const COLOURS = ["running", "runnable", "lock", "io", "unsure", "idle", "line"];
+const COLOURS = ["running", "runnable", "lock", "io", "unsure", "idle", "hover"];
 const LABEL_WIDTH = 44;
 
 /**
@@ -42,14 +41,24 @@ export function paintLane(timeline, pen, thread, y) {
   const { threads, state, found, recording } = viewer;
   const lane = threads.lane(thread);
   const height = timeline.rowHeight - 2;
-  const names = [...STATES, ...recording.waits.kinds];
-  const colourOf = names.map((name) => COLOURS.indexOf(STATE_COLOURS[name] ?? "idle"));
+  const [ofCause, ...ofKind] = [CAUSES[lane.cause], ...recording.waits.kinds].map((name) =>
+    COLOURS.indexOf(STATE_COLOURS[name] ?? "idle"),
+  );
   const bins = COLOURS.map(() => new Float32Array(Math.ceil(surface.width)));
   const margin = timeline.x(from);
   const wide = [];
   for (let i = firstIndex(lane.end.length, (at) => lane.end[at] > from); lane.start[i] < to; i++) {
-    const [left, right] = [margin + (Math.max(lane.start[i], from) - from) * scale, margin + (Math.min(lane.end[i], to) - from) * scale];
-    spread(bins[colourOf[lane.state[i]]], left, right);
+    const [left, right] = [
+      margin + (Math.max(lane.start[i], from) - from) * scale,
+      margin + (Math.min(lane.end[i], to) - from) * scale,
+    ];
+    spread(bins[0], left, right, lane.running[i]);
+    spread(
+      bins[lane.wait[i] < 0 ? ofCause : ofKind[recording.waits.kind[lane.wait[i]]]],
+      left,
+      right,
+      1 - lane.running[i],
+    );
     if (right - left > LABEL_WIDTH || (state.wait >= 0 && lane.wait[i] === state.wait)) wide.push([i, left, right]);
   }
 
@@ -67,21 +76,15 @@ export function paintLane(timeline, pen, thread, y) {
   });
 
   pen.globalAlpha = 1;
-  const label = threads.label(thread);
-  const labelEnd = margin + 22 + Math.min(pen.measureText(label).width, surface.width / 3);
   pen.fillStyle = pen.strokeStyle = surface.colour("text");
   pen.lineWidth = 2;
   for (const [i, left, right] of wide) {
-    const text = lane.wait[i] >= 0 ? threads.reason(lane.wait[i]) : names[lane.state[i]];
-    surface.write(text, Math.max(left, labelEnd) + 4, y + height / 2, right - Math.max(left, labelEnd) - 7);
+    const text = lane.wait[i] >= 0 ? threads.reason(lane.wait[i]) : describeStretch(lane, i);
+    surface.write(text, left + 4, y + height / 2, right - left - 7);
     if (state.wait >= 0 && lane.wait[i] === state.wait) pen.strokeRect(left, y, Math.max(right - left, 1), height);
   }
-  pen.globalAlpha = 0.85;
-  pen.fillStyle = surface.colour("panel");
-  pen.fillRect(margin + 10, y + height / 2 - 6.5, labelEnd - margin - 12, 13);
-  pen.globalAlpha = 1;
   pen.fillStyle = pen.strokeStyle = surface.colour(thread === state.thread ? "accent" : "text");
-  surface.write(label, margin + 14, y + height / 2, labelEnd - margin - 21);
+  surface.write(threads.label(thread), 6, y + height / 2, margin - 10);
   pen.lineWidth = 1;
-  if (thread === state.thread) pen.strokeRect(margin - 1.5, y - 0.5, surface.width - 2 * margin + 3, height + 1);
+  if (thread === state.thread) pen.strokeRect(2.5, y - 0.5, timeline.x(to) - 1, height + 1);
 }

@@ -38,7 +38,8 @@ function connect(viewer) {
   };
   document.addEventListener("keydown", (event) => {
     const { target } = event;
-    if (target === finder.box) handleKey(event, { enter: () => finder.next(event.shiftKey ? -1 : 1), escape: leaveSearch });
+    if (target === finder.box)
+      handleKey(event, { enter: () => finder.next(event.shiftKey ? -1 : 1), escape: leaveSearch });
     if (help.open || target instanceof HTMLInputElement || target instanceof HTMLSelectElement) return;
     const isOnTimeline = target === timeline.surface.canvas || target === document.body;
     handleKey(event, isOnTimeline ? { ...keys, ...selectionKeys(viewer) } : keys);
@@ -49,10 +50,14 @@ function connect(viewer) {
 function connectSplitter({ timeline }) {
   const splitter = byId("splitter");
   const panels = /** @type {HTMLElement} */ (splitter.parentElement);
-  const moveTo = (/** @type {number} */ y) => panels.style.setProperty("--top", `${Math.max(15, Math.min((100 * y) / panels.offsetHeight, 85))}%`);
+  const moveTo = (/** @type {number} */ y) =>
+    panels.style.setProperty("--top", `${Math.max(15, Math.min((100 * y) / panels.offsetHeight, 85))}%`);
   const step = (/** @type {number} */ pixels) => () => moveTo(byId("timeline-panel").offsetHeight + pixels);
   splitter.addEventListener("pointerdown", (event) => splitter.setPointerCapture(event.pointerId));
-  splitter.addEventListener("pointermove", (event) => splitter.hasPointerCapture(event.pointerId) && moveTo(event.pageY - panels.offsetTop));
+  splitter.addEventListener(
+    "pointermove",
+    (event) => splitter.hasPointerCapture(event.pointerId) && moveTo(event.pageY - panels.offsetTop),
+  );
   splitter.addEventListener("keydown", (event) => handleKey(event, { arrowup: step(-40), arrowdown: step(40) }));
   // A recording of a few processes leaves most of the room to its stacks.
   panels.style.setProperty("--top", `clamp(40%, ${60 + timeline.head + 26 * timeline.lines.length}px, 52%)`);

@@ -9,7 +9,11 @@ import { makeTree } from "viewer/shape.js";
 
 /** @param {Recording} recording */
 export function metricNames({ metrics, waits }) {
-  const names = [...metrics.map(({ name }) => name), waits.isRecorded ? "off-cpu" : "", waits.hasWakers ? "wakers" : ""].filter(Boolean);
+  const names = [
+    ...metrics.map(({ name }) => name),
+    waits.isRecorded ? "off-cpu" : "",
+    waits.hasWakers ? "wakers" : "",
+  ].filter(Boolean);
   return names.length > 0 ? names : [""];
 }
 
@@ -28,7 +32,10 @@ function joinWakers(recording) {
   const [parents, own] = [[...tree.parent], [...tree.place]];
   /** @type {Map<number, number>} */
   const ends = new Map();
-  const add = (/** @type {number} */ parent, /** @type {number} */ place) => (own.push(place), parents.push(parent) - 1);
+  const add = (/** @type {number} */ parent, /** @type {number} */ place) => {
+    own.push(place);
+    return parents.push(parent) - 1;
+  };
   const node = waits.node.map((waiter, wait) => {
     const key = waiter * tree.parent.length + waits.wakerNode[wait];
     let end = ends.get(key);
@@ -38,7 +45,7 @@ function joinWakers(recording) {
     ends.set(key, end);
     return end;
   });
-  return { tree: makeTree(recording, parents, own, [node]), node };
+  return { tree: makeTree(recording, parents, own, [node]), node, site: waits.wakerSite };
 }
 
 /**
@@ -48,7 +55,8 @@ function joinWakers(recording) {
  */
 export function makeMetric(recording, name) {
   const { metrics, waits, tree } = recording;
-  if (name !== "off-cpu" && name !== "wakers") return { ...(metrics.find((each) => each.name === name) ?? metrics[0]), tree };
+  if (name !== "off-cpu" && name !== "wakers")
+    return { ...(metrics.find((each) => each.name === name) ?? metrics[0]), tree };
   return { ...waits, name, rows: "waits", unit: "microseconds", tree, ...(name === "wakers" && joinWakers(recording)) };
 }
 
@@ -78,7 +86,8 @@ export function amount(value, metric) {
 export function explainEmptiness({ summary }, metric) {
   if (metric.rows === "waits") return "No thread was blocked in this selection.";
   if (metric.rows === "calls") return "No call was counted in this selection.";
-  if (metric.time.length > 0) return "No samples fell in this selection. A process that runs for less than one period may have none.";
+  if (metric.time.length > 0)
+    return "No samples fell in this selection. A process that runs for less than one period may have none.";
   if (!metric.name) return "This recording was made with --no-samples, so it has processes but no stacks.";
   if (summary.processes === 0) return "No process ran in the scope of this recording, so there is nothing to show.";
   return `No samples of ${metric.name} were taken: too little was done. A higher -F takes more.`;

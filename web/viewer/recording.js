@@ -32,6 +32,7 @@ import { makeTree } from "viewer/shape.js";
  * @property {number[]} end
  * @property {number[]} cpu
  * @property {number[]} runnable
+ * @property {number[]} skipped For how long after its start it ran a program that the page leaves out.
  * @property {number[]} shown
  *
  * @typedef {object} Rows Those of one metric, in order of time.
@@ -42,6 +43,7 @@ import { makeTree } from "viewer/shape.js";
  * @property {string} [leftOut]
  * @property {number[]} time
  * @property {number[]} [length] Only waits last.
+ * @property {number[]} [site] Of waits.
  * @property {number[]} thread
  * @property {number[]} node
  * @property {number[]} weight
@@ -134,6 +136,8 @@ import { makeTree } from "viewer/shape.js";
  * @property {{start: number, interval: number, values: number[]}} cores
  * @property {Processes} processes
  * @property {{process: number[], start: number[], end: number[]}} path
+ * @property {Record<string, string[]>} descriptions The texts of processes, each set of them once.
+ * @property {number[]} described Which of those each process has, or -1.
  * @property {Threads} threads
  * @property {{name: string[], object: string[], kind: string[]}} functions
  * @property {string[]} files
@@ -147,7 +151,7 @@ import { makeTree } from "viewer/shape.js";
 
 /**
  * Undoes what makes the data small.
- * @param {Recording & {descriptions: Record<string, string[]>, described: number[], nodes: {parent: number[], place: number[]}}} data
+ * @param {Recording & {nodes: {parent: number[], place: number[]}}} data
  * @returns {Recording}
  */
 export function expand(data) {
@@ -166,6 +170,11 @@ export function expand(data) {
     for (let i = 1; i < time.length; i++) time[i] += time[i - 1];
   }
   const parents = nodes.parent.map((distance, node) => node - distance);
-  data.tree = makeTree(data, parents, nodes.place, [...metrics.map(({ node }) => node), waits.node, waits.wakerNode, calls.node]);
+  data.tree = makeTree(data, parents, nodes.place, [
+    ...metrics.map(({ node }) => node),
+    waits.node,
+    waits.wakerNode,
+    calls.node,
+  ]);
   return data;
 }

@@ -22,7 +22,10 @@
  * @returns {Tree}
  */
 export function makeTree(recording, parents, places, columns) {
-  const [parent, place, fn, size, sizes, position, free] = Array.from({ length: 7 }, () => new Int32Array(parents.length));
+  const [parent, place, fn, size, sizes, position, free] = Array.from(
+    { length: 7 },
+    () => new Int32Array(parents.length),
+  );
   for (let node = parents.length - 1; node > 0; node--) sizes[parents[node]] += ++sizes[node];
   size[0] = parents.length;
   free[0] = 1;
@@ -50,7 +53,9 @@ export function makeTree(recording, parents, places, columns) {
  * @returns {Shape}
  */
 export function reshape({ functions, places }, tree, hidden, within, folds) {
-  const isHidden = places.function.map((fn, place) => hidden.includes(functions.kind[fn]) || (places.isInlined[place] && hidden.includes("inlined")));
+  const isHidden = places.function.map(
+    (fn, place) => hidden.includes(functions.kind[fn]) || (places.isInlined[place] && hidden.includes("inlined")),
+  );
   const isMark = functions.kind.map((kind) => kind === "mark");
   const parent = new Int32Array(tree.parent.length).fill(-1);
   const home = parent.slice();

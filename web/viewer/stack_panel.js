@@ -32,23 +32,33 @@ export class StackPanel {
     this.metric = /** @type {HTMLSelectElement} */ (byId("metric"));
     for (const name of metricNames(recording)) this.metric.add(new Option(name, name));
     this.metric.addEventListener("change", () => viewer.change({ metric: this.metric.value, zoom: [] }));
-    byId("invert").addEventListener("click", () => viewer.change({ invert: !viewer.state.invert, zoom: [], tab: "stacks" }));
+    byId("invert").addEventListener("click", () =>
+      viewer.change({ invert: !viewer.state.invert, zoom: [], tab: "stacks" }),
+    );
     byId("fold").addEventListener("click", () => viewer.change({ fold: !viewer.state.fold }));
 
     for (const [kind, name] of Object.entries(KINDS)) {
       const toggle = button(name, () => {
         const hidden = viewer.state.hide.split("_");
-        viewer.change({ hide: (hidden.includes(kind) ? hidden.filter((each) => each !== kind) : [...hidden, kind]).join("_") });
+        viewer.change({
+          hide: (hidden.includes(kind) ? hidden.filter((each) => each !== kind) : [...hidden, kind]).join("_"),
+        });
       });
-      const isThere = kind === "inlined" ? recording.places.isInlined.includes(1) : recording.functions.kind.includes(kind);
-      Object.assign(toggle, { id: `kind-${kind}`, hidden: !isThere, title: `Show ${name} frames, or count them in their callers` });
+      const isThere =
+        kind === "inlined" ? recording.places.isInlined.includes(1) : recording.functions.kind.includes(kind);
+      Object.assign(toggle, {
+        id: `kind-${kind}`,
+        hidden: !isThere,
+        title: `Show ${name} frames, or count them in their callers`,
+      });
       toggle.prepend(swatch(""));
       byId("kinds").append(toggle);
     }
   }
 
   recolour() {
-    for (const kind of Object.keys(KINDS)) byId(`kind-${kind}`).firstElementChild?.replaceWith(swatch(frameColour(kind)));
+    for (const kind of Object.keys(KINDS))
+      byId(`kind-${kind}`).firstElementChild?.replaceWith(swatch(frameColour(kind)));
     for (const { surface } of [this.flame, this.functionView.callers, this.functionView.callees]) surface.redraw();
   }
 
@@ -57,11 +67,16 @@ export class StackPanel {
     const { process, thread, range, alone } = state;
     const { metric } = stacks;
     const below = !alone && layout.children[process].length > 0 ? " and below" : "";
-    const who = thread ? ` of thread ${threads.label(thread)}` : process ? ` of ${recording.processes.label[process]}${below}` : "";
-    const when = range.length > 0 ? `, from ${range.map((time) => moment(time, (range[1] - range[0]) / 100)).join(" to ")}` : "";
+    const who = thread
+      ? ` of thread ${threads.label(thread)}`
+      : process
+        ? ` of ${recording.processes.label[process]}${below}`
+        : "";
+    const when =
+      range.length > 0 ? `, from ${range.map((time) => moment(time, (range[1] - range[0]) / 100)).join(" to ")}` : "";
     if (state.tab === "calls") return who || when ? `Calls${who}${when}` : "";
     const weight = metric.isClock || metric.name === "calls" ? "" : ` (${amount(stacks.total, metric)})`;
-    return `${counted(stacks.count, metric.rows.slice(0, -1))}${weight}${who}${when}${metric.leftOut && `; of the whole page, ${metric.leftOut}` || ""}`;
+    return `${counted(stacks.count, metric.rows.slice(0, -1))}${weight}${who}${when}${(metric.leftOut && `; of the whole page, ${metric.leftOut}`) || ""}`;
   }
 
   /** @param {Changed} changed */
@@ -78,13 +93,15 @@ export class StackPanel {
     this.metric.hidden = this.metric.length < 2 || tab === "calls";
     byId("invert").ariaPressed = String(state.invert);
     byId("fold").ariaPressed = String(state.fold);
-    for (const kind of Object.keys(KINDS)) byId(`kind-${kind}`).ariaPressed = String(!state.hide.split("_").includes(kind));
+    for (const kind of Object.keys(KINDS))
+      byId(`kind-${kind}`).ariaPressed = String(!state.hide.split("_").includes(kind));
     byId("selected").textContent = this.describeSelection();
 
     // What is hidden is brought up to date when its tab is chosen.
     const isStale = changed("tab", ...SELECTION);
     if (tab === "stacks") {
-      if (!this.root || isStale || changed("invert", "fold")) this.root = (state.invert ? upward : downward)(stacks, 0, state.fold);
+      if (!this.root || isStale || changed("invert", "fold"))
+        this.root = (state.invert ? upward : downward)(stacks, 0, state.fold);
       if (isStale || changed("invert", "fold", "zoom")) this.flame.show(this.root, state.zoom);
       byId("nothing").hidden = stacks.total > 0;
       byId("nothing").textContent = explainEmptiness(recording, stacks.metric);
@@ -94,7 +111,7 @@ export class StackPanel {
     } else if (isStale || changed("probe", "filter", "failed", "sort")) {
       this.calls.update();
     } else {
-      this.calls.grid.draw();
+      this.calls.grid.reveal();
     }
   }
 }

@@ -110,18 +110,26 @@ export class Stacks {
     return [...all.values()];
   }
 
-  /** Every wait ends in the scheduler, so it is the own time of the function that entered the kernel. */
+  /**
+   * Every wait ends in the scheduler. So as in the report, it is the own time of its site, the program's
+   * function that waited or woke. Without one, it is that of the function that entered the kernel.
+   */
   selfTimes() {
-    const { self, parent } = this.plain;
-    if (this.metric.rows !== "waits") return self;
-    const { kind } = this.recording.functions;
-    const moved = self.slice();
-    for (let node = moved.length - 1; node > 0; node--) {
-      if (parent[node] < 0 || kind[this.tree.fn[node]] !== "kernel") continue;
-      moved[parent[node]] += moved[node];
-      moved[node] = 0;
+    const { metric, tree, plain } = this;
+    if (!metric.site) return plain.self;
+    const { functions, waits } = this.recording;
+    /** @type {Map<number, string>} */
+    const sites = new Map();
+    this.eachRow((row) => sites.set(metric.node[row], waits.sites[metric.site?.[row] ?? 0]));
+    const self = new Float64Array(plain.self.length);
+    for (const [leaf, site] of sites) {
+      let node = leaf;
+      while (node > 0 && functions.name[tree.fn[node]] !== site) node = tree.parent[node];
+      for (node ||= leaf; functions.kind[tree.fn[node]] === "kernel" && functions.name[tree.fn[node]] !== site;)
+        node = tree.parent[node];
+      self[plain.home[node]] += this.own[leaf];
     }
-    return moved;
+    return self;
   }
 
   functions() {
@@ -141,7 +149,8 @@ export class Stacks {
     const firsts = new Map();
     const idOf = (/** @type {number} */ place) => {
       const key = `${file[place]}:${line[place]}`;
-      return firsts.get(key) ?? (firsts.set(key, place), place);
+      if (!firsts.has(key)) firsts.set(key, place);
+      return firsts.get(key) ?? place;
     };
     return this.tally((node) => (this.tree.fn[node] === chosen ? idOf(this.tree.place[node]) : -1), this.selfTimes());
   }

@@ -45,7 +45,7 @@ export function firstState(recording) {
   return {
     ...{ process: 0, alone: false, thread: 0, wait: -1, call: -1, range: [], view: [], search: "", metric },
     open: summary.processes <= FEW_PROCESSES ? [...processes.shown.keys()].filter(opens) : [],
-    ...{ tab: hasOnlyCalls ? "calls" : "stacks", hide: "", fold: false, invert: false, zoom: [], order: "" },
+    ...{ tab: hasOnlyCalls ? "calls" : "stacks", hide: "", fold: false, invert: false, zoom: [], order: "-Self" },
     ...{ function: 0, callers: [], callees: [], probe: "", filter: "", failed: false, sort: "Time" },
   };
 }

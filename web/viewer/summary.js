@@ -2,7 +2,7 @@
 
 import { describeBuild } from "viewer/build.js";
 import { byId, element } from "common/dom.js";
-import { bytes, count, counted, duration, percent } from "common/format.js";
+import { bytes, count, counted, duration, moment, percent } from "common/format.js";
 import { listWaits } from "viewer/details.js";
 import { firstRows, line, section } from "viewer/rows.js";
 /** @import { Viewer } from "viewer/viewer.js" */
@@ -29,12 +29,22 @@ export function showFigures({ summary, peak }) {
   const quota = summary.throttled ? `, ${duration(summary.throttled)} of it for the CPU quota` : "";
   const figures = [
     [duration(summary.end - summary.start), `of wall time, on ${summary.host}`],
-    [count(summary.processes), `${summary.processes === 1 ? "process" : "processes"}${summary.failed ? `, ${count(summary.failed)} failed${lives}` : ""}`],
+    [
+      count(summary.processes),
+      `${summary.processes === 1 ? "process" : "processes"}${summary.failed ? `, ${count(summary.failed)} failed${lives}` : ""}`,
+    ],
     [duration(summary.cpu), `of CPU time${lives}; ${duration(summary.runnable)} waiting for a CPU${quota}`],
     [`${summary.cores.toFixed(1)} of ${+summary.cpus.toFixed(2)}`, "cores in use"],
-    [count(samples), `${summary.isOfCalls ? "call" : "sample"}${samples === 1 ? "" : "s"}${summary.isOfCalls ? " with stacks" : summary.event && ` of ${summary.event}`}`],
+    [
+      count(samples),
+      `${summary.isOfCalls ? "call" : "sample"}${samples === 1 ? "" : "s"}${summary.isOfCalls ? " with stacks" : summary.event && ` of ${summary.event}`}`,
+    ],
   ];
-  if (peak.processes > 1) figures.splice(4, 0, [bytes(peak.bytes), `of memory at once${peak.isEstimate ? ", at most" : ""}, at ${duration(peak.time)}`]);
+  if (peak.processes > 1)
+    figures.splice(4, 0, [
+      bytes(peak.bytes),
+      `of memory at once${peak.isEstimate ? ", at most" : ""}, at ${duration(peak.time)}`,
+    ]);
   if (summary.ending && summary.ending !== "exit 0") figures.unshift([summary.ending, "the command", ".bad"]);
   if (complete + incomplete > 0) {
     const quality = complete >= 0.99 * (complete + incomplete) ? ".good" : ".bad";
@@ -58,9 +68,28 @@ export function showFindings({ summary, build, findings, processes, waits }, gui
   const times = (/** @type {Row} */ row) => (Number(row.count) > 1 ? `${count(Number(row.count))} times` : "");
   /** @type {[string, string, string, (row: Row) => string[]][]} */
   const sections = [
-    ["failures", "Failures", `${counted(findings.failures.length, "place")} where they began`, (row) => [`at ${duration(row.value)}`, `${label(row)}: ${row.text}`, times(row)]],
-    ["path", "Critical path", `${duration(summary.path)}${build ? ", as it happened to be scheduled" : ""}`, (row) => [duration(row.value), `${label(row)}${row.text ? `, blocked in ${row.text}` : ""}`, percent(row.value, summary.path)]],
-    ["programs", "Programs", "by CPU time", (row) => [duration(row.value), String(row.text), counted(Number(row.count), "run")]],
+    [
+      "failures",
+      "Failures",
+      `${counted(findings.failures.length, "place")} where they began, and when`,
+      (row) => [moment(row.value, 1e6), `${label(row)}: ${row.text}`, times(row)],
+    ],
+    [
+      "path",
+      "Critical path",
+      `${duration(summary.path)}${build ? ", as it happened to be scheduled" : ""}`,
+      (row) => [
+        duration(row.value),
+        `${label(row)}${row.text ? `, blocked in ${row.text}` : ""}`,
+        percent(row.value, summary.path),
+      ],
+    ],
+    [
+      "programs",
+      "Programs",
+      "by CPU time",
+      (row) => [duration(row.value), String(row.text), counted(Number(row.count), "run")],
+    ],
     ["idle", "Idle cores", "", (row) => [duration(row.value), label(row), `${row.cores?.toFixed(1)} in use`]],
     ["repeats", "Identical commands", "run again", (row) => [duration(row.value), label(row), times(row)]],
     ["probes", "Probes", "", (row) => [duration(row.value), String(row.text), counted(Number(row.count), "call")]],
@@ -86,4 +115,3 @@ export function showFindings({ summary, build, findings, processes, waits }, gui
   }
   byId("findings").replaceChildren(...parts);
 }
-

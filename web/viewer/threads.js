@@ -1,24 +1,9 @@
-// What each thread was doing, from moment to moment.
-//
-// A recording has a thread's waits, if it was made with --off-cpu, and its samples. Time for which
-// the thread waited for a CPU is known only as a total. But a thread that runs is sampled once a
-// period, so a longer gap that is in no wait is time off the CPU. The totals then say whether those
-// gaps were waits for a CPU, or blocked time that was not recorded, or some of each.
+// What each thread was doing, from moment to moment. lanes.js works that out; this indexes and words it.
 
+import { firstIndex } from "common/data.js";
+import { makeLane } from "viewer/lanes.js";
+/** @import { Lane } from "viewer/lanes.js" */
 /** @import { Recording } from "viewer/recording.js" */
-
-export const STATES = ["running", "waiting for a CPU", "blocked", "blocked or waiting for a CPU", "not known"];
-const [RUNNING, RUNNABLE, BLOCKED, NOT_RUNNING, UNKNOWN] = STATES.keys();
-/** One cause names a thread's gaps if it can explain this much of them. */
-const MOSTLY = 0.75;
-
-/**
- * @typedef {object} Lane Stretches that follow one another.
- * @property {number[]} start
- * @property {number[]} end
- * @property {number[]} state A position in STATES, or past them, a kind of wait.
- * @property {number[]} wait Its row, or -1.
- */
 
 /**
  * The rows of a table for each value of one of its columns.
@@ -48,8 +33,15 @@ export class Threads {
    */
   of(process) {
     const { threads, waits } = this.recording;
-    const all = ((this.indexes.threads ??= indexBy(threads.process)).get(process) ?? []).filter((id) => threads.shown[id]);
-    const activity = all.map((id) => this.waitsOf(id).reduce((sum, wait) => sum + waits.holdsUp[waits.kind[wait]] * waits.length[wait], threads.cpu[id]));
+    const all = ((this.indexes.threads ??= indexBy(threads.process)).get(process) ?? []).filter(
+      (id) => threads.shown[id],
+    );
+    const activity = all.map((id) =>
+      this.waitsOf(id).reduce(
+        (sum, wait) => sum + waits.holdsUp[waits.kind[wait]] * waits.length[wait],
+        threads.cpu[id],
+      ),
+    );
     const least = activity.reduce((most, each) => Math.max(most, each), 0) / 100;
     return [...all.filter((_, i) => activity[i] >= least), ...all.filter((_, i) => activity[i] < least)];
   }
@@ -108,6 +100,24 @@ export class Threads {
     return [...sums.values()].sort((a, b) => b.total - a.total);
   }
 
+  /**
+   * When a lock that was held for long is released, its waiters get it in turn, each woken by the one
+   * before. So while the waker spent most of a wait blocked in the same function, this goes on to that
+   * wait, as the report does. The waker of the one that it gives is to blame.
+   * @param {number} wait
+   */
+  origin(wait) {
+    const { time, length, site, kind, holdsUp, wakerThread } = this.recording.waits;
+    const end = (/** @type {number} */ each) => time[each] + length[each];
+    for (let last = wait; ;) {
+      const own = this.waitsOf(wakerThread[last]);
+      const before = own[firstIndex(own.length, (i) => end(own[i]) >= end(last)) - 1];
+      const isConvoy = holdsUp[kind[before]] && wakerThread[before] && site[before] === site[last];
+      if (!isConvoy || end(before) - Math.max(time[before], time[last]) <= length[last] / 2) return last;
+      last = before;
+    }
+  }
+
   /** @param {number} wait */
   waker(wait) {
     const { waits, threads } = this.recording;
@@ -118,57 +128,12 @@ export class Threads {
 
   /** @param {number} thread */
   lane(thread) {
-    if (!this.lanes.has(thread)) this.lanes.set(thread, this.makeLane(thread));
-    return /** @type {Lane} */ (this.lanes.get(thread));
-  }
-
-  /** @param {number} thread */
-  makeLane(thread) {
     const { clock, recording } = this;
-    const { threads, waits, summary } = recording;
-    const period = clock?.weight[0] ?? 0;
-    const times = clock ? ((this.indexes.samples ??= indexBy(clock.thread)).get(thread) ?? []).map((row) => clock.time[row]) : [];
-    const [first, last] = [Math.max(threads.start[thread], summary.start), Math.min(threads.end[thread], summary.end)];
-    /** @type {Lane} */
-    const lane = { start: [], end: [], state: [], wait: [] };
-    let [now, next, gaps, unseen] = [first, 0, 0, 0];
-
-    const add = (/** @type {number} */ end, /** @type {number} */ state, wait = -1) => {
-      if (end <= now) return;
-      if (state === NOT_RUNNING) gaps += end - now;
-      lane.start.push(now);
-      lane.end.push((now = end));
-      lane.state.push(state);
-      lane.wait.push(wait);
-    };
-    const addAwake = (/** @type {number} */ end) => {
-      if (!clock) return add(end, UNKNOWN);
-      // A sample stands for half a period on each side of it.
-      for (let seen = now, covered = now; ; next++) {
-        const isLast = !(times[next] < end);
-        const time = isLast ? end : times[next];
-        if (time - seen > 1.5 * period) {
-          add(covered, RUNNING);
-          add(isLast ? end : time - period / 2, NOT_RUNNING);
-        }
-        if (isLast) return add(end, RUNNING);
-        if (time >= seen) [seen, covered] = [time, time + period / 2];
-      }
-    };
-    for (const wait of this.waitsOf(thread)) {
-      addAwake(waits.time[wait]);
-      add(waits.time[wait] + waits.length[wait], STATES.length + waits.kind[wait], wait);
-      unseen += 1000 * waits.weight[wait] - waits.length[wait];
-    }
-    addAwake(last);
-
-    // The total is of its whole life, so it says little about a part of that.
-    const isWhole = last - first >= MOSTLY * (threads.end[thread] - threads.start[thread]);
-    const runnable = threads.runnable[thread];
-    const mayBeBlocked = waits.isRecorded ? unseen : gaps - runnable;
-    const isRunnable = runnable >= MOSTLY * gaps && (waits.isRecorded ? unseen <= (1 - MOSTLY) * gaps : isWhole);
-    const cause = isRunnable ? RUNNABLE : mayBeBlocked >= MOSTLY * gaps ? BLOCKED : NOT_RUNNING;
-    lane.state = lane.state.map((state) => (state === NOT_RUNNING ? cause : state));
+    let lane = this.lanes.get(thread);
+    if (lane) return lane;
+    const rows = clock && ((this.indexes.samples ??= indexBy(clock.thread)).get(thread) ?? []);
+    const samples = rows && { times: rows.map((row) => clock.time[row]), period: clock.weight[0] };
+    this.lanes.set(thread, (lane = makeLane(recording, thread, this.waitsOf(thread), samples)));
     return lane;
   }
 }

@@ -8,6 +8,8 @@ import { paintTimeline } from "viewer/timeline_paint.js";
 /** @import { Viewer } from "viewer/viewer.js" */
 
 const MARGIN = 8;
+/** The room for the names of threads, while any have lanes. */
+const GUTTER = 170;
 const SHORTEST_VIEW = 2000;
 /** The pointer may miss by this many pixels, and move by as many in a click. */
 export const SLACK = 3;
@@ -30,7 +32,9 @@ export class Timeline {
 
     /** @type {Map<string, number>} */
     const cpu = new Map();
-    processes.name.forEach((name, id) => processes.shown[id] && cpu.set(name, (cpu.get(name) ?? 0) + processes.cpu[id]));
+    processes.name.forEach(
+      (name, id) => processes.shown[id] && cpu.set(name, (cpu.get(name) ?? 0) + processes.cpu[id]),
+    );
     /** The programs by their CPU time, the most first. */
     this.ranks = new Map([...cpu].sort((a, b) => b[1] - a[1]).map(([name], rank) => [name, rank]));
     this.onPath = new Set(recording.build?.onPath);
@@ -39,7 +43,8 @@ export class Timeline {
     /** Calls overlap. This is the latest end of each and of those before it in its row. */
     this.callReach = calls.start.map((start, call) => start + Math.max(0, calls.duration[call]));
     for (const row of this.calls) {
-      for (let i = 1; i < row.length; i++) this.callReach[row[i]] = Math.max(this.callReach[row[i]], this.callReach[row[i - 1]]);
+      for (let i = 1; i < row.length; i++)
+        this.callReach[row[i]] = Math.max(this.callReach[row[i]], this.callReach[row[i - 1]]);
     }
     this.failures = layout.rows.map((row) => row.filter((id) => processes.failed[id]));
     this.surface = new Surface(byId("timeline"), (pen) => paintTimeline(this, pen));
@@ -88,19 +93,24 @@ export class Timeline {
     return this.head + this.lines.length * this.rowHeight + MARGIN;
   }
 
+  /** Where the time in view begins. */
+  get left() {
+    return this.lines.length > this.layout.rows.length ? Math.round(Math.min(GUTTER, this.surface.width / 4)) : MARGIN;
+  }
+
   /** Pixels for each nanosecond. */
   get scale() {
-    return (this.surface.width - 2 * MARGIN) / (this.to - this.from);
+    return (this.surface.width - this.left - MARGIN) / (this.to - this.from);
   }
 
   /** @param {number} time */
   x(time) {
-    return MARGIN + (time - this.from) * this.scale;
+    return this.left + (time - this.from) * this.scale;
   }
 
   /** @param {number} x */
   time(x) {
-    return this.from + (x - MARGIN) / this.scale;
+    return this.from + (x - this.left) / this.scale;
   }
 
   /** @param {number} line */
@@ -168,6 +178,17 @@ export class Timeline {
   }
 
   /**
+   * The same, but it zooms out if the stretch would not fit.
+   * @param {number} start
+   * @param {number} end
+   */
+  viewAround(start, end) {
+    return end - start > this.to - this.from
+      ? this.fit(start - (end - start), end + (end - start))
+      : this.viewWith(start, end);
+  }
+
+  /**
    * @param {number} process
    * @param {number} thread Or 0.
    */
@@ -189,17 +210,31 @@ export class Timeline {
     if (number < 0) {
       const lane = this.viewer.threads.lane(-number);
       const stretch = firstIndex(lane.end.length, (i) => lane.end[i] > time);
-      const isOver = lane.start[stretch] <= time;
-      return { process: threads.process[-number], thread: -number, stretch: isOver ? stretch : -1, wait: isOver ? lane.wait[stretch] : -1, call: -1 };
+      const isOver = time >= this.from && lane.start[stretch] <= time;
+      return {
+        process: threads.process[-number],
+        thread: -number,
+        stretch: isOver ? stretch : -1,
+        wait: isOver ? lane.wait[stretch] : -1,
+        call: -1,
+      };
     }
 
-    const row = this.layout.rows[number] ?? [];
+    const row = (time >= this.from - slack && this.layout.rows[number]) || [];
     const next = firstIndex(row.length, (i) => processes.start[row[i]] > time);
-    const process = time - processes.end[row[next - 1]] <= slack ? row[next - 1] : processes.start[row[next]] - time <= slack ? row[next] : 0;
+    const process =
+      time - processes.end[row[next - 1]] <= slack
+        ? row[next - 1]
+        : processes.start[row[next]] - time <= slack
+          ? row[next]
+          : 0;
     // Calls are at the top of a bar, and the innermost is the last.
     const marks = offsetY - this.top(line) < this.rowHeight / 2 ? (this.calls[number] ?? []) : [];
     const after = firstIndex(marks.length, (i) => calls.start[marks[i]] > time + slack);
-    const near = marks.slice(firstIndex(after, (i) => this.callReach[marks[i]] + slack >= time), after);
+    const near = marks.slice(
+      firstIndex(after, (i) => this.callReach[marks[i]] + slack >= time),
+      after,
+    );
     const call = near.findLast((each) => calls.start[each] + Math.max(0, calls.duration[each]) + slack >= time) ?? -1;
     return { process, thread: 0, stretch: -1, wait: -1, call };
   }

@@ -17,7 +17,12 @@ const BIN_PERIODS = 8;
 
 /** @param {Timeline} timeline */
 export function headHeight({ recording, viewer }) {
-  return RULER + CORES + 8 + (SMALL_GRAPH + GAP) * (Number(recording.memory.time.length > 0) + Number(viewer.state.function > 0));
+  return (
+    RULER +
+    CORES +
+    8 +
+    (SMALL_GRAPH + GAP) * (Number(recording.memory.time.length > 0) + Number(viewer.state.function > 0))
+  );
 }
 
 /** @param {Timeline} timeline */
@@ -125,17 +130,29 @@ export function paintHead(timeline, pen) {
   pen.fillStyle = surface.colour("faint");
   for (const time of times) {
     pen.fillRect(Math.round(timeline.x(time)), 6, 1, RULER - 6);
-    surface.write(moment(time, step), timeline.x(time) + 5, RULER / 2 + 1, surface.width - timeline.x(time) - 5);
+    const [text, x] = [moment(time, step), timeline.x(time) + 5];
+    if (x + pen.measureText(text).width < surface.width) pen.fillText(text, x, RULER / 2 + 1);
   }
 
   const [length, inUse] = coreBins(timeline);
-  const cores = { top: RULER, height: CORES, colour: "cores", label: `cores in use, of ${+summary.cpus.toFixed(2)}`, size: length };
+  const cores = {
+    top: RULER,
+    height: CORES,
+    colour: "cores",
+    label: `cores in use, of ${+summary.cpus.toFixed(2)}`,
+    size: length,
+  };
   paintGraph(timeline, pen, cores, (from, to) => inUse(from, to) / summary.cpus);
 
   const small = { top: RULER + CORES + GAP, height: SMALL_GRAPH, size: BIN_PIXELS / timeline.scale };
   if (memory.time.length > 0) {
     const label = `memory, up to ${bytes(peak.bytes)}${peak.isEstimate ? " at most" : ""}`;
-    paintGraph(timeline, pen, { ...small, colour: "memory", label }, (from, to) => memoryIn(timeline, from, to) / peak.bytes);
+    paintGraph(
+      timeline,
+      pen,
+      { ...small, colour: "memory", label },
+      (from, to) => memoryIn(timeline, from, to) / peak.bytes,
+    );
     small.top += SMALL_GRAPH + GAP;
   }
   if (viewer.state.function) {

@@ -4,7 +4,7 @@ import { firstIndex } from "common/data.js";
 import { showTip } from "common/dom.js";
 import { bytes, counted, duration, moment } from "common/format.js";
 import { readCall } from "viewer/calls.js";
-import { STATES } from "viewer/threads.js";
+import { describeStretch } from "viewer/lanes.js";
 import { SLACK } from "viewer/timeline.js";
 /** @import { Timeline } from "viewer/timeline.js" */
 /** @import { Viewer } from "viewer/viewer.js" */
@@ -25,7 +25,7 @@ function describe(timeline, event) {
   const isInHead = event.offsetY < timeline.head;
   timeline.surface.canvas.style.cursor = isInHead ? "col-resize" : id ? "pointer" : "grab";
   if (isInHead) {
-    const time = timeline.time(event.offsetX);
+    const time = Math.max(timeline.from, timeline.time(event.offsetX));
     const used = memory.bytes[firstIndex(memory.time.length, (i) => memory.time[i] > time) - 1];
     return [moment(time, 1 / timeline.scale), used ? `${bytes(used)} of memory` : "", "Drag to select a time range."];
   }
@@ -34,10 +34,20 @@ function describe(timeline, event) {
     const values = [...readCall(calls, call).values].map((pair) => pair.join(" = "));
     return [calls.probe[call], ...values, `at ${moment(calls.start[call], 1000)}${took}`, calls.note[call]];
   }
-  if (wait >= 0) return [threads.label(thread), `${threads.reason(wait)}, for ${duration(waits.length[wait])}`, `ended by: ${threads.waker(wait)}`];
+  if (wait >= 0)
+    return [
+      threads.label(thread),
+      `${threads.reason(wait)}, for ${duration(waits.length[wait])}`,
+      `ended by: ${threads.waker(wait)}`,
+    ];
   if (thread) {
-    const { state, start, end } = threads.lane(thread);
-    return [threads.label(thread), stretch < 0 ? "" : `${STATES[state[stretch]]}, for about ${duration(end[stretch] - start[stretch])}`];
+    const lane = threads.lane(thread);
+    return [
+      threads.label(thread),
+      stretch < 0
+        ? ""
+        : `${describeStretch(lane, stretch)}, for about ${duration(lane.end[stretch] - lane.start[stretch])}`,
+    ];
   }
   if (!id) return [];
   const used = [
@@ -72,7 +82,11 @@ function click(timeline, event) {
   const { viewer, recording } = timeline;
   const { process, thread, wait, call } = timeline.at(event);
   const left = timeline.x(Math.max(recording.processes.start[process], timeline.from));
-  const hasOpener = process && !thread && timeline.invitesOpening(process) && timeline.x(recording.processes.end[process]) - left > 2 * OPENER;
+  const hasOpener =
+    process &&
+    !thread &&
+    timeline.invitesOpening(process) &&
+    timeline.x(recording.processes.end[process]) - left > 2 * OPENER;
   if (event.offsetY < timeline.head) return () => viewer.change({ range: [] });
   if (hasOpener && event.offsetX - left < OPENER) return () => viewer.toggleThreads(process);
   return () => viewer.change({ process, thread, wait, call });
@@ -95,7 +109,10 @@ function drag(timeline, down) {
     hasMoved ||= Math.hypot(event.offsetX - offsetX, event.offsetY - offsetY) > SLACK;
     if (hasMoved && offsetY < timeline.head) {
       const held = (/** @type {number} */ time) => Math.round(Math.max(timeline.from, Math.min(time, timeline.to)));
-      viewer.change({ range: [held(anchor), held(timeline.time(event.offsetX))].sort((a, b) => a - b) }, `range ${down.timeStamp}`);
+      viewer.change(
+        { range: [held(anchor), held(timeline.time(event.offsetX))].sort((a, b) => a - b) },
+        `range ${down.timeStamp}`,
+      );
     } else if (hasMoved) {
       timeline.pan(timeline.x(anchor) - event.offsetX);
       surface.scrollTo(scrolled + offsetY - event.offsetY);
@@ -142,7 +159,10 @@ function stepAlong(viewer, direction) {
   }
   const own = viewer.threads.waitsOf(thread);
   const { time, length } = viewer.recording.waits;
-  const next = wait < 0 ? own.find((each) => time[each] + length[each] > viewer.timeline.from) : own[own.indexOf(wait) + direction];
+  const next =
+    wait < 0
+      ? own.find((each) => time[each] + length[each] > viewer.timeline.from)
+      : own[own.indexOf(wait) + direction];
   if (next !== undefined) viewer.goToWait(next);
 }
 
@@ -156,7 +176,8 @@ export function selectionKeys(viewer) {
     arrowdown: () => stepAcross(viewer, 1),
     arrowleft: () => stepAlong(viewer, -1),
     arrowright: () => stepAlong(viewer, 1),
-    enter: () => (viewer.state.wait >= 0 ? viewer.goToWaker(viewer.state.wait) : viewer.toggleThreads(viewer.state.process)),
+    enter: () =>
+      viewer.state.wait >= 0 ? viewer.goToWaker(viewer.state.wait) : viewer.toggleThreads(viewer.state.process),
   };
 }
 
@@ -168,7 +189,9 @@ export function viewKeys(viewer) {
   const { timeline } = viewer;
   const nudge = (/** @type {number} */ end, /** @type {number} */ direction) => () => {
     const range = viewer.state.range.length > 0 ? [...viewer.state.range] : [timeline.from, timeline.to];
-    range[end] = Math.round(Math.max(timeline.from, Math.min(range[end] + direction * NUDGE * (timeline.to - timeline.from), timeline.to)));
+    range[end] = Math.round(
+      Math.max(timeline.from, Math.min(range[end] + direction * NUDGE * (timeline.to - timeline.from), timeline.to)),
+    );
     if (range[0] < range[1]) viewer.change({ range }, "nudge");
   };
   return {

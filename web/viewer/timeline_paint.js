@@ -43,7 +43,9 @@ function paintBars(timeline, pen) {
   const { surface, layout, rowHeight, lines, viewer } = timeline;
   const lit = viewer.found.processes ?? viewer.members;
   const { processes, path, calls } = timeline.recording;
-  const [ink, text, critical, failed, chain] = ["ink", "text", "path", "failed", "chain"].map((name) => surface.colour(name));
+  const [ink, text, critical, failed, chain] = ["ink", "text", "path", "failed", "chain"].map((name) =>
+    surface.colour(name),
+  );
   const height = rowHeight - 2;
   /** @type {string[]} */
   const colours = [];
@@ -56,45 +58,69 @@ function paintBars(timeline, pen) {
       paintLane(timeline, pen, -row, y);
       continue;
     }
-    eachInView(timeline, layout.rows[row], processes.start, (id) => processes.end[id], (id, x, width) => {
-      const rank = timeline.ranks.get(processes.name[id]) ?? 0;
-      const isBusy = processes.cpu[id] + processes.runnable[id] > BUSY * (processes.end[id] - processes.start[id]);
-      pen.globalAlpha = (isBusy ? 1 : 0.36) * (isLit(id) ? 1 : 0.3);
-      pen.fillStyle = colours[rank] ??= programColour(rank);
-      pen.fillRect(Math.round(x), y, Math.max(1, Math.round(width > 3 ? width - 1 : width)), height);
-      if (timeline.onPath.has(id)) {
-        pen.globalAlpha = 1;
-        pen.fillStyle = chain;
-        pen.fillRect(Math.round(x), y - 1, Math.max(2, width - 1), 3);
-      }
-      if (width < 20) return;
-      pen.globalAlpha = isLit(id) ? 1 : 0.6;
-      pen.fillStyle = isBusy && isLit(id) ? ink : text;
-      const opener = width > 32 && timeline.invitesOpening(id) ? (viewer.state.open.includes(id) ? "▾ " : "▸ ") : "";
-      surface.write(opener + processes.label[id], x + 4, y + height / 2, width - 7);
-    });
+    eachInView(
+      timeline,
+      layout.rows[row],
+      processes.start,
+      (id) => processes.end[id],
+      (id, x, width) => {
+        const rank = timeline.ranks.get(processes.name[id]) ?? 0;
+        const isBusy = processes.cpu[id] + processes.runnable[id] > BUSY * (processes.end[id] - processes.start[id]);
+        pen.globalAlpha = (isBusy ? 1 : 0.36) * (isLit(id) ? 1 : 0.3);
+        pen.fillStyle = colours[rank] ??= programColour(rank);
+        pen.fillRect(Math.round(x), y, Math.max(1, Math.round(width > 3 ? width - 1 : width)), height);
+        if (timeline.onPath.has(id)) {
+          pen.globalAlpha = 1;
+          pen.fillStyle = chain;
+          pen.fillRect(Math.round(x), y - 1, Math.max(2, width - 1), 3);
+        }
+        if (width < 20) return;
+        pen.globalAlpha = isLit(id) ? 1 : 0.6;
+        pen.fillStyle = isBusy && isLit(id) ? ink : text;
+        const opener = width > 32 && timeline.invitesOpening(id) ? (viewer.state.open.includes(id) ? "▾ " : "▸ ") : "";
+        surface.write(opener + processes.label[id], x + 4, y + height / 2, width - 7);
+      },
+    );
 
     pen.fillStyle = critical;
-    eachInView(timeline, timeline.steps[row], path.start, (step) => path.end[step], (step, x, width) => {
-      pen.globalAlpha = (isLit(path.process[step]) ? 1 : 0.35) * Math.min(1, 0.3 + width / 2);
-      pen.fillRect(x, y + height - 2.5, Math.max(1, width), 3.5);
-    });
+    eachInView(
+      timeline,
+      timeline.steps[row],
+      path.start,
+      (step) => path.end[step],
+      (step, x, width) => {
+        pen.globalAlpha = (isLit(path.process[step]) ? 1 : 0.35) * Math.min(1, 0.3 + width / 2);
+        pen.fillRect(x, y + height - 2.5, Math.max(1, width), 3.5);
+      },
+    );
 
     pen.globalAlpha = 1;
     pen.fillStyle = text;
-    eachInView(timeline, timeline.calls[row], calls.start, (call) => timeline.callReach[call], (_, x, width) => {
-      pen.fillRect(x, y, width, 3);
-      pen.fillRect(x - 0.5, y, 1.5, height / 3);
-    });
+    eachInView(
+      timeline,
+      timeline.calls[row],
+      calls.start,
+      (call) => timeline.callReach[call],
+      (_, x, width) => {
+        pen.fillRect(x, y, width, 3);
+        pen.fillRect(x - 0.5, y, 1.5, height / 3);
+      },
+    );
 
     pen.fillStyle = failed;
     pen.beginPath();
-    eachInView(timeline, timeline.failures[row], processes.start, (id) => processes.end[id], (_, x, width) => {
-      const corner = Math.max(x + width, x + 4);
-      pen.moveTo(corner, y - 1);
-      pen.lineTo(corner - 10, y - 1);
-      pen.lineTo(corner, y + 9);
-    });
+    eachInView(
+      timeline,
+      timeline.failures[row],
+      processes.start,
+      (id) => processes.end[id],
+      (_, x, width) => {
+        const corner = Math.max(x + width, x + 4);
+        pen.moveTo(corner, y - 1);
+        pen.lineTo(corner - 10, y - 1);
+        pen.lineTo(corner, y + 9);
+      },
+    );
     pen.fill();
   }
 }
@@ -108,7 +134,9 @@ function paintSelected(timeline, pen) {
   const { layout, rowHeight } = timeline;
   const id = timeline.viewer.state.process;
   const { start, end } = timeline.recording.processes;
-  const [left, right] = [start[id], end[id]].map((time) => Math.max(-9, Math.min(timeline.x(time), 1e5)));
+  const [left, right] = [start[id], end[id]].map((time) =>
+    Math.max(timeline.left - 2, Math.min(timeline.x(time), 1e5)),
+  );
   const y = timeline.y(layout.row[id]);
   pen.strokeStyle = timeline.surface.colour("accent");
   pen.lineWidth = 2;
@@ -125,7 +153,7 @@ function paintSelected(timeline, pen) {
  */
 function paintTrigger(timeline, pen) {
   const { surface, recording } = timeline;
-  if (recording.trigger === null) return;
+  if (recording.trigger === null || recording.trigger < timeline.from) return;
   const x = Math.round(timeline.x(recording.trigger));
   const width = pen.measureText("trigger").width;
   pen.fillStyle = surface.colour("failed");
@@ -150,12 +178,12 @@ export function paintTimeline(timeline, pen) {
   paintHead(timeline, pen);
   paintTrigger(timeline, pen);
 
-  if (call >= 0) {
+  if (call >= 0 && recording.calls.start[call] >= timeline.from) {
     pen.fillStyle = surface.colour("match");
     pen.fillRect(timeline.x(recording.calls.start[call]) - 1, RULER, 2, surface.height);
   }
   if (range.length > 0) {
-    const [left, right] = range.map((time) => Math.max(-1, Math.min(timeline.x(time), surface.width)));
+    const [left, right] = range.map((time) => Math.max(timeline.left - 1, Math.min(timeline.x(time), surface.width)));
     pen.fillStyle = surface.colour("range");
     pen.fillRect(left, 0, right - left, surface.height);
     pen.fillStyle = surface.colour("accent");

@@ -76,8 +76,11 @@ export class Viewer {
     const { process, thread, alone, range, metric, hide } = state;
     const { shown } = recording.processes;
     const members = (this.members = process ? new Uint8Array(shown.length).fill(1, process, process + 1) : undefined);
-    for (let id = process + 1; members && !alone && !thread && id < shown.length; id++) members[id] = shown[id] & members[this.layout.parent[id]];
-    const threads = members && Uint8Array.from(recording.threads.process, (own, id) => (thread ? Number(id === thread) : members[own]));
+    for (let id = process + 1; members && !alone && !thread && id < shown.length; id++)
+      members[id] = shown[id] & members[this.layout.parent[id]];
+    const threads =
+      members &&
+      Uint8Array.from(recording.threads.process, (own, id) => (thread ? Number(id === thread) : members[own]));
     const rows = this.metrics.get(metric) ?? makeMetric(recording, metric);
     this.metrics.set(metric, rows);
     return new Stacks(recording, rows, { threads, from: range[0] ?? 0, to: range[1] ?? Infinity }, hide.split("_"));
@@ -91,14 +94,32 @@ export class Viewer {
     if (changed("open")) timeline.arrange();
     byId("lane-key").hidden = state.open.length === 0;
     if (changed("process", "thread") && state.process) timeline.scrollTo(state.process, state.thread);
-    if (changed("call") && recording.calls.process[state.call]) timeline.scrollTo(recording.calls.process[state.call], 0);
+    if (changed("call") && recording.calls.process[state.call])
+      timeline.scrollTo(recording.calls.process[state.call], 0);
     if (isRecounted || changed("function")) timeline.ran = state.function ? this.stacks.rowsOf(state.function) : [];
     timeline.surface.redraw();
 
     if (changed("process", "alone", "thread", "wait", "call", "open", "range")) this.details.update();
-    if (isRecounted || changed("tab", "invert", "fold", "zoom", "function", "callers", "callees", "call", "probe", "filter", "failed", "sort")) this.panel.update(changed);
+    if (
+      isRecounted ||
+      changed(
+        "tab",
+        "invert",
+        "fold",
+        "zoom",
+        "function",
+        "callers",
+        "callees",
+        "call",
+        "probe",
+        "filter",
+        "failed",
+        "sort",
+      )
+    )
+      this.panel.update(changed);
     if (isRecounted || changed("order")) this.table.update();
-    else if (changed("function")) this.table.grid.draw();
+    else if (changed("function")) this.table.grid.reveal();
     if (changed("search")) this.finder.finished = this.finder.find();
     else if (isRecounted) this.finder.describe();
   }
@@ -114,7 +135,9 @@ export class Viewer {
 
   recolour() {
     const programs = [...this.timeline.ranks].slice(0, PROGRAMS_IN_LEGEND);
-    byId("programs").replaceChildren(...programs.map(([name, rank]) => element("span", swatch(programColour(rank)), name)));
+    byId("programs").replaceChildren(
+      ...programs.map(([name, rank]) => element("span", swatch(programColour(rank)), name)),
+    );
     this.table.grid.draw();
     this.timeline.surface.redraw();
     this.panel.recolour();
@@ -123,7 +146,8 @@ export class Viewer {
   /** @param {number | undefined} process */
   goToProcess(process = 0) {
     const { shown, start, end } = this.recording.processes;
-    if (shown[process]) this.change({ ...NOTHING, process, view: this.timeline.viewWith(start[process], end[process]) });
+    if (shown[process])
+      this.change({ ...NOTHING, process, view: this.timeline.viewWith(start[process], end[process]) });
   }
 
   /**
@@ -139,7 +163,7 @@ export class Viewer {
   /** @param {number} wait */
   goToWait(wait) {
     const { thread, time, length } = this.recording.waits;
-    this.goToThread(thread[wait], { wait, view: this.timeline.viewWith(time[wait], time[wait] + length[wait]) });
+    this.goToThread(thread[wait], { wait, view: this.timeline.viewAround(time[wait], time[wait] + length[wait]) });
   }
 
   /**
@@ -149,7 +173,13 @@ export class Viewer {
   goToWaker(wait) {
     const { waits, threads } = this.recording;
     const range = [waits.time[wait], waits.time[wait] + waits.length[wait]];
-    const more = { range, view: this.timeline.viewWith(range[0], range[1]), metric: this.threads.clock?.name ?? this.state.metric, zoom: [], tab: "stacks" };
+    const more = {
+      range,
+      view: this.timeline.viewAround(range[0], range[1]),
+      metric: this.threads.clock?.name ?? this.state.metric,
+      zoom: [],
+      tab: "stacks",
+    };
     if (threads.shown[waits.wakerThread[wait]]) this.goToThread(waits.wakerThread[wait], more);
   }
 
@@ -157,7 +187,13 @@ export class Viewer {
   goToCall(call) {
     const start = this.recording.calls.start[call];
     const { from, to } = this.timeline;
-    this.change({ call, view: start >= from && start <= to ? this.state.view : this.timeline.fit(start - (to - from) / 2, start + (to - from) / 2) });
+    this.change({
+      call,
+      view:
+        start >= from && start <= to
+          ? this.state.view
+          : this.timeline.fit(start - (to - from) / 2, start + (to - from) / 2),
+    });
   }
 
   /** @param {string} probe */
