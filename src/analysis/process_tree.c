@@ -7,9 +7,16 @@
 // A process that lives on for longer after a signal has not taken it as an order to stop.
 #define STOPPING_TIME (5 * SECOND)
 
+// An exec that was not its process's last.
+struct replaced_exec {
+	uint32_t process, invocation;
+	int64_t time_ns;
+};
+
 struct loader {
 	struct process_tree *tree;
 	MAP(struct { struct invocation key; }) invocations; // numbered as in the tree's array
+	ARRAY(struct replaced_exec) replaced;
 };
 
 static const char *column_text(struct process_tree *tree, sqlite3_stmt *row, int column)
@@ -143,9 +150,11 @@ static bool load_exec(void *context, sqlite3_stmt *row)
 	       number = map_intern(&loader->invocations, invocation);
 	if (number == known)
 		array_push(&tree->invocations, invocation);
-	process->earlier_invocation = process->has_exec
-					      ? process->invocation
-					      : tree->nodes.items[process->parent].invocation;
+	if (process->has_exec)
+		array_push(&loader->replaced,
+			   (struct replaced_exec){ (uint32_t)row_number(row, 0),
+						   process->invocation, process->exec_ns });
+	process->earlier_invocation = process->invocation;
 	process->invocation = (uint32_t)number + 1;
 	process->has_several_execs = process->has_exec;
 	process->has_exec = true;
@@ -196,12 +205,8 @@ static void link_nodes(struct process_tree *tree)
 {
 	uint32_t count = (uint32_t)tree->nodes.count;
 	array_reserve(&tree->children, count);
-	for (uint32_t id = 1; id < count; id++) {
-		struct process_node *node = &tree->nodes.items[id];
-		if (process_is_forked(node))
-			node->invocation = tree->nodes.items[node->parent].invocation;
+	for (uint32_t id = 1; id < count; id++)
 		array_push(&tree->children, id);
-	}
 	qsort_r(tree->children.items, count - 1, sizeof(uint32_t), compare_starts,
 		tree->nodes.items);
 
@@ -215,6 +220,47 @@ static void link_nodes(struct process_tree *tree)
 		tree->nodes.items[id].own_wall_ns = wall_without_children(tree, id);
 }
 
+static int compare_replaced(const void *left, const void *right)
+{
+	const struct replaced_exec *a = left, *b = right;
+	return COMPARE(a->process, b->process) ?: COMPARE(a->time_ns, b->time_ns);
+}
+
+// What a process's latest exec before some time ran, or 0 if it had none yet.
+static uint32_t invocation_at(const struct loader *loader, uint32_t id, int64_t time_ns)
+{
+	const struct process_node *node = &loader->tree->nodes.items[id];
+	if (node->exec_ns <= time_ns || (node->began_earlier && !node->has_several_execs))
+		return node->invocation;
+	const struct replaced_exec *all = loader->replaced.items, wanted = { id, 0, time_ns };
+	size_t low = 0, high = loader->replaced.count;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (compare_replaced(&all[middle], &wanted) > 0)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low && all[low - 1].process == id ? all[low - 1].invocation : 0;
+}
+
+// A process begins by running what its parent ran at the fork, which may not be the parent's last.
+static void inherit_invocations(struct loader *loader)
+{
+	struct process_node_array nodes = loader->tree->nodes;
+	OWNED(free) uint32_t *inherited = memory_zeroed(nodes.count, sizeof(*inherited));
+	array_sort(&loader->replaced, compare_replaced);
+	for (uint32_t id = 1; id < nodes.count; id++) {
+		struct process_node *node = &nodes.items[id];
+		inherited[id] = invocation_at(loader, node->parent, node->start_ns)
+					?: inherited[node->parent];
+		if (process_is_forked(node))
+			node->invocation = inherited[id];
+		else if (node->has_exec && !node->has_several_execs)
+			node->earlier_invocation = inherited[id];
+	}
+}
+
 static struct ember_error *load_execs(struct reader *reader, struct process_tree *tree)
 {
 	struct loader loader = { .tree = tree };
@@ -222,7 +268,9 @@ static struct ember_error *load_execs(struct reader *reader, struct process_tree
 		reader,
 		"SELECT process_id, time_ns, cwd, argv, hex(argv_bytes), path, is_cut, is_earlier FROM execs",
 		load_exec, &loader);
+	inherit_invocations(&loader);
 	map_free(&loader.invocations);
+	array_free(&loader.replaced);
 	return error
 		       ?: reader_each(reader,
 				      "SELECT process_id, time_ns, path, error FROM failed_execs",

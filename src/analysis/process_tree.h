@@ -27,7 +27,7 @@ struct process_node {
 	uint32_t pid;
 	uint32_t parent; // always a lower id; 0 for a root
 	uint32_t first_child, child_count; // in `children`
-	uint32_t invocation; // its own, or without an exec, its parent's; 0 if unknown
+	uint32_t invocation; // its own, or without an exec, its parent's at the fork; 0 if unknown
 	uint32_t earlier_invocation; // before its last exec
 	int64_t exec_ns;
 	uint32_t stdin_pipe, stdout_pipe;

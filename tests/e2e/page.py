@@ -125,8 +125,8 @@ class Page:
             graph,
         )
 
-    def box(self, name, graph="flame"):
-        return next(box for box in self.boxes(graph) if box["name"] == name)
+    def box(self, name):
+        return next(box for box in self.boxes() if box["name"] == name)
 
     def point_at_box(self, name, click=True):
         box = self.box(name)

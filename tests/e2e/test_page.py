@@ -1,6 +1,7 @@
 """The HTML page, in a real browser. What it shows is held against the recording's views."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 from random import Random
@@ -199,6 +200,15 @@ def test_a_long_command_line_is_stored_once(show, saved):
     page.keys("/", ".*seq.*done")
     assert page.text("#matches").startswith("30")
     assert len(page.script("return viewer.finder.search.lists.commands")) < 9
+
+
+def test_a_fork_has_the_command_that_its_parent_had_then(show, saved):
+    last, second = "(:); exec true", 'sh -c "$0"; (:); exec sh -c "$0"'
+    recording = saved("forks", "sh", "-c", f"(:); exec sh -c '{second}' '{last}'")
+    commands = show(recording).script("return viewer.recording.processes.command")
+    forks = recording.column("SELECT id FROM processes EXCEPT SELECT process_id FROM execs")
+    scripts = [shlex.split(commands[fork])[2] for fork in forks]
+    assert scripts[0].startswith("(:); exec sh") and scripts[1:] == [last, second, last]
 
 
 def test_only_a_second_exec_has_something_before_it(show, saved):

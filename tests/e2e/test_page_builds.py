@@ -267,6 +267,6 @@ def test_a_command_that_is_no_build_has_no_files(show, saved_plain):
 
 def test_a_search_finds_the_steps_that_read_a_file(show, saved_build):
     page = show(saved_build)
-    costliest = saved_build.report()["costly_inputs"][0]
-    page.press_text("findings", Path(costliest["path"]).name)
-    assert page.text("#matches") == f"{costliest['readers']} processes"
+    header = max(saved_build.report()["costly_inputs"], key=lambda each: each["readers"])
+    page.press_text("findings", f"{Path(header['path']).name}{header['readers']} reader")
+    assert page.text("#matches").startswith(f"{header['readers']} process")

@@ -94,7 +94,7 @@ def test_the_keyboard_reaches_frames_rows_ranges_and_findings(show, saved_build)
     assert page.text("#function-name") == "_start" and page.focused() == "callees"
 
     page.tab_to("functions")
-    page.keys(Keys.ARROW_DOWN, Keys.ARROW_DOWN, Keys.ENTER)
+    page.keys(Keys.HOME, Keys.ARROW_DOWN, Keys.ARROW_DOWN, Keys.ENTER)
     assert page.text("#function-name") == page.functions()[2][0] and page.state["process"] == 0
 
 

@@ -54,7 +54,9 @@ def test_a_search_finds_a_thread_whose_lane_has_its_waits(show, service):
         "--to",
         f"{end / 1e9:.9f}s",
     ]
-    assert page.box("all")["total"] == service.stacks("--metric", "off-cpu", *narrowed).total() > 0
+    # The page cuts the two waits at the ends after their weights are rounded, and export before.
+    expected = service.stacks("--metric", "off-cpu", *narrowed).total()
+    assert page.box("all")["total"] == pytest.approx(expected, abs=2) and expected > 100_000
 
 
 def test_a_wait_leads_to_its_waker(show, service):
