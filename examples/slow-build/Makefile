@@ -10,3 +10,6 @@ unit%.o: unit.c primes.h
 
 primes.h: count_primes
 	./count_primes > $@
+
+clean:
+	rm -f app *.o primes.h count_primes
