@@ -13,33 +13,32 @@ enum {
 };
 
 #define AGENT_OPERANDS "[OPTIONS] SCOPE"
-#define AGENT_SUMMARY "Profile continuously, into a folder and to a fleet's server"
+#define AGENT_SUMMARY "Profile continuously, into a folder and to profile servers"
 
 // X(name, takes a scope, operands, summary)
-#define COMMANDS(X)                                                                \
-	X(record, true, "[OPTIONS] SCOPE",                                         \
-	  "Record which processes run and where their CPU time goes")              \
-	X(report, false, "[FILE] [OPTIONS]", "Summarize a recording")              \
-	X(why, false, "PATH [FILE] [OPTIONS]",                                     \
-	  "Say which step of a build made a file, and why it ran")                 \
-	X(export, false, "[FILE] [OPTIONS]",                                       \
-	  "Write a recording as a flame graph, or for other tools")                \
-	X(view, false, "[FILE] [OPTIONS]", "Open a recording in the browser")      \
-	X(diff, false, "OLD... NEW [OPTIONS]",                                     \
-	  "Show what grew and what shrank between two recordings")                 \
-	X(query, false, "FILE SQL [OPTIONS]", "Ask a recording a question in SQL") \
-	X(watch, true, "[OPTIONS] SCOPE", "Print processes as they start and end") \
-	X(trace, true, "[OPTIONS] SPEC... SCOPE",                                  \
-	  "Print calls of functions and system calls, with their arguments")       \
-	X(top, true, "[OPTIONS] SCOPE",                                            \
-	  "Show the hottest functions and processes as they run, or have run")     \
-	X(dump, false, "-p PID [OPTIONS]",                                         \
-	  "Print what each thread is doing now, and any deadlock")                 \
-	X(agent, true, AGENT_OPERANDS, AGENT_SUMMARY)                              \
-	X(symbolize, false, "[FILE] [OPTIONS]",                                    \
-	  "Name the frames of a recording, from files found by build ID")          \
-	X(doctor, false, "[OPTIONS]", "Find out what works on this machine")       \
-	X(inspect, false, "BINARY [OPTIONS]",                                      \
+#define COMMANDS(X)                                                                       \
+	X(record, true, "[OPTIONS] SCOPE",                                                \
+	  "Record which processes run and where their CPU time goes")                     \
+	X(report, false, "[FILE] [OPTIONS]", "Summarize a recording")                     \
+	X(why, false, "PATH [FILE] [OPTIONS]",                                            \
+	  "Say which step of a build made a file, and why it ran")                        \
+	X(export, false, "[FILE] [OPTIONS]",                                              \
+	  "Write a recording as a flame graph, or for other tools")                       \
+	X(view, false, "[FILE] [OPTIONS]", "Open a recording in the browser")             \
+	X(diff, false, "OLD... NEW [OPTIONS]",                                            \
+	  "Show what grew and what shrank between two recordings")                        \
+	X(query, false, "FILE SQL [OPTIONS]", "Ask a recording a question in SQL")        \
+	X(watch, true, "[OPTIONS] SCOPE", "Print processes as they start and end")        \
+	X(trace, true, "[OPTIONS] SPEC... SCOPE",                                         \
+	  "Print calls of functions and system calls, with their arguments")              \
+	X(top, true, "[OPTIONS] SCOPE", "Show the hottest functions and processes, live") \
+	X(dump, false, "-p PID [OPTIONS]",                                                \
+	  "Print what each thread is doing now, and any deadlock")                        \
+	X(agent, true, AGENT_OPERANDS, AGENT_SUMMARY)                                     \
+	X(symbolize, false, "[FILE] [OPTIONS]",                                           \
+	  "Name the frames of a recording, from files found by build ID")                 \
+	X(doctor, false, "[OPTIONS]", "Find out what works on this machine")              \
+	X(inspect, false, "BINARY [OPTIONS]",                                             \
 	  "Show a binary's build ID, layout, symbols and unwind table")
 
 #define DEFAULT_RECORDING "emberline.ember"

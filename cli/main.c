@@ -23,7 +23,9 @@ static void print_help(FILE *out)
 	      "  sudo emberline record -- make -j2\n"
 	      "  emberline report\n"
 	      "  emberline view\n\n"
-	      "emberline COMMAND --help lists a command's options.\n",
+	      "emberline COMMAND --help lists a command's options, with defaults in parentheses.\n"
+	      "A command that reads a [FILE] reads " DEFAULT_RECORDING
+	      " unless you name another.\n",
 	      out);
 }
 

@@ -195,9 +195,9 @@ int command_top(const struct command *command, int argc, char **argv)
 			   .viewer.feed = &top.feed };
 	const struct option_spec specs[] = {
 		{ 'F', "frequency", "HZ", parse_frequency, &top.scope.options.frequency,
-		  "samples a second on each CPU (999)" },
+		  "samples a second on each CPU, or max (999)" },
 		{ 0, "jit", NULL, NULL, &top.scope.options.jit,
-		  "have Node name its generated code" },
+		  "have Node and Java write perf maps, for unknown versions" },
 		{ 0, "no-args", NULL, NULL, &top.scope.options.no_arguments,
 		  "leave arguments out" },
 		SCOPE_OPTIONS(top.scope),

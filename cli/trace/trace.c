@@ -183,8 +183,11 @@ int command_trace(const struct command *command, int argc, char **argv)
 		{ OPTION_OPERAND, "", "SPEC", parse_strings, &scope->probes,
 		  "SPEC  = kprobe:FUNCTION[:ITEM,...] | syscall:NAME[:ITEM,...] | uprobe:PATH[FUNCTION+OFFSET][:ITEM,...]\n"
 		  "        | tracepoint:[CATEGORY:]NAME[:ITEM,...] | usdt:PATH[PROVIDER:NAME][:ITEM,...]\n"
-		  "ITEM  = stack | lbr | argN, a parameter or ret, then .FIELD or [INDEX], then a format:\n"
-		  "        /d, /u, /x, /s (string), /p (path of a descriptor), /a (socket address) or /*\n\n"
+		  "        Type the brackets that follow PATH. +OFFSET is optional.\n"
+		  "ITEM  = stack | lbr | VALUE, then any .FIELD or [INDEX], then an optional FORM\n"
+		  "VALUE = a parameter's name | argN | ret\n"
+		  "FORM  = /d (signed) | /u (unsigned) | /x (hexadecimal) | /s (string) | /* (pointer)\n"
+		  "        | /p (path of a descriptor) | /a (socket address)\n\n"
 		  "For example:\n"
 		  "  emberline trace syscall:openat --where 'ret < 0' -- make\n"
 		  "  emberline trace 'kprobe:vfs_unlink:dentry.d_name.name,ret,stack' -- rm x\n"
