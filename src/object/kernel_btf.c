@@ -1,14 +1,32 @@
 #include "object/kernel_btf.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 
+// Reading the kernel's own file takes a system call for each page. Since Linux 6.16 it can be
+// mapped.
+static struct btf *map_own(void)
+{
+	struct stat status;
+	CLEANUP(close_fd) int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return NULL;
+	void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED)
+		return NULL;
+	struct btf *btf = btf__new(bytes, (uint32_t)status.st_size);
+	munmap(bytes, (size_t)status.st_size);
+	return btf;
+}
+
 struct ember_error *kernel_btf_read(const char *path, struct btf **ret)
 {
-	*ret = btf__parse(path ?: KERNEL_BTF, NULL);
+	*ret = (path ? NULL : map_own()) ?: btf__parse(path ?: KERNEL_BTF, NULL);
 	if (*ret)
 		return NULL;
 	if (path)

@@ -8,6 +8,7 @@ uint32_t kernel_frames_add(struct kernel_frames *frames, struct frame_rows *rows
 	uint32_t *id = id_map_place(&frames->ids, key);
 	if (!*id) {
 		*id = ++rows->last_frame;
+		kernel_symbols_expect(frames->symbols, address - is_return);
 		array_push(&frames->unnamed, (struct unnamed_frame){ *id, address, is_return });
 	}
 	return *id;

@@ -1,5 +1,5 @@
 // Stores the kernel's frames. A frame gets its id at once, but its row is written only at the next
-// flush, since /proc/kallsyms takes a tenth of a second to read and samples must not wait for that.
+// flush, since naming it may need all of /proc/kallsyms, and samples must not wait for that.
 #pragma once
 
 #include "base/map.h"

@@ -1,5 +1,6 @@
 #include "symbols/kernel.h"
 
+#include <ctype.h>
 #include <elf.h>
 #include <stdbool.h>
 
@@ -7,6 +8,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "object/elf.h"
+#include "symbols/kernel_lookup.h"
 
 // The kernel does not say where a symbol ends. No BPF program is taken to be longer than this.
 #define GENERATED_SIZE_LIMIT (256U << 10)
@@ -30,10 +32,19 @@ struct generated {
 	char *name;
 };
 
+// A function that the kernel was asked for.
+struct answer {
+	uint64_t address, size;
+	char *name;
+	bool is_generated;
+};
+
 struct kernel_symbols {
+	struct kernel_lookup *lookup; // NULL if the whole list was read from the start
+	ARRAY(struct answer) answers; // sorted
 	pthread_t loader;
 	bool is_loading; // the loader has the next four fields to itself
-	int64_t loaded_ns;
+	int64_t loaded_ns; // 0 until the whole list has been read
 	ARRAY(struct part) parts; // the kernel, then its modules
 	ARRAY(struct symbol) symbols; // sorted
 	ARRAY(char) names;
@@ -65,6 +76,10 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 		return;
 	await_loader(symbols);
 	unload(symbols);
+	kernel_lookup_destroy(symbols->lookup);
+	array_each(answer, symbols->answers)
+		free(answer->name);
+	array_free(&symbols->answers);
 	array_each(generated, symbols->generated)
 		free(generated->name);
 	array_free(&symbols->generated);
@@ -106,6 +121,11 @@ static void load_modules(struct kernel_symbols *symbols)
 	}
 }
 
+static bool is_module_of_generated_code(const char *module)
+{
+	return strcmp(module, "bpf") == 0 || strncmp(module, "__builtin", 9) == 0;
+}
+
 // A line is "ADDRESS TYPE NAME", then a tab and "[MODULE]" unless it is the kernel's own.
 static bool parse_line(char *line, struct kernel_symbol *ret)
 {
@@ -117,8 +137,7 @@ static bool parse_line(char *line, struct kernel_symbol *ret)
 	rest += 3;
 	ret->name = strsep(&rest, "\t\n");
 	ret->module = rest && *rest++ == '[' ? strsep(&rest, "]") : NULL;
-	ret->is_generated = ret->module && (strcmp(ret->module, "bpf") == 0 ||
-					    strncmp(ret->module, "__builtin", 9) == 0);
+	ret->is_generated = ret->module && is_module_of_generated_code(ret->module);
 	return strncmp(ret->name, "__pfx_", 6) != 0; // the padding before each function
 }
 
@@ -133,12 +152,28 @@ void kernel_symbols_each(void (*visit)(void *context, const struct kernel_symbol
 			visit(context, &symbol);
 }
 
+// The list begins with the kernel's own symbols, in order. Gives 0 if addresses are hidden.
+static uint64_t read_start_of_code(void)
+{
+	OWNED(fclose) FILE *list = fopen("/proc/kallsyms", "re");
+	OWNED(free) char *line = NULL;
+	struct kernel_symbol symbol;
+	for (size_t capacity = 0; list && getline(&line, &capacity, list) > 0;)
+		if (parse_line(line, &symbol))
+			return symbol.address;
+	return 0;
+}
+
+// A return address is looked up at the byte before it. But a kretprobe returns to the very start of
+// its trampoline, so that symbol must begin one byte early.
+static bool is_returned_to(const char *name)
+{
+	return strcmp(name, "kretprobe_trampoline") == 0;
+}
+
 static void add_symbol(void *context, const struct kernel_symbol *symbol)
 {
 	struct kernel_symbols *symbols = context;
-	// A return address is looked up at the byte before it. But a kretprobe returns to the very
-	// start of its trampoline, so that symbol must begin one byte early.
-	bool is_returned_to = strcmp(symbol->name, "kretprobe_trampoline") == 0;
 	struct part *kernel = &symbols->parts.items[0];
 	if (!symbol->address)
 		return;
@@ -149,7 +184,7 @@ static void add_symbol(void *context, const struct kernel_symbol *symbol)
 
 	size_t size = strlen(symbol->name) + 1;
 	array_push(&symbols->symbols,
-		   (struct symbol){ symbol->address - is_returned_to,
+		   (struct symbol){ symbol->address - is_returned_to(symbol->name),
 				    (uint32_t)symbols->names.count, symbol->is_generated });
 	memcpy(array_extend(&symbols->names, size), symbol->name, size);
 }
@@ -161,14 +196,19 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(a->address, b->address) ?: COMPARE(b->name, a->name);
 }
 
+static void add_kernel_part(struct kernel_symbols *symbols, uint64_t start)
+{
+	array_push(&symbols->parts, (struct part){ .name = string_copy("[kernel]"),
+						   .build_id = read_build_id("/sys/kernel/notes"),
+						   .start = start });
+}
+
 static void *load(void *context)
 {
 	struct kernel_symbols *symbols = context;
 	unload(symbols);
 	symbols->loaded_ns = monotonic_ns();
-	struct part kernel = { .name = string_copy("[kernel]"),
-			       .build_id = read_build_id("/sys/kernel/notes") };
-	array_push(&symbols->parts, kernel);
+	add_kernel_part(symbols, 0);
 	load_modules(symbols);
 
 	kernel_symbols_each(add_symbol, symbols);
@@ -179,6 +219,13 @@ static void *load(void *context)
 struct kernel_symbols *kernel_symbols_create(void)
 {
 	struct kernel_symbols *symbols = NEW(struct kernel_symbols);
+	// Where the list hides addresses, we do not ask for them in another way.
+	uint64_t start = read_start_of_code();
+	symbols->lookup = start ? kernel_lookup_create() : NULL;
+	if (symbols->lookup) {
+		add_kernel_part(symbols, start);
+		return symbols;
+	}
 	symbols->is_loading = thread_start(&symbols->loader, load, symbols);
 	if (!symbols->is_loading)
 		load(symbols);
@@ -208,8 +255,67 @@ void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32
 		     (struct generated){ address, size, .name = string_copy(name) });
 }
 
-static bool find(const struct kernel_symbols *symbols, uint64_t address,
-		 struct kernel_location *ret)
+// The kernel prints no module after the code that it generates for BPF, so the name must tell.
+static bool is_bpf_program(const char *name)
+{
+	return strncmp(name, "bpf_prog_", 9) == 0 && strspn(name + 9, "0123456789abcdef") == 16;
+}
+
+static bool is_other_generated_code(const struct kernel_function *function)
+{
+	const char *name = function->name;
+	if (function->module)
+		return is_module_of_generated_code(function->module);
+	return (strncmp(name, "bpf_trampoline_", 15) == 0 && isdigit((unsigned char)name[15])) ||
+	       strncmp(name, "bpf__", 5) == 0 || strcmp(name, "bpf_dispatcher_xdp") == 0;
+}
+
+// Trampolines are left to the list, since the sizes that the kernel gives for them can overlap.
+static const struct answer *ask_kernel(struct kernel_symbols *symbols, uint64_t address)
+{
+	size_t count = array_count_up_to(symbols->answers, address, address);
+	const struct answer *known = count ? &symbols->answers.items[count - 1] : NULL;
+	if (known && address - known->address < known->size)
+		return known;
+
+	struct kernel_function function;
+	if (symbols->loaded_ns || !kernel_lookup_find(symbols->lookup, address, &function) ||
+	    is_other_generated_code(&function))
+		return NULL;
+	struct answer answer = { function.start, function.size, string_copy(function.name),
+				 is_bpf_program(function.name) };
+	struct part *kernel = &symbols->parts.items[0];
+	uint64_t reach = function.start + function.size - kernel->start;
+	if (!function.module && !answer.is_generated && reach > kernel->size)
+		kernel->size = reach;
+	if (function.module && symbols->parts.count == 1)
+		load_modules(symbols);
+
+	count = array_count_up_to(symbols->answers, address, answer.address);
+	array_insert(&symbols->answers, count, answer);
+	return &symbols->answers.items[count];
+}
+
+// Describes an address in the function that begins at `start`.
+static bool place_in_part(const struct kernel_symbols *symbols, uint64_t address, uint64_t start,
+			  const char *function, struct kernel_location *ret)
+{
+	// A module's size includes its data, which may lie elsewhere, so the nearest start wins.
+	const struct part *part = NULL;
+	array_each(candidate, symbols->parts)
+		if (address - candidate->start < candidate->size &&
+		    (!part || candidate->start > part->start))
+			part = candidate;
+	if (!part || start < part->start)
+		return false;
+	*ret = (struct kernel_location){ .part = part->name,
+					 .build_id = part->build_id,
+					 .offset = address - part->start,
+					 .function = function };
+	return true;
+}
+
+static bool find(struct kernel_symbols *symbols, uint64_t address, struct kernel_location *ret)
 {
 	*ret = (struct kernel_location){ .part = "[bpf]", .offset = address };
 	size_t count = array_count_up_to(symbols->generated, address, address);
@@ -219,26 +325,31 @@ static bool find(const struct kernel_symbols *symbols, uint64_t address,
 		return true;
 	}
 
+	const struct answer *answer = ask_kernel(symbols, address);
+	if (answer && address + 1 == answer->address + answer->size) {
+		const struct answer *next = ask_kernel(symbols, address + 1);
+		answer = next && is_returned_to(next->name) ? next : ask_kernel(symbols, address);
+	}
+	if (answer) {
+		ret->function = answer->name;
+		return answer->is_generated ||
+		       place_in_part(symbols, address, answer->address, answer->name, ret);
+	}
+
 	count = array_count_up_to(symbols->symbols, address, address);
 	const struct symbol *symbol = count ? &symbols->symbols.items[count - 1] : NULL;
 	if (symbol && symbol->is_generated && address - symbol->address < GENERATED_SIZE_LIMIT) {
 		ret->function = symbols->names.items + symbol->name;
 		return true;
 	}
+	return symbol && place_in_part(symbols, address, symbol->address,
+				       symbols->names.items + symbol->name, ret);
+}
 
-	// A module's size includes its data, which may lie elsewhere, so the nearest start wins.
-	const struct part *part = NULL;
-	array_each(candidate, symbols->parts)
-		if (address - candidate->start < candidate->size &&
-		    (!part || candidate->start > part->start))
-			part = candidate;
-	if (!part || !symbol || symbol->address < part->start)
-		return false;
-	*ret = (struct kernel_location){ .part = part->name,
-					 .build_id = part->build_id,
-					 .offset = address - part->start,
-					 .function = symbols->names.items + symbol->name };
-	return true;
+void kernel_symbols_expect(struct kernel_symbols *symbols, uint64_t address)
+{
+	if (symbols->lookup)
+		ask_kernel(symbols, address);
 }
 
 struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address)
@@ -248,8 +359,9 @@ struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint6
 	if (find(symbols, address, &location))
 		return location;
 
-	// A module may have been loaded since.
-	if (symbols->symbols.count && monotonic_ns() - symbols->loaded_ns > RELOAD_INTERVAL) {
+	// Either the list has not been needed yet, or a module may have been loaded since.
+	if (!symbols->loaded_ns ||
+	    (symbols->symbols.count && monotonic_ns() - symbols->loaded_ns > RELOAD_INTERVAL)) {
 		load(symbols);
 		if (find(symbols, address, &location))
 			return location;
@@ -285,6 +397,8 @@ static uint64_t find_start(const struct kernel_symbols *symbols, const char *nam
 uint64_t kernel_symbols_parse(struct kernel_symbols *symbols, const char *place)
 {
 	await_loader(symbols);
+	if (!symbols->loaded_ns)
+		load(symbols);
 	__auto_type known = map_find(&symbols->parsed, place);
 	if (known)
 		return known->value;

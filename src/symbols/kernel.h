@@ -1,7 +1,8 @@
 // Names addresses in the running kernel, its modules and BPF programs.
 //
-// It reads /proc/kallsyms and /proc/modules, and is told of code that the kernel generates later. A
-// location is an offset in the kernel or a module, so it does not depend on where that was loaded.
+// It asks the kernel for each function, or failing that reads all of /proc/kallsyms. It is also
+// told of code that the kernel generates. A location is an offset in the kernel or a module, so it
+// does not depend on where that was loaded.
 #pragma once
 
 #include <stdbool.h>
@@ -30,13 +31,17 @@ void kernel_symbols_each(void (*visit)(void *context, const struct kernel_symbol
 
 struct kernel_symbols;
 
-// Reading the symbols takes a tenth of a second, so a thread begins it now.
+// If the whole list will be needed, a thread begins to read it now.
 struct kernel_symbols *kernel_symbols_create(void);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
 
 // Tells of code that the kernel has just generated, or with a size of 0, freed.
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32_t size,
 			const char *name);
+
+// Says that the address will be looked up later, when its code may have been unloaded. This is
+// quick.
+void kernel_symbols_expect(struct kernel_symbols *symbols, uint64_t address);
 
 // The strings are valid until the next call.
 struct kernel_location kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address);

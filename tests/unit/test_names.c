@@ -4,6 +4,7 @@
 #include "symbols/demangle.h"
 #include "symbols/jit_label.h"
 #include "symbols/kernel.h"
+#include "symbols/kernel_lookup.h"
 
 TEST(cxx_and_rust_are_demangled)
 {
@@ -97,7 +98,47 @@ TEST(trampoline_that_claims_a_page_hides_no_neighbour)
 	kernel_symbols_destroy(symbols);
 }
 
-RUN_TESTS(CASE(trampoline_that_claims_a_page_hides_no_neighbour), CASE(cxx_and_rust_are_demangled),
+struct two_ways {
+	struct kernel_symbols *asked, *listed;
+	size_t seen, compared;
+};
+
+static void compare_ways(void *context, const struct kernel_symbol *symbol)
+{
+	struct two_ways *ways = context;
+	// What follows _etext is freed once the kernel has started.
+	if (!symbol->address || symbol->is_generated || strstr(symbol->name, "_etext"))
+		ways->seen = SIZE_MAX;
+	if (ways->seen == SIZE_MAX || ways->seen++ % 97)
+		return;
+	struct kernel_location asked = kernel_symbols_find(ways->asked, symbol->address),
+			       listed = kernel_symbols_find(ways->listed, symbol->address);
+	assert_string_equal(asked.function, listed.function);
+	assert_string_equal(asked.part, listed.part);
+	assert_int_equal(asked.offset, listed.offset);
+	ways->compared++;
+}
+
+TEST(kernel_gives_the_names_that_it_lists)
+{
+	struct kernel_lookup *lookup = kernel_lookup_create();
+	if (!lookup)
+		skip();
+	assert_false(kernel_lookup_find(lookup, 1, &(struct kernel_function){ 0 }));
+	kernel_lookup_destroy(lookup);
+
+	struct two_ways ways = { .asked = kernel_symbols_create(),
+				 .listed = kernel_symbols_create() };
+	// An address without a name makes it read the list.
+	assert_null(kernel_symbols_find(ways.listed, 1).function);
+	kernel_symbols_each(compare_ways, &ways);
+	kernel_symbols_destroy(ways.asked);
+	kernel_symbols_destroy(ways.listed);
+	assert_true(ways.compared > 100);
+}
+
+RUN_TESTS(CASE(kernel_gives_the_names_that_it_lists),
+	  CASE(trampoline_that_claims_a_page_hides_no_neighbour), CASE(cxx_and_rust_are_demangled),
 	  CASE(versions_go_and_other_names_stay),
 	  CASE(name_that_doubles_at_every_step_stays_mangled), CASE(program_name_is_not_cut),
 	  CASE(rust_names_have_their_own_letters), CASE(rust_escapes_that_are_no_letters_stay),

@@ -10,6 +10,7 @@
 #include "bpf/access_records.h"
 #include "bpf/file_records.h"
 #include "bpf/wait_records.h"
+#include "capture/loader/parallel_load.h"
 #include "capture/loader/privileges.h"
 #include "capture/loader/resumptions.h"
 #include "object/kernel_btf.h"
@@ -19,6 +20,7 @@
 
 struct programs {
 	struct skeleton *skeleton;
+	struct bpf_object_array copies; // which own some of its programs
 	struct table_memory tables;
 	ARRAY(uint64_t) tasks_to_release;
 	int resumptions_fd;
@@ -66,7 +68,8 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	bpf_program__set_autoload(skeleton->progs.on_waking, settings->with_waits);
 	bpf_program__set_autoload(skeleton->progs.inspect_wait, settings->with_waits);
 	resumptions_configure(skeleton, settings->with_waits);
-	bpf_program__set_autoload(skeleton->progs.report_mapping, settings->with_stacks);
+	bpf_program__set_autoload(skeleton->progs.report_mapping,
+				  settings->with_stacks && options->reports_mappings);
 	bpf_program__set_autoload(skeleton->progs.add_own_mount, settings->with_stacks);
 	bpf_program__set_autoload(skeleton->progs.tell_attachments, settings->with_stacks);
 	bpf_program__set_autoload(skeleton->progs.check_mapping, settings->with_stacks);
@@ -142,6 +145,18 @@ static struct skeleton *open_lean(const struct bpf_object_open_opts *options)
 	return NULL;
 }
 
+// The programs that have the unwinder in them. Each takes as long to verify as all the rest.
+static struct bpf_program_array slow_programs(const struct skeleton *skeleton)
+{
+	struct bpf_program_array slow = { 0 };
+	for (size_t event = 0; event < EVENT_LIMIT; event++)
+		array_push(&slow, sampler_program(skeleton, event));
+	array_push(&slow, skeleton->progs.on_switch);
+	array_push(&slow, skeleton->progs.on_waking);
+	array_push(&slow, skeleton->progs.on_resume);
+	return slow;
+}
+
 // Returns 0 or a negative errno.
 static int open_and_load(struct programs *programs, struct programs_options *options, int types_fd)
 {
@@ -152,7 +167,8 @@ static int open_and_load(struct programs *programs, struct programs_options *opt
 	if (!programs->skeleton)
 		return -errno;
 	configure(programs->skeleton, options);
-	return skeleton__load(programs->skeleton);
+	OWNED_ARRAY struct bpf_program_array slow = slow_programs(programs->skeleton);
+	return parallel_load(programs->skeleton->skeleton, &open_options, slow, &programs->copies);
 }
 
 // The verifier answers with any of these, whose usual meanings are no help.
@@ -176,6 +192,7 @@ static struct ember_error *load(struct programs *programs, struct programs_optio
 	if (result < 0 && options->probe_setup.fentry_probes[0]) {
 		options->probe_setup.uses_fentry = false;
 		skeleton__destroy(TAKE(programs->skeleton));
+		parallel_load_close(&programs->copies);
 		result = open_and_load(programs, options, types_fd);
 	}
 	bool is_loaded = result == 0;
@@ -286,6 +303,7 @@ void programs_destroy(struct programs *programs)
 		munmap(programs->tables.rules, map_size(programs->skeleton->maps.table_rules));
 	close_fd(&programs->resumptions_fd);
 	skeleton__destroy(programs->skeleton);
+	parallel_load_close(&programs->copies);
 	array_free(&programs->tasks_to_release);
 	free(programs);
 }

@@ -18,6 +18,7 @@ struct programs_options {
 	uint32_t task_limit;
 	uint32_t table_cells; // 0 without stacks
 	size_t event_count; // 0 without samples
+	bool reports_mappings; // whether programs_report_mapping() will be called
 	struct probe_setup probe_setup; // updated if fentry programs turn out not to load
 	const char *btf; // or NULL for the kernel's own
 	bool exit_has_memory; // set in loading: sched_process_exit comes before the memory is freed

@@ -29,9 +29,8 @@ struct calls {
 static struct u64_array find_program_starts(const struct skeleton *skeleton)
 {
 	struct u64_array starts = { 0 };
-	struct bpf_program *program;
-	bpf_object__for_each_program(program, skeleton->obj)
-	{
+	for (int i = 0; i < skeleton->skeleton->prog_cnt; i++) {
+		const struct bpf_program *program = *skeleton->skeleton->progs[i].prog;
 		uint64_t start = 0;
 		struct bpf_prog_info info = { .nr_jited_ksyms = 1,
 					      .jited_ksyms = (uintptr_t)&start };

@@ -52,6 +52,7 @@ struct ember_error *scope_configure(const struct ember_capture_options *options,
 	programs->settings.pid_namespace = (uint32_t)status.st_ino;
 	programs->settings.all_tasks = options->all_processes;
 	programs->settings.without_children = options->no_children;
+	programs->reports_mappings = options->pid_count || (kinds && options->off_cpu);
 	programs->task_limit = TASK_HEADROOM + (kinds ? count_tasks() : 0);
 	return options->cgroup ? cgroup_find(options->cgroup, &programs->settings.cgroup_id) : NULL;
 }
