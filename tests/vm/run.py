@@ -87,11 +87,12 @@ def choose_guests(options):
 
 def pytest_arguments(guest, options):
     # These import or read what guests lack.
-    absent = ["delivery", "exports", "flame_graph", "formats", "page", "questions", "top"]
+    absent = ["delivery", "exports", "flame_graph", "formats", "questions", "top"]
     return [
         *["-m", "pytest", "--color=no", "-vv", "--junitxml", "/results.xml", "--durations=5"],
         *["-o", "python_files=test_*.py guest_*.py"],
         *[f"--ignore=tests/e2e/test_{name}.py" for name in absent],
+        "--ignore-glob=tests/e2e/test_*page*.py",
         *["-m", guest.markers, "-k", options.tests or ""],
     ]
 
