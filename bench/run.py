@@ -10,7 +10,7 @@ from flight import flight
 from lifecycle import lifecycle
 from sample_cost import sample_cost
 from sampling import build, clang, openssl, slowdown, start_up, storm
-from scaling import replay, report, scaling
+from scaling import replay, report, scaling, stacks
 from table import table
 from tracing import beside_bpftrace, tracing
 from viewing import viewing
@@ -20,7 +20,7 @@ from window import window
 from agent import agent, churn, folder
 
 USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, replay, scaling]
-USUAL += [files, lifecycle, report, waiting, tracing, viewing, agent]
+USUAL += [files, lifecycle, report, stacks, waiting, tracing, viewing, agent]
 ON_REQUEST = [beside_bpftrace, churn, flight, folder, window]
 
 

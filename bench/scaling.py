@@ -1,6 +1,7 @@
 """Measures how fast samples are stored, and how time and memory grow with the job."""
 
 import os
+import random
 import signal
 import sqlite3
 import statistics
@@ -161,3 +162,86 @@ def report() -> None:
             ]
         )
     print_table("storm 100000, and the same recording repeated ten times over", rows)
+
+
+FUNCTIONS, SITES = 20_000, 6  # the second is the frames in each function
+
+
+def add_compiler_frames(database: sqlite3.Connection, chance: random.Random) -> None:
+    """Most frames have inlined calls, as in optimised C++ with debug information."""
+    first = database.execute("SELECT max(id) + 1 FROM string").fetchone()[0]
+    names = [f"compiler::Pass{n % 700}::visit{n}(compiler::Node const&)" for n in range(FUNCTIONS)]
+    names += [f"/src/compiler/lib/passes/pass{n}.cpp" for n in range(700)]
+    database.executemany("INSERT INTO string VALUES (?, ?)", enumerate(names, first))
+    database.execute("INSERT INTO object VALUES (1, 'user', 'cc', '/usr/bin/cc', NULL, NULL)")
+
+    def source(function: int) -> list[int]:
+        return [first + function, first + FUNCTIONS + function % 700, chance.randrange(1, 3000)]
+
+    for frame in range(1, FUNCTIONS * SITES + 1):
+        database.execute(
+            "INSERT INTO frame (id, object_id, file_offset, is_return, function_id, file_id, line)"
+            " VALUES (?, 1, ?, 1, ?, ?, ?)",
+            [frame, 64 * frame, *source((frame - 1) // SITES)],
+        )
+        for depth in range(chance.choice([0, 0, 0, 1, 1, 2, 2, 4])):
+            row = [frame, depth + 1, *source(chance.randrange(FUNCTIONS))]
+            database.execute("INSERT INTO inlined VALUES (?, ?, ?, ?, ?)", row)
+
+
+def compiler_stacks(count: int, chance: random.Random) -> tuple[list[tuple[int, int]], list[int]]:
+    """Gives the rows of the stack table, and the ids at which `count` distinct stacks end. Each
+    leaves an earlier one a few frames from its end, and goes on along a random call graph."""
+    callees = [chance.randrange(FUNCTIONS) for _ in range(FUNCTIONS * SITES + 1)]
+    rows, ids, ends, paths = [(0, 0)], {}, {}, [[0]]
+    while len(ends) < count:
+        path = chance.choice(paths)
+        path = path[: max(1, len(path) - chance.randint(1, 12))]
+        depth = max(len(path) + 1, round(chance.gauss(35, 4)))
+        while len(path) < depth:
+            row = (path[-1], SITES * callees[rows[path[-1]][1]] + chance.randint(1, SITES))
+            path.append(ids.setdefault(row, len(rows)))
+            if path[-1] == len(rows):
+                rows.append(row)
+        ends[path[-1]] = None
+        paths.append(path)
+    return rows[1:], list(ends)
+
+
+def make_compiler_profile(count: int) -> None:
+    """Replaces the samples of a recording by one in each of `count` stacks, and as many again in a
+    tenth of them."""
+    output(*RECORD, "--", "/bin/true")
+    chance = random.Random(1)
+    rows, ends = compiler_stacks(count, chance)
+    ends += chance.choices(ends[: count // 10], k=count)
+    with closing(sqlite3.connect("bench.ember")) as database, database:
+        for table in ("sample", "stack", "inlined", "frame", "object"):
+            database.execute(f"DELETE FROM {table}")
+        add_compiler_frames(database, chance)
+        database.executemany("INSERT INTO stack VALUES (NULL, nullif(?, 0), ?)", rows)
+        database.executemany(
+            "INSERT INTO sample SELECT NULL, ?1 * 1000000, 1, name_id, ?2, 0, 1000000,"
+            " (SELECT id FROM outcome WHERE name = 'complete'), 1, 0, 1 FROM process WHERE id = 1",
+            enumerate(ends),
+        )
+        span = [len(ends) * 1_000_000]
+        database.execute("UPDATE process SET end_ns = ?1, user_ns = ?1", span)
+        database.execute("UPDATE thread SET end_ns = ?1, cpu_ns = ?1", span)
+        database.execute("UPDATE setting SET value = ? WHERE key = 'duration_ns'", span)
+
+
+def stacks() -> None:
+    rows = [["distinct stacks", "their tree's nodes", "report's CPU", "its memory"]]
+    for count in (20_000, 200_000):
+        make_compiler_profile(count)
+        runs = [footprint(EMBERLINE, "report", "bench.ember") for _ in range(5)]
+        rows.append(
+            [
+                f"{query('SELECT count(DISTINCT stack_id) FROM samples'):,}",
+                f"{query('SELECT count(*) FROM stacks'):,}",
+                spread([run.cpu for run in runs], "{:.2f}", " s"),
+                f"{max(run.memory for run in runs) / 1e6:.0f} MB",
+            ]
+        )
+    print_table("generated stacks like a compiler's, about 35 frames deep, 5 rounds", rows)
