@@ -8,27 +8,57 @@ struct call_edge {
 	uint32_t value; // a node
 };
 
+// The node at which a stack ends, when it starts from a given node.
+struct stack_end {
+	uint32_t start, node;
+};
+
 struct builder {
 	const struct profile *profile;
 	struct call_tree *tree;
-	MAP(struct call_edge) stacks; // where a stack ends, when it starts from a given node
+	// Most stacks are of one program, so only a stack's further starts need the map.
+	struct stack_end *first_ends; // by stack
+	MAP(struct call_edge) other_ends;
+	// The labels of each frame that has been met: a count, and then their numbers.
+	struct u32_array labels;
+	uint32_t *frame_labels; // by frame: one more than its position there, or 0
+	struct u32_array unseen; // scratch memory for add_stack()
 };
+
+static void builder_deinit(struct builder *builder)
+{
+	free(builder->first_ends);
+	map_free(&builder->other_ends);
+	array_free(&builder->labels);
+	free(builder->frame_labels);
+	array_free(&builder->unseen);
+}
+
+static uint32_t add_node(struct call_tree *tree, uint32_t parent, uint32_t label)
+{
+	uint32_t node = (uint32_t)tree->nodes.count;
+	uint32_t depth = node ? tree->nodes.items[parent].depth + 1 : 0;
+	array_push(&tree->nodes,
+		   (struct call_node){ .label = label, .parent = parent, .depth = depth });
+	return node;
+}
+
+// The new part of a stack is added in one go, so most nodes directly follow their parent. Those are
+// found without the map, in which nearly every lookup would miss the cache.
+static uint32_t obtain_child(struct call_tree *tree, uint32_t parent, uint32_t label)
+{
+	if (parent + 1 == tree->nodes.count)
+		return add_node(tree, parent, label);
+	const struct call_node *next = &tree->nodes.items[parent + 1];
+	if (next->parent == parent && next->label == label)
+		return parent + 1;
+	struct call_edge *edge = map_obtain(&tree->edges, (uint64_t)parent << 32 | label);
+	return edge->value = edge->value ?: add_node(tree, parent, label);
+}
 
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, struct label label)
 {
-	size_t number = map_intern(&tree->labels, label);
-
-	uint64_t key = (uint64_t)parent << 32 | (uint64_t)number;
-	uint32_t node = map_get(&tree->edges, key);
-	if (!node) {
-		node = (uint32_t)tree->nodes.count;
-		uint32_t depth = node ? tree->nodes.items[parent].depth + 1 : 0;
-		array_push(&tree->nodes, (struct call_node){ .label = (uint32_t)number,
-							     .parent = parent,
-							     .depth = depth });
-		map_set(&tree->edges, key, node);
-	}
-	return node;
+	return obtain_child(tree, parent, (uint32_t)map_intern(&tree->labels, label));
 }
 
 enum label_kind label_kind_of(const struct profile *profile, const struct profile_frame *frame,
@@ -45,46 +75,100 @@ enum label_kind label_kind_of(const struct profile *profile, const struct profil
 		       : kinds[profile->objects.items[frame->object].kind];
 }
 
-static uint32_t add_frame(struct builder *builder, uint32_t node, const struct profile_frame *frame)
+// Gives the count of the frame's labels, which their numbers follow.
+static const uint32_t *labels_of_frame(struct builder *builder, uint32_t id)
 {
-	const struct profile_object *object = &builder->profile->objects.items[frame->object];
-	array_each(line, frame->lines) {
-		enum label_kind kind =
-			label_kind_of(builder->profile, frame, (size_t)(line - frame->lines.items));
-		node = call_tree_child(builder->tree, node,
-				       (struct label){ line->function, object->name, kind });
-		builder->tree->nodes.items[node].line =
-			builder->tree->nodes.items[node].line ?: line;
+	if (builder->frame_labels[id])
+		return &builder->labels.items[builder->frame_labels[id] - 1];
+
+	const struct profile *profile = builder->profile;
+	const struct profile_frame *frame = &profile->frames.items[id];
+	builder->frame_labels[id] = (uint32_t)builder->labels.count + 1;
+	uint32_t *labels = array_extend(&builder->labels, frame->lines.count + 1);
+	labels[0] = (uint32_t)frame->lines.count;
+	for (size_t depth = 0; depth < frame->lines.count; depth++) {
+		struct label label = { frame->lines.items[depth].function,
+				       profile->objects.items[frame->object].name,
+				       label_kind_of(profile, frame, depth) };
+		labels[depth + 1] = (uint32_t)map_intern(&builder->tree->labels, label);
+	}
+	return labels;
+}
+
+// Gives a file to each node that has none yet.
+static void fill_files(struct call_tree *tree, const char *file)
+{
+	while (tree->counts_sites && tree->files.count < tree->nodes.count)
+		array_push(&tree->files, file);
+}
+
+static uint32_t add_frame(struct builder *builder, uint32_t node, uint32_t frame)
+{
+	struct call_tree *tree = builder->tree;
+	const uint32_t *labels = labels_of_frame(builder, frame);
+	for (uint32_t depth = 0; depth < labels[0]; depth++) {
+		node = obtain_child(tree, node, labels[depth + 1]);
+		if (tree->counts_sites)
+			fill_files(tree,
+				   builder->profile->frames.items[frame].lines.items[depth].file);
 	}
 	return node;
+}
+
+static uint32_t find_end(const struct builder *builder, uint32_t start, uint32_t stack)
+{
+	struct stack_end first = builder->first_ends[stack];
+	return !first.node || first.start == start
+		       ? first.node
+		       : map_get(&builder->other_ends, (uint64_t)start << 32 | stack);
 }
 
 // Only the part of a stack that has not been seen before is walked.
 static uint32_t add_stack(struct builder *builder, uint32_t start, uint32_t stack)
 {
-	const struct profile *profile = builder->profile;
-	uint64_t from = (uint64_t)start << 32;
-	OWNED_ARRAY ARRAY(uint32_t) unseen = { 0 };
+	const struct profile_stack *stacks = builder->profile->stacks.items;
 	uint32_t node = 0;
-	for (; stack && !(node = map_get(&builder->stacks, from | stack));
-	     stack = profile->stacks.items[stack].parent)
-		array_push(&unseen, stack);
+	for (; stack && !(node = find_end(builder, start, stack)); stack = stacks[stack].parent)
+		array_push(&builder->unseen, stack);
 
 	node = node ?: start;
-	while (unseen.count) {
-		stack = array_pop(&unseen);
-		node = add_frame(builder, node,
-				 &profile->frames.items[profile->stacks.items[stack].frame]);
-		map_set(&builder->stacks, from | stack, node);
+	while (builder->unseen.count) {
+		stack = array_pop(&builder->unseen);
+		node = add_frame(builder, node, stacks[stack].frame);
+		if (builder->first_ends[stack].node)
+			map_set(&builder->other_ends, (uint64_t)start << 32 | stack, node);
+		else
+			builder->first_ends[stack] = (struct stack_end){ start, node };
 	}
 	return node;
 }
 
 static int compare_backwards(const void *left, const void *right, void *context)
 {
-	const struct label *a = call_tree_label(context, *(const uint32_t *)left);
-	const struct label *b = call_tree_label(context, *(const uint32_t *)right);
-	return strcmp(b->name, a->name) ?: COMPARE(b->kind, a->kind) ?: strcmp(b->object, a->object);
+	uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
+	const struct label *a = call_tree_label(context, first),
+			   *b = call_tree_label(context, second);
+	return strcmp(b->name, a->name) ?: COMPARE(b->kind, a->kind) ?: strcmp(b->object, a->object) ?: COMPARE(first, second);
+}
+
+static void link_child(struct call_node *nodes, uint32_t child)
+{
+	nodes[child].next_sibling = nodes[nodes[child].parent].first_child;
+	nodes[nodes[child].parent].first_child = child;
+}
+
+static void sort_children(struct call_tree *tree, struct call_node *parent, struct u32_array *order)
+{
+	struct call_node *nodes = tree->nodes.items;
+	array_clear(order);
+	for (uint32_t child = parent->first_child; child; child = nodes[child].next_sibling)
+		array_push(order, child);
+	if (order->count < 2)
+		return;
+	qsort_r(order->items, order->count, sizeof(*order->items), compare_backwards, tree);
+	parent->first_child = 0;
+	array_each(child, *order)
+		link_child(nodes, *child);
 }
 
 void call_tree_finish(struct call_tree *tree)
@@ -93,25 +177,23 @@ void call_tree_finish(struct call_tree *tree)
 		node->total = node->self;
 		node->first_child = 0;
 	}
-	size_t count = tree->nodes.count - 1;
-	OWNED(free) uint32_t *order = memory_zeroed(count, sizeof(*order));
-	for (size_t i = count; i > 0; i--) {
-		tree->nodes.items[tree->nodes.items[i].parent].total += tree->nodes.items[i].total;
-		order[i - 1] = (uint32_t)i;
-	}
-	qsort_r(order, count, sizeof(*order), compare_backwards, tree);
-	for (size_t i = 0; i < count; i++) {
-		struct call_node *node = &tree->nodes.items[order[i]],
-				 *parent = &tree->nodes.items[node->parent];
-		node->next_sibling = parent->first_child;
-		parent->first_child = order[i];
+	// Going backwards, a node has all of its children by the time that it is reached.
+	struct call_node *nodes = tree->nodes.items;
+	OWNED_ARRAY struct u32_array order = { 0 };
+	for (uint32_t node = (uint32_t)tree->nodes.count; node-- > 0;) {
+		sort_children(tree, &nodes[node], &order);
+		if (node) {
+			nodes[nodes[node].parent].total += nodes[node].total;
+			link_child(nodes, node);
+		}
 	}
 }
 
 struct call_tree *call_tree_create_empty(void)
 {
 	struct call_tree *tree = NEW(struct call_tree);
-	call_tree_child(tree, 0, (struct label){ "all", "", LABEL_ALL });
+	struct label all = { "all", "", LABEL_ALL };
+	add_node(tree, 0, (uint32_t)map_intern(&tree->labels, all));
 	return tree;
 }
 
@@ -125,7 +207,13 @@ static int commonest_first(const void *left, const void *right)
 struct call_tree *call_tree_create(const struct profile *profile)
 {
 	struct call_tree *tree = call_tree_create_empty();
-	struct builder builder = { .profile = profile, .tree = tree };
+	CLEANUP(builder_deinit)
+	struct builder builder = {
+		.profile = profile,
+		.tree = tree,
+		.first_ends = memory_zeroed(profile->stacks.count, sizeof(struct stack_end)),
+		.frame_labels = memory_zeroed(profile->frames.count, sizeof(uint32_t)),
+	};
 	tree->counts_sites = !profile->metric.is_sampled;
 	tree->ends_in_callee = profile->metric.ends_in_callee;
 	OWNED_ARRAY ARRAY(const struct profile_entry *) order = { 0 };
@@ -146,12 +234,12 @@ struct call_tree *call_tree_create(const struct profile *profile)
 		if (outcome->class == STACK_INCOMPLETE)
 			node = call_tree_child(
 				tree, node, (struct label){ outcome->name, "", LABEL_INCOMPLETE });
+		fill_files(tree, "");
 		node = tree->entry_nodes.items[entry - profile->entries.items] =
 			add_stack(&builder, node, entry->key.stack);
 		tree->nodes.items[node].self +=
 			metric_measure(&profile->metric, entry->samples, entry->weight);
 	}
-	map_free(&builder.stacks);
 	call_tree_finish(tree);
 	return tree;
 }
@@ -162,6 +250,7 @@ void call_tree_destroy(struct call_tree *tree)
 		return;
 	map_free(&tree->labels);
 	map_free(&tree->edges);
+	array_free(&tree->files);
 	array_free(&tree->entry_nodes);
 	array_free(&tree->nodes);
 	free(tree);

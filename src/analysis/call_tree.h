@@ -32,14 +32,16 @@ struct call_node {
 	uint32_t first_child, next_sibling; // in order of name; 0 if there is none
 	uint32_t depth;
 	uint64_t self, total; // see metric_measure()
-	const struct profile_line *line; // where it is in the commonest stack through it, or NULL
 };
 DEFINE_ARRAY(call_node_array, struct call_node);
 
 struct call_tree {
 	MAP(struct { struct label key; }) labels; // a label's position here is its number
 	struct call_node_array nodes; // the first is the root
-	MAP(struct call_edge) edges;
+	MAP(struct call_edge) edges; // to each node that does not directly follow its parent
+	// Only if it counts sites: for each node, the source file that it has in the commonest
+	// stack through it, or "".
+	struct text_array files;
 	ARRAY(uint32_t) entry_nodes; // where each entry of the profile ends
 	bool counts_sites; // a stack counts towards its site (call_site.h), as for waits and calls
 	bool ends_in_callee; // as in `struct metric`

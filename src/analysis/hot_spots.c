@@ -59,10 +59,28 @@ static uint32_t skip_kernel_details(const struct call_tree *tree, uint32_t leaf,
 	return *ret_entry ? node : leaf;
 }
 
-// The innermost interpreted or generated function from a node upward, or 0.
-static uint32_t script_function(const struct call_tree *tree, uint32_t node)
+// A node's origin is the innermost interpreted or generated function from it upward, or else its
+// program.
+static bool is_origin(const struct call_tree *tree, uint32_t node)
 {
-	while (node && call_tree_label(tree, node)->kind != LABEL_JIT)
+	return !tree->nodes.items[node].parent || call_tree_label(tree, node)->kind == LABEL_JIT;
+}
+
+static uint32_t *find_origins(const struct call_tree *tree)
+{
+	uint32_t *origins = memory_zeroed(tree->nodes.count, sizeof(*origins));
+	for (uint32_t node = 1; node < tree->nodes.count; node++)
+		origins[node] =
+			is_origin(tree, node) ? node : origins[tree->nodes.items[node].parent];
+	return origins;
+}
+
+// Without `origins`, it walks up the stack.
+static uint32_t origin_of(const struct call_tree *tree, const uint32_t *origins, uint32_t node)
+{
+	if (origins)
+		return origins[node];
+	while (!is_origin(tree, node))
 		node = tree->nodes.items[node].parent;
 	return node;
 }
@@ -80,7 +98,8 @@ static uint32_t find_separator(const struct call_tree *tree, uint32_t node)
 	return node;
 }
 
-struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
+static struct hot_path_key path_to(const struct call_tree *tree, const uint32_t *origins,
+				   uint32_t node)
 {
 	struct hot_path_key key = { 0 };
 	uint32_t separator = find_separator(tree, node);
@@ -89,9 +108,14 @@ struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
 	// Past the innermost native function, show the script's functions rather than the
 	// interpreter's. But without the one that takes the GIL, its waits would look like the
 	// script's own.
-	bool has_script = script_function(tree, node), may_take_gil = tree->counts_sites;
+	const struct label *origin = call_tree_label(tree, origin_of(tree, origins, node));
+	bool has_script = origin->kind == LABEL_JIT, may_take_gil = tree->counts_sites;
 	for (unsigned first = !!key.calls[0], depth = first; node;
 	     node = tree->nodes.items[node].parent) {
+		if (depth == HOT_PATH_DEPTH && !has_script) {
+			key.program = origin;
+			break;
+		}
 		key.program = call_tree_label(tree, node);
 		bool takes_gil = may_take_gil && function_takes_gil(key.program->name);
 		may_take_gil &= !takes_gil && key.program->kind != LABEL_JIT;
@@ -101,6 +125,11 @@ struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
 			key.calls[depth++] = key.program;
 	}
 	return key;
+}
+
+struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
+{
+	return path_to(tree, NULL, node);
 }
 
 // The node that a wait counts towards. A waker that is no thread has only the mark at the end.
@@ -124,10 +153,10 @@ static uint32_t site_of_wait(const struct call_tree *tree, uint32_t end, struct 
 	array_resize(&finder->calls, nodes.count);
 	uint64_t kind = LABEL_USER;
 	for (size_t i = nodes.count; i-- > 0;) {
-		const struct profile_line *line = tree->nodes.items[nodes.items[i]].line;
 		struct label label = *call_tree_label(tree, nodes.items[i]);
 		label.kind = kind = label.kind == LABEL_INLINED ? kind : label.kind;
-		finder->calls.items[i] = (struct site_call){ label, line ? line->file : "" };
+		finder->calls.items[i] =
+			(struct site_call){ label, tree->files.items[nodes.items[i]] };
 	}
 	return nodes.items[site_of_calls(finder).position];
 }
@@ -170,7 +199,7 @@ static bool *find_scheduling(const struct call_tree *tree)
 
 struct tally {
 	uint64_t self, total, in_script, in_scheduler;
-	uint32_t outermost; // the node that last added to the total
+	uint32_t outermost, depth; // the node that last added to the total, and its depth
 };
 
 static void count_totals(const struct call_tree *tree, struct tally *tallies)
@@ -182,11 +211,11 @@ static void count_totals(const struct call_tree *tree, struct tally *tallies)
 
 		// A recursive call's samples are already in its outermost caller's.
 		struct tally *tally = &tallies[tree->nodes.items[node].label];
-		uint32_t depth = tree->nodes.items[tally->outermost].depth;
-		if (!tally->outermost || depth >= path.count ||
-		    path.items[depth] != tally->outermost) {
+		if (!tally->outermost || tally->depth >= path.count ||
+		    path.items[tally->depth] != tally->outermost) {
 			tally->total += tree->nodes.items[node].total;
 			tally->outermost = node;
+			tally->depth = tree->nodes.items[node].depth;
 		}
 	}
 }
@@ -198,15 +227,14 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 	count_totals(tree, tallies);
 
 	OWNED(free) bool *is_scheduling = find_scheduling(tree);
+	OWNED(free) uint32_t *origins = find_origins(tree);
 	CLEANUP(site_finder_deinit) struct site_finder finder = { 0 };
 	MAP(struct hot_path) paths = { 0 };
 	for (uint32_t node = 1; node < tree->nodes.count; node++) {
 		uint64_t self = tree->nodes.items[node].self;
 		if (!self)
 			continue;
-		struct hot_path path = { .key = hot_path_to(tree, node) };
-		path.samples = map_entry(&paths, path.key).samples + self;
-		map_put(&paths, path);
+		map_obtain(&paths, path_to(tree, origins, node))->samples += self;
 		uint32_t own = tree->counts_sites
 				       ? site_of_wait(tree, past_callee(tree, node), &finder)
 				       : enclosing_function(tree, node);
@@ -216,13 +244,14 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 			tally->in_scheduler += self;
 			spots.in_scheduler += self;
 		}
-		uint32_t script = script_function(tree, tree->counts_sites ? own : node);
-		if (!tree->counts_sites || script == own)
+		uint32_t script = origins[tree->counts_sites ? own : node];
+		if (call_tree_label(tree, script)->kind == LABEL_JIT &&
+		    (!tree->counts_sites || script == own))
 			tallies[tree->nodes.items[script].label].in_script += self;
 		spots.in_kernel += call_tree_label(tree, node)->kind == LABEL_KERNEL ? self : 0;
 	}
-	map_each(path, paths)
-		array_push(&spots.paths, *path);
+	// There may be a path for every stack, so the map's entries are taken and not copied.
+	spots.paths = (struct hot_path_array){ TAKE(paths.items), paths.count, paths.room };
 	map_free(&paths);
 
 	for (size_t i = 0; i < tree->labels.count; i++) {
