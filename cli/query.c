@@ -105,7 +105,9 @@ static int print_table(sqlite3_stmt *statement)
 			bool is_blob = sqlite3_column_type(statement, column) == SQLITE_BLOB;
 			table_add(&table,
 				  is_blob ? column_hex(statement, column)
-					  : text_printable(row_text(statement, column)),
+					  : text_printable((const char *)sqlite3_column_text(
+								   statement, column)
+								   ?: ""),
 				  rows <= ALIGNED_ROWS);
 		}
 		if (rows >= ALIGNED_ROWS)

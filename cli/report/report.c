@@ -113,11 +113,14 @@ static struct ember_error *run(struct report *report, enum style style)
 			      &report->branch_count));
 	TRY(probe_totals_find(report->reader, &filter, &report->probes));
 	report->peak = memory_peak_find(&report->memory, &report->selection);
-	report->findings = findings_collect(&report->selection);
+	report->findings = findings_collect_first(&report->selection, report->rows);
 	report->calls = call_tree_create(report->profile);
 	report->hot = hot_spots_find(report->calls);
 
-	TRY(thread_table_load(report->reader, &report->selection, &report->threads));
+	// A build has a thread for each of its many processes, and its report does not list them.
+	if (report->workload != WORKLOAD_BUILD || style == STYLE_JSON ||
+	    metric_find_source(report->reader, WAITS_SOURCE_NAME))
+		TRY(thread_table_load(report->reader, &report->selection, &report->threads));
 	TRY(load_waits(report, style));
 	thread_table_group(&report->threads, report->processes, report->profile);
 	wait_findings_rank(&report->causes, &report->threads);

@@ -61,7 +61,7 @@ static void set_label(struct shipment *shipment, struct label_pair_array *labels
 	array_push(labels, pair);
 }
 
-static bool load_label(void *context, sqlite3_stmt *row)
+static bool load_label(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	set_label(loader->shipment, &map_obtain(&loader->by_cgroup, row_text(row, 0))->value,

@@ -8,7 +8,7 @@ struct branch_counter {
 	MAP(struct hot_branch) branches;
 };
 
-static bool count_branch(void *context, sqlite3_stmt *row)
+static bool count_branch(void *context, const struct query_row *row)
 {
 	struct branch_counter *counter = context;
 	int64_t from = row_number(row, 0), to = row_number(row, 1),

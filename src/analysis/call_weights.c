@@ -6,7 +6,7 @@
 // A call that lies in more than this many others is not looked for in the rest.
 #define OVERLAP_LIMIT 64
 
-static bool add_item(void *context, sqlite3_stmt *row)
+static bool add_item(void *context, const struct query_row *row)
 {
 	array_push((struct text_array *)context, string_copy(row_text(row, 0)));
 	return true;
@@ -31,7 +31,7 @@ void call_items_free(struct text_array *items)
 	array_free(items);
 }
 
-static bool read_call_stacks(void *context, sqlite3_stmt *row)
+static bool read_call_stacks(void *context, const struct query_row *row)
 {
 	*(struct call_stacks *)context =
 		(struct call_stacks){ row_number(row, 0), row_number(row, 1), row_number(row, 2),
@@ -82,7 +82,7 @@ static bool is_inside(const struct profile *profile, const struct open_call *inn
 	return stack == caller && depth > 1;
 }
 
-static bool nest_call(void *context, sqlite3_stmt *row)
+static bool nest_call(void *context, const struct query_row *row)
 {
 	struct nester *nester = context;
 	int64_t start_ns = row_number(row, 2), duration_ns = row_number(row, 3);

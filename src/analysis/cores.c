@@ -29,7 +29,7 @@ static size_t interval_of(const struct core_use *use, int64_t time_ns)
 	return index < use->cores.count ? index : use->cores.count - 1;
 }
 
-static bool count_sample(void *context, sqlite3_stmt *row)
+static bool count_sample(void *context, const struct query_row *row)
 {
 	const struct sample_counter *counter = context;
 	struct core_use *use = counter->use;

@@ -3,6 +3,7 @@
 #include "analysis/failures.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/sort.h"
 
 // A command that ends sooner than this is given no advice about daemons.
 #define SHORTEST_WAIT (300 * MILLISECOND)
@@ -45,7 +46,7 @@ static void total_programs(const struct process_tree *tree, struct findings *fin
 }
 
 // Returns each process's time on the path.
-static uint64_t *total_path(const struct process_tree *tree, struct findings *findings)
+static uint64_t *total_path(const struct process_tree *tree, size_t rows, struct findings *findings)
 {
 	uint64_t *path_ns = memory_zeroed(tree->nodes.count, sizeof(*path_ns));
 	array_each(step, findings->path) {
@@ -56,7 +57,7 @@ static uint64_t *total_path(const struct process_tree *tree, struct findings *fi
 		if (path_ns[id])
 			array_push(&findings->path_processes,
 				   (struct process_group){ id, id, 1, path_ns[id] });
-	array_sort(&findings->path_processes, most_time_first);
+	array_sort_first(&findings->path_processes, rows, most_time_first);
 	return path_ns;
 }
 
@@ -100,17 +101,17 @@ static int greatest_first(const void *left, const void *right)
 	return COMPARE(b->value, a->value) ?: COMPARE(a->id, b->id);
 }
 
-// Sorts an array, and returns an array of its ids.
-static struct u32_array rank(struct ranked_array items)
+// Returns the ids of the greatest items.
+static struct u32_array rank(struct ranked_array items, size_t rows)
 {
 	struct u32_array ids = { 0 };
-	array_sort(&items, greatest_first);
-	array_each(item, items)
-		array_push(&ids, item->id);
+	array_sort_first(&items, rows, greatest_first);
+	for (size_t i = 0; i < items.count && i < rows; i++)
+		array_push(&ids, items.items[i].id);
 	return ids;
 }
 
-static void rank_processes(const struct process_tree *tree, struct findings *findings)
+static void rank_processes(const struct process_tree *tree, size_t rows, struct findings *findings)
 {
 	OWNED_ARRAY struct ranked_array by_time = { 0 };
 	OWNED_ARRAY struct ranked_array by_memory = { 0 };
@@ -135,8 +136,8 @@ static void rank_processes(const struct process_tree *tree, struct findings *fin
 		     process->max_rss_bytes > tree->nodes.items[process->parent].max_rss_bytes))
 			array_push(&by_memory, (struct ranked){ process->max_rss_bytes, id });
 	}
-	findings->slowest = rank(by_time);
-	findings->largest = rank(by_memory);
+	findings->slowest = rank(by_time, rows);
+	findings->largest = rank(by_memory, rows);
 }
 
 // The same arguments do not mean the same work if the input is a pipe, or configure's scratch file.
@@ -191,20 +192,27 @@ static uint32_t find_waiting_client(const struct process_tree *tree,
 			longest = program;
 	if (longest->path_ns < findings->path_ns / 2 || strcmp(longest->key, "sleep") == 0)
 		return 0;
+	const struct process_group *client = NULL;
 	array_each(group, findings->path_processes)
-		if (tree->nodes.items[group->example].name == longest->key)
-			return group->example;
-	return 0;
+		if (tree->nodes.items[group->example].name == longest->key &&
+		    (!client || most_time_first(group, client) < 0))
+			client = group;
+	return client ? client->example : 0;
 }
 
 struct findings findings_collect(const struct selection *selection)
 {
+	return findings_collect_first(selection, SIZE_MAX);
+}
+
+struct findings findings_collect_first(const struct selection *selection, size_t rows)
+{
 	const struct process_tree *tree = selection->tree;
 	struct findings findings = { .path = critical_path_find(selection) };
-	OWNED(free) uint64_t *path_ns = total_path(tree, &findings);
+	OWNED(free) uint64_t *path_ns = total_path(tree, rows, &findings);
 	find_phases(tree, path_ns, &findings);
 	total_programs(tree, &findings);
-	rank_processes(tree, &findings);
+	rank_processes(tree, rows, &findings);
 	find_repeats(tree, &findings);
 	findings.failures = failures_find(tree);
 	if (selection_is_everything(selection))

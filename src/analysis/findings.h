@@ -30,6 +30,9 @@ struct findings {
 };
 
 struct findings findings_collect(const struct selection *selection);
+// Quicker for many processes, since it puts only the first `rows` of `path_processes` in order, and
+// lists only that many of the `slowest` and `largest`.
+struct findings findings_collect_first(const struct selection *selection, size_t rows);
 void findings_deinit(struct findings *findings);
 
 // How to include the work of the daemon that `program` is a client of, or of one in general.

@@ -79,7 +79,7 @@ static void add_reading(struct loader *loader, uint32_t id, int64_t time_ns,
 	add_life(loader, id);
 }
 
-static bool load_reading(void *context, sqlite3_stmt *row)
+static bool load_reading(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	uint64_t id = (uint64_t)row_number(row, 0);

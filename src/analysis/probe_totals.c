@@ -7,7 +7,7 @@ struct adder {
 	MAP(PAIR(int64_t, struct probe_total)) by_id;
 };
 
-static bool add_call(void *context, sqlite3_stmt *row)
+static bool add_call(void *context, const struct query_row *row)
 {
 	struct adder *adder = context;
 	const struct sample_filter *filter = adder->filter;
@@ -19,7 +19,7 @@ static bool add_call(void *context, sqlite3_stmt *row)
 	struct probe_total total = map_get(&adder->by_id, id);
 	total.name = total.name ?: string_copy(row_text(row, 1));
 	total.calls++;
-	total.returned += sqlite3_column_type(row, 2) != SQLITE_NULL;
+	total.returned += row_type(row, 2) != SQLITE_NULL;
 	total.longest_ns = duration > total.longest_ns ? duration : total.longest_ns;
 	bool has_overflowed = __builtin_add_overflow(total.total_ns, duration, &total.total_ns);
 	map_set(&adder->by_id, id, total);

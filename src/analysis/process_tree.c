@@ -15,16 +15,29 @@ struct replaced_exec {
 
 struct loader {
 	struct process_tree *tree;
-	MAP(struct { struct invocation key; }) invocations; // numbered as in the tree's array
+	uint32_t thread_count;
+	// Most arguments belong to just one invocation, which is found by their number in the pool
+	// of texts. Any others with the same arguments are in the map.
+	struct u32_array first_invocations;
+	MAP(PAIR(struct invocation, uint32_t)) other_invocations;
 	ARRAY(struct replaced_exec) replaced;
 };
 
-static const char *column_text(struct process_tree *tree, sqlite3_stmt *row, int column)
+static const char *column_text(struct process_tree *tree, const struct query_row *row, int column)
 {
 	return text_pool_add(&tree->texts, row_text(row, column));
 }
 
-static struct process_node *column_process(const struct process_tree *tree, sqlite3_stmt *row)
+// Most rows repeat the one before, and comparing is quicker than looking in the pool.
+static const char *column_text_like(struct process_tree *tree, const struct query_row *row,
+				    int column, const char *likely)
+{
+	const char *text = row_text(row, column);
+	return strcmp(text, likely) == 0 ? likely : text_pool_add(&tree->texts, text);
+}
+
+static struct process_node *column_process(const struct process_tree *tree,
+					   const struct query_row *row)
 {
 	int64_t id = row_number(row, 0);
 	return id > 0 && (size_t)id < tree->nodes.count ? &tree->nodes.items[id] : NULL;
@@ -62,7 +75,7 @@ enum {
 #undef X
 };
 
-static bool load_process(void *context, sqlite3_stmt *row)
+static bool load_process(void *context, const struct query_row *row)
 {
 	struct process_tree *tree = context;
 	int64_t id = row_number(row, COLUMN_ID), parent = row_number(row, COLUMN_PARENT);
@@ -70,10 +83,11 @@ static bool load_process(void *context, sqlite3_stmt *row)
 	    (size_t)row_number(row, COLUMN_QUOTA) >= tree->quotas.count)
 		return false;
 
+	const struct process_node *last = &array_last(&tree->nodes);
 	struct process_node node = {
-		.name = column_text(tree, row, COLUMN_NAME),
-		.cgroup = column_text(tree, row, COLUMN_CGROUP),
-		.title = column_text(tree, row, COLUMN_TITLE),
+		.name = column_text_like(tree, row, COLUMN_NAME, last->name),
+		.cgroup = column_text_like(tree, row, COLUMN_CGROUP, last->cgroup),
+		.title = column_text_like(tree, row, COLUMN_TITLE, last->title),
 		.quota = (uint32_t)row_number(row, COLUMN_QUOTA),
 		.pid = (uint32_t)row_number(row, COLUMN_PID),
 		.parent = (uint32_t)parent,
@@ -101,7 +115,7 @@ static bool load_process(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool load_quota(void *context, sqlite3_stmt *row)
+static bool load_quota(void *context, const struct query_row *row)
 {
 	struct process_tree *tree = context;
 	int64_t id = row_number(row, 0), parent = row_number(row, 1), quota_ns = row_number(row, 2),
@@ -114,15 +128,16 @@ static bool load_quota(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool load_thread(void *context, sqlite3_stmt *row)
+static bool load_thread(void *context, const struct query_row *row)
 {
-	struct process_node *process = column_process(context, row);
+	struct loader *loader = context;
+	struct process_node *process = column_process(loader->tree, row);
 	if (process)
 		process->thread_count++;
-	return process;
+	return process && row_number(row, 1) == ++loader->thread_count;
 }
 
-static bool load_stop_signal(void *context, sqlite3_stmt *row)
+static bool load_stop_signal(void *context, const struct query_row *row)
 {
 	struct process_node *process = column_process(context, row);
 	if (process && row_number(row, 1) > process->end_ns - STOPPING_TIME)
@@ -130,7 +145,25 @@ static bool load_stop_signal(void *context, sqlite3_stmt *row)
 	return process;
 }
 
-static bool load_exec(void *context, sqlite3_stmt *row)
+// Gives its position in the tree's array, to which it is added if it is new.
+static uint32_t intern_invocation(struct loader *loader, struct invocation invocation,
+				  size_t arguments)
+{
+	struct process_tree *tree = loader->tree;
+	while (loader->first_invocations.count <= arguments)
+		array_push(&loader->first_invocations, 0);
+	uint32_t *number = &loader->first_invocations.items[arguments];
+	if (*number &&
+	    memcmp(&tree->invocations.items[*number], &invocation, sizeof(invocation)) != 0)
+		number = &map_obtain(&loader->other_invocations, invocation)->value;
+	if (!*number) {
+		*number = (uint32_t)tree->invocations.count;
+		array_push(&tree->invocations, invocation);
+	}
+	return *number;
+}
+
+static bool load_exec(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	struct process_tree *tree = loader->tree;
@@ -138,24 +171,22 @@ static bool load_exec(void *context, sqlite3_stmt *row)
 	if (!process)
 		return false;
 
+	const struct invocation *last = &array_last(&tree->invocations);
+	size_t arguments = text_pool_number(&tree->texts, row_text(row, 3));
 	struct invocation invocation = {
-		.directory = column_text(tree, row, 2),
-		.arguments = column_text(tree, row, 3),
-		.argument_bytes = column_text(tree, row, 4),
-		.path = column_text(tree, row, 5),
+		.directory = column_text_like(tree, row, 2, last->directory),
+		.arguments = text_pool_text(tree->texts, arguments),
+		.argument_bytes = column_text_like(tree, row, 4, last->argument_bytes),
+		.path = column_text_like(tree, row, 5, last->path),
 		.is_cut = row_number(row, 6) != 0,
 		.is_earlier = row_number(row, 7) != 0,
 	};
-	size_t known = loader->invocations.count,
-	       number = map_intern(&loader->invocations, invocation);
-	if (number == known)
-		array_push(&tree->invocations, invocation);
 	if (process->has_exec)
 		array_push(&loader->replaced,
 			   (struct replaced_exec){ (uint32_t)row_number(row, 0),
 						   process->invocation, process->exec_ns });
 	process->earlier_invocation = process->invocation;
-	process->invocation = (uint32_t)number + 1;
+	process->invocation = intern_invocation(loader, invocation, arguments);
 	process->has_several_execs = process->has_exec;
 	process->has_exec = true;
 	process->exec_ns = row_number(row, 1);
@@ -164,7 +195,7 @@ static bool load_exec(void *context, sqlite3_stmt *row)
 
 // A search of PATH fails in each folder before the right one, so a failed exec counts only if no
 // successful one follows.
-static bool load_failed_exec(void *context, sqlite3_stmt *row)
+static bool load_failed_exec(void *context, const struct query_row *row)
 {
 	struct process_tree *tree = context;
 	const struct process_node *process = column_process(tree, row);
@@ -266,10 +297,12 @@ static struct ember_error *load_execs(struct reader *reader, struct process_tree
 	struct loader loader = { .tree = tree };
 	struct ember_error *error = reader_each(
 		reader,
-		"SELECT process_id, time_ns, cwd, argv, hex(argv_bytes), path, is_cut, is_earlier FROM execs",
+		"SELECT process_id, time_ns, cwd, argv, CASE WHEN argv_bytes NOT NULL THEN hex(argv_bytes) END, "
+		"path, is_cut, is_earlier FROM execs",
 		load_exec, &loader);
 	inherit_invocations(&loader);
-	map_free(&loader.invocations);
+	array_free(&loader.first_invocations);
+	map_free(&loader.other_invocations);
 	array_free(&loader.replaced);
 	return error
 		       ?: reader_each(reader,
@@ -282,12 +315,15 @@ struct ember_error *process_tree_load(struct reader *reader, struct process_tree
 	OWNED(process_tree_destroy) struct process_tree *tree = NEW(struct process_tree);
 	tree->duration_ns = clamp(reader_info_number(reader, "duration_ns"), 1, ROW_NUMBER_LIMIT);
 	tree->cpus = clamp(reader_info_number(reader, "cpus"), 1, UINT16_MAX);
-	array_push(&tree->nodes,
-		   (struct process_node){
-			   .name = "", .cgroup = "", .title = "", .end_ns = tree->duration_ns });
-	array_push(&tree->invocations,
-		   (struct invocation){
-			   .directory = "", .arguments = "", .argument_bytes = "", .path = "" });
+	const char *empty = text_pool_add(&tree->texts, "");
+	array_push(&tree->nodes, (struct process_node){ .name = empty,
+							.cgroup = empty,
+							.title = empty,
+							.end_ns = tree->duration_ns });
+	array_push(&tree->invocations, (struct invocation){ .directory = empty,
+							    .arguments = empty,
+							    .argument_bytes = empty,
+							    .path = empty });
 	array_push(&tree->quotas, (struct quota_node){ .cores = (double)tree->cpus });
 	TRY(reader_each(reader,
 			"SELECT id, parent_id, quota_ns, period_ns FROM cpu_quotas ORDER BY id",
@@ -297,7 +333,8 @@ struct ember_error *process_tree_load(struct reader *reader, struct process_tree
 	TRY(reader_each(reader, "SELECT id" PROCESS_COLUMNS(X) " FROM processes ORDER BY id",
 			load_process, tree));
 #undef X
-	TRY(reader_each(reader, "SELECT process_id FROM thread", load_thread, tree));
+	TRY(reader_each(reader, "SELECT process_id, id FROM thread ORDER BY id", load_thread,
+			&(struct loader){ .tree = tree }));
 	TRY(reader_each(reader, "SELECT process_id, time_ns FROM stop_signals", load_stop_signal,
 			tree));
 	TRY(load_execs(reader, tree));

@@ -22,7 +22,7 @@ struct loader {
 	bool is_too_heavy;
 };
 
-static const char *column_text(struct profile *profile, sqlite3_stmt *row, int column)
+static const char *column_text(struct profile *profile, const struct query_row *row, int column)
 {
 	return text_pool_add(&profile->texts, row_text(row, column));
 }
@@ -31,7 +31,7 @@ static const char *column_text(struct profile *profile, sqlite3_stmt *row, int c
 #define IS_NEXT(row, array) ((size_t)row_number(row, 0) == array.count)
 #define IS_INDEX(number, array) ((uint64_t)(number) < array.count)
 
-static bool load_string(void *context, sqlite3_stmt *row)
+static bool load_string(void *context, const struct query_row *row)
 {
 	struct profile *profile = context;
 	if (!IS_NEXT(row, profile->strings))
@@ -40,7 +40,7 @@ static bool load_string(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool load_object(void *context, sqlite3_stmt *row)
+static bool load_object(void *context, const struct query_row *row)
 {
 	struct profile *profile = context;
 	const char *kind = row_text(row, 1);
@@ -59,27 +59,28 @@ static bool load_object(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static void add_line(struct profile *profile, struct profile_frame *frame, sqlite3_stmt *row)
+static void add_line(struct profile *profile, struct profile_frame *frame,
+		     const struct query_row *row)
 {
 	struct profile_line line = { column_text(profile, row, 1), column_text(profile, row, 2),
 				     row_number(row, 3) };
 	array_push(&frame->lines, line);
 }
 
-static bool load_frame(void *context, sqlite3_stmt *row)
+static bool load_frame(void *context, const struct query_row *row)
 {
 	struct profile *profile = context;
 	int64_t object = row_number(row, 4);
 	if (!IS_NEXT(row, profile->frames) || !object || !IS_INDEX(object, profile->objects))
 		return false;
 	struct profile_frame frame = { .object = (uint32_t)object,
-				       .file_offset = (uint64_t)sqlite3_column_int64(row, 5) };
+				       .file_offset = (uint64_t)row_integer(row, 5) };
 	add_line(profile, &frame, row);
 	array_push(&profile->frames, frame);
 	return true;
 }
 
-static bool load_inlined(void *context, sqlite3_stmt *row)
+static bool load_inlined(void *context, const struct query_row *row)
 {
 	struct profile *profile = context;
 	int64_t frame = row_number(row, 0);
@@ -90,7 +91,7 @@ static bool load_inlined(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool load_stack(void *context, sqlite3_stmt *row)
+static bool load_stack(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	struct profile *profile = loader->profile;
@@ -105,7 +106,7 @@ static bool load_stack(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool load_outcome(void *context, sqlite3_stmt *row)
+static bool load_outcome(void *context, const struct query_row *row)
 {
 	struct profile *profile = context;
 	struct profile_outcome outcome = { .name = column_text(profile, row, 1),
@@ -121,7 +122,7 @@ static bool load_outcome(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool load_thread(void *context, sqlite3_stmt *row)
+static bool load_thread(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	if (!IS_NEXT(row, loader->thread_processes))
@@ -130,7 +131,7 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool is_kept(const struct loader *loader, sqlite3_stmt *row, const char *program)
+static bool is_kept(const struct loader *loader, const struct query_row *row, const char *program)
 {
 	if (!loader->filter->keep)
 		return true;
@@ -142,10 +143,10 @@ static bool is_kept(const struct loader *loader, sqlite3_stmt *row, const char *
 				    row_number(row, SAMPLE_TIME));
 }
 
-bool profile_weigh(const struct profile *profile, sqlite3_stmt *row, uint64_t *ret)
+bool profile_weigh(const struct profile *profile, const struct query_row *row, uint64_t *ret)
 {
-	bool is_integer = profile->metric.call_weight &&
-			  sqlite3_column_type(row, SAMPLE_WEIGHT) == SQLITE_INTEGER;
+	bool is_integer =
+		profile->metric.call_weight && row_type(row, SAMPLE_WEIGHT) == SQLITE_INTEGER;
 	int64_t weight = row_number(row, SAMPLE_WEIGHT);
 	*ret = (uint64_t)weight;
 	if (!profile->metric.call_weight)
@@ -171,7 +172,7 @@ char *profile_left_out(const struct profile *profile)
 	return text;
 }
 
-static bool load_sample(void *context, sqlite3_stmt *row)
+static bool load_sample(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	struct profile *profile = loader->profile;

@@ -112,7 +112,7 @@ void profile_destroy(struct profile *profile);
 DEFINE_OWNED(struct profile *, profile_destroy)
 
 // Gives the weight of one of the query's rows. Returns false for a call that is left out.
-bool profile_weigh(const struct profile *profile, sqlite3_stmt *row, uint64_t *ret);
+bool profile_weigh(const struct profile *profile, const struct query_row *row, uint64_t *ret);
 
 // Says how many calls are left out and why, or is NULL if none is. The caller frees it.
 char *profile_left_out(const struct profile *profile);

@@ -10,7 +10,7 @@ struct loader {
 	const struct profile *profile;
 };
 
-static bool load_thread(void *context, sqlite3_stmt *row)
+static bool load_thread(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	const struct process_tree *tree = loader->selection->tree;
@@ -19,7 +19,7 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 	if ((size_t)row_number(row, 0) != loader->timeline->threads.count || process < 1 ||
 	    (size_t)process >= tree->nodes.count)
 		return false;
-	bool has_ended = sqlite3_column_type(row, 5) != SQLITE_NULL;
+	bool has_ended = row_type(row, 5) != SQLITE_NULL;
 	struct timeline_thread thread = {
 		(uint32_t)process, (uint32_t)row_number(row, 2),
 		text_pool_add(&loader->timeline->texts, row_text(row, 3)), start,
@@ -29,7 +29,7 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool load_sample(void *context, sqlite3_stmt *row)
+static bool load_sample(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	struct timeline *timeline = loader->timeline;
@@ -64,7 +64,7 @@ static bool load_sample(void *context, sqlite3_stmt *row)
 	return entry >= 0;
 }
 
-static bool load_call(void *context, sqlite3_stmt *row)
+static bool load_call(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	struct timeline *timeline = loader->timeline;
@@ -92,7 +92,7 @@ static bool load_call(void *context, sqlite3_stmt *row)
 				      text_pool_add(&timeline->texts, row_text(row, 5)),
 				      text_pool_add(&timeline->texts, note) };
 	// In a flight recording, a call may have begun before the start.
-	if (sqlite3_column_type(row, 1) != SQLITE_NULL)
+	if (row_type(row, 1) != SQLITE_NULL)
 		call.duration_ns =
 			clamp(row_number(row, 0) + row_number(row, 1) - start, 0, ROW_NUMBER_LIMIT);
 	else if (strcmp(unfinished, "still_open") == 0)

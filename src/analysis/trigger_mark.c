@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-static bool load_mark(void *context, sqlite3_stmt *row)
+static bool load_mark(void *context, const struct query_row *row)
 {
 	struct trigger_mark *mark = context;
 	if (mark->kind)
@@ -15,7 +15,7 @@ static bool load_mark(void *context, sqlite3_stmt *row)
 		.thread = row_number(row, 4),
 		.call = row_number(row, 5),
 		.items = *row_text(row, 6) ? string_copy(row_text(row, 6)) : NULL,
-		.duration_ns = sqlite3_column_type(row, 7) == SQLITE_NULL ? -1 : row_number(row, 7),
+		.duration_ns = row_type(row, 7) == SQLITE_NULL ? -1 : row_number(row, 7),
 	};
 	return true;
 }

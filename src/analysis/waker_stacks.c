@@ -16,9 +16,9 @@ struct waker_stacks {
 	uint32_t mark_object;
 };
 
-static enum wait_ender ender_of_row(sqlite3_stmt *row)
+static enum wait_ender ender_of_row(const struct query_row *row)
 {
-	if (sqlite3_column_type(row, WAIT_COLUMN_WAKER_KIND) == SQLITE_NULL)
+	if (row_type(row, WAIT_COLUMN_WAKER_KIND) == SQLITE_NULL)
 		return row_number(row, WAIT_COLUMN_IS_OPEN) ? ENDED_NEVER : ENDED_UNKNOWN;
 	switch (row_number(row, WAIT_COLUMN_WAKER_KIND)) {
 	case WAKER_THREAD:
@@ -36,7 +36,7 @@ static enum wait_ender ender_of_row(sqlite3_stmt *row)
 	}
 }
 
-bool waker_of_row(const struct profile *profile, sqlite3_stmt *row, struct waker_key *ret)
+bool waker_of_row(const struct profile *profile, const struct query_row *row, struct waker_key *ret)
 {
 	uint64_t program = (uint64_t)row_number(row, WAIT_COLUMN_WAKER_PROGRAM),
 		 stack = (uint64_t)row_number(row, WAIT_COLUMN_WAKER_STACK),

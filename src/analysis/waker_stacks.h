@@ -39,7 +39,8 @@ struct waker_key {
 };
 
 // Takes a row of waits. Returns false if it refers to what the profile lacks.
-bool waker_of_row(const struct profile *profile, sqlite3_stmt *row, struct waker_key *ret);
+bool waker_of_row(const struct profile *profile, const struct query_row *row,
+		  struct waker_key *ret);
 
 // Gives the stack that has `waiter` and then the waker, and adds it to the profile if it is new.
 // Gives 0 if that would pass the limit.

@@ -96,7 +96,7 @@ struct thread_details {
 };
 DEFINE_ARRAY(thread_details_array, struct thread_details);
 
-static bool load_thread(void *context, sqlite3_stmt *row)
+static bool load_thread(void *context, const struct query_row *row)
 {
 	struct thread_details_array *all = context;
 	array_push(all, (struct thread_details){ row_number(row, 0), row_number(row, 1),

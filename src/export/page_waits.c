@@ -46,7 +46,7 @@ static uint32_t add_waker(struct page_stacks *stacks, const struct profile *prof
 			       waker.stack, waker.outcome);
 }
 
-static bool load_wait(void *context, sqlite3_stmt *row)
+static bool load_wait(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	struct page_data *page = loader->page;

@@ -22,7 +22,7 @@ static void flattened_deinit(struct flattened *flat)
 }
 
 // Takes a row of the `frames` view, for what the profile does not keep.
-static bool add_frame(void *context, sqlite3_stmt *row)
+static bool add_frame(void *context, const struct query_row *row)
 {
 	static const enum ember_frame_kind kinds[] = { [CODE_USER] = EMBER_FRAME_NATIVE,
 						       [CODE_KERNEL] = EMBER_FRAME_KERNEL,

@@ -94,7 +94,7 @@ struct ember_error *pieces_merge(struct kept_piece_array pieces, struct store *s
 
 DEFINE_MAP(frames_map, PAIR(uint32_t, struct stored_frame_array));
 
-static void note_frame(void *context, sqlite3_stmt *row)
+static void note_frame(void *context, const struct query_row *row)
 {
 	struct frames_map *frames = context;
 	array_push(&map_obtain(frames, (uint32_t)row_number(row, 1))->value,

@@ -21,11 +21,10 @@ DEFINE_ARRAY(stored_frame_array, struct stored_frame);
 	"JOIN frames f ON f.id = s.frame_id WHERE kind = 'interpreted') "                   \
 	"FROM frame WHERE address IS NOT NULL"
 
-static inline struct stored_frame stored_frame_of_row(sqlite3_stmt *row)
+static inline struct stored_frame stored_frame_of_row(const struct query_row *row)
 {
-	return (struct stored_frame){ (uint32_t)sqlite3_column_int64(row, 0),
-				      (uint64_t)sqlite3_column_int64(row, 2),
-				      sqlite3_column_int(row, 3), sqlite3_column_int(row, 4) };
+	return (struct stored_frame){ (uint32_t)row_integer(row, 0), (uint64_t)row_integer(row, 2),
+				      row_integer(row, 3) != 0, row_integer(row, 4) != 0 };
 }
 
 // Names a frame that has no name yet. `symbol` may be NULL.

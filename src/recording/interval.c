@@ -55,21 +55,21 @@ static char *spell_blob(const uint8_t *bytes, size_t size)
 	return digits;
 }
 
-static void load_cell(struct interval *interval, sqlite3_stmt *row, int index,
+static void load_cell(struct interval *interval, const struct query_row *row, int index,
 		      struct interval_column *column)
 {
-	int type = sqlite3_column_type(row, index);
+	int type = row_type(row, index);
 	int64_t number = 0;
 	if (type == SQLITE_TEXT) {
 		number = (int64_t)text_pool_number(&interval->texts, row_text(row, index));
 	} else if (type == SQLITE_BLOB) {
-		const uint8_t *bytes = sqlite3_column_blob(row, index);
-		OWNED(free)
-		char *digits = spell_blob(bytes, (size_t)sqlite3_column_bytes(row, index));
+		sqlite3_value *value = row->items[index].value;
+		const uint8_t *bytes = sqlite3_value_blob(value);
+		OWNED(free) char *digits = spell_blob(bytes, (size_t)sqlite3_value_bytes(value));
 		number = (int64_t)text_pool_number(&interval->texts, digits);
 	} else {
 		// It is not clamped, since a start long ago must still tell which task it is.
-		number = sqlite3_column_int64(row, index);
+		number = row_integer(row, index);
 	}
 	array_push(&column->numbers, number);
 	array_push(&column->types, type == SQLITE_NULL	 ? VALUE_NULL
@@ -78,7 +78,7 @@ static void load_cell(struct interval *interval, sqlite3_stmt *row, int index,
 							 : VALUE_INTEGER);
 }
 
-static bool load_row(void *context, sqlite3_stmt *row)
+static bool load_row(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	struct interval_table *table = loader->table;

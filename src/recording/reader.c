@@ -47,17 +47,12 @@ static int spend_steps(void *context)
 
 // Text and blobs count against the budget too, or a hostile view could return a huge string in
 // every row.
-static bool spend_bytes(int64_t *left, sqlite3_stmt *row)
+static bool spend_bytes(int64_t *left, int64_t bytes)
 {
 	enum {
 		BYTES_FOR_EACH_STEP = 16
 	};
-	for (int column = sqlite3_column_count(row); column-- > 0;) {
-		int type = sqlite3_column_type(row, column);
-		if (type == SQLITE_TEXT || type == SQLITE_BLOB)
-			*left -= sqlite3_column_bytes(row, column) / BYTES_FOR_EACH_STEP;
-	}
-	return *left >= 0;
+	return (*left -= bytes / BYTES_FOR_EACH_STEP) >= 0;
 }
 
 struct ember_error *reader_each(struct reader *reader, const char *sql, row_handler *handle,
@@ -69,9 +64,10 @@ struct ember_error *reader_each(struct reader *reader, const char *sql, row_hand
 
 	int64_t steps = reader->size * STEPS_FOR_EACH_BYTE + STEPS_BETWEEN_CHECKS;
 	sqlite3_progress_handler(reader->database, STEPS_BETWEEN_CHECKS, spend_steps, &steps);
+	OWNED_ARRAY struct query_row row = { 0 };
 	int result;
-	while ((result = sqlite3_step(statement)) == SQLITE_ROW && spend_bytes(&steps, statement) &&
-	       handle(context, statement))
+	while ((result = sqlite3_step(statement)) == SQLITE_ROW &&
+	       spend_bytes(&steps, row_fetch(&row, statement)) && handle(context, &row))
 		;
 	sqlite3_progress_handler(reader->database, 0, NULL, NULL);
 
@@ -83,30 +79,17 @@ struct ember_error *reader_each(struct reader *reader, const char *sql, row_hand
 						       : sqlite3_errmsg(reader->database));
 }
 
-const char *row_text(sqlite3_stmt *row, int column)
-{
-	return (const char *)sqlite3_column_text(row, column) ?: "";
-}
-
-int64_t row_number(sqlite3_stmt *row, int column)
-{
-	const int64_t limit = ROW_NUMBER_LIMIT;
-	int64_t number = sqlite3_column_int64(row, column);
-	return number > limit ? limit : number < -limit ? -limit : number;
-}
-
-static bool read_number(void *context, sqlite3_stmt *row)
+static bool read_number(void *context, const struct query_row *row)
 {
 	*(int64_t *)context = row_number(row, 0);
 	return true;
 }
 
-static bool read_named_value(void *context, sqlite3_stmt *row)
+static bool read_named_value(void *context, const struct query_row *row)
 {
 	struct named_value_map *map = context;
-	bool is_null = sqlite3_column_type(row, 1) == SQLITE_NULL;
-	struct named_value entry = { .key = row_text(row, 0),
-				     .value = sqlite3_column_int64(row, 1) };
+	bool is_null = row_type(row, 1) == SQLITE_NULL;
+	struct named_value entry = { .key = row_text(row, 0), .value = row_integer(row, 1) };
 	if (map_has(map, entry.key))
 		return false;
 	entry.text = is_null ? NULL : string_copy(row_text(row, 1));
@@ -114,7 +97,7 @@ static bool read_named_value(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool read_source(void *context, sqlite3_stmt *row)
+static bool read_source(void *context, const struct query_row *row)
 {
 	struct reader *reader = context;
 	enum source_kind kind = source_kind_named(row_text(row, 2));
@@ -207,7 +190,7 @@ struct ember_error *reader_adopt(sqlite3 *database, const char *path, struct rea
 	return NULL;
 }
 
-static bool says_ok(void *context __attribute__((unused)), sqlite3_stmt *row)
+static bool says_ok(void *context __attribute__((unused)), const struct query_row *row)
 {
 	return strcmp(row_text(row, 0), "ok") == 0;
 }

@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "model/source.h"
 #include "recording/format.h"
+#include "recording/row.h"
 
 struct reader;
 
@@ -31,20 +32,11 @@ struct source_array reader_sources(const struct reader *reader);
 struct ember_error *reader_check(struct reader *reader);
 
 // Returns false for a row that makes no sense.
-typedef bool row_handler(void *context, sqlite3_stmt *row);
+typedef bool row_handler(void *context, const struct query_row *row);
 
 // Runs a query, and calls `handle` on each row.
 struct ember_error *reader_each(struct reader *reader, const char *sql, row_handler *handle,
 				void *context);
-
-// The text of a column, never NULL, and valid until the next row.
-const char *row_text(sqlite3_stmt *row, int column);
-
-#define ROW_NUMBER_LIMIT (INT64_C(1) << 53)
-
-// A column as a number, clamped to plus or minus ROW_NUMBER_LIMIT so that arithmetic cannot
-// overflow.
-int64_t row_number(sqlite3_stmt *row, int column);
 
 struct named_value {
 	const char *key;

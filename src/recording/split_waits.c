@@ -15,15 +15,14 @@ struct joining {
 };
 
 // The last part is the one that stays, since it knows who ended the wait.
-static void see_wait(void *context, sqlite3_stmt *row)
+static void see_wait(void *context, const struct query_row *row)
 {
 	struct joining *joining = context;
-	struct part_end start = { sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2) };
-	struct open_part part = { .key = { start.thread,
-					   start.time_ns + sqlite3_column_int64(row, 3) },
-				  .id = sqlite3_column_int64(row, 0),
+	struct part_end start = { row_integer(row, 1), row_integer(row, 2) };
+	struct open_part part = { .key = { start.thread, start.time_ns + row_integer(row, 3) },
+				  .id = row_integer(row, 0),
 				  .start_ns = start.time_ns,
-				  .weight_ns = sqlite3_column_int64(row, 4) };
+				  .weight_ns = row_integer(row, 4) };
 	struct open_part before = map_entry(&joining->open, start);
 	if (before.id) {
 		part.start_ns = before.start_ns;
@@ -32,7 +31,7 @@ static void see_wait(void *context, sqlite3_stmt *row)
 		array_push(&joining->grown, part);
 		array_push(&joining->spent, before.id);
 	}
-	if (sqlite3_column_int(row, 5))
+	if (row_integer(row, 5))
 		map_put(&joining->open, part);
 }
 

@@ -468,13 +468,16 @@ void store_insert(struct store *store, const struct insertion *insertion, const 
 }
 
 void store_each(struct store *store, const char *sql,
-		void (*handle)(void *context, sqlite3_stmt *row), void *context)
+		void (*handle)(void *context, const struct query_row *row), void *context)
 {
 	OWNED(sqlite3_finalize) sqlite3_stmt *query = NULL;
 	int result = store->error ? SQLITE_OK
 				  : sqlite3_prepare_v2(store->database, sql, -1, &query, NULL);
-	while (query && (result = sqlite3_step(query)) == SQLITE_ROW)
-		handle(context, query);
+	OWNED_ARRAY struct query_row row = { 0 };
+	while (query && (result = sqlite3_step(query)) == SQLITE_ROW) {
+		row_fetch(&row, query);
+		handle(context, &row);
+	}
 	check(store, store->database, result);
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/memory.h"
 #include "base/user.h"
+#include "recording/row.h"
 
 struct store;
 
@@ -113,7 +114,7 @@ void store_flush(struct store *store);
 
 // Calls `handle` on each row of a query. That must not write to the store.
 void store_each(struct store *store, const char *sql,
-		void (*handle)(void *context, sqlite3_stmt *row), void *context);
+		void (*handle)(void *context, const struct query_row *row), void *context);
 
 // In bytes.
 uint64_t store_size(const struct store *store);

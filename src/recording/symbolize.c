@@ -36,7 +36,7 @@ static void job_deinit(struct job *job)
 	store_destroy(job->store);
 }
 
-static bool load_object(void *context, sqlite3_stmt *row)
+static bool load_object(void *context, const struct query_row *row)
 {
 	struct job *job = context;
 	const char *build_id = row_text(row, 2);
@@ -51,7 +51,7 @@ static bool load_object(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool load_frame(void *context, sqlite3_stmt *row)
+static bool load_frame(void *context, const struct query_row *row)
 {
 	struct job *job = context;
 	struct stored_object *object = map_find(&job->objects, row_number(row, 1));
@@ -60,13 +60,13 @@ static bool load_frame(void *context, sqlite3_stmt *row)
 	return true;
 }
 
-static bool load_string_count(void *context, sqlite3_stmt *row)
+static bool load_string_count(void *context, const struct query_row *row)
 {
 	((struct job *)context)->contents.string_count = (size_t)row_number(row, 0);
 	return true;
 }
 
-static bool skip_row(void *context, sqlite3_stmt *row)
+static bool skip_row(void *context, const struct query_row *row)
 {
 	(void)context;
 	(void)row;

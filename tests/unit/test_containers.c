@@ -1,3 +1,4 @@
+#include "base/sort.h"
 #include "unit.h"
 
 #define KEY_LIMIT 300
@@ -103,8 +104,40 @@ TEST(arguments_are_evaluated_once)
 	map_free(&map);
 }
 
+struct scored {
+	uint32_t score, position;
+};
+
+static int lowest_score_first(const void *left, const void *right)
+{
+	const struct scored *a = left, *b = right;
+	return COMPARE(a->score, b->score);
+}
+
+TEST(sorting_the_first_items_agrees_with_sorting_all)
+{
+	uint64_t seed = 1;
+	for (int round = 0; round < 1000; round++) {
+		OWNED_ARRAY ARRAY(struct scored) all = { 0 }, first = { 0 };
+		size_t count = random_below(&seed, 100), wanted = random_below(&seed, 12);
+		for (uint32_t i = 0; i < count; i++) {
+			array_push(&all, (struct scored){ (uint32_t)random_below(&seed, 30), i });
+			array_push(&first, array_last(&all));
+		}
+		array_sort(&all, lowest_score_first);
+		array_sort_first(&first, wanted, lowest_score_first);
+		bool is_seen[100] = { 0 };
+		for (size_t i = 0; i < count; i++) {
+			if (i < wanted)
+				assert_int_equal(first.items[i].position, all.items[i].position);
+			assert_false(is_seen[first.items[i].position]);
+			is_seen[first.items[i].position] = true;
+		}
+	}
+}
+
 RUN_TESTS(CASE(map_agrees_with_a_table_through_additions_and_removals),
 	  CASE(entries_keep_their_order_and_a_lookup_changes_nothing),
 	  CASE(interning_numbers_keys_as_they_first_come),
 	  CASE(text_map_compares_and_owns_its_keys), CASE(array_operations),
-	  CASE(arguments_are_evaluated_once))
+	  CASE(sorting_the_first_items_agrees_with_sorting_all), CASE(arguments_are_evaluated_once))

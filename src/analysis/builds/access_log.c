@@ -33,7 +33,7 @@ static void loader_deinit(struct loader *loader)
 	map_free(&loader->identities);
 }
 
-static bool load_thread(void *context, sqlite3_stmt *row)
+static bool load_thread(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	array_push(&loader->thread_processes, (uint32_t)row_number(row, 1));
@@ -41,7 +41,7 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 	       (uint64_t)row_number(row, 1) < loader->tree->nodes.count;
 }
 
-static bool load_file(void *context, sqlite3_stmt *row)
+static bool load_file(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	struct access_log *log = loader->log;
@@ -51,18 +51,18 @@ static bool load_file(void *context, sqlite3_stmt *row)
 		array_push(&log->paths, text_pool_add(&log->texts, row_text(row, 2)));
 	}
 
-	struct identity identity = { sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4),
-				     sqlite3_column_int64(row, 5) };
-	bool was_open = sqlite3_column_type(row, 4) != SQLITE_NULL;
+	struct identity identity = { row_integer(row, 3), row_integer(row, 4),
+				     row_integer(row, 5) };
+	bool was_open = row_type(row, 4) != SQLITE_NULL;
 	size_t inode = was_open ? map_intern(&loader->identities, identity) + 1 : 0;
 	array_push(&loader->files,
 		   (struct known_file){ *path, (uint32_t)inode, was_open && !row_number(row, 6) });
 	array_push(&log->versions,
-		   (struct file_version){ row_number(row, 6), sqlite3_column_int64(row, 7) });
+		   (struct file_version){ row_number(row, 6), row_integer(row, 7) });
 	return (size_t)row_number(row, 0) + 1 == loader->files.count && inode < INODE_LIMIT;
 }
 
-static bool load_access(void *context, sqlite3_stmt *row)
+static bool load_access(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	uint64_t thread = (uint64_t)row_number(row, 0), kind = (uint64_t)row_number(row, 2),

@@ -9,6 +9,7 @@
 #include "analysis/quotas.h"
 #include "base/heap.h"
 #include "base/memory.h"
+#include "base/sort.h"
 
 // A build whose floor is this much of its time has little to gain from more cores.
 #define DEPENDENT_SHARE 0.8
@@ -235,7 +236,7 @@ struct chain_link_array build_costliest_links(const struct build *build, size_t 
 	struct chain_link_array links = { 0 };
 	array_each(link, build->chain)
 		array_push(&links, *link);
-	array_sort(&links, costliest_first);
+	array_sort_first(&links, limit, costliest_first);
 	array_resize(&links, links.count < limit ? links.count : limit);
 	array_sort(&links, earliest_first);
 	return links;

@@ -36,6 +36,10 @@ struct schedule {
 	ARRAY(struct moment) moments;
 	ARRAY(struct edge) edges; // item 0 stands for none
 	uint32_t visits;
+	// So many jobs are known to leave no step waiting for one, so more change nothing. 0 if no
+	// replay has shown that yet.
+	uint32_t enough_jobs;
+	int64_t floor_ns; // how long it then takes
 };
 
 static int64_t scaled(int64_t cost_ns, double scale)
@@ -228,7 +232,8 @@ static bool is_of_job(const struct schedule *schedule, uint32_t moment)
 	       schedule->steps->all.items[moment / 2].is_job;
 }
 
-int64_t schedule_replay(struct schedule *schedule, uint32_t jobs)
+// Returns whether any step had to wait for a job.
+static bool replay(struct schedule *schedule, uint32_t jobs)
 {
 	array_each(moment, schedule->moments) {
 		moment->time_ns = moment->cause = 0;
@@ -236,6 +241,7 @@ int64_t schedule_replay(struct schedule *schedule, uint32_t jobs)
 	}
 	OWNED_ARRAY struct heap due = { 0 }, ready = { 0 };
 	uint32_t running = 0;
+	bool has_waited = false;
 	heap_push(&due, 0, BEGINNING(COMMAND_STEP));
 	while (due.count) {
 		struct heap_item now = heap_pop(&due);
@@ -252,13 +258,27 @@ int64_t schedule_replay(struct schedule *schedule, uint32_t jobs)
 			continue;
 		for (; ready.count && running < jobs; running++)
 			happen(schedule, heap_pop(&ready).value, now.key, &due);
+		has_waited |= ready.count > 0;
 	}
-	return schedule->moments.items[END(COMMAND_STEP)].time_ns;
+	return has_waited;
+}
+
+int64_t schedule_replay(struct schedule *schedule, uint32_t jobs)
+{
+	if (schedule->enough_jobs && (jobs == JOBS_UNLIMITED || jobs >= schedule->enough_jobs))
+		return schedule->floor_ns;
+	bool has_waited = replay(schedule, jobs);
+	int64_t wall_ns = schedule->moments.items[END(COMMAND_STEP)].time_ns;
+	if (!has_waited) {
+		schedule->enough_jobs = jobs;
+		schedule->floor_ns = wall_ns;
+	}
+	return wall_ns;
 }
 
 struct chain_link_array schedule_longest_chain(struct schedule *schedule)
 {
-	schedule_replay(schedule, JOBS_UNLIMITED);
+	replay(schedule, JOBS_UNLIMITED);
 	struct chain_link_array chain = { 0 };
 	size_t left = schedule->moments.count;
 	for (uint32_t at = schedule->moments.items[END(COMMAND_STEP)].cause; at && left--;) {

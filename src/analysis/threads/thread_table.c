@@ -21,7 +21,7 @@ struct loader {
 	const struct selection *selection;
 };
 
-static bool load_thread(void *context, sqlite3_stmt *row)
+static bool load_thread(void *context, const struct query_row *row)
 {
 	const struct loader *loader = context;
 	const struct selection *selection = loader->selection;
@@ -33,7 +33,7 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 
 	const struct process_node *owner = &tree->nodes.items[process];
 	int64_t start = clamp(row_number(row, 4), 0, tree->duration_ns);
-	int64_t end = sqlite3_column_type(row, 5) == SQLITE_NULL
+	int64_t end = row_type(row, 5) == SQLITE_NULL
 			      ? tree->duration_ns
 			      : clamp(row_number(row, 5), start, tree->duration_ns);
 	int64_t cpu = clamp(row_number(row, 6), 0, ROW_NUMBER_LIMIT),
@@ -62,7 +62,7 @@ static bool load_thread(void *context, sqlite3_stmt *row)
 		thread.name = text_pool_add(&loader->table->texts, safe);
 	}
 	// A recording that was cut short lacks the times of its last threads.
-	if (!loader->table->has_waits && sqlite3_column_type(row, 6) != SQLITE_NULL)
+	if (!loader->table->has_waits && row_type(row, 6) != SQLITE_NULL)
 		thread.times.blocked_ns = (uint64_t)clamp(end - start - cpu - runnable, 0, end);
 	array_push(&loader->table->rows, thread);
 	return true;
@@ -213,18 +213,27 @@ static void form_groups(struct thread_table *table, const struct process_tree *t
 	map_free(&numbers);
 }
 
-// The innermost function of a script, or else of user code, or else of the kernel.
-static const char *running_function(const struct profile *profile, uint32_t stack)
+static const int code_ranks[] = {
+	[CODE_KERNEL] = 1, [CODE_USER] = 2, [CODE_JIT] = 3, [CODE_MARK] = 0
+};
+
+static int highest_rank(const struct profile *profile)
 {
-	static const int ranks[] = {
-		[CODE_KERNEL] = 1, [CODE_USER] = 2, [CODE_JIT] = 3, [CODE_MARK] = 0
-	};
+	int highest = 0;
+	array_each(object, profile->objects)
+		highest = code_ranks[object->kind] > highest ? code_ranks[object->kind] : highest;
+	return highest;
+}
+
+// The innermost function of a script, or else of user code, or else of the kernel. The search ends
+// at the `highest` rank that the profile has.
+static const char *running_function(const struct profile *profile, uint32_t stack, int highest)
+{
 	const char *function = NULL;
-	for (int best = 0; stack && best < ranks[CODE_JIT];
-	     stack = profile->stacks.items[stack].parent) {
+	for (int best = 0; stack && best < highest; stack = profile->stacks.items[stack].parent) {
 		const struct profile_frame *frame =
 			&profile->frames.items[profile->stacks.items[stack].frame];
-		int rank = ranks[profile->objects.items[frame->object].kind];
+		int rank = code_ranks[profile->objects.items[frame->object].kind];
 		if (rank > best) {
 			best = rank;
 			function = frame->lines.items->function;
@@ -246,13 +255,14 @@ static void find_hottest(struct thread_table *table, const struct profile *sampl
 		const char *function; // NULL for all of them
 	};
 	MAP(PAIR(struct use, uint64_t)) sums = { 0 };
+	int highest = highest_rank(samples);
 	map_each(share, samples->thread_shares) {
 		const struct thread_row *thread = selected_row(table, share->key.thread);
 		uint32_t stack = samples->entries.items[share->key.entry].key.stack;
 		if (!thread || !stack)
 			continue;
 		struct use all = { by_process ? thread->process : thread->group, NULL },
-			   own = { all.owner, running_function(samples, stack) };
+			   own = { all.owner, running_function(samples, stack, highest) };
 		map_obtain(&sums, all)->value += share->value;
 		map_obtain(&sums, own)->value += share->value;
 	}
@@ -292,6 +302,8 @@ static int most_active_first(const void *left, const void *right)
 void thread_table_group(struct thread_table *table, const struct process_tree *tree,
 			const struct profile *samples)
 {
+	if (!table->rows.count)
+		return;
 	if (samples->metric.is_sampled)
 		find_tasks(table, samples);
 	find_idle(table, tree);

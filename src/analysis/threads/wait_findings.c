@@ -40,9 +40,9 @@ struct loader {
 };
 
 // Frames may correct a reason only in the ways that they can be trusted to.
-enum wait_kind wait_kind_of_row(sqlite3_stmt *row, enum wait_kind by_frames)
+enum wait_kind wait_kind_of_row(const struct query_row *row, enum wait_kind by_frames)
 {
-	if (sqlite3_column_type(row, WAIT_COLUMN_REASON) == SQLITE_NULL)
+	if (row_type(row, WAIT_COLUMN_REASON) == SQLITE_NULL)
 		return by_frames;
 	switch (row_number(row, WAIT_COLUMN_REASON)) {
 	case REASON_LOCK:
@@ -129,7 +129,7 @@ static void add_part(struct loader *loader, struct blocking wait)
 	count_wait(loader, wait);
 }
 
-static bool load_wait(void *context, sqlite3_stmt *row)
+static bool load_wait(void *context, const struct query_row *row)
 {
 	struct loader *loader = context;
 	const struct profile *profile = loader->causes->profile;

@@ -59,7 +59,7 @@ struct wait_findings {
 };
 
 // What a row of waits was for, given what its frames say.
-enum wait_kind wait_kind_of_row(sqlite3_stmt *row, enum wait_kind by_frames);
+enum wait_kind wait_kind_of_row(const struct query_row *row, enum wait_kind by_frames);
 
 // `waits` is the selection's off-cpu profile, and must outlive the causes and the table.
 struct ember_error *wait_findings_load(struct reader *reader, const struct selection *selection,
