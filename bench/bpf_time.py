@@ -2,10 +2,11 @@
 
 import ctypes
 import os
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from measure import bpf_objects
+from measure import RECORD, bpf_objects
 
 BPF_STATS_RUN_TIME = 0
 PERF_EVENT = 7  # a type of program
@@ -21,6 +22,16 @@ def bpf_statistics() -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def held_open(script: str) -> Iterator[int]:
+    """Records a shell script. Gives emberline's PID once that has run, while it still records."""
+    command = [*RECORD, "--", "sh", "-ec", f"{script} >/dev/null; echo done; cat"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **pipes) as process:
+        assert process.stdout.readline() == b"done\n", f"cannot record: {script}"
+        yield process.pid
 
 
 def bpf_seconds(pid: int) -> float:

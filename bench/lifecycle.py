@@ -2,12 +2,40 @@
 
 import statistics
 
-from measure import RECORD, ROUNDS, WORKLOADS, added, found, print_table, time_tools
+from bpf_time import held_open
+from measure import (
+    RECORD,
+    ROUNDS,
+    WORKLOADS,
+    added,
+    compiled,
+    found,
+    output,
+    print_table,
+    spread,
+    time_tools,
+)
 
 STRACE = ["strace", "-f", "--seccomp-bpf", "-e", "trace=process", "-o", "/dev/null"]
 
 
+def bystander() -> None:
+    """What a recording with its defaults costs a process that is not in it."""
+    program = compiled("cheapest_call")
+    bare, beside = [], []
+    for _ in range(ROUNDS):
+        bare.append(float(output(program)))
+        with held_open("true"):
+            beside.append(float(output(program)))
+    rows = [
+        ["alone", spread(bare, "{:.0f}", " ns"), ""],
+        ["beside a recording", spread(beside, "{:.0f}", " ns"), added(beside, bare)],
+    ]
+    print_table(f"a bystander's getppid(), {ROUNDS} rounds", rows)
+
+
 def lifecycle() -> None:
+    bystander()
     tools = found(
         {
             "bare": [],

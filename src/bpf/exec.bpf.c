@@ -151,17 +151,21 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-// No tracepoint is particular to a failed exec or to files, so this sees every system call return.
+// No tracepoint is particular to a failed exec or to files, so this sees every system call return,
+// of every process. A call of a function is much of its cost, so it makes as few as it can.
 SEC("raw_tp/sys_exit")
 int on_syscall_exit(struct bpf_raw_tracepoint_args *context)
 {
+	if (!scope_may_hold(current_task()))
+		return 0;
 	long result = (long)context->args[1];
 	uint64_t path;
 	if (settings.with_accesses || settings.with_memory) {
 		uint32_t number = arch_call_number((struct saved_registers *)context->args[0]);
 		if (settings.with_memory && arch_call_frees_memory(number))
 			memory_note();
-		else if (settings.with_accesses)
+		else if (settings.with_accesses &&
+			 (arch_file_call_shape(number) || arch_is_32_bit_open(number)))
 			access_note_call(context->args[0], number, result);
 	}
 	if (!settings.with_failed_execs || result >= 0 ||

@@ -12,6 +12,8 @@ volatile uint32_t launcher_tid;
 
 volatile int64_t clock_offset_ns;
 
+uint32_t tasks_in_slot[1 << TASK_SLOT_BITS];
+
 // Stores the state of a task, or for NULL, deletes it. Returns whether that worked.
 static __always_inline bool change_task(struct task_struct *task, struct task_state *state,
 					uint64_t flags)
@@ -22,6 +24,8 @@ static __always_inline bool change_task(struct task_struct *task, struct task_st
 	__sync_fetch_and_add(changes, 1);
 	long result = state ? bpf_map_update_elem(&tasks, &task, state, flags)
 			    : bpf_map_delete_elem(&tasks, &task);
+	if (!(int)result)
+		__sync_fetch_and_add(task_slot(task), state ? 1 : -1);
 	__sync_fetch_and_add(changes, -1);
 	return !(int)result;
 }

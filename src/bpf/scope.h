@@ -48,6 +48,7 @@ struct task_state {
 	uint32_t quota_digest; // of its last quota record; 0 if it is under none
 	uint32_t title_digest,
 		title_period; // of a leader: its first argument, and when that was sent
+	uint32_t last_look; // when a sample last looked at its title and quotas
 	uint32_t resident_pages; // of a leader: as of its last memory record
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
 	uint32_t open_calls; // that a probe has seen begin, and waits for
@@ -76,6 +77,22 @@ struct {
 static __always_inline struct task_state *scope_lookup(struct task_struct *task)
 {
 	return bpf_map_lookup_elem(&tasks, &task);
+}
+
+// How many of the tasks in `tasks` have addresses that fall in each slot. See scope_may_hold().
+#define TASK_SLOT_BITS 12
+extern uint32_t tasks_in_slot[1 << TASK_SLOT_BITS];
+
+static __always_inline uint32_t *task_slot(struct task_struct *task)
+{
+	return &tasks_in_slot[(uint64_t)task * 0x9e3779b97f4a7c15 >> (64 - TASK_SLOT_BITS)];
+}
+
+// False for most tasks outside the scope, and never for one that scope_find() would find. It costs
+// a few instructions, where a lookup costs several calls.
+static __always_inline bool scope_may_hold(struct task_struct *task)
+{
+	return settings.all_tasks || settings.cgroup_id || *task_slot(task);
 }
 
 // Whether the task is in scope through its cgroup or because all tasks are, rather than by descent.
