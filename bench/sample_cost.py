@@ -1,5 +1,6 @@
-"""Measures the time in BPF for one sample of 32 frames. lightswitch watches the whole machine, so
-the two are compared in a guest, where this file is the program."""
+"""Measures the time in BPF for one sample: of 32 frames, beside a walk of their frame pointers,
+and of a gcc build. lightswitch watches the whole machine, so it is compared in a guest, where this
+file is the program."""
 
 import os
 import re
@@ -10,13 +11,25 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from bpf_time import bpf_statistics, sampler_runs
-from measure import EMBERLINE, QUIET, ROOT, Command, compiled, output, print_table, spread
+from bpf_time import bpf_seconds, bpf_statistics, held_open, sampler_runs
+from measure import (
+    EMBERLINE,
+    QUIET,
+    ROOT,
+    WORKLOADS,
+    Command,
+    compiled,
+    output,
+    print_table,
+    query,
+    spread,
+)
 
 GUEST = "x86-6.12"
+FRAME_POINTERS = [sys.executable, "-B", Path(__file__).with_name("frame_pointers.py")]
 
 
-def nanoseconds_for_each(tool: Command, option: str, warm_up: int) -> list[float]:
+def nanoseconds_for_each(tool: Command, option: str, warm_up: int, spans: int = 5) -> list[float]:
     """Every CPU runs the chain, so that every tick is a whole sample."""
     with ExitStack() as stack:
 
@@ -36,7 +49,7 @@ def nanoseconds_for_each(tool: Command, option: str, warm_up: int) -> list[float
             time.sleep(0.5)
         time.sleep(warm_up)
         costs = []
-        for _ in range(5):
+        for _ in range(spans):
             before = sampler_runs(pid)
             time.sleep(2)
             runs, taken = (b - a for a, b in zip(before, sampler_runs(pid), strict=True))
@@ -58,10 +71,35 @@ def in_guest() -> None:
         print(f"cost of {name}: {spread(costs, '{:.0f}', ' us')}", flush=True)
 
 
+def beside_frame_pointers() -> list[list[str]]:
+    tools = {"emberline": [EMBERLINE, "record"], "frame pointers": FRAME_POINTERS}
+    costs = {name: [] for name in tools}
+    for _ in range(5):
+        for name, tool in tools.items():
+            costs[name] += [each / 1000 for each in nanoseconds_for_each(tool, "--pid", 1, 1)]
+    return [[name, "here", spread(each, "{:.2f}", " us")] for name, each in costs.items()]
+
+
+def of_a_build() -> None:
+    """A compiler leaves little of the unwinder in the processor's caches, and its stacks vary."""
+    output(WORKLOADS / "make-project", "project", "60")
+    costs, shares = [], []
+    for _ in range(5):
+        with bpf_statistics(), held_open(f"make -B -C project -j{os.cpu_count()}") as pid:
+            in_sampler, in_all = sampler_runs(pid)[1], bpf_seconds(pid)
+        costs.append(in_sampler / query("SELECT count(*) FROM samples") / 1000)
+        shares.append(100 * in_all / query("SELECT sum(user_ns + system_ns) / 1e9 FROM processes"))
+    rows = [
+        ["one sample", spread(costs, "{:.2f}", " us")],
+        ["all programs, of the build's CPU time", spread(shares, "{:.2f}", "%")],
+    ]
+    print_table("in BPF for the gcc build, 5 rounds", rows)
+
+
 def sample_cost() -> None:
-    chain = compiled("chain")
-    costs = [each / 1000 for each in nanoseconds_for_each([EMBERLINE, "record"], "--pid", 1)]
-    rows = [["emberline", "here", spread(costs, "{:.2f}", " us")]]
+    of_a_build()
+    chain = compiled("chain", "-fno-omit-frame-pointer")
+    rows = beside_frame_pointers()
     if peer := shutil.which("lightswitch"):
         sys.path.append(str(ROOT / "tests/vm"))
         from guest import KERNELS, boot, kernel_of

@@ -207,9 +207,23 @@ struct percpu_counter {
 	int64_t count;
 };
 
+typedef struct {
+	int64_t counter;
+} atomic_long_t;
+
+struct rw_semaphore {
+	atomic_long_t count;
+};
+
+typedef struct seqcount {
+	unsigned int sequence;
+} seqcount_t;
+
 struct mm_struct {
 	struct maple_tree mm_mt; // since Linux 6.1
 	struct rb_root mm_rb; // before it
+	struct rw_semaphore mmap_lock;
+	seqcount_t mm_lock_seq; // at first a plain number
 	unsigned long start_code;
 	unsigned long end_code;
 	unsigned long start_data;
@@ -222,6 +236,10 @@ struct mm_struct {
 	struct file *exe_file;
 	mm_context_t context;
 	struct percpu_counter rss_stat[4];
+};
+
+struct mm_struct___6_4 {
+	int mm_lock_seq;
 };
 
 struct mm_rss_stat {

@@ -64,7 +64,7 @@ __noinline int quota_note(uint64_t task_address)
 
 	bool is_first = !has_met_quota;
 	has_met_quota = true;
-	// If the ring is full, the next sample tries again.
+	// If the ring is full, a later sample tries again.
 	header_init(&record.header, RECORD_QUOTA, &state->who);
 	if (ring_send(&record, sizeof(record), is_first))
 		state->quota_digest = digest;

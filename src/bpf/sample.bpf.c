@@ -2,6 +2,9 @@
 // Runs at every tick of every CPU's perf event, and samples the current task if it is in scope.
 #include "bpf/stack.h"
 
+// A task's title and quotas seldom change, so its samples look at them only once in about 8 ms.
+#define LOOK_SHIFT 23
+
 struct ticks {
 	uint64_t last_counts[EVENT_LIMIT];
 	struct branches_record branches;
@@ -97,8 +100,12 @@ static __always_inline int on_tick(struct bpf_perf_event_data *context, unsigned
 		counter_add(COUNTER_SAMPLES_LOST, 1);
 	if (settings.with_memory)
 		memory_note();
-	title_note(TITLE_AT_SAMPLE);
-	quota_note((uint64_t)task);
+	uint32_t look = sample->header.time_ns >> LOOK_SHIFT;
+	if (look != state->last_look) {
+		state->last_look = look;
+		title_note(TITLE_AT_SAMPLE);
+		quota_note((uint64_t)task);
+	}
 	return 0;
 }
 

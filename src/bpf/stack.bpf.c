@@ -25,9 +25,9 @@ static __always_inline enum walk_outcome walk_user_stack(uint32_t lane, struct w
 		return WALK_32_BIT;
 	}
 
-	uint64_t epoch = cell_read(NULL, CELL_EPOCH);
-	enum walk_outcome outcome = walk_stack(lane);
-	if (cell_read(NULL, CELL_EPOCH) == epoch)
+	walk->epoch = cell_read(NULL, CELL_EPOCH);
+	enum walk_outcome outcome = walk_stack(lane, walk);
+	if ((uint32_t)cell_read(NULL, CELL_EPOCH) == walk->epoch)
 		return outcome;
 
 	// The tables were evicted under the walk, so none of it can be trusted.

@@ -44,6 +44,20 @@ struct gathered_mappings {
 	} searched[SEARCHED_RANGE_SLOTS];
 };
 
+#define RECENT_MAPPING_LIMIT 8
+
+// See recent_mappings.h.
+struct recent_mappings {
+	// Whose they are, and as of when.
+	uint64_t mm, exec_id, process_start_ns;
+	uint32_t pid, changes;
+	uint32_t count; // of those ever added; the newest replace the oldest
+	struct recent_mapping {
+		struct code_range range;
+		uint64_t inode;
+	} each[RECENT_MAPPING_LIMIT];
+};
+
 #define WINDOW_WORDS 64
 #define NO_WINDOW 1
 
@@ -62,6 +76,8 @@ struct walk {
 	// Stacks mostly go back and forth between two files, so the last two are remembered.
 	struct code_mapping mappings[2];
 	uint32_t newest_mapping;
+	struct recent_mappings recent_mappings;
+	uint32_t epoch; // of the tables, as the walk began
 	uint32_t pieces_copied;
 	struct interpreter interpreters[RUNTIME_SLOTS]; // that the walk has met
 	struct frame_step step;

@@ -2,7 +2,7 @@
 // Notices the titles that processes give themselves, such as "postgres: checkpointer".
 //
 // A process sets its title by writing over its first argument, which the kernel is not told of. So
-// that string is read at each sample and as the process ends, and is sent if its digest has
+// that string is read at samples and as the process ends, and is sent if its digest has
 // changed. A program that leaves its arguments alone sends nothing.
 #include "bpf/digest.h"
 #include "bpf/scope.h"

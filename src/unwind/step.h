@@ -8,6 +8,14 @@
 struct stack_memory;
 static bool stack_read(struct stack_memory *memory, uint64_t address, uint64_t *ret);
 
+// In BPF, reading through the `struct stack_memory` is faster but takes more code, all of which
+// must be verified. So the reads that few frames need go without it.
+#ifdef __bpf__
+#define SELDOM(memory) ((void)(memory), (struct stack_memory *)0)
+#else
+#define SELDOM(memory) (memory)
+#endif
+
 #include "unwind/quirks.h"
 
 // Coroutines move between stacks, so a caller may lie below its callee, but not over and over.
@@ -42,15 +50,15 @@ SHARED_INLINE enum walk_outcome step_find_cfa(const struct unwind_rule *rule,
 	uint64_t cfa, index = 0;
 	enum walk_outcome outcome = register_read(registers, memory, rule->cfa_base, &cfa);
 	if (outcome == WALK_CONTINUES && rule->cfa_scale)
-		outcome = register_read(registers, memory, rule->cfa_index, &index);
+		outcome = register_read(registers, SELDOM(memory), rule->cfa_index, &index);
 	if (outcome != WALK_CONTINUES)
 		return outcome;
 
 	cfa += index * rule->cfa_scale + (uint64_t)(int64_t)rule->cfa_offset;
-	if (rule->cfa_loaded && !stack_read(memory, cfa, &cfa))
+	if (rule->cfa_loaded && !stack_read(SELDOM(memory), cfa, &cfa))
 		return WALK_UNREADABLE_STACK;
 	*ret = cfa + (uint64_t)(int64_t)rule->cfa_addend;
-	return quirk_check_cfa(rule, registers, memory, ret);
+	return quirk_check_cfa(rule, registers, SELDOM(memory), ret);
 }
 
 // Gives `caller` the register of one slot, without reading it from the stack.
@@ -96,7 +104,7 @@ SHARED_INLINE enum walk_outcome step_arrive(const struct unwind_registers *calle
 	enum walk_outcome outcome = register_read(
 		caller, memory, caller->interrupted ? REGISTER_PC : REGISTER_RETURN_ADDRESS, &pc);
 	if (outcome == WALK_CONTINUES)
-		outcome = register_read(caller, memory, REGISTER_SP, &sp);
+		outcome = register_read(caller, SELDOM(memory), REGISTER_SP, &sp);
 	if (outcome != WALK_CONTINUES)
 		return outcome;
 
@@ -149,8 +157,8 @@ SHARED_INLINE enum walk_outcome unwind_step(const struct unwind_rule *rule,
 		caller->known = caller->in_memory = 0;
 #pragma GCC unroll 64
 		for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
-			step_restore(rule, slot, cfa, callee, memory, caller);
-		quirk_correct_caller(rule->quirk, callee, memory, caller);
+			step_restore(rule, slot, cfa, callee, SELDOM(memory), caller);
+		quirk_correct_caller(rule->quirk, callee, SELDOM(memory), caller);
 	}
 	return step_arrive(callee, memory, caller);
 }

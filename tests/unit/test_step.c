@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "unwind/step.h"
+#include "unwind/plain_step.h"
 #include "unwind/symbolic.h"
 
 #define STACK 0x1000
@@ -134,7 +134,70 @@ TEST(offset_too_large_for_a_rule_is_not_cut)
 	assert_int_equal(rule_for(REGISTER_SP, 1ULL << 32 | 16).kind, RULE_UNSUPPORTED);
 }
 
-RUN_TESTS(CASE(saved_register_is_read_only_when_needed),
+static unsigned pick(unsigned *seed, unsigned count)
+{
+	return (unsigned)rand_r(seed) % count;
+}
+
+// A plain rule, as often as not with one byte changed.
+static struct unwind_rule random_rule(unsigned *seed)
+{
+	struct unwind_rule rule =
+		rule_for(pick(seed, 2) ? REGISTER_SP : REGISTER_FP, 8ULL * pick(seed, 40));
+	for (unsigned slot = SLOT_FP; slot < SLOT_COUNT; slot++) {
+		rule.place[slot] = (uint8_t)pick(seed, PLACE_VALUE);
+		rule.base[slot] = BASE_CFA;
+		rule.offset[slot] = -8 * (int32_t)pick(seed, 270);
+	}
+	size_t byte = pick(seed, 2 * sizeof(rule));
+	bool is_flag = byte == offsetof(struct unwind_rule, recovered) ||
+		       byte == offsetof(struct unwind_rule, cfa_loaded);
+	if (byte < sizeof(rule))
+		((uint8_t *)&rule)[byte] = (uint8_t)pick(seed, is_flag ? 2 : 8);
+	return rule;
+}
+
+static void assert_same_registers(const struct unwind_registers *a,
+				  const struct unwind_registers *b)
+{
+	assert_int_equal(a->known, b->known);
+	assert_int_equal(a->in_memory & a->known, b->in_memory & b->known);
+	assert_int_equal(a->interrupted, b->interrupted);
+	assert_int_equal(a->stack_switches, b->stack_switches);
+	for (unsigned number = 0; number < REGISTER_COUNT; number++)
+		if (a->known >> number & 1)
+			assert_int_equal(a->value[number], b->value[number]);
+}
+
+TEST(plain_step_agrees_with_the_full_one_or_declines)
+{
+	unsigned seed = 1, taken = 0;
+	struct stack_memory memory = { 0 };
+	for (unsigned i = 0; i < 1024; i++)
+		memory.words[i] = pick(&seed, 20) ? STACK + 8ULL * pick(&seed, 1100)
+						  : pick(&seed, 2) * FRAME_EXACT;
+
+	for (unsigned walk = 0; walk < 20000; walk++) {
+		struct unwind_registers full = leaf();
+		full.signature_bits = 64ULL * pick(&seed, 2);
+		full.value[REGISTER_FP] = STACK + 8ULL * pick(&seed, 100);
+		for (enum walk_outcome outcome = WALK_CONTINUES; outcome == WALK_CONTINUES;) {
+			struct unwind_rule rule = random_rule(&seed);
+			struct unwind_registers before = full, quick = full;
+			struct plain_rule plain;
+			outcome = step(rule, &full, &memory);
+			bool is_taken = plain_rule_make(&rule, &plain) &&
+					plain_step(&plain, &quick, &memory);
+			assert_true(!is_taken || outcome == WALK_CONTINUES);
+			assert_same_registers(&quick, is_taken ? &full : &before);
+			taken += is_taken;
+		}
+	}
+	assert_true(taken > 10000);
+}
+
+RUN_TESTS(CASE(plain_step_agrees_with_the_full_one_or_declines),
+	  CASE(saved_register_is_read_only_when_needed),
 	  CASE(scratch_register_is_known_only_in_an_interrupted_frame),
 	  CASE(signal_frame_restores_every_register),
 	  CASE(frames_that_go_round_in_a_circle_end_the_walk),

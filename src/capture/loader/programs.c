@@ -94,6 +94,7 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 				 : first_probe_lane(settings->with_waits);
 	bpf_map__set_max_entries(skeleton->maps.walk_scratch, lanes);
 	bpf_map__set_max_entries(skeleton->maps.copier_scratch, lanes);
+	bpf_map__set_max_entries(skeleton->maps.recent_rules_scratch, lanes);
 	bpf_map__set_max_entries(skeleton->maps.script_scratch, lanes);
 	bpf_map__set_max_entries(skeleton->maps.describer_scratch, lanes + 1);
 
