@@ -37,9 +37,12 @@ static void builder_deinit(struct builder *builder)
 static uint32_t add_node(struct call_tree *tree, uint32_t parent, uint32_t label)
 {
 	uint32_t node = (uint32_t)tree->nodes.count;
-	uint32_t depth = node ? tree->nodes.items[parent].depth + 1 : 0;
-	array_push(&tree->nodes,
-		   (struct call_node){ .label = label, .parent = parent, .depth = depth });
+	struct call_node added = { .label = label, .parent = parent, .origin = node };
+	if (node)
+		added.depth = tree->nodes.items[parent].depth + 1;
+	if (parent && tree->labels.items[label].key.kind != LABEL_JIT)
+		added.origin = tree->nodes.items[parent].origin;
+	array_push(&tree->nodes, added);
 	return node;
 }
 
@@ -240,6 +243,7 @@ struct call_tree *call_tree_create(const struct profile *profile)
 		tree->nodes.items[node].self +=
 			metric_measure(&profile->metric, entry->samples, entry->weight);
 	}
+	map_free(&tree->edges);
 	call_tree_finish(tree);
 	return tree;
 }

@@ -31,6 +31,8 @@ struct call_node {
 	uint32_t parent; // always a lower index
 	uint32_t first_child, next_sibling; // in order of name; 0 if there is none
 	uint32_t depth;
+	// The innermost interpreted or generated function from it upward, or else its program.
+	uint32_t origin;
 	uint64_t self, total; // see metric_measure()
 };
 DEFINE_ARRAY(call_node_array, struct call_node);
@@ -54,7 +56,7 @@ struct call_tree *call_tree_create_empty(void);
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, struct label label);
 void call_tree_finish(struct call_tree *tree);
 
-// The profile must outlive the tree.
+// The profile must outlive the tree, to which no more nodes can be added.
 struct call_tree *call_tree_create(const struct profile *profile);
 void call_tree_destroy(struct call_tree *tree);
 DEFINE_OWNED(struct call_tree *, call_tree_destroy)

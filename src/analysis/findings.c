@@ -20,7 +20,8 @@ static int most_cpu_first(const void *left, const void *right)
 	return COMPARE(b->cpu_ns, a->cpu_ns) ?: strcmp(a->key, b->key);
 }
 
-static void total_programs(const struct process_tree *tree, struct findings *findings)
+static void total_programs(const struct process_tree *tree, const uint64_t *path_ns,
+			   struct findings *findings)
 {
 	MAP(struct program_total) programs = { 0 };
 	array_each(process, tree->nodes) {
@@ -28,16 +29,11 @@ static void total_programs(const struct process_tree *tree, struct findings *fin
 			continue;
 		struct program_total *total = map_obtain(&programs, process->name);
 		total->runs++;
+		total->path_ns += path_ns[process - tree->nodes.items];
 		total->wall_ns += (uint64_t)process_wall_ns(process);
 		total->cpu_ns += (uint64_t)process->cpu_ns;
 		if (process_own_peak(process) > total->max_rss_bytes)
 			total->max_rss_bytes = process->max_rss_bytes;
-	}
-	array_each(step, findings->path) {
-		struct program_total *total =
-			map_find(&programs, tree->nodes.items[step->process].name);
-		if (total)
-			total->path_ns += (uint64_t)(step->end_ns - step->start_ns);
 	}
 	map_each(total, programs)
 		array_push(&findings->programs, *total);
@@ -210,8 +206,8 @@ struct findings findings_collect_first(const struct selection *selection, size_t
 	const struct process_tree *tree = selection->tree;
 	struct findings findings = { .path = critical_path_find(selection) };
 	OWNED(free) uint64_t *path_ns = total_path(tree, rows, &findings);
+	total_programs(tree, path_ns, &findings);
 	find_phases(tree, path_ns, &findings);
-	total_programs(tree, &findings);
 	rank_processes(tree, rows, &findings);
 	find_repeats(tree, &findings);
 	findings.failures = failures_find(tree);

@@ -59,32 +59,6 @@ static uint32_t skip_kernel_details(const struct call_tree *tree, uint32_t leaf,
 	return *ret_entry ? node : leaf;
 }
 
-// A node's origin is the innermost interpreted or generated function from it upward, or else its
-// program.
-static bool is_origin(const struct call_tree *tree, uint32_t node)
-{
-	return !tree->nodes.items[node].parent || call_tree_label(tree, node)->kind == LABEL_JIT;
-}
-
-static uint32_t *find_origins(const struct call_tree *tree)
-{
-	uint32_t *origins = memory_zeroed(tree->nodes.count, sizeof(*origins));
-	for (uint32_t node = 1; node < tree->nodes.count; node++)
-		origins[node] =
-			is_origin(tree, node) ? node : origins[tree->nodes.items[node].parent];
-	return origins;
-}
-
-// Without `origins`, it walks up the stack.
-static uint32_t origin_of(const struct call_tree *tree, const uint32_t *origins, uint32_t node)
-{
-	if (origins)
-		return origins[node];
-	while (!is_origin(tree, node))
-		node = tree->nodes.items[node].parent;
-	return node;
-}
-
 // The "--" at or above a node, or 0.
 static uint32_t find_separator(const struct call_tree *tree, uint32_t node)
 {
@@ -98,8 +72,7 @@ static uint32_t find_separator(const struct call_tree *tree, uint32_t node)
 	return node;
 }
 
-static struct hot_path_key path_to(const struct call_tree *tree, const uint32_t *origins,
-				   uint32_t node)
+struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
 {
 	struct hot_path_key key = { 0 };
 	uint32_t separator = find_separator(tree, node);
@@ -108,7 +81,7 @@ static struct hot_path_key path_to(const struct call_tree *tree, const uint32_t 
 	// Past the innermost native function, show the script's functions rather than the
 	// interpreter's. But without the one that takes the GIL, its waits would look like the
 	// script's own.
-	const struct label *origin = call_tree_label(tree, origin_of(tree, origins, node));
+	const struct label *origin = call_tree_label(tree, tree->nodes.items[node].origin);
 	bool has_script = origin->kind == LABEL_JIT, may_take_gil = tree->counts_sites;
 	for (unsigned first = !!key.calls[0], depth = first; node;
 	     node = tree->nodes.items[node].parent) {
@@ -125,11 +98,6 @@ static struct hot_path_key path_to(const struct call_tree *tree, const uint32_t 
 			key.calls[depth++] = key.program;
 	}
 	return key;
-}
-
-struct hot_path_key hot_path_to(const struct call_tree *tree, uint32_t node)
-{
-	return path_to(tree, NULL, node);
 }
 
 // The node that a wait counts towards. A waker that is no thread has only the mark at the end.
@@ -227,14 +195,13 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 	count_totals(tree, tallies);
 
 	OWNED(free) bool *is_scheduling = find_scheduling(tree);
-	OWNED(free) uint32_t *origins = find_origins(tree);
 	CLEANUP(site_finder_deinit) struct site_finder finder = { 0 };
 	MAP(struct hot_path) paths = { 0 };
 	for (uint32_t node = 1; node < tree->nodes.count; node++) {
 		uint64_t self = tree->nodes.items[node].self;
 		if (!self)
 			continue;
-		map_obtain(&paths, path_to(tree, origins, node))->samples += self;
+		map_obtain(&paths, hot_path_to(tree, node))->samples += self;
 		uint32_t own = tree->counts_sites
 				       ? site_of_wait(tree, past_callee(tree, node), &finder)
 				       : enclosing_function(tree, node);
@@ -244,7 +211,7 @@ struct hot_spots hot_spots_find(const struct call_tree *tree)
 			tally->in_scheduler += self;
 			spots.in_scheduler += self;
 		}
-		uint32_t script = origins[tree->counts_sites ? own : node];
+		uint32_t script = tree->nodes.items[tree->counts_sites ? own : node].origin;
 		if (call_tree_label(tree, script)->kind == LABEL_JIT &&
 		    (!tree->counts_sites || script == own))
 			tallies[tree->nodes.items[script].label].in_script += self;

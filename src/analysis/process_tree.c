@@ -15,7 +15,6 @@ struct replaced_exec {
 
 struct loader {
 	struct process_tree *tree;
-	uint32_t thread_count;
 	// Most arguments belong to just one invocation, which is found by their number in the pool
 	// of texts. Any others with the same arguments are in the map.
 	struct u32_array first_invocations;
@@ -112,6 +111,7 @@ static bool load_process(void *context, const struct query_row *row)
 						 tree->duration_ns);
 	node.throttled_ns = clamp(row_number(row, COLUMN_THROTTLED), 0, node.runnable_ns);
 	array_push(&tree->nodes, node);
+	tree->nodes.items[parent].child_count++;
 	return true;
 }
 
@@ -130,11 +130,13 @@ static bool load_quota(void *context, const struct query_row *row)
 
 static bool load_thread(void *context, const struct query_row *row)
 {
-	struct loader *loader = context;
-	struct process_node *process = column_process(loader->tree, row);
-	if (process)
-		process->thread_count++;
-	return process && row_number(row, 1) == ++loader->thread_count;
+	struct process_tree *tree = context;
+	struct process_node *process = column_process(tree, row);
+	if (!process || (size_t)row_number(row, 1) != tree->thread_processes.count)
+		return false;
+	process->thread_count++;
+	array_push(&tree->thread_processes, (uint32_t)row_number(row, 0));
+	return true;
 }
 
 static bool load_stop_signal(void *context, const struct query_row *row)
@@ -216,7 +218,7 @@ static int compare_starts(const void *left, const void *right, void *context)
 {
 	const struct process_node *nodes = context;
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	return COMPARE(nodes[a].parent, nodes[b].parent) ?: COMPARE(nodes[a].start_ns, nodes[b].start_ns) ?: COMPARE(a, b);
+	return COMPARE(nodes[a].start_ns, nodes[b].start_ns) ?: COMPARE(a, b);
 }
 
 static int64_t wall_without_children(const struct process_tree *tree, uint32_t id)
@@ -232,23 +234,36 @@ static int64_t wall_without_children(const struct process_tree *tree, uint32_t i
 	return alone + process->end_ns - covered_to;
 }
 
+// Ids are nearly always in order of start already.
+static void sort_children(struct process_tree *tree, const struct process_node *parent)
+{
+	uint32_t *children = tree->children.items + parent->first_child;
+	for (uint32_t i = 1; i < parent->child_count; i++) {
+		if (compare_starts(&children[i - 1], &children[i], tree->nodes.items) > 0) {
+			qsort_r(children, parent->child_count, sizeof(*children), compare_starts,
+				tree->nodes.items);
+			return;
+		}
+	}
+}
+
+// Each node's children get their room in one pass, and are put there from the last in another. A
+// child has a higher id than its parent, so by then the parent has them all.
 static void link_nodes(struct process_tree *tree)
 {
-	uint32_t count = (uint32_t)tree->nodes.count;
-	array_reserve(&tree->children, count);
-	for (uint32_t id = 1; id < count; id++)
-		array_push(&tree->children, id);
-	qsort_r(tree->children.items, count - 1, sizeof(uint32_t), compare_starts,
-		tree->nodes.items);
-
-	for (uint32_t i = count - 1; i-- > 0;) {
-		struct process_node *parent =
-			&tree->nodes.items[tree->nodes.items[tree->children.items[i]].parent];
-		parent->first_child = i;
-		parent->child_count++;
+	struct process_node *nodes = tree->nodes.items;
+	array_reserve(&tree->children, tree->nodes.count);
+	array_each(node, tree->nodes) {
+		array_resize(&tree->children, tree->children.count + node->child_count);
+		node->first_child = (uint32_t)tree->children.count;
 	}
-	for (uint32_t id = 1; id < count; id++)
-		tree->nodes.items[id].own_wall_ns = wall_without_children(tree, id);
+	for (uint32_t id = (uint32_t)tree->nodes.count; id-- > 0;) {
+		sort_children(tree, &nodes[id]);
+		if (id) {
+			nodes[id].own_wall_ns = wall_without_children(tree, id);
+			tree->children.items[--nodes[nodes[id].parent].first_child] = id;
+		}
+	}
 }
 
 static int compare_replaced(const void *left, const void *right)
@@ -324,6 +339,7 @@ struct ember_error *process_tree_load(struct reader *reader, struct process_tree
 							    .arguments = empty,
 							    .argument_bytes = empty,
 							    .path = empty });
+	array_push(&tree->thread_processes, 0);
 	array_push(&tree->quotas, (struct quota_node){ .cores = (double)tree->cpus });
 	TRY(reader_each(reader,
 			"SELECT id, parent_id, quota_ns, period_ns FROM cpu_quotas ORDER BY id",
@@ -334,7 +350,7 @@ struct ember_error *process_tree_load(struct reader *reader, struct process_tree
 			load_process, tree));
 #undef X
 	TRY(reader_each(reader, "SELECT process_id, id FROM thread ORDER BY id", load_thread,
-			&(struct loader){ .tree = tree }));
+			tree));
 	TRY(reader_each(reader, "SELECT process_id, time_ns FROM stop_signals", load_stop_signal,
 			tree));
 	TRY(load_execs(reader, tree));
@@ -349,6 +365,7 @@ void process_tree_destroy(struct process_tree *tree)
 		return;
 	array_free(&tree->nodes);
 	array_free(&tree->children);
+	array_free(&tree->thread_processes);
 	array_free(&tree->invocations);
 	array_free(&tree->quotas);
 	map_free(&tree->failed_execs);

@@ -61,6 +61,7 @@ struct process_tree {
 	// Nodes are indexed by id, and node 0 is the parent of the roots.
 	struct process_node_array nodes;
 	ARRAY(uint32_t) children; // of each node in turn, in order of start
+	struct u32_array thread_processes; // by the thread's id; item 0 is 0
 	ARRAY(struct invocation) invocations;
 	MAP(struct failed_exec) failed_execs;
 	int64_t duration_ns;

@@ -59,11 +59,20 @@ static bool load_object(void *context, const struct query_row *row)
 	return true;
 }
 
-static void add_line(struct profile *profile, struct profile_frame *frame,
-		     const struct query_row *row)
+// A string that is missing is empty, as in the views.
+static const char *column_string(struct profile *profile, const struct query_row *row, int column)
 {
-	struct profile_line line = { column_text(profile, row, 1), column_text(profile, row, 2),
-				     row_number(row, 3) };
+	int64_t id = row_number(row, column);
+	return id && IS_INDEX(id, profile->strings) ? profile->strings.items[id]
+						    : text_pool_add(&profile->texts, "");
+}
+
+// Frames are many and their lines few, so these get no room to spare.
+static void add_line(struct profile_frame *frame, struct profile_line line)
+{
+	frame->lines.capacity = frame->lines.count + 1;
+	frame->lines.items = memory_resize(frame->lines.items,
+					   frame->lines.capacity * sizeof(struct profile_line));
 	array_push(&frame->lines, line);
 }
 
@@ -75,7 +84,8 @@ static bool load_frame(void *context, const struct query_row *row)
 		return false;
 	struct profile_frame frame = { .object = (uint32_t)object,
 				       .file_offset = (uint64_t)row_integer(row, 5) };
-	add_line(profile, &frame, row);
+	add_line(&frame, (struct profile_line){ column_text(profile, row, 1),
+						column_text(profile, row, 2), row_number(row, 3) });
 	array_push(&profile->frames, frame);
 	return true;
 }
@@ -87,7 +97,9 @@ static bool load_inlined(void *context, const struct query_row *row)
 	if (!frame || !IS_INDEX(frame, profile->frames) ||
 	    profile->frames.items[frame].lines.count > INLINED_DEPTH_LIMIT)
 		return false;
-	add_line(profile, &profile->frames.items[frame], row);
+	add_line(&profile->frames.items[frame],
+		 (struct profile_line){ column_string(profile, row, 1),
+					column_string(profile, row, 2), row_number(row, 3) });
 	return true;
 }
 
@@ -254,7 +266,7 @@ static struct ember_error *load_rows(struct reader *reader, struct loader *loade
 		load_frame, profile));
 	TRY(reader_each(
 		reader,
-		"SELECT frame_id, function, file, line FROM inlined_calls ORDER BY frame_id, depth",
+		"SELECT frame_id, function_id, file_id, line FROM inlined ORDER BY frame_id, depth",
 		load_inlined, profile));
 	TRY(reader_each(reader, "SELECT id, parent_id, frame_id FROM stacks ORDER BY id",
 			load_stack, loader));

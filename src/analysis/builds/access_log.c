@@ -19,7 +19,6 @@ struct identity {
 struct loader {
 	struct access_log *log;
 	const struct process_tree *tree;
-	struct u32_array thread_processes;
 	ARRAY(struct known_file) files;
 	MAP(PAIR(int64_t, uint32_t)) paths; // by the ids of their strings
 	MAP(struct { struct identity key; }) identities;
@@ -27,18 +26,9 @@ struct loader {
 
 static void loader_deinit(struct loader *loader)
 {
-	array_free(&loader->thread_processes);
 	array_free(&loader->files);
 	map_free(&loader->paths);
 	map_free(&loader->identities);
-}
-
-static bool load_thread(void *context, const struct query_row *row)
-{
-	struct loader *loader = context;
-	array_push(&loader->thread_processes, (uint32_t)row_number(row, 1));
-	return (size_t)row_number(row, 0) + 1 == loader->thread_processes.count &&
-	       (uint64_t)row_number(row, 1) < loader->tree->nodes.count;
 }
 
 static bool load_file(void *context, const struct query_row *row)
@@ -67,10 +57,10 @@ static bool load_access(void *context, const struct query_row *row)
 	struct loader *loader = context;
 	uint64_t thread = (uint64_t)row_number(row, 0), kind = (uint64_t)row_number(row, 2),
 		 id = (uint64_t)row_number(row, 3);
-	if (thread >= loader->thread_processes.count || id >= loader->files.count ||
+	if (thread >= loader->tree->thread_processes.count || id >= loader->files.count ||
 	    kind > ACCESS_STAT)
 		return false;
-	uint32_t process = loader->thread_processes.items[thread];
+	uint32_t process = loader->tree->thread_processes.items[thread];
 	const struct process_node *node = &loader->tree->nodes.items[process];
 	if ((kind == ACCESS_MISSING || kind == ACCESS_STAT) && !node->child_count &&
 	    !process_has_failed(node))
@@ -97,10 +87,7 @@ struct ember_error *access_log_load(struct reader *reader, const struct process_
 	CLEANUP(loader_deinit) struct loader loader = { .log = ret, .tree = tree };
 	array_push(&ret->paths, "");
 	array_push(&ret->versions, (struct file_version){});
-	array_push(&loader.thread_processes, 0);
 	array_push(&loader.files, (struct known_file){});
-	TRY(reader_each(reader, "SELECT id, process_id FROM thread ORDER BY id", load_thread,
-			&loader));
 	TRY(reader_each(
 		reader,
 		"SELECT f.id, path_id, text, device, inode, generation, size, mtime_unix_ns "
