@@ -1,6 +1,6 @@
 #include "unwind/cfi.h"
 
-#include "base/memory.h"
+#include "base/large_memory.h"
 #include "object/debug_file.h"
 #include "unwind/arch.h"
 #include "unwind/go_rules.h"
@@ -25,6 +25,7 @@ struct function {
 
 struct cfi {
 	Elf *elf, *debug_elf; // own the sections' bytes
+	void *large_section; // or holds those of .eh_frame
 	struct cfi_section sections[SOURCE_COUNT];
 	struct go_table *go;
 	ARRAY(struct function) functions; // sorted and without overlaps
@@ -40,6 +41,23 @@ static struct cfi_section section_by_name(Elf *elf, const char *name)
 		return (struct cfi_section){ 0 };
 	return (struct cfi_section){ .bytes = data->d_buf,
 				     .size = data->d_size,
+				     .address = header.sh_addr };
+}
+
+// libelf would read a large section into small pages, which takes three times as long.
+static struct cfi_section eh_frame_by_name(struct cfi *cfi, int fd)
+{
+	GElf_Shdr header;
+	if (!gelf_getshdr(elf_find_section(cfi->elf, ".eh_frame"), &header) ||
+	    header.sh_size < HUGE_PAGE_SIZE || header.sh_size > SECTION_SIZE_LIMIT ||
+	    (header.sh_flags & SHF_COMPRESSED))
+		return section_by_name(cfi->elf, ".eh_frame");
+	OWNED(free) void *bytes = large_memory(header.sh_size);
+	if (pread(fd, bytes, header.sh_size, (off_t)header.sh_offset) != (ssize_t)header.sh_size)
+		return (struct cfi_section){ 0 };
+	cfi->large_section = TAKE(bytes);
+	return (struct cfi_section){ .bytes = cfi->large_section,
+				     .size = header.sh_size,
 				     .address = header.sh_addr };
 }
 
@@ -184,6 +202,7 @@ static bool index_from_header(struct cfi *cfi)
 				 !header.bytes };
 	bool is_sound = cursor_unsigned(&cursor, 4) == usual_encodings;
 	cursor_unsigned(&cursor, 4);
+	array_reserve(&cfi->functions, header.size / (2 * sizeof(uint32_t)));
 	for (uint64_t left = cursor_unsigned(&cursor, 4); is_sound && left; left--) {
 		uint64_t start = header.address + cursor_signed(&cursor, 4),
 			 offset = header.address + cursor_signed(&cursor, 4) - frames->address;
@@ -211,7 +230,7 @@ struct cfi *cfi_create(struct object *object)
 		return cfi;
 
 	struct cfi_section *sections = cfi->sections;
-	sections[EH_FRAME] = section_by_name(cfi->elf, ".eh_frame");
+	sections[EH_FRAME] = eh_frame_by_name(cfi, fd);
 	if (!sections[EH_FRAME].bytes)
 		sections[EH_FRAME] = eh_frame_by_segment(cfi->elf);
 	sections[EH_FRAME].is_eh_frame = true;
@@ -242,6 +261,7 @@ void cfi_destroy(struct cfi *cfi)
 	if (!cfi)
 		return;
 	go_table_destroy(cfi->go);
+	free(cfi->large_section);
 	elf_end(cfi->elf);
 	elf_end(cfi->debug_elf);
 	array_free(&cfi->functions);
@@ -250,11 +270,11 @@ void cfi_destroy(struct cfi *cfi)
 
 static void function_rows(const struct cfi *cfi, const struct function *function,
 			  const struct fde *fde, uint64_t start, uint64_t end,
-			  const struct row_sink *sink)
+			  struct cie_outcome *last_cie, const struct row_sink *sink)
 {
 	struct go_function in_go;
 	if (function->source < SOURCE_COUNT) {
-		cfi_program_run(&cfi->sections[function->source], fde, start, end, sink);
+		cfi_program_run(&cfi->sections[function->source], fde, start, end, last_cie, sink);
 	} else if (function->source == V8_BUILTINS) {
 		struct unwind_rule rule = rule_of_generated_code(QUIRK_V8_BUILTIN);
 		sink->add(sink->context, start, &rule);
@@ -267,6 +287,7 @@ void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct 
 {
 	static const struct unwind_rule none = { .kind = RULE_NO_CFI };
 	struct fde fdes[SOURCE_COUNT] = { 0 };
+	struct cie_outcome last_cie = { 0 };
 	uint64_t done = start;
 
 	size_t first = array_count_up_to(cfi->functions, start, start);
@@ -284,7 +305,7 @@ void cfi_rows(const struct cfi *cfi, uint64_t start, uint64_t end, const struct 
 			done = function->start;
 		}
 		uint64_t stop = function_end < end ? function_end : end;
-		function_rows(cfi, function, fde, done, stop, sink);
+		function_rows(cfi, function, fde, done, stop, &last_cie, sink);
 		done = stop;
 	}
 	if (done < end)

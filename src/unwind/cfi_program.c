@@ -6,22 +6,15 @@
 
 #define REMEMBERED_LIMIT 16
 
-struct state {
-	struct symbolic cfa;
-	struct cursor cfa_expression; // in force instead, unless `at` is NULL
-	struct unwind_rule rule; // has the slots, and gets its CFA at each row
-	bool is_root;
-};
-
 struct program {
 	const struct cfi_section *section;
 	const struct cie *cie;
 	const struct row_sink *sink;
 	uint64_t location, start, end;
-	struct state state;
+	struct cfi_state state;
 	bool is_moved; // only the offset of the CFA has changed since the last row
 	struct unwind_rule initial;
-	struct state remembered[REMEMBERED_LIMIT];
+	struct cfi_state remembered[REMEMBERED_LIMIT];
 	unsigned remembered_count;
 };
 
@@ -70,7 +63,7 @@ static inline void add_row(struct program *program, uint64_t pc, const struct sy
 {
 	static const struct unwind_rule root = { .kind = RULE_ROOT },
 					unsupported = { .kind = RULE_UNSUPPORTED };
-	struct state *state = &program->state;
+	struct cfi_state *state = &program->state;
 	const struct row_sink *sink = program->sink;
 	if (program->is_moved && (int64_t)cfa->offset == (int32_t)cfa->offset) {
 		state->rule.cfa_offset = (int32_t)cfa->offset;
@@ -93,11 +86,16 @@ static inline void add_row(struct program *program, uint64_t pc, const struct sy
 // An expression of the pc becomes plain rows, so that no walk has to evaluate one.
 static void add_expression_rows(struct program *program, uint64_t pc, uint64_t end)
 {
-	for (bool uses_pc = true; uses_pc && pc < end; pc++) {
-		uses_pc = false;
-		struct symbolic cfa =
-			expression_evaluate(program->state.cfa_expression, NULL, pc, &uses_pc);
-		add_row(program, pc, &cfa);
+	// Where the values repeat, one round of them is enough.
+	struct symbolic values[EXPRESSION_PERIOD];
+	enum pc_use use = PC_UNUSED;
+	for (uint64_t i = 0; pc + i < end && (!i || use != PC_UNUSED); i++) {
+		struct symbolic *cfa = &values[i % EXPRESSION_PERIOD];
+		if (i < EXPRESSION_PERIOD || use == PC_USED)
+			*cfa = expression_evaluate(program->state.cfa_expression, NULL, pc + i,
+						   &use);
+		if (!i || !symbolic_equal(*cfa, values[(i - 1) % EXPRESSION_PERIOD]))
+			add_row(program, pc + i, cfa);
 	}
 }
 
@@ -126,10 +124,10 @@ static struct cursor read_block(struct cursor *code)
 
 static struct symbolic read_column_expression(struct cursor *code)
 {
-	bool uses_pc = false;
+	enum pc_use use = PC_UNUSED;
 	struct symbolic cfa = symbolic_cfa(0);
-	struct symbolic value = expression_evaluate(read_block(code), &cfa, 0, &uses_pc);
-	return uses_pc ? SYMBOLIC_UNKNOWN : value;
+	struct symbolic value = expression_evaluate(read_block(code), &cfa, 0, &use);
+	return use == PC_UNUSED ? value : SYMBOLIC_UNKNOWN;
 }
 
 // Reads an offset that is scaled by the data alignment.
@@ -188,7 +186,7 @@ static bool run_column_instruction(struct program *program, uint8_t opcode, stru
 
 static bool run_cfa_instruction(struct program *program, uint8_t opcode, struct cursor *code)
 {
-	struct state *state = &program->state;
+	struct cfi_state *state = &program->state;
 	switch (opcode) {
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:
@@ -247,33 +245,74 @@ static bool run_control_instruction(struct program *program, uint8_t opcode, str
 	}
 }
 
+static bool run_other_instruction(struct program *program, uint8_t opcode, struct cursor *code)
+{
+	if (opcode == DW_CFA_def_cfa_offset) {
+		program->state.cfa.offset = cursor_uleb128(code);
+		return true;
+	}
+	// An advance changes no rule.
+	program->is_moved &= opcode >= DW_CFA_advance_loc1 && opcode <= DW_CFA_advance_loc4;
+	if ((opcode & 0xc0) == DW_CFA_offset)
+		set_column(program, opcode & 0x3f,
+			   symbolic_load(symbolic_cfa(read_scaled(program, code, false))));
+	else if ((opcode & 0xc0) == DW_CFA_restore)
+		restore_column(program, opcode & 0x3f);
+	else
+		return run_cfa_instruction(program, opcode, code) ||
+		       run_control_instruction(program, opcode, code) ||
+		       run_column_instruction(program, opcode, code);
+	return true;
+}
+
+// Most instructions advance or move the CFA by a small amount. Those are run
+// here, where the place in the code can stay in a register.
 static bool run(struct program *program, struct cursor code)
 {
-	while (cursor_has_more(&code) && program->location < program->end) {
-		uint8_t opcode = cursor_byte(&code), operand = opcode & 0x3f;
+	for (const uint8_t *at = code.at; at < code.end && program->location < program->end;) {
+		uint8_t opcode = *at++;
+		bool has_small_operand = at < code.end && *at < 0x80;
 		if ((opcode & 0xc0) == DW_CFA_advance_loc) {
-			advance_by(program, operand);
-		} else if (opcode == DW_CFA_def_cfa_offset) {
-			program->state.cfa.offset = cursor_uleb128(&code);
+			advance_by(program, opcode & 0x3f);
+		} else if (opcode == DW_CFA_def_cfa_offset && has_small_operand) {
+			program->state.cfa.offset = *at++;
 		} else if (opcode != DW_CFA_nop) {
-			program->is_moved = false;
-			if ((opcode & 0xc0) == DW_CFA_offset)
-				set_column(program, operand,
-					   symbolic_load(symbolic_cfa(
-						   read_scaled(program, &code, false))));
-			else if ((opcode & 0xc0) == DW_CFA_restore)
-				restore_column(program, operand);
-			else if (!run_cfa_instruction(program, opcode, &code) &&
-				 !run_control_instruction(program, opcode, &code) &&
-				 !run_column_instruction(program, opcode, &code))
+			code.at = at;
+			if (!run_other_instruction(program, opcode, &code) || code.failed)
 				return false;
+			at = code.at;
 		}
 	}
 	return !code.failed;
 }
 
+static bool run_cie(struct program *program, struct cie_outcome *last)
+{
+	const struct cie *cie = program->cie;
+	if (last->instructions == cie->instructions.at) {
+		program->state = last->state;
+		program->initial = last->state.rule;
+		return true;
+	}
+
+	struct cfi_state *state = &program->state;
+	*state = (struct cfi_state){ .cfa = SYMBOLIC_UNKNOWN, .rule.kind = RULE_STEP };
+	rule_set_slot(&state->rule, SLOT_RETURN_ADDRESS,
+		      symbolic_register(cie->return_address_column, 0));
+	rule_set_slot(&state->rule, SLOT_SP, symbolic_cfa(0));
+	program->initial = state->rule;
+
+	uint64_t location = program->location;
+	bool is_sound = run(program, cie->instructions);
+	program->initial = state->rule;
+	// A CIE that made rows, or left a state to be restored, must be run for each function.
+	if (is_sound && program->location == location && !program->remembered_count)
+		*last = (struct cie_outcome){ cie->instructions.at, *state };
+	return is_sound;
+}
+
 void cfi_program_run(const struct cfi_section *section, const struct fde *fde, uint64_t start,
-		     uint64_t end, const struct row_sink *sink)
+		     uint64_t end, struct cie_outcome *last_cie, const struct row_sink *sink)
 {
 	if (fde->cie.is_signal_frame) {
 		sink->add(sink->context, start, &(struct unwind_rule){ .kind = RULE_SIGNAL });
@@ -290,16 +329,8 @@ void cfi_program_run(const struct cfi_section *section, const struct fde *fde, u
 	program.end = end;
 	program.remembered_count = 0;
 	program.is_moved = false;
-	program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN, .rule.kind = RULE_STEP };
-	rule_set_slot(&program.state.rule, SLOT_RETURN_ADDRESS,
-		      symbolic_register(fde->cie.return_address_column, 0));
-	rule_set_slot(&program.state.rule, SLOT_SP, symbolic_cfa(0));
-	program.initial = program.state.rule;
-
-	bool is_sound = run(&program, fde->cie.instructions);
-	program.initial = program.state.rule;
-	if (!is_sound || !run(&program, fde->instructions)) {
-		program.state = (struct state){ .cfa = SYMBOLIC_UNKNOWN };
+	if (!run_cie(&program, last_cie) || !run(&program, fde->instructions)) {
+		program.state = (struct cfi_state){ .cfa = SYMBOLIC_UNKNOWN };
 		program.is_moved = false;
 	}
 	advance_to(&program, end);

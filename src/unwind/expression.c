@@ -91,8 +91,15 @@ static void operate(struct machine *machine, uint8_t operation, struct cursor *c
 	}
 }
 
+// Whether the next two operations keep only the remainder of a division by EXPRESSION_PERIOD.
+static bool masks_next(struct cursor code)
+{
+	return cursor_byte(&code) == DW_OP_lit0 + EXPRESSION_PERIOD - 1 &&
+	       cursor_byte(&code) == DW_OP_and;
+}
+
 struct symbolic expression_evaluate(struct cursor code, const struct symbolic *initial, uint64_t pc,
-				    bool *uses_pc)
+				    enum pc_use *use)
 {
 	struct machine machine = { .failed = code.end - code.at > SIZE_LIMIT };
 	if (initial)
@@ -107,7 +114,8 @@ struct symbolic expression_evaluate(struct cursor code, const struct symbolic *i
 			uint64_t number = operation - DW_OP_breg0, offset = cursor_sleb128(&code);
 			// Only the low bits of the pc are of use, and loading does not change
 			// those.
-			*uses_pc |= number == REGISTER_PC;
+			if (number == REGISTER_PC && *use != PC_USED)
+				*use = masks_next(code) ? PC_MASKED : PC_USED;
 			push(&machine, number == REGISTER_PC ? symbolic_constant(pc + offset)
 							     : symbolic_register(number, offset));
 		} else {

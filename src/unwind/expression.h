@@ -4,7 +4,16 @@
 #include "base/cursor.h"
 #include "unwind/symbolic.h"
 
+#define EXPRESSION_PERIOD 16
+
+// Whether an expression's result may differ at the next instruction.
+enum pc_use {
+	PC_UNUSED,
+	PC_MASKED, // it repeats after EXPRESSION_PERIOD bytes, as in a PLT
+	PC_USED,
+};
+
 // Evaluates `code` at the instruction `pc`, starting with `initial` on the stack unless it is NULL.
-// Sets `*uses_pc` if the result may differ at the next instruction, as it does in a PLT.
+// Raises `*use` if it reads the pc.
 struct symbolic expression_evaluate(struct cursor code, const struct symbolic *initial, uint64_t pc,
-				    bool *uses_pc);
+				    enum pc_use *use);

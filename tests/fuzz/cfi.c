@@ -6,6 +6,7 @@
 static void read_section(const struct cfi_section *section)
 {
 	struct fde fde = { 0 };
+	struct cie_outcome last_cie = { 0 };
 	enum cfi_entry_kind kind;
 	for (uint64_t next = 0, before = 0; (kind = cfi_entry_read(section, &next, &fde));
 	     before = next) {
@@ -18,7 +19,7 @@ static void read_section(const struct cfi_section *section)
 		const uint64_t starts[] = { fde.start, fde.end - size };
 		for (size_t i = 0; i < COUNT_OF(starts); i++) {
 			struct row_check check = { starts[i], starts[i] + size };
-			cfi_program_run(section, &fde, check.next, check.end,
+			cfi_program_run(section, &fde, check.next, check.end, &last_cie,
 					&(struct row_sink){ .add = check_row, .context = &check });
 			assert(check.next > starts[i]);
 		}
