@@ -200,6 +200,7 @@ sources = runtime_sources + files(
   'object/elf.c',
   'object/elf_writer.c',
   'object/go_table.c',
+  'object/inflate.c',
   'object/jit_names.c',
   'object/kernel_btf.c',
   'object/object.c',

@@ -3,7 +3,7 @@ cmocka = dependency('cmocka')
 names = [
   'address_space', 'branches', 'cfi', 'code', 'critical_path', 'damage', 'display', 'elf_copy', 'event_spec',
   'held_stacks', 'labels', 'names', 'processes', 'spec', 'stack_tree', 'step', 'tables', 'text', 'type', 'values',
-  'containers', 'live_frames', 'namer', 'operand', 'own_limits', 'plan', 'redactor', 'tally', 'verdict',
+  'containers', 'inflate', 'live_frames', 'namer', 'operand', 'own_limits', 'plan', 'redactor', 'tally', 'verdict',
 ]
 foreach name : names
   test(

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "object/debug_file.h"
+#include "object/inflate.h"
 #include "symbols/discarded_code.h"
 #include "symbols/line_table.h"
 
@@ -16,6 +17,7 @@ struct source_lines {
 	// The second of each is the file into which dwz moved what several files have in common.
 	Elf *elf, *shared_elf;
 	Dwarf *dwarf, *shared_dwarf;
+	struct pointer_array buffers; // with sections of either
 	const Elf_Data *line_section; // or NULL
 	struct discarded_code *discarded;
 	struct split_units *split;
@@ -51,7 +53,7 @@ static bool strings_have_ends(Elf *elf)
 }
 
 // libdw reads all the debug sections when it starts, so it has no more need of `fd`.
-static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
+static struct ember_error *begin(int fd, struct pointer_array *buffers, Elf **elf, Dwarf **dwarf)
 {
 	uint64_t size = 0;
 	*elf = elf_open(fd);
@@ -63,6 +65,7 @@ static struct ember_error *begin(int fd, Elf **elf, Dwarf **dwarf)
 			return error_new(EFBIG, "its debug information is larger than 1 GiB");
 		size += elf_section_size(section);
 	}
+	inflate_sections(*elf, buffers);
 	*dwarf = *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
 	if (*dwarf && !strings_have_ends(*elf))
 		return error_new(ENOEXEC, "its debug information has a string without an end");
@@ -90,7 +93,7 @@ static struct ember_error *open_shared(struct source_lines *lines, const struct 
 	if (fd < 0)
 		return error_new(ENOENT, "its debug information needs %s, which is missing", path);
 
-	TRY(begin(fd, &lines->shared_elf, &lines->shared_dwarf));
+	TRY(begin(fd, &lines->buffers, &lines->shared_elf, &lines->shared_dwarf));
 	elf_stop_reading(lines->shared_elf);
 	dwarf_setalt(lines->dwarf, lines->shared_dwarf);
 	return NULL;
@@ -112,7 +115,7 @@ struct ember_error *source_lines_open(struct object *object, struct debuginfod *
 			"its debug information could no longer be read; try emberline symbolize");
 
 	OWNED(source_lines_close) struct source_lines *lines = NEW(struct source_lines);
-	TRY(begin(fd, &lines->elf, &lines->dwarf));
+	TRY(begin(fd, &lines->buffers, &lines->elf, &lines->dwarf));
 	lines->line_section = elf_getdata(elf_find_section(lines->elf, ".debug_line")
 						  ?: elf_find_section(lines->elf, ".zdebug_line"),
 					  NULL);
@@ -137,6 +140,9 @@ void source_lines_close(struct source_lines *lines)
 	dwarf_end(lines->shared_dwarf);
 	elf_end(lines->elf);
 	elf_end(lines->shared_elf);
+	array_each(buffer, lines->buffers)
+		free(*buffer);
+	array_free(&lines->buffers);
 	free(lines);
 }
 
