@@ -167,7 +167,8 @@ static void on_wait(void *context, const struct wait *wait)
 static void on_access(void *context, const struct file_access *access)
 {
 	struct writer *writer = context;
-	start_clock(writer, monotonic_ns());
+	if (!writer->origin_ns)
+		start_clock(writer, monotonic_ns());
 	// A path that does not exist may be any argument: git looks for a URL as a folder first.
 	struct file_access safe = *access;
 	OWNED(free)

@@ -507,8 +507,8 @@ struct value store_string(struct store *store, const char *text)
 	size_t known = text_pool_count(store->strings),
 	       id = text_pool_number(&store->strings, text) + 1;
 	if (id > known)
-		STORE_ROW(store, "string", { "id", INTEGER(store->earlier_strings + id) },
-			  { "text", TEXT(text) });
+		STORE_QUEUED(store, "string", { "id", INTEGER(store->earlier_strings + id) },
+			     { "text", TEXT(text_pool_text(store->strings, id - 1)) });
 	return INTEGER(store->earlier_strings + id);
 }
 

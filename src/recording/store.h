@@ -108,8 +108,9 @@ void store_insert(struct store *store, const struct insertion *insertion, const 
 // The same, in place of any row that has its key.
 #define STORE_REPLACING(store, table, ...) STORE_CELLS(store, "REPLACE", table, false, __VA_ARGS__)
 // Adds a row by the next flush or commit. These go in many at a time, which is twice as fast, so
-// they can hold only numbers and cannot be changed meanwhile.
-#define STORE_QUEUED(store, table, ...) STORE_CELLS(store, "INSERT", table, true, __VA_ARGS__)
+// any text must last until then, and the rows cannot be read or changed meanwhile.
+#define STORE_QUEUED(store, table, ...) \
+	STORE_CELLS(store, "INSERT OR FAIL", table, true, __VA_ARGS__)
 void store_flush(struct store *store);
 
 // Calls `handle` on each row of a query. That must not write to the store.

@@ -95,7 +95,8 @@ static void finish_rust_escapes(char *name)
 
 char *demangle(const char *symbol)
 {
-	OWNED(free) char *bare = string_format("%.*s", (int)strcspn(symbol, "@"), symbol);
+	OWNED(free) char *bare = string_copy(symbol);
+	bare[strcspn(bare, "@")] = '\0';
 	const char *suffix = strcmp(symbol + strlen(bare), "@plt") == 0 ? "@plt" : "";
 
 	// Rust's older names are also valid C++ ones, so it goes first.
@@ -105,5 +106,7 @@ char *demangle(const char *symbol)
 		finish_rust_escapes(output.text);
 	bool is_mangled =
 		is_rust || (bare[0] == '_' && run(cplus_demangle_v3_callback, bare, &output));
-	return string_format("%s%s", is_mangled ? output.text : bare, suffix);
+	if (*suffix)
+		return string_format("%s%s", is_mangled ? output.text : bare, suffix);
+	return is_mangled ? string_copy(output.text) : TAKE(bare);
 }

@@ -27,6 +27,9 @@ char *access_path_join(const char *directory, const char *given)
 
 static char *decode_path(const char *start, const char *end, bool is_cut)
 {
+	// Most calls give a whole path.
+	if (*start == '/')
+		return access_path_join("/", start);
 	OWNED(free) char *directory = path_from_components(start + strlen(start) + 1, end, is_cut);
 	return *start ? access_path_join(directory, start) : TAKE(directory);
 }

@@ -41,12 +41,17 @@ static struct string_list finish_strings(struct char_array *bytes, size_t expect
 
 char *path_from_components(const char *components, const char *end, bool is_cut)
 {
-	OWNED_ARRAY struct string_array names = string_list_split(
-		(struct string_list){ .bytes = components, .size = (size_t)(end - components) });
-	char *directory = memory_zeroed((size_t)(end - components) + sizeof(".../"), 1);
-	char *out = stpcpy(directory, is_cut ? "..." : names.count ? "" : "/");
-	while (names.count)
-		out = stpcpy(stpcpy(out, "/"), array_pop(&names));
+	size_t size = (size_t)(end - components);
+	char *directory = memory_resize(NULL, size + sizeof(".../"));
+	char *out = stpcpy(directory, is_cut ? "..." : size ? "" : "/") + size;
+	*out = '\0';
+	// Each name gives up its NUL for a slash, and goes in front of the one before it.
+	for (size_t length; components < end; components += length + 1) {
+		length = strnlen(components, (size_t)(end - components) - 1);
+		out -= length + 1;
+		*out = '/';
+		memcpy(out + 1, components, length);
+	}
 	return directory;
 }
 
