@@ -73,7 +73,7 @@ format: packages-lint
 
 # BENCH='build storm' picks benchmarks.
 bench: packages-bench packages-vm all
-	@$(AS_OWNER) ninja -C build bench-table bench-repeat
+	@$(AS_OWNER) ninja -C build bench-table bench-repeat bench-replay
 	@/usr/bin/python3 -B bench/run.py $(BENCH)
 
 install: build/build.ninja

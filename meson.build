@@ -69,6 +69,13 @@ emberline_agent = executable(
 )
 executable('bench-table', 'bench/table.c', dependencies: internals_dependency, build_by_default: false)
 executable('bench-repeat', 'bench/repeat.c', dependencies: internals_dependency, build_by_default: false)
+executable(
+  'bench-replay',
+  'bench/replay.c',
+  link_args: '-Wl,--wrap=programs_ring_fd,--wrap=ring_buffer__new,--wrap=ring_buffer__consume',
+  dependencies: internals_dependency,
+  build_by_default: false,
+)
 subdir('packaging')
 if get_option('tests')
   subdir('tests')

@@ -7,11 +7,13 @@ import tempfile
 
 from builds import files
 from flight import flight
+from large_machines import large_machines
 from lifecycle import lifecycle
 from sample_cost import sample_cost
 from sampling import build, clang, openssl, slowdown, start_up, storm
 from scaling import replay, report, scaling, stacks
 from table import table
+from to_text import to_text
 from tracing import beside_bpftrace, tracing
 from viewing import viewing
 from waiting import waiting
@@ -21,6 +23,7 @@ from agent import agent, churn, folder
 
 USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, replay, scaling]
 USUAL += [files, lifecycle, report, stacks, waiting, tracing, viewing, agent]
+USUAL += [to_text, large_machines]
 ON_REQUEST = [beside_bpftrace, churn, flight, folder, window]
 
 
