@@ -1,5 +1,6 @@
 """Runs commands side by side, and measures their time and memory."""
 
+import math
 import os
 import re
 import shutil
@@ -21,7 +22,7 @@ ROUNDS = int(os.environ.get("ROUNDS", "11"))
 Command = Sequence[str | Path]
 QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 # Prints the seconds that its arguments take to run, from inside whatever wraps it.
-STOPWATCH = 'a=$(date +%s%N); "$@" >/dev/null 2>&1; echo $(($(date +%s%N) - a)) > elapsed'
+STOPWATCH = 'a=$(date +%s%N); "$@" >/dev/null 2>&1 && echo $(($(date +%s%N) - a)) > elapsed'
 
 
 @dataclass
@@ -80,6 +81,19 @@ def spread(values: Sequence[float], form: str, unit: str = "") -> str:
     """The median, and the quartiles."""
     low, middle, high = map(form.format, statistics.quantiles(values, n=4, method="inclusive"))
     return f"{middle}{unit} ({low} to {high})"
+
+
+def interval(values: Sequence[float], form: str, unit: str = "") -> str:
+    """The median, and the range that has the true one with 95% confidence.
+
+    Each round is above the true median by the toss of a coin, so this needs no model of the noise.
+    """
+    ordered, count = sorted(values), len(values)
+    outside = 0
+    while sum(math.comb(count, k) for k in range(outside + 2)) <= 0.025 * 2**count:
+        outside += 1
+    low, middle, high = ordered[outside], statistics.median(ordered), ordered[-1 - outside]
+    return f"{form.format(middle)}{unit} [{form.format(low)}, {form.format(high)}]"
 
 
 def added(times: list[float], bare: list[float]) -> str:

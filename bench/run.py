@@ -9,6 +9,7 @@ from builds import files
 from flight import flight
 from large_machines import large_machines
 from lifecycle import lifecycle
+from overhead import overhead
 from sample_cost import sample_cost
 from sampling import build, clang, openssl, slowdown, start_up, storm
 from scaling import replay, report, scaling, stacks
@@ -17,6 +18,7 @@ from to_text import to_text
 from tracing import beside_bpftrace, tracing
 from viewing import viewing
 from waiting import waiting
+from whole_machine import whole_machine
 from window import window
 
 from agent import agent, churn, folder
@@ -24,7 +26,7 @@ from agent import agent, churn, folder
 USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, replay, scaling]
 USUAL += [files, lifecycle, report, stacks, waiting, tracing, viewing, agent]
 USUAL += [to_text, large_machines]
-ON_REQUEST = [beside_bpftrace, churn, flight, folder, window]
+ON_REQUEST = [beside_bpftrace, churn, flight, folder, overhead, whole_machine, window]
 
 
 def main() -> None:
@@ -37,7 +39,7 @@ def main() -> None:
         del os.environ[name]
 
     print(f"Linux {platform.release()} on {platform.machine()}, {os.cpu_count()} CPUs")
-    print("Added time is the median over the rounds, then its quartiles.")
+    print("A figure is the median of the rounds, with (its quartiles) or [its 95% interval].")
     for name in sys.argv[1:] or [function.__name__ for function in USUAL]:
         with tempfile.TemporaryDirectory() as scratch:
             os.chdir(scratch)

@@ -68,11 +68,14 @@ def stacks_of(name: str) -> tuple[int, str]:
     if name == "samply":
         return 0, "none read"
     stacks = [block for block in output(*perf_script(name)).split("\n\n") if block.strip()]
+    return len(stacks), f"{whole_in_perf(stacks):.2%}"
+
+
+def whole_in_perf(stacks: list[str]) -> float:
+    """The share of user stacks that reach a root. To be generous, libc's start-up code counts."""
     user = [stack for stack in stacks if re.search(r"\((/|\[unknown|\[vdso)", stack)]
-    # To be generous, reaching libc's start-up code counts.
     roots = r" (_start|_dl_start_user|__libc_start_\S*|_*(GI___)?clone3?) "
-    whole = sum(bool(re.search(roots, stack)) for stack in user) / max(len(user), 1)
-    return len(stacks), f"{whole:.2%}"
+    return sum(bool(re.search(roots, stack)) for stack in user) / max(len(user), 1)
 
 
 def compare(title: str, command: Command, rounds: int) -> None:
@@ -132,7 +135,8 @@ def storm() -> None:
 
 def clang() -> None:
     source = ROOT / "tests/programs/exceptions.cc"
-    script = f"for i in 1 2 3 4; do clang++ -O2 -g -include regex -c {source} -o /dev/null; done"
+    compile_it = f"clang++ -std=c++17 -O2 -g -include regex -c {source} -o /dev/null"
+    script = f"for i in 1 2 3 4; do {compile_it}; done"
     compare("clang on four C++ files", ["sh", "-c", script], 3)
 
 

@@ -26,7 +26,7 @@ def kernel_of(name):
     return fetch_kernel(CACHE, release, DEBIAN_NAMES[architecture], package)
 
 
-def boot(name, kernel, image, arguments, seconds, files=(), options="", label=None):
+def boot(name, kernel, image, arguments, seconds, files=(), options="", label=None, memory="2G"):
     """Runs Python with the arguments. Returns what was printed, and whether it ended in time.
 
     The files appear in /, the options go to the kernel, and the label names the console's log.
@@ -38,7 +38,7 @@ def boot(name, kernel, image, arguments, seconds, files=(), options="", label=No
     with_extras(image, kernel, arguments, files, initramfs)
     command = [
         f"qemu-system-{architecture}",
-        *f"{machine} -smp 2 -m 2G -nic none -display none -monitor none -no-reboot".split(),
+        *f"{machine} -smp 2 -m {memory} -nic none -display none -monitor none -no-reboot".split(),
         *[
             "-serial",
             f"file:{log}",

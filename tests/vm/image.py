@@ -64,10 +64,10 @@ def build(architecture, system):
     return folder
 
 
-def archive(tree, out):
+def archive(tree, out, unused=UNUSED):
     """Appends a tree to an initramfs. The kernel unpacks one archive after another."""
     names = [str(path.relative_to(tree)) for path in sorted(tree.rglob("*"))]
-    listing = "\0".join(name for name in names if not UNUSED.search(name))
+    listing = "\0".join(name for name in names if not unused.search(name))
     command = ["cpio", "--quiet", "-0o", "-H", "newc", "-R", "0:0"]
     subprocess.run(command, input=listing.encode(), stdout=out, cwd=tree, check=True)
 
