@@ -189,6 +189,11 @@ def test_recording_that_contradicts_itself(saved_plain, sql):
     assert "damaged" in one_line(run(SANITIZED, "report", saved_plain.altered(sql).path, status=1))
 
 
+def test_threads_are_checked_where_they_are_not_listed(saved_plain):
+    path = saved_plain.altered("UPDATE thread SET id = id + 1000").path
+    assert "damaged" in one_line(run(SANITIZED, "report", path, "--tree", status=1))
+
+
 def test_random_damage_never_crashes(saved_plain):
     generator = random.Random(1)
     original = saved_plain.path.read_bytes()
