@@ -6,6 +6,8 @@ from sampling import TOOLS, perf_script
 from agent import cpu_of
 
 PEER = "perf, DWARF"
+# The files of a build of about a second on two CPUs, and of one ten times as long.
+SIZES = (16, 160)
 
 
 def to_text() -> None:
@@ -15,7 +17,7 @@ def to_text() -> None:
             PEER: perf_script(PEER),
         }
     )
-    for files in (16, 160):
+    for files in SIZES:
         output(WORKLOADS / "make-project", f"project-{files}", str(files))
         command = ["make", "-sB", "-C", f"project-{files}", "-j2"]
         bare, extra = [], {name: [] for name in readers}
