@@ -94,8 +94,8 @@ static void operate(struct machine *machine, uint8_t operation, struct cursor *c
 // Whether the next two operations keep only the remainder of a division by EXPRESSION_PERIOD.
 static bool masks_next(struct cursor code)
 {
-	return cursor_byte(&code) == DW_OP_lit0 + EXPRESSION_PERIOD - 1 &&
-	       cursor_byte(&code) == DW_OP_and;
+	uint8_t first = cursor_byte(&code), second = cursor_byte(&code);
+	return first == DW_OP_lit0 + EXPRESSION_PERIOD - 1 && second == DW_OP_and;
 }
 
 struct symbolic expression_evaluate(struct cursor code, const struct symbolic *initial, uint64_t pc,
