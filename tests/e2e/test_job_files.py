@@ -215,6 +215,10 @@ def test_deleted_while_in_use_stays_one_object(record):
     recording.stacks().where(";burn").assert_all(";_start;.*" + CHAIN, least=200)
 
 
+def test_waits_are_recorded_with_few_descriptors():
+    run("prlimit", "--nofile=128:128", EMBERLINE, "record", "--off-cpu", "--", "true")
+
+
 def test_more_files_than_descriptors():
     command = [PROGRAMS / "hostile", "files", "400", LIBRARY]
     run("prlimit", "--nofile=128:128", EMBERLINE, "record", "--", *command)

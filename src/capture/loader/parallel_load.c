@@ -2,8 +2,12 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "base/thread.h"
+
+// Each copy holds a descriptor of every map, which a low limit leaves no room for.
+#define DESCRIPTORS_LEAST 1024
 
 // The programs that one copy of the object loads.
 struct share {
@@ -21,6 +25,12 @@ static bool has_several_cpus(void)
 {
 	cpu_set_t allowed;
 	return sched_getaffinity(0, sizeof(allowed), &allowed) < 0 || CPU_COUNT(&allowed) > 1;
+}
+
+static bool has_spare_descriptors(void)
+{
+	struct rlimit limit;
+	return getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur >= DESCRIPTORS_LEAST;
 }
 
 // Other types of program are told what they will attach to, which a copy would not know.
@@ -120,7 +130,7 @@ int parallel_load(struct bpf_object_skeleton *skeleton, const struct bpf_object_
 		  struct bpf_program_array slow, struct bpf_object_array *copies)
 {
 	OWNED_ARRAY struct share_array shares = divide(skeleton, options, slow);
-	bool is_worthwhile = shares.count > 1 && has_several_cpus();
+	bool is_worthwhile = shares.count > 1 && has_several_cpus() && has_spare_descriptors();
 	array_each(share, ARRAY_IF(is_worthwhile, shares))
 		array_each(place, share->places)
 			bpf_program__set_autoload(**place, false);
