@@ -24,11 +24,11 @@ struct scope {
 // clang-format off
 #define SCOPE_OPTIONS(scope) \
 	{ 'p', "pid", "PID[,PID]...", parse_pids, &(scope).pids, "these processes, with their threads and descendants" }, \
-	{ 0, "no-children", NULL, NULL, &(scope).options.no_children, "with -p: not their descendants; confines uprobes to them" }, \
+	{ 0, "no-children", NULL, NULL, &(scope).options.no_children, "with -p: not their descendants" }, \
 	{ 0, "cgroup", "PATH", parse_string, &(scope).options.cgroup, "a version 2 cgroup and those below it" }, \
 	{ 'a', "all", NULL, NULL, &(scope).options.all_processes, "every process" }, \
 	{ 'd', "duration", "DURATION", parse_duration, &(scope).duration_ns, "stop after this long, such as 500ms, 10s or 5m" }, \
-	{ 0, "user", "USER", parse_string, &(scope).options.user, "who runs the command and owns the output (who called sudo)" }, \
+	{ 0, "user", "USER", parse_string, &(scope).options.user, "who runs the command and owns the output (the user who called sudo)" }, \
 	{ 0, "btf", "FILE", parse_string, &(scope).options.btf, "the kernel's type information, if it has none of its own" }, \
 	{ 0, "ring-size", "SIZE", parse_size, &(scope).options.ring_size, "the buffer between the kernel and emberline" }
 

@@ -18,8 +18,9 @@ static void print_stack_quality(const struct profile *profile)
 			: string_format("at %s Hz",
 					display_count((uint64_t)metric->source.frequency).text);
 	display_line(
-		"%s samples of %s %s: %s of stacks complete, %s incomplete, %s kernel only; %s unwound by BPF alone",
-		display_count(profile->samples).text, metric->label, rate,
+		"%s sample%s of %s %s: %s of stacks complete, %s incomplete, %s kernel only; %s unwound by BPF alone",
+		display_count(profile->samples).text, profile->samples == 1 ? "" : "s",
+		metric->label, rate,
 		display_percent((double)complete, (double)(complete + incomplete)).text,
 		display_count(incomplete).text,
 		display_count(profile_count(profile, STACK_KERNEL_ONLY)).text,

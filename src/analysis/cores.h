@@ -34,6 +34,7 @@ void core_use_deinit(struct core_use *use);
 static inline bool core_use_suggests_other_work(const struct core_use *use, uint64_t waited_ns)
 {
 	return use->stretches.count && use->average < 0.75 * use->available &&
+	       waited_ns > (uint64_t)use->span_ns / 20 &&
 	       (double)waited_ns > use->average * (double)use->span_ns / 2;
 }
 

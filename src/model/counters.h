@@ -24,6 +24,7 @@
 	X(COUNTER_WAKERS_UNKNOWN, "wakers.unknown")                 \
 	X(COUNTER_ACCESSES, "file_accesses.total")                  \
 	X(COUNTER_CALLS, "calls.total")                             \
+	X(COUNTER_CALL_STACKS_CUT, "call_stacks.cut_short")         \
 	X(COUNTER_CALLS_OPEN, "calls.still_open")                   \
 	X(COUNTER_CALLS_MISSED, "calls.lost.missed")                \
 	X(COUNTER_FILES_REWRITTEN, "probed_files.rewritten")        \

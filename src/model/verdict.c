@@ -79,6 +79,7 @@ static const struct rule rules[] = {
 	{ "calls.lost.unidentified", BY_SHARE, OF_CALLS, NOUN("call", " whose probe could not be told"), "use Linux 5.15 or later" },
 	{ "calls.lost.too_many_keys", BY_SHARE, OF_CALLS, "call whose key did not fit", "calls whose keys did not fit", "raise --max-keys" },
 	{ "call_stacks.lost", BY_SHARE, OF_CALLS, "stack of a call", "stacks of calls", MORE_RING },
+	{ "call_stacks.cut_short", BY_SHARE, OF_CALLS, "end of a call's stack", "ends of calls' stacks", MORE_RING },
 	{ "probed_files.rewritten", BY_SHARE, OF_UNKNOWN, "file's probes, from when it was opened for writing", "files' probes, from when they were opened for writing", "trace again" },
 	{ "file_accesses.lost", BY_SHARE, OF_ACCESSES, "file access", "file accesses", "raise --ring-size, or give --no-files" },
 	{ "file_accesses.unreadable", BY_SHARE, OF_ACCESSES, "file access whose path could not be read", "file accesses whose paths could not be read", NULL },

@@ -1,6 +1,8 @@
 // The ways in which the walk of a stack can end. Shared with the BPF programs.
 #pragma once
 
+#include <stdbool.h>
+
 // X(constant, name, what a user can do about it). The name is stored in recordings. Only older ones
 // have WALK_LOST_MAPPINGS, which keeps its place so that the others keep their numbers.
 #define WALK_OUTCOMES(X)                                                                       \
@@ -43,6 +45,11 @@ static inline const char *walk_outcome_name(enum walk_outcome outcome)
 #undef X
 	};
 	return names[outcome];
+}
+
+static inline bool walk_lacked_room(enum walk_outcome outcome)
+{
+	return outcome == WALK_RING_FULL || outcome == WALK_LOST_MAPPINGS;
 }
 
 #define WALK_MAX_DEPTH 1024

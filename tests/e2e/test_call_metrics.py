@@ -162,3 +162,14 @@ def test_format_1():
 def test_what_cannot_be_counted(allocations, change, metric, message):
     result = emberline("report", allocations.altered(change).path, "--metric", metric, status=1)
     assert message in one_line(result)
+
+
+def test_stacks_that_a_full_ring_cut_short_are_counted():
+    """While emberline is stopped it loads no table, so every stack is copied into the ring."""
+    script = "kill -STOP $PPID; for i in $(seq 150); do /bin/echo $i; done; kill -CONT $PPID"
+    options = ["--no-samples", "--no-files", "--ring-size", "1M", "--probe=syscall:write:fd,stack"]
+    result = emberline("record", "-o", "full.ember", *options, "--", "sh", "-c", script)
+    recording = Recording("full.ember")
+    cut = "SELECT count(*) FROM probe_events WHERE outcome IN ('ring_full', 'lost_mappings')"
+    assert recording.counters()["call_stacks.cut_short"] == recording.value(cut) > 0
+    assert "nothing lost" not in result.stderr

@@ -176,6 +176,8 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 	add_own_frame(&call, &kernel_frames);
 	uint64_t *counters = calls->counters.items[record->header.cpu].value;
 	counters[COUNTER_CALLS] += !calls->probes->totals;
+	// The kernel has counted a stack of which nothing came.
+	counters[COUNTER_CALL_STACKS_CUT] += held && walk_lacked_room(held->outcome);
 	counters[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
 		calls->script_frames, call.stack.user_frames, call.stack.user_depth);
 	calls->sink->call(calls->sink->context, &call);
