@@ -31,6 +31,12 @@ volatile uint64_t described_files[DESCRIBED_FILE_SLOTS];
 volatile uint64_t own_mounts[OWN_MOUNT_LIMIT];
 volatile uint32_t own_mount_namespace;
 
+__noinline uint64_t file_id(uint64_t inode_address)
+{
+	struct inode *inode = (struct inode *)inode_address;
+	return inode_digest(inode, INODE_TIME_NS(inode, ctime));
+}
+
 __noinline int seen_path_step(uint32_t place)
 {
 	struct describer *describer = describer_get(place);
@@ -111,7 +117,7 @@ __noinline int file_describe(uint32_t place, uint64_t task_address, uint64_t vma
 
 	struct file_record *record = &describer->record;
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
-	record->id = file_id(inode);
+	record->id = file_id((uint64_t)inode);
 	if (file_is_described(record->id))
 		return true;
 	struct task_state *state = scope_lookup(task);
@@ -185,7 +191,7 @@ int report_mapping(struct bpf_raw_tracepoint_args *context)
 
 static __always_inline bool has_id(struct inode *inode, uint64_t id)
 {
-	return inode && (id == file_id(inode) || id == file_loose_id(inode));
+	return inode && (id == file_id((uint64_t)inode) || id == file_loose_id(inode));
 }
 
 // Takes a TID, an address, and either id of a file. Returns whether that file is mapped there, or

@@ -73,7 +73,7 @@ static __always_inline bool code_range_read(struct vm_area_struct *vma, uint32_t
 		range->file_offset =
 			home == vma ? BPF_CORE_READ(vma, vm_pgoff) << page_shift
 				    : (uint64_t)moved_code_offset((uint64_t)vma, (uint64_t)home);
-		range->file = file_id(BPF_CORE_READ(file, f_inode));
+		range->file = file_id((uint64_t)BPF_CORE_READ(file, f_inode));
 	} else {
 		bool is_vdso = range->start == (uint64_t)BPF_CORE_READ(vma, vm_mm, context.vdso);
 		range->file_offset = 0;

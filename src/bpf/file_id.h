@@ -39,10 +39,7 @@ static __always_inline uint64_t inode_digest(struct inode *inode, uint64_t time_
 }
 
 // Changes whenever the contents may have, and so also with chmod, rename and unlink.
-static __always_inline uint64_t file_id(struct inode *inode)
-{
-	return inode_digest(inode, INODE_TIME_NS(inode, ctime));
-}
+uint64_t file_id(uint64_t inode_address);
 
 // Stays the same through chmod, rename and unlink. The price is that it also misses an overwrite by
 // `cp -p` with a file of the same size and time.

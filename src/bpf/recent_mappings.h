@@ -64,7 +64,7 @@ __noinline int recent_mappings_find(uint32_t lane, uint64_t address)
 			found = &recent->each[i];
 	if (!found)
 		return false;
-	if (file_id((struct inode *)found->inode) != found->range.file) {
+	if (file_id(found->inode) != found->range.file) {
 		recent->count = 0;
 		return false;
 	}
@@ -81,7 +81,7 @@ __noinline int recent_mappings_add(uint32_t lane, uint64_t vma_address)
 	struct inode *inode = BPF_CORE_READ((struct vm_area_struct *)vma_address, vm_file, f_inode);
 	const struct code_range *range = &walk->mappings[walk->newest_mapping & 1].range;
 	// Generated code has no file, and moved code has another mapping's.
-	if (!inode || file_id(inode) != range->file)
+	if (!inode || file_id((uint64_t)inode) != range->file)
 		return 0;
 	struct recent_mappings *recent = &walk->recent_mappings;
 	recent->each[recent->count++ % RECENT_MAPPING_LIMIT] =
