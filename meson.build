@@ -32,6 +32,7 @@ dependencies = [
   dependency('libbpf', version: '>=1.1'),
   dependency('libdw'),
   dependency('libelf'),
+  dependency('libdeflate'),
   dependency('liblzma'),
   dependency('libprotobuf-c'),
   dependency('libxxhash').partial_dependency(compile_args: true), # only its header

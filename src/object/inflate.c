@@ -1,31 +1,11 @@
 #include "object/inflate.h"
 
-#include <dlfcn.h>
+#include <libdeflate.h>
 
 #include "base/large_memory.h"
 
-// libdeflate's functions, declared here so that building does not need it.
-struct library {
-	void *(*create)(void);
-	void (*destroy)(void *state);
-	int (*run)(void *state, const void *in, size_t in_size, void *out, size_t out_size,
-		   size_t *ret_size);
-};
-
-static bool load_library(struct library *ret)
-{
-	void *handle = dlopen("libdeflate.so.0", RTLD_LAZY | RTLD_NODELETE);
-	if (!handle)
-		return false;
-	*ret = (struct library){ dlsym(handle, "libdeflate_alloc_decompressor"),
-				 dlsym(handle, "libdeflate_free_decompressor"),
-				 dlsym(handle, "libdeflate_zlib_decompress") };
-	dlclose(handle);
-	return ret->create && ret->destroy && ret->run;
-}
-
 // Returns the plain contents, which libelf now takes for the section's own; or NULL.
-static void *inflate_section(const struct library *library, Elf_Scn *section, GElf_Shdr header)
+static void *inflate_section(Elf_Scn *section, GElf_Shdr header)
 {
 	GElf_Chdr compression;
 	if (!gelf_getchdr(section, &compression) || compression.ch_type != ELFCOMPRESS_ZLIB)
@@ -38,14 +18,14 @@ static void *inflate_section(const struct library *library, Elf_Scn *section, GE
 		return NULL;
 
 	OWNED(free) void *plain = large_memory(compression.ch_size);
-	void *state = library->create();
+	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
 	if (!state)
 		return NULL;
 	// With nowhere to put the size, it fails unless that is exactly as expected.
-	int failure =
-		library->run(state, (char *)data->d_buf + sizeof(compression),
-			     data->d_size - sizeof(compression), plain, compression.ch_size, NULL);
-	library->destroy(state);
+	enum libdeflate_result failure = libdeflate_zlib_decompress(
+		state, (char *)data->d_buf + sizeof(compression),
+		data->d_size - sizeof(compression), plain, compression.ch_size, NULL);
+	libdeflate_free_decompressor(state);
 	header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	header.sh_size = compression.ch_size;
 	if (failure || !gelf_update_shdr(section, &header))
@@ -58,7 +38,6 @@ static void *inflate_section(const struct library *library, Elf_Scn *section, GE
 
 void inflate_sections(Elf *elf, struct pointer_array *buffers)
 {
-	struct library library = { 0 };
 	if (gelf_getclass(elf) != ELFCLASS64)
 		return;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -67,9 +46,7 @@ void inflate_sections(Elf *elf, struct pointer_array *buffers)
 		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_PROGBITS ||
 		    (header.sh_flags & (SHF_COMPRESSED | SHF_ALLOC)) != SHF_COMPRESSED)
 			continue;
-		if (!library.run && !load_library(&library))
-			return;
-		void *plain = inflate_section(&library, section, header);
+		void *plain = inflate_section(section, header);
 		if (plain)
 			array_push(buffers, plain);
 	}

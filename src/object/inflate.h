@@ -1,8 +1,7 @@
 // Decompresses the debug sections of an ELF file quickly.
 //
 // Distributions compress their debug files, and zlib takes a twentieth of a second over libc's,
-// which nearly every recording needs. libdeflate is over twice as fast, and is used if it is
-// installed.
+// which nearly every recording needs. libdeflate is over twice as fast.
 #pragma once
 
 #include <gelf.h>

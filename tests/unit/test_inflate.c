@@ -11,7 +11,7 @@ static int copy_debug_file(void)
 {
 	OWNED(object_release) struct object *libc = open_library("libc.so.6");
 	CLEANUP(close_fd) int original = debug_file_open(libc, OBJECT_WHOLE);
-	if (original < 0 || !dlopen("libdeflate.so.0", RTLD_LAZY))
+	if (original < 0)
 		return -1;
 	int copy = memfd_create("debug", MFD_CLOEXEC);
 	assert_true(sendfile(copy, original, &(off_t){ 0 }, INT32_MAX) > 0);

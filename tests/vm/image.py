@@ -19,7 +19,7 @@ MODULES = ["brd", "btrfs", "overlay"]
 LIBRARIES = (
     "libbpf-dev libc6-dev libcapstone-dev libdebuginfod-dev libdw-dev libelf-dev libiberty-dev"
     " libjansson-dev liblzma-dev libncurses-dev libprotobuf-c-dev libsqlite3-dev libxxhash-dev"
-    " libcurl4-gnutls-dev libmicrohttpd-dev zlib1g-dev"
+    " libcurl4-gnutls-dev libdeflate-dev libmicrohttpd-dev zlib1g-dev"
 )
 UNUSED = re.compile(
     r"^usr/(include|share)/|\.a$|/gconv/|/perl|/libpython|/config-3|/lib(a|t|l|hwa|ub)san"
