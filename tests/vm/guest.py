@@ -36,6 +36,7 @@ def boot(name, kernel, image, arguments, seconds, files=(), options="", label=No
     console, machine = MACHINES[architecture]
     initramfs, log = CACHE / f"{label}.initramfs", CACHE / f"{label}.log"
     with_extras(image, kernel, arguments, files, initramfs)
+    # On a busy host, the check of the timer fails a guest that is merely slow.
     command = [
         f"qemu-system-{architecture}",
         *f"{machine} -smp 2 -m {memory} -nic none -display none -monitor none -no-reboot".split(),
@@ -47,7 +48,7 @@ def boot(name, kernel, image, arguments, seconds, files=(), options="", label=No
             "-initrd",
             initramfs,
         ],
-        *["-append", f"console={console} loglevel=5 panic=-1 {options}"],
+        *["-append", f"console={console} loglevel=5 panic=-1 no_timer_check {options}"],
     ]
     try:
         subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=seconds)
