@@ -1,7 +1,6 @@
 """Measures what the agent costs a busy machine, whether it grows, and what its folder holds."""
 
 import os
-import resource
 import signal
 import subprocess
 import time
@@ -10,7 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bpf_time import bpf_seconds, bpf_statistics
-from measure import EMBERLINE, QUIET, ROOT, WORKLOADS, cpu_seconds, memory_of, output, print_table
+from measure import (
+    EMBERLINE,
+    QUIET,
+    ROOT,
+    WORKLOADS,
+    cpu_of,
+    cpu_seconds,
+    memory_of,
+    output,
+    print_table,
+)
 
 SECONDS = 60
 # On a machine with other work, longer intervals get as many samples as usual ones would alone.
@@ -58,13 +67,6 @@ def agent() -> None:
         shares = [f"{share:.3%}" for share in (own + bpf, own, bpf)]
         rows.append([name, *shares, f"{memory / 1e6:.0f} MB"])
     print_table(f"the agent at 19 Hz, with every CPU busy, for {SECONDS} s after 15 s", rows)
-
-
-def cpu_of(*command: str | Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, **QUIET)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def folder() -> None:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import resource
 import shutil
 import sqlite3
 import statistics
@@ -62,6 +63,13 @@ def seconds(*command: str | Path) -> float:
     start = time.perf_counter()
     subprocess.run(command, check=True, **QUIET)
     return time.perf_counter() - start
+
+
+def cpu_of(*command: str | Path) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, check=True, **QUIET)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def time_tools(tools: dict[str, Command], command: Command, rounds: int) -> dict[str, Timing]:

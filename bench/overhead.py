@@ -6,33 +6,22 @@ runs it under every tool in a random order, and only runs of one round are compa
 
 import os
 import random
-import resource
 import statistics
 from pathlib import Path
 
-from measure import EMBERLINE, WORKLOADS, Command, interval, output, print_table, seconds
-from sampling import TOOLS, perf_script
+from measure import WORKLOADS, Command, cpu_of, interval, output, print_table
+from sampling import READERS, TOOLS
 
 ROUNDS = int(os.environ.get("ROUNDS", "201"))
 STOPWATCH = 'TIMEFORMAT="%3R %3U %3S"; { time "$@" >/dev/null 2>&1; } 2>elapsed'
-READERS = {
-    "emberline": [EMBERLINE, "export", "bench.ember", "-f", "folded"],
-    "perf, DWARF": perf_script("perf, DWARF"),
-}
-
-
-def cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def run_once(tool: str, command: Command) -> dict[str, float]:
-    before = cpu_of_children()
-    seconds(*TOOLS[tool], "bash", "-c", STOPWATCH, "bash", *command)
+    total = cpu_of(*TOOLS[tool], "bash", "-c", STOPWATCH, "bash", *command)
     if tool in READERS:
-        seconds(*READERS[tool])
+        total += cpu_of(*READERS[tool])
     wall, user, system = map(float, Path("elapsed").read_text().split())
-    return {"wall": wall, "cpu": user + system, "all": cpu_of_children() - before}
+    return {"wall": wall, "cpu": user + system, "all": total}
 
 
 def overhead() -> None:

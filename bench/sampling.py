@@ -59,6 +59,13 @@ def perf_script(name: str) -> list[str]:
     return ["perf", "script", "-i", str(file_of(name)), *fields]
 
 
+# What turns each tool's file into stacks in text.
+READERS = {
+    "emberline": [EMBERLINE, "export", "bench.ember", "-f", "folded"],
+    "perf, DWARF": perf_script("perf, DWARF"),
+}
+
+
 def stacks_of(name: str) -> tuple[int, str]:
     """The samples, and the share of user stacks that reach their root."""
     if name == "emberline":
@@ -106,14 +113,10 @@ def compare(title: str, command: Command, rounds: int) -> None:
 
 def to_folded(command: Command, rounds: int) -> None:
     """What each tool adds from start to stacks in text, less what that takes it for /bin/true."""
-    readers = {
-        "emberline": [EMBERLINE, "export", "bench.ember", "-f", "folded"],
-        "perf, DWARF": perf_script("perf, DWARF"),
-    }
-    extra = {name: [] for name in found(readers)}
+    extra = {name: [] for name in found(dict(READERS))}
     for _ in range(rounds):
         bare = seconds(*command)
-        for name, reader in readers.items():
+        for name, reader in READERS.items():
             fixed, whole = (
                 seconds(*TOOLS[name], *each) + seconds(*reader) for each in (["/bin/true"], command)
             )

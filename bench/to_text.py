@@ -1,9 +1,7 @@
 """Measures all the CPU time that a tool adds, from its start until the stacks are in text."""
 
-from measure import EMBERLINE, ROUNDS, WORKLOADS, found, output, print_table, spread
-from sampling import TOOLS, perf_script
-
-from agent import cpu_of
+from measure import ROUNDS, WORKLOADS, cpu_of, found, output, print_table, spread
+from sampling import READERS, TOOLS
 
 PEER = "perf, DWARF"
 # The files of a build of about a second on two CPUs, and of one ten times as long.
@@ -11,12 +9,7 @@ SIZES = (16, 160)
 
 
 def to_text() -> None:
-    readers = found(
-        {
-            "emberline": [EMBERLINE, "export", "bench.ember", "-f", "folded"],
-            PEER: perf_script(PEER),
-        }
-    )
+    readers = found(dict(READERS))
     for files in SIZES:
         output(WORKLOADS / "make-project", f"project-{files}", str(files))
         command = ["make", "-sB", "-C", f"project-{files}", "-j2"]

@@ -51,8 +51,8 @@ static struct ember_error *load_waits(struct report *report, enum style style)
 	if (report->workload == WORKLOAD_SERVER && style != STYLE_JSON)
 		TRY(selection_load_profile(&of_waits, report->reader, &report->waiting.profile));
 	else
-		TRY(waiting_load(report->reader, &report->selection, WAITS_SOURCE_NAME,
-				 report->findings.path, &report->waiting));
+		TRY(waiting_load(report->reader, &report->selection, report->findings.path,
+				 &report->waiting));
 	TRY(wait_findings_load(report->reader, &report->selection, report->waiting.profile,
 			       &report->threads, &report->causes));
 	if (style != STYLE_JSON)

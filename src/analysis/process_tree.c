@@ -12,6 +12,7 @@ struct replaced_exec {
 	uint32_t process, invocation;
 	int64_t time_ns;
 };
+DEFINE_ARRAY(replaced_exec_array, struct replaced_exec);
 
 struct loader {
 	struct process_tree *tree;
@@ -19,7 +20,7 @@ struct loader {
 	// of texts. Any others with the same arguments are in the map.
 	struct u32_array first_invocations;
 	MAP(PAIR(struct invocation, uint32_t)) other_invocations;
-	ARRAY(struct replaced_exec) replaced;
+	struct replaced_exec_array replaced;
 };
 
 static const char *column_text(struct process_tree *tree, const struct query_row *row, int column)
@@ -278,16 +279,14 @@ static uint32_t invocation_at(const struct loader *loader, uint32_t id, int64_t 
 	const struct process_node *node = &loader->tree->nodes.items[id];
 	if (node->exec_ns <= time_ns || (node->began_earlier && !node->has_several_execs))
 		return node->invocation;
-	const struct replaced_exec *all = loader->replaced.items, wanted = { id, 0, time_ns };
-	size_t low = 0, high = loader->replaced.count;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (compare_replaced(&all[middle], &wanted) > 0)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low && all[low - 1].process == id ? all[low - 1].invocation : 0;
+	if (!node->has_several_execs)
+		return 0;
+	size_t first = array_count_up_to(loader->replaced, process, id - 1),
+	       end = array_count_up_to(loader->replaced, process, id);
+	struct replaced_exec_array own = { .items = loader->replaced.items + first,
+					   .count = end - first };
+	size_t count = array_count_up_to(own, time_ns, time_ns);
+	return count ? own.items[count - 1].invocation : 0;
 }
 
 // A process begins by running what its parent ran at the fork, which may not be the parent's last.

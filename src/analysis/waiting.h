@@ -13,8 +13,7 @@ struct waiting {
 	struct blockers blockers;
 };
 
-// The selection must have been applied. `metric` is one of waits.
+// The selection must have been applied.
 struct ember_error *waiting_load(struct reader *reader, const struct selection *selection,
-				 const char *metric, struct path_step_array steps,
-				 struct waiting *ret);
+				 struct path_step_array steps, struct waiting *ret);
 void waiting_deinit(struct waiting *waiting);

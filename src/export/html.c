@@ -55,8 +55,7 @@ static struct ember_error *write_data(const void *context, FILE *out)
 	struct page_data page = { .input = input,
 				  .findings = findings_collect(input->selection),
 				  .stacks = page_stacks_make() };
-	TRY(waiting_load(input->reader, input->selection, WAITS_SOURCE_NAME, page.findings.path,
-			 &page.waiting));
+	TRY(waiting_load(input->reader, input->selection, page.findings.path, &page.waiting));
 
 	fputc('{', out);
 	TRY(page_write_processes(&page, out));

@@ -112,6 +112,13 @@ def saved_methods(saved_plain):
 
 
 @pytest.fixture
+def saved_sources(saved):
+    """It has two events, waits with their wakers, and calls with stacks."""
+    options = ["-e", "cpu-clock,page-faults", "--off-cpu", "--probe=syscall:write:count,ret,stack"]
+    return saved("every-source", "sh", "-c", "seq 300000 | sort -r | tail -1", options=options)
+
+
+@pytest.fixture
 def saved_build(saved):
     run(WORKLOADS / "make-project", "project", "12")
     return saved("build", "make", "-C", "project", "-j2")

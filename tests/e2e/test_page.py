@@ -174,6 +174,7 @@ def test_failures_calls_and_text_that_is_not_markup(show, saved):
     page.script("viewer.goToProcess(arguments[0])", call["process_id"])
     page.keys("f")
     assert "</script><img src=x" in page.text("#details code")
+    assert page.text("#details code").endswith("""'[31m' 'bad'"$(printf '\\377')\"""")
     page.point("timeline", page.place(call["process_id"], call["start_ns"], 0.2), click=False)
     assert page.text("#tip").startswith(f"syscall:openatfilename = {PRINTED}ret = -2 ENOENT")
     assert page.script("return document.querySelectorAll('img, #flame-panel i *').length") == 0
@@ -314,10 +315,8 @@ def test_the_trigger_is_noted_and_drawn(show, saved_plain):
     assert red > 1.5 * max(green, blue)
 
 
-def test_every_source_can_be_chosen(show, saved):
-    options = ["-e", "cpu-clock,page-faults", "--off-cpu", "--probe=syscall:write:count,ret,stack"]
-    script = "seq 300000 | sort -r | tail -1"
-    recording = saved("every-source", "sh", "-c", script, options=options)
+def test_every_source_can_be_chosen(show, saved_sources):
+    recording = saved_sources
     page = show(recording)
     names = page.script("return [...document.getElementById('metric')].map(o => o.value)")
     of_calls = ["calls", "call-time", "call:count", "call:ret"]

@@ -17,10 +17,8 @@ def appearance(page):
     return page.state, texts, view, [(box["name"], box["total"]) for box in page.boxes()]
 
 
-def test_reload_history_and_a_link_restore_the_view(show, saved):
-    options = ["-e", "cpu-clock,page-faults", "--off-cpu", "--probe=syscall:write:count,ret,stack"]
-    script = "seq 300000 | sort -r | tail -1"
-    recording = saved("every-source", "sh", "-c", script, options=options)
+def test_reload_history_and_a_link_restore_the_view(show, saved_sources):
+    recording = saved_sources
     page = show(recording)
     process = recording.value("SELECT id FROM processes WHERE name = 'sort'")
     seen = [appearance(page)]
@@ -113,7 +111,8 @@ def test_canvases_scroll_like_anything_else(show, saved):
     wait_until(lambda: surface("scrolled") == 0, 10)
 
     x = surface("stage.offsetWidth") - 4
-    page.point("timeline", (x, 24), (x, 60), (x, 140))
+    # Chromium follows a scrollbar once a frame, and drops a move that the release overtakes.
+    page.point("timeline", (x, 24), (x, 140), (x, 141))
     wait_until(lambda: surface("scrolled") > surface("overflow") / 5, 10)
 
 

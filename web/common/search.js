@@ -20,6 +20,11 @@ function patternOf(text) {
   }
 }
 
+/** @param {string} name Gives a search for just that. */
+export function exactly(name) {
+  return `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
+}
+
 export class Search {
   /** @param {() => Record<string, string[]>} makeLists Called at the first search. */
   constructor(makeLists) {

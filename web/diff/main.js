@@ -6,7 +6,7 @@ import { readData } from "common/data.js";
 import { button, byId, handleKey, makeCopy } from "common/dom.js";
 import { count } from "common/format.js";
 import { Grid } from "common/grid.js";
-import { Search } from "common/search.js";
+import { exactly, Search } from "common/search.js";
 import { Graph } from "diff/graph.js";
 import { showHeadline } from "diff/headline.js";
 import { makeLists } from "diff/lists.js";
@@ -129,7 +129,7 @@ class Comparison {
         : findings.functions.findIndex(
             (each, index) => each.function === name && Boolean(inKernel[index]) === (kind === "kernel"),
           );
-    const search = row < 0 ? `^${this.stacks.names[label].replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$` : "";
+    const search = row < 0 ? exactly(this.stacks.names[label]) : "";
     await this.change({ list, row, search, quiet: false, order: list === this.list.id ? this.state.order : "" });
     this.revealRow();
   }

@@ -5,6 +5,7 @@
 import { frameColour } from "common/colours.js";
 import { percent } from "common/format.js";
 import { amount, figure } from "viewer/metrics.js";
+import { FUNCTION_KINDS } from "viewer/stacks.js";
 /** @import { Subject } from "common/flame.js" */
 /** @import { Stacks, Sums } from "viewer/stacks.js" */
 /** @import { Viewer } from "viewer/viewer.js" */
@@ -120,7 +121,7 @@ export function subjectOf(viewer, member) {
     colour: (frame) => frameColour(frame.isInlined ? "inlined" : kind[frame.key], name[frame.key]),
     isMatch: ({ key }) => viewer.found.functions && viewer.found.functions[key] === 1,
     zoom: (keys) => viewer.change({ [member]: keys }),
-    choose: ({ key }) => ["user", "kernel", "jit"].includes(kind[key]) && viewer.chooseFunction(key),
+    choose: ({ key }) => FUNCTION_KINDS.includes(kind[key]) && viewer.chooseFunction(key),
     describe(frame) {
       const { key, total, stacks } = frame;
       const [where, weight] = frame.commonest();

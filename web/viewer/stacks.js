@@ -21,6 +21,9 @@ import { reshape } from "viewer/shape.js";
  * @property {boolean} isInlined Wherever it was seen.
  */
 
+/** The kinds of frame that are code, unlike a program or a mark. */
+export const FUNCTION_KINDS = ["user", "kernel", "jit"];
+
 export class Stacks {
   /**
    * @param {Recording} recording
@@ -133,7 +136,7 @@ export class Stacks {
   }
 
   functions() {
-    const isFunction = this.recording.functions.kind.map((kind) => ["user", "kernel", "jit"].includes(kind));
+    const isFunction = this.recording.functions.kind.map((kind) => FUNCTION_KINDS.includes(kind));
     const { fn } = this.tree;
     return this.tally((node) => (isFunction[fn[node]] ? fn[node] : -1), this.selfTimes());
   }

@@ -4,6 +4,7 @@
 import { Address } from "common/address.js";
 import { programColour } from "common/colours.js";
 import { byId, element, swatch } from "common/dom.js";
+import { exactly } from "common/search.js";
 import { Details } from "viewer/details.js";
 import { Finder } from "viewer/finder.js";
 import { FunctionTable } from "viewer/function_table.js";
@@ -222,7 +223,7 @@ export class Viewer {
 
   /** @param {string} name Searches for just that, or if that is the search, for nothing. */
   find(name) {
-    const exact = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
+    const exact = exactly(name);
     this.change({ search: this.state.search === exact ? "" : exact });
   }
 
