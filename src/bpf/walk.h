@@ -269,7 +269,7 @@ __noinline int walk_frame(uint32_t lane)
 		return outcome;
 	uint32_t note_count = walk->note_count;
 	outcome = runtimes_step(lane);
-	if (needs_note && walk->note_count == note_count)
+	if (needs_note && outcome == WALK_CONTINUES && walk->note_count == note_count)
 		return WALK_NO_MAPPING;
 	return outcome == WALK_CONTINUES ? walk_follow_rule(lane, RULE_NUMBER_OF_RUNTIME)
 					 : (int)outcome;

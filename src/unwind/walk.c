@@ -191,11 +191,17 @@ enum walk_outcome walk_finish(struct walk *walk, struct tables *tables)
 	for (;;) {
 		struct unwind_rule rule;
 		enum walk_outcome outcome = find_rule(walk, tables, &rule);
-		if (outcome != WALK_CONTINUES)
+		// While a compiler writes to its code, that may not be executable, and yet have
+		// called it. As in the kernel, the walk goes on if a runtime knows the frame.
+		if (outcome == WALK_NO_MAPPING)
+			rule = rule_of_generated_code(QUIRK_JIT);
+		else if (outcome != WALK_CONTINUES)
+			return outcome;
+		bool is_known = quirk_trusts_frame_pointer(rule.quirk) && walk->ask_runtimes &&
+				walk->ask_runtimes(walk->context, walk, &rule);
+		if (outcome == WALK_NO_MAPPING && !is_known)
 			return outcome;
 
-		if (quirk_trusts_frame_pointer(rule.quirk) && walk->ask_runtimes)
-			walk->ask_runtimes(walk->context, walk, &rule);
 		walk->recovered |= rule.recovered;
 		if (rule_follows_no_call(&rule))
 			walk->frames[walk->depth - 1] |= FRAME_EXACT;

@@ -29,8 +29,9 @@ struct walk {
 	bool recovered;
 
 	// Unless these are NULL, the first may change the rule of a frame in generated code, and
-	// the second reads the process's code as it is now.
-	void (*ask_runtimes)(void *context, const struct walk *walk, struct unwind_rule *rule);
+	// returns whether a runtime knows the frame. The second reads the process's code as it is
+	// now.
+	bool (*ask_runtimes)(void *context, const struct walk *walk, struct unwind_rule *rule);
 	bool (*read_code)(void *context, uint64_t address, uint64_t *ret);
 	void *context;
 };

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from harness import (
     EMBERLINE,
+    FREQUENCY,
     IS_ARM,
     RUNTIME_SOURCES,
     Recording,
@@ -86,6 +87,14 @@ def test_frames_lie_among_the_native_ones(record, ruby):
 @pytest.mark.parametrize("ruby", BUILDS[1:], indirect=True)
 def test_stacks_are_whole_while_yjit_compiles(record, ruby):
     record(*ruby, SCRIPT, "compiling", "500").assert_complete(0.97)
+
+
+@pytest.mark.parametrize("ruby", BUILDS[1:], indirect=True)
+def test_the_first_stack_with_generated_code_may_be_in_the_compiler(record, ruby):
+    """YJIT's code is not executable meanwhile, and no stack has yet shown that it is YJIT's."""
+    stacks = record(*ruby, "-e", "sleep 0.5", options=["-F", str(5 * FREQUENCY)]).stacks()
+    assert stacks.where("mprotect").total() > 0
+    assert not stacks.where(r"no_mapping.*\[jit\]")
 
 
 def test_a_stripped_library(record, runtimes, tmp_path):

@@ -71,7 +71,9 @@ def test_the_report_names_the_culprit(service):
         r" +waker   service: \w*mutex_unlock\w* < leave_table < compact", blocked[3]
     )
     assert re.search(rf"^  compact waited {TIME} in a sleep$", text, re.M), text
-    assert [line for line in blocked if "stand_by" in line] == blocked[-1:]
+    # On a busy machine, main's wait for the pool to start is long enough to be listed too.
+    waiters = [line for line in blocked if not re.match(r"  main waited| +waker ", line)]
+    assert [line for line in waiters if "stand_by" in line] == blocked[-1:]
     assert "schedule" not in "".join(blocked)
 
     cause = service.report()["waits"]["causes"][0]

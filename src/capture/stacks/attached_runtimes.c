@@ -241,7 +241,7 @@ static struct image *look_for_runtimes(struct attached_runtimes *runtimes)
 	return image;
 }
 
-static void ask_runtimes(void *context, const struct walk *walk, struct unwind_rule *rule)
+static bool ask_runtimes(void *context, const struct walk *walk, struct unwind_rule *rule)
 {
 	struct attached_runtimes *runtimes = context;
 	struct image *image = look_for_runtimes(runtimes);
@@ -258,8 +258,9 @@ static void ask_runtimes(void *context, const struct walk *walk, struct unwind_r
 		step.note.runtime = (uint8_t)slot->attachment.kind;
 		if (step.note.kind)
 			array_push(runtimes->notes, step.note);
-		return;
+		return step.note.kind;
 	}
+	return false;
 }
 
 static bool read_code(void *context, uint64_t address, uint64_t *ret)
