@@ -573,6 +573,17 @@ static void inspect_waits(struct capture *capture, unsigned request)
 			drain(capture);
 }
 
+static void read_usage(struct capture *capture, bool only_sampled)
+{
+	OWNED_ARRAY struct u64_array tasks = processes_tasks(capture->processes, only_sampled);
+	for (size_t i = 0; i < tasks.count; i++) {
+		programs_report_usage(capture->programs, tasks.items[i]);
+		if (i % USAGE_BATCH == USAGE_BATCH - 1)
+			drain(capture);
+	}
+	drain(capture);
+}
+
 int64_t capture_cut(struct capture *capture)
 {
 	drain(capture);
@@ -581,14 +592,7 @@ int64_t capture_cut(struct capture *capture)
 		processes_read_titles(capture->processes, capture->programs,
 				      capture->cut_ns - TITLE_TIME);
 	capture->cut_ns = capture->consume_until_ns;
-	OWNED_ARRAY struct u64_array tasks =
-		processes_tasks(capture->processes, !capture->sink.wants_all_usage);
-	for (size_t i = 0; i < tasks.count; i++) {
-		programs_report_usage(capture->programs, tasks.items[i]);
-		if (i % USAGE_BATCH == USAGE_BATCH - 1)
-			drain(capture);
-	}
-	drain(capture);
+	read_usage(capture, !capture->sink.wants_all_usage);
 	processes_restart_usage(capture->processes);
 	return capture->consume_until_ns;
 }
@@ -599,6 +603,9 @@ int64_t capture_stop(struct capture *capture)
 		stack_capture_stop(capture->stacks);
 	programs_stop(capture->programs);
 	int64_t stopped_ns = monotonic_ns();
+	// Detaching probes and reading blocked threads' stacks take time, in which the job runs on.
+	processes_note_stop(capture->processes);
+	read_usage(capture, false);
 	if (capture->attachments) {
 		capture->counters.items[0].value[COUNTER_FILES_NEVER_MAPPED] =
 			attachments_tell_of_unmapped(capture->attachments);
@@ -606,7 +613,6 @@ int64_t capture_stop(struct capture *capture)
 		drain(capture);
 		calls_flush(capture->calls);
 	}
-	drain(capture);
 	inspect_waits(capture, WAIT_SEND_REGISTERS);
 	if (capture->options.settings.with_titles)
 		processes_read_titles(capture->processes, capture->programs, 0);

@@ -21,10 +21,12 @@
 	X(COUNTER_EVENTS_MISSED, "events.lost.missed")              \
 	X(COUNTER_WAITS, "waits.total")                             \
 	X(COUNTER_WAIT_STACKS_LOST, "wait_stacks.lost")             \
+	X(COUNTER_WAIT_STACKS_NO_TABLE, "wait_stacks.no_table")     \
 	X(COUNTER_WAKERS_UNKNOWN, "wakers.unknown")                 \
 	X(COUNTER_ACCESSES, "file_accesses.total")                  \
 	X(COUNTER_CALLS, "calls.total")                             \
 	X(COUNTER_CALL_STACKS_CUT, "call_stacks.cut_short")         \
+	X(COUNTER_CALL_STACKS_NO_TABLE, "call_stacks.no_table")     \
 	X(COUNTER_CALLS_OPEN, "calls.still_open")                   \
 	X(COUNTER_CALLS_MISSED, "calls.lost.missed")                \
 	X(COUNTER_FILES_REWRITTEN, "probed_files.rewritten")        \

@@ -80,6 +80,7 @@ struct thread {
 	struct task_identity who;
 	bool was_sampled; // since the capture was last cut
 	bool is_waker; // so a wait may name it after it has gone
+	bool has_final_usage; // as of when the capture stopped
 	struct usage reported; // what the kernel last said
 	uint64_t strings_ns; // the exec that the next two arrays belong to
 	struct char_array arguments, environment;

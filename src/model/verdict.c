@@ -59,6 +59,7 @@ struct rule {
 
 #define NOUN(before, after) before after, before "s" after
 #define MORE_RING "raise --ring-size"
+#define NO_TABLE_CURE "record for longer; emberline report says if a file could not be read"
 #define SEE_PROBLEM "emberline report says why, and doctor what would help"
 
 // clang-format off
@@ -80,12 +81,14 @@ static const struct rule rules[] = {
 	{ "calls.lost.too_many_keys", BY_SHARE, OF_CALLS, "call whose key did not fit", "calls whose keys did not fit", "raise --max-keys" },
 	{ "call_stacks.lost", BY_SHARE, OF_CALLS, "stack of a call", "stacks of calls", MORE_RING },
 	{ "call_stacks.cut_short", BY_SHARE, OF_CALLS, "end of a call's stack", "ends of calls' stacks", MORE_RING },
+	{ "call_stacks.no_table", BY_SHARE, OF_CALLS, "end of a call's stack, for want of an unwind table", "ends of calls' stacks, for want of an unwind table", NO_TABLE_CURE },
 	{ "probed_files.rewritten", BY_SHARE, OF_UNKNOWN, "file's probes, from when it was opened for writing", "files' probes, from when they were opened for writing", "trace again" },
 	{ "file_accesses.lost", BY_SHARE, OF_ACCESSES, "file access", "file accesses", "raise --ring-size, or give --no-files" },
 	{ "file_accesses.unreadable", BY_SHARE, OF_ACCESSES, "file access whose path could not be read", "file accesses whose paths could not be read", NULL },
 	{ "waits.lost", BY_SHARE, OF_WAITS, NOUN("wait", ""), MORE_RING },
 	{ "waits.end_unseen", BY_SHARE, OF_WAITS, NOUN("wait", " whose end the kernel did not report"), "record again" },
 	{ "wait_stacks.lost", BY_SHARE, OF_WAITS, "stack of a wait", "stacks of waits", MORE_RING },
+	{ "wait_stacks.no_table", BY_SHARE, OF_WAITS, "end of a wait's stack, for want of an unwind table", "ends of waits' stacks, for want of an unwind table", NO_TABLE_CURE },
 	{ "interpreted.lost", BY_SHARE, OF_SAMPLES, "stack's interpreted frames", "stacks' interpreted frames", MORE_RING },
 	{ "interpreted.expired", AS_SLIGHT, OF_UNKNOWN, "long wait's or call's interpreted names", "long waits' or calls' interpreted names", "record for less time" },
 	{ "usage_reports.lost", BY_SHARE, OF_EXITS, "final cost of a thread", "final costs of threads", MORE_RING },

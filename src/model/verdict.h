@@ -26,7 +26,7 @@ struct shortfall {
 	const char *cure; // or NULL
 };
 
-#define SHORTFALL_LIMIT 48
+#define SHORTFALL_LIMIT 56
 
 struct verdict {
 	enum ember_verdict level;

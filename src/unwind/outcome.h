@@ -52,6 +52,11 @@ static inline bool walk_lacked_room(enum walk_outcome outcome)
 	return outcome == WALK_RING_FULL || outcome == WALK_LOST_MAPPINGS;
 }
 
+static inline bool walk_lacked_table(enum walk_outcome outcome)
+{
+	return outcome == WALK_NO_TABLE || outcome == WALK_SHORT_COPY;
+}
+
 #define WALK_MAX_DEPTH 1024
 
 // A user frame is a return address, unless this bit says that it is the address of the next

@@ -164,6 +164,16 @@ def test_what_cannot_be_counted(allocations, change, metric, message):
     assert message in one_line(result)
 
 
+def test_stacks_that_lacked_a_table_are_counted(record):
+    script = "cp /bin/sleep gone; kill -STOP $PPID; ./gone 0.05; : >gone; kill -CONT $PPID"
+    options = ["--no-samples", "--off-cpu", "--probe=syscall:clock_nanosleep:stack"]
+    recording = record("sh", "-c", script, options=options)
+    for view, counter in ("probe_events", "call_stacks"), ("waits", "wait_stacks"):
+        cut = recording.value(f"SELECT count(*) FROM {view} WHERE outcome = 'no_table'")
+        assert recording.counters()[f"{counter}.no_table"] == cut > 0
+    assert "of a call's stack, for want of an unwind table" in recording.result.stderr
+
+
 def test_stacks_that_a_full_ring_cut_short_are_counted():
     """While emberline is stopped it loads no table, so every stack is copied into the ring."""
     script = "kill -STOP $PPID; for i in $(seq 150); do /bin/echo $i; done; kill -CONT $PPID"

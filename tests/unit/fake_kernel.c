@@ -269,6 +269,34 @@ bool fake_programs_inspect_wait(struct programs *programs, uint64_t task, unsign
 	return false;
 }
 
+static bool look_at_runner(enum record_type type)
+{
+	if (!kernel.runner.task)
+		return false;
+	kernel.runner_cpu_ns += SECOND;
+	struct usage_record record = { .header = header_of(type, kernel.runner),
+				       .usage.cpu_ns = kernel.runner_cpu_ns };
+	send_record(&record, sizeof(record));
+	return true;
+}
+
+FAKE(programs_report_usage);
+void fake_programs_report_usage(struct programs *programs, uint64_t task)
+{
+	(void)programs;
+	if (task == kernel.runner.task)
+		look_at_runner(RECORD_USAGE);
+}
+
+FAKE(programs_release_task);
+bool fake_programs_release_task(struct programs *programs)
+{
+	(void)programs;
+	bool has_released = look_at_runner(RECORD_GONE);
+	kernel.runner.task = 0;
+	return has_released;
+}
+
 FAKE(files_create);
 struct ember_error *fake_files_create(struct programs *programs, bool wants_lines,
 				      struct files **ret)
@@ -314,7 +342,6 @@ struct ember_error *fake_sampler_create(struct event_spec *spec, size_t cpu_coun
 RETURNS(int, programs_ring_fd, ring.fd)
 RETURNS(struct table_memory, programs_table_memory, tables)
 RETURNS(int64_t, programs_clock_offset_ns, 0)
-RETURNS(bool, programs_release_task, false)
 RETURNS(bool, programs_confirm_title, false)
 RETURNS(struct ember_error *, programs_watch_quotas, NULL)
 RETURNS(struct object *, files_find_mapped, program)

@@ -16,6 +16,9 @@ struct fake_kernel {
 	uint64_t now_ns; // the time of the next record. It stands still unless the test moves it
 	bool is_ring_full; // records are then dropped
 	unsigned tables_given; // how often user space has given it the program's table
+	// A task that outlives the capture. It uses a second of CPU time before each look at it.
+	struct task_identity runner;
+	uint64_t runner_cpu_ns;
 };
 
 // Creating a capture resets it.

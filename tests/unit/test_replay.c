@@ -205,6 +205,14 @@ TEST(a_wait_whose_stack_was_lost_does_not_take_an_earlier_one)
 	assert_int_equal(counter("wait_stacks.lost"), 1);
 }
 
+TEST(what_a_job_uses_while_the_capture_winds_down_does_not_count)
+{
+	kernel.runner = send_fork(100, NULL);
+	finish_recording();
+	assert_int_equal(kernel.runner_cpu_ns, 2 * SECOND);
+	assert_text(query("SELECT cpu_ns FROM threads"), "1000000000\n");
+}
+
 static void send_chosen_wait(struct task_identity who, uint64_t duration_ns)
 {
 	send_wait_stack(who, STACK(doze, outer, _start));
@@ -325,6 +333,7 @@ RUN_TESTS(RECORDED(a_job_is_recorded), RECORDED(each_stack_goes_to_its_own_sourc
 	  RECORDED(a_sample_is_kept_although_the_start_of_its_process_was_lost),
 	  RECORDED(an_exec_has_only_its_own_arguments_and_says_if_some_were_lost),
 	  RECORDED(a_wait_whose_stack_was_lost_does_not_take_an_earlier_one),
+	  RECORDED(what_a_job_uses_while_the_capture_winds_down_does_not_count),
 	  RECORDED(the_last_chosen_wait_weighs_as_much_as_all_the_short_ones),
 	  RECORDED(the_parts_of_a_wait_add_up_even_if_a_report_crosses_with_its_end),
 	  RECORDED(a_short_wait_that_is_passed_on_after_an_exec_names_the_program_that_waited),

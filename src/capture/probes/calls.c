@@ -178,6 +178,7 @@ static void emit(struct calls *calls, const struct call_record *record, const st
 	counters[COUNTER_CALLS] += !calls->probes->totals;
 	// The kernel has counted a stack of which nothing came.
 	counters[COUNTER_CALL_STACKS_CUT] += held && walk_lacked_room(held->outcome);
+	counters[COUNTER_CALL_STACKS_NO_TABLE] += held && walk_lacked_table(held->outcome);
 	counters[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
 		calls->script_frames, call.stack.user_frames, call.stack.user_depth);
 	calls->sink->call(calls->sink->context, &call);

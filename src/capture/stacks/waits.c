@@ -176,6 +176,7 @@ static void emit(struct waits *waits, const struct held_wait *held, const struct
 	counters[COUNTER_SCRIPTS_EXPIRED] += script_frames_any_expired(
 		wait.stack.script_frames, wait.stack.user_frames, wait.stack.user_depth);
 	counters[COUNTER_WAIT_STACKS_LOST] += walk_lacked_room(wait.stack.outcome);
+	counters[COUNTER_WAIT_STACKS_NO_TABLE] += walk_lacked_table(wait.stack.outcome);
 	counters[COUNTER_WAKERS_UNKNOWN] += !is_open && wait.waker.kind == WAKER_UNKNOWN;
 	waits->sink->wait(waits->sink->context, &wait);
 }

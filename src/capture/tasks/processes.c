@@ -20,6 +20,7 @@ struct processes {
 	MAP(PAIR(uint64_t, struct thread *)) by_task;
 	MAP(PAIR(uint32_t, struct process *)) by_pid; // to the latest process with each PID
 	uint64_t last_process_id, last_thread_id;
+	bool has_stopped;
 };
 
 struct processes *processes_create(const struct settings *settings, struct files *files,
@@ -366,11 +367,11 @@ static void note_usage(const struct processes *processes, struct thread *thread,
 		       const struct usage_record *record)
 {
 	struct process *process = thread->process;
-#define X(field)                                                                      \
-	if (record->usage.field > thread->reported.field) {                           \
-		thread->usage.field += record->usage.field - thread->reported.field;  \
-		process->usage.field += record->usage.field - thread->reported.field; \
-		thread->reported.field = record->usage.field;                         \
+#define X(field)                                                                        \
+	if (!thread->has_final_usage && record->usage.field > thread->reported.field) { \
+		thread->usage.field += record->usage.field - thread->reported.field;    \
+		process->usage.field += record->usage.field - thread->reported.field;   \
+		thread->reported.field = record->usage.field;                           \
 	}
 	USAGE_FIELDS(X)
 #undef X
@@ -461,8 +462,10 @@ void processes_handle(struct processes *processes, const struct record_header *h
 		break;
 	case RECORD_USAGE:
 		note_usage(processes, thread, record);
-		if (thread->was_sampled ||
-		    memcmp(&thread->usage, &(struct usage){ 0 }, sizeof(struct usage)) != 0)
+		if (processes->has_stopped)
+			thread->has_final_usage = true;
+		else if (thread->was_sampled ||
+			 memcmp(&thread->usage, &(struct usage){ 0 }, sizeof(struct usage)) != 0)
 			emit(processes, EVENT_USAGE_SO_FAR, (int64_t)header->time_ns, thread, NULL);
 		break;
 	case RECORD_GONE:
@@ -505,6 +508,11 @@ void processes_read_titles(struct processes *processes, struct programs *program
 		    programs_confirm_title(programs, &thread->who, process->program_start_ns))
 			note_title(processes, thread, text, monotonic_ns());
 	}
+}
+
+void processes_note_stop(struct processes *processes)
+{
+	processes->has_stopped = true;
 }
 
 void processes_restart_usage(struct processes *processes)

@@ -44,3 +44,6 @@ void processes_read_titles(struct processes *processes, struct programs *program
 // restart.
 struct u64_array processes_tasks(const struct processes *processes, bool only_sampled);
 void processes_restart_usage(struct processes *processes);
+
+// The next report of each thread's usage is the last that counts.
+void processes_note_stop(struct processes *processes);
