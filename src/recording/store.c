@@ -113,6 +113,7 @@ struct ember_error *store_create_temporary(bool may_be_large, struct store **ret
 	store->file.path = string_copy("a temporary database");
 	TRY(may_be_large ? begin_empty(store, "", PAGE_SIZE)
 			 : begin_empty(store, ":memory:", SMALL_PAGE_SIZE));
+	execute(store, "COMMIT; BEGIN"); // see empty()
 	*ret = TAKE(store);
 	return NULL;
 }
@@ -156,8 +157,8 @@ void store_destroy(struct store *store)
 
 DEFINE_OWNED(void *, sqlite3_free)
 
-// Gives the bytes of the whole database, for sqlite3_free(), and closes the connection.
-static struct ember_error *take_image(struct store *store, void **ret, size_t *ret_size)
+// Gives the bytes of the whole database, for sqlite3_free(). They include any open transaction.
+static struct ember_error *copy_image(struct store *store, void **ret, size_t *ret_size)
 {
 	enum {
 		JOURNAL_VERSIONS = 18,
@@ -165,7 +166,6 @@ static struct ember_error *take_image(struct store *store, void **ret, size_t *r
 	}; // in SQLite's file header
 	sqlite3_int64 size;
 	unsigned char *image = sqlite3_serialize(store->database, "main", &size, 0);
-	disconnect(store);
 	if (!image)
 		return error_new(ENOMEM, "cannot write %s: out of memory", store->file.path);
 	memset(image + JOURNAL_VERSIONS, WITHOUT_LOG, 2);
@@ -176,12 +176,15 @@ static struct ember_error *take_image(struct store *store, void **ret, size_t *r
 
 typedef struct ember_error *file_writer(struct output_file *file, const struct contents *contents);
 
-// Writes the whole database as a new file, and closes the connection.
+// Writes the whole database as a new file.
 static struct ember_error *write_afresh(struct store *store, file_writer *write_file)
 {
 	OWNED(sqlite3_free) void *image = NULL;
 	size_t size = 0;
-	TRY(take_image(store, &image, &size));
+	TRY(copy_image(store, &image, &size));
+	// Closing the connection to a file deletes its log, which may by then be the new file's.
+	if (store->is_published)
+		disconnect(store);
 	return write_file(&store->file,
 			  &(struct contents){ .bytes = image, .size = size, .is_recording = true });
 }
@@ -217,6 +220,7 @@ static struct ember_error *publish(struct store *store)
 {
 	WITH_RIGHTS_OF(store->user);
 	TRY(write_afresh(store, publish_somewhere));
+	disconnect(store);
 	connect_to_file(store);
 	return NULL;
 }
@@ -235,7 +239,8 @@ static struct ember_error *return_to_memory(struct store *store)
 	void *image = NULL;
 	size_t size = 0;
 	end_transaction(store);
-	TRY(take_image(store, &image, &size));
+	TRY(copy_image(store, &image, &size));
+	disconnect(store);
 	store->is_published = false;
 	int result = sqlite3_open_v2(":memory:", &store->database,
 				     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
@@ -345,7 +350,7 @@ struct ember_error *store_close(struct store *store)
 
 static struct ember_error *save(struct store *store, const char *path, const struct user *user)
 {
-	end_transaction(store);
+	store_flush(store);
 	TRY(report(store));
 	WITH_RIGHTS_OF(user);
 	output_file_deinit(&store->file);
@@ -356,13 +361,14 @@ static struct ember_error *save(struct store *store, const char *path, const str
 	return error;
 }
 
+// A temporary store commits only its schema. Rolling back to that keeps the prepared statements,
+// and spares the agent parsing the schema again for each interval.
 static void empty(struct store *store)
 {
-	disconnect(store);
 	ember_error_destroy(TAKE(store->error));
 	text_pool_destroy(TAKE(store->strings));
-	// The store keeps this error for the next time.
-	ember_error_destroy(begin_empty(store, ":memory:", SMALL_PAGE_SIZE));
+	// After some errors, SQLite has rolled back by itself.
+	execute(store, sqlite3_get_autocommit(store->database) ? "BEGIN" : "ROLLBACK; BEGIN");
 }
 
 struct ember_error *store_save_and_empty(struct store *store, const char *path,
@@ -375,8 +381,8 @@ struct ember_error *store_save_and_empty(struct store *store, const char *path,
 
 struct ember_error *store_take_and_empty(struct store *store, void **ret, size_t *ret_size)
 {
-	end_transaction(store);
-	struct ember_error *error = report(store) ?: take_image(store, ret, ret_size);
+	store_flush(store);
+	struct ember_error *error = report(store) ?: copy_image(store, ret, ret_size);
 	empty(store);
 	return error;
 }

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "base/memory.h"
+#include "base/sort.h"
 #include "object/debug_file.h"
 #include "object/go_table.h"
 #include "symbols/plt.h"
@@ -162,7 +163,7 @@ static int compare_symbols(const void *left, const void *right)
 static void settle(struct symbol_table *table)
 {
 	size_t kept = 0;
-	array_sort(&table->symbols, compare_symbols);
+	array_sort_by_number(&table->symbols, address, compare_symbols);
 	if (table->has_aliases && !table->all.count)
 		array_each(symbol, table->symbols)
 			array_push(&table->all, *symbol);

@@ -1,6 +1,7 @@
 #include "unwind/cfi.h"
 
 #include "base/large_memory.h"
+#include "base/sort.h"
 #include "object/debug_file.h"
 #include "unwind/arch.h"
 #include "unwind/go_rules.h"
@@ -186,7 +187,7 @@ static void index_all(struct cfi *cfi, const struct object *object)
 	index_section(cfi, object, EH_FRAME);
 	index_section(cfi, object, DEBUG_FRAME);
 	index_go(cfi);
-	array_sort(&cfi->functions, compare_functions);
+	array_sort_by_number(&cfi->functions, start, compare_functions);
 	remove_overlaps(cfi);
 }
 

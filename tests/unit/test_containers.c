@@ -136,8 +136,36 @@ TEST(sorting_the_first_items_agrees_with_sorting_all)
 	}
 }
 
+struct placed {
+	uint64_t rank, address;
+};
+
+static int lowest_address_first(const void *left, const void *right)
+{
+	const struct placed *a = left, *b = right;
+	return COMPARE(a->address, b->address) ?: COMPARE(a->rank, b->rank);
+}
+
+TEST(sorting_by_a_number_agrees_with_comparing)
+{
+	uint64_t seed = 1;
+	for (size_t count = 1; count < 300; count++) {
+		OWNED_ARRAY ARRAY(struct placed) compared = { 0 }, numbered = { 0 };
+		for (size_t i = 0; i < count; i++) {
+			uint64_t address = random_below(&seed, 5) << random_below(&seed, 64);
+			array_push(&compared,
+				   (struct placed){ random_below(&seed, 1000), address });
+			array_push(&numbered, array_last(&compared));
+		}
+		array_sort(&compared, lowest_address_first);
+		array_sort_by_number(&numbered, address, lowest_address_first);
+		assert_memory_equal(numbered.items, compared.items, count * sizeof(struct placed));
+	}
+}
+
 RUN_TESTS(CASE(map_agrees_with_a_table_through_additions_and_removals),
 	  CASE(entries_keep_their_order_and_a_lookup_changes_nothing),
 	  CASE(interning_numbers_keys_as_they_first_come),
 	  CASE(text_map_compares_and_owns_its_keys), CASE(array_operations),
-	  CASE(sorting_the_first_items_agrees_with_sorting_all), CASE(arguments_are_evaluated_once))
+	  CASE(sorting_the_first_items_agrees_with_sorting_all),
+	  CASE(sorting_by_a_number_agrees_with_comparing), CASE(arguments_are_evaluated_once))
