@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import struct
 
 import pytest
 from harness import IS_ARM, PROGRAMS, SLOWNESS, STOP_PARENT, exact_share, run
@@ -159,6 +160,32 @@ def test_tables_are_evicted_and_come_back(record):
     recording = record("sh", "-c", script, options=["--table-memory", "2M"])
     assert recording.counters()["tables.evictions"] >= 1
     recording.assert_complete(0.99)
+
+
+def add_vast_code(path):
+    """Turns a program's last header into one for code nearly 4 GiB into the file."""
+    offset, pt_load, readable_code = 0xFFF00000, 1, 5
+    with open(path, "r+b") as file:
+        start, size, count = struct.unpack("<32xQ14xHH", file.read(58))
+        file.seek(start + size * (count - 1))
+        file.write(struct.pack("<II6Q", pt_load, readable_code, *[offset] * 3, 16, 16, 4096))
+        file.truncate(offset + 16)
+
+
+@pytest.mark.host
+def test_rules_of_evicted_tables_are_forgotten(record):
+    """The programs differ only in a frame's size, and only three of their tables fit."""
+    source = """void leaf(void) { for (volatile int i = 0; i < 30000000; i++); }
+        void middle(void) { volatile char pad[SIZE]; leaf(); pad[0] = 0; }
+        int main(void) { middle(); }"""
+    flags = ["-O1", "-fno-inline", "-fomit-frame-pointer", "-no-pie", "-Wl,-z,norelro"]
+    for number in range(1, 5):
+        run("gcc", *flags, f"-DSIZE={256 * number}", "-o", f"p{number}", "-xc", "-", input=source)
+        add_vast_code(f"p{number}")
+    script = "for round in 1 2 3; do for p in ./p?; do $p; done; done; true"
+    recording = record("sh", "-c", script, options=["--table-memory", "2M"])
+    assert recording.counters()["tables.evictions"] >= 3
+    recording.stacks().where(";leaf").assert_all(f"{MAIN};middle;leaf", least=30)
 
 
 def kernel_stacks(*command):
