@@ -1,6 +1,9 @@
 // A breakpoint in the middle of an instruction would wreck a program, so the lengths of
 // instructions are held against objdump's, in libraries full of hand-written vector code.
+#include <sys/mman.h>
+
 #include "probe/code/arch.h"
+#include "probe/code/callers.h"
 #include "probe/code/code.h"
 #include "unit.h"
 
@@ -94,6 +97,51 @@ TEST(function_that_overruns_its_segment_is_probed_at_its_entry_alone)
 	symbol_table_destroy(symbols);
 }
 
-RUN_TESTS(CASE(function_that_overruns_its_segment_is_probed_at_its_entry_alone),
+// Leaves the object with one direct call as all its contents, and gives that call's address.
+static uint64_t keep_one_call(struct object *object, const struct symbol_table *symbols)
+{
+	const struct segment *segment = object->segments.items;
+	for (uint64_t at = 0;; at++) {
+		uint8_t bytes[8];
+		assert_int_equal(
+			object_read(object, segment->file_offset + at, bytes, sizeof(bytes)),
+			sizeof(bytes));
+		uint64_t target = arch_direct_target(bytes, sizeof(bytes), segment->address + at);
+		const struct symbol *symbol = symbol_table_symbol(symbols, target);
+		if (!target || !symbol || symbol->address != target)
+			continue;
+		CLEANUP(close_fd) int fd = memfd_create("call", 0);
+		assert_int_equal(write(fd, bytes, sizeof(bytes)), sizeof(bytes));
+		dup2(fd, object->fd);
+		return segment->address + at;
+	}
+}
+
+// With some numbers of calls their index is exactly full, so that ASan sees a read past its end.
+TEST(functions_at_the_first_and_the_last_address_have_no_callers)
+{
+	OWNED(object_release) struct object *object = open_library("libc.so.6");
+	OWNED(symbol_table_destroy) struct symbol_table *symbols = symbol_table_create(object);
+	struct segment call = { 0, keep_one_call(object, symbols), 1 };
+	struct code *code = code_create(object, symbols);
+	array_clear(&object->segments);
+	while (object->segments.count < 8) {
+		array_push(&object->segments, call);
+		struct callers *callers = callers_create(object, symbols, code);
+		const uint64_t addresses[] = { 0, UINT64_MAX };
+		for (size_t i = 0; i < COUNT_OF(addresses); i++) {
+			struct function function = { .symbol = "f",
+						     .address = addresses[i],
+						     .may_escape = true };
+			callers_find_return_sites(callers, &function);
+			assert_int_equal(function.return_sites.count, 0);
+		}
+		callers_destroy(callers);
+	}
+	code_destroy(code);
+}
+
+RUN_TESTS(CASE(functions_at_the_first_and_the_last_address_have_no_callers),
+	  CASE(function_that_overruns_its_segment_is_probed_at_its_entry_alone),
 	  CASE(instructions_of_libc_have_their_lengths),
 	  CASE(instructions_of_libm_have_their_lengths))

@@ -19,13 +19,14 @@ struct callers {
 	struct code *code;
 	// Whatever looks like a direct call or jump to a function, sorted by target.
 	ARRAY(struct transfer) transfers;
+	bool is_indexed;
 };
 
 struct callers *callers_create(const struct object *object, const struct symbol_table *symbols,
 			       struct code *code)
 {
 	struct callers *callers = NEW(struct callers);
-	*callers = (struct callers){ object, symbols, code, { 0 } };
+	*callers = (struct callers){ .object = object, .symbols = symbols, .code = code };
 	return callers;
 }
 
@@ -67,8 +68,8 @@ static void index_transfers(struct callers *callers)
 			}
 		}
 	}
-	array_push(&callers->transfers, (struct transfer){ UINT64_MAX, 0 });
 	array_sort(&callers->transfers, compare_transfers);
+	callers->is_indexed = true;
 }
 
 struct caller {
@@ -80,12 +81,12 @@ DEFINE_ARRAY(caller_array, struct caller);
 // Adds to an array the instructions of other functions that call `target`, or jump to it.
 static void find_callers(struct callers *callers, uint64_t target, struct caller_array *ret)
 {
-	if (!callers->transfers.count)
+	if (!callers->is_indexed)
 		index_transfers(callers);
-	for (const struct transfer *transfer =
-		     callers->transfers.items +
-		     array_count_up_to(callers->transfers, target, target - 1);
-	     transfer->target == target && ret->count < CALLER_LIMIT; transfer++) {
+	size_t first = target ? array_count_up_to(callers->transfers, target, target - 1) : 0,
+	       end = array_count_up_to(callers->transfers, target, target);
+	for (size_t i = first; i < end && ret->count < CALLER_LIMIT; i++) {
+		const struct transfer *transfer = &callers->transfers.items[i];
 		struct operation_array body = code_body_around(callers->code, transfer->address);
 		const struct operation *at = code_operation_at(body, transfer->address);
 		if (at && at->target == target &&

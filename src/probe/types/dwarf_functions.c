@@ -158,10 +158,10 @@ static bool describe_parameters(struct description *description)
 		Dwarf_Die *instance = description->die.addr == description->origin.addr ? parameter
 											: NULL,
 			  origin;
-		for (Dwarf_Die *each = own.items; !instance && each < own.items + own.count; each++)
-			if (die_follow(each, DW_AT_abstract_origin, &origin) &&
+		for (size_t i = 0; !instance && i < own.count; i++)
+			if (die_follow(&own.items[i], DW_AT_abstract_origin, &origin) &&
 			    origin.addr == parameter->addr)
-				instance = each;
+				instance = &own.items[i];
 		bool is_made_up =
 			die_flag(parameter, DW_AT_artificial) && parameter != declared.items;
 		if (instance || !is_made_up)

@@ -66,7 +66,7 @@ static bool read_operand(const struct location_query *query, Dwarf_Attribute *at
 		if (!find_frame_base(query, ret))
 			return false;
 		ret->kind = PIECE_MEMORY;
-		ret->number += (int64_t)operation->number;
+		ret->number = (int64_t)((uint64_t)ret->number + operation->number);
 		// At the entry, only the caller's part of the stack holds anything.
 		return !query->is_entry || ret->number >= CALL_PUSH_SIZE;
 	}
