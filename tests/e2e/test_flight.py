@@ -136,6 +136,18 @@ def test_a_command_runs_on_and_keeps_its_status():
     assert OUTPUT.process(SERVER)["still_running"] and info(OUTPUT, "command") == str(SERVER)
 
 
+def test_kill_9_leaves_the_earlier_file_and_the_command():
+    Path(OUTPUT.path).write_text("earlier")
+    with recorder("--keep-last=200ms", "--off-cpu", "--", SERVER, program=EMBERLINE) as ours:
+        client = Client(ours)
+        client.keep_asking(0.5)
+        ours.kill()
+        ours.wait()
+        client.ask()
+        client.hang_up()
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"flight.ember": "earlier"}
+
+
 @pytest.mark.parametrize("kept", [[], ["--keep-last=1s"]])
 def test_a_failure(record, kept):
     script = "/bin/true; ls /nowhere; sh -c 'kill -KILL $$'; /bin/false; exit 4"
