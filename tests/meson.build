@@ -44,7 +44,8 @@ test(
 
 # With any other compiler the fuzz targets are only compiled, so that they stay in step.
 foreach name : [
-  'cfi', 'elf', 'go_table', 'hotspot', 'jit_names', 'php', 'python', 'recording', 'ruby', 'spec', 'step', 'tables', 'v8',
+  'cfi', 'elf', 'go_table', 'hotspot', 'jit_names', 'operands', 'pack', 'php', 'probes', 'python', 'recording', 'ruby',
+  'spec', 'split', 'step', 'tables', 'v8',
 ]
   build_target(
     'fuzz_' + name,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <assert.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/memory.h"
@@ -29,6 +30,14 @@ static inline void append_to(int fd, struct cursor input)
 {
 	ssize_t written = write(fd, input.at, size_of(input));
 	assert(written == (ssize_t)size_of(input));
+}
+
+static inline void write_file(const char *path, struct cursor input)
+{
+	// A file that is truncated and written again is also flushed, which is slow.
+	unlink(path);
+	CLEANUP(close_fd) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+	append_to(fd, input);
 }
 
 static inline struct object *object_of(struct cursor input)

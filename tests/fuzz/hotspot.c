@@ -1,58 +1,53 @@
-// The input is a Java process's memory. Its first words are the note to be named.
+// The input is the memory of a Java process, from address 0. The runtime learns its layout from
+// that, takes a step from each of a few sets of registers at its start, and names the frames.
 #include "fuzz.h"
-#include "runtime/hotspot/jvm.h"
-#include "runtime/hotspot/step.h"
+#include "in_place.h"
+#include "runtime/runtime.h"
 
-// Small fields, so that a few random bytes make pointers into the input.
-static struct jvm *small_jvm(uint8_t choice)
+#define STEP_COUNT 6
+
+static void take_step(void *state, const void *layout, const struct target *target,
+		      struct cursor *input)
 {
-	struct jvm *jvm = NEW(struct jvm);
-	uint16_t offset = 0;
-	struct hotspot_field *fields[] = {
-		&jvm->layout.compile_id,   &jvm->layout.code_start,
-		&jvm->constant_part_flags, &jvm->constant_part_code_size,
-		&jvm->pool_file,	   &jvm->block_is_used,
-		&jvm->blob_name,	   &jvm->blob_size,
-		&jvm->blob_method,	   &jvm->places_start,
-		&jvm->places_end,	   &jvm->scopes_start,
-		&jvm->metadata_start,	   &jvm->immutable_size,
-		&jvm->mutable_size,
-	};
-	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		*fields[i] = (struct hotspot_field){ offset++, 1 };
-	jvm->immutable_data = (struct hotspot_field){ offset++, choice & 1 };
-	jvm->mutable_data = (struct hotspot_field){ offset, choice >> 1 & 1 };
-	jvm->version = choice & 4 ? 17 : 21;
-	jvm->place_size = 8;
-	jvm->place_scope.offset = 4;
-	jvm->constant_part_size = 16;
-	jvm->layout.constant_part_pool = 8;
-	jvm->layout.class_name = 8;
-	jvm->layout.symbol_text = 2;
-	return jvm;
+	struct unwind_registers callee = { .known = ALL_REGISTERS };
+	uint64_t others = cursor_unsigned(input, 2);
+	for (unsigned number = 0; number < REGISTER_COUNT; number++)
+		callee.value[number] = others;
+	callee.value[REGISTER_PC] = cursor_unsigned(input, 2);
+	callee.value[REGISTER_SP] = cursor_unsigned(input, 2);
+	callee.value[REGISTER_FP] = cursor_unsigned(input, 2);
+	callee.interrupted = cursor_byte(input) & 1;
+
+	struct frame_step step = { 0 };
+	struct noted_frames frames = { 0 };
+	if (hotspot_runtime.step(layout, target, &callee, &step) && step.note.kind &&
+	    hotspot_runtime.name_frames(state, target, &step.note, &frames))
+		array_each(frame, frames.all) {
+			check_text(frame->function);
+			check_text(frame->file);
+			assert(frame->line >= 0);
+		}
+	array_free(&frames.all);
 }
 
 FUZZ_TARGET
 {
+	// make-seeds writes this file. Its symbols say where in the memory HotSpot's tables are.
+	static struct runtime_image image;
+	if (!image.elf)
+		image.elf = elf_open(open("libjvm.so", O_RDONLY));
+	assert(hotspot_runtime.recognise(image.elf));
+
 	CLEANUP(close_fd) int fd = memfd_create("fuzzed", 0);
 	append_to(fd, input);
-	struct target target = { .memory_fd = fd };
-	struct jvm *jvm = small_jvm(cursor_byte(&input));
-	for (int i = 0; i < 4; i++) {
-		struct frame_note note = { .kind = i % 2 ? HOTSPOT_BLOB : HOTSPOT_INTERPRETED,
-					   .subject = cursor_byte(&input) };
-		note.position = cursor_byte(&input);
-		note.check = note.kind == HOTSPOT_BLOB
-				     ? (uint32_t)hotspot_read(&target, note.subject,
-							      jvm->layout.compile_id)
-				     : hotspot_method_check(&jvm->layout, &target, note.subject);
-		struct noted_frames frames = { 0 };
-		if (hotspot_runtime.name_frames(jvm, &target, &note, &frames))
-			array_each(frame, frames.all) {
-				check_text(frame->function);
-				check_text(frame->file);
-			}
-		array_free(&frames.all);
-	}
-	hotspot_runtime.leave(jvm);
+	struct stack_piece stack = { 0, size_of(input), input.at };
+	struct walk walk = { .pieces = &stack, .piece_count = stack.size >= sizeof(uint64_t) };
+	struct target target = { .memory_fd = fd, .walk = &walk };
+	uint64_t layout[LAYOUT_WORDS] = { 0 };
+	void *state = NULL;
+	if (hotspot_runtime.attach(&image, &target, layout, &state) != ATTACH_DONE)
+		return;
+	for (int i = 0; i < STEP_COUNT; i++)
+		take_step(state, layout, &target, &input);
+	hotspot_runtime.leave(state);
 }

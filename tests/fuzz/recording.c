@@ -1,16 +1,17 @@
 // The input chooses a command, and then damages a sound recording for it: its cells, through SQL,
 // and its bytes.
-#include <fcntl.h>
 #include <sqlite3.h>
 
 #include "commands.h"
 #include "fuzz.h"
 #include "recording/reader.h"
 
-#define SOUND SOURCE_ROOT "tests/fixtures/version-1.ember"
-#define SOUND_AND_NEWEST SOURCE_ROOT "tests/fixtures/version-2.ember"
 #define DAMAGED "damaged.ember"
 #define EDIT_LIMIT 24
+
+// make-seeds puts these in the current folder.
+static char *const sound_recordings[] = { "version-1.ember", "version-2.ember", "build.ember",
+					  "diamond.ember",   "waits.ember",	"varied.ember" };
 
 static const char *const values[] = {
 	"NULL",
@@ -84,12 +85,12 @@ static void edit_cells(sqlite3 *database, struct cursor *input)
 		free(*name);
 }
 
-static void write_damaged(struct cursor input)
+static void write_damaged(const char *path, struct cursor input)
 {
 	sqlite3 *sound, *copy;
 	sqlite3_int64 size;
-	sqlite3_open_v2(cursor_byte(&input) % 2 ? SOUND : SOUND_AND_NEWEST, &sound,
-			SQLITE_OPEN_READONLY, NULL);
+	int failure = sqlite3_open_v2(path, &sound, SQLITE_OPEN_READONLY, NULL);
+	assert(!failure);
 	sqlite3_open(":memory:", &copy);
 	uint8_t *image = sqlite3_serialize(sound, "main", &size, 0);
 	sqlite3_close(sound);
@@ -103,40 +104,44 @@ static void write_damaged(struct cursor input)
 		uint64_t place = cursor_unsigned(&input, 3) % (uint64_t)size;
 		image[place] = cursor_byte(&input);
 	}
-	CLEANUP(close_fd) int fd = open(DAMAGED, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-	append_to(fd, (struct cursor){ image, image + size, false });
+	write_file(DAMAGED, (struct cursor){ image, image + size, false });
 	sqlite3_close(copy);
 }
 
 FUZZ_TARGET
 {
-	static const struct {
+	char *sound = sound_recordings[cursor_byte(&input) % COUNT_OF(sound_recordings)];
+	struct {
 		int (*run)(const struct command *command, int argc, char **argv);
-		char *words[4];
+		char *words[8];
 	} uses[] = {
-		{ command_report, { NULL } },
-		{ command_report, { "--json" } },
-		{ command_report, { "--tree" } },
-		{ command_report, { "--subtree", "1", "--from", "10ms" } },
-		{ command_export, { "-f", "folded", "--metric", "off-cpu" } },
-		{ command_export, { "-f", "firefox", "--metric", "wakers" } },
-		{ command_report, { "--metric", "wakers" } },
-		{ command_export, { "-f", "svg" } },
-		{ command_export, { "-f", "pprof" } },
-		{ command_export, { "-f", "html" } },
-		{ command_export, { "-f", "firefox" } },
-		{ command_export, { "-f", "perfetto" } },
-		{ command_diff, { SOUND } },
-		{ command_diff, { SOUND, "--json" } },
-	};
-	size_t use = cursor_byte(&input) % COUNT_OF(uses);
-	write_damaged(input);
+		{ command_report, { "report", DAMAGED } },
+		{ command_report, { "report", DAMAGED, "--json" } },
+		{ command_report, { "report", DAMAGED, "--markdown" } },
+		{ command_report, { "report", DAMAGED, "--tree" } },
+		{ command_report, { "report", DAMAGED, "--subtree", "1", "--from", "10ms" } },
+		{ command_report, { "report", DAMAGED, "--what-if", "*=0.5" } },
+		{ command_report, { "report", DAMAGED, "--metric", "wakers" } },
+		{ command_report, { "report", DAMAGED, "--metric", "off-cpu", "--thread", "busy" } },
+		{ command_report, { "report", DAMAGED, "--metric", "call-time" } },
+		{ command_why, { "why", "/work/project/app", DAMAGED } },
+		{ command_export, { "export", DAMAGED, "-f", "folded", "--metric", "off-cpu" } },
+		{ command_export, { "export", DAMAGED, "-f", "firefox", "--metric", "wakers" } },
+		{ command_export, { "export", DAMAGED, "-f", "svg" } },
+		{ command_export, { "export", DAMAGED, "-f", "pprof" } },
+		{ command_export, { "export", DAMAGED, "-f", "html" } },
+		{ command_export, { "export", DAMAGED, "-f", "firefox" } },
+		{ command_export, { "export", DAMAGED, "-f", "perfetto" } },
+		{ command_diff, { "diff", DAMAGED, sound } },
+		{ command_diff, { "diff", sound, DAMAGED, "--json" } },
+		{ command_diff, { "diff", sound, DAMAGED, "-o", "damaged.html" } },
+	}, *use = &uses[cursor_byte(&input) % COUNT_OF(uses)];
+	write_damaged(sound, input);
 
-	char *argv[3 + COUNT_OF(uses->words)] = { "fuzzed", DAMAGED };
-	int argc = 2;
-	for (size_t i = 0; i < COUNT_OF(uses->words) && uses[use].words[i]; i++)
-		argv[argc++] = uses[use].words[i];
+	int argc = 0;
+	while (use->words[argc])
+		argc++;
 	optind = 0;
-	int status = uses[use].run(&(struct command){ .name = "fuzzed" }, argc, argv);
+	int status = use->run(&(struct command){ .name = "fuzzed" }, argc, use->words);
 	assert(status == 0 || status == 1);
 }
