@@ -79,7 +79,7 @@ static void print_inputs(const struct question *question)
 	uint64_t own_count = 0, system_count = 0;
 	display_heading("Made from");
 	for (int wants_made = 1; wants_made >= 0; wants_made--) {
-		array_each(input, files->of_step[question->answer.maker].inputs) {
+		array_each(input, question->answer.inputs) {
 			if ((input->maker != 0) != wants_made)
 				continue;
 			if (!input->maker &&
@@ -114,6 +114,10 @@ static void print_text(const struct question *question)
 		display_duration(step->end_ns - step->start_ns).text,
 		question->files->history.paths[answer->path].file ? "" : "; it was later removed");
 	display_line("  %s", shortened);
+	if (answer->earlier_makers.count) {
+		OWNED(free) char *first = tagged_step(question, answer->earlier_makers.items[0]);
+		display_line("It only edited the file, which %s had made.", first);
+	}
 	if (question->files->is_uncertain)
 		display_line("Events were lost, so inputs and causes may be missing.");
 
@@ -162,7 +166,7 @@ static void print_json(const struct question *question)
 				  cause->kind == CAUSE_CHANGED ? json_integer(cause->mtime_ns)
 							       : json_null(),
 				  "remade", path_json(question, answer->leads_to[cause->path])));
-	array_each(input, question->files->of_step[answer->maker].inputs)
+	array_each(input, answer->inputs)
 		json_array_append_new(
 			inputs,
 			json_pack("{so so}", "path", path_json(question, input->path), "maker_id",

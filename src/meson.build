@@ -329,8 +329,15 @@ libemberline = shared_library(
   install: true,
 )
 install_headers('../include/emberline.h')
+# As flags and not as packages, or pkg-config would demand each one's -dev package even for the shared library.
+needed = ['jansson', 'bpf', 'dw', 'elf', 'deflate', 'lzma', 'protobuf-c', 'sqlite3', 'z', 'iberty', 'resolv', 'dl']
+private_flags = ['-pthread']
+foreach name : needed + (arch == 'x86_64' ? ['capstone'] : [])
+  private_flags += '-l' + name
+endforeach
 import('pkgconfig').generate(
-  libemberline,
+  name: 'emberline',
   description: 'Records processes and their CPU stacks',
-  libraries_private: dependencies,
+  libraries: ['-L${libdir}', '-lemberline'],
+  libraries_private: private_flags,
 )

@@ -274,3 +274,19 @@ def test_other_work_is_not_taken_for_a_want_of_cores(record):
     starved = "UPDATE process SET user_ns = user_ns / 2, runnable_ns = user_ns / 2"
     first = emberline("report", recording.altered(starved).path).stdout.splitlines()[0]
     assert "limited by its dependencies" in first and first.endswith("that other work had.")
+
+
+@pytest.mark.parametrize("command", [["make", "-s"], ["sh", "-c", "/bin/echo; /bin/echo; exit"]])
+def test_a_parent_s_own_waits_for_a_cpu_are_not_predicted(record, command):
+    """The parent takes 4 s before, between and after two children of 1 s, but runs for 1 s."""
+    Path("source").write_text("text")
+    write_make({"a": [], "b": ["a"]})
+    recording = record(*command)
+    first, second = recording.column("SELECT id FROM processes WHERE parent_id = 1 ORDER BY id")
+    times = f"""UPDATE process SET user_ns = 0, system_ns = 0, runnable_ns = 0;
+        UPDATE process SET start_ns = 4e9, end_ns = 5e9 WHERE {first} IN (id, parent_id);
+        UPDATE process SET start_ns = 9e9, end_ns = 10e9 WHERE {second} IN (id, parent_id);
+        UPDATE process SET start_ns = 0, end_ns = 14e9, user_ns = 3e9, runnable_ns = 9e9
+            WHERE id = 1;
+        UPDATE setting SET value = {14 * SECOND} WHERE key = 'duration_ns'"""
+    assert recording.altered(times).report()["dependency_path"]["wall_ns"] == 5 * SECOND

@@ -23,7 +23,8 @@ def build(prefix, compiler, source, static=False):
     """Builds ./program with nothing but what pkg-config says."""
     (description,) = prefix.glob("**/emberline.pc")
     ask = ["pkg-config", f"--define-variable=prefix={prefix}", "--cflags", "--libs", description]
-    flags = run(*ask, *(["--static"] if static else [])).stdout.split()
+    only_ours = os.environ | {"PKG_CONFIG_LIBDIR": str(description.parent)}
+    flags = run(*ask, *(["--static"] if static else []), env=only_ours).stdout.split()
     if static:
         flags[flags.index("-lemberline")] = "-l:libemberline.a"
     warnings = ["-Wall", "-Wextra", "-Werror", "-pedantic"]

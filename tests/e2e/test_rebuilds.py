@@ -46,6 +46,22 @@ def causes(recording, name):
     return [(each["kind"], Path(each["path"]).name) for each in why(recording, name)["causes"]]
 
 
+@pytest.mark.parametrize("start", ["ar rc $@ $^", "rm -f $@\n\tar rc $@ $^"])
+def test_why_a_file_was_made_that_later_steps_edit(record, start):
+    Path("f.c").write_text("int main(void) { return 0; }")
+    archive = f"libf.a: f.o\n\t{start}\n\tranlib $@\n\tstrip -g $@\n"
+    Path("Makefile").write_text(f"app: libf.a\n\tcc -o $@ $^\n\tstrip $@\n{archive}")
+    run("make")
+    touch("f.c")
+    again = record("make", options=["--no-samples"])
+    text = emberline("why", "app", again.path).stdout
+    assert causes(again, "app") == [("changed", "f.c")]
+    assert "that remade f.o, then libf.a, then app\n" in text
+    assert "It only edited the file, which #" in text
+    made = [each for each in why(again, "libf.a")["inputs"] if each["maker_id"]]
+    assert [Path(each["path"]).name for each in made] == ["f.o"]
+
+
 @pytest.mark.parametrize("tool", ["make", "ninja"])
 def test_why_a_file_was_made(record, project, tool):
     first = record(tool, options=["--no-samples"])

@@ -115,8 +115,8 @@ static uint32_t find_longest_step(const struct build *build)
 	OWNED_ARRAY struct chain_link_array longest = build_costliest_links(build, 1);
 	uint32_t best = longest.count ? longest.items[0].step : 0;
 	int64_t best_ns = longest.count ? longest.items[0].cost_ns : 0;
-	// Most of the time may be the tools' own.
-	array_each(step, ARRAY_IF(rest_ns > build->floor_ns / 2, build->steps.all)) {
+	// The tools' own work may outweigh any one step.
+	array_each(step, ARRAY_IF(rest_ns > best_ns, build->steps.all)) {
 		if (step->role != ROLE_STEP && step->cpu_ns > best_ns) {
 			best = (uint32_t)(step - build->steps.all.items);
 			best_ns = step->cpu_ns;

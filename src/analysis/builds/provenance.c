@@ -60,6 +60,33 @@ static struct ember_error *find_output(const struct step_files *files, const cha
 		name, files->is_uncertain ? ", unless it was in the events that were lost" : "");
 }
 
+static struct u32_array find_earlier_makers(const struct step_files *files, uint32_t path)
+{
+	struct step_input_array edited = files->of_step[files->history.paths[path].maker].edited;
+	struct u32_array makers = { 0 };
+	for (size_t i = edited.count; i-- > 0;)
+		if (edited.items[i].path == path &&
+		    files->steps.all.items[edited.items[i].maker].role == ROLE_STEP)
+			array_push(&makers, edited.items[i].maker);
+	return makers;
+}
+
+// What was read by the steps that made and then edited a file, other than that file.
+static struct step_input_array find_inputs(const struct step_files *files, uint32_t path)
+{
+	OWNED_ARRAY struct u32_array makers = find_earlier_makers(files, path);
+	array_push(&makers, files->history.paths[path].maker);
+	struct step_input_array inputs = { 0 };
+	MAP(struct { uint32_t key; }) seen = { 0 };
+	map_obtain(&seen, path);
+	array_each(maker, makers)
+		array_each(input, files->of_step[*maker].inputs)
+			if (map_intern(&seen, input->path) > inputs.count)
+				array_push(&inputs, *input);
+	map_free(&seen);
+	return inputs;
+}
+
 // An output to explain.
 struct inquiry {
 	uint32_t path;
@@ -127,7 +154,8 @@ static void explain(struct inquirer *inquirer, struct inquiry inquiry)
 
 	int64_t old_ns = files->log.versions.items[old].mtime_ns;
 	bool is_explained = false;
-	array_each(input, files->of_step[history->maker].inputs) {
+	OWNED_ARRAY struct step_input_array inputs = find_inputs(files, path);
+	array_each(input, inputs) {
 		int64_t mtime_ns = step_files_version(files, input->path).mtime_ns;
 		// What a tool writes for a step, such as a file of arguments, comes after its
 		// decision.
@@ -163,6 +191,8 @@ struct ember_error *provenance_find(const struct step_files *files, const char *
 {
 	TRY(find_output(files, name, &ret->path));
 	ret->maker = files->history.paths[ret->path].maker;
+	ret->earlier_makers = find_earlier_makers(files, ret->path);
+	ret->inputs = find_inputs(files, ret->path);
 	ret->leads_to = memory_zeroed(files->log.paths.count, sizeof(*ret->leads_to));
 
 	OWNED(free) bool *is_explained = memory_zeroed(files->steps.all.count, sizeof(bool));
@@ -183,6 +213,8 @@ struct ember_error *provenance_find(const struct step_files *files, const char *
 
 void provenance_deinit(struct provenance *provenance)
 {
+	array_free(&provenance->earlier_makers);
+	array_free(&provenance->inputs);
 	array_free(&provenance->causes);
 	free(provenance->leads_to);
 }

@@ -29,6 +29,8 @@ struct cause {
 
 struct provenance {
 	uint32_t path, maker;
+	struct u32_array earlier_makers; // whose file the maker only edited, from the first
+	struct step_input_array inputs; // of all those
 	ARRAY(struct cause) causes; // the likeliest first
 	uint32_t *leads_to; // for a path on the way from a cause, the next one
 };

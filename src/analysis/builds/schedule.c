@@ -62,8 +62,40 @@ static void add_edge(struct schedule *schedule, uint32_t from, uint32_t to, int6
 struct parent {
 	struct heap running; // by their ends
 	uint32_t waited; // the moment by which those that have left `running` are over
-	int64_t first_start_ns, last_start_ns; // the first is -1 before there is one
+	int64_t start_up_ns, last_start_ns; // of a tool; the first is -1 before it has a child
+	// The share of the time between its children in which it waited for a CPU, and how much of
+	// that waiting has yet to be left out.
+	double waiting_share;
+	int64_t waiting_ns;
 };
+
+static struct parent parent_of(const struct schedule *schedule, uint32_t number)
+{
+	const struct process_tree *tree = schedule->tree;
+	struct step own = schedule->steps->all.items[number];
+	struct parent parent = { .waited = BEGINNING(number), .start_up_ns = -1 };
+	// Such a tool waits behind its own jobs, and not before the first or after the last.
+	if (process_ran_children_side_by_side(tree, own.process))
+		return parent;
+	for (uint32_t i = 0; i < tree->nodes.items[own.process].child_count; i++)
+		if (own.end_ns > own.start_ns)
+			own.end_ns -= process_wall_ns(
+				&tree->nodes.items[process_children(tree, own.process)[i]]);
+	if (own.end_ns > own.start_ns) {
+		parent.waiting_share =
+			1 - (double)step_cost_ns(&own) / (double)(own.end_ns - own.start_ns);
+		parent.waiting_ns = own.runnable_ns;
+	}
+	return parent;
+}
+
+// What a stretch of a script's or tool's own work would take on an idle machine.
+static int64_t own_cost_ns(struct parent *parent, int64_t wall_ns)
+{
+	int64_t waiting_ns = clamp(scaled(wall_ns, parent->waiting_share), 0, parent->waiting_ns);
+	parent->waiting_ns -= waiting_ns;
+	return wall_ns - waiting_ns;
+}
 
 // Moves `waited` past the children that had ended by `now_ns`.
 static void wait_until(struct schedule *schedule, struct parent *parent, int64_t now_ns)
@@ -90,21 +122,24 @@ static int64_t add_child(struct schedule *schedule, struct parent *parent, uint3
 	wait_until(schedule, parent, step->start_ns);
 	int64_t waited_ns = schedule->moments.items[parent->waited].recorded_ns;
 	if (above->role == ROLE_SCRIPT) {
-		add_edge(schedule, parent->waited, BEGINNING(number), step->start_ns - waited_ns,
-			 0);
+		add_edge(schedule, parent->waited, BEGINNING(number),
+			 own_cost_ns(parent, step->start_ns - waited_ns), 0);
 		return 0;
 	}
 
-	if (parent->first_start_ns < 0)
-		parent->first_start_ns = parent->last_start_ns = step->start_ns;
-	add_edge(schedule, BEGINNING(step->parent), BEGINNING(number),
-		 parent->first_start_ns - above->start_ns, 0);
+	if (parent->start_up_ns < 0) {
+		parent->start_up_ns = clamp(own_cost_ns(parent, step->start_ns - above->start_ns),
+					    0, ROW_NUMBER_LIMIT);
+		parent->last_start_ns = step->start_ns;
+	}
+	add_edge(schedule, BEGINNING(step->parent), BEGINNING(number), parent->start_up_ns, 0);
 	int64_t idle_ns = step->start_ns -
 			  (waited_ns > parent->last_start_ns ? waited_ns : parent->last_start_ns);
 	parent->last_start_ns = step->start_ns;
 	// Beyond what the tool's own work can explain, it was waiting for a job to come free.
 	const struct process_node *tool = &schedule->tree->nodes.items[above->process];
-	return clamp(idle_ns, 0, OVERHEAD_SPREAD * (above->cpu_ns / (tool->child_count ?: 1)));
+	return clamp(own_cost_ns(parent, idle_ns), 0,
+		     OVERHEAD_SPREAD * (above->cpu_ns / (tool->child_count ?: 1)));
 }
 
 // The step of the process `before`, if it fed the next one through a pipe until about its end; or
@@ -127,7 +162,7 @@ static void add_structure(struct schedule *schedule, const double *scales)
 		const struct step *above = &steps->all.items[number];
 		if (above->role == ROLE_STEP)
 			continue;
-		struct parent parent = { .waited = BEGINNING(number), .first_start_ns = -1 };
+		struct parent parent = parent_of(schedule, number);
 		for (uint32_t i = 0; i < tree->nodes.items[above->process].child_count; i++) {
 			uint32_t process = process_children(tree, above->process)[i],
 				 child = steps->of_process.items[process];
@@ -157,7 +192,10 @@ static void add_structure(struct schedule *schedule, const double *scales)
 		}
 		wait_until(schedule, &parent, above->end_ns);
 		add_edge(schedule, parent.waited, END(number),
-			 above->end_ns - schedule->moments.items[parent.waited].recorded_ns, 0);
+			 own_cost_ns(&parent,
+				     above->end_ns -
+					     schedule->moments.items[parent.waited].recorded_ns),
+			 0);
 		array_free(&parent.running);
 	}
 }

@@ -9,8 +9,14 @@ static void list_uses(struct file_history *history, uint32_t number, struct file
 	path->maker = path->maker ?: history->files.items[path->file].writer;
 	if (path->maker && path->file && !history->files.items[path->file].is_shared)
 		array_push(&of_step[path->maker].outputs, number);
+	uint32_t editor = history->files.items[path->file].is_shared ? 0 : path->maker;
 	for (uint32_t at = path->last_read; at; at = history->reads.items[at].earlier) {
 		const struct file_read *read = &history->reads.items[at];
+		if (read->step == editor && read->writer) {
+			editor = read->writer;
+			array_push(&of_step[path->maker].edited,
+				   (struct step_input){ .path = number, .maker = editor });
+		}
 		__auto_type inputs = &of_step[read->step].inputs;
 		if (read->step == path->maker || history->files.items[read->file].is_shared)
 			continue;
@@ -43,6 +49,7 @@ void files_of_steps_free(struct files_of_step *of_step, size_t step_count)
 	for (size_t i = 0; of_step && i < step_count; i++) {
 		array_free(&of_step[i].inputs);
 		array_free(&of_step[i].outputs);
+		array_free(&of_step[i].edited);
 	}
 	free(of_step);
 }

@@ -9,10 +9,13 @@ struct step_input {
 	uint32_t maker; // the step, script or tool that had written it, or 0
 	uint32_t order; // of the read, among all
 };
+DEFINE_ARRAY(step_input_array, struct step_input);
 
 struct files_of_step {
-	ARRAY(struct step_input) inputs; // in the order in which it read them
+	struct step_input_array inputs; // in the order in which it read them
 	struct u32_array outputs; // paths
+	// Earlier states of its outputs, from the latest: ranlib edits the archive that ar made.
+	struct step_input_array edited;
 };
 
 // One for each step. It also gives a maker to the paths that were written under another name.

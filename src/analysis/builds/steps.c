@@ -9,7 +9,7 @@
 // How far below a tool's child the process that writes its output may be.
 #define WRITER_DEPTH_LIMIT 32
 
-static bool ran_children_side_by_side(const struct process_tree *tree, uint32_t id)
+bool process_ran_children_side_by_side(const struct process_tree *tree, uint32_t id)
 {
 	const struct process_node *longest = NULL; // the one that has ended last so far
 	for (uint32_t i = 0; i < tree->nodes.items[id].child_count; i++) {
@@ -53,7 +53,7 @@ static bool behaved_as_tool(const struct process_tree *tree, uint32_t id, const 
 	for (uint32_t i = 0; i < children; i++)
 		expected += was_expected[process_children(tree, id)[i]];
 	return ((expected >= 2 && 2 * expected >= children) ||
-		ran_children_side_by_side(tree, id)) &&
+		process_ran_children_side_by_side(tree, id)) &&
 	       !process_is_shell(tree, id);
 }
 
