@@ -7,6 +7,7 @@ import tempfile
 
 from builds import files
 from flight import flight
+from languages import languages
 from large_machines import large_machines
 from lifecycle import lifecycle
 from overhead import overhead
@@ -27,6 +28,7 @@ USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, r
 USUAL += [files, lifecycle, report, stacks, waiting, tracing, viewing, agent]
 USUAL += [to_text, large_machines]
 ON_REQUEST = [beside_bpftrace, churn, flight, folder, overhead, whole_machine, window]
+ON_REQUEST += [languages]
 
 
 def main() -> None:
