@@ -90,8 +90,10 @@ __noinline int walk_find_mapping(uint32_t lane, uint64_t address)
 		struct vm_area_struct *vma = task_vma(current_task(), address);
 		if (!vma)
 			return WALK_HANDED_OVER;
-		if (!code_range_read(vma, settings.page_shift, range))
+		if (!code_range_read(vma, settings.page_shift, range)) {
+			range->end = 0;
 			return WALK_NO_MAPPING;
+		}
 		recent_mappings_add(lane, (uint64_t)vma);
 	}
 
@@ -227,6 +229,17 @@ __noinline int walk_plain_frame(uint32_t lane)
 	return true;
 }
 
+// Returns an `enum walk_outcome` for a return address in memory that is not executable. While a
+// compiler writes to its code, that may be so although the code has called it.
+__noinline int walk_look_for_call(uint64_t address)
+{
+	// A page cannot be read here while its protection is being changed.
+	uint64_t code;
+	if (!stack_read(NULL, address - sizeof(code), &code))
+		return WALK_HANDED_OVER;
+	return arch_ends_with_call(code) ? WALK_CONTINUES : WALK_NO_MAPPING;
+}
+
 // Adds the current frame to the sample and moves to its caller. Returns an `enum walk_outcome`.
 __noinline int walk_frame(uint32_t lane)
 {
@@ -250,10 +263,11 @@ __noinline int walk_frame(uint32_t lane)
 	uint64_t file_offset = range_file_offset(&mapping->range, address);
 	walk->record.file = mapping->range.file;
 	walk_digest_frame(walk, &mapping->range, address);
-	// While a compiler writes to its code, that may not be executable, and yet have called it.
-	// The walk goes on if a runtime knows the frame.
+	// Outside executable memory, the walk goes on only if a runtime knows the frame.
 	bool needs_note = outcome == WALK_NO_MAPPING;
-	if (outcome != WALK_CONTINUES && !needs_note)
+	if (needs_note)
+		outcome = walk_look_for_call(frame);
+	if (outcome != WALK_CONTINUES)
 		return outcome;
 	uint64_t table = (uint64_t)mapping->table.page_count << 32 | mapping->table.directory;
 	uint32_t number = mapping->range.file == FILE_ID_NONE ? RULE_NUMBER_JIT

@@ -153,8 +153,10 @@ static struct ember_error *nothing_in(struct reading *reading, const char *name,
 				 name);
 	OWNED(free) char *first = clock_time_text(reading->files.items[0].start_unix_ns);
 	OWNED(free) char *last = clock_time_text(array_last(&reading->files).start_unix_ns);
-	return error_new(ENOENT, "%s has nothing from that time; its first file begins at %s, and its last at %s",
-			 name, first, last);
+	return error_new(
+		ENOENT,
+		"%s has nothing from that time; its first file begins at %s, and its last at %s",
+		name, first, last);
 }
 
 static struct ember_error *finish(struct reading *reading, const char *name, const char *open,

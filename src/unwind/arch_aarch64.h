@@ -67,5 +67,11 @@ static inline int32_t arch_go_frame_record(int32_t size)
 // d15.
 #define V8_ENTRY_SAVES_SIZE (18ULL * 8)
 
+// Whether these eight bytes end with `bl` or `blr`.
+static inline __attribute__((always_inline)) bool arch_ends_with_call(uint64_t code)
+{
+	return (code >> 32 & 0xfc000000) == 0x94000000 || (code >> 32 & 0xfffffc1f) == 0xd63f0000;
+}
+
 // A call leaves nothing on the stack that would show a function to have no frame.
 #define arch_is_frameless(next, call, distance, is_v8_builtin) ((void)(is_v8_builtin), false)

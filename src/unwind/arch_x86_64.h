@@ -82,6 +82,13 @@ static inline int32_t arch_go_frame_record(int32_t size __attribute__((unused)))
 // What the frame by which C++ enters V8's code has above its frame record.
 #define V8_ENTRY_SAVES_SIZE 0
 
+// Whether these eight bytes end with a call that is direct, or through a register or a field.
+static inline __attribute__((always_inline)) bool arch_ends_with_call(uint64_t code)
+{
+	return (code >> 24 & 0xff) == 0xe8 || (code >> 48 & 0xf8ff) == 0xd0ff ||
+	       (code >> 40 & 0xf8ff) == 0x50ff || (code >> 16 & 0xf8ff) == 0x90ff;
+}
+
 // Whether interrupted JIT code has no frame at the moment, so that the word at the top of the stack
 // is its return address. `next` is the 8 bytes at the pc, `call` is the 8 bytes before the supposed
 // return address, and `distance` is the pc minus that address.

@@ -192,7 +192,7 @@ enum walk_outcome walk_finish(struct walk *walk, struct tables *tables)
 		struct unwind_rule rule;
 		enum walk_outcome outcome = find_rule(walk, tables, &rule);
 		// While a compiler writes to its code, that may not be executable, and yet have
-		// called it. As in the kernel, the walk goes on if a runtime knows the frame.
+		// called it. The walk goes on if a runtime knows the frame.
 		if (outcome == WALK_NO_MAPPING)
 			rule = rule_of_generated_code(QUIRK_JIT);
 		else if (outcome != WALK_CONTINUES)

@@ -125,7 +125,7 @@ def test_idle_stretch_and_what_was_running(saved, options):
     # Where other programs had the CPU, the stretch takes in the spinning too.
     running = [each["label"] for each in stretch["running"]]
     was_alone = recording.value("SELECT sum(runnable_ns) < 1e8 FROM processes")
-    assert "sleep 1.5" in (running[:1] if was_alone else running)
+    assert running[0] in ["sleep 1.5", *([] if was_alone else ["shapes-gcc plain 300"])]
     assert (
         stretch["start_ns"] <= sleep["start_ns"] + 0.05e9
         and stretch["end_ns"] >= sleep["end_ns"] - 0.05e9

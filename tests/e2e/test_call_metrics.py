@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from embedding import build_with_sanitizers, shown
-from harness import PROGRAMS, ROOT, Recording, emberline, one_line, run, wait_until
+from harness import PROGRAMS, ROOT, Recording, emberline, one_line, run, wait_until, STOP_PARENT
 
 ALLOCATOR = PROGRAMS / "allocator"
 TREE, INPUT = 100 * 48, 3 << 20
@@ -165,7 +165,7 @@ def test_what_cannot_be_counted(allocations, change, metric, message):
 
 
 def test_stacks_that_lacked_a_table_are_counted(record):
-    script = "cp /bin/sleep gone; kill -STOP $PPID; ./gone 0.05; : >gone; kill -CONT $PPID"
+    script = f"cp /bin/sleep gone; {STOP_PARENT}; ./gone 0.05; : >gone; kill -CONT $PPID"
     options = ["--no-samples", "--off-cpu", "--probe=syscall:clock_nanosleep:stack"]
     recording = record("sh", "-c", script, options=options)
     for view, counter in ("probe_events", "call_stacks"), ("waits", "wait_stacks"):

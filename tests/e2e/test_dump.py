@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -15,8 +15,12 @@ HANG = PROGRAMS / "hang"
 
 
 def states(pid):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sorted((task / "stat").read_text().rpartition(")")[2].split()[0] for task in tasks)
+    """Of the threads of a process, but for any that exit meanwhile."""
+    found = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            found.append((task / "stat").read_text().rpartition(")")[2].split()[0])
+    return sorted(found)
 
 
 @contextmanager
@@ -113,7 +117,7 @@ def test_what_only_looks_like_an_owner_is_none():
 
 def test_owners_in_a_container_have_our_numbers():
     with hung("unshare", "--pid", "--fork", HANG, "mutex") as process:
-        found = dump(process.pid)
+        found = wait_until(lambda: (found := dump(process.pid))["deadlocks"] and found, 20)
     names = {thread["tid"]: thread["name"] for thread in found["threads"]}
     assert sorted(names[tid] for tid in found["deadlocks"][0]) == ["backwards", "forwards"]
 

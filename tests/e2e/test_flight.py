@@ -78,11 +78,11 @@ def assert_is_ordinary(recording):
 
 
 def test_a_rare_slow_call_of_a_server():
-    options = ["--keep-last=1500ms", f"--stop-on={HANDLE}", "--slower-than=600ms", "--after=300ms"]
+    options = ["--keep-last=3s", f"--stop-on={HANDLE}", "--slower-than=600ms", "--after=300ms"]
     with background(SERVER, "an argument") as server:
         client = Client(server)
         with recorder(*options, "--off-cpu", f"--probe={HANDLE}:number", "-p", server.pid) as ours:
-            client.keep_asking(2.5)
+            client.keep_asking(4)
             assert os.listdir() == []
             slow = client.ask(busy_ms=100, asleep_ms=700)
             while ours.poll() is None:
@@ -97,7 +97,7 @@ def test_a_rare_slow_call_of_a_server():
     (call,) = OUTPUT.rows("SELECT * FROM probe_events WHERE id = ?", trigger["probe_event_id"])
     assert json.loads(call["items"])["number"] == slow and call["duration_ns"] > 700 * MS
     assert (trigger["kind"], trigger["time_ns"]) == ("probe", call["time_ns"])
-    assert trigger["time_ns"] >= 1500 * MS and info(OUTPUT, "dropped_ns") > 500 * MS
+    assert trigger["time_ns"] >= 3000 * MS and info(OUTPUT, "dropped_ns") > 500 * MS
     assert info(OUTPUT, "duration_ns") >= trigger["time_ns"] + 300 * MS
     process = OUTPUT.process(SERVER, "an argument")
     assert (process["id"], process["began_earlier"]) == (trigger["process_id"], 1)
@@ -235,8 +235,8 @@ print(flush=True); time.sleep(100)' | (read line; sleep 1.5; /bin/false; sleep 1
 
 def test_a_program_that_has_gone_keeps_its_lines_and_a_part_of_a_build_has_no_graph(record):
     shutil.copy(SHAPES, "gone")
-    script = "./gone plain 1000; ./gone plain 300; rm gone; sleep 0.3"
-    recording = record("sh", "-c", script, options=["--keep-last=700ms"], program=SANITIZED)
+    script = "./gone plain 100; sleep 2.5; ./gone plain 300; rm gone; sleep 0.3"
+    recording = record("sh", "-c", script, options=["--keep-last=2s"], program=SANITIZED)
     assert_is_ordinary(recording)
     assert recording.value("SELECT min(line) FROM frames WHERE function = 'middle'") > 0
     assert info(recording, "dropped_ns") > 0 and recording.report()["dependency_path"] is None

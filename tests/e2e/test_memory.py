@@ -28,7 +28,9 @@ def test_peak(record, script, megabytes, count):
     assert 0.88 * megabytes < peak["bytes"] / 1e6 < megabytes + 8 and not peak["is_estimate"]
     for process in peak["process_ids"][:count]:
         (row,) = recording.rows("SELECT * FROM processes WHERE id = ?", process)
-        assert row["name"] == "memory" and row["start_ns"] < peak["time_ns"] <= row["end_ns"]
+        # A fork may still be running when the command ends.
+        end_ns = row["end_ns"] or peak["time_ns"]
+        assert row["name"] == "memory" and row["start_ns"] < peak["time_ns"] <= end_ns
     root = emberline("report", recording.path, "--tree").stdout.splitlines()[1]
     assert float(root.split()[6]) == pytest.approx(peak["bytes"] / 1e6, abs=0.6)
     assert ("Memory in use at once" in emberline("report", recording.path).stdout) == (count > 1)

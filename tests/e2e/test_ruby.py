@@ -92,9 +92,34 @@ def test_stacks_are_whole_while_yjit_compiles(record, ruby):
 @pytest.mark.parametrize("ruby", BUILDS[1:], indirect=True)
 def test_the_first_stack_with_generated_code_may_be_in_the_compiler(record, ruby):
     """YJIT's code is not executable meanwhile, and no stack has yet shown that it is YJIT's."""
-    stacks = record(*ruby, "-e", "sleep 0.5", options=["-F", str(5 * FREQUENCY)]).stacks()
-    assert stacks.where("mprotect").total() > 0
-    assert not stacks.where(r"no_mapping.*\[jit\]")
+    command = [*ruby, "-e", "sleep 0.5"]
+
+    def compiling():
+        stacks = record(*command, options=["-F", str(5 * FREQUENCY)]).stacks()
+        return stacks.where("mprotect") and stacks
+
+    assert not wait_until(compiling, 60).where(r"no_mapping.*\[jit\]")
+
+
+# Its rules give what it has pushed as its return address.
+WRONG_CFI = r"""
+char data[64];
+void rb_define_global_function(const char *, void *, int);
+long lie(long address);
+__asm__(".text; .type lie, @function; lie: .cfi_startproc; push %rdi; mov $300000000, %ecx;"
+    "1: dec %ecx; jnz 1b; pop %rax; xor %eax, %eax; ret; .cfi_endproc; .size lie, . - lie");
+long outer(long self, long n) { return n == 1 ? 0 : lie(n == 3 ? 0x123456 : (long)data + 32); }
+void Init_wrong(void) { rb_define_global_function("outer", outer, 1); }
+"""
+
+
+@pytest.mark.parametrize("ruby", BUILDS[1:], indirect=True)
+@pytest.mark.parametrize("kind", [1, 2], ids=["unmapped", "data"])
+def test_a_wrong_return_address_is_not_taken_for_yjit_s(record, ruby, kind):
+    run("gcc", "-shared", "-fPIC", "-o", "wrong.so", "-xc", "-", input=WRONG_CFI)
+    script = f"def call(n) = outer(n); 3_000_000.times {{ call(0) }}; call({kind})"
+    stacks = record(*ruby, "-r./wrong.so", "-e", script).stacks()
+    stacks.where(";lie$").assert_mostly(r"\[incomplete: no_mapping\]", 0.95, 20)
 
 
 def test_a_stripped_library(record, runtimes, tmp_path):

@@ -75,6 +75,7 @@ def test_a_thread_that_switches_often_has_whole_stacks_and_wakers(record):
     assert recording.value("SELECT count(*) FROM waits") < counters["waits.total"] / 2
 
 
+@pytest.mark.alone  # a ring that is slowed has few enough waits for all to be kept
 def test_a_crowd_of_threads_is_sampled_and_each_ones_times_add_up(record):
     recording = record("taskset", "-c", "0", WAITS, "crowd", "200000", options=["--off-cpu"])
     assert recording.value("SELECT count(*) FROM waits") < recording.counters()["waits.total"] / 2
@@ -95,13 +96,13 @@ def test_a_crowd_of_threads_is_sampled_and_each_ones_times_add_up(record):
 
 
 REASONS = """
-import fcntl, os, select, signal, socket, threading, time
+import _thread, fcntl, os, select, signal, socket, threading, time
 
 def later(act):
     def wake():
-        time.sleep(0.1)
+        time.sleep(0.3)
         act()
-    threading.Thread(target=wake).start()
+    _thread.start_new_thread(wake, ())  # which does not wait for it
 
 def for_socket():
     server = socket.create_server(("127.0.0.1", 0))

@@ -247,6 +247,11 @@ static bool ask_runtimes(void *context, const struct walk *walk, struct unwind_r
 	struct image *image = look_for_runtimes(runtimes);
 	struct target target = target_of(image);
 	target.walk = walk;
+	// A runtime may judge by the registers alone, and would claim a wrong return address too.
+	uint64_t frame = registers_frame(&walk->registers);
+	if (!address_space_find(walk->space, frame_instruction(frame)) &&
+	    !arch_ends_with_call(target_word(&target, frame - sizeof(uint64_t))))
+		return false;
 	for (const struct attached *slot = image->slots; slot < image->slots + image->slot_count;
 	     slot++) {
 		struct frame_step step = { .rule = *rule };

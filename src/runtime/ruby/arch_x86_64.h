@@ -19,13 +19,6 @@ SHARED_INLINE bool ruby_is_leaving(uint64_t next)
 	return (next & 0xff) == 0xc3 || (next & 0xffffff) == 0xc35d41;
 }
 
-// Whether these eight bytes end with a call that is direct, or through a register or a field.
-SHARED_INLINE bool ruby_ends_with_call(uint64_t code)
-{
-	return (code >> 24 & 0xff) == 0xe8 || (code >> 48 & 0xf8ff) == 0xd0ff ||
-	       (code >> 40 & 0xf8ff) == 0x50ff || (code >> 16 & 0xf8ff) == 0x90ff;
-}
-
 // The frame ends at the first word that is a return address in Ruby.
 SHARED_INLINE void ruby_find_rule(const struct ruby_process *process, const struct target *target,
 				  const struct unwind_registers *callee, struct unwind_rule *rule)
@@ -38,7 +31,7 @@ SHARED_INLINE void ruby_find_rule(const struct ruby_process *process, const stru
 			return;
 		uint64_t word = target_stack_word(target, sp + (uint64_t)offset);
 		if (word - process->code_start < process->code_size &&
-		    ruby_ends_with_call(target_word(target, word - 8))) {
+		    arch_ends_with_call(target_word(target, word - 8))) {
 			step_rule_without_saves(rule, REGISTER_SP, offset + CALL_PUSH_SIZE);
 			return;
 		}
