@@ -12,13 +12,10 @@ from functools import cache
 from pathlib import Path
 
 from measure import EMBERLINE, output
-from sampling import whole_in_perf
+from sampling import NO_USER_STACK, whole_in_perf
 
 # The calls under which the programs in tests/programs/runtimes burn CPU.
 CHAIN = [rf"(?<![a-z_]){name}(?![a-z])" for name in ["outer", "middle", "inner", "burn"]]
-# A process that is exiting or being replaced has no user stack. emberline counts such a sample as
-# the kernel's alone, so it must not count against a peer either.
-NO_USER_STACK = re.compile(r"\b(do_exit|load_elf_binary)\b")
 
 
 @dataclass
@@ -66,8 +63,7 @@ def of_perf() -> Stacks:
     text = subprocess.check_output(script, text=True, errors="replace")
     first = first_pid()
     stacks = [each for each in text.split("\n\n") if each.strip() and int(each.split()[0]) >= first]
-    judged = [stack for stack in stacks if not NO_USER_STACK.search(stack)]
-    return Stacks(len(stacks), whole_in_perf(judged))
+    return Stacks(len(stacks), whole_in_perf(stacks))
 
 
 def of_opentelemetry() -> Stacks:

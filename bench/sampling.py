@@ -26,6 +26,9 @@ from measure import (
     time_tools,
 )
 
+# A process that is exiting or being replaced has no user stack. emberline counts such a sample as
+# the kernel's alone, so it must not count against a peer either.
+NO_USER_STACK = re.compile(r"\b(do_exit|load_elf_binary)\b")
 PERF = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999"]
 TOOLS = {
     "bare": [],
@@ -81,6 +84,7 @@ def stacks_of(name: str) -> tuple[int, str]:
 def whole_in_perf(stacks: list[str]) -> float:
     """The share of user stacks that reach a root. To be generous, libc's start-up code counts."""
     user = [stack for stack in stacks if re.search(r"\((/|\[unknown|\[vdso)", stack)]
+    user = [stack for stack in user if not NO_USER_STACK.search(stack)]
     roots = r" (_start|_dl_start_user|__libc_start_\S*|_*(GI___)?clone3?) "
     return sum(bool(re.search(roots, stack)) for stack in user) / max(len(user), 1)
 

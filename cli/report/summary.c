@@ -88,6 +88,11 @@ static void print_missing_scripts(const struct report *report)
 			display_line("  %s stacks lack managed frames: %s",
 				     display_count(count).text, reasons[i][1]);
 	}
+	uint64_t estimated = (uint64_t)reader_counter(report->reader, "interpreted.estimated");
+	if (estimated > report->profile->samples / 100)
+		display_line(
+			"  In %s stacks the innermost inlined Java method is a guess: run java with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
+			display_count(estimated).text);
 }
 
 static void print_totals(const struct report *report, const struct verdict *verdict)

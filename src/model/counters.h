@@ -11,6 +11,7 @@
 	X(COUNTER_RECOVERED, "samples.recovered")                   \
 	X(COUNTER_SCRIPTS_EARLY, "interpreted.too_early")           \
 	X(COUNTER_SCRIPTS_UNNAMED, "interpreted.unnamed")           \
+	X(COUNTER_SCRIPTS_ESTIMATED, "interpreted.estimated")       \
 	X(COUNTER_RUNTIME_UNKNOWN, "interpreted.unknown_generator") \
 	X(COUNTER_SCRIPTS_EXPIRED, "interpreted.expired")           \
 	X(COUNTER_STARTS, "events.start")                           \

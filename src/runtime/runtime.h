@@ -27,6 +27,7 @@ struct noted_frames {
 	ARRAY(struct script_frame) all; // leaf first. With none, the native frame is only hidden
 	bool keeps_native_frame; // they are its callers, and do not replace it
 	bool is_partial; // inlined calls are missing, which is counted
+	bool is_estimate; // they are those of a nearby instruction, which is counted too
 };
 
 struct runtime {

@@ -59,6 +59,17 @@ def test_each_tier_with_its_inlined_calls(record, java, flags, rounds):
     assert recording.report()["top_script_functions"][0]["function"] == "Shapes.burn"
 
 
+def test_a_guess_among_inlined_methods_is_told_with_its_cure(record, java):
+    """The serial collector leaves a counted loop without a safepoint."""
+    command = ["-XX:+UseSerialGC", "Shapes", "400"]
+    guessed = record(*java, *command)
+    assert guessed.counters()["interpreted.estimated"] > guessed.stacks().where("outer").total() / 2
+    cure = emberline("report", guessed.path).stdout.split("run java with ")[1].splitlines()[0]
+    exact = record(*java, *cure.split(), *command)
+    assert exact.counters()["interpreted.estimated"] == 0
+    assert exact.report()["top_script_functions"][0]["function"] == "Shapes.burn"
+
+
 @pytest.mark.parametrize("flags", [[], ["-Xcomp", "-XX:CompileOnly=Managed::throughC"]])
 def test_jni_in_both_directions(record, java, classes, flags):
     recording = record(*java, *flags, "Managed", "jni", "15000", classes / "c.so")

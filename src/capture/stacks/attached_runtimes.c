@@ -26,7 +26,7 @@ struct attached {
 struct named_note {
 	struct frame_note key; // with a depth of 0
 	uint32_t first, count; // in `frames`
-	bool keeps_native_frame, is_partial;
+	bool keeps_native_frame, is_partial, is_estimate;
 };
 
 // One program that one process runs.
@@ -330,8 +330,12 @@ static const struct named_note *name_note(struct attached_runtimes *runtimes, st
 		map_free(&image->named);
 		array_clear(&image->frames);
 	}
-	struct named_note named = { note, (uint32_t)image->frames.count, (uint32_t)found.all.count,
-				    found.keeps_native_frame, found.is_partial };
+	struct named_note named = { note,
+				    (uint32_t)image->frames.count,
+				    (uint32_t)found.all.count,
+				    found.keeps_native_frame,
+				    found.is_partial,
+				    found.is_estimate };
 	array_each(frame, ARRAY_IF(is_named, found.all))
 		array_push(&image->frames, script_frames_add(runtimes->frames, *frame));
 	array_free(&found.all);
@@ -364,6 +368,7 @@ void attached_runtimes_name(struct attached_runtimes *runtimes, struct managed_f
 			array_push(&managed->loops, note->depth);
 		if (!named)
 			continue;
+		counters->value[COUNTER_SCRIPTS_ESTIMATED] += named->is_estimate;
 		for (uint32_t i = 0; i < named->count; i++)
 			array_push(&managed->frames, image->frames.items[named->first + i]);
 		managed_frames_insert(managed, note->depth,

@@ -207,6 +207,7 @@ bool jvm_name_blob(struct jvm *jvm, const struct target *target, const struct fr
 		return true;
 	}
 	uint32_t scope = find_scope(compiled, note->position);
+	ret->is_estimate = (note->position & FRAME_EXACT) && !jvm->describes_all_code;
 	if (add_scopes(jvm, target, compiled, scope, ret))
 		return true;
 	ret->is_partial = scope;

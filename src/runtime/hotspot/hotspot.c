@@ -8,6 +8,8 @@
 #define OLDEST_VERSION 11
 #define NEWEST_VERSION 25
 #define CACHE_LIMIT (32 * MIB)
+#define FLAG_LIMIT 4096
+#define FLAG_NAME_LIMIT 64
 
 #define FIELD(names) vm_structs_field(structs, names)
 #define PLACE(names) vm_structs_find(structs, names).place
@@ -95,6 +97,23 @@ static void find_code(struct vm_structs *structs, const struct target *target,
 	layout->interpreter_size = jvm_read(target, interpreter, FIELD("StubQueue::_buffer_limit"));
 }
 
+// Whether a -XX: option is on.
+static bool has_flag(struct vm_structs *structs, const struct target *target, const char *name)
+{
+	uint64_t flag = vm_structs_static(structs, target, "JVMFlag::flags -"),
+		 count = vm_structs_static(structs, target, "JVMFlag::numFlags -"),
+		 size = SIZE("JVMFlag -"), name_at = PLACE("JVMFlag::_name -");
+	for (uint64_t i = 0; i < count && i < FLAG_LIMIT; i++, flag += size) {
+		OWNED(free)
+		char *text =
+			target_text(target, target_word(target, flag + name_at), FLAG_NAME_LIMIT);
+		if (text && strcmp(text, name) == 0)
+			return target_number(
+				target, target_word(target, flag + PLACE("JVMFlag::_addr -")), 1);
+	}
+	return false;
+}
+
 static enum attach_result attach(const struct runtime_image *image, const struct target *target,
 				 void *layout, void **ret_state)
 {
@@ -118,6 +137,7 @@ static enum attach_result attach(const struct runtime_image *image, const struct
 		return ATTACH_UNKNOWN_VERSION;
 	if (!has_started || !jvm->version || !jvm->layout.interpreter_size)
 		return ATTACH_TOO_EARLY;
+	jvm->describes_all_code = has_flag(&structs, target, "DebugNonSafepoints");
 	memcpy(layout, &jvm->layout, sizeof(jvm->layout));
 	*ret_state = TAKE(jvm);
 	return ATTACH_DONE;

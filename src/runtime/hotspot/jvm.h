@@ -37,6 +37,7 @@ struct compiled_method {
 struct jvm {
 	struct hotspot_layout layout;
 	uint32_t version;
+	bool describes_all_code; // -XX:+DebugNonSafepoints
 	// A Method's constant part is followed by its bytecodes and then its lines.
 	uint64_t constant_part_size, place_size;
 	struct hotspot_field constant_part_flags, constant_part_code_size;
