@@ -1,7 +1,7 @@
 """What a released emberline says of the recordings that it made.
 
-Run with the path of a release's program, this prints that as JSON. The result is kept beside the
-recordings, and test_formats.py asks the same of today's program.
+Run with the path of a release's program and its format version, this prints that as JSON. The
+result is kept beside the recordings, and test_formats.py asks the same of today's program.
 """
 
 import gzip
@@ -12,30 +12,10 @@ import sys
 from pathlib import Path
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
-RECORDINGS = ["version-1.ember", "version-1/faults.ember", "version-1/folder"]
-VIEWS = [
-    "info",
-    "counters",
-    "cpu_counters",
-    "processes",
-    "cgroup_labels",
-    "subtrees",
-    "threads",
-    "thread_renames",
-    "execs",
-    "failed_execs",
-    "objects",
-    "frames",
-    "inlined_calls",
-    "stacks",
-    "stack_frames",
-    "samples",
-    "branches",
-    "waits",
-    "probes",
-    "probe_events",
-    "probe_branches",
-]
+RECORDINGS = {
+    "1": ["version-1.ember", "version-1/faults.ember", "version-1/folder"],
+    "2": ["version-2.ember", "version-2/calls.ember", "version-2/folder"],
+}
 
 
 def outputs(program, path, columns=None):
@@ -56,13 +36,19 @@ def outputs(program, path, columns=None):
     def export(*options):
         return output("export", path, "-o", "/dev/stdout", "-f", *options)
 
+    views = columns or [
+        row["name"]
+        for row in json.loads(
+            output("query", path, "SELECT name FROM sqlite_schema WHERE type = 'view'", "--json")
+        )
+    ]
     report = json.loads(output("report", path, "--json"))
     found = {
         "report": report,
-        "views": {name: view(name) for name in VIEWS},
+        "views": {name: view(name) for name in views},
         "folded": digest(export("folded")),
         "pprof": digest(gzip.decompress(export("pprof"))),
-        "diff": json.loads(output("diff", path, path, "--json")),
+        "diff": json.loads(output("diff", path, path, "--json").replace(bytes(FIXTURES), b"")),
     }
     if report["waits"]:
         found["folded waits"] = digest(export("folded", "--metric", "off-cpu"))
@@ -71,4 +57,5 @@ def outputs(program, path, columns=None):
 
 
 if __name__ == "__main__":
-    print(json.dumps({name: outputs(sys.argv[1], FIXTURES / name) for name in RECORDINGS}))
+    program, version = sys.argv[1:]
+    print(json.dumps({name: outputs(program, FIXTURES / name) for name in RECORDINGS[version]}))

@@ -10,10 +10,16 @@ from pathlib import Path
 
 import pytest
 from harness import EMBERLINE, NOBODY, ROOT, SANITIZED, Recording, emberline, one_line, run
-from released_outputs import FIXTURES, RECORDINGS, VIEWS, outputs
+from released_outputs import FIXTURES, RECORDINGS, outputs
 
 pytestmark = pytest.mark.unprivileged
-RELEASED = json.loads((FIXTURES / "version-1/outputs.json").read_text())
+RELEASED = {
+    name: expected
+    for version in RECORDINGS
+    for name, expected in json.loads(
+        (FIXTURES / f"version-{version}/outputs.json").read_text()
+    ).items()
+}
 SCHEMA = "".join((ROOT / f"src/recording/{part}.sql").read_text() for part in ("tables", "views"))
 
 
@@ -40,9 +46,17 @@ def assert_as_released(path, name):
     assert as_far_as(outputs(EMBERLINE, path, columns), expected) == expected
 
 
-@pytest.mark.parametrize("name", RECORDINGS)
-def test_version_1_gives_what_its_release_gave(name):
+@pytest.mark.parametrize("name", RELEASED)
+def test_each_version_gives_what_its_release_gave(name):
     assert_as_released(FIXTURES / name, name)
+
+
+def test_the_schema_changes_only_with_the_format_version():
+    sql = "SELECT name, sql FROM sqlite_schema ORDER BY name"
+    with closing(sqlite3.connect(":memory:")) as fresh:
+        fresh.executescript(SCHEMA)
+        today = [dict(name=name, sql=text) for name, text in fresh.execute(sql)]
+    assert Recording(FIXTURES / f"version-{max(RECORDINGS)}.ember").rows(sql) == today
 
 
 def test_version_1_has_sources():
@@ -84,7 +98,7 @@ def test_symbolize_upgrades_in_place():
     # Without build IDs it finds no files, whatever this machine has, so only the format changes.
     with closing(sqlite3.connect(recording.path)) as database, database:
         database.execute("UPDATE object SET build_id = NULL")
-    views = [*VIEWS, "sources"]
+    views = [*RELEASED["version-1.ember"]["views"], "sources"]
     before = {view: query(recording.path, f"SELECT * FROM {view}") for view in views}
     run(SANITIZED, "symbolize", recording.path, status=None)
 
