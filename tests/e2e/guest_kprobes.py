@@ -97,9 +97,8 @@ def test_whole_machine_has_interrupts_but_not_emberline():
 
 
 def test_glob_leaves_out_what_the_kernel_refuses():
-    rows = trace(
-        "--summary", "kprobe:vfs_re*", "kprobe:*get_kprobe*", *MANY, command=["cat", __file__]
-    )
+    specs = ["kprobe:vfs_re*", "kprobe:*get_kprobe*", MANY[0].removesuffix(":stack")]
+    rows = trace("--summary", *specs, command=["cat", __file__])
     assert rows.of("vfs_read")[0]["count"] >= 2
     assert "kprobe:get_kprobe is left out" in rows.result.stderr
     refused = emberline("trace", "kprobe:get_kprobe", *MANY, "--", "true", status=125)

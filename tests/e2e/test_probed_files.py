@@ -70,7 +70,7 @@ def test_a_deleted_file_is_let_go(words, rewrite):
 
 
 def deleted_files_of(pid):
-    links = run("find", f"/proc/{pid}/fd", "-printf", "%l\n", status=None).stdout.splitlines()
+    links = run("readlink", *Path(f"/proc/{pid}/fd").iterdir(), status=None).stdout.splitlines()
     return [Path(link).name for link in links if link.endswith(" (deleted)")]
 
 
