@@ -15,7 +15,6 @@ from sample_cost import sample_cost
 from sampling import build, clang, openssl, slowdown, start_up, storm
 from scaling import replay, report, scaling, stacks
 from table import table
-from to_text import to_text
 from tracing import beside_bpftrace, tracing
 from viewing import viewing
 from waiting import waiting
@@ -25,8 +24,7 @@ from window import window
 from agent import agent, churn, folder
 
 USUAL = [build, storm, clang, openssl, slowdown, start_up, sample_cost, table, replay, scaling]
-USUAL += [files, lifecycle, report, stacks, waiting, tracing, viewing, agent]
-USUAL += [to_text, large_machines]
+USUAL += [files, lifecycle, report, stacks, waiting, tracing, viewing, agent, large_machines]
 ON_REQUEST = [beside_bpftrace, churn, flight, folder, overhead, whole_machine, window]
 ON_REQUEST += [languages]
 

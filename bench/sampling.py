@@ -138,6 +138,8 @@ def build() -> None:
 
 def storm() -> None:
     compare("storm 2000", [WORKLOADS / "storm", "2000"], ROUNDS)
+    pinned = ["taskset", "-c", "0", WORKLOADS / "storm", "2000"]
+    compare("the same on one CPU, which is then never idle", pinned, 3)
 
 
 def clang() -> None:
