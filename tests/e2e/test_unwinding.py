@@ -286,6 +286,8 @@ def test_large_thread_stack_next_to_other_memory(record):
 
 
 def test_large_stacks_do_not_fill_the_ring_while_tables_are_late(record):
-    script = f"{STOP_PARENT}; {AWKWARD} frame_700k_filled 200; kill -CONT $PPID"
-    stacks = record("sh", "-c", script).stacks()
+    script = f"{STOP_PARENT}; {AWKWARD} frame_700k_filled {200 * SLOWNESS}; kill -CONT $PPID"
+    recording = record("sh", "-c", script)
+    assert recording.counters()["samples.lost"] == 0
+    stacks = recording.stacks()
     stacks.where(";burn(;|$)").assert_all(MAIN + ";frame_700k_filled;burn", least=100)

@@ -57,7 +57,6 @@ def assert_other_code_has_labels(record, node):
         stacks.assert_mostly(rf";spin_\[j\];{shape}_\[j\];(.*;)?\({label}\)_\[j\]", 0.8, least=50)
 
 
-@pytest.mark.guest
 def test_node_needs_no_options(record):
     assert_chain(record("node", TIERS, BUDGET))
 
