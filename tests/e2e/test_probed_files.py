@@ -77,12 +77,17 @@ def deleted_files_of(pid):
 @pytest.mark.guest
 def test_a_deleted_file_stays_probed_while_it_is_used():
     with servers(1) as (server,):
-        shutil.copy("program", "unused")
-        shutil.copy("program", "open")
+        # Before Linux 5.15, files of one size cannot be told apart.
+        for name in "unused", "open":
+            Path(shutil.copy("program", name)).write_bytes(
+                Path("program").read_bytes() + name.encode()
+            )
         specs = [SPEC.replace("program", name) for name in ["program", "open", "unused"]]
         command = [EMBERLINE, "trace", "--json", "-o", "log", *specs, "-p", str(server.pid)]
         with background(*command) as tracer, open("open"):
-            wait_until(lambda: "Ctrl-C" in tracer.stderr.readline())
+            said = ""
+            while "Ctrl-C" not in said:
+                said += tracer.stderr.readline() or pytest.fail(said)
             for name in ["program", "open", "unused"]:
                 os.remove(name)
             wait_until(lambda: "unused (deleted)" not in deleted_files_of(tracer.pid))
