@@ -465,9 +465,20 @@ static __always_inline void leave_at_return_site(struct hit *hit)
 	tracer->registers.value[REGISTER_SP] += CALL_PUSH_SIZE;
 }
 
+// Since Linux 6.13 a program's stack may be one for each CPU, although a uprobe's program can be
+// preempted and then entered by another thread. The two would overwrite each other's variables, and
+// can crash the kernel. A program with a tail call keeps its task's stack, even if the call is
+// never made: a page has more than one byte.
+static __always_inline void keep_own_stack(void *context)
+{
+	if (!settings.page_shift)
+		bpf_tail_call(context, NULL, 0);
+}
+
 SEC("uprobe")
 int on_uprobe(void *context)
 {
+	keep_own_stack(context);
 	struct hit hit;
 	if (!entry_begin(&hit, SITE_UPROBE))
 		return 0;
@@ -537,6 +548,7 @@ __noinline int read_operand(uint32_t lane, uint32_t site_number, uint64_t number
 SEC("uprobe")
 int on_usdt(void *context)
 {
+	keep_own_stack(context);
 	struct hit hit;
 	if (!entry_begin(&hit, SITE_USDT))
 		return 0;

@@ -118,11 +118,11 @@ def test_every_tracepoint_at_once():
 
 def test_tracepoint_of_a_module(load_module):
     load_module("btrfs")
-    result = emberline("trace", "tracepoint:btrfs:btrfs_sync_file", "--", "true", status=None)
+    result = emberline("trace", "tracepoint:btrfs:btrfs_sync_fs", "--", "true", status=None)
     if Path("/sys/kernel/btf/btrfs").exists():
         assert result.returncode == 0 and "0 calls" in result.stderr
     else:
-        assert "no tracepoint btrfs_sync_file" in result.stderr
+        assert "no tracepoint btrfs_sync_fs" in result.stderr
 
 
 def test_categories_come_from_tracefs_if_it_is_mounted():

@@ -322,3 +322,11 @@ def test_mistakes(arguments, message):
     assert message in one_line(
         run(SANITIZED, "trace", *arguments.split(), "--", "true", status=125)
     )
+
+
+@pytest.mark.extremes
+def test_threads_that_preempt_each_other_in_a_probe_add_up():
+    """If they shared the program's stack, calls would go missing or the kernel would oops."""
+    rows = trace(WEIGH, "--by", "kind", "--sum", "ret", command=[APP, "threads", "8", "3000"])
+    assert rows.result.stderr.endswith("24000 calls; nothing lost\n")
+    assert sum(row["sum"] for row in rows) == 8 * sum(range(-10, 2990))
