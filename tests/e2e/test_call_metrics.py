@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from embedding import build_with_sanitizers, shown
-from harness import PROGRAMS, ROOT, Recording, emberline, one_line, run, wait_until, STOP_PARENT
+from harness import PROGRAMS, ROOT, STOP_PARENT, Recording, emberline, one_line, run, wait_until
 
 ALLOCATOR = PROGRAMS / "allocator"
 TREE, INPUT = 100 * 48, 3 << 20
