@@ -36,7 +36,8 @@ def boot(name, kernel, image, arguments, seconds, files=(), options="", label=No
     console, machine = MACHINES[architecture]
     initramfs, log = CACHE / f"{label}.initramfs", CACHE / f"{label}.log"
     with_extras(image, kernel, arguments, files, initramfs)
-    # On a busy host, the check of the timer fails a guest that is merely slow.
+    # On a busy host, the check of the timer fails a guest that is merely slow. An oops ends the
+    # guest at once, since it would otherwise hang until its time is up.
     command = [
         f"qemu-system-{architecture}",
         *f"{machine} -smp 2 -m {memory} -nic none -display none -monitor none -no-reboot".split(),
@@ -48,7 +49,7 @@ def boot(name, kernel, image, arguments, seconds, files=(), options="", label=No
             "-initrd",
             initramfs,
         ],
-        *["-append", f"console={console} loglevel=5 panic=-1 no_timer_check {options}"],
+        *["-append", f"console={console} loglevel=5 panic=-1 oops=panic no_timer_check {options}"],
     ]
     try:
         subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=seconds)
