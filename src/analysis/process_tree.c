@@ -6,6 +6,8 @@
 
 // A process that lives on for longer after a signal has not taken it as an order to stop.
 #define STOPPING_TIME (5 * SECOND)
+// Children that overlap by less are only slow to be torn down.
+#define LEAST_OVERLAP MILLISECOND
 
 // An exec that was not its process's last.
 struct replaced_exec {
@@ -375,4 +377,21 @@ void process_tree_destroy(struct process_tree *tree)
 const struct failed_exec *process_failed_exec(const struct process_tree *tree, uint32_t id)
 {
 	return map_find(&tree->failed_execs, id);
+}
+
+bool process_ran_children_side_by_side(const struct process_tree *tree, uint32_t id)
+{
+	const struct process_node *longest = NULL; // the one that has ended last so far
+	for (uint32_t i = 0; i < tree->nodes.items[id].child_count; i++) {
+		const struct process_node *child =
+			&tree->nodes.items[process_children(tree, id)[i]];
+		bool is_piped =
+			longest && child->stdin_pipe && child->stdin_pipe == longest->stdout_pipe;
+		if (longest && !is_piped && longest->end_ns - child->start_ns > LEAST_OVERLAP &&
+		    process_wall_ns(child) > LEAST_OVERLAP)
+			return true;
+		if (!longest || child->end_ns > longest->end_ns)
+			longest = child;
+	}
+	return false;
 }

@@ -137,3 +137,6 @@ static inline const uint32_t *process_children(const struct process_tree *tree, 
 {
 	return tree->children.items + tree->nodes.items[id].first_child;
 }
+
+// Children that a pipe joins do not count.
+bool process_ran_children_side_by_side(const struct process_tree *tree, uint32_t id);

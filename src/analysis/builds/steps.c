@@ -1,30 +1,10 @@
 #include "analysis/builds/steps.h"
 
 #include "analysis/labels.h"
-#include "base/clock.h"
 #include "base/memory.h"
 
-// Children that overlap by less are only slow to be torn down.
-#define LEAST_OVERLAP MILLISECOND
 // How far below a tool's child the process that writes its output may be.
 #define WRITER_DEPTH_LIMIT 32
-
-bool process_ran_children_side_by_side(const struct process_tree *tree, uint32_t id)
-{
-	const struct process_node *longest = NULL; // the one that has ended last so far
-	for (uint32_t i = 0; i < tree->nodes.items[id].child_count; i++) {
-		const struct process_node *child =
-			&tree->nodes.items[process_children(tree, id)[i]];
-		bool is_piped =
-			longest && child->stdin_pipe && child->stdin_pipe == longest->stdout_pipe;
-		if (longest && !is_piped && longest->end_ns - child->start_ns > LEAST_OVERLAP &&
-		    process_wall_ns(child) > LEAST_OVERLAP)
-			return true;
-		if (!longest || child->end_ns > longest->end_ns)
-			longest = child;
-	}
-	return false;
-}
 
 // Marks each process that made, or whose descendant made, a file that its parent had looked for.
 static bool *find_expected_children(const struct process_tree *tree, const struct access_log *log)

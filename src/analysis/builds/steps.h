@@ -48,9 +48,6 @@ struct steps steps_find(const struct process_tree *tree, uint32_t command,
 			const struct access_log *log);
 void steps_deinit(struct steps *steps);
 
-// Children that a pipe joins do not count.
-bool process_ran_children_side_by_side(const struct process_tree *tree, uint32_t id);
-
 // How long a step would have taken had it never waited for a CPU.
 int64_t step_cost_ns(const struct step *step);
 
