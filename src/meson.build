@@ -116,6 +116,7 @@ sources = runtime_sources + files(
   'capture/loader/probe_programs.c',
   'capture/loader/programs.c',
   'capture/loader/resumptions.c',
+  'capture/loader/standbys.c',
   'capture/perf/branches.c',
   'capture/perf/event_spec.c',
   'capture/perf/perf_event.c',

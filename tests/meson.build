@@ -27,7 +27,7 @@ foreach name : [
   'programs_destroy', 'programs_read_counters', 'programs_release_task', 'programs_remove_file',
   'programs_ring_fd', 'programs_stop', 'programs_table_memory', 'ring_buffer__consume', 'ring_buffer__free',
   'ring_buffer__new', 'sampler_create', 'sampler_destroy', 'sideband_watch_cpu', 'programs_confirm_title',
-  'programs_watch_quotas', 'programs_report_usage',
+  'programs_watch_quotas', 'programs_report_usage', 'programs_note_misses',
 ]
   wraps += '-Wl,--wrap=' + name
 endforeach

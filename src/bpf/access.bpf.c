@@ -160,9 +160,9 @@ __noinline int access_note_open_file(uint32_t place, uint64_t file_address, int 
 }
 
 // Adds one of the paths that the system call was given.
-__noinline int access_add_argument(uint32_t shape, int is_from)
+__noinline int access_add_argument(uint32_t place, uint32_t shape, int is_from)
 {
-	struct access *access = access_get(PLACE_OF_CALLS);
+	struct access *access = access_get(place);
 	if (!access)
 		return false;
 	uint64_t directory_at = SHAPE_DIRECTORY(shape, is_from),
@@ -183,19 +183,19 @@ __noinline int access_add_argument(uint32_t shape, int is_from)
 	// What a symbolic link says is only text, until someone follows it.
 	if (is_from && SHAPE_KIND(shape) == ACCESS_SYMLINK)
 		directory = NULL;
-	return access_add_path(PLACE_OF_CALLS, access->arguments[path_at], (uint64_t)directory);
+	return access_add_path(place, access->arguments[path_at], (uint64_t)directory);
 }
 
 // Reads what a stat() has told the task. Returns false unless it asked about a regular file by
 // name.
-__noinline int access_read_status(uint32_t shape)
+__noinline int access_read_status(uint32_t place, uint32_t shape)
 {
 	// Offsets in struct stat and struct statx.
 	bool is_statx = shape == LIKE_STATX;
 	unsigned mode_at = is_statx ? 28 : STAT_MODE_OFFSET, size_at = is_statx ? 40 : 48,
 		 mtime_at = is_statx ? 112 : 88;
 
-	struct access *access = access_get(PLACE_OF_CALLS);
+	struct access *access = access_get(place);
 	if (!access)
 		return false;
 	const char *status = (const char *)access->arguments[SHAPE_BUFFER(shape)];
@@ -216,22 +216,24 @@ __noinline int access_read_status(uint32_t shape)
 }
 
 // Reports a call that has left no descriptor.
-__noinline int access_note_paths(uint64_t saved_address, uint32_t shape, uint32_t kind)
+__noinline int access_note_paths(uint32_t place, uint64_t saved_address, uint32_t shape,
+				 uint32_t kind)
 {
-	struct access *access = access_get(PLACE_OF_CALLS);
-	if (!access || !access_begin(PLACE_OF_CALLS, kind))
+	struct access *access = access_get(place);
+	if (!access || !access_begin(place, kind))
 		return 0;
 	arch_read_path_arguments((struct saved_registers *)saved_address, access->arguments);
 	access->arguments[NO_ARGUMENT] = (uint64_t)AT_FDCWD;
-	if (kind == ACCESS_STAT && !access_read_status(shape))
+	if (kind == ACCESS_STAT && !access_read_status(place, shape))
 		return 0;
-	if (access_add_argument(shape, false) && access_add_argument(shape, true))
-		return access_send(PLACE_OF_CALLS);
+	if (access_add_argument(place, shape, false) && access_add_argument(place, shape, true))
+		return access_send(place);
 	counter_add(COUNTER_ACCESSES_UNREADABLE, 1);
 	return 0;
 }
 
-__noinline int access_note_call(uint64_t saved_address, uint32_t number, int64_t result)
+__noinline int access_note_call(uint32_t place, uint64_t saved_address, uint32_t number,
+				int64_t result)
 {
 	struct saved_registers *saved = (struct saved_registers *)saved_address;
 	bool is_missing = result == -ENOENT || result == -ENOTDIR;
@@ -254,21 +256,22 @@ __noinline int access_note_call(uint64_t saved_address, uint32_t number, int64_t
 	if (!is_wanted)
 		return 0;
 	if (is_missing || kind != ACCESS_READ)
-		return access_note_paths(saved_address, shape, is_missing ? ACCESS_MISSING : kind);
+		return access_note_paths(place, saved_address, shape,
+					 is_missing ? ACCESS_MISSING : kind);
 
 	// Another thread may have closed it already.
 	struct file *file = task_file(current_task(), result);
 	if (!file)
 		counter_add(COUNTER_ACCESSES_UNREADABLE, 1);
-	return access_note_open_file(PLACE_OF_CALLS, (uint64_t)file, false);
+	return access_note_open_file(place, (uint64_t)file, false);
 }
 
-__noinline int access_note_exec(void)
+__noinline int access_note_exec(uint32_t place)
 {
 	struct task_struct *task = current_task();
-	access_note_open_file(PLACE_OF_EXECS, (uint64_t)BPF_CORE_READ(task, mm, exe_file), true);
+	access_note_open_file(place, (uint64_t)BPF_CORE_READ(task, mm, exe_file), true);
 	for (uint32_t descriptor = 0; descriptor < INHERITED_DESCRIPTORS; descriptor++)
-		access_note_open_file(PLACE_OF_EXECS,
-				      (uint64_t)task_file(current_task(), descriptor), false);
+		access_note_open_file(place, (uint64_t)task_file(current_task(), descriptor),
+				      false);
 	return 0;
 }

@@ -25,7 +25,7 @@
 #define LIKE_STATX (LIKE_OPENAT(ACCESS_STAT) | 4 << 17)
 
 // Takes the address of the registers of a system call that is returning.
-int access_note_call(uint64_t saved_address, uint32_t number, int64_t result);
+int access_note_call(uint32_t place, uint64_t saved_address, uint32_t number, int64_t result);
 
 // Reports the program that the current task has just begun, and the files that it has inherited.
-int access_note_exec(void);
+int access_note_exec(uint32_t place);

@@ -46,9 +46,11 @@ struct access_record {
 	char paths[2 * ACCESS_PATH_SIZE]; // the record ends with them
 };
 
-// Sets of scratch memory. One program may preempt the other, so each has its own.
+// Sets of scratch memory. One program may preempt the other, so each has its own, and a second
+// for a run that its standby starts.
 enum {
 	PLACE_OF_CALLS,
 	PLACE_OF_EXECS,
 	ACCESS_PLACE_COUNT,
 };
+#define ACCESS_PLACE(run, place) ((run)*ACCESS_PLACE_COUNT + (place))

@@ -4,6 +4,7 @@
 // Each claims a lane of scratch memory, and puts what its hook offers into one form there: the
 // registers, and a key for the call's frame. The rest is the same for all. call.bpf.c pairs entries
 // with returns, and fetch.bpf.c runs the plans.
+#include "bpf/standby.h"
 #include "bpf/tracer.h"
 
 // How many pages one hit may bring in.
@@ -242,15 +243,24 @@ static __always_inline uint32_t find_site(uint64_t address, uint64_t file_size)
 	return probe ? *probe : 0;
 }
 
+static __always_inline uint32_t first_syscall_probe(uint64_t number)
+{
+	OPAQUE(number);
+	return number < SYSCALL_NUMBER_LIMIT ? syscall_probes[number] : 0;
+}
+
 SEC("raw_tp/sys_enter")
 int on_syscall_entry(struct bpf_raw_tracepoint_args *context)
 {
 	const struct saved_registers *saved = (void *)context->args[0];
-	uint64_t number = context->args[1];
-	OPAQUE(number);
-	uint32_t probe = number < SYSCALL_NUMBER_LIMIT ? syscall_probes[number] : 0;
+	uint32_t probe = first_syscall_probe(context->args[1]);
+	if (!probe)
+		return 0;
 	struct hit hit;
-	if (!probe || !entry_begin(&hit, SITE_SYSCALL))
+	bool is_wanted = entry_begin(&hit, SITE_SYSCALL);
+	standby_dismiss(STANDBY_SYSCALL_ENTRY, standby_begin(context, STANDBY_SYSCALL_ENTRY),
+			hit.state, context->args[1]);
+	if (!is_wanted)
 		return 0;
 	if (arch_is_32_bit_call(saved)) {
 		counter_add(COUNTER_CALLS_32_BIT, 1);
@@ -262,9 +272,18 @@ int on_syscall_entry(struct bpf_raw_tracepoint_args *context)
 	return hit_end(&hit);
 }
 
+SEC("raw_tp")
+int on_syscall_entry_standby(struct bpf_raw_tracepoint_args *context)
+{
+	if (!first_syscall_probe(context->args[1]))
+		return 0;
+	return standby_check(context, STANDBY_SYSCALL_ENTRY, current_task(), context->args[1]);
+}
+
 SEC("raw_tp/sys_exit")
 int on_syscall_return(struct bpf_raw_tracepoint_args *context)
 {
+	keep_own_stack(context);
 	struct hit hit;
 	if (!return_begin(&hit, SITE_SYSCALL))
 		return 0;
@@ -273,6 +292,18 @@ int on_syscall_return(struct bpf_raw_tracepoint_args *context)
 	hit.tracer->registers.value[REGISTER_RESULT] = context->args[1];
 	leave(&hit);
 	return hit_end(&hit);
+}
+
+// This needs no mark. A call that is still open was missed, or is another probe's, which
+// on_syscall_return leaves alone.
+SEC("raw_tp")
+int on_syscall_return_standby(void *context)
+{
+	struct task_struct *task = current_task();
+	struct task_state *state = scope_may_hold(task) ? scope_lookup(task) : NULL;
+	if (state && state->open_calls)
+		bpf_tail_call(context, &standby_targets, STANDBY_SYSCALL_RETURN);
+	return 0;
 }
 
 // These two serve a kernel without cookies for tracepoints; see capture/probes/attach_tracepoint.c.
@@ -463,16 +494,6 @@ static __always_inline void leave_at_return_site(struct hit *hit)
 	if (tracer->return_address == arch_pc(&tracer->saved))
 		leave(hit);
 	tracer->registers.value[REGISTER_SP] += CALL_PUSH_SIZE;
-}
-
-// Since Linux 6.13 a program's stack may be one for each CPU, although a uprobe's program can be
-// preempted and then entered by another thread. The two would overwrite each other's variables, and
-// can crash the kernel. A program with a tail call keeps its task's stack, even if the call is
-// never made: a page has more than one byte.
-static __always_inline void keep_own_stack(void *context)
-{
-	if (!settings.page_shift)
-		bpf_tail_call(context, NULL, 0);
 }
 
 SEC("uprobe")

@@ -90,6 +90,7 @@ struct settings {
 	bool with_memory;
 	bool with_stop_signals;
 	bool without_children;
+	bool has_standbys; // see standby.h
 	// Of probes.
 	bool has_cookies; // the kernel tells a program what it was attached for
 	bool may_sleep; // a uprobe may wait for a page

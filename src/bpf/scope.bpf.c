@@ -2,6 +2,7 @@
 // Follows tasks from their creation, or adoption, to their end.
 #include "bpf/scope.h"
 #include "bpf/find_task.h"
+#include "bpf/standby.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -144,6 +145,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *parent = (struct task_struct *)context->args[0];
 	struct task_struct *child = (struct task_struct *)context->args[1];
+	uint32_t run = standby_begin(context, STANDBY_FORK);
 	forget_former_task((uint64_t)child);
 	struct task_state *state = scope_find(parent);
 
@@ -159,14 +161,31 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	struct task_state *heir = settings.key_parts & KEY_PROGRAM ? scope_lookup(child) : NULL;
 	if (state && heir)
 		heir->program_digest = state->program_digest;
+	if (settings.has_standbys)
+		standby_dismiss(STANDBY_FORK, run, state ?: scope_lookup(child),
+				task_start_ns(child));
 	return 0;
+}
+
+// The mark is in the child if the parent is outside the scope.
+SEC("raw_tp")
+int on_fork_standby(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *parent = (struct task_struct *)context->args[0];
+	struct task_struct *child = (struct task_struct *)context->args[1];
+	struct task_state *state = scope_lookup(parent) ?: scope_lookup(child);
+	return state && standby_take_mark(STANDBY_FORK, state, task_start_ns(child))
+		       ? 0
+		       : standby_step_in(context, STANDBY_FORK);
 }
 
 SEC("raw_tp/task_rename")
 int on_rename(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *task = (struct task_struct *)context->args[0];
+	uint32_t run = standby_begin(context, STANDBY_RENAME);
 	struct task_state *state = scope_lookup(task);
+	standby_dismiss(STANDBY_RENAME, run, state, 0);
 	if (!state || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return 0;
 
@@ -176,6 +195,12 @@ int on_rename(struct bpf_raw_tracepoint_args *context)
 	if (!ring_send(&record, sizeof(record), false))
 		counter_add(COUNTER_RENAMES_LOST, 1);
 	return 0;
+}
+
+SEC("raw_tp")
+int on_rename_standby(struct bpf_raw_tracepoint_args *context)
+{
+	return standby_check(context, STANDBY_RENAME, (struct task_struct *)context->args[0], 0);
 }
 
 // A service that is told to stop may tidy up and exit with 0, like a job that has finished. Only
@@ -237,12 +262,21 @@ SEC("raw_tp/sched_process_exit")
 int on_exit(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *task = (struct task_struct *)context->args[0];
-	if (!scope_find(task))
+	uint32_t run = standby_begin(context, STANDBY_EXIT);
+	struct task_state *state = scope_find(task);
+	if (!state)
 		return 0;
+	standby_dismiss(STANDBY_EXIT, run, state, 0);
 	if (!BPF_CORE_READ(task, signal, live.counter))
 		title_note(TITLE_AT_END);
 	send_exit(context->args[0]);
 	return 0;
+}
+
+SEC("raw_tp")
+int on_exit_standby(struct bpf_raw_tracepoint_args *context)
+{
+	return standby_check(context, STANDBY_EXIT, (struct task_struct *)context->args[0], 0);
 }
 
 SEC("raw_tp/sched_process_free")

@@ -538,6 +538,8 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 	bool is_due = read(capture->timer_fd, &expirations, sizeof(expirations)) > 0;
 	TRY(programs_watch_quotas(capture->programs));
 
+	if (is_due)
+		programs_note_misses(capture->programs);
 	if (is_due && capture->attachments)
 		capture->counters.items[0].value[COUNTER_FILES_REWRITTEN] +=
 			attachments_give_way(capture->attachments);

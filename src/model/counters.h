@@ -20,6 +20,7 @@
 	X(COUNTER_RENAMES, "events.rename")                         \
 	X(COUNTER_EXITS, "events.exit")                             \
 	X(COUNTER_EVENTS_MISSED, "events.lost.missed")              \
+	X(COUNTER_SYSCALLS_MISSED, "system_calls.missed")           \
 	X(COUNTER_WAITS, "waits.total")                             \
 	X(COUNTER_WAIT_STACKS_LOST, "wait_stacks.lost")             \
 	X(COUNTER_WAIT_STACKS_NO_TABLE, "wait_stacks.no_table")     \

@@ -60,6 +60,7 @@ struct rule {
 #define NOUN(before, after) before after, before "s" after
 #define MORE_RING "raise --ring-size"
 #define NO_TABLE_CURE "record for longer; emberline report says if a file could not be read"
+#define PREEMPTED_CURE "tasks were preempted in the BPF programs; use a less busy machine"
 #define SEE_PROBLEM "emberline report says why, and doctor what would help"
 
 // clang-format off
@@ -76,7 +77,7 @@ static const struct rule rules[] = {
 	{ "calls.lost.ring_full", BY_SHARE, OF_CALLS, NOUN("call", ""), MORE_RING },
 	{ "calls.lost.too_many_open", BY_SHARE, OF_CALLS, NOUN("call", ", as too many were open at once"), "probe fewer functions, or without their returns" },
 	{ "calls.lost.nested", BY_SHARE, OF_CALLS, NOUN("call", " that came while too many others were being read"), "probe fewer functions" },
-	{ "calls.lost.missed", BY_SHARE, OF_CALLS, NOUN("call", " that the kernel did not run the probe for"), "probe a function that other probes do not interrupt" },
+	{ "calls.lost.missed", BY_SHARE, OF_CALLS, NOUN("call", " that the kernel did not run the probe for"), "probe a function that other probes do not interrupt, or use a less busy machine" },
 	{ "calls.lost.unidentified", BY_SHARE, OF_CALLS, NOUN("call", " whose probe could not be told"), "use Linux 5.15 or later" },
 	{ "calls.lost.too_many_keys", BY_SHARE, OF_CALLS, "call whose key did not fit", "calls whose keys did not fit", "raise --max-keys" },
 	{ "call_stacks.lost", BY_SHARE, OF_CALLS, "stack of a call", "stacks of calls", MORE_RING },
@@ -85,6 +86,7 @@ static const struct rule rules[] = {
 	{ "probed_files.rewritten", BY_SHARE, OF_UNKNOWN, "file's probes, from when it was opened for writing", "files' probes, from when they were opened for writing", "trace again" },
 	{ "file_accesses.lost", BY_SHARE, OF_ACCESSES, "file access", "file accesses", "raise --ring-size, or give --no-files" },
 	{ "file_accesses.unreadable", BY_SHARE, OF_ACCESSES, "file access whose path could not be read", "file accesses whose paths could not be read", NULL },
+	{ "system_calls.missed", AS_SLIGHT, OF_UNKNOWN, "system call at most, which may have been a file access or a failed exec", "system calls at most, which may have been file accesses or failed execs", PREEMPTED_CURE },
 	{ "waits.lost", BY_SHARE, OF_WAITS, NOUN("wait", ""), MORE_RING },
 	{ "waits.end_unseen", BY_SHARE, OF_WAITS, NOUN("wait", " whose end the kernel did not report"), "record again" },
 	{ "wait_stacks.lost", BY_SHARE, OF_WAITS, "stack of a wait", "stacks of waits", MORE_RING },
@@ -186,6 +188,16 @@ static struct shortfall weigh(const struct scales *scales, const struct rule *ru
 	return shortfall;
 }
 
+// Events that the kernel did not run a program for are only bounded, and no ring would hold them.
+static void reword_missed_events(const struct scales *scales, struct shortfall *shortfall)
+{
+	if (strcmp(shortfall->counter, "events.lost") != 0 ||
+	    amount(scales, "events.lost.missed") < (double)shortfall->count)
+		return;
+	shortfall->what = shortfall->count == 1 ? "event at most" : "events at most";
+	shortfall->cure = PREEMPTED_CURE;
+}
+
 struct verdict verdict_judge(counter_getter *counter, const void *context)
 {
 	struct scales scales = { .counter = counter, .context = context };
@@ -202,6 +214,7 @@ struct verdict verdict_judge(counter_getter *counter, const void *context)
 		if (!count)
 			continue;
 		struct shortfall shortfall = weigh(&scales, rule, count);
+		reword_missed_events(&scales, &shortfall);
 		verdict.shortfalls[verdict.count++] = shortfall;
 		if (shortfall.is_serious)
 			verdict.level = EMBER_VERDICT_SERIOUS;

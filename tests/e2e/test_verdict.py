@@ -50,6 +50,15 @@ def test_outputs_agree(saved_plain, level):
         assert summary.encode() in (gzip.decompress(content) if name == "pprof" else content)
 
 
+@pytest.mark.parametrize(
+    ("missed", "words"),
+    [(4, "4 events at most (0.4%; tasks were preempted"), (3, "4 events (0.4%; raise --ring-size")],
+)
+def test_a_larger_ring_is_no_cure_for_skipped_programs(saved_plain, missed, words):
+    counters = {"events.total": 996, "events.lost": 4, "events.lost.missed": missed}
+    assert words in saved_plain.with_counters(counters).report()["verdict"]["summary"]
+
+
 def test_notes_are_in_the_report_but_not_in_the_summary(saved_plain):
     recording = saved_plain.with_counters({"samples.total": 997, "samples.skipped": 3}, "r.ember")
     lines = emberline("report", "r.ember").stdout.splitlines()

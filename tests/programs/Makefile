@@ -34,7 +34,7 @@ PORTABLE = $(PORTABLE_SHAPES) shapes-frame-pointer awkward-gcc awkward-clang awk
 	$(ARGUMENTS) exceptions-gcc-O0 exceptions-gcc-O2 goroutines libversions.so versions spinners titled \
 	$(MARKED) generator hang waits $(addprefix go-,plain stripped-pie cgo-stripped-pie)
 ARGUMENTS = $(addprefix arguments-,gcc-O0 gcc-O2 clang-O0 clang-O2 $(if $(filter aarch64,$(ARCH)),pac-O2))
-PORTABLE += readable allocator interfaces interfaces-pie
+PORTABLE += preempted readable allocator interfaces interfaces-pie
 MARKED = $(addprefix marked-,gcc-O2 gcc-O0 clang-O2 no-pie lld $(if $(filter x86_64,$(ARCH)),intel))
 PROGRAMS = $(PORTABLE) $(NATIVE_SHAPES) names-gcc names-clang exceptions-clang-O0 exceptions-clang-O2 \
 	go-cgo-lld hostile service picky_uprobes.so own-state slow-server
@@ -149,3 +149,6 @@ $(OUT)/modest_pmu.so $(OUT)/picky_uprobes.so: $(OUT)/%.so: %.c
 
 $(OUT)/readable $(OUT)/allocator: $(OUT)/%: %.c
 	$(GCC) $(FLAGS) $< -o $@
+
+$(OUT)/preempted: preempted.c
+	$(GCC) $(FLAGS) -static preempted.c -o $@

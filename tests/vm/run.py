@@ -20,7 +20,8 @@ KERNEL_TROUBLE = re.compile(
     r"|rcu.*stall|blocked for more than"
 )
 RESULTS = ROOT / "build/results"
-EXTREMES = ["x86-5.10", "x86-newest"]
+# What a kernel runs by default, where that is more than the short set.
+MARKERS = {"x86-5.10": "short or extremes", "x86-newest": "short or extremes or newest"}
 LANGUAGE_KERNELS = ["arm64-6.12"]
 
 
@@ -70,7 +71,7 @@ def choose_guests(options):
 
     guests = []
     for kernel in kernels:
-        markers = "short or extremes" if kernel in EXTREMES else "short"
+        markers = MARKERS.get(kernel, "short")
         if options.all or options.tests:
             markers = "guest or short or extremes"
         guests.append(Guest(kernel, kernel, f"({markers}) and not host"))

@@ -112,6 +112,7 @@ bool access_log_has_gaps(const struct reader *reader)
 	return reader_counter(reader, "file_accesses.lost") ||
 	       reader_counter(reader, "file_accesses.unreadable") ||
 	       reader_counter(reader, "file_accesses.32_bit") ||
+	       reader_counter(reader, "system_calls.missed") ||
 	       reader_counter(reader, "events.lost");
 }
 

@@ -13,6 +13,8 @@
 #include "capture/loader/parallel_load.h"
 #include "capture/loader/privileges.h"
 #include "capture/loader/resumptions.h"
+#include "capture/loader/standbys.h"
+#include "capture/probes/links.h"
 #include "object/kernel_btf.h"
 
 #include "lean_skeleton.h"
@@ -24,6 +26,8 @@ struct programs {
 	struct table_memory tables;
 	ARRAY(uint64_t) tasks_to_release;
 	int resumptions_fd;
+	struct int_array standby_links;
+	struct standby_misses misses;
 };
 
 int program_run(int fd, struct program_arguments arguments)
@@ -50,6 +54,7 @@ static struct bpf_program *sampler_program(const struct skeleton *skeleton, size
 
 static void configure(struct skeleton *skeleton, struct programs_options *options)
 {
+	options->settings.has_standbys = standbys_are_needed();
 	skeleton->rodata->settings = options->settings;
 	bpf_map__set_max_entries(skeleton->maps.ring, options->settings.ring_size);
 	bpf_map__set_max_entries(skeleton->maps.tasks, options->task_limit);
@@ -57,8 +62,11 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 				  options->settings.with_failed_execs ||
 					  options->settings.with_accesses);
 	bpf_program__set_autoload(skeleton->progs.on_signal, options->settings.with_stop_signals);
+	uint32_t runs = options->settings.has_standbys ? STANDBY_RUNS : 1;
+	bpf_map__set_max_entries(skeleton->maps.exec_scratch, runs);
+	bpf_map__set_max_entries(skeleton->maps.failed_exec_scratch, runs);
 	bpf_map__set_max_entries(skeleton->maps.access_scratch,
-				 options->settings.with_accesses ? ACCESS_PLACE_COUNT : 1);
+				 options->settings.with_accesses ? runs * ACCESS_PLACE_COUNT : 1);
 	for (size_t event = 0; event < EVENT_LIMIT; event++)
 		bpf_program__set_autoload(sampler_program(skeleton, event),
 					  event < options->event_count);
@@ -88,6 +96,7 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 				  foresees_exits &&
 					  bpf_program__autoload(skeleton->progs.on_syscall_exit));
 	probe_programs_configure(skeleton, &options->probe_setup);
+	standbys_configure(skeleton);
 
 	uint32_t lanes = settings->probes_take_stacks || settings->probes_take_branches
 				 ? settings->lane_count
@@ -172,6 +181,15 @@ static int open_and_load(struct programs *programs, struct programs_options *opt
 	return parallel_load(programs->skeleton->skeleton, &open_options, slow, &programs->copies);
 }
 
+// Returns 0 or a negative errno.
+static int attach(struct programs *programs)
+{
+	int result = skeleton__attach(programs->skeleton);
+	for (enum standby each = 0; each < FIRST_PROBE_STANDBY && !result; each++)
+		result = standby_attach(&programs->standby_links, programs->skeleton, each);
+	return result;
+}
+
 // The verifier answers with any of these, whose usual meanings are no help.
 static bool is_verifier_refusal(int code)
 {
@@ -202,7 +220,7 @@ static struct ember_error *load(struct programs *programs, struct programs_optio
 		if (options->settings.with_quotas)
 			run(programs->skeleton->progs.quota_check_own,
 			    (struct program_arguments){ 0 });
-		result = skeleton__attach(programs->skeleton);
+		result = attach(programs);
 	}
 	// Without CAP_PERFMON, and under lockdown, the verifier refuses with errors other than
 	// EPERM.
@@ -303,6 +321,7 @@ void programs_destroy(struct programs *programs)
 	if (programs->tables.rules)
 		munmap(programs->tables.rules, map_size(programs->skeleton->maps.table_rules));
 	close_fd(&programs->resumptions_fd);
+	links_close(&programs->standby_links);
 	skeleton__destroy(programs->skeleton);
 	parallel_load_close(&programs->copies);
 	array_free(&programs->tasks_to_release);
@@ -449,6 +468,7 @@ bool programs_wait_lasts(struct programs *programs, uint64_t task, uint64_t star
 
 void programs_stop(struct programs *programs)
 {
+	links_close(&programs->standby_links);
 	// on_free stays, so that every task in the map is one that can still be read.
 	__auto_type links = &programs->skeleton->links;
 	bpf_link__destroy(TAKE(links->on_switch));
@@ -490,14 +510,17 @@ uint64_t programs_count_misses(const struct bpf_program *program)
 		       : 0;
 }
 
-static void read_misses(const struct skeleton *skeleton, struct cpu_counters *counters)
+void programs_note_misses(struct programs *programs)
 {
-	__auto_type programs = &skeleton->progs;
-	counters->value[COUNTER_EVENTS_MISSED] = programs_count_misses(programs->on_fork) +
-						 programs_count_misses(programs->on_exec) +
-						 programs_count_misses(programs->on_exit) +
-						 programs_count_misses(programs->on_rename);
-	counters->value[COUNTER_CALLS_MISSED] = probe_programs_count_misses(skeleton);
+	standby_misses_update(&programs->misses, programs->skeleton);
+}
+
+static void read_misses(struct programs *programs, struct cpu_counters *counters)
+{
+	programs_note_misses(programs);
+	counters->value[COUNTER_EVENTS_MISSED] = counters->value[COUNTER_SYSCALLS_MISSED] = 0;
+	counters->value[COUNTER_CALLS_MISSED] = probe_programs_count_misses(programs->skeleton);
+	standby_misses_add(&programs->misses, counters);
 }
 
 void programs_read_counters(struct programs *programs, struct cpu_counters_array cpus)
@@ -508,5 +531,5 @@ void programs_read_counters(struct programs *programs, struct cpu_counters_array
 		if (bpf_map_lookup_elem(counters, &counter, values) == 0)
 			for (size_t cpu = 0; cpu < cpus.count; cpu++)
 				cpus.items[cpu].value[counter] = values[cpu];
-	read_misses(programs->skeleton, &cpus.items[0]);
+	read_misses(programs, &cpus.items[0]);
 }

@@ -95,6 +95,9 @@ bool programs_release_task(struct programs *programs);
 // Sends a record of what a task has used so far.
 void programs_report_usage(struct programs *programs, uint64_t task);
 
+// Keeps the counts of missed events close to the truth. Call it a few times a second.
+void programs_note_misses(struct programs *programs);
+
 // Copies the kernel's counts into an array with an item for each possible CPU.
 void programs_read_counters(struct programs *programs, struct cpu_counters_array cpus);
 

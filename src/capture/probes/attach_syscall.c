@@ -1,7 +1,7 @@
 // Attaches syscall: probes. Two programs, on the raw tracepoints sys_enter and sys_exit, see every
 // system call, and the first looks its number up in a table of probes.
 #include "base/memory.h"
-#include "capture/loader/programs.h"
+#include "capture/loader/standbys.h"
 #include "capture/probes/links.h"
 #include "capture/probes/site_attacher.h"
 
@@ -23,19 +23,15 @@ static struct ember_error *attach_all(const struct attach_context *context)
 
 	CLEANUP(links_close) struct int_array links = { 0 };
 	if (links_attach_program(&links, skeleton->progs.on_syscall_return, "sys_exit") ||
-	    links_attach_program(&links, skeleton->progs.on_syscall_entry, "sys_enter"))
+	    standby_attach(&links, skeleton, STANDBY_SYSCALL_RETURN) ||
+	    links_attach_program(&links, skeleton->progs.on_syscall_entry, "sys_enter") ||
+	    standby_attach(&links, skeleton, STANDBY_SYSCALL_ENTRY))
 		return error_errno("cannot watch system calls");
 	attachments_take_links(context->attachments, &links);
 	return NULL;
 }
 
-static uint64_t count_misses(const struct skeleton *skeleton)
-{
-	return programs_count_misses(skeleton->progs.on_syscall_entry);
-}
-
 const struct site_attacher syscall_attacher = {
 	.configure = configure,
 	.attach_all = attach_all,
-	.count_misses = count_misses,
 };
