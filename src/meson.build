@@ -100,6 +100,7 @@ sources = runtime_sources + files(
   'base/text_pool.c',
   'base/user.c',
   'capture/capture.c',
+  'capture/consumers.c',
   'capture/files/burst.c',
   'capture/files/elf_copy.c',
   'capture/files/fetcher.c',

@@ -10,13 +10,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
+#include "capture/consumers.h"
 #include "capture/loader/own_limits.h"
 #include "capture/loader/privileges.h"
 #include "capture/probes/attachments.h"
 #include "capture/probes/calls.h"
 #include "capture/stacks/stack_capture.h"
 #include "capture/stacks/waits.h"
-#include "capture/tasks/accesses.h"
 #include "capture/tasks/node_logs.h"
 #include "capture/tasks/scope.h"
 #include "unwind/arch.h"
@@ -51,6 +51,7 @@ struct capture {
 
 	struct programs *programs;
 	struct ring_buffer *ring;
+	struct consumers consumers; // which only borrows its parts
 	struct processes *processes;
 	struct capture_sink event_sink;
 	struct node_logs *node_logs; // only once a command is to name its generated code
@@ -71,120 +72,11 @@ struct capture {
 	struct calls *calls;
 };
 
-typedef void record_handler(struct capture *capture, const struct record_header *header,
-			    size_t size);
-
-static void to_processes(struct capture *capture, const struct record_header *header, size_t size)
-{
-	processes_handle(capture->processes, header, size);
-}
-
-static void to_stacks(struct capture *capture, const struct record_header *header, size_t size)
-{
-	stack_capture_handle(capture->stacks, header, size);
-}
-
-static void to_waits(struct capture *capture, const struct record_header *header, size_t size)
-{
-	(void)size;
-	waits_end(capture->waits, (const struct wait_record *)header);
-}
-
-static void walk_blocked_thread(struct capture *capture, const struct record_header *header,
-				size_t size)
-{
-	const struct cold_sample_record *record = (const void *)header;
-	if (!waits_have_stack(capture->waits, header, record->sample.tag))
-		to_stacks(capture, header, size);
-}
-
-static void to_calls(struct capture *capture, const struct record_header *header, size_t size)
-{
-	(void)size;
-	calls_add(capture->calls, (const struct call_record *)header);
-}
-
-static void to_accesses(struct capture *capture, const struct record_header *header, size_t size)
-{
-	(void)size;
-	capture->counters.items[header->cpu].value[COUNTER_ACCESSES] +=
-		accesses_deliver((const struct access_record *)header,
-				 processes_thread(capture->processes, header), &capture->sink);
-}
-
-static void deliver_memory(struct capture *capture, const struct record_header *header, size_t size)
-{
-	(void)size;
-	const struct memory_record *record = (const void *)header;
-	uint32_t shift = capture->options.settings.page_shift;
-	capture->sink.memory(capture->sink.context,
-			     &(struct memory_reading){ (int64_t)header->time_ns,
-						       processes_thread(capture->processes, header),
-						       record->anonymous_pages << shift,
-						       record->file_pages << shift });
-}
-
-static void deliver_stop_signal(struct capture *capture, const struct record_header *header,
-				size_t size)
-{
-	(void)size;
-	const struct signal_record *record = (const void *)header;
-	// It comes from the sender's CPU, so it may be later than the last word on its thread.
-	struct stop_signal stop = { (int64_t)header->time_ns,
-				    processes_find_thread(capture->processes, &header->who),
-				    (int)record->signal };
-	if (stop.thread)
-		capture->sink.stop_signal(capture->sink.context, &stop);
-}
-
-// What is still held for a thread is passed on before the thread is forgotten.
-static void end_thread(struct capture *capture, const struct record_header *header, size_t size)
-{
-	if (capture->waits && header->type == RECORD_GONE)
-		waits_forget_thread(capture->waits, &header->who);
-	if (capture->calls)
-		calls_end_thread(capture->calls, (const struct usage_record *)header);
-	processes_handle(capture->processes, header, size);
-}
-
-// The kernel sends a kind of record only if the part that handles it was asked for.
-static record_handler *const record_handlers[RECORD_TYPE_COUNT] = {
-	[RECORD_START] = to_processes,
-	[RECORD_ADOPTED] = to_processes,
-	[RECORD_STRINGS] = to_processes,
-	[RECORD_EXEC] = to_processes,
-	[RECORD_FAILED_EXEC] = to_processes,
-	[RECORD_RENAME] = to_processes,
-	[RECORD_TITLE] = to_processes,
-	[RECORD_QUOTA] = to_processes,
-	[RECORD_EXIT] = end_thread,
-	[RECORD_GONE] = end_thread,
-	[RECORD_USAGE] = to_processes,
-	[RECORD_FILE] = to_processes,
-	[RECORD_MAPPINGS] = to_processes,
-	[RECORD_STACK_PIECE] = to_stacks,
-	[RECORD_BRANCHES] = to_stacks,
-	[RECORD_FRAME_NOTES] = to_stacks,
-	[RECORD_SCRIPT_CODE] = to_stacks,
-	[RECORD_FRAME_PLACES] = to_stacks,
-	[RECORD_SCRIPT_STACK] = to_stacks,
-	[RECORD_COLD_SAMPLE] = to_stacks,
-	[RECORD_SAMPLE] = to_stacks,
-	[RECORD_BLOCKED_THREAD] = walk_blocked_thread,
-	[RECORD_WAIT] = to_waits,
-	[RECORD_CALL] = to_calls,
-	[RECORD_ACCESS] = to_accesses,
-	[RECORD_MEMORY] = deliver_memory,
-	[RECORD_STOP_SIGNAL] = deliver_stop_signal,
-};
-
 static int on_record(void *context, void *data, size_t size)
 {
 	struct capture *capture = context;
 	const struct record_header *header = data;
-	if (capture->stacks)
-		stack_capture_advance(capture->stacks, (int64_t)header->time_ns);
-	record_handlers[header->type](capture, header, size);
+	consumers_take_record(&capture->consumers, header, size);
 	return (int64_t)header->time_ns > capture->consume_until_ns ? -EAGAIN : 0;
 }
 
@@ -200,13 +92,7 @@ static void on_event(void *context, const struct event *event)
 static void on_stack(void *context, const struct sample *sample)
 {
 	struct capture *capture = context;
-	// The stack of a call or a wait is held until the record that says how it ended.
-	if (sample->source->kind == SOURCE_CALLS)
-		calls_add_stack(capture->calls, sample);
-	else if (sample->source->kind == SOURCE_WAITS || sample->source->kind == SOURCE_WAKERS)
-		waits_add_stack(capture->waits, sample);
-	else if (capture->sink.sample)
-		capture->sink.sample(capture->sink.context, sample);
+	consumers_take_stack(&capture->consumers, sample);
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
@@ -322,6 +208,13 @@ static struct ember_error *create_consumers(struct capture *capture)
 		capture->calls =
 			calls_create(programs_skeleton(capture->programs), capture->probes,
 				     capture->processes, &capture->sink, capture->counters);
+	capture->consumers = (struct consumers){ .settings = &capture->options.settings,
+						 .sink = &capture->sink,
+						 .counters = capture->counters,
+						 .processes = capture->processes,
+						 .stacks = capture->stacks,
+						 .waits = capture->waits,
+						 .calls = capture->calls };
 
 	// Edge-triggered: a ring that holds any record is readable, but only the BPF programs'
 	// explicit wake-ups should end a wait.
