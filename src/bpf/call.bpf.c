@@ -258,7 +258,8 @@ __noinline int call_end(uint32_t lane, uint32_t position, uint64_t end_ns)
 		return false;
 
 	struct call_record *call = &tracer->call;
-	if (call->return_address != tracer->return_address) {
+	if (call->return_address != tracer->return_address &&
+	    tracer->return_address != RETURN_ADDRESS_UNKNOWN) {
 		report_as_left(lane, tracer, plan);
 		return false;
 	}

@@ -80,10 +80,10 @@ static __always_inline void send_arguments(struct task_struct *task, uint32_t ru
 }
 
 // A program may be deleted as soon as it has run, so user space hears of it before any sample.
-static __always_inline void describe_program(struct task_struct *task)
+static __always_inline void describe_program(struct task_struct *task, uint32_t run)
 {
 	struct vm_area_struct *code = task_vma(task, BPF_CORE_READ(task, mm, start_code));
-	file_describe(FILE_PLACE_WITHOUT_LANE, (uint64_t)task, (uint64_t)code, true);
+	file_describe(FILE_PLACE_OF_EXEC(run), (uint64_t)task, (uint64_t)code, true);
 }
 
 // User space names a program after its path and its task's name. For a path that is too long for
@@ -120,9 +120,8 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	state->exec_ns = now_ns();
 	state->attachments[0] = ATTACHMENT_UNKNOWN;
 	standby_dismiss(STANDBY_EXEC, run, state, state->exec_id);
-	// There is scratch memory for only one run to do this. The first sample makes up for it.
-	if (settings.with_stacks && !run)
-		describe_program(task);
+	if (settings.with_stacks)
+		describe_program(task, run);
 
 	struct exec_record *record = &exec->record;
 	header_init(&record->header, RECORD_EXEC, &state->who);
@@ -160,8 +159,7 @@ SEC("raw_tp")
 int on_exec_standby(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *task = (struct task_struct *)context->args[0];
-	return standby_check(context, STANDBY_EXEC, task,
-			     (uint32_t)BPF_CORE_READ(task, self_exec_id));
+	return standby_check(context, STANDBY_EXEC, (uint32_t)BPF_CORE_READ(task, self_exec_id));
 }
 
 // A system call that is returning, and why it matters, if it does.
@@ -241,5 +239,5 @@ int on_syscall_exit_standby(struct bpf_raw_tracepoint_args *context)
 	struct returning_call call = { 0 };
 	if (!scope_may_hold(current_task()) || !read_returning_call(context, &call))
 		return 0;
-	return standby_check(context, STANDBY_SYSCALL_EXIT, current_task(), call_event(&call));
+	return standby_check(context, STANDBY_SYSCALL_EXIT, call_event(&call));
 }

@@ -183,7 +183,7 @@ int report_mapping(struct bpf_raw_tracepoint_args *context)
 	if (!state || !vma || !code_range_read(vma, settings.page_shift, &record.range))
 		return 0;
 	header_init(&record.header, RECORD_MAPPINGS, &state->who);
-	if (!file_describe(FILE_PLACE_WITHOUT_LANE, (uint64_t)task, (uint64_t)vma, false) ||
+	if (!file_describe(FILE_PLACE_OF_ADOPTION, (uint64_t)task, (uint64_t)vma, false) ||
 	    !ring_send(&record, sizeof(record), false))
 		counter_add(COUNTER_MAPPINGS_LOST, 1);
 	return 0;

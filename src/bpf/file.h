@@ -5,10 +5,6 @@
 #include "bpf/file_id.h"
 #include "bpf/file_records.h"
 
-// Whose scratch memory a file is described in: that of a lane, or of programs that have no lane.
-#define FILE_PLACE_WITHOUT_LANE 0
-#define FILE_PLACE_OF_LANE(lane) ((lane) + 1)
-
 extern volatile uint64_t described_files[DESCRIBED_FILE_SLOTS];
 
 static __always_inline bool file_is_described(uint64_t id)

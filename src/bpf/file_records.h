@@ -14,6 +14,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "bpf/standby_kinds.h"
 
 // Code that has no file: generated at run time, and the vDSO.
 #define FILE_ID_NONE 0
@@ -65,3 +66,9 @@ enum descriptor_fact {
 	// Its file system has been unmounted everywhere, and is flushed when the last file closes.
 	DESCRIPTOR_DELAYS_FLUSH = 1 << 2,
 };
+
+// Whose scratch memory a file is described in. Programs that have no lane can preempt each other
+// too.
+#define FILE_PLACE_OF_ADOPTION 0
+#define FILE_PLACE_OF_EXEC(run) (1 + (run))
+#define FILE_PLACE_OF_LANE(lane) (1 + STANDBY_RUNS + (lane))

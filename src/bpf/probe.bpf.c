@@ -267,6 +267,7 @@ int on_syscall_entry(struct bpf_raw_tracepoint_args *context)
 		return hit_end(&hit);
 	}
 	load_registers(hit.tracer, saved);
+	hit.tracer->return_address = context->args[1];
 	take_kernel_stack(context, hit.tracer, probe, 0);
 	enter(&hit, probe, false);
 	return hit_end(&hit);
@@ -277,7 +278,21 @@ int on_syscall_entry_standby(struct bpf_raw_tracepoint_args *context)
 {
 	if (!first_syscall_probe(context->args[1]))
 		return 0;
-	return standby_check(context, STANDBY_SYSCALL_ENTRY, current_task(), context->args[1]);
+	return standby_check(context, STANDBY_SYSCALL_ENTRY, context->args[1]);
+}
+
+// If a system call's return was missed, the next one's must not pass for it. But the kernel changes
+// the number in rt_sigreturn, and in an exec.
+__noinline int note_returning_number(uint32_t lane, uint64_t saved_address)
+{
+	struct tracer *tracer = tracer_get(lane);
+	const struct saved_registers *saved = (void *)saved_address;
+	int number = (int)arch_call_number(saved);
+	uint64_t path;
+	bool is_changed = number < 0 || arch_exec_path(saved, &path) || arch_is_32_bit_call(saved);
+	if (tracer)
+		tracer->return_address = is_changed ? RETURN_ADDRESS_UNKNOWN : (uint64_t)number;
+	return 0;
 }
 
 SEC("raw_tp/sys_exit")
@@ -290,12 +305,13 @@ int on_syscall_return(struct bpf_raw_tracepoint_args *context)
 	// A deferred fetch may read an argument again, and other calls have used the lane since.
 	load_registers(hit.tracer, (void *)context->args[0]);
 	hit.tracer->registers.value[REGISTER_RESULT] = context->args[1];
+	note_returning_number(hit.lane, context->args[0]);
 	leave(&hit);
 	return hit_end(&hit);
 }
 
-// This needs no mark. A call that is still open was missed, or is another probe's, which
-// on_syscall_return leaves alone.
+// This needs no mark. If a call is still open, either its return was missed, or it is not a system
+// call, and on_syscall_return leaves it alone.
 SEC("raw_tp")
 int on_syscall_return_standby(void *context)
 {

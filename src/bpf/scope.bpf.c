@@ -139,6 +139,12 @@ static __always_inline void inherit_title(struct task_struct *child, struct task
 		heir->title_digest = process->title_digest;
 }
 
+// Where the mark is for what the current task does to another. Either may be outside the scope.
+static __always_inline struct task_state *marked_state(struct task_struct *other)
+{
+	return scope_lookup(current_task()) ?: scope_lookup(other);
+}
+
 // Runs before the child does, so the child cannot do anything unseen.
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
@@ -162,21 +168,18 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	if (state && heir)
 		heir->program_digest = state->program_digest;
 	if (settings.has_standbys)
-		standby_dismiss(STANDBY_FORK, run, state ?: scope_lookup(child),
-				task_start_ns(child));
+		standby_dismiss(STANDBY_FORK, run, marked_state(child), task_start_ns(child));
 	return 0;
 }
 
-// The mark is in the child if the parent is outside the scope.
 SEC("raw_tp")
 int on_fork_standby(struct bpf_raw_tracepoint_args *context)
 {
-	struct task_struct *parent = (struct task_struct *)context->args[0];
 	struct task_struct *child = (struct task_struct *)context->args[1];
-	struct task_state *state = scope_lookup(parent) ?: scope_lookup(child);
-	return state && standby_take_mark(STANDBY_FORK, state, task_start_ns(child))
-		       ? 0
-		       : standby_step_in(context, STANDBY_FORK);
+	struct task_state *state = marked_state(child);
+	bool is_needed = state ? !standby_take_mark(STANDBY_FORK, state, task_start_ns(child))
+			       : launcher_tid || scope_covers(child);
+	return is_needed ? standby_step_in(context, STANDBY_FORK) : 0;
 }
 
 SEC("raw_tp/task_rename")
@@ -185,7 +188,8 @@ int on_rename(struct bpf_raw_tracepoint_args *context)
 	struct task_struct *task = (struct task_struct *)context->args[0];
 	uint32_t run = standby_begin(context, STANDBY_RENAME);
 	struct task_state *state = scope_lookup(task);
-	standby_dismiss(STANDBY_RENAME, run, state, 0);
+	if (settings.has_standbys)
+		standby_dismiss(STANDBY_RENAME, run, marked_state(task), (uint64_t)task);
 	if (!state || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return 0;
 
@@ -200,7 +204,9 @@ int on_rename(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp")
 int on_rename_standby(struct bpf_raw_tracepoint_args *context)
 {
-	return standby_check(context, STANDBY_RENAME, (struct task_struct *)context->args[0], 0);
+	struct task_state *state = marked_state((struct task_struct *)context->args[0]);
+	bool is_needed = state && !standby_take_mark(STANDBY_RENAME, state, context->args[0]);
+	return is_needed ? standby_step_in(context, STANDBY_RENAME) : 0;
 }
 
 // A service that is told to stop may tidy up and exit with 0, like a job that has finished. Only
@@ -276,7 +282,7 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp")
 int on_exit_standby(struct bpf_raw_tracepoint_args *context)
 {
-	return standby_check(context, STANDBY_EXIT, (struct task_struct *)context->args[0], 0);
+	return standby_check(context, STANDBY_EXIT, 0);
 }
 
 SEC("raw_tp/sched_process_free")

@@ -52,7 +52,7 @@ struct task_state {
 	uint32_t resident_pages; // of a leader: as of its last memory record
 	uint32_t exec_id; // the task's `self_exec_id` when its last exec completed
 	uint32_t open_calls; // that a probe has seen begin, and waits for
-	uint32_t event_mark, rename_mark; // see standby.h
+	uint32_t event_mark; // see standby.h
 	bool is_followed; // in scope by descent, whatever its cgroup
 	bool awaits_exec; // the command, while it still runs emberline's code
 	bool has_run_generated_code; // since its last exec

@@ -7,8 +7,8 @@
 //
 // So a second, tiny program, the standby, is attached after the first. The first leaves a mark in
 // the task's state for each event that it has seen. If the standby finds none, it starts the first
-// by a tail call, which the kernel does not check. An event is then missed only while two tasks are
-// preempted on one CPU, one in each program; capture/loader/standbys.h counts that.
+// by a tail call, which the kernel does not check. To lose an event then takes two preemptions, one
+// in each program; capture/loader/standbys.h counts those.
 #pragma once
 
 #include "bpf/digest.h"
@@ -50,12 +50,6 @@ static __always_inline uint32_t standby_begin(void *context, enum standby standb
 	return 1;
 }
 
-// A task is renamed by its other threads too, while it has an event of its own.
-static __always_inline uint32_t *mark_place(struct task_state *state, enum standby standby)
-{
-	return standby == STANDBY_RENAME ? &state->rename_mark : &state->event_mark;
-}
-
 // If the kernel skips the standby, a mark stays, and must not pass for that of a later event. So it
 // is a digest of something about the event, and of how often the task has slept.
 static __always_inline uint32_t mark_of(enum standby standby, uint64_t event)
@@ -70,16 +64,15 @@ static __always_inline void standby_dismiss(enum standby standby, uint32_t run,
 					    struct task_state *state, uint64_t event)
 {
 	if (settings.has_standbys && !run && state)
-		*mark_place(state, standby) = mark_of(standby, event);
+		state->event_mark = mark_of(standby, event);
 }
 
 // For a standby: whether it was dismissed for this event.
 static __always_inline bool standby_take_mark(enum standby standby, struct task_state *state,
 					      uint64_t event)
 {
-	uint32_t *place = mark_place(state, standby);
-	bool is_dismissed = *place == mark_of(standby, event);
-	*place = 0;
+	bool is_dismissed = state->event_mark == mark_of(standby, event);
+	state->event_mark = 0;
 	return is_dismissed;
 }
 
@@ -94,10 +87,10 @@ static __always_inline int standby_step_in(void *context, enum standby standby)
 	return 0;
 }
 
-// All that most standbys do, for an event of `task`.
-static __always_inline int standby_check(void *context, enum standby standby,
-					 struct task_struct *task, uint64_t event)
+// All that most standbys do. The program adopts a task that is in scope but has no state yet.
+static __always_inline int standby_check(void *context, enum standby standby, uint64_t event)
 {
+	struct task_struct *task = current_task();
 	struct task_state *state = scope_lookup(task);
 	bool is_needed = state ? !standby_take_mark(standby, state, event) : scope_covers(task);
 	return is_needed ? standby_step_in(context, standby) : 0;

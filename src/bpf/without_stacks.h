@@ -12,4 +12,4 @@
 #define call_send_stack(lane, now) ((void)0)
 #define mappings_note_branches(lane, entries, size, limit) ((void)0)
 #define mappings_finish(lane) true
-#define file_describe(place, task, vma, is_urgent) ((void)(vma))
+#define file_describe(place, task, vma, is_urgent) ((void)(place), (void)(vma))

@@ -77,7 +77,7 @@ static const struct rule rules[] = {
 	{ "calls.lost.ring_full", BY_SHARE, OF_CALLS, NOUN("call", ""), MORE_RING },
 	{ "calls.lost.too_many_open", BY_SHARE, OF_CALLS, NOUN("call", ", as too many were open at once"), "probe fewer functions, or without their returns" },
 	{ "calls.lost.nested", BY_SHARE, OF_CALLS, NOUN("call", " that came while too many others were being read"), "probe fewer functions" },
-	{ "calls.lost.missed", BY_SHARE, OF_CALLS, NOUN("call", " that the kernel did not run the probe for"), "probe a function that other probes do not interrupt, or use a less busy machine" },
+	{ "calls.lost.missed", BY_SHARE, OF_CALLS, NOUN("call", " at most that the kernel did not run the probe for"), "probe a function that other probes do not interrupt, or use a less busy machine" },
 	{ "calls.lost.unidentified", BY_SHARE, OF_CALLS, NOUN("call", " whose probe could not be told"), "use Linux 5.15 or later" },
 	{ "calls.lost.too_many_keys", BY_SHARE, OF_CALLS, "call whose key did not fit", "calls whose keys did not fit", "raise --max-keys" },
 	{ "call_stacks.lost", BY_SHARE, OF_CALLS, "stack of a call", "stacks of calls", MORE_RING },

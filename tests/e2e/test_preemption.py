@@ -35,6 +35,12 @@ def test_each_system_call_is_traced_once_with_its_own_result():
     assert opens == [{"filename": "input", "ret": 3}] * int(calls.result.stdout)
 
 
+def test_a_missed_return_does_not_take_the_next_calls_result():
+    calls = trace("syscall:openat:filename,ret", *ROOM, command=[PREEMPTED, "open", "200", "50"])
+    opens = [call for call in calls if call["values"]["filename"] == "input"]
+    assert {call["values"]["ret"] for call in opens if call["phase"] == "exit"} == {3}
+
+
 @pytest.mark.parametrize(
     ("action", "counter"), [("rename", "events.lost"), ("fail", "system_calls.missed")]
 )

@@ -349,3 +349,11 @@ def test_recording_has_only_the_calls_that_a_condition_keeps(record):
     recording = record(PROGRAM, "naps", "3", "4", options=["--probe", NAP, "--where", "ret > 0"])
     (items,) = recording.column("SELECT items FROM probe_events")
     assert json.loads(items) == {"milliseconds": 4, "ret": 4}
+
+
+def test_an_exec_returns_although_the_kernel_changes_its_number():
+    script = f"""import os
+os.spawnl(os.P_WAIT, "{PROGRAMS}/thirty-two", "thirty-two")
+os.execve(os.open("/bin/true", os.O_RDONLY), ["true"], {{}})"""
+    calls = trace("syscall:execve*:ret", command=["/usr/bin/python3", "-c", script])
+    assert calls.values("execve") == calls.values("execveat") == [{"ret": 0}]

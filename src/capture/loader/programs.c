@@ -105,7 +105,7 @@ static void configure(struct skeleton *skeleton, struct programs_options *option
 	bpf_map__set_max_entries(skeleton->maps.copier_scratch, lanes);
 	bpf_map__set_max_entries(skeleton->maps.recent_rules_scratch, lanes);
 	bpf_map__set_max_entries(skeleton->maps.script_scratch, lanes);
-	bpf_map__set_max_entries(skeleton->maps.describer_scratch, lanes + 1);
+	bpf_map__set_max_entries(skeleton->maps.describer_scratch, FILE_PLACE_OF_LANE(lanes));
 
 	if (options->table_cells) {
 		bpf_map__set_max_entries(skeleton->maps.table_cells, options->table_cells);
@@ -518,7 +518,9 @@ void programs_note_misses(struct programs *programs)
 static void read_misses(struct programs *programs, struct cpu_counters *counters)
 {
 	programs_note_misses(programs);
-	counters->value[COUNTER_EVENTS_MISSED] = counters->value[COUNTER_SYSCALLS_MISSED] = 0;
+	counters->value[COUNTER_EVENTS_MISSED] =
+		programs_count_misses(programs->skeleton->progs.on_signal);
+	counters->value[COUNTER_SYSCALLS_MISSED] = 0;
 	counters->value[COUNTER_CALLS_MISSED] = probe_programs_count_misses(programs->skeleton);
 	standby_misses_add(&programs->misses, counters);
 }

@@ -1,8 +1,9 @@
 // Loads and attaches the standbys of bpf/standby.h, and counts what they may have missed too.
 //
-// The kernel only counts how often it skips each program, for any task. An event is lost only if
-// both the program and its standby were skipped for it. So in any stretch of time, the smaller of
-// their two counts is the most that was lost. Short stretches keep that bound close.
+// The kernel only counts how often it skips each program, for any task. To lose an event, it must
+// skip both the program and its standby. So in a stretch of time, the smaller of their two counts
+// bounds the loss. Short stretches keep that bound close, but see docs/limits.md for what they
+// hide.
 #pragma once
 
 #include "base/array.h"

@@ -115,7 +115,8 @@ static uint64_t count_misses(const struct skeleton *skeleton)
 {
 	uint64_t count = programs_count_misses(skeleton->progs.on_kprobe);
 	for (unsigned slot = 0; slot < FENTRY_SLOTS; slot++)
-		count += programs_count_misses(fentry_program(skeleton, slot, false));
+		count += programs_count_misses(fentry_program(skeleton, slot, false)) +
+			 programs_count_misses(fentry_program(skeleton, slot, true));
 	return count;
 }
 
