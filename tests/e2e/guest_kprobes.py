@@ -13,8 +13,9 @@ PROGRAM = PROGRAMS / "arguments-gcc-O2"
 # With more than eight functions, kprobes are used even where fentry works.
 MANY = ["kprobe:__*64_sys_*xattr:stack"]
 WAYS = pytest.mark.parametrize("others", [[], MANY], ids=["few", "many"])
+CAN_BE_PREEMPTED = int(os.uname().release.split(".")[0]) >= 7
 # The newest kernel has other names for these.
-IS_RENAMED = int(os.uname().release.split(".")[0]) >= 7
+IS_RENAMED = CAN_BE_PREEMPTED
 UNLINK = "filename_unlinkat" if IS_RENAMED else "do_unlinkat"
 OPEN = "do_file_open" if IS_RENAMED else "do_filp_open"
 SHORT_NAME = "d_shortname.string" if IS_RENAMED else "d_iname"
@@ -70,13 +71,16 @@ def test_returns_past_maxactive_are_counted(others):
     calls = trace("kprobe:hrtimer_nanosleep", *others, command=[PROGRAM, "sleep", "40", "3000"])
     sleeps = calls.of("hrtimer_nanosleep")
     returned = [call for call in sleeps if call["phase"] == "exit"]
-    assert len(sleeps) == 40
+    # Threads that start or wake together preempt one another in the programs of fentry and fexit.
+    skipped = re.search(r"(\d+) calls? at most that the kernel did not run", calls.result.stderr)
+    assert not skipped or (CAN_BE_PREEMPTED and not others)
+    assert 40 - int(skipped[1] if skipped else 0) <= len(sleeps) <= 40
     assert all(call["values"]["ret"] == 0 and call["duration_ns"] > 2.9e9 for call in returned)
     assert all(call["values"]["mode"] == "HRTIMER_MODE_REL" for call in sleeps)
     if others:
         assert 0 < len(returned) < 40
-    if len(returned) < 40:
-        assert f"{40 - len(returned)} had not returned" in calls.result.stderr
+    if len(returned) < len(sleeps):
+        assert f"{len(sleeps) - len(returned)} had not returned" in calls.result.stderr
 
 
 def test_function_of_a_module(ram_disk):
