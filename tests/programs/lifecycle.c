@@ -151,6 +151,8 @@ static void consume(void)
 	if (write(open("/dev/null", O_WRONLY), memory, 3000000) < 0 ||
 	    read(open("/dev/zero", O_RDONLY), memory, 2000000) < 0)
 		exit(99);
+	// At the exit, this would count towards its CPU time but not its wall time.
+	munmap(memory, SIZE);
 }
 
 // Prints what wait4() says of a command.
