@@ -108,6 +108,14 @@ static void print_text(const struct question *question)
 	OWNED(free) char *maker = tagged_step(question, answer->maker);
 	OWNED(free) char *command = process_shell_line(question->tree, step->process);
 	OWNED(free) char *shortened = display_shortened(command, COMMAND_WIDTH);
+	if (answer->symlink) {
+		OWNED(free)
+		char *linker = tagged_step(question,
+					   question->files->history.paths[answer->symlink].maker);
+		display_line("%s is a symbolic link to %s, made by %s",
+			     short_path(question, answer->symlink),
+			     short_path(question, answer->path), linker);
+	}
 	display_line(
 		"%s was made by %s, which began at %s and took %s%s",
 		short_path(question, answer->path), maker, display_duration(step->start_ns).text,
@@ -192,7 +200,7 @@ static struct ember_error *ask(struct question *question, const char *name, cons
 			ENODATA,
 			"%s lacks the files of a whole command; record one without --no-files or --no-args",
 			recording);
-	return provenance_find(question->files, name, &question->answer);
+	return provenance_find(question->reader, question->files, name, &question->answer);
 }
 
 int command_why(const struct command *command, int argc, char **argv)

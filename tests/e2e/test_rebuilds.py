@@ -62,6 +62,29 @@ def test_why_a_file_was_made_that_later_steps_edit(record, start):
     assert [Path(each["path"]).name for each in made] == ["f.o"]
 
 
+def test_why_follows_the_symbolic_links_to_a_library(record):
+    Path("f.c").write_text("int f(void) { return 0; }")
+    Path("lib").mkdir()
+    links = {"lib/libf.so": "../libf.so.1", "libf.so.1": "./libf.so.1.2", "loop": "loop"}
+    Path("Makefile").write_text(
+        "all: libf.so.1.2\n"
+        + "".join(f"\tln -sf {text} {link}\n" for link, text in links.items())
+        + "\tln -sf f.c source\nlibf.so.1.2: f.c\n\tcc -shared -o $@ $^\n"
+    )
+    run("make")
+    touch("f.c")
+    Path("loop").unlink()
+    again = record("make", options=["--no-samples"])
+    assert causes(again, "libf.so") == [("changed", "f.c")]
+    link, library = emberline("why", "libf.so", again.path).stdout.splitlines()[:2]
+    assert link.startswith("lib/libf.so is a symbolic link to libf.so.1.2, made by #")
+    assert " ln " in link and library.startswith("libf.so.1.2 was made by")
+    assert [Path(why(again, name)["path"]).name for name in ["loop", "source"]] == [
+        "loop",
+        "source",
+    ]
+
+
 @pytest.mark.parametrize("tool", ["make", "ninja"])
 def test_why_a_file_was_made(record, project, tool):
     first = record(tool, options=["--no-samples"])
@@ -171,7 +194,7 @@ def test_why_through_links_and_renames(record, project):
     os.symlink("real", "alias")
     rules = "link: alias/out; ln -sf $< $@\nalias/out: gen; cat $< > $@\n"
     Path("Makefile").write_text(rules + "gen: a.c\n\tcat $< > gen.tmp\n\tmv gen.tmp $@\n")
-    assert "ln -sf" in why(record("make"), "link")["step"]["command"]
+    assert "cat gen" in why(record("make"), "link")["step"]["command"]
     touch("a.c")
     assert causes(record("make"), "real/out") == [("changed", "a.c")]
 

@@ -106,7 +106,9 @@ static void note_symlink(struct file_history *history, const struct logged_acces
 			 uint32_t step)
 {
 	history->paths[access->path].file = 0;
-	file_of(history, access)->writer = history->paths[access->path].maker = step;
+	struct file_life *file = file_of(history, access);
+	file->writer = history->paths[access->path].maker = step;
+	file->symlink_path = access->path;
 }
 
 // The first look counts, unless another tool later finds nothing: a script may have cleaned up

@@ -12,6 +12,7 @@ struct file_life {
 	uint32_t writer; // the latest step to write it
 	uint32_t reader; // and to read it
 	uint32_t writer_count;
+	uint32_t symlink_path; // of a symbolic link: where it was made; otherwise 0
 	bool is_shared; // many steps write it, as they do a log or a lock
 	int64_t placed_ns; // when it was renamed or linked into place after that write, or 0
 };

@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+#define SYMLINK_DEPTH_LIMIT 8
+
 // The number of the path that is `name`, as seen from here or from where the command ran.
 static uint32_t find_exactly(const struct step_files *files, const char *name)
 {
@@ -58,6 +60,62 @@ static struct ember_error *find_output(const struct step_files *files, const cha
 		ENOENT, "%s %s%s",
 		is_known ? "this build used, but did not make," : "nothing in this build made",
 		name, files->is_uncertain ? ", unless it was in the events that were lost" : "");
+}
+
+struct symlink {
+	const char *path;
+	char *text;
+};
+
+static bool note_symlink_text(void *context, const struct query_row *row)
+{
+	struct symlink *link = context;
+	if (strcmp(row_text(row, 0), link->path) == 0) {
+		free(link->text);
+		link->text = string_copy(row_text(row, 1));
+	}
+	return true;
+}
+
+// The path that a symbolic link's text names.
+static char *resolve(const char *link, const char *text)
+{
+	if (text[0] == '/')
+		return string_copy(text);
+	const char *end = strrchr(link, '/') ?: link;
+	while (strncmp(text, "./", 2) == 0 || strncmp(text, "../", 3) == 0) {
+		if (text[1] == '.')
+			end = memrchr(link, '/', (size_t)(end - link)) ?: link;
+		text = strchr(text, '/') + 1;
+	}
+	return string_format("%.*s/%s", (int)(end - link), link, text);
+}
+
+// Moves on from a symbolic link, such as libz.so, for as long as the build made what it leads to.
+static struct ember_error *follow_symlinks(struct reader *reader, const struct step_files *files,
+					   uint32_t *path)
+{
+	const char *const *texts = files->log.paths.items;
+	for (int depth = 0; depth < SYMLINK_DEPTH_LIMIT; depth++) {
+		uint32_t made_at =
+			files->history.files.items[files->history.paths[*path].file].symlink_path;
+		if (!made_at)
+			break;
+		struct symlink link = { .path = texts[made_at] };
+		struct ember_error *error = reader_each(
+			reader,
+			"SELECT path, from_path FROM file_accesses WHERE kind = 'symlink' ORDER BY time_ns",
+			note_symlink_text, &link);
+		OWNED(free) char *text = link.text;
+		if (error || !text)
+			return error;
+		OWNED(free) char *name = resolve(texts[*path], text);
+		uint32_t target = find_exactly(files, name);
+		if (!files->history.paths[target].maker)
+			break;
+		*path = target;
+	}
+	return NULL;
 }
 
 static struct u32_array find_earlier_makers(const struct step_files *files, uint32_t path)
@@ -186,10 +244,13 @@ static int likeliest_first(const void *left, const void *right)
 	return COMPARE(a->is_of_system, b->is_of_system) ?: COMPARE(a->kind, b->kind) ?: COMPARE(b->mtime_ns, a->mtime_ns) ?: COMPARE(a->path, b->path);
 }
 
-struct ember_error *provenance_find(const struct step_files *files, const char *name,
-				    struct provenance *ret)
+struct ember_error *provenance_find(struct reader *reader, const struct step_files *files,
+				    const char *name, struct provenance *ret)
 {
 	TRY(find_output(files, name, &ret->path));
+	uint32_t asked = ret->path;
+	TRY(follow_symlinks(reader, files, &ret->path));
+	ret->symlink = asked == ret->path ? 0 : asked;
 	ret->maker = files->history.paths[ret->path].maker;
 	ret->earlier_makers = find_earlier_makers(files, ret->path);
 	ret->inputs = find_inputs(files, ret->path);

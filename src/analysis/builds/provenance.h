@@ -29,6 +29,7 @@ struct cause {
 
 struct provenance {
 	uint32_t path, maker;
+	uint32_t symlink; // the path that was asked about, if that only leads to `path`; or 0
 	struct u32_array earlier_makers; // whose file the maker only edited, from the first
 	struct step_input_array inputs; // of all those
 	ARRAY(struct cause) causes; // the likeliest first
@@ -36,6 +37,6 @@ struct provenance {
 };
 
 // `name` is a path, or the end of one if no other has that end.
-struct ember_error *provenance_find(const struct step_files *files, const char *name,
-				    struct provenance *ret);
+struct ember_error *provenance_find(struct reader *reader, const struct step_files *files,
+				    const char *name, struct provenance *ret);
 void provenance_deinit(struct provenance *provenance);
