@@ -21,7 +21,9 @@ enum standby {
 	STANDBY_COUNT,
 };
 
-// Those from here on are attached with the probes.
+// Those from the first on are for system calls. From the second on, they are attached with the
+// probes.
+#define FIRST_SYSCALL_STANDBY STANDBY_SYSCALL_EXIT
 #define FIRST_PROBE_STANDBY STANDBY_SYSCALL_ENTRY
 
 // A program can run twice at once on a CPU: for the kernel, and for its standby.

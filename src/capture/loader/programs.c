@@ -512,12 +512,14 @@ uint64_t programs_count_misses(const struct bpf_program *program)
 
 void programs_note_misses(struct programs *programs)
 {
-	standby_misses_update(&programs->misses, programs->skeleton);
+	// The other standbys run too seldom for long stretches to loosen their bounds.
+	if (programs->skeleton->rodata->settings.has_standbys)
+		standby_misses_update(&programs->misses, programs->skeleton, FIRST_SYSCALL_STANDBY);
 }
 
 static void read_misses(struct programs *programs, struct cpu_counters *counters)
 {
-	programs_note_misses(programs);
+	standby_misses_update(&programs->misses, programs->skeleton, 0);
 	counters->value[COUNTER_EVENTS_MISSED] =
 		programs_count_misses(programs->skeleton->progs.on_signal);
 	counters->value[COUNTER_SYSCALLS_MISSED] = 0;

@@ -62,9 +62,10 @@ static uint64_t take_new_misses(const struct bpf_program *program, uint64_t *kno
 	return *known - before;
 }
 
-void standby_misses_update(struct standby_misses *misses, const struct skeleton *skeleton)
+void standby_misses_update(struct standby_misses *misses, const struct skeleton *skeleton,
+			   enum standby first)
 {
-	for (enum standby each = 0; each < STANDBY_COUNT; each++) {
+	for (enum standby each = first; each < STANDBY_COUNT; each++) {
 		struct pair pair = pair_of(skeleton, each);
 		if (!bpf_program__autoload(pair.program))
 			continue;

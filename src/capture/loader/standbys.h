@@ -29,8 +29,9 @@ struct standby_misses {
 	} each[STANDBY_COUNT];
 };
 
-// Ends a stretch of time.
-void standby_misses_update(struct standby_misses *misses, const struct skeleton *skeleton);
+// Ends a stretch of time, for the standbys from `first` on.
+void standby_misses_update(struct standby_misses *misses, const struct skeleton *skeleton,
+			   enum standby first);
 
 // Adds them to the counters that bpf/standby_kinds.h names.
 void standby_misses_add(const struct standby_misses *misses, struct cpu_counters *counters);
