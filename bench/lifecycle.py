@@ -16,6 +16,7 @@ from measure import (
     time_tools,
 )
 
+NO_CALLS = ["--no-files", "--no-failed-execs"]
 STRACE = ["strace", "-f", "--seccomp-bpf", "-e", "trace=process", "-o", "/dev/null"]
 
 
@@ -40,7 +41,7 @@ def lifecycle() -> None:
         {
             "bare": [],
             "emberline --no-samples": [*RECORD, "--no-samples", "--"],
-            "and --no-failed-execs": [*RECORD, "--no-samples", "--no-failed-execs", "--"],
+            "and " + " ".join(NO_CALLS): [*RECORD, "--no-samples", *NO_CALLS, "--"],
             "strace": STRACE,
         }
     )

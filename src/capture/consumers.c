@@ -118,7 +118,8 @@ void consumers_take_record(const struct consumers *to, const struct record_heade
 {
 	if (to->stacks)
 		stack_capture_advance(to->stacks, (int64_t)header->time_ns);
-	record_handlers[header->type](to, header, size);
+	if (!processes_is_late(to->processes, header))
+		record_handlers[header->type](to, header, size);
 }
 
 void consumers_take_stack(const struct consumers *to, const struct sample *sample)

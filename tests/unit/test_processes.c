@@ -66,4 +66,30 @@ TEST(each_process_starts_and_ends_once_whichever_records_are_lost)
 	processes_destroy(processes);
 }
 
-RUN_TESTS(CASE(each_process_starts_and_ends_once_whichever_records_are_lost))
+TEST(a_record_that_follows_the_last_word_on_its_thread_is_late)
+{
+	static const struct {
+		enum record_type type;
+		uint32_t tid;
+		uint64_t milliseconds;
+		bool is_late;
+	} records[] = {
+		{ RECORD_USAGE, 5, 1, false },	   { RECORD_GONE, 5, 3, false },
+		{ RECORD_USAGE, 5, 2, true },	   { RECORD_WAIT, 5, 4, true },
+		{ RECORD_SAMPLE, 6, 5, false }, // another thread has its task
+		{ RECORD_SAMPLE, 5, 2000, false }, // it has come back unseen
+		{ RECORD_GONE, 5, 2001, false },   { RECORD_ADOPTED, 5, 2002, false },
+		{ RECORD_SAMPLE, 5, 2003, false },
+	};
+	struct processes *processes = processes_create(NULL, NULL, NULL, NULL);
+	for (size_t i = 0; i < COUNT_OF(records); i++) {
+		struct record_header header = { .type = records[i].type,
+						.time_ns = records[i].milliseconds * 1000000,
+						.who = { 4096, 1, 5, records[i].tid } };
+		assert_int_equal(processes_is_late(processes, &header), records[i].is_late);
+	}
+	processes_destroy(processes);
+}
+
+RUN_TESTS(CASE(each_process_starts_and_ends_once_whichever_records_are_lost),
+	  CASE(a_record_that_follows_the_last_word_on_its_thread_is_late))

@@ -10,6 +10,10 @@
 #include "capture/tasks/exec.h"
 #include "capture/tasks/titles.h"
 
+// The latest threads to go are remembered, in this many slots and for this long.
+#define GONE_SLOTS 251
+#define GONE_TIME SECOND
+
 struct processes {
 	const struct settings *settings;
 	struct files *files;
@@ -21,6 +25,7 @@ struct processes {
 	MAP(PAIR(uint32_t, struct process *)) by_pid; // to the latest process with each PID
 	uint64_t last_process_id, last_thread_id;
 	bool has_stopped;
+	struct record_header gone[GONE_SLOTS];
 };
 
 struct processes *processes_create(const struct settings *settings, struct files *files,
@@ -312,6 +317,20 @@ struct thread *processes_thread(struct processes *processes, const struct record
 					.start_ns = header->who.process_start_ns,
 					.name = "[unknown]" };
 	return thread_start(processes, &made_up, ORIGIN_UNSEEN);
+}
+
+bool processes_is_late(struct processes *processes, const struct record_header *header)
+{
+	struct record_header *gone = &processes->gone[header->who.task % GONE_SLOTS];
+	bool is_same = memcmp(&gone->who, &header->who, sizeof(gone->who)) == 0;
+	// A thread can come back into scope, and a new one can have the same task and TID.
+	if (is_same && (header->type == RECORD_ADOPTED || header->type == RECORD_START))
+		gone->time_ns = 0;
+	if (header->type == RECORD_GONE)
+		*gone = *header;
+	else if (is_same && gone->time_ns)
+		return header->time_ns < gone->time_ns + GONE_TIME;
+	return false;
 }
 
 static void handle_start(struct processes *processes, const struct start_record *record)

@@ -22,6 +22,10 @@ void processes_handle(struct processes *processes, const struct record_header *h
 // The thread that a record is about. If its start was lost, it is made now.
 struct thread *processes_thread(struct processes *processes, const struct record_header *header);
 
+// Whether a record is about a thread that has just gone. Another CPU can be making one as the
+// thread leaves the scope, and it must not bring the thread back. Call this on every record, first.
+bool processes_is_late(struct processes *processes, const struct record_header *header);
+
 // Returns NULL unless the thread is known.
 struct thread *processes_find_thread(struct processes *processes, const struct task_identity *who);
 
