@@ -39,7 +39,7 @@ static __always_inline void keep_own_stack(void *context)
 }
 
 // A program calls this on every path on which its standby may start it. Returns 1 if the standby
-// did, and otherwise 0, which is also the number of the scratch memory that this run may use.
+// did, and otherwise 0. That number, the run, also picks the scratch memory to use.
 static __always_inline uint32_t standby_begin(void *context, enum standby standby)
 {
 	keep_own_stack(context);

@@ -21,8 +21,7 @@ enum standby {
 	STANDBY_COUNT,
 };
 
-// Those from the first on are for system calls. From the second on, they are attached with the
-// probes.
+// The list ends with those for system calls, of which the last are attached with the probes.
 #define FIRST_SYSCALL_STANDBY STANDBY_SYSCALL_EXIT
 #define FIRST_PROBE_STANDBY STANDBY_SYSCALL_ENTRY
 

@@ -34,8 +34,8 @@ struct tracer {
 	uint64_t
 		arguments[USDT_ARGUMENT_LIMIT]; // of one of those, until they replace the registers
 	struct call_key key;
-	uint64_t return_address; // which a return shares with its entry. Of a system call, its
-				 // number.
+	// A return has the same as its entry. For a system call, its number stands in.
+	uint64_t return_address;
 	uint32_t cookie;
 	uint32_t open_before; // the task's calls in `open_calls`, not counting Go's
 	int64_t opened; // the change that this hit has made to that number
