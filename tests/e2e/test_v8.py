@@ -101,7 +101,11 @@ def test_joining_a_module_that_waits():
     }
 
 
-def test_tsc(record, readers):
+def test_tsc(record, readers, monkeypatch):
+    # Names are read from the living process, and a busy machine can delay that past its end.
+    linger = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000)"
+    Path("linger.js").write_text(f"process.on('exit', () => {linger});")
+    monkeypatch.setenv("NODE_OPTIONS", "--require ./linger.js")
     Path("a.ts").write_text("export const answer: number = 42;")
     recording = record(readers / "node_modules/.bin/tsc", "--lib", "es5", "a.ts")
     recording.assert_complete(0.99)
