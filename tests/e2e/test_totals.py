@@ -328,5 +328,8 @@ def test_mistakes(arguments, message):
 def test_threads_that_preempt_each_other_in_a_probe_add_up():
     """If they shared the program's stack, calls would go missing or the kernel would oops."""
     rows = trace(WEIGH, "--by", "kind", "--sum", "ret", command=[APP, "threads", "8", "3000"])
-    assert rows.result.stderr.endswith("24000 calls; nothing lost\n")
+    # The threads also preempt each other as they exit, which can put a bound on lost events.
+    assert re.search(
+        r"24000 calls; (nothing lost|LOST \d+ events? at most \(.*\))\n$", rows.result.stderr
+    )
     assert sum(row["sum"] for row in rows) == 8 * sum(range(-10, 2990))
