@@ -93,6 +93,7 @@ sources = runtime_sources + files(
   'base/map.c',
   'base/memory.c',
   'base/nearest.c',
+  'base/path.c',
   'base/procfs.c',
   'base/shell.c',
   'base/sort.c',

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "base/path.h"
 
 #define SYMLINK_DEPTH_LIMIT 8
 
@@ -77,20 +78,6 @@ static bool note_symlink_text(void *context, const struct query_row *row)
 	return true;
 }
 
-// The path that a symbolic link's text names.
-static char *resolve(const char *link, const char *text)
-{
-	if (text[0] == '/')
-		return string_copy(text);
-	const char *end = strrchr(link, '/') ?: link;
-	while (strncmp(text, "./", 2) == 0 || strncmp(text, "../", 3) == 0) {
-		if (text[1] == '.')
-			end = memrchr(link, '/', (size_t)(end - link)) ?: link;
-		text = strchr(text, '/') + 1;
-	}
-	return string_format("%.*s/%s", (int)(end - link), link, text);
-}
-
 // Moves on from a symbolic link, such as libz.so, for as long as the build made what it leads to.
 static struct ember_error *follow_symlinks(struct reader *reader, const struct step_files *files,
 					   uint32_t *path)
@@ -109,7 +96,9 @@ static struct ember_error *follow_symlinks(struct reader *reader, const struct s
 		OWNED(free) char *text = link.text;
 		if (error || !text)
 			return error;
-		OWNED(free) char *name = resolve(texts[*path], text);
+		const char *own = texts[*path], *slash = strrchr(own, '/') ?: own;
+		OWNED(free) char *folder = string_format("%.*s", (int)(slash - own), own);
+		OWNED(free) char *name = path_join(folder, text);
 		uint32_t target = find_exactly(files, name);
 		if (!files->history.paths[target].maker)
 			break;

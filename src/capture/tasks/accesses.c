@@ -1,37 +1,16 @@
 #include "capture/tasks/accesses.h"
 
 #include "base/memory.h"
+#include "base/path.h"
 #include "capture/tasks/exec.h"
-
-char *access_path_join(const char *directory, const char *given)
-{
-	char *path = memory_resize(NULL, strlen(directory) + strlen(given) + sizeof("//"));
-	char *end = stpcpy(path, given[0] == '/' || strcmp(directory, "/") == 0 ? "" : directory);
-	bool is_real = true;
-	for (size_t length; *given; given += length + (given[length] == '/')) {
-		length = strcspn(given, "/");
-		if (!length || (length == 1 && given[0] == '.'))
-			continue;
-		char *last_slash = is_real ? memrchr(path, '/', (size_t)(end - path)) : NULL;
-		if (length == 2 && strncmp(given, "..", 2) == 0 && (last_slash || end == path)) {
-			end = last_slash ?: path;
-			continue;
-		}
-		is_real = false;
-		*end++ = '/';
-		end = mempcpy(end, given, length);
-	}
-	stpcpy(end, end == path ? "/" : "");
-	return path;
-}
 
 static char *decode_path(const char *start, const char *end, bool is_cut)
 {
 	// Most calls give a whole path.
 	if (*start == '/')
-		return access_path_join("/", start);
+		return path_join("/", start);
 	OWNED(free) char *directory = path_from_components(start + strlen(start) + 1, end, is_cut);
-	return *start ? access_path_join(directory, start) : TAKE(directory);
+	return *start ? path_join(directory, start) : TAKE(directory);
 }
 
 unsigned accesses_deliver(const struct access_record *record, const struct thread *thread,

@@ -7,8 +7,3 @@
 // how many times that was.
 unsigned accesses_deliver(const struct access_record *record, const struct thread *thread,
 			  const struct capture_sink *sink);
-
-// Joins a path that a system call was given to the real path of the directory that it is relative
-// to. Only a ".." that steps out of that directory is removed, since one after a symbolic link
-// leads somewhere else. The caller frees the text.
-char *access_path_join(const char *directory, const char *given);
