@@ -226,17 +226,25 @@ def test_more_files_than_descriptors():
     stacks.assert_mostly(";_start;.*;enter;first_library", share=0.95, least=400)
 
 
-def catch_with_file_open(recorder, command, path):
-    """Runs the command until emberline can be stopped with the file open. Returns its process."""
+def catch_reading(recorder, command, path):
+    """Runs the command until emberline can be stopped as it reads the file. Returns its process."""
     while True:
         os.utime(path)  # which makes it a new file to emberline
         process = subprocess.Popen(command)
         while process.poll() is None:
             os.kill(recorder, signal.SIGSTOP)
             wait_until(lambda: is_stopped(recorder))
-            if path in held_files(recorder):
+            if has_just_used(recorder, path):
                 return process
             os.kill(recorder, signal.SIGCONT)
+
+
+def has_just_used(pid, path):
+    """Whether a thread was stopped on its way out of a system call on that file. Having it open is
+    not enough: the thread could be past its last check of the mount, and about to close it."""
+    folder = Path(f"/proc/{pid}")
+    fds = {hex(int(fd.name)) for fd in folder.glob("fd/*") if os.readlink(fd) == path}
+    return any(call.read_text().split()[1] in fds for call in folder.glob("task/*/syscall"))
 
 
 def is_stopped(pid):
@@ -246,7 +254,7 @@ def is_stopped(pid):
 def unmount_lazily_in_the_window():
     recorder, program = os.getppid(), os.path.abspath("mount/large")
     run("mount", "-o", "loop", "image", "mount")
-    process = catch_with_file_open(recorder, [program, "plain", "200"], program)
+    process = catch_reading(recorder, [program, "plain", "200"], program)
     process.kill()
     process.wait()
     assert "busy" in run("umount", "mount", status=32).stderr

@@ -267,11 +267,12 @@ def test_flood_of_its_own_mappings_loses_nothing(record):
 
 @pytest.mark.short
 def test_code_moved_by_mremap_keeps_its_names(record):
-    recording = record(AWKWARD, "moved", "150", PROGRAMS / "first.so", PROGRAMS / "second.so")
+    budget = str(150 * SLOWNESS)
+    recording = record(AWKWARD, "moved", budget, PROGRAMS / "first.so", PROGRAMS / "second.so")
     stacks = recording.stacks().where(";burn(;|$)")
-    stacks.assert_all(f"{MAIN};moved;call_back;through_(first|second)_library;burn")
-    for name in ["first", "second"]:
-        assert stacks.where(f"through_{name}").total() >= 0.3 * stacks.total()
+    before, after = stacks.without(";after_move;"), stacks.where(";after_move;")
+    before.assert_all(f"{MAIN};moved;call_back;through_second_library;burn", least=75)
+    after.assert_all(f"{MAIN};moved;call_back;through_first_library;after_move;burn", least=75)
 
 
 @pytest.mark.host

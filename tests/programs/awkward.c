@@ -234,6 +234,12 @@ static void *find_code(const void *inside, size_t *ret_size)
 	return (void *)start;
 }
 
+FRAME void after_move(void)
+{
+	burn();
+	NO_TAIL_CALL();
+}
+
 // Runs the code of the first library where that of the second was. No event tells of such a move.
 // The code must not refer to its data, which stays behind.
 FRAME void moved(void)
@@ -248,7 +254,7 @@ FRAME void moved(void)
 	    mremap(code, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED)
 		exit(3);
 	call_back = (void *)(place + (function - code));
-	call_back(burn);
+	call_back(after_move);
 	_exit(0);
 }
 
