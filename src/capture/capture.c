@@ -51,8 +51,7 @@ struct capture {
 
 	struct programs *programs;
 	struct ring_buffer *ring;
-	struct consumers consumers; // which only borrows its parts
-	struct processes *processes;
+	struct consumers parts;
 	struct capture_sink event_sink;
 	struct node_logs *node_logs; // only once a command is to name its generated code
 	int64_t consume_until_ns;
@@ -62,21 +61,18 @@ struct capture {
 
 	// Only with stacks.
 	struct files *files;
-	struct stack_capture *stacks;
 	struct capture_sink stack_sink;
-	struct waits *waits; // only when waits are recorded
 
 	// Only with probes.
 	struct probes *probes;
 	struct attachments *attachments; // NULL once stopped
-	struct calls *calls;
 };
 
 static int on_record(void *context, void *data, size_t size)
 {
 	struct capture *capture = context;
 	const struct record_header *header = data;
-	consumers_take_record(&capture->consumers, header, size);
+	consumers_take_record(&capture->parts, header, size);
 	return (int64_t)header->time_ns > capture->consume_until_ns ? -EAGAIN : 0;
 }
 
@@ -92,7 +88,7 @@ static void on_event(void *context, const struct event *event)
 static void on_stack(void *context, const struct sample *sample)
 {
 	struct capture *capture = context;
-	consumers_take_stack(&capture->consumers, sample);
+	consumers_take_stack(&capture->parts, sample);
 }
 
 static void on_kernel_code(void *context, uint64_t address, uint32_t size, const char *name)
@@ -110,23 +106,23 @@ static void drain(void *context)
 
 	// Once the ring is empty, no sample from before now needs the kernel's code as it was.
 	struct pollfd ring = { .fd = programs_ring_fd(capture->programs), .events = POLLIN };
-	if (capture->stacks && poll(&ring, 1, 0) == 0)
-		stack_capture_advance(capture->stacks, capture->consume_until_ns);
+	if (capture->parts.stacks && poll(&ring, 1, 0) == 0)
+		stack_capture_advance(capture->parts.stacks, capture->consume_until_ns);
 }
 
 static void note_complete(void *context)
 {
 	struct capture *capture = context;
-	if (capture->waits)
-		waits_note_whole_scope(capture->waits, monotonic_ns());
+	if (capture->parts.waits)
+		waits_note_whole_scope(capture->parts.waits, monotonic_ns());
 }
 
 static void meet(void *context, pid_t pid)
 {
 	struct capture *capture = context;
-	const struct process *process = processes_find(capture->processes, (uint32_t)pid);
+	const struct process *process = processes_find(capture->parts.processes, (uint32_t)pid);
 	if (process)
-		stack_capture_meet(capture->stacks, process);
+		stack_capture_meet(capture->parts.stacks, process);
 }
 
 static struct ember_error *choose_sizes(const struct ember_capture_options *options,
@@ -192,29 +188,25 @@ static struct ember_error *create_timer(struct capture *capture, uint64_t freque
 
 static struct ember_error *create_consumers(struct capture *capture)
 {
-	if (capture->stacks)
+	if (capture->parts.stacks)
 		TRY(files_create(capture->programs, capture->sink.wants_lines, &capture->files));
-	capture->processes = processes_create(&capture->options.settings, capture->files,
-					      &capture->event_sink, capture->counters.items);
-	if (capture->stacks)
-		stack_capture_connect(capture->stacks, capture->programs, capture->processes,
-				      capture->files);
+	capture->parts.processes = processes_create(&capture->options.settings, capture->files,
+						    &capture->event_sink, capture->counters.items);
+	if (capture->parts.stacks)
+		stack_capture_connect(capture->parts.stacks, capture->programs,
+				      capture->parts.processes, capture->files);
 
 	if (capture->options.settings.with_waits)
-		capture->waits = waits_create(
+		capture->parts.waits = waits_create(
 			&capture_sources(capture).items[capture->options.settings.source_of_waits],
-			capture->processes, &capture->sink, capture->counters.items);
+			capture->parts.processes, &capture->sink, capture->counters.items);
 	if (capture->probes)
-		capture->calls =
+		capture->parts.calls =
 			calls_create(programs_skeleton(capture->programs), capture->probes,
-				     capture->processes, &capture->sink, capture->counters);
-	capture->consumers = (struct consumers){ .settings = &capture->options.settings,
-						 .sink = &capture->sink,
-						 .counters = capture->counters,
-						 .processes = capture->processes,
-						 .stacks = capture->stacks,
-						 .waits = capture->waits,
-						 .calls = capture->calls };
+				     capture->parts.processes, &capture->sink, capture->counters);
+	capture->parts.settings = &capture->options.settings;
+	capture->parts.sink = &capture->sink;
+	capture->parts.counters = capture->counters;
 
 	// Edge-triggered: a ring that holds any record is readable, but only the BPF programs'
 	// explicit wake-ups should end a wait.
@@ -248,7 +240,7 @@ static struct ember_error *prepare_probes(struct capture *capture,
 
 static bool is_in_scope(void *context, pid_t pid)
 {
-	return processes_find(((struct capture *)context)->processes, (uint32_t)pid);
+	return processes_find(((struct capture *)context)->parts.processes, (uint32_t)pid);
 }
 
 static struct ember_error *attach_probes(struct capture *capture,
@@ -316,20 +308,20 @@ struct ember_error *capture_create(const struct ember_capture_options *options,
 	if (with_stacks)
 		TRY(stack_capture_create(options, &capture->stack_sink, capture->counters,
 					 capture->epoll_fd, &capture->options.settings,
-					 &capture->stacks));
+					 &capture->parts.stacks));
 	array_each(source, capture_sources(capture))
 		capture->options.event_count += source_is_event(source);
 	TRY(programs_create(&capture->options, &capture->programs));
 	TRY(create_consumers(capture));
 	TRY(scope_adopt(options, capture->programs,
 			&(struct scope_helpers){ capture, drain, note_complete,
-						 capture->stacks ? meet : NULL }));
+						 capture->parts.stacks ? meet : NULL }));
 	TRY(programs_watch_quotas(capture->programs));
 	capture->start_ns = capture->cut_ns = monotonic_ns();
 	if (capture->attachments)
 		TRY(attach_probes(capture, options));
-	if (capture->stacks)
-		TRY(stack_capture_start(capture->stacks));
+	if (capture->parts.stacks)
+		TRY(stack_capture_start(capture->parts.stacks));
 	*ret = TAKE(capture);
 	return NULL;
 }
@@ -340,10 +332,10 @@ void capture_destroy(struct capture *capture)
 		return;
 	node_logs_destroy(capture->node_logs);
 	attachments_destroy(capture->attachments);
-	calls_destroy(capture->calls);
-	waits_destroy(capture->waits);
-	stack_capture_destroy(capture->stacks);
-	processes_destroy(capture->processes);
+	calls_destroy(capture->parts.calls);
+	waits_destroy(capture->parts.waits);
+	stack_capture_destroy(capture->parts.stacks);
+	processes_destroy(capture->parts.processes);
 	files_destroy(capture->files);
 	ring_buffer__free(capture->ring);
 	programs_destroy(capture->programs);
@@ -359,13 +351,13 @@ void capture_destroy(struct capture *capture)
 
 struct source_array capture_sources(const struct capture *capture)
 {
-	return ARRAY_IF(capture->stacks, stack_capture_sources(capture->stacks));
+	return ARRAY_IF(capture->parts.stacks, stack_capture_sources(capture->parts.stacks));
 }
 
 const char *capture_notice(const struct capture *capture, size_t index)
 {
 	struct string_array first =
-		ARRAY_IF(capture->stacks, stack_capture_notices(capture->stacks));
+		ARRAY_IF(capture->parts.stacks, stack_capture_notices(capture->parts.stacks));
 	if (index < first.count)
 		return first.items[index];
 	index -= first.count;
@@ -381,12 +373,12 @@ const struct probes *capture_probes(const struct capture *capture)
 
 struct call_summary capture_summary(const struct capture *capture, const struct probe *probe)
 {
-	return calls_summary(capture->calls, probe);
+	return calls_summary(capture->parts.calls, probe);
 }
 
 void capture_forget_longest(struct capture *capture)
 {
-	calls_forget_longest(capture->calls);
+	calls_forget_longest(capture->parts.calls);
 }
 
 struct skeleton *capture_skeleton(const struct capture *capture)
@@ -440,11 +432,12 @@ struct ember_error *capture_poll(struct capture *capture, int timeout_ms)
 	int64_t now = monotonic_ns();
 	do
 		drain(capture);
-	while (capture->stacks && monotonic_ns() - now < POLL_INTERVAL &&
-	       stack_capture_work_ahead(capture->stacks));
+	while (capture->parts.stacks && monotonic_ns() - now < POLL_INTERVAL &&
+	       stack_capture_work_ahead(capture->parts.stacks));
 	if (capture->node_logs)
 		node_logs_sweep(capture->node_logs);
-	return is_due && capture->stacks ? stack_capture_maintain(capture->stacks) : NULL;
+	return is_due && capture->parts.stacks ? stack_capture_maintain(capture->parts.stacks)
+					       : NULL;
 }
 
 void capture_drain(struct capture *capture)
@@ -461,7 +454,7 @@ bool capture_targets_exited(const struct capture *capture)
 static void inspect_waits(struct capture *capture, unsigned request)
 {
 	OWNED_ARRAY struct u64_array tasks =
-		ARRAY_IF(capture->waits, processes_tasks(capture->processes, false));
+		ARRAY_IF(capture->parts.waits, processes_tasks(capture->parts.processes, false));
 	// A stack must be walked while its thread is still blocked.
 	array_each(task, tasks)
 		if (programs_inspect_wait(capture->programs, *task, request))
@@ -470,7 +463,8 @@ static void inspect_waits(struct capture *capture, unsigned request)
 
 static void read_usage(struct capture *capture, bool only_sampled)
 {
-	OWNED_ARRAY struct u64_array tasks = processes_tasks(capture->processes, only_sampled);
+	OWNED_ARRAY struct u64_array tasks =
+		processes_tasks(capture->parts.processes, only_sampled);
 	for (size_t i = 0; i < tasks.count; i++) {
 		programs_report_usage(capture->programs, tasks.items[i]);
 		if (i % USAGE_BATCH == USAGE_BATCH - 1)
@@ -484,37 +478,37 @@ int64_t capture_cut(struct capture *capture)
 	drain(capture);
 	inspect_waits(capture, WAIT_SEND_REGISTERS | WAIT_SEND_SO_FAR);
 	if (capture->options.settings.with_titles)
-		processes_read_titles(capture->processes, capture->programs,
+		processes_read_titles(capture->parts.processes, capture->programs,
 				      capture->cut_ns - TITLE_TIME);
 	capture->cut_ns = capture->consume_until_ns;
 	read_usage(capture, !capture->sink.wants_all_usage);
-	processes_restart_usage(capture->processes);
+	processes_restart_usage(capture->parts.processes);
 	return capture->consume_until_ns;
 }
 
 int64_t capture_stop(struct capture *capture)
 {
-	if (capture->stacks)
-		stack_capture_stop(capture->stacks);
+	if (capture->parts.stacks)
+		stack_capture_stop(capture->parts.stacks);
 	programs_stop(capture->programs);
 	int64_t stopped_ns = monotonic_ns();
 	// Detaching probes and reading blocked threads' stacks take time, in which the job runs on.
-	processes_note_stop(capture->processes);
+	processes_note_stop(capture->parts.processes);
 	read_usage(capture, false);
 	if (capture->attachments) {
 		capture->counters.items[0].value[COUNTER_FILES_NEVER_MAPPED] =
 			attachments_tell_of_unmapped(capture->attachments);
 		attachments_destroy(TAKE(capture->attachments));
 		drain(capture);
-		calls_flush(capture->calls);
+		calls_flush(capture->parts.calls);
 	}
 	inspect_waits(capture, WAIT_SEND_REGISTERS);
 	if (capture->options.settings.with_titles)
-		processes_read_titles(capture->processes, capture->programs, 0);
+		processes_read_titles(capture->parts.processes, capture->programs, 0);
 	// Only a job that we launched is known to be over. If we attached to a running process,
 	// whatever started it may still want to unmount its files.
 	if (capture->files && capture->has_only_commands &&
-	    !processes_are_running(capture->processes))
+	    !processes_are_running(capture->parts.processes))
 		files_note_end_of_job(capture->files);
 	while (programs_release_task(capture->programs))
 		drain(capture);
