@@ -111,6 +111,7 @@ static struct ember_error *poll_capture(void *context, bool *is_done)
 {
 	struct top *top = context;
 	struct ember_error *error = capture_poll(top->capture, 0);
+	kernel_symbols_check_modules(top->kernel);
 	if (error) {
 		viewer_stop(&top->viewer);
 		transcript_print(&top->transcript, true);

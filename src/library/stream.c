@@ -266,7 +266,11 @@ int ember_capture_fd(const struct ember_capture *capture)
 
 struct ember_error *ember_capture_poll(struct ember_capture *capture, int timeout_ms)
 {
-	return check_running(capture) ?: capture_poll(capture->capture, timeout_ms);
+	TRY(check_running(capture));
+	TRY(capture_poll(capture->capture, timeout_ms));
+	if (capture->kernel)
+		kernel_symbols_check_modules(capture->kernel);
+	return NULL;
 }
 
 bool ember_capture_targets_exited(const struct ember_capture *capture)

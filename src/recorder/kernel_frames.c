@@ -1,5 +1,7 @@
 #include "recorder/kernel_frames.h"
 
+#include "base/memory.h"
+
 uint32_t kernel_frames_add(struct kernel_frames *frames, struct frame_rows *rows, uint64_t address,
 			   bool is_return)
 {
@@ -19,10 +21,12 @@ void kernel_frames_flush(struct kernel_frames *frames, struct frame_rows *rows)
 	array_each(frame, frames->unnamed) {
 		struct kernel_location location =
 			kernel_symbols_find(frames->symbols, frame->address - frame->is_return);
-		uint32_t row = map_get(&frames->parts, location.part);
+		OWNED(free)
+		char *key = string_format("%s%s", location.part, location.build_id ?: "");
+		uint32_t row = map_get(&frames->parts, key);
 		if (!row) {
 			row = ++rows->last_object;
-			map_set(&frames->parts, location.part, row);
+			map_set(&frames->parts, key, row);
 			frame_rows_write_object(rows, row, "kernel", location.part,
 						location.build_id, location.problem);
 		}
@@ -30,6 +34,8 @@ void kernel_frames_flush(struct kernel_frames *frames, struct frame_rows *rows)
 				      frame->is_return, store_id(0), location.function);
 	}
 	array_clear(&frames->unnamed);
+	if (kernel_symbols_check_modules(frames->symbols))
+		id_map_clear(&frames->ids);
 }
 
 void kernel_frames_clear(struct kernel_frames *frames)

@@ -17,7 +17,7 @@ struct kernel_frames {
 	struct kernel_symbols *symbols;
 	struct id_map ids; // by address
 	ARRAY(struct unnamed_frame) unnamed;
-	TEXT_MAP(PAIR(const char *, uint32_t)) parts; // from a part's name to its `object` row
+	TEXT_MAP(PAIR(const char *, uint32_t)) parts; // `object` rows, by name and build ID
 };
 
 // Returns the frame's id.

@@ -1,6 +1,7 @@
 #include "symbols/kernel.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <elf.h>
 #include <stdbool.h>
 
@@ -13,6 +14,7 @@
 // The kernel does not say where a symbol ends. No BPF program is taken to be longer than this.
 #define GENERATED_SIZE_LIMIT (256U << 10)
 #define RELOAD_INTERVAL (10 * SECOND)
+#define MODULE_CHECK_INTERVAL (SECOND / 2)
 
 struct part {
 	char *name, *build_id;
@@ -43,13 +45,15 @@ struct kernel_symbols {
 	struct kernel_lookup *lookup; // NULL if the whole list was read from the start
 	ARRAY(struct answer) answers; // sorted
 	pthread_t loader;
-	bool is_loading; // the loader has the next four fields to itself
+	bool is_loading; // the loader has the next five fields to itself
 	int64_t loaded_ns; // 0 until the whole list has been read
 	ARRAY(struct part) parts; // the kernel, then its modules
+	uint64_t modules_mark; // from mark_modules(), or 0 until they have been read
 	ARRAY(struct symbol) symbols; // sorted
 	ARRAY(char) names;
 	ARRAY(struct generated) generated; // sorted
 	TEXT_MAP(PAIR(const char *, uint64_t)) parsed; // what kernel_symbols_parse() has found
+	int64_t checked_ns; // when the modules were last looked at
 };
 
 static void await_loader(struct kernel_symbols *symbols)
@@ -68,6 +72,15 @@ static void unload(struct kernel_symbols *symbols)
 	array_free(&symbols->parts);
 	array_free(&symbols->symbols);
 	array_free(&symbols->names);
+	symbols->loaded_ns = 0;
+}
+
+static void forget_answers(struct kernel_symbols *symbols)
+{
+	array_each(answer, symbols->answers)
+		free(answer->name);
+	array_free(&symbols->answers);
+	map_free(&symbols->parsed);
 }
 
 void kernel_symbols_destroy(struct kernel_symbols *symbols)
@@ -77,13 +90,10 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 	await_loader(symbols);
 	unload(symbols);
 	kernel_lookup_destroy(symbols->lookup);
-	array_each(answer, symbols->answers)
-		free(answer->name);
-	array_free(&symbols->answers);
+	forget_answers(symbols);
 	array_each(generated, symbols->generated)
 		free(generated->name);
 	array_free(&symbols->generated);
-	map_free(&symbols->parsed);
 	free(symbols);
 }
 
@@ -103,9 +113,22 @@ static char *read_build_id(const char *notes_path)
 	return NULL;
 }
 
+// A number that changes when a module is loaded or unloaded, even if another has just had the same
+// name and address: each load makes a folder with a new inode.
+static uint64_t mark_modules(void)
+{
+	OWNED(closedir) DIR *folder = opendir("/sys/module");
+	uint64_t mark = 0;
+	for (struct dirent *entry; folder && (entry = readdir(folder));)
+		mark += entry->d_ino;
+	return mark;
+}
+
 // A line is "NAME SIZE USERS DEPENDENTS STATE ADDRESS".
 static void load_modules(struct kernel_symbols *symbols)
 {
+	// Reading them again does not correct the names that have been given out.
+	symbols->modules_mark = symbols->modules_mark ?: mark_modules();
 	OWNED(fclose) FILE *modules = fopen("/proc/modules", "re");
 	OWNED(free) char *line = NULL;
 	for (size_t capacity = 0; modules && getline(&line, &capacity, modules) > 0;) {
@@ -230,6 +253,27 @@ struct kernel_symbols *kernel_symbols_create(void)
 	if (!symbols->is_loading)
 		load(symbols);
 	return symbols;
+}
+
+bool kernel_symbols_check_modules(struct kernel_symbols *symbols)
+{
+	int64_t now_ns = monotonic_ns();
+	if (symbols->is_loading || now_ns - symbols->checked_ns < MODULE_CHECK_INTERVAL)
+		return false;
+	symbols->checked_ns = now_ns;
+	if (!symbols->modules_mark || symbols->modules_mark == mark_modules())
+		return false;
+
+	symbols->modules_mark = 0;
+	forget_answers(symbols);
+	if (symbols->lookup) {
+		uint64_t start = symbols->parts.items[0].start;
+		unload(symbols);
+		add_kernel_part(symbols, start);
+	} else {
+		load(symbols);
+	}
+	return true;
 }
 
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32_t size,

@@ -39,6 +39,10 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols);
 void kernel_symbols_add(struct kernel_symbols *symbols, uint64_t address, uint32_t size,
 			const char *name);
 
+// Call this often. Once a module has been loaded or unloaded, an address may mean other code. Then
+// this forgets all names and returns true, and the caller should do the same.
+bool kernel_symbols_check_modules(struct kernel_symbols *symbols);
+
 // Says that the address will be looked up later, when its code may have been unloaded. This is
 // quick.
 void kernel_symbols_expect(struct kernel_symbols *symbols, uint64_t address);

@@ -1,6 +1,8 @@
 """What needs a machine of its own: recording all of it, and changing the kernel's state."""
 
 import os
+import re
+import shutil
 import signal
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +20,7 @@ from harness import (
     emberline,
     one_line,
     run,
+    trace,
     wait_until,
 )
 
@@ -94,6 +97,40 @@ def test_module_symbols(record, ram_disk):
     recording = record("sh", "-c", script)
     assert recording.stacks().where(r"^dd;.*;brd_\w+_\[k\]")
     assert recording.value("SELECT length(build_id) FROM objects WHERE name = '[brd]'") == 40
+
+
+def replace_ram_disk(prefix):
+    """Loads its module again, with the functions renamed. That spoils the signature, which goes."""
+    (original,) = Path("/modules/brd").iterdir()
+    unsigned = original.read_bytes().removesuffix(b"~Module signature appended~\n")
+    Path(f"{prefix}.ko").write_bytes(unsigned.replace(b"brd_", f"{prefix}_".encode()))
+    return f"busybox rmmod brd; busybox insmod {prefix}.ko rd_nr=1 rd_size=65536"
+
+
+@pytest.mark.parametrize("command", ["record", "trace"])
+def test_module_that_replaces_another_gets_its_own_names(record, ram_disk, command):
+    blocks = "bs=1M count=64" if command == "record" else "bs=4K count=4"
+    write = f"if=/dev/zero of={ram_disk} {blocks} oflag=direct"
+    script, prefixes = [], ["one", "two", "brd"]
+    for prefix in prefixes:
+        shutil.copy(shutil.which("dd"), prefix)
+        # A change can make emberline read all the kernel's symbols, which takes an emulator seconds.
+        script += [replace_ram_disk(prefix), "sleep 5", f"./{prefix} {write}"]
+    job = ["sh", "-ec", "; ".join(script)]
+    if command == "record":
+        recording = record(*job)
+        stacks = [stack.split(";") for stack in recording.stacks()]
+        assert recording.value("SELECT count(*) FROM objects WHERE name = '[kernel]'") == 1
+    else:
+        calls = trace("tracepoint:mm_page_alloc:stack", "--ring-size", "32M", command=job)
+        stacks = [[call["comm"], *call["stack"]] for call in calls]
+    pairs = {
+        (program, frame[:3])
+        for program, *frames in stacks
+        for frame in frames
+        if program in prefixes and re.match(r"(one|two|brd)_submit_bio", frame)
+    }
+    assert pairs == {(name, name) for name in prefixes}
 
 
 def test_oom_kill(record, cgroup):
