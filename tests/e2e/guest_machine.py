@@ -114,7 +114,7 @@ def test_module_that_replaces_another_gets_its_own_names(record, ram_disk, comma
     script, prefixes = [], ["one", "two", "brd"]
     for prefix in prefixes:
         shutil.copy(shutil.which("dd"), prefix)
-        # A change can make emberline read all the kernel's symbols, which takes an emulator seconds.
+        # A change can make emberline read all kernel symbols, which takes an emulator seconds.
         script += [replace_ram_disk(prefix), "sleep 5", f"./{prefix} {write}"]
     job = ["sh", "-ec", "; ".join(script)]
     if command == "record":
